@@ -1,0 +1,45 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+MUSTER_SHARED ?= ../shared
+TOOLS := $(CURDIR)/bin/tools
+
+.PHONY: help build demo test bench replay generate verify clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' Makefile
+
+build: ## Build bin/muster
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/muster
+
+demo: build ## Run one gang across three clusters, then clean up
+	go build -o bin/ ./deploy/examples/primes
+	@PATH="$(CURDIR)/bin:$$PATH" sh deploy/examples/demo.sh
+
+test: ## Run every test that needs only Go
+	go test ./...
+
+bench: ## Time the scheduler (docs/performance.md)
+	go test -run '^$$' -bench . -benchtime 5x ./federation
+
+replay: build ## Replay the Philly and KTH traces in MUSTER_SHARED, and have its judge check them
+	sh .ci/replay "$(MUSTER_SHARED)"
+
+generate: $(TOOLS)/buf ## Remake the Go code of proto/
+	cd proto && PATH="$(TOOLS):$$PATH" buf format -w && PATH="$(TOOLS):$$PATH" buf generate
+
+verify: $(TOOLS)/buf ## Check format, vet, lint, go.mod and generated code
+	go vet ./...
+	$(TOOLS)/golangci-lint run
+	go mod tidy -diff
+	cd deploy/tools && go mod tidy -diff
+	cd proto && $(TOOLS)/buf format --diff --exit-code
+	rm -rf bin/generated
+	cd proto && PATH="$(TOOLS):$$PATH" buf generate -o ../bin/generated
+	diff -r -x '*.proto' -x '*.yaml' -x doc.go -x musterv1.go -x busv1.go -x client proto bin/generated
+
+clean: ## Remove what was built
+	rm -rf bin
+
+$(TOOLS)/buf: deploy/tools/go.mod
+	cd deploy/tools && go build -o $(TOOLS)/ tool
+	go build -o $(TOOLS)/ google.golang.org/protobuf/cmd/protoc-gen-go
+	touch $@

@@ -1,0 +1,111 @@
+// Package client connects to a broker's admin API.
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"sigs.k8s.io/yaml"
+
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// FileName is the name of the Config that a broker writes in its data directory.
+const FileName = "client.yaml"
+
+// Config says where a broker is, and how to get in.
+type Config struct {
+	Address string `json:"address"`
+	Token   string `json:"token"`
+}
+
+// DefaultDir returns ~/.muster, where Load looks if it is told nothing else.
+func DefaultDir() (string, error) {
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".muster"), err
+}
+
+// Load reads the file that $MUSTER_CONFIG names, or else the one in DefaultDir. $MUSTER_TOKEN overrides its token.
+func Load() (cfg Config, err error) {
+	const advice = "start `muster dev`, or set MUSTER_CONFIG to a broker's " + FileName
+	path := os.Getenv("MUSTER_CONFIG")
+	if path == "" {
+		dir, err := DefaultDir()
+		if err != nil {
+			return cfg, fmt.Errorf("%w; %s", err, advice)
+		}
+		path = filepath.Join(dir, FileName)
+	}
+	data, err := os.ReadFile(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return cfg, fmt.Errorf("there is no %s; %s", path, advice)
+	case err != nil:
+		return cfg, fmt.Errorf("%w; %s", err, advice)
+	}
+	if err := yaml.UnmarshalStrict(data, &cfg); err != nil {
+		return cfg, fmt.Errorf("%s should hold an address and a token: %w", path, err)
+	}
+	if _, _, err := net.SplitHostPort(cfg.Address); err != nil {
+		return cfg, fmt.Errorf("%s: address: %q is not HOST:PORT; %s", path, cfg.Address, advice)
+	}
+	if token := strings.TrimSpace(os.Getenv("MUSTER_TOKEN")); token != "" {
+		cfg.Token = token
+	}
+	return cfg, nil
+}
+
+// Save writes a file that only its owner can read.
+func (c Config) Save(path string) error {
+	data, err := yaml.Marshal(c)
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, data, 0o600, renameio.WithStaticPermissions(0o600))
+}
+
+// Client is the admin API of one broker.
+type Client struct {
+	musterv1.AdminClient
+	conn *grpc.ClientConn
+}
+
+// New returns a Client, which connects when it is first used. A call fails with codes.Unavailable if the broker does
+// not answer within five seconds, or stops answering for fifteen.
+func New(cfg Config) (*Client, error) {
+	const patience = 5 * time.Second
+	conn, err := grpc.NewClient("passthrough:///"+cfg.Address,
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithPerRPCCredentials(bearer(cfg.Token)),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: patience}),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 2 * patience, Timeout: patience}),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
+	if err != nil {
+		return nil, err
+	}
+	return &Client{musterv1.NewAdminClient(conn), conn}, nil
+}
+
+// Close ends the connection, and the calls on it.
+func (c *Client) Close() error { return c.conn.Close() }
+
+type bearer string
+
+func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+	return map[string]string{"authorization": "Bearer " + string(b)}, nil
+}
+
+func (bearer) RequireTransportSecurity() bool { return false }

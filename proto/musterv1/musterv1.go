@@ -1,0 +1,45 @@
+// Package musterv1 is Muster's admin API: the documents, and the gRPC service that takes them.
+// Package client connects to it.
+package musterv1
+
+import (
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+// Finished reports whether a job in this state will never run again.
+func (s JobStatus_State) Finished() bool {
+	return s == JobStatus_Succeeded || s == JobStatus_Failed || s == JobStatus_Cancelled
+}
+
+// Error gives the field, if there is one, and what is wrong with it.
+func (r *Refusal) Error() string {
+	if r.GetField() == "" {
+		return r.GetMessage()
+	}
+	return r.GetField() + ": " + r.GetMessage()
+}
+
+// GRPCStatus is the status under which the refusal travels.
+func (r *Refusal) GRPCStatus() *status.Status {
+	code := map[Refusal_Kind]codes.Code{
+		Refusal_Invalid:  codes.InvalidArgument,
+		Refusal_NotFound: codes.NotFound,
+		Refusal_Conflict: codes.FailedPrecondition,
+	}[r.GetKind()]
+	plain := status.New(code, r.Error())
+	if detailed, err := plain.WithDetails(r); err == nil {
+		return detailed
+	}
+	return plain
+}
+
+// AsRefusal returns the Refusal that err is or carries, or nil.
+func AsRefusal(err error) *Refusal {
+	for _, detail := range status.Convert(err).Details() {
+		if r, ok := detail.(*Refusal); ok {
+			return r
+		}
+	}
+	return nil
+}
