@@ -1,0 +1,79 @@
+// Package federation makes every scheduling decision, and holds the state that it is made on.
+//
+// It is pure: it does no I/O, reads no clock and starts no goroutine. Its caller drives it:
+//
+//  1. Apply the commands of a log to a State, in order.
+//  2. Take a View of the State, and have a Planner run a Round on it: whenever the View has changed, and at the time
+//     that the last Round named.
+//  3. Append the Round's plan to the log, and run no other Round until that is applied.
+//
+// The same commands give the same State, and the same View and time give the same plan, on any machine. Every error
+// but that of Restore is a *musterv1.Refusal.
+package federation
+
+import (
+	"iter"
+
+	"github.com/muster-sched/muster/federation/internal/spec"
+	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// The backends that a cluster may have.
+const (
+	Process   = spec.Process
+	Simulated = spec.Simulated
+)
+
+// State is what the commands so far add up to. It is not safe for concurrent use.
+type State struct{ s *state.State }
+
+// View is a State at one point of its log. It never changes, so any number of goroutines may read it. While it is
+// reachable, so is every later change to a job: keep none for long.
+type View struct{ v *state.View }
+
+// NewState returns the state before the first command.
+func NewState() *State { return &State{state.New()} }
+
+// Restore makes the State whose View yielded the records.
+func Restore(records iter.Seq2[*logv1.Record, error]) (*State, error) {
+	s, err := state.Restore(records)
+	if err != nil {
+		return nil, err
+	}
+	return &State{s}, nil
+}
+
+// Apply carries out a command, which it may keep and rewrite, and returns what became of its documents. A command
+// that is refused has no effect. Decisions and reports that have gone stale are dropped without an error.
+func (s *State) Apply(cmd *logv1.Command) ([]*musterv1.Applied, error) {
+	applied, refusal := s.s.Apply(cmd)
+	return applied, asError(refusal)
+}
+
+// View returns the state as it is now.
+func (s *State) View() *View { return &View{s.s.Publish()} }
+
+// Index counts the commands that were applied.
+func (v *View) Index() uint64 { return v.v.Index }
+
+// Federation returns the federation's id, which is empty until a broker has led it.
+func (v *View) Federation() string { return v.v.Federation }
+
+// Records yields a snapshot.
+func (v *View) Records() iter.Seq[*logv1.Record] { return v.v.Records() }
+
+// Fork returns a State of its own that starts from v, to try commands on.
+func (v *View) Fork() *State { return &State{v.v.Fork()} }
+
+// Check refuses a document that no State would take, and otherwise fills in its defaults.
+func Check(doc *musterv1.Document) error { return asError(spec.Document(doc)) }
+
+// asError keeps a nil pointer from becoming an error that is not nil.
+func asError(refusal *musterv1.Refusal) error {
+	if refusal == nil {
+		return nil
+	}
+	return refusal
+}

@@ -1,0 +1,133 @@
+// Package resource is exact arithmetic on amounts of CPU, memory, GPUs and whatever else nodes offer.
+//
+// An amount is an integer: thousandths of a core for cpu, and whole units for everything else. Names gives each
+// resource its place in a Vector. No method changes its receiver, so records can share vectors.
+package resource
+
+import (
+	"cmp"
+	"math"
+	"math/bits"
+)
+
+// Ceiling bounds every amount and every sum. A few amounts at the ceiling still add up within an int64.
+const Ceiling = 1 << 60
+
+// Vector holds one amount for each resource. Amounts past its length are zero.
+type Vector []int64
+
+// At returns the amount of resource i.
+func (v Vector) At(i int) int64 {
+	if i < len(v) {
+		return v[i]
+	}
+	return 0
+}
+
+// Plus returns v + n·w, with each amount kept between 0 and Ceiling. A negative n subtracts.
+func (v Vector) Plus(n int, w Vector) Vector {
+	sum := make(Vector, max(len(v), len(w)))
+	for i := range sum {
+		sum[i] = min(max(v.At(i)+times(n, w.At(i)), 0), Ceiling)
+	}
+	return sum
+}
+
+func times(n int, amount int64) int64 {
+	if n < 0 {
+		return -times(-n, amount)
+	}
+	hi, lo := bits.Mul64(uint64(n), uint64(amount))
+	if hi > 0 || lo > Ceiling {
+		return Ceiling
+	}
+	return int64(lo)
+}
+
+// Holds returns how many times request fits in v. A request for nothing fits math.MaxInt32 times.
+func (v Vector) Holds(request Vector) int {
+	n := int64(math.MaxInt32)
+	for i, amount := range request {
+		if amount > 0 {
+			n = min(n, v.At(i)/amount)
+		}
+	}
+	return int(n)
+}
+
+// Short returns the last resource of which v has less than request, or -1 if request fits.
+func (v Vector) Short(request Vector) int {
+	for i := len(request) - 1; i >= 0; i-- {
+		if v.At(i) < request[i] {
+			return i
+		}
+	}
+	return -1
+}
+
+// IsZero reports whether v holds nothing.
+func (v Vector) IsZero() bool { return Vector{}.Short(v) < 0 }
+
+// Compare orders vectors by their last resource first. That is by devices such as GPUs, then cpu, then memory:
+// the scarcer the resource, the more it counts.
+func Compare(a, b Vector) int {
+	for i := max(len(a), len(b)) - 1; i >= 0; i-- {
+		if c := cmp.Compare(a.At(i), b.At(i)); c != 0 {
+			return c
+		}
+	}
+	return 0
+}
+
+// Limit holds an upper bound for each resource. Resources past its length have none.
+type Limit []int64
+
+// At returns the bound on resource i, which is Ceiling if there is none.
+func (l Limit) At(i int) int64 {
+	if i < len(l) {
+		return l[i]
+	}
+	return Ceiling
+}
+
+// Broken returns a resource that more would take from used to over the limit, or -1. Use that is already over a
+// lowered limit stops only requests for that resource.
+func (l Limit) Broken(used, more Vector) int {
+	for i, bound := range l {
+		if more.At(i) > 0 && used.At(i)+more.At(i) > bound {
+			return i
+		}
+	}
+	return -1
+}
+
+// Ratio is an exact fraction of two amounts. With Of zero it is greater than any other.
+type Ratio struct{ Part, Of int64 }
+
+// Compare orders ratios by value, without rounding.
+func (r Ratio) Compare(s Ratio) int {
+	if r.Of == 0 || s.Of == 0 {
+		return cmp.Compare(s.Of, r.Of)
+	}
+	rHi, rLo := bits.Mul64(uint64(r.Part), uint64(s.Of))
+	sHi, sLo := bits.Mul64(uint64(s.Part), uint64(r.Of))
+	return cmp.Or(cmp.Compare(rHi, sHi), cmp.Compare(rLo, sLo))
+}
+
+// Scale returns amount·r, rounded up. The ratio must be at most 1.
+func (r Ratio) Scale(amount int64) int64 {
+	hi, lo := bits.Mul64(uint64(amount), uint64(r.Part))
+	quotient, remainder := bits.Div64(hi, lo, uint64(r.Of))
+	return int64(quotient + min(remainder, 1))
+}
+
+// Dominant returns the greatest ratio of part to whole, over the resources that among has some of.
+func Dominant(part, whole, among Vector) Ratio {
+	greatest := Ratio{0, 1}
+	for i, amount := range among {
+		if r := (Ratio{part.At(i), whole.At(i)}); amount > 0 && r.Compare(greatest) > 0 {
+			greatest = r
+		}
+	}
+	return greatest
+}

@@ -1,0 +1,30 @@
+package round
+
+// These heaps only ever change at the top, which needs less than container/heap and boxes nothing.
+
+func heapify[T any](h []T, less func(a, b T) bool) {
+	for i := len(h)/2 - 1; i >= 0; i-- {
+		sink(h, i, less)
+	}
+}
+
+// retop restores the heap after its top has changed, or removes the top.
+func retop[T any](h []T, keep bool, less func(a, b T) bool) []T {
+	if !keep {
+		h[0], h = h[len(h)-1], h[:len(h)-1]
+	}
+	sink(h, 0, less)
+	return h
+}
+
+func sink[T any](h []T, i int, less func(a, b T) bool) {
+	for child := 2*i + 1; child < len(h); i, child = child, 2*child+1 {
+		if child+1 < len(h) && less(h[child+1], h[child]) {
+			child++
+		}
+		if !less(h[child], h[i]) {
+			return
+		}
+		h[i], h[child] = h[child], h[i]
+	}
+}

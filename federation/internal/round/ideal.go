@@ -1,0 +1,112 @@
+package round
+
+import (
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/share"
+	"github.com/muster-sched/muster/federation/internal/state"
+)
+
+// assignIdeals sets each queue's ideal of the resources that are waited for, and returns the pool's capacity of those.
+func (r *Round) assignIdeals() resource.Vector {
+	pool := make(resource.Vector, len(r.root.demand))
+	for i, amount := range r.root.demand {
+		if amount > 0 {
+			ideals, _ := r.ideals(i)
+			pool[i] = ideals.Ideal
+			r.root.setIdeal(ideals, i, len(pool))
+		}
+	}
+	return pool
+}
+
+func (q *queue) setIdeal(ideals *share.Queue, i, resources int) {
+	if !q.waits() {
+		return
+	}
+	if q.ideal == nil {
+		q.ideal = make(resource.Vector, resources)
+	}
+	q.ideal[i] = ideals.Ideal
+	for c, child := range q.children {
+		child.setIdeal(ideals.Children[c], i, resources)
+	}
+}
+
+// ideals divides resource i once, over the whole tree and the whole pool, with the leaf cap off. It also returns each
+// cluster's capacity.
+func (r *Round) ideals(i int) (*share.Queue, []int64) {
+	var total int64
+	capacity := make([]int64, len(r.clusters))
+	for c, cluster := range r.clusters {
+		capacity[c] = cluster.Capacity.At(i)
+		total += capacity[c]
+	}
+	root := r.root.claim(i, make([]int64, len(capacity)))
+	share.Confine(root, capacity)
+	share.Assign(root, total, false)
+	return root, capacity
+}
+
+// claim returns q's subtree as package share takes it. Use in a silent cluster has left the pool with its capacity.
+func (q *queue) claim(i int, nothing []int64) *share.Queue {
+	claim := &share.Queue{Guarantee: q.Guarantee.At(i), Max: q.Max.At(i), Priority: q.Spec.GetPriority()}
+	if b := q.backlog; b != nil {
+		claim.Pending, claim.UsedIn, claim.PendingIn = b.demand.At(i), nothing, nothing
+		if i < len(b.usedIn) {
+			claim.UsedIn = b.usedIn[i]
+		}
+		if i < len(b.demandIn) {
+			claim.PendingIn = b.demandIn[i]
+		}
+		for _, amount := range claim.UsedIn {
+			claim.Used += amount
+		}
+	}
+	claim.Children = make([]*share.Queue, len(q.children))
+	for c, child := range q.children {
+		claim.Children[c] = child.claim(i, nothing)
+	}
+	return claim
+}
+
+// Share is a queue's part of the fleet, or of one cluster.
+type Share struct{ Used, Pending, Ideal resource.Vector }
+
+// Shares returns each queue's share by cluster, and its share of the fleet under the empty name.
+func (r *Round) Shares() map[state.Pair]Share {
+	shares := map[state.Pair]Share{}
+	add := func(leaf, cluster string, more Share) {
+		for name := leaf; name != ""; name = state.Parent(name) {
+			key := state.Pair{Group: name, Name: cluster}
+			s := shares[key]
+			shares[key] = Share{s.Used.Plus(1, more.Used), s.Pending.Plus(1, more.Pending), s.Ideal.Plus(1, more.Ideal)}
+		}
+	}
+	for key, used := range r.View.Usage.All() {
+		add(key.Group, key.Name, Share{Used: used})
+		add(key.Group, "", Share{Used: used})
+	}
+	for i := range r.View.Resources {
+		only := func(amount int64) resource.Vector { return append(make(resource.Vector, i), amount) }
+		ideals, capacity := r.ideals(i)
+		share.Place(ideals, capacity)
+		r.root.eachLeaf(ideals, func(leaf *queue, claim *share.Queue) {
+			add(leaf.Name, "", Share{Pending: only(leaf.backlog.pending.At(i)), Ideal: only(claim.Ideal)})
+			for c, cluster := range r.clusters {
+				if claim.PendingIn[c]+claim.IdealIn[c] > 0 {
+					add(leaf.Name, cluster.Name, Share{Pending: only(claim.PendingIn[c]), Ideal: only(claim.IdealIn[c])})
+				}
+			}
+		})
+	}
+	return shares
+}
+
+func (q *queue) eachLeaf(claim *share.Queue, visit func(*queue, *share.Queue)) {
+	if q.backlog != nil {
+		visit(q, claim)
+	}
+	for c, child := range q.children {
+		child.eachLeaf(claim.Children[c], visit)
+	}
+}

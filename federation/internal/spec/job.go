@@ -1,0 +1,124 @@
+package spec
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/muster-sched/muster/federation/internal/gang"
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// DefaultQueue always exists, and takes the jobs that name none.
+const DefaultQueue = "default"
+
+func (c *checker) job(job *musterv1.Job) {
+	job.Status = nil
+	job.Queue = cmp.Or(job.Queue, DefaultQueue)
+	job.GracePeriod = cmp.Or(job.GracePeriod, "30s")
+	job.OnClusterLost = cmp.Or(job.OnClusterLost, "wait")
+
+	c.name("name", job.Name, dotted)
+	c.name("queue", job.Queue, path)
+	c.labels("labels", job.Labels)
+	if job.TimeLimit != "" {
+		c.duration("timeLimit", &job.TimeLimit, time.Millisecond)
+	}
+	c.duration("gracePeriod", &job.GracePeriod, 0)
+	c.between("retries", job.Retries, 0, MaxRetries)
+	c.count("maxClusters", &job.MaxClusters, 1, MaxClusters)
+	c.labels("clusterSelector", job.ClusterSelector)
+	if job.SameClusterLabel != "" {
+		c.name("sameClusterLabel", job.SameClusterLabel, key)
+	}
+	if job.OnClusterLost != "wait" {
+		c.fail("onClusterLost", "%q is not supported yet; write wait, or remove it", job.OnClusterLost)
+	}
+	c.unsupported("lostAfter", job.LostAfter != "")
+	c.unsupported("reservation", job.Reservation != "")
+	c.podSets(job.PodSets)
+}
+
+func (c *checker) podSets(sets []*musterv1.PodSet) {
+	if len(sets) == 0 || len(sets) > MaxPodSets {
+		c.fail("podSets", "the job has %d pod sets; give it from 1 to %d", len(sets), MaxPodSets)
+		return
+	}
+	var pods int64
+	names, totals := map[string]bool{}, map[string]int64{}
+	for i, set := range sets {
+		at := "podSets[" + strconv.Itoa(i) + "]."
+		if len(sets) == 1 {
+			set.Name = cmp.Or(set.Name, "main")
+		}
+		c.podSet(at, set)
+		if names[set.Name] {
+			c.fail(at+"name", "%q names two pod sets; rename one", set.Name)
+		}
+		names[set.Name] = true
+
+		count := max(int64(set.GetCount()), 1)
+		if pods += count; pods > MaxPods {
+			c.fail(at+"count", "the job has %d pods, and the limit is %d; lower count", pods, MaxPods)
+		}
+		amounts := c.quantities(at+"resources", set.Resources)
+		for _, name := range sortedKeys(amounts) {
+			if amounts[name] > (resource.Ceiling-1-totals[name])/count {
+				c.fail(at+"resources."+name, "%d pods of %s are too large; keep the job's total below %s",
+					count, set.Resources[name], resource.Format(name, resource.Ceiling))
+				return
+			}
+			totals[name] += count * amounts[name]
+		}
+	}
+}
+
+func (c *checker) podSet(at string, set *musterv1.PodSet) {
+	c.name(at+"name", set.Name, plainName)
+	count := c.count(at+"count", &set.Count, 1, MaxPods)
+	if least := c.count(at+"minCount", &set.MinCount, count, MaxPods); least > count {
+		c.fail(at+"minCount", "%d exceeds count %d; lower minCount", least, count)
+	}
+	c.count(at+"step", &set.Step, 1, MaxPods)
+	c.labels(at+"nodeSelector", set.NodeSelector)
+
+	if set.Image == "" && len(set.Command) == 0 {
+		c.fail(at+"command", "is missing; give the program and its arguments as a list")
+	}
+	for i, arg := range set.Command {
+		if i == 0 && arg == "" || strings.ContainsRune(arg, 0) {
+			c.fail(fmt.Sprintf("%scommand[%d]", at, i), "%q cannot be run; name a program, and use no NUL character", arg)
+		}
+	}
+	for _, name := range sortedKeys(set.Env) {
+		switch {
+		case strings.HasPrefix(name, "MUSTER_"):
+			c.fail(at+"env."+name, "names that start with MUSTER_ are Muster's own; choose another")
+		case name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(set.Env[name], 0):
+			c.fail(at+"env."+name, `cannot be set; use a name without "=", and no NUL character`)
+		}
+	}
+	c.unsupported(at+"class", set.Class != "")
+	c.unsupported(at+"spread", set.Spread != nil)
+	c.unsupported(at+"pack", set.Pack != nil)
+	c.unsupported(at+"kubernetes", set.Kubernetes != nil)
+}
+
+// Sizes returns the sizes that a checked pod set allows.
+func Sizes(set *musterv1.PodSet) gang.Range {
+	return gang.Range{Min: int(set.GetMinCount()), Max: int(set.GetCount()), Step: int(set.GetStep())}
+}
+
+// Warning says what in a checked job is allowed but probably not meant, if anything.
+func Warning(job *musterv1.Job) string {
+	for _, set := range job.GetPodSets() {
+		if sizes := Sizes(set); sizes.Full() != sizes.Max {
+			return fmt.Sprintf("pod set %q gets at most %d pods, since steps of %d from minCount %d miss count %d",
+				set.GetName(), sizes.Full(), sizes.Step, sizes.Min, sizes.Max)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,149 @@
+// Package spec checks documents by themselves, whatever the state, and puts them in canonical form: defaults filled
+// in, quantities and durations spelt one way, status dropped. Two documents mean the same if they are then equal.
+package spec
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// Limits on one document.
+const (
+	MaxBytes    = 128 << 10
+	MaxPodSets  = 32
+	MaxPods     = 100_000
+	MaxNodes    = 100_000
+	MaxRetries  = 1_000
+	MaxClusters = 1_000
+	MaxDuration = 10 * 365 * 24 * time.Hour
+)
+
+// A grammar is what some kind of name may look like.
+type grammar struct {
+	pattern *regexp.Regexp
+	longest int
+	advice  string
+}
+
+var (
+	plainName = grammar{regexp.MustCompile(`^[A-Za-z0-9][\w-]*$`), 63, `letters, digits, "-" and "_"`}
+	dotted    = grammar{regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`), 253, `letters, digits, "-", "_" and "."`}
+	path      = grammar{regexp.MustCompile(`^[A-Za-z0-9][\w-]*(\.[A-Za-z0-9][\w-]*)*$`), 253, `letters, digits, "-" and "_", with "." between levels`}
+	key       = grammar{regexp.MustCompile(`^[A-Za-z0-9][\w./-]*$`), 253, `letters, digits, "-", "_", "." and "/"`}
+)
+
+var trimZeros = strings.NewReplacer("h0m0s", "h", "m0s", "m")
+
+// Document checks doc and rewrites it in canonical form. It returns the first fault.
+func Document(doc *musterv1.Document) *musterv1.Refusal {
+	var c checker
+	switch kind := doc.GetKind().(type) {
+	case *musterv1.Document_Job:
+		c.job(kind.Job)
+	case *musterv1.Document_Queue:
+		c.queue(kind.Queue)
+	case *musterv1.Document_Cluster:
+		c.cluster(kind.Cluster)
+	default:
+		c.fail("kind", "is missing; write Job, Queue or Cluster")
+	}
+	if size := proto.Size(doc); size > MaxBytes {
+		c.fail("", "the document takes %d bytes, and the limit is %d; move large values to a file that the pods read", size, MaxBytes)
+	}
+	return c.fault
+}
+
+// A checker keeps the first fault, so that rules read as a list.
+type checker struct {
+	fault *musterv1.Refusal
+}
+
+func (c *checker) fail(field, format string, args ...any) {
+	if c.fault == nil {
+		c.fault = &musterv1.Refusal{Field: field, Message: fmt.Sprintf(format, args...)}
+	}
+}
+
+func (c *checker) unsupported(field string, used bool) {
+	if used {
+		c.fail(field, "is not supported yet; remove it")
+	}
+}
+
+func (c *checker) name(field, name string, g grammar) {
+	switch {
+	case name == "":
+		c.fail(field, "is missing; give a name")
+	case len(name) > g.longest:
+		c.fail(field, "%.20q... has %d characters; use at most %d", name, len(name), g.longest)
+	case !g.pattern.MatchString(name):
+		c.fail(field, "%q is not a valid name; use %s, and start with a letter or digit", name, g.advice)
+	}
+}
+
+func (c *checker) labels(field string, labels map[string]string) {
+	for _, name := range sortedKeys(labels) {
+		c.name(field+"."+name, name, key)
+		if value := labels[name]; len(value) > key.longest {
+			c.fail(field+"."+name, "the value has %d characters; use at most %d", len(value), key.longest)
+		}
+	}
+}
+
+// quantities returns the amounts by resource name.
+func (c *checker) quantities(field string, quantities map[string]string) map[string]int64 {
+	amounts := make(map[string]int64, len(quantities))
+	for _, name := range sortedKeys(quantities) {
+		c.name(field+"."+name, name, key)
+		amount, err := resource.Parse(name, quantities[name])
+		if err != nil {
+			c.fail(field+"."+name, "%v", err)
+			continue
+		}
+		amounts[name], quantities[name] = amount, resource.Format(name, amount)
+	}
+	return amounts
+}
+
+// count fills in a number that is absent, and returns it.
+func (c *checker) count(field string, n **int32, absent, most int32) int32 {
+	if *n == nil {
+		*n = &absent
+	}
+	c.between(field, **n, 1, most)
+	return **n
+}
+
+func (c *checker) between(field string, n, least, most int32) {
+	if n < least || n > most {
+		c.fail(field, "%d is out of range; write a number from %d to %d", n, least, most)
+	}
+}
+
+func (c *checker) duration(field string, text *string, least time.Duration) {
+	d, err := time.ParseDuration(*text)
+	switch {
+	case err != nil:
+		c.fail(field, "%q is not a duration; write one like 90s, 15m or 48h", *text)
+	case d < least || d > MaxDuration:
+		c.fail(field, "%s is out of range; write a duration from %v to %.0fh", *text, least, MaxDuration.Hours())
+	default:
+		*text = trimZeros.Replace(d.String())
+	}
+}
+
+func sortedKeys[V any](m map[string]V) []string {
+	if len(m) == 0 {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(m))
+}

@@ -1,0 +1,185 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-sched/muster/proto/busv1"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+const (
+	// A job fails when clusters have refused it, or not started it in time, this often.
+	maxRefusals = 10
+	// It avoids those clusters for this long, doubled with each refusal up to longestAvoid.
+	shortestAvoid = 5 * time.Second
+	longestAvoid  = 5 * time.Minute
+	// A job remembers this many attempts.
+	keptAttempts = 100
+)
+
+// Order is what the agents must do with the attempt's pieces.
+func (a *Attempt) Order() busv1.Piece_Order {
+	switch {
+	case a.Outcome != nil:
+		return busv1.Piece_Stop
+	case a.Launched:
+		return busv1.Piece_Start
+	}
+	return busv1.Piece_Prepare
+}
+
+// progress returns how far the attempt's slowest piece has come.
+func (a *Attempt) progress() logv1.Progress {
+	least := logv1.Progress_Gone
+	for _, piece := range a.Pieces {
+		least = min(least, piece.Progress)
+	}
+	return least
+}
+
+// laggards returns the clusters that hold the attempt back.
+func (a *Attempt) laggards() (clusters []string) {
+	least := a.progress()
+	for _, piece := range a.Pieces {
+		if piece.Progress == least {
+			clusters = append(clusters, piece.Cluster)
+		}
+	}
+	return clusters
+}
+
+func (s *State) reports(cmd *logv1.Reports) {
+	if !s.Clusters.Get(cmd.GetCluster()).ServedBy(cmd.GetAgent()) {
+		return
+	}
+	for _, report := range cmd.GetReports() {
+		s.report(cmd.GetCluster(), cmd.GetAgent().GetRun(), report)
+	}
+}
+
+// report takes an agent's word on a piece. Progress only rises, so reports may come twice and in any order.
+func (s *State) report(cluster string, run uint64, r *logv1.Report) {
+	old := s.Jobs.Get(JobID(r.GetJob()))
+	if !old.LearnsFrom(cluster, r) {
+		return
+	}
+	job := old.edit()
+	piece := job.Holding(cluster)
+	piece.Progress = r.GetProgress()
+
+	outcome := r.GetOutcome()
+	switch {
+	case piece.Progress == logv1.Progress_Prepared:
+		piece.PreparedBy, piece.Endpoints = run, r.GetEndpoints()
+	case piece.Progress == logv1.Progress_Running, outcome.GetReason() == logv1.Outcome_Completed:
+	default:
+		if outcome.GetReason() == logv1.Outcome_Refused {
+			job.avoid(cluster)
+		}
+		job.stop(&logv1.Outcome{Reason: outcome.GetReason(), Message: outcome.GetMessage(), ExitCode: exitCode(outcome)})
+	}
+	s.settle(job)
+	s.putJob(old, job)
+}
+
+func exitCode(outcome *logv1.Outcome) *int32 {
+	if outcome == nil {
+		return nil
+	}
+	return outcome.ExitCode
+}
+
+// LearnsFrom reports whether r is news of a piece that holds room, and could be true. The job may be nil.
+func (j *Job) LearnsFrom(cluster string, r *logv1.Report) bool {
+	piece := j.Holding(cluster)
+	if piece == nil || j.Latest().Number != r.GetAttempt() || r.GetProgress() <= piece.Progress || r.GetProgress() > logv1.Progress_Gone {
+		return false
+	}
+	ran := r.GetProgress() == logv1.Progress_Running || r.GetOutcome().GetReason() == logv1.Outcome_Completed
+	return j.Latest().Launched || !ran
+}
+
+// stop records why the latest attempt must end. The first reason stands, with one exception: pods fail when their
+// peers vanish, and may be reported first, so a loss or a refusal takes the blame from a failed pod.
+func (j *Job) stop(outcome *logv1.Outcome) {
+	a := j.Latest()
+	switch {
+	case a.Outcome == nil, a.Outcome.GetReason() == logv1.Outcome_PodFailed && isClustersFault(outcome.GetReason()):
+		a.Outcome = outcome
+	case a.Outcome.ExitCode == nil && outcome.ExitCode != nil:
+		a.Outcome = proto.CloneOf(a.Outcome)
+		a.Outcome.ExitCode = outcome.ExitCode
+	}
+}
+
+func isClustersFault(reason logv1.Outcome_Reason) bool {
+	return reason == logv1.Outcome_Lost || reason == logv1.Outcome_ClusterLost || reason == logv1.Outcome_Refused
+}
+
+func (j *Job) avoid(clusters ...string) {
+	all := slices.Concat(j.Shape.Avoid, clusters)
+	slices.Sort(all)
+	j.Shape = j.Shape.avoiding(slices.Compact(all))
+}
+
+// settle moves a job on as far as its pieces allow.
+func (s *State) settle(job *Job) {
+	a := job.Latest()
+	progress := a.progress()
+	if a.Launched && progress >= logv1.Progress_Running && a.Started == 0 {
+		a.Started = s.Now
+	}
+	switch {
+	case a.Outcome != nil && !a.Launched:
+		// No piece was told to start, and now none will be, so the room is free without waiting for the agents.
+		for i := range a.Pieces {
+			a.Pieces[i].Progress = logv1.Progress_Gone
+		}
+		job.endAttempt(s.Now)
+	case progress == logv1.Progress_Gone:
+		job.endAttempt(s.Now)
+	case a.Outcome != nil:
+		job.State = Stopping
+	case progress >= logv1.Progress_Running:
+		job.State = Running
+	case progress == logv1.Progress_Prepared:
+		a.Launched = true
+	}
+}
+
+// endAttempt finishes the job or queues it again, once its latest attempt holds no room.
+func (j *Job) endAttempt(now Time) {
+	a := j.Latest()
+	a.Ended = now
+	if a.Outcome == nil {
+		a.Outcome = &logv1.Outcome{Reason: logv1.Outcome_Completed, ExitCode: proto.Int32(0)}
+	}
+	reason := a.Outcome.GetReason()
+	switch reason {
+	case logv1.Outcome_PodFailed:
+		j.Failures++
+	case logv1.Outcome_Refused, logv1.Outcome_StartTimeout:
+		j.Refusals++
+	default:
+	}
+
+	switch {
+	case j.Cancelled:
+		j.finish(Cancelled, now)
+	case reason == logv1.Outcome_Completed:
+		j.finish(Succeeded, now)
+	case reason == logv1.Outcome_TimeLimit, j.Failures > j.Retries, j.Refusals >= maxRefusals:
+		j.finish(Failed, now)
+	default:
+		j.State = Pending
+		if len(j.Shape.Avoid) > 0 {
+			j.AvoidUntil = now + Time(min(shortestAvoid<<max(j.Refusals-1, 0), longestAvoid))
+		}
+	}
+}
+
+func (j *Job) finish(state musterv1.JobStatus_State, now Time) { j.State, j.Finished = state, now }

@@ -1,0 +1,132 @@
+package state
+
+import (
+	"cmp"
+	"iter"
+
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// putJob replaces one version of a job by the next; either may be nil. It alone writes the ledgers and the indexes of
+// jobs, for commands and for a restored snapshot alike, so they cannot drift from the jobs.
+func (s *State) putJob(before, after *Job) {
+	s.changes = append(s.changes, Change{before, after})
+	job := cmp.Or(after, before)
+	switch {
+	case after == nil:
+		s.Jobs.remove(job.ID)
+		s.Names.remove(Pair{job.Owner, job.Name})
+	case before == nil:
+		s.Names.put(Pair{job.Owner, job.Name}, job.ID)
+		fallthrough
+	default:
+		s.Jobs.put(job.ID, job)
+	}
+
+	if before.is(Pending) {
+		s.leaveLine(before)
+	}
+	if after.is(Pending) {
+		s.joinLine(after)
+	}
+	if timer := before.timer(); timer.At != 0 {
+		s.Timers.remove(timer)
+	}
+	if timer := after.timer(); timer.At != 0 {
+		s.Timers.put(timer, struct{}{})
+	}
+	if change := after.unfinished() - before.unfinished(); change != 0 {
+		queue := *s.Queues.Get(job.Queue)
+		queue.Jobs += change
+		s.Queues.put(queue.Name, &queue)
+	}
+
+	for cluster := range (Change{before, after}).Clusters() {
+		s.revise(cluster)
+		switch {
+		case before.Holding(cluster) == nil:
+			s.Pieces.put(PieceKey{cluster, job.ID}, struct{}{})
+			s.charge(after, cluster, 1)
+		case after.Holding(cluster) == nil:
+			s.Pieces.remove(PieceKey{cluster, job.ID})
+			s.charge(before, cluster, -1)
+		}
+	}
+}
+
+func (j *Job) is(state musterv1.JobStatus_State) bool { return j != nil && j.State == state }
+
+func (j *Job) unfinished() int {
+	if j == nil || j.State.Finished() {
+		return 0
+	}
+	return 1
+}
+
+// Clusters yields the clusters in whose set of pieces the change shows.
+func (c Change) Clusters() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		pieces := c.After.Pieces()
+		if pieces == nil {
+			pieces = c.Before.Pieces()
+		}
+		for _, piece := range pieces {
+			before, after := c.Before.Holding(piece.Cluster), c.After.Holding(piece.Cluster)
+			changed := before != after
+			if before != nil && after != nil {
+				changed = before.Progress != after.Progress || c.Before.Latest().Order() != c.After.Latest().Order()
+			}
+			if changed && !yield(piece.Cluster) {
+				return
+			}
+		}
+	}
+}
+
+// charge books a piece's pods to their nodes and queues, or with sign -1 gives them back.
+func (s *State) charge(job *Job, cluster string, sign int) {
+	var total resource.Vector
+	for _, slot := range job.Latest().Slots {
+		if slot.GetCluster() == cluster {
+			request := job.Shape.Sets[slot.GetPodSet()].Request
+			book(s.Load, Pair{cluster, slot.GetNode()}, sign*int(slot.GetPods()), request)
+			total = total.Plus(int(slot.GetPods()), request)
+		}
+	}
+	book(s.Usage, Pair{job.Queue, cluster}, sign, total)
+	for queue := range s.Path(job.Queue) {
+		next := *queue
+		next.Used = queue.Used.Plus(sign, total)
+		s.Queues.put(next.Name, &next)
+	}
+}
+
+func book(ledger Table[Pair, resource.Vector], key Pair, n int, amount resource.Vector) {
+	if sum := ledger.Get(key).Plus(n, amount); sum.IsZero() {
+		ledger.remove(key)
+	} else {
+		ledger.put(key, sum)
+	}
+}
+
+// PieceKey finds the jobs that hold room in a cluster.
+type PieceKey struct {
+	Cluster string
+	Job     JobID
+}
+
+func (a PieceKey) less(b PieceKey) bool {
+	return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Job, b.Job)) < 0
+}
+
+// JobsIn yields the jobs that hold room in a cluster.
+func (v *View) JobsIn(cluster string) iter.Seq[*Job] {
+	return func(yield func(*Job) bool) {
+		for key := range v.Pieces.From(PieceKey{Cluster: cluster}) {
+			if key.Cluster != cluster || !yield(v.Jobs.Get(key.Job)) {
+				return
+			}
+		}
+	}
+}

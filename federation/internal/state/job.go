@@ -1,0 +1,158 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// JobID numbers jobs in the order of their submission, from 1.
+type JobID uint64
+
+// FormatID returns the id that users see. It starts with a little of the federation's id, so that it is unlikely to be
+// a name, or to find a job in another federation.
+func (v *View) FormatID(id JobID) string { return v.idPrefix() + strconv.FormatUint(uint64(id), 10) }
+
+// ParseID is the inverse of FormatID. It returns 0 for any other text.
+func (v *View) ParseID(text string) JobID {
+	number, ok := strings.CutPrefix(text, v.idPrefix())
+	id, err := strconv.ParseUint(number, 10, 64)
+	if !ok || err != nil {
+		return 0
+	}
+	return JobID(id)
+}
+
+func (v *View) idPrefix() string { return v.Federation[:min(6, len(v.Federation))] + "-" }
+
+// The states of a job.
+const (
+	Pending   = musterv1.JobStatus_Pending
+	Starting  = musterv1.JobStatus_Starting
+	Running   = musterv1.JobStatus_Running
+	Stopping  = musterv1.JobStatus_Stopping
+	Succeeded = musterv1.JobStatus_Succeeded
+	Failed    = musterv1.JobStatus_Failed
+	Cancelled = musterv1.JobStatus_Cancelled
+)
+
+// Job is one version of a job. It never changes once it is in a table.
+type Job struct {
+	ID      JobID
+	Owner   string
+	Request string // the id of the request that made it
+
+	// The document stays encoded, at a tenth of the size. These are the fields that rules read.
+	spec                   []byte
+	Name                   string
+	Queue                  string
+	Priority               int32
+	Retries                int32
+	TimeLimit, GracePeriod time.Duration
+	Shape                  *Shape
+
+	State               musterv1.JobStatus_State
+	Cancelled           bool
+	Failures, Refusals  int32
+	Submitted, Finished Time
+	AvoidUntil          Time // when it forgets Shape.Avoid
+	Attempts            []Attempt
+}
+
+// Attempt is one try at running a job.
+type Attempt struct {
+	Number int32
+	// Launched means that every piece was prepared and told to start. Until then an attempt can be given up without
+	// hearing from any cluster.
+	Launched               bool
+	Slots                  []*logv1.Slot // in rank order
+	Pieces                 []Piece
+	Placed, Started, Ended Time
+	// Outcome is set when the attempt must stop, or has completed.
+	Outcome *logv1.Outcome
+}
+
+// Piece is the part of an attempt in one cluster. It holds room until it is gone.
+type Piece struct {
+	Cluster    string
+	Progress   logv1.Progress
+	PreparedBy uint64
+	Endpoints  []*logv1.Endpoint
+}
+
+// Spec returns a copy of the job's document.
+func (j *Job) Spec() *musterv1.Job {
+	doc := new(musterv1.Job)
+	if err := proto.Unmarshal(j.spec, doc); err != nil {
+		panic(fmt.Sprintf("state: job %d holds a document that does not decode: %v", j.ID, err))
+	}
+	return doc
+}
+
+func (j *Job) setSpec(doc *musterv1.Job) {
+	j.spec = mustMarshal(doc)
+	j.Name, j.Queue, j.Priority, j.Retries = doc.GetName(), doc.GetQueue(), doc.GetPriority(), doc.GetRetries()
+	j.TimeLimit, _ = time.ParseDuration(doc.GetTimeLimit()) // checked, or empty for none
+	j.GracePeriod, _ = time.ParseDuration(doc.GetGracePeriod())
+}
+
+// Latest returns the latest attempt, or nil. The job may be nil.
+func (j *Job) Latest() *Attempt {
+	if j == nil || len(j.Attempts) == 0 {
+		return nil
+	}
+	return &j.Attempts[len(j.Attempts)-1]
+}
+
+func (j *Job) nextAttempt() int32 {
+	if a := j.Latest(); a != nil {
+		return a.Number + 1
+	}
+	return 1
+}
+
+// Holding returns the job's piece in a cluster if that still holds room, or nil. The job may be nil.
+func (j *Job) Holding(cluster string) *Piece {
+	pieces := j.Pieces()
+	for i := range pieces {
+		if pieces[i].Cluster == cluster && pieces[i].Progress != logv1.Progress_Gone {
+			return &pieces[i]
+		}
+	}
+	return nil
+}
+
+// holding counts the pieces that hold room.
+func (j *Job) holding() (n int) {
+	for _, piece := range j.Pieces() {
+		if piece.Progress != logv1.Progress_Gone {
+			n++
+		}
+	}
+	return n
+}
+
+// Pieces returns the pieces of the attempt that is under way, if one is. The job may be nil.
+func (j *Job) Pieces() []Piece {
+	if j == nil || j.State == Pending || j.State.Finished() {
+		return nil
+	}
+	return j.Latest().Pieces
+}
+
+// edit returns a copy whose fields, latest attempt and pieces may be changed.
+func (j *Job) edit() *Job {
+	next := *j
+	next.Attempts = slices.Clone(j.Attempts)
+	if a := next.Latest(); a != nil {
+		a.Pieces = slices.Clone(a.Pieces)
+	}
+	return &next
+}

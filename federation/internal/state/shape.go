@@ -1,0 +1,124 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster-sched/muster/federation/internal/gang"
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/spec"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// Shape is all of a job that decides where it fits. Jobs of one shape wait in one line and share one verdict.
+type Shape struct {
+	// Key is the same for equal shapes, and only for those.
+	Key              string
+	Sets             []PodSet
+	MaxClusters      int
+	ClusterSelector  Selector
+	SameClusterLabel string
+	// Avoid names the clusters that lately failed to start the job.
+	Avoid []string
+}
+
+// PodSet is the part of a shape that one pod set makes.
+type PodSet struct {
+	gang.Range
+	Request      resource.Vector
+	NodeSelector Selector
+	HasImage     bool
+}
+
+// Selector matches whatever carries all of its labels.
+type Selector map[string]string
+
+// Matches reports whether labels has each of the selector's.
+func (s Selector) Matches(labels map[string]string) bool {
+	if len(s) == 0 {
+		return true
+	}
+	for key, want := range s {
+		if got, ok := labels[key]; !ok || got != want {
+			return false
+		}
+	}
+	return true
+}
+
+// Admits reports whether the job may have a piece in a cluster.
+func (s *Shape) Admits(c *Cluster) bool {
+	return c.InPool() && s.ClusterSelector.Matches(c.Spec.GetLabels()) && !slices.Contains(s.Avoid, c.Name)
+}
+
+// RunsOn reports whether a cluster's backend can run the set's pods.
+func (p *PodSet) RunsOn(c *Cluster) bool { return !p.HasImage || c.Backend != spec.Process }
+
+// Domain is equal for the clusters that one attempt may span.
+type Domain struct{ network, label, alone string }
+
+// Domain returns the domain of a cluster. One that lacks sameClusterLabel agrees with no other.
+func (s *Shape) Domain(c *Cluster) Domain {
+	label, ok := c.Spec.GetLabels()[s.SameClusterLabel]
+	if !ok && s.SameClusterLabel != "" {
+		return Domain{alone: c.Name}
+	}
+	return Domain{network: c.Spec.GetNetwork(), label: label}
+}
+
+// Total returns what the job takes with sizes[i] pods in set i.
+func (s *Shape) Total(sizes []int) (total resource.Vector) {
+	for i, set := range s.Sets {
+		total = total.Plus(sizes[i], set.Request)
+	}
+	return total
+}
+
+// Sizes returns one size of each set, such as gang.Range.Full.
+func (s *Shape) Sizes(size func(gang.Range) int) []int {
+	sizes := make([]int, len(s.Sets))
+	for i, set := range s.Sets {
+		sizes[i] = size(set.Range)
+	}
+	return sizes
+}
+
+// avoiding returns the shape with another list of clusters to avoid.
+func (s *Shape) avoiding(clusters []string) *Shape {
+	next := *s
+	next.Avoid = clusters
+	_, base, _ := strings.Cut(s.Key, ":") // no cluster's name has a colon or a comma
+	next.Key = strings.Join(clusters, ",") + ":" + base
+	return &next
+}
+
+// setShape gives a job the shape of its checked document: that of its line, if the line exists.
+func (s *State) setShape(job *Job, doc *musterv1.Job) *musterv1.Refusal {
+	outline := &musterv1.Job{MaxClusters: doc.MaxClusters, ClusterSelector: doc.ClusterSelector, SameClusterLabel: doc.SameClusterLabel}
+	for _, set := range doc.GetPodSets() {
+		outline.PodSets = append(outline.PodSets, &musterv1.PodSet{
+			Count: set.Count, MinCount: set.MinCount, Step: set.Step, Resources: set.Resources, NodeSelector: set.NodeSelector,
+			Image: strings.Repeat("*", min(1, len(set.Image))), // only whether there is one matters
+		})
+	}
+	key := ":" + string(mustMarshal(outline))
+	if job.Shape = s.Lines.Get(Pair{job.Queue, key}).Shape; job.Shape != nil {
+		return nil
+	}
+
+	job.Shape = &Shape{
+		Key:              key,
+		MaxClusters:      int(doc.GetMaxClusters()),
+		ClusterSelector:  doc.GetClusterSelector(),
+		SameClusterLabel: doc.GetSameClusterLabel(),
+	}
+	for i, set := range doc.GetPodSets() {
+		request, err := s.Resources.Vector(set.GetResources())
+		if err != nil {
+			return invalid(fmt.Sprintf("podSets[%d].resources", i), "%v", err)
+		}
+		job.Shape.Sets = append(job.Shape.Sets, PodSet{spec.Sizes(set), request, set.GetNodeSelector(), set.GetImage() != ""})
+	}
+	return nil
+}

@@ -1,0 +1,166 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// Records yields all that Restore needs to make v again.
+func (v *View) Records() iter.Seq[*logv1.Record] {
+	return func(yield func(*logv1.Record) bool) {
+		header := &logv1.HeaderRecord{
+			Index: v.Index, Time: int64(v.Now), Federation: v.Federation,
+			LeaderSince: int64(v.LeaderSince), LastJob: uint64(v.LastJob), Resources: v.Resources,
+		}
+		if !yield(&logv1.Record{Kind: &logv1.Record_Header{Header: header}}) {
+			return
+		}
+		for _, queue := range v.Queues.All() {
+			if queue.Spec != nil && !yield(&logv1.Record{Kind: &logv1.Record_Queue{Queue: queue.Spec}}) {
+				return
+			}
+		}
+		for _, cluster := range v.Clusters.All() {
+			if !yield(&logv1.Record{Kind: &logv1.Record_Cluster{Cluster: cluster.record()}}) {
+				return
+			}
+		}
+		for key, node := range v.Nodes.All() {
+			if !yield(&logv1.Record{Kind: &logv1.Record_Node{Node: v.NodeDocument(key, node)}}) {
+				return
+			}
+		}
+		for _, job := range v.Jobs.All() {
+			if !yield(&logv1.Record{Kind: &logv1.Record_Job{Job: job.record()}}) {
+				return
+			}
+		}
+	}
+}
+
+// NodeDocument returns a node as its agent reported it, in canonical form.
+func (v *View) NodeDocument(key Pair, node *Node) *musterv1.Node {
+	return &musterv1.Node{Cluster: key.Group, Name: key.Name, Labels: node.Labels, Resources: v.Resources.Quantities(node.Capacity)}
+}
+
+// Restore makes a State from what Records yielded, and keeps the records.
+func Restore(records iter.Seq2[*logv1.Record, error]) (*State, error) {
+	s := New()
+	var clusters []*logv1.ClusterRecord
+	for record, err := range records {
+		if err != nil {
+			return nil, err
+		}
+		if refusal := s.restore(record); refusal != nil {
+			return nil, fmt.Errorf("a record of the snapshot is damaged: %w", refusal)
+		}
+		if c := record.GetCluster(); c != nil {
+			clusters = append(clusters, c)
+		}
+		s.changes = s.changes[:0]
+	}
+	if s.Index == 0 {
+		return nil, errors.New("the snapshot has no header")
+	}
+	s.sumGuarantees()
+	for _, record := range clusters { // putJob has revised them
+		s.Clusters.Get(record.GetSpec().GetName()).Revision = record.GetRevision()
+	}
+	return s, nil
+}
+
+// restore edits records in place where Apply would copy them, since no View is out yet.
+func (s *State) restore(record *logv1.Record) *musterv1.Refusal {
+	switch kind := record.GetKind().(type) {
+	case *logv1.Record_Header:
+		h := kind.Header
+		s.Index, s.Now, s.Federation = h.GetIndex(), Time(h.GetTime()), h.GetFederation()
+		s.LeaderSince, s.LastJob, s.Resources = Time(h.GetLeaderSince()), JobID(h.GetLastJob()), h.GetResources()
+		return nil
+	case *logv1.Record_Queue:
+		_, refusal := s.applyQueue(kind.Queue)
+		return refusal
+	case *logv1.Record_Cluster:
+		c := clusterOf(kind.Cluster)
+		s.Clusters.put(c.Name, c)
+		return nil
+	case *logv1.Record_Node:
+		if c := s.Clusters.Get(kind.Node.GetCluster()); c != nil {
+			return s.putNode(c, kind.Node)
+		}
+		return NotFound("cluster", kind.Node.GetCluster())
+	case *logv1.Record_Job:
+		return s.restoreJob(kind.Job)
+	}
+	return invalid("", "it is of no known kind")
+}
+
+func (c *Cluster) record() *logv1.ClusterRecord {
+	return &logv1.ClusterRecord{
+		Spec: c.Spec, Backend: c.Backend, Agent: c.Agent, Inventory: c.Inventory,
+		Revision: c.Revision, Version: c.Version, Silent: c.Silent, Deleted: c.Deleted,
+	}
+}
+
+func clusterOf(r *logv1.ClusterRecord) *Cluster {
+	return &Cluster{
+		Name: r.GetSpec().GetName(), Spec: r.Spec, Backend: r.Backend, Agent: r.Agent, Inventory: r.Inventory,
+		Revision: r.Revision, Version: r.Version, Silent: r.Silent, Deleted: r.Deleted,
+	}
+}
+
+func (j *Job) record() *logv1.JobRecord {
+	r := &logv1.JobRecord{
+		Id: uint64(j.ID), Owner: j.Owner, Request: j.Request, Spec: j.spec, State: j.State,
+		Submitted: int64(j.Submitted), Finished: int64(j.Finished), Failures: j.Failures, Refusals: j.Refusals,
+		Cancelled: j.Cancelled, Avoid: j.Shape.Avoid, AvoidUntil: int64(j.AvoidUntil),
+	}
+	for _, a := range j.Attempts {
+		attempt := &logv1.AttemptRecord{
+			Number: a.Number, Slots: a.Slots, Launched: a.Launched, Outcome: a.Outcome,
+			Placed: int64(a.Placed), Started: int64(a.Started), Ended: int64(a.Ended),
+		}
+		for _, p := range a.Pieces {
+			attempt.Pieces = append(attempt.Pieces, &logv1.PieceRecord{Cluster: p.Cluster, Progress: p.Progress, PreparedBy: p.PreparedBy, Endpoints: p.Endpoints})
+		}
+		r.Attempts = append(r.Attempts, attempt)
+	}
+	return r
+}
+
+func (s *State) restoreJob(r *logv1.JobRecord) *musterv1.Refusal {
+	doc := new(musterv1.Job)
+	if err := proto.Unmarshal(r.GetSpec(), doc); err != nil {
+		return invalid("", "job %d: %v", r.GetId(), err)
+	}
+	job := &Job{
+		ID: JobID(r.Id), Owner: r.Owner, Request: r.Request, State: r.State,
+		Submitted: Time(r.Submitted), Finished: Time(r.Finished), Failures: r.Failures, Refusals: r.Refusals,
+		Cancelled: r.Cancelled, AvoidUntil: Time(r.AvoidUntil),
+	}
+	job.setSpec(doc)
+	if refusal := s.setShape(job, doc); refusal != nil {
+		return refusal
+	}
+	if len(r.Avoid) > 0 {
+		job.avoid(r.Avoid...)
+	}
+	for _, a := range r.Attempts {
+		attempt := Attempt{
+			Number: a.Number, Slots: a.Slots, Launched: a.Launched, Outcome: a.Outcome,
+			Placed: Time(a.Placed), Started: Time(a.Started), Ended: Time(a.Ended),
+		}
+		for _, p := range a.Pieces {
+			attempt.Pieces = append(attempt.Pieces, Piece{p.Cluster, p.Progress, p.PreparedBy, p.Endpoints})
+		}
+		job.Attempts = append(job.Attempts, attempt)
+	}
+	s.putJob(nil, job)
+	return nil
+}

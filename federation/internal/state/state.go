@@ -1,0 +1,120 @@
+package state
+
+import (
+	"fmt"
+
+	"github.com/muster-sched/muster/federation/internal/spec"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// State is the one writable View. It is not safe for concurrent use.
+type State struct {
+	View
+	changes []Change // since the last Publish
+	latest  *View    // the last one published
+}
+
+// New returns the state before the first command.
+func New() *State {
+	s := &State{View: emptyView()}
+	s.Queues.put(spec.DefaultQueue, &Queue{Name: spec.DefaultQueue, Spec: &musterv1.Queue{Name: spec.DefaultQueue}})
+	return s
+}
+
+// Fork returns a State of its own that starts from v, to try commands on.
+func (v *View) Fork() *State {
+	s := &State{View: v.fork()}
+	s.feed = &feed{history: new(history)}
+	return s
+}
+
+// Publish returns the state as it is now. Later commands do not affect it.
+func (s *State) Publish() *View {
+	if s.latest != nil && s.latest.Index == s.Index {
+		return s.latest
+	}
+	if len(s.changes) > 0 {
+		s.feed.changes, s.feed.next = s.changes, &feed{history: s.feed.history}
+		s.feed, s.changes = s.feed.next, nil
+	}
+	published := s.View
+	s.View, s.latest = published.fork(), &published
+	return s.latest
+}
+
+// Apply carries out a command, which it may keep and rewrite. A command that is refused changes nothing but the index
+// and the time. Decisions and reports that have gone stale are dropped without a word.
+func (s *State) Apply(cmd *logv1.Command) ([]*musterv1.Applied, *musterv1.Refusal) {
+	s.Index++
+	s.Now = max(s.Now, Time(cmd.GetTime()))
+	switch op := cmd.GetOp().(type) {
+	case *logv1.Command_Lead:
+		s.lead(op.Lead)
+	case *logv1.Command_Submit:
+		return s.submit(op.Submit)
+	case *logv1.Command_Cancel:
+		s.cancel(op.Cancel)
+	case *logv1.Command_Delete:
+		return nil, s.delete(op.Delete)
+	case *logv1.Command_Plan:
+		s.plan(op.Plan)
+	case *logv1.Command_Join:
+		return nil, s.join(op.Join)
+	case *logv1.Command_Inventory:
+		return nil, s.atomically(func() *musterv1.Refusal { return s.inventory(op.Inventory) })
+	case *logv1.Command_Reports:
+		s.reports(op.Reports)
+	case *logv1.Command_Silence:
+		s.silence(op.Silence)
+	default:
+		return nil, invalid("", "the command is of no known kind")
+	}
+	return nil, nil
+}
+
+// atomically undoes whatever change did if it ends in a refusal.
+func (s *State) atomically(change func() *musterv1.Refusal) *musterv1.Refusal {
+	before, changes := s.View, len(s.changes)
+	s.View = before.fork()
+	refusal := change()
+	if refusal != nil {
+		s.View, s.changes = before, s.changes[:changes]
+	}
+	return refusal
+}
+
+func (s *State) lead(cmd *logv1.Lead) {
+	s.LeaderSince = s.Now
+	if s.Federation == "" {
+		s.Federation = cmd.GetFederation()
+	}
+}
+
+func (s *State) delete(cmd *logv1.Delete) *musterv1.Refusal {
+	switch kind := cmd.GetKind().(type) {
+	case *logv1.Delete_Job:
+		return s.deleteJob(JobID(kind.Job))
+	case *logv1.Delete_Queue:
+		return s.deleteQueue(kind.Queue)
+	case *logv1.Delete_Cluster:
+		return s.deleteCluster(kind.Cluster, cmd.GetForce())
+	}
+	return invalid("", "nothing is named; give a job, a queue or a cluster")
+}
+
+func invalid(field, format string, args ...any) *musterv1.Refusal {
+	return &musterv1.Refusal{Kind: musterv1.Refusal_Invalid, Field: field, Message: fmt.Sprintf(format, args...)}
+}
+
+func conflict(field, format string, args ...any) *musterv1.Refusal {
+	return &musterv1.Refusal{Kind: musterv1.Refusal_Conflict, Field: field, Message: fmt.Sprintf(format, args...)}
+}
+
+// NotFound refuses a request for something that is not there.
+func NotFound(kind, name string) *musterv1.Refusal {
+	return &musterv1.Refusal{
+		Kind:    musterv1.Refusal_NotFound,
+		Message: fmt.Sprintf("there is no %s %q; `muster get %ss` lists them", kind, name, kind),
+	}
+}

@@ -1,0 +1,146 @@
+package state
+
+import (
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-sched/muster/federation/internal/spec"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+func (s *State) submit(cmd *logv1.Submit) ([]*musterv1.Applied, *musterv1.Refusal) {
+	applied := make([]*musterv1.Applied, len(cmd.GetDocuments()))
+	refusal := s.atomically(func() *musterv1.Refusal {
+		var queues []queueDocument
+		for i, doc := range cmd.GetDocuments() {
+			var refusal *musterv1.Refusal
+			if applied[i], refusal = s.applyDocument(cmd, doc); refusal != nil {
+				refusal.Document = int32(i)
+				return refusal
+			}
+			if queue := doc.GetQueue(); queue != nil {
+				queues = append(queues, queueDocument{int32(i), queue.GetName()})
+			}
+		}
+		// Guarantees are checked last, so that one file can move them about in any order.
+		return s.checkGuarantees(queues)
+	})
+	if refusal != nil {
+		return nil, refusal
+	}
+	return applied, nil
+}
+
+func (s *State) applyDocument(cmd *logv1.Submit, doc *musterv1.Document) (*musterv1.Applied, *musterv1.Refusal) {
+	if refusal := spec.Document(doc); refusal != nil {
+		return nil, refusal
+	}
+	switch {
+	case doc.GetQueue() != nil:
+		return s.applyQueue(doc.GetQueue())
+	case doc.GetCluster() != nil:
+		return s.applyCluster(doc.GetCluster())
+	}
+	job, change, refusal := s.applyJob(cmd, doc.GetJob())
+	if refusal != nil {
+		return nil, refusal
+	}
+	return &musterv1.Applied{Change: change, Name: job.Name, Id: s.FormatID(job.ID), Warning: spec.Warning(doc.GetJob())}, nil
+}
+
+func (s *State) applyJob(cmd *logv1.Submit, doc *musterv1.Job) (*Job, musterv1.Applied_Change, *musterv1.Refusal) {
+	old := s.Jobs.Get(s.Names.Get(Pair{cmd.GetOwner(), doc.GetName()}))
+	if old != nil {
+		// A request that is sent again must not rerun the job that it made itself.
+		repeated := cmd.GetRequest() != "" && cmd.GetRequest() == old.Request
+		if !cmd.GetRerun() || !old.State.Finished() || repeated {
+			return s.updateJob(old, doc)
+		}
+		s.putJob(old, nil)
+	}
+
+	switch queue := s.Queues.Get(doc.GetQueue()); {
+	case queue == nil:
+		return nil, 0, invalid("queue", "there is no queue %q; apply it first, or pick one from `muster get queues`", doc.GetQueue())
+	case queue.Children > 0:
+		return nil, 0, invalid("queue", "%q has queues below it, and jobs go to leaves; name one of those", doc.GetQueue())
+	}
+	s.LastJob++
+	job := &Job{ID: s.LastJob, Owner: cmd.GetOwner(), Request: cmd.GetRequest(), State: Pending, Submitted: s.Now}
+	job.setSpec(doc)
+	if refusal := s.setShape(job, doc); refusal != nil {
+		return nil, 0, refusal
+	}
+	s.putJob(nil, job)
+	return job, musterv1.Applied_Created, nil
+}
+
+func (s *State) updateJob(old *Job, doc *musterv1.Job) (*Job, musterv1.Applied_Change, *musterv1.Refusal) {
+	stored := old.Spec()
+	stored.Priority = doc.GetPriority()
+	if field := firstDifference(stored, doc); field != "" {
+		advice := "give the new job another name, or cancel this one and apply with --rerun"
+		if old.State.Finished() {
+			advice = "it has finished, so apply with --rerun to replace it"
+		}
+		return nil, 0, conflict(field, "differs from that of the job %q that exists, and only priority may change; %s", old.Name, advice)
+	}
+	if doc.GetPriority() == old.Priority {
+		return old, musterv1.Applied_Unchanged, nil
+	}
+	job := old.edit()
+	job.setSpec(doc)
+	s.putJob(old, job)
+	return job, musterv1.Applied_Updated, nil
+}
+
+func firstDifference(a, b proto.Message) string {
+	fields := a.ProtoReflect().Descriptor().Fields()
+	for i := range fields.Len() {
+		if field := fields.Get(i); !a.ProtoReflect().Get(field).Equal(b.ProtoReflect().Get(field)) {
+			return field.JSONName()
+		}
+	}
+	return ""
+}
+
+func (s *State) cancel(cmd *logv1.Cancel) {
+	for _, id := range cmd.GetJobs() {
+		old := s.Jobs.Get(JobID(id))
+		if old == nil || old.State.Finished() || old.Cancelled {
+			continue
+		}
+		job := old.edit()
+		job.Cancelled = true
+		if job.State == Pending {
+			job.finish(Cancelled, s.Now)
+		} else {
+			job.stop(&logv1.Outcome{Reason: logv1.Outcome_Cancelled})
+			s.settle(job)
+		}
+		s.putJob(old, job)
+	}
+}
+
+func (s *State) deleteJob(id JobID) *musterv1.Refusal {
+	job := s.Jobs.Get(id)
+	switch {
+	case job == nil:
+		return NotFound("job", s.FormatID(id))
+	case !job.State.Finished():
+		return conflict("", "job %q is %v; cancel it first, or use --force", job.Name, job.State)
+	}
+	s.putJob(job, nil)
+	return nil
+}
+
+// mustMarshal is for messages that were themselves decoded or checked, so that failure is a broken invariant.
+func mustMarshal(m proto.Message) []byte {
+	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(m)
+	if err != nil {
+		panic(fmt.Sprintf("state: cannot encode %T: %v", m, err))
+	}
+	return data
+}

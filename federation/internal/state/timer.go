@@ -1,0 +1,66 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// Timer bounds a job's time in its state. For Pending and Running, At is when the time is up. For Starting and the
+// finished states it is when the time began, because how long that lasts is a broker's setting and not the log's rule.
+type Timer struct {
+	State musterv1.JobStatus_State
+	At    Time
+	Job   JobID
+}
+
+func (a Timer) less(b Timer) bool {
+	return cmp.Or(cmp.Compare(a.State, b.State), cmp.Compare(a.At, b.At), cmp.Compare(a.Job, b.Job)) < 0
+}
+
+// timer returns the job's timer, with At zero if it has none.
+func (j *Job) timer() Timer {
+	if j == nil {
+		return Timer{}
+	}
+	timer := Timer{State: j.State, Job: j.ID}
+	switch {
+	case j.State == Pending:
+		timer.At = j.AvoidUntil
+	case j.State == Starting:
+		timer.At = j.Latest().Placed
+	case j.State == Running && j.TimeLimit > 0:
+		timer.At = j.Latest().Started + Time(j.TimeLimit)
+	case j.State.Finished():
+		timer.At = j.Finished
+	}
+	return timer
+}
+
+func (s *State) expire(cmd *logv1.Expiry) {
+	old := s.Jobs.Get(JobID(cmd.GetJob()))
+	if timer := old.timer(); timer.At == 0 || timer != (Timer{cmd.GetState(), Time(cmd.GetTimer()), old.ID}) {
+		return
+	}
+	if old.State.Finished() {
+		s.putJob(old, nil)
+		return
+	}
+	job := old.edit()
+	switch job.State {
+	case Pending:
+		job.Shape, job.AvoidUntil = job.Shape.avoiding(nil), 0
+	case Starting:
+		late := job.Latest().laggards()
+		job.stop(&logv1.Outcome{Reason: logv1.Outcome_StartTimeout, Message: "its pods did not start in time in " + strings.Join(late, ", ")})
+		job.avoid(late...)
+		s.settle(job)
+	default:
+		job.stop(&logv1.Outcome{Reason: logv1.Outcome_TimeLimit, Message: fmt.Sprintf("it ran past its timeLimit of %v", job.TimeLimit)})
+		s.settle(job)
+	}
+	s.putJob(old, job)
+}

@@ -1,0 +1,124 @@
+// Package state is the replicated state of a federation, and the rules by which commands change it.
+//
+// Only State.Apply writes. Records are immutable and live in copy-on-write tables, so a View costs little to take and
+// needs no lock. Apply reads nothing but the state and the command: its rules are part of the stored format.
+package state
+
+import (
+	"cmp"
+	"iter"
+
+	"github.com/muster-sched/muster/federation/internal/resource"
+)
+
+// Time is nanoseconds since the Unix epoch. Zero means never.
+type Time int64
+
+// View is the state at one point of the log.
+type View struct {
+	// Index counts the commands applied.
+	Index       uint64
+	Now         Time
+	Federation  string
+	LeaderSince Time
+	LastJob     JobID
+	Resources   resource.Names
+
+	Queues   Table[string, *Queue]
+	Clusters Table[string, *Cluster]
+	Nodes    Table[Pair, *Node] // by cluster and name
+	Jobs     Table[JobID, *Job]
+
+	// State.putJob derives the rest from Jobs.
+	Names   Table[Pair, JobID]           // by owner and name
+	Lines   Table[Pair, Line]            // by queue and shape key
+	Waiting Table[Turn, int32]           // to the number of the job's next attempt
+	Timers  Table[Timer, struct{}]       // one for each job that has one
+	Pieces  Table[PieceKey, struct{}]    // those that hold room
+	Load    Table[Pair, resource.Vector] // by cluster and node
+	Usage   Table[Pair, resource.Vector] // by leaf queue and cluster
+
+	lastLine LineID
+	feed     *feed
+}
+
+func emptyView() View {
+	return View{
+		Resources: resource.NewNames(),
+		Queues:    newTable[string, *Queue](cmp.Less),
+		Clusters:  newTable[string, *Cluster](cmp.Less),
+		Nodes:     newTable[Pair, *Node](Pair.less),
+		Jobs:      newTable[JobID, *Job](cmp.Less),
+		Names:     newTable[Pair, JobID](Pair.less),
+		Lines:     newTable[Pair, Line](Pair.less),
+		Waiting:   newTable[Turn, int32](Turn.less),
+		Timers:    newTable[Timer, struct{}](Timer.less),
+		Pieces:    newTable[PieceKey, struct{}](PieceKey.less),
+		Load:      newTable[Pair, resource.Vector](Pair.less),
+		Usage:     newTable[Pair, resource.Vector](Pair.less),
+		feed:      &feed{history: new(history)},
+	}
+}
+
+// fork returns a copy of v that can be written without touching v.
+func (v *View) fork() View {
+	f := *v
+	f.Queues.fork()
+	f.Clusters.fork()
+	f.Nodes.fork()
+	f.Jobs.fork()
+	f.Names.fork()
+	f.Lines.fork()
+	f.Waiting.fork()
+	f.Timers.fork()
+	f.Pieces.fork()
+	f.Load.fork()
+	f.Usage.fork()
+	return f
+}
+
+// Change is one step in a job's life. Before is nil when it is made, and After when it is removed.
+type Change struct{ Before, After *Job }
+
+// Job returns the later version that there is.
+func (c Change) Job() *Job { return cmp.Or(c.After, c.Before) }
+
+// Charged returns the version whose latest attempt took or gave back room, or nil if none did.
+func (c Change) Charged() *Job {
+	switch before, after := c.Before.holding(), c.After.holding(); {
+	case after > before:
+		return c.After
+	case after < before:
+		return c.Before
+	}
+	return nil
+}
+
+// A feed links each View to the next by the changes between them. The links point forward, so changes are garbage as
+// soon as nobody holds a View from before them, and the state needs no list of its readers.
+type feed struct {
+	history *history
+	changes []Change
+	next    *feed
+}
+
+// history tells the views of one State from those of another, by its address.
+type history struct{ _ byte }
+
+// Follows reports whether v is earlier, or a later View of the same State.
+func (v *View) Follows(earlier *View) bool {
+	return earlier != nil && earlier.feed.history == v.feed.history && earlier.Index <= v.Index
+}
+
+// Since yields the changes to jobs after an earlier View, which v must follow.
+func (v *View) Since(earlier *View) iter.Seq[Change] {
+	return func(yield func(Change) bool) {
+		for f := earlier.feed; f != v.feed; f = f.next {
+			for _, change := range f.changes {
+				if !yield(change) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,120 @@
+package federation
+
+import (
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/proto/busv1"
+	"github.com/muster-sched/muster/proto/logv1"
+)
+
+// Member is what a leader needs to know of a cluster to talk to its agent.
+type Member struct {
+	// Agent is the run that serves the cluster, or nil.
+	Agent *logv1.Agent
+	// Inventory is the version of the agent's nodes that the state holds, and Revision that of the set of pieces.
+	Inventory, Revision uint64
+	Silent              bool
+}
+
+func member(c *state.Cluster) Member {
+	if c == nil {
+		return Member{}
+	}
+	return Member{c.Agent, c.Inventory, c.Revision, c.Silent}
+}
+
+// Member returns the zero Member for a cluster that is not known.
+func (v *View) Member(cluster string) Member { return member(v.v.Clusters.Get(cluster)) }
+
+// Members yields the clusters that an agent serves, by name.
+func (v *View) Members() iter.Seq2[string, Member] {
+	return func(yield func(string, Member) bool) {
+		for name, c := range v.v.Clusters.All() {
+			if c.Agent != nil && !yield(name, member(c)) {
+				return
+			}
+		}
+	}
+}
+
+// Pruned reports whether there was such a job and is no more.
+func (v *View) Pruned(id JobID) bool { return id <= v.v.LastJob && v.v.Jobs.Get(id) == nil }
+
+// IsNews reports whether applying a report from a cluster would change anything.
+func (v *View) IsNews(cluster string, r *logv1.Report) bool {
+	return v.v.Jobs.Get(JobID(r.GetJob())).LearnsFrom(cluster, r)
+}
+
+// Pieces returns the whole set of pieces that should be in a cluster.
+func (v *View) Pieces(cluster string) *busv1.Update {
+	update := new(busv1.Update)
+	for job := range v.v.JobsIn(cluster) {
+		update.Put = append(update.Put, v.piece(job, cluster))
+	}
+	return update
+}
+
+// Updates returns, for each cluster whose set of pieces changed after an earlier View, how it did. Given a View of
+// another State it returns nothing.
+func (v *View) Updates(since *View) map[string]*busv1.Update {
+	if !v.follows(since) {
+		return nil
+	}
+	changed := map[string]map[JobID]bool{}
+	for change := range v.v.Since(since.v) {
+		for cluster := range change.Clusters() {
+			if changed[cluster] == nil {
+				changed[cluster] = map[JobID]bool{}
+			}
+			changed[cluster][change.Job().ID] = true
+		}
+	}
+	updates := make(map[string]*busv1.Update, len(changed))
+	for cluster, ids := range changed {
+		update := &busv1.Update{Base: since.Member(cluster).Revision}
+		for _, id := range slices.Sorted(maps.Keys(ids)) {
+			if job := v.v.Jobs.Get(id); job.Holding(cluster) != nil {
+				update.Put = append(update.Put, v.piece(job, cluster))
+			} else {
+				update.Remove = append(update.Remove, uint64(id))
+			}
+		}
+		updates[cluster] = update
+	}
+	return updates
+}
+
+func (v *View) piece(job *state.Job, cluster string) *busv1.Piece {
+	doc, a, held := job.Spec(), job.Latest(), job.Holding(cluster)
+	piece := &busv1.Piece{
+		Job: uint64(job.ID), Attempt: a.Number, Order: a.Order(), Progress: held.Progress, PreparedBy: held.PreparedBy,
+		Federation: v.v.Federation, Cluster: cluster, JobName: job.Name, JobId: v.v.FormatID(job.ID), GraceNanos: int64(job.GracePeriod),
+	}
+	gpu := slices.Index(v.v.Resources, resource.GPU)
+	for i, set := range doc.GetPodSets() {
+		piece.PodSets = append(piece.PodSets, &busv1.PodSet{Name: set.GetName(), Command: set.GetCommand(), Env: set.GetEnv()})
+		if gpu >= 0 {
+			piece.PodSets[i].Gpus = job.Shape.Sets[i].Request.At(gpu)
+		}
+	}
+	for _, slot := range a.Slots {
+		set := piece.PodSets[slot.GetPodSet()]
+		if slot.GetCluster() == cluster {
+			set.Pods = append(set.Pods, &busv1.Pods{Node: slot.GetNode(), First: set.Size, Count: slot.GetPods()})
+		}
+		set.Size += slot.GetPods()
+	}
+	// Endpoints come with the order to start, since a change that shows in the set must raise its revision.
+	for _, p := range a.Pieces {
+		for _, endpoint := range p.Endpoints {
+			if set := int(endpoint.GetPodSet()); a.Launched && 0 <= set && set < len(piece.PodSets) {
+				piece.PodSets[set].Endpoint = endpoint
+			}
+		}
+	}
+	return piece
+}

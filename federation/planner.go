@@ -1,0 +1,101 @@
+package federation
+
+import (
+	"cmp"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-sched/muster/federation/internal/round"
+	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// Settings tune a Planner. A zero field takes its default.
+type Settings struct {
+	// StartTimeout is how long a placed gang has to get all its pods running.
+	StartTimeout time.Duration
+	// Retention is how long a finished job is kept.
+	Retention time.Duration
+}
+
+// The defaults of Settings.
+const (
+	DefaultStartTimeout = 2 * time.Minute
+	DefaultRetention    = 7 * 24 * time.Hour
+)
+
+// Planner runs rounds. What it keeps between them only saves work. It is not safe for concurrent use.
+type Planner struct{ p round.Planner }
+
+// NewPlanner returns a Planner with nothing cached.
+func NewPlanner(s Settings) *Planner {
+	return &Planner{round.Planner{
+		StartTimeout: cmp.Or(s.StartTimeout, DefaultStartTimeout),
+		Retention:    cmp.Or(s.Retention, DefaultRetention),
+	}}
+}
+
+// Round decides what should happen to v at the given time.
+func (p *Planner) Round(v *View, now time.Time) *Round {
+	return &Round{v, p.p.Round(v.v, state.Time(now.UnixNano()))}
+}
+
+// Round is a plan, and the shares and reasons that were worked out for it. Any number of goroutines may read it.
+type Round struct {
+	view *View
+	r    *round.Round
+}
+
+// View returns the View that the round ran on.
+func (r *Round) View() *View { return r.view }
+
+// Plan returns the round's decisions, or nil if there are none.
+func (r *Round) Plan() *logv1.Plan {
+	if len(r.r.Plan.GetPlacements())+len(r.r.Plan.GetExpiries()) == 0 {
+		return nil
+	}
+	return r.r.Plan
+}
+
+// Next returns when another round is due even if nothing changes, or the zero time.
+func (r *Round) Next() time.Time {
+	if r.r.Next == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, int64(r.r.Next))
+}
+
+// Job is View.Job, with the reason for which the job waits, if it does.
+func (r *Round) Job(id JobID) *musterv1.Job {
+	doc := r.view.Job(id)
+	if status := doc.GetStatus(); status.GetState() == state.Pending {
+		status.Reason, status.Message = r.r.Reason(r.view.v.Jobs.Get(id))
+	}
+	return doc
+}
+
+// Queues returns every queue with its shares, by name.
+func (r *Round) Queues() (queues []*musterv1.Queue) {
+	v, shares := r.view.v, r.r.Shares()
+	local := func(s round.Share) *musterv1.LocalShare {
+		return &musterv1.LocalShare{Used: v.Resources.Quantities(s.Used), Pending: v.Resources.Quantities(s.Pending), Ideal: v.Resources.Quantities(s.Ideal)}
+	}
+	for name, queue := range v.Queues.All() {
+		global := local(shares[state.Pair{Group: name}])
+		status := &musterv1.QueueStatus{
+			Used: global.Used, Pending: global.Pending, Ideal: global.Ideal,
+			Guarantee: v.Resources.Quantities(queue.Guarantee), Clusters: map[string]*musterv1.LocalShare{},
+		}
+		for cluster, record := range v.Clusters.All() {
+			if !record.Deleted {
+				status.Clusters[cluster] = local(shares[state.Pair{Group: name, Name: cluster}])
+			}
+		}
+		doc := proto.CloneOf(cmp.Or(queue.Spec, &musterv1.Queue{Name: name}))
+		doc.Status = status
+		queues = append(queues, doc)
+	}
+	return queues
+}
