@@ -1,0 +1,108 @@
+package api
+
+import (
+	"context"
+	"encoding/binary"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-sched/muster/broker/internal/auth"
+	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/internal/batch"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// WaitJobs describes this many of the jobs that did not succeed.
+const shownFailures = 10
+
+type jobSet = map[federation.JobID]bool
+
+// selected returns the jobs that a selector matches, and the View in which it does.
+func (s *server) selected(ctx context.Context, selector *musterv1.JobSelector) (*federation.View, jobSet, error) {
+	view, err := s.view(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	ids, err := view.Select(auth.Caller(ctx), selector, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	jobs := jobSet{}
+	for id := range ids {
+		jobs[id] = true
+	}
+	return view, jobs, nil
+}
+
+func (s *server) CancelJobs(ctx context.Context, req *musterv1.CancelJobsRequest) (*musterv1.CancelJobsResponse, error) {
+	if proto.Size(req.GetSelector()) == 0 {
+		return nil, refuse(musterv1.Refusal_Invalid, "nothing is selected; name jobs, a queue or labels")
+	}
+	view, jobs, err := s.cancel(ctx, req.GetSelector())
+	if err != nil {
+		return nil, err
+	}
+	response := new(musterv1.CancelJobsResponse)
+	for _, id := range slices.Sorted(maps.Keys(jobs)) {
+		response.Cancelled = append(response.Cancelled, view.Job(id).GetName())
+	}
+	return response, nil
+}
+
+// cancel returns the selected jobs that had not finished, and a View from before it cancelled them.
+func (s *server) cancel(ctx context.Context, selector *musterv1.JobSelector) (*federation.View, jobSet, error) {
+	view, jobs, err := s.selected(ctx, selector)
+	if err != nil {
+		return nil, nil, err
+	}
+	for id := range view.Ended(nil, jobs) {
+		delete(jobs, id)
+	}
+	ids := make([]uint64, 0, len(jobs))
+	for _, id := range slices.Sorted(maps.Keys(jobs)) {
+		ids = append(ids, uint64(id))
+	}
+	var commands []*logv1.Command
+	for part := range slices.Chunk(ids, batch.CommandBytes/binary.MaxVarintLen64) {
+		commands = append(commands, &logv1.Command{Op: &logv1.Command_Cancel{Cancel: &logv1.Cancel{Jobs: part}}})
+	}
+	_, err = s.commit(ctx, commands...)
+	return view, jobs, err
+}
+
+func (s *server) WaitJobs(ctx context.Context, req *musterv1.WaitJobsRequest) (*musterv1.WaitJobsResponse, error) {
+	view, jobs, err := s.selected(ctx, req.GetSelector())
+	if err != nil {
+		return nil, err
+	}
+	response := new(musterv1.WaitJobsResponse)
+	var since *federation.View
+	count := func(view *federation.View) (done bool) {
+		for id, state := range view.Ended(since, jobs) {
+			delete(jobs, id)
+			switch state {
+			case musterv1.JobStatus_Succeeded:
+				response.Succeeded++
+				continue
+			case musterv1.JobStatus_Cancelled:
+				response.Cancelled++
+			default:
+				response.Failed++
+			}
+			if len(response.Unsuccessful) < shownFailures {
+				if job := view.Job(id); job != nil {
+					response.Unsuccessful = append(response.Unsuccessful, job)
+				}
+			}
+		}
+		since = view
+		return len(jobs) == 0
+	}
+	if !count(view) {
+		_, err = s.Replica.View.Await(ctx, count)
+	}
+	return response, err
+}

@@ -1,0 +1,208 @@
+package process
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-sched/muster/proto/busv1"
+	"github.com/muster-sched/muster/proto/logv1"
+)
+
+// A program that is run under this name is a supervisor.
+const supervisorName = "muster-supervisor"
+
+func init() { //nolint:gochecknoinits // So any program that holds an agent, a test included, can be its supervisor.
+	if len(os.Args) == 2 && os.Args[0] == supervisorName {
+		if supervise(pieceDir(os.Args[1])) != nil {
+			os.Exit(1)
+		}
+		os.Exit(0)
+	}
+}
+
+type supervisor struct {
+	dir     pieceDir
+	piece   *busv1.Piece
+	running int
+	groups  map[int]bool // the process groups that may have members
+	exits   chan exit
+	copiers sync.WaitGroup
+
+	outcome  *logv1.Outcome // set once the pods must stop
+	graceEnd <-chan time.Time
+}
+
+type exit struct {
+	rank      int32
+	pid, code int
+	how       string
+}
+
+// supervise runs a piece until all its processes are gone.
+func supervise(dir pieceDir) error {
+	piece, err := dir.piece()
+	if err != nil {
+		return err
+	}
+	pods, orders := podsOf(piece), orders()
+	s := &supervisor{dir: dir, piece: piece, running: len(pods), groups: map[int]bool{}, exits: make(chan exit, len(pods))}
+	inherited := os.Environ()
+	for _, p := range pods {
+		s.start(p, append(inherited[:len(inherited):len(inherited)], p.environment(piece)...))
+	}
+	s.report(logv1.Progress_Running)
+
+	// A pod's children have the grace period too, even if the pod itself does not wait for them.
+	for s.running > 0 || s.graceEnd != nil && len(marked(piece)) > 0 {
+		var again <-chan time.Time
+		if s.running == 0 {
+			again = time.After(20 * time.Millisecond)
+		}
+		select {
+		case e := <-s.exits:
+			s.exited(e)
+		case outcome := <-orders:
+			s.stop(outcome)
+		case <-s.graceEnd:
+			s.graceEnd = nil
+			s.signal(syscall.SIGKILL)
+		case <-again:
+		}
+	}
+	s.signal(syscall.SIGKILL)
+	sweep(piece)
+	s.drain()
+	s.outcome = cmp.Or(s.outcome, &logv1.Outcome{Reason: logv1.Outcome_Completed})
+	s.report(logv1.Progress_Gone)
+	return nil
+}
+
+// orders receives an outcome whenever the pods should stop for no fault of their own.
+func orders() <-chan *logv1.Outcome {
+	outcomes, signals := make(chan *logv1.Outcome), make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	go func() {
+		<-signals
+		outcomes <- &logv1.Outcome{Reason: logv1.Outcome_Lost, Message: "its host shut its pods down"}
+	}()
+	go func() {
+		order := make([]byte, 1)
+		if _, err := os.Stdin.Read(order); err == nil && string(order) == orderStop {
+			outcomes <- &logv1.Outcome{Reason: logv1.Outcome_Stopped}
+		} else {
+			outcomes <- &logv1.Outcome{Reason: logv1.Outcome_Lost, Message: "its agent shut its pods down"}
+		}
+	}()
+	return outcomes
+}
+
+// report does not fail: an agent that finds no result reports the piece lost.
+func (s *supervisor) report(progress logv1.Progress) {
+	_ = s.dir.write(reportFile, s.piece.Report(progress, s.outcome))
+}
+
+// start runs a pod. One that cannot be run exits as it would in a shell.
+func (s *supervisor) start(p pod, env []string) {
+	out := &output{dir: s.dir.output(p.rank)}
+	cmd, err := s.spawn(p.set.GetCommand(), env, out)
+	if err != nil {
+		code := 126
+		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+			code = 127
+		}
+		fmt.Fprintf(out, "muster: %v\n", err)
+		s.exits <- exit{rank: p.rank, code: code, how: fmt.Sprintf("could not start: %.300v", err)}
+		return
+	}
+	s.groups[cmd.Process.Pid] = true
+	go func() {
+		_ = cmd.Wait() // its state says more
+		e := exit{rank: p.rank, pid: cmd.Process.Pid, code: cmd.ProcessState.ExitCode()}
+		e.how = fmt.Sprint("exited with code ", e.code)
+		if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+			e.code, e.how = 128+int(status.Signal()), fmt.Sprintf("was ended by signal %d (%[1]v)", status.Signal())
+		}
+		s.exits <- e
+	}()
+}
+
+func (s *supervisor) spawn(command, env []string, out *output) (*exec.Cmd, error) {
+	for _, variable := range env { // the command is looked up in the pod's own PATH
+		if path, ok := strings.CutPrefix(variable, "PATH="); ok {
+			if err := os.Setenv("PATH", path); err != nil {
+				return nil, err
+			}
+		}
+	}
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer w.Close()
+	s.copiers.Go(func() { out.copy(r) })
+	cmd := exec.Command(command[0], command[1:]...) //nolint:noctx // Pods are stopped by process group, with a grace period.
+	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = env, w, w, podAttributes()
+	return cmd, cmd.Start()
+}
+
+func (s *supervisor) exited(e exit) {
+	s.running--
+	if s.outcome == nil && s.groups[e.pid] {
+		_ = syscall.Kill(-e.pid, syscall.SIGKILL) // as in a container, a pod ends with its first process
+		delete(s.groups, e.pid)
+	}
+	switch {
+	case e.code == 0:
+	case s.outcome == nil:
+		message := fmt.Sprintf("rank %d %s", e.rank, e.how)
+		s.stop(&logv1.Outcome{Reason: logv1.Outcome_PodFailed, Message: strings.ToValidUTF8(message, "?"), ExitCode: proto.Int32(int32(e.code))})
+	case s.outcome.ExitCode == nil:
+		s.outcome.ExitCode = proto.Int32(int32(e.code))
+	}
+}
+
+// stop begins the grace period, and has the attempt's other pieces begin theirs.
+func (s *supervisor) stop(outcome *logv1.Outcome) {
+	if s.outcome != nil {
+		return
+	}
+	s.outcome, s.graceEnd = outcome, time.After(time.Duration(s.piece.GetGraceNanos()))
+	s.report(logv1.Progress_Failing)
+	s.signal(syscall.SIGTERM)
+}
+
+// signal reaches each process once: by its group, or else by its mark.
+func (s *supervisor) signal(sig syscall.Signal) {
+	for _, pid := range marked(s.piece) {
+		if group, err := syscall.Getpgid(pid); err == nil && !s.groups[group] {
+			_ = syscall.Kill(pid, sig)
+		}
+	}
+	for group := range s.groups {
+		_ = syscall.Kill(-group, sig) // it may have no members left
+	}
+}
+
+// drain waits for the last output, but not for a pipe that some process took with it out of reach.
+func (s *supervisor) drain() {
+	drained := make(chan struct{})
+	go func() {
+		s.copiers.Wait()
+		close(drained)
+	}()
+	select {
+	case <-drained:
+	case <-time.After(5 * time.Second):
+	}
+}

@@ -1,0 +1,93 @@
+package member
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/muster-sched/muster/internal/bus"
+	"github.com/muster-sched/muster/internal/mailbox"
+	"github.com/muster-sched/muster/internal/protocol"
+	"github.com/muster-sched/muster/member/internal/journal"
+	"github.com/muster-sched/muster/proto/logv1"
+)
+
+// An agent does the I/O for its end of the protocol.
+type agent struct {
+	Config
+	end     *protocol.Agent
+	journal *journal.Journal
+	bus     *bus.Conn
+	backend backend
+	reports *mailbox.Box[*logv1.Report]
+}
+
+func (a *agent) loop(ctx context.Context) error {
+	downs, err := a.bus.Downs(ctx, a.Cluster.GetName())
+	if err != nil {
+		return err
+	}
+	if err := a.bus.ServeOutput(ctx, a.Cluster.GetName(), a.backend.Output); err != nil {
+		return err
+	}
+	ticks := time.Tick(protocol.TickInterval)
+	unanswered := time.AfterFunc(5*protocol.TickInterval, func() { a.Log.Warn("no broker answers on this NATS; still trying") })
+	defer unanswered.Stop()
+
+	for {
+		if err := a.carryOut(a.end.Flush(time.Now().UnixNano())); err != nil {
+			return err
+		}
+		if refusal := a.end.Refusal(); refusal != "" {
+			return fmt.Errorf("the broker refuses this agent: %s", refusal)
+		}
+		if a.end.Joined() && a.Joined != nil {
+			a.Joined()
+			a.Joined = nil
+		}
+		select {
+		case down := <-downs:
+			unanswered.Stop()
+			a.end.Receive(down.Body)
+		case <-ticks:
+			a.end.Tick()
+		case <-a.reports.Ready():
+		case <-ctx.Done():
+			return nil
+		}
+		// All that has gathered shares one write to the journal.
+		for range len(downs) {
+			a.end.Receive((<-downs).Body)
+		}
+		for _, report := range a.reports.Take() {
+			a.end.Observe(report)
+		}
+	}
+}
+
+func (a *agent) carryOut(e protocol.Effects) error {
+	if err := a.journal.Write(e); err != nil {
+		return fmt.Errorf("cannot write the journal: %w", err)
+	}
+	for _, entry := range e.Adopt {
+		a.backend.Adopt(entry)
+	}
+	for _, piece := range e.Stop {
+		a.backend.Stop(piece)
+	}
+	for _, piece := range e.Prepare {
+		a.backend.Prepare(piece)
+	}
+	for _, piece := range e.Start {
+		a.backend.Start(piece)
+	}
+	for _, job := range e.Prune {
+		if err := a.backend.Prune(job); err != nil {
+			a.Log.Warn("cannot remove a pruned job's output", "error", err)
+		}
+	}
+	if e.Up != nil {
+		a.bus.SendUp(a.Cluster.GetName(), e.Up)
+	}
+	return nil
+}

@@ -1,0 +1,120 @@
+// Package member is the agent: it makes one cluster run the pieces that the brokers place there, and reports back.
+// It makes only outbound connections.
+package member
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/internal/bus"
+	"github.com/muster-sched/muster/internal/mailbox"
+	"github.com/muster-sched/muster/internal/protocol"
+	"github.com/muster-sched/muster/member/internal/journal"
+	"github.com/muster-sched/muster/member/internal/process"
+	"github.com/muster-sched/muster/member/internal/simulated"
+	"github.com/muster-sched/muster/proto/busv1"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// Config says how to run an agent. Dir, NATS and Cluster are required.
+type Config struct {
+	// Dir holds the journal and the pods' output.
+	Dir string
+	// NATS is a list of URLs, with commas between them.
+	NATS string
+	// Cluster is as in a fleet file. A process cluster that lists no nodes has this host for its one node.
+	Cluster *musterv1.Cluster
+	// Advertise is the host name or address at which other pods reach this cluster's. The default is this host's name.
+	Advertise string
+	// StopPods stops the processes when Run returns, and their jobs run again later. Without it they go on, for the
+	// next run to adopt.
+	StopPods bool
+
+	Log *slog.Logger
+	// Joined is called once the brokers know the cluster's nodes.
+	Joined func()
+}
+
+// A backend runs pieces. No call waits for a pod: the backend reports each piece's progress, up to Gone, through the
+// function that it was made with. Only Output is called from more than one goroutine.
+type backend interface {
+	// Prepare checks a piece and holds what it needs. Start or Stop follows.
+	Prepare(piece *busv1.Piece)
+	Start(piece *busv1.Piece)
+	Stop(piece *busv1.Piece)
+	// Adopt takes over a piece that an earlier run may have started.
+	Adopt(entry *busv1.JournalEntry)
+
+	Output(request *busv1.OutputRequest) (*busv1.OutputReply, error)
+	// Kept returns the jobs that left output, and Prune removes that of one.
+	Kept() ([]uint64, error)
+	Prune(job uint64) error
+	Close()
+}
+
+// Run runs an agent until ctx ends, and then returns nil, or until it cannot go on.
+//
+// The process backend runs the calling program again to supervise pods. That never reaches the program's main.
+func Run(ctx context.Context, cfg Config) error {
+	cfg.Cluster = proto.CloneOf(cmp.Or(cfg.Cluster, new(musterv1.Cluster)))
+	name := cfg.Cluster.GetName()
+	err := federation.Check(&musterv1.Document{Kind: &musterv1.Document_Cluster{Cluster: cfg.Cluster}})
+	if err == nil {
+		cfg.Log = cmp.Or(cfg.Log, slog.Default()).With("cluster", name)
+		err = run(ctx, cfg)
+	}
+	if err != nil && (ctx.Err() == nil || !errors.Is(err, ctx.Err())) {
+		return fmt.Errorf("cluster %q: %w", name, err)
+	}
+	return nil
+}
+
+func run(ctx context.Context, cfg Config) (err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	a := &agent{Config: cfg, reports: mailbox.New[*logv1.Report]()}
+	var start protocol.AgentConfig
+	if a.journal, start, err = journal.Open(cfg.Dir, cfg.Cluster.GetName()); err != nil {
+		return err
+	}
+	defer a.journal.Close()
+	if a.bus, err = bus.Connect(cfg.NATS, cfg.Log); err != nil {
+		return err
+	}
+	defer a.bus.Close()
+
+	start.Inventory = protocol.Inventory(cfg.Cluster)
+	if a.backend, err = newBackend(ctx, cfg, start.Inventory, a.reports.Put); err != nil {
+		return err
+	}
+	defer a.backend.Close()
+	if start.Kept, err = a.backend.Kept(); err != nil {
+		return err
+	}
+	a.end = protocol.NewAgent(start)
+	return a.loop(ctx)
+}
+
+// newBackend also completes the inventory.
+func newBackend(ctx context.Context, cfg Config, inventory *busv1.Inventory, report func(...*logv1.Report)) (backend, error) {
+	if cfg.Cluster.GetBackend() == federation.Simulated {
+		return simulated.New(report), nil
+	}
+	inventory.Cluster.Backend = federation.Process
+	if len(inventory.GetNodes()) == 0 {
+		host, err := process.Host(ctx)
+		if err != nil {
+			return nil, err
+		}
+		inventory.Nodes = []*musterv1.Node{host}
+	}
+	return process.New(process.Config{Dir: filepath.Join(cfg.Dir, "pods"), Advertise: cfg.Advertise, StopOnClose: cfg.StopPods, Report: report})
+}
