@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/muster-sched/muster/proto/client"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// online makes a command's RunE from a function that calls the broker.
+func online(run func(ctx context.Context, api musterv1.AdminClient, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		cfg, err := client.Load()
+		if err != nil {
+			return err
+		}
+		api, err := client.New(cfg)
+		if err != nil {
+			return err
+		}
+		defer api.Close()
+
+		err = run(cmd.Context(), api, args)
+		switch s, fromAPI := status.FromError(err); {
+		case err == nil || !fromAPI:
+			return err
+		case s.Code() == codes.Unavailable:
+			return fmt.Errorf("cannot reach the broker at %s; start it, or set MUSTER_CONFIG to the right client.yaml (%s)", cfg.Address, s.Message())
+		default:
+			return errors.New(s.Message())
+		}
+	}
+}
+
+// A selection is the flags that select jobs.
+type selection struct {
+	queue  string
+	labels []string
+	cmd    *cobra.Command
+}
+
+func selectionFlags(cmd *cobra.Command) *selection {
+	s := &selection{cmd: cmd}
+	cmd.Flags().StringVarP(&s.queue, "queue", "q", "", "only jobs in this `QUEUE` or below it")
+	cmd.Flags().StringArrayVarP(&s.labels, "label", "l", nil, "only jobs with this `LABEL=VALUE`; may be repeated")
+	return s
+}
+
+func (s *selection) isEmpty() bool { return s.queue == "" && len(s.labels) == 0 }
+
+func (s *selection) selector(jobs []string) (*musterv1.JobSelector, error) {
+	if s.cmd.Flags().Changed("queue") && s.queue == "" {
+		return nil, errors.New("-q is empty; name a queue")
+	}
+	labels, err := parseLabels(s.labels)
+	return &musterv1.JobSelector{Jobs: jobs, Queue: s.queue, Labels: labels}, err
+}
+
+// some is selector for the commands that must not take nothing for everything.
+func (s *selection) some(jobs []string) (*musterv1.JobSelector, error) {
+	if s.isEmpty() && len(jobs) == 0 {
+		return nil, errors.New("no job is selected; name some, or give -q QUEUE or -l LABEL=VALUE")
+	}
+	return s.selector(jobs)
+}
+
+func parseLabels(pairs []string) (map[string]string, error) {
+	labels := map[string]string{}
+	for _, pair := range pairs {
+		key, value, ok := strings.Cut(pair, "=")
+		if _, twice := labels[key]; twice || !ok || key == "" || strings.Contains(value, "=") && strings.Contains(value, ",") {
+			return nil, fmt.Errorf("%q is not one more label; write -l LABEL=VALUE once for each", pair)
+		}
+		labels[key] = value
+	}
+	return labels, nil
+}
+
+func getJob(ctx context.Context, api musterv1.AdminClient, job string) (*musterv1.Job, error) {
+	response, err := api.ListJobs(ctx, &musterv1.ListJobsRequest{Selector: &musterv1.JobSelector{Jobs: []string{job}}})
+	if err != nil {
+		return nil, err
+	}
+	return response.GetItems()[0], nil
+}

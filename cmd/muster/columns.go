@@ -1,0 +1,100 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+var jobColumns = []column[*musterv1.Job]{
+	{"NAME", always, (*musterv1.Job).GetName},
+	{"ID", always, func(j *musterv1.Job) string { return j.GetStatus().GetId() }},
+	{"QUEUE", always, (*musterv1.Job).GetQueue},
+	{"STATE", always, func(j *musterv1.Job) string { return j.GetStatus().GetState().String() }},
+	{"PODS", always, func(j *musterv1.Job) string { return fmt.Sprint(len(placed(j)), "/", podCount(j)) }},
+	{"CLUSTERS", always, podsByCluster},
+	{"REASON", always, func(j *musterv1.Job) string { return j.GetStatus().GetReason() }},
+	{"ATTEMPT", wideOnly, func(j *musterv1.Job) string { return fmt.Sprint(j.GetStatus().GetAttempt()) }},
+	{"PRIORITY", wideOnly, func(j *musterv1.Job) string { return fmt.Sprint(j.GetPriority()) }},
+	{"SUBMITTED", wideOnly, func(j *musterv1.Job) string { return j.GetStatus().GetSubmittedAt().AsTime().Format(time.RFC3339) }},
+	{"LABELS", wideOnly, func(j *musterv1.Job) string { return pairs(j.GetLabels()) }},
+	{"MESSAGE", wideOnly, func(j *musterv1.Job) string { return j.GetStatus().GetMessage() }},
+}
+
+var queueColumns = []column[*musterv1.Queue]{
+	{"NAME", always, (*musterv1.Queue).GetName},
+	{"GUARANTEE", always, func(q *musterv1.Queue) string { return pairs(q.GetStatus().GetGuarantee()) }},
+	{"MAX", always, func(q *musterv1.Queue) string { return pairs(q.GetMax()) }},
+	{"USED", always, func(q *musterv1.Queue) string { return pairs(q.GetStatus().GetUsed()) }},
+	{"PENDING", always, func(q *musterv1.Queue) string { return pairs(q.GetStatus().GetPending()) }},
+	{"IDEAL", always, func(q *musterv1.Queue) string { return pairs(q.GetStatus().GetIdeal()) }},
+	{"PRIORITY", wideOnly, func(q *musterv1.Queue) string { return fmt.Sprint(q.GetPriority()) }},
+	{"USED BY CLUSTER", wideOnly, byCluster((*musterv1.LocalShare).GetUsed)},
+	{"IDEAL BY CLUSTER", wideOnly, byCluster((*musterv1.LocalShare).GetIdeal)},
+}
+
+var clusterColumns = []column[*musterv1.Cluster]{
+	{"NAME", always, (*musterv1.Cluster).GetName},
+	{"STATE", always, func(c *musterv1.Cluster) string { return c.GetStatus().GetState().String() }},
+	{"BACKEND", always, func(c *musterv1.Cluster) string { return c.GetStatus().GetBackend() }},
+	{"NODES", always, func(c *musterv1.Cluster) string { return fmt.Sprint(c.GetStatus().GetNodes()) }},
+	{"CAPACITY", always, func(c *musterv1.Cluster) string { return pairs(c.GetStatus().GetCapacity()) }},
+	{"USED", always, func(c *musterv1.Cluster) string { return pairs(c.GetStatus().GetUsed()) }},
+	{"NETWORK", wideOnly, (*musterv1.Cluster).GetNetwork},
+	{"LABELS", wideOnly, func(c *musterv1.Cluster) string { return pairs(c.GetLabels()) }},
+}
+
+var nodeColumns = []column[*musterv1.Node]{
+	{"NAME", always, (*musterv1.Node).GetName},
+	{"CLUSTER", always, (*musterv1.Node).GetCluster},
+	{"RESOURCES", always, func(n *musterv1.Node) string { return pairs(n.GetResources()) }},
+	{"USED", always, func(n *musterv1.Node) string { return pairs(n.GetStatus().GetUsed()) }},
+	{"LABELS", wideOnly, func(n *musterv1.Node) string { return pairs(n.GetLabels()) }},
+}
+
+var brokerColumns = []column[*musterv1.Broker]{
+	{"NAME", always, (*musterv1.Broker).GetName},
+	{"ADDRESS", always, (*musterv1.Broker).GetAddress},
+	{"ROLE", always, func(b *musterv1.Broker) string { return b.GetStatus().GetRole().String() }},
+}
+
+// placed leaves out the pods of an attempt that was given up.
+func placed(job *musterv1.Job) []*musterv1.Pod {
+	if job.GetStatus().GetState() == musterv1.JobStatus_Pending {
+		return nil
+	}
+	return job.GetStatus().GetPods()
+}
+
+func podsByCluster(job *musterv1.Job) string {
+	counts := map[string]int{}
+	for _, pod := range placed(job) {
+		counts[pod.GetCluster()]++
+	}
+	return pairs(counts)
+}
+
+func byCluster(amounts func(*musterv1.LocalShare) map[string]string) func(*musterv1.Queue) string {
+	return func(q *musterv1.Queue) string {
+		var parts []string
+		for cluster, share := range q.GetStatus().GetClusters() {
+			if text := pairs(amounts(share)); text != "" {
+				parts = append(parts, cluster+":"+text)
+			}
+		}
+		slices.Sort(parts)
+		return strings.Join(parts, " ")
+	}
+}
+
+func pairs[V string | int](m map[string]V) string {
+	var parts []string
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		parts = append(parts, fmt.Sprint(key, "=", m[key]))
+	}
+	return strings.Join(parts, ",")
+}

@@ -1,0 +1,35 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+func deleteCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "delete job|queue|cluster NAME", Short: "Remove a finished job, an empty queue or an idle cluster", Args: takes(2, 2)}
+	force := cmd.Flags().Bool("force", false, "cancel the job or the queue's jobs first; for a cluster, give up its pods and queue their jobs again")
+	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, args []string) error {
+		kind, name := singular(args[0]), args[1]
+		request := &musterv1.DeleteRequest{Force: *force}
+		switch kind {
+		case "job":
+			request.Kind = &musterv1.DeleteRequest_Job{Job: name}
+		case "queue":
+			request.Kind = &musterv1.DeleteRequest_Queue{Queue: name}
+		case "cluster":
+			request.Kind = &musterv1.DeleteRequest_Cluster{Cluster: name}
+		default:
+			return fmt.Errorf("deleting %q is not supported; write job, queue or cluster", args[0])
+		}
+		if _, err := api.Delete(ctx, request); err != nil {
+			return err
+		}
+		fmt.Println(kind, name, "deleted")
+		return nil
+	})
+	return cmd
+}

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+
+	"github.com/gofrs/flock"
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc/status"
+
+	"github.com/muster-sched/muster/broker"
+	"github.com/muster-sched/muster/deploy/examples"
+	"github.com/muster-sched/muster/internal/document"
+	"github.com/muster-sched/muster/internal/embedded"
+	"github.com/muster-sched/muster/member"
+	"github.com/muster-sched/muster/proto/client"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+func devCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "dev", Short: "Run a broker, NATS, etcd and a fleet's agents in one process", Args: takes(0, 0),
+		Long: "Run a broker, NATS, etcd and a fleet's agents in one process. Ctrl-C stops the pods; their jobs run again at the next start.",
+	}
+	cfg := brokerFlags(cmd)
+	cmd.Flags().StringVar(&cfg.Dir, "data", "", "the `DIR` for all state and client.yaml (default ~/.muster)")
+	fleetPath := cmd.Flags().String("fleet", "", "the `FILE` of clusters and queues (default: three small clusters on this host)")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		fleet, err := document.ReadFleet("the example fleet", strings.NewReader(examples.Fleet()))
+		if *fleetPath != "" {
+			fleet, err = readFile(*fleetPath, document.ReadFleet)
+		}
+		if err == nil && cfg.Dir == "" {
+			cfg.Dir, err = client.DefaultDir()
+		}
+		if err != nil {
+			return err
+		}
+		return dev(interruptible(cmd.Context()), *cfg, fleet)
+	}
+	return cmd
+}
+
+func dev(ctx context.Context, cfg broker.Config, fleet *document.Fleet) error {
+	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(cfg.Dir, "dev.lock"))
+	if locked, err := lock.TryLock(); !locked {
+		return cmp.Or(err, fmt.Errorf("data directory %s is in use; stop the `muster dev` that has it, or choose another with --data", cfg.Dir))
+	}
+	defer lock.Close()
+	nats, stopNATS, err := embedded.NATS()
+	if err != nil {
+		return err
+	}
+	defer stopNATS()
+	etcd, stopEtcd, err := embedded.Etcd(filepath.Join(cfg.Dir, "dev.etcd"))
+	if err != nil {
+		return err
+	}
+	defer stopEtcd()
+
+	g, running := errgroup.WithContext(ctx)
+	cfg.NATS, cfg.Etcd = nats, etcd
+	cfg.Ready = func(admin client.Config) {
+		g.Go(func() error {
+			if err := applyFleet(running, admin, fleet); err != nil {
+				return err
+			}
+			var joined atomic.Int64
+			for _, cluster := range fleet.Clusters {
+				agent := member.Config{Dir: filepath.Join(cfg.Dir, "agents", cluster.GetName()), NATS: nats, Cluster: cluster, Advertise: "127.0.0.1", StopPods: true}
+				agent.Joined = func() {
+					if joined.Add(1) == int64(len(fleet.Clusters)) {
+						announce(admin, cfg.Dir)
+					}
+				}
+				g.Go(func() error { return member.Run(running, agent) })
+			}
+			return nil
+		})
+	}
+	g.Go(func() error { return broker.Run(running, cfg) })
+	if err := g.Wait(); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// applyFleet also deletes the clusters of an earlier fleet, to which no agent can come back.
+func applyFleet(ctx context.Context, admin client.Config, fleet *document.Fleet) error {
+	api, err := client.New(admin)
+	if err != nil {
+		return err
+	}
+	defer api.Close()
+	if _, err := api.Apply(ctx, &musterv1.ApplyRequest{Documents: fleet.Documents}); err != nil {
+		return fleet.Locate(err)
+	}
+	clusters, err := fetch[*musterv1.Cluster](ctx, "", api.ListClusters)
+	for _, c := range clusters {
+		if c.GetStatus().GetBackend() != "" && fleet.Cluster(c.GetName()) == nil {
+			if _, err := api.Delete(ctx, &musterv1.DeleteRequest{Kind: &musterv1.DeleteRequest_Cluster{Cluster: c.GetName()}}); err != nil {
+				note("a cluster has left the fleet, and has no agent: %s", status.Convert(err).Message())
+			}
+		}
+	}
+	return err
+}

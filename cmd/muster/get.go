@@ -1,0 +1,143 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+	"sigs.k8s.io/yaml"
+
+	"github.com/muster-sched/muster/internal/document"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// A query is what to get, and how to show it.
+type query struct {
+	api          musterv1.AdminClient
+	name, output string
+	watch        bool
+}
+
+func getCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "get jobs|queues|clusters|nodes|brokers [NAME]", Short: "List things, or show one", Args: takes(1, 2)}
+	var q query
+	cmd.Flags().StringVarP(&q.output, "output", "o", "", "the `FORMAT`: wide, json or yaml")
+	cmd.Flags().BoolVarP(&q.watch, "watch", "w", false, "go on printing what changes")
+	selected := selectionFlags(cmd)
+	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, args []string) error {
+		q.api, q.name = api, strings.Join(args[1:], "")
+		selector, err := selected.selector(args[1:])
+		switch kind := singular(args[0]); {
+		case err != nil:
+			return err
+		case !slices.Contains([]string{"", "wide", "json", "yaml"}, q.output):
+			return fmt.Errorf("-o %q is not a format; write wide, json or yaml", q.output)
+		case kind == "job":
+			return show(ctx, q, jobColumns, func(ctx context.Context, r *musterv1.ListRequest, _ ...grpc.CallOption) (*musterv1.ListJobsResponse, error) {
+				return api.ListJobs(ctx, &musterv1.ListJobsRequest{Selector: selector, PageToken: r.GetPageToken()})
+			})
+		case !selected.isEmpty():
+			return errors.New("-q and -l select only jobs; remove them")
+		case kind == "queue":
+			return show(ctx, q, queueColumns, api.ListQueues)
+		case kind == "cluster":
+			return show(ctx, q, clusterColumns, api.ListClusters)
+		case kind == "node":
+			return show(ctx, q, nodeColumns, api.ListNodes)
+		case kind == "broker":
+			return show(ctx, q, brokerColumns, api.ListBrokers)
+		}
+		return fmt.Errorf("getting %q is not supported; write jobs, queues, clusters, nodes or brokers", args[0])
+	})
+	return cmd
+}
+
+func singular(kind string) string { return strings.TrimSuffix(strings.ToLower(kind), "s") }
+
+type page[M any] interface {
+	GetItems() []M
+	GetNextPageToken() string
+}
+
+type lister[P any] func(context.Context, *musterv1.ListRequest, ...grpc.CallOption) (P, error)
+
+func fetch[M any, P page[M]](ctx context.Context, name string, list lister[P]) (items []M, err error) {
+	for request := (&musterv1.ListRequest{Name: name}); ; {
+		page, err := list(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, page.GetItems()...)
+		if request.PageToken = page.GetNextPageToken(); request.PageToken == "" {
+			return items, nil
+		}
+	}
+}
+
+func show[M proto.Message, P page[M]](ctx context.Context, q query, columns []column[M], list lister[P]) error {
+	next := func() error { return nil }
+	if q.watch {
+		changes, err := q.api.Watch(ctx, new(musterv1.WatchRequest))
+		if err != nil {
+			return err
+		}
+		next = func() error { return changes.RecvMsg(new(musterv1.WatchResponse)) }
+	}
+	t := table[M]{columns: columns, wide: q.output == "wide"}
+	var shown []M
+	for first := true; first || q.watch; first = false {
+		if err := next(); err != nil {
+			return err
+		}
+		items, err := fetch[M](ctx, q.name, list)
+		switch {
+		case err != nil:
+		case q.output == "" || t.wide:
+			err = t.print(items)
+		case first || !slices.EqualFunc(items, shown, func(a, b M) bool { return proto.Equal(a, b) }):
+			shown, err = items, printDocuments(q, items)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func printDocuments[M proto.Message](q query, items []M) (err error) {
+	docs := make([]json.RawMessage, len(items))
+	for i, item := range items {
+		if docs[i], err = document.JSON(item); err != nil {
+			return err
+		}
+	}
+	var value any = map[string][]json.RawMessage{"items": docs}
+	switch {
+	case q.name == "":
+	case len(docs) == 1:
+		value = docs[0]
+	default:
+		return fmt.Errorf("%d things match %q; drop -q and -l, or name a node as CLUSTER/NODE", len(docs), q.name)
+	}
+	if q.output == "json" {
+		out := json.NewEncoder(os.Stdout)
+		out.SetIndent("", "  ")
+		out.SetEscapeHTML(false)
+		return out.Encode(value)
+	}
+	text, err := yaml.Marshal(value)
+	if err == nil && q.watch {
+		text = append([]byte("---\n"), text...)
+	}
+	if err == nil {
+		_, err = os.Stdout.Write(text)
+	}
+	return err
+}

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc/status"
+
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+func runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "run [flags] -- COMMAND...", Short: "Run a command as a job, and stream its output",
+		Long: "Run a command as a job, and stream its output. Sizes are per pod; with none given, a pod takes 1 CPU. Ctrl-C cancels the job.\n" +
+			"Exits with the job's code, or with 125 for an error of Muster's own.",
+	}
+	set := &musterv1.PodSet{Resources: map[string]string{}}
+	job := &musterv1.Job{PodSets: []*musterv1.PodSet{set}}
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	flags.StringVarP(&job.Queue, "queue", "q", "default", "the `QUEUE` to wait in")
+	set.Count = flags.Int32P("pods", "n", 1, "the number of `PODS`")
+	least := flags.Int32("min", 0, "start with as few as `N` pods if no more fit (default: all)")
+	flags.StringVar(&set.Image, "image", "", "the container `IMAGE`")
+	job.MaxClusters = flags.Int32("max-clusters", 1, "split the pods over at most `N` clusters")
+	sizes := map[string]string{"cpu": "cpu", "memory": "memory", "gpus": "nvidia.com/gpu"}
+	flags.String("cpu", "", "`CORES`, such as 4 or 500m")
+	flags.String("memory", "", "`BYTES`, such as 16Gi")
+	flags.String("gpus", "", "`N` GPUs")
+
+	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, command []string) error {
+		if set.Command = command; flags.Changed("min") {
+			set.MinCount = least
+		}
+		for flag, resource := range sizes {
+			if flags.Changed(flag) {
+				set.Resources[resource] = flags.Lookup(flag).Value.String()
+			}
+		}
+		if len(set.Resources) == 0 {
+			set.Resources["cpu"] = "1"
+		}
+		return run(ctx, api, job)
+	})
+	return cmd
+}
+
+// flagNames puts a refusal of the job in terms of the flags that made it.
+var flagNames = strings.NewReplacer(
+	"podSets[0].resources.nvidia.com/gpu", "--gpus", "podSets[0].resources.", "--", "podSets[0].count", "-n", "podSets[0].minCount", "--min",
+	"podSets[0].", "", "maxClusters", "--max-clusters", "queue", "-q")
+
+func run(ctx context.Context, api musterv1.AdminClient, job *musterv1.Job) error {
+	interrupted := interruptible(ctx)
+	response, err := api.Apply(ctx, &musterv1.ApplyRequest{Documents: []*musterv1.Document{{Kind: &musterv1.Document_Job{Job: job}}}, RequestId: rand.Text()})
+	if refusal := musterv1.AsRefusal(err); refusal != nil {
+		refusal.Field = flagNames.Replace(refusal.GetField())
+		return refusal
+	} else if err != nil {
+		return err
+	}
+	id, name := response.GetApplied()[0].GetId(), response.GetApplied()[0].GetName()
+	selector := &musterv1.JobSelector{Jobs: []string{id}}
+	note("job %s created", name)
+
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	context.AfterFunc(interrupted, func() {
+		note("cancelling job %s; interrupt again to leave at once", name)
+		if _, err := api.CancelJobs(ctx, &musterv1.CancelJobsRequest{Selector: selector}); err != nil {
+			fail(fmt.Errorf("cannot cancel job %s: %s", name, status.Convert(err).Message()))
+		}
+	})
+	go narrate(ctx, api, id)
+
+	// The job's result counts, even if some of its output is out of reach.
+	lost := printLogs(ctx, api, &musterv1.LogsRequest{Job: id, Follow: true}, podCount(job) > 1)
+	result, err := api.WaitJobs(ctx, &musterv1.WaitJobsRequest{Selector: selector})
+	if err != nil {
+		note("job %s may still be running", name)
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	if lost != nil {
+		note("some output is missing: %s", status.Convert(lost).Message())
+	}
+	for _, job := range result.GetUnsuccessful() {
+		note("%s", describe(job))
+		attempts := job.GetStatus().GetAttempts()
+		switch {
+		case interrupted.Err() != nil:
+			return exitInterrupted
+		case len(attempts) > 0 && attempts[len(attempts)-1].GetExitCode() != 0:
+			return exitCode(attempts[len(attempts)-1].GetExitCode())
+		}
+	}
+	if result.GetSucceeded() == 0 {
+		return exitFailed
+	}
+	return nil
+}
+
+// narrate says why a job waits, whenever the reason changes.
+func narrate(ctx context.Context, api musterv1.AdminClient, id string) {
+	for told := ""; ctx.Err() == nil; {
+		time.Sleep(time.Second)
+		job, err := getJob(ctx, api, id)
+		if s := job.GetStatus(); err == nil && s.GetState() == musterv1.JobStatus_Pending && s.GetReason() != told {
+			told = s.GetReason()
+			note("%s", describe(job))
+		}
+	}
+}

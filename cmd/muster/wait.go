@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+func waitCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "wait JOB...", Short: "Wait until jobs have finished", Args: takes(0, math.MaxInt),
+		Long: "Wait until jobs have finished. Exits with 0 if all succeeded, 1 if not, 124 on time-out, and 125 for any other error.",
+	}
+	selected := selectionFlags(cmd)
+	timeout := cmd.Flags().Duration("timeout", 0, "give up after this long (default: never)")
+	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, jobs []string) error {
+		selector, err := selected.some(jobs)
+		if err != nil {
+			return err
+		}
+		if *timeout < 0 {
+			return fmt.Errorf("--timeout %v is negative; give one like 10m", *timeout)
+		}
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		if *timeout > 0 {
+			time.AfterFunc(*timeout, cancel) // a deadline could pass at the broker first, and come back as any error
+		}
+
+		result, err := api.WaitJobs(ctx, &musterv1.WaitJobsRequest{Selector: selector})
+		switch {
+		case err != nil && ctx.Err() != nil:
+			note("timed out after %v; the jobs go on", *timeout)
+			return exitTimeout
+		case err != nil:
+			return err
+		case result.GetSucceeded()+result.GetFailed()+result.GetCancelled() == 0:
+			return errors.New("no job matches; `muster get jobs -o wide` shows their queues and labels")
+		}
+		for _, job := range result.GetUnsuccessful() {
+			note("%s", describe(job))
+		}
+		fmt.Printf("%d succeeded, %d failed, %d cancelled\n", result.GetSucceeded(), result.GetFailed(), result.GetCancelled())
+		if result.GetFailed()+result.GetCancelled() > 0 {
+			return exitFailed
+		}
+		return nil
+	})
+	return cmd
+}
+
+// describe gives a job's state, and the cause if there is one.
+func describe(job *musterv1.Job) string {
+	s := job.GetStatus()
+	text := "job " + job.GetName() + ": " + strings.ToLower(s.GetState().String())
+	if s.GetMessage() != "" {
+		text += " (" + s.GetReason() + "): " + s.GetMessage()
+	}
+	return text
+}

@@ -1,0 +1,119 @@
+// Package document reads and writes the API's documents as people do: in YAML or JSON files.
+//
+// It walks the YAML tree beside the protobuf schema, instead of going through JSON. So an error has a line and a column,
+// and a bare value is read by the type of its field: the queue 6214e9 and the version 1.10 stay as they were typed.
+package document
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// MaxBytes bounds a file, and its documents once their aliases are expanded.
+const MaxBytes = 64 << 20
+
+// File is the documents of one file.
+type File struct {
+	Documents []*musterv1.Document
+	name      string
+	data      []byte
+}
+
+// Read decodes a file. It checks the documents' form, but not their values. The name is for messages.
+func Read(name string, r io.Reader) (*File, error) {
+	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	tooLarge := fmt.Errorf("%s holds more than the limit of %d MiB; split it", name, MaxBytes>>20)
+	if len(data) > MaxBytes {
+		return nil, tooLarge
+	}
+	f, size := &File{name: name, data: joinSurrogates(data)}, 0
+	for node, err := range f.nodes() {
+		if err != nil {
+			return nil, err
+		}
+		doc, fault := decode(node)
+		if fault != nil {
+			return nil, f.describe(len(f.Documents), node, fault)
+		}
+		if size += proto.Size(doc); size > MaxBytes {
+			return nil, tooLarge
+		}
+		f.Documents = append(f.Documents, doc)
+	}
+	if len(f.Documents) == 0 {
+		return nil, fmt.Errorf("%s holds no documents; write one that starts like `kind: Job`", name)
+	}
+	return f, nil
+}
+
+var surrogates = regexp.MustCompile(`\\\\|(?i)\\ud[89ab]..\\ud[c-f]..`)
+
+// joinSurrogates rewrites the one thing in JSON that is not YAML: a character escaped as two halves.
+func joinSurrogates(data []byte) []byte {
+	if !json.Valid(data) {
+		return data
+	}
+	return surrogates.ReplaceAllFunc(data, func(escape []byte) []byte {
+		var char string
+		if json.Unmarshal([]byte(`"`+string(escape)+`"`), &char) != nil || char == `\` {
+			return escape
+		}
+		return []byte(char)
+	})
+}
+
+// nodes yields the tree of each document that is not empty. A list, such as `muster get` prints, counts as its items.
+func (f *File) nodes() iter.Seq2[*yaml.Node, error] {
+	return func(yield func(*yaml.Node, error) bool) {
+		for decoder, n := yaml.NewDecoder(bytes.NewReader(f.data)), 1; ; {
+			var root yaml.Node
+			if err := decoder.Decode(&root); err != nil {
+				if !errors.Is(err, io.EOF) {
+					yield(nil, f.syntaxError(n, err))
+				}
+				return
+			}
+			for _, node := range items(root.Content[0]) {
+				if n++; !yield(resolve(node), nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func items(node *yaml.Node) []*yaml.Node {
+	switch {
+	case isNull(node):
+		return nil
+	case node.Kind == yaml.SequenceNode:
+		return node.Content
+	case node.Kind == yaml.MappingNode && len(node.Content) == 2 && node.Content[0].Value == "items" && node.Content[1].Kind == yaml.SequenceNode:
+		return node.Content[1].Content
+	}
+	return []*yaml.Node{node}
+}
+
+var syntaxPlace = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+
+func (f *File) syntaxError(document int, err error) error {
+	place, text := f.name, err.Error()
+	if match := syntaxPlace.FindStringSubmatch(text); match != nil {
+		place, text = strings.TrimSuffix(place+":"+match[1], ":"), text[len(match[0]):]
+	}
+	return fmt.Errorf("%s: document %d is not valid YAML: %s; check from there on for wrong indentation, tabs, missing quotes, and text that is not UTF-8", place, document, text)
+}

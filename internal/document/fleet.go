@@ -1,0 +1,67 @@
+package document
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// Fleet is a checked fleet file. Its Documents are for the broker, so their clusters have no nodes and no backend.
+type Fleet struct {
+	*File
+	// Clusters are for the agents.
+	Clusters []*musterv1.Cluster
+}
+
+// ReadFleet reads a file of clusters and queues that a new federation would take.
+func ReadFleet(name string, r io.Reader) (*Fleet, error) {
+	file, err := Read(name, r)
+	if err != nil {
+		return nil, err
+	}
+	fleet := &Fleet{File: file}
+	for i, doc := range file.Documents {
+		if refusal := fleet.add(doc); refusal != nil {
+			refusal.Document = int32(i)
+			return nil, file.Locate(refusal)
+		}
+	}
+	if len(fleet.Clusters) == 0 {
+		return nil, fmt.Errorf("%s has no cluster; add a document that starts with `kind: Cluster`", name)
+	}
+	_, err = federation.NewState().Apply(&logv1.Command{Op: &logv1.Command_Submit{Submit: &logv1.Submit{Documents: file.Documents}}})
+	return fleet, file.Locate(err)
+}
+
+func (f *Fleet) add(doc *musterv1.Document) *musterv1.Refusal {
+	if doc.GetJob() != nil {
+		return &musterv1.Refusal{Field: "kind", Message: "a fleet file holds only clusters and queues; give jobs to `muster apply`"}
+	}
+	cluster := doc.GetCluster()
+	if refusal := musterv1.AsRefusal(federation.Check(doc)); refusal != nil || cluster == nil {
+		return refusal
+	}
+	switch {
+	case f.Cluster(cluster.GetName()) != nil:
+		return &musterv1.Refusal{Field: "name", Message: "names two clusters; rename one"}
+	case cluster.GetBackend() == federation.Simulated && len(cluster.GetNodes()) == 0:
+		return &musterv1.Refusal{Field: "nodes", Message: "is missing, and a simulated cluster has no host to measure; list its nodes"}
+	}
+	f.Clusters = append(f.Clusters, proto.CloneOf(cluster))
+	cluster.Backend, cluster.Nodes = "", nil
+	return nil
+}
+
+// Cluster returns the cluster of that name, or nil.
+func (f *Fleet) Cluster(name string) *musterv1.Cluster {
+	if i := slices.IndexFunc(f.Clusters, func(c *musterv1.Cluster) bool { return c.GetName() == name }); i >= 0 {
+		return f.Clusters[i]
+	}
+	return nil
+}

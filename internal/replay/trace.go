@@ -1,0 +1,195 @@
+package replay
+
+import (
+	"bufio"
+	"cmp"
+	"compress/gzip"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Trace is a recorded workload.
+type Trace struct {
+	name string
+	// resource is what the pods ask for.
+	resource string
+	// jobs are in the order of their submission, and the first is at time 0.
+	jobs []job
+}
+
+type job struct {
+	id, queue          string
+	line               int
+	submit, run, limit time.Duration
+	pods, size         int32
+}
+
+// No time in a trace is further than this from zero, so that sums of a few do not overflow.
+const longest = 100 * 365 * 24 * time.Hour
+
+// ReadTrace reads GPU jobs from a name that ends in .csv, or the Standard Workload Format from one that ends in .swf.
+// Either may have .gz added.
+func ReadTrace(name string, r io.Reader) (t *Trace, err error) {
+	format, zipped := strings.CutSuffix(strings.ToLower(name), ".gz")
+	if zipped {
+		if r, err = gzip.NewReader(r); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	r = transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	t = &Trace{name: name}
+	switch {
+	case strings.HasSuffix(format, ".csv"):
+		t.resource, err = "nvidia.com/gpu", t.readCSV(r)
+	case strings.HasSuffix(format, ".swf"):
+		t.resource, err = "cpu", t.readSWF(r)
+	default:
+		err = fmt.Errorf("%s: the name does not tell the format; end it in .csv, .swf or .swf.gz", name)
+	}
+	if err == nil && len(t.jobs) == 0 {
+		err = fmt.Errorf("%s holds no jobs", name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	slices.SortStableFunc(t.jobs, func(a, b job) int { return cmp.Compare(a.submit, b.submit) })
+	for i := range slices.Backward(t.jobs) {
+		t.jobs[i].submit -= t.jobs[0].submit
+	}
+	return t, nil
+}
+
+func (t *Trace) errorAt(line int, err error) error { return fmt.Errorf("%s:%d: %w", t.name, line, err) }
+
+func (t *Trace) readCSV(r io.Reader) error {
+	const gpusPerPod = 8
+	reader := csv.NewReader(r)
+	reader.FieldsPerRecord, reader.TrimLeadingSpace = -1, true
+	var header []string
+	for {
+		cells, err := reader.Read()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return fmt.Errorf("%s: %w", t.name, err)
+		case strings.TrimSpace(strings.Join(cells, "")) == "":
+			continue
+		}
+		line, _ := reader.FieldPos(0)
+		if header == nil {
+			if header, err = readHeader(cells); err != nil {
+				return t.errorAt(line, err)
+			}
+			continue
+		}
+		if len(cells) < len(header) || strings.Join(cells[len(header):], "") != "" {
+			return t.errorAt(line, fmt.Errorf("the row has %d cells, and the header %d; look for a missing cell, or a comma within one", len(cells), len(header)))
+		}
+		cell := func(column string) string { return strings.TrimSpace(cells[slices.Index(header, column)]) }
+		var p parser
+		gpus := p.whole("num_gpus", cell("num_gpus"), 1)
+		j := job{
+			id: strconv.Itoa(len(t.jobs) + 1), queue: cmp.Or(cell("cluster"), defaultQueue), line: line,
+			submit: p.timestamp("timestamp", cell("timestamp")), run: p.seconds("duration", cell("duration"), 0), pods: (gpus-1)/gpusPerPod + 1,
+		}
+		if p.err != nil {
+			return t.errorAt(line, p.err)
+		}
+		j.size = gpus / j.pods
+		t.jobs = append(t.jobs, j)
+	}
+}
+
+func readHeader(cells []string) (header []string, err error) {
+	for _, cell := range cells {
+		header = append(header, strings.ToLower(strings.TrimSpace(cell)))
+	}
+	for _, column := range []string{"timestamp", "duration", "num_gpus", "cluster"} {
+		switch i := slices.Index(header, column); {
+		case i < 0:
+			return nil, fmt.Errorf("the header %.80q has no column %s; make the first line timestamp,duration,num_gpus,cluster, with commas", strings.Join(cells, ","), column)
+		case slices.Contains(header[i+1:], column):
+			return nil, fmt.Errorf("the header has two columns named %s; remove one", column)
+		}
+	}
+	return header, nil
+}
+
+func (t *Trace) readSWF(r io.Reader) error {
+	lines, seen := bufio.NewScanner(r), map[string]int{}
+	for line := 1; lines.Scan(); line++ {
+		fields := strings.Fields(lines.Text())
+		if len(fields) == 0 || fields[0][0] == ';' {
+			continue
+		}
+		if len(fields) < 9 {
+			return t.errorAt(line, fmt.Errorf("the row has %d fields, and needs at least 9; put spaces between fields, and ; before a comment", len(fields)))
+		}
+		var p parser
+		j := job{
+			id: strings.Clone(fields[0]), queue: defaultQueue, line: line, size: 1,
+			submit: p.seconds("field 2", fields[1], -longest), run: p.seconds("field 4", fields[3], -longest),
+			pods: p.whole("field 5", fields[4], math.MinInt32), limit: max(0, p.seconds("field 9", fields[8], -longest)),
+		}
+		switch {
+		case p.err != nil:
+			return t.errorAt(line, p.err)
+		case j.run <= 0 || j.pods <= 0:
+			continue
+		case seen[j.id] > 0:
+			return t.errorAt(line, fmt.Errorf("job %s is also on line %d; give each its own number", j.id, seen[j.id]))
+		}
+		j.run, seen[j.id] = min(j.run, cmp.Or(j.limit, j.run)), line
+		t.jobs = append(t.jobs, j)
+	}
+	if err := lines.Err(); err != nil {
+		return fmt.Errorf("%s: %w", t.name, err)
+	}
+	return nil
+}
+
+// A parser reads the cells of one row, and keeps the first error.
+type parser struct{ err error }
+
+func (p *parser) fail(column, text, want string) {
+	p.err = cmp.Or(p.err, fmt.Errorf("%s: %.40q is not %s", column, text, want))
+}
+
+func (p *parser) whole(column, text string, least int32) int32 {
+	n, err := strconv.ParseFloat(text, 64)
+	if err != nil || n != math.Trunc(n) || n < float64(least) || n > math.MaxInt32 {
+		p.fail(column, text, "a count; write a whole number from 1, like 8")
+		return 1
+	}
+	return int32(n)
+}
+
+func (p *parser) seconds(column, text string, least time.Duration) time.Duration {
+	n, err := strconv.ParseFloat(text, 64)
+	if inRange := least.Seconds() <= n && n <= longest.Seconds(); err != nil || !inRange {
+		p.fail(column, text, "a time from 0 to 100 years; write seconds, like 90.5")
+		return 0
+	}
+	return time.Duration(math.Round(n*1000)) * time.Millisecond
+}
+
+func (p *parser) timestamp(column, text string) time.Duration {
+	for _, layout := range []string{time.DateTime, "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04"} {
+		if at, err := time.Parse(layout, strings.Replace(text, "T", " ", 1)); err == nil && at.Sub(time.Unix(0, 0)).Abs() <= longest {
+			return at.Sub(time.Unix(0, 0)).Round(time.Millisecond)
+		}
+	}
+	p.fail(column, text, "a time within 100 years of 1970; write one like 2017-10-09 07:01:55")
+	return 0
+}
