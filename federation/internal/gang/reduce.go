@@ -27,24 +27,24 @@ func (r Range) after(steps int) int { return r.Min + steps*r.Step }
 // that fits accepted. fits must not keep its argument.
 func Reduce(sets []Range, fits func(sizes []int) bool) ([]int, bool) {
 	sizes := make([]int, len(sets))
-	longest := 0
+	slack := 0
 	for _, set := range sets {
-		longest = max(longest, set.steps())
+		slack += set.steps()
 	}
-	// At level l of longest, each set has that share of its own steps.
-	level := func(l int) []int {
+	// With a cut of c, each set gives up the share c/slack of its own steps, rounded down.
+	cut := func(c int) []int {
 		for i, set := range sets {
-			sizes[i] = set.after(set.steps() * l / max(longest, 1))
+			sizes[i] = set.after(set.steps() - set.steps()*c/max(slack, 1))
 		}
 		return sizes
 	}
-	if fits(level(longest)) {
+	if fits(cut(0)) {
 		return sizes, true
 	}
-	if longest == 0 || !fits(level(0)) {
+	if slack == 0 || !fits(cut(slack)) {
 		return nil, false
 	}
-	level(sort.Search(longest-1, func(l int) bool { return !fits(level(l + 1)) }))
+	cut(1 + sort.Search(slack-1, func(c int) bool { return fits(cut(c + 1)) }))
 
 	for i, set := range sets {
 		base := sizes[i]

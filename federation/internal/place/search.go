@@ -21,12 +21,27 @@ type Search struct {
 type offer struct {
 	*cluster
 	room     []int // for each pod set alone, up to its count
-	pods     int   // the sum of room
+	pods     int   // how many it holds of those that are to be placed
 	tightest *node // of those that fit
 }
 
-// offers are sorted: the roomiest first and, of those that hold all there is to place, the best fit first.
 type offers []offer
+
+// sort puts the roomiest first and, of those that hold all there is to place, the best fit first.
+func (offers offers) sort(sizes []int) {
+	for i := range offers {
+		offers[i].pods = 0
+		for set, size := range sizes {
+			offers[i].pods += min(size, offers[i].room[set])
+		}
+	}
+	slices.SortFunc(offers, func(a, b offer) int {
+		if a.pods != b.pods {
+			return b.pods - a.pods
+		}
+		return cmp.Or(resource.Compare(a.tightest.free, b.tightest.free), resource.Compare(a.free, b.free), a.place-b.place)
+	})
+}
 
 // Search measures each cluster's room for a shape.
 func (f *Fleet) Search(shape *state.Shape) *Search {
@@ -47,20 +62,17 @@ func (f *Fleet) Search(shape *state.Shape) *Search {
 					break
 				}
 			}
-			o.pods += o.room[i]
 		}
-		if o.pods > 0 {
+		if o.tightest != nil {
 			s.offers = append(s.offers, o)
 		}
 	}
-	slices.SortStableFunc(s.offers, func(a, b offer) int {
-		return cmp.Or(cmp.Compare(b.pods, a.pods), resource.Compare(a.tightest.free, b.tightest.free), resource.Compare(a.free, b.free))
-	})
 	return s
 }
 
 // Fit returns slots for sizes[i] pods of each set i, in rank order, or nil.
 func (s *Search) Fit(sizes []int) []*logv1.Slot {
+	s.offers.sort(sizes)
 	slots, _ := s.split(s.offers, sizes, 1)
 	if slots != nil || s.shape.MaxClusters == 1 {
 		return slots

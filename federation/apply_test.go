@@ -1,0 +1,100 @@
+package federation_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+func (w *world) change(submit *logv1.Submit, doc string) string {
+	applied, err := w.try(submit, doc)
+	if err != nil {
+		return err.Error()
+	}
+	return applied[0].GetChange().String()
+}
+
+func TestApplyIsSafeToRepeat(t *testing.T) {
+	w := threeTwoTwo(t)
+	for _, step := range [][2]string{
+		{job("j", "resources: {cpu: 0.5, memory: 1Gi}", "timeLimit: 90m"), "Created"},
+		{job("j", "count: 1, resources: {cpu: 500m, memory: 1024Mi}", "timeLimit: 1h30m", "queue: default"), "Unchanged"},
+		{job("j", "resources: {cpu: 0.5, memory: 1Gi}", "timeLimit: 90m", "priority: 3"), "Updated"},
+		{job("j", "resources: {cpu: 0.5, memory: 1Gi}"), "timeLimit: differs"},
+		{queue("q", "max: {cpu: 1}"), "Created"},
+		{queue("q", "max: {cpu: 1000m}"), "Unchanged"},
+		{queue("q"), "Updated"},
+		{"kind: Cluster, name: east, network: default", "Unchanged"},
+		{"kind: Cluster, name: east, labels: {a: b}", "Updated"},
+	} {
+		assert.Contains(t, w.change(new(logv1.Submit), step[0]), step[1], step[0])
+	}
+}
+
+func TestRerunReplacesOnlyAFinishedJobAndOnlyOnce(t *testing.T) {
+	w, doc := threeTwoTwo(t), job("j", oneCPU)
+	w.submit(doc)
+	assert.Equal(t, "Unchanged", w.change(&logv1.Submit{Rerun: true}, doc))
+	w.complete("j")
+	assert.Equal(t, "Unchanged", w.change(new(logv1.Submit), doc))
+	assert.Equal(t, "Created", w.change(&logv1.Submit{Rerun: true, Request: "r"}, doc))
+	w.schedule()
+	w.complete("j")
+	assert.Equal(t, "Unchanged", w.change(&logv1.Submit{Rerun: true, Request: "r"}, doc), "the same request, sent again")
+}
+
+func TestABadDocumentIsRefusedByFieldAndNothingIsApplied(t *testing.T) {
+	for _, c := range []struct{ doc, field, message string }{
+		{job("j", "count: 8, minCount: 9"), "podSets[0].minCount", "9 exceeds count 8; lower minCount"},
+		{job("j", "count: 0"), "podSets[0].count", "out of range"},
+		{job("j", "count: 2147483647"), "podSets[0].count", "out of range"},
+		{job("j", "step: -1"), "podSets[0].step", "out of range"},
+		{job("j", "resources: {cpu: -1}"), "podSets[0].resources.cpu", "negative"},
+		{job("j", "count: 100000, resources: {memory: 1Pi}"), "podSets[0].resources.memory", "too large"},
+		{job("j", "env: {MUSTER_JOB: x}"), "podSets[0].env.MUSTER_JOB", "Muster's own"},
+		{job("j", "env: {A: "+strings.Repeat("x", 200_000)+"}"), "", "the limit is"},
+		{job("j", oneCPU, "timeLimit: 3600"), "timeLimit", "not a duration"},
+		{job("j", oneCPU, "gracePeriod: -1s"), "gracePeriod", "out of range"},
+		{job("j", oneCPU, "retries: -1"), "retries", "out of range"},
+		{job("j", oneCPU, "queue: missing"), "queue", "there is no queue"},
+		{job("j", oneCPU, "queue: top"), "queue", "jobs go to leaves"},
+		{job("a/b", oneCPU), "name", "not a valid name"},
+		{"kind: Job, name: j", "podSets", "0 pod sets"},
+		{"kind: Job, name: j, podSets: [{}]", "podSets[0].command", "is missing"},
+		{"kind: Job, name: j, podSets: [{name: a, image: x}, {name: a, image: x}]", "podSets[1].name", "two pod sets"},
+		{queue("a..b"), "name", "not a valid name"},
+		{queue("q", "guarantee: {cpu: 2}", "max: {cpu: 1}"), "guarantee.cpu", "exceeds max"},
+		{queue("top.more", "guarantee: {cpu: 2}"), "guarantee.cpu", "more than its guarantee of 2"},
+		{queue("top.leaf.below"), "name", "jobs stay in leaves"},
+		{cluster("c", 1, "cpu: 1"), "nodes", "fleet file only"},
+
+		{job("j", "class: sheep"), "podSets[0].class", "not supported"},
+		{job("j", "spread: {key: zone}"), "podSets[0].spread", "not supported"},
+		{job("j", "pack: {key: rack}"), "podSets[0].pack", "not supported"},
+		{job("j", "kubernetes: {tolerations: []}"), "podSets[0].kubernetes", "not supported"},
+		{job("j", oneCPU, "reservation: r"), "reservation", "not supported"},
+		{queue("q", "userMax: {cpu: 1}"), "userMax", "not supported"},
+		{queue("q", "maxReserved: {cpu: 1}"), "maxReserved", "not supported"},
+		{queue("q", "maxReservedAverage: {cpu: 1}"), "maxReservedAverage", "not supported"},
+		{queue("q", "preemptWithin: true"), "preemptWithin", "not supported"},
+		{queue("q", "protected: true"), "protected", "not supported"},
+		{queue("q", "clusters: {east: {max: {cpu: 1}}}"), "clusters", "not supported"},
+	} {
+		t.Run(c.field+" "+c.message, func(t *testing.T) {
+			w := newWorld(t, cluster("a", 1, "cpu: 1"), queue("top", "guarantee: {cpu: 2}"), queue("top.leaf", "guarantee: {cpu: 1}"))
+			_, err := w.try(new(logv1.Submit), job("good", oneCPU, "queue: top.leaf"), c.doc)
+			refusal := musterv1.AsRefusal(err)
+			require.NotNil(t, refusal)
+			assert.EqualValues(t, 1, refusal.GetDocument())
+			assert.Equal(t, c.field, refusal.GetField())
+			assert.Contains(t, refusal.GetMessage(), c.message)
+			_, err = w.state.View().Find("", "good")
+			assert.ErrorContains(t, err, "there is no job")
+		})
+	}
+}
