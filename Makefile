@@ -1,5 +1,8 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 MUSTER_SHARED ?= ../shared
+# Property tests draw the same cases on every run. Give another seed to draw others.
+export RAPID_SEED ?= 1
+export RAPID_NOFAILFILE = true
 TOOLS := $(CURDIR)/bin/tools
 
 .PHONY: help build demo test bench replay generate verify clean
@@ -15,7 +18,7 @@ demo: build ## Run one gang across three clusters, then clean up
 	@PATH="$(CURDIR)/bin:$$PATH" sh deploy/examples/demo.sh
 
 test: ## Run every test that needs only Go
-	go test ./...
+	go test -count=1 ./...
 
 bench: ## Time the scheduler (docs/performance.md)
 	go test -run '^$$' -bench . -benchtime 5x ./federation
@@ -29,6 +32,7 @@ generate: $(TOOLS)/buf ## Remake the Go code of proto/
 verify: $(TOOLS)/buf ## Check format, vet, lint, go.mod and generated code
 	go vet ./...
 	$(TOOLS)/golangci-lint run
+	@! grep -rnE --include='*.go' '^\s*go\s' federation || { echo 'federation must start no goroutine'; false; }
 	go mod tidy -diff
 	cd deploy/tools && go mod tidy -diff
 	cd proto && $(TOOLS)/buf format --diff --exit-code

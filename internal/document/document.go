@@ -40,7 +40,7 @@ func Read(name string, r io.Reader) (*File, error) {
 	if len(data) > MaxBytes {
 		return nil, tooLarge
 	}
-	f, size := &File{name: name, data: joinSurrogates(data)}, 0
+	f, size := &File{name: name, data: unescapeJSON(data)}, 0
 	for node, err := range f.nodes() {
 		if err != nil {
 			return nil, err
@@ -60,20 +60,25 @@ func Read(name string, r io.Reader) (*File, error) {
 	return f, nil
 }
 
-var surrogates = regexp.MustCompile(`\\\\|(?i)\\ud[89ab]..\\ud[c-f]..`)
+var jsonEscape = regexp.MustCompile(`\\[\\/]|(?i)\\ud[89ab]..\\ud[c-f]..`)
 
-// joinSurrogates rewrites the one thing in JSON that is not YAML: a character escaped as two halves.
-func joinSurrogates(data []byte) []byte {
-	if !json.Valid(data) {
-		return data
-	}
-	return surrogates.ReplaceAllFunc(data, func(escape []byte) []byte {
-		var char string
-		if json.Unmarshal([]byte(`"`+string(escape)+`"`), &char) != nil || char == `\` {
-			return escape
+// unescapeJSON spells out, in the JSON documents of a stream, the two escapes that the YAML library lacks: a slash, and
+// a character in two halves.
+func unescapeJSON(data []byte) []byte {
+	documents := bytes.SplitAfter(data, []byte("\n---"))
+	for i, document := range documents {
+		if !json.Valid(bytes.Trim(document, "-\ufeff")) {
+			continue
 		}
-		return []byte(char)
-	})
+		documents[i] = jsonEscape.ReplaceAllFunc(document, func(escape []byte) []byte {
+			var char string
+			if json.Unmarshal([]byte(`"`+string(escape)+`"`), &char) != nil || char == `\` {
+				return escape
+			}
+			return []byte(char)
+		})
+	}
+	return bytes.Join(documents, nil)
 }
 
 // nodes yields the tree of each document that is not empty. A list, such as `muster get` prints, counts as its items.

@@ -37,8 +37,8 @@ func (f *File) Locate(err error) error {
 	}
 	// Trees take many times the room of their text, so they are made again rather than kept.
 	index := 0
-	for node := range f.nodes() {
-		if index == int(refusal.GetDocument()) {
+	for node, unreadable := range f.nodes() {
+		if unreadable == nil && index == int(refusal.GetDocument()) {
 			return f.describe(index, node, &fault{find(node, refusal.GetField()), refusal.GetField(), refusal.GetMessage()})
 		}
 		index++

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/google/btree"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/document"
@@ -120,7 +119,7 @@ func (r *replay) submitDue() error {
 			docs = append(docs, &musterv1.Document{Kind: &musterv1.Document_Queue{Queue: &musterv1.Queue{Name: j.queue}}})
 		}
 		doc := &musterv1.Job{
-			Name: strconv.Itoa(r.submitted), Queue: j.queue, MaxClusters: proto.Int32(int32(len(r.fleet.Clusters))),
+			Name: strconv.Itoa(r.submitted), Queue: j.queue, MaxClusters: new(int32(len(r.fleet.Clusters))),
 			PodSets: []*musterv1.PodSet{{Count: &j.pods, Command: []string{"true"}, Resources: map[string]string{r.trace.resource: strconv.Itoa(int(j.size))}}},
 		}
 		if j.limit > 0 {

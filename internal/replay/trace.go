@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"bufio"
 	"cmp"
 	"compress/gzip"
 	"encoding/csv"
@@ -34,6 +33,8 @@ type job struct {
 	pods, size         int32
 }
 
+const maxBytes = 512 << 20
+
 // No time in a trace is further than this from zero, so that sums of a few do not overflow.
 const longest = 100 * 365 * 24 * time.Hour
 
@@ -46,13 +47,20 @@ func ReadTrace(name string, r io.Reader) (t *Trace, err error) {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	r = transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxBytes+1))
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", name, err)
+	case len(data) > maxBytes:
+		return nil, fmt.Errorf("%s holds more than the limit of %d MiB; use a shorter trace", name, maxBytes>>20)
+	}
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
 	t = &Trace{name: name}
 	switch {
 	case strings.HasSuffix(format, ".csv"):
-		t.resource, err = "nvidia.com/gpu", t.readCSV(r)
+		t.resource, err = "nvidia.com/gpu", t.readCSV(text)
 	case strings.HasSuffix(format, ".swf"):
-		t.resource, err = "cpu", t.readSWF(r)
+		t.resource, err = "cpu", t.readSWF(text)
 	default:
 		err = fmt.Errorf("%s: the name does not tell the format; end it in .csv, .swf or .swf.gz", name)
 	}
@@ -71,10 +79,13 @@ func ReadTrace(name string, r io.Reader) (t *Trace, err error) {
 
 func (t *Trace) errorAt(line int, err error) error { return fmt.Errorf("%s:%d: %w", t.name, line, err) }
 
-func (t *Trace) readCSV(r io.Reader) error {
+func (t *Trace) readCSV(text string) error {
 	const gpusPerPod = 8
-	reader := csv.NewReader(r)
-	reader.FieldsPerRecord, reader.TrimLeadingSpace = -1, true
+	reader := csv.NewReader(strings.NewReader(text))
+	if i := strings.IndexAny(text, ",;\t"); i >= 0 { // no column's name has any of these
+		reader.Comma = rune(text[i])
+	}
+	reader.FieldsPerRecord, reader.TrimLeadingSpace = -1, reader.Comma != '\t'
 	var header []string
 	for {
 		cells, err := reader.Read()
@@ -118,7 +129,7 @@ func readHeader(cells []string) (header []string, err error) {
 	for _, column := range []string{"timestamp", "duration", "num_gpus", "cluster"} {
 		switch i := slices.Index(header, column); {
 		case i < 0:
-			return nil, fmt.Errorf("the header %.80q has no column %s; make the first line timestamp,duration,num_gpus,cluster, with commas", strings.Join(cells, ","), column)
+			return nil, fmt.Errorf("the header %.80q has no column %s; make the first line timestamp,duration,num_gpus,cluster", strings.Join(cells, ","), column)
 		case slices.Contains(header[i+1:], column):
 			return nil, fmt.Errorf("the header has two columns named %s; remove one", column)
 		}
@@ -126,10 +137,11 @@ func readHeader(cells []string) (header []string, err error) {
 	return header, nil
 }
 
-func (t *Trace) readSWF(r io.Reader) error {
-	lines, seen := bufio.NewScanner(r), map[string]int{}
-	for line := 1; lines.Scan(); line++ {
-		fields := strings.Fields(lines.Text())
+func (t *Trace) readSWF(text string) error {
+	line, seen := 0, map[string]int{}
+	for row := range strings.Lines(text) {
+		line++
+		fields := strings.Fields(row)
 		if len(fields) == 0 || fields[0][0] == ';' {
 			continue
 		}
@@ -152,9 +164,6 @@ func (t *Trace) readSWF(r io.Reader) error {
 		}
 		j.run, seen[j.id] = min(j.run, cmp.Or(j.limit, j.run)), line
 		t.jobs = append(t.jobs, j)
-	}
-	if err := lines.Err(); err != nil {
-		return fmt.Errorf("%s: %w", t.name, err)
 	}
 	return nil
 }

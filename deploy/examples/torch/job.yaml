@@ -10,4 +10,8 @@ podSets:
     count: 4
     resources: {cpu: 1}
     command: [torchrun, deploy/examples/torch/train.py]
-    env: {OMP_NUM_THREADS: 1}
+    env:
+      OMP_NUM_THREADS: 1
+      # On Python 3.11, PyTorch 1.13 cannot read its own default for these two. Later versions need neither.
+      PET_REDIRECTS: 1
+      PET_TEE: 1

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"math"
 	"math/bits"
+	"slices"
 )
 
 // Ceiling bounds every amount and every sum. A few amounts at the ceiling still add up within an int64.
@@ -57,8 +58,8 @@ func (v Vector) Holds(request Vector) int {
 
 // Short returns the last resource of which v has less than request, or -1 if request fits.
 func (v Vector) Short(request Vector) int {
-	for i := len(request) - 1; i >= 0; i-- {
-		if v.At(i) < request[i] {
+	for i, r := range slices.Backward(request) {
+		if v.At(i) < r {
 			return i
 		}
 	}

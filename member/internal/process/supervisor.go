@@ -8,12 +8,11 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -59,7 +58,7 @@ func supervise(dir pieceDir) error {
 	s := &supervisor{dir: dir, piece: piece, running: len(pods), groups: map[int]bool{}, exits: make(chan exit, len(pods))}
 	inherited := os.Environ()
 	for _, p := range pods {
-		s.start(p, append(inherited[:len(inherited):len(inherited)], p.environment(piece)...))
+		s.start(p, append(slices.Clip(inherited), p.environment(piece)...))
 	}
 	s.report(logv1.Progress_Running)
 
@@ -166,9 +165,9 @@ func (s *supervisor) exited(e exit) {
 	case e.code == 0:
 	case s.outcome == nil:
 		message := fmt.Sprintf("rank %d %s", e.rank, e.how)
-		s.stop(&logv1.Outcome{Reason: logv1.Outcome_PodFailed, Message: strings.ToValidUTF8(message, "?"), ExitCode: proto.Int32(int32(e.code))})
+		s.stop(&logv1.Outcome{Reason: logv1.Outcome_PodFailed, Message: strings.ToValidUTF8(message, "?"), ExitCode: new(int32(e.code))})
 	case s.outcome.ExitCode == nil:
-		s.outcome.ExitCode = proto.Int32(int32(e.code))
+		s.outcome.ExitCode = new(int32(e.code))
 	}
 }
 

@@ -1,0 +1,105 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - containedctx
+    - copyloopvar
+    - depguard
+    - errorlint
+    - exhaustive
+    - forbidigo
+    - forcetypeassert
+    - gochecknoinits
+    - gocritic
+    - intrange
+    - misspell
+    - modernize
+    - noctx
+    - nolintlint
+    - revive
+    - testifylint
+    - unconvert
+    - unparam
+    - usetesting
+  settings:
+    exhaustive:
+      default-signifies-exhaustive: true
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    # Imports run one way: cmd and deploy, then broker and member, then federation and storage, then proto.
+    depguard:
+      rules:
+        below-cmd:
+          files: ["!**/cmd/**", "!**/deploy/**"]
+          deny:
+            - pkg: github.com/muster-sched/muster/cmd
+            - pkg: github.com/muster-sched/muster/deploy
+        not-broker:
+          files: ["!**/cmd/**", "!**/deploy/**", "!${base-path}/broker/**"]
+          deny:
+            - pkg: github.com/muster-sched/muster/broker
+        not-member:
+          files: ["!**/cmd/**", "!**/deploy/**", "!${base-path}/member/**"]
+          deny:
+            - pkg: github.com/muster-sched/muster/member
+        storage-and-proto:
+          files: ["${base-path}/storage/**", "${base-path}/proto/**"]
+          deny:
+            - pkg: github.com/muster-sched/muster/federation
+        proto:
+          files: ["${base-path}/proto/**"]
+          deny:
+            - pkg: github.com/muster-sched/muster/storage
+            - pkg: github.com/muster-sched/muster/internal
+        # federation is pure: it imports nothing that does I/O, locks or draws random numbers.
+        pure:
+          files: ["${base-path}/federation/**", "!$test"]
+          list-mode: strict
+          allow:
+            - cmp$
+            - errors$
+            - fmt$
+            - iter$
+            - maps$
+            - math$
+            - math/bits$
+            - regexp$
+            - slices$
+            - sort$
+            - strconv$
+            - strings$
+            - time$
+            - github.com/google/btree
+            - github.com/muster-sched/muster/federation
+            - github.com/muster-sched/muster/proto/busv1
+            - github.com/muster-sched/muster/proto/logv1
+            - github.com/muster-sched/muster/proto/musterv1
+            - google.golang.org/protobuf
+            - k8s.io/apimachinery/pkg/api/resource
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$
+          msg: take the time as an argument
+        - pattern: ^(fmt\.(Print|Fprint|Scan|Fscan).*|print|println|timestamppb\.Now)$
+          msg: do no I/O here
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - linters: [forbidigo]
+        path-except: ^(federation|internal/protocol)/
+      - linters: [noctx]
+        path: _test\.go$
+
+formatters:
+  enable: [gofumpt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/muster-sched/muster]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,45 @@
+package bus
+
+import (
+	"log/slog"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-sched/muster/internal/embedded"
+	"github.com/muster-sched/muster/proto/busv1"
+)
+
+func TestAMessageLargerThanNATSTakesArrivesWhole(t *testing.T) {
+	url, stop, err := embedded.NATS()
+	require.NoError(t, err)
+	defer stop()
+	conn, err := Connect(url, slog.Default())
+	require.NoError(t, err)
+	defer conn.Close()
+	ups, err := conn.Ups(t.Context())
+	require.NoError(t, err)
+
+	conn.SendUp("east", &busv1.Up{Federation: strings.Repeat("x", 5<<20)})
+	up := <-ups
+	require.Equal(t, "east", up.Cluster)
+	require.Len(t, up.Body.GetFederation(), 5<<20)
+}
+
+func TestAMessageThatLacksAPageIsDropped(t *testing.T) {
+	message := &busv1.Up{Federation: strings.Repeat("x", 2*pageBytes)}
+	a, err := paginate(message)
+	require.NoError(t, err)
+	b, err := paginate(message)
+	require.NoError(t, err)
+	require.Len(t, a, 3)
+
+	partial, pages := assembler{}, slices.Concat([][]byte{a[0], a[2], b[1], b[2]}, b)
+	for i, page := range pages {
+		whole, err := partial.add("subject", page, new(busv1.Up))
+		require.NoError(t, err)
+		require.Equal(t, i == len(pages)-1, whole)
+	}
+}

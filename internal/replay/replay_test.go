@@ -1,0 +1,92 @@
+package replay_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-sched/muster/internal/document"
+	"github.com/muster-sched/muster/internal/replay"
+)
+
+const (
+	fleet = `
+- {kind: Cluster, name: a, nodes: [{resources: {cpu: 2, nvidia.com/gpu: 8}}]}
+- {kind: Cluster, name: b, nodes: [{resources: {cpu: 2, nvidia.com/gpu: 8}}]}
+- {kind: Queue, name: 6214e9, guarantee: {nvidia.com/gpu: 16}}`
+
+	// The second row comes first and takes both clusters, so the first waits 60 s for it.
+	gpuTrace    = "timestamp,duration,num_gpus,cluster\n2020-01-01 00:00:40,20.5,4,other\n2020-01-01 00:00:00,100,16,6214e9\n"
+	gpuSchedule = "job,attempt,cluster,node,start,end\n2,1,a,a-0,0.000,100.000\n2,1,b,b-0,0.000,100.000\n1,1,a,a-0,100.000,120.500\n"
+)
+
+func run(t *testing.T, name, text string) (*replay.Schedule, error) {
+	t.Helper()
+	f, err := document.ReadFleet("fleet", strings.NewReader(fleet))
+	require.NoError(t, err)
+	trace, err := replay.ReadTrace(name, strings.NewReader(text))
+	if err != nil {
+		return nil, err
+	}
+	return replay.Run(t.Context(), f, trace, func(int, int) {})
+}
+
+func rows(t *testing.T, name, text string) string {
+	t.Helper()
+	schedule, err := run(t, name, text)
+	require.NoError(t, err)
+	var out strings.Builder
+	require.NoError(t, schedule.WriteCSV(&out))
+	return out.String()
+}
+
+func TestGPUTracesAsPeopleSaveThem(t *testing.T) {
+	for name, text := range map[string]string{
+		"clean":           gpuTrace,
+		"from Excel":      "\ufeff" + strings.ReplaceAll(gpuTrace, "\n", ",\r\n") + ",,,,\r\n",
+		"CR, semicolons":  strings.NewReplacer("\n", "\r", ",", ";").Replace(gpuTrace),
+		"tabs":            strings.ReplaceAll(gpuTrace, ",", "\t"),
+		"spaces":          strings.ReplaceAll(gpuTrace, ",", " , "),
+		"columns reorder": `Cluster,extra,num_gpus,duration,timestamp` + "\n" + `"other",x,4.0,20.5,2020-01-01T01:00:40+01:00` + "\n" + `6214e9,y,16,1e2,2020-01-01 00:00`,
+	} {
+		require.Equal(t, gpuSchedule, rows(t, "t.csv", text), name)
+	}
+}
+
+func TestScores(t *testing.T) {
+	schedule, err := run(t, "t.csv", gpuTrace)
+	require.NoError(t, err)
+	scores, err := json.Marshal(schedule.Scores())
+	require.NoError(t, err)
+	require.JSONEq(t, `{"jobs": 2, "mean_delay_s": 30, "p99_delay_s": 60, "max_delay_s": 60, "gang_mean_delay_s": 0, "bounded_slowdown": 2.5,
+		"entitled_jobs": 1, "entitled_p99_wait_s": 0, "preemptions": 0, "split_jobs": 1}`, string(scores))
+}
+
+func TestSWFIsCutAtItsLimitAndSkipsEmptyJobs(t *testing.T) {
+	var zipped bytes.Buffer
+	w := gzip.NewWriter(&zipped)
+	_, err := w.Write([]byte("; comment\r7 10 0 50 1 -1 -1 1 30\r\n8 11 0 -1 1 -1 -1 1 30\n9 15 0 5 1 -1 -1 1 -1\n"))
+	require.NoError(t, err)
+	require.NoError(t, w.Close())
+	require.Equal(t, "job,attempt,cluster,node,start,end\n7,1,a,a-0,0.000,30.000\n9,1,a,a-0,5.000,10.000\n", rows(t, "t.swf.gz", zipped.String()))
+}
+
+func TestBadTraces(t *testing.T) {
+	for _, c := range []struct{ name, text, want string }{
+		{"t.txt", gpuTrace, "the name does not tell the format"},
+		{"t.csv", "", "holds no jobs"},
+		{"t.csv", strings.ReplaceAll(gpuTrace, "num_gpus", "gpus"), "t.csv:1: the header"},
+		{"t.csv", strings.ReplaceAll(gpuTrace, "20.5", "20,5"), "t.csv:2: the row has 5 cells"},
+		{"t.csv", strings.ReplaceAll(gpuTrace, "20.5", "NaN"), `t.csv:2: duration: "NaN" is not a time`},
+		{"t.csv", strings.ReplaceAll(gpuTrace, "2020-01-01", "1/2/2020"), "t.csv:2: timestamp:"},
+		{"t.csv", strings.ReplaceAll(gpuTrace, ",16,", ",24,"), "t.csv:3: job 2 can never start"},
+		{"t.swf", "1 0 0 5 1 -1 -1 1 5\n1 0 0 5 1 -1 -1 1 5", "t.swf:2: job 1 is also on line 1"},
+	} {
+		_, err := run(t, c.name, c.text)
+		require.ErrorContains(t, err, c.want)
+	}
+}
