@@ -1,5 +1,8 @@
 version: "2"
 
+run:
+  build-tags: [compose]
+
 linters:
   default: standard
   enable:
@@ -54,6 +57,12 @@ linters:
           deny:
             - pkg: github.com/muster-sched/muster/storage
             - pkg: github.com/muster-sched/muster/internal
+        # The checker must share no mistake with what it checks.
+        independent:
+          files: ["${base-path}/internal/check/**"]
+          deny:
+            - pkg: github.com/muster-sched/muster/federation
+            - pkg: github.com/muster-sched/muster/internal/protocol
         # federation is pure: it imports nothing that does I/O, locks or draws random numbers.
         pure:
           files: ["${base-path}/federation/**", "!$test"]

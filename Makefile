@@ -3,9 +3,12 @@ MUSTER_SHARED ?= ../shared
 # Property tests draw the same cases on every run. Give another seed to draw others.
 export RAPID_SEED ?= 1
 export RAPID_NOFAILFILE = true
+# One set of build flags keeps Go's cache warm, and an image without libraries needs static programs.
+export CGO_ENABLED = 0
+SEEDS ?= 10000
 TOOLS := $(CURDIR)/bin/tools
 
-.PHONY: help build demo test bench replay generate verify clean
+.PHONY: help build demo test simulate harness up down bench replay generate verify clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' Makefile
@@ -20,8 +23,21 @@ demo: build ## Run one gang across three clusters, then clean up
 test: ## Run every test that needs only Go
 	go test -count=1 ./...
 
-bench: ## Time the scheduler (docs/performance.md)
+simulate: ## Run SEEDS seeds of the fault simulation, or tell the story of one SEED
+	go test -count=1 -timeout 0 -v -run NoSeed ./deploy/simulation -seeds $(SEEDS) $(if $(SEED),-seed $(SEED))
+
+harness: ## Kill, pause and cut off containers under load; needs Docker
+	go test -count=1 -timeout 20m -v -tags compose -run Compose ./deploy/harness
+
+up: build ## Start three brokers and three clusters in containers; needs Docker
+	@deploy/compose/compose.sh up
+
+down: ## Remove those, with all their data
+	@deploy/compose/compose.sh down
+
+bench: ## Time the scheduler and a failover (docs/performance.md)
 	go test -run '^$$' -bench . -benchtime 5x ./federation
+	go test -run '^$$' -bench . -benchtime 20x ./deploy/harness
 
 replay: build ## Replay the Philly and KTH traces in MUSTER_SHARED, and have its judge check them
 	sh .ci/replay "$(MUSTER_SHARED)"
@@ -30,7 +46,7 @@ generate: $(TOOLS)/buf ## Remake the Go code of proto/
 	cd proto && PATH="$(TOOLS):$$PATH" buf format -w && PATH="$(TOOLS):$$PATH" buf generate
 
 verify: $(TOOLS)/buf ## Check format, vet, lint, go.mod and generated code
-	go vet ./...
+	go vet -tags compose ./...
 	$(TOOLS)/golangci-lint run
 	@! grep -rnE --include='*.go' '^\s*go\s' federation || { echo 'federation must start no goroutine'; false; }
 	go mod tidy -diff

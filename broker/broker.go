@@ -7,21 +7,26 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
+	"net"
+	"os"
 	"path/filepath"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/muster-sched/muster/broker/internal/api"
 	"github.com/muster-sched/muster/broker/internal/auth"
-	"github.com/muster-sched/muster/broker/internal/latest"
-	"github.com/muster-sched/muster/broker/internal/leader"
+	"github.com/muster-sched/muster/broker/internal/peer"
 	"github.com/muster-sched/muster/broker/internal/replica"
+	"github.com/muster-sched/muster/broker/internal/route"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/bus"
 	"github.com/muster-sched/muster/internal/protocol"
 	"github.com/muster-sched/muster/proto/client"
+	"github.com/muster-sched/muster/proto/peerv1"
 	"github.com/muster-sched/muster/storage/raftstore"
 	"github.com/muster-sched/muster/storage/registry"
 )
@@ -31,104 +36,121 @@ const DefaultSilence = 10 * time.Second
 
 // Config says how to run a broker. Dir, Listen, NATS and Etcd are required.
 type Config struct {
-	// Dir holds the log, the admin token, and a client.yaml with which to reach this broker.
+	// Dir holds the log, and a client.yaml with which to reach the brokers as their admin.
 	Dir string
-	// Listen is the API's address. One that is not on loopback needs Insecure, since the API is plain text.
+	// Listen is the address for the API and for Raft. One that is not on loopback needs Insecure, since both are plain text.
 	Listen   string
 	Insecure bool
+	// Advertise is the HOST or HOST:PORT at which others reach that. The default is Listen, or else this host's name.
+	Advertise string
 	// NATS is a list of URLs, with commas between them.
 	NATS string
 	Etcd registry.Config
+	// Brokers is how many it takes to found a federation; 1 by default. More can join at any time.
+	Brokers int
+	// SecretFile holds what all brokers share. It is made if it is missing. For one broker, the default is in Dir.
+	SecretFile string
 
 	Scheduling federation.Settings
 	// Silence is how long a cluster may go unheard before it gets no new work.
 	Silence time.Duration
 
 	Log *slog.Logger
-	// Ready is called once the broker has replayed its log and serves.
+	// Ready is called once, when the broker has a vote and a leader that serves.
 	Ready func(client.Config)
 }
 
-// Run runs a broker until ctx ends, and then returns nil, or until it cannot go on.
-func Run(ctx context.Context, cfg Config) error {
-	cfg.Log, cfg.Silence = cmp.Or(cfg.Log, slog.Default()), cmp.Or(cfg.Silence, DefaultSilence)
-	if least := 2 * protocol.TickInterval; cfg.Silence < least {
+func (cfg *Config) check() error {
+	cfg.Log, cfg.Silence, cfg.Brokers = cmp.Or(cfg.Log, slog.Default()), cmp.Or(cfg.Silence, DefaultSilence), cmp.Or(cfg.Brokers, 1)
+	switch least := 2 * protocol.TickInterval; {
+	case cfg.Silence < least:
 		return fmt.Errorf("a silence of %v is less than two heartbeats; give at least %v", cfg.Silence, least)
-	}
-	if cfg.Scheduling.StartTimeout < 0 || cfg.Scheduling.Retention < 0 {
+	case cfg.Scheduling.StartTimeout < 0 || cfg.Scheduling.Retention < 0:
 		return errors.New("the start timeout or the retention is negative; give a positive duration")
+	case cfg.Brokers < 1 || cfg.Brokers > 7 || cfg.Brokers%2 == 0:
+		return fmt.Errorf("a federation cannot be founded by %d brokers; give 1, 3, 5 or 7", cfg.Brokers)
+	case cfg.Brokers > 1 && cfg.SecretFile == "":
+		return errors.New("several brokers need a secret that they share; give all the same --secret-file")
 	}
-	state, err := replica.Open(raftstore.Config{Dir: cfg.Dir, Log: cfg.Log})
-	if err != nil {
-		return err
-	}
-	if err = run(ctx, cfg, state); ctx.Err() != nil {
-		err = nil
-	}
-	return errors.Join(err, state.Close())
+	cfg.SecretFile = cmp.Or(cfg.SecretFile, filepath.Join(cfg.Dir, "secret"))
+	return os.MkdirAll(cfg.Dir, 0o700)
 }
 
-func run(ctx context.Context, cfg Config, state *replica.Replica) error {
-	listener, err := listen(ctx, cfg)
+type broker struct {
+	Config
+	secret  auth.Secret
+	replica *replica.Replica
+	bus     *bus.Conn
+	router  *route.Router
+
+	ready atomic.Bool
+	admin client.Config // as last written
+}
+
+// Run runs a broker until ctx ends, and then returns nil, or until it cannot go on.
+func Run(ctx context.Context, cfg Config) (err error) {
+	if err := cfg.check(); err != nil {
+		return err
+	}
+	b := &broker{Config: cfg}
+	if b.secret, err = auth.ReadSecret(cfg.SecretFile); err != nil {
+		return err
+	}
+	listener, address, err := listen(ctx, cfg)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
-	conn, err := bus.Connect(cfg.NATS, cfg.Log)
-	if err != nil {
+	dialer := peer.Dialer{Token: b.secret.Peer()}
+	if dialer.Registry, err = registry.Open(cfg.Etcd, cfg.Log); err != nil {
 		return err
 	}
-	defer conn.Close()
-	etcd, err := registry.Open(cfg.Etcd)
-	if err != nil {
+	defer dialer.Registry.Close()
+	if b.replica, err = replica.Open(raftstore.Config{Dir: cfg.Dir, Address: address, Dial: dialer.Dial, Log: cfg.Log}); err != nil {
 		return err
 	}
-	defer etcd.Close()
-	if err := bootstrap(ctx, state, etcd); err != nil {
-		return err
+	if err = b.run(ctx, listener, dialer); ctx.Err() != nil {
+		err = nil
 	}
-	admin := client.Config{Address: listener.Addr().String()}
-	if admin.Token, err = auth.Token(filepath.Join(cfg.Dir, "admin.token")); err != nil {
-		return err
-	}
-	if err := admin.Save(filepath.Join(cfg.Dir, client.FileName)); err != nil {
-		return err
-	}
+	return errors.Join(err, b.replica.Close())
+}
 
-	round := latest.New[*federation.Round](nil)
-	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error {
-		etcd.Register(ctx, registry.Broker{ID: state.ID(), Address: admin.Address}, cfg.Log)
-		return nil
-	})
-	g.Go(func() error {
-		if err := state.AwaitLeadership(ctx); err != nil {
-			return err
-		}
-		return leader.Run(ctx, leader.Config{Replica: state, Bus: conn, Settings: cfg.Scheduling, Silence: cfg.Silence, Round: round})
-	})
-	g.Go(func() error {
-		service := api.New(api.Config{Replica: state, Round: round, Bus: conn, Address: admin.Address})
-		return serve(ctx, listener, auth.Require(admin.Token, service), func() bool { return round.Get() != nil })
-	})
-	if _, err := round.Await(ctx, func(r *federation.Round) bool { return r != nil }); err == nil && cfg.Ready != nil {
-		cfg.Ready(admin)
+func (b *broker) run(ctx context.Context, listener net.Listener, dialer peer.Dialer) (err error) {
+	// A broker that has a log has a vote to cast, whether or not NATS is there.
+	if b.bus, err = bus.Connect(b.NATS, len(b.replica.Servers()) > 0, b.Log); err != nil {
+		return err
 	}
+	defer b.bus.Close()
+	b.router = route.New(b.replica)
+	defer b.router.Close()
+	greeter := &peer.Greeter{Dialer: dialer, Replica: b.replica, Bus: b.bus, Founders: b.Brokers, Log: b.Log, Answered: b.answered}
+
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { return b.serve(ctx, listener) })
+	g.Go(func() error { return b.takeTurns(ctx) })
+	g.Go(func() error { return greeter.Run(ctx) })
 	return g.Wait()
 }
 
-// bootstrap founds the federation if this broker has no log and no other broker has founded it.
-func bootstrap(ctx context.Context, state *replica.Replica, etcd *registry.Registry) error {
-	if !state.Empty() {
+// answered keeps client.yaml up to date with the brokers' addresses.
+func (b *broker) answered(hello *peerv1.HelloResponse) error {
+	if b.ready.Store(hello.GetVoter()); !hello.GetVoter() {
 		return nil
 	}
-	founder, err := etcd.Found(ctx, state.ID())
-	switch {
-	case err != nil:
-		return err
-	case founder != state.ID():
-		return fmt.Errorf("broker %s has founded a federation in this etcd, and joining one is not supported yet; "+
-			"start from that broker's data directory, or use another etcd", founder)
+	admin, first := client.Config{Address: strings.Join(hello.GetAddresses(), ","), Token: b.secret.Admin()}, b.admin.Token == ""
+	if admin == b.admin {
+		return nil
 	}
-	return state.Bootstrap()
+	b.admin = admin
+	if err := admin.Save(filepath.Join(b.Dir, client.FileName)); err != nil {
+		return err
+	}
+	if first && b.Ready != nil {
+		b.Ready(admin)
+	}
+	return nil
 }
+
+// Restore makes a data directory from a backup. A broker that runs on it is its federation's only one until others
+// join, and starts and stops nothing until it is resumed.
+func Restore(backup io.Reader, dir string) error { return replica.Restore(backup, dir) }

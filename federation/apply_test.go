@@ -11,8 +11,8 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-func (w *world) change(submit *logv1.Submit, doc string) string {
-	applied, err := w.try(submit, doc)
+func (w *world) change(command *logv1.Command, doc string) string {
+	applied, err := w.try(command, doc)
 	if err != nil {
 		return err.Error()
 	}
@@ -29,23 +29,31 @@ func TestApplyIsSafeToRepeat(t *testing.T) {
 		{queue("q", "max: {cpu: 1}"), "Created"},
 		{queue("q", "max: {cpu: 1000m}"), "Unchanged"},
 		{queue("q"), "Updated"},
+		{queue("made.leaf"), "Created"},
+		{queue("made"), "Unchanged"},
 		{"kind: Cluster, name: east, network: default", "Unchanged"},
 		{"kind: Cluster, name: east, labels: {a: b}", "Updated"},
 	} {
-		assert.Contains(t, w.change(new(logv1.Submit), step[0]), step[1], step[0])
+		assert.Contains(t, w.change(new(logv1.Command), step[0]), step[1], step[0])
 	}
+}
+
+func rerun(request string) *logv1.Command {
+	return &logv1.Command{Request: []byte(request), Op: &logv1.Command_Submit{Submit: &logv1.Submit{Rerun: true}}}
 }
 
 func TestRerunReplacesOnlyAFinishedJobAndOnlyOnce(t *testing.T) {
 	w, doc := threeTwoTwo(t), job("j", oneCPU)
 	w.submit(doc)
-	assert.Equal(t, "Unchanged", w.change(&logv1.Submit{Rerun: true}, doc))
+	assert.Equal(t, "Unchanged", w.change(rerun(""), doc))
 	w.complete("j")
-	assert.Equal(t, "Unchanged", w.change(new(logv1.Submit), doc))
-	assert.Equal(t, "Created", w.change(&logv1.Submit{Rerun: true, Request: "r"}, doc))
+	assert.Equal(t, "Unchanged", w.change(new(logv1.Command), doc))
+	assert.Equal(t, "Created", w.change(rerun("r"), doc))
 	w.schedule()
 	w.complete("j")
-	assert.Equal(t, "Unchanged", w.change(&logv1.Submit{Rerun: true, Request: "r"}, doc), "the same request, sent again")
+	id := w.id("j")
+	assert.Equal(t, "Created", w.change(rerun("r"), doc), "the same request gets the same answer")
+	assert.Equal(t, id, w.id("j"))
 }
 
 func TestABadDocumentIsRefusedByFieldAndNothingIsApplied(t *testing.T) {
@@ -60,6 +68,8 @@ func TestABadDocumentIsRefusedByFieldAndNothingIsApplied(t *testing.T) {
 		{job("j", "env: {A: "+strings.Repeat("x", 200_000)+"}"), "", "the limit is"},
 		{job("j", oneCPU, "timeLimit: 3600"), "timeLimit", "not a duration"},
 		{job("j", oneCPU, "gracePeriod: -1s"), "gracePeriod", "out of range"},
+		{job("j", oneCPU, "onClusterLost: move"), "onClusterLost", "not a policy"},
+		{job("j", oneCPU, "lostAfter: 1s"), "lostAfter", "out of range"},
 		{job("j", oneCPU, "retries: -1"), "retries", "out of range"},
 		{job("j", oneCPU, "queue: missing"), "queue", "there is no queue"},
 		{job("j", oneCPU, "queue: top"), "queue", "jobs go to leaves"},
@@ -87,7 +97,7 @@ func TestABadDocumentIsRefusedByFieldAndNothingIsApplied(t *testing.T) {
 	} {
 		t.Run(c.field+" "+c.message, func(t *testing.T) {
 			w := newWorld(t, cluster("a", 1, "cpu: 1"), queue("top", "guarantee: {cpu: 2}"), queue("top.leaf", "guarantee: {cpu: 1}"))
-			_, err := w.try(new(logv1.Submit), job("good", oneCPU, "queue: top.leaf"), c.doc)
+			_, err := w.try(new(logv1.Command), job("good", oneCPU, "queue: top.leaf"), c.doc)
 			refusal := musterv1.AsRefusal(err)
 			require.NotNil(t, refusal)
 			assert.EqualValues(t, 1, refusal.GetDocument())

@@ -22,7 +22,7 @@ func (v *View) Clusters() (clusters []*musterv1.Cluster) {
 		}
 		doc := proto.CloneOf(c.Spec)
 		doc.Status = &musterv1.ClusterStatus{
-			State: musterv1.ClusterStatus_Ready, Backend: c.Backend, Nodes: int32(c.Nodes),
+			State: musterv1.ClusterStatus_Ready, Backend: c.Backend, Nodes: int32(c.Nodes), Cordoned: c.Cordoned(""), Takeovers: c.Takeovers,
 			Capacity: v.v.Resources.Quantities(c.Capacity), Used: v.v.Resources.Quantities(used[name]),
 		}
 		switch {
@@ -41,7 +41,7 @@ func (v *View) Nodes(cluster, name string) iter.Seq[*musterv1.Node] {
 	return func(yield func(*musterv1.Node) bool) {
 		for key, node := range v.v.Nodes.From(state.Pair{Group: cluster, Name: name}) {
 			doc := proto.CloneOf(v.v.NodeDocument(key, node))
-			doc.Status = &musterv1.NodeStatus{Used: v.v.Resources.Quantities(v.v.Load.Get(key))}
+			doc.Status = &musterv1.NodeStatus{Used: v.v.Resources.Quantities(v.v.Load.Get(key)), Cordoned: v.v.Clusters.Get(key.Group).Cordoned(key.Name)}
 			if !yield(doc) {
 				return
 			}

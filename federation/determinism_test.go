@@ -63,7 +63,7 @@ func TestWarmAndRestoredPlannersAgree(t *testing.T) {
 				w.report(pick(t), clusters.Draw(t, "cluster"), logv1.Progress_Gone, &logv1.Outcome{Reason: logv1.Outcome_Reason(draw(0, 3))})
 			},
 			"resize":  func(t *rapid.T) { w.grow(resize(clusters.Draw(t, "cluster"))) },
-			"silence": func(t *rapid.T) { w.silence(clusters.Draw(t, "cluster"), draw(0, 2) == 0) },
+			"silence": func(t *rapid.T) { w.silence(clusters.Draw(t, "cluster"), time.Duration(draw(0, 2)/2)*time.Minute) },
 			"limit":   func(*rapid.T) { w.apply(queue("x", fmt.Sprintf("max: {cpu: %d}", draw(4, 12)))) },
 			"wait":    func(*rapid.T) { w.now = w.now.Add(time.Duration(draw(1, 90)) * time.Second) },
 			"": func(t *rapid.T) {

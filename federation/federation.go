@@ -8,7 +8,7 @@
 //  3. Append the Round's plan to the log, and run no other Round until that is applied.
 //
 // The same commands give the same State, and the same View and time give the same plan, on any machine. Every error
-// but that of Restore is a *musterv1.Refusal.
+// but those of Restore and Supported is a *musterv1.Refusal.
 package federation
 
 import (
@@ -25,6 +25,9 @@ const (
 	Process   = spec.Process
 	Simulated = spec.Simulated
 )
+
+// SupportedLevel is the highest feature level that this version supports.
+const SupportedLevel = state.SupportedLevel
 
 // State is what the commands so far add up to. It is not safe for concurrent use.
 type State struct{ s *state.State }
@@ -45,12 +48,15 @@ func Restore(records iter.Seq2[*logv1.Record, error]) (*State, error) {
 	return &State{s}, nil
 }
 
-// Apply carries out a command, which it may keep and rewrite, and returns what became of its documents. A command
-// that is refused has no effect. Decisions and reports that have gone stale are dropped without an error.
+// Apply carries out a command, which it may keep and rewrite, and returns what became of the things that it names. A
+// command that is refused has no effect. Decisions and reports that have gone stale are dropped without an error.
 func (s *State) Apply(cmd *logv1.Command) ([]*musterv1.Applied, error) {
 	applied, refusal := s.s.Apply(cmd)
 	return applied, asError(refusal)
 }
+
+// Supported fails once a command has raised the feature level past SupportedLevel. Apply no more then.
+func (s *State) Supported() error { return s.s.Supported() }
 
 // View returns the state as it is now.
 func (s *State) View() *View { return &View{s.s.Publish()} }
@@ -60,6 +66,12 @@ func (v *View) Index() uint64 { return v.v.Index }
 
 // Federation returns the federation's id, which is empty until a broker has led it.
 func (v *View) Federation() string { return v.v.Federation }
+
+// Level returns the feature level in force.
+func (v *View) Level() uint32 { return v.v.Level }
+
+// Paused reports whether the federation was restored from a backup, and not yet resumed.
+func (v *View) Paused() bool { return v.v.Paused }
 
 // Records yields a snapshot.
 func (v *View) Records() iter.Seq[*logv1.Record] { return v.v.Records() }

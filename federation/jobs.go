@@ -17,40 +17,20 @@ type JobID = state.JobID
 
 // Find returns the job that has ref for its id, or else owner's job of that name.
 func (v *View) Find(owner, ref string) (JobID, error) {
-	for _, id := range []JobID{v.v.ParseID(ref), v.v.Names.Get(state.Pair{Group: owner, Name: ref})} {
-		if v.v.Jobs.Get(id) != nil {
-			return id, nil
-		}
+	job, refusal := v.v.Find(owner, ref)
+	if refusal != nil {
+		return 0, refusal
 	}
-	return 0, state.NotFound("job", ref)
+	return job.ID, nil
 }
 
 // Select yields the jobs later than after that a selector matches, in order.
 func (v *View) Select(owner string, selector *musterv1.JobSelector, after JobID) (iter.Seq[JobID], error) {
-	queue, labels := selector.GetQueue(), state.Selector(selector.GetLabels())
-	if queue != "" && v.v.Queues.Get(queue) == nil {
-		return nil, state.NotFound("queue", queue)
+	jobs, refusal := v.v.Select(owner, selector, after)
+	if refusal != nil {
+		return nil, refusal
 	}
-	candidates := v.v.Jobs.From(after + 1)
-	if refs := selector.GetJobs(); len(refs) > 0 {
-		named := make([]JobID, len(refs))
-		for i, ref := range refs {
-			var err error
-			if named[i], err = v.Find(owner, ref); err != nil {
-				return nil, err
-			}
-		}
-		slices.Sort(named)
-		candidates = v.v.Jobs.Only(slices.Compact(named))
-	}
-	return func(yield func(JobID) bool) {
-		for id, job := range candidates {
-			matches := id > after && (queue == "" || state.Within(job.Queue, queue)) && (len(labels) == 0 || labels.Matches(job.Spec().GetLabels()))
-			if matches && !yield(id) {
-				return
-			}
-		}
-	}, nil
+	return ids(jobs), nil
 }
 
 // Ended yields those of the jobs that finished after an earlier View, and how. Given a nil View, or one of another
@@ -98,10 +78,8 @@ func (v *View) Job(id JobID) *musterv1.Job {
 	if a := job.Latest(); a != nil {
 		status.Pods = pods(doc, a)
 	}
-	for _, piece := range job.Pieces() {
-		if job.Holding(piece.Cluster) != nil && v.v.Clusters.Get(piece.Cluster).Silent {
-			status.Reason, status.Message = "ClusterSilent", "it waits to hear from cluster "+piece.Cluster
-		}
+	if cluster := v.Unheard(id); cluster != "" {
+		status.Reason, status.Message = "ClusterSilent", "it waits to hear from the agent that has its pods in cluster "+cluster
 	}
 	if job.State == state.Cancelled {
 		status.Reason, status.Message = logv1.Outcome_Cancelled.String(), ""
@@ -110,23 +88,47 @@ func (v *View) Job(id JobID) *musterv1.Job {
 	return doc
 }
 
-// Pods returns the pods of one of a job's attempts, by rank, if they were ever told to start.
-func (v *View) Pods(id JobID, attempt int32) []*musterv1.Pod {
+// Unheard returns a cluster in which the job has pods, but the agent that started them is silent or was replaced.
+func (v *View) Unheard(id JobID) string {
+	job := v.v.Jobs.Get(id)
+	for _, piece := range job.Pieces() {
+		if c := v.v.Clusters.Get(piece.Cluster); job.Holding(c.Name) != nil && (c.Silent || job.Holder(c) != c.Agent.GetId()) {
+			return c.Name
+		}
+	}
+	return ""
+}
+
+// JobsOn yields the jobs that hold room on a node, or with the empty name anywhere in its cluster.
+func (v *View) JobsOn(cluster, node string) iter.Seq[JobID] { return ids(v.v.JobsOn(cluster, node)) }
+
+func ids(jobs iter.Seq[*state.Job]) iter.Seq[JobID] {
+	return func(yield func(JobID) bool) { jobs(func(job *state.Job) bool { return yield(job.ID) }) }
+}
+
+// Pods returns the pods of one of a job's attempts, by rank, if they were ever told to start. It also returns, by
+// cluster, the id of the agent that has their output.
+func (v *View) Pods(id JobID, attempt int32) ([]*musterv1.Pod, map[string]string) {
 	if job := v.v.Jobs.Get(id); job != nil {
 		for _, a := range job.Attempts {
 			if a.Number == attempt && a.Launched {
-				return pods(job.Spec(), &a)
+				agents := map[string]string{}
+				for _, piece := range a.Pieces {
+					agents[piece.Cluster] = piece.PreparedBy.GetId()
+				}
+				return pods(job.Spec(), &a), agents
 			}
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 func pods(doc *musterv1.Job, a *state.Attempt) (pods []*musterv1.Pod) {
 	for _, slot := range a.Slots {
+		set := doc.GetPodSets()[slot.GetPodSet()].GetName()
+		gone := slices.ContainsFunc(a.Pieces, func(p state.Piece) bool { return p.Cluster == slot.GetCluster() && p.Progress == logv1.Progress_Gone })
 		for range slot.GetPods() {
-			set := doc.GetPodSets()[slot.GetPodSet()].GetName()
-			pods = append(pods, &musterv1.Pod{Rank: int32(len(pods)), PodSet: set, Cluster: slot.GetCluster(), Node: slot.GetNode()})
+			pods = append(pods, &musterv1.Pod{Rank: int32(len(pods)), PodSet: set, Cluster: slot.GetCluster(), Node: slot.GetNode(), Gone: gone})
 		}
 	}
 	return pods

@@ -4,8 +4,10 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -44,9 +46,41 @@ func (v *View) Members() iter.Seq2[string, Member] {
 // Pruned reports whether there was such a job and is no more.
 func (v *View) Pruned(id JobID) bool { return id <= v.v.LastJob && v.v.Jobs.Get(id) == nil }
 
-// IsNews reports whether applying a report from a cluster would change anything.
-func (v *View) IsNews(cluster string, r *logv1.Report) bool {
-	return v.v.Jobs.Get(JobID(r.GetJob())).LearnsFrom(cluster, r)
+// Origin returns the federation's id and epoch.
+func (v *View) Origin() *busv1.Origin {
+	return &busv1.Origin{Federation: v.v.Federation, Epoch: int64(v.v.Epoch)}
+}
+
+// IsNews reports whether applying an agent's report would change anything.
+func (v *View) IsNews(cluster string, agent *logv1.Agent, r *logv1.Report) bool {
+	return v.v.Learns(v.v.Jobs.Get(JobID(r.GetJob())), cluster, agent, r)
+}
+
+// Orphans yields the names of the jobs whose piece in a cluster was started by an agent that has since been replaced,
+// and that agent's id.
+func (v *View) Orphans(cluster string) iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		c := v.v.Clusters.Get(cluster)
+		for _, job := range v.v.Orphans(c) {
+			if !yield(job.Name, job.Holder(c)) {
+				return
+			}
+		}
+	}
+}
+
+// Loses reports whether a piece for which an agent answers is given up once that has been quiet for so long.
+func (v *View) Loses(cluster, agent string, quiet time.Duration) bool {
+	if v.v.Paused || quiet < spec.ShortestLostAfter {
+		return false
+	}
+	c := v.v.Clusters.Get(cluster)
+	for job := range v.v.JobsIn(cluster) {
+		if job.Holder(c) == agent && job.IsLost(quiet) {
+			return true
+		}
+	}
+	return false
 }
 
 // Pieces returns the whole set of pieces that should be in a cluster.
@@ -92,6 +126,7 @@ func (v *View) piece(job *state.Job, cluster string) *busv1.Piece {
 	doc, a, held := job.Spec(), job.Latest(), job.Holding(cluster)
 	piece := &busv1.Piece{
 		Job: uint64(job.ID), Attempt: a.Number, Order: a.Order(), Progress: held.Progress, PreparedBy: held.PreparedBy,
+		Placed: int64(a.Placed), LeaseNanos: int64(job.Lease()),
 		Federation: v.v.Federation, Cluster: cluster, JobName: job.Name, JobId: v.v.FormatID(job.ID), GraceNanos: int64(job.GracePeriod),
 	}
 	gpu := slices.Index(v.v.Resources, resource.GPU)

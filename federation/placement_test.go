@@ -3,6 +3,7 @@ package federation_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -134,7 +135,7 @@ func TestG1RoomIsNotGivenTwiceBeforeAgentsReport(t *testing.T) {
 
 func TestAStaleDecisionIsDroppedWhole(t *testing.T) {
 	for name, overtake := range map[string]func(*world){
-		"its cluster fell silent": func(w *world) { w.silence("west", true) },
+		"its cluster fell silent": func(w *world) { w.silence("west", time.Minute) },
 		"its queue's max fell":    func(w *world) { w.apply(queue("default", "max: {cpu: 6}")) },
 		"a node went":             func(w *world) { w.grow(cluster("west", 1, "cpu: 1")) },
 		"the network was cut":     func(w *world) { w.apply("kind: Cluster, name: west, network: other") },

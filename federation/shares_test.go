@@ -3,6 +3,7 @@ package federation_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -78,11 +79,11 @@ func TestS5NoShareRoundsToZero(t *testing.T) {
 
 func TestASilentClusterLeavesThePool(t *testing.T) {
 	w := threeTwoTwo(t)
-	w.silence("east", true)
+	w.silence("east", time.Minute)
 	w.submit(jobs("j", 7)...)
 	assert.Equal(t, "4", w.queue("default").GetUsed()["cpu"])
 	assert.Equal(t, "4", w.queue("default").GetIdeal()["cpu"])
-	w.silence("east", false)
+	w.silence("east", 0)
 	w.schedule()
 	assert.Equal(t, "7", w.queue("default").GetUsed()["cpu"])
 }

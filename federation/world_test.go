@@ -82,15 +82,16 @@ func (w *world) must(commands ...*logv1.Command) {
 	}
 }
 
-func (w *world) try(submit *logv1.Submit, docs ...string) ([]*musterv1.Applied, error) {
+// try completes a command, which may have an owner, a key and the flag to rerun.
+func (w *world) try(command *logv1.Command, docs ...string) ([]*musterv1.Applied, error) {
 	file, err := document.Read("test", stream(docs))
 	require.NoError(w.t, err)
-	submit.Documents = file.Documents
-	return w.do(&logv1.Command{Op: &logv1.Command_Submit{Submit: submit}})
+	command.Op = &logv1.Command_Submit{Submit: &logv1.Submit{Rerun: command.GetSubmit().GetRerun(), Documents: file.Documents}}
+	return w.do(command)
 }
 
 func (w *world) apply(docs ...string) {
-	_, err := w.try(new(logv1.Submit), docs...)
+	_, err := w.try(new(logv1.Command), docs...)
 	require.NoError(w.t, err)
 }
 
@@ -185,11 +186,11 @@ func (w *world) complete(name string) {
 }
 
 func (w *world) cancel(name string) {
-	w.must(&logv1.Command{Op: &logv1.Command_Cancel{Cancel: &logv1.Cancel{Jobs: []uint64{uint64(w.id(name))}}}})
+	w.must(&logv1.Command{Op: &logv1.Command_Cancel{Cancel: &logv1.Cancel{Selector: &musterv1.JobSelector{Jobs: []string{name}}}}})
 }
 
-func (w *world) silence(cluster string, silent bool) {
-	w.must(&logv1.Command{Op: &logv1.Command_Silence{Silence: &logv1.Silence{Cluster: cluster, Silent: silent}}})
+func (w *world) silence(cluster string, quiet time.Duration) {
+	w.must(&logv1.Command{Op: &logv1.Command_Silence{Silence: &logv1.Silence{Cluster: cluster, Agent: agent.GetId(), Quiet: int64(quiet)}}})
 }
 
 func (w *world) delete(target *logv1.Delete) error {

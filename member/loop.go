@@ -3,12 +3,15 @@ package member
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/muster-sched/muster/internal/bus"
 	"github.com/muster-sched/muster/internal/mailbox"
 	"github.com/muster-sched/muster/internal/protocol"
 	"github.com/muster-sched/muster/member/internal/journal"
+	"github.com/muster-sched/muster/member/internal/process"
+	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
@@ -20,26 +23,33 @@ type agent struct {
 	bus     *bus.Conn
 	backend backend
 	reports *mailbox.Box[*logv1.Report]
+	// candidate says whether it may take over from another agent.
+	candidate atomic.Bool
 }
 
-func (a *agent) loop(ctx context.Context) error {
+func (a *agent) loop(ctx context.Context, self *logv1.Agent) error {
 	downs, err := a.bus.Downs(ctx, a.Cluster.GetName())
 	if err != nil {
 		return err
 	}
-	if err := a.bus.ServeOutput(ctx, a.Cluster.GetName(), a.backend.Output); err != nil {
+	if err := a.bus.ServeOutput(ctx, a.Cluster.GetName(), self.GetId(), a.backend.Output); err != nil {
 		return err
 	}
 	ticks := time.Tick(protocol.TickInterval)
 	unanswered := time.AfterFunc(5*protocol.TickInterval, func() { a.Log.Warn("no broker answers on this NATS; still trying") })
 	defer unanswered.Stop()
 
-	for {
-		if err := a.carryOut(a.end.Flush(time.Now().UnixNano())); err != nil {
+	for role := busv1.Ack_Vacant; ; {
+		if err := a.carryOut(a.end.Flush(time.Now(), process.Clock())); err != nil {
 			return err
 		}
 		if refusal := a.end.Refusal(); refusal != "" {
 			return fmt.Errorf("the broker refuses this agent: %s", refusal)
+		}
+		if role != a.end.Role() {
+			if role = a.end.Role(); role == busv1.Ack_Standby {
+				a.Log.Info("another agent serves the cluster, and this one stands by")
+			}
 		}
 		if a.end.Joined() && a.Joined != nil {
 			a.Joined()
@@ -50,7 +60,7 @@ func (a *agent) loop(ctx context.Context) error {
 			unanswered.Stop()
 			a.end.Receive(down.Body)
 		case <-ticks:
-			a.end.Tick()
+			a.end.Tick(a.candidate.Load())
 		case <-a.reports.Ready():
 		case <-ctx.Done():
 			return nil
@@ -74,6 +84,11 @@ func (a *agent) carryOut(e protocol.Effects) error {
 	}
 	for _, piece := range e.Stop {
 		a.backend.Stop(piece)
+	}
+	if e.Touch != 0 {
+		if err := a.backend.Touch(e.Touch); err != nil {
+			a.Log.Warn("cannot renew the pods' leases, so those with `onClusterLost: retry` will stop", "error", err)
+		}
 	}
 	for _, piece := range e.Prepare {
 		a.backend.Prepare(piece)

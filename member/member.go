@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -16,12 +17,12 @@ import (
 	"github.com/muster-sched/muster/internal/bus"
 	"github.com/muster-sched/muster/internal/mailbox"
 	"github.com/muster-sched/muster/internal/protocol"
-	"github.com/muster-sched/muster/member/internal/journal"
 	"github.com/muster-sched/muster/member/internal/process"
 	"github.com/muster-sched/muster/member/internal/simulated"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
+	"github.com/muster-sched/muster/storage/registry"
 )
 
 // Config says how to run an agent. Dir, NATS and Cluster are required.
@@ -34,6 +35,9 @@ type Config struct {
 	Cluster *musterv1.Cluster
 	// Advertise is the host name or address at which other pods reach this cluster's. The default is this host's name.
 	Advertise string
+	// Etcd, if it has endpoints, is where the agents of one cluster compete for its lease. One that is not needed stands
+	// by, even if another has its directory. Without etcd, any agent takes over from one that is silent.
+	Etcd registry.Config
 	// StopPods stops the processes when Run returns, and their jobs run again later. Without it they go on, for the
 	// next run to adopt.
 	StopPods bool
@@ -52,6 +56,8 @@ type backend interface {
 	Stop(piece *busv1.Piece)
 	// Adopt takes over a piece that an earlier run may have started.
 	Adopt(entry *busv1.JournalEntry)
+	// Touch renews the leases of all pieces, as of a time on process.Clock.
+	Touch(at time.Duration) error
 
 	Output(request *busv1.OutputRequest) (*busv1.OutputReply, error)
 	// Kept returns the jobs that left output, and Prune removes that of one.
@@ -82,11 +88,12 @@ func run(ctx context.Context, cfg Config) (err error) {
 	defer cancel()
 	a := &agent{Config: cfg, reports: mailbox.New[*logv1.Report]()}
 	var start protocol.AgentConfig
-	if a.journal, start, err = journal.Open(cfg.Dir, cfg.Cluster.GetName()); err != nil {
+	if a.journal, start, err = openJournal(ctx, cfg); err != nil {
 		return err
 	}
 	defer a.journal.Close()
-	if a.bus, err = bus.Connect(cfg.NATS, cfg.Log); err != nil {
+	// An agent that has joined before has pods to look after, and the right address.
+	if a.bus, err = bus.Connect(cfg.NATS, start.Origin.GetFederation() != "", cfg.Log); err != nil {
 		return err
 	}
 	defer a.bus.Close()
@@ -99,8 +106,13 @@ func run(ctx context.Context, cfg Config) (err error) {
 	if start.Kept, err = a.backend.Kept(); err != nil {
 		return err
 	}
+	resign, err := a.campaign(ctx, start.Self)
+	if err != nil {
+		return err
+	}
+	defer resign()
 	a.end = protocol.NewAgent(start)
-	return a.loop(ctx)
+	return a.loop(ctx, start.Self)
 }
 
 // newBackend also completes the inventory.

@@ -19,11 +19,11 @@ func agentCommand() *cobra.Command {
 	var cfg member.Config
 	name := cmd.Flags().String("cluster", "", "the cluster's `NAME`")
 	cmd.Flags().StringVar(&cfg.Dir, "data", "", "the `DIR` for the journal and the pods' output")
-	nats := natsFlag(cmd)
+	nats, etcd := natsFlag(cmd), etcdFlag(cmd, ", so that a second agent can stand by")
 	fleetPath := cmd.Flags().String("fleet", "", "take the cluster's backend and nodes from this `FILE`, and its labels and network if it is new")
 	cmd.Flags().StringVar(&cfg.Advertise, "advertise", "", "the `HOST` at which other pods reach this one's (default: its name)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if cfg.NATS = nats(); *name == "" || cfg.Dir == "" || cfg.NATS == "" {
+		if cfg.NATS, cfg.Etcd = nats(), etcd(); *name == "" || cfg.Dir == "" || cfg.NATS == "" {
 			return usageError(cmd, errors.New("give --cluster, --data and --nats"))
 		}
 		cfg.Cluster = &musterv1.Cluster{Name: *name}

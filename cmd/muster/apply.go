@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -28,7 +27,7 @@ func applyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		response, err := api.Apply(ctx, &musterv1.ApplyRequest{Documents: file.Documents, Rerun: *rerun, RequestId: rand.Text()})
+		response, err := api.Apply(ctx, &musterv1.ApplyRequest{Documents: file.Documents, Rerun: *rerun})
 		if err != nil {
 			return file.Locate(err)
 		}

@@ -13,20 +13,21 @@ import (
 	"github.com/muster-sched/muster/broker"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/proto/client"
+	"github.com/muster-sched/muster/storage/registry"
 )
 
 func brokerCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "broker --data DIR --nats URLS --etcd URLS", Short: "Run a broker", Args: takes(0, 0)}
 	cfg := brokerFlags(cmd)
-	cmd.Flags().StringVar(&cfg.Dir, "data", "", "the `DIR` for the log, the admin token and client.yaml")
-	nats := natsFlag(cmd)
-	etcd := cmd.Flags().String("etcd", "", "etcd's `URLS`, with commas between them (default $MUSTER_ETCD)")
+	cmd.Flags().StringVar(&cfg.Dir, "data", "", "the `DIR` for the log and client.yaml")
+	cmd.Flags().StringVar(&cfg.Advertise, "advertise", "", "the `HOST[:PORT]` at which other brokers and clients reach --listen (default: that, or this host's name)")
+	cmd.Flags().IntVar(&cfg.Brokers, "brokers", 1, "found a federation when `N` empty brokers are there; give all the same number")
+	cmd.Flags().StringVar(&cfg.SecretFile, "secret-file", "", "the `FILE` that all brokers share; made if missing (default for one broker: DIR/secret)")
+	nats, etcd := natsFlag(cmd), etcdFlag(cmd, "")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		endpoints := cmp.Or(*etcd, os.Getenv("MUSTER_ETCD"))
-		if cfg.NATS = nats(); cfg.Dir == "" || cfg.NATS == "" || endpoints == "" {
+		if cfg.NATS, cfg.Etcd = nats(), etcd(); cfg.Dir == "" || cfg.NATS == "" || len(cfg.Etcd.Endpoints) == 0 {
 			return usageError(cmd, errors.New("give --data, --nats and --etcd"))
 		}
-		cfg.Etcd.Endpoints = strings.Split(endpoints, ",")
 		cfg.Ready = func(admin client.Config) { announce(admin, cfg.Dir) }
 		return broker.Run(interruptible(cmd.Context()), *cfg)
 	}
@@ -48,6 +49,13 @@ func brokerFlags(cmd *cobra.Command) *broker.Config {
 func natsFlag(cmd *cobra.Command) func() string {
 	urls := cmd.Flags().String("nats", "", "NATS's `URLS`, with commas between them (default $MUSTER_NATS, which keeps credentials out of ps)")
 	return func() string { return cmp.Or(*urls, os.Getenv("MUSTER_NATS")) }
+}
+
+func etcdFlag(cmd *cobra.Command, purpose string) func() registry.Config {
+	urls := cmd.Flags().String("etcd", "", "etcd's `URLS`, with commas between them"+purpose+" (default $MUSTER_ETCD)")
+	return func() registry.Config {
+		return registry.Config{Endpoints: strings.Fields(strings.ReplaceAll(cmp.Or(*urls, os.Getenv("MUSTER_ETCD")), ",", " "))}
+	}
 }
 
 func announce(admin client.Config, dir string) {

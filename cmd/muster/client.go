@@ -31,8 +31,8 @@ func online(run func(ctx context.Context, api musterv1.AdminClient, args []strin
 		switch s, fromAPI := status.FromError(err); {
 		case err == nil || !fromAPI:
 			return err
-		case s.Code() == codes.Unavailable:
-			return fmt.Errorf("cannot reach the broker at %s; start it, or set MUSTER_CONFIG to the right client.yaml (%s)", cfg.Address, s.Message())
+		case s.Code() == codes.Unavailable && !strings.Contains(s.Message(), "quorum"):
+			return fmt.Errorf("cannot reach a broker that serves at %s; start one, or set MUSTER_CONFIG to the right client.yaml (%s)", cfg.Address, s.Message())
 		default:
 			return errors.New(s.Message())
 		}

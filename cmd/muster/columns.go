@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -39,7 +40,9 @@ var queueColumns = []column[*musterv1.Queue]{
 
 var clusterColumns = []column[*musterv1.Cluster]{
 	{"NAME", always, (*musterv1.Cluster).GetName},
-	{"STATE", always, func(c *musterv1.Cluster) string { return c.GetStatus().GetState().String() }},
+	{"STATE", always, func(c *musterv1.Cluster) string {
+		return c.GetStatus().GetState().String() + when(c.GetStatus().GetCordoned(), ",Cordoned")
+	}},
 	{"BACKEND", always, func(c *musterv1.Cluster) string { return c.GetStatus().GetBackend() }},
 	{"NODES", always, func(c *musterv1.Cluster) string { return fmt.Sprint(c.GetStatus().GetNodes()) }},
 	{"CAPACITY", always, func(c *musterv1.Cluster) string { return pairs(c.GetStatus().GetCapacity()) }},
@@ -51,6 +54,7 @@ var clusterColumns = []column[*musterv1.Cluster]{
 var nodeColumns = []column[*musterv1.Node]{
 	{"NAME", always, (*musterv1.Node).GetName},
 	{"CLUSTER", always, (*musterv1.Node).GetCluster},
+	{"STATE", always, func(n *musterv1.Node) string { return cmp.Or(when(n.GetStatus().GetCordoned(), "Cordoned"), "Ready") }},
 	{"RESOURCES", always, func(n *musterv1.Node) string { return pairs(n.GetResources()) }},
 	{"USED", always, func(n *musterv1.Node) string { return pairs(n.GetStatus().GetUsed()) }},
 	{"LABELS", wideOnly, func(n *musterv1.Node) string { return pairs(n.GetLabels()) }},
@@ -60,6 +64,9 @@ var brokerColumns = []column[*musterv1.Broker]{
 	{"NAME", always, (*musterv1.Broker).GetName},
 	{"ADDRESS", always, (*musterv1.Broker).GetAddress},
 	{"ROLE", always, func(b *musterv1.Broker) string { return b.GetStatus().GetRole().String() }},
+	{"LAG", always, func(b *musterv1.Broker) string { return fmt.Sprint(b.GetStatus().GetLag()) }},
+	{"LEVEL", wideOnly, func(b *musterv1.Broker) string { return fmt.Sprint(b.GetStatus().GetLevel()) }},
+	{"SUPPORTS", wideOnly, func(b *musterv1.Broker) string { return fmt.Sprint(b.GetStatus().GetSupportedLevel()) }},
 }
 
 // placed leaves out the pods of an attempt that was given up.
@@ -97,4 +104,11 @@ func pairs[V string | int](m map[string]V) string {
 		parts = append(parts, fmt.Sprint(key, "=", m[key]))
 	}
 	return strings.Join(parts, ",")
+}
+
+func when(holds bool, text string) string {
+	if holds {
+		return text
+	}
+	return ""
 }

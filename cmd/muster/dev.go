@@ -12,7 +12,6 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc/status"
 
 	"github.com/muster-sched/muster/broker"
 	"github.com/muster-sched/muster/deploy/examples"
@@ -20,7 +19,6 @@ import (
 	"github.com/muster-sched/muster/internal/embedded"
 	"github.com/muster-sched/muster/member"
 	"github.com/muster-sched/muster/proto/client"
-	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 func devCommand() *cobra.Command {
@@ -71,7 +69,7 @@ func dev(ctx context.Context, cfg broker.Config, fleet *document.Fleet) error {
 	cfg.NATS, cfg.Etcd = nats, etcd
 	cfg.Ready = func(admin client.Config) {
 		g.Go(func() error {
-			if err := applyFleet(running, admin, fleet); err != nil {
+			if err := applyFleet(running, admin, fleet, filepath.Join(cfg.Dir, "dev.fleet")); err != nil {
 				return err
 			}
 			var joined atomic.Int64
@@ -92,25 +90,4 @@ func dev(ctx context.Context, cfg broker.Config, fleet *document.Fleet) error {
 		return err
 	}
 	return nil
-}
-
-// applyFleet also deletes the clusters of an earlier fleet, to which no agent can come back.
-func applyFleet(ctx context.Context, admin client.Config, fleet *document.Fleet) error {
-	api, err := client.New(admin)
-	if err != nil {
-		return err
-	}
-	defer api.Close()
-	if _, err := api.Apply(ctx, &musterv1.ApplyRequest{Documents: fleet.Documents}); err != nil {
-		return fleet.Locate(err)
-	}
-	clusters, err := fetch[*musterv1.Cluster](ctx, "", api.ListClusters)
-	for _, c := range clusters {
-		if c.GetStatus().GetBackend() != "" && fleet.Cluster(c.GetName()) == nil {
-			if _, err := api.Delete(ctx, &musterv1.DeleteRequest{Kind: &musterv1.DeleteRequest_Cluster{Cluster: c.GetName()}}); err != nil {
-				note("a cluster has left the fleet, and has no agent: %s", status.Convert(err).Message())
-			}
-		}
-	}
-	return err
 }

@@ -15,6 +15,8 @@ import (
 	"unicode"
 
 	"github.com/spf13/cobra"
+
+	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 // version is set by the Makefile.
@@ -31,6 +33,7 @@ const (
 	exitTimeout     exitCode = 124
 	exitOwnError    exitCode = 125 // of run and wait, whose 1 means that a job failed
 	exitInterrupted exitCode = 130
+	exitPipeClosed  exitCode = 141
 )
 
 func main() {
@@ -42,7 +45,10 @@ func main() {
 	}
 	run, wait := runCommand(), waitCommand()
 	root.AddCommand(devCommand(), brokerCommand(), agentCommand(), applyCommand(), run, getCommand(), wait,
-		logsCommand(), cancelCommand(), deleteCommand(), simCommand(), versionCommand())
+		logsCommand(), cancelCommand(), deleteCommand(), simCommand(), backupCommand(), restoreCommand(), resumeCommand(), versionCommand(),
+		cordonCommand(musterv1.CordonRequest_Cordon, "Place no more pods in a cluster or on a node"),
+		cordonCommand(musterv1.CordonRequest_Uncordon, "Place pods there again"),
+		cordonCommand(musterv1.CordonRequest_Drain, "Cordon, queue the jobs that run there again, and wait until their pods are gone"))
 	root.SetFlagErrorFunc(usageError)
 
 	cmd, err := root.ExecuteC()

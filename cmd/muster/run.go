@@ -3,9 +3,12 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
+	"errors"
 	"fmt"
+	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -58,7 +61,8 @@ var flagNames = strings.NewReplacer(
 
 func run(ctx context.Context, api musterv1.AdminClient, job *musterv1.Job) error {
 	interrupted := interruptible(ctx)
-	response, err := api.Apply(ctx, &musterv1.ApplyRequest{Documents: []*musterv1.Document{{Kind: &musterv1.Document_Job{Job: job}}}, RequestId: rand.Text()})
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	response, err := api.Apply(ctx, &musterv1.ApplyRequest{Documents: []*musterv1.Document{{Kind: &musterv1.Document_Job{Job: job}}}})
 	if refusal := musterv1.AsRefusal(err); refusal != nil {
 		refusal.Field = flagNames.Replace(refusal.GetField())
 		return refusal
@@ -81,6 +85,10 @@ func run(ctx context.Context, api musterv1.AdminClient, job *musterv1.Job) error
 
 	// The job's result counts, even if some of its output is out of reach.
 	lost := printLogs(ctx, api, &musterv1.LogsRequest{Job: id, Follow: true}, podCount(job) > 1)
+	if errors.Is(lost, syscall.EPIPE) { // a command that ran here would end too
+		_, err := api.CancelJobs(ctx, &musterv1.CancelJobsRequest{Selector: selector})
+		return cmp.Or[error](err, exitPipeClosed)
+	}
 	result, err := api.WaitJobs(ctx, &musterv1.WaitJobsRequest{Selector: selector})
 	if err != nil {
 		note("job %s may still be running", name)

@@ -183,8 +183,12 @@ func script(name string, pods int, text string, more ...string) string {
 
 func (u user) get(into proto.Message, args ...string) {
 	u.t.Helper()
-	out := u.must(append([]string{"get", "-o", "json"}, args...)...)
-	require.NoError(u.t, protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal([]byte(out), into))
+	u.decode(u.must(append([]string{"get", "-o", "json"}, args...)...), into)
+}
+
+func (u user) decode(text string, into proto.Message) {
+	u.t.Helper()
+	require.NoError(u.t, protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal([]byte(text), into))
 }
 
 func (u user) jobs() []*musterv1.Job {

@@ -1,7 +1,7 @@
 // Package bus carries messages between the leader and the agents, over core NATS.
 //
 // It promises little, since package protocol needs little: a message of any size arrives whole or not at all.
-// Each cluster has subjects of its own, muster.CLUSTER.up, .down and .output.
+// Each cluster has subjects of its own, muster.CLUSTER.up, .down and .output.AGENT.
 package bus
 
 import (
@@ -30,10 +30,10 @@ type Conn struct {
 	log  *slog.Logger
 }
 
-// Connect fails if no server at the comma-separated URLs takes the connection now.
-func Connect(urls string, log *slog.Logger) (*Conn, error) {
+// Connect takes URLs with commas between them. Unless it is patient, it fails if no server takes the connection now.
+func Connect(urls string, patient bool, log *slog.Logger) (*Conn, error) {
 	conn, err := nats.Connect(urls,
-		nats.Name("muster"), nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond), nats.ReconnectBufSize(-1),
+		nats.Name("muster"), nats.RetryOnFailedConnect(patient), nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond), nats.ReconnectBufSize(-1),
 		nats.PingInterval(2*time.Second), nats.FlusherTimeout(requestTimeout), nats.IgnoreAuthErrorAbort(), nats.NoCallbacksAfterClientClose(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("lost NATS", "error", err) }),
 		nats.ReconnectHandler(func(*nats.Conn) { log.Info("NATS is back") }),
@@ -41,8 +41,14 @@ func Connect(urls string, log *slog.Logger) (*Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to NATS: %w", err)
 	}
+	if !conn.IsConnected() {
+		log.Warn("NATS does not take the connection; still trying", "error", conn.LastError())
+	}
 	return &Conn{conn, log}, nil
 }
+
+// Connected reports whether a server is there, as far as is known.
+func (c *Conn) Connected() bool { return c.nats.IsConnected() }
 
 // Close ends the connection and its subscriptions.
 func (c *Conn) Close() { c.nats.Close() }
@@ -109,9 +115,9 @@ func (c *Conn) subscribe(ctx context.Context, subject string, handle nats.MsgHan
 	return nil
 }
 
-// ServeOutput answers requests for a cluster's output until ctx ends.
-func (c *Conn) ServeOutput(ctx context.Context, cluster string, read func(*busv1.OutputRequest) (*busv1.OutputReply, error)) error {
-	return c.subscribe(ctx, subject(cluster, "output"), func(msg *nats.Msg) {
+// ServeOutput answers requests for the output that an agent keeps, until ctx ends.
+func (c *Conn) ServeOutput(ctx context.Context, cluster, agent string, read func(*busv1.OutputRequest) (*busv1.OutputReply, error)) error {
+	return c.subscribe(ctx, subject(cluster, "output."+agent), func(msg *nats.Msg) {
 		request := new(busv1.OutputRequest)
 		if proto.Unmarshal(msg.Data, request) != nil {
 			return
@@ -126,15 +132,15 @@ func (c *Conn) ServeOutput(ctx context.Context, cluster string, read func(*busv1
 	})
 }
 
-// Output asks a cluster's agent for some of a pod's output.
-func (c *Conn) Output(ctx context.Context, cluster string, request *busv1.OutputRequest) (*busv1.OutputReply, error) {
+// Output asks an agent for some of a pod's output.
+func (c *Conn) Output(ctx context.Context, cluster, agent string, request *busv1.OutputRequest) (*busv1.OutputReply, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	data, err := proto.Marshal(request)
 	if err != nil {
 		return nil, err
 	}
-	msg, err := c.nats.RequestWithContext(ctx, subject(cluster, "output"), data)
+	msg, err := c.nats.RequestWithContext(ctx, subject(cluster, "output."+agent), data)
 	if err != nil {
 		return nil, fmt.Errorf("its agent does not answer: %w", err)
 	}

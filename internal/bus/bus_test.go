@@ -16,20 +16,20 @@ func TestAMessageLargerThanNATSTakesArrivesWhole(t *testing.T) {
 	url, stop, err := embedded.NATS()
 	require.NoError(t, err)
 	defer stop()
-	conn, err := Connect(url, slog.Default())
+	conn, err := Connect(url, false, slog.Default())
 	require.NoError(t, err)
 	defer conn.Close()
 	ups, err := conn.Ups(t.Context())
 	require.NoError(t, err)
 
-	conn.SendUp("east", &busv1.Up{Federation: strings.Repeat("x", 5<<20)})
+	conn.SendUp("east", &busv1.Up{Differences: []string{strings.Repeat("x", 5<<20)}})
 	up := <-ups
 	require.Equal(t, "east", up.Cluster)
-	require.Len(t, up.Body.GetFederation(), 5<<20)
+	require.Len(t, up.Body.GetDifferences()[0], 5<<20)
 }
 
 func TestAMessageThatLacksAPageIsDropped(t *testing.T) {
-	message := &busv1.Up{Federation: strings.Repeat("x", 2*pageBytes)}
+	message := &busv1.Up{Differences: []string{strings.Repeat("x", 2*pageBytes)}}
 	a, err := paginate(message)
 	require.NoError(t, err)
 	b, err := paginate(message)

@@ -40,6 +40,7 @@ func Read(name string, r io.Reader) (*File, error) {
 	if len(data) > MaxBytes {
 		return nil, tooLarge
 	}
+	data = bytes.ReplaceAll(data, []byte("\n\ufeff"), []byte("\n")) // files that were joined each bring their byte-order mark
 	f, size := &File{name: name, data: unescapeJSON(data)}, 0
 	for node, err := range f.nodes() {
 		if err != nil {
@@ -113,12 +114,24 @@ func items(node *yaml.Node) []*yaml.Node {
 	return []*yaml.Node{node}
 }
 
-var syntaxPlace = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+var (
+	syntaxPlace   = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)'`)
+)
 
+// syntaxError fills in the line where the library leaves it out: for an unknown anchor, and on the first line.
 func (f *File) syntaxError(document int, err error) error {
-	place, text := f.name, err.Error()
+	text, line := err.Error(), ""
 	if match := syntaxPlace.FindStringSubmatch(text); match != nil {
-		place, text = strings.TrimSuffix(place+":"+match[1], ":"), text[len(match[0]):]
+		text, line = text[len(match[0]):], match[1]
 	}
-	return fmt.Errorf("%s: document %d is not valid YAML: %s; check from there on for wrong indentation, tabs, missing quotes, and text that is not UTF-8", place, document, text)
+	if anchor := unknownAnchor.FindStringSubmatch(text); anchor != nil {
+		before, _, _ := bytes.Cut(f.data, []byte("*"+anchor[1]))
+		return fmt.Errorf("%s:%d: document %d: %s; define it first, or put the value in quotes", f.name, 1+bytes.Count(before, []byte("\n")), document, text)
+	}
+	if first, _, _ := bytes.Cut(f.data, []byte("\n")); line == "" && yaml.Unmarshal(first, new(yaml.Node)) != nil {
+		line = "1"
+	}
+	return fmt.Errorf("%s: document %d is not valid YAML: %s; check from there on for wrong indentation, tabs, missing quotes, and text that is not UTF-8",
+		strings.TrimSuffix(f.name+":"+line, ":"), document, text)
 }

@@ -3,6 +3,7 @@ package protocol
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -16,9 +17,9 @@ const keptPerTick = 256
 // AgentConfig is what an agent's run starts from.
 type AgentConfig struct {
 	Self *logv1.Agent
-	// Federation is the one that the journal is pinned to, if any.
-	Federation string
-	Inventory  *busv1.Inventory
+	// Origin is what the journal is pinned to, if anything.
+	Origin    *busv1.Origin
+	Inventory *busv1.Inventory
 	// Journal holds the pieces that earlier runs started, and Kept the jobs that left output.
 	Journal []*busv1.JournalEntry
 	Kept    []uint64
@@ -27,35 +28,47 @@ type AgentConfig struct {
 // Agent is the agent's end, for one run. Its caller feeds it with Receive, Observe and Tick, and then calls Flush.
 type Agent struct {
 	cfg AgentConfig
-
-	set      map[uint64]*busv1.Piece // by job: what should be here,
-	revision uint64                  // as of this revision
-	heard    uint64                  // the highest revision that a leader has named
-	acked    bool                    // whether the log holds the inventory
-	refusal  string
+	history
+	refusal string
 
 	held    map[uint64]*held // by job: what is here
 	strays  int              // how many of those have left the set and are not gone yet
 	dirty   map[uint64]bool  // jobs for Flush to look at
-	waiting map[uint64]bool  // jobs for it to look at once there are no strays
+	waiting map[uint64]bool  // jobs for it to look at once it may prepare pieces
 	kept    []uint64         // a ring, the longest unasked first
 
-	beat bool // whether a full heartbeat is due
-	news []*logv1.Report
-	next Effects
+	candidate bool
+	beat      bool // whether a heartbeat is due
+	news      []*logv1.Report
+	next      Effects
+}
+
+// history is what an agent knows of one epoch.
+type history struct {
+	set      map[uint64]*busv1.Piece // by job: what should be here,
+	revision uint64                  // as of this revision
+	heard    uint64                  // the highest revision that a leader has named
+	resumed  bool
+
+	ack *busv1.Ack // the latest
+	// The heartbeat that ack answers renews the leases once the set has reached this revision, and 0 after that. Before,
+	// it could renew that of a piece which the leader had given up by then.
+	renewAt uint64
 }
 
 // Effects is what an agent's caller must do, in the order of the fields. Nothing may follow a journal write that is
 // not yet on disk.
 type Effects struct {
-	// For the journal. Pin is empty unless it is new.
-	Pin    string
+	// For the journal. Pin is nil unless it is new.
+	Pin    *busv1.Origin
 	Save   []*busv1.JournalEntry
 	Forget []uint64
-	// For the backend, which answers through Observe.
-	Adopt                []*busv1.JournalEntry
-	Stop, Prepare, Start []*busv1.Piece
-	Prune                []uint64
+	// For the backend, which answers through Observe. Touch, unless it is 0, is when the agent was last in touch.
+	Adopt          []*busv1.JournalEntry
+	Stop           []*busv1.Piece
+	Touch          time.Duration
+	Prepare, Start []*busv1.Piece
+	Prune          []uint64
 	// For the leader, unless it is nil.
 	Up *busv1.Up
 }
@@ -72,32 +85,38 @@ func NewAgent(cfg AgentConfig) *Agent {
 	return a
 }
 
-// Joined reports whether the log holds this run's nodes, and the run has its set of pieces.
-func (a *Agent) Joined() bool { return a.acked && a.revision > 0 }
+// Role returns what the leader last took this run for.
+func (a *Agent) Role() busv1.Ack_Role { return a.ack.GetRole() }
 
-// Refusal returns why the leader last said that this run does not serve the cluster, if it did.
+// Joined reports whether this run serves the cluster, the log holds its nodes, and it has its set of pieces.
+func (a *Agent) Joined() bool {
+	return a.Role() == busv1.Ack_Serving && a.ack.GetInventory() == a.cfg.Inventory.GetVersion() && a.revision > 0
+}
+
+// Refusal returns why a leader has said that this run can be of no use, if one has.
 func (a *Agent) Refusal() string { return a.refusal }
 
-// Tick makes a heartbeat due, which repeats all that the leader has not shown to know.
-func (a *Agent) Tick() { a.beat = true }
+// Tick makes a heartbeat due, which repeats all that the leader has not shown to know. A candidate offers to take over
+// from an agent that is silent.
+func (a *Agent) Tick(candidate bool) { a.beat, a.candidate = true, candidate }
 
 // Receive takes a message from a leader.
 func (a *Agent) Receive(down *busv1.Down) {
-	if !proto.Equal(down.GetAgent(), a.cfg.Self) {
+	ack := down.GetAck()
+	if ack != nil && !proto.Equal(ack.GetAgent(), a.cfg.Self) {
 		return
 	}
-	ack := down.GetAck()
-	if ack != nil {
+	follows := a.follow(down)
+	// While its own brokers answer, it is nothing to an agent what others on the same NATS say.
+	if ack.GetRefusal() != "" && (follows || a.ack == nil) {
 		a.refusal = ack.GetRefusal()
 	}
-	if a.cfg.Federation == "" && down.GetRevision() > 0 {
-		a.cfg.Federation, a.next.Pin = down.GetFederation(), down.GetFederation()
-	}
-	if down.GetFederation() != a.cfg.Federation {
+	if !follows || a.refusal != "" {
 		return
 	}
-	if ack != nil {
-		a.acked = ack.GetInventory() == a.cfg.Inventory.GetVersion()
+	a.resumed = a.resumed || !down.GetPaused()
+	if ack.GetSent() > a.ack.GetSent() {
+		a.ack, a.renewAt = ack, down.GetRevision()
 		a.prune(ack.GetPruned())
 	}
 
@@ -107,8 +126,19 @@ func (a *Agent) Receive(down *busv1.Down) {
 		a.update(update)
 		a.revision = down.GetRevision()
 	}
-	// A gap is worth a heartbeat at once, and so is a run's first set, which shows what the leader has missed.
+	// A gap is worth a heartbeat at once, and so is its end, which shows what the leader has missed.
 	a.beat = a.beat || a.behind() != wasBehind
+}
+
+// follow reports whether a message is of the agent's own history. It pins the first federation that knows the cluster,
+// and each later epoch of that.
+func (a *Agent) follow(down *busv1.Down) bool {
+	pinned, origin := a.cfg.Origin, down.GetOrigin()
+	first := pinned.GetFederation() == "" && down.GetAck() != nil && down.GetRevision() > 0
+	if first || pinned.GetFederation() == origin.GetFederation() && pinned.GetEpoch() < origin.GetEpoch() {
+		a.cfg.Origin, a.next.Pin, a.history, a.news, a.beat = origin, origin, history{}, nil, true
+	}
+	return proto.Equal(a.cfg.Origin, origin)
 }
 
 func (a *Agent) behind() bool { return a.revision == 0 || a.revision < a.heard }
@@ -125,12 +155,16 @@ func (a *Agent) update(update *busv1.Update) {
 		a.dirty[job] = true
 	}
 	for _, piece := range update.GetPut() {
-		a.set[piece.GetJob()], a.dirty[piece.GetJob()] = piece, true
+		job := piece.GetJob()
+		a.set[job], a.dirty[job] = piece, true
+		if by := piece.GetPreparedBy(); by != nil && by.GetId() != a.cfg.Self.GetId() {
+			delete(a.set, job) // another agent answers for it
+		}
 	}
 }
 
 func (a *Agent) prune(jobs []uint64) {
-	if len(jobs) == 0 {
+	if len(jobs) == 0 || !a.resumed {
 		return
 	}
 	a.kept = slices.DeleteFunc(a.kept, func(job uint64) bool {
@@ -142,14 +176,15 @@ func (a *Agent) prune(jobs []uint64) {
 	})
 }
 
-// Flush returns what must be done after the calls since the last Flush. Now is in nanoseconds, for the journal.
-func (a *Agent) Flush(now int64) Effects {
+// Flush returns what must be done after the calls since the last Flush. The time is for the journal. Steady is for
+// leases: the positive reading of a clock that is never set.
+func (a *Agent) Flush(now time.Time, steady time.Duration) Effects {
 	// Until a run has its set, it cannot tell a piece that should be here from one that should not.
-	if a.revision > 0 {
+	if a.revision > 0 && a.resumed {
 		for _, job := range slices.Sorted(maps.Keys(a.dirty)) {
 			a.dropStray(job)
 		}
-		if a.strays == 0 {
+		if a.mayPrepare() {
 			maps.Copy(a.dirty, a.waiting)
 			clear(a.waiting)
 		}
@@ -158,29 +193,31 @@ func (a *Agent) Flush(now int64) Effects {
 		}
 		clear(a.dirty)
 	}
-	a.next.Up = a.up()
+	if 0 < a.renewAt && a.renewAt <= a.revision {
+		a.next.Touch, a.renewAt = time.Duration(a.ack.GetSent()), 0
+	}
+	if a.beat {
+		a.next.Up = a.heartbeat(steady)
+	} else if len(a.news) > 0 {
+		a.next.Up = &busv1.Up{Agent: a.cfg.Self, Origin: a.cfg.Origin, Reports: a.news}
+	}
 	effects := a.next
 	a.next, a.news, a.beat = Effects{}, nil, false
 	return effects
 }
 
-// up returns the message that is due, if one is.
-func (a *Agent) up() *busv1.Up {
-	up := &busv1.Up{Agent: a.cfg.Self, Federation: a.cfg.Federation, Reports: a.news}
-	if !a.beat {
-		if len(up.Reports) == 0 {
-			return nil
-		}
-		return up
-	}
-	up.Behind, up.Reports = a.behind(), nil
-	if !a.acked {
+func (a *Agent) heartbeat(steady time.Duration) *busv1.Up {
+	up := &busv1.Up{Agent: a.cfg.Self, Origin: a.cfg.Origin, Sent: int64(steady), Behind: a.behind(), Candidate: a.candidate}
+	if !a.Joined() && a.Role() != busv1.Ack_Standby {
 		up.Inventory = a.cfg.Inventory
 	}
 	for _, job := range slices.Sorted(maps.Keys(a.held)) {
 		if h := a.held[job]; h.isNews(a.set[job]) {
 			up.Reports = append(up.Reports, h.report)
 		}
+	}
+	if !a.resumed && !a.behind() {
+		up.Differences = a.differences()
 	}
 	n := min(len(a.kept), keptPerTick)
 	up.Kept = slices.Clone(a.kept[:n])

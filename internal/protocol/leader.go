@@ -14,24 +14,41 @@ import (
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// Leader is the leader's end, for one term. Its caller commits the commands that Receive and Tick return, and then
-// calls Advance.
+// Leader is the leader's end, for one term. Its caller takes turns:
+//
+//  1. Commit the commands that Receive and Tick return.
+//  2. Call Advance with a View that shows them, and send what that returns.
+//  3. If the Leader Owes answers, check with a quorum that it still leads, and only then send its Answers.
 type Leader struct {
-	view *federation.View
+	view    *federation.View
+	silence time.Duration
 	// Silence is counted in ticks, not by the clock, so that a leader that was itself held up blames nobody.
-	patience int
-	quiet    map[string]int
-	owed     map[asker]*debt
+	quiet map[agentID]int
+	owed  map[asker]*debt
+	// differences holds what each agent last said while the federation was paused.
+	differences map[agentID][]string
+	greeted     bool
 }
 
-// An asker is an agent run that claims a cluster.
+type agentID struct{ cluster, id string }
+
+func (a agentID) compare(b agentID) int {
+	return cmp.Or(cmp.Compare(a.cluster, b.cluster), cmp.Compare(a.id, b.id))
+}
+
+// An asker is one run of an agent.
 type asker struct {
-	cluster, id string
-	run         uint64
+	agentID
+	run uint64
 }
 
-// A debt is the answer that an asker gets with the next Advance.
+func (a asker) compare(b asker) int {
+	return cmp.Or(a.agentID.compare(b.agentID), cmp.Compare(a.run, b.run))
+}
+
+// A debt is the heartbeats that an asker has sent since its last answer.
 type debt struct {
+	sent    int64
 	whole   bool
 	kept    []uint64
 	refusal string
@@ -45,90 +62,122 @@ type Outgoing struct {
 
 // NewLeader starts from a View that holds all of the earlier terms. It calls a cluster silent after the given time.
 func NewLeader(view *federation.View, silence time.Duration) *Leader {
-	l := &Leader{view: view, patience: int((silence + TickInterval - 1) / TickInterval), quiet: map[string]int{}, owed: map[asker]*debt{}}
-	for cluster, m := range view.Members() {
-		l.owe(cluster, m.Agent) // the last leader may have died with changes unsent
-	}
-	return l
-}
-
-func (l *Leader) owe(cluster string, agent *logv1.Agent) *debt {
-	key := asker{cluster, agent.GetId(), agent.GetRun()}
-	if l.owed[key] == nil {
-		l.owed[key] = new(debt)
-	}
-	return l.owed[key]
+	return &Leader{view: view, silence: silence, quiet: map[agentID]int{}, owed: map[asker]*debt{}, differences: map[agentID][]string{}}
 }
 
 // Receive returns the commands that put an agent's news in the log. A plain heartbeat needs none.
 func (l *Leader) Receive(cluster string, up *busv1.Up) (commands []*logv1.Command) {
-	agent, m := up.GetAgent(), l.view.Member(cluster)
-	debt := l.owe(cluster, agent)
-	debt.whole, debt.kept = debt.whole || up.GetBehind(), append(debt.kept, up.GetKept()...)
-	if pinned := up.GetFederation(); pinned != "" && pinned != l.view.Federation() {
-		debt.refusal = "its data directory belongs to federation " + pinned + ", and the broker's to " + l.view.Federation() + "; point it at its own broker, or give it a new directory"
+	agent, pinned, origin := up.GetAgent(), up.GetOrigin(), l.view.Origin()
+	from := agentID{cluster, agent.GetId()}
+	if pinned.GetFederation() != "" && pinned.GetFederation() != origin.GetFederation() {
+		l.owe(from, up).refusal = "its data directory belongs to federation " + pinned.GetFederation() + ", and the broker's to " +
+			origin.GetFederation() + "; point it at its own broker, or give it a new directory"
 		return nil
 	}
+	if pinned.GetEpoch() > origin.GetEpoch() {
+		return nil // a restored federation has replaced this one
+	}
+	delete(l.quiet, from)
 
-	serves := m.Agent != nil && proto.Equal(m.Agent, agent)
-	if inventory := up.GetInventory(); inventory != nil && (!serves || inventory.GetVersion() != m.Inventory) {
+	if up.GetSent() != 0 {
 		var err error
-		if commands, err = l.admit(cluster, agent, inventory); err != nil {
+		debt := l.owe(from, up)
+		if commands, err = l.admit(cluster, up); err != nil {
 			debt.refusal = err.Error()
 			return nil
 		}
-		serves = true
 	}
-	if !serves {
-		return nil
+	if !proto.Equal(pinned, origin) {
+		return commands // its reports are on another history's attempts
 	}
-
-	delete(l.quiet, cluster)
-	if m.Silent {
-		commands = append(commands, silence(cluster, false))
+	if l.view.Paused() && up.GetSent() != 0 && !up.GetBehind() {
+		l.differences[from] = up.GetDifferences()
 	}
-	news := slices.DeleteFunc(slices.Clone(up.GetReports()), func(r *logv1.Report) bool { return !l.view.IsNews(cluster, r) })
+	news := slices.DeleteFunc(slices.Clone(up.GetReports()), func(r *logv1.Report) bool { return !l.view.IsNews(cluster, agent, r) })
 	for reports := range batch.Messages(news) {
 		commands = append(commands, &logv1.Command{Op: &logv1.Command_Reports{Reports: &logv1.Reports{Cluster: cluster, Agent: agent, Reports: reports}}})
 	}
 	return commands
 }
 
-// admit returns the commands that put an agent in charge with its nodes. It tries them first, so that the agent hears
-// of a refusal, and the log does not hear of it with every heartbeat.
-func (l *Leader) admit(cluster string, agent *logv1.Agent, inventory *busv1.Inventory) ([]*logv1.Command, error) {
-	trial := l.view.Fork()
-	commands := Join(l.view, cluster, agent, inventory)
-	for _, command := range commands {
+func (l *Leader) owe(to agentID, up *busv1.Up) *debt {
+	key := asker{to, up.GetAgent().GetRun()}
+	d := cmp.Or(l.owed[key], new(debt))
+	d.sent, d.whole, d.kept = max(d.sent, up.GetSent()), d.whole || up.GetBehind(), append(d.kept, up.GetKept()...)
+	l.owed[key] = d
+	return d
+}
+
+// admit returns the commands that put the sender of a heartbeat in charge with its nodes, if it should be and is not.
+func (l *Leader) admit(cluster string, up *busv1.Up) (commands []*logv1.Command, err error) {
+	agent, inventory, m := up.GetAgent(), up.GetInventory(), l.view.Member(cluster)
+	serves := m.Agent != nil && proto.Equal(m.Agent, agent)
+	if serves && m.Silent {
+		commands = append(commands, silence(agentID{cluster, agent.GetId()}, 0))
+	}
+	succeeds := m.Agent == nil || m.Agent.GetId() == agent.GetId() || m.Silent && up.GetCandidate()
+	if inventory == nil || !succeeds || serves && inventory.GetVersion() == m.Inventory {
+		return commands, nil
+	}
+	// They are tried first, so that the agent hears of a refusal, and the log does not hear of it with every heartbeat.
+	trial, join := l.view.Fork(), Join(l.view, cluster, agent, inventory)
+	for _, command := range join {
 		if _, err := trial.Apply(proto.CloneOf(command)); err != nil {
 			return nil, err
 		}
 	}
-	return commands, nil
+	return append(commands, join...), nil
 }
 
-// Tick returns the commands that take silent clusters out of the pool.
+// Tick returns the commands that take silent clusters out of the pool, and give up the pieces whose time has come.
 func (l *Leader) Tick() (commands []*logv1.Command) {
+	last := l.quiet
+	l.quiet = map[agentID]int{}
 	for cluster, m := range l.view.Members() {
-		if l.quiet[cluster]++; l.quiet[cluster] > l.patience && !m.Silent {
-			commands = append(commands, silence(cluster, true))
+		agents := map[string]bool{m.Agent.GetId(): true}
+		for _, id := range l.view.Orphans(cluster) {
+			agents[id] = true
+		}
+		for _, id := range slices.Sorted(maps.Keys(agents)) {
+			agent := agentID{cluster, id}
+			l.quiet[agent] = last[agent] + 1
+			// The first tick may come at once, and the second too if the first was late.
+			quiet := time.Duration(l.quiet[agent]-2) * TickInterval
+			falls := id == m.Agent.GetId() && !m.Silent && quiet+TickInterval >= l.silence
+			if quiet > 0 && (falls || l.view.Loses(cluster, id, quiet)) {
+				commands = append(commands, silence(agent, quiet))
+			}
 		}
 	}
 	return commands
 }
 
-func silence(cluster string, silent bool) *logv1.Command {
-	return &logv1.Command{Op: &logv1.Command_Silence{Silence: &logv1.Silence{Cluster: cluster, Silent: silent}}}
+func silence(agent agentID, quiet time.Duration) *logv1.Command {
+	return &logv1.Command{Op: &logv1.Command_Silence{Silence: &logv1.Silence{Cluster: agent.cluster, Agent: agent.id, Quiet: int64(quiet)}}}
 }
 
-// Advance moves on to a later View. It returns the changes to each cluster's set, then the answers that are owed.
+// Advance moves on to a later View, and returns the changes to each cluster's set.
 func (l *Leader) Advance(view *federation.View) (out []Outgoing) {
 	updates := view.Updates(l.view)
-	l.view = view
-	for _, cluster := range slices.Sorted(maps.Keys(updates)) {
-		m := view.Member(cluster)
-		out = append(out, Outgoing{cluster, &busv1.Down{Agent: m.Agent, Federation: view.Federation(), Revision: m.Revision, Update: updates[cluster]}})
+	// The last leader may have died with changes unsent, and the end of a pause changes no set.
+	toAll := !l.greeted || view.Paused() != l.view.Paused()
+	l.view, l.greeted = view, true
+	if len(updates) == 0 && !toAll {
+		return nil
 	}
+	for cluster, m := range view.Members() {
+		if update := updates[cluster]; update != nil || toAll {
+			out = append(out, Outgoing{cluster, &busv1.Down{Origin: view.Origin(), Paused: view.Paused(), Revision: m.Revision, Update: update}})
+		}
+	}
+	return out
+}
+
+// Owes reports whether a heartbeat waits for its answer.
+func (l *Leader) Owes() bool { return len(l.owed) > 0 }
+
+// Answers returns one for each agent run that waits.
+func (l *Leader) Answers() (out []Outgoing) {
 	for _, to := range slices.SortedFunc(maps.Keys(l.owed), asker.compare) {
 		out = append(out, Outgoing{to.cluster, l.answer(to, l.owed[to])})
 	}
@@ -136,19 +185,21 @@ func (l *Leader) Advance(view *federation.View) (out []Outgoing) {
 	return out
 }
 
-func (a asker) compare(b asker) int {
-	return cmp.Or(cmp.Compare(a.cluster, b.cluster), cmp.Compare(a.id, b.id), cmp.Compare(a.run, b.run))
-}
-
 func (l *Leader) answer(to asker, d *debt) *busv1.Down {
-	down := &busv1.Down{Agent: &logv1.Agent{Id: to.id, Run: to.run}, Federation: l.view.Federation(), Ack: &busv1.Ack{Refusal: d.refusal}}
+	ack := &busv1.Ack{Agent: &logv1.Agent{Id: to.id, Run: to.run}, Sent: d.sent, Refusal: d.refusal}
+	down := &busv1.Down{Origin: l.view.Origin(), Paused: l.view.Paused(), Ack: ack}
 	m := l.view.Member(to.cluster)
-	if d.refusal != "" || !proto.Equal(m.Agent, down.Agent) {
+	switch {
+	case d.refusal != "" || m.Agent == nil:
 		return down
+	case proto.Equal(m.Agent, ack.Agent):
+		ack.Role, ack.Inventory = busv1.Ack_Serving, m.Inventory
+	case !m.Silent && m.Agent.GetId() != to.id:
+		ack.Role = busv1.Ack_Standby
 	}
-	down.Revision, down.Ack.Inventory = m.Revision, m.Inventory
-	down.Ack.Pruned = slices.DeleteFunc(d.kept, func(job uint64) bool { return !l.view.Pruned(federation.JobID(job)) })
-	slices.Sort(down.Ack.Pruned)
+	down.Revision = m.Revision
+	ack.Pruned = slices.DeleteFunc(d.kept, func(job uint64) bool { return !l.view.Pruned(federation.JobID(job)) })
+	slices.Sort(ack.Pruned)
 	if d.whole {
 		down.Update = l.view.Pieces(to.cluster)
 	}

@@ -1,6 +1,10 @@
 package protocol
 
 import (
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
 )
@@ -17,7 +21,7 @@ type held struct {
 func (h *held) gone() bool { return h.report.GetProgress() == logv1.Progress_Gone }
 
 func (h *held) is(piece *busv1.Piece) bool {
-	return piece != nil && piece.GetAttempt() == h.piece.GetAttempt()
+	return piece != nil && !h.stray && piece.GetAttempt() == h.piece.GetAttempt() && piece.GetPlaced() == h.piece.GetPlaced()
 }
 
 // isNews reports whether the piece has come further than its entry in the set shows.
@@ -76,27 +80,32 @@ func (a *Agent) stop(h *held) {
 	}
 }
 
+// mayPrepare holds new pieces back while strays still use the room that the ledger has given away, and while the set
+// may not show yet what an earlier run has prepared.
+func (a *Agent) mayPrepare() bool {
+	return a.strays == 0 && a.Role() == busv1.Ack_Serving && !a.behind()
+}
+
 // obey carries out the set's order for a job.
-func (a *Agent) obey(job uint64, now int64) {
+func (a *Agent) obey(job uint64, now time.Time) {
 	piece, h := a.set[job], a.held[job]
 	switch {
 	case piece == nil:
 	case h == nil && piece.GetProgress() > logv1.Progress_Assigned:
-		// An earlier run prepared it, and would have put it in the journal before starting it. So nothing runs, and
-		// what was held for it is held no more.
-		lost := &logv1.Outcome{Reason: logv1.Outcome_Lost, Message: "the agent of cluster " + piece.GetCluster() + " restarted before it had started the pods"}
+		// An earlier run prepared it, and would have put it in the journal before starting it. Or it has ended since the
+		// backup that the brokers were restored from. So nothing runs, and what was held for it is held no more.
+		lost := &logv1.Outcome{Reason: logv1.Outcome_Lost, Message: "the agent of cluster " + piece.GetCluster() + " has no record of its pods"}
 		a.held[job] = &held{piece: piece, report: piece.Report(logv1.Progress_Gone, lost)}
 		a.tell(a.held[job])
-	case h == nil && a.strays == 0:
+	case h == nil && a.mayPrepare():
 		a.held[job] = &held{piece: piece}
 		a.next.Prepare = append(a.next.Prepare, piece)
 	case h == nil || h.stray:
-		// The ledger has given away the room that strays still use.
 		a.waiting[job] = true
 	case piece.GetOrder() == busv1.Piece_Stop:
 		a.stop(h)
-	case piece.GetOrder() == busv1.Piece_Start && h.started == 0 && !h.gone() && piece.GetPreparedBy() == a.cfg.Self.GetRun():
-		h.piece, h.started = piece, now
+	case piece.GetOrder() == busv1.Piece_Start && h.started == 0 && !h.gone() && proto.Equal(piece.GetPreparedBy(), a.cfg.Self):
+		h.piece, h.started = piece, now.UnixNano()
 		a.save(h)
 		a.next.Start = append(a.next.Start, piece)
 		a.kept = append(a.kept, job)

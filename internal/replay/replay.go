@@ -152,7 +152,7 @@ func (r *replay) finishDue() (err error) {
 		placement := r.runs[next.job].placement
 		err = errors.Join(
 			r.report(placement, logv1.Progress_Gone, &logv1.Outcome{Reason: logv1.Outcome_Completed}),
-			r.apply(&logv1.Command{Op: &logv1.Command_Delete{Delete: &logv1.Delete{Kind: &logv1.Delete_Job{Job: placement.GetJob()}}}}))
+			r.apply(&logv1.Command{Op: &logv1.Command_Delete{Delete: &logv1.Delete{Kind: &logv1.Delete_Job{Job: strconv.Itoa(next.job)}}}}))
 	}
 	return err
 }

@@ -23,6 +23,57 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type Ack_Role int32
+
+const (
+	// No agent serves the cluster, or the one that did is silent.
+	Ack_Vacant  Ack_Role = 0
+	Ack_Serving Ack_Role = 1
+	// Another agent serves it. This one still answers for the pieces that it prepared.
+	Ack_Standby Ack_Role = 2
+)
+
+// Enum value maps for Ack_Role.
+var (
+	Ack_Role_name = map[int32]string{
+		0: "Vacant",
+		1: "Serving",
+		2: "Standby",
+	}
+	Ack_Role_value = map[string]int32{
+		"Vacant":  0,
+		"Serving": 1,
+		"Standby": 2,
+	}
+)
+
+func (x Ack_Role) Enum() *Ack_Role {
+	p := new(Ack_Role)
+	*p = x
+	return p
+}
+
+func (x Ack_Role) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Ack_Role) Descriptor() protoreflect.EnumDescriptor {
+	return file_busv1_bus_proto_enumTypes[0].Descriptor()
+}
+
+func (Ack_Role) Type() protoreflect.EnumType {
+	return &file_busv1_bus_proto_enumTypes[0]
+}
+
+func (x Ack_Role) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Ack_Role.Descriptor instead.
+func (Ack_Role) EnumDescriptor() ([]byte, []int) {
+	return file_busv1_bus_proto_rawDescGZIP(), []int{6, 0}
+}
+
 type Piece_Order int32
 
 const (
@@ -56,11 +107,11 @@ func (x Piece_Order) String() string {
 }
 
 func (Piece_Order) Descriptor() protoreflect.EnumDescriptor {
-	return file_busv1_bus_proto_enumTypes[0].Descriptor()
+	return file_busv1_bus_proto_enumTypes[1].Descriptor()
 }
 
 func (Piece_Order) Type() protoreflect.EnumType {
-	return &file_busv1_bus_proto_enumTypes[0]
+	return &file_busv1_bus_proto_enumTypes[1]
 }
 
 func (x Piece_Order) Number() protoreflect.EnumNumber {
@@ -69,7 +120,7 @@ func (x Piece_Order) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Piece_Order.Descriptor instead.
 func (Piece_Order) EnumDescriptor() ([]byte, []int) {
-	return file_busv1_bus_proto_rawDescGZIP(), []int{6, 0}
+	return file_busv1_bus_proto_rawDescGZIP(), []int{7, 0}
 }
 
 // One page of an Up or a Down. A message counts only once all its pages have come.
@@ -142,20 +193,26 @@ func (x *Page) GetData() []byte {
 	return nil
 }
 
-// From an agent to the leader. Each one is a heartbeat.
+// From an agent to the leader.
 type Up struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Agent *logv1.Agent           `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
-	// The federation that the agent has pinned, if any.
-	Federation string `protobuf:"bytes,2,opt,name=federation,proto3" json:"federation,omitempty"`
-	// Asks for the whole set of pieces.
-	Behind bool `protobuf:"varint,3,opt,name=behind,proto3" json:"behind,omitempty"`
-	// Sent until an Ack has its version.
-	Inventory *Inventory `protobuf:"bytes,4,opt,name=inventory,proto3" json:"inventory,omitempty"`
+	// What the agent has pinned, if anything.
+	Origin *Origin `protobuf:"bytes,2,opt,name=origin,proto3" json:"origin,omitempty"`
 	// Sent until the set reflects them.
-	Reports []*logv1.Report `protobuf:"bytes,5,rep,name=reports,proto3" json:"reports,omitempty"`
+	Reports []*logv1.Report `protobuf:"bytes,3,rep,name=reports,proto3" json:"reports,omitempty"`
+	// Set on a heartbeat: the time on a clock of the agent's own. Only a heartbeat has the rest, and is answered.
+	Sent int64 `protobuf:"varint,4,opt,name=sent,proto3" json:"sent,omitempty"`
+	// Asks for the whole set of pieces.
+	Behind bool `protobuf:"varint,5,opt,name=behind,proto3" json:"behind,omitempty"`
+	// Sent until an Ack has its version, but not by a standby.
+	Inventory *Inventory `protobuf:"bytes,6,opt,name=inventory,proto3" json:"inventory,omitempty"`
+	// Whether it may take over from another agent that is silent.
+	Candidate bool `protobuf:"varint,7,opt,name=candidate,proto3" json:"candidate,omitempty"`
 	// Some of the jobs whose output the agent keeps.
-	Kept          []uint64 `protobuf:"varint,6,rep,packed,name=kept,proto3" json:"kept,omitempty"`
+	Kept []uint64 `protobuf:"varint,8,rep,packed,name=kept,proto3" json:"kept,omitempty"`
+	// While the federation is paused: how the cluster differs from its set.
+	Differences   []string `protobuf:"bytes,9,rep,name=differences,proto3" json:"differences,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -197,11 +254,25 @@ func (x *Up) GetAgent() *logv1.Agent {
 	return nil
 }
 
-func (x *Up) GetFederation() string {
+func (x *Up) GetOrigin() *Origin {
 	if x != nil {
-		return x.Federation
+		return x.Origin
 	}
-	return ""
+	return nil
+}
+
+func (x *Up) GetReports() []*logv1.Report {
+	if x != nil {
+		return x.Reports
+	}
+	return nil
+}
+
+func (x *Up) GetSent() int64 {
+	if x != nil {
+		return x.Sent
+	}
+	return 0
 }
 
 func (x *Up) GetBehind() bool {
@@ -218,11 +289,11 @@ func (x *Up) GetInventory() *Inventory {
 	return nil
 }
 
-func (x *Up) GetReports() []*logv1.Report {
+func (x *Up) GetCandidate() bool {
 	if x != nil {
-		return x.Reports
+		return x.Candidate
 	}
-	return nil
+	return false
 }
 
 func (x *Up) GetKept() []uint64 {
@@ -230,6 +301,67 @@ func (x *Up) GetKept() []uint64 {
 		return x.Kept
 	}
 	return nil
+}
+
+func (x *Up) GetDifferences() []string {
+	if x != nil {
+		return x.Differences
+	}
+	return nil
+}
+
+// Which history a message belongs to. An agent's journal stores it.
+type Origin struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Federation string                 `protobuf:"bytes,1,opt,name=federation,proto3" json:"federation,omitempty"`
+	// Rises with each restore from a backup. Revisions compare only within one epoch.
+	Epoch         int64 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Origin) Reset() {
+	*x = Origin{}
+	mi := &file_busv1_bus_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Origin) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Origin) ProtoMessage() {}
+
+func (x *Origin) ProtoReflect() protoreflect.Message {
+	mi := &file_busv1_bus_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Origin.ProtoReflect.Descriptor instead.
+func (*Origin) Descriptor() ([]byte, []int) {
+	return file_busv1_bus_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Origin) GetFederation() string {
+	if x != nil {
+		return x.Federation
+	}
+	return ""
+}
+
+func (x *Origin) GetEpoch() int64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
 }
 
 type Inventory struct {
@@ -243,7 +375,7 @@ type Inventory struct {
 
 func (x *Inventory) Reset() {
 	*x = Inventory{}
-	mi := &file_busv1_bus_proto_msgTypes[2]
+	mi := &file_busv1_bus_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -255,7 +387,7 @@ func (x *Inventory) String() string {
 func (*Inventory) ProtoMessage() {}
 
 func (x *Inventory) ProtoReflect() protoreflect.Message {
-	mi := &file_busv1_bus_proto_msgTypes[2]
+	mi := &file_busv1_bus_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -268,7 +400,7 @@ func (x *Inventory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inventory.ProtoReflect.Descriptor instead.
 func (*Inventory) Descriptor() ([]byte, []int) {
-	return file_busv1_bus_proto_rawDescGZIP(), []int{2}
+	return file_busv1_bus_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Inventory) GetVersion() uint64 {
@@ -292,22 +424,24 @@ func (x *Inventory) GetNodes() []*musterv1.Node {
 	return nil
 }
 
-// From the leader to one run of an agent.
+// From the leader to a cluster's agents.
 type Down struct {
-	state      protoimpl.MessageState `protogen:"open.v1"`
-	Agent      *logv1.Agent           `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
-	Federation string                 `protobuf:"bytes,2,opt,name=federation,proto3" json:"federation,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Origin *Origin                `protobuf:"bytes,1,opt,name=origin,proto3" json:"origin,omitempty"`
+	// Start and stop nothing. An epoch that begins paused is resumed once, for good.
+	Paused bool `protobuf:"varint,2,opt,name=paused,proto3" json:"paused,omitempty"`
 	// The revision of the cluster's set of pieces.
-	Revision      uint64  `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
-	Update        *Update `protobuf:"bytes,4,opt,name=update,proto3" json:"update,omitempty"`
-	Ack           *Ack    `protobuf:"bytes,5,opt,name=ack,proto3" json:"ack,omitempty"`
+	Revision uint64  `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	Update   *Update `protobuf:"bytes,4,opt,name=update,proto3" json:"update,omitempty"`
+	// With this, the message is for one agent run only.
+	Ack           *Ack `protobuf:"bytes,5,opt,name=ack,proto3" json:"ack,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Down) Reset() {
 	*x = Down{}
-	mi := &file_busv1_bus_proto_msgTypes[3]
+	mi := &file_busv1_bus_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -319,7 +453,7 @@ func (x *Down) String() string {
 func (*Down) ProtoMessage() {}
 
 func (x *Down) ProtoReflect() protoreflect.Message {
-	mi := &file_busv1_bus_proto_msgTypes[3]
+	mi := &file_busv1_bus_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -332,21 +466,21 @@ func (x *Down) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Down.ProtoReflect.Descriptor instead.
 func (*Down) Descriptor() ([]byte, []int) {
-	return file_busv1_bus_proto_rawDescGZIP(), []int{3}
+	return file_busv1_bus_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *Down) GetAgent() *logv1.Agent {
+func (x *Down) GetOrigin() *Origin {
 	if x != nil {
-		return x.Agent
+		return x.Origin
 	}
 	return nil
 }
 
-func (x *Down) GetFederation() string {
+func (x *Down) GetPaused() bool {
 	if x != nil {
-		return x.Federation
+		return x.Paused
 	}
-	return ""
+	return false
 }
 
 func (x *Down) GetRevision() uint64 {
@@ -384,7 +518,7 @@ type Update struct {
 
 func (x *Update) Reset() {
 	*x = Update{}
-	mi := &file_busv1_bus_proto_msgTypes[4]
+	mi := &file_busv1_bus_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -396,7 +530,7 @@ func (x *Update) String() string {
 func (*Update) ProtoMessage() {}
 
 func (x *Update) ProtoReflect() protoreflect.Message {
-	mi := &file_busv1_bus_proto_msgTypes[4]
+	mi := &file_busv1_bus_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -409,7 +543,7 @@ func (x *Update) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Update.ProtoReflect.Descriptor instead.
 func (*Update) Descriptor() ([]byte, []int) {
-	return file_busv1_bus_proto_rawDescGZIP(), []int{4}
+	return file_busv1_bus_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Update) GetBase() uint64 {
@@ -433,21 +567,26 @@ func (x *Update) GetRemove() []uint64 {
 	return nil
 }
 
+// Answers heartbeats. The leader has checked with a quorum, since it received them, that it leads.
 type Ack struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
+	Agent *logv1.Agent           `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	// The latest Up.sent that it answers.
+	Sent int64    `protobuf:"varint,2,opt,name=sent,proto3" json:"sent,omitempty"`
+	Role Ack_Role `protobuf:"varint,3,opt,name=role,proto3,enum=muster.bus.v1.Ack_Role" json:"role,omitempty"`
 	// The version of the agent's inventory that the log holds.
-	Inventory uint64 `protobuf:"varint,1,opt,name=inventory,proto3" json:"inventory,omitempty"`
+	Inventory uint64 `protobuf:"varint,4,opt,name=inventory,proto3" json:"inventory,omitempty"`
 	// Those of Up.kept that no longer exist, in order.
-	Pruned []uint64 `protobuf:"varint,2,rep,packed,name=pruned,proto3" json:"pruned,omitempty"`
-	// Why this agent does not serve the cluster, if it does not.
-	Refusal       string `protobuf:"bytes,3,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	Pruned []uint64 `protobuf:"varint,5,rep,packed,name=pruned,proto3" json:"pruned,omitempty"`
+	// Why this agent can be of no use, if so.
+	Refusal       string `protobuf:"bytes,6,opt,name=refusal,proto3" json:"refusal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Ack) Reset() {
 	*x = Ack{}
-	mi := &file_busv1_bus_proto_msgTypes[5]
+	mi := &file_busv1_bus_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -459,7 +598,7 @@ func (x *Ack) String() string {
 func (*Ack) ProtoMessage() {}
 
 func (x *Ack) ProtoReflect() protoreflect.Message {
-	mi := &file_busv1_bus_proto_msgTypes[5]
+	mi := &file_busv1_bus_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -472,7 +611,28 @@ func (x *Ack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ack.ProtoReflect.Descriptor instead.
 func (*Ack) Descriptor() ([]byte, []int) {
-	return file_busv1_bus_proto_rawDescGZIP(), []int{5}
+	return file_busv1_bus_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Ack) GetAgent() *logv1.Agent {
+	if x != nil {
+		return x.Agent
+	}
+	return nil
+}
+
+func (x *Ack) GetSent() int64 {
+	if x != nil {
+		return x.Sent
+	}
+	return 0
+}
+
+func (x *Ack) GetRole() Ack_Role {
+	if x != nil {
+		return x.Role
+	}
+	return Ack_Vacant
 }
 
 func (x *Ack) GetInventory() uint64 {
@@ -504,8 +664,12 @@ type Piece struct {
 	Order   Piece_Order            `protobuf:"varint,3,opt,name=order,proto3,enum=muster.bus.v1.Piece_Order" json:"order,omitempty"`
 	// What the log knows of it.
 	Progress logv1.Progress `protobuf:"varint,4,opt,name=progress,proto3,enum=muster.log.v1.Progress" json:"progress,omitempty"`
-	// The agent run that prepared it, and that alone may start it.
-	PreparedBy uint64 `protobuf:"varint,5,opt,name=prepared_by,json=preparedBy,proto3" json:"prepared_by,omitempty"`
+	// The agent run that prepared it, and that alone may start it. That agent answers for it from then on.
+	PreparedBy *logv1.Agent `protobuf:"bytes,5,opt,name=prepared_by,json=preparedBy,proto3" json:"prepared_by,omitempty"`
+	// When the attempt was placed. After a restore, its number may come a second time, but this does not.
+	Placed int64 `protobuf:"varint,12,opt,name=placed,proto3" json:"placed,omitempty"`
+	// If not 0, its pods must stop once its agent has been out of touch for so long.
+	LeaseNanos int64  `protobuf:"varint,13,opt,name=lease_nanos,json=leaseNanos,proto3" json:"lease_nanos,omitempty"`
 	Federation string `protobuf:"bytes,6,opt,name=federation,proto3" json:"federation,omitempty"`
 	Cluster    string `protobuf:"bytes,7,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	JobName    string `protobuf:"bytes,8,opt,name=job_name,json=jobName,proto3" json:"job_name,omitempty"`
@@ -519,7 +683,7 @@ type Piece struct {
 
 func (x *Piece) Reset() {
 	*x = Piece{}
-	mi := &file_busv1_bus_proto_msgTypes[6]
+	mi := &file_busv1_bus_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -531,7 +695,7 @@ func (x *Piece) String() string {
 func (*Piece) ProtoMessage() {}
 
 func (x *Piece) ProtoReflect() protoreflect.Message {
-	mi := &file_busv1_bus_proto_msgTypes[6]
+	mi := &file_busv1_bus_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -544,7 +708,7 @@ func (x *Piece) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Piece.ProtoReflect.Descriptor instead.
 func (*Piece) Descriptor() ([]byte, []int) {
-	return file_busv1_bus_proto_rawDescGZIP(), []int{6}
+	return file_busv1_bus_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Piece) GetJob() uint64 {
@@ -575,9 +739,23 @@ func (x *Piece) GetProgress() logv1.Progress {
 	return logv1.Progress(0)
 }
 
-func (x *Piece) GetPreparedBy() uint64 {
+func (x *Piece) GetPreparedBy() *logv1.Agent {
 	if x != nil {
 		return x.PreparedBy
+	}
+	return nil
+}
+
+func (x *Piece) GetPlaced() int64 {
+	if x != nil {
+		return x.Placed
+	}
+	return 0
+}
+
+func (x *Piece) GetLeaseNanos() int64 {
+	if x != nil {
+		return x.LeaseNanos
 	}
 	return 0
 }
@@ -643,7 +821,7 @@ type PodSet struct {
 
 func (x *PodSet) Reset() {
 	*x = PodSet{}
-	mi := &file_busv1_bus_proto_msgTypes[7]
+	mi := &file_busv1_bus_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -655,7 +833,7 @@ func (x *PodSet) String() string {
 func (*PodSet) ProtoMessage() {}
 
 func (x *PodSet) ProtoReflect() protoreflect.Message {
-	mi := &file_busv1_bus_proto_msgTypes[7]
+	mi := &file_busv1_bus_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -668,7 +846,7 @@ func (x *PodSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodSet.ProtoReflect.Descriptor instead.
 func (*PodSet) Descriptor() ([]byte, []int) {
-	return file_busv1_bus_proto_rawDescGZIP(), []int{7}
+	return file_busv1_bus_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PodSet) GetName() string {
@@ -735,7 +913,7 @@ type Pods struct {
 
 func (x *Pods) Reset() {
 	*x = Pods{}
-	mi := &file_busv1_bus_proto_msgTypes[8]
+	mi := &file_busv1_bus_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -747,7 +925,7 @@ func (x *Pods) String() string {
 func (*Pods) ProtoMessage() {}
 
 func (x *Pods) ProtoReflect() protoreflect.Message {
-	mi := &file_busv1_bus_proto_msgTypes[8]
+	mi := &file_busv1_bus_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -760,7 +938,7 @@ func (x *Pods) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pods.ProtoReflect.Descriptor instead.
 func (*Pods) Descriptor() ([]byte, []int) {
-	return file_busv1_bus_proto_rawDescGZIP(), []int{8}
+	return file_busv1_bus_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Pods) GetNode() string {
@@ -804,7 +982,7 @@ type JournalEntry struct {
 
 func (x *JournalEntry) Reset() {
 	*x = JournalEntry{}
-	mi := &file_busv1_bus_proto_msgTypes[9]
+	mi := &file_busv1_bus_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -816,7 +994,7 @@ func (x *JournalEntry) String() string {
 func (*JournalEntry) ProtoMessage() {}
 
 func (x *JournalEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_busv1_bus_proto_msgTypes[9]
+	mi := &file_busv1_bus_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -829,7 +1007,7 @@ func (x *JournalEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalEntry.ProtoReflect.Descriptor instead.
 func (*JournalEntry) Descriptor() ([]byte, []int) {
-	return file_busv1_bus_proto_rawDescGZIP(), []int{9}
+	return file_busv1_bus_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *JournalEntry) GetPiece() *Piece {
@@ -866,7 +1044,7 @@ type OutputRequest struct {
 
 func (x *OutputRequest) Reset() {
 	*x = OutputRequest{}
-	mi := &file_busv1_bus_proto_msgTypes[10]
+	mi := &file_busv1_bus_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -878,7 +1056,7 @@ func (x *OutputRequest) String() string {
 func (*OutputRequest) ProtoMessage() {}
 
 func (x *OutputRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_busv1_bus_proto_msgTypes[10]
+	mi := &file_busv1_bus_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -891,7 +1069,7 @@ func (x *OutputRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputRequest.ProtoReflect.Descriptor instead.
 func (*OutputRequest) Descriptor() ([]byte, []int) {
-	return file_busv1_bus_proto_rawDescGZIP(), []int{10}
+	return file_busv1_bus_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *OutputRequest) GetJob() uint64 {
@@ -936,7 +1114,7 @@ type OutputReply struct {
 
 func (x *OutputReply) Reset() {
 	*x = OutputReply{}
-	mi := &file_busv1_bus_proto_msgTypes[11]
+	mi := &file_busv1_bus_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -948,7 +1126,7 @@ func (x *OutputReply) String() string {
 func (*OutputReply) ProtoMessage() {}
 
 func (x *OutputReply) ProtoReflect() protoreflect.Message {
-	mi := &file_busv1_bus_proto_msgTypes[11]
+	mi := &file_busv1_bus_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -961,7 +1139,7 @@ func (x *OutputReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputReply.ProtoReflect.Descriptor instead.
 func (*OutputReply) Descriptor() ([]byte, []int) {
-	return file_busv1_bus_proto_rawDescGZIP(), []int{11}
+	return file_busv1_bus_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *OutputReply) GetOffset() int64 {
@@ -1001,43 +1179,58 @@ const file_busv1_bus_proto_rawDesc = "" +
 	"\amessage\x18\x01 \x01(\x06R\amessage\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\x05R\x05count\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\"\xe5\x01\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\"\xc8\x02\n" +
 	"\x02Up\x12*\n" +
-	"\x05agent\x18\x01 \x01(\v2\x14.muster.log.v1.AgentR\x05agent\x12\x1e\n" +
+	"\x05agent\x18\x01 \x01(\v2\x14.muster.log.v1.AgentR\x05agent\x12-\n" +
+	"\x06origin\x18\x02 \x01(\v2\x15.muster.bus.v1.OriginR\x06origin\x12/\n" +
+	"\areports\x18\x03 \x03(\v2\x15.muster.log.v1.ReportR\areports\x12\x12\n" +
+	"\x04sent\x18\x04 \x01(\x03R\x04sent\x12\x16\n" +
+	"\x06behind\x18\x05 \x01(\bR\x06behind\x126\n" +
+	"\tinventory\x18\x06 \x01(\v2\x18.muster.bus.v1.InventoryR\tinventory\x12\x1c\n" +
+	"\tcandidate\x18\a \x01(\bR\tcandidate\x12\x12\n" +
+	"\x04kept\x18\b \x03(\x04R\x04kept\x12 \n" +
+	"\vdifferences\x18\t \x03(\tR\vdifferences\">\n" +
+	"\x06Origin\x12\x1e\n" +
 	"\n" +
-	"federation\x18\x02 \x01(\tR\n" +
-	"federation\x12\x16\n" +
-	"\x06behind\x18\x03 \x01(\bR\x06behind\x126\n" +
-	"\tinventory\x18\x04 \x01(\v2\x18.muster.bus.v1.InventoryR\tinventory\x12/\n" +
-	"\areports\x18\x05 \x03(\v2\x15.muster.log.v1.ReportR\areports\x12\x12\n" +
-	"\x04kept\x18\x06 \x03(\x04R\x04kept\"z\n" +
+	"federation\x18\x01 \x01(\tR\n" +
+	"federation\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\"z\n" +
 	"\tInventory\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12,\n" +
 	"\acluster\x18\x02 \x01(\v2\x12.muster.v1.ClusterR\acluster\x12%\n" +
-	"\x05nodes\x18\x03 \x03(\v2\x0f.muster.v1.NodeR\x05nodes\"\xc3\x01\n" +
-	"\x04Down\x12*\n" +
-	"\x05agent\x18\x01 \x01(\v2\x14.muster.log.v1.AgentR\x05agent\x12\x1e\n" +
-	"\n" +
-	"federation\x18\x02 \x01(\tR\n" +
-	"federation\x12\x1a\n" +
+	"\x05nodes\x18\x03 \x03(\v2\x0f.muster.v1.NodeR\x05nodes\"\xbe\x01\n" +
+	"\x04Down\x12-\n" +
+	"\x06origin\x18\x01 \x01(\v2\x15.muster.bus.v1.OriginR\x06origin\x12\x16\n" +
+	"\x06paused\x18\x02 \x01(\bR\x06paused\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\x04R\brevision\x12-\n" +
 	"\x06update\x18\x04 \x01(\v2\x15.muster.bus.v1.UpdateR\x06update\x12$\n" +
 	"\x03ack\x18\x05 \x01(\v2\x12.muster.bus.v1.AckR\x03ack\"\\\n" +
 	"\x06Update\x12\x12\n" +
 	"\x04base\x18\x01 \x01(\x04R\x04base\x12&\n" +
 	"\x03put\x18\x02 \x03(\v2\x14.muster.bus.v1.PieceR\x03put\x12\x16\n" +
-	"\x06remove\x18\x03 \x03(\x04R\x06remove\"U\n" +
-	"\x03Ack\x12\x1c\n" +
-	"\tinventory\x18\x01 \x01(\x04R\tinventory\x12\x16\n" +
-	"\x06pruned\x18\x02 \x03(\x04R\x06pruned\x12\x18\n" +
-	"\arefusal\x18\x03 \x01(\tR\arefusal\"\xa5\x03\n" +
+	"\x06remove\x18\x03 \x03(\x04R\x06remove\"\xf0\x01\n" +
+	"\x03Ack\x12*\n" +
+	"\x05agent\x18\x01 \x01(\v2\x14.muster.log.v1.AgentR\x05agent\x12\x12\n" +
+	"\x04sent\x18\x02 \x01(\x03R\x04sent\x12+\n" +
+	"\x04role\x18\x03 \x01(\x0e2\x17.muster.bus.v1.Ack.RoleR\x04role\x12\x1c\n" +
+	"\tinventory\x18\x04 \x01(\x04R\tinventory\x12\x16\n" +
+	"\x06pruned\x18\x05 \x03(\x04R\x06pruned\x12\x18\n" +
+	"\arefusal\x18\x06 \x01(\tR\arefusal\",\n" +
+	"\x04Role\x12\n" +
+	"\n" +
+	"\x06Vacant\x10\x00\x12\v\n" +
+	"\aServing\x10\x01\x12\v\n" +
+	"\aStandby\x10\x02\"\xf4\x03\n" +
 	"\x05Piece\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x120\n" +
 	"\x05order\x18\x03 \x01(\x0e2\x1a.muster.bus.v1.Piece.OrderR\x05order\x123\n" +
-	"\bprogress\x18\x04 \x01(\x0e2\x17.muster.log.v1.ProgressR\bprogress\x12\x1f\n" +
-	"\vprepared_by\x18\x05 \x01(\x04R\n" +
-	"preparedBy\x12\x1e\n" +
+	"\bprogress\x18\x04 \x01(\x0e2\x17.muster.log.v1.ProgressR\bprogress\x125\n" +
+	"\vprepared_by\x18\x05 \x01(\v2\x14.muster.log.v1.AgentR\n" +
+	"preparedBy\x12\x16\n" +
+	"\x06placed\x18\f \x01(\x03R\x06placed\x12\x1f\n" +
+	"\vlease_nanos\x18\r \x01(\x03R\n" +
+	"leaseNanos\x12\x1e\n" +
 	"\n" +
 	"federation\x18\x06 \x01(\tR\n" +
 	"federation\x12\x18\n" +
@@ -1095,53 +1288,59 @@ func file_busv1_bus_proto_rawDescGZIP() []byte {
 	return file_busv1_bus_proto_rawDescData
 }
 
-var file_busv1_bus_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_busv1_bus_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_busv1_bus_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_busv1_bus_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_busv1_bus_proto_goTypes = []any{
-	(Piece_Order)(0),         // 0: muster.bus.v1.Piece.Order
-	(*Page)(nil),             // 1: muster.bus.v1.Page
-	(*Up)(nil),               // 2: muster.bus.v1.Up
-	(*Inventory)(nil),        // 3: muster.bus.v1.Inventory
-	(*Down)(nil),             // 4: muster.bus.v1.Down
-	(*Update)(nil),           // 5: muster.bus.v1.Update
-	(*Ack)(nil),              // 6: muster.bus.v1.Ack
-	(*Piece)(nil),            // 7: muster.bus.v1.Piece
-	(*PodSet)(nil),           // 8: muster.bus.v1.PodSet
-	(*Pods)(nil),             // 9: muster.bus.v1.Pods
-	(*JournalEntry)(nil),     // 10: muster.bus.v1.JournalEntry
-	(*OutputRequest)(nil),    // 11: muster.bus.v1.OutputRequest
-	(*OutputReply)(nil),      // 12: muster.bus.v1.OutputReply
-	nil,                      // 13: muster.bus.v1.PodSet.EnvEntry
-	(*logv1.Agent)(nil),      // 14: muster.log.v1.Agent
-	(*logv1.Report)(nil),     // 15: muster.log.v1.Report
-	(*musterv1.Cluster)(nil), // 16: muster.v1.Cluster
-	(*musterv1.Node)(nil),    // 17: muster.v1.Node
-	(logv1.Progress)(0),      // 18: muster.log.v1.Progress
-	(*logv1.Endpoint)(nil),   // 19: muster.log.v1.Endpoint
+	(Ack_Role)(0),            // 0: muster.bus.v1.Ack.Role
+	(Piece_Order)(0),         // 1: muster.bus.v1.Piece.Order
+	(*Page)(nil),             // 2: muster.bus.v1.Page
+	(*Up)(nil),               // 3: muster.bus.v1.Up
+	(*Origin)(nil),           // 4: muster.bus.v1.Origin
+	(*Inventory)(nil),        // 5: muster.bus.v1.Inventory
+	(*Down)(nil),             // 6: muster.bus.v1.Down
+	(*Update)(nil),           // 7: muster.bus.v1.Update
+	(*Ack)(nil),              // 8: muster.bus.v1.Ack
+	(*Piece)(nil),            // 9: muster.bus.v1.Piece
+	(*PodSet)(nil),           // 10: muster.bus.v1.PodSet
+	(*Pods)(nil),             // 11: muster.bus.v1.Pods
+	(*JournalEntry)(nil),     // 12: muster.bus.v1.JournalEntry
+	(*OutputRequest)(nil),    // 13: muster.bus.v1.OutputRequest
+	(*OutputReply)(nil),      // 14: muster.bus.v1.OutputReply
+	nil,                      // 15: muster.bus.v1.PodSet.EnvEntry
+	(*logv1.Agent)(nil),      // 16: muster.log.v1.Agent
+	(*logv1.Report)(nil),     // 17: muster.log.v1.Report
+	(*musterv1.Cluster)(nil), // 18: muster.v1.Cluster
+	(*musterv1.Node)(nil),    // 19: muster.v1.Node
+	(logv1.Progress)(0),      // 20: muster.log.v1.Progress
+	(*logv1.Endpoint)(nil),   // 21: muster.log.v1.Endpoint
 }
 var file_busv1_bus_proto_depIdxs = []int32{
-	14, // 0: muster.bus.v1.Up.agent:type_name -> muster.log.v1.Agent
-	3,  // 1: muster.bus.v1.Up.inventory:type_name -> muster.bus.v1.Inventory
-	15, // 2: muster.bus.v1.Up.reports:type_name -> muster.log.v1.Report
-	16, // 3: muster.bus.v1.Inventory.cluster:type_name -> muster.v1.Cluster
-	17, // 4: muster.bus.v1.Inventory.nodes:type_name -> muster.v1.Node
-	14, // 5: muster.bus.v1.Down.agent:type_name -> muster.log.v1.Agent
-	5,  // 6: muster.bus.v1.Down.update:type_name -> muster.bus.v1.Update
-	6,  // 7: muster.bus.v1.Down.ack:type_name -> muster.bus.v1.Ack
-	7,  // 8: muster.bus.v1.Update.put:type_name -> muster.bus.v1.Piece
-	0,  // 9: muster.bus.v1.Piece.order:type_name -> muster.bus.v1.Piece.Order
-	18, // 10: muster.bus.v1.Piece.progress:type_name -> muster.log.v1.Progress
-	8,  // 11: muster.bus.v1.Piece.pod_sets:type_name -> muster.bus.v1.PodSet
-	13, // 12: muster.bus.v1.PodSet.env:type_name -> muster.bus.v1.PodSet.EnvEntry
-	19, // 13: muster.bus.v1.PodSet.endpoint:type_name -> muster.log.v1.Endpoint
-	9,  // 14: muster.bus.v1.PodSet.pods:type_name -> muster.bus.v1.Pods
-	7,  // 15: muster.bus.v1.JournalEntry.piece:type_name -> muster.bus.v1.Piece
-	15, // 16: muster.bus.v1.JournalEntry.report:type_name -> muster.log.v1.Report
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	16, // 0: muster.bus.v1.Up.agent:type_name -> muster.log.v1.Agent
+	4,  // 1: muster.bus.v1.Up.origin:type_name -> muster.bus.v1.Origin
+	17, // 2: muster.bus.v1.Up.reports:type_name -> muster.log.v1.Report
+	5,  // 3: muster.bus.v1.Up.inventory:type_name -> muster.bus.v1.Inventory
+	18, // 4: muster.bus.v1.Inventory.cluster:type_name -> muster.v1.Cluster
+	19, // 5: muster.bus.v1.Inventory.nodes:type_name -> muster.v1.Node
+	4,  // 6: muster.bus.v1.Down.origin:type_name -> muster.bus.v1.Origin
+	7,  // 7: muster.bus.v1.Down.update:type_name -> muster.bus.v1.Update
+	8,  // 8: muster.bus.v1.Down.ack:type_name -> muster.bus.v1.Ack
+	9,  // 9: muster.bus.v1.Update.put:type_name -> muster.bus.v1.Piece
+	16, // 10: muster.bus.v1.Ack.agent:type_name -> muster.log.v1.Agent
+	0,  // 11: muster.bus.v1.Ack.role:type_name -> muster.bus.v1.Ack.Role
+	1,  // 12: muster.bus.v1.Piece.order:type_name -> muster.bus.v1.Piece.Order
+	20, // 13: muster.bus.v1.Piece.progress:type_name -> muster.log.v1.Progress
+	16, // 14: muster.bus.v1.Piece.prepared_by:type_name -> muster.log.v1.Agent
+	10, // 15: muster.bus.v1.Piece.pod_sets:type_name -> muster.bus.v1.PodSet
+	15, // 16: muster.bus.v1.PodSet.env:type_name -> muster.bus.v1.PodSet.EnvEntry
+	21, // 17: muster.bus.v1.PodSet.endpoint:type_name -> muster.log.v1.Endpoint
+	11, // 18: muster.bus.v1.PodSet.pods:type_name -> muster.bus.v1.Pods
+	9,  // 19: muster.bus.v1.JournalEntry.piece:type_name -> muster.bus.v1.Piece
+	17, // 20: muster.bus.v1.JournalEntry.report:type_name -> muster.log.v1.Report
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_busv1_bus_proto_init() }
@@ -1154,8 +1353,8 @@ func file_busv1_bus_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_busv1_bus_proto_rawDesc), len(file_busv1_bus_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   13,
+			NumEnums:      2,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

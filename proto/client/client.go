@@ -1,4 +1,4 @@
-// Package client connects to a broker's admin API.
+// Package client connects to the brokers' admin API.
 package client
 
 import (
@@ -18,6 +18,8 @@ import (
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/resolver"
+	"google.golang.org/grpc/resolver/manual"
 	"sigs.k8s.io/yaml"
 
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -26,8 +28,9 @@ import (
 // FileName is the name of the Config that a broker writes in its data directory.
 const FileName = "client.yaml"
 
-// Config says where a broker is, and how to get in.
+// Config says where the brokers are, and how to get in.
 type Config struct {
+	// Address is one HOST:PORT, or several with commas between them.
 	Address string `json:"address"`
 	Token   string `json:"token"`
 }
@@ -59,13 +62,22 @@ func Load() (cfg Config, err error) {
 	if err := yaml.UnmarshalStrict(data, &cfg); err != nil {
 		return cfg, fmt.Errorf("%s should hold an address and a token: %w", path, err)
 	}
-	if _, _, err := net.SplitHostPort(cfg.Address); err != nil {
-		return cfg, fmt.Errorf("%s: address: %q is not HOST:PORT; %s", path, cfg.Address, advice)
+	for _, address := range cfg.addresses() {
+		if _, _, err := net.SplitHostPort(address.Addr); err != nil {
+			return cfg, fmt.Errorf("%s: address: %q is not HOST:PORT; %s", path, address.Addr, advice)
+		}
 	}
 	if token := strings.TrimSpace(os.Getenv("MUSTER_TOKEN")); token != "" {
 		cfg.Token = token
 	}
 	return cfg, nil
+}
+
+func (c Config) addresses() (addresses []resolver.Address) {
+	for address := range strings.SplitSeq(c.Address, ",") {
+		addresses = append(addresses, resolver.Address{Addr: strings.TrimSpace(address)})
+	}
+	return addresses
 }
 
 // Save writes a file that only its owner can read.
@@ -77,20 +89,26 @@ func (c Config) Save(path string) error {
 	return renameio.WriteFile(path, data, 0o600, renameio.WithStaticPermissions(0o600))
 }
 
-// Client is the admin API of one broker.
+// Client is the admin API of one federation.
 type Client struct {
 	musterv1.AdminClient
 	conn *grpc.ClientConn
 }
 
-// New returns a Client, which connects when it is first used. A call fails with codes.Unavailable if the broker does
-// not answer within five seconds, or stops answering for fifteen.
+// New returns a Client, which connects when it is first used. It gives each call a KeyHeader, and takes it to one broker
+// after another for up to ten seconds; so a change of leader goes unnoticed. It does not wait for brokers that it has
+// never reached. A broker counts as gone if it does not answer within five seconds, or stops answering for fifteen.
 func New(cfg Config) (*Client, error) {
 	const patience = 5 * time.Second
-	conn, err := grpc.NewClient("passthrough:///"+cfg.Address,
+	brokers, retry := manual.NewBuilderWithScheme("muster"), new(retrier)
+	brokers.InitialState(resolver.State{Addresses: cfg.addresses()})
+	redial := backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 2, Jitter: 0.2, MaxDelay: time.Second}
+	conn, err := grpc.NewClient("muster:///brokers", grpc.WithResolvers(brokers),
+		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
+		grpc.WithUnaryInterceptor(retry.unary), grpc.WithStreamInterceptor(retry.stream),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithPerRPCCredentials(bearer(cfg.Token)),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: patience}),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: redial, MinConnectTimeout: patience}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 2 * patience, Timeout: patience}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
 	if err != nil {

@@ -95,6 +95,8 @@ const (
 	Outcome_ClusterLost  Outcome_Reason = 7
 	// Its agent stopped it.
 	Outcome_Stopped Outcome_Reason = 8
+	// Its cluster or node was drained.
+	Outcome_Evicted Outcome_Reason = 9
 )
 
 // Enum value maps for Outcome_Reason.
@@ -109,6 +111,7 @@ var (
 		6: "Cancelled",
 		7: "ClusterLost",
 		8: "Stopped",
+		9: "Evicted",
 	}
 	Outcome_Reason_value = map[string]int32{
 		"Lost":         0,
@@ -120,6 +123,7 @@ var (
 		"Cancelled":    6,
 		"ClusterLost":  7,
 		"Stopped":      8,
+		"Evicted":      9,
 	}
 )
 
@@ -147,13 +151,16 @@ func (x Outcome_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Outcome_Reason.Descriptor instead.
 func (Outcome_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{16, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{20, 0}
 }
 
 type Command struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The proposer's clock. The state's time never goes back, whatever this says.
 	Time int64 `protobuf:"varint,1,opt,name=time,proto3" json:"time,omitempty"`
+	// For a user's command: whose it is, and a key under which it takes effect only once.
+	Owner   string `protobuf:"bytes,30,opt,name=owner,proto3" json:"owner,omitempty"`
+	Request []byte `protobuf:"bytes,31,opt,name=request,proto3" json:"request,omitempty"`
 	// Types that are valid to be assigned to Op:
 	//
 	//	*Command_Lead
@@ -165,6 +172,10 @@ type Command struct {
 	//	*Command_Inventory
 	//	*Command_Reports
 	//	*Command_Silence
+	//	*Command_Cordon
+	//	*Command_Restore
+	//	*Command_Resume
+	//	*Command_Raise
 	Op            isCommand_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -205,6 +216,20 @@ func (x *Command) GetTime() int64 {
 		return x.Time
 	}
 	return 0
+}
+
+func (x *Command) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *Command) GetRequest() []byte {
+	if x != nil {
+		return x.Request
+	}
+	return nil
 }
 
 func (x *Command) GetOp() isCommand_Op {
@@ -295,6 +320,42 @@ func (x *Command) GetSilence() *Silence {
 	return nil
 }
 
+func (x *Command) GetCordon() *Cordon {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Cordon); ok {
+			return x.Cordon
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRestore() *Restore {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Restore); ok {
+			return x.Restore
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetResume() *Resume {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Resume); ok {
+			return x.Resume
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRaise() *Raise {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Raise); ok {
+			return x.Raise
+		}
+	}
+	return nil
+}
+
 type isCommand_Op interface {
 	isCommand_Op()
 }
@@ -335,6 +396,22 @@ type Command_Silence struct {
 	Silence *Silence `protobuf:"bytes,10,opt,name=silence,proto3,oneof"`
 }
 
+type Command_Cordon struct {
+	Cordon *Cordon `protobuf:"bytes,11,opt,name=cordon,proto3,oneof"`
+}
+
+type Command_Restore struct {
+	Restore *Restore `protobuf:"bytes,12,opt,name=restore,proto3,oneof"`
+}
+
+type Command_Resume struct {
+	Resume *Resume `protobuf:"bytes,13,opt,name=resume,proto3,oneof"`
+}
+
+type Command_Raise struct {
+	Raise *Raise `protobuf:"bytes,14,opt,name=raise,proto3,oneof"`
+}
+
 func (*Command_Lead) isCommand_Op() {}
 
 func (*Command_Submit) isCommand_Op() {}
@@ -352,6 +429,14 @@ func (*Command_Inventory) isCommand_Op() {}
 func (*Command_Reports) isCommand_Op() {}
 
 func (*Command_Silence) isCommand_Op() {}
+
+func (*Command_Cordon) isCommand_Op() {}
+
+func (*Command_Restore) isCommand_Op() {}
+
+func (*Command_Resume) isCommand_Op() {}
+
+func (*Command_Raise) isCommand_Op() {}
 
 // A broker began to lead.
 type Lead struct {
@@ -402,10 +487,8 @@ func (x *Lead) GetFederation() string {
 // Applies all of the documents or none.
 type Submit struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Owner         string                 `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
-	Request       string                 `protobuf:"bytes,2,opt,name=request,proto3" json:"request,omitempty"`
-	Rerun         bool                   `protobuf:"varint,3,opt,name=rerun,proto3" json:"rerun,omitempty"`
-	Documents     []*musterv1.Document   `protobuf:"bytes,4,rep,name=documents,proto3" json:"documents,omitempty"`
+	Rerun         bool                   `protobuf:"varint,1,opt,name=rerun,proto3" json:"rerun,omitempty"`
+	Documents     []*musterv1.Document   `protobuf:"bytes,2,rep,name=documents,proto3" json:"documents,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -440,20 +523,6 @@ func (*Submit) Descriptor() ([]byte, []int) {
 	return file_logv1_log_proto_rawDescGZIP(), []int{2}
 }
 
-func (x *Submit) GetOwner() string {
-	if x != nil {
-		return x.Owner
-	}
-	return ""
-}
-
-func (x *Submit) GetRequest() string {
-	if x != nil {
-		return x.Request
-	}
-	return ""
-}
-
 func (x *Submit) GetRerun() bool {
 	if x != nil {
 		return x.Rerun
@@ -470,7 +539,7 @@ func (x *Submit) GetDocuments() []*musterv1.Document {
 
 type Cancel struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Jobs          []uint64               `protobuf:"varint,1,rep,packed,name=jobs,proto3" json:"jobs,omitempty"`
+	Selector      *musterv1.JobSelector  `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -505,9 +574,9 @@ func (*Cancel) Descriptor() ([]byte, []int) {
 	return file_logv1_log_proto_rawDescGZIP(), []int{3}
 }
 
-func (x *Cancel) GetJobs() []uint64 {
+func (x *Cancel) GetSelector() *musterv1.JobSelector {
 	if x != nil {
-		return x.Jobs
+		return x.Selector
 	}
 	return nil
 }
@@ -563,13 +632,13 @@ func (x *Delete) GetKind() isDelete_Kind {
 	return nil
 }
 
-func (x *Delete) GetJob() uint64 {
+func (x *Delete) GetJob() string {
 	if x != nil {
 		if x, ok := x.Kind.(*Delete_Job); ok {
 			return x.Job
 		}
 	}
-	return 0
+	return ""
 }
 
 func (x *Delete) GetQueue() string {
@@ -602,7 +671,8 @@ type isDelete_Kind interface {
 }
 
 type Delete_Job struct {
-	Job uint64 `protobuf:"varint,1,opt,name=job,proto3,oneof"`
+	// Its name or id.
+	Job string `protobuf:"bytes,1,opt,name=job,proto3,oneof"`
 }
 
 type Delete_Queue struct {
@@ -619,6 +689,185 @@ func (*Delete_Queue) isDelete_Kind() {}
 
 func (*Delete_Cluster) isDelete_Kind() {}
 
+type Cordon struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Empty for the whole cluster.
+	Node          string                        `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	Action        musterv1.CordonRequest_Action `protobuf:"varint,3,opt,name=action,proto3,enum=muster.v1.CordonRequest_Action" json:"action,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Cordon) Reset() {
+	*x = Cordon{}
+	mi := &file_logv1_log_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Cordon) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Cordon) ProtoMessage() {}
+
+func (x *Cordon) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Cordon.ProtoReflect.Descriptor instead.
+func (*Cordon) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Cordon) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *Cordon) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Cordon) GetAction() musterv1.CordonRequest_Action {
+	if x != nil {
+		return x.Action
+	}
+	return musterv1.CordonRequest_Action(0)
+}
+
+// The state was read from a backup. It begins a new epoch, paused.
+type Restore struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Restore) Reset() {
+	*x = Restore{}
+	mi := &file_logv1_log_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Restore) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Restore) ProtoMessage() {}
+
+func (x *Restore) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Restore.ProtoReflect.Descriptor instead.
+func (*Restore) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{6}
+}
+
+type Resume struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Resume) Reset() {
+	*x = Resume{}
+	mi := &file_logv1_log_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Resume) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Resume) ProtoMessage() {}
+
+func (x *Resume) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Resume.ProtoReflect.Descriptor instead.
+func (*Resume) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{7}
+}
+
+// Every broker supports this feature level.
+type Raise struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Level         uint32                 `protobuf:"varint,1,opt,name=level,proto3" json:"level,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Raise) Reset() {
+	*x = Raise{}
+	mi := &file_logv1_log_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Raise) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Raise) ProtoMessage() {}
+
+func (x *Raise) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Raise.ProtoReflect.Descriptor instead.
+func (*Raise) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Raise) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
+}
+
 // What a round decided. Each decision is checked again when it is applied, and dropped if it is stale.
 type Plan struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -630,7 +879,7 @@ type Plan struct {
 
 func (x *Plan) Reset() {
 	*x = Plan{}
-	mi := &file_logv1_log_proto_msgTypes[5]
+	mi := &file_logv1_log_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -642,7 +891,7 @@ func (x *Plan) String() string {
 func (*Plan) ProtoMessage() {}
 
 func (x *Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[5]
+	mi := &file_logv1_log_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -655,7 +904,7 @@ func (x *Plan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plan.ProtoReflect.Descriptor instead.
 func (*Plan) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{5}
+	return file_logv1_log_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Plan) GetPlacements() []*Placement {
@@ -684,7 +933,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_logv1_log_proto_msgTypes[6]
+	mi := &file_logv1_log_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -696,7 +945,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[6]
+	mi := &file_logv1_log_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -709,7 +958,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{6}
+	return file_logv1_log_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Placement) GetJob() uint64 {
@@ -746,7 +995,7 @@ type Slot struct {
 
 func (x *Slot) Reset() {
 	*x = Slot{}
-	mi := &file_logv1_log_proto_msgTypes[7]
+	mi := &file_logv1_log_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -758,7 +1007,7 @@ func (x *Slot) String() string {
 func (*Slot) ProtoMessage() {}
 
 func (x *Slot) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[7]
+	mi := &file_logv1_log_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -771,7 +1020,7 @@ func (x *Slot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slot.ProtoReflect.Descriptor instead.
 func (*Slot) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{7}
+	return file_logv1_log_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Slot) GetCluster() string {
@@ -816,7 +1065,7 @@ type Expiry struct {
 
 func (x *Expiry) Reset() {
 	*x = Expiry{}
-	mi := &file_logv1_log_proto_msgTypes[8]
+	mi := &file_logv1_log_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -828,7 +1077,7 @@ func (x *Expiry) String() string {
 func (*Expiry) ProtoMessage() {}
 
 func (x *Expiry) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[8]
+	mi := &file_logv1_log_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -841,7 +1090,7 @@ func (x *Expiry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expiry.ProtoReflect.Descriptor instead.
 func (*Expiry) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{8}
+	return file_logv1_log_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Expiry) GetJob() uint64 {
@@ -878,7 +1127,7 @@ type Agent struct {
 
 func (x *Agent) Reset() {
 	*x = Agent{}
-	mi := &file_logv1_log_proto_msgTypes[9]
+	mi := &file_logv1_log_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -890,7 +1139,7 @@ func (x *Agent) String() string {
 func (*Agent) ProtoMessage() {}
 
 func (x *Agent) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[9]
+	mi := &file_logv1_log_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -903,7 +1152,7 @@ func (x *Agent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Agent.ProtoReflect.Descriptor instead.
 func (*Agent) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{9}
+	return file_logv1_log_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Agent) GetId() string {
@@ -932,7 +1181,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_logv1_log_proto_msgTypes[10]
+	mi := &file_logv1_log_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -944,7 +1193,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[10]
+	mi := &file_logv1_log_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -957,7 +1206,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{10}
+	return file_logv1_log_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Join) GetCluster() *musterv1.Cluster {
@@ -989,7 +1238,7 @@ type Inventory struct {
 
 func (x *Inventory) Reset() {
 	*x = Inventory{}
-	mi := &file_logv1_log_proto_msgTypes[11]
+	mi := &file_logv1_log_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1001,7 +1250,7 @@ func (x *Inventory) String() string {
 func (*Inventory) ProtoMessage() {}
 
 func (x *Inventory) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[11]
+	mi := &file_logv1_log_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1014,7 +1263,7 @@ func (x *Inventory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inventory.ProtoReflect.Descriptor instead.
 func (*Inventory) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{11}
+	return file_logv1_log_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Inventory) GetCluster() string {
@@ -1052,17 +1301,21 @@ func (x *Inventory) GetVersion() uint64 {
 	return 0
 }
 
+// How long an agent has gone unheard.
 type Silence struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	Silent        bool                   `protobuf:"varint,2,opt,name=silent,proto3" json:"silent,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Its id.
+	Agent string `protobuf:"bytes,2,opt,name=agent,proto3" json:"agent,omitempty"`
+	// At least this many nanoseconds; or 0 if it is heard again.
+	Quiet         int64 `protobuf:"varint,3,opt,name=quiet,proto3" json:"quiet,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Silence) Reset() {
 	*x = Silence{}
-	mi := &file_logv1_log_proto_msgTypes[12]
+	mi := &file_logv1_log_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1074,7 +1327,7 @@ func (x *Silence) String() string {
 func (*Silence) ProtoMessage() {}
 
 func (x *Silence) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[12]
+	mi := &file_logv1_log_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1087,7 +1340,7 @@ func (x *Silence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Silence.ProtoReflect.Descriptor instead.
 func (*Silence) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{12}
+	return file_logv1_log_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Silence) GetCluster() string {
@@ -1097,11 +1350,18 @@ func (x *Silence) GetCluster() string {
 	return ""
 }
 
-func (x *Silence) GetSilent() bool {
+func (x *Silence) GetAgent() string {
 	if x != nil {
-		return x.Silent
+		return x.Agent
 	}
-	return false
+	return ""
+}
+
+func (x *Silence) GetQuiet() int64 {
+	if x != nil {
+		return x.Quiet
+	}
+	return 0
 }
 
 type Reports struct {
@@ -1115,7 +1375,7 @@ type Reports struct {
 
 func (x *Reports) Reset() {
 	*x = Reports{}
-	mi := &file_logv1_log_proto_msgTypes[13]
+	mi := &file_logv1_log_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1127,7 +1387,7 @@ func (x *Reports) String() string {
 func (*Reports) ProtoMessage() {}
 
 func (x *Reports) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[13]
+	mi := &file_logv1_log_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1140,7 +1400,7 @@ func (x *Reports) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reports.ProtoReflect.Descriptor instead.
 func (*Reports) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{13}
+	return file_logv1_log_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Reports) GetCluster() string {
@@ -1179,7 +1439,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_logv1_log_proto_msgTypes[14]
+	mi := &file_logv1_log_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1191,7 +1451,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[14]
+	mi := &file_logv1_log_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1204,7 +1464,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{14}
+	return file_logv1_log_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Report) GetJob() uint64 {
@@ -1253,7 +1513,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_logv1_log_proto_msgTypes[15]
+	mi := &file_logv1_log_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1265,7 +1525,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[15]
+	mi := &file_logv1_log_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1278,7 +1538,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{15}
+	return file_logv1_log_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Endpoint) GetPodSet() int32 {
@@ -1314,7 +1574,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_logv1_log_proto_msgTypes[16]
+	mi := &file_logv1_log_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1326,7 +1586,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[16]
+	mi := &file_logv1_log_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1339,7 +1599,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{16}
+	return file_logv1_log_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Outcome) GetReason() Outcome_Reason {
@@ -1363,7 +1623,7 @@ func (x *Outcome) GetExitCode() int32 {
 	return 0
 }
 
-// A snapshot is a header, then the queues, clusters, nodes and jobs. Ledgers and indexes are rebuilt from them.
+// A snapshot is a header, then the queues, clusters, nodes, jobs and receipts. Ledgers and indexes are rebuilt from them.
 type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Kind:
@@ -1373,6 +1633,7 @@ type Record struct {
 	//	*Record_Cluster
 	//	*Record_Node
 	//	*Record_Job
+	//	*Record_Receipt
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1380,7 +1641,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_logv1_log_proto_msgTypes[17]
+	mi := &file_logv1_log_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1392,7 +1653,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[17]
+	mi := &file_logv1_log_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1405,7 +1666,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{17}
+	return file_logv1_log_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Record) GetKind() isRecord_Kind {
@@ -1460,6 +1721,15 @@ func (x *Record) GetJob() *JobRecord {
 	return nil
 }
 
+func (x *Record) GetReceipt() *ReceiptRecord {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Receipt); ok {
+			return x.Receipt
+		}
+	}
+	return nil
+}
+
 type isRecord_Kind interface {
 	isRecord_Kind()
 }
@@ -1484,6 +1754,10 @@ type Record_Job struct {
 	Job *JobRecord `protobuf:"bytes,5,opt,name=job,proto3,oneof"`
 }
 
+type Record_Receipt struct {
+	Receipt *ReceiptRecord `protobuf:"bytes,6,opt,name=receipt,proto3,oneof"`
+}
+
 func (*Record_Header) isRecord_Kind() {}
 
 func (*Record_Queue) isRecord_Kind() {}
@@ -1494,6 +1768,8 @@ func (*Record_Node) isRecord_Kind() {}
 
 func (*Record_Job) isRecord_Kind() {}
 
+func (*Record_Receipt) isRecord_Kind() {}
+
 type HeaderRecord struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Index         uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
@@ -1502,13 +1778,16 @@ type HeaderRecord struct {
 	LeaderSince   int64                  `protobuf:"varint,4,opt,name=leader_since,json=leaderSince,proto3" json:"leader_since,omitempty"`
 	LastJob       uint64                 `protobuf:"varint,5,opt,name=last_job,json=lastJob,proto3" json:"last_job,omitempty"`
 	Resources     []string               `protobuf:"bytes,6,rep,name=resources,proto3" json:"resources,omitempty"`
+	Level         uint32                 `protobuf:"varint,7,opt,name=level,proto3" json:"level,omitempty"`
+	Epoch         int64                  `protobuf:"varint,8,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Paused        bool                   `protobuf:"varint,9,opt,name=paused,proto3" json:"paused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HeaderRecord) Reset() {
 	*x = HeaderRecord{}
-	mi := &file_logv1_log_proto_msgTypes[18]
+	mi := &file_logv1_log_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1520,7 +1799,7 @@ func (x *HeaderRecord) String() string {
 func (*HeaderRecord) ProtoMessage() {}
 
 func (x *HeaderRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[18]
+	mi := &file_logv1_log_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1533,7 +1812,7 @@ func (x *HeaderRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeaderRecord.ProtoReflect.Descriptor instead.
 func (*HeaderRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{18}
+	return file_logv1_log_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *HeaderRecord) GetIndex() uint64 {
@@ -1578,23 +1857,161 @@ func (x *HeaderRecord) GetResources() []string {
 	return nil
 }
 
-type ClusterRecord struct {
+func (x *HeaderRecord) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
+}
+
+func (x *HeaderRecord) GetEpoch() int64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *HeaderRecord) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
+}
+
+type ReceiptRecord struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Period  int64                  `protobuf:"varint,1,opt,name=period,proto3" json:"period,omitempty"`
+	Request []byte                 `protobuf:"bytes,2,opt,name=request,proto3" json:"request,omitempty"`
+	// A Receipt.
+	Receipt       []byte `protobuf:"bytes,3,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReceiptRecord) Reset() {
+	*x = ReceiptRecord{}
+	mi := &file_logv1_log_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReceiptRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReceiptRecord) ProtoMessage() {}
+
+func (x *ReceiptRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReceiptRecord.ProtoReflect.Descriptor instead.
+func (*ReceiptRecord) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *ReceiptRecord) GetPeriod() int64 {
+	if x != nil {
+		return x.Period
+	}
+	return 0
+}
+
+func (x *ReceiptRecord) GetRequest() []byte {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *ReceiptRecord) GetReceipt() []byte {
+	if x != nil {
+		return x.Receipt
+	}
+	return nil
+}
+
+// What became of a command that has a request key.
+type Receipt struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Spec          *musterv1.Cluster      `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
-	Backend       string                 `protobuf:"bytes,2,opt,name=backend,proto3" json:"backend,omitempty"`
-	Agent         *Agent                 `protobuf:"bytes,3,opt,name=agent,proto3" json:"agent,omitempty"`
-	Inventory     uint64                 `protobuf:"varint,4,opt,name=inventory,proto3" json:"inventory,omitempty"`
-	Revision      uint64                 `protobuf:"varint,5,opt,name=revision,proto3" json:"revision,omitempty"`
-	Version       uint64                 `protobuf:"varint,6,opt,name=version,proto3" json:"version,omitempty"`
-	Silent        bool                   `protobuf:"varint,7,opt,name=silent,proto3" json:"silent,omitempty"`
-	Deleted       bool                   `protobuf:"varint,8,opt,name=deleted,proto3" json:"deleted,omitempty"`
+	Applied       []*musterv1.Applied    `protobuf:"bytes,1,rep,name=applied,proto3" json:"applied,omitempty"`
+	Refusal       *musterv1.Refusal      `protobuf:"bytes,2,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Receipt) Reset() {
+	*x = Receipt{}
+	mi := &file_logv1_log_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Receipt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Receipt) ProtoMessage() {}
+
+func (x *Receipt) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
+func (*Receipt) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *Receipt) GetApplied() []*musterv1.Applied {
+	if x != nil {
+		return x.Applied
+	}
+	return nil
+}
+
+func (x *Receipt) GetRefusal() *musterv1.Refusal {
+	if x != nil {
+		return x.Refusal
+	}
+	return nil
+}
+
+type ClusterRecord struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Spec      *musterv1.Cluster      `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
+	Backend   string                 `protobuf:"bytes,2,opt,name=backend,proto3" json:"backend,omitempty"`
+	Agent     *Agent                 `protobuf:"bytes,3,opt,name=agent,proto3" json:"agent,omitempty"`
+	Inventory uint64                 `protobuf:"varint,4,opt,name=inventory,proto3" json:"inventory,omitempty"`
+	Revision  uint64                 `protobuf:"varint,5,opt,name=revision,proto3" json:"revision,omitempty"`
+	Version   uint64                 `protobuf:"varint,6,opt,name=version,proto3" json:"version,omitempty"`
+	Silent    bool                   `protobuf:"varint,7,opt,name=silent,proto3" json:"silent,omitempty"`
+	Deleted   bool                   `protobuf:"varint,8,opt,name=deleted,proto3" json:"deleted,omitempty"`
+	Takeovers int32                  `protobuf:"varint,9,opt,name=takeovers,proto3" json:"takeovers,omitempty"`
+	// Names of nodes, in order; the empty one stands for the whole cluster.
+	Cordons       []string `protobuf:"bytes,10,rep,name=cordons,proto3" json:"cordons,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ClusterRecord) Reset() {
 	*x = ClusterRecord{}
-	mi := &file_logv1_log_proto_msgTypes[19]
+	mi := &file_logv1_log_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1606,7 +2023,7 @@ func (x *ClusterRecord) String() string {
 func (*ClusterRecord) ProtoMessage() {}
 
 func (x *ClusterRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[19]
+	mi := &file_logv1_log_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1619,7 +2036,7 @@ func (x *ClusterRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterRecord.ProtoReflect.Descriptor instead.
 func (*ClusterRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{19}
+	return file_logv1_log_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ClusterRecord) GetSpec() *musterv1.Cluster {
@@ -1678,29 +2095,42 @@ func (x *ClusterRecord) GetDeleted() bool {
 	return false
 }
 
+func (x *ClusterRecord) GetTakeovers() int32 {
+	if x != nil {
+		return x.Takeovers
+	}
+	return 0
+}
+
+func (x *ClusterRecord) GetCordons() []string {
+	if x != nil {
+		return x.Cordons
+	}
+	return nil
+}
+
 type JobRecord struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Id      uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	Owner   string                 `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
-	Request string                 `protobuf:"bytes,3,opt,name=request,proto3" json:"request,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Owner string                 `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
 	// A muster.v1.Job.
-	Spec          []byte                   `protobuf:"bytes,4,opt,name=spec,proto3" json:"spec,omitempty"`
-	State         musterv1.JobStatus_State `protobuf:"varint,5,opt,name=state,proto3,enum=muster.v1.JobStatus_State" json:"state,omitempty"`
-	Submitted     int64                    `protobuf:"varint,6,opt,name=submitted,proto3" json:"submitted,omitempty"`
-	Finished      int64                    `protobuf:"varint,7,opt,name=finished,proto3" json:"finished,omitempty"`
-	Failures      int32                    `protobuf:"varint,8,opt,name=failures,proto3" json:"failures,omitempty"`
-	Refusals      int32                    `protobuf:"varint,9,opt,name=refusals,proto3" json:"refusals,omitempty"`
-	Cancelled     bool                     `protobuf:"varint,10,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
-	Avoid         []string                 `protobuf:"bytes,11,rep,name=avoid,proto3" json:"avoid,omitempty"`
-	AvoidUntil    int64                    `protobuf:"varint,12,opt,name=avoid_until,json=avoidUntil,proto3" json:"avoid_until,omitempty"`
-	Attempts      []*AttemptRecord         `protobuf:"bytes,13,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	Spec          []byte                   `protobuf:"bytes,3,opt,name=spec,proto3" json:"spec,omitempty"`
+	State         musterv1.JobStatus_State `protobuf:"varint,4,opt,name=state,proto3,enum=muster.v1.JobStatus_State" json:"state,omitempty"`
+	Submitted     int64                    `protobuf:"varint,5,opt,name=submitted,proto3" json:"submitted,omitempty"`
+	Finished      int64                    `protobuf:"varint,6,opt,name=finished,proto3" json:"finished,omitempty"`
+	Failures      int32                    `protobuf:"varint,7,opt,name=failures,proto3" json:"failures,omitempty"`
+	Refusals      int32                    `protobuf:"varint,8,opt,name=refusals,proto3" json:"refusals,omitempty"`
+	Cancelled     bool                     `protobuf:"varint,9,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
+	Avoid         []string                 `protobuf:"bytes,10,rep,name=avoid,proto3" json:"avoid,omitempty"`
+	AvoidUntil    int64                    `protobuf:"varint,11,opt,name=avoid_until,json=avoidUntil,proto3" json:"avoid_until,omitempty"`
+	Attempts      []*AttemptRecord         `protobuf:"bytes,12,rep,name=attempts,proto3" json:"attempts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JobRecord) Reset() {
 	*x = JobRecord{}
-	mi := &file_logv1_log_proto_msgTypes[20]
+	mi := &file_logv1_log_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1712,7 +2142,7 @@ func (x *JobRecord) String() string {
 func (*JobRecord) ProtoMessage() {}
 
 func (x *JobRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[20]
+	mi := &file_logv1_log_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1725,7 +2155,7 @@ func (x *JobRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRecord.ProtoReflect.Descriptor instead.
 func (*JobRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{20}
+	return file_logv1_log_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *JobRecord) GetId() uint64 {
@@ -1738,13 +2168,6 @@ func (x *JobRecord) GetId() uint64 {
 func (x *JobRecord) GetOwner() string {
 	if x != nil {
 		return x.Owner
-	}
-	return ""
-}
-
-func (x *JobRecord) GetRequest() string {
-	if x != nil {
-		return x.Request
 	}
 	return ""
 }
@@ -1835,7 +2258,7 @@ type AttemptRecord struct {
 
 func (x *AttemptRecord) Reset() {
 	*x = AttemptRecord{}
-	mi := &file_logv1_log_proto_msgTypes[21]
+	mi := &file_logv1_log_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1847,7 +2270,7 @@ func (x *AttemptRecord) String() string {
 func (*AttemptRecord) ProtoMessage() {}
 
 func (x *AttemptRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[21]
+	mi := &file_logv1_log_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1860,7 +2283,7 @@ func (x *AttemptRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptRecord.ProtoReflect.Descriptor instead.
 func (*AttemptRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{21}
+	return file_logv1_log_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *AttemptRecord) GetNumber() int32 {
@@ -1923,15 +2346,16 @@ type PieceRecord struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Progress      Progress               `protobuf:"varint,2,opt,name=progress,proto3,enum=muster.log.v1.Progress" json:"progress,omitempty"`
-	PreparedBy    uint64                 `protobuf:"varint,3,opt,name=prepared_by,json=preparedBy,proto3" json:"prepared_by,omitempty"`
+	PreparedBy    *Agent                 `protobuf:"bytes,3,opt,name=prepared_by,json=preparedBy,proto3" json:"prepared_by,omitempty"`
 	Endpoints     []*Endpoint            `protobuf:"bytes,4,rep,name=endpoints,proto3" json:"endpoints,omitempty"`
+	Completed     bool                   `protobuf:"varint,5,opt,name=completed,proto3" json:"completed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PieceRecord) Reset() {
 	*x = PieceRecord{}
-	mi := &file_logv1_log_proto_msgTypes[22]
+	mi := &file_logv1_log_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1943,7 +2367,7 @@ func (x *PieceRecord) String() string {
 func (*PieceRecord) ProtoMessage() {}
 
 func (x *PieceRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[22]
+	mi := &file_logv1_log_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1956,7 +2380,7 @@ func (x *PieceRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PieceRecord.ProtoReflect.Descriptor instead.
 func (*PieceRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{22}
+	return file_logv1_log_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *PieceRecord) GetCluster() string {
@@ -1973,11 +2397,11 @@ func (x *PieceRecord) GetProgress() Progress {
 	return Progress_Assigned
 }
 
-func (x *PieceRecord) GetPreparedBy() uint64 {
+func (x *PieceRecord) GetPreparedBy() *Agent {
 	if x != nil {
 		return x.PreparedBy
 	}
-	return 0
+	return nil
 }
 
 func (x *PieceRecord) GetEndpoints() []*Endpoint {
@@ -1987,13 +2411,22 @@ func (x *PieceRecord) GetEndpoints() []*Endpoint {
 	return nil
 }
 
+func (x *PieceRecord) GetCompleted() bool {
+	if x != nil {
+		return x.Completed
+	}
+	return false
+}
+
 var File_logv1_log_proto protoreflect.FileDescriptor
 
 const file_logv1_log_proto_rawDesc = "" +
 	"\n" +
-	"\x0flogv1/log.proto\x12\rmuster.log.v1\x1a\x18musterv1/documents.proto\"\xd9\x03\n" +
+	"\x0flogv1/log.proto\x12\rmuster.log.v1\x1a\x14musterv1/admin.proto\x1a\x18musterv1/documents.proto\"\xcd\x05\n" +
 	"\aCommand\x12\x12\n" +
-	"\x04time\x18\x01 \x01(\x03R\x04time\x12)\n" +
+	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x14\n" +
+	"\x05owner\x18\x1e \x01(\tR\x05owner\x12\x18\n" +
+	"\arequest\x18\x1f \x01(\fR\arequest\x12)\n" +
 	"\x04lead\x18\x02 \x01(\v2\x13.muster.log.v1.LeadH\x00R\x04lead\x12/\n" +
 	"\x06submit\x18\x03 \x01(\v2\x15.muster.log.v1.SubmitH\x00R\x06submit\x12/\n" +
 	"\x06cancel\x18\x04 \x01(\v2\x15.muster.log.v1.CancelH\x00R\x06cancel\x12/\n" +
@@ -2003,25 +2436,35 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\tinventory\x18\b \x01(\v2\x18.muster.log.v1.InventoryH\x00R\tinventory\x122\n" +
 	"\areports\x18\t \x01(\v2\x16.muster.log.v1.ReportsH\x00R\areports\x122\n" +
 	"\asilence\x18\n" +
-	" \x01(\v2\x16.muster.log.v1.SilenceH\x00R\asilenceB\x04\n" +
+	" \x01(\v2\x16.muster.log.v1.SilenceH\x00R\asilence\x12/\n" +
+	"\x06cordon\x18\v \x01(\v2\x15.muster.log.v1.CordonH\x00R\x06cordon\x122\n" +
+	"\arestore\x18\f \x01(\v2\x16.muster.log.v1.RestoreH\x00R\arestore\x12/\n" +
+	"\x06resume\x18\r \x01(\v2\x15.muster.log.v1.ResumeH\x00R\x06resume\x12,\n" +
+	"\x05raise\x18\x0e \x01(\v2\x14.muster.log.v1.RaiseH\x00R\x05raiseB\x04\n" +
 	"\x02op\"&\n" +
 	"\x04Lead\x12\x1e\n" +
 	"\n" +
 	"federation\x18\x01 \x01(\tR\n" +
-	"federation\"\x81\x01\n" +
+	"federation\"Q\n" +
 	"\x06Submit\x12\x14\n" +
-	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x18\n" +
-	"\arequest\x18\x02 \x01(\tR\arequest\x12\x14\n" +
-	"\x05rerun\x18\x03 \x01(\bR\x05rerun\x121\n" +
-	"\tdocuments\x18\x04 \x03(\v2\x13.muster.v1.DocumentR\tdocuments\"\x1c\n" +
-	"\x06Cancel\x12\x12\n" +
-	"\x04jobs\x18\x01 \x03(\x04R\x04jobs\"n\n" +
+	"\x05rerun\x18\x01 \x01(\bR\x05rerun\x121\n" +
+	"\tdocuments\x18\x02 \x03(\v2\x13.muster.v1.DocumentR\tdocuments\"<\n" +
+	"\x06Cancel\x122\n" +
+	"\bselector\x18\x01 \x01(\v2\x16.muster.v1.JobSelectorR\bselector\"n\n" +
 	"\x06Delete\x12\x12\n" +
-	"\x03job\x18\x01 \x01(\x04H\x00R\x03job\x12\x16\n" +
+	"\x03job\x18\x01 \x01(\tH\x00R\x03job\x12\x16\n" +
 	"\x05queue\x18\x02 \x01(\tH\x00R\x05queue\x12\x1a\n" +
 	"\acluster\x18\x03 \x01(\tH\x00R\acluster\x12\x14\n" +
 	"\x05force\x18\x04 \x01(\bR\x05forceB\x06\n" +
-	"\x04kind\"s\n" +
+	"\x04kind\"o\n" +
+	"\x06Cordon\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\x127\n" +
+	"\x06action\x18\x03 \x01(\x0e2\x1f.muster.v1.CordonRequest.ActionR\x06action\"\t\n" +
+	"\aRestore\"\b\n" +
+	"\x06Resume\"\x1d\n" +
+	"\x05Raise\x12\x14\n" +
+	"\x05level\x18\x01 \x01(\rR\x05level\"s\n" +
 	"\x04Plan\x128\n" +
 	"\n" +
 	"placements\x18\x01 \x03(\v2\x18.muster.log.v1.PlacementR\n" +
@@ -2051,10 +2494,11 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x05agent\x18\x02 \x01(\v2\x14.muster.log.v1.AgentR\x05agent\x12!\n" +
 	"\x03put\x18\x03 \x03(\v2\x0f.muster.v1.NodeR\x03put\x12\x16\n" +
 	"\x06remove\x18\x04 \x03(\tR\x06remove\x12\x18\n" +
-	"\aversion\x18\x05 \x01(\x04R\aversion\";\n" +
+	"\aversion\x18\x05 \x01(\x04R\aversion\"O\n" +
 	"\aSilence\x12\x18\n" +
-	"\acluster\x18\x01 \x01(\tR\acluster\x12\x16\n" +
-	"\x06silent\x18\x02 \x01(\bR\x06silent\"\x80\x01\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
+	"\x05agent\x18\x02 \x01(\tR\x05agent\x12\x14\n" +
+	"\x05quiet\x18\x03 \x01(\x03R\x05quiet\"\x80\x01\n" +
 	"\aReports\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12*\n" +
 	"\x05agent\x18\x02 \x01(\v2\x14.muster.log.v1.AgentR\x05agent\x12/\n" +
@@ -2068,11 +2512,11 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\bEndpoint\x12\x17\n" +
 	"\apod_set\x18\x01 \x01(\x05R\x06podSet\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
-	"\x04port\x18\x03 \x01(\x05R\x04port\"\x98\x02\n" +
+	"\x04port\x18\x03 \x01(\x05R\x04port\"\xa5\x02\n" +
 	"\aOutcome\x125\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1d.muster.log.v1.Outcome.ReasonR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12 \n" +
-	"\texit_code\x18\x03 \x01(\x05H\x00R\bexitCode\x88\x01\x01\"\x8b\x01\n" +
+	"\texit_code\x18\x03 \x01(\x05H\x00R\bexitCode\x88\x01\x01\"\x98\x01\n" +
 	"\x06Reason\x12\b\n" +
 	"\x04Lost\x10\x00\x12\r\n" +
 	"\tCompleted\x10\x01\x12\r\n" +
@@ -2082,16 +2526,18 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\tTimeLimit\x10\x05\x12\r\n" +
 	"\tCancelled\x10\x06\x12\x0f\n" +
 	"\vClusterLost\x10\a\x12\v\n" +
-	"\aStopped\x10\bB\f\n" +
+	"\aStopped\x10\b\x12\v\n" +
+	"\aEvicted\x10\tB\f\n" +
 	"\n" +
-	"_exit_code\"\x80\x02\n" +
+	"_exit_code\"\xba\x02\n" +
 	"\x06Record\x125\n" +
 	"\x06header\x18\x01 \x01(\v2\x1b.muster.log.v1.HeaderRecordH\x00R\x06header\x12(\n" +
 	"\x05queue\x18\x02 \x01(\v2\x10.muster.v1.QueueH\x00R\x05queue\x128\n" +
 	"\acluster\x18\x03 \x01(\v2\x1c.muster.log.v1.ClusterRecordH\x00R\acluster\x12%\n" +
 	"\x04node\x18\x04 \x01(\v2\x0f.muster.v1.NodeH\x00R\x04node\x12,\n" +
-	"\x03job\x18\x05 \x01(\v2\x18.muster.log.v1.JobRecordH\x00R\x03jobB\x06\n" +
-	"\x04kind\"\xb4\x01\n" +
+	"\x03job\x18\x05 \x01(\v2\x18.muster.log.v1.JobRecordH\x00R\x03job\x128\n" +
+	"\areceipt\x18\x06 \x01(\v2\x1c.muster.log.v1.ReceiptRecordH\x00R\areceiptB\x06\n" +
+	"\x04kind\"\xf8\x01\n" +
 	"\fHeaderRecord\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x1e\n" +
@@ -2100,7 +2546,17 @@ const file_logv1_log_proto_rawDesc = "" +
 	"federation\x12!\n" +
 	"\fleader_since\x18\x04 \x01(\x03R\vleaderSince\x12\x19\n" +
 	"\blast_job\x18\x05 \x01(\x04R\alastJob\x12\x1c\n" +
-	"\tresources\x18\x06 \x03(\tR\tresources\"\x83\x02\n" +
+	"\tresources\x18\x06 \x03(\tR\tresources\x12\x14\n" +
+	"\x05level\x18\a \x01(\rR\x05level\x12\x14\n" +
+	"\x05epoch\x18\b \x01(\x03R\x05epoch\x12\x16\n" +
+	"\x06paused\x18\t \x01(\bR\x06paused\"[\n" +
+	"\rReceiptRecord\x12\x16\n" +
+	"\x06period\x18\x01 \x01(\x03R\x06period\x12\x18\n" +
+	"\arequest\x18\x02 \x01(\fR\arequest\x12\x18\n" +
+	"\areceipt\x18\x03 \x01(\fR\areceipt\"e\n" +
+	"\aReceipt\x12,\n" +
+	"\aapplied\x18\x01 \x03(\v2\x12.muster.v1.AppliedR\aapplied\x12,\n" +
+	"\arefusal\x18\x02 \x01(\v2\x12.muster.v1.RefusalR\arefusal\"\xbb\x02\n" +
 	"\rClusterRecord\x12&\n" +
 	"\x04spec\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\x04spec\x12\x18\n" +
 	"\abackend\x18\x02 \x01(\tR\abackend\x12*\n" +
@@ -2109,23 +2565,25 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\brevision\x18\x05 \x01(\x04R\brevision\x12\x18\n" +
 	"\aversion\x18\x06 \x01(\x04R\aversion\x12\x16\n" +
 	"\x06silent\x18\a \x01(\bR\x06silent\x12\x18\n" +
-	"\adeleted\x18\b \x01(\bR\adeleted\"\x92\x03\n" +
+	"\adeleted\x18\b \x01(\bR\adeleted\x12\x1c\n" +
+	"\ttakeovers\x18\t \x01(\x05R\ttakeovers\x12\x18\n" +
+	"\acordons\x18\n" +
+	" \x03(\tR\acordons\"\xf8\x02\n" +
 	"\tJobRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
-	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x18\n" +
-	"\arequest\x18\x03 \x01(\tR\arequest\x12\x12\n" +
-	"\x04spec\x18\x04 \x01(\fR\x04spec\x120\n" +
-	"\x05state\x18\x05 \x01(\x0e2\x1a.muster.v1.JobStatus.StateR\x05state\x12\x1c\n" +
-	"\tsubmitted\x18\x06 \x01(\x03R\tsubmitted\x12\x1a\n" +
-	"\bfinished\x18\a \x01(\x03R\bfinished\x12\x1a\n" +
-	"\bfailures\x18\b \x01(\x05R\bfailures\x12\x1a\n" +
-	"\brefusals\x18\t \x01(\x05R\brefusals\x12\x1c\n" +
-	"\tcancelled\x18\n" +
-	" \x01(\bR\tcancelled\x12\x14\n" +
-	"\x05avoid\x18\v \x03(\tR\x05avoid\x12\x1f\n" +
-	"\vavoid_until\x18\f \x01(\x03R\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x12\n" +
+	"\x04spec\x18\x03 \x01(\fR\x04spec\x120\n" +
+	"\x05state\x18\x04 \x01(\x0e2\x1a.muster.v1.JobStatus.StateR\x05state\x12\x1c\n" +
+	"\tsubmitted\x18\x05 \x01(\x03R\tsubmitted\x12\x1a\n" +
+	"\bfinished\x18\x06 \x01(\x03R\bfinished\x12\x1a\n" +
+	"\bfailures\x18\a \x01(\x05R\bfailures\x12\x1a\n" +
+	"\brefusals\x18\b \x01(\x05R\brefusals\x12\x1c\n" +
+	"\tcancelled\x18\t \x01(\bR\tcancelled\x12\x14\n" +
+	"\x05avoid\x18\n" +
+	" \x03(\tR\x05avoid\x12\x1f\n" +
+	"\vavoid_until\x18\v \x01(\x03R\n" +
 	"avoidUntil\x128\n" +
-	"\battempts\x18\r \x03(\v2\x1c.muster.log.v1.AttemptRecordR\battempts\"\x9c\x02\n" +
+	"\battempts\x18\f \x03(\v2\x1c.muster.log.v1.AttemptRecordR\battempts\"\x9c\x02\n" +
 	"\rAttemptRecord\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12)\n" +
 	"\x05slots\x18\x02 \x03(\v2\x13.muster.log.v1.SlotR\x05slots\x122\n" +
@@ -2134,13 +2592,14 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x06placed\x18\x05 \x01(\x03R\x06placed\x12\x18\n" +
 	"\astarted\x18\x06 \x01(\x03R\astarted\x12\x14\n" +
 	"\x05ended\x18\a \x01(\x03R\x05ended\x120\n" +
-	"\aoutcome\x18\b \x01(\v2\x16.muster.log.v1.OutcomeR\aoutcome\"\xb4\x01\n" +
+	"\aoutcome\x18\b \x01(\v2\x16.muster.log.v1.OutcomeR\aoutcome\"\xe8\x01\n" +
 	"\vPieceRecord\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x123\n" +
-	"\bprogress\x18\x02 \x01(\x0e2\x17.muster.log.v1.ProgressR\bprogress\x12\x1f\n" +
-	"\vprepared_by\x18\x03 \x01(\x04R\n" +
+	"\bprogress\x18\x02 \x01(\x0e2\x17.muster.log.v1.ProgressR\bprogress\x125\n" +
+	"\vprepared_by\x18\x03 \x01(\v2\x14.muster.log.v1.AgentR\n" +
 	"preparedBy\x125\n" +
-	"\tendpoints\x18\x04 \x03(\v2\x17.muster.log.v1.EndpointR\tendpoints*J\n" +
+	"\tendpoints\x18\x04 \x03(\v2\x17.muster.log.v1.EndpointR\tendpoints\x12\x1c\n" +
+	"\tcompleted\x18\x05 \x01(\bR\tcompleted*J\n" +
 	"\bProgress\x12\f\n" +
 	"\bAssigned\x10\x00\x12\f\n" +
 	"\bPrepared\x10\x01\x12\v\n" +
@@ -2161,83 +2620,103 @@ func file_logv1_log_proto_rawDescGZIP() []byte {
 }
 
 var file_logv1_log_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_logv1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_logv1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_logv1_log_proto_goTypes = []any{
-	(Progress)(0),                 // 0: muster.log.v1.Progress
-	(Outcome_Reason)(0),           // 1: muster.log.v1.Outcome.Reason
-	(*Command)(nil),               // 2: muster.log.v1.Command
-	(*Lead)(nil),                  // 3: muster.log.v1.Lead
-	(*Submit)(nil),                // 4: muster.log.v1.Submit
-	(*Cancel)(nil),                // 5: muster.log.v1.Cancel
-	(*Delete)(nil),                // 6: muster.log.v1.Delete
-	(*Plan)(nil),                  // 7: muster.log.v1.Plan
-	(*Placement)(nil),             // 8: muster.log.v1.Placement
-	(*Slot)(nil),                  // 9: muster.log.v1.Slot
-	(*Expiry)(nil),                // 10: muster.log.v1.Expiry
-	(*Agent)(nil),                 // 11: muster.log.v1.Agent
-	(*Join)(nil),                  // 12: muster.log.v1.Join
-	(*Inventory)(nil),             // 13: muster.log.v1.Inventory
-	(*Silence)(nil),               // 14: muster.log.v1.Silence
-	(*Reports)(nil),               // 15: muster.log.v1.Reports
-	(*Report)(nil),                // 16: muster.log.v1.Report
-	(*Endpoint)(nil),              // 17: muster.log.v1.Endpoint
-	(*Outcome)(nil),               // 18: muster.log.v1.Outcome
-	(*Record)(nil),                // 19: muster.log.v1.Record
-	(*HeaderRecord)(nil),          // 20: muster.log.v1.HeaderRecord
-	(*ClusterRecord)(nil),         // 21: muster.log.v1.ClusterRecord
-	(*JobRecord)(nil),             // 22: muster.log.v1.JobRecord
-	(*AttemptRecord)(nil),         // 23: muster.log.v1.AttemptRecord
-	(*PieceRecord)(nil),           // 24: muster.log.v1.PieceRecord
-	(*musterv1.Document)(nil),     // 25: muster.v1.Document
-	(musterv1.JobStatus_State)(0), // 26: muster.v1.JobStatus.State
-	(*musterv1.Cluster)(nil),      // 27: muster.v1.Cluster
-	(*musterv1.Node)(nil),         // 28: muster.v1.Node
-	(*musterv1.Queue)(nil),        // 29: muster.v1.Queue
+	(Progress)(0),                      // 0: muster.log.v1.Progress
+	(Outcome_Reason)(0),                // 1: muster.log.v1.Outcome.Reason
+	(*Command)(nil),                    // 2: muster.log.v1.Command
+	(*Lead)(nil),                       // 3: muster.log.v1.Lead
+	(*Submit)(nil),                     // 4: muster.log.v1.Submit
+	(*Cancel)(nil),                     // 5: muster.log.v1.Cancel
+	(*Delete)(nil),                     // 6: muster.log.v1.Delete
+	(*Cordon)(nil),                     // 7: muster.log.v1.Cordon
+	(*Restore)(nil),                    // 8: muster.log.v1.Restore
+	(*Resume)(nil),                     // 9: muster.log.v1.Resume
+	(*Raise)(nil),                      // 10: muster.log.v1.Raise
+	(*Plan)(nil),                       // 11: muster.log.v1.Plan
+	(*Placement)(nil),                  // 12: muster.log.v1.Placement
+	(*Slot)(nil),                       // 13: muster.log.v1.Slot
+	(*Expiry)(nil),                     // 14: muster.log.v1.Expiry
+	(*Agent)(nil),                      // 15: muster.log.v1.Agent
+	(*Join)(nil),                       // 16: muster.log.v1.Join
+	(*Inventory)(nil),                  // 17: muster.log.v1.Inventory
+	(*Silence)(nil),                    // 18: muster.log.v1.Silence
+	(*Reports)(nil),                    // 19: muster.log.v1.Reports
+	(*Report)(nil),                     // 20: muster.log.v1.Report
+	(*Endpoint)(nil),                   // 21: muster.log.v1.Endpoint
+	(*Outcome)(nil),                    // 22: muster.log.v1.Outcome
+	(*Record)(nil),                     // 23: muster.log.v1.Record
+	(*HeaderRecord)(nil),               // 24: muster.log.v1.HeaderRecord
+	(*ReceiptRecord)(nil),              // 25: muster.log.v1.ReceiptRecord
+	(*Receipt)(nil),                    // 26: muster.log.v1.Receipt
+	(*ClusterRecord)(nil),              // 27: muster.log.v1.ClusterRecord
+	(*JobRecord)(nil),                  // 28: muster.log.v1.JobRecord
+	(*AttemptRecord)(nil),              // 29: muster.log.v1.AttemptRecord
+	(*PieceRecord)(nil),                // 30: muster.log.v1.PieceRecord
+	(*musterv1.Document)(nil),          // 31: muster.v1.Document
+	(*musterv1.JobSelector)(nil),       // 32: muster.v1.JobSelector
+	(musterv1.CordonRequest_Action)(0), // 33: muster.v1.CordonRequest.Action
+	(musterv1.JobStatus_State)(0),      // 34: muster.v1.JobStatus.State
+	(*musterv1.Cluster)(nil),           // 35: muster.v1.Cluster
+	(*musterv1.Node)(nil),              // 36: muster.v1.Node
+	(*musterv1.Queue)(nil),             // 37: muster.v1.Queue
+	(*musterv1.Applied)(nil),           // 38: muster.v1.Applied
+	(*musterv1.Refusal)(nil),           // 39: muster.v1.Refusal
 }
 var file_logv1_log_proto_depIdxs = []int32{
 	3,  // 0: muster.log.v1.Command.lead:type_name -> muster.log.v1.Lead
 	4,  // 1: muster.log.v1.Command.submit:type_name -> muster.log.v1.Submit
 	5,  // 2: muster.log.v1.Command.cancel:type_name -> muster.log.v1.Cancel
 	6,  // 3: muster.log.v1.Command.delete:type_name -> muster.log.v1.Delete
-	7,  // 4: muster.log.v1.Command.plan:type_name -> muster.log.v1.Plan
-	12, // 5: muster.log.v1.Command.join:type_name -> muster.log.v1.Join
-	13, // 6: muster.log.v1.Command.inventory:type_name -> muster.log.v1.Inventory
-	15, // 7: muster.log.v1.Command.reports:type_name -> muster.log.v1.Reports
-	14, // 8: muster.log.v1.Command.silence:type_name -> muster.log.v1.Silence
-	25, // 9: muster.log.v1.Submit.documents:type_name -> muster.v1.Document
-	8,  // 10: muster.log.v1.Plan.placements:type_name -> muster.log.v1.Placement
-	10, // 11: muster.log.v1.Plan.expiries:type_name -> muster.log.v1.Expiry
-	9,  // 12: muster.log.v1.Placement.slots:type_name -> muster.log.v1.Slot
-	26, // 13: muster.log.v1.Expiry.state:type_name -> muster.v1.JobStatus.State
-	27, // 14: muster.log.v1.Join.cluster:type_name -> muster.v1.Cluster
-	11, // 15: muster.log.v1.Join.agent:type_name -> muster.log.v1.Agent
-	11, // 16: muster.log.v1.Inventory.agent:type_name -> muster.log.v1.Agent
-	28, // 17: muster.log.v1.Inventory.put:type_name -> muster.v1.Node
-	11, // 18: muster.log.v1.Reports.agent:type_name -> muster.log.v1.Agent
-	16, // 19: muster.log.v1.Reports.reports:type_name -> muster.log.v1.Report
-	0,  // 20: muster.log.v1.Report.progress:type_name -> muster.log.v1.Progress
-	17, // 21: muster.log.v1.Report.endpoints:type_name -> muster.log.v1.Endpoint
-	18, // 22: muster.log.v1.Report.outcome:type_name -> muster.log.v1.Outcome
-	1,  // 23: muster.log.v1.Outcome.reason:type_name -> muster.log.v1.Outcome.Reason
-	20, // 24: muster.log.v1.Record.header:type_name -> muster.log.v1.HeaderRecord
-	29, // 25: muster.log.v1.Record.queue:type_name -> muster.v1.Queue
-	21, // 26: muster.log.v1.Record.cluster:type_name -> muster.log.v1.ClusterRecord
-	28, // 27: muster.log.v1.Record.node:type_name -> muster.v1.Node
-	22, // 28: muster.log.v1.Record.job:type_name -> muster.log.v1.JobRecord
-	27, // 29: muster.log.v1.ClusterRecord.spec:type_name -> muster.v1.Cluster
-	11, // 30: muster.log.v1.ClusterRecord.agent:type_name -> muster.log.v1.Agent
-	26, // 31: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
-	23, // 32: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
-	9,  // 33: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
-	24, // 34: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
-	18, // 35: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
-	0,  // 36: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
-	17, // 37: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	11, // 4: muster.log.v1.Command.plan:type_name -> muster.log.v1.Plan
+	16, // 5: muster.log.v1.Command.join:type_name -> muster.log.v1.Join
+	17, // 6: muster.log.v1.Command.inventory:type_name -> muster.log.v1.Inventory
+	19, // 7: muster.log.v1.Command.reports:type_name -> muster.log.v1.Reports
+	18, // 8: muster.log.v1.Command.silence:type_name -> muster.log.v1.Silence
+	7,  // 9: muster.log.v1.Command.cordon:type_name -> muster.log.v1.Cordon
+	8,  // 10: muster.log.v1.Command.restore:type_name -> muster.log.v1.Restore
+	9,  // 11: muster.log.v1.Command.resume:type_name -> muster.log.v1.Resume
+	10, // 12: muster.log.v1.Command.raise:type_name -> muster.log.v1.Raise
+	31, // 13: muster.log.v1.Submit.documents:type_name -> muster.v1.Document
+	32, // 14: muster.log.v1.Cancel.selector:type_name -> muster.v1.JobSelector
+	33, // 15: muster.log.v1.Cordon.action:type_name -> muster.v1.CordonRequest.Action
+	12, // 16: muster.log.v1.Plan.placements:type_name -> muster.log.v1.Placement
+	14, // 17: muster.log.v1.Plan.expiries:type_name -> muster.log.v1.Expiry
+	13, // 18: muster.log.v1.Placement.slots:type_name -> muster.log.v1.Slot
+	34, // 19: muster.log.v1.Expiry.state:type_name -> muster.v1.JobStatus.State
+	35, // 20: muster.log.v1.Join.cluster:type_name -> muster.v1.Cluster
+	15, // 21: muster.log.v1.Join.agent:type_name -> muster.log.v1.Agent
+	15, // 22: muster.log.v1.Inventory.agent:type_name -> muster.log.v1.Agent
+	36, // 23: muster.log.v1.Inventory.put:type_name -> muster.v1.Node
+	15, // 24: muster.log.v1.Reports.agent:type_name -> muster.log.v1.Agent
+	20, // 25: muster.log.v1.Reports.reports:type_name -> muster.log.v1.Report
+	0,  // 26: muster.log.v1.Report.progress:type_name -> muster.log.v1.Progress
+	21, // 27: muster.log.v1.Report.endpoints:type_name -> muster.log.v1.Endpoint
+	22, // 28: muster.log.v1.Report.outcome:type_name -> muster.log.v1.Outcome
+	1,  // 29: muster.log.v1.Outcome.reason:type_name -> muster.log.v1.Outcome.Reason
+	24, // 30: muster.log.v1.Record.header:type_name -> muster.log.v1.HeaderRecord
+	37, // 31: muster.log.v1.Record.queue:type_name -> muster.v1.Queue
+	27, // 32: muster.log.v1.Record.cluster:type_name -> muster.log.v1.ClusterRecord
+	36, // 33: muster.log.v1.Record.node:type_name -> muster.v1.Node
+	28, // 34: muster.log.v1.Record.job:type_name -> muster.log.v1.JobRecord
+	25, // 35: muster.log.v1.Record.receipt:type_name -> muster.log.v1.ReceiptRecord
+	38, // 36: muster.log.v1.Receipt.applied:type_name -> muster.v1.Applied
+	39, // 37: muster.log.v1.Receipt.refusal:type_name -> muster.v1.Refusal
+	35, // 38: muster.log.v1.ClusterRecord.spec:type_name -> muster.v1.Cluster
+	15, // 39: muster.log.v1.ClusterRecord.agent:type_name -> muster.log.v1.Agent
+	34, // 40: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
+	29, // 41: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
+	13, // 42: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
+	30, // 43: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
+	22, // 44: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
+	0,  // 45: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
+	15, // 46: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
+	21, // 47: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
+	48, // [48:48] is the sub-list for method output_type
+	48, // [48:48] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_logv1_log_proto_init() }
@@ -2255,19 +2734,24 @@ func file_logv1_log_proto_init() {
 		(*Command_Inventory)(nil),
 		(*Command_Reports)(nil),
 		(*Command_Silence)(nil),
+		(*Command_Cordon)(nil),
+		(*Command_Restore)(nil),
+		(*Command_Resume)(nil),
+		(*Command_Raise)(nil),
 	}
 	file_logv1_log_proto_msgTypes[4].OneofWrappers = []any{
 		(*Delete_Job)(nil),
 		(*Delete_Queue)(nil),
 		(*Delete_Cluster)(nil),
 	}
-	file_logv1_log_proto_msgTypes[16].OneofWrappers = []any{}
-	file_logv1_log_proto_msgTypes[17].OneofWrappers = []any{
+	file_logv1_log_proto_msgTypes[20].OneofWrappers = []any{}
+	file_logv1_log_proto_msgTypes[21].OneofWrappers = []any{
 		(*Record_Header)(nil),
 		(*Record_Queue)(nil),
 		(*Record_Cluster)(nil),
 		(*Record_Node)(nil),
 		(*Record_Job)(nil),
+		(*Record_Receipt)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2275,7 +2759,7 @@ func file_logv1_log_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_logv1_log_proto_rawDesc), len(file_logv1_log_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   23,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -120,6 +120,57 @@ func (Applied_Change) EnumDescriptor() ([]byte, []int) {
 	return file_musterv1_admin_proto_rawDescGZIP(), []int{3, 0}
 }
 
+type CordonRequest_Action int32
+
+const (
+	// Place no more pods there.
+	CordonRequest_Cordon   CordonRequest_Action = 0
+	CordonRequest_Uncordon CordonRequest_Action = 1
+	// Cordon, and evict the attempts that have pods there.
+	CordonRequest_Drain CordonRequest_Action = 2
+)
+
+// Enum value maps for CordonRequest_Action.
+var (
+	CordonRequest_Action_name = map[int32]string{
+		0: "Cordon",
+		1: "Uncordon",
+		2: "Drain",
+	}
+	CordonRequest_Action_value = map[string]int32{
+		"Cordon":   0,
+		"Uncordon": 1,
+		"Drain":    2,
+	}
+)
+
+func (x CordonRequest_Action) Enum() *CordonRequest_Action {
+	p := new(CordonRequest_Action)
+	*p = x
+	return p
+}
+
+func (x CordonRequest_Action) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (CordonRequest_Action) Descriptor() protoreflect.EnumDescriptor {
+	return file_musterv1_admin_proto_enumTypes[2].Descriptor()
+}
+
+func (CordonRequest_Action) Type() protoreflect.EnumType {
+	return &file_musterv1_admin_proto_enumTypes[2]
+}
+
+func (x CordonRequest_Action) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use CordonRequest_Action.Descriptor instead.
+func (CordonRequest_Action) EnumDescriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{23, 0}
+}
+
 type Refusal struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Kind  Refusal_Kind           `protobuf:"varint,1,opt,name=kind,proto3,enum=muster.v1.Refusal_Kind" json:"kind,omitempty"`
@@ -193,9 +244,7 @@ type ApplyRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Documents []*Document            `protobuf:"bytes,1,rep,name=documents,proto3" json:"documents,omitempty"`
 	// Replace finished jobs of the same name.
-	Rerun bool `protobuf:"varint,2,opt,name=rerun,proto3" json:"rerun,omitempty"`
-	// Any unique text. A request that is sent again with the same id makes no job twice.
-	RequestId     string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Rerun         bool `protobuf:"varint,2,opt,name=rerun,proto3" json:"rerun,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -242,13 +291,6 @@ func (x *ApplyRequest) GetRerun() bool {
 		return x.Rerun
 	}
 	return false
-}
-
-func (x *ApplyRequest) GetRequestId() string {
-	if x != nil {
-		return x.RequestId
-	}
-	return ""
 }
 
 type ApplyResponse struct {
@@ -372,6 +414,7 @@ type DeleteRequest struct {
 	//	*DeleteRequest_Job
 	//	*DeleteRequest_Queue
 	//	*DeleteRequest_Cluster
+	//	*DeleteRequest_Broker
 	Kind isDeleteRequest_Kind `protobuf_oneof:"kind"`
 	// Cancel the job, or the queue's jobs, first. For a cluster: give up its pods for lost.
 	Force         bool `protobuf:"varint,4,opt,name=force,proto3" json:"force,omitempty"`
@@ -443,6 +486,15 @@ func (x *DeleteRequest) GetCluster() string {
 	return ""
 }
 
+func (x *DeleteRequest) GetBroker() string {
+	if x != nil {
+		if x, ok := x.Kind.(*DeleteRequest_Broker); ok {
+			return x.Broker
+		}
+	}
+	return ""
+}
+
 func (x *DeleteRequest) GetForce() bool {
 	if x != nil {
 		return x.Force
@@ -466,11 +518,17 @@ type DeleteRequest_Cluster struct {
 	Cluster string `protobuf:"bytes,3,opt,name=cluster,proto3,oneof"`
 }
 
+type DeleteRequest_Broker struct {
+	Broker string `protobuf:"bytes,5,opt,name=broker,proto3,oneof"`
+}
+
 func (*DeleteRequest_Job) isDeleteRequest_Kind() {}
 
 func (*DeleteRequest_Queue) isDeleteRequest_Kind() {}
 
 func (*DeleteRequest_Cluster) isDeleteRequest_Kind() {}
+
+func (*DeleteRequest_Broker) isDeleteRequest_Kind() {}
 
 type DeleteResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1218,7 +1276,9 @@ type LogsRequest struct {
 	// Default: the latest, and with follow those after it.
 	Attempt *int32 `protobuf:"varint,3,opt,name=attempt,proto3,oneof" json:"attempt,omitempty"`
 	// Wait for more output until the job, or the attempt named, has ended.
-	Follow        bool `protobuf:"varint,4,opt,name=follow,proto3" json:"follow,omitempty"`
+	Follow bool `protobuf:"varint,4,opt,name=follow,proto3" json:"follow,omitempty"`
+	// Goes on where an earlier call broke off.
+	After         *LogsPosition `protobuf:"bytes,5,opt,name=after,proto3" json:"after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1281,6 +1341,66 @@ func (x *LogsRequest) GetFollow() bool {
 	return false
 }
 
+func (x *LogsRequest) GetAfter() *LogsPosition {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
+type LogsPosition struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Attempt int32                  `protobuf:"varint,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// For each rank, how many bytes were sent or dropped.
+	Offsets       map[int32]int64 `protobuf:"bytes,2,rep,name=offsets,proto3" json:"offsets,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogsPosition) Reset() {
+	*x = LogsPosition{}
+	mi := &file_musterv1_admin_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogsPosition) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogsPosition) ProtoMessage() {}
+
+func (x *LogsPosition) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogsPosition.ProtoReflect.Descriptor instead.
+func (*LogsPosition) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *LogsPosition) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *LogsPosition) GetOffsets() map[int32]int64 {
+	if x != nil {
+		return x.Offsets
+	}
+	return nil
+}
+
 type LogsResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Attempt int32                  `protobuf:"varint,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
@@ -1295,7 +1415,7 @@ type LogsResponse struct {
 
 func (x *LogsResponse) Reset() {
 	*x = LogsResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[21]
+	mi := &file_musterv1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1307,7 +1427,7 @@ func (x *LogsResponse) String() string {
 func (*LogsResponse) ProtoMessage() {}
 
 func (x *LogsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[21]
+	mi := &file_musterv1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1320,7 +1440,7 @@ func (x *LogsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsResponse.ProtoReflect.Descriptor instead.
 func (*LogsResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{21}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *LogsResponse) GetAttempt() int32 {
@@ -1351,6 +1471,291 @@ func (x *LogsResponse) GetData() []byte {
 	return nil
 }
 
+type CordonRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Default: the whole cluster.
+	Node          string               `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	Action        CordonRequest_Action `protobuf:"varint,3,opt,name=action,proto3,enum=muster.v1.CordonRequest_Action" json:"action,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CordonRequest) Reset() {
+	*x = CordonRequest{}
+	mi := &file_musterv1_admin_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CordonRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CordonRequest) ProtoMessage() {}
+
+func (x *CordonRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CordonRequest.ProtoReflect.Descriptor instead.
+func (*CordonRequest) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *CordonRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *CordonRequest) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *CordonRequest) GetAction() CordonRequest_Action {
+	if x != nil {
+		return x.Action
+	}
+	return CordonRequest_Cordon
+}
+
+type CordonResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The names of the jobs that were evicted.
+	Evicted       []string `protobuf:"bytes,1,rep,name=evicted,proto3" json:"evicted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CordonResponse) Reset() {
+	*x = CordonResponse{}
+	mi := &file_musterv1_admin_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CordonResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CordonResponse) ProtoMessage() {}
+
+func (x *CordonResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CordonResponse.ProtoReflect.Descriptor instead.
+func (*CordonResponse) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *CordonResponse) GetEvicted() []string {
+	if x != nil {
+		return x.Evicted
+	}
+	return nil
+}
+
+type BackupRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupRequest) Reset() {
+	*x = BackupRequest{}
+	mi := &file_musterv1_admin_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupRequest) ProtoMessage() {}
+
+func (x *BackupRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
+func (*BackupRequest) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{25}
+}
+
+type BackupResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupResponse) Reset() {
+	*x = BackupResponse{}
+	mi := &file_musterv1_admin_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupResponse) ProtoMessage() {}
+
+func (x *BackupResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
+func (*BackupResponse) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *BackupResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+type ResumeRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only list the differences.
+	DryRun        bool `protobuf:"varint,1,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeRequest) Reset() {
+	*x = ResumeRequest{}
+	mi := &file_musterv1_admin_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeRequest) ProtoMessage() {}
+
+func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
+func (*ResumeRequest) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *ResumeRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+type ResumeResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whether the federation was paused at the time of the call.
+	Paused bool `protobuf:"varint,1,opt,name=paused,proto3" json:"paused,omitempty"`
+	// How the clusters differ from the backup, and what resuming does about it.
+	Differences   []string `protobuf:"bytes,2,rep,name=differences,proto3" json:"differences,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeResponse) Reset() {
+	*x = ResumeResponse{}
+	mi := &file_musterv1_admin_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeResponse) ProtoMessage() {}
+
+func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeResponse.ProtoReflect.Descriptor instead.
+func (*ResumeResponse) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *ResumeResponse) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
+}
+
+func (x *ResumeResponse) GetDifferences() []string {
+	if x != nil {
+		return x.Differences
+	}
+	return nil
+}
+
 var File_musterv1_admin_proto protoreflect.FileDescriptor
 
 const file_musterv1_admin_proto_rawDesc = "" +
@@ -1364,12 +1769,10 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\x04Kind\x12\v\n" +
 	"\aInvalid\x10\x00\x12\f\n" +
 	"\bNotFound\x10\x01\x12\f\n" +
-	"\bConflict\x10\x02\"v\n" +
+	"\bConflict\x10\x02\"W\n" +
 	"\fApplyRequest\x121\n" +
 	"\tdocuments\x18\x01 \x03(\v2\x13.muster.v1.DocumentR\tdocuments\x12\x14\n" +
-	"\x05rerun\x18\x02 \x01(\bR\x05rerun\x12\x1d\n" +
-	"\n" +
-	"request_id\x18\x03 \x01(\tR\trequestId\"=\n" +
+	"\x05rerun\x18\x02 \x01(\bR\x05rerun\"=\n" +
 	"\rApplyResponse\x12,\n" +
 	"\aapplied\x18\x01 \x03(\v2\x12.muster.v1.AppliedR\aapplied\"\xad\x01\n" +
 	"\aApplied\x121\n" +
@@ -1380,11 +1783,12 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\x06Change\x12\r\n" +
 	"\tUnchanged\x10\x00\x12\v\n" +
 	"\aCreated\x10\x01\x12\v\n" +
-	"\aUpdated\x10\x02\"u\n" +
+	"\aUpdated\x10\x02\"\x8f\x01\n" +
 	"\rDeleteRequest\x12\x12\n" +
 	"\x03job\x18\x01 \x01(\tH\x00R\x03job\x12\x16\n" +
 	"\x05queue\x18\x02 \x01(\tH\x00R\x05queue\x12\x1a\n" +
-	"\acluster\x18\x03 \x01(\tH\x00R\acluster\x12\x14\n" +
+	"\acluster\x18\x03 \x01(\tH\x00R\acluster\x12\x18\n" +
+	"\x06broker\x18\x05 \x01(\tH\x00R\x06broker\x12\x14\n" +
 	"\x05force\x18\x04 \x01(\bR\x05forceB\x06\n" +
 	"\x04kind\"\x10\n" +
 	"\x0eDeleteResponse\"\xae\x01\n" +
@@ -1430,20 +1834,46 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\tsucceeded\x18\x01 \x01(\x05R\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x02 \x01(\x05R\x06failed\x12\x1c\n" +
 	"\tcancelled\x18\x03 \x01(\x05R\tcancelled\x122\n" +
-	"\funsuccessful\x18\x04 \x03(\v2\x0e.muster.v1.JobR\funsuccessful\"\x84\x01\n" +
+	"\funsuccessful\x18\x04 \x03(\v2\x0e.muster.v1.JobR\funsuccessful\"\xb3\x01\n" +
 	"\vLogsRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x17\n" +
 	"\x04rank\x18\x02 \x01(\x05H\x00R\x04rank\x88\x01\x01\x12\x1d\n" +
 	"\aattempt\x18\x03 \x01(\x05H\x01R\aattempt\x88\x01\x01\x12\x16\n" +
-	"\x06follow\x18\x04 \x01(\bR\x06followB\a\n" +
+	"\x06follow\x18\x04 \x01(\bR\x06follow\x12-\n" +
+	"\x05after\x18\x05 \x01(\v2\x17.muster.v1.LogsPositionR\x05afterB\a\n" +
 	"\x05_rankB\n" +
 	"\n" +
-	"\b_attempt\"j\n" +
+	"\b_attempt\"\xa4\x01\n" +
+	"\fLogsPosition\x12\x18\n" +
+	"\aattempt\x18\x01 \x01(\x05R\aattempt\x12>\n" +
+	"\aoffsets\x18\x02 \x03(\v2$.muster.v1.LogsPosition.OffsetsEntryR\aoffsets\x1a:\n" +
+	"\fOffsetsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"j\n" +
 	"\fLogsResponse\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x05R\aattempt\x12\x12\n" +
 	"\x04rank\x18\x02 \x01(\x05R\x04rank\x12\x18\n" +
 	"\adropped\x18\x03 \x01(\x03R\adropped\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data2\xe8\x05\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\"\xa5\x01\n" +
+	"\rCordonRequest\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\x127\n" +
+	"\x06action\x18\x03 \x01(\x0e2\x1f.muster.v1.CordonRequest.ActionR\x06action\"-\n" +
+	"\x06Action\x12\n" +
+	"\n" +
+	"\x06Cordon\x10\x00\x12\f\n" +
+	"\bUncordon\x10\x01\x12\t\n" +
+	"\x05Drain\x10\x02\"*\n" +
+	"\x0eCordonResponse\x12\x18\n" +
+	"\aevicted\x18\x01 \x03(\tR\aevicted\"\x0f\n" +
+	"\rBackupRequest\"$\n" +
+	"\x0eBackupResponse\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"(\n" +
+	"\rResumeRequest\x12\x17\n" +
+	"\adry_run\x18\x01 \x01(\bR\x06dryRun\"J\n" +
+	"\x0eResumeResponse\x12\x16\n" +
+	"\x06paused\x18\x01 \x01(\bR\x06paused\x12 \n" +
+	"\vdifferences\x18\x02 \x03(\tR\vdifferences2\xa7\a\n" +
 	"\x05Admin\x12:\n" +
 	"\x05Apply\x12\x17.muster.v1.ApplyRequest\x1a\x18.muster.v1.ApplyResponse\x12=\n" +
 	"\x06Delete\x12\x18.muster.v1.DeleteRequest\x1a\x19.muster.v1.DeleteResponse\x12C\n" +
@@ -1457,7 +1887,10 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\n" +
 	"CancelJobs\x12\x1c.muster.v1.CancelJobsRequest\x1a\x1d.muster.v1.CancelJobsResponse\x12C\n" +
 	"\bWaitJobs\x12\x1a.muster.v1.WaitJobsRequest\x1a\x1b.muster.v1.WaitJobsResponse\x129\n" +
-	"\x04Logs\x12\x16.muster.v1.LogsRequest\x1a\x17.muster.v1.LogsResponse0\x01B/Z-github.com/muster-sched/muster/proto/musterv1b\x06proto3"
+	"\x04Logs\x12\x16.muster.v1.LogsRequest\x1a\x17.muster.v1.LogsResponse0\x01\x12=\n" +
+	"\x06Cordon\x12\x18.muster.v1.CordonRequest\x1a\x19.muster.v1.CordonResponse\x12?\n" +
+	"\x06Backup\x12\x18.muster.v1.BackupRequest\x1a\x19.muster.v1.BackupResponse0\x01\x12=\n" +
+	"\x06Resume\x12\x18.muster.v1.ResumeRequest\x1a\x19.muster.v1.ResumeResponseB/Z-github.com/muster-sched/muster/proto/musterv1b\x06proto3"
 
 var (
 	file_musterv1_admin_proto_rawDescOnce sync.Once
@@ -1471,83 +1904,101 @@ func file_musterv1_admin_proto_rawDescGZIP() []byte {
 	return file_musterv1_admin_proto_rawDescData
 }
 
-var file_musterv1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_musterv1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_musterv1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_musterv1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_musterv1_admin_proto_goTypes = []any{
 	(Refusal_Kind)(0),            // 0: muster.v1.Refusal.Kind
 	(Applied_Change)(0),          // 1: muster.v1.Applied.Change
-	(*Refusal)(nil),              // 2: muster.v1.Refusal
-	(*ApplyRequest)(nil),         // 3: muster.v1.ApplyRequest
-	(*ApplyResponse)(nil),        // 4: muster.v1.ApplyResponse
-	(*Applied)(nil),              // 5: muster.v1.Applied
-	(*DeleteRequest)(nil),        // 6: muster.v1.DeleteRequest
-	(*DeleteResponse)(nil),       // 7: muster.v1.DeleteResponse
-	(*JobSelector)(nil),          // 8: muster.v1.JobSelector
-	(*ListJobsRequest)(nil),      // 9: muster.v1.ListJobsRequest
-	(*ListRequest)(nil),          // 10: muster.v1.ListRequest
-	(*ListJobsResponse)(nil),     // 11: muster.v1.ListJobsResponse
-	(*ListQueuesResponse)(nil),   // 12: muster.v1.ListQueuesResponse
-	(*ListClustersResponse)(nil), // 13: muster.v1.ListClustersResponse
-	(*ListNodesResponse)(nil),    // 14: muster.v1.ListNodesResponse
-	(*ListBrokersResponse)(nil),  // 15: muster.v1.ListBrokersResponse
-	(*WatchRequest)(nil),         // 16: muster.v1.WatchRequest
-	(*WatchResponse)(nil),        // 17: muster.v1.WatchResponse
-	(*CancelJobsRequest)(nil),    // 18: muster.v1.CancelJobsRequest
-	(*CancelJobsResponse)(nil),   // 19: muster.v1.CancelJobsResponse
-	(*WaitJobsRequest)(nil),      // 20: muster.v1.WaitJobsRequest
-	(*WaitJobsResponse)(nil),     // 21: muster.v1.WaitJobsResponse
-	(*LogsRequest)(nil),          // 22: muster.v1.LogsRequest
-	(*LogsResponse)(nil),         // 23: muster.v1.LogsResponse
-	nil,                          // 24: muster.v1.JobSelector.LabelsEntry
-	(*Document)(nil),             // 25: muster.v1.Document
-	(*Job)(nil),                  // 26: muster.v1.Job
-	(*Queue)(nil),                // 27: muster.v1.Queue
-	(*Cluster)(nil),              // 28: muster.v1.Cluster
-	(*Node)(nil),                 // 29: muster.v1.Node
-	(*Broker)(nil),               // 30: muster.v1.Broker
+	(CordonRequest_Action)(0),    // 2: muster.v1.CordonRequest.Action
+	(*Refusal)(nil),              // 3: muster.v1.Refusal
+	(*ApplyRequest)(nil),         // 4: muster.v1.ApplyRequest
+	(*ApplyResponse)(nil),        // 5: muster.v1.ApplyResponse
+	(*Applied)(nil),              // 6: muster.v1.Applied
+	(*DeleteRequest)(nil),        // 7: muster.v1.DeleteRequest
+	(*DeleteResponse)(nil),       // 8: muster.v1.DeleteResponse
+	(*JobSelector)(nil),          // 9: muster.v1.JobSelector
+	(*ListJobsRequest)(nil),      // 10: muster.v1.ListJobsRequest
+	(*ListRequest)(nil),          // 11: muster.v1.ListRequest
+	(*ListJobsResponse)(nil),     // 12: muster.v1.ListJobsResponse
+	(*ListQueuesResponse)(nil),   // 13: muster.v1.ListQueuesResponse
+	(*ListClustersResponse)(nil), // 14: muster.v1.ListClustersResponse
+	(*ListNodesResponse)(nil),    // 15: muster.v1.ListNodesResponse
+	(*ListBrokersResponse)(nil),  // 16: muster.v1.ListBrokersResponse
+	(*WatchRequest)(nil),         // 17: muster.v1.WatchRequest
+	(*WatchResponse)(nil),        // 18: muster.v1.WatchResponse
+	(*CancelJobsRequest)(nil),    // 19: muster.v1.CancelJobsRequest
+	(*CancelJobsResponse)(nil),   // 20: muster.v1.CancelJobsResponse
+	(*WaitJobsRequest)(nil),      // 21: muster.v1.WaitJobsRequest
+	(*WaitJobsResponse)(nil),     // 22: muster.v1.WaitJobsResponse
+	(*LogsRequest)(nil),          // 23: muster.v1.LogsRequest
+	(*LogsPosition)(nil),         // 24: muster.v1.LogsPosition
+	(*LogsResponse)(nil),         // 25: muster.v1.LogsResponse
+	(*CordonRequest)(nil),        // 26: muster.v1.CordonRequest
+	(*CordonResponse)(nil),       // 27: muster.v1.CordonResponse
+	(*BackupRequest)(nil),        // 28: muster.v1.BackupRequest
+	(*BackupResponse)(nil),       // 29: muster.v1.BackupResponse
+	(*ResumeRequest)(nil),        // 30: muster.v1.ResumeRequest
+	(*ResumeResponse)(nil),       // 31: muster.v1.ResumeResponse
+	nil,                          // 32: muster.v1.JobSelector.LabelsEntry
+	nil,                          // 33: muster.v1.LogsPosition.OffsetsEntry
+	(*Document)(nil),             // 34: muster.v1.Document
+	(*Job)(nil),                  // 35: muster.v1.Job
+	(*Queue)(nil),                // 36: muster.v1.Queue
+	(*Cluster)(nil),              // 37: muster.v1.Cluster
+	(*Node)(nil),                 // 38: muster.v1.Node
+	(*Broker)(nil),               // 39: muster.v1.Broker
 }
 var file_musterv1_admin_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.Refusal.kind:type_name -> muster.v1.Refusal.Kind
-	25, // 1: muster.v1.ApplyRequest.documents:type_name -> muster.v1.Document
-	5,  // 2: muster.v1.ApplyResponse.applied:type_name -> muster.v1.Applied
+	34, // 1: muster.v1.ApplyRequest.documents:type_name -> muster.v1.Document
+	6,  // 2: muster.v1.ApplyResponse.applied:type_name -> muster.v1.Applied
 	1,  // 3: muster.v1.Applied.change:type_name -> muster.v1.Applied.Change
-	24, // 4: muster.v1.JobSelector.labels:type_name -> muster.v1.JobSelector.LabelsEntry
-	8,  // 5: muster.v1.ListJobsRequest.selector:type_name -> muster.v1.JobSelector
-	26, // 6: muster.v1.ListJobsResponse.items:type_name -> muster.v1.Job
-	27, // 7: muster.v1.ListQueuesResponse.items:type_name -> muster.v1.Queue
-	28, // 8: muster.v1.ListClustersResponse.items:type_name -> muster.v1.Cluster
-	29, // 9: muster.v1.ListNodesResponse.items:type_name -> muster.v1.Node
-	30, // 10: muster.v1.ListBrokersResponse.items:type_name -> muster.v1.Broker
-	8,  // 11: muster.v1.CancelJobsRequest.selector:type_name -> muster.v1.JobSelector
-	8,  // 12: muster.v1.WaitJobsRequest.selector:type_name -> muster.v1.JobSelector
-	26, // 13: muster.v1.WaitJobsResponse.unsuccessful:type_name -> muster.v1.Job
-	3,  // 14: muster.v1.Admin.Apply:input_type -> muster.v1.ApplyRequest
-	6,  // 15: muster.v1.Admin.Delete:input_type -> muster.v1.DeleteRequest
-	9,  // 16: muster.v1.Admin.ListJobs:input_type -> muster.v1.ListJobsRequest
-	10, // 17: muster.v1.Admin.ListQueues:input_type -> muster.v1.ListRequest
-	10, // 18: muster.v1.Admin.ListClusters:input_type -> muster.v1.ListRequest
-	10, // 19: muster.v1.Admin.ListNodes:input_type -> muster.v1.ListRequest
-	10, // 20: muster.v1.Admin.ListBrokers:input_type -> muster.v1.ListRequest
-	16, // 21: muster.v1.Admin.Watch:input_type -> muster.v1.WatchRequest
-	18, // 22: muster.v1.Admin.CancelJobs:input_type -> muster.v1.CancelJobsRequest
-	20, // 23: muster.v1.Admin.WaitJobs:input_type -> muster.v1.WaitJobsRequest
-	22, // 24: muster.v1.Admin.Logs:input_type -> muster.v1.LogsRequest
-	4,  // 25: muster.v1.Admin.Apply:output_type -> muster.v1.ApplyResponse
-	7,  // 26: muster.v1.Admin.Delete:output_type -> muster.v1.DeleteResponse
-	11, // 27: muster.v1.Admin.ListJobs:output_type -> muster.v1.ListJobsResponse
-	12, // 28: muster.v1.Admin.ListQueues:output_type -> muster.v1.ListQueuesResponse
-	13, // 29: muster.v1.Admin.ListClusters:output_type -> muster.v1.ListClustersResponse
-	14, // 30: muster.v1.Admin.ListNodes:output_type -> muster.v1.ListNodesResponse
-	15, // 31: muster.v1.Admin.ListBrokers:output_type -> muster.v1.ListBrokersResponse
-	17, // 32: muster.v1.Admin.Watch:output_type -> muster.v1.WatchResponse
-	19, // 33: muster.v1.Admin.CancelJobs:output_type -> muster.v1.CancelJobsResponse
-	21, // 34: muster.v1.Admin.WaitJobs:output_type -> muster.v1.WaitJobsResponse
-	23, // 35: muster.v1.Admin.Logs:output_type -> muster.v1.LogsResponse
-	25, // [25:36] is the sub-list for method output_type
-	14, // [14:25] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	32, // 4: muster.v1.JobSelector.labels:type_name -> muster.v1.JobSelector.LabelsEntry
+	9,  // 5: muster.v1.ListJobsRequest.selector:type_name -> muster.v1.JobSelector
+	35, // 6: muster.v1.ListJobsResponse.items:type_name -> muster.v1.Job
+	36, // 7: muster.v1.ListQueuesResponse.items:type_name -> muster.v1.Queue
+	37, // 8: muster.v1.ListClustersResponse.items:type_name -> muster.v1.Cluster
+	38, // 9: muster.v1.ListNodesResponse.items:type_name -> muster.v1.Node
+	39, // 10: muster.v1.ListBrokersResponse.items:type_name -> muster.v1.Broker
+	9,  // 11: muster.v1.CancelJobsRequest.selector:type_name -> muster.v1.JobSelector
+	9,  // 12: muster.v1.WaitJobsRequest.selector:type_name -> muster.v1.JobSelector
+	35, // 13: muster.v1.WaitJobsResponse.unsuccessful:type_name -> muster.v1.Job
+	24, // 14: muster.v1.LogsRequest.after:type_name -> muster.v1.LogsPosition
+	33, // 15: muster.v1.LogsPosition.offsets:type_name -> muster.v1.LogsPosition.OffsetsEntry
+	2,  // 16: muster.v1.CordonRequest.action:type_name -> muster.v1.CordonRequest.Action
+	4,  // 17: muster.v1.Admin.Apply:input_type -> muster.v1.ApplyRequest
+	7,  // 18: muster.v1.Admin.Delete:input_type -> muster.v1.DeleteRequest
+	10, // 19: muster.v1.Admin.ListJobs:input_type -> muster.v1.ListJobsRequest
+	11, // 20: muster.v1.Admin.ListQueues:input_type -> muster.v1.ListRequest
+	11, // 21: muster.v1.Admin.ListClusters:input_type -> muster.v1.ListRequest
+	11, // 22: muster.v1.Admin.ListNodes:input_type -> muster.v1.ListRequest
+	11, // 23: muster.v1.Admin.ListBrokers:input_type -> muster.v1.ListRequest
+	17, // 24: muster.v1.Admin.Watch:input_type -> muster.v1.WatchRequest
+	19, // 25: muster.v1.Admin.CancelJobs:input_type -> muster.v1.CancelJobsRequest
+	21, // 26: muster.v1.Admin.WaitJobs:input_type -> muster.v1.WaitJobsRequest
+	23, // 27: muster.v1.Admin.Logs:input_type -> muster.v1.LogsRequest
+	26, // 28: muster.v1.Admin.Cordon:input_type -> muster.v1.CordonRequest
+	28, // 29: muster.v1.Admin.Backup:input_type -> muster.v1.BackupRequest
+	30, // 30: muster.v1.Admin.Resume:input_type -> muster.v1.ResumeRequest
+	5,  // 31: muster.v1.Admin.Apply:output_type -> muster.v1.ApplyResponse
+	8,  // 32: muster.v1.Admin.Delete:output_type -> muster.v1.DeleteResponse
+	12, // 33: muster.v1.Admin.ListJobs:output_type -> muster.v1.ListJobsResponse
+	13, // 34: muster.v1.Admin.ListQueues:output_type -> muster.v1.ListQueuesResponse
+	14, // 35: muster.v1.Admin.ListClusters:output_type -> muster.v1.ListClustersResponse
+	15, // 36: muster.v1.Admin.ListNodes:output_type -> muster.v1.ListNodesResponse
+	16, // 37: muster.v1.Admin.ListBrokers:output_type -> muster.v1.ListBrokersResponse
+	18, // 38: muster.v1.Admin.Watch:output_type -> muster.v1.WatchResponse
+	20, // 39: muster.v1.Admin.CancelJobs:output_type -> muster.v1.CancelJobsResponse
+	22, // 40: muster.v1.Admin.WaitJobs:output_type -> muster.v1.WaitJobsResponse
+	25, // 41: muster.v1.Admin.Logs:output_type -> muster.v1.LogsResponse
+	27, // 42: muster.v1.Admin.Cordon:output_type -> muster.v1.CordonResponse
+	29, // 43: muster.v1.Admin.Backup:output_type -> muster.v1.BackupResponse
+	31, // 44: muster.v1.Admin.Resume:output_type -> muster.v1.ResumeResponse
+	31, // [31:45] is the sub-list for method output_type
+	17, // [17:31] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_musterv1_admin_proto_init() }
@@ -1560,6 +2011,7 @@ func file_musterv1_admin_proto_init() {
 		(*DeleteRequest_Job)(nil),
 		(*DeleteRequest_Queue)(nil),
 		(*DeleteRequest_Cluster)(nil),
+		(*DeleteRequest_Broker)(nil),
 	}
 	file_musterv1_admin_proto_msgTypes[20].OneofWrappers = []any{}
 	type x struct{}
@@ -1567,8 +2019,8 @@ func file_musterv1_admin_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_musterv1_admin_proto_rawDesc), len(file_musterv1_admin_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   23,
+			NumEnums:      3,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -30,6 +30,9 @@ const (
 	Admin_CancelJobs_FullMethodName   = "/muster.v1.Admin/CancelJobs"
 	Admin_WaitJobs_FullMethodName     = "/muster.v1.Admin/WaitJobs"
 	Admin_Logs_FullMethodName         = "/muster.v1.Admin/Logs"
+	Admin_Cordon_FullMethodName       = "/muster.v1.Admin/Cordon"
+	Admin_Backup_FullMethodName       = "/muster.v1.Admin/Backup"
+	Admin_Resume_FullMethodName       = "/muster.v1.Admin/Resume"
 )
 
 // AdminClient is the client API for Admin service.
@@ -38,6 +41,10 @@ const (
 //
 // Every call needs the header "authorization: Bearer TOKEN". A call that is refused for what it asks carries a
 // Refusal in its status details. Wherever a job is named, give your own job's name or any job's id.
+//
+// Any broker takes any call, and a call sees every write that was acknowledged before it. After UNAVAILABLE, a write
+// may or may not have taken effect. Give it the header "idempotency-key: ANY-UNIQUE-TEXT", and it can be sent again for
+// ten minutes: it takes effect once, and gets the same answer.
 type AdminClient interface {
 	// Checks all documents, then applies them in order.
 	Apply(ctx context.Context, in *ApplyRequest, opts ...grpc.CallOption) (*ApplyResponse, error)
@@ -53,6 +60,12 @@ type AdminClient interface {
 	// Returns when every job that was selected at the time of the call has finished.
 	WaitJobs(ctx context.Context, in *WaitJobsRequest, opts ...grpc.CallOption) (*WaitJobsResponse, error)
 	Logs(ctx context.Context, in *LogsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LogsResponse], error)
+	// With Drain, it returns when the pods are gone.
+	Cordon(ctx context.Context, in *CordonRequest, opts ...grpc.CallOption) (*CordonResponse, error)
+	// Sends the bytes of a backup file.
+	Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error)
+	// Ends the pause that follows a restore.
+	Resume(ctx context.Context, in *ResumeRequest, opts ...grpc.CallOption) (*ResumeResponse, error)
 }
 
 type adminClient struct {
@@ -191,12 +204,55 @@ func (c *adminClient) Logs(ctx context.Context, in *LogsRequest, opts ...grpc.Ca
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Admin_LogsClient = grpc.ServerStreamingClient[LogsResponse]
 
+func (c *adminClient) Cordon(ctx context.Context, in *CordonRequest, opts ...grpc.CallOption) (*CordonResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CordonResponse)
+	err := c.cc.Invoke(ctx, Admin_Cordon_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Admin_ServiceDesc.Streams[2], Admin_Backup_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[BackupRequest, BackupResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Admin_BackupClient = grpc.ServerStreamingClient[BackupResponse]
+
+func (c *adminClient) Resume(ctx context.Context, in *ResumeRequest, opts ...grpc.CallOption) (*ResumeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ResumeResponse)
+	err := c.cc.Invoke(ctx, Admin_Resume_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AdminServer is the server API for Admin service.
 // All implementations must embed UnimplementedAdminServer
 // for forward compatibility.
 //
 // Every call needs the header "authorization: Bearer TOKEN". A call that is refused for what it asks carries a
 // Refusal in its status details. Wherever a job is named, give your own job's name or any job's id.
+//
+// Any broker takes any call, and a call sees every write that was acknowledged before it. After UNAVAILABLE, a write
+// may or may not have taken effect. Give it the header "idempotency-key: ANY-UNIQUE-TEXT", and it can be sent again for
+// ten minutes: it takes effect once, and gets the same answer.
 type AdminServer interface {
 	// Checks all documents, then applies them in order.
 	Apply(context.Context, *ApplyRequest) (*ApplyResponse, error)
@@ -212,6 +268,12 @@ type AdminServer interface {
 	// Returns when every job that was selected at the time of the call has finished.
 	WaitJobs(context.Context, *WaitJobsRequest) (*WaitJobsResponse, error)
 	Logs(*LogsRequest, grpc.ServerStreamingServer[LogsResponse]) error
+	// With Drain, it returns when the pods are gone.
+	Cordon(context.Context, *CordonRequest) (*CordonResponse, error)
+	// Sends the bytes of a backup file.
+	Backup(*BackupRequest, grpc.ServerStreamingServer[BackupResponse]) error
+	// Ends the pause that follows a restore.
+	Resume(context.Context, *ResumeRequest) (*ResumeResponse, error)
 	mustEmbedUnimplementedAdminServer()
 }
 
@@ -254,6 +316,15 @@ func (UnimplementedAdminServer) WaitJobs(context.Context, *WaitJobsRequest) (*Wa
 }
 func (UnimplementedAdminServer) Logs(*LogsRequest, grpc.ServerStreamingServer[LogsResponse]) error {
 	return status.Error(codes.Unimplemented, "method Logs not implemented")
+}
+func (UnimplementedAdminServer) Cordon(context.Context, *CordonRequest) (*CordonResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Cordon not implemented")
+}
+func (UnimplementedAdminServer) Backup(*BackupRequest, grpc.ServerStreamingServer[BackupResponse]) error {
+	return status.Error(codes.Unimplemented, "method Backup not implemented")
+}
+func (UnimplementedAdminServer) Resume(context.Context, *ResumeRequest) (*ResumeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Resume not implemented")
 }
 func (UnimplementedAdminServer) mustEmbedUnimplementedAdminServer() {}
 func (UnimplementedAdminServer) testEmbeddedByValue()               {}
@@ -460,6 +531,53 @@ func _Admin_Logs_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Admin_LogsServer = grpc.ServerStreamingServer[LogsResponse]
 
+func _Admin_Cordon_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CordonRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).Cordon(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_Cordon_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).Cordon(ctx, req.(*CordonRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_Backup_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(BackupRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServer).Backup(m, &grpc.GenericServerStream[BackupRequest, BackupResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Admin_BackupServer = grpc.ServerStreamingServer[BackupResponse]
+
+func _Admin_Resume_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ResumeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).Resume(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_Resume_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).Resume(ctx, req.(*ResumeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Admin_ServiceDesc is the grpc.ServiceDesc for Admin service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -503,6 +621,14 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "WaitJobs",
 			Handler:    _Admin_WaitJobs_Handler,
 		},
+		{
+			MethodName: "Cordon",
+			Handler:    _Admin_Cordon_Handler,
+		},
+		{
+			MethodName: "Resume",
+			Handler:    _Admin_Resume_Handler,
+		},
 	},
 	Streams: []grpc.StreamDesc{
 		{
@@ -513,6 +639,11 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Logs",
 			Handler:       _Admin_Logs_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Backup",
+			Handler:       _Admin_Backup_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -151,6 +151,9 @@ const (
 	BrokerStatus_Unknown  BrokerStatus_Role = 0
 	BrokerStatus_Leader   BrokerStatus_Role = 1
 	BrokerStatus_Follower BrokerStatus_Role = 2
+	// It is catching up, and has no vote yet.
+	BrokerStatus_Joining     BrokerStatus_Role = 3
+	BrokerStatus_Unreachable BrokerStatus_Role = 4
 )
 
 // Enum value maps for BrokerStatus_Role.
@@ -159,11 +162,15 @@ var (
 		0: "Unknown",
 		1: "Leader",
 		2: "Follower",
+		3: "Joining",
+		4: "Unreachable",
 	}
 	BrokerStatus_Role_value = map[string]int32{
-		"Unknown":  0,
-		"Leader":   1,
-		"Follower": 2,
+		"Unknown":     0,
+		"Leader":      1,
+		"Follower":    2,
+		"Joining":     3,
+		"Unreachable": 4,
 	}
 )
 
@@ -441,12 +448,15 @@ func (x *NodeGroup) GetLabels() map[string]string {
 }
 
 type ClusterStatus struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	State         ClusterStatus_State    `protobuf:"varint,1,opt,name=state,proto3,enum=muster.v1.ClusterStatus_State" json:"state,omitempty"`
-	Backend       string                 `protobuf:"bytes,2,opt,name=backend,proto3" json:"backend,omitempty"`
-	Nodes         int32                  `protobuf:"varint,3,opt,name=nodes,proto3" json:"nodes,omitempty"`
-	Capacity      map[string]string      `protobuf:"bytes,4,rep,name=capacity,proto3" json:"capacity,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Used          map[string]string      `protobuf:"bytes,5,rep,name=used,proto3" json:"used,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	State    ClusterStatus_State    `protobuf:"varint,1,opt,name=state,proto3,enum=muster.v1.ClusterStatus_State" json:"state,omitempty"`
+	Backend  string                 `protobuf:"bytes,2,opt,name=backend,proto3" json:"backend,omitempty"`
+	Nodes    int32                  `protobuf:"varint,3,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	Capacity map[string]string      `protobuf:"bytes,4,rep,name=capacity,proto3" json:"capacity,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Used     map[string]string      `protobuf:"bytes,5,rep,name=used,proto3" json:"used,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Cordoned bool                   `protobuf:"varint,6,opt,name=cordoned,proto3" json:"cordoned,omitempty"`
+	// How often an agent with another data directory has taken over.
+	Takeovers     int32 `protobuf:"varint,7,opt,name=takeovers,proto3" json:"takeovers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -514,6 +524,20 @@ func (x *ClusterStatus) GetUsed() map[string]string {
 		return x.Used
 	}
 	return nil
+}
+
+func (x *ClusterStatus) GetCordoned() bool {
+	if x != nil {
+		return x.Cordoned
+	}
+	return false
+}
+
+func (x *ClusterStatus) GetTakeovers() int32 {
+	if x != nil {
+		return x.Takeovers
+	}
+	return 0
 }
 
 // A node, as its agent reports it.
@@ -596,6 +620,7 @@ func (x *Node) GetStatus() *NodeStatus {
 type NodeStatus struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Used          map[string]string      `protobuf:"bytes,1,rep,name=used,proto3" json:"used,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Cordoned      bool                   `protobuf:"varint,2,opt,name=cordoned,proto3" json:"cordoned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -635,6 +660,13 @@ func (x *NodeStatus) GetUsed() map[string]string {
 		return x.Used
 	}
 	return nil
+}
+
+func (x *NodeStatus) GetCordoned() bool {
+	if x != nil {
+		return x.Cordoned
+	}
+	return false
 }
 
 type Queue struct {
@@ -967,10 +999,10 @@ type Job struct {
 	ClusterSelector  map[string]string      `protobuf:"bytes,9,rep,name=cluster_selector,json=clusterSelector,proto3" json:"cluster_selector,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	SameClusterLabel string                 `protobuf:"bytes,10,opt,name=same_cluster_label,json=sameClusterLabel,proto3" json:"same_cluster_label,omitempty"`
 	PodSets          []*PodSet              `protobuf:"bytes,11,rep,name=pod_sets,json=podSets,proto3" json:"pod_sets,omitempty"`
-	// Only "wait" is supported yet.
+	// "wait", "retry" or "fail".
 	OnClusterLost string `protobuf:"bytes,12,opt,name=on_cluster_lost,json=onClusterLost,proto3" json:"on_cluster_lost,omitempty"`
+	LostAfter     string `protobuf:"bytes,13,opt,name=lost_after,json=lostAfter,proto3" json:"lost_after,omitempty"`
 	// Refused as not supported yet.
-	LostAfter     string     `protobuf:"bytes,13,opt,name=lost_after,json=lostAfter,proto3" json:"lost_after,omitempty"`
 	Reservation   string     `protobuf:"bytes,14,opt,name=reservation,proto3" json:"reservation,omitempty"`
 	Status        *JobStatus `protobuf:"bytes,15,opt,name=status,proto3" json:"status,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1571,11 +1603,13 @@ func (x *Attempt) GetExitCode() int32 {
 }
 
 type Pod struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Rank          int32                  `protobuf:"varint,1,opt,name=rank,proto3" json:"rank,omitempty"`
-	PodSet        string                 `protobuf:"bytes,2,opt,name=pod_set,json=podSet,proto3" json:"pod_set,omitempty"`
-	Cluster       string                 `protobuf:"bytes,3,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	Node          string                 `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Rank    int32                  `protobuf:"varint,1,opt,name=rank,proto3" json:"rank,omitempty"`
+	PodSet  string                 `protobuf:"bytes,2,opt,name=pod_set,json=podSet,proto3" json:"pod_set,omitempty"`
+	Cluster string                 `protobuf:"bytes,3,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Node    string                 `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
+	// Its room is free again.
+	Gone          bool `protobuf:"varint,5,opt,name=gone,proto3" json:"gone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1636,6 +1670,13 @@ func (x *Pod) GetNode() string {
 		return x.Node
 	}
 	return ""
+}
+
+func (x *Pod) GetGone() bool {
+	if x != nil {
+		return x.Gone
+	}
+	return false
 }
 
 type Broker struct {
@@ -1699,10 +1740,15 @@ func (x *Broker) GetStatus() *BrokerStatus {
 }
 
 type BrokerStatus struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Role          BrokerStatus_Role      `protobuf:"varint,1,opt,name=role,proto3,enum=muster.v1.BrokerStatus_Role" json:"role,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Role  BrokerStatus_Role      `protobuf:"varint,1,opt,name=role,proto3,enum=muster.v1.BrokerStatus_Role" json:"role,omitempty"`
+	// How many commands of the log it has yet to apply.
+	Lag uint32 `protobuf:"varint,2,opt,name=lag,proto3" json:"lag,omitempty"`
+	// The feature level in force, and the highest that this broker supports.
+	Level          uint32 `protobuf:"varint,3,opt,name=level,proto3" json:"level,omitempty"`
+	SupportedLevel uint32 `protobuf:"varint,4,opt,name=supported_level,json=supportedLevel,proto3" json:"supported_level,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *BrokerStatus) Reset() {
@@ -1742,6 +1788,27 @@ func (x *BrokerStatus) GetRole() BrokerStatus_Role {
 	return BrokerStatus_Unknown
 }
 
+func (x *BrokerStatus) GetLag() uint32 {
+	if x != nil {
+		return x.Lag
+	}
+	return 0
+}
+
+func (x *BrokerStatus) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
+}
+
+func (x *BrokerStatus) GetSupportedLevel() uint32 {
+	if x != nil {
+		return x.SupportedLevel
+	}
+	return 0
+}
+
 var File_musterv1_documents_proto protoreflect.FileDescriptor
 
 const file_musterv1_documents_proto_rawDesc = "" +
@@ -1772,13 +1839,15 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
-	"\x06_count\"\xa1\x03\n" +
+	"\x06_count\"\xdb\x03\n" +
 	"\rClusterStatus\x124\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1e.muster.v1.ClusterStatus.StateR\x05state\x12\x18\n" +
 	"\abackend\x18\x02 \x01(\tR\abackend\x12\x14\n" +
 	"\x05nodes\x18\x03 \x01(\x05R\x05nodes\x12B\n" +
 	"\bcapacity\x18\x04 \x03(\v2&.muster.v1.ClusterStatus.CapacityEntryR\bcapacity\x126\n" +
-	"\x04used\x18\x05 \x03(\v2\".muster.v1.ClusterStatus.UsedEntryR\x04used\x1a;\n" +
+	"\x04used\x18\x05 \x03(\v2\".muster.v1.ClusterStatus.UsedEntryR\x04used\x12\x1a\n" +
+	"\bcordoned\x18\x06 \x01(\bR\bcordoned\x12\x1c\n" +
+	"\ttakeovers\x18\a \x01(\x05R\ttakeovers\x1a;\n" +
 	"\rCapacityEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
@@ -1802,10 +1871,11 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"z\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x96\x01\n" +
 	"\n" +
 	"NodeStatus\x123\n" +
-	"\x04used\x18\x01 \x03(\v2\x1f.muster.v1.NodeStatus.UsedEntryR\x04used\x1a7\n" +
+	"\x04used\x18\x01 \x03(\v2\x1f.muster.v1.NodeStatus.UsedEntryR\x04used\x12\x1a\n" +
+	"\bcordoned\x18\x02 \x01(\bR\bcordoned\x1a7\n" +
 	"\tUsedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd0\a\n" +
@@ -1985,23 +2055,29 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\amessage\x18\x06 \x01(\tR\amessage\x12 \n" +
 	"\texit_code\x18\a \x01(\x05H\x00R\bexitCode\x88\x01\x01B\f\n" +
 	"\n" +
-	"_exit_code\"`\n" +
+	"_exit_code\"t\n" +
 	"\x03Pod\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x17\n" +
 	"\apod_set\x18\x02 \x01(\tR\x06podSet\x12\x18\n" +
 	"\acluster\x18\x03 \x01(\tR\acluster\x12\x12\n" +
-	"\x04node\x18\x04 \x01(\tR\x04node\"g\n" +
+	"\x04node\x18\x04 \x01(\tR\x04node\x12\x12\n" +
+	"\x04gone\x18\x05 \x01(\bR\x04gone\"g\n" +
 	"\x06Broker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12/\n" +
-	"\x06status\x18\x0f \x01(\v2\x17.muster.v1.BrokerStatusR\x06status\"o\n" +
+	"\x06status\x18\x0f \x01(\v2\x17.muster.v1.BrokerStatusR\x06status\"\xde\x01\n" +
 	"\fBrokerStatus\x120\n" +
-	"\x04role\x18\x01 \x01(\x0e2\x1c.muster.v1.BrokerStatus.RoleR\x04role\"-\n" +
+	"\x04role\x18\x01 \x01(\x0e2\x1c.muster.v1.BrokerStatus.RoleR\x04role\x12\x10\n" +
+	"\x03lag\x18\x02 \x01(\rR\x03lag\x12\x14\n" +
+	"\x05level\x18\x03 \x01(\rR\x05level\x12'\n" +
+	"\x0fsupported_level\x18\x04 \x01(\rR\x0esupportedLevel\"K\n" +
 	"\x04Role\x12\v\n" +
 	"\aUnknown\x10\x00\x12\n" +
 	"\n" +
 	"\x06Leader\x10\x01\x12\f\n" +
-	"\bFollower\x10\x02B/Z-github.com/muster-sched/muster/proto/musterv1b\x06proto3"
+	"\bFollower\x10\x02\x12\v\n" +
+	"\aJoining\x10\x03\x12\x0f\n" +
+	"\vUnreachable\x10\x04B/Z-github.com/muster-sched/muster/proto/musterv1b\x06proto3"
 
 var (
 	file_musterv1_documents_proto_rawDescOnce sync.Once

@@ -4,13 +4,20 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 )
 
-// format is the version of all that a Store keeps. It is stored in the directory, and is the first byte of every entry
-// and snapshot. In an entry, each command then follows its length. In a snapshot, the machine's own bytes follow.
+// format is the version of all that a Store keeps. It is stored in the directory, and is the first byte of every entry,
+// snapshot and backup.
+//
+// In an entry there follow a checksum of the rest, the term of its proposer, and each command after its length. In a
+// snapshot the machine's own bytes follow.
 const format = 1
 
-const lengthBytes = 4
+const (
+	sumAt, termAt, commandsAt = 1, 5, 13
+	lengthBytes               = 4
+)
 
 var errCutShort = errors.New("it is cut short")
 
@@ -24,23 +31,25 @@ func checkFormat(data []byte) error {
 	return nil
 }
 
-func appendCommand(entry, command []byte) []byte {
-	return append(binary.BigEndian.AppendUint32(entry, uint32(len(command))), command...)
+func encodeEntry(term uint64, commands [][]byte) []byte {
+	entry := binary.BigEndian.AppendUint64([]byte{format, 0, 0, 0, 0}, term)
+	for _, command := range commands {
+		entry = append(binary.BigEndian.AppendUint32(entry, uint32(len(command))), command...)
+	}
+	binary.BigEndian.PutUint32(entry[sumAt:], crc32.ChecksumIEEE(entry[termAt:]))
+	return entry
 }
 
-func commandsOf(entry []byte) (commands [][]byte, err error) {
+func decodeEntry(entry []byte) (term uint64, commands [][]byte, err error) {
 	if err := checkFormat(entry); err != nil {
-		return nil, err
+		return 0, nil, err
 	}
-	for rest := entry[1:]; len(rest) > 0; {
-		if len(rest) < lengthBytes {
-			return nil, errCutShort
-		}
+	if len(entry) < commandsAt || binary.BigEndian.Uint32(entry[sumAt:]) != crc32.ChecksumIEEE(entry[termAt:]) {
+		return 0, nil, errors.New("it is damaged" + adviceOnDamage)
+	}
+	for rest := entry[commandsAt:]; len(rest) > 0; {
 		end := lengthBytes + int(binary.BigEndian.Uint32(rest))
-		if end > len(rest) {
-			return nil, errCutShort
-		}
 		commands, rest = append(commands, rest[lengthBytes:end]), rest[end:]
 	}
-	return commands, nil
+	return binary.BigEndian.Uint64(entry[termAt:]), commands, nil
 }

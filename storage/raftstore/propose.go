@@ -2,7 +2,10 @@ package raftstore
 
 import (
 	"context"
-	"fmt"
+	"errors"
+	"time"
+
+	"github.com/hashicorp/raft"
 
 	"github.com/muster-sched/muster/internal/batch"
 )
@@ -14,75 +17,63 @@ type proposal[Result any] struct {
 	command []byte
 	done    chan struct{}
 	result  Result
-	err     error
 }
 
 // Propose appends commands to the log, in order, and returns their results once they are applied here. After an error,
-// any of them may yet take effect.
-func (s *Store[Result]) Propose(ctx context.Context, commands ...[]byte) ([]Result, error) {
-	if len(commands) == 0 {
-		return nil, context.Cause(s.life)
-	}
+// the first few of them may yet take effect, or all.
+func (t *Term[Result]) Propose(ctx context.Context, commands ...[]byte) ([]Result, error) {
 	proposals := make([]*proposal[Result], len(commands))
 	for i, command := range commands {
 		proposals[i] = &proposal[Result]{command: command, done: make(chan struct{})}
 	}
-	s.proposals.Put(proposals...)
+	t.proposals.Put(proposals...)
 
 	results := make([]Result, len(commands))
 	for i, p := range proposals {
 		select {
 		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-s.life.Done():
-			return nil, context.Cause(s.life)
+			return nil, context.Cause(ctx)
+		case <-t.life.Done():
+			return nil, context.Cause(t.life)
 		case <-p.done:
+			results[i] = p.result
 		}
-		if p.err != nil {
-			return nil, p.err
-		}
-		results[i] = p.result
 	}
 	return results, nil
 }
 
-// write turns proposals into entries, one entry at a time.
-func (s *Store[Result]) write() {
-	defer close(s.written)
+// write turns proposals into entries, one entry at a time. It gives up at the first that fails, or commands would skip
+// others; that is when the Term is about to end.
+func (t *Term[Result]) write() {
 	for {
 		select {
-		case <-s.life.Done():
+		case <-t.life.Done():
 			return
-		case <-s.proposals.Ready():
+		case <-t.proposals.Ready():
 		}
-		var err error // once an entry fails, so must those behind it, or commands would skip others
-		for entry := range batch.Split(s.proposals.Take(), entryBytes, func(p *proposal[Result]) int { return lengthBytes + len(p.command) }) {
-			if err == nil {
-				err = s.commit(entry)
-			}
-			for _, p := range entry {
-				p.err = err
-				close(p.done)
+		for entry := range batch.Split(t.proposals.Take(), entryBytes, func(p *proposal[Result]) int { return lengthBytes + len(p.command) }) {
+			if !t.commit(entry) {
+				return
 			}
 		}
 	}
 }
 
-func (s *Store[Result]) commit(entry []*proposal[Result]) error {
-	data := []byte{format}
-	for _, p := range entry {
-		data = appendCommand(data, p.command)
+func (t *Term[Result]) commit(entry []*proposal[Result]) bool {
+	commands := make([][]byte, len(entry))
+	for i, p := range entry {
+		commands[i] = p.command
 	}
-	future := s.raft.Apply(data, 0)
-	if err := future.Error(); err != nil {
-		return fmt.Errorf("cannot write to the log: %w", err)
+	data := encodeEntry(t.number, commands)
+	future := t.store.raft.Apply(data, 0)
+	for errors.Is(future.Error(), raft.ErrLeadershipTransferInProgress) { // which may come to nothing
+		time.Sleep(10 * time.Millisecond)
+		future = t.store.raft.Apply(data, 0)
 	}
 	results, ok := future.Response().([]Result)
-	if !ok {
-		return context.Cause(s.life)
+	for i, result := range results {
+		entry[i].result = result
+		close(entry[i].done)
 	}
-	for i, p := range entry {
-		p.result = results[i]
-	}
-	return nil
+	return ok
 }

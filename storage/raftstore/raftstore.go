@@ -1,33 +1,30 @@
 // Package raftstore keeps a state machine in a Raft log with snapshots. It knows nothing of what the commands mean.
 //
-// A command is acknowledged only once it is on disk and applied. Commands that arrive while an entry is being written
-// share the next one, which is what makes the log fast.
+// A command is acknowledged only once it is on the disks of a quorum, and applied. Commands that arrive while an entry
+// is being written share the next one, which is what makes the log fast.
+//
+// A Store opens no port. Its caller connects it to its peers, through Config.Dial at one end and Accept at the other.
 package raftstore
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
-	"path/filepath"
+	"net"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	"go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
-
-	"github.com/muster-sched/muster/internal/mailbox"
 )
 
-// Machine is the replicated state. Its methods are called one at a time.
+// Machine is the replicated state. Its methods are called one at a time, and an error stops the Store.
 type Machine[Result any] interface {
-	// Apply carries out the commands of one entry, and returns a result for each. An error stops the Store.
+	// Apply carries out the commands of one entry, and returns a result for each.
 	Apply(commands [][]byte) ([]Result, error)
 	// Snapshot returns a function that writes the state as it is now, and that may run beside later calls.
 	Snapshot() func(io.Writer) error
@@ -38,116 +35,131 @@ type Machine[Result any] interface {
 // Config says where a Store lives.
 type Config struct {
 	Dir string
-	Log *slog.Logger
+	// Address is what its peers dial.
+	Address string
+	// Dial returns a connection whose other end is given to that server's Accept.
+	Dial func(context.Context, Server) (net.Conn, error)
+	Log  *slog.Logger
+}
+
+// Server is one member of a Raft cluster.
+type Server struct {
+	ID, Address string
+	Voter       bool
+}
+
+// target has the id too, since a new server may take the address of one that is not yet removed.
+func (s Server) target() raft.ServerAddress { return raft.ServerAddress(s.ID + "@" + s.Address) }
+
+func serverAt(target raft.ServerAddress) Server {
+	id, address, _ := strings.Cut(string(target), "@")
+	return Server{id, address, true}
 }
 
 // Store is one server's copy of the log.
 type Store[Result any] struct {
-	id        string
+	self      Server
 	raft      *raft.Raft
-	db        *raftboltdb.BoltStore
-	proposals *mailbox.Box[*proposal[Result]]
+	disk      *disk
+	transport *transport
 
-	life    context.Context //nolint:containedctx // It is the Store's lifetime, and carries why that ended.
-	end     context.CancelCauseFunc
-	written chan struct{} // closed when the writer has returned
+	life context.Context //nolint:containedctx // It is the Store's lifetime, and carries why that ended.
+	end  context.CancelCauseFunc
+
+	mu   sync.Mutex
+	term *Term[Result]
 }
-
-var errClosed = errors.New("the log is closed")
 
 // Open opens the Store in a directory, or makes one, and restores the machine from its latest snapshot.
 func Open[Result any](cfg Config, machine Machine[Result]) (*Store[Result], error) {
-	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
-		return nil, err
-	}
-	options := &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType}
-	db, err := raftboltdb.New(raftboltdb.Options{Path: filepath.Join(cfg.Dir, "raft.db"), BoltOptions: options})
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("data directory %s is in use; stop the broker that has it, or choose another", cfg.Dir)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot open the log in %s: %w", cfg.Dir, err)
-	}
-	s := &Store[Result]{db: db, proposals: mailbox.New[*proposal[Result]](), written: make(chan struct{})}
+	s := new(Store[Result])
 	s.life, s.end = context.WithCancelCause(context.Background())
-	if err := s.start(cfg, machine); err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot open the log in %s: %w", cfg.Dir, err), db.Close())
+	s.disk = &disk{dir: cfg.Dir, fail: s.end}
+	err := guard(func() error { return s.start(cfg, machine) })
+	if err = cmp.Or(context.Cause(s.life), err); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot open data directory %s: %w", cfg.Dir, err), s.Close())
 	}
-	go s.write()
+	// The filter serves as a callback. Unlike a channel it misses nothing, and runs before Raft goes on.
+	s.raft.RegisterObserver(raft.NewObserver(nil, false, func(o *raft.Observation) bool {
+		if _, ok := o.Data.(raft.LeaderObservation); ok {
+			s.followLeader()
+		}
+		return false
+	}))
+	s.followLeader()
 	return s, nil
 }
 
 func (s *Store[Result]) start(cfg Config, machine Machine[Result]) error {
-	stored, err := s.constant("muster.format", string(rune(format)))
-	if err != nil {
+	if err := s.disk.open(); err != nil {
 		return err
 	}
-	if err := checkFormat([]byte(stored)); err != nil {
-		return err
-	}
-	// The id is made with the directory, so that an emptied server is a new one and cannot vote twice in a term.
-	if s.id, err = s.constant("muster.id", strings.ToLower(rand.Text()[:12])); err != nil {
-		return err
-	}
-
+	s.self = Server{s.disk.id, cfg.Address, true}
 	c := raft.DefaultConfig()
-	c.LocalID = raft.ServerID(s.id)
-	c.Logger = hclog.FromStandardLogger(slog.NewLogLogger(cfg.Log.Handler(), slog.LevelWarn), &hclog.LoggerOptions{Name: "raft", Level: hclog.Error})
+	c.LocalID, c.Logger, c.ShutdownOnRemove = raft.ServerID(s.self.ID), hclog.NewNullLogger(), false
 	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = 250*time.Millisecond, 250*time.Millisecond, 250*time.Millisecond
-	// Entries are large, so far fewer are kept than by default.
-	c.SnapshotInterval, c.SnapshotThreshold, c.TrailingLogs = 15*time.Second, 4096, 1024
-
-	const keptSnapshots = 2
-	snapshots, err := raft.NewFileSnapshotStoreWithLogger(cfg.Dir, keptSnapshots, c.Logger)
+	// Entries are large, so far fewer are kept, cached and sent at once than is usual.
+	c.SnapshotInterval, c.SnapshotThreshold, c.TrailingLogs, c.MaxAppendEntries = 15*time.Second, 4096, 1024, 8
+	cache, err := raft.NewLogCache(32, s.disk)
 	if err != nil {
 		return err
 	}
-	// A server that is alone talks to nobody, so it opens no port.
-	_, transport := raft.NewInmemTransport(raft.ServerAddress(s.id))
-	s.raft, err = raft.NewRaft(c, &fsm[Result]{machine: machine, fail: s.end}, s.db, s.db, snapshots, transport)
+	s.transport = newTransport(s.self, cfg.Dial, s.replicates)
+	s.raft, err = raft.NewRaft(c, &fsm[Result]{machine: machine, log: cfg.Log, fail: s.end}, cache, s.disk, s.disk.snapshots, s.transport)
 	return err
 }
 
-// constant returns the value that a key was first given.
-func (s *Store[Result]) constant(key, fresh string) (string, error) {
-	value, err := s.db.Get([]byte(key))
-	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
-		return fresh, s.db.Set([]byte(key), []byte(fresh))
+// Self returns this server.
+func (s *Store[Result]) Self() Server { return s.self }
+
+// Accept serves a connection that a peer has dialled.
+func (s *Store[Result]) Accept(conn net.Conn) { s.transport.links.hand(conn) }
+
+// Servers returns the Raft cluster as far as this server knows it. There are none until it has joined one.
+func (s *Store[Result]) Servers() (servers []Server) {
+	for _, member := range s.raft.GetConfiguration().Configuration().Servers {
+		server := serverAt(member.Address)
+		server.Voter = member.Suffrage == raft.Voter
+		servers = append(servers, server)
 	}
-	return string(value), err
+	return servers
 }
 
-// ID returns this server's Raft id.
-func (s *Store[Result]) ID() string { return s.id }
-
-// Empty reports whether the Store belongs to no Raft cluster yet.
-func (s *Store[Result]) Empty() bool { return s.raft.LastIndex() == 0 }
-
-// Bootstrap makes an empty Store the first server of a new cluster. The caller must see to it that only one ever is.
-func (s *Store[Result]) Bootstrap() error {
-	return s.raft.BootstrapCluster(raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(s.id), Address: raft.ServerAddress(s.id)}}}).Error()
-}
-
-// AwaitLeadership returns nil when this server leads. Only one caller may wait at a time.
-func (s *Store[Result]) AwaitLeadership(ctx context.Context) error {
-	for s.raft.State() != raft.Leader {
-		select {
-		case <-s.raft.LeaderCh():
-		case <-s.life.Done():
-			return context.Cause(s.life)
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+// Bootstrap founds a Raft cluster of empty servers, this one among them. The caller must see to it that only one does.
+func (s *Store[Result]) Bootstrap(servers []Server) error {
+	var founders raft.Configuration
+	for _, server := range servers {
+		founders.Servers = append(founders.Servers, raft.Server{ID: raft.ServerID(server.ID), Address: server.target()})
 	}
-	return nil
+	return await(s.life, func() raft.Future { return s.raft.BootstrapCluster(founders) })
 }
 
-// Snapshot takes a snapshot now. The Store also takes them by itself.
-func (s *Store[Result]) Snapshot() error { return s.raft.Snapshot().Error() }
+// await does not count on an answer, since Raft leaves some futures open when it stops.
+func await(ctx context.Context, start func() raft.Future) error {
+	answer := make(chan error, 1)
+	go func() { answer <- start().Error() }()
+	select {
+	case err := <-answer:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Err returns why the Store cannot go on, or nil. Its last Term ends with it.
+func (s *Store[Result]) Err() error { return context.Cause(s.life) }
 
 // Close stops the server and frees its directory.
-func (s *Store[Result]) Close() error {
-	s.end(errClosed)
-	<-s.written
-	return errors.Join(s.raft.Shutdown().Error(), s.db.Close())
+func (s *Store[Result]) Close() (err error) {
+	s.end(errors.New("the log is closed"))
+	if s.transport != nil {
+		err = s.transport.Close()
+	}
+	if s.raft != nil {
+		err = errors.Join(err, s.raft.Shutdown().Error())
+	}
+	if s.disk.BoltStore != nil {
+		err = errors.Join(err, s.disk.Close())
+	}
+	return err
 }

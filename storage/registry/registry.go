@@ -1,4 +1,5 @@
-// Package registry keeps, in etcd, who is there: which brokers are up, and which one founded the federation.
+// Package registry keeps, in etcd, who is there: which brokers are up, which one founded the federation, and which
+// agent of each cluster holds its lease.
 //
 // Raft is the only truth, so nothing here is needed to go on scheduling. What etcd loses is written again.
 package registry
@@ -6,7 +7,6 @@ package registry
 import (
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -16,14 +16,13 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/concurrency"
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
 )
 
 const (
-	founderKey   = "/muster/founder"
-	brokerPrefix = "/muster/brokers/"
-
 	timeout      = 5 * time.Second
-	leaseSeconds = 10
+	leaseSeconds = 5
 )
 
 // Config says how to reach etcd.
@@ -33,81 +32,84 @@ type Config struct {
 	TLS *tls.Config
 }
 
-// Broker is what a broker says of itself.
-type Broker struct {
-	ID      string `json:"id"`
-	Address string `json:"address"`
-}
-
 // Registry is a connection to etcd.
 type Registry struct {
 	etcd *clientv3.Client
+	log  *slog.Logger
 }
 
 // Open returns at once, whether or not etcd answers.
-func Open(cfg Config) (*Registry, error) {
-	etcd, err := clientv3.New(clientv3.Config{Endpoints: cfg.Endpoints, TLS: cfg.TLS, Logger: zap.NewNop()})
+func Open(cfg Config, log *slog.Logger) (*Registry, error) {
+	redial := backoff.DefaultConfig
+	redial.BaseDelay, redial.MaxDelay = 100*time.Millisecond, time.Second
+	etcd, err := clientv3.New(clientv3.Config{
+		Endpoints: cfg.Endpoints, TLS: cfg.TLS, Logger: zap.NewNop(),
+		DialOptions: []grpc.DialOption{grpc.WithConnectParams(grpc.ConnectParams{Backoff: redial, MinConnectTimeout: timeout})},
+	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot use etcd: %w", err)
 	}
-	return &Registry{etcd}, nil
+	return &Registry{etcd, log}, nil
 }
 
 // Close ends the connection.
 func (r *Registry) Close() error { return r.etcd.Close() }
 
-// Found names a broker as the founder, unless one is named already, and returns the one that is. Only that one may
-// bootstrap Raft. A founder that dies before it has done so gets the same answer when it asks again.
-func (r *Registry) Found(ctx context.Context, id string) (founder string, err error) {
+func (r *Registry) unreachable(err error) error {
+	return fmt.Errorf("cannot reach etcd at %s: %w", strings.Join(r.etcd.Endpoints(), ", "), err)
+}
+
+// claim gives a key a value unless it has one, and returns the value that it has.
+func (r *Registry) claim(ctx context.Context, key, value string, options ...clientv3.OpOption) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	reply, err := r.etcd.Txn(ctx).
-		If(clientv3.Compare(clientv3.CreateRevision(founderKey), "=", 0)).
-		Then(clientv3.OpPut(founderKey, id)).
-		Else(clientv3.OpGet(founderKey)).
+		If(clientv3.Compare(clientv3.CreateRevision(key), "=", 0)).
+		Then(clientv3.OpPut(key, value, options...)).
+		Else(clientv3.OpGet(key)).
 		Commit()
 	switch {
 	case err != nil:
-		return "", fmt.Errorf("cannot reach etcd at %s: %w", strings.Join(r.etcd.Endpoints(), ", "), err)
+		return "", r.unreachable(err)
 	case reply.Succeeded:
-		return id, nil
+		return value, nil
 	}
 	return string(reply.Responses[0].GetResponseRange().GetKvs()[0].GetValue()), nil
 }
 
-// Register keeps a broker that has Raft state listed until ctx ends.
-func (r *Registry) Register(ctx context.Context, self Broker, log *slog.Logger) {
+// leased runs hold under one lease after another, until ctx ends. Each run's context ends with its lease.
+func (r *Registry) leased(ctx context.Context, hold func(context.Context, *concurrency.Session) error) {
 	for {
-		err := r.hold(ctx, self)
-		if ctx.Err() != nil {
-			return
-		}
-		log.Warn("this broker is not registered, and schedules all the same", "error", err)
+		err := r.lease(ctx, hold)
 		select {
 		case <-ctx.Done():
-		case <-time.After(timeout):
+			return
+		case <-time.After(time.Second):
+			r.log.Warn("no lease in etcd; what is connected carries on", "error", err)
 		}
 	}
 }
 
-// hold lists a broker for as long as one lease lasts.
-func (r *Registry) hold(ctx context.Context, self Broker) error {
-	// If etcd was wiped, this keeps an empty broker from founding a second federation.
-	if _, err := r.Found(ctx, self.ID); err != nil {
-		return err
-	}
-	value, err := json.Marshal(self)
+func (r *Registry) lease(ctx context.Context, hold func(context.Context, *concurrency.Session) error) error {
+	granting, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	grant, err := r.etcd.Grant(granting, leaseSeconds)
 	if err != nil {
-		return err
+		return r.unreachable(err)
 	}
-	session, err := concurrency.NewSession(r.etcd, concurrency.WithContext(ctx), concurrency.WithTTL(leaseSeconds))
+	defer func() { // so that a successor need not wait for it to run out
+		revoking, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		_, _ = r.etcd.Revoke(revoking, grant.ID)
+	}()
+	session, err := concurrency.NewSession(r.etcd, concurrency.WithContext(ctx), concurrency.WithLease(grant.ID))
 	if err != nil {
 		return err
 	}
 	defer session.Orphan()
-	if _, err := r.etcd.Put(ctx, brokerPrefix+self.ID, string(value), clientv3.WithLease(session.Lease())); err != nil {
+	if err := hold(session.Ctx(), session); err != nil {
 		return err
 	}
 	<-session.Done()
-	return errors.New("its lease in etcd has run out")
+	return errors.New("it has run out")
 }

@@ -1,4 +1,5 @@
-// Package api serves the admin API. It turns writes into commands, and answers reads from the latest round.
+// Package api serves the admin API for one term of a leader. It turns writes into commands, and answers reads from the
+// latest round.
 package api
 
 import (
@@ -8,15 +9,13 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
-	"github.com/muster-sched/muster/broker/internal/latest"
+	"github.com/muster-sched/muster/broker/internal/leader"
 	"github.com/muster-sched/muster/broker/internal/replica"
+	"github.com/muster-sched/muster/broker/internal/roster"
 	"github.com/muster-sched/muster/federation"
-	"github.com/muster-sched/muster/internal/bus"
-	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
+	"github.com/muster-sched/muster/proto/peerv1"
 )
 
 const (
@@ -26,12 +25,8 @@ const (
 
 // Config is what the API works with.
 type Config struct {
-	Replica *replica.Replica
-	// Round is the leader's latest, and nil before its first.
-	Round *latest.Value[*federation.Round]
-	Bus   *bus.Conn
-	// Address is where this broker listens.
-	Address string
+	*leader.Leader
+	Roster *roster.Roster
 }
 
 type server struct {
@@ -45,27 +40,26 @@ type server struct {
 func New(cfg Config) *grpc.Server {
 	s := grpc.NewServer(grpc.MaxRecvMsgSize(maxRequestBytes))
 	musterv1.RegisterAdminServer(s, &server{Config: cfg})
+	peerv1.RegisterPeerServer(s, cfg.Roster)
 	return s
 }
 
-// round returns a round that has seen every write that was acknowledged before the call.
-func (s *server) round(ctx context.Context) (*federation.Round, error) {
-	index := s.Replica.View.Get().Index()
-	return s.Round.Await(ctx, func(r *federation.Round) bool { return r != nil && r.View().Index() >= index })
-}
-
-// view is round for those who need no reasons or shares, and so need wait only until the log has been replayed.
+// view returns a View that has every write that was acknowledged before the call, by any broker.
 func (s *server) view(ctx context.Context) (*federation.View, error) {
-	_, err := s.Round.Await(ctx, func(r *federation.Round) bool { return r != nil })
-	return s.Replica.View.Get(), err
+	if err := s.Term.Verify(ctx); err != nil {
+		return nil, replica.Status(err)
+	}
+	return s.Replica.View.Get(), nil
 }
 
-func (s *server) commit(ctx context.Context, commands ...*logv1.Command) ([]replica.Result, error) {
-	results, err := s.Replica.Commit(ctx, commands...)
+// round is view for those who need reasons or shares.
+func (s *server) round(ctx context.Context) (*federation.Round, error) {
+	view, err := s.view(ctx)
 	if err != nil {
-		return nil, status.Errorf(codes.Unavailable, "the request may or may not have taken effect: %v", err)
+		return nil, err
 	}
-	return results, nil
+	index := view.Index()
+	return s.Round.Await(ctx, func(r *federation.Round) bool { return r != nil && r.View().Index() >= index })
 }
 
 func refuse(kind musterv1.Refusal_Kind, format string, args ...any) error {

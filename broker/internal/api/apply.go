@@ -1,14 +1,14 @@
 package api
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
-	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"strconv"
 
-	"github.com/muster-sched/muster/broker/internal/auth"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-sched/muster/broker/internal/replica"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/batch"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -16,35 +16,32 @@ import (
 )
 
 func (s *server) Apply(ctx context.Context, req *musterv1.ApplyRequest) (*musterv1.ApplyResponse, error) {
-	// Each job keeps the id, so its length is not left to the caller.
-	sum := sha256.Sum256([]byte(cmp.Or(req.GetRequestId(), rand.Text())))
-	request := hex.EncodeToString(sum[:12])
-	if err := check(req.GetDocuments(), request); err != nil {
+	w := s.begin(ctx)
+	if err := check(req.GetDocuments(), "job-"+hex.EncodeToString(w.seed[:7])); err != nil {
 		return nil, err
 	}
 	var commands []*logv1.Command
 	for docs := range batch.Messages(req.GetDocuments()) {
-		submit := &logv1.Submit{Owner: auth.Caller(ctx), Request: request, Rerun: req.GetRerun(), Documents: docs}
-		commands = append(commands, &logv1.Command{Op: &logv1.Command_Submit{Submit: submit}})
+		commands = append(commands, w.sign(&logv1.Command{Op: &logv1.Command_Submit{Submit: &logv1.Submit{Rerun: req.GetRerun(), Documents: docs}}}))
 	}
 
 	if len(commands) > 1 {
 		s.writing.Lock()
 		defer s.writing.Unlock()
+		view, err := s.view(ctx)
+		if err == nil {
+			err = try(view.Fork(), commands)
+		}
+		if err != nil {
+			return nil, err
+		}
 	} else {
 		s.writing.RLock()
 		defer s.writing.RUnlock()
 	}
-	view, err := s.view(ctx)
-	if err == nil && len(commands) > 1 {
-		err = try(view.Fork(), commands)
-	}
+	results, err := replica.Commit(ctx, s.Term, commands...)
 	if err != nil {
-		return nil, err
-	}
-	results, err := s.commit(ctx, commands...)
-	if err != nil {
-		return nil, err
+		return nil, replica.Status(err)
 	}
 	response := new(musterv1.ApplyResponse)
 	for _, result := range results {
@@ -56,19 +53,24 @@ func (s *server) Apply(ctx context.Context, req *musterv1.ApplyRequest) (*muster
 	return response, nil
 }
 
-// check keeps bad documents out of the log. It names the jobs that have no name after the request, so that a request
-// that is sent again finds the jobs that it made.
-func check(docs []*musterv1.Document, request string) error {
+// check keeps bad documents out of the log, and names the jobs that have no name.
+func check(docs []*musterv1.Document, name string) error {
+	type identity struct{ job, queue, cluster string }
+	seen := make(map[identity]int, len(docs))
 	for i, doc := range docs {
 		if job := doc.GetJob(); job != nil && job.GetName() == "" {
-			job.Name = "job-" + request[:14]
-			if len(docs) > 1 {
+			if job.Name = name; len(docs) > 1 {
 				job.Name += "-" + strconv.Itoa(i+1)
 			}
 		}
 		if err := federation.Check(doc); err != nil {
 			return shift(err, i)
 		}
+		id := identity{doc.GetJob().GetName(), doc.GetQueue().GetName(), doc.GetCluster().GetName()}
+		if earlier, twice := seen[id]; twice && !proto.Equal(doc, docs[earlier]) {
+			return &musterv1.Refusal{Document: int32(i), Field: "name", Message: fmt.Sprintf("is that of document %d too, which says otherwise; rename or remove one", earlier+1)}
+		}
+		seen[id] = i
 	}
 	return nil
 }

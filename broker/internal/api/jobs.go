@@ -2,15 +2,11 @@ package api
 
 import (
 	"context"
-	"encoding/binary"
-	"maps"
-	"slices"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-sched/muster/broker/internal/auth"
 	"github.com/muster-sched/muster/federation"
-	"github.com/muster-sched/muster/internal/batch"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -41,36 +37,13 @@ func (s *server) CancelJobs(ctx context.Context, req *musterv1.CancelJobsRequest
 	if proto.Size(req.GetSelector()) == 0 {
 		return nil, refuse(musterv1.Refusal_Invalid, "nothing is selected; name jobs, a queue or labels")
 	}
-	view, jobs, err := s.cancel(ctx, req.GetSelector())
-	if err != nil {
-		return nil, err
-	}
-	response := new(musterv1.CancelJobsResponse)
-	for _, id := range slices.Sorted(maps.Keys(jobs)) {
-		response.Cancelled = append(response.Cancelled, view.Job(id).GetName())
-	}
-	return response, nil
+	cancelled, err := s.begin(ctx).cancel(ctx, req.GetSelector())
+	return &musterv1.CancelJobsResponse{Cancelled: names(cancelled)}, err
 }
 
-// cancel returns the selected jobs that had not finished, and a View from before it cancelled them.
-func (s *server) cancel(ctx context.Context, selector *musterv1.JobSelector) (*federation.View, jobSet, error) {
-	view, jobs, err := s.selected(ctx, selector)
-	if err != nil {
-		return nil, nil, err
-	}
-	for id := range view.Ended(nil, jobs) {
-		delete(jobs, id)
-	}
-	ids := make([]uint64, 0, len(jobs))
-	for _, id := range slices.Sorted(maps.Keys(jobs)) {
-		ids = append(ids, uint64(id))
-	}
-	var commands []*logv1.Command
-	for part := range slices.Chunk(ids, batch.CommandBytes/binary.MaxVarintLen64) {
-		commands = append(commands, &logv1.Command{Op: &logv1.Command_Cancel{Cancel: &logv1.Cancel{Jobs: part}}})
-	}
-	_, err = s.commit(ctx, commands...)
-	return view, jobs, err
+// cancel returns the selected jobs that had not finished.
+func (w *write) cancel(ctx context.Context, selector *musterv1.JobSelector) ([]*musterv1.Applied, error) {
+	return w.commit(ctx, &logv1.Command{Op: &logv1.Command_Cancel{Cancel: &logv1.Cancel{Selector: selector}}})
 }
 
 func (s *server) WaitJobs(ctx context.Context, req *musterv1.WaitJobsRequest) (*musterv1.WaitJobsResponse, error) {

@@ -90,8 +90,7 @@ func (s *server) ListBrokers(ctx context.Context, req *musterv1.ListRequest) (*m
 	if _, err := s.view(ctx); err != nil {
 		return nil, err
 	}
-	self := &musterv1.Broker{Name: s.Replica.ID(), Address: s.Address, Status: &musterv1.BrokerStatus{Role: musterv1.BrokerStatus_Leader}}
-	p, err := list("broker", req, slices.Values([]*musterv1.Broker{self}), (*musterv1.Broker).GetName)
+	p, err := list("broker", req, slices.Values(s.Roster.Brokers()), (*musterv1.Broker).GetName)
 	return &musterv1.ListBrokersResponse{Items: p.items, NextPageToken: p.next}, err
 }
 

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -43,16 +44,18 @@ func (s *server) Logs(req *musterv1.LogsRequest, stream grpc.ServerStreamingServ
 		return err
 	}
 
-	for t := (tail{s, stream, id, attempt, map[int32]int64{}}); ; {
+	t := tail{s, stream, id, cmp.Or(req.GetAfter().GetAttempt(), attempt), map[int32]int64{}}
+	for maps.Copy(t.offsets, req.GetAfter().GetOffsets()); ; {
 		// The job is read before its output, so the copy that follows an attempt's end is complete.
 		view := s.Replica.View.Get()
-		job, pods := view.Job(id).GetStatus(), view.Pods(id, t.attempt)
+		job := view.Job(id).GetStatus()
+		pods, agents := view.Pods(id, t.attempt)
 		over := job == nil || job.GetState().Finished()
 		ended := over || t.attempt < job.GetAttempt() || t.attempt == job.GetAttempt() && job.GetState() == musterv1.JobStatus_Pending
 		if req.Rank != nil {
 			pods = slices.DeleteFunc(pods, func(pod *musterv1.Pod) bool { return pod.GetRank() != req.GetRank() })
 		}
-		unreachable, err := t.copy(ctx, pods)
+		unreachable, err := t.copy(ctx, pods, agents)
 		switch {
 		case err != nil:
 			return err
@@ -96,13 +99,13 @@ func firstAttempt(job *musterv1.Job, req *musterv1.LogsRequest) (int32, error) {
 }
 
 // copy sends what the pods have written since the last call. It goes on past a cluster that does not answer.
-func (t *tail) copy(ctx context.Context, pods []*musterv1.Pod) (unreachable, err error) {
+func (t *tail) copy(ctx context.Context, pods []*musterv1.Pod, agents map[string]string) (unreachable, err error) {
 	down := map[string]bool{}
 	for _, pod := range pods {
 		rank, cluster := pod.GetRank(), pod.GetCluster()
 		// The first reply fixes the end, so that a pod that never stops writing does not starve the others.
 		for end := int64(-1); !down[cluster] && (end < 0 || t.offsets[rank] < end); {
-			reply, err := t.Bus.Output(ctx, cluster, &busv1.OutputRequest{Job: uint64(t.job), Attempt: t.attempt, Rank: rank, Offset: t.offsets[rank]})
+			reply, err := t.Bus.Output(ctx, cluster, agents[cluster], &busv1.OutputRequest{Job: uint64(t.job), Attempt: t.attempt, Rank: rank, Offset: t.offsets[rank]})
 			if err != nil {
 				down[cluster] = true
 				unreachable = cmp.Or(unreachable, status.Errorf(codes.FailedPrecondition, "cannot read the output in cluster %s: %v", cluster, err))

@@ -23,81 +23,108 @@ import (
 // Config is what a leader works with.
 type Config struct {
 	Replica  *replica.Replica
+	Term     *replica.Term
 	Bus      *bus.Conn
 	Settings federation.Settings
 	// Silence is how long an agent may go unheard.
 	Silence time.Duration
-	// Round receives each round.
-	Round *latest.Value[*federation.Round]
 }
 
-type term struct {
+// Leader leads for one term.
+type Leader struct {
 	Config
+	// Round is the latest, and nil before the first.
+	Round *latest.Value[*federation.Round]
+	// Differences says how the clusters differ from the backup, while the federation is paused.
+	Differences *latest.Value[[]string]
+
 	agents  *protocol.Leader
 	planner *federation.Planner
 	ups     <-chan bus.Message[*busv1.Up]
 	ticks   <-chan time.Time
-	round   *federation.Round
 }
 
-// Run leads for one term. It returns when ctx ends or the log takes no more.
-func Run(ctx context.Context, cfg Config) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+// Begin returns once the Replica shows all that earlier terms committed. The context must end with the term.
+func Begin(ctx context.Context, cfg Config) (*Leader, error) {
 	ups, err := cfg.Bus.Ups(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	// Once this is applied, so is all that earlier terms committed.
 	lead := &logv1.Lead{Federation: strings.ToLower(rand.Text())}
-	if _, err := cfg.Replica.Commit(ctx, &logv1.Command{Op: &logv1.Command_Lead{Lead: lead}}); err != nil {
-		return err
+	if _, err := replica.Commit(ctx, cfg.Term, &logv1.Command{Op: &logv1.Command_Lead{Lead: lead}}); err != nil {
+		return nil, err
 	}
-	t := term{
-		Config: cfg, agents: protocol.NewLeader(cfg.Replica.View.Get(), cfg.Silence), planner: federation.NewPlanner(cfg.Settings),
-		ups: ups, ticks: time.Tick(protocol.TickInterval),
-	}
+	agents := protocol.NewLeader(cfg.Replica.View.Get(), cfg.Silence)
+	return &Leader{
+		Config: cfg, Round: latest.New[*federation.Round](nil), Differences: latest.New(agents.Differences()),
+		agents: agents, planner: federation.NewPlanner(cfg.Settings), ups: ups, ticks: time.Tick(protocol.TickInterval),
+	}, nil
+}
+
+// Run returns when ctx ends or the log takes no more.
+func (l *Leader) Run(ctx context.Context) error {
 	for ctx.Err() == nil {
-		view, changed := t.Replica.View.Watch()
-		for _, out := range t.agents.Advance(view) {
-			t.Bus.SendDown(out.Cluster, out.Down)
+		view, changed := l.Replica.View.Watch()
+		if err := l.publish(ctx, view); err != nil {
+			return err
 		}
-		commands := t.plan(view)
+		commands := l.plan(view)
 		if len(commands) == 0 {
-			commands = t.wait(ctx, changed)
+			commands = l.wait(ctx, changed)
 		}
-		if _, err := t.Replica.Commit(ctx, append(commands, t.gather()...)...); err != nil {
+		if _, err := replica.Commit(ctx, l.Term, append(commands, l.gather()...)...); err != nil {
 			return err
 		}
 	}
-	return ctx.Err()
+	return context.Cause(ctx)
+}
+
+func (l *Leader) publish(ctx context.Context, view *federation.View) error {
+	l.send(l.agents.Advance(view))
+	if view.Paused() {
+		l.Differences.Set(l.agents.Differences())
+	}
+	if !l.agents.Owes() {
+		return nil
+	}
+	err := l.Term.Verify(ctx)
+	if err == nil {
+		l.send(l.agents.Answers())
+	}
+	return err
+}
+
+func (l *Leader) send(messages []protocol.Outgoing) {
+	for _, out := range messages {
+		l.Bus.SendDown(out.Cluster, out.Down)
+	}
 }
 
 // plan runs a round if one is due.
-func (t *term) plan(view *federation.View) []*logv1.Command {
+func (l *Leader) plan(view *federation.View) []*logv1.Command {
 	now := time.Now()
-	if last := t.round; last != nil && last.View().Index() == view.Index() && (last.Next().IsZero() || now.Before(last.Next())) {
+	if last := l.Round.Get(); last != nil && last.View().Index() == view.Index() && (last.Next().IsZero() || now.Before(last.Next())) {
 		return nil
 	}
-	t.round = t.planner.Round(view, now)
-	t.Round.Set(t.round)
-	if plan := t.round.Plan(); plan != nil {
+	round := l.planner.Round(view, now)
+	l.Round.Set(round)
+	if plan := round.Plan(); plan != nil {
 		return []*logv1.Command{{Op: &logv1.Command_Plan{Plan: plan}}}
 	}
 	return nil
 }
 
 // wait returns when there is something to do.
-func (t *term) wait(ctx context.Context, changed <-chan struct{}) []*logv1.Command {
+func (l *Leader) wait(ctx context.Context, changed <-chan struct{}) []*logv1.Command {
 	var due <-chan time.Time
-	if next := t.round.Next(); !next.IsZero() {
+	if next := l.Round.Get().Next(); !next.IsZero() {
 		due = time.After(time.Until(next))
 	}
 	select {
-	case up := <-t.ups:
-		return t.agents.Receive(up.Cluster, up.Body)
-	case <-t.ticks:
-		return t.agents.Tick()
+	case up := <-l.ups:
+		return l.agents.Receive(up.Cluster, up.Body)
+	case <-l.ticks:
+		return l.tick()
 	case <-changed:
 	case <-due:
 	case <-ctx.Done():
@@ -106,15 +133,23 @@ func (t *term) wait(ctx context.Context, changed <-chan struct{}) []*logv1.Comma
 }
 
 // gather takes what has come already.
-func (t *term) gather() (commands []*logv1.Command) {
-	for range len(t.ups) {
-		up := <-t.ups
-		commands = append(commands, t.agents.Receive(up.Cluster, up.Body)...)
+func (l *Leader) gather() (commands []*logv1.Command) {
+	for range len(l.ups) {
+		up := <-l.ups
+		commands = append(commands, l.agents.Receive(up.Cluster, up.Body)...)
 	}
 	select {
-	case <-t.ticks:
-		return append(commands, t.agents.Tick()...)
+	case <-l.ticks:
+		return append(commands, l.tick()...)
 	default:
 		return commands
 	}
+}
+
+// tick counts no time in which this broker could have heard nobody.
+func (l *Leader) tick() []*logv1.Command {
+	if !l.Bus.Connected() {
+		return nil
+	}
+	return l.agents.Tick()
 }

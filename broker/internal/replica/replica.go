@@ -2,13 +2,13 @@
 package replica
 
 import (
-	"bufio"
 	"context"
-	"errors"
+	"fmt"
 	"io"
 	"time"
 
-	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-sched/muster/broker/internal/latest"
@@ -25,6 +25,9 @@ type Replica struct {
 	View *latest.Value[*federation.View]
 }
 
+// Term is one of a Replica's.
+type Term = raftstore.Term[Result]
+
 // Result is what became of one command.
 type Result struct {
 	Applied []*musterv1.Applied
@@ -33,8 +36,7 @@ type Result struct {
 
 // Open opens or makes a Replica. Its View catches up with the log once there is a leader.
 func Open(cfg raftstore.Config) (*Replica, error) {
-	m := &machine{state: federation.NewState()}
-	m.view = latest.New(m.state.View())
+	m := newMachine()
 	store, err := raftstore.Open(cfg, m)
 	if err != nil {
 		return nil, err
@@ -43,7 +45,10 @@ func Open(cfg raftstore.Config) (*Replica, error) {
 }
 
 // Commit stamps commands with the time, and returns once they are on disk and applied.
-func (r *Replica) Commit(ctx context.Context, commands ...*logv1.Command) ([]Result, error) {
+func Commit(ctx context.Context, term *Term, commands ...*logv1.Command) ([]Result, error) {
+	if len(commands) == 0 {
+		return nil, nil
+	}
 	now := time.Now().UnixNano()
 	encoded := make([][]byte, len(commands))
 	for i, command := range commands {
@@ -53,55 +58,30 @@ func (r *Replica) Commit(ctx context.Context, commands ...*logv1.Command) ([]Res
 			return nil, err
 		}
 	}
-	return r.Propose(ctx, encoded...)
+	return term.Propose(ctx, encoded...)
 }
 
-type machine struct {
-	state *federation.State
-	view  *latest.Value[*federation.View]
-}
-
-func (m *machine) Apply(commands [][]byte) ([]Result, error) {
-	results := make([]Result, len(commands))
-	for i, data := range commands {
-		command := new(logv1.Command)
-		if err := proto.Unmarshal(data, command); err != nil {
-			return nil, err
-		}
-		results[i].Applied, results[i].Refusal = m.state.Apply(command)
-	}
-	m.view.Set(m.state.View())
-	return results, nil
-}
-
-// Snapshot writes each record after its length.
-func (m *machine) Snapshot() func(io.Writer) error {
-	view := m.state.View()
-	return func(w io.Writer) error {
-		for record := range view.Records() {
-			if _, err := protodelim.MarshalTo(w, record); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-}
-
-func (m *machine) Restore(r io.Reader) error {
-	buffered := bufio.NewReader(r)
-	state, err := federation.Restore(func(yield func(*logv1.Record, error) bool) {
-		for {
-			record := new(logv1.Record)
-			err := protodelim.UnmarshalOptions{MaxSize: -1}.UnmarshalFrom(buffered, record)
-			if errors.Is(err, io.EOF) || !yield(record, err) {
-				return
-			}
-		}
-	})
-	if err != nil {
+// Status makes an error of the log's into one that tells a caller to try again. It leaves a gRPC status as it is.
+func Status(err error) error {
+	if _, ok := status.FromError(err); ok {
 		return err
 	}
-	m.state = state
-	m.view.Set(state.View())
-	return nil
+	return status.Errorf(codes.Unavailable, "the request may or may not have taken effect: %v", err)
+}
+
+// Backup writes a backup of a View.
+func Backup(w io.Writer, view *federation.View) error {
+	return raftstore.WriteBackup(w, snapshot(view))
+}
+
+// Restore makes the data directory of a broker that starts from a backup: alone, in a new epoch, and paused.
+func Restore(backup io.Reader, dir string) error {
+	m := newMachine()
+	if err := raftstore.ReadBackup(backup, m); err != nil {
+		return fmt.Errorf("cannot read the backup: %w", err)
+	}
+	if _, err := m.state.Apply(&logv1.Command{Time: time.Now().UnixNano(), Op: &logv1.Command_Restore{Restore: new(logv1.Restore)}}); err != nil {
+		return err
+	}
+	return raftstore.Seed(dir, m.Snapshot())
 }

@@ -70,6 +70,9 @@ func (f *Fleet) index(v *state.View, record *state.Cluster) *cluster {
 	const degree = 8
 	c := &cluster{Cluster: record, nodes: map[string]*node{}, byFree: btree.NewG(degree, tighter)}
 	for name, stored := range state.Group(v.Nodes, record.Name) {
+		if record.Cordoned(name) {
+			continue
+		}
 		n := &node{stored, name, stored.Capacity}
 		if !f.Idle {
 			n.free = n.Capacity.Plus(-1, v.Load.Get(state.Pair{Group: c.Name, Name: name}))
@@ -80,13 +83,20 @@ func (f *Fleet) index(v *state.View, record *state.Cluster) *cluster {
 	return c
 }
 
+// Cluster is one of the pool.
+type Cluster struct {
+	Name string
+	// Room is that of its nodes that are not cordoned.
+	Room resource.Vector
+}
+
 // Clusters returns the clusters in the pool, by name. Every list by cluster is in this order.
-func (f *Fleet) Clusters() []*state.Cluster {
-	records := make([]*state.Cluster, len(f.clusters))
+func (f *Fleet) Clusters() []Cluster {
+	pool := make([]Cluster, len(f.clusters))
 	for i, c := range f.clusters {
-		records[i] = c.Cluster
+		pool[i] = Cluster{c.Name, c.free}
 	}
-	return records
+	return pool
 }
 
 // Reload reads the load on the slots' nodes from v.

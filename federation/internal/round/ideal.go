@@ -38,7 +38,7 @@ func (r *Round) ideals(i int) (*share.Queue, []int64) {
 	var total int64
 	capacity := make([]int64, len(r.clusters))
 	for c, cluster := range r.clusters {
-		capacity[c] = cluster.Capacity.At(i)
+		capacity[c] = cluster.Room.At(i)
 		total += capacity[c]
 	}
 	root := r.root.claim(i, make([]int64, len(capacity)))

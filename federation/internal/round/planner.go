@@ -20,7 +20,7 @@ type Planner struct {
 	proposed []*logv1.Placement // but for the room that these took
 
 	room, idle place.Fleet
-	clusters   []*state.Cluster
+	clusters   []place.Cluster
 	backlogs   map[string]*backlog  // by leaf queue
 	prospects  map[string]*prospect // by shape key
 }
@@ -29,10 +29,12 @@ type Planner struct {
 func (p *Planner) Round(v *state.View, now state.Time) *Round {
 	p.catchUp(v)
 	r := &Round{View: v, Plan: new(logv1.Plan), clusters: p.clusters, root: p.tree(), budget: planBytes}
-	r.expire(p, now)
-	if r.root.lineUp() {
-		r.root.rank(r.assignIdeals())
-		r.fill(&p.room)
+	if !v.Paused {
+		r.expire(p, now)
+		if r.root.lineUp() {
+			r.root.rank(r.assignIdeals())
+			r.fill(&p.room)
+		}
 	}
 	p.proposed = r.Plan.GetPlacements()
 	return r

@@ -17,6 +17,7 @@ const (
 	QueueMax  = "QueueMax"
 	NoFit     = "NoFit"
 	NeverFits = "NeverFits"
+	Paused    = "Paused"
 )
 
 // A block is why a line stopped. It is put into words only when somebody asks.
@@ -32,6 +33,8 @@ func (r *Round) Reason(job *state.Job) (code, message string) {
 	b, blocked := r.blocked[id]
 	never := r.root.leaf(job.Queue).backlog.never[id]
 	switch {
+	case r.View.Paused:
+		return Paused, "the federation was restored from a backup, and starts nothing until `muster resume`"
 	case never == nil && (!blocked || b.from.Compare(state.Turn{Priority: job.Priority, Job: job.ID}) > 0):
 		return Queued, "it is waiting for its turn"
 	case b.limit.queue != nil:

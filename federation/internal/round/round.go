@@ -16,6 +16,9 @@ const (
 	decisionBytes = 24 // of an expiry, or of a slot without its names
 )
 
+// Agents that are there have reported to a new leader within this time.
+const timeToReport = 3 * time.Second
+
 // Round is the outcome of one round. It does not change once it is returned.
 type Round struct {
 	View *state.View
@@ -23,7 +26,7 @@ type Round struct {
 	// Next is when a timer runs out that the plan does not deal with, or 0.
 	Next state.Time
 
-	clusters []*state.Cluster
+	clusters []place.Cluster
 	root     *queue
 	budget   int
 	blocked  map[state.LineID]block
@@ -54,6 +57,9 @@ func (p *Planner) due(timer state.Timer) state.Time {
 	case timer.State == state.Starting:
 		// The brokers' downtime is not the clusters' fault.
 		timer.At, allowed = max(timer.At, p.view.LeaderSince), p.StartTimeout
+	case timer.State == state.Running && timer.At < p.view.LeaderSince:
+		// Its pods may have ended in time, and their agents had nobody to tell.
+		timer.At, allowed = p.view.LeaderSince, timeToReport
 	case timer.State.Finished():
 		allowed = p.Retention
 	}

@@ -15,11 +15,28 @@ import (
 // DefaultQueue always exists, and takes the jobs that name none.
 const DefaultQueue = "default"
 
+// Policy is what becomes of a job when a cluster that holds it has been silent for its lostAfter.
+type Policy uint8
+
+// The policies.
+const (
+	Wait Policy = iota
+	Retry
+	Fail
+)
+
+// Policies are the values of onClusterLost.
+var Policies = map[string]Policy{"wait": Wait, "retry": Retry, "fail": Fail}
+
+// ShortestLostAfter is the least lostAfter. A shorter one would stop healthy jobs between two heartbeats, or during an election.
+const ShortestLostAfter = 3 * time.Second
+
 func (c *checker) job(job *musterv1.Job) {
 	job.Status = nil
 	job.Queue = cmp.Or(job.Queue, DefaultQueue)
 	job.GracePeriod = cmp.Or(job.GracePeriod, "30s")
 	job.OnClusterLost = cmp.Or(job.OnClusterLost, "wait")
+	job.LostAfter = cmp.Or(job.LostAfter, "5m")
 
 	c.name("name", job.Name, dotted)
 	c.name("queue", job.Queue, path)
@@ -34,10 +51,10 @@ func (c *checker) job(job *musterv1.Job) {
 	if job.SameClusterLabel != "" {
 		c.name("sameClusterLabel", job.SameClusterLabel, key)
 	}
-	if job.OnClusterLost != "wait" {
-		c.fail("onClusterLost", "%q is not supported yet; write wait, or remove it", job.OnClusterLost)
+	if _, ok := Policies[job.OnClusterLost]; !ok {
+		c.fail("onClusterLost", "%q is not a policy; write wait, retry or fail", job.OnClusterLost)
 	}
-	c.unsupported("lostAfter", job.LostAfter != "")
+	c.duration("lostAfter", &job.LostAfter, ShortestLostAfter)
 	c.unsupported("reservation", job.Reservation != "")
 	c.podSets(job.PodSets)
 }

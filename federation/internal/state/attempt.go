@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -53,20 +54,15 @@ func (a *Attempt) laggards() (clusters []string) {
 }
 
 func (s *State) reports(cmd *logv1.Reports) {
-	if !s.Clusters.Get(cmd.GetCluster()).ServedBy(cmd.GetAgent()) {
-		return
-	}
 	for _, report := range cmd.GetReports() {
-		s.report(cmd.GetCluster(), cmd.GetAgent().GetRun(), report)
+		if job := s.Jobs.Get(JobID(report.GetJob())); s.Learns(job, cmd.GetCluster(), cmd.GetAgent(), report) {
+			s.advance(job, cmd.GetCluster(), cmd.GetAgent(), report)
+		}
 	}
 }
 
-// report takes an agent's word on a piece. Progress only rises, so reports may come twice and in any order.
-func (s *State) report(cluster string, run uint64, r *logv1.Report) {
-	old := s.Jobs.Get(JobID(r.GetJob()))
-	if !old.LearnsFrom(cluster, r) {
-		return
-	}
+// advance moves a piece on. Progress only rises, so reports may come twice and in any order.
+func (s *State) advance(old *Job, cluster string, agent *logv1.Agent, r *logv1.Report) {
 	job := old.edit()
 	piece := job.Holding(cluster)
 	piece.Progress = r.GetProgress()
@@ -74,8 +70,10 @@ func (s *State) report(cluster string, run uint64, r *logv1.Report) {
 	outcome := r.GetOutcome()
 	switch {
 	case piece.Progress == logv1.Progress_Prepared:
-		piece.PreparedBy, piece.Endpoints = run, r.GetEndpoints()
-	case piece.Progress == logv1.Progress_Running, outcome.GetReason() == logv1.Outcome_Completed:
+		piece.PreparedBy, piece.Endpoints = agent, r.GetEndpoints()
+	case piece.Progress == logv1.Progress_Running:
+	case outcome.GetReason() == logv1.Outcome_Completed:
+		piece.Completed = true
 	default:
 		if outcome.GetReason() == logv1.Outcome_Refused {
 			job.avoid(cluster)
@@ -93,22 +91,37 @@ func exitCode(outcome *logv1.Outcome) *int32 {
 	return outcome.ExitCode
 }
 
-// LearnsFrom reports whether r is news of a piece that holds room, and could be true. The job may be nil.
-func (j *Job) LearnsFrom(cluster string, r *logv1.Report) bool {
+// Learns reports whether r is news of a piece that holds room, could be true, and comes from the agent that would
+// know. The job may be nil.
+func (v *View) Learns(j *Job, cluster string, agent *logv1.Agent, r *logv1.Report) bool {
 	piece := j.Holding(cluster)
-	if piece == nil || j.Latest().Number != r.GetAttempt() || r.GetProgress() <= piece.Progress || r.GetProgress() > logv1.Progress_Gone {
+	switch {
+	case piece == nil || j.Latest().Number != r.GetAttempt() || r.GetProgress() <= piece.Progress || r.GetProgress() > logv1.Progress_Gone:
 		return false
+	case !j.Latest().Launched && (r.GetProgress() == logv1.Progress_Running || r.GetOutcome().GetReason() == logv1.Outcome_Completed):
+		return false
+	case piece.PreparedBy == nil:
+		return v.Clusters.Get(cluster).ServedBy(agent)
 	}
-	ran := r.GetProgress() == logv1.Progress_Running || r.GetOutcome().GetReason() == logv1.Outcome_Completed
-	return j.Latest().Launched || !ran
+	return piece.PreparedBy.GetId() == agent.GetId() && piece.PreparedBy.GetRun() <= agent.GetRun()
+}
+
+// interrupt has the latest attempt stop.
+func (s *State) interrupt(old *Job, outcome *logv1.Outcome) {
+	job := old.edit()
+	job.stop(outcome)
+	s.settle(job)
+	s.putJob(old, job)
 }
 
 // stop records why the latest attempt must end. The first reason stands, with one exception: pods fail when their
-// peers vanish, and may be reported first, so a loss or a refusal takes the blame from a failed pod.
+// peers vanish, and may be reported first, so a loss or a refusal takes the blame from a failed pod. A lost cluster
+// takes it from a late start too.
 func (j *Job) stop(outcome *logv1.Outcome) {
 	a := j.Latest()
 	switch {
-	case a.Outcome == nil, a.Outcome.GetReason() == logv1.Outcome_PodFailed && isClustersFault(outcome.GetReason()):
+	case a.Outcome == nil, a.Outcome.GetReason() == logv1.Outcome_PodFailed && isClustersFault(outcome.GetReason()),
+		a.Outcome.GetReason() == logv1.Outcome_StartTimeout && outcome.GetReason() == logv1.Outcome_ClusterLost:
 		a.Outcome = outcome
 	case a.Outcome.ExitCode == nil && outcome.ExitCode != nil:
 		a.Outcome = proto.CloneOf(a.Outcome)
@@ -155,7 +168,8 @@ func (s *State) settle(job *Job) {
 func (j *Job) endAttempt(now Time) {
 	a := j.Latest()
 	a.Ended = now
-	if a.Outcome == nil {
+	// An order to stop may cross the news that the work is done. To queue the job again would run it twice.
+	if !slices.ContainsFunc(a.Pieces, func(p Piece) bool { return !p.Completed }) {
 		a.Outcome = &logv1.Outcome{Reason: logv1.Outcome_Completed, ExitCode: proto.Int32(0)}
 	}
 	reason := a.Outcome.GetReason()
@@ -172,7 +186,8 @@ func (j *Job) endAttempt(now Time) {
 		j.finish(Cancelled, now)
 	case reason == logv1.Outcome_Completed:
 		j.finish(Succeeded, now)
-	case reason == logv1.Outcome_TimeLimit, j.Failures > j.Retries, j.Refusals >= maxRefusals:
+	case reason == logv1.Outcome_TimeLimit, j.Failures > j.Retries, j.Refusals >= maxRefusals,
+		reason == logv1.Outcome_ClusterLost && a.Launched && j.OnClusterLost == spec.Fail:
 		j.finish(Failed, now)
 	default:
 		j.State = Pending

@@ -16,6 +16,10 @@ type Cluster struct {
 	Backend string
 	// Agent is the run that serves it, if any has.
 	Agent *logv1.Agent
+	// Takeovers counts how often that has become an agent with another journal.
+	Takeovers int32
+	// Cordons names the nodes that take no new pods, in order. The empty name stands for the whole cluster.
+	Cordons []string
 	// Inventory is the version of the agent's inventory that Nodes match, or 0.
 	Inventory uint64
 	// Revision is the index at which its set of pieces last changed, and Version that at which anything else did.
@@ -35,7 +39,7 @@ type Node struct {
 }
 
 // InPool reports whether the cluster takes new work.
-func (c *Cluster) InPool() bool { return !c.Silent && !c.Deleted }
+func (c *Cluster) InPool() bool { return !c.Silent && !c.Deleted && !c.Cordoned("") }
 
 // ServedBy reports whether an agent run is in charge of the cluster, which may be nil.
 func (c *Cluster) ServedBy(agent *logv1.Agent) bool {
@@ -96,13 +100,8 @@ func (v *View) refusesAgent(cluster string, agent *logv1.Agent) *musterv1.Refusa
 			return conflict("", "a later run of this agent serves cluster %q; stop one of them", cluster)
 		}
 		return nil
-	case c.InPool():
-		return conflict("", "another agent serves cluster %q; stop that one first, or choose another name", cluster)
-	}
-	// Another journal knows nothing of the old agent's pods, which may be running still.
-	for range v.JobsIn(cluster) {
-		return conflict("", "cluster %q has pods that an agent with another data directory started; bring that agent back, "+
-			"or stop the pods and run `muster delete cluster %[1]s --force`", cluster)
+	case !c.Silent:
+		return conflict("", "another agent serves cluster %q", cluster)
 	}
 	return nil
 }
@@ -121,6 +120,9 @@ func (s *State) join(cmd *logv1.Join) *musterv1.Refusal {
 	}
 	if c.Spec == nil || c.Deleted {
 		c.Spec = &musterv1.Cluster{Name: c.Name, Labels: doc.GetLabels(), Network: doc.GetNetwork()}
+	}
+	if c.Agent != nil && c.Agent.GetId() != cmd.GetAgent().GetId() {
+		c.Takeovers++
 	}
 	c.Backend, c.Agent, c.Inventory, c.Silent, c.Deleted = doc.GetBackend(), cmd.GetAgent(), 0, false, false
 	s.putCluster(c)
@@ -178,13 +180,6 @@ func (s *State) removeNode(c *Cluster, name string) {
 	}
 }
 
-func (s *State) silence(cmd *logv1.Silence) {
-	if c := s.editCluster(cmd.GetCluster()); c.Agent != nil && c.Silent != cmd.GetSilent() {
-		c.Silent = cmd.GetSilent()
-		s.putCluster(c)
-	}
-}
-
 func (s *State) deleteCluster(name string, force bool) *musterv1.Refusal {
 	if c := s.Clusters.Get(name); c == nil || c.Deleted {
 		return NotFound("cluster", name)
@@ -193,9 +188,8 @@ func (s *State) deleteCluster(name string, force bool) *musterv1.Refusal {
 	if len(jobs) > 0 && !force {
 		return conflict("", "cluster %q has pods of %d jobs; let them finish, or use --force to give them up and queue the jobs again", name, len(jobs))
 	}
-	lost := &logv1.Outcome{Reason: logv1.Outcome_ClusterLost, Message: "cluster " + name + " was removed by force"}
 	for _, job := range jobs {
-		s.report(name, 0, &logv1.Report{Job: uint64(job.ID), Attempt: job.Latest().Number, Progress: logv1.Progress_Gone, Outcome: lost})
+		s.lose(job, name, logv1.Outcome_ClusterLost, "cluster "+name+" was removed by force")
 	}
 
 	c := s.editCluster(name)
@@ -206,7 +200,7 @@ func (s *State) deleteCluster(name string, force bool) *musterv1.Refusal {
 	for _, node := range nodes {
 		s.removeNode(c, node)
 	}
-	c.Deleted = true
+	c.Deleted, c.Cordons = true, nil
 	s.putCluster(c)
 	return nil
 }

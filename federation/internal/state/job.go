@@ -1,14 +1,12 @@
 package state
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
+	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -45,9 +43,8 @@ const (
 
 // Job is one version of a job. It never changes once it is in a table.
 type Job struct {
-	ID      JobID
-	Owner   string
-	Request string // the id of the request that made it
+	ID    JobID
+	Owner string
 
 	// The document stays encoded, at a tenth of the size. These are the fields that rules read.
 	spec                   []byte
@@ -56,6 +53,8 @@ type Job struct {
 	Priority               int32
 	Retries                int32
 	TimeLimit, GracePeriod time.Duration
+	OnClusterLost          spec.Policy
+	LostAfter              time.Duration
 	Shape                  *Shape
 
 	State               musterv1.JobStatus_State
@@ -81,26 +80,25 @@ type Attempt struct {
 
 // Piece is the part of an attempt in one cluster. It holds room until it is gone.
 type Piece struct {
-	Cluster    string
-	Progress   logv1.Progress
-	PreparedBy uint64
+	Cluster  string
+	Progress logv1.Progress
+	// Completed means that it is gone because all its pods exited 0 before they were told to stop.
+	Completed bool
+	// PreparedBy answers for it, also after another agent has taken over.
+	PreparedBy *logv1.Agent
 	Endpoints  []*logv1.Endpoint
 }
 
 // Spec returns a copy of the job's document.
-func (j *Job) Spec() *musterv1.Job {
-	doc := new(musterv1.Job)
-	if err := proto.Unmarshal(j.spec, doc); err != nil {
-		panic(fmt.Sprintf("state: job %d holds a document that does not decode: %v", j.ID, err))
-	}
-	return doc
-}
+func (j *Job) Spec() *musterv1.Job { return mustUnmarshal(j.spec, new(musterv1.Job)) }
 
 func (j *Job) setSpec(doc *musterv1.Job) {
 	j.spec = mustMarshal(doc)
 	j.Name, j.Queue, j.Priority, j.Retries = doc.GetName(), doc.GetQueue(), doc.GetPriority(), doc.GetRetries()
 	j.TimeLimit, _ = time.ParseDuration(doc.GetTimeLimit()) // checked, or empty for none
 	j.GracePeriod, _ = time.ParseDuration(doc.GetGracePeriod())
+	j.LostAfter, _ = time.ParseDuration(doc.GetLostAfter())
+	j.OnClusterLost = spec.Policies[doc.GetOnClusterLost()]
 }
 
 // Latest returns the latest attempt, or nil. The job may be nil.

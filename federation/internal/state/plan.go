@@ -8,6 +8,9 @@ import (
 )
 
 func (s *State) plan(cmd *logv1.Plan) {
+	if s.Paused {
+		return
+	}
 	for _, placement := range cmd.GetPlacements() {
 		s.place(placement)
 	}
@@ -70,8 +73,8 @@ func (v *View) fitsNodes(shape *Shape, slots []*logv1.Slot) bool {
 	taken := map[*Node]resource.Vector{}
 	for _, slot := range slots {
 		key, set := Pair{slot.GetCluster(), slot.GetNode()}, &shape.Sets[slot.GetPodSet()]
-		node := v.Nodes.Get(key)
-		if node == nil || !set.NodeSelector.Matches(node.Labels) || !set.RunsOn(v.Clusters.Get(key.Group)) {
+		node, cluster := v.Nodes.Get(key), v.Clusters.Get(key.Group)
+		if node == nil || cluster.Cordoned(key.Name) || !set.NodeSelector.Matches(node.Labels) || !set.RunsOn(cluster) {
 			return false
 		}
 		taken[node] = taken[node].Plus(int(slot.GetPods()), set.Request)

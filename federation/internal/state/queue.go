@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strings"
@@ -46,8 +47,8 @@ func (v *View) Path(name string) iter.Seq[*Queue] {
 
 func (s *State) applyQueue(doc *musterv1.Queue) (*musterv1.Applied, *musterv1.Refusal) {
 	change := musterv1.Applied_Created
-	if old := s.Queues.Get(doc.GetName()); old != nil && old.Spec != nil {
-		change = compare(old.Spec, doc)
+	if old := s.Queues.Get(doc.GetName()); old != nil {
+		change = compare(cmp.Or(old.Spec, &musterv1.Queue{Name: old.Name}), doc)
 	}
 	if refusal := s.makeQueue(doc.GetName()); refusal != nil {
 		return nil, refusal
@@ -118,12 +119,8 @@ func (s *State) deleteQueue(name string) *musterv1.Refusal {
 
 // sumGuarantees brings the parents' guarantees up to date, and returns the children's sum for each parent.
 func (s *State) sumGuarantees() map[string]resource.Vector {
-	var queues []*Queue
-	for _, queue := range s.Queues.All() {
-		queues = append(queues, queue)
-	}
 	sums := map[string]resource.Vector{}
-	for _, queue := range slices.Backward(queues) { // a name sorts before those below it
+	for _, queue := range slices.Backward(s.Queues.values()) { // a name sorts before those below it
 		next := *queue
 		next.Guarantee = make(resource.Vector, len(s.Resources))
 		for i, name := range s.Resources {

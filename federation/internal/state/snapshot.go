@@ -17,6 +17,7 @@ func (v *View) Records() iter.Seq[*logv1.Record] {
 		header := &logv1.HeaderRecord{
 			Index: v.Index, Time: int64(v.Now), Federation: v.Federation,
 			LeaderSince: int64(v.LeaderSince), LastJob: uint64(v.LastJob), Resources: v.Resources,
+			Level: v.Level, Epoch: int64(v.Epoch), Paused: v.Paused,
 		}
 		if !yield(&logv1.Record{Kind: &logv1.Record_Header{Header: header}}) {
 			return
@@ -41,6 +42,12 @@ func (v *View) Records() iter.Seq[*logv1.Record] {
 				return
 			}
 		}
+		for key, receipt := range v.receipts.All() {
+			record := &logv1.ReceiptRecord{Period: int64(key.period), Request: []byte(key.request), Receipt: receipt}
+			if !yield(&logv1.Record{Kind: &logv1.Record_Receipt{Receipt: record}}) {
+				return
+			}
+		}
 	}
 }
 
@@ -53,6 +60,7 @@ func (v *View) NodeDocument(key Pair, node *Node) *musterv1.Node {
 func Restore(records iter.Seq2[*logv1.Record, error]) (*State, error) {
 	s := New()
 	var clusters []*logv1.ClusterRecord
+	headed := false
 	for record, err := range records {
 		if err != nil {
 			return nil, err
@@ -63,9 +71,12 @@ func Restore(records iter.Seq2[*logv1.Record, error]) (*State, error) {
 		if c := record.GetCluster(); c != nil {
 			clusters = append(clusters, c)
 		}
-		s.changes = s.changes[:0]
+		if err := s.Supported(); err != nil {
+			return nil, err
+		}
+		s.changes, headed = s.changes[:0], headed || record.GetHeader() != nil
 	}
-	if s.Index == 0 {
+	if !headed {
 		return nil, errors.New("the snapshot has no header")
 	}
 	s.sumGuarantees()
@@ -82,6 +93,10 @@ func (s *State) restore(record *logv1.Record) *musterv1.Refusal {
 		h := kind.Header
 		s.Index, s.Now, s.Federation = h.GetIndex(), Time(h.GetTime()), h.GetFederation()
 		s.LeaderSince, s.LastJob, s.Resources = Time(h.GetLeaderSince()), JobID(h.GetLastJob()), h.GetResources()
+		s.Level, s.Epoch, s.Paused = h.GetLevel(), Time(h.GetEpoch()), h.GetPaused()
+		return nil
+	case *logv1.Record_Receipt:
+		s.receipts.put(receiptKey{Time(kind.Receipt.GetPeriod()), string(kind.Receipt.GetRequest())}, kind.Receipt.GetReceipt())
 		return nil
 	case *logv1.Record_Queue:
 		_, refusal := s.applyQueue(kind.Queue)
@@ -104,20 +119,20 @@ func (s *State) restore(record *logv1.Record) *musterv1.Refusal {
 func (c *Cluster) record() *logv1.ClusterRecord {
 	return &logv1.ClusterRecord{
 		Spec: c.Spec, Backend: c.Backend, Agent: c.Agent, Inventory: c.Inventory,
-		Revision: c.Revision, Version: c.Version, Silent: c.Silent, Deleted: c.Deleted,
+		Revision: c.Revision, Version: c.Version, Silent: c.Silent, Deleted: c.Deleted, Takeovers: c.Takeovers, Cordons: c.Cordons,
 	}
 }
 
 func clusterOf(r *logv1.ClusterRecord) *Cluster {
 	return &Cluster{
 		Name: r.GetSpec().GetName(), Spec: r.Spec, Backend: r.Backend, Agent: r.Agent, Inventory: r.Inventory,
-		Revision: r.Revision, Version: r.Version, Silent: r.Silent, Deleted: r.Deleted,
+		Revision: r.Revision, Version: r.Version, Silent: r.Silent, Deleted: r.Deleted, Takeovers: r.Takeovers, Cordons: r.Cordons,
 	}
 }
 
 func (j *Job) record() *logv1.JobRecord {
 	r := &logv1.JobRecord{
-		Id: uint64(j.ID), Owner: j.Owner, Request: j.Request, Spec: j.spec, State: j.State,
+		Id: uint64(j.ID), Owner: j.Owner, Spec: j.spec, State: j.State,
 		Submitted: int64(j.Submitted), Finished: int64(j.Finished), Failures: j.Failures, Refusals: j.Refusals,
 		Cancelled: j.Cancelled, Avoid: j.Shape.Avoid, AvoidUntil: int64(j.AvoidUntil),
 	}
@@ -127,7 +142,7 @@ func (j *Job) record() *logv1.JobRecord {
 			Placed: int64(a.Placed), Started: int64(a.Started), Ended: int64(a.Ended),
 		}
 		for _, p := range a.Pieces {
-			attempt.Pieces = append(attempt.Pieces, &logv1.PieceRecord{Cluster: p.Cluster, Progress: p.Progress, PreparedBy: p.PreparedBy, Endpoints: p.Endpoints})
+			attempt.Pieces = append(attempt.Pieces, &logv1.PieceRecord{Cluster: p.Cluster, Progress: p.Progress, Completed: p.Completed, PreparedBy: p.PreparedBy, Endpoints: p.Endpoints})
 		}
 		r.Attempts = append(r.Attempts, attempt)
 	}
@@ -140,7 +155,7 @@ func (s *State) restoreJob(r *logv1.JobRecord) *musterv1.Refusal {
 		return invalid("", "job %d: %v", r.GetId(), err)
 	}
 	job := &Job{
-		ID: JobID(r.Id), Owner: r.Owner, Request: r.Request, State: r.State,
+		ID: JobID(r.Id), Owner: r.Owner, State: r.State,
 		Submitted: Time(r.Submitted), Finished: Time(r.Finished), Failures: r.Failures, Refusals: r.Refusals,
 		Cancelled: r.Cancelled, AvoidUntil: Time(r.AvoidUntil),
 	}
@@ -157,7 +172,7 @@ func (s *State) restoreJob(r *logv1.JobRecord) *musterv1.Refusal {
 			Placed: Time(a.Placed), Started: Time(a.Started), Ended: Time(a.Ended),
 		}
 		for _, p := range a.Pieces {
-			attempt.Pieces = append(attempt.Pieces, Piece{p.Cluster, p.Progress, p.PreparedBy, p.Endpoints})
+			attempt.Pieces = append(attempt.Pieces, Piece{p.Cluster, p.Progress, p.Completed, p.PreparedBy, p.Endpoints})
 		}
 		job.Attempts = append(job.Attempts, attempt)
 	}

@@ -43,20 +43,34 @@ func (s *State) Publish() *View {
 	return s.latest
 }
 
-// Apply carries out a command, which it may keep and rewrite. A command that is refused changes nothing but the index
-// and the time. Decisions and reports that have gone stale are dropped without a word.
+// Apply carries out a command, which it may keep and rewrite. A command that is refused changes nothing but the index,
+// the time and the receipts. Decisions and reports that have gone stale are dropped without a word.
 func (s *State) Apply(cmd *logv1.Command) ([]*musterv1.Applied, *musterv1.Refusal) {
 	s.Index++
+	before := s.Now
 	s.Now = max(s.Now, Time(cmd.GetTime()))
+	if cmd.GetRestore() != nil {
+		s.beginEpoch(before)
+		return nil, nil
+	}
+	if receipt := s.receipt(cmd.GetRequest()); receipt != nil {
+		return receipt.GetApplied(), receipt.GetRefusal()
+	}
+	applied, refusal := s.carryOut(cmd)
+	s.keepReceipt(cmd.GetRequest(), applied, refusal)
+	return applied, refusal
+}
+
+func (s *State) carryOut(cmd *logv1.Command) ([]*musterv1.Applied, *musterv1.Refusal) {
 	switch op := cmd.GetOp().(type) {
 	case *logv1.Command_Lead:
 		s.lead(op.Lead)
 	case *logv1.Command_Submit:
-		return s.submit(op.Submit)
+		return s.submit(cmd.GetOwner(), op.Submit)
 	case *logv1.Command_Cancel:
-		s.cancel(op.Cancel)
+		return s.cancel(cmd.GetOwner(), op.Cancel.GetSelector())
 	case *logv1.Command_Delete:
-		return nil, s.delete(op.Delete)
+		return nil, s.delete(cmd.GetOwner(), op.Delete)
 	case *logv1.Command_Plan:
 		s.plan(op.Plan)
 	case *logv1.Command_Join:
@@ -67,6 +81,12 @@ func (s *State) Apply(cmd *logv1.Command) ([]*musterv1.Applied, *musterv1.Refusa
 		s.reports(op.Reports)
 	case *logv1.Command_Silence:
 		s.silence(op.Silence)
+	case *logv1.Command_Cordon:
+		return s.cordon(op.Cordon)
+	case *logv1.Command_Resume:
+		s.resume()
+	case *logv1.Command_Raise:
+		s.Level = max(s.Level, op.Raise.GetLevel())
 	default:
 		return nil, invalid("", "the command is of no known kind")
 	}
@@ -91,10 +111,10 @@ func (s *State) lead(cmd *logv1.Lead) {
 	}
 }
 
-func (s *State) delete(cmd *logv1.Delete) *musterv1.Refusal {
+func (s *State) delete(owner string, cmd *logv1.Delete) *musterv1.Refusal {
 	switch kind := cmd.GetKind().(type) {
 	case *logv1.Delete_Job:
-		return s.deleteJob(JobID(kind.Job))
+		return s.deleteJob(owner, kind.Job)
 	case *logv1.Delete_Queue:
 		return s.deleteQueue(kind.Queue)
 	case *logv1.Delete_Cluster:

@@ -10,13 +10,13 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-func (s *State) submit(cmd *logv1.Submit) ([]*musterv1.Applied, *musterv1.Refusal) {
+func (s *State) submit(owner string, cmd *logv1.Submit) ([]*musterv1.Applied, *musterv1.Refusal) {
 	applied := make([]*musterv1.Applied, len(cmd.GetDocuments()))
 	refusal := s.atomically(func() *musterv1.Refusal {
 		var queues []queueDocument
 		for i, doc := range cmd.GetDocuments() {
 			var refusal *musterv1.Refusal
-			if applied[i], refusal = s.applyDocument(cmd, doc); refusal != nil {
+			if applied[i], refusal = s.applyDocument(owner, cmd.GetRerun(), doc); refusal != nil {
 				refusal.Document = int32(i)
 				return refusal
 			}
@@ -33,7 +33,7 @@ func (s *State) submit(cmd *logv1.Submit) ([]*musterv1.Applied, *musterv1.Refusa
 	return applied, nil
 }
 
-func (s *State) applyDocument(cmd *logv1.Submit, doc *musterv1.Document) (*musterv1.Applied, *musterv1.Refusal) {
+func (s *State) applyDocument(owner string, rerun bool, doc *musterv1.Document) (*musterv1.Applied, *musterv1.Refusal) {
 	if refusal := spec.Document(doc); refusal != nil {
 		return nil, refusal
 	}
@@ -43,19 +43,23 @@ func (s *State) applyDocument(cmd *logv1.Submit, doc *musterv1.Document) (*muste
 	case doc.GetCluster() != nil:
 		return s.applyCluster(doc.GetCluster())
 	}
-	job, change, refusal := s.applyJob(cmd, doc.GetJob())
+	job, change, refusal := s.applyJob(owner, rerun, doc.GetJob())
 	if refusal != nil {
 		return nil, refusal
 	}
-	return &musterv1.Applied{Change: change, Name: job.Name, Id: s.FormatID(job.ID), Warning: spec.Warning(doc.GetJob())}, nil
+	applied := s.applied(job, change)
+	applied.Warning = spec.Warning(doc.GetJob())
+	return applied, nil
 }
 
-func (s *State) applyJob(cmd *logv1.Submit, doc *musterv1.Job) (*Job, musterv1.Applied_Change, *musterv1.Refusal) {
-	old := s.Jobs.Get(s.Names.Get(Pair{cmd.GetOwner(), doc.GetName()}))
+func (v *View) applied(job *Job, change musterv1.Applied_Change) *musterv1.Applied {
+	return &musterv1.Applied{Change: change, Name: job.Name, Id: v.FormatID(job.ID)}
+}
+
+func (s *State) applyJob(owner string, rerun bool, doc *musterv1.Job) (*Job, musterv1.Applied_Change, *musterv1.Refusal) {
+	old := s.Jobs.Get(s.Names.Get(Pair{owner, doc.GetName()}))
 	if old != nil {
-		// A request that is sent again must not rerun the job that it made itself.
-		repeated := cmd.GetRequest() != "" && cmd.GetRequest() == old.Request
-		if !cmd.GetRerun() || !old.State.Finished() || repeated {
+		if !rerun || !old.State.Finished() {
 			return s.updateJob(old, doc)
 		}
 		s.putJob(old, nil)
@@ -68,7 +72,7 @@ func (s *State) applyJob(cmd *logv1.Submit, doc *musterv1.Job) (*Job, musterv1.A
 		return nil, 0, invalid("queue", "%q has queues below it, and jobs go to leaves; name one of those", doc.GetQueue())
 	}
 	s.LastJob++
-	job := &Job{ID: s.LastJob, Owner: cmd.GetOwner(), Request: cmd.GetRequest(), State: Pending, Submitted: s.Now}
+	job := &Job{ID: s.LastJob, Owner: owner, State: Pending, Submitted: s.Now}
 	job.setSpec(doc)
 	if refusal := s.setShape(job, doc); refusal != nil {
 		return nil, 0, refusal
@@ -106,36 +110,6 @@ func firstDifference(a, b proto.Message) string {
 	return ""
 }
 
-func (s *State) cancel(cmd *logv1.Cancel) {
-	for _, id := range cmd.GetJobs() {
-		old := s.Jobs.Get(JobID(id))
-		if old == nil || old.State.Finished() || old.Cancelled {
-			continue
-		}
-		job := old.edit()
-		job.Cancelled = true
-		if job.State == Pending {
-			job.finish(Cancelled, s.Now)
-		} else {
-			job.stop(&logv1.Outcome{Reason: logv1.Outcome_Cancelled})
-			s.settle(job)
-		}
-		s.putJob(old, job)
-	}
-}
-
-func (s *State) deleteJob(id JobID) *musterv1.Refusal {
-	job := s.Jobs.Get(id)
-	switch {
-	case job == nil:
-		return NotFound("job", s.FormatID(id))
-	case !job.State.Finished():
-		return conflict("", "job %q is %v; cancel it first, or use --force", job.Name, job.State)
-	}
-	s.putJob(job, nil)
-	return nil
-}
-
 // mustMarshal is for messages that were themselves decoded or checked, so that failure is a broken invariant.
 func mustMarshal(m proto.Message) []byte {
 	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(m)
@@ -143,4 +117,12 @@ func mustMarshal(m proto.Message) []byte {
 		panic(fmt.Sprintf("state: cannot encode %T: %v", m, err))
 	}
 	return data
+}
+
+// mustUnmarshal is for what mustMarshal made.
+func mustUnmarshal[M proto.Message](data []byte, m M) M {
+	if err := proto.Unmarshal(data, m); err != nil {
+		panic(fmt.Sprintf("state: cannot decode %T: %v", m, err))
+	}
+	return m
 }

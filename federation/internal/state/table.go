@@ -27,11 +27,29 @@ func (t Table[K, V]) Get(key K) V {
 	return r.value
 }
 
+func (t Table[K, V]) find(key K) (V, bool) {
+	r, ok := t.tree.Get(row[K, V]{key: key})
+	return r.value, ok
+}
+
+func (t Table[K, V]) first() K {
+	r, _ := t.tree.Min()
+	return r.key
+}
+
 // All yields every row in order.
 func (t Table[K, V]) All() iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
 		t.tree.Ascend(func(r row[K, V]) bool { return yield(r.key, r.value) })
 	}
+}
+
+// values is All for a caller that writes to the table as it goes.
+func (t Table[K, V]) values() (values []V) {
+	for _, value := range t.All() {
+		values = append(values, value)
+	}
+	return values
 }
 
 // From yields the rows from key on, in order.

@@ -6,6 +6,7 @@ package state
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 
 	"github.com/muster-sched/muster/federation/internal/resource"
@@ -23,11 +24,17 @@ type View struct {
 	LeaderSince Time
 	LastJob     JobID
 	Resources   resource.Names
+	// Level is the feature level in force.
+	Level uint32
+	// Epoch is the time of the latest restore from a backup, after which the federation is Paused until it is resumed.
+	Epoch  Time
+	Paused bool
 
 	Queues   Table[string, *Queue]
 	Clusters Table[string, *Cluster]
 	Nodes    Table[Pair, *Node] // by cluster and name
 	Jobs     Table[JobID, *Job]
+	receipts Table[receiptKey, []byte]
 
 	// State.putJob derives the rest from Jobs.
 	Names   Table[Pair, JobID]           // by owner and name
@@ -49,6 +56,7 @@ func emptyView() View {
 		Clusters:  newTable[string, *Cluster](cmp.Less),
 		Nodes:     newTable[Pair, *Node](Pair.less),
 		Jobs:      newTable[JobID, *Job](cmp.Less),
+		receipts:  newTable[receiptKey, []byte](receiptKey.less),
 		Names:     newTable[Pair, JobID](Pair.less),
 		Lines:     newTable[Pair, Line](Pair.less),
 		Waiting:   newTable[Turn, int32](Turn.less),
@@ -60,6 +68,18 @@ func emptyView() View {
 	}
 }
 
+// SupportedLevel is the highest feature level whose rules this code knows. A change to what Apply does with the same
+// commands needs a new level, and must hold only once that is in force.
+const SupportedLevel = 1
+
+// Supported fails if the state follows rules that this code does not know.
+func (v *View) Supported() error {
+	if v.Level > SupportedLevel {
+		return fmt.Errorf("the federation is at feature level %d, and this version of Muster supports only %d; run a later one", v.Level, SupportedLevel)
+	}
+	return nil
+}
+
 // fork returns a copy of v that can be written without touching v.
 func (v *View) fork() View {
 	f := *v
@@ -67,6 +87,7 @@ func (v *View) fork() View {
 	f.Clusters.fork()
 	f.Nodes.fork()
 	f.Jobs.fork()
+	f.receipts.fork()
 	f.Names.fork()
 	f.Lines.fork()
 	f.Waiting.fork()

@@ -30,7 +30,11 @@ var (
 	piecesBucket = []byte("pieces")
 )
 
-const federationKey = "federation"
+// This key holds a busv1.Origin.
+var originKey = []byte("origin")
+
+// ErrInUse means that another agent has the directory.
+var ErrInUse = errors.New("is in use")
 
 // Journal is open for one run. While it is, no other agent can use its directory.
 type Journal struct{ db *bbolt.DB }
@@ -42,7 +46,7 @@ func Open(dir, cluster string) (j *Journal, start protocol.AgentConfig, err erro
 	}
 	db, err := bbolt.Open(filepath.Join(dir, "journal.db"), 0o600, &bbolt.Options{Timeout: time.Second, NoFreelistSync: true})
 	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, start, fmt.Errorf("data directory %s is in use; stop the agent that has it, or choose another", dir)
+		return nil, start, fmt.Errorf("data directory %s %w; stop the agent that has it, or choose another", dir, ErrInUse)
 	}
 	if err == nil {
 		if err = db.Update(func(tx *bbolt.Tx) error { return begin(tx, cluster, &start) }); err == nil {
@@ -72,7 +76,10 @@ func begin(tx *bbolt.Tx, cluster string, start *protocol.AgentConfig) error {
 	if err != nil {
 		return err
 	}
-	start.Self, start.Federation = &logv1.Agent{Id: get("id"), Run: run}, get(federationKey)
+	start.Self, start.Origin = &logv1.Agent{Id: get("id"), Run: run}, new(busv1.Origin)
+	if err := proto.Unmarshal(self.Get(originKey), start.Origin); err != nil {
+		return err
+	}
 	return tx.Bucket(piecesBucket).ForEach(func(_, data []byte) error {
 		entry := new(busv1.JournalEntry)
 		start.Journal = append(start.Journal, entry)
@@ -94,17 +101,20 @@ func create(tx *bbolt.Tx, cluster string) (*bbolt.Bucket, error) {
 
 // Write carries out the journal's part of the effects, and returns when that is on disk.
 func (j *Journal) Write(e protocol.Effects) error {
-	if e.Pin == "" && len(e.Save) == 0 && len(e.Forget) == 0 {
+	if e.Pin == nil && len(e.Save) == 0 && len(e.Forget) == 0 {
 		return nil
 	}
 	return j.db.Update(func(tx *bbolt.Tx) (err error) {
-		if e.Pin != "" {
-			err = tx.Bucket(selfBucket).Put([]byte(federationKey), []byte(e.Pin))
+		put := func(bucket *bbolt.Bucket, key []byte, m proto.Message) {
+			data, failed := proto.Marshal(m)
+			err = errors.Join(err, failed, bucket.Put(key, data))
+		}
+		if e.Pin != nil {
+			put(tx.Bucket(selfBucket), originKey, e.Pin)
 		}
 		pieces := tx.Bucket(piecesBucket)
 		for _, entry := range e.Save {
-			data, failed := proto.Marshal(entry)
-			err = errors.Join(err, failed, pieces.Put(key(entry.GetPiece().GetJob()), data))
+			put(pieces, key(entry.GetPiece().GetJob()), entry)
 		}
 		for _, job := range e.Forget {
 			err = errors.Join(err, pieces.Delete(key(job)))

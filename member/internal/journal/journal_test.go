@@ -14,7 +14,7 @@ func TestALaterRunFindsWhatAnEarlierOneLeft(t *testing.T) {
 	dir := t.TempDir()
 	j, first, err := Open(dir, "east")
 	require.NoError(t, err)
-	require.NoError(t, j.Write(protocol.Effects{Pin: "f", Save: []*busv1.JournalEntry{{Piece: &busv1.Piece{Job: 1}}, {Piece: &busv1.Piece{Job: 2}, Started: 5}}}))
+	require.NoError(t, j.Write(protocol.Effects{Pin: &busv1.Origin{Federation: "f"}, Save: []*busv1.JournalEntry{{Piece: &busv1.Piece{Job: 1}}, {Piece: &busv1.Piece{Job: 2}, Started: 5}}}))
 	require.NoError(t, j.Write(protocol.Effects{Forget: []uint64{1}}))
 	require.NoError(t, j.Close())
 
@@ -23,7 +23,7 @@ func TestALaterRunFindsWhatAnEarlierOneLeft(t *testing.T) {
 	defer j.Close()
 	require.Equal(t, first.Self.GetId(), second.Self.GetId())
 	require.Equal(t, first.Self.GetRun()+1, second.Self.GetRun())
-	require.Equal(t, "f", second.Federation)
+	require.Equal(t, "f", second.Origin.GetFederation())
 	require.Len(t, second.Journal, 1)
 	require.EqualValues(t, 5, second.Journal[0].GetStarted())
 }

@@ -177,3 +177,18 @@ func TestAHostsGPUsAreCounted(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "2", node.GetResources()["nvidia.com/gpu"])
 }
+
+func TestPodsStopThemselvesWhenTheirLeaseRunsOut(t *testing.T) {
+	r, piece, late := newRig(t, t.TempDir()), newPiece(1, 1, `trap "" TERM; echo up; exec sleep 600`), newPiece(2, 1, "echo up")
+	piece.LeaseNanos, piece.GraceNanos, late.LeaseNanos = int64(time.Hour), int64(time.Millisecond), int64(time.Hour)
+	require.NoError(t, r.Touch(Clock()))
+	r.run(piece)
+	r.said(piece, 0)
+	require.NoError(t, r.Touch(Clock()-time.Hour))
+	require.Equal(t, logv1.Outcome_ClusterLost, r.outcome(piece).GetReason())
+	require.Empty(t, marked(piece))
+
+	r.run(late)
+	require.Equal(t, logv1.Outcome_ClusterLost, r.outcome(late).GetReason())
+	require.NoDirExists(t, r.dir(2, 1).output(0))
+}

@@ -56,6 +56,11 @@ func supervise(dir pieceDir) error {
 	}
 	pods, orders := podsOf(piece), orders()
 	s := &supervisor{dir: dir, piece: piece, running: len(pods), groups: map[int]bool{}, exits: make(chan exit, len(pods))}
+	lease := s.checkLease()
+	if s.outcome != nil {
+		s.report(logv1.Progress_Gone)
+		return nil
+	}
 	inherited := os.Environ()
 	for _, p := range pods {
 		s.start(p, append(slices.Clip(inherited), p.environment(piece)...))
@@ -73,6 +78,8 @@ func supervise(dir pieceDir) error {
 			s.exited(e)
 		case outcome := <-orders:
 			s.stop(outcome)
+		case <-lease:
+			lease = s.checkLease()
 		case <-s.graceEnd:
 			s.graceEnd = nil
 			s.signal(syscall.SIGKILL)
@@ -177,8 +184,8 @@ func (s *supervisor) stop(outcome *logv1.Outcome) {
 		return
 	}
 	s.outcome, s.graceEnd = outcome, time.After(time.Duration(s.piece.GetGraceNanos()))
-	s.report(logv1.Progress_Failing)
 	s.signal(syscall.SIGTERM)
+	s.report(logv1.Progress_Failing)
 }
 
 // signal reaches each process once: by its group, or else by its mark.

@@ -60,7 +60,8 @@ func (d pieceDir) launch(piece *busv1.Piece) (<-chan struct{}, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(os.MkdirAll(string(d), 0o700), d.write(pieceFile, piece), syscall.Mkfifo(d.path(controlFile), 0o600)); err != nil {
+	// After a restore from a backup, an attempt's number may come a second time.
+	if err := errors.Join(os.RemoveAll(string(d)), os.MkdirAll(string(d), 0o700), d.write(pieceFile, piece), syscall.Mkfifo(d.path(controlFile), 0o600)); err != nil {
 		return nil, err
 	}
 	// The supervisor inherits the open FIFO, so there is no moment at which it lives and seems not to.

@@ -86,6 +86,9 @@ func duration(command []string) time.Duration {
 	return forever
 }
 
+// Touch has no pods to keep alive.
+func (*Backend) Touch(time.Duration) error { return nil }
+
 // Output is always empty.
 func (*Backend) Output(*busv1.OutputRequest) (*busv1.OutputReply, error) {
 	return new(busv1.OutputReply), nil

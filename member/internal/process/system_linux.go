@@ -1,6 +1,12 @@
 package process
 
-import "syscall"
+import (
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const steadyClock = unix.CLOCK_BOOTTIME
 
 // podAttributes gives a pod its own process group, and has it die with its supervisor.
 func podAttributes() *syscall.SysProcAttr {

@@ -2,7 +2,13 @@
 
 package process
 
-import "syscall"
+import (
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const steadyClock = unix.CLOCK_MONOTONIC
 
 // podAttributes gives a pod its own process group.
 func podAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }

@@ -1,0 +1,80 @@
+package api
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"iter"
+
+	"google.golang.org/grpc"
+
+	"github.com/muster-sched/muster/broker/internal/replica"
+	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+func (s *server) Cordon(ctx context.Context, req *musterv1.CordonRequest) (*musterv1.CordonResponse, error) {
+	if req.GetAction().Descriptor().Values().ByNumber(req.GetAction().Number()) == nil {
+		return nil, refuse(musterv1.Refusal_Invalid, "%v is not an action; give Cordon, Uncordon or Drain", req.GetAction())
+	}
+	cordon := &logv1.Cordon{Cluster: req.GetCluster(), Node: req.GetNode(), Action: req.GetAction()}
+	evicted, err := s.begin(ctx).commit(ctx, &logv1.Command{Op: &logv1.Command_Cordon{Cordon: cordon}})
+	if err == nil && req.GetAction() == musterv1.CordonRequest_Drain {
+		err = s.awaitStop(ctx, func(view *federation.View) iter.Seq[federation.JobID] {
+			return view.JobsOn(req.GetCluster(), req.GetNode())
+		})
+	}
+	return &musterv1.CordonResponse{Evicted: names(evicted)}, err
+}
+
+// awaitStop waits until none of the jobs is stopping, unless that is out of the brokers' hands.
+func (s *server) awaitStop(ctx context.Context, jobs func(*federation.View) iter.Seq[federation.JobID]) error {
+	var stuck error
+	_, err := s.Replica.View.Await(ctx, func(view *federation.View) bool {
+		for id := range jobs(view) {
+			job := view.Job(id)
+			switch cluster := view.Unheard(id); {
+			case job.GetStatus().GetState() != musterv1.JobStatus_Stopping:
+				continue
+			case view.Paused():
+				stuck = refuse(musterv1.Refusal_Conflict, "job %q is to stop, but the federation is paused; run `muster resume`", job.GetName())
+			case cluster != "":
+				stuck = refuse(musterv1.Refusal_Conflict, "job %q is to stop, but the agent that has its pods in cluster %s is silent; "+
+					"bring that back, or run `muster delete cluster %[2]s --force`", job.GetName(), cluster)
+			}
+			return stuck != nil
+		}
+		return true
+	})
+	return cmp.Or(err, stuck)
+}
+
+func (s *server) Backup(_ *musterv1.BackupRequest, stream grpc.ServerStreamingServer[musterv1.BackupResponse]) error {
+	view, err := s.view(stream.Context())
+	if err != nil {
+		return err
+	}
+	chunks := bufio.NewWriterSize(backupWriter{stream}, pageBytes)
+	return cmp.Or(replica.Backup(chunks, view), chunks.Flush())
+}
+
+type backupWriter struct {
+	grpc.ServerStreamingServer[musterv1.BackupResponse]
+}
+
+func (w backupWriter) Write(data []byte) (int, error) {
+	return len(data), w.Send(&musterv1.BackupResponse{Data: data})
+}
+
+func (s *server) Resume(ctx context.Context, req *musterv1.ResumeRequest) (*musterv1.ResumeResponse, error) {
+	view, err := s.view(ctx)
+	if err != nil || !view.Paused() {
+		return new(musterv1.ResumeResponse), err
+	}
+	response := &musterv1.ResumeResponse{Paused: true, Differences: s.Differences.Get()}
+	if !req.GetDryRun() {
+		_, err = s.begin(ctx).commit(ctx, &logv1.Command{Op: &logv1.Command_Resume{Resume: new(logv1.Resume)}})
+	}
+	return response, err
+}

@@ -1,0 +1,71 @@
+package api
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-sched/muster/broker/internal/auth"
+	"github.com/muster-sched/muster/broker/internal/replica"
+	"github.com/muster-sched/muster/internal/batch"
+	"github.com/muster-sched/muster/proto/client"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// A write is the commands of one request. If the request has a key and is sent again, it makes the same commands under
+// the same keys, and the log answers each as it did the first time.
+type write struct {
+	*server
+	owner string
+	keyed bool
+	// seed is the same for a request that is sent again, and differs for any other.
+	seed  [sha256.Size]byte
+	steps int
+}
+
+func (s *server) begin(ctx context.Context) *write {
+	keys := metadata.ValueFromIncomingContext(ctx, client.KeyHeader)
+	w := &write{server: s, owner: auth.Caller(ctx), keyed: len(keys) > 0 && keys[0] != ""}
+	if !w.keyed {
+		keys = []string{rand.Text()}
+	}
+	w.seed = sha256.Sum256(fmt.Appendf(nil, "%q%q", w.owner, keys[0]))
+	return w
+}
+
+// sign makes a command the request's next. Its content counts, so a key that is used for something else misleads nobody.
+func (w *write) sign(command *logv1.Command) *logv1.Command {
+	command.Owner = w.owner
+	if w.steps++; w.keyed {
+		data, _ := proto.MarshalOptions{Deterministic: true}.MarshalAppend(fmt.Append(w.seed[:], w.steps), command) // or else Commit fails
+		sum := sha256.Sum256(data)
+		command.Request = sum[:16]
+	}
+	return command
+}
+
+// commit logs the request's next command, and returns what became of it.
+func (w *write) commit(ctx context.Context, command *logv1.Command) ([]*musterv1.Applied, error) {
+	if size := proto.Size(command); size > 2*batch.CommandBytes {
+		return nil, refuse(musterv1.Refusal_Invalid, "the request takes %d bytes, and the limit is %d; name fewer things, or select jobs by queue or label", size, 2*batch.CommandBytes)
+	}
+	w.writing.RLock()
+	defer w.writing.RUnlock()
+	results, err := replica.Commit(ctx, w.Term, w.sign(command))
+	if err != nil {
+		return nil, replica.Status(err)
+	}
+	return results[0].Applied, results[0].Refusal
+}
+
+func names(applied []*musterv1.Applied) (names []string) {
+	for _, a := range applied {
+		names = append(names, a.GetName())
+	}
+	return names
+}

@@ -1,0 +1,189 @@
+// Package roster is the leader's list of the brokers. Each says hello twice a second, and the list follows from that:
+// an empty broker is added and gets its vote when it has caught up, a moved one gets its new address, and the feature
+// level rises when all support it.
+package roster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/muster-sched/muster/broker/internal/replica"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+	"github.com/muster-sched/muster/proto/peerv1"
+	"github.com/muster-sched/muster/storage/raftstore"
+)
+
+// A broker is unreachable when it has not said hello for this long.
+const patience = 2 * time.Second
+
+// Roster serves one term.
+type Roster struct {
+	peerv1.UnimplementedPeerServer
+	replica *replica.Replica
+	term    *replica.Term
+	log     *slog.Logger
+
+	mu    sync.Mutex
+	heard map[string]hello // by id
+}
+
+type hello struct {
+	*peerv1.HelloRequest
+	at    time.Time
+	index uint64 // the leader's, then
+}
+
+// New returns the Roster of a term in which this broker leads.
+func New(state *replica.Replica, term *replica.Term, log *slog.Logger) *Roster {
+	return &Roster{replica: state, term: term, log: log, heard: map[string]hello{}}
+}
+
+// Hello gives a broker its place, and then does what the latest news of all of them calls for.
+func (r *Roster) Hello(ctx context.Context, req *peerv1.HelloRequest) (*peerv1.HelloResponse, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	last := r.heard[req.GetId()]
+	r.heard[req.GetId()] = hello{req, time.Now(), r.replica.View.Get().Index()}
+	caughtUp := req.GetIndex() >= cmp.Or(last.index, r.heard[req.GetId()].index)
+	if err := r.place(ctx, req, caughtUp); err != nil {
+		return nil, replica.Status(err)
+	}
+	if err := r.raise(ctx); err != nil {
+		return nil, replica.Status(err)
+	}
+	// A leader that is cut off from NATS can schedule nothing. Two hellos show that it is not merely the last to reconnect.
+	if self := r.heard[r.term.Leader.ID]; last.GetReachesNats() && req.GetReachesNats() && self.at.After(last.at) && !self.GetReachesNats() {
+		r.yield(ctx, req.GetId())
+	}
+	response := new(peerv1.HelloResponse)
+	for _, server := range r.replica.Servers() {
+		response.Addresses = append(response.Addresses, server.Address)
+		response.Voter = response.Voter || server.Voter && server.ID == req.GetId()
+	}
+	return response, nil
+}
+
+func (r *Roster) place(ctx context.Context, req *peerv1.HelloRequest, caughtUp bool) error {
+	servers := r.replica.Servers()
+	wanted := raftstore.Server{ID: req.GetId(), Address: req.GetAddress()}
+	if i := slices.IndexFunc(servers, func(s raftstore.Server) bool { return s.ID == wanted.ID }); i >= 0 {
+		if wanted.Voter = servers[i].Voter || caughtUp; wanted == servers[i] {
+			return nil
+		}
+		return r.term.Put(ctx, wanted)
+	}
+
+	if err := r.term.Verify(ctx); err != nil {
+		return err
+	}
+	switch level := r.replica.View.Get().Level(); {
+	case !req.GetEmpty():
+		return status.Error(codes.FailedPrecondition, "it was removed, or its data is another federation's; empty its data directory to have it join")
+	case req.GetLevel() < level:
+		return status.Errorf(codes.FailedPrecondition, "they are at feature level %d, and it supports only %d; run a later version", level, req.GetLevel())
+	}
+	// One that is gone, and whose address the new broker has, is the same broker before its disk was emptied.
+	for _, old := range servers {
+		if old.Address == wanted.Address && r.reachable(old) {
+			return status.Errorf(codes.Unavailable, "broker %s has the address %s too; give each its own --advertise", old.ID, old.Address)
+		} else if old.Address == wanted.Address {
+			if err := r.term.Remove(ctx, old); err != nil {
+				return err
+			}
+		}
+	}
+	r.log.Info("a broker joins", "name", wanted.ID, "address", wanted.Address)
+	return r.term.Put(ctx, wanted)
+}
+
+func (r *Roster) reachable(server raftstore.Server) bool {
+	return server.ID == r.term.Leader.ID || time.Since(r.heard[server.ID].at) < patience
+}
+
+func (r *Roster) raise(ctx context.Context) error {
+	level := ^uint32(0)
+	for _, server := range r.replica.Servers() {
+		level = min(level, r.heard[server.ID].GetLevel())
+	}
+	if level <= r.replica.View.Get().Level() {
+		return nil
+	}
+	_, err := replica.Commit(ctx, r.term, &logv1.Command{Op: &logv1.Command_Raise{Raise: &logv1.Raise{Level: level}}})
+	return err
+}
+
+// Yield passes the lead to another broker, if one can take it.
+func (r *Roster) Yield(ctx context.Context) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.yield(ctx, "")
+}
+
+// yield takes the empty id for any.
+func (r *Roster) yield(ctx context.Context, id string) {
+	for _, server := range r.replica.Servers() {
+		if server.Voter && server.ID != r.term.Leader.ID && r.reachable(server) && cmp.Or(id, server.ID) == server.ID {
+			r.term.Yield(ctx, server)
+			return
+		}
+	}
+}
+
+// Remove takes out the broker with that name or address, unless the rest would have no quorum.
+func (r *Roster) Remove(ctx context.Context, name string) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	servers := r.replica.Servers()
+	i := slices.IndexFunc(servers, func(s raftstore.Server) bool { return s.ID == name || s.Address == name })
+	if i < 0 {
+		return &musterv1.Refusal{Kind: musterv1.Refusal_NotFound, Message: fmt.Sprintf("there is no broker %q; `muster get brokers` lists them", name)}
+	}
+	voters, up := 0, 0
+	for _, server := range servers {
+		if server.Voter && server != servers[i] {
+			if voters++; r.reachable(server) {
+				up++
+			}
+		}
+	}
+	switch {
+	case 2*up <= voters:
+		message := fmt.Sprintf("without broker %s, %d of %d brokers would be up, which is no quorum; first add one, or remove those that are down", name, up, voters)
+		return &musterv1.Refusal{Kind: musterv1.Refusal_Conflict, Message: message}
+	case servers[i].ID == r.term.Leader.ID:
+		r.yield(ctx, "")
+		return status.Error(codes.Unavailable, "the broker was the leader, and is passing that on; try again")
+	}
+	return replica.Status(r.term.Remove(ctx, servers[i]))
+}
+
+// Brokers returns them all with their status, by name.
+func (r *Roster) Brokers() (brokers []*musterv1.Broker) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	view := r.replica.View.Get()
+	for _, server := range r.replica.Servers() {
+		h := r.heard[server.ID]
+		s := &musterv1.BrokerStatus{Role: musterv1.BrokerStatus_Follower, Lag: uint32(h.index - min(h.index, h.GetIndex())), Level: view.Level(), SupportedLevel: h.GetLevel()}
+		switch {
+		case server.ID == r.term.Leader.ID:
+			s.Role, s.Lag = musterv1.BrokerStatus_Leader, 0
+		case !r.reachable(server):
+			s.Role, s.Lag = musterv1.BrokerStatus_Unreachable, uint32(view.Index()-h.GetIndex())
+		case !server.Voter:
+			s.Role = musterv1.BrokerStatus_Joining
+		}
+		brokers = append(brokers, &musterv1.Broker{Name: server.ID, Address: server.Address, Status: s})
+	}
+	slices.SortFunc(brokers, func(a, b *musterv1.Broker) int { return cmp.Compare(a.GetName(), b.GetName()) })
+	return brokers
+}

@@ -1,0 +1,128 @@
+// Package route takes each request to the leader: this broker's own handler, or another broker.
+//
+// A request lasts no longer than the term in which it came. So a caller never waits on a leader that is gone, and tries
+// again where it is told Unavailable.
+package route
+
+import (
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/muster-sched/muster/broker/internal/latest"
+	"github.com/muster-sched/muster/broker/internal/replica"
+)
+
+// This marks a request that was forwarded. It is not forwarded again: two brokers may each take the other for the leader.
+const forwardedHeader = "Muster-Forwarded"
+
+// Router is an http.Handler.
+type Router struct {
+	replica   *replica.Replica
+	local     *latest.Value[local]
+	transport *http.Transport
+}
+
+type local struct {
+	term    *replica.Term
+	handler http.Handler
+}
+
+// New returns a Router that has no handler of its own yet.
+func New(state *replica.Replica) *Router {
+	transport := &http.Transport{Protocols: new(http.Protocols), HTTP2: &http.HTTP2Config{SendPingTimeout: 2 * time.Second, PingTimeout: 2 * time.Second}}
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	return &Router{state, latest.New(local{}), transport}
+}
+
+// Serve sets the handler for a term in which this broker leads. Requests wait for it.
+func (r *Router) Serve(term *replica.Term, handler http.Handler) { r.local.Set(local{term, handler}) }
+
+// Close drops the idle connections to other brokers.
+func (r *Router) Close() { r.transport.CloseIdleConnections() }
+
+func (r *Router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	term := r.replica.Term()
+	ctx, cancel := term.Bind(req.Context())
+	defer cancel()
+	var problem string
+	switch {
+	case term.Leads():
+		problem = r.serveHere(w, req.WithContext(ctx), term)
+	case term.Leader.ID == "" || req.Header.Get(forwardedHeader) != "":
+		problem = r.leaderless()
+	default:
+		problem = r.forward(w, req.WithContext(ctx), term.Leader.Address)
+	}
+	if problem != "" {
+		Refuse(w, req, codes.Unavailable, problem)
+	}
+}
+
+const interrupted = "the lead has passed to another broker, and the request may or may not have taken effect"
+
+func (r *Router) serveHere(w http.ResponseWriter, req *http.Request, term *replica.Term) (problem string) {
+	if l, err := r.local.Await(req.Context(), func(l local) bool { return l.term == term }); err == nil {
+		l.handler.ServeHTTP(w, req)
+	}
+	if req.Context().Err() != nil && w.Header().Get("Grpc-Status") != "0" {
+		return interrupted
+	}
+	return ""
+}
+
+func (r *Router) leaderless() string {
+	voters := 0
+	for _, server := range r.replica.Servers() {
+		if server.Voter {
+			voters++
+		}
+	}
+	if voters == 0 {
+		return "this broker has not joined a federation yet; its log says why"
+	}
+	return fmt.Sprintf("there is no quorum, so no broker leads; %d of the %d must be up and reach each other. Running pods carry on", voters/2+1, voters)
+}
+
+func (r *Router) forward(w http.ResponseWriter, req *http.Request, address string) (problem string) {
+	defer func() {
+		if cause := recover(); cause == http.ErrAbortHandler { //nolint:errorlint // It is how a proxy ends a response that broke off.
+			problem = interrupted
+		} else if cause != nil {
+			panic(cause)
+		}
+	}()
+	proxy := httputil.ReverseProxy{
+		Transport: r.transport, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
+		Rewrite: func(p *httputil.ProxyRequest) {
+			p.SetURL(&url.URL{Scheme: "http", Host: address})
+			p.Out.Header.Set(forwardedHeader, "1")
+		},
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
+			problem = fmt.Sprintf("the leader at %s does not answer (%v), and the request may or may not have taken effect", address, err)
+		},
+	}
+	proxy.ServeHTTP(w, req)
+	return problem
+}
+
+// Refuse ends a response with an error, in the caller's protocol. A gRPC response may have begun already.
+func Refuse(w http.ResponseWriter, r *http.Request, code codes.Code, message string) {
+	if !strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
+		http.Error(w, message, map[codes.Code]int{codes.Unauthenticated: http.StatusUnauthorized, codes.Unavailable: http.StatusServiceUnavailable}[code])
+		return
+	}
+	w.Header().Set("Content-Type", "application/grpc")
+	_ = http.NewResponseController(w).Flush() // the caller may have gone
+	w.Header().Del("Grpc-Status-Details-Bin")
+	w.Header().Set(http.TrailerPrefix+"Grpc-Status", strconv.Itoa(int(code)))
+	w.Header().Set(http.TrailerPrefix+"Grpc-Message", url.PathEscape(message))
+}

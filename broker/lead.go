@@ -1,0 +1,59 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/muster-sched/muster/broker/internal/api"
+	"github.com/muster-sched/muster/broker/internal/leader"
+	"github.com/muster-sched/muster/broker/internal/replica"
+	"github.com/muster-sched/muster/broker/internal/roster"
+	"github.com/muster-sched/muster/storage/raftstore"
+)
+
+// takeTurns leads in each term that falls to this broker. Nothing of one term is carried into the next.
+func (b *broker) takeTurns(ctx context.Context) error {
+	for ctx.Err() == nil && b.replica.Err() == nil {
+		term := b.replica.Term()
+		if len(b.replica.Servers()) > 1 && term.Leader.ID != "" {
+			b.Log.Info("there is a leader", "name", term.Leader.ID, "address", term.Leader.Address)
+		}
+		if err := b.sit(ctx, term); err != nil && !errors.Is(err, raftstore.ErrDeposed) && ctx.Err() == nil {
+			return err
+		}
+	}
+	return b.replica.Err()
+}
+
+// sit returns when the term or ctx has ended.
+func (b *broker) sit(ctx context.Context, term *replica.Term) error {
+	during, cancel := term.Bind(ctx)
+	defer cancel()
+	if term.Leads() {
+		if err := b.lead(during, term); !errors.Is(err, raftstore.ErrDeposed) {
+			return err
+		}
+	}
+	<-during.Done()
+	return context.Cause(during)
+}
+
+func (b *broker) lead(ctx context.Context, term *replica.Term) error {
+	l, err := leader.Begin(ctx, leader.Config{Replica: b.replica, Term: term, Bus: b.bus, Settings: b.Scheduling, Silence: b.Silence})
+	if err != nil {
+		return err
+	}
+	brokers := roster.New(b.replica, term, b.Log)
+	b.router.Serve(term, api.New(api.Config{Leader: l, Roster: brokers}))
+	defer b.router.Serve(nil, nil)
+	err = l.Run(ctx)
+
+	// A broker that is shutting down saves the others an election.
+	parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	if !errors.Is(err, raftstore.ErrDeposed) {
+		brokers.Yield(parting)
+	}
+	return err
+}

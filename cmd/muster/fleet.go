@@ -1,0 +1,61 @@
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-sched/muster/internal/document"
+	"github.com/muster-sched/muster/proto/client"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// applyFleet brings a broker in line with a fleet file. The record lists the documents that the last start applied.
+func applyFleet(ctx context.Context, admin client.Config, fleet *document.Fleet, record string) error {
+	api, err := client.New(admin)
+	if err != nil {
+		return err
+	}
+	defer api.Close()
+	clusters, err := fetch[*musterv1.Cluster](ctx, "", api.ListClusters)
+	if err != nil {
+		return err
+	}
+	// No agent can come back to the clusters of an earlier fleet.
+	for _, c := range clusters {
+		if c.GetStatus().GetBackend() != "" && fleet.Cluster(c.GetName()) == nil {
+			if _, err := api.Delete(ctx, &musterv1.DeleteRequest{Kind: &musterv1.DeleteRequest_Cluster{Cluster: c.GetName()}}); err != nil {
+				note("a cluster has left the fleet, and has no agent: %s", status.Convert(err).Message())
+			}
+		}
+	}
+
+	// Only what has changed in the file is applied, or each start would undo what users have done since. A state that
+	// has clusters but no record comes from a backup.
+	before, err := os.ReadFile(record)
+	restored := err != nil && len(clusters) > 0
+	var sums []byte
+	var changed []*musterv1.Document
+	for _, doc := range fleet.Documents {
+		data, _ := proto.MarshalOptions{Deterministic: true}.Marshal(doc) // it was checked
+		sum := fmt.Sprintf("%x\n", sha256.Sum256(data))
+		if sums = append(sums, sum...); !restored && !strings.Contains(string(before), sum) {
+			changed = append(changed, doc)
+		}
+	}
+	_, err = api.Apply(ctx, &musterv1.ApplyRequest{Documents: changed})
+	if refusal := musterv1.AsRefusal(err); refusal != nil {
+		refusal.Document = int32(slices.Index(fleet.Documents, changed[refusal.GetDocument()]))
+		return fleet.Locate(refusal)
+	} else if err != nil {
+		return err
+	}
+	return renameio.WriteFile(record, sums, 0o600)
+}

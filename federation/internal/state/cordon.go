@@ -1,0 +1,56 @@
+package state
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// Cordoned reports whether a node takes no new pods by itself, or with the empty name whether the whole cluster does.
+func (c *Cluster) Cordoned(node string) bool {
+	_, found := slices.BinarySearch(c.Cordons, node)
+	return found
+}
+
+// JobsOn yields the jobs that hold room on a node, or with the empty name anywhere in its cluster.
+func (v *View) JobsOn(cluster, node string) iter.Seq[*Job] {
+	isThere := func(slot *logv1.Slot) bool { return slot.GetCluster() == cluster && slot.GetNode() == node }
+	return func(yield func(*Job) bool) {
+		for job := range v.JobsIn(cluster) {
+			if (node == "" || slices.ContainsFunc(job.Latest().Slots, isThere)) && !yield(job) {
+				return
+			}
+		}
+	}
+}
+
+// cordon returns the jobs that it evicts.
+func (s *State) cordon(cmd *logv1.Cordon) (evicted []*musterv1.Applied, _ *musterv1.Refusal) {
+	c, node := s.editCluster(cmd.GetCluster()), cmd.GetNode()
+	name := strings.TrimSuffix(c.Name+"/"+node, "/")
+	i, cordoned := slices.BinarySearch(c.Cordons, node)
+	switch uncordon := cmd.GetAction() == musterv1.CordonRequest_Uncordon; {
+	case c.Spec == nil || c.Deleted:
+		return nil, NotFound("cluster", c.Name)
+	case node != "" && !cordoned && s.Nodes.Get(Pair{c.Name, node}) == nil:
+		return nil, NotFound("node", name)
+	case cordoned && uncordon:
+		c.Cordons = slices.Concat(c.Cordons[:i], c.Cordons[i+1:])
+	case !cordoned && !uncordon:
+		c.Cordons = slices.Concat(c.Cordons[:i], []string{node}, c.Cordons[i:])
+	}
+	s.putCluster(c)
+	if cmd.GetAction() != musterv1.CordonRequest_Drain {
+		return nil, nil
+	}
+	for _, job := range slices.Collect(s.JobsOn(c.Name, node)) {
+		if job.State != Stopping {
+			s.interrupt(job, &logv1.Outcome{Reason: logv1.Outcome_Evicted, Message: name + " was drained"})
+			evicted = append(evicted, s.applied(job, musterv1.Applied_Updated))
+		}
+	}
+	return evicted, nil
+}

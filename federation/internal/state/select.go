@@ -1,0 +1,84 @@
+package state
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// Find returns the job that has ref for its id, or else owner's job of that name.
+func (v *View) Find(owner, ref string) (*Job, *musterv1.Refusal) {
+	for _, id := range []JobID{v.ParseID(ref), v.Names.Get(Pair{owner, ref})} {
+		if job := v.Jobs.Get(id); job != nil {
+			return job, nil
+		}
+	}
+	return nil, NotFound("job", ref)
+}
+
+// Select yields the jobs later than after that a selector matches, in order.
+func (v *View) Select(owner string, selector *musterv1.JobSelector, after JobID) (iter.Seq[*Job], *musterv1.Refusal) {
+	queue, labels := selector.GetQueue(), Selector(selector.GetLabels())
+	if queue != "" && v.Queues.Get(queue) == nil {
+		return nil, NotFound("queue", queue)
+	}
+	candidates := v.Jobs.From(after + 1)
+	if refs := selector.GetJobs(); len(refs) > 0 {
+		named := make([]JobID, len(refs))
+		for i, ref := range refs {
+			job, refusal := v.Find(owner, ref)
+			if refusal != nil {
+				return nil, refusal
+			}
+			named[i] = job.ID
+		}
+		slices.Sort(named)
+		candidates = v.Jobs.Only(slices.Compact(named))
+	}
+	return func(yield func(*Job) bool) {
+		for id, job := range candidates {
+			matches := id > after && (queue == "" || Within(job.Queue, queue)) && (len(labels) == 0 || labels.Matches(job.Spec().GetLabels()))
+			if matches && !yield(job) {
+				return
+			}
+		}
+	}, nil
+}
+
+// cancel returns the selected jobs that had not finished.
+func (s *State) cancel(owner string, selector *musterv1.JobSelector) (cancelled []*musterv1.Applied, _ *musterv1.Refusal) {
+	jobs, refusal := s.Select(owner, selector, 0)
+	if refusal != nil {
+		return nil, refusal
+	}
+	for _, old := range slices.Collect(jobs) {
+		if old.State.Finished() {
+			continue
+		}
+		cancelled = append(cancelled, s.applied(old, musterv1.Applied_Updated))
+		job := old.edit()
+		job.Cancelled = true
+		if job.State == Pending {
+			job.finish(Cancelled, s.Now)
+		} else {
+			job.stop(&logv1.Outcome{Reason: logv1.Outcome_Cancelled})
+			s.settle(job)
+		}
+		s.putJob(old, job)
+	}
+	return cancelled, nil
+}
+
+func (s *State) deleteJob(owner, ref string) *musterv1.Refusal {
+	job, refusal := s.Find(owner, ref)
+	switch {
+	case refusal != nil:
+		return refusal
+	case !job.State.Finished():
+		return conflict("", "job %q is %v; cancel it first, or use --force", job.Name, job.State)
+	}
+	s.putJob(job, nil)
+	return nil
+}

@@ -1,0 +1,138 @@
+package federation_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/internal/protocol"
+	"github.com/muster-sched/muster/proto/busv1"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// A vigil is a world whose job "j" runs in east, with a leader that listens for its agents.
+type vigil struct {
+	*world
+	leader *protocol.Leader
+}
+
+const elastic = "count: 4, minCount: 1, " + oneCPU
+
+func newVigil(t *testing.T, policy string) *vigil {
+	w := newWorld(t, cluster("east", 1, "cpu: 2"), queue("q"))
+	w.submit(job("j", elastic, "queue: q, lostAfter: 1m, gracePeriod: 10s, onClusterLost: "+policy))
+	w.start("j")
+	w.grow(cluster("west", 1, "cpu: 8"))
+	v := &vigil{world: w}
+	v.elect()
+	return v
+}
+
+func (v *vigil) elect() {
+	v.must(&logv1.Command{Op: &logv1.Command_Lead{Lead: new(logv1.Lead)}})
+	v.leader = protocol.NewLeader(v.state.View(), 10*time.Second)
+}
+
+// hear lets time pass, in which only the clusters given send heartbeats.
+func (v *vigil) hear(d time.Duration, clusters ...string) {
+	for range d / protocol.TickInterval {
+		for _, cluster := range clusters {
+			v.must(v.leader.Receive(cluster, &busv1.Up{Agent: agent, Origin: v.state.View().Origin(), Sent: 1})...)
+		}
+		v.must(v.leader.Tick()...)
+		v.pass(protocol.TickInterval)
+		v.leader.Advance(v.state.View())
+	}
+}
+
+func (v *vigil) requireUndisturbed() {
+	require.Equal(v.t, "Running", v.is("j"))
+	require.EqualValues(v.t, 1, v.status("j").GetAttempt())
+	require.Equal(v.t, map[string]int{"east": 2}, v.where("j"))
+}
+
+func TestL1ARetryWaitsUntilThePodsMustHaveStoppedThemselves(t *testing.T) {
+	v := newVigil(t, "retry")
+	require.EqualValues(t, time.Minute, v.state.View().Pieces("east").GetPut()[0].GetLeaseNanos())
+	v.hear(75*time.Second, "west")
+	require.Equal(t, "Running ClusterSilent", v.is("j"))
+	v.hear(5*time.Second, "west")
+	require.Equal(t, map[string]int{"west": 4}, v.where("j"))
+	require.Equal(t, "ClusterLost", v.status("j").GetAttempts()[0].GetReason())
+}
+
+func TestL2TheBrokersDowntimeIsNoSilence(t *testing.T) {
+	for _, policy := range []string{"wait", "fail"} {
+		v := newVigil(t, policy)
+		v.now = v.now.Add(time.Hour)
+		v.elect()
+		v.hear(5 * time.Second)
+		v.hear(2*time.Minute, "east", "west")
+		v.requireUndisturbed()
+	}
+}
+
+func TestL3L4AShortSilenceRestartsNothingWhateverIsEdited(t *testing.T) {
+	for _, policy := range []string{"wait", "retry", "fail"} {
+		v := newVigil(t, policy)
+		v.hear(20*time.Second, "west")
+		require.Equal(t, musterv1.ClusterStatus_Silent, v.state.View().Clusters()[0].GetStatus().GetState())
+		v.submit(job("j", elastic, "priority: 9, queue: q, lostAfter: 1m, gracePeriod: 10s, onClusterLost: "+policy), queue("q", "max: {cpu: 1}"))
+		v.submit(job("new", oneCPU, "maxClusters: 2"))
+		require.Equal(t, map[string]int{"west": 1}, v.where("new"))
+		v.hear(time.Minute, "east", "west")
+		v.requireUndisturbed()
+	}
+}
+
+func TestALongSilenceFailsOnlyThoseThatAskForIt(t *testing.T) {
+	for policy, want := range map[string]string{"wait": "Running ClusterSilent", "fail": "Failed ClusterLost"} {
+		v := newVigil(t, policy)
+		v.hear(time.Hour, "west")
+		require.Equal(t, want, v.is("j"))
+	}
+}
+
+func TestL5RemovalByForceFreesTheQuotaAndEmptiesTheSet(t *testing.T) {
+	v := newVigil(t, "wait")
+	v.hear(time.Minute, "west")
+	east := &logv1.Delete{Kind: &logv1.Delete_Cluster{Cluster: "east"}}
+	require.ErrorContains(t, v.delete(east), "use --force")
+	east.Force = true
+	require.NoError(t, v.delete(east))
+	require.Empty(t, v.queue("q").GetUsed())
+
+	v.hear(time.Minute, "east", "west")
+	require.Len(t, v.state.View().Clusters(), 1)
+	require.Empty(t, v.state.View().Pieces("east").GetPut())
+	require.Equal(t, map[string]int{"west": 4}, v.where("j"))
+}
+
+func TestAJobThatEndedWhileNoBrokerLedHasNotPassedItsTimeLimit(t *testing.T) {
+	v := newVigil(t, "wait")
+	v.submit(job("brief", oneCPU, "timeLimit: 1m"))
+	v.start("brief")
+	v.now = v.now.Add(time.Hour)
+	v.elect()
+	v.pass(time.Second)
+	require.Equal(t, "Running", v.is("brief"))
+	v.pass(5 * time.Second)
+	require.Equal(t, "Stopping TimeLimit", v.is("brief"))
+}
+
+func TestAFeatureLevelOnlyRisesAndAnUnknownOneIsRefused(t *testing.T) {
+	require.Equal(t, 1, federation.SupportedLevel)
+	w := threeTwoTwo(t)
+	raise := func(level uint32) {
+		w.must(&logv1.Command{Op: &logv1.Command_Raise{Raise: &logv1.Raise{Level: level}}})
+	}
+	raise(1)
+	raise(0)
+	require.EqualValues(t, 1, w.state.View().Level())
+	require.NoError(t, w.state.Supported())
+	raise(2)
+	require.ErrorContains(t, w.state.Supported(), "run a later one")
+}

@@ -1,0 +1,59 @@
+package check
+
+import "slices"
+
+// Pod is what a pod knows of itself.
+type Pod struct {
+	Job, JobID          string
+	Attempt, Rank, Size int32
+}
+
+// An attempt is what its pods have said.
+type attempt struct {
+	started            map[int32]bool // by rank
+	running, completed int32
+	size               int32
+	excused            bool
+}
+
+func (j *job) attempt(number int32) *attempt {
+	if j.attempts[number] == nil {
+		j.attempts[number] = &attempt{started: map[int32]bool{}}
+	}
+	return j.attempts[number]
+}
+
+// Started and Ended must be called in the order in which those things happened.
+func (c *Checker) Started(pod Pod) {
+	j := c.job(pod.Job, pod.JobID)
+	a := j.attempt(pod.Attempt)
+	c.require(!a.started[pod.Rank], 4, "rank %d of attempt %d of job %s has started twice", pod.Rank, pod.Attempt, pod.Job)
+	a.started[pod.Rank], a.size = true, pod.Size
+	a.running++
+	for number, other := range j.attempts {
+		if number == pod.Attempt || a.excused || other.excused {
+			continue
+		}
+		c.require(other.running == 0, 4, "attempts %d and %d of job %s run at once", number, pod.Attempt, pod.Job)
+		// Only under `retry` may a result be given up before it is heard.
+		c.require(other.completed == 0 || other.completed < other.size || j.doc.GetOnClusterLost() == "retry",
+			4, "job %s runs again after attempt %d did all its work", pod.Job, number)
+	}
+}
+
+// Ended takes a pod for completed if it exited 0 unasked, and its host has that on disk.
+func (c *Checker) Ended(pod Pod, completed bool) {
+	a := c.job(pod.Job, pod.JobID).attempt(pod.Attempt)
+	if a.running--; completed {
+		a.completed++
+	}
+}
+
+// Removed excuses the attempts that hold room in a cluster which is about to be removed by force.
+func (c *Checker) Removed(cluster string) {
+	for _, j := range c.jobs {
+		if slices.ContainsFunc(charges(j.doc), func(c charge) bool { return c.cluster == cluster }) {
+			j.attempt(j.doc.GetStatus().GetAttempt()).excused = true
+		}
+	}
+}

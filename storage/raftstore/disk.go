@@ -1,0 +1,131 @@
+package raftstore
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+const (
+	logFile        = "raft.db"
+	adviceOnDamage = "; empty the directory to catch up from the other brokers, or else restore a backup"
+)
+
+// A disk is a Store's directory. A write that fails ends the Store, where package raft would try for ever or panic.
+type disk struct {
+	*raftboltdb.BoltStore
+	snapshots *raft.FileSnapshotStore
+	dir, id   string
+	fail      func(error)
+}
+
+func (d *disk) open() (err error) {
+	if err := os.MkdirAll(d.dir, 0o700); err != nil {
+		return err
+	}
+	options := &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType}
+	d.BoltStore, err = raftboltdb.New(raftboltdb.Options{Path: filepath.Join(d.dir, logFile), BoltOptions: options})
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return errors.New("it is in use; stop the broker that has it, or choose another")
+	} else if err != nil {
+		return err
+	}
+	stored, err := d.constant("muster.format", string(rune(format)))
+	if err != nil {
+		return err
+	}
+	if err := checkFormat([]byte(stored)); err != nil {
+		return err
+	}
+	// The id is made with the directory, so that an emptied server is a new one and cannot vote twice in a term.
+	if d.id, err = d.constant("muster.id", strings.ToLower(rand.Text()[:12])); err != nil {
+		return err
+	}
+	// An older snapshot would be of no use: the entries that follow it are soon gone.
+	if d.snapshots, err = raft.NewFileSnapshotStoreWithLogger(d.dir, 1, hclog.NewNullLogger()); err != nil {
+		return err
+	}
+	if err := d.checkSnapshot(); err != nil {
+		return fmt.Errorf("its snapshot is damaged: %w%s", err, adviceOnDamage)
+	}
+	return nil
+}
+
+// constant returns the value that a key was first given.
+func (d *disk) constant(key, fresh string) (string, error) {
+	value, err := d.Get([]byte(key))
+	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
+		return fresh, d.BoltStore.Set([]byte(key), []byte(fresh))
+	}
+	return string(value), err
+}
+
+// checkSnapshot finds the damage that package raft would pass over, or panic at.
+func (d *disk) checkSnapshot() error {
+	found, err := d.snapshots.List()
+	if err != nil {
+		return err
+	}
+	if len(found) > 0 {
+		_, data, err := d.snapshots.Open(found[0].ID) // this compares the checksum
+		if err != nil {
+			return err
+		}
+		return data.Close()
+	}
+	dirs, _ := os.ReadDir(filepath.Join(d.dir, "snapshots"))
+	first, err := d.FirstIndex()
+	if first > 1 || slices.ContainsFunc(dirs, func(dir os.DirEntry) bool { return dir.IsDir() && filepath.Ext(dir.Name()) != ".tmp" }) {
+		return errors.New("it is missing, or its meta.json cannot be read")
+	}
+	return err
+}
+
+// guard runs a function that opens files. Packages bbolt and raft meet a damaged one with a panic or a memory fault.
+func guard(open func() error) (err error) {
+	done := make(chan struct{})
+	go func() { // of its own, since a write that fails may end it
+		defer close(done)
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("%s is damaged or cut short (%.100v)%s", logFile, cause, adviceOnDamage)
+			}
+		}()
+		debug.SetPanicOnFault(true)
+		err = open()
+	}()
+	<-done
+	return err
+}
+
+func (d *disk) wrote(err error) error {
+	if err != nil {
+		d.fail(fmt.Errorf("cannot write to the log in %s: %w; nothing that was acknowledged is lost, so make room or mend the disk and start again", d.dir, err))
+	}
+	return err
+}
+
+func (d *disk) StoreLog(entry *raft.Log) error      { return d.StoreLogs([]*raft.Log{entry}) }
+func (d *disk) StoreLogs(entries []*raft.Log) error { return d.wrote(d.BoltStore.StoreLogs(entries)) }
+func (d *disk) Set(key, value []byte) error         { return d.wrote(d.BoltStore.Set(key, value)) }
+
+// SetUint64 does not return if it fails. Its caller must not act in a term that is not on disk, and would panic.
+func (d *disk) SetUint64(key []byte, value uint64) error {
+	if d.wrote(d.BoltStore.SetUint64(key, value)) != nil {
+		runtime.Goexit()
+	}
+	return nil
+}
