@@ -96,6 +96,13 @@ func TestALongSilenceFailsOnlyThoseThatAskForIt(t *testing.T) {
 	}
 }
 
+func TestAJobThatFailsOnALossDoesSoEvenIfItWasBeingEvicted(t *testing.T) {
+	v := newVigil(t, "fail")
+	v.must(&logv1.Command{Op: &logv1.Command_Cordon{Cordon: &logv1.Cordon{Cluster: "east", Action: musterv1.CordonRequest_Drain}}})
+	v.hear(2*time.Minute, "west")
+	require.Equal(t, "Failed ClusterLost", v.is("j"))
+}
+
 func TestL5RemovalByForceFreesTheQuotaAndEmptiesTheSet(t *testing.T) {
 	v := newVigil(t, "wait")
 	v.hear(time.Minute, "west")

@@ -95,3 +95,18 @@ func TestTroubleAtTheStartIsOneLine(t *testing.T) {
 	u.refused(125, "cannot reach", "wait", "a")
 	dev.stop(syscall.SIGKILL)
 }
+
+func TestOneFileMayNotSayTwoThingsOfOneName(t *testing.T) {
+	u := newDev(t)
+	u.refused(1, "is that of document 1 too", "apply", "-f", write(t, "twice.yaml", "{kind: Queue, name: a}\n---\n{kind: Queue, name: a, priority: 1}"))
+}
+
+func TestRestartingDevKeepsWhatUsersHaveChanged(t *testing.T) {
+	t.Parallel()
+	u := user{t, t.TempDir()}
+	dev := u.dev()
+	u.apply("{kind: Queue, name: research, priority: 7}")
+	dev.stop(syscall.SIGTERM)
+	u.dev()
+	require.Contains(t, u.must("get", "queue", "research", "-o", "yaml"), "priority: 7")
+}

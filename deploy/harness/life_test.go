@@ -3,6 +3,7 @@ package harness
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -47,6 +48,14 @@ func TestInterruptingRunCancelsItsJob(t *testing.T) {
 	require.Equal(t, musterv1.JobStatus_Cancelled, u.jobs()[0].GetStatus().GetState())
 }
 
+func TestRunCancelsItsJobWhenNobodyReadsItsOutput(t *testing.T) {
+	u := newDev(t)
+	pipeline := exec.Command("sh", "-c", "muster run yes | head -1")
+	pipeline.Env = u.command().Env
+	require.NoError(t, pipeline.Run())
+	require.Equal(t, musterv1.JobStatus_Cancelled, u.jobs()[0].GetStatus().GetState())
+}
+
 func TestWaitAndCancelSelect(t *testing.T) {
 	u := newDev(t)
 	u.apply(script("good", 1, "true", "labels: {set: a}"), script("bad", 1, "false", "labels: {set: b}"), script("slow", 1, "sleep 600", "queue: research"))
@@ -79,7 +88,7 @@ func TestPruningRemovesAJobAndItsOutput(t *testing.T) {
 	u := newDev(t, "--retention", "1ms")
 	gate := newGate(t)
 	output := func() []string {
-		dirs, _ := filepath.Glob(filepath.Join(u.dir, "agents/*/pods/*"))
+		dirs, _ := filepath.Glob(filepath.Join(u.dir, "agents/*/pods/[0-9]*"))
 		return dirs
 	}
 	u.apply(script("brief", 1, gate.wait()))

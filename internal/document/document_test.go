@@ -48,6 +48,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"JSON":                  json,
 		"JSON with a mark":      "\ufeff" + json,
 		"JSON in a YAML stream": "---\n" + json + "\n---\n",
+		"files joined by cat":   "\ufeff---\n---\n\ufeff" + clean,
 		"JSON list":             `{"items": [` + json + `]}`,
 	} {
 		t.Run(name, func(t *testing.T) {

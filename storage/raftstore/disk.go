@@ -7,16 +7,15 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/muster-sched/muster/internal/bolt"
 )
 
 const (
@@ -36,8 +35,7 @@ func (d *disk) open() (err error) {
 	if err := os.MkdirAll(d.dir, 0o700); err != nil {
 		return err
 	}
-	options := &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType}
-	d.BoltStore, err = raftboltdb.New(raftboltdb.Options{Path: filepath.Join(d.dir, logFile), BoltOptions: options})
+	d.BoltStore, err = raftboltdb.New(raftboltdb.Options{Path: filepath.Join(d.dir, logFile), BoltOptions: bolt.Options()})
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return errors.New("it is in use; stop the broker that has it, or choose another")
 	} else if err != nil {
@@ -91,23 +89,6 @@ func (d *disk) checkSnapshot() error {
 	if first > 1 || slices.ContainsFunc(dirs, func(dir os.DirEntry) bool { return dir.IsDir() && filepath.Ext(dir.Name()) != ".tmp" }) {
 		return errors.New("it is missing, or its meta.json cannot be read")
 	}
-	return err
-}
-
-// guard runs a function that opens files. Packages bbolt and raft meet a damaged one with a panic or a memory fault.
-func guard(open func() error) (err error) {
-	done := make(chan struct{})
-	go func() { // of its own, since a write that fails may end it
-		defer close(done)
-		defer func() {
-			if cause := recover(); cause != nil {
-				err = fmt.Errorf("%s is damaged or cut short (%.100v)%s", logFile, cause, adviceOnDamage)
-			}
-		}()
-		debug.SetPanicOnFault(true)
-		err = open()
-	}()
-	<-done
 	return err
 }
 

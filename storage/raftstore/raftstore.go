@@ -20,6 +20,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+
+	"github.com/muster-sched/muster/internal/bolt"
 )
 
 // Machine is the replicated state. Its methods are called one at a time, and an error stops the Store.
@@ -75,7 +77,10 @@ func Open[Result any](cfg Config, machine Machine[Result]) (*Store[Result], erro
 	s := new(Store[Result])
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.disk = &disk{dir: cfg.Dir, fail: s.end}
-	err := guard(func() error { return s.start(cfg, machine) })
+	err := bolt.Guard(func() error { return s.start(cfg, machine) })
+	if errors.Is(err, bolt.ErrDamaged) {
+		err = fmt.Errorf("%s %w%s", logFile, err, adviceOnDamage)
+	}
 	if err = cmp.Or(context.Cause(s.life), err); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot open data directory %s: %w", cfg.Dir, err), s.Close())
 	}

@@ -216,7 +216,7 @@ func TestDamageIsRefusedAndNamed(t *testing.T) {
 		{"snapshots/*/state.bin", half, "its snapshot is damaged"},
 		{"snapshots/*/state.bin", replace("snap", "snip"), "its snapshot is damaged"},
 		{"snapshots/*/meta.json", half, "its snapshot is damaged"},
-		{logFile, func(data []byte) []byte { return data[:3*os.Getpagesize()] }, "raft.db is damaged or cut short"},
+		{logFile, func(data []byte) []byte { return data[:2*os.Getpagesize()] }, "raft.db is damaged or cut short"},
 		{logFile, replace("the log", "the fog"), "it is damaged"},
 		{logFile, replace("muster.format\x01", "muster.format\x63"), "it has format 99"},
 		{logFile, slices.Clone[[]byte], "in the snapshot;in the log"},

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-sched/muster/internal/embedded"
 	"github.com/muster-sched/muster/storage/registry"
@@ -49,16 +49,16 @@ func TestExactlyOneBrokerFounds(t *testing.T) {
 		require.Empty(t, founders)
 		register(t, r, users, fmt.Sprint(i), false)
 	}
-	var askers sync.WaitGroup
+	var askers errgroup.Group
 	var told atomic.Int32
 	for i := range 5 {
-		askers.Go(func() {
+		askers.Go(func() error {
 			founders, err := r.Found(t.Context(), fmt.Sprint(i), 5)
-			assert.NoError(t, err)
 			told.Add(int32(len(founders)))
+			return err
 		})
 	}
-	askers.Wait()
+	require.NoError(t, askers.Wait())
 	require.EqualValues(t, 5, told.Load())
 }
 

@@ -114,14 +114,11 @@ func (s *State) interrupt(old *Job, outcome *logv1.Outcome) {
 	s.putJob(old, job)
 }
 
-// stop records why the latest attempt must end. The first reason stands, with one exception: pods fail when their
-// peers vanish, and may be reported first, so a loss or a refusal takes the blame from a failed pod. A lost cluster
-// takes it from a late start too.
+// stop records why the latest attempt must end. The first reason stands, unless a later one outranks it.
 func (j *Job) stop(outcome *logv1.Outcome) {
 	a := j.Latest()
 	switch {
-	case a.Outcome == nil, a.Outcome.GetReason() == logv1.Outcome_PodFailed && isClustersFault(outcome.GetReason()),
-		a.Outcome.GetReason() == logv1.Outcome_StartTimeout && outcome.GetReason() == logv1.Outcome_ClusterLost:
+	case a.Outcome == nil || outranks(outcome.GetReason(), a.Outcome.GetReason()):
 		a.Outcome = outcome
 	case a.Outcome.ExitCode == nil && outcome.ExitCode != nil:
 		a.Outcome = proto.CloneOf(a.Outcome)
@@ -129,8 +126,17 @@ func (j *Job) stop(outcome *logv1.Outcome) {
 	}
 }
 
-func isClustersFault(reason logv1.Outcome_Reason) bool {
-	return reason == logv1.Outcome_Lost || reason == logv1.Outcome_ClusterLost || reason == logv1.Outcome_Refused
+func outranks(later, first logv1.Outcome_Reason) bool {
+	switch later {
+	case logv1.Outcome_ClusterLost:
+		// Its pods may still run, so the job's policy must decide, unless the job is to end anyway.
+		return first != later && first != logv1.Outcome_Cancelled && first != logv1.Outcome_TimeLimit
+	case logv1.Outcome_Lost, logv1.Outcome_Refused:
+		// Pods fail when their peers vanish, and may be reported first.
+		return first == logv1.Outcome_PodFailed
+	default:
+		return false
+	}
 }
 
 func (j *Job) avoid(clusters ...string) {

@@ -9,12 +9,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster-sched/muster/internal/bolt"
 	"github.com/muster-sched/muster/internal/protocol"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -44,15 +44,23 @@ func Open(dir, cluster string) (j *Journal, start protocol.AgentConfig, err erro
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, start, err
 	}
-	db, err := bbolt.Open(filepath.Join(dir, "journal.db"), 0o600, &bbolt.Options{Timeout: time.Second, NoFreelistSync: true})
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, start, fmt.Errorf("data directory %s %w; stop the agent that has it, or choose another", dir, ErrInUse)
-	}
-	if err == nil {
-		if err = db.Update(func(tx *bbolt.Tx) error { return begin(tx, cluster, &start) }); err == nil {
-			return &Journal{db}, start, nil
+	j = new(Journal)
+	err = bolt.Guard(func() (err error) {
+		if j.db, err = bbolt.Open(filepath.Join(dir, "journal.db"), 0o600, bolt.Options()); err != nil {
+			return err
 		}
-		err = errors.Join(err, db.Close())
+		if err = j.db.Update(func(tx *bbolt.Tx) error { return begin(tx, cluster, &start) }); err != nil {
+			return errors.Join(err, j.Close())
+		}
+		return nil
+	})
+	switch {
+	case err == nil:
+		return j, start, nil
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return nil, start, fmt.Errorf("data directory %s %w; stop the agent that has it, or choose another", dir, ErrInUse)
+	case errors.Is(err, bolt.ErrDamaged):
+		err = fmt.Errorf("it %w; end this cluster's pods, run `muster delete cluster %s --force`, and empty the directory", err, cluster)
 	}
 	return nil, start, fmt.Errorf("cannot open the journal in %s: %w", dir, err)
 }

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -38,4 +39,15 @@ func TestAnotherClusterOrFormatIsRefused(t *testing.T) {
 		_, _, err = Open(dir, "east")
 		require.ErrorContains(t, err, want)
 	}
+}
+
+func TestAJournalThatIsCutShortIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	j, _, err := Open(dir, "east")
+	require.NoError(t, err)
+	path := j.db.Path()
+	require.NoError(t, j.Close())
+	require.NoError(t, os.Truncate(path, int64(2*os.Getpagesize())))
+	_, _, err = Open(dir, "east")
+	require.ErrorContains(t, err, "it is damaged or cut short")
 }
