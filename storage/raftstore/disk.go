@@ -1,9 +1,11 @@
 package raftstore
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -24,6 +26,7 @@ const (
 )
 
 // A disk is a Store's directory. A write that fails ends the Store, where package raft would try for ever or panic.
+// So does a damaged entry, which it would copy to the other servers.
 type disk struct {
 	*raftboltdb.BoltStore
 	snapshots *raft.FileSnapshotStore
@@ -34,6 +37,10 @@ type disk struct {
 func (d *disk) open() (err error) {
 	if err := os.MkdirAll(d.dir, 0o700); err != nil {
 		return err
+	}
+	// bbolt takes a file that is empty or missing for a new one.
+	if info, err := os.Stat(filepath.Join(d.dir, logFile)); err == nil && info.Size() == 0 || errors.Is(err, fs.ErrNotExist) && d.hasSnapshot() {
+		return errors.New(logFile + " is empty or missing" + adviceOnDamage)
 	}
 	d.BoltStore, err = raftboltdb.New(raftboltdb.Options{Path: filepath.Join(d.dir, logFile), BoltOptions: bolt.Options()})
 	if errors.Is(err, bolterrors.ErrTimeout) {
@@ -59,7 +66,7 @@ func (d *disk) open() (err error) {
 	if err := d.checkSnapshot(); err != nil {
 		return fmt.Errorf("its snapshot is damaged: %w%s", err, adviceOnDamage)
 	}
-	return nil
+	return d.checkLog()
 }
 
 // constant returns the value that a key was first given.
@@ -84,10 +91,44 @@ func (d *disk) checkSnapshot() error {
 		}
 		return data.Close()
 	}
-	dirs, _ := os.ReadDir(filepath.Join(d.dir, "snapshots"))
 	first, err := d.FirstIndex()
-	if first > 1 || slices.ContainsFunc(dirs, func(dir os.DirEntry) bool { return dir.IsDir() && filepath.Ext(dir.Name()) != ".tmp" }) {
+	if first > 1 || d.hasSnapshot() {
 		return errors.New("it is missing, or its meta.json cannot be read")
+	}
+	return err
+}
+
+func (d *disk) hasSnapshot() bool {
+	dirs, _ := os.ReadDir(filepath.Join(d.dir, "snapshots"))
+	return slices.ContainsFunc(dirs, func(dir os.DirEntry) bool { return dir.IsDir() && filepath.Ext(dir.Name()) != ".tmp" })
+}
+
+// checkLog keeps a server with a damaged entry out of elections. A snapshot from the leader may have left a gap.
+func (d *disk) checkLog() error {
+	first, errFirst := d.FirstIndex()
+	last, errLast := d.LastIndex()
+	for index := last; index >= max(first, 1); index-- {
+		if err := d.GetLog(index, new(raft.Log)); err != nil && !errors.Is(err, raft.ErrLogNotFound) {
+			return err
+		}
+	}
+	return cmp.Or(errFirst, errLast)
+}
+
+// GetLog ends the Store if the entry is damaged.
+func (d *disk) GetLog(index uint64, entry *raft.Log) error {
+	err := d.BoltStore.GetLog(index, entry)
+	switch {
+	case errors.Is(err, raft.ErrLogNotFound):
+		return err
+	case err != nil || entry.Index != index:
+		err = errDamaged
+	default:
+		err = checkEntry(entry)
+	}
+	if err != nil {
+		err = fmt.Errorf("cannot read entry %d of the log: %w", index, err)
+		d.fail(err)
 	}
 	return err
 }
@@ -99,9 +140,19 @@ func (d *disk) wrote(err error) error {
 	return err
 }
 
-func (d *disk) StoreLog(entry *raft.Log) error      { return d.StoreLogs([]*raft.Log{entry}) }
-func (d *disk) StoreLogs(entries []*raft.Log) error { return d.wrote(d.BoltStore.StoreLogs(entries)) }
-func (d *disk) Set(key, value []byte) error         { return d.wrote(d.BoltStore.Set(key, value)) }
+// StoreLogs refuses entries that arrive damaged. That is no fault of this server's, so it carries on.
+func (d *disk) StoreLogs(entries []*raft.Log) error {
+	for _, entry := range entries {
+		if err := checkEntry(entry); err != nil {
+			return err
+		}
+		entry.Extensions = seal(entry)
+	}
+	return d.wrote(d.BoltStore.StoreLogs(entries))
+}
+
+func (d *disk) StoreLog(entry *raft.Log) error { return d.StoreLogs([]*raft.Log{entry}) }
+func (d *disk) Set(key, value []byte) error    { return d.wrote(d.BoltStore.Set(key, value)) }
 
 // SetUint64 does not return if it fails. Its caller must not act in a term that is not on disk, and would panic.
 func (d *disk) SetUint64(key []byte, value uint64) error {

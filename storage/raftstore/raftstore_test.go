@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/raft"
 	"github.com/stretchr/testify/require"
 )
 
@@ -217,7 +218,9 @@ func TestDamageIsRefusedAndNamed(t *testing.T) {
 		{"snapshots/*/state.bin", replace("snap", "snip"), "its snapshot is damaged"},
 		{"snapshots/*/meta.json", half, "its snapshot is damaged"},
 		{logFile, func(data []byte) []byte { return data[:2*os.Getpagesize()] }, "raft.db is damaged or cut short"},
-		{logFile, replace("the log", "the fog"), "it is damaged"},
+		{logFile, func([]byte) []byte { return nil }, "raft.db is empty or missing"},
+		{logFile, replace("the log", "the fog"), "of the log: it is damaged"},
+		{logFile, replace("Type\x00", "Type\x01"), "of the log: it is damaged"},
 		{logFile, replace("muster.format\x01", "muster.format\x63"), "it has format 99"},
 		{logFile, slices.Clone[[]byte], "in the snapshot;in the log"},
 	} {
@@ -230,12 +233,38 @@ func TestDamageIsRefusedAndNamed(t *testing.T) {
 
 		n, err := l.open(dir)
 		if err == nil {
-			l.eventually(func() bool { err = n.Err(); return err != nil || strings.Contains(n.tape.String(), "in the log") })
+			l.eventually(func() bool { return strings.Contains(n.tape.String(), "in the log") })
 		}
 		require.Contains(t, fmt.Sprint(err, n.tape), c.want)
 	}
 }
 
+func TestASnapshotWithoutItsLogIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, Seed(dir, new(tape).Snapshot()))
+	require.NoError(t, os.Remove(filepath.Join(dir, logFile)))
+	for range 2 {
+		_, err := (&lab{t: t}).open(dir)
+		require.ErrorContains(t, err, "raft.db is empty or missing")
+	}
+}
+
+func TestAnEntryThatIsDamagedLaterIsNeitherSentNorTaken(t *testing.T) {
+	l, nodes := newLab(t, 1)
+	n, novice, entry := l.write(nodes, "whole"), l.mustOpen(t.TempDir()), new(raft.Log)
+	require.NoError(t, n.disk.GetLog(n.raft.LastIndex(), entry))
+	entry.Data = bytes.ReplaceAll(entry.Data, []byte("whole"), []byte("whale"))
+	require.NoError(t, n.disk.BoltStore.StoreLog(entry))
+	require.ErrorIs(t, n.disk.GetLog(entry.Index, new(raft.Log)), errDamaged)
+	require.ErrorIs(t, n.Err(), errDamaged)
+
+	require.ErrorIs(t, novice.disk.StoreLog(entry), errDamaged)
+	entry.Extensions = nil
+	require.ErrorIs(t, novice.disk.StoreLog(entry), errDamaged)
+	require.NoError(t, novice.Err())
+}
+
 func TestTheFormatIsPinned(t *testing.T) {
 	require.Equal(t, "01f9e53335000000000000000700000002616200000000", fmt.Sprintf("%x", encodeEntry(7, [][]byte{[]byte("ab"), nil})))
+	require.Equal(t, "4e1d6321", fmt.Sprintf("%x", seal(&raft.Log{Index: 3, Term: 7, Type: raft.LogNoop, Data: []byte("ab")})))
 }
