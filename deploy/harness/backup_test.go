@@ -30,6 +30,7 @@ func TestARestoredFederationIsPausedUntilItIsResumed(t *testing.T) {
 
 	u.refused(1, "is not empty", "restore", backup, "--data", u.dir)
 	u.dir = t.TempDir()
+	require.NoError(t, os.Mkdir(filepath.Join(u.dir, "lost+found"), 0o700))
 	u.must("restore", backup, "--data", u.dir)
 	s.broker(u).ready()
 	u.apply(script("new", 1, "true"))

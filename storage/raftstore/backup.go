@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/hashicorp/raft"
 )
@@ -52,7 +53,8 @@ func ReadBackup[Result any](r io.Reader, machine Machine[Result]) error {
 // Seed makes a directory for the only server of a new Raft cluster, which starts from the state given. The directory
 // must be new or empty, and stays so if the state cannot be written.
 func Seed(dir string, state func(io.Writer) error) (err error) {
-	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+	entries, _ := os.ReadDir(dir)
+	if slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() != "lost+found" }) { // which a fresh mount has
 		return fmt.Errorf("%s is not empty; name a new directory, or empty this one", dir)
 	}
 	d := &disk{dir: filepath.Join(dir, "restoring")}
