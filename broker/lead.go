@@ -40,7 +40,7 @@ func (b *broker) sit(ctx context.Context, term *replica.Term) error {
 }
 
 func (b *broker) lead(ctx context.Context, term *replica.Term) error {
-	l, err := leader.Begin(ctx, leader.Config{Replica: b.replica, Term: term, Bus: b.bus, Settings: b.Scheduling, Silence: b.Silence})
+	l, err := leader.Begin(ctx, leader.Config{Replica: b.replica, Term: term, Bus: b.bus, Settings: b.Scheduling, Silence: b.Silence, Log: b.Log})
 	if err != nil {
 		return err
 	}

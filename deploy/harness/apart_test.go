@@ -2,6 +2,7 @@ package harness
 
 import (
 	"os/exec"
+	"strconv"
 	"syscall"
 	"testing"
 
@@ -14,14 +15,20 @@ import (
 type site struct {
 	t          testing.TB
 	nats, etcd string
+	natsServer *daemon
 }
 
 func newSite(t testing.TB) site {
 	t.Helper()
-	nats := start(t, exec.Command("nats-server", "--addr", "127.0.0.1", "--port", "-1", "--auth", "secret"))
+	nats := startNATS(t, strconv.Itoa(freePort(t)))
 	const anyPort = "http://127.0.0.1:0"
 	etcd := start(t, exec.Command("server", "--data-dir", t.TempDir(), "--listen-client-urls", anyPort, "--advertise-client-urls", anyPort, "--listen-peer-urls", anyPort))
-	return site{t, "nats://secret@" + nats.says(`client connections on (\S+)`), etcd.says(`serving client traffic.*"address":"(.*?)"`)}
+	return site{t, "nats://secret@" + nats.says(`client connections on (\S+)`), etcd.says(`serving client traffic.*"address":"(.*?)"`), nats}
+}
+
+func startNATS(t testing.TB, port string) *daemon {
+	t.Helper()
+	return start(t, exec.Command("nats-server", "--addr", "127.0.0.1", "--port", port, "--auth", "secret"))
 }
 
 func (s site) broker(u user, flags ...string) *daemon {
@@ -74,4 +81,25 @@ func TestAnAgentWithoutAFleetFileOffersItsHost(t *testing.T) {
 	env := u.must("run", "--gpus", "2", "--cpu", "1", "--memory", "1Mi", "--", "env")
 	require.Contains(t, env, "CUDA_VISIBLE_DEVICES=4,6\n")
 	require.NotContains(t, env, "secret")
+}
+
+func TestWithoutNATSJobsWaitAndSaySo(t *testing.T) {
+	t.Parallel()
+	s, u, gate := newSite(t), user{t, t.TempDir()}, newGate(t)
+	broker := s.broker(u).ready()
+	s.agent("east", t.TempDir()).ready()
+	u.apply(script("drained", 1, gate.wait()))
+	u.await("drained", musterv1.JobStatus_Running)
+
+	s.natsServer.stop(syscall.SIGKILL)
+	u.refused(1, "the leader cannot reach NATS", "drain", "east")
+	u.must("uncordon", "east")
+	broker.says("no job starts or stops")
+	u.apply(script("queued", 1, "true"))
+	require.Equal(t, "NoNATS", u.status("queued").GetReason())
+
+	startNATS(t, s.natsServer.says(`client connections on \S+:(\d+)`))
+	gate.open()
+	require.EqualValues(t, 1, u.await("queued", musterv1.JobStatus_Succeeded).GetAttempt())
+	u.must("wait", "drained")
 }

@@ -13,23 +13,32 @@ import (
 // A term takes the same turns as the loop of a broker that leads.
 type term struct {
 	*broker
-	began  time.Duration
-	failed bool // it has asked for a quorum in vain, and will get no more answers
+	began  time.Duration // or last found NATS back
+	failed bool          // it has asked for a quorum in vain, and will get no more answers
 
 	agents  *protocol.Leader
 	planner *federation.Planner
 	round   *federation.Round
 	inbox   []func() []*logv1.Command
 	ticked  bool
+	offline bool
 	waiting bool // for a quorum
 }
 
 func (b *broker) lead() {
-	t := &term{broker: b, began: b.now, planner: federation.NewPlanner(b.settings), waiting: true}
+	t := &term{broker: b, planner: federation.NewPlanner(b.settings)}
 	b.term, b.latest = t, t
-	t.propose(func([]*musterv1.Applied) {
-		t.agents, t.waiting = protocol.NewLeader(t.state.View(), t.silence), false
+	t.restartTimers(func() {
+		t.agents = protocol.NewLeader(t.state.View(), t.silence)
 		t.every(protocol.TickInterval, t.tick)
+	})
+}
+
+func (t *term) restartTimers(then func()) {
+	t.began, t.waiting = t.now, true
+	t.propose(func([]*musterv1.Applied) {
+		t.waiting = false
+		then()
 		t.turn()
 	}, &logv1.Command{Op: &logv1.Command_Lead{Lead: &logv1.Lead{Federation: "sim"}}})
 }
@@ -63,7 +72,7 @@ func (t *term) propose(then func([]*musterv1.Applied), commands ...*logv1.Comman
 }
 
 func (t *term) tick() bool {
-	if t.ticked = !t.natsDown; t.leads() && t.now-t.began > t.settings.StartTimeout+3*time.Second {
+	if t.ticked = true; t.leads() && !t.offline && t.now-t.began > t.settings.StartTimeout+3*time.Second {
 		t.Overdue(t.clock().Add(-t.settings.StartTimeout - time.Second))
 	}
 	t.turn()
@@ -77,6 +86,11 @@ func (t *term) receive(cluster string, up *busv1.Up) {
 
 func (t *term) turn() {
 	if t.waiting || t.term != t {
+		return
+	}
+	back := t.offline && !t.natsDown
+	if t.offline = t.natsDown; back {
+		t.restartTimers(func() {})
 		return
 	}
 	view := t.state.View()
@@ -101,7 +115,7 @@ func (t *term) decide(view *federation.View) {
 	for _, receive := range t.inbox {
 		commands = append(commands, receive()...)
 	}
-	if t.ticked {
+	if t.ticked && !t.offline {
 		commands = append(commands, t.agents.Tick()...)
 	}
 	t.inbox, t.ticked, t.waiting = nil, false, len(commands) > 0
@@ -127,7 +141,7 @@ func (t *term) plan(view *federation.View) []*logv1.Command {
 	if other := t.observer.View(); other.Index() == view.Index() {
 		t.Agree("their plans", encode(t.round.Plan()), encode(federation.NewPlanner(t.settings).Round(other, now).Plan()))
 	}
-	if t.round.Plan() == nil {
+	if t.round.Plan() == nil || t.offline {
 		return nil
 	}
 	return []*logv1.Command{{Op: &logv1.Command_Plan{Plan: t.round.Plan()}}}

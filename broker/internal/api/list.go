@@ -50,7 +50,11 @@ func (s *server) ListJobs(ctx context.Context, req *musterv1.ListJobsRequest) (*
 	}
 	var p pager[*musterv1.Job]
 	for id := range ids {
-		if !p.add(strconv.FormatUint(uint64(id), 10), round.Job(id)) {
+		job := round.Job(id)
+		if status := job.GetStatus(); status.GetReason() == "Queued" && s.Offline.Get() {
+			status.Reason, status.Message = "NoNATS", "the leader cannot reach NATS, and starts nothing until it can"
+		}
+		if !p.add(strconv.FormatUint(uint64(id), 10), job) {
 			break
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"fmt"
 	"iter"
 
 	"google.golang.org/grpc"
@@ -30,24 +31,41 @@ func (s *server) Cordon(ctx context.Context, req *musterv1.CordonRequest) (*must
 
 // awaitStop waits until none of the jobs is stopping, unless that is out of the brokers' hands.
 func (s *server) awaitStop(ctx context.Context, jobs func(*federation.View) iter.Seq[federation.JobID]) error {
-	var stuck error
-	_, err := s.Replica.View.Await(ctx, func(view *federation.View) bool {
-		for id := range jobs(view) {
-			job := view.Job(id)
-			switch cluster := view.Unheard(id); {
-			case job.GetStatus().GetState() != musterv1.JobStatus_Stopping:
-				continue
-			case view.Paused():
-				stuck = refuse(musterv1.Refusal_Conflict, "job %q is to stop, but the federation is paused; run `muster resume`", job.GetName())
-			case cluster != "":
-				stuck = refuse(musterv1.Refusal_Conflict, "job %q is to stop, but the agent that has its pods in cluster %s is silent; "+
-					"bring that back, or run `muster delete cluster %[2]s --force`", job.GetName(), cluster)
-			}
-			return stuck != nil
+	for {
+		view, changed := s.Replica.View.Watch()
+		offline, switched := s.Offline.Watch()
+		id, found := firstStopping(view, jobs(view))
+		if !found {
+			return nil
 		}
-		return true
-	})
-	return cmp.Or(err, stuck)
+		var obstacle string
+		switch cluster := view.Unheard(id); {
+		case view.Paused():
+			obstacle = "the federation is paused; run `muster resume`"
+		case offline:
+			obstacle = "the leader cannot reach NATS; bring that back, and run this again"
+		case cluster != "":
+			obstacle = fmt.Sprintf("the agent that has its pods in cluster %s is silent; bring that back, or run `muster delete cluster %[1]s --force`", cluster)
+		}
+		if obstacle != "" {
+			return refuse(musterv1.Refusal_Conflict, "job %q is to stop, but %s", view.Job(id).GetName(), obstacle)
+		}
+		select {
+		case <-changed:
+		case <-switched:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func firstStopping(view *federation.View, jobs iter.Seq[federation.JobID]) (federation.JobID, bool) {
+	for id := range jobs {
+		if view.Job(id).GetStatus().GetState() == musterv1.JobStatus_Stopping {
+			return id, true
+		}
+	}
+	return 0, false
 }
 
 func (s *server) Backup(_ *musterv1.BackupRequest, stream grpc.ServerStreamingServer[musterv1.BackupResponse]) error {

@@ -8,6 +8,7 @@ package leader
 import (
 	"context"
 	"crypto/rand"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -28,6 +29,7 @@ type Config struct {
 	Settings federation.Settings
 	// Silence is how long an agent may go unheard.
 	Silence time.Duration
+	Log     *slog.Logger
 }
 
 // Leader leads for one term.
@@ -37,6 +39,8 @@ type Leader struct {
 	Round *latest.Value[*federation.Round]
 	// Differences says how the clusters differ from the backup, while the federation is paused.
 	Differences *latest.Value[[]string]
+	// Offline is true while this broker has no connection to NATS. It commits no plans then, and counts no silence.
+	Offline *latest.Value[bool]
 
 	agents  *protocol.Leader
 	planner *federation.Planner
@@ -50,20 +54,29 @@ func Begin(ctx context.Context, cfg Config) (*Leader, error) {
 	if err != nil {
 		return nil, err
 	}
-	lead := &logv1.Lead{Federation: strings.ToLower(rand.Text())}
-	if _, err := replica.Commit(ctx, cfg.Term, &logv1.Command{Op: &logv1.Command_Lead{Lead: lead}}); err != nil {
+	if err := cfg.lead(ctx); err != nil {
 		return nil, err
 	}
 	agents := protocol.NewLeader(cfg.Replica.View.Get(), cfg.Silence)
 	return &Leader{
-		Config: cfg, Round: latest.New[*federation.Round](nil), Differences: latest.New(agents.Differences()),
+		Config: cfg, Round: latest.New[*federation.Round](nil), Differences: latest.New(agents.Differences()), Offline: latest.New(false),
 		agents: agents, planner: federation.NewPlanner(cfg.Settings), ups: ups, ticks: time.Tick(protocol.TickInterval),
 	}, nil
+}
+
+// lead also restarts the timers that agents can meet only while a leader hears them.
+func (cfg Config) lead(ctx context.Context) error {
+	lead := &logv1.Lead{Federation: strings.ToLower(rand.Text())}
+	_, err := replica.Commit(ctx, cfg.Term, &logv1.Command{Op: &logv1.Command_Lead{Lead: lead}})
+	return err
 }
 
 // Run returns when ctx ends or the log takes no more.
 func (l *Leader) Run(ctx context.Context) error {
 	for ctx.Err() == nil {
+		if err := l.checkBus(ctx); err != nil {
+			return err
+		}
 		view, changed := l.Replica.View.Watch()
 		if err := l.publish(ctx, view); err != nil {
 			return err
@@ -77,6 +90,20 @@ func (l *Leader) Run(ctx context.Context) error {
 		}
 	}
 	return context.Cause(ctx)
+}
+
+// checkBus treats time without NATS as time without a leader: it is no fault of the clusters'.
+func (l *Leader) checkBus(ctx context.Context) error {
+	offline := !l.Bus.Connected()
+	if offline == l.Offline.Get() {
+		return nil
+	}
+	if l.Offline.Set(offline); offline {
+		l.Log.Warn("this broker leads but cannot reach NATS, so no job starts or stops")
+		return nil
+	}
+	l.Log.Info("jobs start and stop again")
+	return l.lead(ctx)
 }
 
 func (l *Leader) publish(ctx context.Context, view *federation.View) error {
@@ -100,7 +127,7 @@ func (l *Leader) send(messages []protocol.Outgoing) {
 	}
 }
 
-// plan runs a round if one is due.
+// plan runs a round if one is due. Reads need that even while its plan is of no use.
 func (l *Leader) plan(view *federation.View) []*logv1.Command {
 	now := time.Now()
 	if last := l.Round.Get(); last != nil && last.View().Index() == view.Index() && (last.Next().IsZero() || now.Before(last.Next())) {
@@ -108,7 +135,7 @@ func (l *Leader) plan(view *federation.View) []*logv1.Command {
 	}
 	round := l.planner.Round(view, now)
 	l.Round.Set(round)
-	if plan := round.Plan(); plan != nil {
+	if plan := round.Plan(); plan != nil && !l.Offline.Get() {
 		return []*logv1.Command{{Op: &logv1.Command_Plan{Plan: plan}}}
 	}
 	return nil
@@ -148,7 +175,7 @@ func (l *Leader) gather() (commands []*logv1.Command) {
 
 // tick counts no time in which this broker could have heard nobody.
 func (l *Leader) tick() []*logv1.Command {
-	if !l.Bus.Connected() {
+	if l.Offline.Get() {
 		return nil
 	}
 	return l.agents.Tick()
