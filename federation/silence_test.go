@@ -130,6 +130,24 @@ func TestAJobThatEndedWhileNoBrokerLedHasNotPassedItsTimeLimit(t *testing.T) {
 	require.Equal(t, "Stopping TimeLimit", v.is("brief"))
 }
 
+// offer has a standby on another host offer to take east over, and reports whether it has.
+func (v *vigil) offer() bool {
+	standby := &logv1.Agent{Id: "standby", Run: 1}
+	v.must(v.leader.Receive("east", &busv1.Up{Agent: standby, Sent: 1, Candidate: true, Inventory: &busv1.Inventory{Version: 1}})...)
+	return v.state.View().Member("east").Agent.GetId() == standby.GetId()
+}
+
+func TestAfterARestoreAStandbyWaitsOutTheSilence(t *testing.T) {
+	v := newVigil(t, "wait")
+	v.must(&logv1.Command{Op: &logv1.Command_Restore{Restore: new(logv1.Restore)}})
+	v.elect()
+	require.False(t, v.offer())
+	v.hear(10 * time.Second)
+	require.False(t, v.offer())
+	v.hear(time.Second)
+	require.True(t, v.offer())
+}
+
 func TestAFeatureLevelOnlyRisesAndAnUnknownOneIsRefused(t *testing.T) {
 	require.Equal(t, 1, federation.SupportedLevel)
 	w := threeTwoTwo(t)

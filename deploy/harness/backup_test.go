@@ -56,7 +56,7 @@ func TestDevStartsFromABackup(t *testing.T) {
 
 	u.dir = t.TempDir()
 	u.must("restore", backup, "--data", u.dir)
-	u.dev()
+	u.dev("--silence", "2s")
 	require.Contains(t, u.must("get", "queue", "research", "-o", "yaml"), "priority: 7")
 	require.Contains(t, u.must("resume"), "job across was started by an agent that has been replaced")
 	u.must("wait", "across")

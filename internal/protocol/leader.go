@@ -115,7 +115,9 @@ func (l *Leader) admit(cluster string, up *busv1.Up) (commands []*logv1.Command,
 	if serves && m.Silent {
 		commands = append(commands, silence(agentID{cluster, agent.GetId()}, 0))
 	}
-	succeeds := m.Agent == nil || m.Agent.GetId() == agent.GetId() || m.Silent && up.GetCandidate()
+	// A restore marks every cluster silent, and so may an earlier leader have. Only this one's own count shows that it still is.
+	displaces := up.GetCandidate() && m.Silent && l.isSilent(agentID{cluster, m.Agent.GetId()})
+	succeeds := m.Agent == nil || m.Agent.GetId() == agent.GetId() || displaces
 	if inventory == nil || !succeeds || serves && inventory.GetVersion() == m.Inventory {
 		return commands, nil
 	}
@@ -141,9 +143,7 @@ func (l *Leader) Tick() (commands []*logv1.Command) {
 		for _, id := range slices.Sorted(maps.Keys(agents)) {
 			agent := agentID{cluster, id}
 			l.quiet[agent] = last[agent] + 1
-			// The first tick may come at once, and the second too if the first was late.
-			quiet := time.Duration(l.quiet[agent]-2) * TickInterval
-			falls := id == m.Agent.GetId() && !m.Silent && quiet+TickInterval >= l.silence
+			quiet, falls := l.unheard(agent), id == m.Agent.GetId() && !m.Silent && l.isSilent(agent)
 			if quiet > 0 && (falls || l.view.Loses(cluster, id, quiet)) {
 				commands = append(commands, silence(agent, quiet))
 			}
@@ -151,6 +151,13 @@ func (l *Leader) Tick() (commands []*logv1.Command) {
 	}
 	return commands
 }
+
+// unheard is a lower bound: the first tick may come at once, and the second too if the first was late.
+func (l *Leader) unheard(agent agentID) time.Duration {
+	return time.Duration(l.quiet[agent]-2) * TickInterval
+}
+
+func (l *Leader) isSilent(agent agentID) bool { return l.unheard(agent)+TickInterval >= l.silence }
 
 func silence(agent agentID, quiet time.Duration) *logv1.Command {
 	return &logv1.Command{Op: &logv1.Command_Silence{Silence: &logv1.Silence{Cluster: agent.cluster, Agent: agent.id, Quiet: int64(quiet)}}}
