@@ -69,6 +69,21 @@ func (v *View) Orphans(cluster string) iter.Seq2[string, string] {
 	}
 }
 
+// GiveUp returns the commands that give up a job's pieces whose agents have been replaced. They say, in each such
+// agent's name, what it would have said had its pods stopped themselves.
+func (v *View) GiveUp(id JobID) (commands []*logv1.Command) {
+	job := v.v.Jobs.Get(id)
+	for _, piece := range job.Pieces() {
+		if c := v.v.Clusters.Get(piece.Cluster); job.Holding(c.Name) != nil && job.Holder(c) != c.Agent.GetId() {
+			outcome := &logv1.Outcome{Reason: logv1.Outcome_ClusterLost, Message: "its pods in cluster " + c.Name + " were given up by force"}
+			report := &logv1.Report{Job: uint64(id), Attempt: job.Latest().Number, Progress: logv1.Progress_Gone, Outcome: outcome}
+			reports := &logv1.Reports{Cluster: c.Name, Agent: piece.PreparedBy, Reports: []*logv1.Report{report}}
+			commands = append(commands, &logv1.Command{Op: &logv1.Command_Reports{Reports: reports}})
+		}
+	}
+	return commands
+}
+
 // Loses reports whether a piece for which an agent answers is given up once that has been quiet for so long.
 func (v *View) Loses(cluster, agent string, quiet time.Duration) bool {
 	if v.v.Paused || quiet < spec.ShortestLostAfter {

@@ -66,12 +66,21 @@ func TestAStandbyTakesOver(t *testing.T) {
 	gate.open()
 	require.EqualValues(t, 1, u.await("adopted", musterv1.JobStatus_Succeeded).GetAttempt())
 
+	orphaned := newGate(t)
+	u.apply(script("orphan", 1, orphaned.wait()))
+	u.await("orphan", musterv1.JobStatus_Running)
 	elsewhere := s.agent("east", t.TempDir(), "--etcd", s.etcd)
 	elsewhere.says("stands by")
 	beside.stop(syscall.SIGKILL)
 	elsewhere.ready()
 	require.Equal(t, "east\n", u.must("run", "--", "sh", "-c", "echo $MUSTER_CLUSTER"))
 	require.Contains(t, u.must("get", "cluster", "east", "-o", "yaml"), "takeovers: 1")
+
+	u.refused(1, "was replaced; bring that back, or run `muster delete job", "drain", "east")
+	u.must("delete", "job", "orphan", "--force")
+	u.must("drain", "east")
+	orphaned.open()
+	s.agent("east", dir).says("stands by")
 }
 
 func TestDrainMovesJobsAndCordonKeepsThemOut(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 
+	"github.com/muster-sched/muster/broker/internal/replica"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -35,11 +36,22 @@ func (s *server) Delete(ctx context.Context, req *musterv1.DeleteRequest) (*must
 	return new(musterv1.DeleteResponse), err
 }
 
-// stop cancels jobs, and waits until their pods are gone.
+// stop cancels jobs, and waits until their pods are gone. It gives up those of agents that have been replaced.
 func (w *write) stop(ctx context.Context, selector *musterv1.JobSelector) error {
 	cancelled, err := w.cancel(ctx, selector)
 	if err != nil {
 		return err
+	}
+	// These are not signed: they depend on the state, and would shift the keys of a request that is sent again.
+	var giveUp []*logv1.Command
+	view := w.Replica.View.Get()
+	for _, job := range cancelled {
+		if id, err := view.Find("", job.GetId()); err == nil {
+			giveUp = append(giveUp, view.GiveUp(id)...)
+		}
+	}
+	if _, err := replica.Commit(ctx, w.Term, giveUp...); err != nil {
+		return replica.Status(err)
 	}
 	return w.awaitStop(ctx, func(view *federation.View) iter.Seq[federation.JobID] {
 		return func(yield func(federation.JobID) bool) {

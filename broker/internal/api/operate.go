@@ -44,6 +44,8 @@ func (s *server) awaitStop(ctx context.Context, jobs func(*federation.View) iter
 			obstacle = "the federation is paused; run `muster resume`"
 		case offline:
 			obstacle = "the leader cannot reach NATS; bring that back, and run this again"
+		case len(view.GiveUp(id)) > 0:
+			obstacle = "the agent that has its pods was replaced; bring that back, or run `muster delete job " + view.Job(id).GetStatus().GetId() + " --force`"
 		case cluster != "":
 			obstacle = fmt.Sprintf("the agent that has its pods in cluster %s is silent; bring that back, or run `muster delete cluster %[1]s --force`", cluster)
 		}
