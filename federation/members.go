@@ -46,6 +46,16 @@ func (v *View) Members() iter.Seq2[string, Member] {
 // Pruned reports whether there was such a job and is no more.
 func (v *View) Pruned(id JobID) bool { return id <= v.v.LastJob && v.v.Jobs.Get(id) == nil }
 
+// WouldRepeat reports whether a job has yet to finish, and the state does not know that this attempt of it was started.
+func (v *View) WouldRepeat(id JobID, attempt int32) bool {
+	job := v.v.Jobs.Get(id)
+	if job == nil || job.State.Finished() {
+		return false
+	}
+	a := job.Latest()
+	return a == nil || a.Number < attempt || a.Number == attempt && !a.Launched
+}
+
 // Origin returns the federation's id and epoch.
 func (v *View) Origin() *busv1.Origin {
 	return &busv1.Origin{Federation: v.v.Federation, Epoch: int64(v.v.Epoch)}

@@ -40,6 +40,13 @@ func (a *agent) loop(ctx context.Context, self *logv1.Agent) error {
 	defer unanswered.Stop()
 
 	for role := busv1.Ack_Vacant; ; {
+		if a.end.NeedsSurvey() {
+			remains, err := a.backend.Remains()
+			if err != nil {
+				return fmt.Errorf("cannot list the pods' output: %w", err)
+			}
+			a.end.Survey(remains)
+		}
 		if err := a.carryOut(a.end.Flush(time.Now(), process.Clock())); err != nil {
 			return err
 		}

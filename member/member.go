@@ -63,6 +63,8 @@ type backend interface {
 	// Kept returns the jobs that left output, and Prune removes that of one.
 	Kept() ([]uint64, error)
 	Prune(job uint64) error
+	// Remains says more of those jobs, and takes longer.
+	Remains() ([]*busv1.Remains, error)
 	Close()
 }
 

@@ -19,9 +19,15 @@ func TestARestoredFederationIsPausedUntilItIsResumed(t *testing.T) {
 	s, u, gate, backup := newSite(t), user{t, t.TempDir()}, newGate(t), filepath.Join(t.TempDir(), "backup")
 	broker := s.broker(u).ready()
 	s.agent("east", t.TempDir()).ready()
-	u.apply(script("kept", 1, gate.wait()))
+	u.apply(script("kept", 1, gate.wait()), script("before", 1, "true"))
 	u.await("kept", musterv1.JobStatus_Running)
+	u.must("wait", "before")
+	u.must("cordon", "east")
+	u.apply(script("pending", 1, "true"))
 	u.must("backup", backup)
+	u.must("uncordon", "east")
+	u.apply(script("after", 1, "true"))
+	u.must("wait", "pending", "after")
 	stopped := filepath.Join(t.TempDir(), "stopped")
 	u.apply(script("later", 1, `trap "touch `+stopped+`; exit" TERM; echo up; `+gate.wait()))
 	start(t, u.command("logs", "-f", "later")).says("up")
@@ -36,8 +42,13 @@ func TestARestoredFederationIsPausedUntilItIsResumed(t *testing.T) {
 	u.apply(script("new", 1, "true"))
 	require.NotEqual(t, lost, u.status("new").GetId())
 	eventually(t, "the agent has said how it differs", func() bool {
-		return u.must("resume", "--dry-run") == "east: attempt 1 of job later runs, but is not in the backup; resuming stops it\n"
+		return !strings.Contains(u.must("resume", "--dry-run"), "has not reported")
 	})
+	require.Equal(t, `east: attempt 1 of job later runs, but is not in the backup; resuming stops it
+east: job pending has ended since the backup, and its result is lost; resuming runs it again
+east: job after has run, but is not in the backup; resuming removes its output
+`, u.must("resume", "--dry-run"))
+	u.must("uncordon", "east")
 	require.Equal(t, "Paused", u.status("new").GetReason())
 	require.NoFileExists(t, stopped)
 

@@ -49,6 +49,8 @@ type history struct {
 	revision uint64                  // as of this revision
 	heard    uint64                  // the highest revision that a leader has named
 	resumed  bool
+	surveyed bool
+	remains  []*busv1.Remains
 
 	ack *busv1.Ack // the latest
 	// The heartbeat that ack answers renews the leases once the set has reached this revision, and 0 after that. Before,
@@ -217,7 +219,7 @@ func (a *Agent) heartbeat(steady time.Duration) *busv1.Up {
 		}
 	}
 	if !a.resumed && !a.behind() {
-		up.Differences = a.differences()
+		up.Differences, up.Remains = a.differences(), a.unlisted()
 	}
 	n := min(len(a.kept), keptPerTick)
 	up.Kept = slices.Clone(a.kept[:n])

@@ -91,7 +91,7 @@ func (l *Leader) Receive(cluster string, up *busv1.Up) (commands []*logv1.Comman
 		return commands // its reports are on another history's attempts
 	}
 	if l.view.Paused() && up.GetSent() != 0 && !up.GetBehind() {
-		l.differences[from] = up.GetDifferences()
+		l.differences[from] = shorten(slices.Concat(up.GetDifferences(), l.unknown(up.GetRemains())))
 	}
 	news := slices.DeleteFunc(slices.Clone(up.GetReports()), func(r *logv1.Report) bool { return !l.view.IsNews(cluster, agent, r) })
 	for reports := range batch.Messages(news) {

@@ -71,7 +71,7 @@ func (x Ack_Role) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Ack_Role.Descriptor instead.
 func (Ack_Role) EnumDescriptor() ([]byte, []int) {
-	return file_busv1_bus_proto_rawDescGZIP(), []int{6, 0}
+	return file_busv1_bus_proto_rawDescGZIP(), []int{7, 0}
 }
 
 type Piece_Order int32
@@ -120,7 +120,7 @@ func (x Piece_Order) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Piece_Order.Descriptor instead.
 func (Piece_Order) EnumDescriptor() ([]byte, []int) {
-	return file_busv1_bus_proto_rawDescGZIP(), []int{7, 0}
+	return file_busv1_bus_proto_rawDescGZIP(), []int{8, 0}
 }
 
 // One page of an Up or a Down. A message counts only once all its pages have come.
@@ -212,7 +212,9 @@ type Up struct {
 	// Some of the jobs whose output the agent keeps.
 	Kept []uint64 `protobuf:"varint,8,rep,packed,name=kept,proto3" json:"kept,omitempty"`
 	// While the federation is paused: how the cluster differs from its set.
-	Differences   []string `protobuf:"bytes,9,rep,name=differences,proto3" json:"differences,omitempty"`
+	Differences []string `protobuf:"bytes,9,rep,name=differences,proto3" json:"differences,omitempty"`
+	// And, in the order of the jobs, what else has left output there.
+	Remains       []*Remains `protobuf:"bytes,10,rep,name=remains,proto3" json:"remains,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -310,6 +312,74 @@ func (x *Up) GetDifferences() []string {
 	return nil
 }
 
+func (x *Up) GetRemains() []*Remains {
+	if x != nil {
+		return x.Remains
+	}
+	return nil
+}
+
+// The latest attempt of a job that was started in a cluster.
+type Remains struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
+	Attempt       int32                  `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	JobName       string                 `protobuf:"bytes,3,opt,name=job_name,json=jobName,proto3" json:"job_name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Remains) Reset() {
+	*x = Remains{}
+	mi := &file_busv1_bus_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Remains) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Remains) ProtoMessage() {}
+
+func (x *Remains) ProtoReflect() protoreflect.Message {
+	mi := &file_busv1_bus_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Remains.ProtoReflect.Descriptor instead.
+func (*Remains) Descriptor() ([]byte, []int) {
+	return file_busv1_bus_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Remains) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+func (x *Remains) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *Remains) GetJobName() string {
+	if x != nil {
+		return x.JobName
+	}
+	return ""
+}
+
 // Which history a message belongs to. An agent's journal stores it.
 type Origin struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -322,7 +392,7 @@ type Origin struct {
 
 func (x *Origin) Reset() {
 	*x = Origin{}
-	mi := &file_busv1_bus_proto_msgTypes[2]
+	mi := &file_busv1_bus_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -334,7 +404,7 @@ func (x *Origin) String() string {
 func (*Origin) ProtoMessage() {}
 
 func (x *Origin) ProtoReflect() protoreflect.Message {
-	mi := &file_busv1_bus_proto_msgTypes[2]
+	mi := &file_busv1_bus_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -347,7 +417,7 @@ func (x *Origin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Origin.ProtoReflect.Descriptor instead.
 func (*Origin) Descriptor() ([]byte, []int) {
-	return file_busv1_bus_proto_rawDescGZIP(), []int{2}
+	return file_busv1_bus_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Origin) GetFederation() string {
@@ -375,7 +445,7 @@ type Inventory struct {
 
 func (x *Inventory) Reset() {
 	*x = Inventory{}
-	mi := &file_busv1_bus_proto_msgTypes[3]
+	mi := &file_busv1_bus_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -387,7 +457,7 @@ func (x *Inventory) String() string {
 func (*Inventory) ProtoMessage() {}
 
 func (x *Inventory) ProtoReflect() protoreflect.Message {
-	mi := &file_busv1_bus_proto_msgTypes[3]
+	mi := &file_busv1_bus_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -400,7 +470,7 @@ func (x *Inventory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inventory.ProtoReflect.Descriptor instead.
 func (*Inventory) Descriptor() ([]byte, []int) {
-	return file_busv1_bus_proto_rawDescGZIP(), []int{3}
+	return file_busv1_bus_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Inventory) GetVersion() uint64 {
@@ -441,7 +511,7 @@ type Down struct {
 
 func (x *Down) Reset() {
 	*x = Down{}
-	mi := &file_busv1_bus_proto_msgTypes[4]
+	mi := &file_busv1_bus_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -453,7 +523,7 @@ func (x *Down) String() string {
 func (*Down) ProtoMessage() {}
 
 func (x *Down) ProtoReflect() protoreflect.Message {
-	mi := &file_busv1_bus_proto_msgTypes[4]
+	mi := &file_busv1_bus_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -466,7 +536,7 @@ func (x *Down) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Down.ProtoReflect.Descriptor instead.
 func (*Down) Descriptor() ([]byte, []int) {
-	return file_busv1_bus_proto_rawDescGZIP(), []int{4}
+	return file_busv1_bus_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Down) GetOrigin() *Origin {
@@ -518,7 +588,7 @@ type Update struct {
 
 func (x *Update) Reset() {
 	*x = Update{}
-	mi := &file_busv1_bus_proto_msgTypes[5]
+	mi := &file_busv1_bus_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -530,7 +600,7 @@ func (x *Update) String() string {
 func (*Update) ProtoMessage() {}
 
 func (x *Update) ProtoReflect() protoreflect.Message {
-	mi := &file_busv1_bus_proto_msgTypes[5]
+	mi := &file_busv1_bus_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -543,7 +613,7 @@ func (x *Update) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Update.ProtoReflect.Descriptor instead.
 func (*Update) Descriptor() ([]byte, []int) {
-	return file_busv1_bus_proto_rawDescGZIP(), []int{5}
+	return file_busv1_bus_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Update) GetBase() uint64 {
@@ -586,7 +656,7 @@ type Ack struct {
 
 func (x *Ack) Reset() {
 	*x = Ack{}
-	mi := &file_busv1_bus_proto_msgTypes[6]
+	mi := &file_busv1_bus_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -598,7 +668,7 @@ func (x *Ack) String() string {
 func (*Ack) ProtoMessage() {}
 
 func (x *Ack) ProtoReflect() protoreflect.Message {
-	mi := &file_busv1_bus_proto_msgTypes[6]
+	mi := &file_busv1_bus_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -611,7 +681,7 @@ func (x *Ack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ack.ProtoReflect.Descriptor instead.
 func (*Ack) Descriptor() ([]byte, []int) {
-	return file_busv1_bus_proto_rawDescGZIP(), []int{6}
+	return file_busv1_bus_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Ack) GetAgent() *logv1.Agent {
@@ -683,7 +753,7 @@ type Piece struct {
 
 func (x *Piece) Reset() {
 	*x = Piece{}
-	mi := &file_busv1_bus_proto_msgTypes[7]
+	mi := &file_busv1_bus_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -695,7 +765,7 @@ func (x *Piece) String() string {
 func (*Piece) ProtoMessage() {}
 
 func (x *Piece) ProtoReflect() protoreflect.Message {
-	mi := &file_busv1_bus_proto_msgTypes[7]
+	mi := &file_busv1_bus_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -708,7 +778,7 @@ func (x *Piece) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Piece.ProtoReflect.Descriptor instead.
 func (*Piece) Descriptor() ([]byte, []int) {
-	return file_busv1_bus_proto_rawDescGZIP(), []int{7}
+	return file_busv1_bus_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Piece) GetJob() uint64 {
@@ -821,7 +891,7 @@ type PodSet struct {
 
 func (x *PodSet) Reset() {
 	*x = PodSet{}
-	mi := &file_busv1_bus_proto_msgTypes[8]
+	mi := &file_busv1_bus_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -833,7 +903,7 @@ func (x *PodSet) String() string {
 func (*PodSet) ProtoMessage() {}
 
 func (x *PodSet) ProtoReflect() protoreflect.Message {
-	mi := &file_busv1_bus_proto_msgTypes[8]
+	mi := &file_busv1_bus_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -846,7 +916,7 @@ func (x *PodSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodSet.ProtoReflect.Descriptor instead.
 func (*PodSet) Descriptor() ([]byte, []int) {
-	return file_busv1_bus_proto_rawDescGZIP(), []int{8}
+	return file_busv1_bus_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PodSet) GetName() string {
@@ -913,7 +983,7 @@ type Pods struct {
 
 func (x *Pods) Reset() {
 	*x = Pods{}
-	mi := &file_busv1_bus_proto_msgTypes[9]
+	mi := &file_busv1_bus_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -925,7 +995,7 @@ func (x *Pods) String() string {
 func (*Pods) ProtoMessage() {}
 
 func (x *Pods) ProtoReflect() protoreflect.Message {
-	mi := &file_busv1_bus_proto_msgTypes[9]
+	mi := &file_busv1_bus_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -938,7 +1008,7 @@ func (x *Pods) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pods.ProtoReflect.Descriptor instead.
 func (*Pods) Descriptor() ([]byte, []int) {
-	return file_busv1_bus_proto_rawDescGZIP(), []int{9}
+	return file_busv1_bus_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Pods) GetNode() string {
@@ -982,7 +1052,7 @@ type JournalEntry struct {
 
 func (x *JournalEntry) Reset() {
 	*x = JournalEntry{}
-	mi := &file_busv1_bus_proto_msgTypes[10]
+	mi := &file_busv1_bus_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -994,7 +1064,7 @@ func (x *JournalEntry) String() string {
 func (*JournalEntry) ProtoMessage() {}
 
 func (x *JournalEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_busv1_bus_proto_msgTypes[10]
+	mi := &file_busv1_bus_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1007,7 +1077,7 @@ func (x *JournalEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalEntry.ProtoReflect.Descriptor instead.
 func (*JournalEntry) Descriptor() ([]byte, []int) {
-	return file_busv1_bus_proto_rawDescGZIP(), []int{10}
+	return file_busv1_bus_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *JournalEntry) GetPiece() *Piece {
@@ -1044,7 +1114,7 @@ type OutputRequest struct {
 
 func (x *OutputRequest) Reset() {
 	*x = OutputRequest{}
-	mi := &file_busv1_bus_proto_msgTypes[11]
+	mi := &file_busv1_bus_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1056,7 +1126,7 @@ func (x *OutputRequest) String() string {
 func (*OutputRequest) ProtoMessage() {}
 
 func (x *OutputRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_busv1_bus_proto_msgTypes[11]
+	mi := &file_busv1_bus_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1069,7 +1139,7 @@ func (x *OutputRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputRequest.ProtoReflect.Descriptor instead.
 func (*OutputRequest) Descriptor() ([]byte, []int) {
-	return file_busv1_bus_proto_rawDescGZIP(), []int{11}
+	return file_busv1_bus_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *OutputRequest) GetJob() uint64 {
@@ -1114,7 +1184,7 @@ type OutputReply struct {
 
 func (x *OutputReply) Reset() {
 	*x = OutputReply{}
-	mi := &file_busv1_bus_proto_msgTypes[12]
+	mi := &file_busv1_bus_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1126,7 +1196,7 @@ func (x *OutputReply) String() string {
 func (*OutputReply) ProtoMessage() {}
 
 func (x *OutputReply) ProtoReflect() protoreflect.Message {
-	mi := &file_busv1_bus_proto_msgTypes[12]
+	mi := &file_busv1_bus_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1139,7 +1209,7 @@ func (x *OutputReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputReply.ProtoReflect.Descriptor instead.
 func (*OutputReply) Descriptor() ([]byte, []int) {
-	return file_busv1_bus_proto_rawDescGZIP(), []int{12}
+	return file_busv1_bus_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *OutputReply) GetOffset() int64 {
@@ -1179,7 +1249,7 @@ const file_busv1_bus_proto_rawDesc = "" +
 	"\amessage\x18\x01 \x01(\x06R\amessage\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\x05R\x05count\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\"\xc8\x02\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\"\xfa\x02\n" +
 	"\x02Up\x12*\n" +
 	"\x05agent\x18\x01 \x01(\v2\x14.muster.log.v1.AgentR\x05agent\x12-\n" +
 	"\x06origin\x18\x02 \x01(\v2\x15.muster.bus.v1.OriginR\x06origin\x12/\n" +
@@ -1189,7 +1259,13 @@ const file_busv1_bus_proto_rawDesc = "" +
 	"\tinventory\x18\x06 \x01(\v2\x18.muster.bus.v1.InventoryR\tinventory\x12\x1c\n" +
 	"\tcandidate\x18\a \x01(\bR\tcandidate\x12\x12\n" +
 	"\x04kept\x18\b \x03(\x04R\x04kept\x12 \n" +
-	"\vdifferences\x18\t \x03(\tR\vdifferences\">\n" +
+	"\vdifferences\x18\t \x03(\tR\vdifferences\x120\n" +
+	"\aremains\x18\n" +
+	" \x03(\v2\x16.muster.bus.v1.RemainsR\aremains\"P\n" +
+	"\aRemains\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x18\n" +
+	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12\x19\n" +
+	"\bjob_name\x18\x03 \x01(\tR\ajobName\">\n" +
 	"\x06Origin\x12\x1e\n" +
 	"\n" +
 	"federation\x18\x01 \x01(\tR\n" +
@@ -1289,58 +1365,60 @@ func file_busv1_bus_proto_rawDescGZIP() []byte {
 }
 
 var file_busv1_bus_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_busv1_bus_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_busv1_bus_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_busv1_bus_proto_goTypes = []any{
 	(Ack_Role)(0),            // 0: muster.bus.v1.Ack.Role
 	(Piece_Order)(0),         // 1: muster.bus.v1.Piece.Order
 	(*Page)(nil),             // 2: muster.bus.v1.Page
 	(*Up)(nil),               // 3: muster.bus.v1.Up
-	(*Origin)(nil),           // 4: muster.bus.v1.Origin
-	(*Inventory)(nil),        // 5: muster.bus.v1.Inventory
-	(*Down)(nil),             // 6: muster.bus.v1.Down
-	(*Update)(nil),           // 7: muster.bus.v1.Update
-	(*Ack)(nil),              // 8: muster.bus.v1.Ack
-	(*Piece)(nil),            // 9: muster.bus.v1.Piece
-	(*PodSet)(nil),           // 10: muster.bus.v1.PodSet
-	(*Pods)(nil),             // 11: muster.bus.v1.Pods
-	(*JournalEntry)(nil),     // 12: muster.bus.v1.JournalEntry
-	(*OutputRequest)(nil),    // 13: muster.bus.v1.OutputRequest
-	(*OutputReply)(nil),      // 14: muster.bus.v1.OutputReply
-	nil,                      // 15: muster.bus.v1.PodSet.EnvEntry
-	(*logv1.Agent)(nil),      // 16: muster.log.v1.Agent
-	(*logv1.Report)(nil),     // 17: muster.log.v1.Report
-	(*musterv1.Cluster)(nil), // 18: muster.v1.Cluster
-	(*musterv1.Node)(nil),    // 19: muster.v1.Node
-	(logv1.Progress)(0),      // 20: muster.log.v1.Progress
-	(*logv1.Endpoint)(nil),   // 21: muster.log.v1.Endpoint
+	(*Remains)(nil),          // 4: muster.bus.v1.Remains
+	(*Origin)(nil),           // 5: muster.bus.v1.Origin
+	(*Inventory)(nil),        // 6: muster.bus.v1.Inventory
+	(*Down)(nil),             // 7: muster.bus.v1.Down
+	(*Update)(nil),           // 8: muster.bus.v1.Update
+	(*Ack)(nil),              // 9: muster.bus.v1.Ack
+	(*Piece)(nil),            // 10: muster.bus.v1.Piece
+	(*PodSet)(nil),           // 11: muster.bus.v1.PodSet
+	(*Pods)(nil),             // 12: muster.bus.v1.Pods
+	(*JournalEntry)(nil),     // 13: muster.bus.v1.JournalEntry
+	(*OutputRequest)(nil),    // 14: muster.bus.v1.OutputRequest
+	(*OutputReply)(nil),      // 15: muster.bus.v1.OutputReply
+	nil,                      // 16: muster.bus.v1.PodSet.EnvEntry
+	(*logv1.Agent)(nil),      // 17: muster.log.v1.Agent
+	(*logv1.Report)(nil),     // 18: muster.log.v1.Report
+	(*musterv1.Cluster)(nil), // 19: muster.v1.Cluster
+	(*musterv1.Node)(nil),    // 20: muster.v1.Node
+	(logv1.Progress)(0),      // 21: muster.log.v1.Progress
+	(*logv1.Endpoint)(nil),   // 22: muster.log.v1.Endpoint
 }
 var file_busv1_bus_proto_depIdxs = []int32{
-	16, // 0: muster.bus.v1.Up.agent:type_name -> muster.log.v1.Agent
-	4,  // 1: muster.bus.v1.Up.origin:type_name -> muster.bus.v1.Origin
-	17, // 2: muster.bus.v1.Up.reports:type_name -> muster.log.v1.Report
-	5,  // 3: muster.bus.v1.Up.inventory:type_name -> muster.bus.v1.Inventory
-	18, // 4: muster.bus.v1.Inventory.cluster:type_name -> muster.v1.Cluster
-	19, // 5: muster.bus.v1.Inventory.nodes:type_name -> muster.v1.Node
-	4,  // 6: muster.bus.v1.Down.origin:type_name -> muster.bus.v1.Origin
-	7,  // 7: muster.bus.v1.Down.update:type_name -> muster.bus.v1.Update
-	8,  // 8: muster.bus.v1.Down.ack:type_name -> muster.bus.v1.Ack
-	9,  // 9: muster.bus.v1.Update.put:type_name -> muster.bus.v1.Piece
-	16, // 10: muster.bus.v1.Ack.agent:type_name -> muster.log.v1.Agent
-	0,  // 11: muster.bus.v1.Ack.role:type_name -> muster.bus.v1.Ack.Role
-	1,  // 12: muster.bus.v1.Piece.order:type_name -> muster.bus.v1.Piece.Order
-	20, // 13: muster.bus.v1.Piece.progress:type_name -> muster.log.v1.Progress
-	16, // 14: muster.bus.v1.Piece.prepared_by:type_name -> muster.log.v1.Agent
-	10, // 15: muster.bus.v1.Piece.pod_sets:type_name -> muster.bus.v1.PodSet
-	15, // 16: muster.bus.v1.PodSet.env:type_name -> muster.bus.v1.PodSet.EnvEntry
-	21, // 17: muster.bus.v1.PodSet.endpoint:type_name -> muster.log.v1.Endpoint
-	11, // 18: muster.bus.v1.PodSet.pods:type_name -> muster.bus.v1.Pods
-	9,  // 19: muster.bus.v1.JournalEntry.piece:type_name -> muster.bus.v1.Piece
-	17, // 20: muster.bus.v1.JournalEntry.report:type_name -> muster.log.v1.Report
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	17, // 0: muster.bus.v1.Up.agent:type_name -> muster.log.v1.Agent
+	5,  // 1: muster.bus.v1.Up.origin:type_name -> muster.bus.v1.Origin
+	18, // 2: muster.bus.v1.Up.reports:type_name -> muster.log.v1.Report
+	6,  // 3: muster.bus.v1.Up.inventory:type_name -> muster.bus.v1.Inventory
+	4,  // 4: muster.bus.v1.Up.remains:type_name -> muster.bus.v1.Remains
+	19, // 5: muster.bus.v1.Inventory.cluster:type_name -> muster.v1.Cluster
+	20, // 6: muster.bus.v1.Inventory.nodes:type_name -> muster.v1.Node
+	5,  // 7: muster.bus.v1.Down.origin:type_name -> muster.bus.v1.Origin
+	8,  // 8: muster.bus.v1.Down.update:type_name -> muster.bus.v1.Update
+	9,  // 9: muster.bus.v1.Down.ack:type_name -> muster.bus.v1.Ack
+	10, // 10: muster.bus.v1.Update.put:type_name -> muster.bus.v1.Piece
+	17, // 11: muster.bus.v1.Ack.agent:type_name -> muster.log.v1.Agent
+	0,  // 12: muster.bus.v1.Ack.role:type_name -> muster.bus.v1.Ack.Role
+	1,  // 13: muster.bus.v1.Piece.order:type_name -> muster.bus.v1.Piece.Order
+	21, // 14: muster.bus.v1.Piece.progress:type_name -> muster.log.v1.Progress
+	17, // 15: muster.bus.v1.Piece.prepared_by:type_name -> muster.log.v1.Agent
+	11, // 16: muster.bus.v1.Piece.pod_sets:type_name -> muster.bus.v1.PodSet
+	16, // 17: muster.bus.v1.PodSet.env:type_name -> muster.bus.v1.PodSet.EnvEntry
+	22, // 18: muster.bus.v1.PodSet.endpoint:type_name -> muster.log.v1.Endpoint
+	12, // 19: muster.bus.v1.PodSet.pods:type_name -> muster.bus.v1.Pods
+	10, // 20: muster.bus.v1.JournalEntry.piece:type_name -> muster.bus.v1.Piece
+	18, // 21: muster.bus.v1.JournalEntry.report:type_name -> muster.log.v1.Report
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_busv1_bus_proto_init() }
@@ -1354,7 +1432,7 @@ func file_busv1_bus_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_busv1_bus_proto_rawDesc), len(file_busv1_bus_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

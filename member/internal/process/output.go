@@ -115,5 +115,23 @@ func numbered(dir string) (numbers []uint64, err error) {
 // Kept returns the jobs that have a directory.
 func (b *Backend) Kept() ([]uint64, error) { return numbered(b.Dir) }
 
+// Remains returns the latest attempt of each of those. One whose piece was never written was never started.
+func (b *Backend) Remains() (remains []*busv1.Remains, err error) {
+	jobs, err := b.Kept()
+	for _, job := range jobs {
+		attempts, err := numbered(b.jobDir(job))
+		if err != nil {
+			return nil, err
+		}
+		for _, attempt := range slices.Backward(attempts) {
+			if piece, err := b.dir(job, int32(attempt)).piece(); err == nil {
+				remains = append(remains, &busv1.Remains{Job: job, Attempt: piece.GetAttempt(), JobName: piece.GetJobName()})
+				break
+			}
+		}
+	}
+	return remains, err
+}
+
 // Prune removes a job's directory.
-func (b *Backend) Prune(job uint64) error { return os.RemoveAll(filepath.Dir(string(b.dir(job, 1)))) }
+func (b *Backend) Prune(job uint64) error { return os.RemoveAll(b.jobDir(job)) }

@@ -60,8 +60,10 @@ func New(cfg Config) (b *Backend, err error) {
 	return &Backend{Config: cfg, closed: make(chan struct{}), live: map[uint64]*claim{}}, os.MkdirAll(cfg.Dir, 0o700)
 }
 
+func (b *Backend) jobDir(job uint64) string { return filepath.Join(b.Dir, strconv.FormatUint(job, 10)) }
+
 func (b *Backend) dir(job uint64, attempt int32) pieceDir {
-	return pieceDir(filepath.Join(b.Dir, strconv.FormatUint(job, 10), strconv.Itoa(int(attempt))))
+	return pieceDir(filepath.Join(b.jobDir(job), strconv.Itoa(int(attempt))))
 }
 
 // Prepare finds a port for each pod set whose first pod is here.

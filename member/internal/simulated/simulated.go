@@ -97,6 +97,9 @@ func (*Backend) Output(*busv1.OutputRequest) (*busv1.OutputReply, error) {
 // Kept returns no jobs.
 func (*Backend) Kept() ([]uint64, error) { return nil, nil }
 
+// Remains returns none.
+func (*Backend) Remains() ([]*busv1.Remains, error) { return nil, nil }
+
 // Prune has nothing to remove.
 func (*Backend) Prune(uint64) error { return nil }
 
