@@ -148,6 +148,23 @@ func TestAPieceWithoutItsSupervisorIsStoppedAndLost(t *testing.T) {
 	require.Equal(t, logv1.Outcome_Lost, r.outcome(neverLaunched).GetReason())
 }
 
+func TestAResultThatCannotBeWrittenWaitsUntilItCan(t *testing.T) {
+	r, piece := newRig(t, t.TempDir()), newPiece(1, 1, `until rm "$REPORT" 2>/dev/null; do :; done; mkdir "$REPORT"; echo blocked`)
+	dir := r.dir(1, 1)
+	piece.PodSets[0].Env = map[string]string{"REPORT": dir.path(reportFile)}
+	r.run(piece)
+	r.said(piece, 0)
+	for range 2 { // each try makes a file in the directory, so the first has failed by the second
+		require.NoError(t, os.Chtimes(string(dir), time.Time{}, time.Unix(1, 0)))
+		require.Eventually(t, func() bool {
+			info, err := os.Stat(string(dir))
+			return err == nil && info.ModTime().Unix() > 1
+		}, time.Minute, time.Millisecond)
+	}
+	require.NoError(t, os.Remove(dir.path(reportFile)))
+	require.Equal(t, logv1.Outcome_Completed, r.outcome(piece).GetReason())
+}
+
 func TestOnlyTheEndOfALongOutputIsKept(t *testing.T) {
 	r, piece := newRig(t, t.TempDir()), newPiece(1, 1, "head -c "+strconv.Itoa(3*segmentBytes)+" /dev/zero; echo end")
 	r.run(piece)

@@ -58,8 +58,7 @@ func supervise(dir pieceDir) error {
 	s := &supervisor{dir: dir, piece: piece, running: len(pods), groups: map[int]bool{}, exits: make(chan exit, len(pods))}
 	lease := s.checkLease()
 	if s.outcome != nil {
-		s.report(logv1.Progress_Gone)
-		return nil
+		return s.finish(orders)
 	}
 	inherited := os.Environ()
 	for _, p := range pods {
@@ -90,8 +89,24 @@ func supervise(dir pieceDir) error {
 	sweep(piece)
 	s.drain()
 	s.outcome = cmp.Or(s.outcome, &logv1.Outcome{Reason: logv1.Outcome_Completed})
-	s.report(logv1.Progress_Gone)
-	return nil
+	return s.finish(orders)
+}
+
+// finish keeps trying to write a result that the pods came to by themselves, since without it they would run again. It
+// gives up if the directory is removed, or the host or the agent shuts down.
+func (s *supervisor) finish(orders <-chan *logv1.Outcome) error {
+	own := s.outcome.GetReason() == logv1.Outcome_Completed || s.outcome.GetReason() == logv1.Outcome_PodFailed
+	for {
+		err := s.dir.write(reportFile, s.piece.Report(logv1.Progress_Gone, s.outcome))
+		if err == nil || !own || errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		select {
+		case <-time.After(time.Second):
+		case order := <-orders:
+			own = order.GetReason() == logv1.Outcome_Stopped
+		}
+	}
 }
 
 // orders receives an outcome whenever the pods should stop for no fault of their own.
@@ -113,7 +128,7 @@ func orders() <-chan *logv1.Outcome {
 	return outcomes
 }
 
-// report does not fail: an agent that finds no result reports the piece lost.
+// report may fail without harm, since a later one says more.
 func (s *supervisor) report(progress logv1.Progress) {
 	_ = s.dir.write(reportFile, s.piece.Report(progress, s.outcome))
 }
