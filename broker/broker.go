@@ -34,6 +34,9 @@ import (
 // DefaultSilence is the default of Config.Silence.
 const DefaultSilence = 10 * time.Second
 
+// This file in a broker's directory says with which secret it has served.
+const pinFile = "secret.pin"
+
 // Config says how to run a broker. Dir, Listen, NATS and Etcd are required.
 type Config struct {
 	// Dir holds the log, and a client.yaml with which to reach the brokers as their admin.
@@ -48,7 +51,8 @@ type Config struct {
 	Etcd registry.Config
 	// Brokers is how many it takes to found a federation; 1 by default. More can join at any time.
 	Brokers int
-	// SecretFile holds what all brokers share. It is made if it is missing. For one broker, the default is in Dir.
+	// SecretFile holds what all brokers share. It is made if it is missing, unless this broker has served. For one broker,
+	// the default is in Dir.
 	SecretFile string
 
 	Scheduling federation.Settings
@@ -93,7 +97,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	b := &broker{Config: cfg}
-	if b.secret, err = auth.ReadSecret(cfg.SecretFile); err != nil {
+	if b.secret, err = auth.ReadSecret(cfg.SecretFile, filepath.Join(cfg.Dir, pinFile)); err != nil {
 		return err
 	}
 	listener, address, err := listen(ctx, cfg)
@@ -142,7 +146,7 @@ func (b *broker) answered(hello *peerv1.HelloResponse) error {
 		return nil
 	}
 	b.admin = admin
-	if err := admin.Save(filepath.Join(b.Dir, client.FileName)); err != nil {
+	if err := errors.Join(b.secret.Pin(filepath.Join(b.Dir, pinFile)), admin.Save(filepath.Join(b.Dir, client.FileName))); err != nil {
 		return err
 	}
 	if first && b.Ready != nil {

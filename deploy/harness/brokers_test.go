@@ -206,6 +206,12 @@ func TestABrokerWithAnotherSecretIsTurnedAway(t *testing.T) {
 	r.secret = write(t, "secret", "not the same as the others'")
 	r.newSeat().says("the other brokers have another secret")
 	require.Len(t, r.brokers(), 3)
+
+	r.seats[0].stop(syscall.SIGKILL)
+	for _, r.secret = range []string{r.secret, r.secret + ".missing"} {
+		r.fill(r.seats[0]).says("is not the secret with which this broker has served")
+	}
+	require.NoFileExists(t, r.secret)
 }
 
 func TestAnAgentFollowsTheLeaderAndAReaderOfOutputToo(t *testing.T) {

@@ -19,10 +19,31 @@ const shortestSecret = 16
 // Secret is what the brokers of one federation share. Their tokens follow from it.
 type Secret []byte
 
-// ReadSecret returns the secret in a file, which it makes if there is none.
-func ReadSecret(path string) (Secret, error) {
-	data, err := os.ReadFile(path)
+// ReadSecret returns the secret in a file. If there is a pin, it must be the secret that wrote that: a broker with
+// another would keep its seat, and turn away every caller. Otherwise a file that is missing is made.
+func ReadSecret(path, pin string) (Secret, error) {
+	pinned, err := os.ReadFile(pin)
 	if errors.Is(err, fs.ErrNotExist) {
+		return readSecret(path, true)
+	} else if err != nil {
+		return nil, err
+	}
+	secret, err := readSecret(path, false)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && secret.derive("pin") != string(pinned) {
+		err = fmt.Errorf("%s is missing, or is not the secret with which this broker has served; give the right --secret-file, "+
+			"or to change the secret on every broker, remove %s", path, pin)
+	}
+	return secret, err
+}
+
+// Pin writes a file by which ReadSecret knows the secret again, and from which nobody can learn it.
+func (s Secret) Pin(path string) error {
+	return renameio.WriteFile(path, []byte(s.derive("pin")), 0o600)
+}
+
+func readSecret(path string, create bool) (Secret, error) {
+	data, err := os.ReadFile(path)
+	if create && errors.Is(err, fs.ErrNotExist) {
 		// Brokers on one host may try at once. A link replaces no file, so they all read the first one's.
 		draft := path + "." + rand.Text()
 		defer os.Remove(draft)
