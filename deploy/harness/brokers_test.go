@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -110,8 +111,8 @@ func (r *trio) newSeat() *seat {
 	return s
 }
 
-func (r *trio) fill(s *seat) *daemon {
-	s.daemon = r.site.broker(user{r.t, s.dir}, "--listen", s.address, "--brokers", "3", "--secret-file", r.secret)
+func (r *trio) fill(s *seat, flags ...string) *daemon {
+	s.daemon = r.site.broker(user{r.t, s.dir}, append(flags, "--listen", s.address, "--brokers", "3", "--secret-file", r.secret)...)
 	return s.daemon
 }
 
@@ -198,6 +199,23 @@ func TestWithoutAQuorumWritesFailAndPodsCarryOn(t *testing.T) {
 	r.refused(1, "there is no quorum, so no broker leads; 2 of the 3 must be up", "cordon", "east")
 	r.fill(seats[1]).ready()
 	undisturbed()
+}
+
+func TestABrokerThatTheLeaderCannotReachIsNotCountedOn(t *testing.T) {
+	t.Parallel()
+	r := newTrio(t)
+	seats := r.byRole()
+	seats[1].stop(syscall.SIGKILL)
+	r.fill(seats[1], "--advertise", fmt.Sprint("127.0.0.1:", freePort(t)))
+	eventually(t, "a leader logs it", func() bool { return strings.Contains(read(seats[0].log)+read(seats[2].log), "check its --advertise") })
+	require.Contains(t, r.must("get", "brokers"), "Unreachable")
+	r.refused(1, "which is no quorum", "delete", "broker", seats[2].address)
+	eventually(t, "it is not ready", func() bool {
+		response, err := http.Get("http://" + seats[1].address + "/readyz")
+		require.NoError(t, err)
+		defer response.Body.Close()
+		return response.StatusCode == http.StatusServiceUnavailable
+	})
 }
 
 func TestABrokerWithAnotherSecretIsTurnedAway(t *testing.T) {

@@ -113,7 +113,9 @@ type HelloResponse struct {
 	// Whether the caller has caught up, and has a vote.
 	Voter bool `protobuf:"varint,1,opt,name=voter,proto3" json:"voter,omitempty"`
 	// Of all brokers.
-	Addresses     []string `protobuf:"bytes,2,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	Addresses []string `protobuf:"bytes,2,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	// The leader has not lately reached the caller at its address.
+	Unreached     bool `protobuf:"varint,3,opt,name=unreached,proto3" json:"unreached,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -162,6 +164,13 @@ func (x *HelloResponse) GetAddresses() []string {
 	return nil
 }
 
+func (x *HelloResponse) GetUnreached() bool {
+	if x != nil {
+		return x.Unreached
+	}
+	return false
+}
+
 var File_peerv1_peer_proto protoreflect.FileDescriptor
 
 const file_peerv1_peer_proto_rawDesc = "" +
@@ -173,10 +182,11 @@ const file_peerv1_peer_proto_rawDesc = "" +
 	"\x05empty\x18\x03 \x01(\bR\x05empty\x12\x14\n" +
 	"\x05index\x18\x04 \x01(\x04R\x05index\x12\x14\n" +
 	"\x05level\x18\x05 \x01(\rR\x05level\x12!\n" +
-	"\freaches_nats\x18\x06 \x01(\bR\vreachesNats\"C\n" +
+	"\freaches_nats\x18\x06 \x01(\bR\vreachesNats\"a\n" +
 	"\rHelloResponse\x12\x14\n" +
 	"\x05voter\x18\x01 \x01(\bR\x05voter\x12\x1c\n" +
-	"\taddresses\x18\x02 \x03(\tR\taddresses2L\n" +
+	"\taddresses\x18\x02 \x03(\tR\taddresses\x12\x1c\n" +
+	"\tunreached\x18\x03 \x01(\bR\tunreached2L\n" +
 	"\x04Peer\x12D\n" +
 	"\x05Hello\x12\x1c.muster.peer.v1.HelloRequest\x1a\x1d.muster.peer.v1.HelloResponseB-Z+github.com/muster-sched/muster/proto/peerv1b\x06proto3"
 

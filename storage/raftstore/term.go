@@ -99,13 +99,18 @@ func (t *Term[Result]) confirmed(since time.Time) bool {
 	for _, server := range t.store.Servers() {
 		switch {
 		case !server.Voter:
-		case server.ID == t.Leader.ID || t.store.transport.followed(server.ID, t.number, since):
+		case t.Reached(server.ID, since):
 			margin++
 		default:
 			margin--
 		}
 	}
 	return margin > 0
+}
+
+// Reached reports whether a server is the leader, or has followed it in answer to something sent after a time.
+func (t *Term[Result]) Reached(id string, since time.Time) bool {
+	return id == t.Leader.ID || t.store.transport.followed(id, t.number, since)
 }
 
 // Put adds a server, or changes its address, or gives it a vote.

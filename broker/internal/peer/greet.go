@@ -69,6 +69,9 @@ func (g *Greeter) Run(ctx context.Context) error {
 	for heard := time.Now(); ctx.Err() == nil; {
 		term, endTerm := g.Replica.Term().Bind(ctx)
 		response, err := g.greet(term)
+		if response.GetUnreached() {
+			response, err = nil, fmt.Errorf("the leader cannot reach it at %s; check --advertise", self.Address)
+		}
 		pause := helloInterval
 		switch code := status.Code(err); {
 		case code == codes.FailedPrecondition:

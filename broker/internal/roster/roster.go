@@ -22,7 +22,7 @@ import (
 	"github.com/muster-sched/muster/storage/raftstore"
 )
 
-// A broker is unreachable when it has not said hello for this long.
+// A broker is unreachable when it has not said hello for this long, or has not answered Raft.
 const patience = 2 * time.Second
 
 // Roster serves one term.
@@ -31,9 +31,12 @@ type Roster struct {
 	replica *replica.Replica
 	term    *replica.Term
 	log     *slog.Logger
+	began   time.Time
 
 	mu    sync.Mutex
 	heard map[string]hello // by id
+	// complain says when to log that a broker which says hello is not reached.
+	complain map[string]time.Time
 }
 
 type hello struct {
@@ -44,7 +47,7 @@ type hello struct {
 
 // New returns the Roster of a term in which this broker leads.
 func New(state *replica.Replica, term *replica.Term, log *slog.Logger) *Roster {
-	return &Roster{replica: state, term: term, log: log, heard: map[string]hello{}}
+	return &Roster{replica: state, term: term, log: log, began: time.Now(), heard: map[string]hello{}, complain: map[string]time.Time{}}
 }
 
 // Hello gives a broker its place, and then does what the latest news of all of them calls for.
@@ -64,7 +67,13 @@ func (r *Roster) Hello(ctx context.Context, req *peerv1.HelloRequest) (*peerv1.H
 	if self := r.heard[r.term.Leader.ID]; last.GetReachesNats() && req.GetReachesNats() && self.at.After(last.at) && !self.GetReachesNats() {
 		r.yield(ctx, req.GetId())
 	}
-	response := new(peerv1.HelloResponse)
+	response := &peerv1.HelloResponse{Unreached: !r.reachable(req.GetId())}
+	if due := r.complain[req.GetId()]; !response.Unreached || due.IsZero() || time.Since(last.at) > patience {
+		r.complain[req.GetId()] = time.Now().Add(patience)
+	} else if time.Now().After(due) {
+		r.complain[req.GetId()] = time.Now().Add(time.Minute)
+		r.log.Warn("a broker calls, but cannot be reached; check its --advertise", "name", req.GetId(), "address", req.GetAddress())
+	}
 	for _, server := range r.replica.Servers() {
 		response.Addresses = append(response.Addresses, server.Address)
 		response.Voter = response.Voter || server.Voter && server.ID == req.GetId()
@@ -93,7 +102,7 @@ func (r *Roster) place(ctx context.Context, req *peerv1.HelloRequest, caughtUp b
 	}
 	// One that is gone, and whose address the new broker has, is the same broker before its disk was emptied.
 	for _, old := range servers {
-		if old.Address == wanted.Address && r.reachable(old) {
+		if old.Address == wanted.Address && r.calls(old.ID) {
 			return status.Errorf(codes.Unavailable, "broker %s has the address %s too; give each its own --advertise", old.ID, old.Address)
 		} else if old.Address == wanted.Address {
 			if err := r.term.Remove(ctx, old); err != nil {
@@ -105,8 +114,13 @@ func (r *Roster) place(ctx context.Context, req *peerv1.HelloRequest, caughtUp b
 	return r.term.Put(ctx, wanted)
 }
 
-func (r *Roster) reachable(server raftstore.Server) bool {
-	return server.ID == r.term.Leader.ID || time.Since(r.heard[server.ID].at) < patience
+func (r *Roster) calls(id string) bool {
+	return id == r.term.Leader.ID || time.Since(r.heard[id].at) < patience
+}
+
+// reachable takes both directions: a broker that advertises a wrong address says hello, but is no part of any quorum.
+func (r *Roster) reachable(id string) bool {
+	return r.calls(id) && r.term.Reached(id, time.Now().Add(-patience))
 }
 
 func (r *Roster) raise(ctx context.Context) error {
@@ -131,7 +145,7 @@ func (r *Roster) Yield(ctx context.Context) {
 // yield takes the empty id for any.
 func (r *Roster) yield(ctx context.Context, id string) {
 	for _, server := range r.replica.Servers() {
-		if server.Voter && server.ID != r.term.Leader.ID && r.reachable(server) && cmp.Or(id, server.ID) == server.ID {
+		if server.Voter && server.ID != r.term.Leader.ID && r.reachable(server.ID) && cmp.Or(id, server.ID) == server.ID {
 			r.term.Yield(ctx, server)
 			return
 		}
@@ -150,12 +164,14 @@ func (r *Roster) Remove(ctx context.Context, name string) error {
 	voters, up := 0, 0
 	for _, server := range servers {
 		if server.Voter && server != servers[i] {
-			if voters++; r.reachable(server) {
+			if voters++; r.reachable(server.ID) {
 				up++
 			}
 		}
 	}
 	switch {
+	case 2*up <= voters && time.Since(r.began) < patience:
+		return status.Error(codes.Unavailable, "the leader is new, and has yet to hear from the other brokers; try again")
 	case 2*up <= voters:
 		message := fmt.Sprintf("without broker %s, %d of %d brokers would be up, which is no quorum; first add one, or remove those that are down", name, up, voters)
 		return &musterv1.Refusal{Kind: musterv1.Refusal_Conflict, Message: message}
@@ -177,7 +193,7 @@ func (r *Roster) Brokers() (brokers []*musterv1.Broker) {
 		switch {
 		case server.ID == r.term.Leader.ID:
 			s.Role, s.Lag = musterv1.BrokerStatus_Leader, 0
-		case !r.reachable(server):
+		case !r.reachable(server.ID):
 			s.Role, s.Lag = musterv1.BrokerStatus_Unreachable, uint32(view.Index()-h.GetIndex())
 		case !server.Voter:
 			s.Role = musterv1.BrokerStatus_Joining
