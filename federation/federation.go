@@ -73,6 +73,9 @@ func (v *View) Level() uint32 { return v.v.Level }
 // Paused reports whether the federation was restored from a backup, and not yet resumed.
 func (v *View) Paused() bool { return v.v.Paused }
 
+// Answered reports whether a command with this request key was applied, and would not be again.
+func (v *View) Answered(request []byte) bool { return v.v.Answered(request) }
+
 // Records yields a snapshot.
 func (v *View) Records() iter.Seq[*logv1.Record] { return v.v.Records() }
 

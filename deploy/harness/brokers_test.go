@@ -174,7 +174,12 @@ func TestBrokersAreAddedRemovedAndReplacedWhileServing(t *testing.T) {
 	r.awaitVoters(4)
 
 	removed := r.byRole()[0]
-	r.must("delete", "broker", removed.address)
+	api, ctx := r.connect(r.config()), metadata.AppendToOutgoingContext(t.Context(), client.KeyHeader, "once")
+	for range 2 {
+		_, err := api.Delete(ctx, &musterv1.DeleteRequest{Kind: &musterv1.DeleteRequest_Broker{Broker: removed.address}})
+		require.NoError(t, err)
+	}
+	r.refused(1, "there is no broker", "delete", "broker", removed.address)
 	removed.says("it was removed")
 	r.awaitVoters(3)
 

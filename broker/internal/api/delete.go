@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"crypto/sha256"
 	"iter"
 
 	"github.com/muster-sched/muster/broker/internal/replica"
@@ -20,7 +21,7 @@ func (s *server) Delete(ctx context.Context, req *musterv1.DeleteRequest) (*must
 	case req.GetCluster() != "":
 		target.Kind, target.Force = &logv1.Delete_Cluster{Cluster: req.GetCluster()}, req.GetForce()
 	case req.GetBroker() != "":
-		return new(musterv1.DeleteResponse), s.Roster.Remove(ctx, req.GetBroker())
+		return new(musterv1.DeleteResponse), s.begin(ctx).removeBroker(ctx, req.GetBroker())
 	default:
 		return nil, refuse(musterv1.Refusal_Invalid, "nothing is named; give a job, a queue, a cluster or a broker")
 	}
@@ -34,6 +35,11 @@ func (s *server) Delete(ctx context.Context, req *musterv1.DeleteRequest) (*must
 		}
 	}
 	return new(musterv1.DeleteResponse), err
+}
+
+func (w *write) removeBroker(ctx context.Context, name string) error {
+	w.seed = sha256.Sum256(append(w.seed[:], name...)) // the mark's content does not tell one broker from another
+	return w.Roster.Remove(ctx, name, w.sign(&logv1.Command{Op: &logv1.Command_Raise{Raise: new(logv1.Raise)}}))
 }
 
 // stop cancels jobs, and waits until their pods are gone. It gives up those of agents that have been replaced.

@@ -153,12 +153,17 @@ func (r *Roster) yield(ctx context.Context, id string) {
 }
 
 // Remove takes out the broker with that name or address, unless the rest would have no quorum.
-func (r *Roster) Remove(ctx context.Context, name string) error {
+//
+// Raft keeps no receipts for its own changes. So the mark, a command that does nothing, is logged first: if the broker
+// is gone and the mark has a receipt, then this request has been here before.
+func (r *Roster) Remove(ctx context.Context, name string, mark *logv1.Command) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	servers := r.replica.Servers()
 	i := slices.IndexFunc(servers, func(s raftstore.Server) bool { return s.ID == name || s.Address == name })
-	if i < 0 {
+	if i < 0 && r.replica.View.Get().Answered(mark.GetRequest()) {
+		return nil
+	} else if i < 0 {
 		return &musterv1.Refusal{Kind: musterv1.Refusal_NotFound, Message: fmt.Sprintf("there is no broker %q; `muster get brokers` lists them", name)}
 	}
 	voters, up := 0, 0
@@ -178,6 +183,9 @@ func (r *Roster) Remove(ctx context.Context, name string) error {
 	case servers[i].ID == r.term.Leader.ID:
 		r.yield(ctx, "")
 		return status.Error(codes.Unavailable, "the broker was the leader, and is passing that on; try again")
+	}
+	if _, err := replica.Commit(ctx, r.term, mark); err != nil {
+		return replica.Status(err)
 	}
 	return replica.Status(r.term.Remove(ctx, servers[i]))
 }

@@ -33,6 +33,9 @@ func (v *View) receipt(request []byte) *logv1.Receipt {
 	return nil
 }
 
+// Answered reports whether a command with this request key was applied lately.
+func (v *View) Answered(request []byte) bool { return v.receipt(request) != nil }
+
 // keepReceipt also drops up to two that no longer count, which keeps pace without ever stalling.
 func (s *State) keepReceipt(request []byte, applied []*musterv1.Applied, refusal *musterv1.Refusal) {
 	if len(request) == 0 {
