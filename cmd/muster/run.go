@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/status"
 
+	"github.com/muster-sched/muster/proto/client"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -62,14 +64,20 @@ var flagNames = strings.NewReplacer(
 func run(ctx context.Context, api musterv1.AdminClient, job *musterv1.Job) error {
 	interrupted := interruptible(ctx)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	// It is named here, so that it can be found even if no answer comes.
+	name := "job-" + strings.ToLower(rand.Text()[:12])
+	job.Name = name
 	response, err := api.Apply(ctx, &musterv1.ApplyRequest{Documents: []*musterv1.Document{{Kind: &musterv1.Document_Job{Job: job}}}})
 	if refusal := musterv1.AsRefusal(err); refusal != nil {
 		refusal.Field = flagNames.Replace(refusal.GetField())
 		return refusal
 	} else if err != nil {
+		if client.InDoubt(err) {
+			note("job %s may yet run; once the brokers serve, look with `muster get job %[1]s`", name)
+		}
 		return err
 	}
-	id, name := response.GetApplied()[0].GetId(), response.GetApplied()[0].GetName()
+	id := response.GetApplied()[0].GetId()
 	selector := &musterv1.JobSelector{Jobs: []string{id}}
 	note("job %s created", name)
 

@@ -15,7 +15,10 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 	"sigs.k8s.io/yaml"
 
 	"github.com/muster-sched/muster/proto/client"
@@ -201,9 +204,45 @@ func TestWithoutAQuorumWritesFailAndPodsCarryOn(t *testing.T) {
 	r.refused(1, "which is no quorum", "delete", "broker", seats[2].address)
 
 	seats[2].stop(syscall.SIGKILL)
-	r.refused(1, "there is no quorum, so no broker leads; 2 of the 3 must be up", "cordon", "east")
+	eventually(t, "the leader has stepped down", func() bool {
+		request, _ := http.NewRequest(http.MethodGet, "http://"+seats[0].address, nil)
+		request.Header.Set("Authorization", "Bearer "+r.config().Token)
+		response, err := http.DefaultClient.Do(request)
+		require.NoError(t, err)
+		defer response.Body.Close()
+		return response.Header.Get(client.UntakenHeader) != ""
+	})
+	r.refused(1, "there is no quorum, so no broker leads; 2 of the 3 must be up and reach each other. Running pods carry on\n", "cordon", "east")
 	r.fill(seats[1]).ready()
 	undisturbed()
+}
+
+// A fickle broker loses its answer to the first write, and then turns the caller away.
+type fickle struct {
+	musterv1.UnimplementedAdminServer
+	taken atomic.Pointer[musterv1.ApplyRequest]
+}
+
+func (f *fickle) Apply(_ context.Context, request *musterv1.ApplyRequest) (*musterv1.ApplyResponse, error) {
+	if f.taken.CompareAndSwap(nil, request) {
+		return nil, status.Error(codes.Unavailable, "the connection broke")
+	}
+	return nil, status.Error(codes.Unauthenticated, "go away")
+}
+
+func TestARunThatMayHaveBeenTakenSaysSoAndNamesItsJob(t *testing.T) {
+	t.Parallel()
+	u, broker, server := user{t, t.TempDir()}, new(fickle), grpc.NewServer()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	musterv1.RegisterAdminServer(server, broker)
+	go func() { _ = server.Serve(listener) }()
+	defer server.Stop()
+	require.NoError(t, client.Config{Address: listener.Addr().String()}.Save(filepath.Join(u.dir, client.FileName)))
+
+	said := u.try("run", "--", "true").stderr
+	require.Contains(t, said, "go away; the request may or may not have taken effect")
+	require.Contains(t, said, "`muster get job "+broker.taken.Load().GetDocuments()[0].GetJob().GetName()+"`")
 }
 
 func TestABrokerThatTheLeaderCannotReachIsNotCountedOn(t *testing.T) {

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"crypto/rand"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +20,16 @@ import (
 // KeyHeader names the header under whose value a write takes effect only once.
 const KeyHeader = "idempotency-key"
 
+// UntakenHeader marks an UNAVAILABLE answer from a broker that has passed the request to no leader.
+const UntakenHeader = "muster-untaken"
+
+const doubt = "may or may not have taken effect"
+
+// InDoubt reports whether an error is that of a write which may have taken effect, or may yet.
+func InDoubt(err error) bool {
+	return musterv1.AsRefusal(err) == nil && strings.Contains(status.Convert(err).Message(), doubt)
+}
+
 const (
 	retryFor = 10 * time.Second
 	pause    = 20 * time.Millisecond
@@ -34,13 +45,18 @@ type trouble struct {
 	peer        peer.Peer
 }
 
-// again waits a moment and reports true if a call that ended so should be sent again. A response that broke off in the
-// middle of a message comes as Internal, which brokers never answer.
+// broke reports whether a call ended without an answer. A response that broke off in the middle of a message comes as
+// Internal, which brokers never answer.
+func broke(err error) bool {
+	return status.Code(err) == codes.Unavailable || status.Code(err) == codes.Internal
+}
+
+// again waits a moment and reports true if a call that ended so should be sent again.
 func (t *trouble) again(ctx context.Context, err error) bool {
 	if t.peer.Addr != nil {
 		t.reached.Store(true)
 	}
-	if code := status.Code(err); code != codes.Unavailable && code != codes.Internal || !t.reached.Load() {
+	if !broke(err) || !t.reached.Load() {
 		return false
 	}
 	if time.Since(t.last) > retryFor {
@@ -59,11 +75,27 @@ func (r *retrier) unary(ctx context.Context, method string, request, reply any, 
 	if md, _ := metadata.FromOutgoingContext(ctx); len(md.Get(KeyHeader)) == 0 {
 		ctx = metadata.AppendToOutgoingContext(ctx, KeyHeader, rand.Text())
 	}
-	for t := (trouble{retrier: r}); ; {
-		if err := invoke(ctx, method, request, reply, conn, append(options, grpc.Peer(&t.peer))...); !t.again(ctx, err) {
-			return err
+	for t, taken := (trouble{retrier: r}), false; ; t.peer.Addr = nil {
+		var header metadata.MD
+		err := invoke(ctx, method, request, reply, conn, append(options, grpc.Peer(&t.peer), grpc.Header(&header))...)
+		taken = taken || broke(err) && t.peer.Addr != nil && len(header.Get(UntakenHeader)) == 0
+		if t.again(ctx, err) {
+			continue
 		}
+		// Only a leader's answer settles what became of an earlier try.
+		if err != nil && taken && writes(request) && musterv1.AsRefusal(err) == nil && !InDoubt(err) {
+			return status.Errorf(status.Code(err), "%s; the request %s", status.Convert(err).Message(), doubt)
+		}
+		return err
 	}
+}
+
+func writes(request any) bool {
+	switch request.(type) {
+	case *musterv1.ApplyRequest, *musterv1.DeleteRequest, *musterv1.CancelJobsRequest, *musterv1.CordonRequest, *musterv1.ResumeRequest:
+		return true
+	}
+	return false
 }
 
 // stream is for calls with one request and a stream of responses, as all of the API's streams are.

@@ -19,6 +19,7 @@ import (
 
 	"github.com/muster-sched/muster/broker/internal/latest"
 	"github.com/muster-sched/muster/broker/internal/replica"
+	"github.com/muster-sched/muster/proto/client"
 )
 
 // This marks a request that was forwarded. It is not forwarded again: two brokers may each take the other for the leader.
@@ -59,6 +60,7 @@ func (r *Router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		problem = r.serveHere(w, req.WithContext(ctx), term)
 	case term.Leader.ID == "" || req.Header.Get(forwardedHeader) != "":
 		problem = r.leaderless()
+		w.Header().Set(client.UntakenHeader, "1")
 	default:
 		problem = r.forward(w, req.WithContext(ctx), term.Leader.Address)
 	}
