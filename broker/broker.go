@@ -69,8 +69,8 @@ func (cfg *Config) check() error {
 	switch least := 2 * protocol.TickInterval; {
 	case cfg.Silence < least:
 		return fmt.Errorf("a silence of %v is less than two heartbeats; give at least %v", cfg.Silence, least)
-	case cfg.Scheduling.StartTimeout < 0 || cfg.Scheduling.Retention < 0:
-		return errors.New("the start timeout or the retention is negative; give a positive duration")
+	case cfg.Scheduling.Check() != nil:
+		return cfg.Scheduling.Check()
 	case cfg.Brokers < 1 || cfg.Brokers > 7 || cfg.Brokers%2 == 0:
 		return fmt.Errorf("a federation cannot be founded by %d brokers; give 1, 3, 5 or 7", cfg.Brokers)
 	case cfg.Brokers > 1 && cfg.SecretFile == "":

@@ -88,12 +88,12 @@ func TestABadDocumentIsRefusedByFieldAndNothingIsApplied(t *testing.T) {
 		{job("j", "pack: {key: rack}"), "podSets[0].pack", "not supported"},
 		{job("j", "kubernetes: {tolerations: []}"), "podSets[0].kubernetes", "not supported"},
 		{job("j", oneCPU, "reservation: r"), "reservation", "not supported"},
-		{queue("q", "userMax: {cpu: 1}"), "userMax", "not supported"},
 		{queue("q", "maxReserved: {cpu: 1}"), "maxReserved", "not supported"},
 		{queue("q", "maxReservedAverage: {cpu: 1}"), "maxReservedAverage", "not supported"},
-		{queue("q", "preemptWithin: true"), "preemptWithin", "not supported"},
-		{queue("q", "protected: true"), "protected", "not supported"},
-		{queue("q", "clusters: {east: {max: {cpu: 1}}}"), "clusters", "not supported"},
+		{queue("q", "protected: true"), "protected", "needs a max"},
+		{queue("q", "userMax: {cpu: -1}"), "userMax.cpu", "is negative"},
+		{queue("q", "guarantee: {cpu: 9}, clusters: {a: {guarantee: {cpu: 5}, max: {cpu: 4}}}"), "clusters.a.guarantee.cpu", "5 exceeds max 4"},
+		{queue("q", "guarantee: {cpu: 4}, clusters: {a: {guarantee: {cpu: 3}}, b: {guarantee: {cpu: 2}}}"), "clusters.b.guarantee.cpu", "add up to 5, more than the queue's own 4"},
 	} {
 		t.Run(c.field+" "+c.message, func(t *testing.T) {
 			w := newWorld(t, cluster("a", 1, "cpu: 1"), queue("top", "guarantee: {cpu: 2}"), queue("top.leaf", "guarantee: {cpu: 1}"))

@@ -12,30 +12,11 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// Settings tune a Planner. A zero field takes its default.
-type Settings struct {
-	// StartTimeout is how long a placed gang has to get all its pods running.
-	StartTimeout time.Duration
-	// Retention is how long a finished job is kept.
-	Retention time.Duration
-}
-
-// The defaults of Settings.
-const (
-	DefaultStartTimeout = 2 * time.Minute
-	DefaultRetention    = 7 * 24 * time.Hour
-)
-
 // Planner runs rounds. What it keeps between them only saves work. It is not safe for concurrent use.
 type Planner struct{ p round.Planner }
 
-// NewPlanner returns a Planner with nothing cached.
-func NewPlanner(s Settings) *Planner {
-	return &Planner{round.Planner{
-		StartTimeout: cmp.Or(s.StartTimeout, DefaultStartTimeout),
-		Retention:    cmp.Or(s.Retention, DefaultRetention),
-	}}
-}
+// NewPlanner returns a Planner with nothing cached. The settings must pass their Check.
+func NewPlanner(s Settings) *Planner { return &Planner{round.Planner{Settings: s.complete()}} }
 
 // Round decides what should happen to v at the given time.
 func (p *Planner) Round(v *View, now time.Time) *Round {
@@ -53,7 +34,7 @@ func (r *Round) View() *View { return r.view }
 
 // Plan returns the round's decisions, or nil if there are none.
 func (r *Round) Plan() *logv1.Plan {
-	if len(r.r.Plan.GetPlacements())+len(r.r.Plan.GetExpiries()) == 0 {
+	if len(r.r.Plan.GetPlacements())+len(r.r.Plan.GetHolds())+len(r.r.Plan.GetExpiries()) == 0 {
 		return nil
 	}
 	return r.r.Plan

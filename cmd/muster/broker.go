@@ -22,7 +22,7 @@ func brokerCommand() *cobra.Command {
 	cmd.Flags().StringVar(&cfg.Dir, "data", "", "the `DIR` for the log and client.yaml")
 	cmd.Flags().StringVar(&cfg.Advertise, "advertise", "", "the `HOST[:PORT]` at which other brokers and clients reach --listen (default: that, or this host's name)")
 	cmd.Flags().IntVar(&cfg.Brokers, "brokers", 1, "found a federation when `N` empty brokers are there; give all the same number")
-	cmd.Flags().StringVar(&cfg.SecretFile, "secret-file", "", "the `FILE` that all brokers share; made if missing (default for one broker: DIR/secret)")
+	cmd.Flags().StringVar(&cfg.SecretFile, "secret-file", "", "the `FILE` that all brokers share; made if missing, unless this broker has served (default for one broker: DIR/secret)")
 	nats, etcd := natsFlag(cmd), etcdFlag(cmd, "")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if cfg.NATS, cfg.Etcd = nats(), etcd(); cfg.Dir == "" || cfg.NATS == "" || len(cfg.Etcd.Endpoints) == 0 {
@@ -40,9 +40,22 @@ func brokerFlags(cmd *cobra.Command) *broker.Config {
 	flags.StringVar(&cfg.Listen, "listen", "127.0.0.1:0", "the API's `ADDRESS`; port 0 takes a free one")
 	flags.BoolVar(&cfg.Insecure, "insecure", false, "allow --listen beyond loopback, although the API is plain text")
 	flags.DurationVar(&cfg.Silence, "silence", broker.DefaultSilence, "how long a cluster may go unheard before it gets no new work")
-	flags.DurationVar(&cfg.Scheduling.StartTimeout, "start-timeout", federation.DefaultStartTimeout, "how long a placed gang has to get all its pods running")
-	flags.DurationVar(&cfg.Scheduling.Retention, "retention", federation.DefaultRetention, "how long finished jobs and their output are kept")
+	schedulingFlags(cmd, &cfg.Scheduling)
+	flags.DurationVar(&cfg.Scheduling.StartTimeout, "start-timeout", cfg.Scheduling.StartTimeout, "how long a placed gang has to get all its pods running")
+	flags.DurationVar(&cfg.Scheduling.Retention, "retention", cfg.Scheduling.Retention, "how long finished jobs and their output are kept")
 	return cfg
+}
+
+// schedulingFlags adds the flags that `sim` has too.
+func schedulingFlags(cmd *cobra.Command, s *federation.Settings) {
+	*s = federation.DefaultSettings()
+	flags, b := cmd.Flags(), s.Balancing
+	flags.DurationVar(&s.HoldAfter, "hold-after", s.HoldAfter, "the longest that a queue's first job is passed by others before room is held for it")
+	flags.DurationVar(&b.Interval, "balance-interval", b.Interval, "the least time between two rounds that evict to even out borrowers' shares")
+	flags.Float64Var(&b.RoundCap, "round-cap", b.RoundCap, "the `FRACTION` of the fleet that such a round may take back; 0 turns balancing off")
+	flags.Float64Var(&b.DeadZone, "dead-zone", b.DeadZone, "the `FRACTION` of its guarantee by which a queue may exceed that before balancing takes any")
+	flags.Float64Var(&b.Damping, "damping", b.Damping, "the `FRACTION` of a queue's excess that such a round takes")
+	flags.BoolVar(&s.ObserveOnly, "observe-only", false, "evict nobody; a waiting job's message says whom it would")
 }
 
 // natsFlag falls back on the environment late, so that --help never prints a credential as the default.

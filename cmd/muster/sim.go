@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/document"
 	"github.com/muster-sched/muster/internal/replay"
 )
@@ -19,6 +20,8 @@ func simCommand() *cobra.Command {
 	fleetPath := cmd.Flags().String("fleet", "", "the `FILE` of clusters and queues")
 	tracePath := cmd.Flags().String("trace", "", "the `FILE` of jobs: .csv, .swf or .swf.gz")
 	out := cmd.Flags().String("out", "", "write the schedule to this CSV `FILE`")
+	var settings federation.Settings
+	schedulingFlags(cmd, &settings)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		switch {
 		case *fleetPath == "" || *tracePath == "":
@@ -35,7 +38,7 @@ func simCommand() *cobra.Command {
 			return err
 		}
 		progress, erase := progressLine()
-		schedule, err := replay.Run(cmd.Context(), fleet, trace, progress)
+		schedule, err := replay.Run(cmd.Context(), settings, fleet, trace, progress)
 		if erase(); err == nil && *out != "" {
 			err = writeSchedule(*out, schedule)
 		}

@@ -1,7 +1,7 @@
 // Package replay runs a trace through the production State and Planner, on a virtual clock.
 //
-// It stands in for the log and the agents only: commands are applied as they are made, pods start in no time, and the
-// scheduler never sees how long a job will run.
+// It stands in for the log and the agents only: commands are applied as they are made, pods start and stop in no
+// time, and the scheduler never sees how long a job will run.
 package replay
 
 import (
@@ -22,7 +22,11 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-const defaultQueue = "default"
+const (
+	defaultQueue = "default"
+	// A job that is preempted keeps its progress, and takes this much longer.
+	restartCost = time.Minute
+)
 
 // The state takes time 0 for never, so the virtual clock starts a second later.
 var epoch = time.Unix(1, 0)
@@ -50,10 +54,13 @@ func (a end) less(b end) bool { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compa
 
 // Run replays a trace on a fleet. It makes the queues that the fleet lacks, with no guarantee. It calls progress at each
 // step of the clock.
-func Run(ctx context.Context, fleet *document.Fleet, trace *Trace, progress func(finished, total int)) (*Schedule, error) {
+func Run(ctx context.Context, settings federation.Settings, fleet *document.Fleet, trace *Trace, progress func(finished, total int)) (*Schedule, error) {
+	if err := settings.Check(); err != nil {
+		return nil, err
+	}
 	r := &replay{
-		Schedule: &Schedule{fleet: fleet, trace: trace, runs: make([]run, len(trace.jobs))},
-		state:    federation.NewState(), planner: federation.NewPlanner(federation.Settings{}),
+		Schedule: &Schedule{fleet: fleet, trace: trace, runs: make([][]run, len(trace.jobs))},
+		state:    federation.NewState(), planner: federation.NewPlanner(settings),
 		queues: map[string]bool{}, ends: btree.NewG(16, end.less),
 	}
 	if err := r.found(); err != nil {
@@ -65,7 +72,7 @@ func Run(ctx context.Context, fleet *document.Fleet, trace *Trace, progress func
 		}
 		round := r.planner.Round(r.state.View(), epoch.Add(r.now))
 		if plan := round.Plan(); plan != nil {
-			if err := r.start(plan); err != nil {
+			if err := r.carryOut(plan); err != nil {
 				return nil, err
 			}
 			continue
@@ -132,14 +139,26 @@ func (r *replay) submitDue() error {
 	return nil
 }
 
-// start applies a plan, and takes each of its placements through both phases.
-func (r *replay) start(plan *logv1.Plan) error {
+// carryOut applies a plan, takes each of its placements through both phases, and stops its victims.
+func (r *replay) carryOut(plan *logv1.Plan) error {
 	err := r.apply(&logv1.Command{Op: &logv1.Command_Plan{Plan: plan}})
 	for _, placement := range plan.GetPlacements() {
 		i := int(placement.GetJob() - 1)
-		r.runs[i] = run{r.now, placement}
-		r.ends.ReplaceOrInsert(end{r.now + r.trace.jobs[i].run, i})
+		left := r.trace.jobs[i].run
+		for _, earlier := range r.runs[i] {
+			left += restartCost - (earlier.end - earlier.start)
+		}
+		r.runs[i] = append(r.runs[i], run{r.now, r.now + left, placement})
+		r.ends.ReplaceOrInsert(end{r.now + left, i})
 		err = errors.Join(err, r.report(placement, logv1.Progress_Prepared, nil), r.report(placement, logv1.Progress_Running, nil))
+	}
+	for _, hold := range plan.GetHolds() {
+		for _, victim := range hold.GetVictims() {
+			i := int(victim.GetJob() - 1)
+			r.ends.Delete(end{r.last(i).end, i})
+			r.last(i).end = r.now
+			err = errors.Join(err, r.report(r.last(i).placement, logv1.Progress_Gone, &logv1.Outcome{Reason: logv1.Outcome_Stopped}))
+		}
 	}
 	return err
 }
@@ -149,7 +168,7 @@ func (r *replay) finishDue() (err error) {
 	for next, ok := r.ends.Min(); ok && next.at <= r.now && err == nil; next, ok = r.ends.Min() {
 		r.ends.DeleteMin()
 		r.finished++
-		placement := r.runs[next.job].placement
+		placement := r.last(next.job).placement
 		err = errors.Join(
 			r.report(placement, logv1.Progress_Gone, &logv1.Outcome{Reason: logv1.Outcome_Completed}),
 			r.apply(&logv1.Command{Op: &logv1.Command_Delete{Delete: &logv1.Delete{Kind: &logv1.Delete_Job{Job: strconv.Itoa(next.job)}}}}))
@@ -185,7 +204,7 @@ func (r *replay) advance(round *federation.Round) error {
 	if r.now = next; next != never {
 		return nil
 	}
-	i := slices.IndexFunc(r.runs, func(r run) bool { return r.placement == nil })
+	i := slices.IndexFunc(r.runs, func(runs []run) bool { return runs == nil })
 	stuck := r.trace.jobs[i]
 	return r.trace.errorAt(stuck.line, fmt.Errorf("job %s can never start, and %d in all cannot: %s",
 		stuck.id, len(r.runs)-r.finished, round.Job(federation.JobID(i+1)).GetStatus().GetMessage()))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/document"
 	"github.com/muster-sched/muster/internal/replay"
 )
@@ -32,7 +33,7 @@ func run(t *testing.T, name, text string) (*replay.Schedule, error) {
 	if err != nil {
 		return nil, err
 	}
-	return replay.Run(t.Context(), f, trace, func(int, int) {})
+	return replay.Run(t.Context(), federation.Settings{}, f, trace, func(int, int) {})
 }
 
 func rows(t *testing.T, name, text string) string {

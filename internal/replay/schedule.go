@@ -19,13 +19,15 @@ import (
 type Schedule struct {
 	fleet *document.Fleet
 	trace *Trace
-	runs  []run // one for each of the trace's jobs
+	runs  [][]run // the attempts of each of the trace's jobs
 }
 
 type run struct {
-	start     time.Duration
-	placement *logv1.Placement
+	start, end time.Duration
+	placement  *logv1.Placement
 }
+
+func (s *Schedule) last(job int) *run { return &s.runs[job][len(s.runs[job])-1] }
 
 func clustersOf(p *logv1.Placement) (clusters []string) {
 	for _, slot := range p.GetSlots() {
@@ -36,17 +38,18 @@ func clustersOf(p *logv1.Placement) (clusters []string) {
 	return clusters
 }
 
-// WriteCSV writes a row for each pod, with times in seconds from the first submission.
+// WriteCSV writes a row for each pod of each attempt, with times in seconds from the first submission.
 func (s *Schedule) WriteCSV(w io.Writer) error {
 	out := csv.NewWriter(w)
 	seconds := func(d time.Duration) string { return strconv.FormatFloat(d.Seconds(), 'f', 3, 64) }
 	_ = out.Write([]string{"job", "attempt", "cluster", "node", "start", "end"}) // Error has any error
-	for i, r := range s.runs {
-		j := s.trace.jobs[i]
-		for _, slot := range r.placement.GetSlots() {
-			row := []string{j.id, strconv.Itoa(int(r.placement.GetAttempt())), slot.GetCluster(), slot.GetNode(), seconds(r.start), seconds(r.start + j.run)}
-			for range slot.GetPods() {
-				_ = out.Write(row)
+	for i, runs := range s.runs {
+		for _, r := range runs {
+			for _, slot := range r.placement.GetSlots() {
+				row := []string{s.trace.jobs[i].id, strconv.Itoa(int(r.placement.GetAttempt())), slot.GetCluster(), slot.GetNode(), seconds(r.start), seconds(r.end)}
+				for range slot.GetPods() {
+					_ = out.Write(row)
+				}
 			}
 		}
 	}
@@ -73,20 +76,20 @@ func (s *Schedule) Scores() Scores {
 	const shortRun = 10 // seconds; the slowdown of a shorter job counts as if it had run this long
 	var delays, gangDelays, slowdowns, entitledWaits []float64
 	entitled, split, restarts := s.entitled(), 0, 0
-	for i, r := range s.runs {
+	for i, runs := range s.runs {
 		j := s.trace.jobs[i]
-		delay := (r.start - j.submit).Seconds()
+		delay := (s.last(i).end - j.submit - j.run).Seconds()
 		delays, slowdowns = append(delays, delay), append(slowdowns, max(1, (delay+j.run.Seconds())/max(j.run.Seconds(), shortRun)))
 		if j.pods > 1 {
 			gangDelays = append(gangDelays, delay)
 		}
 		if entitled[i] {
-			entitledWaits = append(entitledWaits, delay)
+			entitledWaits = append(entitledWaits, (runs[0].start - j.submit).Seconds())
 		}
-		if len(clustersOf(r.placement)) > 1 {
+		if slices.ContainsFunc(runs, func(r run) bool { return len(clustersOf(r.placement)) > 1 }) {
 			split++
 		}
-		restarts += int(r.placement.GetAttempt()) - 1
+		restarts += len(runs) - 1
 	}
 	return Scores{
 		Jobs: len(delays), MeanDelay: mean(delays), P99Delay: p99(delays), MaxDelay: math.RoundToEven(slices.Max(delays)), GangMeanDelay: mean(gangDelays),
@@ -113,7 +116,7 @@ func (s *Schedule) entitled() []bool {
 	events := make([]event, 0, 2*len(jobs))
 	for i, j := range jobs {
 		demand := int64(j.pods) * int64(j.size)
-		events = append(events, event{j.submit, demand, i}, event{s.runs[i].start + j.run, -demand, i})
+		events = append(events, event{j.submit, demand, i}, event{s.last(i).end, -demand, i})
 	}
 	slices.SortFunc(events, func(a, b event) int {
 		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(cmp.Compare(a.demand, 0), cmp.Compare(b.demand, 0)), cmp.Compare(jobs[a.job].id, jobs[b.job].id))

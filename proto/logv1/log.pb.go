@@ -82,6 +82,70 @@ func (Progress) EnumDescriptor() ([]byte, []int) {
 	return file_logv1_log_proto_rawDescGZIP(), []int{0}
 }
 
+// By what right it is evicted.
+type Victim_Ground int32
+
+const (
+	// It is stopping already.
+	Victim_Leaving        Victim_Ground = 0
+	Victim_Guarantee      Victim_Ground = 1
+	Victim_LocalGuarantee Victim_Ground = 2
+	Victim_Share          Victim_Ground = 3
+	Victim_Priority       Victim_Ground = 4
+	Victim_UserMax        Victim_Ground = 5
+	// It passed the job for which room was held.
+	Victim_Loan Victim_Ground = 6
+)
+
+// Enum value maps for Victim_Ground.
+var (
+	Victim_Ground_name = map[int32]string{
+		0: "Leaving",
+		1: "Guarantee",
+		2: "LocalGuarantee",
+		3: "Share",
+		4: "Priority",
+		5: "UserMax",
+		6: "Loan",
+	}
+	Victim_Ground_value = map[string]int32{
+		"Leaving":        0,
+		"Guarantee":      1,
+		"LocalGuarantee": 2,
+		"Share":          3,
+		"Priority":       4,
+		"UserMax":        5,
+		"Loan":           6,
+	}
+)
+
+func (x Victim_Ground) Enum() *Victim_Ground {
+	p := new(Victim_Ground)
+	*p = x
+	return p
+}
+
+func (x Victim_Ground) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Victim_Ground) Descriptor() protoreflect.EnumDescriptor {
+	return file_logv1_log_proto_enumTypes[1].Descriptor()
+}
+
+func (Victim_Ground) Type() protoreflect.EnumType {
+	return &file_logv1_log_proto_enumTypes[1]
+}
+
+func (x Victim_Ground) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Victim_Ground.Descriptor instead.
+func (Victim_Ground) EnumDescriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{13, 0}
+}
+
 type Outcome_Reason int32
 
 const (
@@ -97,21 +161,24 @@ const (
 	Outcome_Stopped Outcome_Reason = 8
 	// Its cluster or node was drained.
 	Outcome_Evicted Outcome_Reason = 9
+	// Another job claimed its room.
+	Outcome_Preempted Outcome_Reason = 10
 )
 
 // Enum value maps for Outcome_Reason.
 var (
 	Outcome_Reason_name = map[int32]string{
-		0: "Lost",
-		1: "Completed",
-		2: "PodFailed",
-		3: "Refused",
-		4: "StartTimeout",
-		5: "TimeLimit",
-		6: "Cancelled",
-		7: "ClusterLost",
-		8: "Stopped",
-		9: "Evicted",
+		0:  "Lost",
+		1:  "Completed",
+		2:  "PodFailed",
+		3:  "Refused",
+		4:  "StartTimeout",
+		5:  "TimeLimit",
+		6:  "Cancelled",
+		7:  "ClusterLost",
+		8:  "Stopped",
+		9:  "Evicted",
+		10: "Preempted",
 	}
 	Outcome_Reason_value = map[string]int32{
 		"Lost":         0,
@@ -124,6 +191,7 @@ var (
 		"ClusterLost":  7,
 		"Stopped":      8,
 		"Evicted":      9,
+		"Preempted":    10,
 	}
 )
 
@@ -138,11 +206,11 @@ func (x Outcome_Reason) String() string {
 }
 
 func (Outcome_Reason) Descriptor() protoreflect.EnumDescriptor {
-	return file_logv1_log_proto_enumTypes[1].Descriptor()
+	return file_logv1_log_proto_enumTypes[2].Descriptor()
 }
 
 func (Outcome_Reason) Type() protoreflect.EnumType {
-	return &file_logv1_log_proto_enumTypes[1]
+	return &file_logv1_log_proto_enumTypes[2]
 }
 
 func (x Outcome_Reason) Number() protoreflect.EnumNumber {
@@ -151,7 +219,7 @@ func (x Outcome_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Outcome_Reason.Descriptor instead.
 func (Outcome_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{20, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{22, 0}
 }
 
 type Command struct {
@@ -873,6 +941,7 @@ type Plan struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Placements    []*Placement           `protobuf:"bytes,1,rep,name=placements,proto3" json:"placements,omitempty"`
 	Expiries      []*Expiry              `protobuf:"bytes,2,rep,name=expiries,proto3" json:"expiries,omitempty"`
+	Holds         []*Hold                `protobuf:"bytes,3,rep,name=holds,proto3" json:"holds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -917,6 +986,13 @@ func (x *Plan) GetPlacements() []*Placement {
 func (x *Plan) GetExpiries() []*Expiry {
 	if x != nil {
 		return x.Expiries
+	}
+	return nil
+}
+
+func (x *Plan) GetHolds() []*Hold {
+	if x != nil {
+		return x.Holds
 	}
 	return nil
 }
@@ -1051,6 +1127,145 @@ func (x *Slot) GetPods() int32 {
 	return 0
 }
 
+// Keeps a whole placement for a pending job, in place of any that it had. Without slots, it keeps none.
+type Hold struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
+	// The one that is to run there.
+	Attempt int32   `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Slots   []*Slot `protobuf:"bytes,3,rep,name=slots,proto3" json:"slots,omitempty"`
+	// With victims it is a claim: they are stopped, and their room is the job's until it starts or the deadline passes.
+	Victims       []*Victim `protobuf:"bytes,4,rep,name=victims,proto3" json:"victims,omitempty"`
+	Deadline      int64     `protobuf:"varint,5,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Hold) Reset() {
+	*x = Hold{}
+	mi := &file_logv1_log_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hold) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hold) ProtoMessage() {}
+
+func (x *Hold) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hold.ProtoReflect.Descriptor instead.
+func (*Hold) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Hold) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+func (x *Hold) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *Hold) GetSlots() []*Slot {
+	if x != nil {
+		return x.Slots
+	}
+	return nil
+}
+
+func (x *Hold) GetVictims() []*Victim {
+	if x != nil {
+		return x.Victims
+	}
+	return nil
+}
+
+func (x *Hold) GetDeadline() int64 {
+	if x != nil {
+		return x.Deadline
+	}
+	return 0
+}
+
+type Victim struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
+	Attempt       int32                  `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Ground        Victim_Ground          `protobuf:"varint,3,opt,name=ground,proto3,enum=muster.log.v1.Victim_Ground" json:"ground,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Victim) Reset() {
+	*x = Victim{}
+	mi := &file_logv1_log_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Victim) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Victim) ProtoMessage() {}
+
+func (x *Victim) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Victim.ProtoReflect.Descriptor instead.
+func (*Victim) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Victim) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+func (x *Victim) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *Victim) GetGround() Victim_Ground {
+	if x != nil {
+		return x.Ground
+	}
+	return Victim_Leaving
+}
+
 // A job's time in a state is up: a pending one stops avoiding clusters, a starting one is aborted, a running one has
 // passed its time limit, and a finished one is pruned.
 type Expiry struct {
@@ -1065,7 +1280,7 @@ type Expiry struct {
 
 func (x *Expiry) Reset() {
 	*x = Expiry{}
-	mi := &file_logv1_log_proto_msgTypes[12]
+	mi := &file_logv1_log_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1077,7 +1292,7 @@ func (x *Expiry) String() string {
 func (*Expiry) ProtoMessage() {}
 
 func (x *Expiry) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[12]
+	mi := &file_logv1_log_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1090,7 +1305,7 @@ func (x *Expiry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expiry.ProtoReflect.Descriptor instead.
 func (*Expiry) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{12}
+	return file_logv1_log_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Expiry) GetJob() uint64 {
@@ -1127,7 +1342,7 @@ type Agent struct {
 
 func (x *Agent) Reset() {
 	*x = Agent{}
-	mi := &file_logv1_log_proto_msgTypes[13]
+	mi := &file_logv1_log_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1139,7 +1354,7 @@ func (x *Agent) String() string {
 func (*Agent) ProtoMessage() {}
 
 func (x *Agent) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[13]
+	mi := &file_logv1_log_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1152,7 +1367,7 @@ func (x *Agent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Agent.ProtoReflect.Descriptor instead.
 func (*Agent) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{13}
+	return file_logv1_log_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Agent) GetId() string {
@@ -1181,7 +1396,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_logv1_log_proto_msgTypes[14]
+	mi := &file_logv1_log_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1193,7 +1408,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[14]
+	mi := &file_logv1_log_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1206,7 +1421,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{14}
+	return file_logv1_log_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Join) GetCluster() *musterv1.Cluster {
@@ -1238,7 +1453,7 @@ type Inventory struct {
 
 func (x *Inventory) Reset() {
 	*x = Inventory{}
-	mi := &file_logv1_log_proto_msgTypes[15]
+	mi := &file_logv1_log_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1250,7 +1465,7 @@ func (x *Inventory) String() string {
 func (*Inventory) ProtoMessage() {}
 
 func (x *Inventory) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[15]
+	mi := &file_logv1_log_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1263,7 +1478,7 @@ func (x *Inventory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inventory.ProtoReflect.Descriptor instead.
 func (*Inventory) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{15}
+	return file_logv1_log_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Inventory) GetCluster() string {
@@ -1315,7 +1530,7 @@ type Silence struct {
 
 func (x *Silence) Reset() {
 	*x = Silence{}
-	mi := &file_logv1_log_proto_msgTypes[16]
+	mi := &file_logv1_log_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1327,7 +1542,7 @@ func (x *Silence) String() string {
 func (*Silence) ProtoMessage() {}
 
 func (x *Silence) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[16]
+	mi := &file_logv1_log_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1340,7 +1555,7 @@ func (x *Silence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Silence.ProtoReflect.Descriptor instead.
 func (*Silence) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{16}
+	return file_logv1_log_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Silence) GetCluster() string {
@@ -1375,7 +1590,7 @@ type Reports struct {
 
 func (x *Reports) Reset() {
 	*x = Reports{}
-	mi := &file_logv1_log_proto_msgTypes[17]
+	mi := &file_logv1_log_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1387,7 +1602,7 @@ func (x *Reports) String() string {
 func (*Reports) ProtoMessage() {}
 
 func (x *Reports) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[17]
+	mi := &file_logv1_log_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1400,7 +1615,7 @@ func (x *Reports) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reports.ProtoReflect.Descriptor instead.
 func (*Reports) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{17}
+	return file_logv1_log_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Reports) GetCluster() string {
@@ -1439,7 +1654,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_logv1_log_proto_msgTypes[18]
+	mi := &file_logv1_log_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1451,7 +1666,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[18]
+	mi := &file_logv1_log_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1464,7 +1679,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{18}
+	return file_logv1_log_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Report) GetJob() uint64 {
@@ -1513,7 +1728,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_logv1_log_proto_msgTypes[19]
+	mi := &file_logv1_log_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1525,7 +1740,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[19]
+	mi := &file_logv1_log_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1538,7 +1753,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{19}
+	return file_logv1_log_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Endpoint) GetPodSet() int32 {
@@ -1574,7 +1789,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_logv1_log_proto_msgTypes[20]
+	mi := &file_logv1_log_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1586,7 +1801,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[20]
+	mi := &file_logv1_log_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1599,7 +1814,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{20}
+	return file_logv1_log_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Outcome) GetReason() Outcome_Reason {
@@ -1641,7 +1856,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_logv1_log_proto_msgTypes[21]
+	mi := &file_logv1_log_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1653,7 +1868,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[21]
+	mi := &file_logv1_log_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1666,7 +1881,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{21}
+	return file_logv1_log_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Record) GetKind() isRecord_Kind {
@@ -1781,13 +1996,14 @@ type HeaderRecord struct {
 	Level         uint32                 `protobuf:"varint,7,opt,name=level,proto3" json:"level,omitempty"`
 	Epoch         int64                  `protobuf:"varint,8,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	Paused        bool                   `protobuf:"varint,9,opt,name=paused,proto3" json:"paused,omitempty"`
+	Balanced      int64                  `protobuf:"varint,10,opt,name=balanced,proto3" json:"balanced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HeaderRecord) Reset() {
 	*x = HeaderRecord{}
-	mi := &file_logv1_log_proto_msgTypes[22]
+	mi := &file_logv1_log_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1799,7 +2015,7 @@ func (x *HeaderRecord) String() string {
 func (*HeaderRecord) ProtoMessage() {}
 
 func (x *HeaderRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[22]
+	mi := &file_logv1_log_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1812,7 +2028,7 @@ func (x *HeaderRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeaderRecord.ProtoReflect.Descriptor instead.
 func (*HeaderRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{22}
+	return file_logv1_log_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *HeaderRecord) GetIndex() uint64 {
@@ -1878,6 +2094,13 @@ func (x *HeaderRecord) GetPaused() bool {
 	return false
 }
 
+func (x *HeaderRecord) GetBalanced() int64 {
+	if x != nil {
+		return x.Balanced
+	}
+	return 0
+}
+
 type ReceiptRecord struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Period  int64                  `protobuf:"varint,1,opt,name=period,proto3" json:"period,omitempty"`
@@ -1890,7 +2113,7 @@ type ReceiptRecord struct {
 
 func (x *ReceiptRecord) Reset() {
 	*x = ReceiptRecord{}
-	mi := &file_logv1_log_proto_msgTypes[23]
+	mi := &file_logv1_log_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1902,7 +2125,7 @@ func (x *ReceiptRecord) String() string {
 func (*ReceiptRecord) ProtoMessage() {}
 
 func (x *ReceiptRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[23]
+	mi := &file_logv1_log_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1915,7 +2138,7 @@ func (x *ReceiptRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceiptRecord.ProtoReflect.Descriptor instead.
 func (*ReceiptRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{23}
+	return file_logv1_log_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ReceiptRecord) GetPeriod() int64 {
@@ -1950,7 +2173,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_logv1_log_proto_msgTypes[24]
+	mi := &file_logv1_log_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1962,7 +2185,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[24]
+	mi := &file_logv1_log_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1975,7 +2198,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{24}
+	return file_logv1_log_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Receipt) GetApplied() []*musterv1.Applied {
@@ -2011,7 +2234,7 @@ type ClusterRecord struct {
 
 func (x *ClusterRecord) Reset() {
 	*x = ClusterRecord{}
-	mi := &file_logv1_log_proto_msgTypes[25]
+	mi := &file_logv1_log_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2023,7 +2246,7 @@ func (x *ClusterRecord) String() string {
 func (*ClusterRecord) ProtoMessage() {}
 
 func (x *ClusterRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[25]
+	mi := &file_logv1_log_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2036,7 +2259,7 @@ func (x *ClusterRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterRecord.ProtoReflect.Descriptor instead.
 func (*ClusterRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{25}
+	return file_logv1_log_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ClusterRecord) GetSpec() *musterv1.Cluster {
@@ -2124,13 +2347,14 @@ type JobRecord struct {
 	Avoid         []string                 `protobuf:"bytes,10,rep,name=avoid,proto3" json:"avoid,omitempty"`
 	AvoidUntil    int64                    `protobuf:"varint,11,opt,name=avoid_until,json=avoidUntil,proto3" json:"avoid_until,omitempty"`
 	Attempts      []*AttemptRecord         `protobuf:"bytes,12,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	Hold          *HoldRecord              `protobuf:"bytes,13,opt,name=hold,proto3" json:"hold,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JobRecord) Reset() {
 	*x = JobRecord{}
-	mi := &file_logv1_log_proto_msgTypes[26]
+	mi := &file_logv1_log_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2142,7 +2366,7 @@ func (x *JobRecord) String() string {
 func (*JobRecord) ProtoMessage() {}
 
 func (x *JobRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[26]
+	mi := &file_logv1_log_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2155,7 +2379,7 @@ func (x *JobRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRecord.ProtoReflect.Descriptor instead.
 func (*JobRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{26}
+	return file_logv1_log_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *JobRecord) GetId() uint64 {
@@ -2242,6 +2466,73 @@ func (x *JobRecord) GetAttempts() []*AttemptRecord {
 	return nil
 }
 
+func (x *JobRecord) GetHold() *HoldRecord {
+	if x != nil {
+		return x.Hold
+	}
+	return nil
+}
+
+type HoldRecord struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Slots         []*Slot                `protobuf:"bytes,1,rep,name=slots,proto3" json:"slots,omitempty"`
+	Since         int64                  `protobuf:"varint,2,opt,name=since,proto3" json:"since,omitempty"`
+	Deadline      int64                  `protobuf:"varint,3,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HoldRecord) Reset() {
+	*x = HoldRecord{}
+	mi := &file_logv1_log_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HoldRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HoldRecord) ProtoMessage() {}
+
+func (x *HoldRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HoldRecord.ProtoReflect.Descriptor instead.
+func (*HoldRecord) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *HoldRecord) GetSlots() []*Slot {
+	if x != nil {
+		return x.Slots
+	}
+	return nil
+}
+
+func (x *HoldRecord) GetSince() int64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *HoldRecord) GetDeadline() int64 {
+	if x != nil {
+		return x.Deadline
+	}
+	return 0
+}
+
 type AttemptRecord struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Number        int32                  `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
@@ -2252,13 +2543,15 @@ type AttemptRecord struct {
 	Started       int64                  `protobuf:"varint,6,opt,name=started,proto3" json:"started,omitempty"`
 	Ended         int64                  `protobuf:"varint,7,opt,name=ended,proto3" json:"ended,omitempty"`
 	Outcome       *Outcome               `protobuf:"bytes,8,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	Stopped       int64                  `protobuf:"varint,9,opt,name=stopped,proto3" json:"stopped,omitempty"`
+	Held          bool                   `protobuf:"varint,10,opt,name=held,proto3" json:"held,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AttemptRecord) Reset() {
 	*x = AttemptRecord{}
-	mi := &file_logv1_log_proto_msgTypes[27]
+	mi := &file_logv1_log_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2270,7 +2563,7 @@ func (x *AttemptRecord) String() string {
 func (*AttemptRecord) ProtoMessage() {}
 
 func (x *AttemptRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[27]
+	mi := &file_logv1_log_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2283,7 +2576,7 @@ func (x *AttemptRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptRecord.ProtoReflect.Descriptor instead.
 func (*AttemptRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{27}
+	return file_logv1_log_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *AttemptRecord) GetNumber() int32 {
@@ -2342,6 +2635,20 @@ func (x *AttemptRecord) GetOutcome() *Outcome {
 	return nil
 }
 
+func (x *AttemptRecord) GetStopped() int64 {
+	if x != nil {
+		return x.Stopped
+	}
+	return 0
+}
+
+func (x *AttemptRecord) GetHeld() bool {
+	if x != nil {
+		return x.Held
+	}
+	return false
+}
+
 type PieceRecord struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -2355,7 +2662,7 @@ type PieceRecord struct {
 
 func (x *PieceRecord) Reset() {
 	*x = PieceRecord{}
-	mi := &file_logv1_log_proto_msgTypes[28]
+	mi := &file_logv1_log_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2367,7 +2674,7 @@ func (x *PieceRecord) String() string {
 func (*PieceRecord) ProtoMessage() {}
 
 func (x *PieceRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[28]
+	mi := &file_logv1_log_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2380,7 +2687,7 @@ func (x *PieceRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PieceRecord.ProtoReflect.Descriptor instead.
 func (*PieceRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{28}
+	return file_logv1_log_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *PieceRecord) GetCluster() string {
@@ -2464,12 +2771,13 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\aRestore\"\b\n" +
 	"\x06Resume\"\x1d\n" +
 	"\x05Raise\x12\x14\n" +
-	"\x05level\x18\x01 \x01(\rR\x05level\"s\n" +
+	"\x05level\x18\x01 \x01(\rR\x05level\"\x9e\x01\n" +
 	"\x04Plan\x128\n" +
 	"\n" +
 	"placements\x18\x01 \x03(\v2\x18.muster.log.v1.PlacementR\n" +
 	"placements\x121\n" +
-	"\bexpiries\x18\x02 \x03(\v2\x15.muster.log.v1.ExpiryR\bexpiries\"b\n" +
+	"\bexpiries\x18\x02 \x03(\v2\x15.muster.log.v1.ExpiryR\bexpiries\x12)\n" +
+	"\x05holds\x18\x03 \x03(\v2\x13.muster.log.v1.HoldR\x05holds\"b\n" +
 	"\tPlacement\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12)\n" +
@@ -2478,7 +2786,25 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x17\n" +
 	"\apod_set\x18\x03 \x01(\x05R\x06podSet\x12\x12\n" +
-	"\x04pods\x18\x04 \x01(\x05R\x04pods\"b\n" +
+	"\x04pods\x18\x04 \x01(\x05R\x04pods\"\xaa\x01\n" +
+	"\x04Hold\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x18\n" +
+	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12)\n" +
+	"\x05slots\x18\x03 \x03(\v2\x13.muster.log.v1.SlotR\x05slots\x12/\n" +
+	"\avictims\x18\x04 \x03(\v2\x15.muster.log.v1.VictimR\avictims\x12\x1a\n" +
+	"\bdeadline\x18\x05 \x01(\x03R\bdeadline\"\xd4\x01\n" +
+	"\x06Victim\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x18\n" +
+	"\aattempt\x18\x02 \x01(\x05R\aattempt\x124\n" +
+	"\x06ground\x18\x03 \x01(\x0e2\x1c.muster.log.v1.Victim.GroundR\x06ground\"h\n" +
+	"\x06Ground\x12\v\n" +
+	"\aLeaving\x10\x00\x12\r\n" +
+	"\tGuarantee\x10\x01\x12\x12\n" +
+	"\x0eLocalGuarantee\x10\x02\x12\t\n" +
+	"\x05Share\x10\x03\x12\f\n" +
+	"\bPriority\x10\x04\x12\v\n" +
+	"\aUserMax\x10\x05\x12\b\n" +
+	"\x04Loan\x10\x06\"b\n" +
 	"\x06Expiry\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x120\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1a.muster.v1.JobStatus.StateR\x05state\x12\x14\n" +
@@ -2512,11 +2838,11 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\bEndpoint\x12\x17\n" +
 	"\apod_set\x18\x01 \x01(\x05R\x06podSet\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
-	"\x04port\x18\x03 \x01(\x05R\x04port\"\xa5\x02\n" +
+	"\x04port\x18\x03 \x01(\x05R\x04port\"\xb4\x02\n" +
 	"\aOutcome\x125\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1d.muster.log.v1.Outcome.ReasonR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12 \n" +
-	"\texit_code\x18\x03 \x01(\x05H\x00R\bexitCode\x88\x01\x01\"\x98\x01\n" +
+	"\texit_code\x18\x03 \x01(\x05H\x00R\bexitCode\x88\x01\x01\"\xa7\x01\n" +
 	"\x06Reason\x12\b\n" +
 	"\x04Lost\x10\x00\x12\r\n" +
 	"\tCompleted\x10\x01\x12\r\n" +
@@ -2527,7 +2853,9 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\tCancelled\x10\x06\x12\x0f\n" +
 	"\vClusterLost\x10\a\x12\v\n" +
 	"\aStopped\x10\b\x12\v\n" +
-	"\aEvicted\x10\tB\f\n" +
+	"\aEvicted\x10\t\x12\r\n" +
+	"\tPreempted\x10\n" +
+	"B\f\n" +
 	"\n" +
 	"_exit_code\"\xba\x02\n" +
 	"\x06Record\x125\n" +
@@ -2537,7 +2865,7 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x04node\x18\x04 \x01(\v2\x0f.muster.v1.NodeH\x00R\x04node\x12,\n" +
 	"\x03job\x18\x05 \x01(\v2\x18.muster.log.v1.JobRecordH\x00R\x03job\x128\n" +
 	"\areceipt\x18\x06 \x01(\v2\x1c.muster.log.v1.ReceiptRecordH\x00R\areceiptB\x06\n" +
-	"\x04kind\"\xf8\x01\n" +
+	"\x04kind\"\x94\x02\n" +
 	"\fHeaderRecord\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x1e\n" +
@@ -2549,7 +2877,9 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\tresources\x18\x06 \x03(\tR\tresources\x12\x14\n" +
 	"\x05level\x18\a \x01(\rR\x05level\x12\x14\n" +
 	"\x05epoch\x18\b \x01(\x03R\x05epoch\x12\x16\n" +
-	"\x06paused\x18\t \x01(\bR\x06paused\"[\n" +
+	"\x06paused\x18\t \x01(\bR\x06paused\x12\x1a\n" +
+	"\bbalanced\x18\n" +
+	" \x01(\x03R\bbalanced\"[\n" +
 	"\rReceiptRecord\x12\x16\n" +
 	"\x06period\x18\x01 \x01(\x03R\x06period\x12\x18\n" +
 	"\arequest\x18\x02 \x01(\fR\arequest\x12\x18\n" +
@@ -2568,7 +2898,7 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\adeleted\x18\b \x01(\bR\adeleted\x12\x1c\n" +
 	"\ttakeovers\x18\t \x01(\x05R\ttakeovers\x12\x18\n" +
 	"\acordons\x18\n" +
-	" \x03(\tR\acordons\"\xf8\x02\n" +
+	" \x03(\tR\acordons\"\xa7\x03\n" +
 	"\tJobRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x12\n" +
@@ -2583,7 +2913,13 @@ const file_logv1_log_proto_rawDesc = "" +
 	" \x03(\tR\x05avoid\x12\x1f\n" +
 	"\vavoid_until\x18\v \x01(\x03R\n" +
 	"avoidUntil\x128\n" +
-	"\battempts\x18\f \x03(\v2\x1c.muster.log.v1.AttemptRecordR\battempts\"\x9c\x02\n" +
+	"\battempts\x18\f \x03(\v2\x1c.muster.log.v1.AttemptRecordR\battempts\x12-\n" +
+	"\x04hold\x18\r \x01(\v2\x19.muster.log.v1.HoldRecordR\x04hold\"i\n" +
+	"\n" +
+	"HoldRecord\x12)\n" +
+	"\x05slots\x18\x01 \x03(\v2\x13.muster.log.v1.SlotR\x05slots\x12\x14\n" +
+	"\x05since\x18\x02 \x01(\x03R\x05since\x12\x1a\n" +
+	"\bdeadline\x18\x03 \x01(\x03R\bdeadline\"\xca\x02\n" +
 	"\rAttemptRecord\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12)\n" +
 	"\x05slots\x18\x02 \x03(\v2\x13.muster.log.v1.SlotR\x05slots\x122\n" +
@@ -2592,7 +2928,10 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x06placed\x18\x05 \x01(\x03R\x06placed\x12\x18\n" +
 	"\astarted\x18\x06 \x01(\x03R\astarted\x12\x14\n" +
 	"\x05ended\x18\a \x01(\x03R\x05ended\x120\n" +
-	"\aoutcome\x18\b \x01(\v2\x16.muster.log.v1.OutcomeR\aoutcome\"\xe8\x01\n" +
+	"\aoutcome\x18\b \x01(\v2\x16.muster.log.v1.OutcomeR\aoutcome\x12\x18\n" +
+	"\astopped\x18\t \x01(\x03R\astopped\x12\x12\n" +
+	"\x04held\x18\n" +
+	" \x01(\bR\x04held\"\xe8\x01\n" +
 	"\vPieceRecord\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x123\n" +
 	"\bprogress\x18\x02 \x01(\x0e2\x17.muster.log.v1.ProgressR\bprogress\x125\n" +
@@ -2619,104 +2958,114 @@ func file_logv1_log_proto_rawDescGZIP() []byte {
 	return file_logv1_log_proto_rawDescData
 }
 
-var file_logv1_log_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_logv1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_logv1_log_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_logv1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_logv1_log_proto_goTypes = []any{
 	(Progress)(0),                      // 0: muster.log.v1.Progress
-	(Outcome_Reason)(0),                // 1: muster.log.v1.Outcome.Reason
-	(*Command)(nil),                    // 2: muster.log.v1.Command
-	(*Lead)(nil),                       // 3: muster.log.v1.Lead
-	(*Submit)(nil),                     // 4: muster.log.v1.Submit
-	(*Cancel)(nil),                     // 5: muster.log.v1.Cancel
-	(*Delete)(nil),                     // 6: muster.log.v1.Delete
-	(*Cordon)(nil),                     // 7: muster.log.v1.Cordon
-	(*Restore)(nil),                    // 8: muster.log.v1.Restore
-	(*Resume)(nil),                     // 9: muster.log.v1.Resume
-	(*Raise)(nil),                      // 10: muster.log.v1.Raise
-	(*Plan)(nil),                       // 11: muster.log.v1.Plan
-	(*Placement)(nil),                  // 12: muster.log.v1.Placement
-	(*Slot)(nil),                       // 13: muster.log.v1.Slot
-	(*Expiry)(nil),                     // 14: muster.log.v1.Expiry
-	(*Agent)(nil),                      // 15: muster.log.v1.Agent
-	(*Join)(nil),                       // 16: muster.log.v1.Join
-	(*Inventory)(nil),                  // 17: muster.log.v1.Inventory
-	(*Silence)(nil),                    // 18: muster.log.v1.Silence
-	(*Reports)(nil),                    // 19: muster.log.v1.Reports
-	(*Report)(nil),                     // 20: muster.log.v1.Report
-	(*Endpoint)(nil),                   // 21: muster.log.v1.Endpoint
-	(*Outcome)(nil),                    // 22: muster.log.v1.Outcome
-	(*Record)(nil),                     // 23: muster.log.v1.Record
-	(*HeaderRecord)(nil),               // 24: muster.log.v1.HeaderRecord
-	(*ReceiptRecord)(nil),              // 25: muster.log.v1.ReceiptRecord
-	(*Receipt)(nil),                    // 26: muster.log.v1.Receipt
-	(*ClusterRecord)(nil),              // 27: muster.log.v1.ClusterRecord
-	(*JobRecord)(nil),                  // 28: muster.log.v1.JobRecord
-	(*AttemptRecord)(nil),              // 29: muster.log.v1.AttemptRecord
-	(*PieceRecord)(nil),                // 30: muster.log.v1.PieceRecord
-	(*musterv1.Document)(nil),          // 31: muster.v1.Document
-	(*musterv1.JobSelector)(nil),       // 32: muster.v1.JobSelector
-	(musterv1.CordonRequest_Action)(0), // 33: muster.v1.CordonRequest.Action
-	(musterv1.JobStatus_State)(0),      // 34: muster.v1.JobStatus.State
-	(*musterv1.Cluster)(nil),           // 35: muster.v1.Cluster
-	(*musterv1.Node)(nil),              // 36: muster.v1.Node
-	(*musterv1.Queue)(nil),             // 37: muster.v1.Queue
-	(*musterv1.Applied)(nil),           // 38: muster.v1.Applied
-	(*musterv1.Refusal)(nil),           // 39: muster.v1.Refusal
+	(Victim_Ground)(0),                 // 1: muster.log.v1.Victim.Ground
+	(Outcome_Reason)(0),                // 2: muster.log.v1.Outcome.Reason
+	(*Command)(nil),                    // 3: muster.log.v1.Command
+	(*Lead)(nil),                       // 4: muster.log.v1.Lead
+	(*Submit)(nil),                     // 5: muster.log.v1.Submit
+	(*Cancel)(nil),                     // 6: muster.log.v1.Cancel
+	(*Delete)(nil),                     // 7: muster.log.v1.Delete
+	(*Cordon)(nil),                     // 8: muster.log.v1.Cordon
+	(*Restore)(nil),                    // 9: muster.log.v1.Restore
+	(*Resume)(nil),                     // 10: muster.log.v1.Resume
+	(*Raise)(nil),                      // 11: muster.log.v1.Raise
+	(*Plan)(nil),                       // 12: muster.log.v1.Plan
+	(*Placement)(nil),                  // 13: muster.log.v1.Placement
+	(*Slot)(nil),                       // 14: muster.log.v1.Slot
+	(*Hold)(nil),                       // 15: muster.log.v1.Hold
+	(*Victim)(nil),                     // 16: muster.log.v1.Victim
+	(*Expiry)(nil),                     // 17: muster.log.v1.Expiry
+	(*Agent)(nil),                      // 18: muster.log.v1.Agent
+	(*Join)(nil),                       // 19: muster.log.v1.Join
+	(*Inventory)(nil),                  // 20: muster.log.v1.Inventory
+	(*Silence)(nil),                    // 21: muster.log.v1.Silence
+	(*Reports)(nil),                    // 22: muster.log.v1.Reports
+	(*Report)(nil),                     // 23: muster.log.v1.Report
+	(*Endpoint)(nil),                   // 24: muster.log.v1.Endpoint
+	(*Outcome)(nil),                    // 25: muster.log.v1.Outcome
+	(*Record)(nil),                     // 26: muster.log.v1.Record
+	(*HeaderRecord)(nil),               // 27: muster.log.v1.HeaderRecord
+	(*ReceiptRecord)(nil),              // 28: muster.log.v1.ReceiptRecord
+	(*Receipt)(nil),                    // 29: muster.log.v1.Receipt
+	(*ClusterRecord)(nil),              // 30: muster.log.v1.ClusterRecord
+	(*JobRecord)(nil),                  // 31: muster.log.v1.JobRecord
+	(*HoldRecord)(nil),                 // 32: muster.log.v1.HoldRecord
+	(*AttemptRecord)(nil),              // 33: muster.log.v1.AttemptRecord
+	(*PieceRecord)(nil),                // 34: muster.log.v1.PieceRecord
+	(*musterv1.Document)(nil),          // 35: muster.v1.Document
+	(*musterv1.JobSelector)(nil),       // 36: muster.v1.JobSelector
+	(musterv1.CordonRequest_Action)(0), // 37: muster.v1.CordonRequest.Action
+	(musterv1.JobStatus_State)(0),      // 38: muster.v1.JobStatus.State
+	(*musterv1.Cluster)(nil),           // 39: muster.v1.Cluster
+	(*musterv1.Node)(nil),              // 40: muster.v1.Node
+	(*musterv1.Queue)(nil),             // 41: muster.v1.Queue
+	(*musterv1.Applied)(nil),           // 42: muster.v1.Applied
+	(*musterv1.Refusal)(nil),           // 43: muster.v1.Refusal
 }
 var file_logv1_log_proto_depIdxs = []int32{
-	3,  // 0: muster.log.v1.Command.lead:type_name -> muster.log.v1.Lead
-	4,  // 1: muster.log.v1.Command.submit:type_name -> muster.log.v1.Submit
-	5,  // 2: muster.log.v1.Command.cancel:type_name -> muster.log.v1.Cancel
-	6,  // 3: muster.log.v1.Command.delete:type_name -> muster.log.v1.Delete
-	11, // 4: muster.log.v1.Command.plan:type_name -> muster.log.v1.Plan
-	16, // 5: muster.log.v1.Command.join:type_name -> muster.log.v1.Join
-	17, // 6: muster.log.v1.Command.inventory:type_name -> muster.log.v1.Inventory
-	19, // 7: muster.log.v1.Command.reports:type_name -> muster.log.v1.Reports
-	18, // 8: muster.log.v1.Command.silence:type_name -> muster.log.v1.Silence
-	7,  // 9: muster.log.v1.Command.cordon:type_name -> muster.log.v1.Cordon
-	8,  // 10: muster.log.v1.Command.restore:type_name -> muster.log.v1.Restore
-	9,  // 11: muster.log.v1.Command.resume:type_name -> muster.log.v1.Resume
-	10, // 12: muster.log.v1.Command.raise:type_name -> muster.log.v1.Raise
-	31, // 13: muster.log.v1.Submit.documents:type_name -> muster.v1.Document
-	32, // 14: muster.log.v1.Cancel.selector:type_name -> muster.v1.JobSelector
-	33, // 15: muster.log.v1.Cordon.action:type_name -> muster.v1.CordonRequest.Action
-	12, // 16: muster.log.v1.Plan.placements:type_name -> muster.log.v1.Placement
-	14, // 17: muster.log.v1.Plan.expiries:type_name -> muster.log.v1.Expiry
-	13, // 18: muster.log.v1.Placement.slots:type_name -> muster.log.v1.Slot
-	34, // 19: muster.log.v1.Expiry.state:type_name -> muster.v1.JobStatus.State
-	35, // 20: muster.log.v1.Join.cluster:type_name -> muster.v1.Cluster
-	15, // 21: muster.log.v1.Join.agent:type_name -> muster.log.v1.Agent
-	15, // 22: muster.log.v1.Inventory.agent:type_name -> muster.log.v1.Agent
-	36, // 23: muster.log.v1.Inventory.put:type_name -> muster.v1.Node
-	15, // 24: muster.log.v1.Reports.agent:type_name -> muster.log.v1.Agent
-	20, // 25: muster.log.v1.Reports.reports:type_name -> muster.log.v1.Report
-	0,  // 26: muster.log.v1.Report.progress:type_name -> muster.log.v1.Progress
-	21, // 27: muster.log.v1.Report.endpoints:type_name -> muster.log.v1.Endpoint
-	22, // 28: muster.log.v1.Report.outcome:type_name -> muster.log.v1.Outcome
-	1,  // 29: muster.log.v1.Outcome.reason:type_name -> muster.log.v1.Outcome.Reason
-	24, // 30: muster.log.v1.Record.header:type_name -> muster.log.v1.HeaderRecord
-	37, // 31: muster.log.v1.Record.queue:type_name -> muster.v1.Queue
-	27, // 32: muster.log.v1.Record.cluster:type_name -> muster.log.v1.ClusterRecord
-	36, // 33: muster.log.v1.Record.node:type_name -> muster.v1.Node
-	28, // 34: muster.log.v1.Record.job:type_name -> muster.log.v1.JobRecord
-	25, // 35: muster.log.v1.Record.receipt:type_name -> muster.log.v1.ReceiptRecord
-	38, // 36: muster.log.v1.Receipt.applied:type_name -> muster.v1.Applied
-	39, // 37: muster.log.v1.Receipt.refusal:type_name -> muster.v1.Refusal
-	35, // 38: muster.log.v1.ClusterRecord.spec:type_name -> muster.v1.Cluster
-	15, // 39: muster.log.v1.ClusterRecord.agent:type_name -> muster.log.v1.Agent
-	34, // 40: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
-	29, // 41: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
-	13, // 42: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
-	30, // 43: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
-	22, // 44: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
-	0,  // 45: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
-	15, // 46: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
-	21, // 47: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
-	48, // [48:48] is the sub-list for method output_type
-	48, // [48:48] is the sub-list for method input_type
-	48, // [48:48] is the sub-list for extension type_name
-	48, // [48:48] is the sub-list for extension extendee
-	0,  // [0:48] is the sub-list for field type_name
+	4,  // 0: muster.log.v1.Command.lead:type_name -> muster.log.v1.Lead
+	5,  // 1: muster.log.v1.Command.submit:type_name -> muster.log.v1.Submit
+	6,  // 2: muster.log.v1.Command.cancel:type_name -> muster.log.v1.Cancel
+	7,  // 3: muster.log.v1.Command.delete:type_name -> muster.log.v1.Delete
+	12, // 4: muster.log.v1.Command.plan:type_name -> muster.log.v1.Plan
+	19, // 5: muster.log.v1.Command.join:type_name -> muster.log.v1.Join
+	20, // 6: muster.log.v1.Command.inventory:type_name -> muster.log.v1.Inventory
+	22, // 7: muster.log.v1.Command.reports:type_name -> muster.log.v1.Reports
+	21, // 8: muster.log.v1.Command.silence:type_name -> muster.log.v1.Silence
+	8,  // 9: muster.log.v1.Command.cordon:type_name -> muster.log.v1.Cordon
+	9,  // 10: muster.log.v1.Command.restore:type_name -> muster.log.v1.Restore
+	10, // 11: muster.log.v1.Command.resume:type_name -> muster.log.v1.Resume
+	11, // 12: muster.log.v1.Command.raise:type_name -> muster.log.v1.Raise
+	35, // 13: muster.log.v1.Submit.documents:type_name -> muster.v1.Document
+	36, // 14: muster.log.v1.Cancel.selector:type_name -> muster.v1.JobSelector
+	37, // 15: muster.log.v1.Cordon.action:type_name -> muster.v1.CordonRequest.Action
+	13, // 16: muster.log.v1.Plan.placements:type_name -> muster.log.v1.Placement
+	17, // 17: muster.log.v1.Plan.expiries:type_name -> muster.log.v1.Expiry
+	15, // 18: muster.log.v1.Plan.holds:type_name -> muster.log.v1.Hold
+	14, // 19: muster.log.v1.Placement.slots:type_name -> muster.log.v1.Slot
+	14, // 20: muster.log.v1.Hold.slots:type_name -> muster.log.v1.Slot
+	16, // 21: muster.log.v1.Hold.victims:type_name -> muster.log.v1.Victim
+	1,  // 22: muster.log.v1.Victim.ground:type_name -> muster.log.v1.Victim.Ground
+	38, // 23: muster.log.v1.Expiry.state:type_name -> muster.v1.JobStatus.State
+	39, // 24: muster.log.v1.Join.cluster:type_name -> muster.v1.Cluster
+	18, // 25: muster.log.v1.Join.agent:type_name -> muster.log.v1.Agent
+	18, // 26: muster.log.v1.Inventory.agent:type_name -> muster.log.v1.Agent
+	40, // 27: muster.log.v1.Inventory.put:type_name -> muster.v1.Node
+	18, // 28: muster.log.v1.Reports.agent:type_name -> muster.log.v1.Agent
+	23, // 29: muster.log.v1.Reports.reports:type_name -> muster.log.v1.Report
+	0,  // 30: muster.log.v1.Report.progress:type_name -> muster.log.v1.Progress
+	24, // 31: muster.log.v1.Report.endpoints:type_name -> muster.log.v1.Endpoint
+	25, // 32: muster.log.v1.Report.outcome:type_name -> muster.log.v1.Outcome
+	2,  // 33: muster.log.v1.Outcome.reason:type_name -> muster.log.v1.Outcome.Reason
+	27, // 34: muster.log.v1.Record.header:type_name -> muster.log.v1.HeaderRecord
+	41, // 35: muster.log.v1.Record.queue:type_name -> muster.v1.Queue
+	30, // 36: muster.log.v1.Record.cluster:type_name -> muster.log.v1.ClusterRecord
+	40, // 37: muster.log.v1.Record.node:type_name -> muster.v1.Node
+	31, // 38: muster.log.v1.Record.job:type_name -> muster.log.v1.JobRecord
+	28, // 39: muster.log.v1.Record.receipt:type_name -> muster.log.v1.ReceiptRecord
+	42, // 40: muster.log.v1.Receipt.applied:type_name -> muster.v1.Applied
+	43, // 41: muster.log.v1.Receipt.refusal:type_name -> muster.v1.Refusal
+	39, // 42: muster.log.v1.ClusterRecord.spec:type_name -> muster.v1.Cluster
+	18, // 43: muster.log.v1.ClusterRecord.agent:type_name -> muster.log.v1.Agent
+	38, // 44: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
+	33, // 45: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
+	32, // 46: muster.log.v1.JobRecord.hold:type_name -> muster.log.v1.HoldRecord
+	14, // 47: muster.log.v1.HoldRecord.slots:type_name -> muster.log.v1.Slot
+	14, // 48: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
+	34, // 49: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
+	25, // 50: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
+	0,  // 51: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
+	18, // 52: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
+	24, // 53: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
+	54, // [54:54] is the sub-list for method output_type
+	54, // [54:54] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_logv1_log_proto_init() }
@@ -2744,8 +3093,8 @@ func file_logv1_log_proto_init() {
 		(*Delete_Queue)(nil),
 		(*Delete_Cluster)(nil),
 	}
-	file_logv1_log_proto_msgTypes[20].OneofWrappers = []any{}
-	file_logv1_log_proto_msgTypes[21].OneofWrappers = []any{
+	file_logv1_log_proto_msgTypes[22].OneofWrappers = []any{}
+	file_logv1_log_proto_msgTypes[23].OneofWrappers = []any{
 		(*Record_Header)(nil),
 		(*Record_Queue)(nil),
 		(*Record_Cluster)(nil),
@@ -2758,8 +3107,8 @@ func file_logv1_log_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_logv1_log_proto_rawDesc), len(file_logv1_log_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   29,
+			NumEnums:      3,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -676,14 +676,17 @@ type Queue struct {
 	Guarantee map[string]string `protobuf:"bytes,2,rep,name=guarantee,proto3" json:"guarantee,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Max       map[string]string `protobuf:"bytes,3,rep,name=max,proto3" json:"max,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Priority  int32             `protobuf:"varint,4,opt,name=priority,proto3" json:"priority,omitempty"`
+	// For any one owner.
+	UserMax map[string]string `protobuf:"bytes,5,rep,name=user_max,json=userMax,proto3" json:"user_max,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// A job may evict those of this queue that have a lower priority.
+	PreemptWithin bool `protobuf:"varint,8,opt,name=preempt_within,json=preemptWithin,proto3" json:"preempt_within,omitempty"`
+	// Its jobs are never preempted. If absent, as its parent.
+	Protected *bool                  `protobuf:"varint,9,opt,name=protected,proto3,oneof" json:"protected,omitempty"`
+	Clusters  map[string]*LocalQuota `protobuf:"bytes,10,rep,name=clusters,proto3" json:"clusters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Refused as not supported yet.
-	UserMax            map[string]string      `protobuf:"bytes,5,rep,name=user_max,json=userMax,proto3" json:"user_max,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	MaxReserved        map[string]string      `protobuf:"bytes,6,rep,name=max_reserved,json=maxReserved,proto3" json:"max_reserved,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	MaxReservedAverage map[string]string      `protobuf:"bytes,7,rep,name=max_reserved_average,json=maxReservedAverage,proto3" json:"max_reserved_average,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	PreemptWithin      bool                   `protobuf:"varint,8,opt,name=preempt_within,json=preemptWithin,proto3" json:"preempt_within,omitempty"`
-	Protected          *bool                  `protobuf:"varint,9,opt,name=protected,proto3,oneof" json:"protected,omitempty"`
-	Clusters           map[string]*LocalQuota `protobuf:"bytes,10,rep,name=clusters,proto3" json:"clusters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Status             *QueueStatus           `protobuf:"bytes,15,opt,name=status,proto3" json:"status,omitempty"`
+	MaxReserved        map[string]string `protobuf:"bytes,6,rep,name=max_reserved,json=maxReserved,proto3" json:"max_reserved,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	MaxReservedAverage map[string]string `protobuf:"bytes,7,rep,name=max_reserved_average,json=maxReservedAverage,proto3" json:"max_reserved_average,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Status             *QueueStatus      `protobuf:"bytes,15,opt,name=status,proto3" json:"status,omitempty"`
 	unknownFields      protoimpl.UnknownFields
 	sizeCache          protoimpl.SizeCache
 }
@@ -753,20 +756,6 @@ func (x *Queue) GetUserMax() map[string]string {
 	return nil
 }
 
-func (x *Queue) GetMaxReserved() map[string]string {
-	if x != nil {
-		return x.MaxReserved
-	}
-	return nil
-}
-
-func (x *Queue) GetMaxReservedAverage() map[string]string {
-	if x != nil {
-		return x.MaxReservedAverage
-	}
-	return nil
-}
-
 func (x *Queue) GetPreemptWithin() bool {
 	if x != nil {
 		return x.PreemptWithin
@@ -784,6 +773,20 @@ func (x *Queue) GetProtected() bool {
 func (x *Queue) GetClusters() map[string]*LocalQuota {
 	if x != nil {
 		return x.Clusters
+	}
+	return nil
+}
+
+func (x *Queue) GetMaxReserved() map[string]string {
+	if x != nil {
+		return x.MaxReserved
+	}
+	return nil
+}
+
+func (x *Queue) GetMaxReservedAverage() map[string]string {
+	if x != nil {
+		return x.MaxReservedAverage
 	}
 	return nil
 }
@@ -1884,13 +1887,13 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\tguarantee\x18\x02 \x03(\v2\x1f.muster.v1.Queue.GuaranteeEntryR\tguarantee\x12+\n" +
 	"\x03max\x18\x03 \x03(\v2\x19.muster.v1.Queue.MaxEntryR\x03max\x12\x1a\n" +
 	"\bpriority\x18\x04 \x01(\x05R\bpriority\x128\n" +
-	"\buser_max\x18\x05 \x03(\v2\x1d.muster.v1.Queue.UserMaxEntryR\auserMax\x12D\n" +
-	"\fmax_reserved\x18\x06 \x03(\v2!.muster.v1.Queue.MaxReservedEntryR\vmaxReserved\x12Z\n" +
-	"\x14max_reserved_average\x18\a \x03(\v2(.muster.v1.Queue.MaxReservedAverageEntryR\x12maxReservedAverage\x12%\n" +
+	"\buser_max\x18\x05 \x03(\v2\x1d.muster.v1.Queue.UserMaxEntryR\auserMax\x12%\n" +
 	"\x0epreempt_within\x18\b \x01(\bR\rpreemptWithin\x12!\n" +
 	"\tprotected\x18\t \x01(\bH\x00R\tprotected\x88\x01\x01\x12:\n" +
 	"\bclusters\x18\n" +
-	" \x03(\v2\x1e.muster.v1.Queue.ClustersEntryR\bclusters\x12.\n" +
+	" \x03(\v2\x1e.muster.v1.Queue.ClustersEntryR\bclusters\x12D\n" +
+	"\fmax_reserved\x18\x06 \x03(\v2!.muster.v1.Queue.MaxReservedEntryR\vmaxReserved\x12Z\n" +
+	"\x14max_reserved_average\x18\a \x03(\v2(.muster.v1.Queue.MaxReservedAverageEntryR\x12maxReservedAverage\x12.\n" +
 	"\x06status\x18\x0f \x01(\v2\x16.muster.v1.QueueStatusR\x06status\x1a<\n" +
 	"\x0eGuaranteeEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1900,16 +1903,16 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
 	"\fUserMaxEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aR\n" +
+	"\rClustersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.muster.v1.LocalQuotaR\x05value:\x028\x01\x1a>\n" +
 	"\x10MaxReservedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aE\n" +
 	"\x17MaxReservedAverageEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aR\n" +
-	"\rClustersEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
-	"\x05value\x18\x02 \x01(\v2\x15.muster.v1.LocalQuotaR\x05value:\x028\x01B\f\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +
 	"\n" +
 	"_protected\"\xf8\x01\n" +
 	"\n" +
@@ -2127,9 +2130,9 @@ var file_musterv1_documents_proto_goTypes = []any{
 	nil,                           // 30: muster.v1.Queue.GuaranteeEntry
 	nil,                           // 31: muster.v1.Queue.MaxEntry
 	nil,                           // 32: muster.v1.Queue.UserMaxEntry
-	nil,                           // 33: muster.v1.Queue.MaxReservedEntry
-	nil,                           // 34: muster.v1.Queue.MaxReservedAverageEntry
-	nil,                           // 35: muster.v1.Queue.ClustersEntry
+	nil,                           // 33: muster.v1.Queue.ClustersEntry
+	nil,                           // 34: muster.v1.Queue.MaxReservedEntry
+	nil,                           // 35: muster.v1.Queue.MaxReservedAverageEntry
 	nil,                           // 36: muster.v1.LocalQuota.GuaranteeEntry
 	nil,                           // 37: muster.v1.LocalQuota.MaxEntry
 	nil,                           // 38: muster.v1.QueueStatus.UsedEntry
@@ -2167,9 +2170,9 @@ var file_musterv1_documents_proto_depIdxs = []int32{
 	30, // 15: muster.v1.Queue.guarantee:type_name -> muster.v1.Queue.GuaranteeEntry
 	31, // 16: muster.v1.Queue.max:type_name -> muster.v1.Queue.MaxEntry
 	32, // 17: muster.v1.Queue.user_max:type_name -> muster.v1.Queue.UserMaxEntry
-	33, // 18: muster.v1.Queue.max_reserved:type_name -> muster.v1.Queue.MaxReservedEntry
-	34, // 19: muster.v1.Queue.max_reserved_average:type_name -> muster.v1.Queue.MaxReservedAverageEntry
-	35, // 20: muster.v1.Queue.clusters:type_name -> muster.v1.Queue.ClustersEntry
+	33, // 18: muster.v1.Queue.clusters:type_name -> muster.v1.Queue.ClustersEntry
+	34, // 19: muster.v1.Queue.max_reserved:type_name -> muster.v1.Queue.MaxReservedEntry
+	35, // 20: muster.v1.Queue.max_reserved_average:type_name -> muster.v1.Queue.MaxReservedAverageEntry
 	11, // 21: muster.v1.Queue.status:type_name -> muster.v1.QueueStatus
 	36, // 22: muster.v1.LocalQuota.guarantee:type_name -> muster.v1.LocalQuota.GuaranteeEntry
 	37, // 23: muster.v1.LocalQuota.max:type_name -> muster.v1.LocalQuota.MaxEntry

@@ -1,7 +1,7 @@
 // Package place finds nodes for a job's pods: best fit first, in the fewest clusters.
 //
-// A Fleet is an index of the room on every node. It is a cache of a View, and what it finds depends only on the room
-// that it holds, not on how it came to hold it.
+// A Fleet is an index of the room on every node and under every queue's limits. It is a cache of a View, and what it finds
+// depends only on the room that it holds, not on how it came to hold it.
 package place
 
 import (
@@ -20,31 +20,53 @@ type Fleet struct {
 	// Idle makes it ignore the load, and so tell what could ever fit.
 	Idle bool
 
+	view     *state.View
 	clusters []*cluster // by name
 	byName   map[string]*cluster
+
+	// These last for one round.
+	promisedOn []*Node
+	quotas     map[state.Account]*Quota
+	quotasOf   map[state.Pair][]*Quota // by leaf queue and owner
 }
 
 type cluster struct {
 	*state.Cluster
 	place  int // in Fleet.clusters
 	free   resource.Vector
-	nodes  map[string]*node
-	byFree *btree.BTreeG[*node]
+	nodes  map[string]*Node
+	byFree *btree.BTreeG[*Node]
 }
 
-type node struct {
+// Node is one that takes new work.
+type Node struct {
 	*state.Node
-	name string
+	stock
+	Key  state.Pair
 	free resource.Vector
 }
 
-func tighter(a, b *node) bool {
-	c := resource.Compare(a.free, b.free)
-	return c < 0 || c == 0 && a.name < b.name
+// Room returns what g could add.
+func (n *Node) Room(g *Guest) resource.Vector {
+	if n.promised == nil {
+		return n.free
+	}
+	return n.Capacity.Plus(-1, n.Taken(g))
 }
 
-// Sync indexes the clusters of v that are new or changed, other than in their load. It reports whether there were any.
+func tighter(a, b *Node) bool {
+	c := resource.Compare(a.free, b.free)
+	return c < 0 || c == 0 && a.Key.Name < b.Key.Name
+}
+
+// Sync begins a round on v. It indexes the clusters that are new or changed, other than in their load, and reports
+// whether there were any.
 func (f *Fleet) Sync(v *state.View) bool {
+	for _, n := range f.promisedOn {
+		n.promised = nil
+	}
+	f.view, f.promisedOn, f.quotas, f.quotasOf = v, nil, map[state.Account]*Quota{}, map[state.Pair][]*Quota{}
+
 	var clusters []*cluster
 	for name, record := range v.Clusters.All() {
 		if !record.InPool() {
@@ -68,14 +90,15 @@ func (f *Fleet) Sync(v *state.View) bool {
 
 func (f *Fleet) index(v *state.View, record *state.Cluster) *cluster {
 	const degree = 8
-	c := &cluster{Cluster: record, nodes: map[string]*node{}, byFree: btree.NewG(degree, tighter)}
+	c := &cluster{Cluster: record, nodes: map[string]*Node{}, byFree: btree.NewG(degree, tighter)}
 	for name, stored := range state.Group(v.Nodes, record.Name) {
 		if record.Cordoned(name) {
 			continue
 		}
-		n := &node{stored, name, stored.Capacity}
+		n := &Node{Node: stored, Key: state.Pair{Group: c.Name, Name: name}, free: stored.Capacity}
 		if !f.Idle {
-			n.free = n.Capacity.Plus(-1, v.Load.Get(state.Pair{Group: c.Name, Name: name}))
+			n.load = v.Load.Get(n.Key)
+			n.free = n.Capacity.Plus(-1, n.load)
 		}
 		c.nodes[name], c.free = n, c.free.Plus(1, n.free)
 		c.byFree.ReplaceOrInsert(n)
@@ -99,48 +122,94 @@ func (f *Fleet) Clusters() []Cluster {
 	return pool
 }
 
-// Reload reads the load on the slots' nodes from v.
-func (f *Fleet) Reload(v *state.View, slots []*logv1.Slot) {
+// Len counts the clusters in the pool.
+func (f *Fleet) Len() int { return len(f.clusters) }
+
+// HasSome reports whether a cluster has some of each resource in a request free.
+func (f *Fleet) HasSome(request resource.Vector) bool {
+	some := make(resource.Vector, len(request))
+	for i, amount := range request {
+		some[i] = min(amount, 1)
+	}
+	return slices.ContainsFunc(f.clusters, func(c *cluster) bool { return c.free.Short(some) < 0 })
+}
+
+// Node returns nil for a node that is not in the pool.
+func (f *Fleet) Node(key state.Pair) *Node {
+	if c := f.byName[key.Group]; c != nil {
+		return c.nodes[key.Name]
+	}
+	return nil
+}
+
+// Reload reads the load on the slots' nodes from the View.
+func (f *Fleet) Reload(slots []*logv1.Slot) {
 	for _, slot := range slots {
-		if c := f.byName[slot.GetCluster()]; c != nil && c.nodes[slot.GetNode()] != nil {
-			n := c.nodes[slot.GetNode()]
-			c.setFree(n, n.Capacity.Plus(-1, v.Load.Get(state.Pair{Group: c.Name, Name: n.name})))
+		if n := f.Node(state.NodeOf(slot)); n != nil {
+			f.setLoad(n, f.view.Load.Get(n.Key))
 		}
 	}
 }
 
-// Take uses up the room of slots that a Search found, until they are reloaded.
-func (f *Fleet) Take(shape *state.Shape, slots []*logv1.Slot) {
+// Charge takes the room of a guest's slots, or with sign -1 frees it. On nodes, that lasts until they are reloaded.
+func (f *Fleet) Charge(g *Guest, slots []*logv1.Slot, sign int) {
 	for _, slot := range slots {
-		c := f.byName[slot.GetCluster()]
-		n := c.nodes[slot.GetNode()]
-		c.setFree(n, n.free.Plus(-int(slot.GetPods()), shape.Sets[slot.GetPodSet()].Request))
+		if n := f.Node(state.NodeOf(slot)); n != nil {
+			f.setLoad(n, n.load.Plus(sign*int(slot.GetPods()), g.Shape.Sets[slot.GetPodSet()].Request))
+		}
+	}
+	for _, q := range f.Quotas(g.Queue, g.Owner) {
+		q.load = q.load.Plus(sign, g.Shape.In(q.Cluster, slots))
 	}
 }
 
-func (c *cluster) setFree(n *node, free resource.Vector) {
-	if resource.Compare(n.free, free) == 0 {
+func (f *Fleet) setLoad(n *Node, load resource.Vector) {
+	if resource.Compare(n.load, load) == 0 {
 		return
 	}
+	c, free := f.byName[n.Key.Group], n.Capacity.Plus(-1, load)
 	c.byFree.Delete(n)
 	c.free = c.free.Plus(-1, n.free).Plus(1, free)
-	n.free = free
+	n.load, n.free = load, free
 	c.byFree.ReplaceOrInsert(n)
 }
 
-// fitting yields the nodes that have room for one pod of the set, the tightest first.
+// Emptiest yields the nodes of cluster i that would take a pod of the guest if they were idle, the emptiest first.
+func (f *Fleet) Emptiest(i int, g *Guest) iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		if c := f.clusters[i]; g.admits(c) {
+			c.byFree.Descend(func(n *Node) bool {
+				for i := range g.Shape.Sets {
+					if c.suits(n, &g.Shape.Sets[i]) {
+						return yield(n)
+					}
+				}
+				return true
+			})
+		}
+	}
+}
+
+// Suits reports whether a node would take a pod of the set if it were idle.
+func (f *Fleet) Suits(n *Node, set *state.PodSet) bool { return f.byName[n.Key.Group].suits(n, set) }
+
+func (c *cluster) suits(n *Node, set *state.PodSet) bool {
+	return n.Capacity.Short(set.Request) < 0 && set.NodeSelector.Matches(n.Labels) && set.RunsOn(c.Cluster)
+}
+
+// fitting yields the nodes that have room for one pod of the set, promises aside, the tightest first.
 //
 // Nodes are sorted by their room, scarcest resource first. So after a node that is short of some resource come all the
 // others that have as much of the scarcer ones and are short of it too, and one seek skips them.
-func (c *cluster) fitting(set *state.PodSet) iter.Seq[*node] {
-	return func(yield func(*node) bool) {
+func (c *cluster) fitting(set *state.PodSet) iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
 		if !set.RunsOn(c.Cluster) || c.free.Short(set.Request) >= 0 {
 			return
 		}
-		from := node{free: set.Request}
+		from := Node{free: set.Request}
 		for seek := true; seek; {
 			seek = false
-			c.byFree.AscendGreaterOrEqual(&from, func(n *node) bool {
+			c.byFree.AscendGreaterOrEqual(&from, func(n *Node) bool {
 				if short := n.free.Short(set.Request); short >= 0 {
 					from.free = slices.Concat(set.Request[:short+1], n.free[min(short+1, len(n.free)):])
 					seek = true

@@ -10,9 +10,16 @@ import (
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// Search looks for one shape's place in a Fleet, at any size. It holds until the Fleet changes.
+// Search looks for one guest's place in a Fleet, at any size. It holds until the Fleet changes.
 type Search struct {
+	// Overrun is a limit that keeps even its smallest size out of the fleet, or out of a cluster that has room; or nil.
+	Overrun *Overrun
+	// HeldFor is a job whose held room it had to leave alone, or nil.
+	HeldFor *state.Job
+
+	guest    *Guest
 	shape    *state.Shape
+	quotas   []*Quota
 	admitted int    // clusters that the shape may use
 	offers   offers // from those that have any room for it
 }
@@ -20,9 +27,10 @@ type Search struct {
 // An offer is a cluster's room for a shape.
 type offer struct {
 	*cluster
-	room     []int // for each pod set alone, up to its count
-	pods     int   // how many it holds of those that are to be placed
-	tightest *node // of those that fit
+	room     []int           // for each pod set alone, up to its count
+	pods     int             // how many it holds of those that are to be placed
+	tightest *Node           // of those that fit
+	quota    resource.Vector // what the guest's limits in this cluster leave, or nil if it has none
 }
 
 type offers []offer
@@ -43,35 +51,109 @@ func (offers offers) sort(sizes []int) {
 	})
 }
 
-// Search measures each cluster's room for a shape.
-func (f *Fleet) Search(shape *state.Shape) *Search {
-	s := &Search{shape: shape, offers: make(offers, 0, len(f.clusters))}
-	sets := len(shape.Sets)
+// Search measures each cluster's room for a guest.
+func (f *Fleet) Search(g *Guest) *Search {
+	s := &Search{guest: g, shape: g.Shape, quotas: f.Quotas(g.Queue, g.Owner)}
+	if s.quotas != nil {
+		if s.Overrun = s.overrun(s.shape.Sizes(gang.Range.Least)); s.Overrun != nil {
+			return s
+		}
+	}
+	s.offers = make(offers, 0, len(f.clusters))
+	sets := len(s.shape.Sets)
 	room := make([]int, len(f.clusters)*sets)
 	for _, c := range f.clusters {
-		if !shape.Admits(c.Cluster) {
-			continue
-		}
-		s.admitted++
-		o := offer{cluster: c, room: room[c.place*sets:][:sets]}
-		for i := range shape.Sets {
-			set := &shape.Sets[i]
-			for n := range c.fitting(set) {
-				o.tightest = cmp.Or(o.tightest, n)
-				if o.room[i] = min(o.room[i]+n.free.Holds(set.Request), set.Max); o.room[i] == set.Max {
-					break
-				}
-			}
-		}
-		if o.tightest != nil {
-			s.offers = append(s.offers, o)
+		if g.admits(c) {
+			s.admitted++
+			s.measure(offer{cluster: c, room: room[c.place*sets:][:sets]})
 		}
 	}
 	return s
 }
 
+// overrun returns a limit over all clusters that the sizes would break, or nil.
+func (s *Search) overrun(sizes []int) *Overrun {
+	for _, q := range s.quotas {
+		if q.Cluster == "" {
+			if over := q.overrun(s.guest, s.shape.Total(sizes)); over != nil {
+				return over
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Search) measure(o offer) {
+	for i := range s.shape.Sets {
+		set := &s.shape.Sets[i]
+		for n := range o.fitting(set) {
+			pods := n.Room(s.guest).Holds(set.Request)
+			if n.promised != nil && pods < n.free.Holds(set.Request) {
+				s.HeldFor = cmp.Or(s.HeldFor, n.HeldFor(s.guest))
+			}
+			if pods > 0 {
+				o.tightest = cmp.Or(o.tightest, n)
+			}
+			if o.room[i] = min(o.room[i]+pods, set.Max); o.room[i] == set.Max {
+				break
+			}
+		}
+	}
+	for _, q := range s.quotas {
+		if q.Cluster == o.Name {
+			s.limit(&o, q)
+		}
+	}
+	if o.tightest != nil {
+		s.offers = append(s.offers, o)
+	}
+}
+
+// limit cuts an offer down to what a quota in its cluster leaves.
+func (s *Search) limit(o *offer, q *Quota) {
+	room := q.Room(s.guest)
+	if o.quota != nil {
+		room = room.Min(o.quota)
+	}
+	o.quota = room
+	for i, set := range s.shape.Sets {
+		if s.Overrun == nil {
+			s.Overrun = q.overrun(s.guest, resource.Vector{}.Plus(min(o.room[i], set.Min), set.Request))
+		}
+		o.room[i] = min(o.room[i], room.Holds(set.Request))
+	}
+}
+
+// Personal reports whether another guest of the same shape might find more.
+func (s *Search) Personal() bool {
+	return s.HeldFor != nil || s.Overrun != nil || slices.ContainsFunc(s.offers, func(o offer) bool { return o.quota != nil })
+}
+
+// Room returns how many pods of a set fit in all clusters, were it the only set.
+func (s *Search) Room(set int) (pods int) {
+	for _, o := range s.offers {
+		pods += o.room[set]
+	}
+	return pods
+}
+
+// Largest returns the slots of the largest gang that fits, or nil.
+func (s *Search) Largest() (slots []*logv1.Slot) {
+	gang.Reduce(s.shape.Ranges(), func(sizes []int) bool {
+		found := s.Fit(sizes)
+		if found != nil {
+			slots = found
+		}
+		return found != nil
+	})
+	return slots
+}
+
 // Fit returns slots for sizes[i] pods of each set i, in rank order, or nil.
 func (s *Search) Fit(sizes []int) []*logv1.Slot {
+	if len(s.offers) == 0 || s.overrun(sizes) != nil {
+		return nil
+	}
 	s.offers.sort(sizes)
 	slots, _ := s.split(s.offers, sizes, 1)
 	if slots != nil || s.shape.MaxClusters == 1 {
@@ -116,67 +198,6 @@ func (s *Search) split(offers offers, sizes []int, limit int) (slots []*logv1.Sl
 	return slots, len(chosen)
 }
 
-// pack places the sets one after another. One that finds its nodes taken goes first in the next try. Exact bin packing
-// is out of reach, and this settles the usual clash, between a choosy or large set and an easy one.
-func (s *Search) pack(offers offers, chosen, sizes []int) []*logv1.Slot {
-	order := make([]int, len(sizes))
-	for i := range order {
-		order[i] = i
-	}
-	for range 2 * len(order) {
-		p := packing{shape: s.shape}
-		stuck := slices.IndexFunc(order, func(set int) bool {
-			pods := sizes[set]
-			for _, c := range chosen {
-				pods = p.add(offers[c].cluster, set, pods)
-			}
-			return pods > 0
-		})
-		if stuck < 0 {
-			slices.SortStableFunc(p.slots, func(a, b *logv1.Slot) int { return cmp.Compare(a.GetPodSet(), b.GetPodSet()) })
-			return p.slots
-		}
-		order = slices.Concat(order[stuck:stuck+1], order[:stuck], order[stuck+1:])
-	}
-	return nil
-}
-
-// A packing is a trial. It leaves the index alone, and notes what it would take.
-type packing struct {
-	shape *state.Shape
-	slots []*logv1.Slot
-	left  map[*node]resource.Vector // kept only if another pod set could come to the same node
-}
-
-// add puts pods of a set in a cluster, and returns how many did not fit.
-func (p *packing) add(c *cluster, set, pods int) int {
-	if pods == 0 {
-		return 0
-	}
-	if p.left == nil && len(p.shape.Sets) > 1 {
-		p.left = map[*node]resource.Vector{}
-	}
-	request := p.shape.Sets[set].Request
-	for n := range c.fitting(&p.shape.Sets[set]) {
-		free, shared := p.left[n]
-		if !shared {
-			free = n.free
-		}
-		fit := min(pods, free.Holds(request))
-		if fit == 0 {
-			continue
-		}
-		p.slots = append(p.slots, &logv1.Slot{Cluster: c.Name, Node: n.name, PodSet: int32(set), Pods: int32(fit)})
-		if p.left != nil {
-			p.left[n] = free.Plus(-fit, request)
-		}
-		if pods -= fit; pods == 0 {
-			break
-		}
-	}
-	return pods
-}
-
 // Reach says, for each cluster of the Fleet, whether a piece of the shape could be there.
 func (s *Search) Reach(clusters int) []bool {
 	reach := make([]bool, clusters)
@@ -212,8 +233,7 @@ func (s *Search) Shortfall() Shortfall {
 			room = max(room, gang.Most(domain.room(), i, s.shape.MaxClusters))
 		}
 		if room < set.Min {
-			anywhere := gang.Most(s.offers.room(), i, len(s.offers))
-			return Shortfall{NoCluster: s.admitted == 0, Set: i, Room: room, Anywhere: anywhere, Domains: len(domains)}
+			return Shortfall{NoCluster: s.admitted == 0, Set: i, Room: room, Anywhere: s.Room(i), Domains: len(domains)}
 		}
 	}
 	return Shortfall{Set: -1}

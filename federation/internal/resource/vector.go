@@ -45,6 +45,34 @@ func times(n int, amount int64) int64 {
 	return int64(lo)
 }
 
+// With returns v with another amount of resource i.
+func (v Vector) With(i int, amount int64) Vector {
+	w := make(Vector, max(len(v), i+1))
+	copy(w, v)
+	w[i] = amount
+	return w
+}
+
+// Where returns v's amounts of the resources that among has some of.
+func (v Vector) Where(among Vector) Vector {
+	w := make(Vector, len(among))
+	for i, amount := range among {
+		if amount > 0 {
+			w[i] = v.At(i)
+		}
+	}
+	return w
+}
+
+// Min returns the lesser amount of each resource.
+func (v Vector) Min(w Vector) Vector {
+	least := make(Vector, min(len(v), len(w)))
+	for i := range least {
+		least[i] = min(v[i], w[i])
+	}
+	return least
+}
+
 // Holds returns how many times request fits in v. A request for nothing fits math.MaxInt32 times.
 func (v Vector) Holds(request Vector) int {
 	n := int64(math.MaxInt32)
@@ -89,6 +117,15 @@ func (l Limit) At(i int) int64 {
 		return l[i]
 	}
 	return Ceiling
+}
+
+// Left returns the room under the limit in each of the first n resources.
+func (l Limit) Left(used Vector, n int) Vector {
+	left := make(Vector, n)
+	for i := range left {
+		left[i] = max(0, l.At(i)-used.At(i))
+	}
+	return left
 }
 
 // Broken returns a resource that more would take from used to over the limit, or -1. Use that is already over a

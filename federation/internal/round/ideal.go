@@ -6,29 +6,14 @@ import (
 	"github.com/muster-sched/muster/federation/internal/state"
 )
 
-// assignIdeals sets each queue's ideal of the resources that are waited for, and returns the pool's capacity of those.
-func (r *Round) assignIdeals() resource.Vector {
-	pool := make(resource.Vector, len(r.root.demand))
-	for i, amount := range r.root.demand {
+// assignIdeals sets each queue's ideal of the resources that are waited for.
+func (p *planning) assignIdeals() {
+	p.balance.ideals = make([]*share.Queue, len(p.root.demand))
+	for i, amount := range p.root.demand {
 		if amount > 0 {
-			ideals, _ := r.ideals(i)
-			pool[i] = ideals.Ideal
-			r.root.setIdeal(ideals, i, len(pool))
+			p.balance.ideals[i], _ = p.ideals(i)
+			p.root.each(p.balance.ideals[i], func(q *queue, claim *share.Queue) { q.ideal = q.ideal.With(i, claim.Ideal) })
 		}
-	}
-	return pool
-}
-
-func (q *queue) setIdeal(ideals *share.Queue, i, resources int) {
-	if !q.waits() {
-		return
-	}
-	if q.ideal == nil {
-		q.ideal = make(resource.Vector, resources)
-	}
-	q.ideal[i] = ideals.Ideal
-	for c, child := range q.children {
-		child.setIdeal(ideals.Children[c], i, resources)
 	}
 }
 
@@ -36,8 +21,8 @@ func (q *queue) setIdeal(ideals *share.Queue, i, resources int) {
 // cluster's capacity.
 func (r *Round) ideals(i int) (*share.Queue, []int64) {
 	var total int64
-	capacity := make([]int64, len(r.clusters))
-	for c, cluster := range r.clusters {
+	capacity := make([]int64, len(r.fleet.clusters))
+	for c, cluster := range r.fleet.clusters {
 		capacity[c] = cluster.Room.At(i)
 		total += capacity[c]
 	}
@@ -49,17 +34,15 @@ func (r *Round) ideals(i int) (*share.Queue, []int64) {
 
 // claim returns q's subtree as package share takes it. Use in a silent cluster has left the pool with its capacity.
 func (q *queue) claim(i int, nothing []int64) *share.Queue {
-	claim := &share.Queue{Guarantee: q.Guarantee.At(i), Max: q.Max.At(i), Priority: q.Spec.GetPriority()}
+	claim := &share.Queue{Guarantee: q.guarantee.At(i), Max: q.Max.At(i), Priority: q.Spec.GetPriority()}
 	if b := q.backlog; b != nil {
-		claim.Pending, claim.UsedIn, claim.PendingIn = b.demand.At(i), nothing, nothing
+		claim.Used, claim.Pending, claim.Protected = b.used.At(i), b.demand.At(i), b.protected
+		claim.UsedIn, claim.PendingIn = nothing, nothing
 		if i < len(b.usedIn) {
 			claim.UsedIn = b.usedIn[i]
 		}
 		if i < len(b.demandIn) {
 			claim.PendingIn = b.demandIn[i]
-		}
-		for _, amount := range claim.UsedIn {
-			claim.Used += amount
 		}
 	}
 	claim.Children = make([]*share.Queue, len(q.children))
@@ -87,12 +70,15 @@ func (r *Round) Shares() map[state.Pair]Share {
 		add(key.Group, "", Share{Used: used})
 	}
 	for i := range r.View.Resources {
-		only := func(amount int64) resource.Vector { return append(make(resource.Vector, i), amount) }
+		only := func(amount int64) resource.Vector { return resource.Vector{}.With(i, amount) }
 		ideals, capacity := r.ideals(i)
 		share.Place(ideals, capacity)
-		r.root.eachLeaf(ideals, func(leaf *queue, claim *share.Queue) {
+		r.root.each(ideals, func(leaf *queue, claim *share.Queue) {
+			if leaf.backlog == nil {
+				return
+			}
 			add(leaf.Name, "", Share{Pending: only(leaf.backlog.pending.At(i)), Ideal: only(claim.Ideal)})
-			for c, cluster := range r.clusters {
+			for c, cluster := range r.fleet.clusters {
 				if claim.PendingIn[c]+claim.IdealIn[c] > 0 {
 					add(leaf.Name, cluster.Name, Share{Pending: only(claim.PendingIn[c]), Ideal: only(claim.IdealIn[c])})
 				}
@@ -102,11 +88,10 @@ func (r *Round) Shares() map[state.Pair]Share {
 	return shares
 }
 
-func (q *queue) eachLeaf(claim *share.Queue, visit func(*queue, *share.Queue)) {
-	if q.backlog != nil {
-		visit(q, claim)
-	}
+// each visits the queues of q's subtree with their claims.
+func (q *queue) each(claim *share.Queue, visit func(*queue, *share.Queue)) {
+	visit(q, claim)
 	for c, child := range q.children {
-		child.eachLeaf(claim.Children[c], visit)
+		child.each(claim.Children[c], visit)
 	}
 }

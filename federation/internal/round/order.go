@@ -4,25 +4,10 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/muster-sched/muster/federation/internal/heap"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 )
-
-// A queue is a node of the tree during one round.
-type queue struct {
-	*state.Queue
-	parent   *queue
-	children []*queue
-	backlog  *backlog // of a leaf
-
-	used                resource.Vector // with what the plan adds
-	demand, ideal, pool resource.Vector
-	need                need
-
-	// Heaps of what still waits for a turn: a leaf's lines, or another queue's children.
-	lines   []line
-	waiting []*queue
-}
 
 // need orders siblings. Its ratios are exact, and count only the resources that the queue waits for.
 type need struct {
@@ -50,30 +35,30 @@ func needier(a, b *queue) bool {
 
 func earlier(a, b line) bool { return a.turn.Compare(b.turn) < 0 }
 
-func (q *queue) waits() bool { return len(q.lines)+len(q.waiting) > 0 }
-
-// lineUp finds what waits below q, and reports whether anything does.
-func (q *queue) lineUp() bool {
-	if q.backlog != nil {
-		q.lines, q.demand = slices.Clone(q.backlog.lines), q.backlog.demand
-	}
-	for _, child := range q.children {
-		if child.lineUp() {
-			q.waiting, q.demand = append(q.waiting, child), q.demand.Plus(1, child.demand)
-		}
-	}
-	return q.waits()
+// shorter orders the jobs that would pass one that is blocked. Those that are soon gone cost it and the others least.
+func shorter(a, b line) bool {
+	limit := func(l line) uint64 { return uint64(l.TimeLimit - 1) } // none is the longest
+	return cmp.Or(cmp.Compare(b.turn.Priority, a.turn.Priority), cmp.Compare(limit(a), limit(b)), cmp.Compare(a.turn.Job, b.turn.Job)) < 0
 }
 
-// rank puts what waits below q in order, once the ideals are known.
-func (q *queue) rank(pool resource.Vector) {
-	for _, child := range q.waiting {
-		child.rank(pool)
+func (q *queue) waits() bool { return len(q.lines)+len(q.waiting) > 0 }
+
+// lineUp puts what waits below q in order, once the ideals are known.
+func (q *queue) lineUp(pool resource.Vector) {
+	if q.pool = pool; q.backlog != nil {
+		if q.lines, q.order = slices.Clone(q.backlog.lines), earlier; len(q.holds) > 0 {
+			q.order = shorter
+		}
+		heap.Init(q.lines, q.order)
 	}
-	q.pool = pool
-	heapify(q.lines, earlier)
-	heapify(q.waiting, needier)
-	q.measure()
+	for _, child := range q.children {
+		if child.lineUp(pool); child.waits() {
+			q.waiting = append(q.waiting, child)
+		}
+	}
+	if heap.Init(q.waiting, needier); q.waits() {
+		q.measure()
+	}
 }
 
 func (q *queue) measure() {
@@ -94,7 +79,7 @@ func (q *queue) measure() {
 
 // belowGuarantee reports whether q waits for something that it is guaranteed, and has used up none of those.
 func (q *queue) belowGuarantee() (below bool) {
-	for i, amount := range q.Guarantee {
+	for i, amount := range q.guarantee {
 		if amount > 0 && q.demand.At(i) > 0 {
 			if below = q.used.At(i) < amount; !below {
 				return false
@@ -112,20 +97,21 @@ func (q *queue) neediest() *queue {
 	return q
 }
 
-// advance charges the neediest leaf for its first job, and moves on to the next.
-func (q *queue) advance(v *state.View, total resource.Vector) {
-	for above := q; above.parent != nil; above = above.parent {
-		above.used = above.used.Plus(1, total)
-	}
+// advance moves on to the next job of the neediest leaf's first line.
+func (q *queue) advance(v *state.View) {
 	head := &q.lines[0]
 	head.turn, head.attempt = v.After(head.turn)
-	q.lines = retop(q.lines, head.attempt > 0, earlier)
+	q.lines = heap.Retop(q.lines, head.attempt > 0, q.order)
 	q.reorder()
 }
 
-// skipLine ends the turns of the neediest leaf's first line.
+// skipLine ends the turns of the neediest leaf's first line. What follows is backfill.
 func (q *queue) skipLine() {
-	q.lines = retop(q.lines, false, earlier)
+	q.stuck = append(q.stuck, q.lines[0])
+	if q.lines = heap.Retop(q.lines, false, q.order); len(q.stuck) == 1 {
+		q.order = shorter
+		heap.Init(q.lines, q.order)
+	}
 	q.reorder()
 }
 
@@ -134,23 +120,6 @@ func (q *queue) reorder() {
 		if q.waits() {
 			q.measure()
 		}
-		q.parent.waiting = retop(q.parent.waiting, q.waits(), needier)
+		q.parent.waiting = heap.Retop(q.parent.waiting, q.waits(), needier)
 	}
-}
-
-// A limit is a queue's max for one resource, and the use that stood against it.
-type limit struct {
-	queue    *state.Queue
-	resource int
-	used     int64
-}
-
-// overMax returns a limit on the way to the root that more would break. Its queue is nil if there is none.
-func (q *queue) overMax(more resource.Vector) limit {
-	for ; q != nil; q = q.parent {
-		if i := q.Max.Broken(q.used, more); i >= 0 {
-			return limit{q.Queue, i, q.used.At(i)}
-		}
-	}
-	return limit{}
 }

@@ -5,72 +5,118 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/proto/logv1"
 )
 
 // The reasons for which a job waits, besides that for which its last attempt was given up.
 const (
-	Queued    = "Queued"
-	QueueMax  = "QueueMax"
-	NoFit     = "NoFit"
-	NeverFits = "NeverFits"
-	Paused    = "Paused"
+	Queued     = "Queued"
+	QueueMax   = "QueueMax"
+	UserMax    = "UserMax"
+	NoFit      = "NoFit"
+	RoomHeld   = "RoomHeld"
+	Preempting = "Preempting"
+	NeverFits  = "NeverFits"
+	Paused     = "Paused"
 )
 
 // A block is why a line stopped. It is put into words only when somebody asks.
 type block struct {
 	from   state.Turn
-	limit  limit
 	search *place.Search
+	// spared names the jobs that it would evict, were preemption not only observed.
+	spared []string
 }
 
 // Reason says why a job that is pending in the round's View waits.
 func (r *Round) Reason(job *state.Job) (code, message string) {
-	id := r.View.Lines.Get(state.Pair{Group: job.Queue, Name: job.Shape.Key}).ID
-	b, blocked := r.blocked[id]
-	never := r.root.leaf(job.Queue).backlog.never[id]
-	switch {
-	case r.View.Paused:
+	if r.View.Paused {
 		return Paused, "the federation was restored from a backup, and starts nothing until `muster resume`"
-	case never == nil && (!blocked || b.from.Compare(state.Turn{Priority: job.Priority, Job: job.ID}) > 0):
-		return Queued, "it is waiting for its turn"
-	case b.limit.queue != nil:
-		return QueueMax, r.describeLimit(job.Shape, b.limit)
+	}
+	if job.Hold.Claims() {
+		return Preempting, "it waits for other jobs to leave its room in " + describeSlots(job.Hold.Slots)
+	}
+	id := r.View.Lines.Get(job.Line()).ID
+	b, h, never := r.blocked[id], r.holds[job.ID], r.leaves[job.Queue].backlog.never[id]
+	if job.Hold != nil {
+		b = h.block
+	}
+	switch {
+	case never != nil:
+		code, message = r.describe(job, never, NeverFits, "even when idle")
+	case b == nil || b.from.Compare(state.Turn{Priority: job.Priority, Job: job.ID}) > 0:
+		code, message = Queued, "it is waiting for its turn"
+	default:
+		code, message = r.describe(job, b.search, NoFit, "now")
+		if b.spared != nil && b.from.Job == job.ID {
+			message += "; if preemption were not only observed, it would evict " + strings.Join(b.spared, ", ")
+		}
+	}
+	if job.Hold != nil {
+		if message += "; room is held for it in " + describeSlots(job.Hold.Slots); h.kept && h.start != unknown {
+			message += ", and will be free by " + time.Unix(0, int64(h.start)).UTC().Format(time.RFC3339)
+		}
+	}
+	if last := job.Latest(); last != nil && last.Outcome.GetReason() == logv1.Outcome_Preempted {
+		return last.Outcome.GetReason().String(), last.Outcome.GetMessage() + "; " + message
+	}
+	return code, message
+}
+
+// describe puts a search that failed into words.
+func (r *Round) describe(job *state.Job, search *place.Search, short, when string) (code, message string) {
+	switch over := search.Overrun; {
+	case over != nil && over.PerOwner:
+		return UserMax, r.describeOverrun(over)
+	case over != nil:
+		return QueueMax, r.describeOverrun(over)
 	case len(job.Shape.Avoid) > 0:
 		outcome := job.Latest().Outcome
 		return outcome.GetReason().String(), fmt.Sprintf("%s; it keeps out of %s for a while, and finds no room elsewhere",
 			outcome.GetMessage(), strings.Join(job.Shape.Avoid, ", "))
-	case never != nil:
-		return NeverFits, r.describeShortfall(job, never.Shortfall(), "even when idle")
 	}
-	return NoFit, r.describeShortfall(job, b.search.Shortfall(), "now")
+	message = r.describeShortfall(job, search.Shortfall(), when)
+	if holder := search.HeldFor; holder != nil {
+		return RoomHeld, fmt.Sprintf("%s; more is held for job %s (%s), and lent only to jobs that end in time or can be evicted", message, holder.Name, r.View.FormatID(holder.ID))
+	}
+	return short, message
 }
 
-func (q *queue) leaf(name string) *queue {
-	for q.backlog == nil {
-		q = q.children[slices.IndexFunc(q.children, func(child *queue) bool { return state.Within(name, child.Name) })]
+func (r *Round) describeOverrun(o *place.Overrun) string {
+	amount := func(n int64) string { return r.View.Resources.Format(o.Resource, n) }
+	needs, limit, user := fmt.Sprintf("it needs %s %s", amount(o.Needed), r.View.Resources[o.Resource]), "max", "queue "+o.Queue
+	switch {
+	case o.PerOwner:
+		limit, user = "userMax", "in queue "+o.Queue+" its owner"
+	case o.Cluster != "":
+		limit = "max in cluster " + o.Cluster
 	}
-	return q
+	if o.Needed > o.Limit {
+		return fmt.Sprintf("%s, more than the %s of queue %s, which is %s; raise that, or make the job smaller", needs, limit, o.Queue, amount(o.Limit))
+	}
+	message := fmt.Sprintf("%s, and %s uses %s of its %s of %s", needs, user, amount(o.Used), limit, amount(o.Limit))
+	if o.Promised > 0 {
+		message += ", with " + amount(o.Promised) + " kept for jobs before it"
+	}
+	return message
 }
 
-func (r *Round) describeLimit(shape *state.Shape, l limit) string {
-	i, names := l.resource, r.View.Resources
-	least := shape.Total(shape.Sizes(gang.Range.Least))[i]
-	if least > l.queue.Max[i] {
-		return fmt.Sprintf("it needs %s %s, more than the max of queue %s, which is %s; raise that, or make the job smaller",
-			names.Format(i, least), names[i], l.queue.Name, names.Format(i, l.queue.Max[i]))
+func describeSlots(slots []*logv1.Slot) string {
+	clusters := map[string]bool{}
+	for _, slot := range slots {
+		clusters[slot.GetCluster()] = true
 	}
-	return fmt.Sprintf("it needs %s %s, and queue %s uses %s of its max of %s",
-		names.Format(i, least), names[i], l.queue.Name, names.Format(i, l.used), names.Format(i, l.queue.Max[i]))
+	return strings.Join(slices.Sorted(maps.Keys(clusters)), ", ")
 }
 
 func (r *Round) describeShortfall(job *state.Job, short place.Shortfall, when string) string {
 	shape := job.Shape
 	switch {
-	case len(r.clusters) == 0:
+	case len(r.fleet.clusters) == 0:
 		return "no cluster takes work; `muster get clusters` shows their states"
 	case short.NoCluster:
 		return "no cluster that takes work matches its clusterSelector " + describeSelector(shape.ClusterSelector)

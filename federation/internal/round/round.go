@@ -1,114 +1,124 @@
 package round
 
 import (
-	"time"
-
-	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/logv1"
-	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 // A plan is one log entry, so it ends at about planBytes. The next round goes on from there.
 const (
 	planBytes     = 256 << 10
-	decisionBytes = 24 // of an expiry, or of a slot without its names
+	decisionBytes = 24 // of an expiry or a victim, or of a slot without its names
 )
-
-// Agents that are there have reported to a new leader within this time.
-const timeToReport = 3 * time.Second
 
 // Round is the outcome of one round. It does not change once it is returned.
 type Round struct {
 	View *state.View
 	Plan *logv1.Plan
-	// Next is when a timer runs out that the plan does not deal with, or 0.
+	// Next is when the plan could differ although nothing else has changed, or 0.
 	Next state.Time
 
-	clusters []place.Cluster
-	root     *queue
-	budget   int
-	blocked  map[state.LineID]block
+	fleet   *pool
+	root    *queue
+	leaves  map[string]*queue
+	blocked map[state.LineID]*block
+	holds   map[state.JobID]*hold
 }
 
-// expire plans an expiry for each timer that has run out, and notes when the next one will.
-func (r *Round) expire(p *Planner, now state.Time) {
-	for _, s := range []musterv1.JobStatus_State{state.Running, state.Starting, state.Pending, state.Succeeded, state.Failed, state.Cancelled} {
-		for timer := range r.View.Timers.From(state.Timer{State: s}) {
-			if timer.State != s || r.budget < planBytes/2 {
-				break
-			}
-			if due := p.due(timer); due > now {
-				if r.Next == 0 || due < r.Next {
-					r.Next = due
-				}
-				break
-			}
-			r.Plan.Expiries = append(r.Plan.Expiries, &logv1.Expiry{Job: uint64(timer.Job), State: s, Timer: int64(timer.At)})
-			r.budget -= decisionBytes
-		}
-	}
+// A planning is a round under way.
+type planning struct {
+	*Round
+	*Planner
+	now       state.Time
+	budget    int
+	allRanked bool
+	// timed means that some waiting job has a time limit, or is protected.
+	timed   bool
+	balance balance
+	// Room only shrinks once the lines have their turns, so a shape that found none in one line finds none in the next.
+	noRoom map[string]*place.Search
 }
 
-func (p *Planner) due(timer state.Timer) state.Time {
-	var allowed time.Duration
-	switch {
-	case timer.State == state.Starting:
-		// The brokers' downtime is not the clusters' fault.
-		timer.At, allowed = max(timer.At, p.view.LeaderSince), p.StartTimeout
-	case timer.State == state.Running && timer.At < p.view.LeaderSince:
-		// Its pods may have ended in time, and their agents had nobody to tell.
-		timer.At, allowed = p.view.LeaderSince, timeToReport
-	case timer.State.Finished():
-		allowed = p.Retention
+// Round makes a plan from a View. Whether the last plan was applied does not matter.
+func (planner *Planner) Round(v *state.View, now state.Time) *Round {
+	planner.catchUp(v)
+	r := &Round{View: v, Plan: new(logv1.Plan), fleet: planner.pool, blocked: map[state.LineID]*block{}, holds: map[state.JobID]*hold{}}
+	p := &planning{Round: r, Planner: planner, now: now, budget: planBytes, noRoom: map[string]*place.Search{}}
+	p.plant()
+	if !v.Paused {
+		p.expire()
+		p.assignIdeals()
+		p.serveClaims()
+		p.serveHolds()
+		p.fill()
+		p.grantHolds()
 	}
-	return timer.At + state.Time(allowed)
+	planner.proposed = r.Plan.GetPlacements()
+	return r
+}
+
+// reached reports whether a time has come, and otherwise asks for a round then.
+func (p *planning) reached(t state.Time) bool {
+	if t > p.now && (p.Next == 0 || t < p.Next) {
+		p.Next = t
+	}
+	return t <= p.now
 }
 
 // fill gives the neediest queue's first job its turn, until every line is empty or blocked.
-func (r *Round) fill(room *place.Fleet) {
-	r.blocked = map[state.LineID]block{}
-	// Room only shrinks during a round, so a shape that found none in one queue finds none in the next.
-	noRoom := map[string]*place.Search{}
-
-	for r.root.waits() && r.budget > 0 {
-		leaf := r.root.neediest()
-		head := leaf.lines[0]
-		b := block{from: head.turn, search: noRoom[head.Shape.Key]}
-		if b.limit = leaf.overMax(head.least); b.limit.queue == nil && b.search == nil {
-			b.search = room.Search(head.Shape)
-			if slots, sizes := fit(leaf, head, b.search); slots != nil {
-				room.Take(head.Shape, slots)
-				r.place(head, slots)
-				leaf.advance(r.View, head.Shape.Total(sizes))
-				continue
-			}
-			noRoom[head.Shape.Key] = b.search
+func (p *planning) fill() {
+	p.root.lineUp(p.pool.capacity[""])
+	for p.root.waits() && p.budget > 0 {
+		leaf := p.root.neediest()
+		head := &candidate{line: leaf.lines[0], leaf: leaf}
+		if b := p.try(head); b != nil {
+			p.blocked[head.turn.Line] = b
+			leaf.passed = leaf.passed || leaf.stuck == nil && p.room.HasSome(head.least)
+			leaf.skipLine()
+		} else {
+			leaf.advance(p.View)
 		}
-		r.blocked[head.ID] = b
-		leaf.skipLine()
 	}
 }
 
-// fit returns the slots and sizes of the largest gang that fits both its queue and the nodes, or nil.
-func fit(leaf *queue, head line, search *place.Search) (slots []*logv1.Slot, sizes []int) {
-	sizes, _ = gang.Reduce(head.ranges, func(sizes []int) bool {
-		if leaf.overMax(head.Shape.Total(sizes)).queue != nil {
-			return false
-		}
-		found := search.Fit(sizes)
-		if found != nil {
-			slots = found
-		}
-		return found != nil
-	})
-	return slots, sizes
+// A candidate is a job that has its turn.
+type candidate struct {
+	line
+	leaf *queue
+	hold *hold // if it has one
 }
 
-func (r *Round) place(head line, slots []*logv1.Slot) {
-	r.Plan.Placements = append(r.Plan.Placements, &logv1.Placement{Job: uint64(head.turn.Job), Attempt: head.attempt, Slots: slots})
+// try starts a job or claims room for it, or else says why not.
+func (p *planning) try(c *candidate) *block {
+	search, slots := p.noRoom[c.Shape], []*logv1.Slot(nil)
+	if search == nil {
+		search = p.room.Search(p.guest(c, c.most))
+		if slots = search.Largest(); slots == nil && !search.Personal() && c.hold == nil {
+			p.noRoom[c.Shape] = search
+		}
+	}
+	claim := p.findClaim(c, slots)
+	switch {
+	case claim != nil && !p.ObserveOnly:
+		p.claim(c, claim)
+	case slots != nil:
+		p.start(c, slots)
+	default:
+		return &block{from: c.turn, search: search, spared: claim.names()}
+	}
+	return nil
+}
+
+func (p *planning) start(c *candidate, slots []*logv1.Slot) {
+	p.Plan.Placements = append(p.Plan.Placements, &logv1.Placement{Job: uint64(c.turn.Job), Attempt: c.attempt, Slots: slots})
+	p.room.Charge(&place.Guest{Queue: c.Queue, Owner: c.Owner, Shape: c.shape}, slots, 1)
+	p.spend(slots)
+	c.leaf.admit(c.shape, slots)
+}
+
+func (p *planning) spend(slots []*logv1.Slot) {
 	for _, slot := range slots {
-		r.budget -= decisionBytes + len(slot.GetCluster()) + len(slot.GetNode())
+		p.budget -= decisionBytes + len(slot.GetCluster()) + len(slot.GetNode())
 	}
 }

@@ -29,6 +29,8 @@ type Queue struct {
 	// Ideal is the result of Assign, and IdealIn that of Place.
 	Ideal   int64
 	IdealIn []int64
+	// Excess is what a leaf should give up in one round.
+	Excess int64
 
 	seed    int64 // what it keeps whatever its siblings need
 	ceiling int64 // the most that it can take

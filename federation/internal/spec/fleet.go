@@ -13,23 +13,6 @@ const (
 	Simulated = "simulated"
 )
 
-func (c *checker) queue(queue *musterv1.Queue) {
-	queue.Status = nil
-	c.name("name", queue.Name, path)
-	guarantee, limit := c.quantities("guarantee", queue.Guarantee), c.quantities("max", queue.Max)
-	for _, name := range sortedKeys(limit) {
-		if guarantee[name] > limit[name] {
-			c.fail("guarantee."+name, "%s exceeds max %s; lower the guarantee or raise max", queue.Guarantee[name], queue.Max[name])
-		}
-	}
-	c.unsupported("userMax", len(queue.UserMax) > 0)
-	c.unsupported("maxReserved", len(queue.MaxReserved) > 0)
-	c.unsupported("maxReservedAverage", len(queue.MaxReservedAverage) > 0)
-	c.unsupported("preemptWithin", queue.PreemptWithin)
-	c.unsupported("protected", queue.GetProtected())
-	c.unsupported("clusters", len(queue.Clusters) > 0)
-}
-
 func (c *checker) cluster(cluster *musterv1.Cluster) {
 	cluster.Status = nil
 	cluster.Network = cmp.Or(cluster.Network, "default")

@@ -152,6 +152,9 @@ func (s *State) settle(job *Job) {
 	if a.Launched && progress >= logv1.Progress_Running && a.Started == 0 {
 		a.Started = s.Now
 	}
+	if a.Outcome != nil && a.Stopped == 0 {
+		a.Stopped = s.Now
+	}
 	switch {
 	case a.Outcome != nil && !a.Launched:
 		// No piece was told to start, and now none will be, so the room is free without waiting for the agents.
@@ -203,4 +206,6 @@ func (j *Job) endAttempt(now Time) {
 	}
 }
 
-func (j *Job) finish(state musterv1.JobStatus_State, now Time) { j.State, j.Finished = state, now }
+func (j *Job) finish(state musterv1.JobStatus_State, now Time) {
+	j.State, j.Finished, j.Hold = state, now, nil
+}

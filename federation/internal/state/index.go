@@ -30,6 +30,11 @@ func (s *State) putJob(before, after *Job) {
 	if after.is(Pending) {
 		s.joinLine(after)
 	}
+	if after.is(Stopping) {
+		s.Leaving.put(job.ID, job)
+	} else if before.is(Stopping) {
+		s.Leaving.remove(job.ID)
+	}
 	if timer := before.timer(); timer.At != 0 {
 		s.Timers.remove(timer)
 	}
@@ -95,6 +100,7 @@ func (s *State) charge(job *Job, cluster string, sign int) {
 		}
 	}
 	book(s.Usage, Pair{job.Queue, cluster}, sign, total)
+	book(s.owned, Pair{job.Queue, job.Owner}, sign, total)
 	for queue := range s.Path(job.Queue) {
 		next := *queue
 		next.Used = queue.Used.Plus(sign, total)

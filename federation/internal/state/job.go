@@ -63,6 +63,7 @@ type Job struct {
 	Submitted, Finished Time
 	AvoidUntil          Time // when it forgets Shape.Avoid
 	Attempts            []Attempt
+	Hold                *Hold // only while it is pending
 }
 
 // Attempt is one try at running a job.
@@ -70,10 +71,12 @@ type Attempt struct {
 	Number int32
 	// Launched means that every piece was prepared and told to start. Until then an attempt can be given up without
 	// hearing from any cluster.
-	Launched               bool
-	Slots                  []*logv1.Slot // in rank order
-	Pieces                 []Piece
-	Placed, Started, Ended Time
+	Launched                        bool
+	Slots                           []*logv1.Slot // in rank order
+	Pieces                          []Piece
+	Placed, Started, Stopped, Ended Time
+	// Held means that room was held for it, so that no other hold may evict it.
+	Held bool
 	// Outcome is set when the attempt must stop, or has completed.
 	Outcome *logv1.Outcome
 }
@@ -109,7 +112,16 @@ func (j *Job) Latest() *Attempt {
 	return &j.Attempts[len(j.Attempts)-1]
 }
 
-func (j *Job) nextAttempt() int32 {
+// Waiting returns since when a pending job has been that.
+func (j *Job) Waiting() Time {
+	if a := j.Latest(); a != nil {
+		return a.Ended
+	}
+	return j.Submitted
+}
+
+// NextAttempt returns the number that its next attempt will have.
+func (j *Job) NextAttempt() int32 {
 	if a := j.Latest(); a != nil {
 		return a.Number + 1
 	}
@@ -143,6 +155,18 @@ func (j *Job) Pieces() []Piece {
 		return nil
 	}
 	return j.Latest().Pieces
+}
+
+// Slots returns the slots that hold room.
+func (j *Job) Slots() []*logv1.Slot {
+	if j.Pieces() == nil {
+		return nil
+	}
+	slots := j.Latest().Slots
+	if j.holding() == len(j.Pieces()) {
+		return slots
+	}
+	return slices.DeleteFunc(slices.Clone(slots), func(slot *logv1.Slot) bool { return j.Holding(slot.GetCluster()) == nil })
 }
 
 // edit returns a copy whose fields, latest attempt and pieces may be changed.

@@ -3,12 +3,28 @@ package state
 import (
 	"cmp"
 	"math"
+	"time"
 )
 
 // LineID names a line within one State. Brokers may number lines differently, so no decision rests on it.
 type LineID uint64
 
-// Line is the waiting jobs of one queue and one shape.
+// LineKey is all that tells waiting jobs apart for a round, but for their turns.
+type LineKey struct {
+	Queue, Shape, Owner string
+	TimeLimit           time.Duration
+}
+
+func (a LineKey) less(b LineKey) bool {
+	return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Shape, b.Shape), cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.TimeLimit, b.TimeLimit)) < 0
+}
+
+// Line returns the key of the line in which the job waits.
+func (j *Job) Line() LineKey { return j.lineOf(j.Shape.Key) }
+
+func (j *Job) lineOf(shape string) LineKey { return LineKey{j.Queue, shape, j.Owner, j.TimeLimit} }
+
+// Line is the waiting jobs that have one key. Those with a hold count, but have no turn.
 type Line struct {
 	ID    LineID
 	Shape *Shape
@@ -45,7 +61,7 @@ func (v *View) After(turn Turn) (Turn, int32) {
 }
 
 func (s *State) joinLine(job *Job) {
-	key := Pair{job.Queue, job.Shape.Key}
+	key := job.Line()
 	line := s.Lines.Get(key)
 	if line.Jobs == 0 {
 		s.lastLine++
@@ -53,13 +69,21 @@ func (s *State) joinLine(job *Job) {
 	}
 	line.Jobs++
 	s.Lines.put(key, line)
-	s.Waiting.put(Turn{line.ID, job.Priority, job.ID}, job.nextAttempt())
+	if job.Hold == nil {
+		s.Waiting.put(Turn{line.ID, job.Priority, job.ID}, job.NextAttempt())
+	} else {
+		s.Holders.put(job.ID, job)
+	}
 }
 
 func (s *State) leaveLine(job *Job) {
-	key := Pair{job.Queue, job.Shape.Key}
+	key := job.Line()
 	line := s.Lines.Get(key)
-	s.Waiting.remove(Turn{line.ID, job.Priority, job.ID})
+	if job.Hold == nil {
+		s.Waiting.remove(Turn{line.ID, job.Priority, job.ID})
+	} else {
+		s.Holders.remove(job.ID)
+	}
 	if line.Jobs--; line.Jobs == 0 {
 		s.Lines.remove(key)
 	} else {

@@ -7,6 +7,7 @@ import (
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
+// plan carries out decisions that were made on an earlier View, so it checks again everything that they relied on.
 func (s *State) plan(cmd *logv1.Plan) {
 	if s.Paused {
 		return
@@ -14,85 +15,49 @@ func (s *State) plan(cmd *logv1.Plan) {
 	for _, placement := range cmd.GetPlacements() {
 		s.place(placement)
 	}
+	for _, hold := range cmd.GetHolds() {
+		s.hold(hold)
+	}
 	for _, expiry := range cmd.GetExpiries() {
 		s.expire(expiry)
 	}
 }
 
-// place begins an attempt. The Planner worked on an earlier View, so everything that it relied on is checked again.
+// place begins an attempt.
 func (s *State) place(p *logv1.Placement) {
 	old := s.Jobs.Get(JobID(p.GetJob()))
-	if !old.is(Pending) || old.nextAttempt() != p.GetAttempt() {
+	if !old.is(Pending) || old.NextAttempt() != p.GetAttempt() {
 		return
 	}
-	sizes, ok := old.Shape.sizesOf(p.GetSlots())
-	if !ok || !s.underMax(old.Queue, old.Shape.Total(sizes)) || !s.fitsNodes(old.Shape, p.GetSlots()) {
+	pieces := s.PiecesOf(old.Shape, p.GetSlots())
+	if pieces == nil || !s.hasRoom(old, p.GetSlots(), nil) {
 		return
 	}
-	pieces := s.piecesOf(old.Shape, p.GetSlots())
-	if pieces == nil {
-		return
-	}
-
 	job := *old
-	job.State, job.AvoidUntil = Starting, 0
+	job.State, job.AvoidUntil, job.Hold = Starting, 0, nil
 	kept := old.Attempts[max(0, len(old.Attempts)+1-keptAttempts):]
-	job.Attempts = append(slices.Clip(kept), Attempt{Number: p.GetAttempt(), Slots: p.GetSlots(), Pieces: pieces, Placed: s.Now})
+	job.Attempts = append(slices.Clip(kept), Attempt{Number: p.GetAttempt(), Slots: p.GetSlots(), Pieces: pieces, Placed: s.Now, Held: old.Hold.Aged()})
 	s.putJob(old, &job)
 }
 
-// sizesOf counts the pods of each set. It fails unless the slots are in rank order and the sizes are allowed.
-func (s *Shape) sizesOf(slots []*logv1.Slot) ([]int, bool) {
-	sizes := make([]int, len(s.Sets))
-	var set int32
+// PiecesOf returns a piece for each cluster of the slots, or nil if the shape could not run there whatever the load.
+func (v *View) PiecesOf(shape *Shape, slots []*logv1.Slot) (pieces []Piece) {
+	if !shape.allows(slots) {
+		return nil
+	}
+	var domain Domain
 	for _, slot := range slots {
-		if slot.GetPodSet() < set || int(slot.GetPodSet()) >= len(sizes) || slot.GetPods() < 1 {
-			return nil, false
-		}
-		set = slot.GetPodSet()
-		sizes[set] += int(slot.GetPods())
-	}
-	for i, size := range sizes {
-		if !s.Sets[i].Allows(size) {
-			return nil, false
-		}
-	}
-	return sizes, true
-}
-
-func (v *View) underMax(leaf string, total resource.Vector) bool {
-	for queue := range v.Path(leaf) {
-		if queue.Max.Broken(queue.Used, total) >= 0 {
-			return false
-		}
-	}
-	return true
-}
-
-func (v *View) fitsNodes(shape *Shape, slots []*logv1.Slot) bool {
-	taken := map[*Node]resource.Vector{}
-	for _, slot := range slots {
-		key, set := Pair{slot.GetCluster(), slot.GetNode()}, &shape.Sets[slot.GetPodSet()]
+		key, set := NodeOf(slot), &shape.Sets[slot.GetPodSet()]
 		node, cluster := v.Nodes.Get(key), v.Clusters.Get(key.Group)
 		if node == nil || cluster.Cordoned(key.Name) || !set.NodeSelector.Matches(node.Labels) || !set.RunsOn(cluster) {
-			return false
+			return nil
 		}
-		taken[node] = taken[node].Plus(int(slot.GetPods()), set.Request)
-		if node.Capacity.Plus(-1, v.Load.Get(key)).Short(taken[node]) >= 0 {
-			return false
-		}
-	}
-	return true
-}
-
-// piecesOf returns a piece for each cluster of the slots, or nil if the job may not span those clusters.
-func (v *View) piecesOf(shape *Shape, slots []*logv1.Slot) (pieces []Piece) {
-	domain := shape.Domain(v.Clusters.Get(slots[0].GetCluster()))
-	for _, slot := range slots {
-		if slices.ContainsFunc(pieces, func(p Piece) bool { return p.Cluster == slot.GetCluster() }) {
+		if slices.ContainsFunc(pieces, func(p Piece) bool { return p.Cluster == cluster.Name }) {
 			continue
 		}
-		cluster := v.Clusters.Get(slot.GetCluster())
+		if pieces == nil {
+			domain = shape.Domain(cluster)
+		}
 		if !shape.Admits(cluster) || shape.Domain(cluster) != domain || len(pieces) == shape.MaxClusters {
 			return nil
 		}
@@ -100,3 +65,48 @@ func (v *View) piecesOf(shape *Shape, slots []*logv1.Slot) (pieces []Piece) {
 	}
 	return pieces
 }
+
+// allows reports whether the slots are in rank order, and give each set a size that it allows.
+func (s *Shape) allows(slots []*logv1.Slot) bool {
+	var set int32
+	for _, slot := range slots {
+		if slot.GetPodSet() < set || int(slot.GetPodSet()) >= len(s.Sets) || slot.GetPods() < 1 {
+			return false
+		}
+		set = slot.GetPodSet()
+	}
+	for i, size := range s.Count(slots) {
+		if !s.Sets[i].Allows(size) {
+			return false
+		}
+	}
+	return true
+}
+
+// hasRoom reports whether a job's slots fit its limits and their nodes, once the victims are gone.
+func (v *View) hasRoom(job *Job, slots []*logv1.Slot, victims []*Job) bool {
+	for account, limit := range v.Accounts(job.Queue, job.Owner) {
+		used := v.Balance(account)
+		for _, victim := range victims {
+			used = used.Plus(-1, account.Share(victim, victim.Slots()))
+		}
+		if limit.Broken(used, account.Share(job, slots)) >= 0 {
+			return false
+		}
+	}
+	freed := map[Pair]resource.Vector{}
+	for _, victim := range victims {
+		for key, amount := range victim.Shape.ByNode(victim.Slots()) {
+			freed[key] = freed[key].Plus(1, amount)
+		}
+	}
+	for key, amount := range job.Shape.ByNode(slots) {
+		if v.Nodes.Get(key).Capacity.Plus(-1, v.Load.Get(key).Plus(-1, freed[key])).Short(amount) >= 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// NodeOf returns the key of a slot's node.
+func NodeOf(slot *logv1.Slot) Pair { return Pair{slot.GetCluster(), slot.GetNode()} }

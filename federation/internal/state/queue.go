@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 
@@ -18,13 +19,21 @@ type Queue struct {
 	Name string
 	// Spec is nil for a parent that was made for its children's sake.
 	Spec *musterv1.Queue
-	// Guarantee is the document's, and the children's sum for each resource that the document does not name.
-	Guarantee resource.Vector
-	Max       resource.Limit
+	// Quota's Guarantee is the document's, and the children's sum for each resource that the document does not name.
+	Quota
+	UserMax resource.Limit
+	// Local holds its quotas inside clusters.
+	Local map[string]Quota
 	// Used includes the queues below.
 	Used     resource.Vector
 	Children int
 	Jobs     int // unfinished ones
+}
+
+// Quota is the least that a queue can count on, and the most that it may use.
+type Quota struct {
+	Guarantee resource.Vector
+	Max       resource.Limit
 }
 
 // Parent returns the name of the queue above, which is empty at the top.
@@ -45,6 +54,16 @@ func (v *View) Path(name string) iter.Seq[*Queue] {
 	}
 }
 
+// Protected reports whether a queue's jobs are never preempted.
+func (v *View) Protected(name string) bool {
+	for queue := range v.Path(name) {
+		if queue.Spec != nil && queue.Spec.Protected != nil {
+			return queue.Spec.GetProtected()
+		}
+	}
+	return false
+}
+
 func (s *State) applyQueue(doc *musterv1.Queue) (*musterv1.Applied, *musterv1.Refusal) {
 	change := musterv1.Applied_Created
 	if old := s.Queues.Get(doc.GetName()); old != nil {
@@ -54,16 +73,28 @@ func (s *State) applyQueue(doc *musterv1.Queue) (*musterv1.Applied, *musterv1.Re
 		return nil, refusal
 	}
 	queue := *s.Queues.Get(doc.GetName())
-	queue.Spec = doc
-	var err error
-	if queue.Guarantee, err = s.Resources.Vector(doc.GetGuarantee()); err != nil {
-		return nil, invalid("guarantee", "%v", err)
-	}
-	if queue.Max, err = s.Resources.Limit(doc.GetMax()); err != nil {
-		return nil, invalid("max", "%v", err)
+	if err := queue.read(doc, &s.Resources); err != nil {
+		return nil, invalid("", "%v", err)
 	}
 	s.Queues.put(queue.Name, &queue)
+	s.QueueEdits++
 	return &musterv1.Applied{Change: change, Name: queue.Name}, nil
+}
+
+// read takes a checked document. It fails only if that names too many resources.
+func (q *Queue) read(doc *musterv1.Queue, names *resource.Names) (err error) {
+	quota := func(guarantee, limit map[string]string) Quota {
+		least, errLeast := names.Vector(guarantee)
+		most, errMost := names.Limit(limit)
+		err = cmp.Or(err, errLeast, errMost)
+		return Quota{least, most}
+	}
+	q.Spec, q.Quota, q.UserMax = doc, quota(doc.GetGuarantee(), doc.GetMax()), quota(nil, doc.GetUserMax()).Max
+	q.Local = map[string]Quota{}
+	for _, cluster := range slices.Sorted(maps.Keys(doc.GetClusters())) {
+		q.Local[cluster] = quota(doc.GetClusters()[cluster].GetGuarantee(), doc.GetClusters()[cluster].GetMax())
+	}
+	return err
 }
 
 func compare(old, doc proto.Message) musterv1.Applied_Change {
@@ -114,57 +145,6 @@ func (s *State) deleteQueue(name string) *musterv1.Refusal {
 		s.Queues.remove(name)
 	}
 	s.sumGuarantees()
-	return nil
-}
-
-// sumGuarantees brings the parents' guarantees up to date, and returns the children's sum for each parent.
-func (s *State) sumGuarantees() map[string]resource.Vector {
-	sums := map[string]resource.Vector{}
-	for _, queue := range slices.Backward(s.Queues.values()) { // a name sorts before those below it
-		next := *queue
-		next.Guarantee = make(resource.Vector, len(s.Resources))
-		for i, name := range s.Resources {
-			next.Guarantee[i] = sums[queue.Name].At(i)
-			if _, named := queue.Spec.GetGuarantee()[name]; named {
-				next.Guarantee[i] = queue.Guarantee.At(i)
-			}
-		}
-		if resource.Compare(next.Guarantee, queue.Guarantee) != 0 {
-			s.Queues.put(next.Name, &next)
-		}
-		sums[Parent(queue.Name)] = sums[Parent(queue.Name)].Plus(1, next.Guarantee)
-	}
-	return sums
-}
-
-// A queueDocument is a queue that a command applied, and where.
-type queueDocument struct {
-	index int32
-	name  string
-}
-
-// checkGuarantees refuses the last of the documents under a parent whose children are guaranteed more than it has.
-func (s *State) checkGuarantees(docs []queueDocument) *musterv1.Refusal {
-	if len(docs) == 0 {
-		return nil
-	}
-	sums := s.sumGuarantees()
-	for _, doc := range slices.Backward(docs) {
-		for queue := range s.Path(doc.name) {
-			sum := sums[queue.Name]
-			for i, amount := range sum {
-				field, bound := "guarantee", queue.Guarantee.At(i)
-				if queue.Max.At(i) < bound {
-					field, bound = "max", queue.Max.At(i)
-				}
-				if amount > bound {
-					refusal := invalid("guarantee."+s.Resources[i], "the queues below %q are guaranteed %s, more than its %s of %s; lower theirs, or raise its %[3]s",
-						queue.Name, s.Resources.Format(i, amount), field, s.Resources.Format(i, bound))
-					refusal.Document = doc.index
-					return refusal
-				}
-			}
-		}
-	}
+	s.QueueEdits++
 	return nil
 }

@@ -2,16 +2,19 @@ package state
 
 import (
 	"fmt"
+	"iter"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/spec"
+	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// Shape is all of a job that decides where it fits. Jobs of one shape wait in one line and share one verdict.
+// Shape is all of a job that decides where it fits. Jobs of one shape share one verdict.
 type Shape struct {
 	// Key is the same for equal shapes, and only for those.
 	Key              string
@@ -75,6 +78,59 @@ func (s *Shape) Total(sizes []int) (total resource.Vector) {
 	return total
 }
 
+// In returns what slots take in a cluster, or with the empty name in all.
+func (s *Shape) In(cluster string, slots []*logv1.Slot) (total resource.Vector) {
+	for _, slot := range slots {
+		if cluster == "" || cluster == slot.GetCluster() {
+			total = total.Plus(int(slot.GetPods()), s.Sets[slot.GetPodSet()].Request)
+		}
+	}
+	return total
+}
+
+// ByNode yields what slots take on each of their nodes, in no set order.
+func (s *Shape) ByNode(slots []*logv1.Slot) iter.Seq2[Pair, resource.Vector] {
+	return func(yield func(Pair, resource.Vector) bool) {
+		if len(slots) == 1 {
+			yield(NodeOf(slots[0]), s.In("", slots))
+			return
+		}
+		sums := make(map[Pair]resource.Vector, len(slots))
+		for _, slot := range slots {
+			sums[NodeOf(slot)] = sums[NodeOf(slot)].Plus(int(slot.GetPods()), s.Sets[slot.GetPodSet()].Request)
+		}
+		maps.All(sums)(yield)
+	}
+}
+
+// AnyFits reports whether room holds a pod of any set.
+func (s *Shape) AnyFits(room resource.Vector) bool {
+	for i := range s.Sets {
+		if room.Short(s.Sets[i].Request) < 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// Ranges returns the sizes that each set allows.
+func (s *Shape) Ranges() []gang.Range {
+	ranges := make([]gang.Range, len(s.Sets))
+	for i, set := range s.Sets {
+		ranges[i] = set.Range
+	}
+	return ranges
+}
+
+// Count returns the size of each set in the slots.
+func (s *Shape) Count(slots []*logv1.Slot) []int {
+	sizes := make([]int, len(s.Sets))
+	for _, slot := range slots {
+		sizes[slot.GetPodSet()] += int(slot.GetPods())
+	}
+	return sizes
+}
+
 // Sizes returns one size of each set, such as gang.Range.Full.
 func (s *Shape) Sizes(size func(gang.Range) int) []int {
 	sizes := make([]int, len(s.Sets))
@@ -103,7 +159,7 @@ func (s *State) setShape(job *Job, doc *musterv1.Job) *musterv1.Refusal {
 		})
 	}
 	key := ":" + string(mustMarshal(outline))
-	if job.Shape = s.Lines.Get(Pair{job.Queue, key}).Shape; job.Shape != nil {
+	if job.Shape = s.Lines.Get(job.lineOf(key)).Shape; job.Shape != nil {
 		return nil
 	}
 

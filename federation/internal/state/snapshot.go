@@ -17,7 +17,7 @@ func (v *View) Records() iter.Seq[*logv1.Record] {
 		header := &logv1.HeaderRecord{
 			Index: v.Index, Time: int64(v.Now), Federation: v.Federation,
 			LeaderSince: int64(v.LeaderSince), LastJob: uint64(v.LastJob), Resources: v.Resources,
-			Level: v.Level, Epoch: int64(v.Epoch), Paused: v.Paused,
+			Level: v.Level, Epoch: int64(v.Epoch), Paused: v.Paused, Balanced: int64(v.Balanced),
 		}
 		if !yield(&logv1.Record{Kind: &logv1.Record_Header{Header: header}}) {
 			return
@@ -93,7 +93,7 @@ func (s *State) restore(record *logv1.Record) *musterv1.Refusal {
 		h := kind.Header
 		s.Index, s.Now, s.Federation = h.GetIndex(), Time(h.GetTime()), h.GetFederation()
 		s.LeaderSince, s.LastJob, s.Resources = Time(h.GetLeaderSince()), JobID(h.GetLastJob()), h.GetResources()
-		s.Level, s.Epoch, s.Paused = h.GetLevel(), Time(h.GetEpoch()), h.GetPaused()
+		s.Level, s.Epoch, s.Paused, s.Balanced = h.GetLevel(), Time(h.GetEpoch()), h.GetPaused(), Time(h.GetBalanced())
 		return nil
 	case *logv1.Record_Receipt:
 		s.receipts.put(receiptKey{Time(kind.Receipt.GetPeriod()), string(kind.Receipt.GetRequest())}, kind.Receipt.GetReceipt())
@@ -136,10 +136,13 @@ func (j *Job) record() *logv1.JobRecord {
 		Submitted: int64(j.Submitted), Finished: int64(j.Finished), Failures: j.Failures, Refusals: j.Refusals,
 		Cancelled: j.Cancelled, Avoid: j.Shape.Avoid, AvoidUntil: int64(j.AvoidUntil),
 	}
+	if h := j.Hold; h != nil {
+		r.Hold = &logv1.HoldRecord{Slots: h.Slots, Since: int64(h.Since), Deadline: int64(h.Deadline)}
+	}
 	for _, a := range j.Attempts {
 		attempt := &logv1.AttemptRecord{
-			Number: a.Number, Slots: a.Slots, Launched: a.Launched, Outcome: a.Outcome,
-			Placed: int64(a.Placed), Started: int64(a.Started), Ended: int64(a.Ended),
+			Number: a.Number, Slots: a.Slots, Launched: a.Launched, Held: a.Held, Outcome: a.Outcome,
+			Placed: int64(a.Placed), Started: int64(a.Started), Stopped: int64(a.Stopped), Ended: int64(a.Ended),
 		}
 		for _, p := range a.Pieces {
 			attempt.Pieces = append(attempt.Pieces, &logv1.PieceRecord{Cluster: p.Cluster, Progress: p.Progress, Completed: p.Completed, PreparedBy: p.PreparedBy, Endpoints: p.Endpoints})
@@ -166,10 +169,13 @@ func (s *State) restoreJob(r *logv1.JobRecord) *musterv1.Refusal {
 	if len(r.Avoid) > 0 {
 		job.avoid(r.Avoid...)
 	}
+	if h := r.Hold; h != nil {
+		job.Hold = &Hold{h.Slots, Time(h.Since), Time(h.Deadline)}
+	}
 	for _, a := range r.Attempts {
 		attempt := Attempt{
-			Number: a.Number, Slots: a.Slots, Launched: a.Launched, Outcome: a.Outcome,
-			Placed: Time(a.Placed), Started: Time(a.Started), Ended: Time(a.Ended),
+			Number: a.Number, Slots: a.Slots, Launched: a.Launched, Held: a.Held, Outcome: a.Outcome,
+			Placed: Time(a.Placed), Started: Time(a.Started), Stopped: Time(a.Stopped), Ended: Time(a.Ended),
 		}
 		for _, p := range a.Pieces {
 			attempt.Pieces = append(attempt.Pieces, Piece{p.Cluster, p.Progress, p.Completed, p.PreparedBy, p.Endpoints})

@@ -13,19 +13,15 @@ import (
 func (s *State) submit(owner string, cmd *logv1.Submit) ([]*musterv1.Applied, *musterv1.Refusal) {
 	applied := make([]*musterv1.Applied, len(cmd.GetDocuments()))
 	refusal := s.atomically(func() *musterv1.Refusal {
-		var queues []queueDocument
 		for i, doc := range cmd.GetDocuments() {
 			var refusal *musterv1.Refusal
 			if applied[i], refusal = s.applyDocument(owner, cmd.GetRerun(), doc); refusal != nil {
 				refusal.Document = int32(i)
 				return refusal
 			}
-			if queue := doc.GetQueue(); queue != nil {
-				queues = append(queues, queueDocument{int32(i), queue.GetName()})
-			}
 		}
 		// Guarantees are checked last, so that one file can move them about in any order.
-		return s.checkGuarantees(queues)
+		return s.checkGuarantees(cmd.GetDocuments(), applied)
 	})
 	if refusal != nil {
 		return nil, refusal

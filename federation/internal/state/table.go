@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"iter"
 
 	"github.com/google/btree"
@@ -26,6 +27,9 @@ func (t Table[K, V]) Get(key K) V {
 	r, _ := t.tree.Get(row[K, V]{key: key})
 	return r.value
 }
+
+// Len counts the rows.
+func (t Table[K, V]) Len() int { return t.tree.Len() }
 
 func (t Table[K, V]) find(key K) (V, bool) {
 	r, ok := t.tree.Get(row[K, V]{key: key})
@@ -83,6 +87,11 @@ func (t *Table[K, V]) fork() {
 
 // Pair is a key of two names.
 type Pair struct{ Group, Name string }
+
+// Compare orders pairs by group, then name.
+func (a Pair) Compare(b Pair) int {
+	return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Name, b.Name))
+}
 
 func (a Pair) less(b Pair) bool {
 	if a.Group != b.Group {

@@ -29,6 +29,10 @@ type View struct {
 	// Epoch is the time of the latest restore from a backup, after which the federation is Paused until it is resumed.
 	Epoch  Time
 	Paused bool
+	// Balanced is when a job was last evicted to even out shares.
+	Balanced Time
+	// QueueEdits rises with each change to a queue's document. Like a LineID, it is only for caches.
+	QueueEdits uint64
 
 	Queues   Table[string, *Queue]
 	Clusters Table[string, *Cluster]
@@ -37,13 +41,16 @@ type View struct {
 	receipts Table[receiptKey, []byte]
 
 	// State.putJob derives the rest from Jobs.
-	Names   Table[Pair, JobID]           // by owner and name
-	Lines   Table[Pair, Line]            // by queue and shape key
+	Names   Table[Pair, JobID] // by owner and name
+	Lines   Table[LineKey, Line]
+	Holders Table[JobID, *Job]           // those that have a hold
+	Leaving Table[JobID, *Job]           // those that are stopping
 	Waiting Table[Turn, int32]           // to the number of the job's next attempt
 	Timers  Table[Timer, struct{}]       // one for each job that has one
 	Pieces  Table[PieceKey, struct{}]    // those that hold room
 	Load    Table[Pair, resource.Vector] // by cluster and node
 	Usage   Table[Pair, resource.Vector] // by leaf queue and cluster
+	owned   Table[Pair, resource.Vector] // by leaf queue and owner
 
 	lastLine LineID
 	feed     *feed
@@ -58,12 +65,15 @@ func emptyView() View {
 		Jobs:      newTable[JobID, *Job](cmp.Less),
 		receipts:  newTable[receiptKey, []byte](receiptKey.less),
 		Names:     newTable[Pair, JobID](Pair.less),
-		Lines:     newTable[Pair, Line](Pair.less),
+		Lines:     newTable[LineKey, Line](LineKey.less),
+		Leaving:   newTable[JobID, *Job](cmp.Less),
+		Holders:   newTable[JobID, *Job](cmp.Less),
 		Waiting:   newTable[Turn, int32](Turn.less),
 		Timers:    newTable[Timer, struct{}](Timer.less),
 		Pieces:    newTable[PieceKey, struct{}](PieceKey.less),
 		Load:      newTable[Pair, resource.Vector](Pair.less),
 		Usage:     newTable[Pair, resource.Vector](Pair.less),
+		owned:     newTable[Pair, resource.Vector](Pair.less),
 		feed:      &feed{history: new(history)},
 	}
 }
@@ -90,11 +100,14 @@ func (v *View) fork() View {
 	f.receipts.fork()
 	f.Names.fork()
 	f.Lines.fork()
+	f.Holders.fork()
+	f.Leaving.fork()
 	f.Waiting.fork()
 	f.Timers.fork()
 	f.Pieces.fork()
 	f.Load.fork()
 	f.Usage.fork()
+	f.owned.fork()
 	return f
 }
 

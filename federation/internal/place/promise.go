@@ -1,0 +1,121 @@
+package place
+
+import (
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/proto/logv1"
+)
+
+// Guest is a job that looks for room.
+type Guest struct {
+	ID           state.JobID
+	Queue, Owner string
+	Shape        *state.Shape
+	// Only is the one cluster that it may use, or empty.
+	Only string
+	// Yields reports whether it must keep out of held room. Every guest keeps out of claimed room.
+	Yields func(*Promise) bool
+}
+
+// Promise is a state.Hold during one round.
+type Promise struct {
+	Job *state.Job
+	// Claim means that victims are leaving for it.
+	Claim bool
+	// Void withdraws it.
+	Void bool
+}
+
+// A stock is what pods are charged to: a node or a quota.
+type stock struct {
+	load     resource.Vector
+	promised []promised
+}
+
+type promised struct {
+	*Promise
+	amount resource.Vector
+}
+
+func (p *Promise) binds(g *Guest) bool {
+	return !p.Void && p.Job.ID != g.ID && (p.Claim || g.Yields(p))
+}
+
+// Taken returns the load, with all that is promised to others and that g must leave alone.
+//
+// A promise counts in full, although some of the load may end before it is due. That keeps a little too much, but
+// needs no forecast for each node.
+func (s *stock) Taken(g *Guest) resource.Vector {
+	taken := s.load
+	for _, p := range s.promised {
+		if p.binds(g) {
+			taken = taken.Plus(1, p.amount)
+		}
+	}
+	return taken
+}
+
+// HeldFor returns a job whose held room g must leave alone, or nil.
+func (s *stock) HeldFor(g *Guest) *state.Job {
+	for _, p := range s.promised {
+		if !p.Claim && p.binds(g) {
+			return p.Job
+		}
+	}
+	return nil
+}
+
+// Promise keeps a job's slots for it, on their nodes and in its quotas, until the next Sync.
+func (f *Fleet) Promise(p *Promise, slots []*logv1.Slot) {
+	for _, slot := range slots {
+		n := f.Node(state.NodeOf(slot))
+		n.promised = append(n.promised, promised{p, p.Job.Shape.In("", []*logv1.Slot{slot})})
+		f.promisedOn = append(f.promisedOn, n)
+	}
+	for _, q := range f.Quotas(p.Job.Queue, p.Job.Owner) {
+		q.promised = append(q.promised, promised{p, p.Job.Shape.In(q.Cluster, slots)})
+	}
+}
+
+// Fits reports whether g can have just these slots, whose nodes must be in the Fleet.
+func (f *Fleet) Fits(g *Guest, slots []*logv1.Slot) bool {
+	for _, q := range f.Quotas(g.Queue, g.Owner) {
+		if q.Room(g).Short(g.Shape.In(q.Cluster, slots)) >= 0 {
+			return false
+		}
+	}
+	for key, amount := range g.Shape.ByNode(slots) {
+		if f.Node(key).Room(g).Short(amount) >= 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// CouldFit is Fits for an idle fleet, where only the holds that g yields to are in the way.
+func (f *Fleet) CouldFit(g *Guest, slots []*logv1.Slot) bool {
+	for _, q := range f.Quotas(g.Queue, g.Owner) {
+		if q.Limit.Broken(q.held(g), g.Shape.In(q.Cluster, slots)) >= 0 {
+			return false
+		}
+	}
+	for key, amount := range g.Shape.ByNode(slots) {
+		if n := f.Node(key); n.Capacity.Plus(-1, n.held(g)).Short(amount) >= 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *stock) held(g *Guest) (held resource.Vector) {
+	for _, p := range s.promised {
+		if !p.Claim && p.binds(g) {
+			held = held.Plus(1, p.amount)
+		}
+	}
+	return held
+}
+
+func (g *Guest) admits(c *cluster) bool {
+	return g.Shape.Admits(c.Cluster) && (g.Only == "" || g.Only == c.Name)
+}

@@ -1,0 +1,55 @@
+package place
+
+import (
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
+)
+
+// Quota is an account's room under its limit, during one round.
+type Quota struct {
+	state.Account
+	stock
+	Limit resource.Limit
+	kinds int // of resource
+}
+
+// Room returns what g could add.
+func (q *Quota) Room(g *Guest) resource.Vector { return q.Limit.Left(q.Taken(g), q.kinds) }
+
+// Quotas returns those that an owner's jobs in a leaf queue are charged to.
+func (f *Fleet) Quotas(leaf, owner string) []*Quota {
+	key := state.Pair{Group: leaf, Name: owner}
+	quotas, known := f.quotasOf[key]
+	if known {
+		return quotas
+	}
+	for account, limit := range f.view.Accounts(leaf, owner) {
+		if f.quotas[account] == nil {
+			f.quotas[account] = &Quota{Account: account, Limit: limit, kinds: len(f.view.Resources)}
+			if !f.Idle {
+				f.quotas[account].load = f.view.Balance(account)
+			}
+		}
+		quotas = append(quotas, f.quotas[account])
+	}
+	f.quotasOf[key] = quotas
+	return quotas
+}
+
+// Overrun is a limit that a guest would break.
+type Overrun struct {
+	state.Account
+	Resource int
+	// Promised is kept for other jobs.
+	Limit, Used, Promised, Needed int64
+}
+
+// overrun returns how more would break the limit, or nil.
+func (q *Quota) overrun(g *Guest, more resource.Vector) *Overrun {
+	taken := q.Taken(g)
+	i := q.Limit.Broken(taken, more)
+	if i < 0 {
+		return nil
+	}
+	return &Overrun{q.Account, i, q.Limit[i], q.load.At(i), taken.At(i) - q.load.At(i), more[i]}
+}

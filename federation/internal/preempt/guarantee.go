@@ -1,0 +1,72 @@
+package preempt
+
+import (
+	"maps"
+
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/proto/logv1"
+)
+
+// Standing is how firmly an attempt holds its room. A job may evict at once what would stand below it.
+type Standing uint8
+
+const (
+	// Borrowed room is beyond the queue's guarantee.
+	Borrowed Standing = iota
+	// Guaranteed room is within it.
+	Guaranteed
+	// Anchored room is also within the queue's guarantee in each of its clusters.
+	Anchored
+)
+
+// A Part is one guarantee, and what is left of it.
+type Part struct{ whole, left resource.Vector }
+
+// NewPart returns one of which nothing is used.
+func NewPart(whole resource.Vector) Part { return Part{whole, whole} }
+
+// Covers reports whether total asks for some resource that the guarantee names, and fits what is left of all that it names.
+func (p Part) Covers(total resource.Vector) (asks bool) {
+	for i, amount := range p.whole {
+		if amount > 0 && total.At(i) > 0 {
+			if asks = total[i] <= p.left.At(i); !asks {
+				return false
+			}
+		}
+	}
+	return asks
+}
+
+func (p Part) without(total resource.Vector) Part { return Part{p.whole, p.left.Plus(-1, total)} }
+
+// Guarantee is what a leaf queue can count on.
+type Guarantee struct {
+	Global Part
+	Local  map[string]Part // by cluster
+}
+
+// Clone returns a copy that can be used up by itself.
+func (g Guarantee) Clone() *Guarantee { return &Guarantee{g.Global, maps.Clone(g.Local)} }
+
+// Admit gives an attempt its standing, and uses up what that takes. Its slots add up to total.
+func (g *Guarantee) Admit(shape *state.Shape, slots []*logv1.Slot, total resource.Vector) Standing {
+	if !g.Global.Covers(total) {
+		return Borrowed
+	}
+	if g.Global = g.Global.without(total); len(g.Local) == 0 {
+		return Guaranteed
+	}
+	pieces := map[string]resource.Vector{}
+	for _, slot := range slots {
+		if c := slot.GetCluster(); pieces[c] == nil {
+			if pieces[c] = shape.In(c, slots); !g.Local[c].Covers(pieces[c]) {
+				return Guaranteed
+			}
+		}
+	}
+	for c, piece := range pieces {
+		g.Local[c] = g.Local[c].without(piece)
+	}
+	return Anchored
+}

@@ -1,0 +1,314 @@
+// Package preempt finds the attempts that stand in a job's way: few and cheap ones, on real nodes, whole.
+//
+// Who may go, and at what cost, is the caller's to say. The same search serves an eviction, whose victims go now, and
+// a hold, which waits for them to end.
+package preempt
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/muster-sched/muster/federation/internal/heap"
+	"github.com/muster-sched/muster/federation/internal/place"
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/proto/logv1"
+)
+
+const (
+	// A search compares this many nodes beyond those that it needs. It looks further only if it fails.
+	comparedNodes = 128
+	// Up to this many victims, it tries to place the job anew without each one.
+	retriedVictims = 32
+)
+
+// Request asks for room for a guest at given sizes.
+type Request struct {
+	Guest *place.Guest
+	Sizes []int
+	// May reports whether a tenant may go, and Price at what cost.
+	May   func(*Tenant) bool
+	Price func(*Tenant) Cost
+	// Waits means that the guest is after a hold, and would wait for them.
+	Waits bool
+	// Together, if not nil, says whether tenants that may each go may also all go.
+	Together func([]*Tenant) bool
+}
+
+// Clearance is a placement, and those that must go first.
+type Clearance struct {
+	Slots   []*logv1.Slot
+	Victims []*Tenant
+	Cost    Cost
+}
+
+// A search imagines tenants gone by freeing their room in the Fleet, and takes it again before it returns.
+type search struct {
+	Request
+	*Tenants
+	fleet   *place.Fleet
+	victims []*Tenant // released, in that order
+	steps   []*step   // a heap
+	// current has each candidate node's latest steps, one for each pod set, since a release outdates the others.
+	current map[state.Pair][]*step
+}
+
+// Clear returns a Clearance, or nil. None of its victims could be spared.
+func (ts *Tenants) Clear(fleet *place.Fleet, req Request) *Clearance {
+	s := &search{Request: req, Tenants: ts, fleet: fleet}
+	defer s.restore(0)
+	if !s.payQuotas() {
+		return nil
+	}
+	paid := len(s.victims)
+	for nodes := comparedNodes; ; nodes *= 8 {
+		candidates, enough, all := s.gather(nodes)
+		if enough {
+			if slots := s.climb(candidates); slots != nil {
+				return s.clearance(s.retry(s.spare(slots)))
+			}
+		}
+		if s.restore(paid); all {
+			return nil
+		}
+	}
+}
+
+// Until returns when the tenants in the way of the given slots will be gone.
+func (ts *Tenants) Until(fleet *place.Fleet, req Request, slots []*logv1.Slot) (until state.Time) {
+	s := &search{Request: req, Tenants: ts, fleet: fleet}
+	await := func(leases []lease, room, need resource.Vector) {
+		for _, o := range s.options(leases) {
+			if helps(o.amount, room, need) {
+				room, until = room.Plus(1, o.amount), max(until, o.cost.Until)
+			}
+		}
+	}
+	for key, need := range req.Guest.Shape.ByNode(slots) {
+		n := fleet.Node(key)
+		await(ts.byNode[key], n.Capacity, n.Taken(req.Guest).Plus(1, need).Where(need))
+	}
+	for _, q := range fleet.Quotas(req.Guest.Queue, req.Guest.Owner) {
+		if need := req.Guest.Shape.In(q.Cluster, slots); q.Room(req.Guest).Short(need) >= 0 {
+			await(s.under(q), q.Limit.Left(nil, len(need)), q.Taken(req.Guest).Plus(1, need).Where(need))
+		}
+	}
+	return until
+}
+
+func (s *search) release(t *Tenant) {
+	if !t.released {
+		s.shift(t, true)
+		s.victims = append(s.victims, t)
+	}
+}
+
+func (s *search) shift(t *Tenant, released bool) {
+	sign := 1
+	if t.released = released; released {
+		sign = -1
+	}
+	s.fleet.Charge(&place.Guest{Queue: t.Queue, Owner: t.Owner, Shape: t.Shape}, t.Slots, sign)
+}
+
+// restore brings back all victims but the first few.
+func (s *search) restore(kept int) {
+	for _, t := range s.victims[kept:] {
+		s.shift(t, false)
+	}
+	s.victims = s.victims[:kept]
+}
+
+func (s *search) allows(more ...*Tenant) bool {
+	return s.Together == nil || s.Together(slices.Concat(s.victims, more))
+}
+
+// payQuotas releases the cheapest tenants under each limit that the guest would break. It fails if that is not enough,
+// unless the limit is only one cluster's.
+func (s *search) payQuotas() bool {
+	total := s.Guest.Shape.Total(s.Sizes)
+	for _, q := range s.fleet.Quotas(s.Guest.Queue, s.Guest.Owner) {
+		if q.Room(s.Guest).Short(total) < 0 {
+			continue
+		}
+		for _, o := range s.options(s.under(q)) {
+			if helps(o.amount, q.Room(s.Guest), total) && s.allows(o.Tenant) {
+				s.release(o.Tenant)
+			}
+		}
+		if q.Cluster == "" && q.Room(s.Guest).Short(total) >= 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// under returns what is charged to a quota, in no set order.
+func (ts *Tenants) under(q *place.Quota) (leases []lease) {
+	for leaf, r := range ts.byQueue {
+		if state.Within(leaf, q.Queue) {
+			for _, t := range r.tenants {
+				leases = append(leases, lease{t, q.Share(t.Job, t.Slots)})
+			}
+		}
+	}
+	return leases
+}
+
+// helps reports whether amount has something of which room is short.
+func helps(amount, room, need resource.Vector) bool {
+	for i, n := range need {
+		if room.At(i) < n && amount.At(i) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// gather returns about so many nodes on which a pod could fit. It reports whether they might hold the guest, and
+// whether they are all that there are. Most searches end here, so it allocates little.
+func (s *search) gather(nodes int) (candidates []*place.Node, enough, all bool) {
+	missing, all := slices.Clone(s.Sizes), true
+	each := nodes / max(s.fleet.Len(), 1)
+	for _, size := range s.Sizes {
+		each += size
+	}
+	var room resource.Vector
+	for c := range s.fleet.Len() {
+		before := len(candidates)
+		for n := range s.fleet.Emptiest(c, s.Guest) {
+			if room = append(room[:0], n.Capacity...); !s.couldHold(n, room) {
+				continue
+			}
+			for i := range missing {
+				missing[i] -= min(room.Holds(s.Guest.Shape.Sets[i].Request), s.Sizes[i])
+			}
+			if candidates = append(candidates, n); len(candidates)-before > each {
+				all = false
+				break
+			}
+		}
+	}
+	return candidates, slices.Max(missing) <= 0, all
+}
+
+// couldHold takes from room what must stay on a node, and reports whether a pod fits in the rest.
+func (s *search) couldHold(n *place.Node, room resource.Vector) bool {
+	for _, l := range s.byNode[n.Key] {
+		if l.released || s.May(l.Tenant) {
+			continue
+		}
+		for i := range room {
+			room[i] = max(0, room[i]-l.amount.At(i))
+		}
+		if !s.Guest.Shape.AnyFits(room) {
+			return false
+		}
+	}
+	return true
+}
+
+// climb takes the cheapest step, again and again, until the guest fits.
+func (s *search) climb(candidates []*place.Node) []*logv1.Slot {
+	s.steps, s.current = nil, map[state.Pair][]*step{}
+	for _, n := range candidates {
+		s.consider(n)
+	}
+	for taken := 0; ; {
+		found := s.fleet.Search(s.Guest)
+		if slots := found.Fit(s.Sizes); slots != nil {
+			return slots
+		}
+		// No fit can come before the pods that are missing have room. Past that, a large search looks less often.
+		missing := 0
+		for set, size := range s.Sizes {
+			missing += max(0, size-found.Room(set))
+		}
+		before := taken
+		for missing = max(missing, 1+taken/16); missing > 0 && len(s.steps) > 0; {
+			next := s.steps[0]
+			if s.steps = heap.Retop(s.steps, false, cheaper); s.current[next.node.Key][next.set] == next && s.allows(next.victims...) {
+				missing -= s.take(next)
+				taken++
+			}
+		}
+		if taken == before {
+			return nil
+		}
+	}
+}
+
+// take releases a step's victims, and returns for at most how many more pods there now is room.
+func (s *search) take(next *step) (pods int) {
+	for _, t := range next.victims {
+		s.release(t)
+	}
+	seen := map[state.Pair]bool{}
+	for _, t := range next.victims {
+		for _, slot := range t.Slots {
+			if key := state.NodeOf(slot); !seen[key] && s.fleet.Node(key) != nil {
+				seen[key] = true
+				pods += s.reconsider(s.fleet.Node(key))
+			}
+		}
+	}
+	return pods
+}
+
+// spare brings back each victim that is in the way of none of the slots, the dearest first.
+func (s *search) spare(slots []*logv1.Slot) []*logv1.Slot {
+	needs := maps.Collect(s.Guest.Shape.ByNode(slots))
+	quotas := s.fleet.Quotas(s.Guest.Queue, s.Guest.Owner)
+	charges := make([]resource.Vector, len(quotas))
+	for i, q := range quotas {
+		charges[i] = s.Guest.Shape.In(q.Cluster, slots)
+	}
+	s.reprieve(func(t *Tenant) bool {
+		for i, q := range quotas {
+			if helps(q.Share(t.Job, t.Slots), q.Room(s.Guest), charges[i]) {
+				return false
+			}
+		}
+		for key, amount := range t.Shape.ByNode(t.Slots) {
+			if need, used := needs[key]; used && helps(amount, s.fleet.Node(key).Room(s.Guest), need) {
+				return false
+			}
+		}
+		return true
+	})
+	return slots
+}
+
+// retry brings back each victim without which the guest fits elsewhere, as on the other nodes of an evicted gang.
+func (s *search) retry(slots []*logv1.Slot) []*logv1.Slot {
+	if n := len(s.victims); 1 < n && n <= retriedVictims {
+		s.reprieve(func(*Tenant) bool {
+			other := s.fleet.Search(s.Guest).Fit(s.Sizes)
+			if other != nil {
+				slots = other
+			}
+			return other != nil
+		})
+	}
+	return slots
+}
+
+// reprieve brings back each victim in turn, the dearest first, and lets it stay if the guest still fits.
+func (s *search) reprieve(fits func(*Tenant) bool) {
+	slices.SortFunc(s.victims, func(a, b *Tenant) int { return cmp.Or(s.Price(b).Compare(s.Price(a)), cmp.Compare(a.ID, b.ID)) })
+	s.victims = slices.DeleteFunc(s.victims, func(t *Tenant) bool {
+		if s.shift(t, false); !fits(t) {
+			s.shift(t, true)
+		}
+		return !t.released
+	})
+}
+
+func (s *search) clearance(slots []*logv1.Slot) *Clearance {
+	c := &Clearance{Slots: slots, Victims: slices.Clone(s.victims)}
+	for _, t := range c.Victims {
+		c.Cost = c.Cost.plus(s.Price(t))
+	}
+	return c
+}

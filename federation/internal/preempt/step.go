@@ -1,0 +1,130 @@
+package preempt
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/muster-sched/muster/federation/internal/heap"
+	"github.com/muster-sched/muster/federation/internal/place"
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
+)
+
+// Cost is what it takes for tenants to go. Each field counts only when those before it are equal.
+type Cost struct {
+	// Until is when the last of those that are waited for ends, and Awaited how many those are.
+	Until   state.Time
+	Awaited int
+	// Pods counts the pods that are evicted, and Needy the attempts whose queue that takes below its ideal.
+	Pods, Needy int
+	// Priority is how far they are above the lowest of their queues.
+	Priority int64
+	// Size is their share of the pool, and Ran the seconds of work that they lose.
+	Size, Ran int64
+}
+
+// Compare puts the cheaper first.
+func (c Cost) Compare(d Cost) int {
+	return cmp.Or(cmp.Compare(c.Until, d.Until), c.Awaited-d.Awaited, c.Pods-d.Pods, c.Needy-d.Needy,
+		cmp.Compare(c.Priority, d.Priority), cmp.Compare(c.Size, d.Size), cmp.Compare(c.Ran, d.Ran))
+}
+
+func (c Cost) plus(d Cost) Cost {
+	return Cost{max(c.Until, d.Until), c.Awaited + d.Awaited, c.Pods + d.Pods, c.Needy + d.Needy, c.Priority + d.Priority, c.Size + d.Size, c.Ran + d.Ran}
+}
+
+// An option is a lease whose tenant may go.
+type option struct {
+	lease
+	cost Cost
+}
+
+// options returns the cheapest first and, among equals, the latest submitted.
+func (s *search) options(leases []lease) (options []option) {
+	for _, l := range leases {
+		if !l.released && !l.gone && s.May(l.Tenant) {
+			options = append(options, option{l, s.Price(l.Tenant)})
+		}
+	}
+	slices.SortFunc(options, func(a, b option) int { return cmp.Or(a.cost.Compare(b.cost), cmp.Compare(b.ID, a.ID)) })
+	return options
+}
+
+// A step makes room on a node for one more pod of a set.
+type step struct {
+	node    *place.Node
+	set     int
+	holds   int // pods of the set, before the step
+	victims []*Tenant
+	cost    Cost
+}
+
+func cheaper(a, b *step) bool {
+	return cmp.Or(a.cost.Compare(b.cost), cmp.Compare(b.victims[0].ID, a.victims[0].ID), a.node.Key.Compare(b.node.Key), a.set-b.set) < 0
+}
+
+// consider finds a node's next step for each pod set.
+func (s *search) consider(n *place.Node) {
+	var options []option
+	if s.Waits || n.HeldFor(s.Guest) == nil { // nobody is evicted for the sake of a job that only holds room
+		options = s.options(s.byNode[n.Key])
+	}
+	steps := make([]*step, len(s.Sizes))
+	for i := range steps {
+		set := &s.Guest.Shape.Sets[i]
+		steps[i] = &step{node: n, set: i, holds: n.Room(s.Guest).Holds(set.Request)}
+		if steps[i].holds < s.Sizes[i] && s.fleet.Suits(n, set) && s.choose(steps[i], options) {
+			s.steps = heap.Push(s.steps, steps[i], cheaper)
+		}
+	}
+	s.current[n.Key] = steps
+}
+
+// reconsider follows a release from a node, and returns for at most how many more pods that made room there.
+func (s *search) reconsider(n *place.Node) (pods int) {
+	before := s.current[n.Key]
+	for i, set := range s.Guest.Shape.Sets {
+		if pods += min(n.Room(s.Guest).Holds(set.Request), s.Sizes[i]); before != nil {
+			pods -= min(before[i].holds, s.Sizes[i])
+		}
+	}
+	if before != nil {
+		s.consider(n)
+	}
+	return pods
+}
+
+// choose gives a step its victims: the better of the cheapest that will do and the largest that will.
+func (s *search) choose(next *step, options []option) bool {
+	request := s.Guest.Shape.Sets[next.set].Request
+	need := next.node.Taken(s.Guest).Plus(next.holds+1, request).Plus(-1, next.node.Capacity).Where(request)
+	if next.victims, next.cost = cover(need, options); len(next.victims) < 2 {
+		return next.victims != nil
+	}
+	bySize := slices.Clone(options)
+	slices.SortStableFunc(bySize, func(a, b option) int { return resource.Compare(b.amount.Min(need), a.amount.Min(need)) })
+	if victims, cost := cover(need, bySize); cost.Compare(next.cost) < 0 {
+		next.victims, next.cost = victims, cost
+	}
+	return true
+}
+
+// cover takes options in order until they add up to need, and then drops those that it can do without.
+func cover(need resource.Vector, options []option) (victims []*Tenant, cost Cost) {
+	var freed resource.Vector
+	taken := 0
+	for ; freed.Short(need) >= 0; taken++ {
+		if taken == len(options) {
+			return nil, Cost{}
+		}
+		freed = freed.Plus(1, options[taken].amount)
+	}
+	for _, o := range slices.Backward(options[:taken]) {
+		if without := freed.Plus(-1, o.amount); without.Short(need) < 0 {
+			freed = without
+		} else {
+			victims, cost = append(victims, o.Tenant), cost.plus(o.cost)
+		}
+	}
+	return victims, cost
+}

@@ -1,0 +1,39 @@
+package round
+
+import (
+	"github.com/muster-sched/muster/federation/internal/place"
+	"github.com/muster-sched/muster/federation/internal/preempt"
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
+)
+
+// guest is a job as it looks for room to start in, with the given total.
+func (p *planning) guest(c *candidate, total resource.Vector) *place.Guest {
+	return &place.Guest{ID: c.turn.Job, Queue: c.Queue, Owner: c.Owner, Shape: c.shape, Yields: func(promise *place.Promise) bool {
+		h := p.holds[promise.Job.ID]
+		switch {
+		case p.outranks(c.Queue, c.turn.Priority, p.covered(c.leaf, "", total), h):
+			return false
+		case c.TimeLimit == 0: // it is lent the room, if it can be evicted
+			return c.leaf.backlog.protected || c.hold != nil || p.ObserveOnly
+		case h.start == unknown: // at worst, it doubles the holder's wait
+			return state.Time(c.TimeLimit) > p.now-h.Job.Waiting()
+		}
+		return p.now+state.Time(c.TimeLimit) > h.start
+	}}
+}
+
+// outranks reports whether a job may ignore a hold. A borrower's hold does not keep a queue from its guarantee.
+func (p *planning) outranks(leaf string, priority int32, guaranteed bool, h *hold) bool {
+	if leaf == h.Queue {
+		return priority > h.Job.Priority && !p.starves(h.Job)
+	}
+	return guaranteed && !p.covered(h.leaf, "", h.least)
+}
+
+// lent reports whether a tenant passed a job that had a hold, on the terms that it makes way. That goes for any node,
+// so the hold is free to move.
+func (p *planning) lent(h *hold, t *preempt.Tenant) bool {
+	return h.Job.Hold.Aged() && t.TimeLimit == 0 && !t.Latest().Held && t.Latest().Placed > h.Job.Hold.Since &&
+		!p.outranks(t.Queue, t.Priority, t.Standing > preempt.Borrowed, h)
+}

@@ -1,0 +1,130 @@
+package round
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/muster-sched/muster/federation/internal/gang"
+	"github.com/muster-sched/muster/federation/internal/place"
+	"github.com/muster-sched/muster/federation/internal/preempt"
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/proto/logv1"
+)
+
+// Pods that are still there this long after their SIGKILL was due are taken to hang.
+const hangsAfter = 10 * time.Second
+
+// A claim is room that a job gets by evicting others.
+type claim struct {
+	*preempt.Clearance
+	*right
+}
+
+// findClaim returns the largest claim that a job has a right to, or nil. If the job could start on the given slots,
+// only its guarantee lets it ask for more.
+func (p *planning) findClaim(c *candidate, slots []*logv1.Slot) (best *claim) {
+	blocked := slots == nil
+	if !blocked && (resource.Compare(c.least, c.most) == 0 || resource.Compare(c.shape.In("", slots), c.most) == 0) {
+		return nil
+	}
+	gang.Reduce(c.shape.Ranges(), func(sizes []int) bool {
+		for r := range p.rights(c, c.shape.Total(sizes), blocked) {
+			req := preempt.Request{Guest: p.guest(c, r.total), Sizes: sizes, May: r.may, Price: r.price, Together: r.together}
+			req.Guest.Only = r.cluster
+			if found := p.ranked().Clear(&p.room, req); found != nil && r.affords(found.Victims) {
+				best = &claim{found, r}
+				return true
+			}
+		}
+		return false
+	})
+	if best == nil || len(best.Victims) == 0 || !blocked && best.total.Short(c.shape.In("", slots)) >= 0 {
+		return nil
+	}
+	return best
+}
+
+// claim plans the evictions, and keeps their room for the claimant.
+func (p *planning) claim(c *candidate, found *claim) {
+	decision := &logv1.Hold{Job: uint64(c.turn.Job), Attempt: c.attempt, Slots: found.Slots}
+	for _, t := range found.Victims {
+		ground, _ := found.against(t)
+		decision.Victims = append(decision.Victims, &logv1.Victim{Job: uint64(t.ID), Attempt: t.Latest().Number, Ground: ground})
+		decision.Deadline = max(decision.Deadline, int64(p.killed(t.Job)))
+	}
+	for i, t := range found.Victims {
+		if ground := decision.Victims[i].GetGround(); ground != logv1.Victim_Leaving {
+			t.EvictedIn = p.rounds
+			if p.leaves[t.Queue].charge(-1, t.Total); ground == logv1.Victim_Share {
+				p.balance.spend(p.leaves[t.Queue], t.Total)
+			}
+		}
+	}
+	p.Plan.Holds, p.budget = append(p.Plan.Holds, decision), p.budget-decisionBytes*len(found.Victims)
+	p.spend(found.Slots)
+	p.room.Promise(&place.Promise{Job: p.View.Jobs.Get(c.turn.Job), Claim: true}, found.Slots)
+	c.leaf.admit(c.shape, found.Slots)
+}
+
+// killed returns when a job's SIGKILL is due, if it is told to stop by now.
+func (p *planning) killed(job *state.Job) state.Time {
+	stopped := p.now
+	if job.State == state.Stopping {
+		stopped = job.Latest().Stopped
+	}
+	return stopped + state.Time(job.GracePeriod)
+}
+
+// hung returns when pods that were to be killed at a time are taken to hang. The brokers' downtime does not count.
+func (p *planning) hung(killed state.Time) state.Time {
+	return max(killed, p.View.LeaderSince) + state.Time(hangsAfter)
+}
+
+// serveClaims starts the claimants whose room is free, and gives up the claims that will not be met.
+func (p *planning) serveClaims() {
+	var unmet []*hold
+	for _, job := range p.View.Holders.All() {
+		if !job.Hold.Claims() {
+			continue
+		}
+		// Claims do not bind each other here. Two that share a node would each wait for the other's victims.
+		switch h := p.holdOf(job); {
+		case p.View.PiecesOf(job.Shape, job.Hold.Slots) == nil:
+			p.letGo(h)
+		case p.budget > 0 && p.room.Fits(p.guest(h.candidate, nil), job.Hold.Slots):
+			p.start(h.candidate, job.Hold.Slots)
+		case p.reached(p.hung(job.Hold.Deadline)):
+			p.letGo(h)
+		default:
+			unmet = append(unmet, h)
+		}
+	}
+	for _, h := range unmet {
+		h.Claim = true
+		p.room.Promise(&h.Promise, h.Job.Hold.Slots)
+	}
+	// Room may have come free elsewhere.
+	for _, h := range unmet {
+		slots := h.Job.Hold.Slots
+		if other := p.room.Search(p.guest(h.candidate, nil)).Fit(h.shape.Count(slots)); other != nil && p.budget > 0 {
+			h.Void = true
+			p.start(h.candidate, other)
+		} else {
+			h.leaf.admit(h.shape, slots)
+		}
+	}
+}
+
+// names returns those of the victims, which are not told anything. The claim may be nil.
+func (c *claim) names() []string {
+	if c == nil {
+		return nil
+	}
+	names := map[string]bool{}
+	for _, t := range c.Victims {
+		names[t.Name] = true
+	}
+	return slices.Sorted(maps.Keys(names))
+}

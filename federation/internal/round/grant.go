@@ -1,0 +1,83 @@
+package round
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
+)
+
+const (
+	patienceByLimit      = 4
+	patienceWithoutLimit = 4 * time.Hour
+	leastPatience        = time.Minute
+	// A job that has waited this long gets a hold whatever its priority and its queue's share.
+	starvesAfter = 7 * 24 * time.Hour
+)
+
+// grantHolds gives a hold to the first job of each queue that is blocked and has waited long.
+func (p *planning) grantHolds() {
+	var due []*state.Job
+	for _, leaf := range p.leaves {
+		if job := p.nominate(leaf); job != nil {
+			due = append(due, job)
+		}
+	}
+	slices.SortFunc(due, func(a, b *state.Job) int { return cmp.Compare(a.ID, b.ID) })
+	for _, job := range due[:min(len(due), maxHolds)] {
+		older := 0
+		for id, h := range p.holds {
+			if id < job.ID && h.kept {
+				older++
+			}
+		}
+		if older < maxHolds && p.budget > 0 {
+			h := p.holdOf(job)
+			if c := p.soonest(h, unknown); c != nil {
+				p.move(h, c)
+			}
+		}
+	}
+	// A hold makes up for a job's size. It does not put the job before those with a higher priority.
+	for _, job := range p.View.Holders.All() {
+		h := p.holds[job.ID]
+		if h.kept && !p.starves(job) && slices.ContainsFunc(h.leaf.stuck, func(l line) bool { return l.turn.Priority > job.Priority }) {
+			p.letGo(h)
+		}
+	}
+}
+
+// nominate returns the job of a leaf that is due for a hold, or nil.
+func (p *planning) nominate(leaf *queue) *state.Job {
+	if len(leaf.stuck) == 0 {
+		return nil
+	}
+	oldest := p.View.Jobs.Get(slices.MinFunc(leaf.stuck, func(a, b line) int { return cmp.Compare(a.turn.Job, b.turn.Job) }).turn.Job)
+	if !slices.ContainsFunc(leaf.holds, func(h *hold) bool { return p.starves(h.Job) }) && p.reached(oldest.Waiting()+state.Time(starvesAfter)) {
+		return oldest
+	}
+	first := leaf.stuck[0]
+	if has := resource.Dominant(leaf.used, leaf.ideal, first.least); len(leaf.holds) > 0 || !leaf.passed || has.Part >= has.Of {
+		return nil
+	}
+	if job := p.View.Jobs.Get(first.turn.Job); p.reached(job.Waiting() + p.patience(first)) {
+		return job
+	}
+	return nil
+}
+
+// patience is how long a job lets others pass. A hold delays many jobs for one, so the wait is in proportion to the
+// job's length. Where that is unknown, it goes by how likely the job is to find room unaided.
+func (p *planning) patience(l line) state.Time {
+	wait := patienceByLimit * l.TimeLimit
+	if wait == 0 {
+		wait = time.Duration(resource.Ratio{Part: wholePool - p.pool.size(l.least), Of: wholePool}.Scale(int64(patienceWithoutLimit)))
+	}
+	return state.Time(min(max(wait, leastPatience), p.HoldAfter))
+}
+
+func (p *planning) starves(job *state.Job) bool {
+	return p.now >= job.Waiting()+state.Time(starvesAfter)
+}

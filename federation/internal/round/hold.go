@@ -1,0 +1,128 @@
+package round
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/muster-sched/muster/federation/internal/gang"
+	"github.com/muster-sched/muster/federation/internal/place"
+	"github.com/muster-sched/muster/federation/internal/preempt"
+	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/proto/logv1"
+)
+
+const (
+	// Each hold costs a search in every round, so only the oldest jobs have one.
+	maxHolds = 16
+
+	unknown = state.Time(math.MaxInt64)
+)
+
+// A hold is a state.Hold during one round.
+type hold struct {
+	*candidate
+	place.Promise
+	// start is when the jobs in its way will have ended, by their time limits.
+	start state.Time
+	block *block
+	kept  bool
+}
+
+func (p *planning) holdOf(job *state.Job) *hold {
+	key := job.Line()
+	l := line{&kind{key, p.prospect(key, job.Shape)}, state.Turn{Priority: job.Priority, Job: job.ID}, job.NextAttempt()}
+	h := &hold{Promise: place.Promise{Job: job}}
+	h.candidate = &candidate{l, p.leaves[job.Queue], h}
+	p.holds[job.ID] = h
+	return h
+}
+
+func (p *planning) decide(h *hold, slots []*logv1.Slot) {
+	p.Plan.Holds = append(p.Plan.Holds, &logv1.Hold{Job: uint64(h.Job.ID), Attempt: h.attempt, Slots: slots})
+	p.spend(slots)
+}
+
+func (p *planning) letGo(h *hold) { p.decide(h, nil) }
+
+// serveHolds gives the jobs with a hold their turns, the oldest first. Each keeps clear of the holds before it.
+func (p *planning) serveHolds() {
+	kept := 0
+	for _, job := range p.View.Holders.All() {
+		if job.Hold.Claims() {
+			continue
+		}
+		h, slots := p.holdOf(job), job.Hold.Slots
+		if h.block = p.try(h.candidate); h.block == nil {
+			continue
+		}
+		switch {
+		case kept == maxHolds || p.View.PiecesOf(job.Shape, slots) == nil || !p.room.CouldFit(p.holder(h), slots):
+			if c := p.soonest(h, unknown); c != nil && kept < maxHolds {
+				p.move(h, c)
+			} else {
+				p.letGo(h)
+			}
+		case p.room.Fits(p.guest(h.candidate, h.least), slots): // a packing that the search did not find again
+			p.start(h.candidate, slots)
+		case !p.timed: // then no job cares where the hold is, or until when
+			p.keep(h, slots, unknown)
+		default:
+			start := p.ranked().Until(&p.room, p.request(h, unknown), slots)
+			if c := p.soonest(h, start-1); c != nil && start > p.now {
+				p.move(h, c)
+			} else {
+				p.keep(h, slots, start)
+			}
+		}
+		if h.kept {
+			kept++
+		}
+	}
+}
+
+func (p *planning) move(h *hold, to *preempt.Clearance) {
+	p.decide(h, to.Slots)
+	p.keep(h, to.Slots, to.Cost.Until)
+}
+
+func (p *planning) keep(h *hold, slots []*logv1.Slot, start state.Time) {
+	h.start, h.kept, h.leaf.holds = max(start, p.now), true, append(h.leaf.holds, h)
+	p.room.Promise(&h.Promise, slots)
+}
+
+// holder is a job as it looks for room to hold, which older jobs' holds are not.
+func (p *planning) holder(h *hold) *place.Guest {
+	g := p.guest(h.candidate, nil)
+	g.Yields = func(other *place.Promise) bool { return other.Job.ID < g.ID }
+	return g
+}
+
+// soonest returns the room that comes free the soonest, or nil if none does by the given time.
+func (p *planning) soonest(h *hold, by state.Time) *preempt.Clearance {
+	return p.ranked().Clear(&p.room, p.request(h, by))
+}
+
+func (p *planning) request(h *hold, by state.Time) preempt.Request {
+	r := &right{planning: p, claimant: h.candidate, total: h.least}
+	if !p.ObserveOnly {
+		if r.grounds = []logv1.Victim_Ground{logv1.Victim_Loan}; p.covered(h.leaf, "", h.least) {
+			r.grounds = append(r.grounds, logv1.Victim_Guarantee)
+		}
+	}
+	end := func(t *preempt.Tenant) state.Time {
+		if t.TimeLimit == 0 || t.State == state.Stopping {
+			return unknown
+		}
+		return cmp.Or(t.Latest().Started, p.now) + state.Time(t.TimeLimit)
+	}
+	return preempt.Request{
+		Guest: p.holder(h), Sizes: h.shape.Sizes(gang.Range.Least), Waits: true,
+		May: func(t *preempt.Tenant) bool { return end(t) <= by || r.may(t) },
+		Price: func(t *preempt.Tenant) preempt.Cost {
+			if r.may(t) {
+				return r.price(t)
+			}
+			return preempt.Cost{Until: end(t), Awaited: 1}
+		},
+	}
+}

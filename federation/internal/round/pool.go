@@ -1,0 +1,72 @@
+package round
+
+import (
+	"github.com/muster-sched/muster/federation/internal/place"
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
+)
+
+// A pool is the clusters that take work, and what they can guarantee.
+type pool struct {
+	clusters []place.Cluster
+	whole    bool // no cluster is left out
+	// These are by cluster, and for the whole pool under the empty name.
+	capacity, promised map[string]resource.Vector
+}
+
+func newPool(v *state.View, clusters []place.Cluster) *pool {
+	p := &pool{clusters, len(clusters) == v.Clusters.Len(), map[string]resource.Vector{}, map[string]resource.Vector{}}
+	for _, c := range clusters {
+		p.capacity[c.Name], p.capacity[""] = c.Room, p.capacity[""].Plus(1, c.Room)
+	}
+	for name, queue := range v.Queues.All() {
+		if state.Parent(name) == "" {
+			p.promised[""] = p.promised[""].Plus(1, queue.Guarantee)
+		}
+		for cluster, local := range queue.Local {
+			if queue.Children == 0 {
+				p.promised[cluster] = p.promised[cluster].Plus(1, local.Guarantee)
+			}
+		}
+	}
+	return p
+}
+
+// scale lowers a guarantee in proportion, where all of them add up to more than there is.
+func (p *pool) scale(cluster string, guarantee resource.Vector) resource.Vector {
+	capacity, promised := p.capacity[cluster], p.promised[cluster]
+	if capacity.Short(promised) < 0 {
+		return guarantee
+	}
+	scaled := make(resource.Vector, len(guarantee))
+	for i, amount := range guarantee {
+		if amount > 0 {
+			scaled[i] = resource.Ratio{Part: min(capacity.At(i), promised[i]), Of: promised[i]}.Scale(amount)
+		}
+	}
+	return scaled
+}
+
+const wholePool = 1 << 30
+
+// size returns the greatest share of the pool that total takes of any resource, as a part of wholePool.
+func (p *pool) size(total resource.Vector) int64 {
+	share := resource.Dominant(total, p.capacity[""], total)
+	if share.Part >= share.Of {
+		return wholePool
+	}
+	return share.Scale(wholePool)
+}
+
+// includes reports whether all of a job's pieces are in the pool.
+func (p *pool) includes(job *state.Job) bool {
+	if p.whole {
+		return true
+	}
+	for _, piece := range job.Pieces() {
+		if _, in := p.capacity[piece.Cluster]; !in {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,141 @@
+package round
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/muster-sched/muster/federation/internal/preempt"
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/proto/logv1"
+)
+
+// A right says whom a job may evict, to start with a given total.
+type right struct {
+	*planning
+	claimant *candidate
+	total    resource.Vector
+	grounds  []logv1.Victim_Ground
+	// cluster is the only one that it holds in, if it rests on a guarantee there.
+	cluster string
+}
+
+// rights yields a job's rights, the mildest first. Each takes in those before it.
+func (p *planning) rights(c *candidate, total resource.Vector, blocked bool) iter.Seq[*right] {
+	return func(yield func(*right) bool) {
+		r := right{planning: p, claimant: c, total: total}
+		add := func(grounds ...logv1.Victim_Ground) bool {
+			r.grounds = slices.Concat(r.grounds, grounds)
+			return yield(new(r))
+		}
+		guaranteed, least := p.covered(c.leaf, "", total), blocked && resource.Compare(total, c.least) == 0
+		switch {
+		case guaranteed && !add(logv1.Victim_Guarantee):
+		case least && c.hold != nil && !add(logv1.Victim_Loan):
+		case blocked && !guaranteed && p.mayBalance(c.leaf, total) && !add(logv1.Victim_Share):
+		case least && c.leaf.Spec.GetPreemptWithin() && !add(logv1.Victim_Priority, logv1.Victim_UserMax):
+		case guaranteed:
+			for _, r.cluster = range slices.Sorted(maps.Keys(c.leaf.Local)) {
+				if p.covered(c.leaf, r.cluster, total) && !add(logv1.Victim_LocalGuarantee) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// against returns the ground on which a tenant must go, if there is one.
+func (r *right) against(t *preempt.Tenant) (logv1.Victim_Ground, bool) {
+	switch {
+	case t.OutOfPool: // it could not run again before all its pieces are gone
+		return 0, false
+	case r.leaving(t):
+		return logv1.Victim_Leaving, r.now < r.hung(r.killed(t.Job))
+	case t.Protected:
+		return 0, false
+	}
+	for _, ground := range r.grounds {
+		if r.applies(ground, t) {
+			return ground, true
+		}
+	}
+	return 0, false
+}
+
+func (p *planning) leaving(t *preempt.Tenant) bool {
+	return t.State == state.Stopping || t.EvictedIn == p.rounds
+}
+
+func (r *right) applies(ground logv1.Victim_Ground, t *preempt.Tenant) bool {
+	c := r.claimant
+	switch ground {
+	case logv1.Victim_Guarantee:
+		return t.Standing == preempt.Borrowed && t.Queue != c.Queue
+	case logv1.Victim_LocalGuarantee:
+		return t.Standing < preempt.Anchored && t.Queue != c.Queue
+	case logv1.Victim_Share:
+		return t.Standing == preempt.Borrowed && t.Queue != c.Queue && r.leaves[t.Queue].spares(t.Total, r.total)
+	case logv1.Victim_Priority:
+		return t.Priority < c.turn.Priority && t.Queue == c.Queue
+	case logv1.Victim_UserMax:
+		return t.OverUserMax && t.Queue == c.Queue && t.Owner != c.Owner
+	default:
+		return r.lent(c.hold, t)
+	}
+}
+
+func (r *right) may(t *preempt.Tenant) bool {
+	_, ok := r.against(t)
+	return ok
+}
+
+// price is that of an eviction.
+func (r *right) price(t *preempt.Tenant) preempt.Cost {
+	if r.leaving(t) {
+		return preempt.Cost{}
+	}
+	leaf := r.leaves[t.Queue]
+	cost := preempt.Cost{
+		Pods: t.Pods, Priority: int64(t.Priority) - int64(r.rank(leaf).lowestPriority),
+		Size: r.pool.size(t.Total), Ran: int64(time.Duration(r.now - t.Latest().Placed).Seconds()),
+	}
+	if !leaf.keepsIdeal(t.Total, r.total) {
+		cost.Needy = 1
+	}
+	return cost
+}
+
+// sharing adds up, by queue, the victims that go to even out shares.
+func (r *right) sharing(victims []*preempt.Tenant) map[*queue]resource.Vector {
+	if !slices.Contains(r.grounds, logv1.Victim_Share) {
+		return nil
+	}
+	taken := map[*queue]resource.Vector{}
+	for _, t := range victims {
+		if ground, _ := r.against(t); ground == logv1.Victim_Share {
+			taken[r.leaves[t.Queue]] = taken[r.leaves[t.Queue]].Plus(1, t.Total)
+		}
+	}
+	return taken
+}
+
+// together keeps balancing from taking a queue below its ideal.
+func (r *right) together(victims []*preempt.Tenant) bool {
+	for leaf, total := range r.sharing(victims) {
+		if !leaf.spares(total, r.total) {
+			return false
+		}
+	}
+	return true
+}
+
+// affords keeps balancing within the round's cap.
+func (r *right) affords(victims []*preempt.Tenant) bool {
+	var sum resource.Vector
+	for _, total := range r.sharing(victims) {
+		sum = sum.Plus(1, total)
+	}
+	return r.balance.affords(sum)
+}

@@ -1,0 +1,83 @@
+package state
+
+import (
+	"fmt"
+
+	"github.com/muster-sched/muster/proto/logv1"
+)
+
+// Hold is a whole placement that is kept for a pending job. No ledger counts it: rounds steer other jobs around it.
+type Hold struct {
+	Slots []*logv1.Slot
+	// Since is when the job got a hold for having waited long, or 0 if it only has a claim.
+	Since Time
+	// Deadline is set on a claim, a hold for which victims are stopping. It is when they should all be gone.
+	Deadline Time
+}
+
+// Aged reports whether the job has a hold for having waited long. The hold may be nil.
+func (h *Hold) Aged() bool { return h != nil && h.Since != 0 }
+
+// Claims reports whether victims were stopped for the hold, which may be nil.
+func (h *Hold) Claims() bool { return h != nil && h.Deadline != 0 }
+
+var grounds = map[logv1.Victim_Ground]string{
+	logv1.Victim_Guarantee:      "to get its queue's guarantee back",
+	logv1.Victim_LocalGuarantee: "to get its queue's guarantee in that cluster back",
+	logv1.Victim_Share:          "to even out the queues' shares",
+	logv1.Victim_Priority:       "since it has a higher priority",
+	logv1.Victim_UserMax:        "since this job's owner was over the queue's userMax",
+	logv1.Victim_Loan:           "since this job had passed it while room was held for it",
+}
+
+func (s *State) hold(cmd *logv1.Hold) {
+	old := s.Jobs.Get(JobID(cmd.GetJob()))
+	if !old.is(Pending) || old.NextAttempt() != cmd.GetAttempt() {
+		return
+	}
+	job := *old
+	job.Hold = &Hold{Slots: cmd.GetSlots(), Deadline: Time(cmd.GetDeadline())}
+	switch {
+	case len(cmd.GetSlots()) == 0:
+		job.Hold = nil
+	case s.PiecesOf(job.Shape, cmd.GetSlots()) == nil || job.Hold.Claims() && !s.evict(old, cmd):
+		return
+	case old.Hold.Aged():
+		job.Hold.Since = old.Hold.Since
+	case !job.Hold.Claims():
+		job.Hold.Since = s.Now
+	}
+	s.putJob(old, &job)
+}
+
+// evict stops all of a claim's victims that are still there, or none if that would not make room for the claimant.
+func (s *State) evict(claimant *Job, cmd *logv1.Hold) bool {
+	var victims []*Job
+	why := map[JobID]logv1.Victim_Ground{}
+	for _, victim := range cmd.GetVictims() {
+		job := s.Jobs.Get(JobID(victim.GetJob()))
+		if job.Pieces() == nil || job.Latest().Number != victim.GetAttempt() {
+			continue
+		}
+		if job.State != Stopping && (victim.GetGround() == logv1.Victim_Leaving || s.Protected(job.Queue)) {
+			return false
+		}
+		victims, why[job.ID] = append(victims, job), victim.GetGround()
+	}
+	if !s.hasRoom(claimant, cmd.GetSlots(), victims) {
+		return false
+	}
+	for _, job := range victims {
+		if job.State == Stopping {
+			continue
+		}
+		s.interrupt(job, &logv1.Outcome{
+			Reason:  logv1.Outcome_Preempted,
+			Message: fmt.Sprintf("job %s (%s) of queue %s took its room, %s", claimant.Name, s.FormatID(claimant.ID), claimant.Queue, grounds[why[job.ID]]),
+		})
+		if why[job.ID] == logv1.Victim_Share {
+			s.Balanced = s.Now
+		}
+	}
+	return true
+}

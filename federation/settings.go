@@ -1,0 +1,75 @@
+package federation
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/round"
+	"github.com/muster-sched/muster/federation/internal/share"
+	"github.com/muster-sched/muster/federation/internal/spec"
+)
+
+// Settings tune a Planner. A zero field takes its default.
+type Settings struct {
+	// StartTimeout is how long a placed gang has to get all its pods running.
+	StartTimeout time.Duration
+	// Retention is how long a finished job is kept.
+	Retention time.Duration
+	// HoldAfter is the longest that a job is passed by others before room is held for it.
+	HoldAfter time.Duration
+	Balancing *Balancing
+	// ObserveOnly has jobs say whom they would evict, and evict nobody.
+	ObserveOnly bool
+}
+
+// Balancing paces the evening out of shares between queues that borrow.
+type Balancing struct {
+	// Interval is the least time between two rounds that evict for it.
+	Interval time.Duration
+	// RoundCap is the fraction of the fleet that one round may take back. With 0, there is no balancing.
+	RoundCap float64
+	// DeadZone is the fraction of its guarantee by which a queue may exceed that and lose nothing.
+	DeadZone float64
+	// Damping is the fraction of a queue's excess that one round takes.
+	Damping float64
+}
+
+// DefaultSettings returns what a Planner does unless it is told otherwise.
+func DefaultSettings() Settings {
+	return Settings{
+		StartTimeout: 2 * time.Minute, Retention: 7 * 24 * time.Hour, HoldAfter: 24 * time.Hour,
+		Balancing: &Balancing{Interval: 3 * time.Second, RoundCap: 0.1, DeadZone: 0.1, Damping: 0.2},
+	}
+}
+
+// Check refuses settings that make no sense.
+func (s Settings) Check() error {
+	b := cmp.Or(s.Balancing, new(Balancing))
+	for _, d := range []time.Duration{s.StartTimeout, s.Retention, s.HoldAfter, b.Interval} {
+		if d < 0 || d > spec.MaxDuration {
+			return errors.New(d.String() + " is out of range for a setting; give a duration from 0 to 10 years")
+		}
+	}
+	for _, fraction := range []float64{b.RoundCap, b.DeadZone, b.Damping} {
+		if !(0 <= fraction && fraction <= 1) {
+			return errors.New("the round cap, the dead zone and the damping are fractions; give each as a number from 0 to 1")
+		}
+	}
+	return nil
+}
+
+func (s Settings) complete() round.Settings {
+	exact := func(fraction float64) resource.Ratio {
+		return resource.Ratio{Part: int64(math.Round(fraction * 1e6)), Of: 1e6}
+	}
+	d := DefaultSettings()
+	b := cmp.Or(s.Balancing, d.Balancing)
+	return round.Settings{
+		StartTimeout: cmp.Or(s.StartTimeout, d.StartTimeout), Retention: cmp.Or(s.Retention, d.Retention), HoldAfter: cmp.Or(s.HoldAfter, d.HoldAfter),
+		BalanceInterval: b.Interval, Pace: share.Pace{RoundCap: exact(b.RoundCap), DeadZone: exact(b.DeadZone), Damping: exact(b.Damping)},
+		ObserveOnly: s.ObserveOnly,
+	}
+}
