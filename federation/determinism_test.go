@@ -36,11 +36,8 @@ func restored(t *rapid.T, view *federation.View) *federation.View {
 func TestWarmAndRestoredPlannersAgree(t *testing.T) {
 	clusters := rapid.SampledFrom([]string{"a", "b", "c"})
 	rapid.Check(t, func(t *rapid.T) {
-		draw := func(least, most int) int { return rapid.IntRange(least, most).Draw(t, "n") }
-		resize := func(name string) string {
-			return cluster(name, draw(1, 3), fmt.Sprintf("cpu: %d, nvidia.com/gpu: %d", draw(2, 6), draw(0, 2)), fmt.Sprintf("labels: {side: %d}", draw(0, 1)))
-		}
-		w := newWorld(t, resize("a"), resize("b"), resize("c"), queue("x.p", "guarantee: {cpu: 4}"), queue("x.q", "max: {cpu: 6}"))
+		d, settings := dice{t}, federation.Settings{HoldAfter: 20 * time.Second}
+		w := d.world(settings)
 		var names []string
 		pick := func(t *rapid.T) string {
 			if len(names) == 0 {
@@ -50,9 +47,7 @@ func TestWarmAndRestoredPlannersAgree(t *testing.T) {
 		}
 		submit := func(*rapid.T) {
 			names = append(names, fmt.Sprint("j", len(names)))
-			set := fmt.Sprintf("count: %d, minCount: %d, resources: {cpu: %d, nvidia.com/gpu: %d}", draw(2, 5), draw(1, 2), draw(1, 3), draw(0, 3)/3)
-			w.apply(job(names[len(names)-1], set, "queue: "+[]string{"default", "x.p", "x.q"}[draw(0, 2)], []string{"retries: 1", "timeLimit: 1m", "clusterSelector: {side: 0}"}[draw(0, 2)],
-				fmt.Sprintf("priority: %d, maxClusters: %d", draw(0, 1), draw(1, 3))))
+			w.as(d.pick("", "other")).apply(d.job(names[len(names)-1], d.pick("retries: 1", "timeLimit: 1m", "timeLimit: 5m", "clusterSelector: {side: 0}")))
 		}
 		t.Repeat(map[string]func(*rapid.T){
 			"submit":       submit,
@@ -60,21 +55,21 @@ func TestWarmAndRestoredPlannersAgree(t *testing.T) {
 			"start":        func(t *rapid.T) { w.start(pick(t)) },
 			"cancel":       func(t *rapid.T) { w.cancel(pick(t)) },
 			"lose a piece": func(t *rapid.T) {
-				w.report(pick(t), clusters.Draw(t, "cluster"), logv1.Progress_Gone, &logv1.Outcome{Reason: logv1.Outcome_Reason(draw(0, 3))})
+				w.report(pick(t), clusters.Draw(t, "cluster"), logv1.Progress_Gone, &logv1.Outcome{Reason: logv1.Outcome_Reason(d.roll(0, 3))})
 			},
-			"resize":  func(t *rapid.T) { w.grow(resize(clusters.Draw(t, "cluster"))) },
-			"silence": func(t *rapid.T) { w.silence(clusters.Draw(t, "cluster"), time.Duration(draw(0, 2)/2)*time.Minute) },
-			"limit":   func(*rapid.T) { w.apply(queue("x", fmt.Sprintf("max: {cpu: %d}", draw(4, 12)))) },
-			"wait":    func(*rapid.T) { w.now = w.now.Add(time.Duration(draw(1, 90)) * time.Second) },
+			"resize":  func(t *rapid.T) { w.grow(d.cluster(clusters.Draw(t, "cluster"))) },
+			"silence": func(t *rapid.T) { w.silence(clusters.Draw(t, "cluster"), time.Duration(d.roll(0, 2)/2)*time.Minute) },
+			"limit":   func(*rapid.T) { w.apply(d.queue("y"), queue("x", fmt.Sprintf("max: {cpu: %d}", d.roll(16, 20)))) },
+			"wait":    func(*rapid.T) { w.now = w.now.Add(time.Duration(d.roll(1, 90)) * time.Second) },
 			"": func(t *rapid.T) {
 				view := w.state.View()
 				twin := restored(t, view)
 				requireSame(t, slices.Collect(view.Records()), slices.Collect(twin.Records()))
-				warm, cold := w.planner.Round(view, w.now), federation.NewPlanner(federation.Settings{}).Round(twin, w.now)
+				warm, cold := w.planner.Round(view, w.now), federation.NewPlanner(settings).Round(twin, w.now)
 				requireSame(t, []*logv1.Plan{cold.Plan()}, []*logv1.Plan{warm.Plan()})
 				requireSame(t, cold.Queues(), warm.Queues())
 				require.Equal(t, cold.Next(), warm.Next())
-				if warm.Plan() == nil || draw(0, 3) == 0 { // a plan may also be lost
+				if warm.Plan() == nil || d.roll(0, 3) == 0 { // a plan may also be lost
 					return
 				}
 				w.must(planned(warm.Plan()))

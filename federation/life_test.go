@@ -48,13 +48,13 @@ func TestG2AHalfStartedGangIsGivenBack(t *testing.T) {
 			w.report("gang", "b", logv1.Progress_Gone, &logv1.Outcome{Reason: logv1.Outcome_Refused})
 		},
 		"never prepared": func(w *world) {
-			w.now = w.now.Add(federation.DefaultStartTimeout)
+			w.now = w.now.Add(federation.DefaultSettings().StartTimeout)
 			w.must(planned(w.planner.Round(w.state.View(), w.now).Plan()))
 		},
 		"never running": func(w *world) {
 			w.report("gang", "b", logv1.Progress_Prepared, nil)
 			w.report("gang", "a", logv1.Progress_Running, nil)
-			w.pass(federation.DefaultStartTimeout)
+			w.pass(federation.DefaultSettings().StartTimeout)
 			require.Equal(t, "Stopping StartTimeout", w.is("gang"))
 			for _, cluster := range []string{"a", "b"} {
 				require.Equal(t, busv1.Piece_Stop, w.order(cluster))
@@ -144,7 +144,7 @@ func TestFinishedJobsArePrunedAndTheirIDsNotReused(t *testing.T) {
 	w.submit(job("j", oneCPU))
 	id := w.id("j")
 	w.complete("j")
-	w.pass(federation.DefaultRetention - 1)
+	w.pass(federation.DefaultSettings().Retention - 1)
 	assert.False(t, w.state.View().Pruned(id))
 	w.pass(1)
 	assert.True(t, w.state.View().Pruned(id))

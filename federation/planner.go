@@ -59,14 +59,14 @@ func (r *Round) Job(id JobID) *musterv1.Job {
 
 // Queues returns every queue with its shares, by name.
 func (r *Round) Queues() (queues []*musterv1.Queue) {
-	v, shares := r.view.v, r.r.Shares()
+	v, shares, warnings := r.view.v, r.r.Shares(), r.view.v.QuotaWarnings()
 	local := func(s round.Share) *musterv1.LocalShare {
 		return &musterv1.LocalShare{Used: v.Resources.Quantities(s.Used), Pending: v.Resources.Quantities(s.Pending), Ideal: v.Resources.Quantities(s.Ideal)}
 	}
 	for name, queue := range v.Queues.All() {
 		global := local(shares[state.Pair{Group: name}])
 		status := &musterv1.QueueStatus{
-			Used: global.Used, Pending: global.Pending, Ideal: global.Ideal,
+			Used: global.Used, Pending: global.Pending, Ideal: global.Ideal, Warning: warnings[name],
 			Guarantee: v.Resources.Quantities(queue.Guarantee), Clusters: map[string]*musterv1.LocalShare{},
 		}
 		for cluster, record := range v.Clusters.All() {

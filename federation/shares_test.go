@@ -1,6 +1,7 @@
 package federation_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -99,4 +100,38 @@ func TestDeletingQueues(t *testing.T) {
 	require.NoError(t, w.delete(named("top.x")))
 	assert.Nil(t, w.queue("top"), "it was made for its child's sake")
 	assert.Equal(t, "Succeeded Completed", w.is("j"))
+}
+
+func TestQueuesGoByTheirDominantShares(t *testing.T) {
+	w := newWorld(t, cluster("a", 1, "cpu: 9, memory: 18Gi"), queue("x"), queue("y"))
+	for i := range 9 {
+		w.apply(job(fmt.Sprint("x", i), "resources: {cpu: 1, memory: 4Gi}", "queue: x"), job(fmt.Sprint("y", i), "resources: {cpu: 3, memory: 1Gi}", "queue: y"))
+	}
+	w.schedule()
+	assert.Equal(t, names{"x0", "y0", "x1", "y1", "x2"}, w.all(starting), "each has two thirds of what it needs most")
+}
+
+func TestUserMaxHoldsEachOwnerAndBlocksNoOther(t *testing.T) {
+	w := newWorld(t, cluster("a", 9, "cpu: 1"), queue("top", "userMax: {cpu: 2}"), queue("top.x"), queue("top.y"))
+	w.as("one").submit(append(jobs("x", 2, "queue: top.x"), job("more", oneCPU, "queue: top.y"))...)
+	w.as("two").submit(job("other", oneCPU, "queue: top.y"))
+	assert.Len(t, w.all(starting), 3)
+	assert.Equal(t, "Pending UserMax", w.is("x1"))
+	assert.Equal(t, "it needs 1 cpu, and in queue top its owner uses 2 of its userMax of 2", w.status("x1").GetMessage())
+	assert.Equal(t, "Starting", w.is("other"))
+}
+
+func TestAMaxInOneClusterSendsTheRestElsewhere(t *testing.T) {
+	w := newWorld(t, cluster("a", 9, "cpu: 1"), cluster("b", 3, "cpu: 1"), queue("default", "clusters: {a: {max: {cpu: 2}}}"))
+	w.submit(job("gang", "count: 9, minCount: 1, "+oneCPU, "maxClusters: 2"), job("more", oneCPU))
+	assert.Equal(t, pods{"a": 2, "b": 3}, w.where("gang"))
+	assert.Equal(t, "it needs 1 cpu, and queue default uses 2 of its max in cluster a of 2", w.status("more").GetMessage())
+}
+
+func TestALoweredMaxStopsNothingThatRuns(t *testing.T) {
+	w := newWorld(t, cluster("a", 9, "cpu: 1"))
+	w.run(jobs("j", 3)...)
+	w.submit(queue("default", "max: {cpu: 1}"), job("more", oneCPU))
+	assert.Len(t, w.all(running), 3)
+	assert.Equal(t, "Pending QueueMax", w.is("more"))
 }

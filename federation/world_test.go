@@ -2,6 +2,7 @@ package federation_test
 
 import (
 	"fmt"
+	"iter"
 	"strings"
 	"testing"
 	"time"
@@ -23,13 +24,25 @@ type world struct {
 	state   *federation.State
 	planner *federation.Planner
 	now     time.Time
+	owner   string
 }
 
 // newWorld takes the documents of a fleet file, each in YAML's flow style without the braces.
 func newWorld(t require.TestingT, fleet ...string) *world {
-	w := &world{t, federation.NewState(), federation.NewPlanner(federation.Settings{}), time.Unix(1e9, 0)}
+	w := &world{t, federation.NewState(), federation.NewPlanner(federation.Settings{}), time.Unix(1e9, 0), ""}
 	w.must(&logv1.Command{Op: &logv1.Command_Lead{Lead: &logv1.Lead{Federation: "test"}}})
 	w.grow(fleet...)
+	return w
+}
+
+func (w *world) with(settings federation.Settings) *world {
+	w.planner = federation.NewPlanner(settings)
+	return w
+}
+
+// as sets the owner of what is applied from now on.
+func (w *world) as(owner string) *world {
+	w.owner = owner
 	return w
 }
 
@@ -62,6 +75,8 @@ func job(name, set string, more ...string) string {
 
 const oneCPU = "resources: {cpu: 1}"
 
+func cpus(n int) string { return fmt.Sprintf("resources: {cpu: %d}", n) }
+
 // jobs are PREFIX0, PREFIX1 and so on, of one CPU each.
 func jobs(prefix string, n int, more ...string) (docs []string) {
 	for i := range n {
@@ -91,7 +106,7 @@ func (w *world) try(command *logv1.Command, docs ...string) ([]*musterv1.Applied
 }
 
 func (w *world) apply(docs ...string) {
-	_, err := w.try(new(logv1.Command), docs...)
+	_, err := w.try(&logv1.Command{Owner: w.owner}, docs...)
 	require.NoError(w.t, err)
 }
 
@@ -124,9 +139,44 @@ func (w *world) pass(d time.Duration) {
 }
 
 func (w *world) id(name string) federation.JobID {
-	id, err := w.state.View().Find("", name)
+	view := w.state.View()
+	id, err := view.Find("", name)
+	if err != nil {
+		for id, job := range w.jobs() {
+			if job.GetName() == name {
+				return id
+			}
+		}
+	}
 	require.NoError(w.t, err)
 	return id
+}
+
+func (w *world) jobs() iter.Seq2[federation.JobID, *musterv1.Job] {
+	view := w.state.View()
+	ids, err := view.Select("", nil, 0)
+	require.NoError(w.t, err)
+	return func(yield func(federation.JobID, *musterv1.Job) bool) {
+		ids(func(id federation.JobID) bool { return yield(id, view.Job(id)) })
+	}
+}
+
+type names []string
+
+const (
+	starting = musterv1.JobStatus_Starting
+	running  = musterv1.JobStatus_Running
+	stopping = musterv1.JobStatus_Stopping
+)
+
+// all lists the jobs in a state, the oldest first.
+func (w *world) all(state musterv1.JobStatus_State) (found names) {
+	for _, job := range w.jobs() {
+		if job.GetStatus().GetState() == state {
+			found = append(found, job.GetName())
+		}
+	}
+	return found
 }
 
 // status has the job's reason to wait, but does not schedule.
@@ -143,7 +193,7 @@ func (w *world) is(name string) string {
 // where counts the pods of a job's latest attempt, by cluster.
 func (w *world) where(name string) map[string]int {
 	pods := map[string]int{}
-	for _, pod := range w.status(name).GetPods() {
+	for _, pod := range w.state.View().Job(w.id(name)).GetStatus().GetPods() {
 		pods[pod.GetCluster()]++
 	}
 	return pods
@@ -180,13 +230,33 @@ func (w *world) end(name string, reason logv1.Outcome_Reason) {
 	w.schedule()
 }
 
+func (w *world) stopped(name string) { w.end(name, logv1.Outcome_Stopped) }
+
+// obey has the agents stop what is stopping, and then start what is starting. It counts the former.
+func (w *world) obey() int {
+	victims := w.all(stopping)
+	for _, name := range victims {
+		w.stopped(name)
+	}
+	for _, name := range w.all(starting) {
+		w.start(name)
+	}
+	return len(victims)
+}
+
+// run submits jobs, and starts those that are placed.
+func (w *world) run(docs ...string) {
+	w.submit(docs...)
+	w.obey()
+}
+
 func (w *world) complete(name string) {
 	w.start(name)
 	w.end(name, logv1.Outcome_Completed)
 }
 
 func (w *world) cancel(name string) {
-	w.must(&logv1.Command{Op: &logv1.Command_Cancel{Cancel: &logv1.Cancel{Selector: &musterv1.JobSelector{Jobs: []string{name}}}}})
+	w.must(&logv1.Command{Op: &logv1.Command_Cancel{Cancel: &logv1.Cancel{Selector: &musterv1.JobSelector{Jobs: []string{w.state.View().Job(w.id(name)).GetStatus().GetId()}}}}})
 }
 
 func (w *world) silence(cluster string, quiet time.Duration) {

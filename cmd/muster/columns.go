@@ -26,18 +26,6 @@ var jobColumns = []column[*musterv1.Job]{
 	{"MESSAGE", wideOnly, func(j *musterv1.Job) string { return j.GetStatus().GetMessage() }},
 }
 
-var queueColumns = []column[*musterv1.Queue]{
-	{"NAME", always, (*musterv1.Queue).GetName},
-	{"GUARANTEE", always, func(q *musterv1.Queue) string { return pairs(q.GetStatus().GetGuarantee()) }},
-	{"MAX", always, func(q *musterv1.Queue) string { return pairs(q.GetMax()) }},
-	{"USED", always, func(q *musterv1.Queue) string { return pairs(q.GetStatus().GetUsed()) }},
-	{"PENDING", always, func(q *musterv1.Queue) string { return pairs(q.GetStatus().GetPending()) }},
-	{"IDEAL", always, func(q *musterv1.Queue) string { return pairs(q.GetStatus().GetIdeal()) }},
-	{"PRIORITY", wideOnly, func(q *musterv1.Queue) string { return fmt.Sprint(q.GetPriority()) }},
-	{"USED BY CLUSTER", wideOnly, byCluster((*musterv1.LocalShare).GetUsed)},
-	{"IDEAL BY CLUSTER", wideOnly, byCluster((*musterv1.LocalShare).GetIdeal)},
-}
-
 var clusterColumns = []column[*musterv1.Cluster]{
 	{"NAME", always, (*musterv1.Cluster).GetName},
 	{"STATE", always, func(c *musterv1.Cluster) string {
@@ -83,19 +71,6 @@ func podsByCluster(job *musterv1.Job) string {
 		counts[pod.GetCluster()]++
 	}
 	return pairs(counts)
-}
-
-func byCluster(amounts func(*musterv1.LocalShare) map[string]string) func(*musterv1.Queue) string {
-	return func(q *musterv1.Queue) string {
-		var parts []string
-		for cluster, share := range q.GetStatus().GetClusters() {
-			if text := pairs(amounts(share)); text != "" {
-				parts = append(parts, cluster+":"+text)
-			}
-		}
-		slices.Sort(parts)
-		return strings.Join(parts, " ")
-	}
 }
 
 func pairs[V string | int](m map[string]V) string {

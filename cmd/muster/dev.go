@@ -77,6 +77,7 @@ func dev(ctx context.Context, cfg broker.Config, fleet *document.Fleet) error {
 				agent := member.Config{Dir: filepath.Join(cfg.Dir, "agents", cluster.GetName()), NATS: nats, Cluster: cluster, Advertise: "127.0.0.1", StopPods: true}
 				agent.Joined = func() {
 					if joined.Add(1) == int64(len(fleet.Clusters)) {
+						warnOfQueues(running, admin)
 						announce(admin, cfg.Dir)
 					}
 				}

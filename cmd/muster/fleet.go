@@ -59,3 +59,18 @@ func applyFleet(ctx context.Context, admin client.Config, fleet *document.Fleet,
 	}
 	return renameio.WriteFile(record, sums, 0o600)
 }
+
+// warnOfQueues says what is amiss with the queues, now that the nodes are known.
+func warnOfQueues(ctx context.Context, admin client.Config) {
+	api, err := client.New(admin)
+	if err != nil {
+		return
+	}
+	defer api.Close()
+	queues, _ := fetch[*musterv1.Queue](ctx, "", api.ListQueues) // a broker that has failed says so itself
+	for _, queue := range queues {
+		if warning := queue.GetStatus().GetWarning(); warning != "" {
+			note("warning: queue %s: %s", queue.GetName(), warning)
+		}
+	}
+}

@@ -34,25 +34,26 @@ func getCommand() *cobra.Command {
 	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, args []string) error {
 		q.api, q.name = api, strings.Join(args[1:], "")
 		selector, err := selected.selector(args[1:])
+		wide := q.output == "wide"
 		switch kind := singular(args[0]); {
 		case err != nil:
 			return err
 		case !slices.Contains([]string{"", "wide", "json", "yaml"}, q.output):
 			return fmt.Errorf("-o %q is not a format; write wide, json or yaml", q.output)
 		case kind == "job":
-			return show(ctx, q, jobColumns, func(ctx context.Context, r *musterv1.ListRequest, _ ...grpc.CallOption) (*musterv1.ListJobsResponse, error) {
+			return show(ctx, q, newTable(jobColumns, wide).print, func(ctx context.Context, r *musterv1.ListRequest, _ ...grpc.CallOption) (*musterv1.ListJobsResponse, error) {
 				return api.ListJobs(ctx, &musterv1.ListJobsRequest{Selector: selector, PageToken: r.GetPageToken()})
 			})
 		case !selected.isEmpty():
 			return errors.New("-q and -l select only jobs; remove them")
 		case kind == "queue":
-			return show(ctx, q, queueColumns, api.ListQueues)
+			return show(ctx, q, queueTree(wide), api.ListQueues)
 		case kind == "cluster":
-			return show(ctx, q, clusterColumns, api.ListClusters)
+			return show(ctx, q, newTable(clusterColumns, wide).print, api.ListClusters)
 		case kind == "node":
-			return show(ctx, q, nodeColumns, api.ListNodes)
+			return show(ctx, q, newTable(nodeColumns, wide).print, api.ListNodes)
 		case kind == "broker":
-			return show(ctx, q, brokerColumns, api.ListBrokers)
+			return show(ctx, q, newTable(brokerColumns, wide).print, api.ListBrokers)
 		}
 		return fmt.Errorf("getting %q is not supported; write jobs, queues, clusters, nodes or brokers", args[0])
 	})
@@ -81,7 +82,7 @@ func fetch[M any, P page[M]](ctx context.Context, name string, list lister[P]) (
 	}
 }
 
-func show[M proto.Message, P page[M]](ctx context.Context, q query, columns []column[M], list lister[P]) error {
+func show[M proto.Message, P page[M]](ctx context.Context, q query, printTable func([]M) error, list lister[P]) error {
 	next := func() error { return nil }
 	if q.watch {
 		changes, err := q.api.Watch(ctx, new(musterv1.WatchRequest))
@@ -90,7 +91,6 @@ func show[M proto.Message, P page[M]](ctx context.Context, q query, columns []co
 		}
 		next = func() error { return changes.RecvMsg(new(musterv1.WatchResponse)) }
 	}
-	t := table[M]{columns: columns, wide: q.output == "wide"}
 	var shown []M
 	for first := true; first || q.watch; first = false {
 		if err := next(); err != nil {
@@ -99,8 +99,8 @@ func show[M proto.Message, P page[M]](ctx context.Context, q query, columns []co
 		items, err := fetch[M](ctx, q.name, list)
 		switch {
 		case err != nil:
-		case q.output == "" || t.wide:
-			err = t.print(items)
+		case q.output == "" || q.output == "wide":
+			err = printTable(items)
 		case first || !slices.EqualFunc(items, shown, func(a, b M) bool { return proto.Equal(a, b) }):
 			shown, err = items, printDocuments(q, items)
 		}

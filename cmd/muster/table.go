@@ -30,6 +30,10 @@ type table[M any] struct {
 	shown   map[string]bool
 }
 
+func newTable[M any](columns []column[M], wide bool) *table[M] {
+	return &table[M]{columns: columns, wide: wide}
+}
+
 func (t *table[M]) print(items []M) error {
 	var rows [][]string
 	if t.shown == nil {

@@ -141,4 +141,13 @@ func (w *world) commit(data []byte) {
 	}
 	w.Look(w.seen)
 	w.Ledger(w.seen)
+	w.Evictions(w.seen)
+	for _, hold := range command.GetPlan().GetHolds() {
+		if len(hold.GetSlots()) > 0 && len(hold.GetVictims()) == 0 {
+			w.count("room held")
+		}
+		for _, victim := range hold.GetVictims() {
+			w.count("victim chosen: " + victim.GetGround().String())
+		}
+	}
 }

@@ -58,7 +58,10 @@ func TestNoSeedBreaksAPromise(t *testing.T) {
 		})
 	}
 	require.NoError(t, g.Wait())
-	fmt.Fprintf(t.Output(), "%d seeds broke no promise, under these faults:\n", *seeds)
+	for _, event := range []string{"room held", "victim chosen: Guarantee", "victim chosen: Share", "victim chosen: Loan"} {
+		require.Positive(t, faults[event], event)
+	}
+	fmt.Fprintf(t.Output(), "%d seeds broke no promise, through all this:\n", *seeds)
 	for _, name := range slices.Sorted(maps.Keys(faults)) {
 		fmt.Fprintf(t.Output(), "%9d %s\n", faults[name], name)
 	}
@@ -74,7 +77,7 @@ func TestASeedReplaysExactly(t *testing.T) {
 }
 
 func TestEachBrokenRuleIsCaught(t *testing.T) {
-	for broken, promise := range map[rule]int{journalFirst: 4, verifyFirst: 4, selfStop: 4, twoPhases: 4, requestKeys: 1} {
+	for broken, promise := range map[rule]int{journalFirst: 4, verifyFirst: 4, selfStop: 4, twoPhases: 4, requestKeys: 1, reclaims: 5} {
 		t.Run(string(broken), func(t *testing.T) {
 			t.Parallel()
 			for seed := uint64(1); seed <= 10_000; seed++ {

@@ -36,7 +36,10 @@ func (w *world) planWork() {
 	}
 	w.request(0, submit(w.queues(2*w.smallest)...), func([]*musterv1.Applied) {
 		for i := range 4 + w.IntN(12) {
-			w.planJob(w.job(fmt.Sprint("j", i)))
+			w.planJob(w.job(fmt.Sprint("j", i)), w.between(0, storm*2/3))
+		}
+		if w.IntN(5) == 0 {
+			w.planReclaim()
 		}
 		for range w.IntN(3) {
 			w.planOperation()
@@ -50,11 +53,13 @@ func submit(docs ...*musterv1.Document) *logv1.Command {
 }
 
 func (w *world) queues(most int) (docs []*musterv1.Document) {
+	guarantee := w.IntN(w.smallest + 1)
+	local := &musterv1.LocalQuota{Guarantee: cpus(guarantee / 2), Max: cpus(w.smallest)}
 	for _, queue := range []*musterv1.Queue{
-		{Name: "lab", Max: cpus(most)},
-		{Name: "lab.a", Guarantee: cpus(min(most, w.IntN(w.smallest+1)))},
-		{Name: "lab.b"},
-		{Name: "shop", Guarantee: cpus(w.IntN(w.smallest + 1))},
+		{Name: "lab", Max: cpus(most), UserMax: pick(w, nil, cpus(most))},
+		{Name: "lab.a", Guarantee: cpus(min(most, w.IntN(w.smallest+1))), PreemptWithin: w.IntN(2) == 0},
+		{Name: "lab.b", Max: cpus(most), Protected: new(w.IntN(4) == 0)},
+		{Name: "shop", Guarantee: cpus(guarantee), Clusters: map[string]*musterv1.LocalQuota{"c0": pick(w, nil, local)}},
 	} {
 		docs = append(docs, &musterv1.Document{Kind: &musterv1.Document_Queue{Queue: queue}})
 	}
@@ -78,13 +83,25 @@ func (w *world) job(name string) *musterv1.Job {
 	return job
 }
 
-func (w *world) planJob(job *musterv1.Job) {
-	w.request(w.between(0, storm*2/3), submit(&musterv1.Document{Kind: &musterv1.Document_Job{Job: job}}), func(applied []*musterv1.Applied) {
+func (w *world) planJob(job *musterv1.Job, delay time.Duration) {
+	command := submit(&musterv1.Document{Kind: &musterv1.Document_Job{Job: job}})
+	command.Owner = pick(w, "one", "two")
+	w.request(delay, command, func(applied []*musterv1.Applied) {
 		if w.Acknowledged(applied[0]); w.strikes(0.1, "job cancelled") {
-			selector := &musterv1.JobSelector{Jobs: []string{job.GetName()}}
+			selector := &musterv1.JobSelector{Jobs: []string{applied[0].GetId()}}
 			w.request(w.outage(), &logv1.Command{Op: &logv1.Command_Cancel{Cancel: &logv1.Cancel{Selector: selector}}}, nil)
 		}
 	})
+}
+
+// planReclaim has a borrower take all that it can for minutes, and an entitled job come when all is calm.
+func (w *world) planReclaim() {
+	hog, late := w.job("hog"), w.job("late")
+	hog.Queue, hog.TimeLimit, hog.MaxClusters = "default", "", new(int32(len(w.clusters)))
+	hog.PodSets = []*musterv1.PodSet{{MinCount: new(int32(1)), Count: new(int32(100)), Resources: cpus(1), Command: []string{"sleep", "1m"}}}
+	late.Queue, late.PodSets = "shop", []*musterv1.PodSet{{Resources: cpus(1), Command: []string{"sleep", "1s"}}}
+	w.planJob(hog, storm+mending)
+	w.planJob(late, storm+mending+w.between(0, 20*time.Second))
 }
 
 // planOperation has an operator change something, and later undo that.

@@ -40,6 +40,8 @@ type job struct {
 	acknowledged bool
 	doc          *musterv1.Job // as last seen
 	attempts     map[int32]*attempt
+	evicted      int32 // the latest attempt that was
+	owedSince    time.Time
 }
 
 // Err returns the first Violation, or nil.

@@ -22,7 +22,7 @@ func parse(quantities map[string]string) amounts {
 
 // A charge is one pod that holds room.
 type charge struct {
-	queue, cluster, node string
+	queue, owner, cluster, node string
 	amounts
 }
 
@@ -31,7 +31,7 @@ func charges(jobs ...*musterv1.Job) (all []charge) {
 		for _, pod := range doc.GetStatus().GetPods() {
 			for _, set := range doc.GetPodSets() {
 				if !pod.GetGone() && set.GetName() == pod.GetPodSet() {
-					all = append(all, charge{doc.GetQueue(), pod.GetCluster(), pod.GetNode(), parse(set.GetResources())})
+					all = append(all, charge{doc.GetQueue(), doc.GetStatus().GetOwner(), pod.GetCluster(), pod.GetNode(), parse(set.GetResources())})
 				}
 			}
 		}
@@ -61,14 +61,48 @@ func (a account) sum(all []charge) amounts {
 	return sum
 }
 
+// overrun returns a resource of those added in which all the charges exceed the limit, or nothing.
+func (a account) overrun(all, added []charge) string {
+	if a.open && len(a.limit) == 0 {
+		return ""
+	}
+	used, limit := a.sum(all), parse(a.limit)
+	for name := range a.sum(added) {
+		if most, named := limit[name]; used[name] > most && (named || !a.open) {
+			return name
+		}
+	}
+	return ""
+}
+
 func accounts(s State) (all []account) {
 	for _, node := range s.Nodes {
 		takes := func(c charge) bool { return c.cluster == node.GetCluster() && c.node == node.GetName() }
 		all = append(all, account{"node " + node.GetName(), takes, node.GetResources(), node.GetStatus().GetUsed(), false})
 	}
 	for _, queue := range s.Queues {
-		takes := func(c charge) bool { return strings.HasPrefix(c.queue+".", queue.GetName()+".") }
+		takes := func(c charge) bool { return within(c.queue, queue) }
 		all = append(all, account{"queue " + queue.GetName(), takes, queue.GetMax(), queue.GetStatus().GetUsed(), true})
+		for cluster, share := range queue.GetStatus().GetClusters() {
+			there := func(c charge) bool { return c.cluster == cluster && takes(c) }
+			all = append(all, account{"queue " + queue.GetName() + " in " + cluster, there, queue.GetClusters()[cluster].GetMax(), share.GetUsed(), true})
+		}
+	}
+	return all
+}
+
+func within(leaf string, queue *musterv1.Queue) bool {
+	return strings.HasPrefix(leaf+".", queue.GetName()+".")
+}
+
+// allowances are the accounts of the jobs' owners. The API does not say what those use.
+func allowances(s State, jobs []*musterv1.Job) (all []account) {
+	for _, queue := range s.Queues {
+		for _, job := range jobs {
+			owner := job.GetStatus().GetOwner()
+			takes := func(c charge) bool { return c.owner == owner && within(c.queue, queue) }
+			all = append(all, account{"owner " + owner + " in queue " + queue.GetName(), takes, queue.GetUserMax(), nil, true})
+		}
 	}
 	return all
 }
@@ -79,12 +113,9 @@ func (c *Checker) limits(s State, placed []*musterv1.Job) {
 		return
 	}
 	all, added := charges(s.Jobs...), charges(placed...)
-	for _, a := range accounts(s) {
-		used, limit := a.sum(all), parse(a.limit)
-		for name := range a.sum(added) {
-			most, named := limit[name]
-			c.require(used[name] <= most || a.open && !named, 2, "%s was taken to %dm of %s, and its limit is %dm", a.name, used[name], name, most)
-		}
+	for _, a := range append(accounts(s), allowances(s, placed)...) {
+		over := a.overrun(all, added)
+		c.require(over == "", 2, "%s was taken over its limit of %v in %s", a.name, a.limit, over)
 	}
 }
 

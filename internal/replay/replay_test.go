@@ -91,3 +91,9 @@ func TestBadTraces(t *testing.T) {
 		require.ErrorContains(t, err, c.want)
 	}
 }
+
+func TestAVictimKeepsItsProgressAndPaysForARestart(t *testing.T) {
+	trace := "timestamp,duration,num_gpus,cluster\n2020-01-01 00:00:00,100,16,other\n2020-01-01 00:00:40,20,8,6214e9\n"
+	require.Equal(t, "job,attempt,cluster,node,start,end\n1,1,a,a-0,0.000,40.000\n1,1,b,b-0,0.000,40.000\n1,2,a,a-0,60.000,180.000\n1,2,b,b-0,60.000,180.000\n"+
+		"2,1,a,a-0,40.000,60.000\n", rows(t, "t.csv", trace))
+}

@@ -858,7 +858,9 @@ type QueueStatus struct {
 	Ideal    map[string]string      `protobuf:"bytes,3,rep,name=ideal,proto3" json:"ideal,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Clusters map[string]*LocalShare `protobuf:"bytes,4,rep,name=clusters,proto3" json:"clusters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The guarantee in force: the document's, and the children's sum for each resource that it does not name.
-	Guarantee     map[string]string `protobuf:"bytes,5,rep,name=guarantee,proto3" json:"guarantee,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Guarantee map[string]string `protobuf:"bytes,5,rep,name=guarantee,proto3" json:"guarantee,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Why the fleet cannot meet that now, if it cannot.
+	Warning       string `protobuf:"bytes,6,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -926,6 +928,13 @@ func (x *QueueStatus) GetGuarantee() map[string]string {
 		return x.Guarantee
 	}
 	return nil
+}
+
+func (x *QueueStatus) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
 }
 
 // A queue's share inside one cluster. A waiting job is pending in every cluster where it could run.
@@ -1924,13 +1933,14 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a6\n" +
 	"\bMaxEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x83\x05\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9d\x05\n" +
 	"\vQueueStatus\x124\n" +
 	"\x04used\x18\x01 \x03(\v2 .muster.v1.QueueStatus.UsedEntryR\x04used\x12=\n" +
 	"\apending\x18\x02 \x03(\v2#.muster.v1.QueueStatus.PendingEntryR\apending\x127\n" +
 	"\x05ideal\x18\x03 \x03(\v2!.muster.v1.QueueStatus.IdealEntryR\x05ideal\x12@\n" +
 	"\bclusters\x18\x04 \x03(\v2$.muster.v1.QueueStatus.ClustersEntryR\bclusters\x12C\n" +
-	"\tguarantee\x18\x05 \x03(\v2%.muster.v1.QueueStatus.GuaranteeEntryR\tguarantee\x1a7\n" +
+	"\tguarantee\x18\x05 \x03(\v2%.muster.v1.QueueStatus.GuaranteeEntryR\tguarantee\x12\x18\n" +
+	"\awarning\x18\x06 \x01(\tR\awarning\x1a7\n" +
 	"\tUsedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +

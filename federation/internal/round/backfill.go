@@ -34,6 +34,6 @@ func (p *planning) outranks(leaf string, priority int32, guaranteed bool, h *hol
 // lent reports whether a tenant passed a job that had a hold, on the terms that it makes way. That goes for any node,
 // so the hold is free to move.
 func (p *planning) lent(h *hold, t *preempt.Tenant) bool {
-	return h.Job.Hold.Aged() && t.TimeLimit == 0 && !t.Latest().Held && t.Latest().Placed > h.Job.Hold.Since &&
+	return h.Job.Hold.Aged() && t.TimeLimit == 0 && !t.Latest().Held && t.Latest().Placed >= h.Job.Hold.Since &&
 		!p.outranks(t.Queue, t.Priority, t.Standing > preempt.Borrowed, h)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 )
@@ -24,6 +25,9 @@ func (p *planning) grantHolds() {
 		if job := p.nominate(leaf); job != nil {
 			due = append(due, job)
 		}
+	}
+	if due != nil {
+		p.overlookPlacements()
 	}
 	slices.SortFunc(due, func(a, b *state.Job) int { return cmp.Compare(a.ID, b.ID) })
 	for _, job := range due[:min(len(due), maxHolds)] {
@@ -49,6 +53,15 @@ func (p *planning) grantHolds() {
 	}
 }
 
+// overlookPlacements frees the room that this round has given out. Those jobs will end too, but are not yet tenants
+// that a hold could wait for.
+func (p *planning) overlookPlacements() {
+	for _, placement := range p.Plan.GetPlacements() {
+		job := p.View.Jobs.Get(state.JobID(placement.GetJob()))
+		p.room.Charge(&place.Guest{Queue: job.Queue, Owner: job.Owner, Shape: job.Shape}, placement.GetSlots(), -1)
+	}
+}
+
 // nominate returns the job of a leaf that is due for a hold, or nil.
 func (p *planning) nominate(leaf *queue) *state.Job {
 	if len(leaf.stuck) == 0 {
@@ -59,7 +72,7 @@ func (p *planning) nominate(leaf *queue) *state.Job {
 		return oldest
 	}
 	first := leaf.stuck[0]
-	if has := resource.Dominant(leaf.used, leaf.ideal, first.least); len(leaf.holds) > 0 || !leaf.passed || has.Part >= has.Of {
+	if len(leaf.holds) > 0 || !leaf.passed {
 		return nil
 	}
 	if job := p.View.Jobs.Get(first.turn.Job); p.reached(job.Waiting() + p.patience(first)) {

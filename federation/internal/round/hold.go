@@ -1,7 +1,6 @@
 package round
 
 import (
-	"cmp"
 	"math"
 
 	"github.com/muster-sched/muster/federation/internal/gang"
@@ -113,7 +112,8 @@ func (p *planning) request(h *hold, by state.Time) preempt.Request {
 		if t.TimeLimit == 0 || t.State == state.Stopping {
 			return unknown
 		}
-		return cmp.Or(t.Latest().Started, p.now) + state.Time(t.TimeLimit)
+		// A limit counts from the start. But then each job that passes would put the hold off a little, and let in the next.
+		return t.Latest().Placed + state.Time(t.TimeLimit)
 	}
 	return preempt.Request{
 		Guest: p.holder(h), Sizes: h.shape.Sizes(gang.Range.Least), Waits: true,

@@ -28,7 +28,7 @@ type queue struct {
 	// The rest is a leaf's.
 	backlog *backlog
 	stuck   []line
-	// passed means that the first of those left room that others could take.
+	// passed means that the first of those left room that others could take, while the leaf was below its ideal.
 	passed bool
 	holds  []*hold // for having waited long
 	excess resource.Vector

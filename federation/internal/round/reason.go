@@ -58,7 +58,7 @@ func (r *Round) Reason(job *state.Job) (code, message string) {
 	}
 	if job.Hold != nil {
 		if message += "; room is held for it in " + describeSlots(job.Hold.Slots); h.kept && h.start != unknown {
-			message += ", and will be free by " + time.Unix(0, int64(h.start)).UTC().Format(time.RFC3339)
+			message += ", and should be free by " + time.Unix(0, int64(h.start)).UTC().Format(time.RFC3339)
 		}
 	}
 	if last := job.Latest(); last != nil && last.Outcome.GetReason() == logv1.Outcome_Preempted {

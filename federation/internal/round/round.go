@@ -2,6 +2,7 @@ package round
 
 import (
 	"github.com/muster-sched/muster/federation/internal/place"
+	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/logv1"
 )
@@ -33,7 +34,7 @@ type planning struct {
 	now       state.Time
 	budget    int
 	allRanked bool
-	// timed means that some waiting job has a time limit, or is protected.
+	// timed means that some job has a time limit, or waits in a protected queue.
 	timed   bool
 	balance balance
 	// Room only shrinks once the lines have their turns, so a shape that found none in one line finds none in the next.
@@ -45,6 +46,10 @@ func (planner *Planner) Round(v *state.View, now state.Time) *Round {
 	planner.catchUp(v)
 	r := &Round{View: v, Plan: new(logv1.Plan), fleet: planner.pool, blocked: map[state.LineID]*block{}, holds: map[state.JobID]*hold{}}
 	p := &planning{Round: r, Planner: planner, now: now, budget: planBytes, noRoom: map[string]*place.Search{}}
+	for timer := range v.Timers.From(state.Timer{State: state.Running}) {
+		p.timed = timer.State == state.Running
+		break
+	}
 	p.plant()
 	if !v.Paused {
 		p.expire()
@@ -74,7 +79,10 @@ func (p *planning) fill() {
 		head := &candidate{line: leaf.lines[0], leaf: leaf}
 		if b := p.try(head); b != nil {
 			p.blocked[head.turn.Line] = b
-			leaf.passed = leaf.passed || leaf.stuck == nil && p.room.HasSome(head.least)
+			if leaf.stuck == nil {
+				has := resource.Dominant(leaf.used, leaf.ideal, head.least)
+				leaf.passed = has.Part < has.Of && p.room.HasSome(head.least)
+			}
 			leaf.skipLine()
 		} else {
 			leaf.advance(p.View)

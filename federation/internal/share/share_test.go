@@ -24,9 +24,14 @@ func TestPublishedCases(t *testing.T) {
 		Name      string
 		Total     int64
 		Tolerance float64
-		Knobs     struct{ Balance bool }
-		Derived   struct{ Ideal map[string]int64 }
-		Queues    map[string]struct {
+		Knobs     struct {
+			Balance  bool
+			RoundCap float64 `json:"round_cap"`
+			DeadZone float64 `json:"dead_zone"`
+			Damping  float64
+		}
+		Derived struct{ Ideal, Preempt map[string]int64 }
+		Queues  map[string]struct {
 			Guaranteed, Max, Used, Pending int64
 			Priority                       int32
 			NoPreempt                      *bool `json:"no_preempt"`
@@ -48,6 +53,12 @@ func TestPublishedCases(t *testing.T) {
 			share.Assign(queues[""], c.Total, !c.Knobs.Balance)
 			for name, want := range c.Derived.Ideal {
 				assert.InDelta(t, want, queues[name].Ideal, c.Tolerance, "queue %s", name)
+			}
+			exact := func(f float64) resource.Ratio { return resource.Ratio{Part: int64(f * 100), Of: 100} }
+			share.Excess(queues[""], share.Pace{RoundCap: exact(c.Knobs.RoundCap), DeadZone: exact(c.Knobs.DeadZone), Damping: exact(c.Knobs.Damping)})
+			require.NotEmpty(t, c.Derived.Preempt)
+			for name, want := range c.Derived.Preempt {
+				assert.InDelta(t, want, queues[name].Excess, c.Tolerance, "taken from queue %s", name)
 			}
 		})
 	}

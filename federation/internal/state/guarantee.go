@@ -84,6 +84,15 @@ func (v *View) overcommits(parent *Queue, sums map[string]resource.Vector) *must
 	return nil
 }
 
+// QuotaWarnings says, by queue, why the fleet cannot meet its guarantees.
+func (v *View) QuotaWarnings() map[string]string {
+	warnings, all := map[string]string{}, v.Fork().sumGuarantees()[""]
+	for name, queue := range v.Queues.All() {
+		warnings[name] = v.quotaWarning(queue, all)
+	}
+	return warnings
+}
+
 // quotaWarning is no refusal, because clusters come and go.
 func (v *View) quotaWarning(queue *Queue, sums map[string]resource.Vector) string {
 	short := func(where string, own, all, capacity resource.Vector) string {

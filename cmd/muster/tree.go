@@ -1,0 +1,53 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// A queueRow is a queue in the whole fleet, or in one cluster.
+type queueRow struct {
+	*musterv1.Queue
+	depth   int
+	cluster string
+	quota   *musterv1.LocalQuota
+	share   *musterv1.LocalShare
+}
+
+var queueColumns = []column[queueRow]{
+	{"NAME", always, func(r queueRow) string { return strings.Repeat("  ", r.depth) + r.GetName() }},
+	{"CLUSTER", wideOnly, func(r queueRow) string { return r.cluster }},
+	{"GUARANTEE", always, func(r queueRow) string { return pairs(r.quota.GetGuarantee()) }},
+	{"MAX", always, func(r queueRow) string { return pairs(r.quota.GetMax()) }},
+	{"USED", always, func(r queueRow) string { return pairs(r.share.GetUsed()) }},
+	{"PENDING", always, func(r queueRow) string { return pairs(r.share.GetPending()) }},
+	{"IDEAL", always, func(r queueRow) string { return pairs(r.share.GetIdeal()) }},
+	{"PRIORITY", wideOnly, func(r queueRow) string { return when(r.cluster == "", fmt.Sprint(r.GetPriority())) }},
+	{"WARNING", wideOnly, func(r queueRow) string { return when(r.cluster == "", r.GetStatus().GetWarning()) }},
+}
+
+// queueTree prints each queue below its parent and, if wide, a row for each cluster in which it has anything.
+func queueTree(wide bool) func([]*musterv1.Queue) error {
+	t := newTable(queueColumns, wide)
+	path := func(q *musterv1.Queue) []string { return strings.Split(q.GetName(), ".") }
+	return func(queues []*musterv1.Queue) error {
+		slices.SortFunc(queues, func(a, b *musterv1.Queue) int { return slices.Compare(path(a), path(b)) })
+		var rows []queueRow
+		for _, q := range queues {
+			s, depth := q.GetStatus(), len(path(q))-len(path(queues[0]))
+			quota := &musterv1.LocalQuota{Guarantee: s.GetGuarantee(), Max: q.GetMax()}
+			rows = append(rows, queueRow{q, depth, "", quota, &musterv1.LocalShare{Used: s.GetUsed(), Pending: s.GetPending(), Ideal: s.GetIdeal()}})
+			for _, cluster := range slices.Sorted(maps.Keys(s.GetClusters())) {
+				quota, share := q.GetClusters()[cluster], s.GetClusters()[cluster]
+				if wide && (quota != nil || len(share.GetUsed())+len(share.GetPending()) > 0) {
+					rows = append(rows, queueRow{q, depth, cluster, quota, share})
+				}
+			}
+		}
+		return t.print(rows)
+	}
+}

@@ -1,0 +1,80 @@
+package federation_test
+
+import (
+	"fmt"
+	"regexp"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/muster-sched/muster/federation"
+)
+
+// A dice draws the parts of a random federation.
+type dice struct{ *rapid.T }
+
+func (d dice) roll(least, most int) int { return rapid.IntRange(least, most).Draw(d.T, "n") }
+
+func (d dice) pick(choices ...string) string { return choices[d.roll(0, len(choices)-1)] }
+
+func (d dice) cluster(name string) string {
+	return cluster(name, d.roll(1, 3), fmt.Sprintf("cpu: %d, nvidia.com/gpu: %d", d.roll(2, 6), d.roll(0, 2)), fmt.Sprintf("labels: {side: %d}", d.roll(0, 1)))
+}
+
+func (d dice) queue(name string) string {
+	guarantee := d.roll(0, 8)
+	return queue(name, fmt.Sprintf("guarantee: {cpu: %d, nvidia.com/gpu: %d}, priority: %d, preemptWithin: %t", guarantee, d.roll(0, 2), d.roll(0, 3)/3, d.roll(0, 1) == 1),
+		d.pick("", "", "max: {cpu: 9}", "max: {cpu: 8}, protected: true", "userMax: {cpu: 4}", "clusters: {a: {max: {cpu: 3}}}",
+			fmt.Sprintf("clusters: {b: {guarantee: {cpu: %d}}}", guarantee/2)))
+}
+
+func (d dice) world(settings federation.Settings) *world {
+	return newWorld(d, d.cluster("a"), d.cluster("b"), d.cluster("c"), d.queue("x.p"), d.queue("x.q"), d.queue("y")).with(settings)
+}
+
+func (d dice) job(name, terms string) string {
+	least := d.roll(1, 3)
+	set := fmt.Sprintf("count: %d, minCount: %d, resources: {cpu: %d, nvidia.com/gpu: %d}", least+d.roll(0, 2), least, d.roll(1, 3), d.roll(0, 3)/3)
+	return job(name, set, fmt.Sprintf("queue: %s, priority: %d, maxClusters: %d", d.pick("default", "x.p", "x.q", "y"), d.roll(0, 1), d.roll(1, 3)), terms)
+}
+
+var displacedBy = regexp.MustCompile(`^job (\w+) `)
+
+// Jobs come and none ends. Each victim's claimant must start, and then the evictions must stop.
+func TestEveryEvictionPaysForAPlacementAndFixedDemandSettles(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		d := dice{t}
+		w := d.world(federation.Settings{HoldAfter: time.Duration(d.roll(1, 600)) * time.Second})
+		step := func(wait time.Duration) (evicted int) {
+			w.pass(wait)
+			for turn := 0; len(w.all(stopping))+len(w.all(starting)) > 0; turn++ {
+				require.Less(t, turn, 100, "the evictions do not stop")
+				claimants := map[string]int32{}
+				for _, victim := range w.all(stopping) {
+					if name := displacedBy.FindStringSubmatch(w.status(victim).GetMessage())[1]; w.is(name) != "Starting" && w.is(name) != "Running" {
+						claimants[name] = w.status(name).GetAttempt()
+					}
+				}
+				evicted += w.obey()
+				for name, attempt := range claimants {
+					require.Greater(t, w.status(name).GetAttempt(), attempt, "others were evicted for %s, which is %s", name, w.is(name))
+				}
+			}
+			return evicted
+		}
+		jobs := d.roll(2, 25)
+		for i := range jobs {
+			w.as(d.pick("", "other")).apply(d.job(fmt.Sprint("j", i), d.pick("", "timeLimit: 9000h", "clusterSelector: {side: 0}")))
+			step(time.Duration(d.roll(0, 20)) * time.Second)
+		}
+		// Every timer has run out after a week, and a week after that for those that were evicted then.
+		for quiet, turn := 0, 0; quiet < 3; turn++ {
+			require.Less(t, turn, 2*jobs+3, "the evictions do not stop")
+			if quiet++; step(8*24*time.Hour) > 0 {
+				quiet = 0
+			}
+		}
+	})
+}
