@@ -74,6 +74,7 @@ linters:
             - iter$
             - maps$
             - math$
+            - math/big$
             - math/bits$
             - regexp$
             - slices$

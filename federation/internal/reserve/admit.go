@@ -1,0 +1,101 @@
+package reserve
+
+import (
+	"slices"
+
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/timeline"
+)
+
+// Cause is why a request is refused.
+type Cause uint8
+
+// The causes.
+const (
+	// NoFit means that the planner found no place, and Intricate that it gave up.
+	NoFit Cause = iota
+	Intricate
+	// These come of admission, in this order.
+	OverCapacity
+	OverLimit
+	OverAverage
+)
+
+// Refusal is a Cause, and the name of the Limit or the Average if it is one.
+type Refusal struct {
+	Cause Cause
+	Limit string
+}
+
+// leases returns those that a booking would have in a cluster, or with the empty name in all.
+func (r *Request) leases(b Booking, cluster string) (leases Leases) {
+	for _, a := range b {
+		leases = append(leases, r.lease(a, a.Pods(cluster)))
+	}
+	return leases
+}
+
+func (r *Request) lease(a Allocation, pods int) *Lease {
+	return &Lease{First: a.Span, Repeat: r.Repeat, Amount: resource.Vector{}.Plus(pods, r.Stages[a.Stage].Size)}
+}
+
+// Admit checks a booking in every occurrence, whoever planned it.
+func (c *Calendar) Admit(r *Request, b Booking) *Refusal {
+	w := r.Extent(b.Span())
+	fits := func(free timeline.Line, more Leases) bool {
+		// What is overbooked already is no room, but stops nothing that does not need it.
+		_, ok := timeline.Take(timeline.Merge(free, nil, w, timeline.Max), more.Load(w), w)
+		return ok
+	}
+	onNodes := map[[2]string]Leases{}
+	for _, a := range b {
+		for _, slot := range a.Slots {
+			key := [2]string{slot.GetCluster(), slot.GetNode()}
+			onNodes[key] = append(onNodes[key], r.lease(a, int(slot.GetPods())))
+		}
+	}
+	used := b.Clusters()
+	for _, cluster := range c.Clusters {
+		if !slices.Contains(used, cluster.Name) {
+			continue
+		}
+		for _, n := range cluster.Nodes() {
+			if more := onNodes[[2]string{cluster.Name, n.Name}]; more != nil && !fits(n.Leases.Leave(n.Capacity, w), more) {
+				return &Refusal{Cause: OverCapacity}
+			}
+		}
+	}
+	for _, limit := range c.Limits {
+		if !fits(limit.Free(w), r.leases(b, limit.Cluster)) {
+			return &Refusal{OverLimit, limit.Name}
+		}
+	}
+	return c.checkAverages(r, b)
+}
+
+func (c *Calendar) checkAverages(r *Request, b Booking) *Refusal {
+	for _, average := range c.Averages {
+		if !average.allows(r.leases(b, ""), r.Extent(b.Span())) {
+			return &Refusal{OverAverage, average.Name}
+		}
+	}
+	return nil
+}
+
+// allows looks at the windows that start or end at a step, since the greatest area is in one of those.
+func (a *Average) allows(more Leases, during timeline.Span) bool {
+	load := slices.Concat(a.Leases, more).Load(timeline.Span{Start: during.Start - a.Window, End: during.End + a.Window})
+	for i, most := range a.Most {
+		if most == resource.Ceiling || !slices.ContainsFunc(more, func(l *Lease) bool { return l.Amount.At(i) > 0 }) {
+			continue
+		}
+		area, allowed := load.Integral(i), timeline.Area(most, a.Window)
+		for _, step := range load {
+			w := timeline.Span{Start: step.At, End: step.At + a.Window}
+			if area.Over(w).Cmp(allowed) > 0 || area.Over(w.Shift(-a.Window)).Cmp(allowed) > 0 {
+				return false
+			}
+		}
+	}
+	return true
+}

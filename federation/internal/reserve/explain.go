@@ -1,0 +1,46 @@
+package reserve
+
+import (
+	"slices"
+	"sort"
+
+	"github.com/muster-sched/muster/federation/internal/timeline"
+)
+
+// Obstacle names a Limit that alone keeps a request from the nodes that have room for it. It reports false if the
+// nodes have none. With the empty name, it takes several limits together.
+func (c *Calendar) Obstacle(r Request) (limit string, limited bool) {
+	fits := func(limits ...Limit) bool {
+		only := *c
+		only.Limits, r.Aligned = limits, false
+		return only.planner(r).plan() != nil
+	}
+	if len(c.Limits) == 0 || !fits() {
+		return "", false
+	}
+	if i := slices.IndexFunc(c.Limits, func(l Limit) bool { return !fits(l) }); i >= 0 {
+		limit = c.Limits[i].Name
+	}
+	return limit, true
+}
+
+// Earliest returns when a request could start if its deadline were a later one, or 0.
+func (c *Calendar) Earliest(r Request, deadline timeline.Time) timeline.Time {
+	const tries = 8
+	r.Late, r.Aligned, r.Window.End = false, false, deadline
+	for range tries {
+		p := c.planner(r)
+		b := p.plan()
+		if b == nil {
+			break
+		}
+		if c.checkAverages(&p.Request, b) == nil {
+			return b.Span().Start
+		}
+		// The planner does not see averages. Slide the booking on until they allow it, and plan again from there.
+		steps := int((deadline - b.Span().End) / c.Step)
+		slide := sort.Search(steps+1, func(n int) bool { return c.checkAverages(&p.Request, b.Shift(timeline.Time(n)*c.Step)) == nil })
+		r.Window.Start = b.Span().Start + timeline.Time(slide)*c.Step
+	}
+	return 0
+}

@@ -1,0 +1,80 @@
+package timeline
+
+import "github.com/muster-sched/muster/federation/internal/resource"
+
+// Periodic repeats a pattern for ever. The pattern is zero outside the period that begins at time 0.
+type Periodic struct {
+	Pattern Line
+	Period  Time
+}
+
+// Fold returns the timeline that has an amount during a span, and again in every period.
+func Fold(period Time, s Span, amount resource.Vector) Periodic {
+	var parts []Line
+	for s = s.Shift(s.Start%period - s.Start); s.End > 0; s = s.Shift(-period) {
+		parts = append(parts, Block(s.Within(Span{0, period}), amount))
+	}
+	return Periodic{Sum(parts...), period}
+}
+
+// At returns the value at t.
+func (p Periodic) At(t Time) resource.Vector { return p.Pattern.At(t % p.Period) }
+
+// MaxEvery returns the greatest amounts at t, t+stride and so on, to the end of t's period.
+func (p Periodic) MaxEvery(t, stride Time) resource.Vector { return p.Pattern.MaxEvery(t%p.Period, stride) }
+
+// Edit adds to the pattern. It refuses a span that is not within the first period, and a result that is negative.
+func (p Periodic) Edit(s Span, more resource.Vector) (Periodic, bool) {
+	pattern := p.Pattern.Edit(s, more)
+	if _, short := pattern.Deficit(); short || s.Start < 0 || s.End > p.Period {
+		return p, false
+	}
+	return Periodic{pattern, p.Period}, true
+}
+
+// Range unrolls it over a window.
+func (p Periodic) Range(w Span) Line {
+	out := newBuilder(max(0, int(w.Len()/p.Period)+2) * len(p.Pattern))
+	for start := w.Start - w.Start%p.Period; start < w.End; start += p.Period {
+		for _, step := range p.Pattern {
+			if at := max(start+step.At, w.Start); at < w.End {
+				out.put(at, step.Value)
+			}
+		}
+	}
+	out.put(w.End, nil)
+	return out.line
+}
+
+// Repeat says how often something occurs. Count is at least 1.
+type Repeat struct {
+	Period Time
+	Count  int
+}
+
+// Extent returns the time from the start of the first occurrence to the end of the last.
+func (r Repeat) Extent(first Span) Span { return Span{first.Start, first.End + Time(r.Count-1)*r.Period} }
+
+// Unroll returns an amount during each occurrence, within a window.
+func (r Repeat) Unroll(first Span, amount resource.Vector, w Span) Line {
+	if w = r.Extent(first).Within(w); r.Count == 1 || w.Len() <= 0 {
+		return Block(w, amount)
+	}
+	return Fold(r.Period, first, amount).Range(w)
+}
+
+// Least lays the occurrences of a window over the first, and returns the least that l has in any.
+func (r Repeat) Least(l Line, first Span) Line {
+	least := l.Range(first)
+	for k := Time(1); k < Time(r.Count); k++ {
+		w := first.Shift(k * r.Period)
+		other := l.Range(w)
+		for i := range other {
+			other[i].At -= k * r.Period
+		}
+		least = Merge(least, other, first, Min)
+		// The occurrences up to l's next change are like this one.
+		k += max(0, (l.Next(w.Start)-w.End)/r.Period)
+	}
+	return least
+}
