@@ -80,6 +80,7 @@ func TestABadDocumentIsRefusedByFieldAndNothingIsApplied(t *testing.T) {
 		{queue("a..b"), "name", "not a valid name"},
 		{queue("q", "guarantee: {cpu: 2}", "max: {cpu: 1}"), "guarantee.cpu", "exceeds max"},
 		{queue("top.more", "guarantee: {cpu: 2}"), "guarantee.cpu", "more than its guarantee of 2"},
+		{queue("top", "guarantee: {cpu: 2}, clusters: {b: {guarantee: {cpu: 2}}}"), "clusters.b.guarantee.cpu", "add up to 3"},
 		{queue("top.leaf.below"), "name", "jobs stay in leaves"},
 		{cluster("c", 1, "cpu: 1"), "nodes", "fleet file only"},
 
@@ -96,7 +97,7 @@ func TestABadDocumentIsRefusedByFieldAndNothingIsApplied(t *testing.T) {
 		{queue("q", "guarantee: {cpu: 4}, clusters: {a: {guarantee: {cpu: 3}}, b: {guarantee: {cpu: 2}}}"), "clusters.b.guarantee.cpu", "add up to 5, more than the queue's own 4"},
 	} {
 		t.Run(c.field+" "+c.message, func(t *testing.T) {
-			w := newWorld(t, cluster("a", 1, "cpu: 1"), queue("top", "guarantee: {cpu: 2}"), queue("top.leaf", "guarantee: {cpu: 1}"))
+			w := newWorld(t, cluster("a", 1, "cpu: 1"), queue("top", "guarantee: {cpu: 2}"), queue("top.leaf", "guarantee: {cpu: 1}, clusters: {a: {guarantee: {cpu: 1}}}"))
 			_, err := w.try(new(logv1.Command), job("good", oneCPU, "queue: top.leaf"), c.doc)
 			refusal := musterv1.AsRefusal(err)
 			require.NotNil(t, refusal)

@@ -63,7 +63,7 @@ func TestAJobWithoutALimitOnlyBorrowsHeldRoom(t *testing.T) {
 
 func TestABorrowersHoldKeepsNoQueueFromItsGuarantee(t *testing.T) {
 	w := held(t, queue("x", "guarantee: {cpu: 2}"))
-	w.run(job("entitled", cpus(2), "queue: x"))
+	w.run(job("entitled", "count: 4, minCount: 2, "+oneCPU, "queue: x, timeLimit: 2h"))
 	w.end("long", logv1.Outcome_Completed)
 	assert.Equal(t, "Running", w.is("entitled"))
 }

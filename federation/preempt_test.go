@@ -1,6 +1,7 @@
 package federation_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -79,6 +80,7 @@ func TestVictimsAreFewAndCheap(t *testing.T) {
 	}{
 		"one job before a gang":  {[]string{job("gang", "count: 2, "+cpus(2)), job("single", cpus(4))}, names{"single"}},
 		"the lower priority":     {[]string{job("low", cpus(4)), job("high", cpus(4), "priority: 1")}, names{"low"}},
+		"the shorter grace":      {[]string{job("quick", cpus(4)), job("slow", cpus(4), "gracePeriod: 1h")}, names{"quick"}},
 		"the least work is lost": {[]string{job("old", cpus(4)), job("young", cpus(4))}, names{"young"}},
 		"nothing guaranteed":     {[]string{job("borrowed", cpus(4)), job("guaranteed", cpus(4), "queue: y")}, names{"borrowed"}},
 		"a gang goes whole":      {[]string{job("gang", "count: 2, "+cpus(4))}, names{"gang"}},
@@ -235,4 +237,74 @@ func TestTheDeadZoneSparesASmallOvershoot(t *testing.T) {
 		w.submit(job("more", oneCPU, "queue: y"))
 		assert.Len(t, w.all(stopping), want)
 	}
+}
+
+func TestPriorityAndGuaranteesDoNotGoRoundInACircle(t *testing.T) {
+	for nodes := 1; nodes <= 2; nodes++ {
+		w := newWorld(t, cluster("a", nodes, "cpu: 6"), queue("q", "guarantee: {cpu: 3}, preemptWithin: true"), queue("r", "guarantee: {cpu: 3}, preemptWithin: true"))
+		w.run(job("qlow", cpus(3), "queue: q"), job("rlow", cpus(3), "queue: r"))
+		w.submit(job("qhigh", cpus(5), "queue: q, priority: 1"), job("rhigh", cpus(5), "queue: r, priority: 1"))
+		w.obey()
+		assert.Zero(t, w.obey())
+	}
+}
+
+func TestAGangEvictsTheFewestThatWillDo(t *testing.T) {
+	for name, c := range map[string]struct {
+		fleet, running []string
+		size           int
+		want           names
+	}{
+		"in the cluster that lacks least": {
+			[]string{cluster("a", 4, "cpu: 1", "labels: {n: a}"), cluster("b", 4, "cpu: 1", "labels: {n: b}")},
+			append([]string{job("one", oneCPU, "clusterSelector: {n: a}")}, jobs("b", 4, "clusterSelector: {n: b}")...), 4,
+			names{"one"},
+		},
+		"one pod that makes room for many": {[]string{cluster("a", 2, "cpu: 4")}, append([]string{job("big", cpus(4))}, jobs("j", 4)...), 4, names{"big"}},
+		"a gang that must go anyway":       {[]string{cluster("a", 100, "cpu: 1")}, append(jobs("j", 40), job("gang", "count: 60, "+oneCPU)), 50, names{"gang"}},
+	} {
+		w := newWorld(t, append(c.fleet, queue("x", fmt.Sprintf("guarantee: {cpu: %d}", c.size)))...)
+		w.run(c.running...)
+		w.submit(job("entitled", fmt.Sprintf("count: %d, %s", c.size, oneCPU), "queue: x"))
+		assert.Equal(t, c.want, w.all(stopping), name)
+	}
+}
+
+func TestAGangsVictimsComeFromAllThatBorrow(t *testing.T) {
+	w := newWorld(t, cluster("a", 8, "cpu: 1"), queue("x", "guarantee: {cpu: 4}"), queue("y"), queue("z"))
+	w.run(jobs("y", 4, "queue: y")...)
+	w.run(jobs("z", 4, "queue: z")...)
+	w.submit(job("gang", "count: 4, "+oneCPU, "queue: x"))
+	assert.Equal(t, names{"y2", "y3", "z2", "z3"}, w.all(stopping))
+}
+
+func TestBalancingMakesRoomForAGangInOneCluster(t *testing.T) {
+	w := newWorld(t, cluster("a", 4, "cpu: 1", "labels: {n: 0}"), cluster("b", 4, "cpu: 1", "labels: {n: 1}"), queue("x"), queue("y"))
+	for i := range 8 {
+		w.run(job(fmt.Sprint("x", i), oneCPU, fmt.Sprintf("queue: x, clusterSelector: {n: %d}", i%2)))
+	}
+	w.submit(job("gang", "count: 4, "+oneCPU, "queue: y"))
+	assert.Equal(t, 4, w.obey())
+	assert.Equal(t, "Running", w.is("gang"))
+}
+
+func TestBalancingFollowsDemandThatComesInWaves(t *testing.T) {
+	w := newWorld(t, cluster("a", 8, "cpu: 1"), queue("x"), queue("y"))
+	w.run(jobs("x", 8, "queue: x")...)
+	for wave, n := range []int{2, 1, 5} {
+		w.submit(jobs(fmt.Sprint("y", wave), n, "queue: y")...)
+		for range 10 {
+			w.obey()
+			w.pass(3 * time.Second)
+		}
+	}
+	assert.Equal(t, "4", w.queue("y").GetUsed()["cpu"])
+}
+
+func TestAGuaranteeInOneClusterIsNotUsedUpElsewhere(t *testing.T) {
+	w := newWorld(t, cluster("east", 1, "cpu: 2", "labels: {data: here}"), cluster("west", 1, "cpu: 2"), queue("x", "guarantee: {cpu: 2}, clusters: {east: {guarantee: {cpu: 2}}}"))
+	w.run(job("borrower", cpus(2), "clusterSelector: {data: here}"))
+	w.run(job("anywhere", cpus(2), "queue: x"))
+	w.submit(job("pinned", cpus(2), "queue: x, clusterSelector: {data: here}"))
+	assert.Equal(t, names{"borrower"}, w.all(stopping))
 }

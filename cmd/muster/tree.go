@@ -14,15 +14,15 @@ type queueRow struct {
 	*musterv1.Queue
 	depth   int
 	cluster string
-	quota   *musterv1.LocalQuota
+	max     map[string]string
 	share   *musterv1.LocalShare
 }
 
 var queueColumns = []column[queueRow]{
 	{"NAME", always, func(r queueRow) string { return strings.Repeat("  ", r.depth) + r.GetName() }},
 	{"CLUSTER", wideOnly, func(r queueRow) string { return r.cluster }},
-	{"GUARANTEE", always, func(r queueRow) string { return pairs(r.quota.GetGuarantee()) }},
-	{"MAX", always, func(r queueRow) string { return pairs(r.quota.GetMax()) }},
+	{"GUARANTEE", always, func(r queueRow) string { return pairs(r.share.GetGuarantee()) }},
+	{"MAX", always, func(r queueRow) string { return pairs(r.max) }},
 	{"USED", always, func(r queueRow) string { return pairs(r.share.GetUsed()) }},
 	{"PENDING", always, func(r queueRow) string { return pairs(r.share.GetPending()) }},
 	{"IDEAL", always, func(r queueRow) string { return pairs(r.share.GetIdeal()) }},
@@ -39,12 +39,12 @@ func queueTree(wide bool) func([]*musterv1.Queue) error {
 		var rows []queueRow
 		for _, q := range queues {
 			s, depth := q.GetStatus(), len(path(q))-len(path(queues[0]))
-			quota := &musterv1.LocalQuota{Guarantee: s.GetGuarantee(), Max: q.GetMax()}
-			rows = append(rows, queueRow{q, depth, "", quota, &musterv1.LocalShare{Used: s.GetUsed(), Pending: s.GetPending(), Ideal: s.GetIdeal()}})
+			whole := &musterv1.LocalShare{Guarantee: s.GetGuarantee(), Used: s.GetUsed(), Pending: s.GetPending(), Ideal: s.GetIdeal()}
+			rows = append(rows, queueRow{q, depth, "", q.GetMax(), whole})
 			for _, cluster := range slices.Sorted(maps.Keys(s.GetClusters())) {
-				quota, share := q.GetClusters()[cluster], s.GetClusters()[cluster]
-				if wide && (quota != nil || len(share.GetUsed())+len(share.GetPending()) > 0) {
-					rows = append(rows, queueRow{q, depth, cluster, quota, share})
+				limit, share := q.GetClusters()[cluster].GetMax(), s.GetClusters()[cluster]
+				if wide && len(limit)+len(share.GetGuarantee())+len(share.GetUsed())+len(share.GetPending()) > 0 {
+					rows = append(rows, queueRow{q, depth, cluster, limit, share})
 				}
 			}
 		}

@@ -939,10 +939,12 @@ func (x *QueueStatus) GetWarning() string {
 
 // A queue's share inside one cluster. A waiting job is pending in every cluster where it could run.
 type LocalShare struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Used          map[string]string      `protobuf:"bytes,1,rep,name=used,proto3" json:"used,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Pending       map[string]string      `protobuf:"bytes,2,rep,name=pending,proto3" json:"pending,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Ideal         map[string]string      `protobuf:"bytes,3,rep,name=ideal,proto3" json:"ideal,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Used    map[string]string      `protobuf:"bytes,1,rep,name=used,proto3" json:"used,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Pending map[string]string      `protobuf:"bytes,2,rep,name=pending,proto3" json:"pending,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Ideal   map[string]string      `protobuf:"bytes,3,rep,name=ideal,proto3" json:"ideal,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// In force, as for the whole queue.
+	Guarantee     map[string]string `protobuf:"bytes,4,rep,name=guarantee,proto3" json:"guarantee,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -994,6 +996,13 @@ func (x *LocalShare) GetPending() map[string]string {
 func (x *LocalShare) GetIdeal() map[string]string {
 	if x != nil {
 		return x.Ideal
+	}
+	return nil
+}
+
+func (x *LocalShare) GetGuarantee() map[string]string {
+	if x != nil {
+		return x.Guarantee
 	}
 	return nil
 }
@@ -1956,12 +1965,13 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x15.muster.v1.LocalShareR\x05value:\x028\x01\x1a<\n" +
 	"\x0eGuaranteeEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe6\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe8\x03\n" +
 	"\n" +
 	"LocalShare\x123\n" +
 	"\x04used\x18\x01 \x03(\v2\x1f.muster.v1.LocalShare.UsedEntryR\x04used\x12<\n" +
 	"\apending\x18\x02 \x03(\v2\".muster.v1.LocalShare.PendingEntryR\apending\x126\n" +
-	"\x05ideal\x18\x03 \x03(\v2 .muster.v1.LocalShare.IdealEntryR\x05ideal\x1a7\n" +
+	"\x05ideal\x18\x03 \x03(\v2 .muster.v1.LocalShare.IdealEntryR\x05ideal\x12B\n" +
+	"\tguarantee\x18\x04 \x03(\v2$.muster.v1.LocalShare.GuaranteeEntryR\tguarantee\x1a7\n" +
 	"\tUsedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
@@ -1970,6 +1980,9 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a8\n" +
 	"\n" +
 	"IdealEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
+	"\x0eGuaranteeEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd6\x05\n" +
 	"\x03Job\x12\x12\n" +
@@ -2105,7 +2118,7 @@ func file_musterv1_documents_proto_rawDescGZIP() []byte {
 }
 
 var file_musterv1_documents_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_musterv1_documents_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
+var file_musterv1_documents_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
 var file_musterv1_documents_proto_goTypes = []any{
 	(ClusterStatus_State)(0),      // 0: muster.v1.ClusterStatus.State
 	(JobStatus_State)(0),          // 1: muster.v1.JobStatus.State
@@ -2153,13 +2166,14 @@ var file_musterv1_documents_proto_goTypes = []any{
 	nil,                           // 43: muster.v1.LocalShare.UsedEntry
 	nil,                           // 44: muster.v1.LocalShare.PendingEntry
 	nil,                           // 45: muster.v1.LocalShare.IdealEntry
-	nil,                           // 46: muster.v1.Job.LabelsEntry
-	nil,                           // 47: muster.v1.Job.ClusterSelectorEntry
-	nil,                           // 48: muster.v1.PodSet.ResourcesEntry
-	nil,                           // 49: muster.v1.PodSet.EnvEntry
-	nil,                           // 50: muster.v1.PodSet.NodeSelectorEntry
-	(*structpb.Struct)(nil),       // 51: google.protobuf.Struct
-	(*timestamppb.Timestamp)(nil), // 52: google.protobuf.Timestamp
+	nil,                           // 46: muster.v1.LocalShare.GuaranteeEntry
+	nil,                           // 47: muster.v1.Job.LabelsEntry
+	nil,                           // 48: muster.v1.Job.ClusterSelectorEntry
+	nil,                           // 49: muster.v1.PodSet.ResourcesEntry
+	nil,                           // 50: muster.v1.PodSet.EnvEntry
+	nil,                           // 51: muster.v1.PodSet.NodeSelectorEntry
+	(*structpb.Struct)(nil),       // 52: google.protobuf.Struct
+	(*timestamppb.Timestamp)(nil), // 53: google.protobuf.Timestamp
 }
 var file_musterv1_documents_proto_depIdxs = []int32{
 	4,  // 0: muster.v1.Document.cluster:type_name -> muster.v1.Cluster
@@ -2194,33 +2208,34 @@ var file_musterv1_documents_proto_depIdxs = []int32{
 	43, // 29: muster.v1.LocalShare.used:type_name -> muster.v1.LocalShare.UsedEntry
 	44, // 30: muster.v1.LocalShare.pending:type_name -> muster.v1.LocalShare.PendingEntry
 	45, // 31: muster.v1.LocalShare.ideal:type_name -> muster.v1.LocalShare.IdealEntry
-	46, // 32: muster.v1.Job.labels:type_name -> muster.v1.Job.LabelsEntry
-	47, // 33: muster.v1.Job.cluster_selector:type_name -> muster.v1.Job.ClusterSelectorEntry
-	14, // 34: muster.v1.Job.pod_sets:type_name -> muster.v1.PodSet
-	17, // 35: muster.v1.Job.status:type_name -> muster.v1.JobStatus
-	48, // 36: muster.v1.PodSet.resources:type_name -> muster.v1.PodSet.ResourcesEntry
-	49, // 37: muster.v1.PodSet.env:type_name -> muster.v1.PodSet.EnvEntry
-	50, // 38: muster.v1.PodSet.node_selector:type_name -> muster.v1.PodSet.NodeSelectorEntry
-	15, // 39: muster.v1.PodSet.spread:type_name -> muster.v1.Spread
-	16, // 40: muster.v1.PodSet.pack:type_name -> muster.v1.Pack
-	51, // 41: muster.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
-	1,  // 42: muster.v1.JobStatus.state:type_name -> muster.v1.JobStatus.State
-	18, // 43: muster.v1.JobStatus.attempts:type_name -> muster.v1.Attempt
-	19, // 44: muster.v1.JobStatus.pods:type_name -> muster.v1.Pod
-	52, // 45: muster.v1.JobStatus.submitted_at:type_name -> google.protobuf.Timestamp
-	52, // 46: muster.v1.JobStatus.finished_at:type_name -> google.protobuf.Timestamp
-	52, // 47: muster.v1.Attempt.placed_at:type_name -> google.protobuf.Timestamp
-	52, // 48: muster.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	52, // 49: muster.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
-	21, // 50: muster.v1.Broker.status:type_name -> muster.v1.BrokerStatus
-	2,  // 51: muster.v1.BrokerStatus.role:type_name -> muster.v1.BrokerStatus.Role
-	10, // 52: muster.v1.Queue.ClustersEntry.value:type_name -> muster.v1.LocalQuota
-	12, // 53: muster.v1.QueueStatus.ClustersEntry.value:type_name -> muster.v1.LocalShare
-	54, // [54:54] is the sub-list for method output_type
-	54, // [54:54] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	46, // 32: muster.v1.LocalShare.guarantee:type_name -> muster.v1.LocalShare.GuaranteeEntry
+	47, // 33: muster.v1.Job.labels:type_name -> muster.v1.Job.LabelsEntry
+	48, // 34: muster.v1.Job.cluster_selector:type_name -> muster.v1.Job.ClusterSelectorEntry
+	14, // 35: muster.v1.Job.pod_sets:type_name -> muster.v1.PodSet
+	17, // 36: muster.v1.Job.status:type_name -> muster.v1.JobStatus
+	49, // 37: muster.v1.PodSet.resources:type_name -> muster.v1.PodSet.ResourcesEntry
+	50, // 38: muster.v1.PodSet.env:type_name -> muster.v1.PodSet.EnvEntry
+	51, // 39: muster.v1.PodSet.node_selector:type_name -> muster.v1.PodSet.NodeSelectorEntry
+	15, // 40: muster.v1.PodSet.spread:type_name -> muster.v1.Spread
+	16, // 41: muster.v1.PodSet.pack:type_name -> muster.v1.Pack
+	52, // 42: muster.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
+	1,  // 43: muster.v1.JobStatus.state:type_name -> muster.v1.JobStatus.State
+	18, // 44: muster.v1.JobStatus.attempts:type_name -> muster.v1.Attempt
+	19, // 45: muster.v1.JobStatus.pods:type_name -> muster.v1.Pod
+	53, // 46: muster.v1.JobStatus.submitted_at:type_name -> google.protobuf.Timestamp
+	53, // 47: muster.v1.JobStatus.finished_at:type_name -> google.protobuf.Timestamp
+	53, // 48: muster.v1.Attempt.placed_at:type_name -> google.protobuf.Timestamp
+	53, // 49: muster.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	53, // 50: muster.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	21, // 51: muster.v1.Broker.status:type_name -> muster.v1.BrokerStatus
+	2,  // 52: muster.v1.BrokerStatus.role:type_name -> muster.v1.BrokerStatus.Role
+	10, // 53: muster.v1.Queue.ClustersEntry.value:type_name -> muster.v1.LocalQuota
+	12, // 54: muster.v1.QueueStatus.ClustersEntry.value:type_name -> muster.v1.LocalShare
+	55, // [55:55] is the sub-list for method output_type
+	55, // [55:55] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_musterv1_documents_proto_init() }
@@ -2245,7 +2260,7 @@ func file_musterv1_documents_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_musterv1_documents_proto_rawDesc), len(file_musterv1_documents_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   48,
+			NumMessages:   49,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

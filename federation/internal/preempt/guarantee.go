@@ -16,7 +16,7 @@ const (
 	Borrowed Standing = iota
 	// Guaranteed room is within it.
 	Guaranteed
-	// Anchored room is also within the queue's guarantee in each of its clusters.
+	// Anchored room is within the queue's guarantee in each of its clusters.
 	Anchored
 )
 
@@ -38,6 +38,9 @@ func (p Part) Covers(total resource.Vector) (asks bool) {
 	return asks
 }
 
+// With returns what would be left if so much were given back.
+func (p Part) With(total resource.Vector) Part { return Part{p.whole, p.left.Plus(1, total)} }
+
 func (p Part) without(total resource.Vector) Part { return Part{p.whole, p.left.Plus(-1, total)} }
 
 // Guarantee is what a leaf queue can count on.
@@ -49,24 +52,31 @@ type Guarantee struct {
 // Clone returns a copy that can be used up by itself.
 func (g Guarantee) Clone() *Guarantee { return &Guarantee{g.Global, maps.Clone(g.Local)} }
 
-// Admit gives an attempt its standing, and uses up what that takes. Its slots add up to total.
-func (g *Guarantee) Admit(shape *state.Shape, slots []*logv1.Slot, total resource.Vector) Standing {
-	if !g.Global.Covers(total) {
-		return Borrowed
+// Admit reports whether an attempt is guaranteed, and then uses up what it takes.
+func (g *Guarantee) Admit(total resource.Vector) bool {
+	covered := g.Global.Covers(total)
+	if covered {
+		g.Global = g.Global.without(total)
 	}
-	if g.Global = g.Global.without(total); len(g.Local) == 0 {
-		return Guaranteed
+	return covered
+}
+
+// Anchor is Admit for the parts in clusters. The slots add up to total.
+func (g *Guarantee) Anchor(shape *state.Shape, slots []*logv1.Slot, total resource.Vector) bool {
+	if len(g.Local) == 0 {
+		return false
 	}
 	pieces := map[string]resource.Vector{}
 	for _, slot := range slots {
 		if c := slot.GetCluster(); pieces[c] == nil {
 			if pieces[c] = shape.In(c, slots); !g.Local[c].Covers(pieces[c]) {
-				return Guaranteed
+				return false
 			}
 		}
 	}
 	for c, piece := range pieces {
 		g.Local[c] = g.Local[c].without(piece)
 	}
-	return Anchored
+	g.Global = g.Global.without(total)
+	return true
 }

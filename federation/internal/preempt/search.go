@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sort"
 
 	"github.com/muster-sched/muster/federation/internal/heap"
 	"github.com/muster-sched/muster/federation/internal/place"
@@ -19,7 +20,7 @@ import (
 const (
 	// A search compares this many nodes beyond those that it needs. It looks further only if it fails.
 	comparedNodes = 128
-	// Up to this many victims, it tries to place the job anew without each one.
+	// Up to this many victims, it tries to place the job anew without each one. Of more, it first drops the cheapest.
 	retriedVictims = 32
 )
 
@@ -34,6 +35,8 @@ type Request struct {
 	Waits bool
 	// Together, if not nil, says whether tenants that may each go may also all go.
 	Together func([]*Tenant) bool
+	// Imagine, if not nil, is told when a tenant is imagined gone, and with -1 back. Prices may rise with those that are.
+	Imagine func(t *Tenant, sign int)
 }
 
 // Clearance is a placement, and those that must go first.
@@ -55,7 +58,23 @@ type search struct {
 }
 
 // Clear returns a Clearance, or nil. None of its victims could be spared.
-func (ts *Tenants) Clear(fleet *place.Fleet, req Request) *Clearance {
+func (ts *Tenants) Clear(fleet *place.Fleet, req Request) (best *Clearance) {
+	g := *req.Guest
+	if g.Only != "" || g.Shape.MaxClusters > 1 || len(req.Sizes) == 1 && req.Sizes[0] == 1 {
+		return ts.clear(fleet, req)
+	}
+	// The cheapest steps of several clusters do not add up to room in one.
+	req.Guest = &g
+	for _, c := range fleet.Clusters() {
+		g.Only = c.Name
+		if found := ts.clear(fleet, req); found != nil && (best == nil || found.Cost.Compare(best.Cost) < 0) {
+			best = found
+		}
+	}
+	return best
+}
+
+func (ts *Tenants) clear(fleet *place.Fleet, req Request) *Clearance {
 	s := &search{Request: req, Tenants: ts, fleet: fleet}
 	defer s.restore(0)
 	if !s.payQuotas() {
@@ -108,6 +127,9 @@ func (s *search) shift(t *Tenant, released bool) {
 	sign := 1
 	if t.released = released; released {
 		sign = -1
+	}
+	if s.Imagine != nil {
+		s.Imagine(t, -sign)
 	}
 	s.fleet.Charge(&place.Guest{Queue: t.Queue, Owner: t.Owner, Shape: t.Shape}, t.Slots, sign)
 }
@@ -228,7 +250,11 @@ func (s *search) climb(candidates []*place.Node) []*logv1.Slot {
 		before := taken
 		for missing = max(missing, 1+taken/16); missing > 0 && len(s.steps) > 0; {
 			next := s.steps[0]
-			if s.steps = heap.Retop(s.steps, false, cheaper); s.current[next.node.Key][next.set] == next && s.allows(next.victims...) {
+			switch s.steps = heap.Retop(s.steps, false, cheaper); {
+			case s.current[next.node.Key][next.set] != next || !s.allows(next.victims...):
+			case taken > 0 && s.price(next.victims).Compare(next.cost) > 0:
+				s.consider(next.node)
+			default:
 				missing -= s.take(next)
 				taken++
 			}
@@ -282,14 +308,27 @@ func (s *search) spare(slots []*logv1.Slot) []*logv1.Slot {
 
 // retry brings back each victim without which the guest fits elsewhere, as on the other nodes of an evicted gang.
 func (s *search) retry(slots []*logv1.Slot) []*logv1.Slot {
-	if n := len(s.victims); 1 < n && n <= retriedVictims {
-		s.reprieve(func(*Tenant) bool {
-			other := s.fleet.Search(s.Guest).Fit(s.Sizes)
-			if other != nil {
-				slots = other
-			}
-			return other != nil
+	fits := func(*Tenant) bool {
+		other := s.fleet.Search(s.Guest).Fit(s.Sizes)
+		if other != nil {
+			slots = other
+		}
+		return other != nil
+	}
+	if all := s.victims; len(all) > retriedVictims { // sorted, the dearest first
+		needed := sort.Search(len(all), func(n int) bool {
+			s.restore(n)
+			defer func() {
+				for _, t := range all[n:] {
+					s.release(t)
+				}
+			}()
+			return fits(nil)
 		})
+		s.restore(needed)
+	}
+	if n := len(s.victims); 1 < n && n <= retriedVictims {
+		s.reprieve(fits)
 	}
 	return slots
 }
@@ -306,9 +345,14 @@ func (s *search) reprieve(fits func(*Tenant) bool) {
 }
 
 func (s *search) clearance(slots []*logv1.Slot) *Clearance {
-	c := &Clearance{Slots: slots, Victims: slices.Clone(s.victims)}
-	for _, t := range c.Victims {
-		c.Cost = c.Cost.plus(s.Price(t))
+	victims := slices.Clone(s.victims)
+	s.restore(0)
+	return &Clearance{slots, victims, s.price(victims)}
+}
+
+func (s *search) price(victims []*Tenant) (cost Cost) {
+	for _, t := range victims {
+		cost = cost.plus(s.Price(t))
 	}
-	return c
+	return cost
 }

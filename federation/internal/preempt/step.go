@@ -19,6 +19,8 @@ type Cost struct {
 	Pods, Needy int
 	// Priority is how far they are above the lowest of their queues.
 	Priority int64
+	// Grace is the longest of their grace periods, in minutes.
+	Grace int64
 	// Size is their share of the pool, and Ran the seconds of work that they lose.
 	Size, Ran int64
 }
@@ -26,11 +28,11 @@ type Cost struct {
 // Compare puts the cheaper first.
 func (c Cost) Compare(d Cost) int {
 	return cmp.Or(cmp.Compare(c.Until, d.Until), c.Awaited-d.Awaited, c.Pods-d.Pods, c.Needy-d.Needy,
-		cmp.Compare(c.Priority, d.Priority), cmp.Compare(c.Size, d.Size), cmp.Compare(c.Ran, d.Ran))
+		cmp.Compare(c.Priority, d.Priority), cmp.Compare(c.Grace, d.Grace), cmp.Compare(c.Size, d.Size), cmp.Compare(c.Ran, d.Ran))
 }
 
 func (c Cost) plus(d Cost) Cost {
-	return Cost{max(c.Until, d.Until), c.Awaited + d.Awaited, c.Pods + d.Pods, c.Needy + d.Needy, c.Priority + d.Priority, c.Size + d.Size, c.Ran + d.Ran}
+	return Cost{max(c.Until, d.Until), c.Awaited + d.Awaited, c.Pods + d.Pods, c.Needy + d.Needy, c.Priority + d.Priority, max(c.Grace, d.Grace), c.Size + d.Size, c.Ran + d.Ran}
 }
 
 // An option is a lease whose tenant may go.
@@ -55,12 +57,15 @@ type step struct {
 	node    *place.Node
 	set     int
 	holds   int // pods of the set, before the step
+	gains   int // about so many more, on all of the victims' nodes
 	victims []*Tenant
 	cost    Cost
 }
 
 func cheaper(a, b *step) bool {
-	return cmp.Or(a.cost.Compare(b.cost), cmp.Compare(b.victims[0].ID, a.victims[0].ID), a.node.Key.Compare(b.node.Key), a.set-b.set) < 0
+	x, y := a.cost, b.cost
+	x.Pods, y.Pods = x.Pods*b.gains, y.Pods*a.gains
+	return cmp.Or(x.Compare(y), cmp.Compare(b.victims[0].ID, a.victims[0].ID), a.node.Key.Compare(b.node.Key), a.set-b.set) < 0
 }
 
 // consider finds a node's next step for each pod set.
@@ -74,6 +79,11 @@ func (s *search) consider(n *place.Node) {
 		set := &s.Guest.Shape.Sets[i]
 		steps[i] = &step{node: n, set: i, holds: n.Room(s.Guest).Holds(set.Request)}
 		if steps[i].holds < s.Sizes[i] && s.fleet.Suits(n, set) && s.choose(steps[i], options) {
+			var freed resource.Vector
+			for _, t := range steps[i].victims {
+				freed = freed.Plus(1, t.Total)
+			}
+			steps[i].gains = max(1, min(freed.Holds(set.Request), s.Sizes[i]))
 			s.steps = heap.Push(s.steps, steps[i], cheaper)
 		}
 	}

@@ -156,7 +156,9 @@ func (p *planner) shortest(stages []int) (length timeline.Time) {
 }
 
 // beats reports whether d costs less than another, which may be nil. A greedy draft is made only to end sooner.
-func (d *draft) beats(other *draft) bool { return other == nil || !d.Aligned || d.cost.Cmp(other.cost) < 0 }
+func (d *draft) beats(other *draft) bool {
+	return other == nil || !d.Aligned || d.cost.Cmp(other.cost) < 0
+}
 
 func (d *draft) finish() Booking {
 	for i, a := range d.booking {

@@ -59,7 +59,9 @@ func (p *plan) calendar(user string) *reserve.Calendar {
 	c.Clusters = []reserve.Cluster{{Name: "c", Nodes: func() []reserve.Node { return []reserve.Node{node} }}}
 	if q := p.Quota; q != nil {
 		own := slices.DeleteFunc(slices.Clone(p.leases), func(l *reserve.Lease) bool { return p.users[l.Reservation] != user })
-		c.Limits = []reserve.Limit{{Free: func(w timeline.Span) timeline.Line { return own.Leave(resource.Vector{p.Capacity * q.Instant / 100}, w) }}}
+		c.Limits = []reserve.Limit{{Free: func(w timeline.Span) timeline.Line {
+			return own.Leave(resource.Vector{p.Capacity * q.Instant / 100}, w)
+		}}}
 		c.Averages = []reserve.Average{{Window: q.Window, Most: resource.Limit{p.Capacity * q.Average / 100}, Leases: own}}
 	}
 	return c
@@ -183,31 +185,38 @@ func TestYARNsDefectsAreLeftOut(t *testing.T) {
 		want result
 	}{
 		"6: a stage's waves leave each other room": {
-			[]interval{{0, 10, 5}}, op{Deadline: 100, Stages: []stage{{1, 15, 5, 20}}},
+			[]interval{{0, 10, 5}},
+			op{Deadline: 100, Stages: []stage{{1, 15, 5, 20}}},
 			booked(interval{0, 10, 5}, interval{10, 30, 10}, interval{30, 40, 5}),
 		},
 		"7: a snug late fit": {
-			[]interval{{0, 10, 10}}, op{Direction: "late", Deadline: 30, Stages: []stage{{1, 10, 10, 20}}},
+			[]interval{{0, 10, 10}},
+			op{Direction: "late", Deadline: 30, Stages: []stage{{1, 10, 10, 20}}},
 			booked(interval{10, 30, 10}),
 		},
 		"8: every occurrence is checked": {
-			[]interval{{day + day/2, day + day/2 + 10, 1}}, op{Deadline: 10, Period: day / 2, Stages: []stage{{1, 10, 10, 10}}},
+			[]interval{{day + day/2, day + day/2 + 10, 1}},
+			op{Deadline: 10, Period: day / 2, Stages: []stage{{1, 10, 10, 10}}},
 			result{Reason: "no_fit"},
 		},
 		"10: the window is rounded inwards": {
-			nil, op{Planner: "aligned", Combine: "ORDER", Arrival: 3, Deadline: 39, Stages: []stage{{1, 1, 1, 7}, {1, 2, 2, 1}}},
+			nil,
+			op{Planner: "aligned", Combine: "ORDER", Arrival: 3, Deadline: 39, Stages: []stage{{1, 1, 1, 7}, {1, 2, 2, 1}}},
 			booked(interval{10, 20, 1}, interval{20, 30, 2}),
 		},
 		"11: waves that overlap have no gap": {
-			[]interval{{0, 10, 5}}, op{Combine: "ORDER_NO_GAP", Deadline: 100, Stages: []stage{{1, 10, 5, 20}, {1, 1, 1, 10}}},
+			[]interval{{0, 10, 5}},
+			op{Combine: "ORDER_NO_GAP", Deadline: 100, Stages: []stage{{1, 10, 5, 20}, {1, 1, 1, 10}}},
 			booked(interval{0, 10, 5}, interval{10, 20, 10}, interval{20, 30, 5}, interval{30, 40, 1}),
 		},
 		"12: only what holds room then is dropped": {
-			[]interval{{50, 60, 8}, {0, 10, 1}}, op{Op: "replan", Capacity: 7, Lookahead: 100},
+			[]interval{{50, 60, 8}, {0, 10, 1}},
+			op{Op: "replan", Capacity: 7, Lookahead: 100},
 			result{Evicted: []string{"0"}},
 		},
 		"14: an overload is only no room": {
-			[]interval{{0, 10, 12}}, op{Deadline: 100, Stages: []stage{{1, 1, 1, 10}}},
+			[]interval{{0, 10, 12}},
+			op{Deadline: 100, Stages: []stage{{1, 1, 1, 10}}},
 			booked(interval{10, 20, 1}),
 		},
 	} {

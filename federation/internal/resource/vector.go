@@ -73,6 +73,20 @@ func (v Vector) Min(w Vector) Vector {
 	return least
 }
 
+// Shrink returns v, which is part of a sum, lowered in proportion wherever that sum exceeds a capacity. It rounds up.
+func (v Vector) Shrink(sum, capacity Vector) Vector {
+	if capacity.Short(sum) < 0 {
+		return v
+	}
+	scaled := make(Vector, len(v))
+	for i, amount := range v {
+		if amount > 0 {
+			scaled[i] = Ratio{Part: min(capacity.At(i), sum[i]), Of: sum[i]}.Scale(amount)
+		}
+	}
+	return scaled
+}
+
 // Holds returns how many times request fits in v. A request for nothing fits math.MaxInt32 times.
 func (v Vector) Holds(request Vector) int {
 	n := int64(math.MaxInt32)

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	balancingGoesOn = 10 * time.Second
+	balancingGoesOn = 10 * time.Minute
 	balancingRests  = 6 * time.Hour
 )
 
@@ -56,7 +56,7 @@ func (p *planning) nextBalancing(has resource.Ratio) state.Time {
 	switch {
 	case last == 0:
 		return 0
-	case has.Compare(wideGap) < 0 || p.now < last+interval+state.Time(balancingGoesOn):
+	case has.Compare(wideGap) <= 0 || p.now < last+interval+state.Time(balancingGoesOn):
 		return last + interval
 	}
 	return last + max(interval, state.Time(balancingRests))

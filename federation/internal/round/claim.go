@@ -31,7 +31,7 @@ func (p *planning) findClaim(c *candidate, slots []*logv1.Slot) (best *claim) {
 	}
 	gang.Reduce(c.shape.Ranges(), func(sizes []int) bool {
 		for r := range p.rights(c, c.shape.Total(sizes), blocked) {
-			req := preempt.Request{Guest: p.guest(c, r.total), Sizes: sizes, May: r.may, Price: r.price, Together: r.together}
+			req := preempt.Request{Guest: p.guest(c, r.total), Sizes: sizes, May: r.may, Price: r.price, Together: r.together, Imagine: r.imagine}
 			req.Guest.Only = r.cluster
 			if found := p.ranked().Clear(&p.room, req); found != nil && r.affords(found.Victims) {
 				best = &claim{found, r}
@@ -40,7 +40,7 @@ func (p *planning) findClaim(c *candidate, slots []*logv1.Slot) (best *claim) {
 		}
 		return false
 	})
-	if best == nil || len(best.Victims) == 0 || !blocked && best.total.Short(c.shape.In("", slots)) >= 0 {
+	if best == nil || !blocked && (len(best.Victims) == 0 || best.total.Short(c.shape.In("", slots)) >= 0) {
 		return nil
 	}
 	return best

@@ -13,7 +13,7 @@ import (
 const (
 	patienceByLimit      = 4
 	patienceWithoutLimit = 4 * time.Hour
-	leastPatience        = time.Minute
+	leastPatience        = 10 * time.Second
 	// A job that has waited this long gets a hold whatever its priority and its queue's share.
 	starvesAfter = 7 * 24 * time.Hour
 )
@@ -81,13 +81,11 @@ func (p *planning) nominate(leaf *queue) *state.Job {
 	return nil
 }
 
-// patience is how long a job lets others pass. A hold delays many jobs for one, so the wait is in proportion to the
-// job's length. Where that is unknown, it goes by how likely the job is to find room unaided.
+// patience is how long a job lets others pass. A hold delays many jobs for one, so the wait grows with the job's length,
+// and with its chance to find room unaided. Where the length is unknown, that chance counts twice.
 func (p *planning) patience(l line) state.Time {
-	wait := patienceByLimit * l.TimeLimit
-	if wait == 0 {
-		wait = time.Duration(resource.Ratio{Part: wholePool - p.pool.size(l.least), Of: wholePool}.Scale(int64(patienceWithoutLimit)))
-	}
+	chance := resource.Ratio{Part: wholePool - p.pool.size(l.least), Of: wholePool}
+	wait := time.Duration(chance.Scale(cmp.Or(int64(patienceByLimit*l.TimeLimit), chance.Scale(int64(patienceWithoutLimit)))))
 	return state.Time(min(max(wait, leastPatience), p.HoldAfter))
 }
 

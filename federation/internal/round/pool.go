@@ -15,36 +15,16 @@ type pool struct {
 }
 
 func newPool(v *state.View, clusters []place.Cluster) *pool {
-	p := &pool{clusters, len(clusters) == v.Clusters.Len(), map[string]resource.Vector{}, map[string]resource.Vector{}}
+	p := &pool{clusters, len(clusters) == v.Clusters.Len(), map[string]resource.Vector{}, v.Promised()}
 	for _, c := range clusters {
 		p.capacity[c.Name], p.capacity[""] = c.Room, p.capacity[""].Plus(1, c.Room)
-	}
-	for name, queue := range v.Queues.All() {
-		if state.Parent(name) == "" {
-			p.promised[""] = p.promised[""].Plus(1, queue.Guarantee)
-		}
-		for cluster, local := range queue.Local {
-			if queue.Children == 0 {
-				p.promised[cluster] = p.promised[cluster].Plus(1, local.Guarantee)
-			}
-		}
 	}
 	return p
 }
 
 // scale lowers a guarantee in proportion, where all of them add up to more than there is.
 func (p *pool) scale(cluster string, guarantee resource.Vector) resource.Vector {
-	capacity, promised := p.capacity[cluster], p.promised[cluster]
-	if capacity.Short(promised) < 0 {
-		return guarantee
-	}
-	scaled := make(resource.Vector, len(guarantee))
-	for i, amount := range guarantee {
-		if amount > 0 {
-			scaled[i] = resource.Ratio{Part: min(capacity.At(i), promised[i]), Of: promised[i]}.Scale(amount)
-		}
-	}
-	return scaled
+	return guarantee.Shrink(p.promised[cluster], p.capacity[cluster])
 }
 
 const wholePool = 1 << 30

@@ -20,12 +20,14 @@ type right struct {
 	grounds  []logv1.Victim_Ground
 	// cluster is the only one that it holds in, if it rests on a guarantee there.
 	cluster string
+	// taken is what a search imagines gone, by leaf.
+	taken map[string]resource.Vector
 }
 
 // rights yields a job's rights, the mildest first. Each takes in those before it.
 func (p *planning) rights(c *candidate, total resource.Vector, blocked bool) iter.Seq[*right] {
 	return func(yield func(*right) bool) {
-		r := right{planning: p, claimant: c, total: total}
+		r := right{planning: p, claimant: c, total: total, taken: map[string]resource.Vector{}}
 		add := func(grounds ...logv1.Victim_Ground) bool {
 			r.grounds = slices.Concat(r.grounds, grounds)
 			return yield(new(r))
@@ -36,7 +38,7 @@ func (p *planning) rights(c *candidate, total resource.Vector, blocked bool) ite
 		case least && c.hold != nil && !add(logv1.Victim_Loan):
 		case blocked && !guaranteed && p.mayBalance(c.leaf, total) && !add(logv1.Victim_Share):
 		case least && c.leaf.Spec.GetPreemptWithin() && !add(logv1.Victim_Priority, logv1.Victim_UserMax):
-		case guaranteed:
+		default:
 			for _, r.cluster = range slices.Sorted(maps.Keys(c.leaf.Local)) {
 				if p.covered(c.leaf, r.cluster, total) && !add(logv1.Victim_LocalGuarantee) {
 					return
@@ -99,12 +101,18 @@ func (r *right) price(t *preempt.Tenant) preempt.Cost {
 	leaf := r.leaves[t.Queue]
 	cost := preempt.Cost{
 		Pods: t.Pods, Priority: int64(t.Priority) - int64(r.rank(leaf).lowestPriority),
-		Size: r.pool.size(t.Total), Ran: int64(time.Duration(r.now - t.Latest().Placed).Seconds()),
+		Grace: int64(t.GracePeriod / time.Minute), Size: r.pool.size(t.Total), Ran: int64(time.Duration(r.now - t.Latest().Placed).Seconds()),
 	}
-	if !leaf.keepsIdeal(t.Total, r.total) {
+	if !leaf.keepsIdeal(t.Total.Plus(1, r.taken[t.Queue].Where(t.Total)), r.total) {
 		cost.Needy = 1
 	}
 	return cost
+}
+
+func (r *right) imagine(t *preempt.Tenant, sign int) {
+	if !r.leaving(t) {
+		r.taken[t.Queue] = r.taken[t.Queue].Plus(sign, t.Total)
+	}
 }
 
 // sharing adds up, by queue, the victims that go to even out shares.
@@ -131,11 +139,32 @@ func (r *right) together(victims []*preempt.Tenant) bool {
 	return true
 }
 
-// affords keeps balancing within the round's cap.
+// affords keeps balancing within the round's cap, and a queue's guarantee in use.
 func (r *right) affords(victims []*preempt.Tenant) bool {
 	var sum resource.Vector
 	for _, total := range r.sharing(victims) {
 		sum = sum.Plus(1, total)
 	}
-	return r.balance.affords(sum)
+	return r.balance.affords(sum) && r.inherits(victims)
+}
+
+// inherits reports whether the claimant would be guaranteed if any victim of its own queue is. Otherwise that victim
+// could reclaim the guarantee elsewhere, and two queues could go round in a circle. One alone cannot.
+func (r *right) inherits(victims []*preempt.Tenant) bool {
+	var freed resource.Vector
+	leaf := r.claimant.leaf
+	for _, t := range victims {
+		if t.Queue == leaf.Name && t.Standing > preempt.Borrowed && !r.leaving(t) {
+			freed = freed.Plus(1, t.Total)
+		}
+	}
+	if freed == nil || r.unclaimed(leaf).Global.With(freed).Covers(r.total) {
+		return true
+	}
+	for _, other := range r.leaves {
+		if other != leaf && other.Jobs > 0 && !other.guarantee.IsZero() {
+			return false
+		}
+	}
+	return true
 }

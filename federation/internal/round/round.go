@@ -108,6 +108,8 @@ func (p *planning) try(c *candidate) *block {
 	}
 	claim := p.findClaim(c, slots)
 	switch {
+	case claim != nil && len(claim.Victims) == 0: // at a size that its guarantee covers, it may ignore a hold
+		p.start(c, claim.Slots)
 	case claim != nil && !p.ObserveOnly:
 		p.claim(c, claim)
 	case slots != nil:

@@ -14,7 +14,8 @@ type ranking struct {
 	lowestPriority int32
 }
 
-// rank gives the guarantee, and each owner's userMax, to the tenants that were submitted first.
+// rank gives the guarantee, and each owner's userMax, to the tenants that were submitted first. Those that fit its
+// parts in clusters go before the others.
 func (p *planning) rank(leaf *queue) *ranking {
 	if leaf.backlog.ranking != nil {
 		return leaf.backlog.ranking
@@ -23,12 +24,21 @@ func (p *planning) rank(leaf *queue) *ranking {
 	for cluster, local := range leaf.Local {
 		r.unclaimed.Local[cluster] = preempt.NewPart(p.pool.scale(cluster, local.Guarantee))
 	}
+	tenants := p.running().Of(leaf.Name)
+	for _, t := range tenants {
+		t.Protected, t.OutOfPool, t.Standing = leaf.backlog.protected, !p.pool.includes(t.Job), preempt.Borrowed
+		if t.State != state.Stopping && !t.OutOfPool && r.unclaimed.Anchor(t.Shape, t.Slots, t.Total) {
+			t.Standing = preempt.Anchored
+		}
+	}
 	owned := map[string]resource.Vector{}
-	for _, t := range p.running().Of(leaf.Name) {
-		if t.Protected, t.OutOfPool = leaf.backlog.protected, !p.pool.includes(t.Job); t.State == state.Stopping || t.OutOfPool {
+	for _, t := range tenants {
+		if t.State == state.Stopping || t.OutOfPool {
 			continue
 		}
-		t.Standing, r.lowestPriority = r.unclaimed.Admit(t.Shape, t.Slots, t.Total), min(r.lowestPriority, t.Priority)
+		if r.lowestPriority = min(r.lowestPriority, t.Priority); t.Standing == preempt.Borrowed && r.unclaimed.Admit(t.Total) {
+			t.Standing = preempt.Guaranteed
+		}
 		if t.OverUserMax = leaf.UserMax.Broken(owned[t.Owner], t.Total) >= 0; !t.OverUserMax && len(leaf.UserMax) > 0 {
 			owned[t.Owner] = owned[t.Owner].Plus(1, t.Total)
 		}
@@ -58,15 +68,21 @@ func (p *planning) covered(leaf *queue, cluster string, total resource.Vector) b
 	if leaf.guarantee.IsZero() {
 		return false
 	}
+	if cluster != "" {
+		return p.unclaimed(leaf).Local[cluster].Covers(total)
+	}
+	return p.unclaimed(leaf).Global.Covers(total)
+}
+
+func (p *planning) unclaimed(leaf *queue) *preempt.Guarantee {
 	if leaf.unclaimed == nil {
 		leaf.unclaimed = p.rank(leaf).unclaimed.Clone()
 	}
 	for _, a := range leaf.additions {
-		leaf.unclaimed.Admit(a.shape, a.slots, a.total)
+		if !leaf.unclaimed.Anchor(a.shape, a.slots, a.total) {
+			leaf.unclaimed.Admit(a.total)
+		}
 	}
 	leaf.additions = nil
-	if cluster != "" {
-		return leaf.unclaimed.Local[cluster].Covers(total)
-	}
-	return leaf.unclaimed.Global.Covers(total)
+	return leaf.unclaimed
 }

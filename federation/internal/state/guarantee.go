@@ -29,11 +29,10 @@ func (s *State) sumGuarantees() map[string]map[string]resource.Vector {
 		for cluster, local := range queue.Local {
 			parts[cluster] = inForce(queue.Spec.GetClusters()[cluster].GetGuarantee(), local.Guarantee, parts[cluster])
 		}
-		if parts[""] = inForce(queue.Spec.GetGuarantee(), queue.Guarantee, parts[""]); resource.Compare(parts[""], queue.Guarantee) != 0 {
-			next := *queue
-			next.Guarantee = parts[""]
-			s.Queues.put(next.Name, &next)
-		}
+		next := *queue
+		parts[""] = inForce(queue.Spec.GetGuarantee(), queue.Guarantee, parts[""])
+		next.Guarantee, next.Promised = parts[""], maps.Clone(parts)
+		s.Queues.put(next.Name, &next)
 		for cluster, sum := range sums[Parent(queue.Name)] {
 			parts[cluster] = parts[cluster].Plus(1, sum)
 		}
@@ -54,7 +53,7 @@ func (s *State) checkGuarantees(docs []*musterv1.Document, applied []*musterv1.A
 			sums = s.sumGuarantees()
 		}
 		for queue := range s.Path(doc.GetQueue().GetName()) {
-			if refusal := s.overcommits(queue, sums[queue.Name]); refusal != nil {
+			if refusal := cmp.Or(s.overcommits(queue, sums[queue.Name]), s.outgrows(queue)); refusal != nil {
 				refusal.Document = int32(i)
 				return refusal
 			}
@@ -84,9 +83,36 @@ func (v *View) overcommits(parent *Queue, sums map[string]resource.Vector) *must
 	return nil
 }
 
+// outgrows refuses guarantees in clusters that add up to more than the queue's own.
+func (v *View) outgrows(queue *Queue) *musterv1.Refusal {
+	var sum resource.Vector
+	for _, cluster := range slices.Sorted(maps.Keys(queue.Promised))[1:] {
+		sum = sum.Plus(1, queue.Promised[cluster])
+		if i := queue.Guarantee.Short(sum); i >= 0 {
+			return invalid("clusters."+cluster+".guarantee."+v.Resources[i],
+				"the guarantees of %q in clusters add up to %s, more than the queue's own %s, of which they are part; lower them, or raise that",
+				queue.Name, v.Resources.Format(i, sum[i]), v.Resources.Format(i, queue.Guarantee.At(i)))
+		}
+	}
+	return nil
+}
+
+// Promised adds up all guarantees by cluster and, under the empty name, in all.
+func (v *View) Promised() map[string]resource.Vector {
+	sums := map[string]resource.Vector{}
+	for name, queue := range v.Queues.All() {
+		for cluster, guarantee := range queue.Promised {
+			if Parent(name) == "" {
+				sums[cluster] = sums[cluster].Plus(1, guarantee)
+			}
+		}
+	}
+	return sums
+}
+
 // QuotaWarnings says, by queue, why the fleet cannot meet its guarantees.
 func (v *View) QuotaWarnings() map[string]string {
-	warnings, all := map[string]string{}, v.Fork().sumGuarantees()[""]
+	warnings, all := map[string]string{}, v.Promised()
 	for name, queue := range v.Queues.All() {
 		warnings[name] = v.quotaWarning(queue, all)
 	}

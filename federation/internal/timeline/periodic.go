@@ -21,7 +21,9 @@ func Fold(period Time, s Span, amount resource.Vector) Periodic {
 func (p Periodic) At(t Time) resource.Vector { return p.Pattern.At(t % p.Period) }
 
 // MaxEvery returns the greatest amounts at t, t+stride and so on, to the end of t's period.
-func (p Periodic) MaxEvery(t, stride Time) resource.Vector { return p.Pattern.MaxEvery(t%p.Period, stride) }
+func (p Periodic) MaxEvery(t, stride Time) resource.Vector {
+	return p.Pattern.MaxEvery(t%p.Period, stride)
+}
 
 // Edit adds to the pattern. It refuses a span that is not within the first period, and a result that is negative.
 func (p Periodic) Edit(s Span, more resource.Vector) (Periodic, bool) {
@@ -53,7 +55,9 @@ type Repeat struct {
 }
 
 // Extent returns the time from the start of the first occurrence to the end of the last.
-func (r Repeat) Extent(first Span) Span { return Span{first.Start, first.End + Time(r.Count-1)*r.Period} }
+func (r Repeat) Extent(first Span) Span {
+	return Span{first.Start, first.End + Time(r.Count-1)*r.Period}
+}
 
 // Unroll returns an amount during each occurrence, within a window.
 func (r Repeat) Unroll(first Span, amount resource.Vector, w Span) Line {

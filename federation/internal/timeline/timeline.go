@@ -77,7 +77,9 @@ func Block(s Span, amount resource.Vector) Line {
 }
 
 // index returns that of the step in force at t, or -1.
-func (l Line) index(t Time) int { return sort.Search(len(l), func(i int) bool { return l[i].At > t }) - 1 }
+func (l Line) index(t Time) int {
+	return sort.Search(len(l), func(i int) bool { return l[i].At > t }) - 1
+}
 
 func (l Line) value(i int) resource.Vector {
 	if i < 0 {
