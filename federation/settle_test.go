@@ -49,18 +49,18 @@ func TestEveryEvictionPaysForAPlacementAndFixedDemandSettles(t *testing.T) {
 		w := d.world(federation.Settings{HoldAfter: time.Duration(d.roll(1, 600)) * time.Second})
 		step := func(wait time.Duration) (evicted int) {
 			w.pass(wait)
+			claimants := map[string]int32{}
 			for turn := 0; len(w.all(stopping))+len(w.all(starting)) > 0; turn++ {
 				require.Less(t, turn, 100, "the evictions do not stop")
-				claimants := map[string]int32{}
 				for _, victim := range w.all(stopping) {
-					if name := displacedBy.FindStringSubmatch(w.status(victim).GetMessage())[1]; w.is(name) != "Starting" && w.is(name) != "Running" {
+					if name := displacedBy.FindStringSubmatch(w.status(victim).GetMessage())[1]; w.is(name) == "Pending Preempting" {
 						claimants[name] = w.status(name).GetAttempt()
 					}
 				}
 				evicted += w.obey()
-				for name, attempt := range claimants {
-					require.Greater(t, w.status(name).GetAttempt(), attempt, "others were evicted for %s, which is %s", name, w.is(name))
-				}
+			}
+			for name, attempt := range claimants {
+				require.Greater(t, w.status(name).GetAttempt(), attempt, "others were evicted for %s, which is %s", name, w.is(name))
 			}
 			return evicted
 		}

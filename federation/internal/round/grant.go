@@ -92,3 +92,12 @@ func (p *planning) patience(l line) state.Time {
 func (p *planning) starves(job *state.Job) bool {
 	return p.now >= job.Waiting()+state.Time(starvesAfter)
 }
+
+// starved reports whether a job runs because it had starved. Balancing spares it, or the two rules would take turns.
+func starved(job *state.Job) bool {
+	waited := job.Submitted
+	if n := len(job.Attempts); n > 1 {
+		waited = job.Attempts[n-2].Ended
+	}
+	return job.Latest().Held && job.Latest().Placed >= waited+state.Time(starvesAfter)
+}

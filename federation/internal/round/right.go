@@ -78,7 +78,7 @@ func (r *right) applies(ground logv1.Victim_Ground, t *preempt.Tenant) bool {
 	case logv1.Victim_LocalGuarantee:
 		return t.Standing < preempt.Anchored && t.Queue != c.Queue
 	case logv1.Victim_Share:
-		return t.Standing == preempt.Borrowed && t.Queue != c.Queue && r.leaves[t.Queue].spares(t.Total, r.total)
+		return t.Standing == preempt.Borrowed && t.Queue != c.Queue && r.leaves[t.Queue].spares(t.Total, r.total) && !starved(t.Job)
 	case logv1.Victim_Priority:
 		return t.Priority < c.turn.Priority && t.Queue == c.Queue
 	case logv1.Victim_UserMax:
