@@ -37,7 +37,8 @@ down: ## Remove those, with all their data
 
 bench: ## Time the scheduler and a failover (docs/performance.md)
 	go test -run '^$$' -bench . -benchtime 5x ./federation
-	go test -run '^$$' -bench . -benchtime 20x ./deploy/harness
+	go test -run '^$$' -bench Failover -benchtime 20x ./deploy/harness
+	go test -run '^$$' -bench 'Reclaim|Slot' -benchtime 5x ./deploy/harness
 
 replay: build ## Replay the Philly and KTH traces in MUSTER_SHARED, and have its judge check them
 	sh .ci/replay "$(MUSTER_SHARED)"

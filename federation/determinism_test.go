@@ -52,8 +52,15 @@ func TestWarmAndRestoredPlannersAgree(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"submit":       submit,
 			"submit again": submit,
-			"start":        func(t *rapid.T) { w.start(pick(t)) },
-			"cancel":       func(t *rapid.T) { w.cancel(pick(t)) },
+			"book": func(*rapid.T) {
+				name := d.pick("r0", "r1", "r2")
+				if _, err := w.try(new(logv1.Command), d.reservation(w, name)); err == nil {
+					names = append(names, fmt.Sprint("j", len(names)))
+					w.apply(job(names[len(names)-1], "count: 3, minCount: 1, "+oneCPU, "maxClusters: 2, queue: y, reservation: "+name))
+				}
+			},
+			"start":  func(t *rapid.T) { w.start(pick(t)) },
+			"cancel": func(t *rapid.T) { w.cancel(pick(t)) },
 			"lose a piece": func(t *rapid.T) {
 				w.report(pick(t), clusters.Draw(t, "cluster"), logv1.Progress_Gone, &logv1.Outcome{Reason: logv1.Outcome_Reason(d.roll(0, 3))})
 			},
@@ -69,10 +76,15 @@ func TestWarmAndRestoredPlannersAgree(t *testing.T) {
 				requireSame(t, []*logv1.Plan{cold.Plan()}, []*logv1.Plan{warm.Plan()})
 				requireSame(t, cold.Queues(), warm.Queues())
 				require.Equal(t, cold.Next(), warm.Next())
+				requireSame(t, slices.Collect(twin.Reservations("", w.now)), slices.Collect(view.Reservations("", w.now)))
 				if warm.Plan() == nil || d.roll(0, 3) == 0 { // a plan may also be lost
 					return
 				}
+				fork := twin.Fork()
+				_, err := fork.Apply(&logv1.Command{Time: w.now.UnixNano(), Op: planned(proto.CloneOf(warm.Plan())).Op})
+				require.NoError(t, err)
 				w.must(planned(warm.Plan()))
+				requireSame(t, slices.Collect(fork.View().Records()), slices.Collect(w.state.View().Records()))
 				for _, p := range warm.Plan().GetPlacements() {
 					require.Equal(t, p.GetAttempt(), w.state.View().Job(federation.JobID(p.GetJob())).GetStatus().GetAttempt())
 				}

@@ -152,7 +152,7 @@ func (v *View) piece(job *state.Job, cluster string) *busv1.Piece {
 	piece := &busv1.Piece{
 		Job: uint64(job.ID), Attempt: a.Number, Order: a.Order(), Progress: held.Progress, PreparedBy: held.PreparedBy,
 		Placed: int64(a.Placed), LeaseNanos: int64(job.Lease()),
-		Federation: v.v.Federation, Cluster: cluster, JobName: job.Name, JobId: v.v.FormatID(job.ID), GraceNanos: int64(job.GracePeriod),
+		Federation: v.v.Federation, Cluster: cluster, JobName: job.Name, JobId: v.v.FormatID(job.ID), GraceNanos: int64(job.Grace()),
 	}
 	gpu := slices.Index(v.v.Resources, resource.GPU)
 	for i, set := range doc.GetPodSets() {

@@ -34,7 +34,7 @@ func (r *Round) View() *View { return r.view }
 
 // Plan returns the round's decisions, or nil if there are none.
 func (r *Round) Plan() *logv1.Plan {
-	if len(r.r.Plan.GetPlacements())+len(r.r.Plan.GetHolds())+len(r.r.Plan.GetExpiries()) == 0 {
+	if len(r.r.Plan.GetPlacements())+len(r.r.Plan.GetHolds())+len(r.r.Plan.GetExpiries())+len(r.r.Plan.GetTend()) == 0 {
 		return nil
 	}
 	return r.r.Plan

@@ -40,6 +40,15 @@ func (d dice) job(name, terms string) string {
 	return job(name, set, fmt.Sprintf("queue: %s, priority: %d, maxClusters: %d", d.pick("default", "x.p", "x.q", "y"), d.roll(0, 1), d.roll(1, 3)), terms)
 }
 
+func (d dice) reservation(w *world, name string) string {
+	arrival := w.now.Add(time.Duration(d.roll(0, 100)) * time.Second)
+	gang := d.roll(1, 3)
+	stage := fmt.Sprintf("count: %d, gang: %d, resources: {cpu: %d}, duration: %ds", gang*d.roll(1, 2), gang, d.roll(1, 2), d.roll(5, 30))
+	return fmt.Sprintf("kind: Reservation, name: %s, queue: y, arrival: %s, deadline: %s, stages: [{%s}, {%s, duration: 10s}], combine: %s, prefer: %s, maxClusters: %d, %s",
+		name, arrival.Format(time.RFC3339), arrival.Add(time.Duration(d.roll(40, 60))*time.Second).Format(time.RFC3339), stage, oneCPU,
+		d.pick("all", "any", "order", "orderNoGap"), d.pick("early", "late", "quiet"), d.roll(1, 3), d.pick("", "period: 2m, until: "+arrival.Add(9*time.Minute).Format(time.RFC3339)))
+}
+
 var displacedBy = regexp.MustCompile(`^job (\w+) `)
 
 // Jobs come and none ends. Each victim's claimant must start, and then the evictions must stop.

@@ -16,9 +16,9 @@ import (
 )
 
 func applyCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "apply -f FILE", Short: "Create or update jobs, queues and clusters", Args: takes(0, 0)}
+	cmd := &cobra.Command{Use: "apply -f FILE", Short: "Create or update jobs, queues, clusters and reservations", Args: takes(0, 0)}
 	paths := cmd.Flags().StringArrayP("file", "f", nil, "the YAML or JSON `FILE`, or - for standard input")
-	rerun := cmd.Flags().Bool("rerun", false, "replace finished jobs of the same name")
+	rerun := cmd.Flags().Bool("rerun", false, "replace finished jobs and ended reservations of the same name")
 	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, _ []string) error {
 		if len(*paths) != 1 {
 			return errors.New("give one file, as in muster apply -f FILE")
@@ -35,7 +35,7 @@ func applyCommand() *cobra.Command {
 		for i, applied := range response.GetApplied() {
 			doc := file.Documents[i].ProtoReflect()
 			kind := doc.WhichOneof(doc.Descriptor().Oneofs().Get(0)).Name()
-			fmt.Fprintln(out, kind, applied.GetName(), strings.ToLower(applied.GetChange().String()))
+			fmt.Fprintln(out, kind, applied.GetName(), strings.ToLower(applied.GetChange().String())+when(applied.GetSlot() != "", ": "+applied.GetSlot()))
 			if warning := applied.GetWarning(); warning != "" {
 				note("warning: %s %s: %s", kind, applied.GetName(), warning)
 			}

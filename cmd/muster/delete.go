@@ -10,7 +10,7 @@ import (
 )
 
 func deleteCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "delete job|queue|cluster|broker NAME", Short: "Remove a finished job, an empty queue, an idle cluster or a broker", Args: takes(2, 2)}
+	cmd := &cobra.Command{Use: "delete job|queue|cluster|reservation|broker NAME", Short: "Remove a finished job, an empty queue, an idle cluster, a reservation or a broker", Args: takes(2, 2)}
 	force := cmd.Flags().Bool("force", false, "cancel the job or the queue's jobs first; for a cluster, give up its pods and queue their jobs again")
 	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, args []string) error {
 		kind, name := singular(args[0]), args[1]
@@ -22,10 +22,12 @@ func deleteCommand() *cobra.Command {
 			request.Kind = &musterv1.DeleteRequest_Queue{Queue: name}
 		case "cluster":
 			request.Kind = &musterv1.DeleteRequest_Cluster{Cluster: name}
+		case "reservation":
+			request.Kind = &musterv1.DeleteRequest_Reservation{Reservation: name}
 		case "broker":
 			request.Kind = &musterv1.DeleteRequest_Broker{Broker: name}
 		default:
-			return fmt.Errorf("deleting %q is not supported; write job, queue, cluster or broker", args[0])
+			return fmt.Errorf("deleting %q is not supported; write job, queue, cluster, reservation or broker", args[0])
 		}
 		if _, err := api.Delete(ctx, request); err != nil {
 			return err

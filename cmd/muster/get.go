@@ -26,11 +26,12 @@ type query struct {
 }
 
 func getCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "get jobs|queues|clusters|nodes|brokers [NAME]", Short: "List things, or show one", Args: takes(1, 2)}
+	cmd := &cobra.Command{Use: "get jobs|queues|clusters|nodes|reservations|usage|brokers [NAME]", Short: "List things, or show one", Args: takes(1, 2)}
 	var q query
 	cmd.Flags().StringVarP(&q.output, "output", "o", "", "the `FORMAT`: wide, json or yaml")
 	cmd.Flags().BoolVarP(&q.watch, "watch", "w", false, "go on printing what changes")
 	selected := selectionFlags(cmd)
+	owner := cmd.Flags().String("owner", "", "for usage: only the reservations of this `OWNER`")
 	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, args []string) error {
 		q.api, q.name = api, strings.Join(args[1:], "")
 		selector, err := selected.selector(args[1:])
@@ -40,6 +41,12 @@ func getCommand() *cobra.Command {
 			return err
 		case !slices.Contains([]string{"", "wide", "json", "yaml"}, q.output):
 			return fmt.Errorf("-o %q is not a format; write wide, json or yaml", q.output)
+		case kind == "usage" && q.name == "" && len(selector.GetLabels()) == 0:
+			return show(ctx, q, newTable(usageColumns, wide).print, func(ctx context.Context, r *musterv1.ListRequest, _ ...grpc.CallOption) (*musterv1.ListUsageResponse, error) {
+				return api.ListUsage(ctx, &musterv1.ListUsageRequest{Queue: selector.GetQueue(), Owner: *owner, PageToken: r.GetPageToken()})
+			})
+		case kind == "usage" || *owner != "":
+			return errors.New("usage is selected by -q and --owner, and nothing else by --owner; write muster get usage --owner OWNER")
 		case kind == "job":
 			return show(ctx, q, newTable(jobColumns, wide).print, func(ctx context.Context, r *musterv1.ListRequest, _ ...grpc.CallOption) (*musterv1.ListJobsResponse, error) {
 				return api.ListJobs(ctx, &musterv1.ListJobsRequest{Selector: selector, PageToken: r.GetPageToken()})
@@ -52,10 +59,12 @@ func getCommand() *cobra.Command {
 			return show(ctx, q, newTable(clusterColumns, wide).print, api.ListClusters)
 		case kind == "node":
 			return show(ctx, q, newTable(nodeColumns, wide).print, api.ListNodes)
+		case kind == "reservation":
+			return show(ctx, q, calendar(wide), api.ListReservations)
 		case kind == "broker":
 			return show(ctx, q, newTable(brokerColumns, wide).print, api.ListBrokers)
 		}
-		return fmt.Errorf("getting %q is not supported; write jobs, queues, clusters, nodes or brokers", args[0])
+		return fmt.Errorf("getting %q is not supported; write jobs, queues, clusters, nodes, reservations, usage or brokers", args[0])
 	})
 	return cmd
 }

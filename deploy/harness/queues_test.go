@@ -36,24 +36,28 @@ func TestQueuesAreListedAsATreeAndWarnedOf(t *testing.T) {
 	require.Regexp(t, `(?m)^  a\.x +east +- +cpu=3 `, u.must("get", "queues", "-o", "wide"))
 }
 
+// fillWithBorrowers returns when the examples' fleet is full of jobs that ignore SIGTERM.
+func (u user) fillWithBorrowers(grace time.Duration) {
+	var docs []string
+	for i := range 7 {
+		docs = append(docs, script(fmt.Sprint("b", i), 1, `trap "" TERM; echo up; sleep 600`, "gracePeriod: "+grace.String()))
+	}
+	u.apply(docs...)
+	for i := range docs {
+		u.await(fmt.Sprint("b", i), musterv1.JobStatus_Running)
+		eventually(u.t, "it ignores SIGTERM", func() bool { return strings.Contains(u.must("logs", fmt.Sprint("b", i)), "up") })
+	}
+}
+
 // BenchmarkReclaim times an entitled job from its submission until it runs, beyond the grace period of borrowers that
 // ignore SIGTERM.
 func BenchmarkReclaim(b *testing.B) {
 	const grace = time.Second
 	u := user{b, b.TempDir()}
 	u.dev()
-	var borrowers []string
-	for i := range 7 {
-		borrowers = append(borrowers, script(fmt.Sprint("b", i), 1, `trap "" TERM; echo up; sleep 600`, "gracePeriod: "+grace.String()))
-	}
-	u.apply(borrowers...)
 	var longest time.Duration
 	for i := 0; b.Loop(); i++ {
-		for i := range borrowers {
-			name := fmt.Sprint("b", i)
-			u.await(name, musterv1.JobStatus_Running)
-			eventually(b, "it ignores SIGTERM", func() bool { return strings.Contains(u.must("logs", name), "up") })
-		}
+		u.fillWithBorrowers(grace)
 		name := fmt.Sprint("entitled", i)
 		u.apply(script(name, 4, "true", "queue: research, maxClusters: 3"))
 		status := u.await(name, musterv1.JobStatus_Succeeded)

@@ -16,6 +16,7 @@ func (w *world) planFaults() {
 		name   string
 		inject func()
 	}{
+		{"leader cut off with a cluster", func() { w.cut(&w.leader().station, &pick(w, w.hosts...).station) }},
 		{"broker crashed", func() { pick(w, w.brokers...).fail() }},
 		{"leader crashed", func() { w.leader().fail() }},
 		{"all brokers crashed", func() {
@@ -32,7 +33,6 @@ func (w *world) planFaults() {
 		{"host lost power", func() { pick(w, w.hosts...).losePower() }},
 		{"cluster cut off", func() { w.cut(&pick(w, w.hosts...).station) }},
 		{"leader cut off", func() { w.cut(&w.leader().station) }},
-		{"leader cut off with a cluster", func() { w.cut(&w.leader().station, &pick(w, w.hosts...).station) }},
 		{"broker cut off", func() { w.cut(&pick(w, w.brokers...).station) }},
 		{"agent deaf", func() { w.during(&pick(w, w.hosts...).deaf) }},
 		{"NATS down", func() { w.during(&w.natsDown) }},
@@ -40,6 +40,9 @@ func (w *world) planFaults() {
 	for range w.IntN(16) {
 		w.after(w.between(2*time.Second, storm), func() {
 			fault := pick(w, faults...)
+			if w.broken == verifyFirst { // no other fault can show that
+				fault = faults[0]
+			}
 			w.count(fault.name)
 			fault.inject()
 		})

@@ -130,18 +130,26 @@ func (w *world) commit(data []byte) {
 	if cluster := command.GetDelete().GetCluster(); cluster != "" {
 		w.Removed(cluster)
 	}
+	if command.GetSilence() != nil || command.GetCordon() != nil || command.GetDelete() != nil ||
+		slices.ContainsFunc(command.GetSubmit().GetDocuments(), func(doc *musterv1.Document) bool { return doc.GetQueue() != nil }) {
+		w.Shaken()
+	}
 	w.log = append(w.log, data)
 	_, _ = w.observer.Apply(command)
 
 	view := w.observer.View()
 	round := federation.NewPlanner(w.settings).Round(view, epoch.Add(w.now))
-	w.seen = check.State{Queues: round.Queues(), Nodes: slices.Collect(view.Nodes("", ""))}
+	w.seen = check.State{Queues: round.Queues(), Nodes: slices.Collect(view.Nodes("", "")), Reservations: slices.Collect(view.Reservations("", epoch.Add(w.now)))}
 	for id := range must(view.Select("", new(musterv1.JobSelector), 0)) {
 		w.seen.Jobs = append(w.seen.Jobs, round.Job(id))
 	}
 	w.Look(w.seen)
 	w.Ledger(w.seen)
 	w.Evictions(w.seen)
+	w.Calendar(w.seen, epoch.Add(w.now))
+	if len(command.GetPlan().GetTend()) > 0 && slices.ContainsFunc(w.seen.Reservations, func(r *musterv1.Reservation) bool { return r.GetStatus().GetMessage() != "" }) {
+		w.count("reservation broken")
+	}
 	for _, hold := range command.GetPlan().GetHolds() {
 		if len(hold.GetSlots()) > 0 && len(hold.GetVictims()) == 0 {
 			w.count("room held")

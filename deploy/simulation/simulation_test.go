@@ -58,7 +58,7 @@ func TestNoSeedBreaksAPromise(t *testing.T) {
 		})
 	}
 	require.NoError(t, g.Wait())
-	for _, event := range []string{"room held", "victim chosen: Guarantee", "victim chosen: Share", "victim chosen: Loan"} {
+	for _, event := range []string{"room held", "victim chosen: Guarantee", "victim chosen: Share", "victim chosen: Loan", "victim chosen: Booking", "reservation broken"} {
 		require.Positive(t, faults[event], event)
 	}
 	fmt.Fprintf(t.Output(), "%d seeds broke no promise, through all this:\n", *seeds)
@@ -77,10 +77,10 @@ func TestASeedReplaysExactly(t *testing.T) {
 }
 
 func TestEachBrokenRuleIsCaught(t *testing.T) {
-	for broken, promise := range map[rule]int{journalFirst: 4, verifyFirst: 4, selfStop: 4, twoPhases: 4, requestKeys: 1, reclaims: 5} {
+	for broken, promise := range map[rule]int{journalFirst: 4, verifyFirst: 4, selfStop: 4, twoPhases: 4, requestKeys: 1, reclaims: 5, bookings: 7} {
 		t.Run(string(broken), func(t *testing.T) {
 			t.Parallel()
-			for seed := uint64(1); seed <= 10_000; seed++ {
+			for seed := uint64(1); seed <= 1_000; seed++ {
 				if violation, ok := errors.AsType[*check.Violation](simulate(seed, broken, nil).Err()); ok && violation.Promise == promise {
 					t.Logf("seed %d: %v", seed, violation)
 					return

@@ -38,6 +38,9 @@ func (w *world) planWork() {
 		for i := range 4 + w.IntN(12) {
 			w.planJob(w.job(fmt.Sprint("j", i)), w.between(0, storm*2/3))
 		}
+		for i := range pick(w, 0, 0, 1, 3) {
+			w.planBooking(fmt.Sprint("r", i), w.between(0, storm), w.between(0, storm))
+		}
 		if w.IntN(5) == 0 {
 			w.planReclaim()
 		}
@@ -94,14 +97,38 @@ func (w *world) planJob(job *musterv1.Job, delay time.Duration) {
 	})
 }
 
-// planReclaim has a borrower take all that it can for minutes, and an entitled job come when all is calm.
+// planReclaim has a borrower take all that it can for minutes, and an entitled job or a booking come when all is calm.
 func (w *world) planReclaim() {
 	hog, late := w.job("hog"), w.job("late")
 	hog.Queue, hog.TimeLimit, hog.MaxClusters = "default", "", new(int32(len(w.clusters)))
 	hog.PodSets = []*musterv1.PodSet{{MinCount: new(int32(1)), Count: new(int32(100)), Resources: cpus(1), Command: []string{"sleep", "1m"}}}
 	late.Queue, late.PodSets = "shop", []*musterv1.PodSet{{Resources: cpus(1), Command: []string{"sleep", "1s"}}}
 	w.planJob(hog, storm+mending)
-	w.planJob(late, storm+mending+w.between(0, 20*time.Second))
+	if w.IntN(2) == 0 {
+		w.planBooking("late", storm+mending, w.between(0, 20*time.Second))
+	} else {
+		w.planJob(late, storm+mending+w.between(0, 20*time.Second))
+	}
+}
+
+// planBooking asks for a reservation, and submits a job that fills it if that is accepted.
+func (w *world) planBooking(name string, delay, arrival time.Duration) {
+	job := w.job(name)
+	stage := &musterv1.Stage{Resources: cpus(pick(w, 1, 2)), Count: new(1 + w.Int32N(4)), Duration: "30s"}
+	job.PodSets = []*musterv1.PodSet{{Count: new(min(stage.GetCount(), int32(w.smallest/2))), Resources: stage.GetResources(), Command: []string{"sleep", "10s"}}}
+	r := &musterv1.Reservation{
+		Name: name, Queue: job.GetQueue(), MaxClusters: job.MaxClusters, Stages: []*musterv1.Stage{stage}, Prefer: pick(w, "early", "late", "quiet"),
+		Arrival: "+" + arrival.String(), Deadline: "+" + (arrival + w.between(32*time.Second, time.Minute)).String(),
+	}
+	if w.IntN(3) == 0 {
+		r.Period, r.Until = "1m", "+4m"
+	}
+	w.request(delay, submit(&musterv1.Document{Kind: &musterv1.Document_Reservation{Reservation: r}}), func(applied []*musterv1.Applied) {
+		if applied != nil {
+			job.Reservation = name
+			w.planJob(job, w.between(0, 10*time.Second))
+		}
+	})
 }
 
 // planOperation has an operator change something, and later undo that.

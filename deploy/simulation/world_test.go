@@ -21,7 +21,7 @@ const (
 	// Faults and requests come for this long. Then all is mended, and every job must finish within calm.
 	storm = 90 * time.Second
 	calm  = time.Hour
-	// After mending, a guarantee must come back within reclaiming.
+	// After mending, a guarantee or a booked slot must be had within reclaiming.
 	mending    = 30 * time.Second
 	reclaiming = 20 * time.Second
 )
@@ -37,6 +37,7 @@ const (
 	selfStop     rule = "pods stop themselves when their agent is out of touch"
 	twoPhases    rule = "no piece starts before all are prepared"
 	requestKeys  rule = "a request that is sent again has the same key"
+	bookings     rule = "booked room is taken back from borrowers"
 	reclaims     rule = "a guarantee is taken back from borrowers"
 )
 
@@ -70,11 +71,11 @@ func simulate(seed uint64, broken rule, trace io.Writer) *world {
 	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), broken: broken, trace: trace, faults: map[string]int{}}
 	w.events = btree.NewG(8, func(a, b event) bool { return cmp.Or(cmp.Compare(a.at, b.at), a.serial-b.serial) < 0 })
 	w.settings.StartTimeout, w.silence = w.between(5*time.Second, 20*time.Second), w.between(2*time.Second, 20*time.Second)
-	w.settings.HoldAfter, w.settings.ObserveOnly = w.between(time.Second, 30*time.Second), broken == reclaims
+	w.settings.HoldAfter, w.settings.ObserveOnly = w.between(time.Second, 30*time.Second), broken == reclaims || broken == bookings
 	w.startBrokers(pick(w, 1, 3, 3, 3, 5))
 	w.planWork()
 	w.planFaults()
-	w.after(storm+mending, w.watchGuarantees)
+	w.after(storm+mending, w.watchClaims)
 
 	for w.Err() == nil && w.now < storm+calm && (w.now <= storm || !w.finished()) {
 		next, _ := w.events.DeleteMin()
@@ -88,10 +89,11 @@ func simulate(seed uint64, broken rule, trace io.Writer) *world {
 	return w
 }
 
-func (w *world) watchGuarantees() {
+func (w *world) watchClaims() {
 	w.every(time.Second, func() bool {
 		if w.unanswered == 0 {
 			w.Owed(w.seen, epoch.Add(w.now), reclaiming)
+			w.Honoured(w.seen, epoch.Add(w.now), reclaiming)
 		}
 		return true
 	})

@@ -14,9 +14,10 @@ import (
 
 // State is what the API lists at one point of the log.
 type State struct {
-	Jobs   []*musterv1.Job
-	Queues []*musterv1.Queue
-	Nodes  []*musterv1.Node
+	Jobs         []*musterv1.Job
+	Queues       []*musterv1.Queue
+	Nodes        []*musterv1.Node
+	Reservations []*musterv1.Reservation
 }
 
 // Violation is a broken promise.
@@ -32,16 +33,18 @@ func (v *Violation) Error() string { return fmt.Sprintf("promise %d is broken: %
 type Checker struct {
 	jobs  map[string]*job // by name
 	first *Violation
+	// shaken says, for each reservation that was accepted, whether capacity has been lost since.
+	shaken map[string]bool
 }
 
 // A job is all that is known of one.
 type job struct {
-	id           string
-	acknowledged bool
-	doc          *musterv1.Job // as last seen
-	attempts     map[int32]*attempt
-	evicted      int32 // the latest attempt that was
-	owedSince    time.Time
+	id                  string
+	acknowledged        bool
+	doc                 *musterv1.Job // as last seen
+	attempts            map[int32]*attempt
+	evicted             int32 // the latest attempt that was
+	owedSince, dueSince time.Time
 }
 
 // Err returns the first Violation, or nil.

@@ -20,8 +20,9 @@ func (c *Checker) Evictions(s State) {
 		}
 		if last := attempts[len(attempts)-1]; last.GetReason() == "Preempted" && last.GetAttempt() > j.evicted {
 			j.evicted = last.GetAttempt()
-			claimant := displacedBy.FindStringSubmatch(last.GetMessage())[1]
-			c.require(c.jobs[claimant].doc.GetStatus().GetReason() == "Preempting", 5, "job %s was evicted for %s, which has no claim", doc.GetName(), claimant)
+			claimant := c.jobs[displacedBy.FindStringSubmatch(last.GetMessage())[1]].doc
+			claims := claimant.GetStatus().GetReason() == "Preempting" || claimant.GetReservation() != "" && claimant.GetStatus().GetState() == musterv1.JobStatus_Pending
+			c.require(claims, 5, "job %s was evicted for %s, which has no claim", doc.GetName(), claimant.GetName())
 			c.require(!s.protects(doc.GetQueue()), 5, "job %s was evicted from a protected queue", doc.GetName())
 		}
 	}
@@ -63,8 +64,11 @@ func (c *Checker) Owed(s State, now time.Time, allowed time.Duration) {
 // guarantee make way.
 func (s State) owes(doc *musterv1.Job) bool {
 	set := doc.GetPodSets()[0]
-	if len(doc.GetPodSets()) > 1 || set.GetMinCount() > 1 || len(set.GetNodeSelector())+len(doc.GetClusterSelector()) > 0 || doc.GetStatus().GetAttempt() > 0 {
+	if len(doc.GetPodSets()) > 1 || set.GetMinCount() > 1 || len(set.GetNodeSelector())+len(doc.GetClusterSelector()) > 0 || doc.GetStatus().GetAttempt() > 0 || doc.GetReservation() != "" {
 		return false
+	}
+	if slices.ContainsFunc(s.Jobs, func(j *musterv1.Job) bool { return j.GetReservation() != "" && !j.GetStatus().GetState().Finished() }) {
+		return false // its room may be booked
 	}
 	staying := slices.DeleteFunc(charges(s.Jobs...), func(c charge) bool { return len(s.guarantee(c.queue)) == 0 && !s.protects(c.queue) })
 	return slices.ContainsFunc(s.Nodes, func(node *musterv1.Node) bool {

@@ -36,12 +36,12 @@ func decode(node *yaml.Node) (*musterv1.Document, *fault) {
 	}
 	kind := lookUp(pairs, "kind")
 	if kind == nil {
-		return nil, faultAt(node, "is missing; write Job, Queue or Cluster").under("kind")
+		return nil, faultAt(node, "is missing; write Job, Queue, Cluster or Reservation").under("kind")
 	}
 	doc := new(musterv1.Document)
 	field := doc.ProtoReflect().Descriptor().Fields().ByJSONName(strings.ToLower(kind.Value))
 	if field == nil {
-		return nil, faultAt(kind, "%.64q is not supported; write Job, Queue or Cluster", kind.Value).under("kind")
+		return nil, faultAt(kind, "%.64q is not supported; write Job, Queue, Cluster or Reservation", kind.Value).under("kind")
 	}
 	pairs = slices.DeleteFunc(pairs, func(p pair) bool {
 		return p.key.Value == "apiVersion" || p.key.Value == "kind" || p.key.Value == "status"

@@ -13,6 +13,9 @@ import (
 func JSON(item proto.Message) (json.RawMessage, error) {
 	m := proto.Clone(item).ProtoReflect()
 	field := m.Descriptor().Fields().ByName("status")
+	if field == nil { // it is no document
+		return protojson.Marshal(item)
+	}
 	status, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(m.Get(field).Message().Interface())
 	if err != nil {
 		return nil, err

@@ -40,8 +40,8 @@ func ReadFleet(name string, r io.Reader) (*Fleet, error) {
 }
 
 func (f *Fleet) add(doc *musterv1.Document) *musterv1.Refusal {
-	if doc.GetJob() != nil {
-		return &musterv1.Refusal{Field: "kind", Message: "a fleet file holds only clusters and queues; give jobs to `muster apply`"}
+	if doc.GetJob() != nil || doc.GetReservation() != nil {
+		return &musterv1.Refusal{Field: "kind", Message: "a fleet file holds only clusters and queues; give the rest to `muster apply`"}
 	}
 	cluster := doc.GetCluster()
 	if refusal := musterv1.AsRefusal(federation.Check(doc)); refusal != nil || cluster == nil {

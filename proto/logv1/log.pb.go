@@ -95,6 +95,8 @@ const (
 	Victim_UserMax        Victim_Ground = 5
 	// It passed the job for which room was held.
 	Victim_Loan Victim_Ground = 6
+	// It is on room that a reservation has booked.
+	Victim_Booking Victim_Ground = 7
 )
 
 // Enum value maps for Victim_Ground.
@@ -107,6 +109,7 @@ var (
 		4: "Priority",
 		5: "UserMax",
 		6: "Loan",
+		7: "Booking",
 	}
 	Victim_Ground_value = map[string]int32{
 		"Leaving":        0,
@@ -116,6 +119,7 @@ var (
 		"Priority":       4,
 		"UserMax":        5,
 		"Loan":           6,
+		"Booking":        7,
 	}
 )
 
@@ -220,6 +224,60 @@ func (x Outcome_Reason) Number() protoreflect.EnumNumber {
 // Deprecated: Use Outcome_Reason.Descriptor instead.
 func (Outcome_Reason) EnumDescriptor() ([]byte, []int) {
 	return file_logv1_log_proto_rawDescGZIP(), []int{22, 0}
+}
+
+type SeriesRecord_Standing int32
+
+const (
+	SeriesRecord_Firm SeriesRecord_Standing = 0
+	// It has lost its room, and is due to be booked again.
+	SeriesRecord_Moving SeriesRecord_Standing = 1
+	SeriesRecord_Broken SeriesRecord_Standing = 2
+	// It is broken, and due to be tried again.
+	SeriesRecord_Mending SeriesRecord_Standing = 3
+)
+
+// Enum value maps for SeriesRecord_Standing.
+var (
+	SeriesRecord_Standing_name = map[int32]string{
+		0: "Firm",
+		1: "Moving",
+		2: "Broken",
+		3: "Mending",
+	}
+	SeriesRecord_Standing_value = map[string]int32{
+		"Firm":    0,
+		"Moving":  1,
+		"Broken":  2,
+		"Mending": 3,
+	}
+)
+
+func (x SeriesRecord_Standing) Enum() *SeriesRecord_Standing {
+	p := new(SeriesRecord_Standing)
+	*p = x
+	return p
+}
+
+func (x SeriesRecord_Standing) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (SeriesRecord_Standing) Descriptor() protoreflect.EnumDescriptor {
+	return file_logv1_log_proto_enumTypes[3].Descriptor()
+}
+
+func (SeriesRecord_Standing) Type() protoreflect.EnumType {
+	return &file_logv1_log_proto_enumTypes[3]
+}
+
+func (x SeriesRecord_Standing) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use SeriesRecord_Standing.Descriptor instead.
+func (SeriesRecord_Standing) EnumDescriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{33, 0}
 }
 
 type Command struct {
@@ -656,6 +714,7 @@ type Delete struct {
 	//	*Delete_Job
 	//	*Delete_Queue
 	//	*Delete_Cluster
+	//	*Delete_Reservation
 	Kind isDelete_Kind `protobuf_oneof:"kind"`
 	// For a cluster: give up its pieces for lost.
 	Force         bool `protobuf:"varint,4,opt,name=force,proto3" json:"force,omitempty"`
@@ -727,6 +786,15 @@ func (x *Delete) GetCluster() string {
 	return ""
 }
 
+func (x *Delete) GetReservation() string {
+	if x != nil {
+		if x, ok := x.Kind.(*Delete_Reservation); ok {
+			return x.Reservation
+		}
+	}
+	return ""
+}
+
 func (x *Delete) GetForce() bool {
 	if x != nil {
 		return x.Force
@@ -751,11 +819,17 @@ type Delete_Cluster struct {
 	Cluster string `protobuf:"bytes,3,opt,name=cluster,proto3,oneof"`
 }
 
+type Delete_Reservation struct {
+	Reservation string `protobuf:"bytes,5,opt,name=reservation,proto3,oneof"`
+}
+
 func (*Delete_Job) isDelete_Kind() {}
 
 func (*Delete_Queue) isDelete_Kind() {}
 
 func (*Delete_Cluster) isDelete_Kind() {}
+
+func (*Delete_Reservation) isDelete_Kind() {}
 
 type Cordon struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -938,10 +1012,12 @@ func (x *Raise) GetLevel() uint32 {
 
 // What a round decided. Each decision is checked again when it is applied, and dropped if it is stale.
 type Plan struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Placements    []*Placement           `protobuf:"bytes,1,rep,name=placements,proto3" json:"placements,omitempty"`
-	Expiries      []*Expiry              `protobuf:"bytes,2,rep,name=expiries,proto3" json:"expiries,omitempty"`
-	Holds         []*Hold                `protobuf:"bytes,3,rep,name=holds,proto3" json:"holds,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Placements []*Placement           `protobuf:"bytes,1,rep,name=placements,proto3" json:"placements,omitempty"`
+	Expiries   []*Expiry              `protobuf:"bytes,2,rep,name=expiries,proto3" json:"expiries,omitempty"`
+	Holds      []*Hold                `protobuf:"bytes,3,rep,name=holds,proto3" json:"holds,omitempty"`
+	// Reservations that are due to be booked again, to let go of their jobs, or to be pruned.
+	Tend          []string `protobuf:"bytes,4,rep,name=tend,proto3" json:"tend,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -997,12 +1073,21 @@ func (x *Plan) GetHolds() []*Hold {
 	return nil
 }
 
+func (x *Plan) GetTend() []string {
+	if x != nil {
+		return x.Tend
+	}
+	return nil
+}
+
 type Placement struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Job     uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
 	Attempt int32                  `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	// In rank order.
-	Slots         []*Slot `protobuf:"bytes,3,rep,name=slots,proto3" json:"slots,omitempty"`
+	Slots []*Slot `protobuf:"bytes,3,rep,name=slots,proto3" json:"slots,omitempty"`
+	// Nanoseconds that are cut from its grace period, so that it is gone before a booked slot.
+	GraceCut      int64 `protobuf:"varint,4,opt,name=grace_cut,json=graceCut,proto3" json:"grace_cut,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1056,6 +1141,13 @@ func (x *Placement) GetSlots() []*Slot {
 		return x.Slots
 	}
 	return nil
+}
+
+func (x *Placement) GetGraceCut() int64 {
+	if x != nil {
+		return x.GraceCut
+	}
+	return 0
 }
 
 // Pods of one pod set on one node.
@@ -1838,7 +1930,8 @@ func (x *Outcome) GetExitCode() int32 {
 	return 0
 }
 
-// A snapshot is a header, then the queues, clusters, nodes, jobs and receipts. Ledgers and indexes are rebuilt from them.
+// A snapshot is a header, then the queues, clusters, nodes, reservations, jobs and receipts. Ledgers and indexes are
+// rebuilt from them.
 type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Kind:
@@ -1849,6 +1942,7 @@ type Record struct {
 	//	*Record_Node
 	//	*Record_Job
 	//	*Record_Receipt
+	//	*Record_Reservation
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1945,6 +2039,15 @@ func (x *Record) GetReceipt() *ReceiptRecord {
 	return nil
 }
 
+func (x *Record) GetReservation() *ReservationRecord {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Reservation); ok {
+			return x.Reservation
+		}
+	}
+	return nil
+}
+
 type isRecord_Kind interface {
 	isRecord_Kind()
 }
@@ -1973,6 +2076,10 @@ type Record_Receipt struct {
 	Receipt *ReceiptRecord `protobuf:"bytes,6,opt,name=receipt,proto3,oneof"`
 }
 
+type Record_Reservation struct {
+	Reservation *ReservationRecord `protobuf:"bytes,7,opt,name=reservation,proto3,oneof"`
+}
+
 func (*Record_Header) isRecord_Kind() {}
 
 func (*Record_Queue) isRecord_Kind() {}
@@ -1985,20 +2092,23 @@ func (*Record_Job) isRecord_Kind() {}
 
 func (*Record_Receipt) isRecord_Kind() {}
 
+func (*Record_Reservation) isRecord_Kind() {}
+
 type HeaderRecord struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Index         uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
-	Time          int64                  `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
-	Federation    string                 `protobuf:"bytes,3,opt,name=federation,proto3" json:"federation,omitempty"`
-	LeaderSince   int64                  `protobuf:"varint,4,opt,name=leader_since,json=leaderSince,proto3" json:"leader_since,omitempty"`
-	LastJob       uint64                 `protobuf:"varint,5,opt,name=last_job,json=lastJob,proto3" json:"last_job,omitempty"`
-	Resources     []string               `protobuf:"bytes,6,rep,name=resources,proto3" json:"resources,omitempty"`
-	Level         uint32                 `protobuf:"varint,7,opt,name=level,proto3" json:"level,omitempty"`
-	Epoch         int64                  `protobuf:"varint,8,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	Paused        bool                   `protobuf:"varint,9,opt,name=paused,proto3" json:"paused,omitempty"`
-	Balanced      int64                  `protobuf:"varint,10,opt,name=balanced,proto3" json:"balanced,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	Index           uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	Time            int64                  `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
+	Federation      string                 `protobuf:"bytes,3,opt,name=federation,proto3" json:"federation,omitempty"`
+	LeaderSince     int64                  `protobuf:"varint,4,opt,name=leader_since,json=leaderSince,proto3" json:"leader_since,omitempty"`
+	LastJob         uint64                 `protobuf:"varint,5,opt,name=last_job,json=lastJob,proto3" json:"last_job,omitempty"`
+	Resources       []string               `protobuf:"bytes,6,rep,name=resources,proto3" json:"resources,omitempty"`
+	Level           uint32                 `protobuf:"varint,7,opt,name=level,proto3" json:"level,omitempty"`
+	Epoch           int64                  `protobuf:"varint,8,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Paused          bool                   `protobuf:"varint,9,opt,name=paused,proto3" json:"paused,omitempty"`
+	Balanced        int64                  `protobuf:"varint,10,opt,name=balanced,proto3" json:"balanced,omitempty"`
+	LastReservation uint64                 `protobuf:"varint,11,opt,name=last_reservation,json=lastReservation,proto3" json:"last_reservation,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *HeaderRecord) Reset() {
@@ -2097,6 +2207,13 @@ func (x *HeaderRecord) GetPaused() bool {
 func (x *HeaderRecord) GetBalanced() int64 {
 	if x != nil {
 		return x.Balanced
+	}
+	return 0
+}
+
+func (x *HeaderRecord) GetLastReservation() uint64 {
+	if x != nil {
+		return x.LastReservation
 	}
 	return 0
 }
@@ -2337,17 +2454,19 @@ type JobRecord struct {
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	Owner string                 `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
 	// A muster.v1.Job.
-	Spec          []byte                   `protobuf:"bytes,3,opt,name=spec,proto3" json:"spec,omitempty"`
-	State         musterv1.JobStatus_State `protobuf:"varint,4,opt,name=state,proto3,enum=muster.v1.JobStatus_State" json:"state,omitempty"`
-	Submitted     int64                    `protobuf:"varint,5,opt,name=submitted,proto3" json:"submitted,omitempty"`
-	Finished      int64                    `protobuf:"varint,6,opt,name=finished,proto3" json:"finished,omitempty"`
-	Failures      int32                    `protobuf:"varint,7,opt,name=failures,proto3" json:"failures,omitempty"`
-	Refusals      int32                    `protobuf:"varint,8,opt,name=refusals,proto3" json:"refusals,omitempty"`
-	Cancelled     bool                     `protobuf:"varint,9,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
-	Avoid         []string                 `protobuf:"bytes,10,rep,name=avoid,proto3" json:"avoid,omitempty"`
-	AvoidUntil    int64                    `protobuf:"varint,11,opt,name=avoid_until,json=avoidUntil,proto3" json:"avoid_until,omitempty"`
-	Attempts      []*AttemptRecord         `protobuf:"bytes,12,rep,name=attempts,proto3" json:"attempts,omitempty"`
-	Hold          *HoldRecord              `protobuf:"bytes,13,opt,name=hold,proto3" json:"hold,omitempty"`
+	Spec       []byte                   `protobuf:"bytes,3,opt,name=spec,proto3" json:"spec,omitempty"`
+	State      musterv1.JobStatus_State `protobuf:"varint,4,opt,name=state,proto3,enum=muster.v1.JobStatus_State" json:"state,omitempty"`
+	Submitted  int64                    `protobuf:"varint,5,opt,name=submitted,proto3" json:"submitted,omitempty"`
+	Finished   int64                    `protobuf:"varint,6,opt,name=finished,proto3" json:"finished,omitempty"`
+	Failures   int32                    `protobuf:"varint,7,opt,name=failures,proto3" json:"failures,omitempty"`
+	Refusals   int32                    `protobuf:"varint,8,opt,name=refusals,proto3" json:"refusals,omitempty"`
+	Cancelled  bool                     `protobuf:"varint,9,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
+	Avoid      []string                 `protobuf:"bytes,10,rep,name=avoid,proto3" json:"avoid,omitempty"`
+	AvoidUntil int64                    `protobuf:"varint,11,opt,name=avoid_until,json=avoidUntil,proto3" json:"avoid_until,omitempty"`
+	Attempts   []*AttemptRecord         `protobuf:"bytes,12,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	Hold       *HoldRecord              `protobuf:"bytes,13,opt,name=hold,proto3" json:"hold,omitempty"`
+	// It still waits for its reservation, or runs in it.
+	Booked        bool `protobuf:"varint,14,opt,name=booked,proto3" json:"booked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2473,6 +2592,13 @@ func (x *JobRecord) GetHold() *HoldRecord {
 	return nil
 }
 
+func (x *JobRecord) GetBooked() bool {
+	if x != nil {
+		return x.Booked
+	}
+	return false
+}
+
 type HoldRecord struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Slots         []*Slot                `protobuf:"bytes,1,rep,name=slots,proto3" json:"slots,omitempty"`
@@ -2545,6 +2671,8 @@ type AttemptRecord struct {
 	Outcome       *Outcome               `protobuf:"bytes,8,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	Stopped       int64                  `protobuf:"varint,9,opt,name=stopped,proto3" json:"stopped,omitempty"`
 	Held          bool                   `protobuf:"varint,10,opt,name=held,proto3" json:"held,omitempty"`
+	BookedUntil   int64                  `protobuf:"varint,11,opt,name=booked_until,json=bookedUntil,proto3" json:"booked_until,omitempty"`
+	GraceCut      int64                  `protobuf:"varint,12,opt,name=grace_cut,json=graceCut,proto3" json:"grace_cut,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2649,6 +2777,20 @@ func (x *AttemptRecord) GetHeld() bool {
 	return false
 }
 
+func (x *AttemptRecord) GetBookedUntil() int64 {
+	if x != nil {
+		return x.BookedUntil
+	}
+	return 0
+}
+
+func (x *AttemptRecord) GetGraceCut() int64 {
+	if x != nil {
+		return x.GraceCut
+	}
+	return 0
+}
+
 type PieceRecord struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -2725,6 +2867,238 @@ func (x *PieceRecord) GetCompleted() bool {
 	return false
 }
 
+type ReservationRecord struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Owner string                 `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	Spec  *musterv1.Reservation  `protobuf:"bytes,3,opt,name=spec,proto3" json:"spec,omitempty"`
+	// Of the first apply.
+	Anchor        int64           `protobuf:"varint,4,opt,name=anchor,proto3" json:"anchor,omitempty"`
+	Due           int64           `protobuf:"varint,5,opt,name=due,proto3" json:"due,omitempty"`
+	Series        []*SeriesRecord `protobuf:"bytes,6,rep,name=series,proto3" json:"series,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReservationRecord) Reset() {
+	*x = ReservationRecord{}
+	mi := &file_logv1_log_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReservationRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReservationRecord) ProtoMessage() {}
+
+func (x *ReservationRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReservationRecord.ProtoReflect.Descriptor instead.
+func (*ReservationRecord) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *ReservationRecord) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *ReservationRecord) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *ReservationRecord) GetSpec() *musterv1.Reservation {
+	if x != nil {
+		return x.Spec
+	}
+	return nil
+}
+
+func (x *ReservationRecord) GetAnchor() int64 {
+	if x != nil {
+		return x.Anchor
+	}
+	return 0
+}
+
+func (x *ReservationRecord) GetDue() int64 {
+	if x != nil {
+		return x.Due
+	}
+	return 0
+}
+
+func (x *ReservationRecord) GetSeries() []*SeriesRecord {
+	if x != nil {
+		return x.Series
+	}
+	return nil
+}
+
+// Occurrences that follow each other, and have the same allocations.
+type SeriesRecord struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	First    int32                  `protobuf:"varint,1,opt,name=first,proto3" json:"first,omitempty"`
+	Count    int32                  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	Standing SeriesRecord_Standing  `protobuf:"varint,3,opt,name=standing,proto3,enum=muster.log.v1.SeriesRecord_Standing" json:"standing,omitempty"`
+	// Why it lost its room.
+	Cause string `protobuf:"bytes,4,opt,name=cause,proto3" json:"cause,omitempty"`
+	// With the times that they would have in occurrence 0.
+	Allocations   []*AllocationRecord `protobuf:"bytes,5,rep,name=allocations,proto3" json:"allocations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SeriesRecord) Reset() {
+	*x = SeriesRecord{}
+	mi := &file_logv1_log_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SeriesRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SeriesRecord) ProtoMessage() {}
+
+func (x *SeriesRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SeriesRecord.ProtoReflect.Descriptor instead.
+func (*SeriesRecord) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *SeriesRecord) GetFirst() int32 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *SeriesRecord) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *SeriesRecord) GetStanding() SeriesRecord_Standing {
+	if x != nil {
+		return x.Standing
+	}
+	return SeriesRecord_Firm
+}
+
+func (x *SeriesRecord) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+func (x *SeriesRecord) GetAllocations() []*AllocationRecord {
+	if x != nil {
+		return x.Allocations
+	}
+	return nil
+}
+
+type AllocationRecord struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Stage         int32                  `protobuf:"varint,1,opt,name=stage,proto3" json:"stage,omitempty"`
+	Start         int64                  `protobuf:"varint,2,opt,name=start,proto3" json:"start,omitempty"`
+	End           int64                  `protobuf:"varint,3,opt,name=end,proto3" json:"end,omitempty"`
+	Slots         []*Slot                `protobuf:"bytes,4,rep,name=slots,proto3" json:"slots,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AllocationRecord) Reset() {
+	*x = AllocationRecord{}
+	mi := &file_logv1_log_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AllocationRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AllocationRecord) ProtoMessage() {}
+
+func (x *AllocationRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AllocationRecord.ProtoReflect.Descriptor instead.
+func (*AllocationRecord) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *AllocationRecord) GetStage() int32 {
+	if x != nil {
+		return x.Stage
+	}
+	return 0
+}
+
+func (x *AllocationRecord) GetStart() int64 {
+	if x != nil {
+		return x.Start
+	}
+	return 0
+}
+
+func (x *AllocationRecord) GetEnd() int64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
+func (x *AllocationRecord) GetSlots() []*Slot {
+	if x != nil {
+		return x.Slots
+	}
+	return nil
+}
+
 var File_logv1_log_proto protoreflect.FileDescriptor
 
 const file_logv1_log_proto_rawDesc = "" +
@@ -2757,11 +3131,12 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x05rerun\x18\x01 \x01(\bR\x05rerun\x121\n" +
 	"\tdocuments\x18\x02 \x03(\v2\x13.muster.v1.DocumentR\tdocuments\"<\n" +
 	"\x06Cancel\x122\n" +
-	"\bselector\x18\x01 \x01(\v2\x16.muster.v1.JobSelectorR\bselector\"n\n" +
+	"\bselector\x18\x01 \x01(\v2\x16.muster.v1.JobSelectorR\bselector\"\x92\x01\n" +
 	"\x06Delete\x12\x12\n" +
 	"\x03job\x18\x01 \x01(\tH\x00R\x03job\x12\x16\n" +
 	"\x05queue\x18\x02 \x01(\tH\x00R\x05queue\x12\x1a\n" +
-	"\acluster\x18\x03 \x01(\tH\x00R\acluster\x12\x14\n" +
+	"\acluster\x18\x03 \x01(\tH\x00R\acluster\x12\"\n" +
+	"\vreservation\x18\x05 \x01(\tH\x00R\vreservation\x12\x14\n" +
 	"\x05force\x18\x04 \x01(\bR\x05forceB\x06\n" +
 	"\x04kind\"o\n" +
 	"\x06Cordon\x12\x18\n" +
@@ -2771,17 +3146,19 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\aRestore\"\b\n" +
 	"\x06Resume\"\x1d\n" +
 	"\x05Raise\x12\x14\n" +
-	"\x05level\x18\x01 \x01(\rR\x05level\"\x9e\x01\n" +
+	"\x05level\x18\x01 \x01(\rR\x05level\"\xb2\x01\n" +
 	"\x04Plan\x128\n" +
 	"\n" +
 	"placements\x18\x01 \x03(\v2\x18.muster.log.v1.PlacementR\n" +
 	"placements\x121\n" +
 	"\bexpiries\x18\x02 \x03(\v2\x15.muster.log.v1.ExpiryR\bexpiries\x12)\n" +
-	"\x05holds\x18\x03 \x03(\v2\x13.muster.log.v1.HoldR\x05holds\"b\n" +
+	"\x05holds\x18\x03 \x03(\v2\x13.muster.log.v1.HoldR\x05holds\x12\x12\n" +
+	"\x04tend\x18\x04 \x03(\tR\x04tend\"\x7f\n" +
 	"\tPlacement\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12)\n" +
-	"\x05slots\x18\x03 \x03(\v2\x13.muster.log.v1.SlotR\x05slots\"a\n" +
+	"\x05slots\x18\x03 \x03(\v2\x13.muster.log.v1.SlotR\x05slots\x12\x1b\n" +
+	"\tgrace_cut\x18\x04 \x01(\x03R\bgraceCut\"a\n" +
 	"\x04Slot\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x17\n" +
@@ -2792,11 +3169,11 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12)\n" +
 	"\x05slots\x18\x03 \x03(\v2\x13.muster.log.v1.SlotR\x05slots\x12/\n" +
 	"\avictims\x18\x04 \x03(\v2\x15.muster.log.v1.VictimR\avictims\x12\x1a\n" +
-	"\bdeadline\x18\x05 \x01(\x03R\bdeadline\"\xd4\x01\n" +
+	"\bdeadline\x18\x05 \x01(\x03R\bdeadline\"\xe1\x01\n" +
 	"\x06Victim\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x124\n" +
-	"\x06ground\x18\x03 \x01(\x0e2\x1c.muster.log.v1.Victim.GroundR\x06ground\"h\n" +
+	"\x06ground\x18\x03 \x01(\x0e2\x1c.muster.log.v1.Victim.GroundR\x06ground\"u\n" +
 	"\x06Ground\x12\v\n" +
 	"\aLeaving\x10\x00\x12\r\n" +
 	"\tGuarantee\x10\x01\x12\x12\n" +
@@ -2804,7 +3181,8 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x05Share\x10\x03\x12\f\n" +
 	"\bPriority\x10\x04\x12\v\n" +
 	"\aUserMax\x10\x05\x12\b\n" +
-	"\x04Loan\x10\x06\"b\n" +
+	"\x04Loan\x10\x06\x12\v\n" +
+	"\aBooking\x10\a\"b\n" +
 	"\x06Expiry\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x120\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1a.muster.v1.JobStatus.StateR\x05state\x12\x14\n" +
@@ -2857,15 +3235,16 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\tPreempted\x10\n" +
 	"B\f\n" +
 	"\n" +
-	"_exit_code\"\xba\x02\n" +
+	"_exit_code\"\x80\x03\n" +
 	"\x06Record\x125\n" +
 	"\x06header\x18\x01 \x01(\v2\x1b.muster.log.v1.HeaderRecordH\x00R\x06header\x12(\n" +
 	"\x05queue\x18\x02 \x01(\v2\x10.muster.v1.QueueH\x00R\x05queue\x128\n" +
 	"\acluster\x18\x03 \x01(\v2\x1c.muster.log.v1.ClusterRecordH\x00R\acluster\x12%\n" +
 	"\x04node\x18\x04 \x01(\v2\x0f.muster.v1.NodeH\x00R\x04node\x12,\n" +
 	"\x03job\x18\x05 \x01(\v2\x18.muster.log.v1.JobRecordH\x00R\x03job\x128\n" +
-	"\areceipt\x18\x06 \x01(\v2\x1c.muster.log.v1.ReceiptRecordH\x00R\areceiptB\x06\n" +
-	"\x04kind\"\x94\x02\n" +
+	"\areceipt\x18\x06 \x01(\v2\x1c.muster.log.v1.ReceiptRecordH\x00R\areceipt\x12D\n" +
+	"\vreservation\x18\a \x01(\v2 .muster.log.v1.ReservationRecordH\x00R\vreservationB\x06\n" +
+	"\x04kind\"\xbf\x02\n" +
 	"\fHeaderRecord\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x1e\n" +
@@ -2879,7 +3258,8 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x05epoch\x18\b \x01(\x03R\x05epoch\x12\x16\n" +
 	"\x06paused\x18\t \x01(\bR\x06paused\x12\x1a\n" +
 	"\bbalanced\x18\n" +
-	" \x01(\x03R\bbalanced\"[\n" +
+	" \x01(\x03R\bbalanced\x12)\n" +
+	"\x10last_reservation\x18\v \x01(\x04R\x0flastReservation\"[\n" +
 	"\rReceiptRecord\x12\x16\n" +
 	"\x06period\x18\x01 \x01(\x03R\x06period\x12\x18\n" +
 	"\arequest\x18\x02 \x01(\fR\arequest\x12\x18\n" +
@@ -2898,7 +3278,7 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\adeleted\x18\b \x01(\bR\adeleted\x12\x1c\n" +
 	"\ttakeovers\x18\t \x01(\x05R\ttakeovers\x12\x18\n" +
 	"\acordons\x18\n" +
-	" \x03(\tR\acordons\"\xa7\x03\n" +
+	" \x03(\tR\acordons\"\xbf\x03\n" +
 	"\tJobRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x12\n" +
@@ -2914,12 +3294,13 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\vavoid_until\x18\v \x01(\x03R\n" +
 	"avoidUntil\x128\n" +
 	"\battempts\x18\f \x03(\v2\x1c.muster.log.v1.AttemptRecordR\battempts\x12-\n" +
-	"\x04hold\x18\r \x01(\v2\x19.muster.log.v1.HoldRecordR\x04hold\"i\n" +
+	"\x04hold\x18\r \x01(\v2\x19.muster.log.v1.HoldRecordR\x04hold\x12\x16\n" +
+	"\x06booked\x18\x0e \x01(\bR\x06booked\"i\n" +
 	"\n" +
 	"HoldRecord\x12)\n" +
 	"\x05slots\x18\x01 \x03(\v2\x13.muster.log.v1.SlotR\x05slots\x12\x14\n" +
 	"\x05since\x18\x02 \x01(\x03R\x05since\x12\x1a\n" +
-	"\bdeadline\x18\x03 \x01(\x03R\bdeadline\"\xca\x02\n" +
+	"\bdeadline\x18\x03 \x01(\x03R\bdeadline\"\x8a\x03\n" +
 	"\rAttemptRecord\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12)\n" +
 	"\x05slots\x18\x02 \x03(\v2\x13.muster.log.v1.SlotR\x05slots\x122\n" +
@@ -2931,14 +3312,41 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\aoutcome\x18\b \x01(\v2\x16.muster.log.v1.OutcomeR\aoutcome\x12\x18\n" +
 	"\astopped\x18\t \x01(\x03R\astopped\x12\x12\n" +
 	"\x04held\x18\n" +
-	" \x01(\bR\x04held\"\xe8\x01\n" +
+	" \x01(\bR\x04held\x12!\n" +
+	"\fbooked_until\x18\v \x01(\x03R\vbookedUntil\x12\x1b\n" +
+	"\tgrace_cut\x18\f \x01(\x03R\bgraceCut\"\xe8\x01\n" +
 	"\vPieceRecord\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x123\n" +
 	"\bprogress\x18\x02 \x01(\x0e2\x17.muster.log.v1.ProgressR\bprogress\x125\n" +
 	"\vprepared_by\x18\x03 \x01(\v2\x14.muster.log.v1.AgentR\n" +
 	"preparedBy\x125\n" +
 	"\tendpoints\x18\x04 \x03(\v2\x17.muster.log.v1.EndpointR\tendpoints\x12\x1c\n" +
-	"\tcompleted\x18\x05 \x01(\bR\tcompleted*J\n" +
+	"\tcompleted\x18\x05 \x01(\bR\tcompleted\"\xc4\x01\n" +
+	"\x11ReservationRecord\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\x12*\n" +
+	"\x04spec\x18\x03 \x01(\v2\x16.muster.v1.ReservationR\x04spec\x12\x16\n" +
+	"\x06anchor\x18\x04 \x01(\x03R\x06anchor\x12\x10\n" +
+	"\x03due\x18\x05 \x01(\x03R\x03due\x123\n" +
+	"\x06series\x18\x06 \x03(\v2\x1b.muster.log.v1.SeriesRecordR\x06series\"\x90\x02\n" +
+	"\fSeriesRecord\x12\x14\n" +
+	"\x05first\x18\x01 \x01(\x05R\x05first\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x05R\x05count\x12@\n" +
+	"\bstanding\x18\x03 \x01(\x0e2$.muster.log.v1.SeriesRecord.StandingR\bstanding\x12\x14\n" +
+	"\x05cause\x18\x04 \x01(\tR\x05cause\x12A\n" +
+	"\vallocations\x18\x05 \x03(\v2\x1f.muster.log.v1.AllocationRecordR\vallocations\"9\n" +
+	"\bStanding\x12\b\n" +
+	"\x04Firm\x10\x00\x12\n" +
+	"\n" +
+	"\x06Moving\x10\x01\x12\n" +
+	"\n" +
+	"\x06Broken\x10\x02\x12\v\n" +
+	"\aMending\x10\x03\"{\n" +
+	"\x10AllocationRecord\x12\x14\n" +
+	"\x05stage\x18\x01 \x01(\x05R\x05stage\x12\x14\n" +
+	"\x05start\x18\x02 \x01(\x03R\x05start\x12\x10\n" +
+	"\x03end\x18\x03 \x01(\x03R\x03end\x12)\n" +
+	"\x05slots\x18\x04 \x03(\v2\x13.muster.log.v1.SlotR\x05slots*J\n" +
 	"\bProgress\x12\f\n" +
 	"\bAssigned\x10\x00\x12\f\n" +
 	"\bPrepared\x10\x01\x12\v\n" +
@@ -2958,114 +3366,125 @@ func file_logv1_log_proto_rawDescGZIP() []byte {
 	return file_logv1_log_proto_rawDescData
 }
 
-var file_logv1_log_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_logv1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_logv1_log_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_logv1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_logv1_log_proto_goTypes = []any{
 	(Progress)(0),                      // 0: muster.log.v1.Progress
 	(Victim_Ground)(0),                 // 1: muster.log.v1.Victim.Ground
 	(Outcome_Reason)(0),                // 2: muster.log.v1.Outcome.Reason
-	(*Command)(nil),                    // 3: muster.log.v1.Command
-	(*Lead)(nil),                       // 4: muster.log.v1.Lead
-	(*Submit)(nil),                     // 5: muster.log.v1.Submit
-	(*Cancel)(nil),                     // 6: muster.log.v1.Cancel
-	(*Delete)(nil),                     // 7: muster.log.v1.Delete
-	(*Cordon)(nil),                     // 8: muster.log.v1.Cordon
-	(*Restore)(nil),                    // 9: muster.log.v1.Restore
-	(*Resume)(nil),                     // 10: muster.log.v1.Resume
-	(*Raise)(nil),                      // 11: muster.log.v1.Raise
-	(*Plan)(nil),                       // 12: muster.log.v1.Plan
-	(*Placement)(nil),                  // 13: muster.log.v1.Placement
-	(*Slot)(nil),                       // 14: muster.log.v1.Slot
-	(*Hold)(nil),                       // 15: muster.log.v1.Hold
-	(*Victim)(nil),                     // 16: muster.log.v1.Victim
-	(*Expiry)(nil),                     // 17: muster.log.v1.Expiry
-	(*Agent)(nil),                      // 18: muster.log.v1.Agent
-	(*Join)(nil),                       // 19: muster.log.v1.Join
-	(*Inventory)(nil),                  // 20: muster.log.v1.Inventory
-	(*Silence)(nil),                    // 21: muster.log.v1.Silence
-	(*Reports)(nil),                    // 22: muster.log.v1.Reports
-	(*Report)(nil),                     // 23: muster.log.v1.Report
-	(*Endpoint)(nil),                   // 24: muster.log.v1.Endpoint
-	(*Outcome)(nil),                    // 25: muster.log.v1.Outcome
-	(*Record)(nil),                     // 26: muster.log.v1.Record
-	(*HeaderRecord)(nil),               // 27: muster.log.v1.HeaderRecord
-	(*ReceiptRecord)(nil),              // 28: muster.log.v1.ReceiptRecord
-	(*Receipt)(nil),                    // 29: muster.log.v1.Receipt
-	(*ClusterRecord)(nil),              // 30: muster.log.v1.ClusterRecord
-	(*JobRecord)(nil),                  // 31: muster.log.v1.JobRecord
-	(*HoldRecord)(nil),                 // 32: muster.log.v1.HoldRecord
-	(*AttemptRecord)(nil),              // 33: muster.log.v1.AttemptRecord
-	(*PieceRecord)(nil),                // 34: muster.log.v1.PieceRecord
-	(*musterv1.Document)(nil),          // 35: muster.v1.Document
-	(*musterv1.JobSelector)(nil),       // 36: muster.v1.JobSelector
-	(musterv1.CordonRequest_Action)(0), // 37: muster.v1.CordonRequest.Action
-	(musterv1.JobStatus_State)(0),      // 38: muster.v1.JobStatus.State
-	(*musterv1.Cluster)(nil),           // 39: muster.v1.Cluster
-	(*musterv1.Node)(nil),              // 40: muster.v1.Node
-	(*musterv1.Queue)(nil),             // 41: muster.v1.Queue
-	(*musterv1.Applied)(nil),           // 42: muster.v1.Applied
-	(*musterv1.Refusal)(nil),           // 43: muster.v1.Refusal
+	(SeriesRecord_Standing)(0),         // 3: muster.log.v1.SeriesRecord.Standing
+	(*Command)(nil),                    // 4: muster.log.v1.Command
+	(*Lead)(nil),                       // 5: muster.log.v1.Lead
+	(*Submit)(nil),                     // 6: muster.log.v1.Submit
+	(*Cancel)(nil),                     // 7: muster.log.v1.Cancel
+	(*Delete)(nil),                     // 8: muster.log.v1.Delete
+	(*Cordon)(nil),                     // 9: muster.log.v1.Cordon
+	(*Restore)(nil),                    // 10: muster.log.v1.Restore
+	(*Resume)(nil),                     // 11: muster.log.v1.Resume
+	(*Raise)(nil),                      // 12: muster.log.v1.Raise
+	(*Plan)(nil),                       // 13: muster.log.v1.Plan
+	(*Placement)(nil),                  // 14: muster.log.v1.Placement
+	(*Slot)(nil),                       // 15: muster.log.v1.Slot
+	(*Hold)(nil),                       // 16: muster.log.v1.Hold
+	(*Victim)(nil),                     // 17: muster.log.v1.Victim
+	(*Expiry)(nil),                     // 18: muster.log.v1.Expiry
+	(*Agent)(nil),                      // 19: muster.log.v1.Agent
+	(*Join)(nil),                       // 20: muster.log.v1.Join
+	(*Inventory)(nil),                  // 21: muster.log.v1.Inventory
+	(*Silence)(nil),                    // 22: muster.log.v1.Silence
+	(*Reports)(nil),                    // 23: muster.log.v1.Reports
+	(*Report)(nil),                     // 24: muster.log.v1.Report
+	(*Endpoint)(nil),                   // 25: muster.log.v1.Endpoint
+	(*Outcome)(nil),                    // 26: muster.log.v1.Outcome
+	(*Record)(nil),                     // 27: muster.log.v1.Record
+	(*HeaderRecord)(nil),               // 28: muster.log.v1.HeaderRecord
+	(*ReceiptRecord)(nil),              // 29: muster.log.v1.ReceiptRecord
+	(*Receipt)(nil),                    // 30: muster.log.v1.Receipt
+	(*ClusterRecord)(nil),              // 31: muster.log.v1.ClusterRecord
+	(*JobRecord)(nil),                  // 32: muster.log.v1.JobRecord
+	(*HoldRecord)(nil),                 // 33: muster.log.v1.HoldRecord
+	(*AttemptRecord)(nil),              // 34: muster.log.v1.AttemptRecord
+	(*PieceRecord)(nil),                // 35: muster.log.v1.PieceRecord
+	(*ReservationRecord)(nil),          // 36: muster.log.v1.ReservationRecord
+	(*SeriesRecord)(nil),               // 37: muster.log.v1.SeriesRecord
+	(*AllocationRecord)(nil),           // 38: muster.log.v1.AllocationRecord
+	(*musterv1.Document)(nil),          // 39: muster.v1.Document
+	(*musterv1.JobSelector)(nil),       // 40: muster.v1.JobSelector
+	(musterv1.CordonRequest_Action)(0), // 41: muster.v1.CordonRequest.Action
+	(musterv1.JobStatus_State)(0),      // 42: muster.v1.JobStatus.State
+	(*musterv1.Cluster)(nil),           // 43: muster.v1.Cluster
+	(*musterv1.Node)(nil),              // 44: muster.v1.Node
+	(*musterv1.Queue)(nil),             // 45: muster.v1.Queue
+	(*musterv1.Applied)(nil),           // 46: muster.v1.Applied
+	(*musterv1.Refusal)(nil),           // 47: muster.v1.Refusal
+	(*musterv1.Reservation)(nil),       // 48: muster.v1.Reservation
 }
 var file_logv1_log_proto_depIdxs = []int32{
-	4,  // 0: muster.log.v1.Command.lead:type_name -> muster.log.v1.Lead
-	5,  // 1: muster.log.v1.Command.submit:type_name -> muster.log.v1.Submit
-	6,  // 2: muster.log.v1.Command.cancel:type_name -> muster.log.v1.Cancel
-	7,  // 3: muster.log.v1.Command.delete:type_name -> muster.log.v1.Delete
-	12, // 4: muster.log.v1.Command.plan:type_name -> muster.log.v1.Plan
-	19, // 5: muster.log.v1.Command.join:type_name -> muster.log.v1.Join
-	20, // 6: muster.log.v1.Command.inventory:type_name -> muster.log.v1.Inventory
-	22, // 7: muster.log.v1.Command.reports:type_name -> muster.log.v1.Reports
-	21, // 8: muster.log.v1.Command.silence:type_name -> muster.log.v1.Silence
-	8,  // 9: muster.log.v1.Command.cordon:type_name -> muster.log.v1.Cordon
-	9,  // 10: muster.log.v1.Command.restore:type_name -> muster.log.v1.Restore
-	10, // 11: muster.log.v1.Command.resume:type_name -> muster.log.v1.Resume
-	11, // 12: muster.log.v1.Command.raise:type_name -> muster.log.v1.Raise
-	35, // 13: muster.log.v1.Submit.documents:type_name -> muster.v1.Document
-	36, // 14: muster.log.v1.Cancel.selector:type_name -> muster.v1.JobSelector
-	37, // 15: muster.log.v1.Cordon.action:type_name -> muster.v1.CordonRequest.Action
-	13, // 16: muster.log.v1.Plan.placements:type_name -> muster.log.v1.Placement
-	17, // 17: muster.log.v1.Plan.expiries:type_name -> muster.log.v1.Expiry
-	15, // 18: muster.log.v1.Plan.holds:type_name -> muster.log.v1.Hold
-	14, // 19: muster.log.v1.Placement.slots:type_name -> muster.log.v1.Slot
-	14, // 20: muster.log.v1.Hold.slots:type_name -> muster.log.v1.Slot
-	16, // 21: muster.log.v1.Hold.victims:type_name -> muster.log.v1.Victim
+	5,  // 0: muster.log.v1.Command.lead:type_name -> muster.log.v1.Lead
+	6,  // 1: muster.log.v1.Command.submit:type_name -> muster.log.v1.Submit
+	7,  // 2: muster.log.v1.Command.cancel:type_name -> muster.log.v1.Cancel
+	8,  // 3: muster.log.v1.Command.delete:type_name -> muster.log.v1.Delete
+	13, // 4: muster.log.v1.Command.plan:type_name -> muster.log.v1.Plan
+	20, // 5: muster.log.v1.Command.join:type_name -> muster.log.v1.Join
+	21, // 6: muster.log.v1.Command.inventory:type_name -> muster.log.v1.Inventory
+	23, // 7: muster.log.v1.Command.reports:type_name -> muster.log.v1.Reports
+	22, // 8: muster.log.v1.Command.silence:type_name -> muster.log.v1.Silence
+	9,  // 9: muster.log.v1.Command.cordon:type_name -> muster.log.v1.Cordon
+	10, // 10: muster.log.v1.Command.restore:type_name -> muster.log.v1.Restore
+	11, // 11: muster.log.v1.Command.resume:type_name -> muster.log.v1.Resume
+	12, // 12: muster.log.v1.Command.raise:type_name -> muster.log.v1.Raise
+	39, // 13: muster.log.v1.Submit.documents:type_name -> muster.v1.Document
+	40, // 14: muster.log.v1.Cancel.selector:type_name -> muster.v1.JobSelector
+	41, // 15: muster.log.v1.Cordon.action:type_name -> muster.v1.CordonRequest.Action
+	14, // 16: muster.log.v1.Plan.placements:type_name -> muster.log.v1.Placement
+	18, // 17: muster.log.v1.Plan.expiries:type_name -> muster.log.v1.Expiry
+	16, // 18: muster.log.v1.Plan.holds:type_name -> muster.log.v1.Hold
+	15, // 19: muster.log.v1.Placement.slots:type_name -> muster.log.v1.Slot
+	15, // 20: muster.log.v1.Hold.slots:type_name -> muster.log.v1.Slot
+	17, // 21: muster.log.v1.Hold.victims:type_name -> muster.log.v1.Victim
 	1,  // 22: muster.log.v1.Victim.ground:type_name -> muster.log.v1.Victim.Ground
-	38, // 23: muster.log.v1.Expiry.state:type_name -> muster.v1.JobStatus.State
-	39, // 24: muster.log.v1.Join.cluster:type_name -> muster.v1.Cluster
-	18, // 25: muster.log.v1.Join.agent:type_name -> muster.log.v1.Agent
-	18, // 26: muster.log.v1.Inventory.agent:type_name -> muster.log.v1.Agent
-	40, // 27: muster.log.v1.Inventory.put:type_name -> muster.v1.Node
-	18, // 28: muster.log.v1.Reports.agent:type_name -> muster.log.v1.Agent
-	23, // 29: muster.log.v1.Reports.reports:type_name -> muster.log.v1.Report
+	42, // 23: muster.log.v1.Expiry.state:type_name -> muster.v1.JobStatus.State
+	43, // 24: muster.log.v1.Join.cluster:type_name -> muster.v1.Cluster
+	19, // 25: muster.log.v1.Join.agent:type_name -> muster.log.v1.Agent
+	19, // 26: muster.log.v1.Inventory.agent:type_name -> muster.log.v1.Agent
+	44, // 27: muster.log.v1.Inventory.put:type_name -> muster.v1.Node
+	19, // 28: muster.log.v1.Reports.agent:type_name -> muster.log.v1.Agent
+	24, // 29: muster.log.v1.Reports.reports:type_name -> muster.log.v1.Report
 	0,  // 30: muster.log.v1.Report.progress:type_name -> muster.log.v1.Progress
-	24, // 31: muster.log.v1.Report.endpoints:type_name -> muster.log.v1.Endpoint
-	25, // 32: muster.log.v1.Report.outcome:type_name -> muster.log.v1.Outcome
+	25, // 31: muster.log.v1.Report.endpoints:type_name -> muster.log.v1.Endpoint
+	26, // 32: muster.log.v1.Report.outcome:type_name -> muster.log.v1.Outcome
 	2,  // 33: muster.log.v1.Outcome.reason:type_name -> muster.log.v1.Outcome.Reason
-	27, // 34: muster.log.v1.Record.header:type_name -> muster.log.v1.HeaderRecord
-	41, // 35: muster.log.v1.Record.queue:type_name -> muster.v1.Queue
-	30, // 36: muster.log.v1.Record.cluster:type_name -> muster.log.v1.ClusterRecord
-	40, // 37: muster.log.v1.Record.node:type_name -> muster.v1.Node
-	31, // 38: muster.log.v1.Record.job:type_name -> muster.log.v1.JobRecord
-	28, // 39: muster.log.v1.Record.receipt:type_name -> muster.log.v1.ReceiptRecord
-	42, // 40: muster.log.v1.Receipt.applied:type_name -> muster.v1.Applied
-	43, // 41: muster.log.v1.Receipt.refusal:type_name -> muster.v1.Refusal
-	39, // 42: muster.log.v1.ClusterRecord.spec:type_name -> muster.v1.Cluster
-	18, // 43: muster.log.v1.ClusterRecord.agent:type_name -> muster.log.v1.Agent
-	38, // 44: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
-	33, // 45: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
-	32, // 46: muster.log.v1.JobRecord.hold:type_name -> muster.log.v1.HoldRecord
-	14, // 47: muster.log.v1.HoldRecord.slots:type_name -> muster.log.v1.Slot
-	14, // 48: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
-	34, // 49: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
-	25, // 50: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
-	0,  // 51: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
-	18, // 52: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
-	24, // 53: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
-	54, // [54:54] is the sub-list for method output_type
-	54, // [54:54] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	28, // 34: muster.log.v1.Record.header:type_name -> muster.log.v1.HeaderRecord
+	45, // 35: muster.log.v1.Record.queue:type_name -> muster.v1.Queue
+	31, // 36: muster.log.v1.Record.cluster:type_name -> muster.log.v1.ClusterRecord
+	44, // 37: muster.log.v1.Record.node:type_name -> muster.v1.Node
+	32, // 38: muster.log.v1.Record.job:type_name -> muster.log.v1.JobRecord
+	29, // 39: muster.log.v1.Record.receipt:type_name -> muster.log.v1.ReceiptRecord
+	36, // 40: muster.log.v1.Record.reservation:type_name -> muster.log.v1.ReservationRecord
+	46, // 41: muster.log.v1.Receipt.applied:type_name -> muster.v1.Applied
+	47, // 42: muster.log.v1.Receipt.refusal:type_name -> muster.v1.Refusal
+	43, // 43: muster.log.v1.ClusterRecord.spec:type_name -> muster.v1.Cluster
+	19, // 44: muster.log.v1.ClusterRecord.agent:type_name -> muster.log.v1.Agent
+	42, // 45: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
+	34, // 46: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
+	33, // 47: muster.log.v1.JobRecord.hold:type_name -> muster.log.v1.HoldRecord
+	15, // 48: muster.log.v1.HoldRecord.slots:type_name -> muster.log.v1.Slot
+	15, // 49: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
+	35, // 50: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
+	26, // 51: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
+	0,  // 52: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
+	19, // 53: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
+	25, // 54: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
+	48, // 55: muster.log.v1.ReservationRecord.spec:type_name -> muster.v1.Reservation
+	37, // 56: muster.log.v1.ReservationRecord.series:type_name -> muster.log.v1.SeriesRecord
+	3,  // 57: muster.log.v1.SeriesRecord.standing:type_name -> muster.log.v1.SeriesRecord.Standing
+	38, // 58: muster.log.v1.SeriesRecord.allocations:type_name -> muster.log.v1.AllocationRecord
+	15, // 59: muster.log.v1.AllocationRecord.slots:type_name -> muster.log.v1.Slot
+	60, // [60:60] is the sub-list for method output_type
+	60, // [60:60] is the sub-list for method input_type
+	60, // [60:60] is the sub-list for extension type_name
+	60, // [60:60] is the sub-list for extension extendee
+	0,  // [0:60] is the sub-list for field type_name
 }
 
 func init() { file_logv1_log_proto_init() }
@@ -3092,6 +3511,7 @@ func file_logv1_log_proto_init() {
 		(*Delete_Job)(nil),
 		(*Delete_Queue)(nil),
 		(*Delete_Cluster)(nil),
+		(*Delete_Reservation)(nil),
 	}
 	file_logv1_log_proto_msgTypes[22].OneofWrappers = []any{}
 	file_logv1_log_proto_msgTypes[23].OneofWrappers = []any{
@@ -3101,14 +3521,15 @@ func file_logv1_log_proto_init() {
 		(*Record_Node)(nil),
 		(*Record_Job)(nil),
 		(*Record_Receipt)(nil),
+		(*Record_Reservation)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_logv1_log_proto_rawDesc), len(file_logv1_log_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   32,
+			NumEnums:      4,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -9,6 +9,7 @@ package musterv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -168,7 +169,7 @@ func (x CordonRequest_Action) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use CordonRequest_Action.Descriptor instead.
 func (CordonRequest_Action) EnumDescriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{23, 0}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{26, 0}
 }
 
 type Refusal struct {
@@ -243,7 +244,7 @@ func (x *Refusal) GetMessage() string {
 type ApplyRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Documents []*Document            `protobuf:"bytes,1,rep,name=documents,proto3" json:"documents,omitempty"`
-	// Replace finished jobs of the same name.
+	// Replace finished jobs and ended reservations of the same name.
 	Rerun         bool `protobuf:"varint,2,opt,name=rerun,proto3" json:"rerun,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -343,8 +344,10 @@ type Applied struct {
 	Change Applied_Change         `protobuf:"varint,1,opt,name=change,proto3,enum=muster.v1.Applied_Change" json:"change,omitempty"`
 	Name   string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// For a job.
-	Id            string `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
-	Warning       string `protobuf:"bytes,4,opt,name=warning,proto3" json:"warning,omitempty"`
+	Id      string `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
+	Warning string `protobuf:"bytes,4,opt,name=warning,proto3" json:"warning,omitempty"`
+	// For a reservation: when and where its next occurrence is booked.
+	Slot          string `protobuf:"bytes,5,opt,name=slot,proto3" json:"slot,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -407,6 +410,13 @@ func (x *Applied) GetWarning() string {
 	return ""
 }
 
+func (x *Applied) GetSlot() string {
+	if x != nil {
+		return x.Slot
+	}
+	return ""
+}
+
 type DeleteRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Kind:
@@ -415,6 +425,7 @@ type DeleteRequest struct {
 	//	*DeleteRequest_Queue
 	//	*DeleteRequest_Cluster
 	//	*DeleteRequest_Broker
+	//	*DeleteRequest_Reservation
 	Kind isDeleteRequest_Kind `protobuf_oneof:"kind"`
 	// Cancel the job, or the queue's jobs, first. For a cluster: give up its pods for lost.
 	Force         bool `protobuf:"varint,4,opt,name=force,proto3" json:"force,omitempty"`
@@ -495,6 +506,15 @@ func (x *DeleteRequest) GetBroker() string {
 	return ""
 }
 
+func (x *DeleteRequest) GetReservation() string {
+	if x != nil {
+		if x, ok := x.Kind.(*DeleteRequest_Reservation); ok {
+			return x.Reservation
+		}
+	}
+	return ""
+}
+
 func (x *DeleteRequest) GetForce() bool {
 	if x != nil {
 		return x.Force
@@ -522,6 +542,10 @@ type DeleteRequest_Broker struct {
 	Broker string `protobuf:"bytes,5,opt,name=broker,proto3,oneof"`
 }
 
+type DeleteRequest_Reservation struct {
+	Reservation string `protobuf:"bytes,6,opt,name=reservation,proto3,oneof"`
+}
+
 func (*DeleteRequest_Job) isDeleteRequest_Kind() {}
 
 func (*DeleteRequest_Queue) isDeleteRequest_Kind() {}
@@ -529,6 +553,8 @@ func (*DeleteRequest_Queue) isDeleteRequest_Kind() {}
 func (*DeleteRequest_Cluster) isDeleteRequest_Kind() {}
 
 func (*DeleteRequest_Broker) isDeleteRequest_Kind() {}
+
+func (*DeleteRequest_Reservation) isDeleteRequest_Kind() {}
 
 type DeleteResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -941,6 +967,189 @@ func (x *ListNodesResponse) GetNextPageToken() string {
 	return ""
 }
 
+type ListReservationsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Items         []*Reservation         `protobuf:"bytes,1,rep,name=items,proto3" json:"items,omitempty"`
+	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListReservationsResponse) Reset() {
+	*x = ListReservationsResponse{}
+	mi := &file_musterv1_admin_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListReservationsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListReservationsResponse) ProtoMessage() {}
+
+func (x *ListReservationsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListReservationsResponse.ProtoReflect.Descriptor instead.
+func (*ListReservationsResponse) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ListReservationsResponse) GetItems() []*Reservation {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+func (x *ListReservationsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// Selects the reservations that meet every condition given.
+type ListUsageRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// This queue and those below it.
+	Queue string `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
+	Owner string `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	// Default: from 24 hours ago, without end.
+	Start         *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=start,proto3" json:"start,omitempty"`
+	End           *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"`
+	PageToken     string                 `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListUsageRequest) Reset() {
+	*x = ListUsageRequest{}
+	mi := &file_musterv1_admin_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListUsageRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListUsageRequest) ProtoMessage() {}
+
+func (x *ListUsageRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListUsageRequest.ProtoReflect.Descriptor instead.
+func (*ListUsageRequest) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ListUsageRequest) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *ListUsageRequest) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *ListUsageRequest) GetStart() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *ListUsageRequest) GetEnd() *timestamppb.Timestamp {
+	if x != nil {
+		return x.End
+	}
+	return nil
+}
+
+func (x *ListUsageRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type ListUsageResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Items         []*Usage               `protobuf:"bytes,1,rep,name=items,proto3" json:"items,omitempty"`
+	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListUsageResponse) Reset() {
+	*x = ListUsageResponse{}
+	mi := &file_musterv1_admin_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListUsageResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListUsageResponse) ProtoMessage() {}
+
+func (x *ListUsageResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListUsageResponse.ProtoReflect.Descriptor instead.
+func (*ListUsageResponse) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ListUsageResponse) GetItems() []*Usage {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+func (x *ListUsageResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
 type ListBrokersResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Items         []*Broker              `protobuf:"bytes,1,rep,name=items,proto3" json:"items,omitempty"`
@@ -951,7 +1160,7 @@ type ListBrokersResponse struct {
 
 func (x *ListBrokersResponse) Reset() {
 	*x = ListBrokersResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[13]
+	mi := &file_musterv1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -963,7 +1172,7 @@ func (x *ListBrokersResponse) String() string {
 func (*ListBrokersResponse) ProtoMessage() {}
 
 func (x *ListBrokersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[13]
+	mi := &file_musterv1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -976,7 +1185,7 @@ func (x *ListBrokersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBrokersResponse.ProtoReflect.Descriptor instead.
 func (*ListBrokersResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{13}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListBrokersResponse) GetItems() []*Broker {
@@ -1001,7 +1210,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[14]
+	mi := &file_musterv1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1013,7 +1222,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[14]
+	mi := &file_musterv1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1026,7 +1235,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{14}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 type WatchResponse struct {
@@ -1037,7 +1246,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[15]
+	mi := &file_musterv1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1049,7 +1258,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[15]
+	mi := &file_musterv1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1062,7 +1271,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{15}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 type CancelJobsRequest struct {
@@ -1075,7 +1284,7 @@ type CancelJobsRequest struct {
 
 func (x *CancelJobsRequest) Reset() {
 	*x = CancelJobsRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[16]
+	mi := &file_musterv1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1087,7 +1296,7 @@ func (x *CancelJobsRequest) String() string {
 func (*CancelJobsRequest) ProtoMessage() {}
 
 func (x *CancelJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[16]
+	mi := &file_musterv1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,7 +1309,7 @@ func (x *CancelJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelJobsRequest.ProtoReflect.Descriptor instead.
 func (*CancelJobsRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{16}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CancelJobsRequest) GetSelector() *JobSelector {
@@ -1120,7 +1329,7 @@ type CancelJobsResponse struct {
 
 func (x *CancelJobsResponse) Reset() {
 	*x = CancelJobsResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[17]
+	mi := &file_musterv1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1132,7 +1341,7 @@ func (x *CancelJobsResponse) String() string {
 func (*CancelJobsResponse) ProtoMessage() {}
 
 func (x *CancelJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[17]
+	mi := &file_musterv1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1145,7 +1354,7 @@ func (x *CancelJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelJobsResponse.ProtoReflect.Descriptor instead.
 func (*CancelJobsResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{17}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *CancelJobsResponse) GetCancelled() []string {
@@ -1164,7 +1373,7 @@ type WaitJobsRequest struct {
 
 func (x *WaitJobsRequest) Reset() {
 	*x = WaitJobsRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[18]
+	mi := &file_musterv1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1176,7 +1385,7 @@ func (x *WaitJobsRequest) String() string {
 func (*WaitJobsRequest) ProtoMessage() {}
 
 func (x *WaitJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[18]
+	mi := &file_musterv1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1189,7 +1398,7 @@ func (x *WaitJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitJobsRequest.ProtoReflect.Descriptor instead.
 func (*WaitJobsRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{18}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *WaitJobsRequest) GetSelector() *JobSelector {
@@ -1212,7 +1421,7 @@ type WaitJobsResponse struct {
 
 func (x *WaitJobsResponse) Reset() {
 	*x = WaitJobsResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[19]
+	mi := &file_musterv1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1224,7 +1433,7 @@ func (x *WaitJobsResponse) String() string {
 func (*WaitJobsResponse) ProtoMessage() {}
 
 func (x *WaitJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[19]
+	mi := &file_musterv1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1237,7 +1446,7 @@ func (x *WaitJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitJobsResponse.ProtoReflect.Descriptor instead.
 func (*WaitJobsResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{19}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *WaitJobsResponse) GetSucceeded() int32 {
@@ -1285,7 +1494,7 @@ type LogsRequest struct {
 
 func (x *LogsRequest) Reset() {
 	*x = LogsRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[20]
+	mi := &file_musterv1_admin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1297,7 +1506,7 @@ func (x *LogsRequest) String() string {
 func (*LogsRequest) ProtoMessage() {}
 
 func (x *LogsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[20]
+	mi := &file_musterv1_admin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1310,7 +1519,7 @@ func (x *LogsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsRequest.ProtoReflect.Descriptor instead.
 func (*LogsRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{20}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *LogsRequest) GetJob() string {
@@ -1359,7 +1568,7 @@ type LogsPosition struct {
 
 func (x *LogsPosition) Reset() {
 	*x = LogsPosition{}
-	mi := &file_musterv1_admin_proto_msgTypes[21]
+	mi := &file_musterv1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1371,7 +1580,7 @@ func (x *LogsPosition) String() string {
 func (*LogsPosition) ProtoMessage() {}
 
 func (x *LogsPosition) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[21]
+	mi := &file_musterv1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1384,7 +1593,7 @@ func (x *LogsPosition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsPosition.ProtoReflect.Descriptor instead.
 func (*LogsPosition) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{21}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *LogsPosition) GetAttempt() int32 {
@@ -1415,7 +1624,7 @@ type LogsResponse struct {
 
 func (x *LogsResponse) Reset() {
 	*x = LogsResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[22]
+	mi := &file_musterv1_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1427,7 +1636,7 @@ func (x *LogsResponse) String() string {
 func (*LogsResponse) ProtoMessage() {}
 
 func (x *LogsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[22]
+	mi := &file_musterv1_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1440,7 +1649,7 @@ func (x *LogsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsResponse.ProtoReflect.Descriptor instead.
 func (*LogsResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{22}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *LogsResponse) GetAttempt() int32 {
@@ -1483,7 +1692,7 @@ type CordonRequest struct {
 
 func (x *CordonRequest) Reset() {
 	*x = CordonRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[23]
+	mi := &file_musterv1_admin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1495,7 +1704,7 @@ func (x *CordonRequest) String() string {
 func (*CordonRequest) ProtoMessage() {}
 
 func (x *CordonRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[23]
+	mi := &file_musterv1_admin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1508,7 +1717,7 @@ func (x *CordonRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CordonRequest.ProtoReflect.Descriptor instead.
 func (*CordonRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{23}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *CordonRequest) GetCluster() string {
@@ -1542,7 +1751,7 @@ type CordonResponse struct {
 
 func (x *CordonResponse) Reset() {
 	*x = CordonResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[24]
+	mi := &file_musterv1_admin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1554,7 +1763,7 @@ func (x *CordonResponse) String() string {
 func (*CordonResponse) ProtoMessage() {}
 
 func (x *CordonResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[24]
+	mi := &file_musterv1_admin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1567,7 +1776,7 @@ func (x *CordonResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CordonResponse.ProtoReflect.Descriptor instead.
 func (*CordonResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{24}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *CordonResponse) GetEvicted() []string {
@@ -1585,7 +1794,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[25]
+	mi := &file_musterv1_admin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1597,7 +1806,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[25]
+	mi := &file_musterv1_admin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1610,7 +1819,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{25}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{28}
 }
 
 type BackupResponse struct {
@@ -1622,7 +1831,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[26]
+	mi := &file_musterv1_admin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1634,7 +1843,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[26]
+	mi := &file_musterv1_admin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1647,7 +1856,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{26}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *BackupResponse) GetData() []byte {
@@ -1667,7 +1876,7 @@ type ResumeRequest struct {
 
 func (x *ResumeRequest) Reset() {
 	*x = ResumeRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[27]
+	mi := &file_musterv1_admin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1679,7 +1888,7 @@ func (x *ResumeRequest) String() string {
 func (*ResumeRequest) ProtoMessage() {}
 
 func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[27]
+	mi := &file_musterv1_admin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1692,7 +1901,7 @@ func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{27}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ResumeRequest) GetDryRun() bool {
@@ -1714,7 +1923,7 @@ type ResumeResponse struct {
 
 func (x *ResumeResponse) Reset() {
 	*x = ResumeResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[28]
+	mi := &file_musterv1_admin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1726,7 +1935,7 @@ func (x *ResumeResponse) String() string {
 func (*ResumeResponse) ProtoMessage() {}
 
 func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[28]
+	mi := &file_musterv1_admin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1739,7 +1948,7 @@ func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeResponse.ProtoReflect.Descriptor instead.
 func (*ResumeResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{28}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ResumeResponse) GetPaused() bool {
@@ -1760,7 +1969,7 @@ var File_musterv1_admin_proto protoreflect.FileDescriptor
 
 const file_musterv1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x14musterv1/admin.proto\x12\tmuster.v1\x1a\x18musterv1/documents.proto\"\xb3\x01\n" +
+	"\x14musterv1/admin.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18musterv1/documents.proto\"\xb3\x01\n" +
 	"\aRefusal\x12+\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x17.muster.v1.Refusal.KindR\x04kind\x12\x1a\n" +
 	"\bdocument\x18\x02 \x01(\x05R\bdocument\x12\x14\n" +
@@ -1774,21 +1983,23 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\tdocuments\x18\x01 \x03(\v2\x13.muster.v1.DocumentR\tdocuments\x12\x14\n" +
 	"\x05rerun\x18\x02 \x01(\bR\x05rerun\"=\n" +
 	"\rApplyResponse\x12,\n" +
-	"\aapplied\x18\x01 \x03(\v2\x12.muster.v1.AppliedR\aapplied\"\xad\x01\n" +
+	"\aapplied\x18\x01 \x03(\v2\x12.muster.v1.AppliedR\aapplied\"\xc1\x01\n" +
 	"\aApplied\x121\n" +
 	"\x06change\x18\x01 \x01(\x0e2\x19.muster.v1.Applied.ChangeR\x06change\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x03 \x01(\tR\x02id\x12\x18\n" +
-	"\awarning\x18\x04 \x01(\tR\awarning\"1\n" +
+	"\awarning\x18\x04 \x01(\tR\awarning\x12\x12\n" +
+	"\x04slot\x18\x05 \x01(\tR\x04slot\"1\n" +
 	"\x06Change\x12\r\n" +
 	"\tUnchanged\x10\x00\x12\v\n" +
 	"\aCreated\x10\x01\x12\v\n" +
-	"\aUpdated\x10\x02\"\x8f\x01\n" +
+	"\aUpdated\x10\x02\"\xb3\x01\n" +
 	"\rDeleteRequest\x12\x12\n" +
 	"\x03job\x18\x01 \x01(\tH\x00R\x03job\x12\x16\n" +
 	"\x05queue\x18\x02 \x01(\tH\x00R\x05queue\x12\x1a\n" +
 	"\acluster\x18\x03 \x01(\tH\x00R\acluster\x12\x18\n" +
-	"\x06broker\x18\x05 \x01(\tH\x00R\x06broker\x12\x14\n" +
+	"\x06broker\x18\x05 \x01(\tH\x00R\x06broker\x12\"\n" +
+	"\vreservation\x18\x06 \x01(\tH\x00R\vreservation\x12\x14\n" +
 	"\x05force\x18\x04 \x01(\bR\x05forceB\x06\n" +
 	"\x04kind\"\x10\n" +
 	"\x0eDeleteResponse\"\xae\x01\n" +
@@ -1818,6 +2029,19 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"b\n" +
 	"\x11ListNodesResponse\x12%\n" +
 	"\x05items\x18\x01 \x03(\v2\x0f.muster.v1.NodeR\x05items\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"p\n" +
+	"\x18ListReservationsResponse\x12,\n" +
+	"\x05items\x18\x01 \x03(\v2\x16.muster.v1.ReservationR\x05items\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xbd\x01\n" +
+	"\x10ListUsageRequest\x12\x14\n" +
+	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x14\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\x120\n" +
+	"\x05start\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12,\n" +
+	"\x03end\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x03end\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x05 \x01(\tR\tpageToken\"c\n" +
+	"\x11ListUsageResponse\x12&\n" +
+	"\x05items\x18\x01 \x03(\v2\x10.muster.v1.UsageR\x05items\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"f\n" +
 	"\x13ListBrokersResponse\x12'\n" +
 	"\x05items\x18\x01 \x03(\v2\x11.muster.v1.BrokerR\x05items\x12&\n" +
@@ -1873,7 +2097,7 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\adry_run\x18\x01 \x01(\bR\x06dryRun\"J\n" +
 	"\x0eResumeResponse\x12\x16\n" +
 	"\x06paused\x18\x01 \x01(\bR\x06paused\x12 \n" +
-	"\vdifferences\x18\x02 \x03(\tR\vdifferences2\xa7\a\n" +
+	"\vdifferences\x18\x02 \x03(\tR\vdifferences2\xc0\b\n" +
 	"\x05Admin\x12:\n" +
 	"\x05Apply\x12\x17.muster.v1.ApplyRequest\x1a\x18.muster.v1.ApplyResponse\x12=\n" +
 	"\x06Delete\x12\x18.muster.v1.DeleteRequest\x1a\x19.muster.v1.DeleteResponse\x12C\n" +
@@ -1881,7 +2105,9 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\n" +
 	"ListQueues\x12\x16.muster.v1.ListRequest\x1a\x1d.muster.v1.ListQueuesResponse\x12G\n" +
 	"\fListClusters\x12\x16.muster.v1.ListRequest\x1a\x1f.muster.v1.ListClustersResponse\x12A\n" +
-	"\tListNodes\x12\x16.muster.v1.ListRequest\x1a\x1c.muster.v1.ListNodesResponse\x12E\n" +
+	"\tListNodes\x12\x16.muster.v1.ListRequest\x1a\x1c.muster.v1.ListNodesResponse\x12O\n" +
+	"\x10ListReservations\x12\x16.muster.v1.ListRequest\x1a#.muster.v1.ListReservationsResponse\x12F\n" +
+	"\tListUsage\x12\x1b.muster.v1.ListUsageRequest\x1a\x1c.muster.v1.ListUsageResponse\x12E\n" +
 	"\vListBrokers\x12\x16.muster.v1.ListRequest\x1a\x1e.muster.v1.ListBrokersResponse\x12<\n" +
 	"\x05Watch\x12\x17.muster.v1.WatchRequest\x1a\x18.muster.v1.WatchResponse0\x01\x12I\n" +
 	"\n" +
@@ -1905,100 +2131,114 @@ func file_musterv1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_musterv1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_musterv1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_musterv1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_musterv1_admin_proto_goTypes = []any{
-	(Refusal_Kind)(0),            // 0: muster.v1.Refusal.Kind
-	(Applied_Change)(0),          // 1: muster.v1.Applied.Change
-	(CordonRequest_Action)(0),    // 2: muster.v1.CordonRequest.Action
-	(*Refusal)(nil),              // 3: muster.v1.Refusal
-	(*ApplyRequest)(nil),         // 4: muster.v1.ApplyRequest
-	(*ApplyResponse)(nil),        // 5: muster.v1.ApplyResponse
-	(*Applied)(nil),              // 6: muster.v1.Applied
-	(*DeleteRequest)(nil),        // 7: muster.v1.DeleteRequest
-	(*DeleteResponse)(nil),       // 8: muster.v1.DeleteResponse
-	(*JobSelector)(nil),          // 9: muster.v1.JobSelector
-	(*ListJobsRequest)(nil),      // 10: muster.v1.ListJobsRequest
-	(*ListRequest)(nil),          // 11: muster.v1.ListRequest
-	(*ListJobsResponse)(nil),     // 12: muster.v1.ListJobsResponse
-	(*ListQueuesResponse)(nil),   // 13: muster.v1.ListQueuesResponse
-	(*ListClustersResponse)(nil), // 14: muster.v1.ListClustersResponse
-	(*ListNodesResponse)(nil),    // 15: muster.v1.ListNodesResponse
-	(*ListBrokersResponse)(nil),  // 16: muster.v1.ListBrokersResponse
-	(*WatchRequest)(nil),         // 17: muster.v1.WatchRequest
-	(*WatchResponse)(nil),        // 18: muster.v1.WatchResponse
-	(*CancelJobsRequest)(nil),    // 19: muster.v1.CancelJobsRequest
-	(*CancelJobsResponse)(nil),   // 20: muster.v1.CancelJobsResponse
-	(*WaitJobsRequest)(nil),      // 21: muster.v1.WaitJobsRequest
-	(*WaitJobsResponse)(nil),     // 22: muster.v1.WaitJobsResponse
-	(*LogsRequest)(nil),          // 23: muster.v1.LogsRequest
-	(*LogsPosition)(nil),         // 24: muster.v1.LogsPosition
-	(*LogsResponse)(nil),         // 25: muster.v1.LogsResponse
-	(*CordonRequest)(nil),        // 26: muster.v1.CordonRequest
-	(*CordonResponse)(nil),       // 27: muster.v1.CordonResponse
-	(*BackupRequest)(nil),        // 28: muster.v1.BackupRequest
-	(*BackupResponse)(nil),       // 29: muster.v1.BackupResponse
-	(*ResumeRequest)(nil),        // 30: muster.v1.ResumeRequest
-	(*ResumeResponse)(nil),       // 31: muster.v1.ResumeResponse
-	nil,                          // 32: muster.v1.JobSelector.LabelsEntry
-	nil,                          // 33: muster.v1.LogsPosition.OffsetsEntry
-	(*Document)(nil),             // 34: muster.v1.Document
-	(*Job)(nil),                  // 35: muster.v1.Job
-	(*Queue)(nil),                // 36: muster.v1.Queue
-	(*Cluster)(nil),              // 37: muster.v1.Cluster
-	(*Node)(nil),                 // 38: muster.v1.Node
-	(*Broker)(nil),               // 39: muster.v1.Broker
+	(Refusal_Kind)(0),                // 0: muster.v1.Refusal.Kind
+	(Applied_Change)(0),              // 1: muster.v1.Applied.Change
+	(CordonRequest_Action)(0),        // 2: muster.v1.CordonRequest.Action
+	(*Refusal)(nil),                  // 3: muster.v1.Refusal
+	(*ApplyRequest)(nil),             // 4: muster.v1.ApplyRequest
+	(*ApplyResponse)(nil),            // 5: muster.v1.ApplyResponse
+	(*Applied)(nil),                  // 6: muster.v1.Applied
+	(*DeleteRequest)(nil),            // 7: muster.v1.DeleteRequest
+	(*DeleteResponse)(nil),           // 8: muster.v1.DeleteResponse
+	(*JobSelector)(nil),              // 9: muster.v1.JobSelector
+	(*ListJobsRequest)(nil),          // 10: muster.v1.ListJobsRequest
+	(*ListRequest)(nil),              // 11: muster.v1.ListRequest
+	(*ListJobsResponse)(nil),         // 12: muster.v1.ListJobsResponse
+	(*ListQueuesResponse)(nil),       // 13: muster.v1.ListQueuesResponse
+	(*ListClustersResponse)(nil),     // 14: muster.v1.ListClustersResponse
+	(*ListNodesResponse)(nil),        // 15: muster.v1.ListNodesResponse
+	(*ListReservationsResponse)(nil), // 16: muster.v1.ListReservationsResponse
+	(*ListUsageRequest)(nil),         // 17: muster.v1.ListUsageRequest
+	(*ListUsageResponse)(nil),        // 18: muster.v1.ListUsageResponse
+	(*ListBrokersResponse)(nil),      // 19: muster.v1.ListBrokersResponse
+	(*WatchRequest)(nil),             // 20: muster.v1.WatchRequest
+	(*WatchResponse)(nil),            // 21: muster.v1.WatchResponse
+	(*CancelJobsRequest)(nil),        // 22: muster.v1.CancelJobsRequest
+	(*CancelJobsResponse)(nil),       // 23: muster.v1.CancelJobsResponse
+	(*WaitJobsRequest)(nil),          // 24: muster.v1.WaitJobsRequest
+	(*WaitJobsResponse)(nil),         // 25: muster.v1.WaitJobsResponse
+	(*LogsRequest)(nil),              // 26: muster.v1.LogsRequest
+	(*LogsPosition)(nil),             // 27: muster.v1.LogsPosition
+	(*LogsResponse)(nil),             // 28: muster.v1.LogsResponse
+	(*CordonRequest)(nil),            // 29: muster.v1.CordonRequest
+	(*CordonResponse)(nil),           // 30: muster.v1.CordonResponse
+	(*BackupRequest)(nil),            // 31: muster.v1.BackupRequest
+	(*BackupResponse)(nil),           // 32: muster.v1.BackupResponse
+	(*ResumeRequest)(nil),            // 33: muster.v1.ResumeRequest
+	(*ResumeResponse)(nil),           // 34: muster.v1.ResumeResponse
+	nil,                              // 35: muster.v1.JobSelector.LabelsEntry
+	nil,                              // 36: muster.v1.LogsPosition.OffsetsEntry
+	(*Document)(nil),                 // 37: muster.v1.Document
+	(*Job)(nil),                      // 38: muster.v1.Job
+	(*Queue)(nil),                    // 39: muster.v1.Queue
+	(*Cluster)(nil),                  // 40: muster.v1.Cluster
+	(*Node)(nil),                     // 41: muster.v1.Node
+	(*Reservation)(nil),              // 42: muster.v1.Reservation
+	(*timestamppb.Timestamp)(nil),    // 43: google.protobuf.Timestamp
+	(*Usage)(nil),                    // 44: muster.v1.Usage
+	(*Broker)(nil),                   // 45: muster.v1.Broker
 }
 var file_musterv1_admin_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.Refusal.kind:type_name -> muster.v1.Refusal.Kind
-	34, // 1: muster.v1.ApplyRequest.documents:type_name -> muster.v1.Document
+	37, // 1: muster.v1.ApplyRequest.documents:type_name -> muster.v1.Document
 	6,  // 2: muster.v1.ApplyResponse.applied:type_name -> muster.v1.Applied
 	1,  // 3: muster.v1.Applied.change:type_name -> muster.v1.Applied.Change
-	32, // 4: muster.v1.JobSelector.labels:type_name -> muster.v1.JobSelector.LabelsEntry
+	35, // 4: muster.v1.JobSelector.labels:type_name -> muster.v1.JobSelector.LabelsEntry
 	9,  // 5: muster.v1.ListJobsRequest.selector:type_name -> muster.v1.JobSelector
-	35, // 6: muster.v1.ListJobsResponse.items:type_name -> muster.v1.Job
-	36, // 7: muster.v1.ListQueuesResponse.items:type_name -> muster.v1.Queue
-	37, // 8: muster.v1.ListClustersResponse.items:type_name -> muster.v1.Cluster
-	38, // 9: muster.v1.ListNodesResponse.items:type_name -> muster.v1.Node
-	39, // 10: muster.v1.ListBrokersResponse.items:type_name -> muster.v1.Broker
-	9,  // 11: muster.v1.CancelJobsRequest.selector:type_name -> muster.v1.JobSelector
-	9,  // 12: muster.v1.WaitJobsRequest.selector:type_name -> muster.v1.JobSelector
-	35, // 13: muster.v1.WaitJobsResponse.unsuccessful:type_name -> muster.v1.Job
-	24, // 14: muster.v1.LogsRequest.after:type_name -> muster.v1.LogsPosition
-	33, // 15: muster.v1.LogsPosition.offsets:type_name -> muster.v1.LogsPosition.OffsetsEntry
-	2,  // 16: muster.v1.CordonRequest.action:type_name -> muster.v1.CordonRequest.Action
-	4,  // 17: muster.v1.Admin.Apply:input_type -> muster.v1.ApplyRequest
-	7,  // 18: muster.v1.Admin.Delete:input_type -> muster.v1.DeleteRequest
-	10, // 19: muster.v1.Admin.ListJobs:input_type -> muster.v1.ListJobsRequest
-	11, // 20: muster.v1.Admin.ListQueues:input_type -> muster.v1.ListRequest
-	11, // 21: muster.v1.Admin.ListClusters:input_type -> muster.v1.ListRequest
-	11, // 22: muster.v1.Admin.ListNodes:input_type -> muster.v1.ListRequest
-	11, // 23: muster.v1.Admin.ListBrokers:input_type -> muster.v1.ListRequest
-	17, // 24: muster.v1.Admin.Watch:input_type -> muster.v1.WatchRequest
-	19, // 25: muster.v1.Admin.CancelJobs:input_type -> muster.v1.CancelJobsRequest
-	21, // 26: muster.v1.Admin.WaitJobs:input_type -> muster.v1.WaitJobsRequest
-	23, // 27: muster.v1.Admin.Logs:input_type -> muster.v1.LogsRequest
-	26, // 28: muster.v1.Admin.Cordon:input_type -> muster.v1.CordonRequest
-	28, // 29: muster.v1.Admin.Backup:input_type -> muster.v1.BackupRequest
-	30, // 30: muster.v1.Admin.Resume:input_type -> muster.v1.ResumeRequest
-	5,  // 31: muster.v1.Admin.Apply:output_type -> muster.v1.ApplyResponse
-	8,  // 32: muster.v1.Admin.Delete:output_type -> muster.v1.DeleteResponse
-	12, // 33: muster.v1.Admin.ListJobs:output_type -> muster.v1.ListJobsResponse
-	13, // 34: muster.v1.Admin.ListQueues:output_type -> muster.v1.ListQueuesResponse
-	14, // 35: muster.v1.Admin.ListClusters:output_type -> muster.v1.ListClustersResponse
-	15, // 36: muster.v1.Admin.ListNodes:output_type -> muster.v1.ListNodesResponse
-	16, // 37: muster.v1.Admin.ListBrokers:output_type -> muster.v1.ListBrokersResponse
-	18, // 38: muster.v1.Admin.Watch:output_type -> muster.v1.WatchResponse
-	20, // 39: muster.v1.Admin.CancelJobs:output_type -> muster.v1.CancelJobsResponse
-	22, // 40: muster.v1.Admin.WaitJobs:output_type -> muster.v1.WaitJobsResponse
-	25, // 41: muster.v1.Admin.Logs:output_type -> muster.v1.LogsResponse
-	27, // 42: muster.v1.Admin.Cordon:output_type -> muster.v1.CordonResponse
-	29, // 43: muster.v1.Admin.Backup:output_type -> muster.v1.BackupResponse
-	31, // 44: muster.v1.Admin.Resume:output_type -> muster.v1.ResumeResponse
-	31, // [31:45] is the sub-list for method output_type
-	17, // [17:31] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	38, // 6: muster.v1.ListJobsResponse.items:type_name -> muster.v1.Job
+	39, // 7: muster.v1.ListQueuesResponse.items:type_name -> muster.v1.Queue
+	40, // 8: muster.v1.ListClustersResponse.items:type_name -> muster.v1.Cluster
+	41, // 9: muster.v1.ListNodesResponse.items:type_name -> muster.v1.Node
+	42, // 10: muster.v1.ListReservationsResponse.items:type_name -> muster.v1.Reservation
+	43, // 11: muster.v1.ListUsageRequest.start:type_name -> google.protobuf.Timestamp
+	43, // 12: muster.v1.ListUsageRequest.end:type_name -> google.protobuf.Timestamp
+	44, // 13: muster.v1.ListUsageResponse.items:type_name -> muster.v1.Usage
+	45, // 14: muster.v1.ListBrokersResponse.items:type_name -> muster.v1.Broker
+	9,  // 15: muster.v1.CancelJobsRequest.selector:type_name -> muster.v1.JobSelector
+	9,  // 16: muster.v1.WaitJobsRequest.selector:type_name -> muster.v1.JobSelector
+	38, // 17: muster.v1.WaitJobsResponse.unsuccessful:type_name -> muster.v1.Job
+	27, // 18: muster.v1.LogsRequest.after:type_name -> muster.v1.LogsPosition
+	36, // 19: muster.v1.LogsPosition.offsets:type_name -> muster.v1.LogsPosition.OffsetsEntry
+	2,  // 20: muster.v1.CordonRequest.action:type_name -> muster.v1.CordonRequest.Action
+	4,  // 21: muster.v1.Admin.Apply:input_type -> muster.v1.ApplyRequest
+	7,  // 22: muster.v1.Admin.Delete:input_type -> muster.v1.DeleteRequest
+	10, // 23: muster.v1.Admin.ListJobs:input_type -> muster.v1.ListJobsRequest
+	11, // 24: muster.v1.Admin.ListQueues:input_type -> muster.v1.ListRequest
+	11, // 25: muster.v1.Admin.ListClusters:input_type -> muster.v1.ListRequest
+	11, // 26: muster.v1.Admin.ListNodes:input_type -> muster.v1.ListRequest
+	11, // 27: muster.v1.Admin.ListReservations:input_type -> muster.v1.ListRequest
+	17, // 28: muster.v1.Admin.ListUsage:input_type -> muster.v1.ListUsageRequest
+	11, // 29: muster.v1.Admin.ListBrokers:input_type -> muster.v1.ListRequest
+	20, // 30: muster.v1.Admin.Watch:input_type -> muster.v1.WatchRequest
+	22, // 31: muster.v1.Admin.CancelJobs:input_type -> muster.v1.CancelJobsRequest
+	24, // 32: muster.v1.Admin.WaitJobs:input_type -> muster.v1.WaitJobsRequest
+	26, // 33: muster.v1.Admin.Logs:input_type -> muster.v1.LogsRequest
+	29, // 34: muster.v1.Admin.Cordon:input_type -> muster.v1.CordonRequest
+	31, // 35: muster.v1.Admin.Backup:input_type -> muster.v1.BackupRequest
+	33, // 36: muster.v1.Admin.Resume:input_type -> muster.v1.ResumeRequest
+	5,  // 37: muster.v1.Admin.Apply:output_type -> muster.v1.ApplyResponse
+	8,  // 38: muster.v1.Admin.Delete:output_type -> muster.v1.DeleteResponse
+	12, // 39: muster.v1.Admin.ListJobs:output_type -> muster.v1.ListJobsResponse
+	13, // 40: muster.v1.Admin.ListQueues:output_type -> muster.v1.ListQueuesResponse
+	14, // 41: muster.v1.Admin.ListClusters:output_type -> muster.v1.ListClustersResponse
+	15, // 42: muster.v1.Admin.ListNodes:output_type -> muster.v1.ListNodesResponse
+	16, // 43: muster.v1.Admin.ListReservations:output_type -> muster.v1.ListReservationsResponse
+	18, // 44: muster.v1.Admin.ListUsage:output_type -> muster.v1.ListUsageResponse
+	19, // 45: muster.v1.Admin.ListBrokers:output_type -> muster.v1.ListBrokersResponse
+	21, // 46: muster.v1.Admin.Watch:output_type -> muster.v1.WatchResponse
+	23, // 47: muster.v1.Admin.CancelJobs:output_type -> muster.v1.CancelJobsResponse
+	25, // 48: muster.v1.Admin.WaitJobs:output_type -> muster.v1.WaitJobsResponse
+	28, // 49: muster.v1.Admin.Logs:output_type -> muster.v1.LogsResponse
+	30, // 50: muster.v1.Admin.Cordon:output_type -> muster.v1.CordonResponse
+	32, // 51: muster.v1.Admin.Backup:output_type -> muster.v1.BackupResponse
+	34, // 52: muster.v1.Admin.Resume:output_type -> muster.v1.ResumeResponse
+	37, // [37:53] is the sub-list for method output_type
+	21, // [21:37] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_musterv1_admin_proto_init() }
@@ -2012,15 +2252,16 @@ func file_musterv1_admin_proto_init() {
 		(*DeleteRequest_Queue)(nil),
 		(*DeleteRequest_Cluster)(nil),
 		(*DeleteRequest_Broker)(nil),
+		(*DeleteRequest_Reservation)(nil),
 	}
-	file_musterv1_admin_proto_msgTypes[20].OneofWrappers = []any{}
+	file_musterv1_admin_proto_msgTypes[23].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_musterv1_admin_proto_rawDesc), len(file_musterv1_admin_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   31,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

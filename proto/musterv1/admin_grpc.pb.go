@@ -19,20 +19,22 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Admin_Apply_FullMethodName        = "/muster.v1.Admin/Apply"
-	Admin_Delete_FullMethodName       = "/muster.v1.Admin/Delete"
-	Admin_ListJobs_FullMethodName     = "/muster.v1.Admin/ListJobs"
-	Admin_ListQueues_FullMethodName   = "/muster.v1.Admin/ListQueues"
-	Admin_ListClusters_FullMethodName = "/muster.v1.Admin/ListClusters"
-	Admin_ListNodes_FullMethodName    = "/muster.v1.Admin/ListNodes"
-	Admin_ListBrokers_FullMethodName  = "/muster.v1.Admin/ListBrokers"
-	Admin_Watch_FullMethodName        = "/muster.v1.Admin/Watch"
-	Admin_CancelJobs_FullMethodName   = "/muster.v1.Admin/CancelJobs"
-	Admin_WaitJobs_FullMethodName     = "/muster.v1.Admin/WaitJobs"
-	Admin_Logs_FullMethodName         = "/muster.v1.Admin/Logs"
-	Admin_Cordon_FullMethodName       = "/muster.v1.Admin/Cordon"
-	Admin_Backup_FullMethodName       = "/muster.v1.Admin/Backup"
-	Admin_Resume_FullMethodName       = "/muster.v1.Admin/Resume"
+	Admin_Apply_FullMethodName            = "/muster.v1.Admin/Apply"
+	Admin_Delete_FullMethodName           = "/muster.v1.Admin/Delete"
+	Admin_ListJobs_FullMethodName         = "/muster.v1.Admin/ListJobs"
+	Admin_ListQueues_FullMethodName       = "/muster.v1.Admin/ListQueues"
+	Admin_ListClusters_FullMethodName     = "/muster.v1.Admin/ListClusters"
+	Admin_ListNodes_FullMethodName        = "/muster.v1.Admin/ListNodes"
+	Admin_ListReservations_FullMethodName = "/muster.v1.Admin/ListReservations"
+	Admin_ListUsage_FullMethodName        = "/muster.v1.Admin/ListUsage"
+	Admin_ListBrokers_FullMethodName      = "/muster.v1.Admin/ListBrokers"
+	Admin_Watch_FullMethodName            = "/muster.v1.Admin/Watch"
+	Admin_CancelJobs_FullMethodName       = "/muster.v1.Admin/CancelJobs"
+	Admin_WaitJobs_FullMethodName         = "/muster.v1.Admin/WaitJobs"
+	Admin_Logs_FullMethodName             = "/muster.v1.Admin/Logs"
+	Admin_Cordon_FullMethodName           = "/muster.v1.Admin/Cordon"
+	Admin_Backup_FullMethodName           = "/muster.v1.Admin/Backup"
+	Admin_Resume_FullMethodName           = "/muster.v1.Admin/Resume"
 )
 
 // AdminClient is the client API for Admin service.
@@ -53,6 +55,9 @@ type AdminClient interface {
 	ListQueues(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (*ListQueuesResponse, error)
 	ListClusters(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (*ListClustersResponse, error)
 	ListNodes(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (*ListNodesResponse, error)
+	ListReservations(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (*ListReservationsResponse, error)
+	// Lists what is booked over time.
+	ListUsage(ctx context.Context, in *ListUsageRequest, opts ...grpc.CallOption) (*ListUsageResponse, error)
 	ListBrokers(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (*ListBrokersResponse, error)
 	// Sends one message at once, and another whenever a list may have changed.
 	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error)
@@ -130,6 +135,26 @@ func (c *adminClient) ListNodes(ctx context.Context, in *ListRequest, opts ...gr
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListNodesResponse)
 	err := c.cc.Invoke(ctx, Admin_ListNodes_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) ListReservations(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (*ListReservationsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListReservationsResponse)
+	err := c.cc.Invoke(ctx, Admin_ListReservations_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) ListUsage(ctx context.Context, in *ListUsageRequest, opts ...grpc.CallOption) (*ListUsageResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListUsageResponse)
+	err := c.cc.Invoke(ctx, Admin_ListUsage_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -261,6 +286,9 @@ type AdminServer interface {
 	ListQueues(context.Context, *ListRequest) (*ListQueuesResponse, error)
 	ListClusters(context.Context, *ListRequest) (*ListClustersResponse, error)
 	ListNodes(context.Context, *ListRequest) (*ListNodesResponse, error)
+	ListReservations(context.Context, *ListRequest) (*ListReservationsResponse, error)
+	// Lists what is booked over time.
+	ListUsage(context.Context, *ListUsageRequest) (*ListUsageResponse, error)
 	ListBrokers(context.Context, *ListRequest) (*ListBrokersResponse, error)
 	// Sends one message at once, and another whenever a list may have changed.
 	Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error
@@ -301,6 +329,12 @@ func (UnimplementedAdminServer) ListClusters(context.Context, *ListRequest) (*Li
 }
 func (UnimplementedAdminServer) ListNodes(context.Context, *ListRequest) (*ListNodesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListNodes not implemented")
+}
+func (UnimplementedAdminServer) ListReservations(context.Context, *ListRequest) (*ListReservationsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListReservations not implemented")
+}
+func (UnimplementedAdminServer) ListUsage(context.Context, *ListUsageRequest) (*ListUsageResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListUsage not implemented")
 }
 func (UnimplementedAdminServer) ListBrokers(context.Context, *ListRequest) (*ListBrokersResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListBrokers not implemented")
@@ -451,6 +485,42 @@ func _Admin_ListNodes_Handler(srv interface{}, ctx context.Context, dec func(int
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AdminServer).ListNodes(ctx, req.(*ListRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_ListReservations_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).ListReservations(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_ListReservations_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).ListReservations(ctx, req.(*ListRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_ListUsage_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListUsageRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).ListUsage(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_ListUsage_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).ListUsage(ctx, req.(*ListUsageRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -608,6 +678,14 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListNodes",
 			Handler:    _Admin_ListNodes_Handler,
+		},
+		{
+			MethodName: "ListReservations",
+			Handler:    _Admin_ListReservations_Handler,
+		},
+		{
+			MethodName: "ListUsage",
+			Handler:    _Admin_ListUsage_Handler,
 		},
 		{
 			MethodName: "ListBrokers",

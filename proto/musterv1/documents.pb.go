@@ -145,6 +145,62 @@ func (JobStatus_State) EnumDescriptor() ([]byte, []int) {
 	return file_musterv1_documents_proto_rawDescGZIP(), []int{14, 0}
 }
 
+type ReservationStatus_State int32
+
+const (
+	ReservationStatus_Unknown ReservationStatus_State = 0
+	ReservationStatus_Booked  ReservationStatus_State = 1
+	ReservationStatus_Active  ReservationStatus_State = 2
+	// Its next occurrence, or its last, has no room.
+	ReservationStatus_Broken ReservationStatus_State = 3
+	ReservationStatus_Ended  ReservationStatus_State = 4
+)
+
+// Enum value maps for ReservationStatus_State.
+var (
+	ReservationStatus_State_name = map[int32]string{
+		0: "Unknown",
+		1: "Booked",
+		2: "Active",
+		3: "Broken",
+		4: "Ended",
+	}
+	ReservationStatus_State_value = map[string]int32{
+		"Unknown": 0,
+		"Booked":  1,
+		"Active":  2,
+		"Broken":  3,
+		"Ended":   4,
+	}
+)
+
+func (x ReservationStatus_State) Enum() *ReservationStatus_State {
+	p := new(ReservationStatus_State)
+	*p = x
+	return p
+}
+
+func (x ReservationStatus_State) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ReservationStatus_State) Descriptor() protoreflect.EnumDescriptor {
+	return file_musterv1_documents_proto_enumTypes[2].Descriptor()
+}
+
+func (ReservationStatus_State) Type() protoreflect.EnumType {
+	return &file_musterv1_documents_proto_enumTypes[2]
+}
+
+func (x ReservationStatus_State) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ReservationStatus_State.Descriptor instead.
+func (ReservationStatus_State) EnumDescriptor() ([]byte, []int) {
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{19, 0}
+}
+
 type BrokerStatus_Role int32
 
 const (
@@ -185,11 +241,11 @@ func (x BrokerStatus_Role) String() string {
 }
 
 func (BrokerStatus_Role) Descriptor() protoreflect.EnumDescriptor {
-	return file_musterv1_documents_proto_enumTypes[2].Descriptor()
+	return file_musterv1_documents_proto_enumTypes[3].Descriptor()
 }
 
 func (BrokerStatus_Role) Type() protoreflect.EnumType {
-	return &file_musterv1_documents_proto_enumTypes[2]
+	return &file_musterv1_documents_proto_enumTypes[3]
 }
 
 func (x BrokerStatus_Role) Number() protoreflect.EnumNumber {
@@ -198,7 +254,7 @@ func (x BrokerStatus_Role) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use BrokerStatus_Role.Descriptor instead.
 func (BrokerStatus_Role) EnumDescriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{18, 0}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{23, 0}
 }
 
 type Document struct {
@@ -208,6 +264,7 @@ type Document struct {
 	//	*Document_Cluster
 	//	*Document_Queue
 	//	*Document_Job
+	//	*Document_Reservation
 	Kind          isDocument_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -277,6 +334,15 @@ func (x *Document) GetJob() *Job {
 	return nil
 }
 
+func (x *Document) GetReservation() *Reservation {
+	if x != nil {
+		if x, ok := x.Kind.(*Document_Reservation); ok {
+			return x.Reservation
+		}
+	}
+	return nil
+}
+
 type isDocument_Kind interface {
 	isDocument_Kind()
 }
@@ -293,11 +359,17 @@ type Document_Job struct {
 	Job *Job `protobuf:"bytes,3,opt,name=job,proto3,oneof"`
 }
 
+type Document_Reservation struct {
+	Reservation *Reservation `protobuf:"bytes,4,opt,name=reservation,proto3,oneof"`
+}
+
 func (*Document_Cluster) isDocument_Kind() {}
 
 func (*Document_Queue) isDocument_Kind() {}
 
 func (*Document_Job) isDocument_Kind() {}
+
+func (*Document_Reservation) isDocument_Kind() {}
 
 type Cluster struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -683,7 +755,7 @@ type Queue struct {
 	// Its jobs are never preempted. If absent, as its parent.
 	Protected *bool                  `protobuf:"varint,9,opt,name=protected,proto3,oneof" json:"protected,omitempty"`
 	Clusters  map[string]*LocalQuota `protobuf:"bytes,10,rep,name=clusters,proto3" json:"clusters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Refused as not supported yet.
+	// What reservations may book at any instant, and on average over any 24 hours.
 	MaxReserved        map[string]string `protobuf:"bytes,6,rep,name=max_reserved,json=maxReserved,proto3" json:"max_reserved,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	MaxReservedAverage map[string]string `protobuf:"bytes,7,rep,name=max_reserved_average,json=maxReservedAverage,proto3" json:"max_reserved_average,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Status             *QueueStatus      `protobuf:"bytes,15,opt,name=status,proto3" json:"status,omitempty"`
@@ -1023,8 +1095,9 @@ type Job struct {
 	// "wait", "retry" or "fail".
 	OnClusterLost string `protobuf:"bytes,12,opt,name=on_cluster_lost,json=onClusterLost,proto3" json:"on_cluster_lost,omitempty"`
 	LostAfter     string `protobuf:"bytes,13,opt,name=lost_after,json=lostAfter,proto3" json:"lost_after,omitempty"`
-	// Refused as not supported yet.
+	// It waits for a slot of this reservation and, if one is named, of this stage.
 	Reservation   string     `protobuf:"bytes,14,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	Stage         string     `protobuf:"bytes,16,opt,name=stage,proto3" json:"stage,omitempty"`
 	Status        *JobStatus `protobuf:"bytes,15,opt,name=status,proto3" json:"status,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1154,6 +1227,13 @@ func (x *Job) GetLostAfter() string {
 func (x *Job) GetReservation() string {
 	if x != nil {
 		return x.Reservation
+	}
+	return ""
+}
+
+func (x *Job) GetStage() string {
+	if x != nil {
+		return x.Stage
 	}
 	return ""
 }
@@ -1700,6 +1780,453 @@ func (x *Pod) GetGone() bool {
 	return false
 }
 
+type Reservation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Queue string                 `protobuf:"bytes,2,opt,name=queue,proto3" json:"queue,omitempty"`
+	// Times are in RFC 3339, or like "+10m" from the first apply.
+	Arrival  string `protobuf:"bytes,3,opt,name=arrival,proto3" json:"arrival,omitempty"`
+	Deadline string `protobuf:"bytes,4,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	Period   string `protobuf:"bytes,5,opt,name=period,proto3" json:"period,omitempty"`
+	Until    string `protobuf:"bytes,6,opt,name=until,proto3" json:"until,omitempty"`
+	// "all", "any", "order" or "orderNoGap".
+	Combine string `protobuf:"bytes,7,opt,name=combine,proto3" json:"combine,omitempty"`
+	// "early", "late" or "quiet".
+	Prefer          string             `protobuf:"bytes,8,opt,name=prefer,proto3" json:"prefer,omitempty"`
+	MaxClusters     *int32             `protobuf:"varint,9,opt,name=max_clusters,json=maxClusters,proto3,oneof" json:"max_clusters,omitempty"`
+	ClusterSelector map[string]string  `protobuf:"bytes,10,rep,name=cluster_selector,json=clusterSelector,proto3" json:"cluster_selector,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Stages          []*Stage           `protobuf:"bytes,11,rep,name=stages,proto3" json:"stages,omitempty"`
+	Status          *ReservationStatus `protobuf:"bytes,15,opt,name=status,proto3" json:"status,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Reservation) Reset() {
+	*x = Reservation{}
+	mi := &file_musterv1_documents_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reservation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reservation) ProtoMessage() {}
+
+func (x *Reservation) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_documents_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reservation.ProtoReflect.Descriptor instead.
+func (*Reservation) Descriptor() ([]byte, []int) {
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Reservation) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Reservation) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *Reservation) GetArrival() string {
+	if x != nil {
+		return x.Arrival
+	}
+	return ""
+}
+
+func (x *Reservation) GetDeadline() string {
+	if x != nil {
+		return x.Deadline
+	}
+	return ""
+}
+
+func (x *Reservation) GetPeriod() string {
+	if x != nil {
+		return x.Period
+	}
+	return ""
+}
+
+func (x *Reservation) GetUntil() string {
+	if x != nil {
+		return x.Until
+	}
+	return ""
+}
+
+func (x *Reservation) GetCombine() string {
+	if x != nil {
+		return x.Combine
+	}
+	return ""
+}
+
+func (x *Reservation) GetPrefer() string {
+	if x != nil {
+		return x.Prefer
+	}
+	return ""
+}
+
+func (x *Reservation) GetMaxClusters() int32 {
+	if x != nil && x.MaxClusters != nil {
+		return *x.MaxClusters
+	}
+	return 0
+}
+
+func (x *Reservation) GetClusterSelector() map[string]string {
+	if x != nil {
+		return x.ClusterSelector
+	}
+	return nil
+}
+
+func (x *Reservation) GetStages() []*Stage {
+	if x != nil {
+		return x.Stages
+	}
+	return nil
+}
+
+func (x *Reservation) GetStatus() *ReservationStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+type Stage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// For each pod.
+	Resources map[string]string `protobuf:"bytes,2,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Count     *int32            `protobuf:"varint,3,opt,name=count,proto3,oneof" json:"count,omitempty"`
+	// How many pods must start together.
+	Gang          *int32            `protobuf:"varint,4,opt,name=gang,proto3,oneof" json:"gang,omitempty"`
+	Duration      string            `protobuf:"bytes,5,opt,name=duration,proto3" json:"duration,omitempty"`
+	NodeSelector  map[string]string `protobuf:"bytes,6,rep,name=node_selector,json=nodeSelector,proto3" json:"node_selector,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Stage) Reset() {
+	*x = Stage{}
+	mi := &file_musterv1_documents_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Stage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Stage) ProtoMessage() {}
+
+func (x *Stage) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_documents_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Stage.ProtoReflect.Descriptor instead.
+func (*Stage) Descriptor() ([]byte, []int) {
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Stage) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Stage) GetResources() map[string]string {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *Stage) GetCount() int32 {
+	if x != nil && x.Count != nil {
+		return *x.Count
+	}
+	return 0
+}
+
+func (x *Stage) GetGang() int32 {
+	if x != nil && x.Gang != nil {
+		return *x.Gang
+	}
+	return 0
+}
+
+func (x *Stage) GetDuration() string {
+	if x != nil {
+		return x.Duration
+	}
+	return ""
+}
+
+func (x *Stage) GetNodeSelector() map[string]string {
+	if x != nil {
+		return x.NodeSelector
+	}
+	return nil
+}
+
+type ReservationStatus struct {
+	state protoimpl.MessageState  `protogen:"open.v1"`
+	State ReservationStatus_State `protobuf:"varint,1,opt,name=state,proto3,enum=muster.v1.ReservationStatus_State" json:"state,omitempty"`
+	Owner string                  `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	// Which occurrences are broken, and why.
+	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	// The earliest first.
+	Allocations   []*Allocation `protobuf:"bytes,4,rep,name=allocations,proto3" json:"allocations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReservationStatus) Reset() {
+	*x = ReservationStatus{}
+	mi := &file_musterv1_documents_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReservationStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReservationStatus) ProtoMessage() {}
+
+func (x *ReservationStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_documents_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReservationStatus.ProtoReflect.Descriptor instead.
+func (*ReservationStatus) Descriptor() ([]byte, []int) {
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ReservationStatus) GetState() ReservationStatus_State {
+	if x != nil {
+		return x.State
+	}
+	return ReservationStatus_Unknown
+}
+
+func (x *ReservationStatus) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *ReservationStatus) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *ReservationStatus) GetAllocations() []*Allocation {
+	if x != nil {
+		return x.Allocations
+	}
+	return nil
+}
+
+// Room that is booked in one cluster for a time.
+type Allocation struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Cluster   string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Start     *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=start,proto3" json:"start,omitempty"`
+	End       *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=end,proto3" json:"end,omitempty"`
+	Resources map[string]string      `protobuf:"bytes,4,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Both count from 0.
+	Stage      int32 `protobuf:"varint,5,opt,name=stage,proto3" json:"stage,omitempty"`
+	Occurrence int32 `protobuf:"varint,6,opt,name=occurrence,proto3" json:"occurrence,omitempty"`
+	// Pods by node; only for the next occurrence that has not ended.
+	Nodes         map[string]int32 `protobuf:"bytes,7,rep,name=nodes,proto3" json:"nodes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Allocation) Reset() {
+	*x = Allocation{}
+	mi := &file_musterv1_documents_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Allocation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Allocation) ProtoMessage() {}
+
+func (x *Allocation) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_documents_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Allocation.ProtoReflect.Descriptor instead.
+func (*Allocation) Descriptor() ([]byte, []int) {
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Allocation) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *Allocation) GetStart() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *Allocation) GetEnd() *timestamppb.Timestamp {
+	if x != nil {
+		return x.End
+	}
+	return nil
+}
+
+func (x *Allocation) GetResources() map[string]string {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *Allocation) GetStage() int32 {
+	if x != nil {
+		return x.Stage
+	}
+	return 0
+}
+
+func (x *Allocation) GetOccurrence() int32 {
+	if x != nil {
+		return x.Occurrence
+	}
+	return 0
+}
+
+func (x *Allocation) GetNodes() map[string]int32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+// What some reservations have booked in all, for as long as that stays the same.
+type Usage struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Start         *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=start,proto3" json:"start,omitempty"`
+	End           *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=end,proto3" json:"end,omitempty"`
+	Resources     map[string]string      `protobuf:"bytes,3,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Usage) Reset() {
+	*x = Usage{}
+	mi := &file_musterv1_documents_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Usage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Usage) ProtoMessage() {}
+
+func (x *Usage) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_documents_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Usage.ProtoReflect.Descriptor instead.
+func (*Usage) Descriptor() ([]byte, []int) {
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Usage) GetStart() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *Usage) GetEnd() *timestamppb.Timestamp {
+	if x != nil {
+		return x.End
+	}
+	return nil
+}
+
+func (x *Usage) GetResources() map[string]string {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
 type Broker struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1711,7 +2238,7 @@ type Broker struct {
 
 func (x *Broker) Reset() {
 	*x = Broker{}
-	mi := &file_musterv1_documents_proto_msgTypes[17]
+	mi := &file_musterv1_documents_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1723,7 +2250,7 @@ func (x *Broker) String() string {
 func (*Broker) ProtoMessage() {}
 
 func (x *Broker) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[17]
+	mi := &file_musterv1_documents_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1736,7 +2263,7 @@ func (x *Broker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Broker.ProtoReflect.Descriptor instead.
 func (*Broker) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{17}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Broker) GetName() string {
@@ -1774,7 +2301,7 @@ type BrokerStatus struct {
 
 func (x *BrokerStatus) Reset() {
 	*x = BrokerStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[18]
+	mi := &file_musterv1_documents_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1786,7 +2313,7 @@ func (x *BrokerStatus) String() string {
 func (*BrokerStatus) ProtoMessage() {}
 
 func (x *BrokerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[18]
+	mi := &file_musterv1_documents_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1799,7 +2326,7 @@ func (x *BrokerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BrokerStatus.ProtoReflect.Descriptor instead.
 func (*BrokerStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{18}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *BrokerStatus) GetRole() BrokerStatus_Role {
@@ -1834,11 +2361,12 @@ var File_musterv1_documents_proto protoreflect.FileDescriptor
 
 const file_musterv1_documents_proto_rawDesc = "" +
 	"\n" +
-	"\x18musterv1/documents.proto\x12\tmuster.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x90\x01\n" +
+	"\x18musterv1/documents.proto\x12\tmuster.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcc\x01\n" +
 	"\bDocument\x12.\n" +
 	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterH\x00R\acluster\x12(\n" +
 	"\x05queue\x18\x02 \x01(\v2\x10.muster.v1.QueueH\x00R\x05queue\x12\"\n" +
-	"\x03job\x18\x03 \x01(\v2\x0e.muster.v1.JobH\x00R\x03jobB\x06\n" +
+	"\x03job\x18\x03 \x01(\v2\x0e.muster.v1.JobH\x00R\x03job\x12:\n" +
+	"\vreservation\x18\x04 \x01(\v2\x16.muster.v1.ReservationH\x00R\vreservationB\x06\n" +
 	"\x04kind\"\xa2\x02\n" +
 	"\aCluster\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
@@ -1984,7 +2512,7 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
 	"\x0eGuaranteeEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd6\x05\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xec\x05\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x122\n" +
@@ -2002,7 +2530,8 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x0fon_cluster_lost\x18\f \x01(\tR\ronClusterLost\x12\x1d\n" +
 	"\n" +
 	"lost_after\x18\r \x01(\tR\tlostAfter\x12 \n" +
-	"\vreservation\x18\x0e \x01(\tR\vreservation\x12,\n" +
+	"\vreservation\x18\x0e \x01(\tR\vreservation\x12\x14\n" +
+	"\x05stage\x18\x10 \x01(\tR\x05stage\x12,\n" +
 	"\x06status\x18\x0f \x01(\v2\x14.muster.v1.JobStatusR\x06status\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -2087,7 +2616,79 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\apod_set\x18\x02 \x01(\tR\x06podSet\x12\x18\n" +
 	"\acluster\x18\x03 \x01(\tR\acluster\x12\x12\n" +
 	"\x04node\x18\x04 \x01(\tR\x04node\x12\x12\n" +
-	"\x04gone\x18\x05 \x01(\bR\x04gone\"g\n" +
+	"\x04gone\x18\x05 \x01(\bR\x04gone\"\x82\x04\n" +
+	"\vReservation\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05queue\x18\x02 \x01(\tR\x05queue\x12\x18\n" +
+	"\aarrival\x18\x03 \x01(\tR\aarrival\x12\x1a\n" +
+	"\bdeadline\x18\x04 \x01(\tR\bdeadline\x12\x16\n" +
+	"\x06period\x18\x05 \x01(\tR\x06period\x12\x14\n" +
+	"\x05until\x18\x06 \x01(\tR\x05until\x12\x18\n" +
+	"\acombine\x18\a \x01(\tR\acombine\x12\x16\n" +
+	"\x06prefer\x18\b \x01(\tR\x06prefer\x12&\n" +
+	"\fmax_clusters\x18\t \x01(\x05H\x00R\vmaxClusters\x88\x01\x01\x12V\n" +
+	"\x10cluster_selector\x18\n" +
+	" \x03(\v2+.muster.v1.Reservation.ClusterSelectorEntryR\x0fclusterSelector\x12(\n" +
+	"\x06stages\x18\v \x03(\v2\x10.muster.v1.StageR\x06stages\x124\n" +
+	"\x06status\x18\x0f \x01(\v2\x1c.muster.v1.ReservationStatusR\x06status\x1aB\n" +
+	"\x14ClusterSelectorEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x0f\n" +
+	"\r_max_clusters\"\x85\x03\n" +
+	"\x05Stage\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12=\n" +
+	"\tresources\x18\x02 \x03(\v2\x1f.muster.v1.Stage.ResourcesEntryR\tresources\x12\x19\n" +
+	"\x05count\x18\x03 \x01(\x05H\x00R\x05count\x88\x01\x01\x12\x17\n" +
+	"\x04gang\x18\x04 \x01(\x05H\x01R\x04gang\x88\x01\x01\x12\x1a\n" +
+	"\bduration\x18\x05 \x01(\tR\bduration\x12G\n" +
+	"\rnode_selector\x18\x06 \x03(\v2\".muster.v1.Stage.NodeSelectorEntryR\fnodeSelector\x1a<\n" +
+	"\x0eResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
+	"\x11NodeSelectorEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
+	"\x06_countB\a\n" +
+	"\x05_gang\"\xfb\x01\n" +
+	"\x11ReservationStatus\x128\n" +
+	"\x05state\x18\x01 \x01(\x0e2\".muster.v1.ReservationStatus.StateR\x05state\x12\x14\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\x127\n" +
+	"\vallocations\x18\x04 \x03(\v2\x15.muster.v1.AllocationR\vallocations\"C\n" +
+	"\x05State\x12\v\n" +
+	"\aUnknown\x10\x00\x12\n" +
+	"\n" +
+	"\x06Booked\x10\x01\x12\n" +
+	"\n" +
+	"\x06Active\x10\x02\x12\n" +
+	"\n" +
+	"\x06Broken\x10\x03\x12\t\n" +
+	"\x05Ended\x10\x04\"\xb0\x03\n" +
+	"\n" +
+	"Allocation\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x120\n" +
+	"\x05start\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12,\n" +
+	"\x03end\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x03end\x12B\n" +
+	"\tresources\x18\x04 \x03(\v2$.muster.v1.Allocation.ResourcesEntryR\tresources\x12\x14\n" +
+	"\x05stage\x18\x05 \x01(\x05R\x05stage\x12\x1e\n" +
+	"\n" +
+	"occurrence\x18\x06 \x01(\x05R\n" +
+	"occurrence\x126\n" +
+	"\x05nodes\x18\a \x03(\v2 .muster.v1.Allocation.NodesEntryR\x05nodes\x1a<\n" +
+	"\x0eResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a8\n" +
+	"\n" +
+	"NodesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xe4\x01\n" +
+	"\x05Usage\x120\n" +
+	"\x05start\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12,\n" +
+	"\x03end\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x03end\x12=\n" +
+	"\tresources\x18\x03 \x03(\v2\x1f.muster.v1.Usage.ResourcesEntryR\tresources\x1a<\n" +
+	"\x0eResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"g\n" +
 	"\x06Broker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12/\n" +
@@ -2117,125 +2718,152 @@ func file_musterv1_documents_proto_rawDescGZIP() []byte {
 	return file_musterv1_documents_proto_rawDescData
 }
 
-var file_musterv1_documents_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_musterv1_documents_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
+var file_musterv1_documents_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_musterv1_documents_proto_msgTypes = make([]protoimpl.MessageInfo, 60)
 var file_musterv1_documents_proto_goTypes = []any{
 	(ClusterStatus_State)(0),      // 0: muster.v1.ClusterStatus.State
 	(JobStatus_State)(0),          // 1: muster.v1.JobStatus.State
-	(BrokerStatus_Role)(0),        // 2: muster.v1.BrokerStatus.Role
-	(*Document)(nil),              // 3: muster.v1.Document
-	(*Cluster)(nil),               // 4: muster.v1.Cluster
-	(*NodeGroup)(nil),             // 5: muster.v1.NodeGroup
-	(*ClusterStatus)(nil),         // 6: muster.v1.ClusterStatus
-	(*Node)(nil),                  // 7: muster.v1.Node
-	(*NodeStatus)(nil),            // 8: muster.v1.NodeStatus
-	(*Queue)(nil),                 // 9: muster.v1.Queue
-	(*LocalQuota)(nil),            // 10: muster.v1.LocalQuota
-	(*QueueStatus)(nil),           // 11: muster.v1.QueueStatus
-	(*LocalShare)(nil),            // 12: muster.v1.LocalShare
-	(*Job)(nil),                   // 13: muster.v1.Job
-	(*PodSet)(nil),                // 14: muster.v1.PodSet
-	(*Spread)(nil),                // 15: muster.v1.Spread
-	(*Pack)(nil),                  // 16: muster.v1.Pack
-	(*JobStatus)(nil),             // 17: muster.v1.JobStatus
-	(*Attempt)(nil),               // 18: muster.v1.Attempt
-	(*Pod)(nil),                   // 19: muster.v1.Pod
-	(*Broker)(nil),                // 20: muster.v1.Broker
-	(*BrokerStatus)(nil),          // 21: muster.v1.BrokerStatus
-	nil,                           // 22: muster.v1.Cluster.LabelsEntry
-	nil,                           // 23: muster.v1.NodeGroup.ResourcesEntry
-	nil,                           // 24: muster.v1.NodeGroup.LabelsEntry
-	nil,                           // 25: muster.v1.ClusterStatus.CapacityEntry
-	nil,                           // 26: muster.v1.ClusterStatus.UsedEntry
-	nil,                           // 27: muster.v1.Node.LabelsEntry
-	nil,                           // 28: muster.v1.Node.ResourcesEntry
-	nil,                           // 29: muster.v1.NodeStatus.UsedEntry
-	nil,                           // 30: muster.v1.Queue.GuaranteeEntry
-	nil,                           // 31: muster.v1.Queue.MaxEntry
-	nil,                           // 32: muster.v1.Queue.UserMaxEntry
-	nil,                           // 33: muster.v1.Queue.ClustersEntry
-	nil,                           // 34: muster.v1.Queue.MaxReservedEntry
-	nil,                           // 35: muster.v1.Queue.MaxReservedAverageEntry
-	nil,                           // 36: muster.v1.LocalQuota.GuaranteeEntry
-	nil,                           // 37: muster.v1.LocalQuota.MaxEntry
-	nil,                           // 38: muster.v1.QueueStatus.UsedEntry
-	nil,                           // 39: muster.v1.QueueStatus.PendingEntry
-	nil,                           // 40: muster.v1.QueueStatus.IdealEntry
-	nil,                           // 41: muster.v1.QueueStatus.ClustersEntry
-	nil,                           // 42: muster.v1.QueueStatus.GuaranteeEntry
-	nil,                           // 43: muster.v1.LocalShare.UsedEntry
-	nil,                           // 44: muster.v1.LocalShare.PendingEntry
-	nil,                           // 45: muster.v1.LocalShare.IdealEntry
-	nil,                           // 46: muster.v1.LocalShare.GuaranteeEntry
-	nil,                           // 47: muster.v1.Job.LabelsEntry
-	nil,                           // 48: muster.v1.Job.ClusterSelectorEntry
-	nil,                           // 49: muster.v1.PodSet.ResourcesEntry
-	nil,                           // 50: muster.v1.PodSet.EnvEntry
-	nil,                           // 51: muster.v1.PodSet.NodeSelectorEntry
-	(*structpb.Struct)(nil),       // 52: google.protobuf.Struct
-	(*timestamppb.Timestamp)(nil), // 53: google.protobuf.Timestamp
+	(ReservationStatus_State)(0),  // 2: muster.v1.ReservationStatus.State
+	(BrokerStatus_Role)(0),        // 3: muster.v1.BrokerStatus.Role
+	(*Document)(nil),              // 4: muster.v1.Document
+	(*Cluster)(nil),               // 5: muster.v1.Cluster
+	(*NodeGroup)(nil),             // 6: muster.v1.NodeGroup
+	(*ClusterStatus)(nil),         // 7: muster.v1.ClusterStatus
+	(*Node)(nil),                  // 8: muster.v1.Node
+	(*NodeStatus)(nil),            // 9: muster.v1.NodeStatus
+	(*Queue)(nil),                 // 10: muster.v1.Queue
+	(*LocalQuota)(nil),            // 11: muster.v1.LocalQuota
+	(*QueueStatus)(nil),           // 12: muster.v1.QueueStatus
+	(*LocalShare)(nil),            // 13: muster.v1.LocalShare
+	(*Job)(nil),                   // 14: muster.v1.Job
+	(*PodSet)(nil),                // 15: muster.v1.PodSet
+	(*Spread)(nil),                // 16: muster.v1.Spread
+	(*Pack)(nil),                  // 17: muster.v1.Pack
+	(*JobStatus)(nil),             // 18: muster.v1.JobStatus
+	(*Attempt)(nil),               // 19: muster.v1.Attempt
+	(*Pod)(nil),                   // 20: muster.v1.Pod
+	(*Reservation)(nil),           // 21: muster.v1.Reservation
+	(*Stage)(nil),                 // 22: muster.v1.Stage
+	(*ReservationStatus)(nil),     // 23: muster.v1.ReservationStatus
+	(*Allocation)(nil),            // 24: muster.v1.Allocation
+	(*Usage)(nil),                 // 25: muster.v1.Usage
+	(*Broker)(nil),                // 26: muster.v1.Broker
+	(*BrokerStatus)(nil),          // 27: muster.v1.BrokerStatus
+	nil,                           // 28: muster.v1.Cluster.LabelsEntry
+	nil,                           // 29: muster.v1.NodeGroup.ResourcesEntry
+	nil,                           // 30: muster.v1.NodeGroup.LabelsEntry
+	nil,                           // 31: muster.v1.ClusterStatus.CapacityEntry
+	nil,                           // 32: muster.v1.ClusterStatus.UsedEntry
+	nil,                           // 33: muster.v1.Node.LabelsEntry
+	nil,                           // 34: muster.v1.Node.ResourcesEntry
+	nil,                           // 35: muster.v1.NodeStatus.UsedEntry
+	nil,                           // 36: muster.v1.Queue.GuaranteeEntry
+	nil,                           // 37: muster.v1.Queue.MaxEntry
+	nil,                           // 38: muster.v1.Queue.UserMaxEntry
+	nil,                           // 39: muster.v1.Queue.ClustersEntry
+	nil,                           // 40: muster.v1.Queue.MaxReservedEntry
+	nil,                           // 41: muster.v1.Queue.MaxReservedAverageEntry
+	nil,                           // 42: muster.v1.LocalQuota.GuaranteeEntry
+	nil,                           // 43: muster.v1.LocalQuota.MaxEntry
+	nil,                           // 44: muster.v1.QueueStatus.UsedEntry
+	nil,                           // 45: muster.v1.QueueStatus.PendingEntry
+	nil,                           // 46: muster.v1.QueueStatus.IdealEntry
+	nil,                           // 47: muster.v1.QueueStatus.ClustersEntry
+	nil,                           // 48: muster.v1.QueueStatus.GuaranteeEntry
+	nil,                           // 49: muster.v1.LocalShare.UsedEntry
+	nil,                           // 50: muster.v1.LocalShare.PendingEntry
+	nil,                           // 51: muster.v1.LocalShare.IdealEntry
+	nil,                           // 52: muster.v1.LocalShare.GuaranteeEntry
+	nil,                           // 53: muster.v1.Job.LabelsEntry
+	nil,                           // 54: muster.v1.Job.ClusterSelectorEntry
+	nil,                           // 55: muster.v1.PodSet.ResourcesEntry
+	nil,                           // 56: muster.v1.PodSet.EnvEntry
+	nil,                           // 57: muster.v1.PodSet.NodeSelectorEntry
+	nil,                           // 58: muster.v1.Reservation.ClusterSelectorEntry
+	nil,                           // 59: muster.v1.Stage.ResourcesEntry
+	nil,                           // 60: muster.v1.Stage.NodeSelectorEntry
+	nil,                           // 61: muster.v1.Allocation.ResourcesEntry
+	nil,                           // 62: muster.v1.Allocation.NodesEntry
+	nil,                           // 63: muster.v1.Usage.ResourcesEntry
+	(*structpb.Struct)(nil),       // 64: google.protobuf.Struct
+	(*timestamppb.Timestamp)(nil), // 65: google.protobuf.Timestamp
 }
 var file_musterv1_documents_proto_depIdxs = []int32{
-	4,  // 0: muster.v1.Document.cluster:type_name -> muster.v1.Cluster
-	9,  // 1: muster.v1.Document.queue:type_name -> muster.v1.Queue
-	13, // 2: muster.v1.Document.job:type_name -> muster.v1.Job
-	22, // 3: muster.v1.Cluster.labels:type_name -> muster.v1.Cluster.LabelsEntry
-	5,  // 4: muster.v1.Cluster.nodes:type_name -> muster.v1.NodeGroup
-	6,  // 5: muster.v1.Cluster.status:type_name -> muster.v1.ClusterStatus
-	23, // 6: muster.v1.NodeGroup.resources:type_name -> muster.v1.NodeGroup.ResourcesEntry
-	24, // 7: muster.v1.NodeGroup.labels:type_name -> muster.v1.NodeGroup.LabelsEntry
-	0,  // 8: muster.v1.ClusterStatus.state:type_name -> muster.v1.ClusterStatus.State
-	25, // 9: muster.v1.ClusterStatus.capacity:type_name -> muster.v1.ClusterStatus.CapacityEntry
-	26, // 10: muster.v1.ClusterStatus.used:type_name -> muster.v1.ClusterStatus.UsedEntry
-	27, // 11: muster.v1.Node.labels:type_name -> muster.v1.Node.LabelsEntry
-	28, // 12: muster.v1.Node.resources:type_name -> muster.v1.Node.ResourcesEntry
-	8,  // 13: muster.v1.Node.status:type_name -> muster.v1.NodeStatus
-	29, // 14: muster.v1.NodeStatus.used:type_name -> muster.v1.NodeStatus.UsedEntry
-	30, // 15: muster.v1.Queue.guarantee:type_name -> muster.v1.Queue.GuaranteeEntry
-	31, // 16: muster.v1.Queue.max:type_name -> muster.v1.Queue.MaxEntry
-	32, // 17: muster.v1.Queue.user_max:type_name -> muster.v1.Queue.UserMaxEntry
-	33, // 18: muster.v1.Queue.clusters:type_name -> muster.v1.Queue.ClustersEntry
-	34, // 19: muster.v1.Queue.max_reserved:type_name -> muster.v1.Queue.MaxReservedEntry
-	35, // 20: muster.v1.Queue.max_reserved_average:type_name -> muster.v1.Queue.MaxReservedAverageEntry
-	11, // 21: muster.v1.Queue.status:type_name -> muster.v1.QueueStatus
-	36, // 22: muster.v1.LocalQuota.guarantee:type_name -> muster.v1.LocalQuota.GuaranteeEntry
-	37, // 23: muster.v1.LocalQuota.max:type_name -> muster.v1.LocalQuota.MaxEntry
-	38, // 24: muster.v1.QueueStatus.used:type_name -> muster.v1.QueueStatus.UsedEntry
-	39, // 25: muster.v1.QueueStatus.pending:type_name -> muster.v1.QueueStatus.PendingEntry
-	40, // 26: muster.v1.QueueStatus.ideal:type_name -> muster.v1.QueueStatus.IdealEntry
-	41, // 27: muster.v1.QueueStatus.clusters:type_name -> muster.v1.QueueStatus.ClustersEntry
-	42, // 28: muster.v1.QueueStatus.guarantee:type_name -> muster.v1.QueueStatus.GuaranteeEntry
-	43, // 29: muster.v1.LocalShare.used:type_name -> muster.v1.LocalShare.UsedEntry
-	44, // 30: muster.v1.LocalShare.pending:type_name -> muster.v1.LocalShare.PendingEntry
-	45, // 31: muster.v1.LocalShare.ideal:type_name -> muster.v1.LocalShare.IdealEntry
-	46, // 32: muster.v1.LocalShare.guarantee:type_name -> muster.v1.LocalShare.GuaranteeEntry
-	47, // 33: muster.v1.Job.labels:type_name -> muster.v1.Job.LabelsEntry
-	48, // 34: muster.v1.Job.cluster_selector:type_name -> muster.v1.Job.ClusterSelectorEntry
-	14, // 35: muster.v1.Job.pod_sets:type_name -> muster.v1.PodSet
-	17, // 36: muster.v1.Job.status:type_name -> muster.v1.JobStatus
-	49, // 37: muster.v1.PodSet.resources:type_name -> muster.v1.PodSet.ResourcesEntry
-	50, // 38: muster.v1.PodSet.env:type_name -> muster.v1.PodSet.EnvEntry
-	51, // 39: muster.v1.PodSet.node_selector:type_name -> muster.v1.PodSet.NodeSelectorEntry
-	15, // 40: muster.v1.PodSet.spread:type_name -> muster.v1.Spread
-	16, // 41: muster.v1.PodSet.pack:type_name -> muster.v1.Pack
-	52, // 42: muster.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
-	1,  // 43: muster.v1.JobStatus.state:type_name -> muster.v1.JobStatus.State
-	18, // 44: muster.v1.JobStatus.attempts:type_name -> muster.v1.Attempt
-	19, // 45: muster.v1.JobStatus.pods:type_name -> muster.v1.Pod
-	53, // 46: muster.v1.JobStatus.submitted_at:type_name -> google.protobuf.Timestamp
-	53, // 47: muster.v1.JobStatus.finished_at:type_name -> google.protobuf.Timestamp
-	53, // 48: muster.v1.Attempt.placed_at:type_name -> google.protobuf.Timestamp
-	53, // 49: muster.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	53, // 50: muster.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
-	21, // 51: muster.v1.Broker.status:type_name -> muster.v1.BrokerStatus
-	2,  // 52: muster.v1.BrokerStatus.role:type_name -> muster.v1.BrokerStatus.Role
-	10, // 53: muster.v1.Queue.ClustersEntry.value:type_name -> muster.v1.LocalQuota
-	12, // 54: muster.v1.QueueStatus.ClustersEntry.value:type_name -> muster.v1.LocalShare
-	55, // [55:55] is the sub-list for method output_type
-	55, // [55:55] is the sub-list for method input_type
-	55, // [55:55] is the sub-list for extension type_name
-	55, // [55:55] is the sub-list for extension extendee
-	0,  // [0:55] is the sub-list for field type_name
+	5,  // 0: muster.v1.Document.cluster:type_name -> muster.v1.Cluster
+	10, // 1: muster.v1.Document.queue:type_name -> muster.v1.Queue
+	14, // 2: muster.v1.Document.job:type_name -> muster.v1.Job
+	21, // 3: muster.v1.Document.reservation:type_name -> muster.v1.Reservation
+	28, // 4: muster.v1.Cluster.labels:type_name -> muster.v1.Cluster.LabelsEntry
+	6,  // 5: muster.v1.Cluster.nodes:type_name -> muster.v1.NodeGroup
+	7,  // 6: muster.v1.Cluster.status:type_name -> muster.v1.ClusterStatus
+	29, // 7: muster.v1.NodeGroup.resources:type_name -> muster.v1.NodeGroup.ResourcesEntry
+	30, // 8: muster.v1.NodeGroup.labels:type_name -> muster.v1.NodeGroup.LabelsEntry
+	0,  // 9: muster.v1.ClusterStatus.state:type_name -> muster.v1.ClusterStatus.State
+	31, // 10: muster.v1.ClusterStatus.capacity:type_name -> muster.v1.ClusterStatus.CapacityEntry
+	32, // 11: muster.v1.ClusterStatus.used:type_name -> muster.v1.ClusterStatus.UsedEntry
+	33, // 12: muster.v1.Node.labels:type_name -> muster.v1.Node.LabelsEntry
+	34, // 13: muster.v1.Node.resources:type_name -> muster.v1.Node.ResourcesEntry
+	9,  // 14: muster.v1.Node.status:type_name -> muster.v1.NodeStatus
+	35, // 15: muster.v1.NodeStatus.used:type_name -> muster.v1.NodeStatus.UsedEntry
+	36, // 16: muster.v1.Queue.guarantee:type_name -> muster.v1.Queue.GuaranteeEntry
+	37, // 17: muster.v1.Queue.max:type_name -> muster.v1.Queue.MaxEntry
+	38, // 18: muster.v1.Queue.user_max:type_name -> muster.v1.Queue.UserMaxEntry
+	39, // 19: muster.v1.Queue.clusters:type_name -> muster.v1.Queue.ClustersEntry
+	40, // 20: muster.v1.Queue.max_reserved:type_name -> muster.v1.Queue.MaxReservedEntry
+	41, // 21: muster.v1.Queue.max_reserved_average:type_name -> muster.v1.Queue.MaxReservedAverageEntry
+	12, // 22: muster.v1.Queue.status:type_name -> muster.v1.QueueStatus
+	42, // 23: muster.v1.LocalQuota.guarantee:type_name -> muster.v1.LocalQuota.GuaranteeEntry
+	43, // 24: muster.v1.LocalQuota.max:type_name -> muster.v1.LocalQuota.MaxEntry
+	44, // 25: muster.v1.QueueStatus.used:type_name -> muster.v1.QueueStatus.UsedEntry
+	45, // 26: muster.v1.QueueStatus.pending:type_name -> muster.v1.QueueStatus.PendingEntry
+	46, // 27: muster.v1.QueueStatus.ideal:type_name -> muster.v1.QueueStatus.IdealEntry
+	47, // 28: muster.v1.QueueStatus.clusters:type_name -> muster.v1.QueueStatus.ClustersEntry
+	48, // 29: muster.v1.QueueStatus.guarantee:type_name -> muster.v1.QueueStatus.GuaranteeEntry
+	49, // 30: muster.v1.LocalShare.used:type_name -> muster.v1.LocalShare.UsedEntry
+	50, // 31: muster.v1.LocalShare.pending:type_name -> muster.v1.LocalShare.PendingEntry
+	51, // 32: muster.v1.LocalShare.ideal:type_name -> muster.v1.LocalShare.IdealEntry
+	52, // 33: muster.v1.LocalShare.guarantee:type_name -> muster.v1.LocalShare.GuaranteeEntry
+	53, // 34: muster.v1.Job.labels:type_name -> muster.v1.Job.LabelsEntry
+	54, // 35: muster.v1.Job.cluster_selector:type_name -> muster.v1.Job.ClusterSelectorEntry
+	15, // 36: muster.v1.Job.pod_sets:type_name -> muster.v1.PodSet
+	18, // 37: muster.v1.Job.status:type_name -> muster.v1.JobStatus
+	55, // 38: muster.v1.PodSet.resources:type_name -> muster.v1.PodSet.ResourcesEntry
+	56, // 39: muster.v1.PodSet.env:type_name -> muster.v1.PodSet.EnvEntry
+	57, // 40: muster.v1.PodSet.node_selector:type_name -> muster.v1.PodSet.NodeSelectorEntry
+	16, // 41: muster.v1.PodSet.spread:type_name -> muster.v1.Spread
+	17, // 42: muster.v1.PodSet.pack:type_name -> muster.v1.Pack
+	64, // 43: muster.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
+	1,  // 44: muster.v1.JobStatus.state:type_name -> muster.v1.JobStatus.State
+	19, // 45: muster.v1.JobStatus.attempts:type_name -> muster.v1.Attempt
+	20, // 46: muster.v1.JobStatus.pods:type_name -> muster.v1.Pod
+	65, // 47: muster.v1.JobStatus.submitted_at:type_name -> google.protobuf.Timestamp
+	65, // 48: muster.v1.JobStatus.finished_at:type_name -> google.protobuf.Timestamp
+	65, // 49: muster.v1.Attempt.placed_at:type_name -> google.protobuf.Timestamp
+	65, // 50: muster.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	65, // 51: muster.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	58, // 52: muster.v1.Reservation.cluster_selector:type_name -> muster.v1.Reservation.ClusterSelectorEntry
+	22, // 53: muster.v1.Reservation.stages:type_name -> muster.v1.Stage
+	23, // 54: muster.v1.Reservation.status:type_name -> muster.v1.ReservationStatus
+	59, // 55: muster.v1.Stage.resources:type_name -> muster.v1.Stage.ResourcesEntry
+	60, // 56: muster.v1.Stage.node_selector:type_name -> muster.v1.Stage.NodeSelectorEntry
+	2,  // 57: muster.v1.ReservationStatus.state:type_name -> muster.v1.ReservationStatus.State
+	24, // 58: muster.v1.ReservationStatus.allocations:type_name -> muster.v1.Allocation
+	65, // 59: muster.v1.Allocation.start:type_name -> google.protobuf.Timestamp
+	65, // 60: muster.v1.Allocation.end:type_name -> google.protobuf.Timestamp
+	61, // 61: muster.v1.Allocation.resources:type_name -> muster.v1.Allocation.ResourcesEntry
+	62, // 62: muster.v1.Allocation.nodes:type_name -> muster.v1.Allocation.NodesEntry
+	65, // 63: muster.v1.Usage.start:type_name -> google.protobuf.Timestamp
+	65, // 64: muster.v1.Usage.end:type_name -> google.protobuf.Timestamp
+	63, // 65: muster.v1.Usage.resources:type_name -> muster.v1.Usage.ResourcesEntry
+	27, // 66: muster.v1.Broker.status:type_name -> muster.v1.BrokerStatus
+	3,  // 67: muster.v1.BrokerStatus.role:type_name -> muster.v1.BrokerStatus.Role
+	11, // 68: muster.v1.Queue.ClustersEntry.value:type_name -> muster.v1.LocalQuota
+	13, // 69: muster.v1.QueueStatus.ClustersEntry.value:type_name -> muster.v1.LocalShare
+	70, // [70:70] is the sub-list for method output_type
+	70, // [70:70] is the sub-list for method input_type
+	70, // [70:70] is the sub-list for extension type_name
+	70, // [70:70] is the sub-list for extension extendee
+	0,  // [0:70] is the sub-list for field type_name
 }
 
 func init() { file_musterv1_documents_proto_init() }
@@ -2247,6 +2875,7 @@ func file_musterv1_documents_proto_init() {
 		(*Document_Cluster)(nil),
 		(*Document_Queue)(nil),
 		(*Document_Job)(nil),
+		(*Document_Reservation)(nil),
 	}
 	file_musterv1_documents_proto_msgTypes[2].OneofWrappers = []any{}
 	file_musterv1_documents_proto_msgTypes[6].OneofWrappers = []any{}
@@ -2254,13 +2883,15 @@ func file_musterv1_documents_proto_init() {
 	file_musterv1_documents_proto_msgTypes[11].OneofWrappers = []any{}
 	file_musterv1_documents_proto_msgTypes[12].OneofWrappers = []any{}
 	file_musterv1_documents_proto_msgTypes[15].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[17].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[18].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_musterv1_documents_proto_rawDesc), len(file_musterv1_documents_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   49,
+			NumEnums:      4,
+			NumMessages:   60,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

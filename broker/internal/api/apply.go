@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"strconv"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -55,7 +56,7 @@ func (s *server) Apply(ctx context.Context, req *musterv1.ApplyRequest) (*muster
 
 // check keeps bad documents out of the log, and names the jobs that have no name.
 func check(docs []*musterv1.Document, name string) error {
-	type identity struct{ job, queue, cluster string }
+	type identity struct{ job, queue, cluster, reservation string }
 	seen := make(map[identity]int, len(docs))
 	for i, doc := range docs {
 		if job := doc.GetJob(); job != nil && job.GetName() == "" {
@@ -66,7 +67,7 @@ func check(docs []*musterv1.Document, name string) error {
 		if err := federation.Check(doc); err != nil {
 			return shift(err, i)
 		}
-		id := identity{doc.GetJob().GetName(), doc.GetQueue().GetName(), doc.GetCluster().GetName()}
+		id := identity{doc.GetJob().GetName(), doc.GetQueue().GetName(), doc.GetCluster().GetName(), doc.GetReservation().GetName()}
 		if earlier, twice := seen[id]; twice && !proto.Equal(doc, docs[earlier]) {
 			return &musterv1.Refusal{Document: int32(i), Field: "name", Message: fmt.Sprintf("is that of document %d too, which says otherwise; rename or remove one", earlier+1)}
 		}
@@ -79,6 +80,7 @@ func check(docs []*musterv1.Document, name string) error {
 func try(trial *federation.State, commands []*logv1.Command) error {
 	done := 0
 	for _, command := range commands {
+		command.Time = time.Now().UnixNano()
 		applied, err := trial.Apply(command)
 		if err != nil {
 			return shift(err, done)

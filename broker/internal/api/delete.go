@@ -20,10 +20,12 @@ func (s *server) Delete(ctx context.Context, req *musterv1.DeleteRequest) (*must
 		target.Kind, jobs = &logv1.Delete_Queue{Queue: req.GetQueue()}, &musterv1.JobSelector{Queue: req.GetQueue()}
 	case req.GetCluster() != "":
 		target.Kind, target.Force = &logv1.Delete_Cluster{Cluster: req.GetCluster()}, req.GetForce()
+	case req.GetReservation() != "":
+		target.Kind = &logv1.Delete_Reservation{Reservation: req.GetReservation()}
 	case req.GetBroker() != "":
 		return new(musterv1.DeleteResponse), s.begin(ctx).removeBroker(ctx, req.GetBroker())
 	default:
-		return nil, refuse(musterv1.Refusal_Invalid, "nothing is named; give a job, a queue, a cluster or a broker")
+		return nil, refuse(musterv1.Refusal_Invalid, "nothing is named; give a job, a queue, a cluster, a reservation or a broker")
 	}
 
 	// Force cancels jobs only if they are all that stands in the way.

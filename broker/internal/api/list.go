@@ -6,8 +6,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster-sched/muster/broker/internal/auth"
 	"github.com/muster-sched/muster/federation"
@@ -37,7 +39,7 @@ func (s *server) ListJobs(ctx context.Context, req *musterv1.ListJobsRequest) (*
 	first := uint64(1)
 	if token := req.GetPageToken(); token != "" {
 		if first, _ = strconv.ParseUint(token, 10, 64); first == 0 {
-			return nil, refuse(musterv1.Refusal_Invalid, "%q is not a page token; pass the nextPageToken of the page before", token)
+			return nil, badToken(token)
 		}
 	}
 	round, err := s.round(ctx)
@@ -88,6 +90,41 @@ func (s *server) ListNodes(ctx context.Context, req *musterv1.ListRequest) (*mus
 	p, err := list("node", &musterv1.ListRequest{Name: req.GetName()}, view.Nodes(cluster, name),
 		func(n *musterv1.Node) string { return n.GetCluster() + "/" + n.GetName() })
 	return &musterv1.ListNodesResponse{Items: p.items, NextPageToken: p.next}, err
+}
+
+func (s *server) ListReservations(ctx context.Context, req *musterv1.ListRequest) (*musterv1.ListReservationsResponse, error) {
+	view, err := s.view(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p, err := list("reservation", req, view.Reservations(max(req.GetName(), req.GetPageToken()), time.Now()), (*musterv1.Reservation).GetName)
+	return &musterv1.ListReservationsResponse{Items: p.items, NextPageToken: p.next}, err
+}
+
+func (s *server) ListUsage(ctx context.Context, req *musterv1.ListUsageRequest) (*musterv1.ListUsageResponse, error) {
+	view, err := s.view(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if token := req.GetPageToken(); token != "" {
+		start, err := time.Parse(time.RFC3339Nano, token)
+		if err != nil {
+			return nil, badToken(token)
+		}
+		req.Start = timestamppb.New(start)
+	}
+	usage, err := view.Usage(req, time.Now())
+	var p pager[*musterv1.Usage]
+	for _, step := range usage {
+		if !p.add(step.GetStart().AsTime().Format(time.RFC3339Nano), step) {
+			break
+		}
+	}
+	return &musterv1.ListUsageResponse{Items: p.items, NextPageToken: p.next}, err
+}
+
+func badToken(token string) error {
+	return refuse(musterv1.Refusal_Invalid, "%q is not a page token; pass the nextPageToken of the page before", token)
 }
 
 func (s *server) ListBrokers(ctx context.Context, req *musterv1.ListRequest) (*musterv1.ListBrokersResponse, error) {

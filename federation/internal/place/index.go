@@ -6,6 +6,7 @@ package place
 
 import (
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/google/btree"
@@ -48,10 +49,15 @@ type Node struct {
 
 // Room returns what g could add.
 func (n *Node) Room(g *Guest) resource.Vector {
-	if n.promised == nil {
+	if n.promised == nil && g.Booked == nil {
 		return n.free
 	}
 	return n.Capacity.Plus(-1, n.Taken(g))
+}
+
+// Taken returns what g must leave alone.
+func (n *Node) Taken(g *Guest) resource.Vector {
+	return n.taken(g, state.LeaseKey{Cluster: n.Key.Group, Node: n.Key.Name})
 }
 
 func tighter(a, b *Node) bool {
@@ -89,8 +95,7 @@ func (f *Fleet) Sync(v *state.View) bool {
 }
 
 func (f *Fleet) index(v *state.View, record *state.Cluster) *cluster {
-	const degree = 8
-	c := &cluster{Cluster: record, nodes: map[string]*Node{}, byFree: btree.NewG(degree, tighter)}
+	c := newCluster(record)
 	for name, stored := range state.Group(v.Nodes, record.Name) {
 		if record.Cordoned(name) {
 			continue
@@ -100,10 +105,34 @@ func (f *Fleet) index(v *state.View, record *state.Cluster) *cluster {
 			n.load = v.Load.Get(n.Key)
 			n.free = n.Capacity.Plus(-1, n.load)
 		}
-		c.nodes[name], c.free = n, c.free.Plus(1, n.free)
-		c.byFree.ReplaceOrInsert(n)
+		c.add(n)
 	}
 	return c
+}
+
+func newCluster(record *state.Cluster) *cluster {
+	const degree = 8
+	return &cluster{Cluster: record, nodes: map[string]*Node{}, byFree: btree.NewG(degree, tighter)}
+}
+
+func (c *cluster) add(n *Node) {
+	c.nodes[n.Key.Name], c.free = n, c.free.Plus(1, n.free)
+	c.byFree.ReplaceOrInsert(n)
+}
+
+// Part returns an idle Fleet that has only some room on some of f's nodes, and no limits. It lasts for one round.
+func (f *Fleet) Part(rooms map[state.Pair]resource.Vector) *Fleet {
+	part := &Fleet{byName: map[string]*cluster{}}
+	for key, room := range rooms {
+		if part.byName[key.Group] == nil {
+			part.byName[key.Group] = newCluster(f.byName[key.Group].Cluster)
+		}
+		part.byName[key.Group].add(&Node{Node: &state.Node{Labels: f.Node(key).Labels, Capacity: room}, Key: key, free: room})
+	}
+	for i, name := range slices.Sorted(maps.Keys(part.byName)) {
+		part.byName[name].place, part.clusters = i, append(part.clusters, part.byName[name])
+	}
+	return part
 }
 
 // Cluster is one of the pool.

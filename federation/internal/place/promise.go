@@ -3,6 +3,7 @@ package place
 import (
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/federation/internal/timeline"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
@@ -15,13 +16,17 @@ type Guest struct {
 	Only string
 	// Yields reports whether it must keep out of held room. Every guest keeps out of claimed room.
 	Yields func(*Promise) bool
+	// Booked is set if nobody could evict it. It returns the most that others have booked while it may run.
+	Booked func(state.LeaseKey) resource.Vector
 }
 
-// Promise is a state.Hold during one round.
+// Promise is a state.Hold, or a job's place in a booked slot, during one round.
 type Promise struct {
 	Job *state.Job
 	// Claim means that victims are leaving for it.
 	Claim bool
+	// Slot is set for a job that waits for one.
+	Slot *state.Slot
 	// Void withdraws it.
 	Void bool
 }
@@ -41,12 +46,15 @@ func (p *Promise) binds(g *Guest) bool {
 	return !p.Void && p.Job.ID != g.ID && (p.Claim || g.Yields(p))
 }
 
-// Taken returns the load, with all that is promised to others and that g must leave alone.
+// taken returns the load, with all that is promised to others and that g must leave alone.
 //
 // A promise counts in full, although some of the load may end before it is due. That keeps a little too much, but
 // needs no forecast for each node.
-func (s *stock) Taken(g *Guest) resource.Vector {
+func (s *stock) taken(g *Guest, key state.LeaseKey) resource.Vector {
 	taken := s.load
+	if g.Booked != nil {
+		taken = taken.Plus(1, g.Booked(key))
+	}
 	for _, p := range s.promised {
 		if p.binds(g) {
 			taken = taken.Plus(1, p.amount)
@@ -75,6 +83,26 @@ func (f *Fleet) Promise(p *Promise, slots []*logv1.Slot) {
 	for _, q := range f.Quotas(p.Job.Queue, p.Job.Owner) {
 		q.promised = append(q.promised, promised{p, p.Job.Shape.In(q.Cluster, slots)})
 	}
+}
+
+// NextSlot returns the start of the earliest booked slot for which a job waits on any of the nodes or limits that g would
+// use; or timeline.Forever.
+func (f *Fleet) NextSlot(g *Guest, slots []*logv1.Slot) state.Time {
+	start := timeline.Forever
+	look := func(s *stock) {
+		for _, p := range s.promised {
+			if p.Slot != nil {
+				start = min(start, p.Slot.Start)
+			}
+		}
+	}
+	for _, slot := range slots {
+		look(&f.Node(state.NodeOf(slot)).stock)
+	}
+	for _, q := range f.Quotas(g.Queue, g.Owner) {
+		look(&q.stock)
+	}
+	return start
 }
 
 // Fits reports whether g can have just these slots, whose nodes must be in the Fleet.

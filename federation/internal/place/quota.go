@@ -16,11 +16,20 @@ type Quota struct {
 // Room returns what g could add.
 func (q *Quota) Room(g *Guest) resource.Vector { return q.Limit.Left(q.Taken(g), q.kinds) }
 
+// Taken returns what g must leave alone.
+func (q *Quota) Taken(g *Guest) resource.Vector {
+	if q.PerOwner && g.Booked != nil { // no booking is any owner's
+		g = new(*g)
+		g.Booked = nil
+	}
+	return q.taken(g, state.LeaseKey{Queue: q.Queue, Cluster: q.Cluster})
+}
+
 // Quotas returns those that an owner's jobs in a leaf queue are charged to.
 func (f *Fleet) Quotas(leaf, owner string) []*Quota {
 	key := state.Pair{Group: leaf, Name: owner}
 	quotas, known := f.quotasOf[key]
-	if known {
+	if known || f.view == nil {
 		return quotas
 	}
 	for account, limit := range f.view.Accounts(leaf, owner) {

@@ -16,6 +16,8 @@ type Search struct {
 	Overrun *Overrun
 	// HeldFor is a job whose held room it had to leave alone, or nil.
 	HeldFor *state.Job
+	// Booked means that it had to leave room alone that is booked for later.
+	Booked bool
 
 	guest    *Guest
 	shape    *state.Shape
@@ -88,8 +90,9 @@ func (s *Search) measure(o offer) {
 		set := &s.shape.Sets[i]
 		for n := range o.fitting(set) {
 			pods := n.Room(s.guest).Holds(set.Request)
-			if n.promised != nil && pods < n.free.Holds(set.Request) {
+			if (n.promised != nil || s.guest.Booked != nil) && pods < n.free.Holds(set.Request) {
 				s.HeldFor = cmp.Or(s.HeldFor, n.HeldFor(s.guest))
+				s.Booked = s.Booked || s.guest.Booked != nil && !s.guest.Booked(state.LeaseKey{Cluster: o.Name, Node: n.Key.Name}).IsZero()
 			}
 			if pods > 0 {
 				o.tightest = cmp.Or(o.tightest, n)
@@ -126,7 +129,7 @@ func (s *Search) limit(o *offer, q *Quota) {
 
 // Personal reports whether another guest of the same shape might find more.
 func (s *Search) Personal() bool {
-	return s.HeldFor != nil || s.Overrun != nil || slices.ContainsFunc(s.offers, func(o offer) bool { return o.quota != nil })
+	return s.HeldFor != nil || s.Booked || s.Overrun != nil || slices.ContainsFunc(s.offers, func(o offer) bool { return o.quota != nil })
 }
 
 // Room returns how many pods of a set fit in all clusters, were it the only set.

@@ -56,10 +56,13 @@ func (g Guarantee) Clone() *Guarantee { return &Guarantee{g.Global, maps.Clone(g
 func (g *Guarantee) Admit(total resource.Vector) bool {
 	covered := g.Global.Covers(total)
 	if covered {
-		g.Global = g.Global.without(total)
+		g.Take(total)
 	}
 	return covered
 }
+
+// Take uses up as much of total as is left.
+func (g *Guarantee) Take(total resource.Vector) { g.Global = g.Global.without(total) }
 
 // Anchor is Admit for the parts in clusters. The slots add up to total.
 func (g *Guarantee) Anchor(shape *state.Shape, slots []*logv1.Slot, total resource.Vector) bool {
@@ -77,6 +80,6 @@ func (g *Guarantee) Anchor(shape *state.Shape, slots []*logv1.Slot, total resour
 	for c, piece := range pieces {
 		g.Local[c] = g.Local[c].without(piece)
 	}
-	g.Global = g.Global.without(total)
+	g.Take(total)
 	return true
 }

@@ -116,6 +116,25 @@ func (ts *Tenants) Until(fleet *place.Fleet, req Request, slots []*logv1.Slot) (
 	return until
 }
 
+// Vacate returns those that must go for the guest to have just these slots, and false if that is not enough.
+func (ts *Tenants) Vacate(fleet *place.Fleet, req Request, slots []*logv1.Slot) ([]*Tenant, bool) {
+	s := &search{Request: req, Tenants: ts, fleet: fleet}
+	defer s.restore(0)
+	for _, slot := range slots {
+		for _, o := range s.options(ts.byNode[state.NodeOf(slot)]) {
+			s.release(o.Tenant)
+		}
+	}
+	for _, q := range fleet.Quotas(req.Guest.Queue, req.Guest.Owner) {
+		s.pay(q, req.Guest.Shape.In(q.Cluster, slots))
+	}
+	if !fleet.Fits(req.Guest, slots) {
+		return nil, false
+	}
+	s.spare(slots)
+	return slices.Clone(s.victims), true
+}
+
 func (s *search) release(t *Tenant) {
 	if !t.released {
 		s.shift(t, true)
@@ -151,19 +170,23 @@ func (s *search) allows(more ...*Tenant) bool {
 func (s *search) payQuotas() bool {
 	total := s.Guest.Shape.Total(s.Sizes)
 	for _, q := range s.fleet.Quotas(s.Guest.Queue, s.Guest.Owner) {
-		if q.Room(s.Guest).Short(total) < 0 {
-			continue
-		}
-		for _, o := range s.options(s.under(q)) {
-			if helps(o.amount, q.Room(s.Guest), total) && s.allows(o.Tenant) {
-				s.release(o.Tenant)
-			}
-		}
-		if q.Cluster == "" && q.Room(s.Guest).Short(total) >= 0 {
+		if !s.pay(q, total) && q.Cluster == "" {
 			return false
 		}
 	}
 	return true
+}
+
+func (s *search) pay(q *place.Quota, need resource.Vector) bool {
+	if q.Room(s.Guest).Short(need) < 0 {
+		return true
+	}
+	for _, o := range s.options(s.under(q)) {
+		if helps(o.amount, q.Room(s.Guest), need) && s.allows(o.Tenant) {
+			s.release(o.Tenant)
+		}
+	}
+	return q.Room(s.Guest).Short(need) < 0
 }
 
 // under returns what is charged to a quota, in no set order.

@@ -2,6 +2,7 @@ package preempt
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/resource"
@@ -120,4 +121,15 @@ func (ts *Tenants) Of(leaf string) []*Tenant {
 	r.sweep()
 	slices.SortFunc(r.tenants, func(a, b *Tenant) int { return cmp.Compare(a.ID, b.ID) })
 	return r.tenants
+}
+
+// On yields the tenants of a node with what they take there, in no set order.
+func (ts *Tenants) On(node state.Pair) iter.Seq2[*Tenant, resource.Vector] {
+	return func(yield func(*Tenant, resource.Vector) bool) {
+		for _, l := range ts.byNode[node] {
+			if !yield(l.Tenant, l.amount) {
+				return
+			}
+		}
+	}
 }

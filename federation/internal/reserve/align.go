@@ -53,11 +53,15 @@ func (d *draft) align(window timeline.Span) bool {
 	gangs := d.stage.Count / d.stage.Gang
 	batch := max(1, gangs/max(len(slots), 1)/smoothness)
 	for open := slices.Clone(slots); gangs > 0; d.work += len(open) {
-		if open = slices.DeleteFunc(open, func(s *slot) bool { return s.gangs == s.room }); len(open) == 0 || !d.goesOn() {
+		if len(open) == 0 || !d.goesOn() {
 			return false
 		}
 		s := slices.MinFunc(open, func(a, b *slot) int { return a.cost.Cmp(b.cost) })
 		n := min(batch, s.room-s.gangs, gangs)
+		if n == 0 {
+			open, d.hampered = slices.DeleteFunc(open, func(s *slot) bool { return s.gangs == s.room }), true
+			continue
+		}
 		d.cost.Add(d.cost, s.cost)
 		s.cost.Add(s.cost, timeline.Area(int64(n*d.stage.Gang)*d.stage.Size[scarcest], d.stage.Duration))
 		s.gangs, gangs = s.gangs+n, gangs-n

@@ -51,6 +51,9 @@ func (c *Calendar) roundUp(t timeline.Time) timeline.Time { return (t + c.Step -
 func (c *Calendar) planner(r Request) *planner {
 	r.Window = timeline.Span{Start: c.roundUp(r.Window.Start), End: r.Window.End / c.Step * c.Step}
 	r.Stages = slices.Clone(r.Stages)
+	if c.seen == nil {
+		c.seen = map[sight][]timeline.Line{}
+	}
 	p := &planner{Calendar: c, Request: r}
 	for i := range r.Stages {
 		r.Stages[i].Duration, p.order = c.roundUp(r.Stages[i].Duration), append(p.order, i)
@@ -107,7 +110,7 @@ func (p *planner) plan() Booking {
 func (p *planner) inOneCluster(stages []int) (best *draft) {
 	window := p.frame(p.Window)
 	for i := range p.Clusters {
-		if window.Len() < p.shortest(stages) || best != nil && p.Aligned && best.cost.Sign() == 0 {
+		if window.Len() < p.shortest(stages) || best != nil && p.Aligned && !best.hampered {
 			break
 		}
 		if d := p.draft(p.Clusters[i:i+1], 1, window); d.place(stages) && d.beats(best) {

@@ -25,6 +25,19 @@ type Lease struct {
 	Amount resource.Vector
 }
 
+// meets reports whether a lease may overlap some occurrence of a window.
+func (l *Lease) meets(w timeline.Span, r timeline.Repeat) bool {
+	if l.Extent(l.First).Within(r.Extent(w)).Len() <= 0 {
+		return false
+	}
+	period := max(r.Period, l.Period)
+	if period == 0 || min(r.Period, l.Period) != 0 && r.Period != l.Period {
+		return true
+	}
+	phase := ((l.First.Start-w.Start)%period + period) % period
+	return phase < w.Len() || phase+l.First.Len() > period
+}
+
 // Leases are those on one node, or under one limit.
 type Leases []*Lease
 
@@ -41,6 +54,9 @@ func (ls Leases) Load(w timeline.Span) timeline.Line {
 
 // Leave returns what they leave of a capacity.
 func (ls Leases) Leave(capacity resource.Vector, w timeline.Span) timeline.Line {
+	if len(ls) == 0 {
+		return timeline.Block(w, capacity)
+	}
 	return timeline.Merge(timeline.Block(w, capacity), ls.Load(w), w, timeline.Subtract)
 }
 
@@ -75,6 +91,8 @@ type Calendar struct {
 	// Capacity and Booked are the whole fleet's.
 	Capacity resource.Vector
 	Booked   Leases
+
+	seen map[sight][]timeline.Line
 }
 
 // Cluster is one that the request may use.

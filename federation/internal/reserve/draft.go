@@ -20,8 +20,10 @@ type draft struct {
 
 	booking Booking
 	cost    *big.Int // of an aligned one
-	index   int      // of the stage that is being placed
-	stage   Stage
+	// hampered means that an aligned one found no room at some time that it would have liked.
+	hampered bool
+	index    int // of the stage that is being placed
+	stage    Stage
 }
 
 // A room is what a node or a limit leaves.
@@ -48,29 +50,49 @@ type node struct {
 
 func (p *planner) draft(clusters []Cluster, most int, window timeline.Span) *draft {
 	d := &draft{planner: p, window: window, quotas: p.quotasIn(""), spare: most}
-	extent := p.Extent(p.frame(window))
 	for _, cluster := range clusters {
 		nodes := cluster.Nodes()
 		s := &site{name: cluster.Name, nodes: make([]node, len(nodes)), quotas: p.quotasIn(cluster.Name)}
-		var leases, before Leases
-		for i := 0; i < len(nodes) && p.work <= maxWork; i++ {
-			n := &nodes[i]
-			leases, before = before[:0], leases
-			for _, l := range n.Leases {
-				if l.Extent(l.First).Within(extent).Len() > 0 {
-					leases = append(leases, l)
-				}
-			}
-			// Neighbours are often alike, and then share their lines.
-			if s.nodes[i].Node = n; i > 0 && slices.Equal(leases, before) && slices.Equal(n.Capacity, nodes[i-1].Capacity) {
-				s.nodes[i].free = s.nodes[i-1].free
-			} else {
-				s.nodes[i].free = p.see(func(w timeline.Span) timeline.Line { return leases.Leave(n.Capacity, w) }, window)
-			}
+		for i, free := range p.survey(cluster, window) {
+			s.nodes[i] = node{&nodes[i], room{free: free}}
 		}
 		d.sites = append(d.sites, s)
 	}
 	return d
+}
+
+// A sight is what one cluster's room was worked out for.
+type sight struct {
+	cluster string
+	window  timeline.Span
+	timeline.Repeat
+}
+
+// survey returns the room on each of a cluster's nodes. That is most of the work, so the Calendar keeps it.
+func (p *planner) survey(cluster Cluster, window timeline.Span) []timeline.Line {
+	key := sight{cluster.Name, window, p.Repeat}
+	if p.seen[key] != nil {
+		return p.seen[key]
+	}
+	nodes := cluster.Nodes()
+	free := make([]timeline.Line, len(nodes))
+	var leases, before Leases
+	for i, n := range nodes {
+		leases, before = before[:0], leases
+		for _, l := range n.Leases {
+			if l.meets(p.frame(window), p.Repeat) {
+				leases = append(leases, l)
+			}
+		}
+		// Neighbours are often alike, and then share their lines.
+		if i > 0 && slices.Equal(leases, before) && slices.Equal(n.Capacity, nodes[i-1].Capacity) {
+			free[i] = free[i-1]
+		} else if free[i] = p.see(func(w timeline.Span) timeline.Line { return leases.Leave(n.Capacity, w) }, window); p.work > maxWork {
+			return free
+		}
+	}
+	p.seen[key] = free
+	return free
 }
 
 func (p *planner) quotasIn(cluster string) (quotas []*room) {

@@ -27,13 +27,19 @@ func (c *Calendar) Obstacle(r Request) (limit string, limited bool) {
 // Earliest returns when a request could start if its deadline were a later one, or 0.
 func (c *Calendar) Earliest(r Request, deadline timeline.Time) timeline.Time {
 	const tries = 8
-	r.Late, r.Aligned, r.Window.End = false, false, deadline
-	for range tries {
+	r.Late, r.Aligned = false, false
+	for reach, left := r.Window.Len(), tries; left > 0; {
+		// A long window costs more, and the answer is mostly near.
+		r.Window.End = min(deadline, r.Window.Start+2*reach)
 		p := c.planner(r)
 		b := p.plan()
-		if b == nil {
+		if b == nil && r.Window.End == deadline {
 			break
+		} else if b == nil {
+			reach *= 4
+			continue
 		}
+		left--
 		if c.checkAverages(&p.Request, b) == nil {
 			return b.Span().Start
 		}

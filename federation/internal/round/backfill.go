@@ -9,7 +9,10 @@ import (
 
 // guest is a job as it looks for room to start in, with the given total.
 func (p *planning) guest(c *candidate, total resource.Vector) *place.Guest {
-	return &place.Guest{ID: c.turn.Job, Queue: c.Queue, Owner: c.Owner, Shape: c.shape, Yields: func(promise *place.Promise) bool {
+	return &place.Guest{ID: c.turn.Job, Queue: c.Queue, Owner: c.Owner, Shape: c.shape, Booked: p.booked(c), Yields: func(promise *place.Promise) bool {
+		if promise.Slot != nil {
+			return !p.goneBy(c, promise.Slot.Start)
+		}
 		h := p.holds[promise.Job.ID]
 		switch {
 		case p.outranks(c.Queue, c.turn.Priority, p.covered(c.leaf, "", total), h):
@@ -21,6 +24,22 @@ func (p *planning) guest(c *candidate, total resource.Vector) *place.Guest {
 		}
 		return p.now+state.Time(c.TimeLimit) > h.start
 	}}
+}
+
+// goneBy reports whether a job that starts now will have ended by the start of a slot, or is worth evicting for it.
+func (p *planning) goneBy(c *candidate, start state.Time) bool {
+	if c.TimeLimit > 0 {
+		return p.now+state.Time(c.TimeLimit) <= start
+	}
+	return !p.ObserveOnly && p.now+state.Time(c.GracePeriod+shortestLoan) <= start
+}
+
+// booked keeps a protected job out of the room that is booked while it may run.
+func (p *planning) booked(c *candidate) func(state.LeaseKey) resource.Vector {
+	if !c.leaf.backlog.protected || p.View.Reservations.Len() == 0 {
+		return nil
+	}
+	return func(key state.LeaseKey) resource.Vector { return p.View.MostBooked(key, c.Stay(p.now), c.Reservation) }
 }
 
 // outranks reports whether a job may ignore a hold. A borrower's hold does not keep a queue from its guarantee.

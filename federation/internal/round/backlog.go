@@ -12,8 +12,9 @@ const maxProspects = 1 << 16
 
 // A backlog is what a leaf queue uses and waits for. It is made again when one of the queue's jobs changes.
 type backlog struct {
-	lines []line // those that could ever start, and have a job with a turn
-	never map[state.LineID]*place.Search
+	lines  []line            // those that could ever start, and have a job with a turn
+	booked map[string][]line // by reservation; these are not among the others
+	never  map[state.LineID]*place.Search
 	// pending is what all waiting jobs ask for at full size, and demand what those could get that can ever start.
 	pending, demand resource.Vector
 	// used leaves out the clusters that are not in the pool, as their capacity does.
@@ -56,7 +57,7 @@ func (p *Planner) backlog(leaf *state.Queue) *backlog {
 	if b := p.backlogs[leaf.Name]; b != nil {
 		return b
 	}
-	b := &backlog{protected: p.view.Protected(leaf.Name), never: map[state.LineID]*place.Search{}}
+	b := &backlog{protected: p.view.Protected(leaf.Name), booked: map[string][]line{}, never: map[state.LineID]*place.Search{}}
 	for c, cluster := range p.pool.clusters {
 		used := p.view.Usage.Get(state.Pair{Group: leaf.Name, Name: cluster.Name})
 		b.used, b.usedIn = b.used.Plus(1, used), p.addIn(b.usedIn, c, used)
@@ -72,7 +73,11 @@ func (p *Planner) backlog(leaf *state.Queue) *backlog {
 			b.never[record.ID] = l.never
 			continue
 		}
-		if l.turn, l.attempt = p.view.After(record.Front()); l.attempt > 0 {
+		if l.turn, l.attempt = p.view.After(record.Front()); key.Reservation != "" {
+			b.booked[key.Reservation] = append(b.booked[key.Reservation], l)
+			continue
+		}
+		if l.attempt > 0 {
 			b.lines = append(b.lines, l)
 		}
 		b.timed = b.timed || b.protected || key.TimeLimit > 0

@@ -56,16 +56,21 @@ func (p *planning) claim(c *candidate, found *claim) {
 	}
 	for i, t := range found.Victims {
 		if ground := decision.Victims[i].GetGround(); ground != logv1.Victim_Leaving {
-			t.EvictedIn = p.rounds
-			if p.leaves[t.Queue].charge(-1, t.Total); ground == logv1.Victim_Share {
+			if p.evict(t); ground == logv1.Victim_Share {
 				p.balance.spend(p.leaves[t.Queue], t.Total)
 			}
 		}
 	}
-	p.Plan.Holds, p.budget = append(p.Plan.Holds, decision), p.budget-decisionBytes*len(found.Victims)
+	p.Plan.Holds = append(p.Plan.Holds, decision)
 	p.spend(found.Slots)
 	p.room.Promise(&place.Promise{Job: p.View.Jobs.Get(c.turn.Job), Claim: true}, found.Slots)
 	c.leaf.admit(c.shape, found.Slots)
+}
+
+func (p *planning) evict(t *preempt.Tenant) {
+	if t.EvictedIn, p.budget = p.rounds, p.budget-decisionBytes; !t.OutOfPool {
+		p.leaves[t.Queue].charge(-1, t.Total)
+	}
 }
 
 // killed returns when a job's SIGKILL is due, if it is told to stop by now.
@@ -74,7 +79,7 @@ func (p *planning) killed(job *state.Job) state.Time {
 	if job.State == state.Stopping {
 		stopped = job.Latest().Stopped
 	}
-	return stopped + state.Time(job.GracePeriod)
+	return stopped + state.Time(job.Grace())
 }
 
 // hung returns when pods that were to be killed at a time are taken to hang. The brokers' downtime does not count.

@@ -1,12 +1,11 @@
 package round
 
 import (
-	"math"
-
 	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/federation/internal/timeline"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
@@ -14,7 +13,7 @@ const (
 	// Each hold costs a search in every round, so only the oldest jobs have one.
 	maxHolds = 16
 
-	unknown = state.Time(math.MaxInt64)
+	unknown = timeline.Forever
 )
 
 // A hold is a state.Hold during one round.
@@ -92,7 +91,7 @@ func (p *planning) keep(h *hold, slots []*logv1.Slot, start state.Time) {
 // holder is a job as it looks for room to hold, which older jobs' holds are not.
 func (p *planning) holder(h *hold) *place.Guest {
 	g := p.guest(h.candidate, nil)
-	g.Yields = func(other *place.Promise) bool { return other.Job.ID < g.ID }
+	g.Yields = func(other *place.Promise) bool { return other.Slot == nil && other.Job.ID < g.ID }
 	return g
 }
 

@@ -49,6 +49,9 @@ func (p *planning) plant() {
 		}
 		p.leaves[name], q.backlog = q, p.backlog(record)
 		p.timed = p.timed || q.backlog.timed
+		for reservation, lines := range q.backlog.booked {
+			p.bookings = append(p.bookings, booking{Reservation: p.View.Reservations.Get(reservation), lines: lines})
+		}
 		for above := q; above != nil && record.Jobs > 0; above = above.parent {
 			above.used, above.demand = above.used.Plus(1, q.backlog.used), above.demand.Plus(1, q.backlog.demand)
 		}

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/state"
@@ -14,14 +13,17 @@ import (
 
 // The reasons for which a job waits, besides that for which its last attempt was given up.
 const (
-	Queued     = "Queued"
-	QueueMax   = "QueueMax"
-	UserMax    = "UserMax"
-	NoFit      = "NoFit"
-	RoomHeld   = "RoomHeld"
-	Preempting = "Preempting"
-	NeverFits  = "NeverFits"
-	Paused     = "Paused"
+	Queued            = "Queued"
+	QueueMax          = "QueueMax"
+	UserMax           = "UserMax"
+	NoFit             = "NoFit"
+	RoomHeld          = "RoomHeld"
+	Preempting        = "Preempting"
+	NeverFits         = "NeverFits"
+	Paused            = "Paused"
+	Reserved          = "Reserved"
+	RoomBooked        = "RoomBooked"
+	ReservationBroken = "ReservationBroken"
 )
 
 // A block is why a line stopped. It is put into words only when somebody asks.
@@ -48,6 +50,8 @@ func (r *Round) Reason(job *state.Job) (code, message string) {
 	switch {
 	case never != nil:
 		code, message = r.describe(job, never, NeverFits, "even when idle")
+	case job.Reservation != "":
+		code, message = r.describeBooking(job, b)
 	case b == nil || b.from.Compare(state.Turn{Priority: job.Priority, Job: job.ID}) > 0:
 		code, message = Queued, "it is waiting for its turn"
 	default:
@@ -58,13 +62,35 @@ func (r *Round) Reason(job *state.Job) (code, message string) {
 	}
 	if job.Hold != nil {
 		if message += "; room is held for it in " + describeSlots(job.Hold.Slots); h.kept && h.start != unknown {
-			message += ", and should be free by " + time.Unix(0, int64(h.start)).UTC().Format(time.RFC3339)
+			message += ", and should be free by " + state.FormatTime(h.start)
 		}
 	}
 	if last := job.Latest(); last != nil && last.Outcome.GetReason() == logv1.Outcome_Preempted {
 		return last.Outcome.GetReason().String(), last.Outcome.GetMessage() + "; " + message
 	}
 	return code, message
+}
+
+func (r *Round) describeBooking(job *state.Job, b *block) (code, message string) {
+	reservation, a := r.View.Reservations.Get(job.Reservation), r.awaited[job.ID]
+	series, next := reservation.Next(r.now)
+	switch {
+	case a != nil && a.evicts:
+		return Preempting, fmt.Sprintf("other jobs are leaving the room that reservation %s has booked from %s", job.Reservation, state.FormatTime(a.Start))
+	case a != nil && a.stuck && a.Start <= r.now:
+		code, message = NoFit, "its slot has begun, but jobs that cannot be evicted hold what else it needs, on the nodes or under its limits"
+	case a != nil:
+		return Reserved, fmt.Sprintf("it starts with the slot of reservation %s, at %s", job.Reservation, state.FormatTime(a.Start))
+	case series == nil:
+		return Queued, "it is waiting for its turn"
+	case series.IsBroken():
+		code, message = ReservationBroken, fmt.Sprintf("reservation %s is broken, since %s", job.Reservation, series.Cause)
+	case b != nil:
+		code, message = NoFit, r.describeShortfall(job, b.search.Shortfall(), "in the slot of reservation "+job.Reservation)
+	default:
+		return Reserved, fmt.Sprintf("it waits for reservation %s, which is booked from %s", job.Reservation, state.FormatTime(next.Span().Start))
+	}
+	return code, message + "; it is an ordinary job from " + state.FormatTime(next.Span().End)
 }
 
 // describe puts a search that failed into words.
@@ -80,7 +106,12 @@ func (r *Round) describe(job *state.Job, search *place.Search, short, when strin
 			outcome.GetMessage(), strings.Join(job.Shape.Avoid, ", "))
 	}
 	message = r.describeShortfall(job, search.Shortfall(), when)
-	if holder := search.HeldFor; holder != nil {
+	switch holder := search.HeldFor; {
+	case holder != nil && holder.Reservation != "":
+		return RoomBooked, fmt.Sprintf("%s; more is booked by reservation %s, and lent only to jobs that will be gone in time", message, holder.Reservation)
+	case search.Booked:
+		return RoomBooked, message + "; more is booked for later, and a protected job gets that only with a timeLimit that ends before"
+	case holder != nil:
 		return RoomHeld, fmt.Sprintf("%s; more is held for job %s (%s), and lent only to jobs that end in time or can be evicted", message, holder.Name, r.View.FormatID(holder.ID))
 	}
 	return short, message

@@ -55,7 +55,7 @@ func (r *right) against(t *preempt.Tenant) (logv1.Victim_Ground, bool) {
 		return 0, false
 	case r.leaving(t):
 		return logv1.Victim_Leaving, r.now < r.hung(r.killed(t.Job))
-	case t.Protected:
+	case t.Protected || t.Latest().BookedUntil != 0:
 		return 0, false
 	}
 	for _, ground := range r.grounds {
@@ -101,7 +101,7 @@ func (r *right) price(t *preempt.Tenant) preempt.Cost {
 	leaf := r.leaves[t.Queue]
 	cost := preempt.Cost{
 		Pods: t.Pods, Priority: int64(t.Priority) - int64(r.rank(leaf).lowestPriority),
-		Grace: int64(t.GracePeriod / time.Minute), Size: r.pool.size(t.Total), Ran: int64(time.Duration(r.now - t.Latest().Placed).Seconds()),
+		Grace: int64(t.Grace() / time.Minute), Size: r.pool.size(t.Total), Ran: int64(time.Duration(r.now - t.Latest().Placed).Seconds()),
 	}
 	if !leaf.keepsIdeal(t.Total.Plus(1, r.taken[t.Queue].Where(t.Total)), r.total) {
 		cost.Needy = 1

@@ -20,23 +20,26 @@ type Round struct {
 	// Next is when the plan could differ although nothing else has changed, or 0.
 	Next state.Time
 
+	now     state.Time
 	fleet   *pool
 	root    *queue
 	leaves  map[string]*queue
 	blocked map[state.LineID]*block
 	holds   map[state.JobID]*hold
+	// awaited has the jobs that have a place in a booked slot.
+	awaited map[state.JobID]*awaited
 }
 
 // A planning is a round under way.
 type planning struct {
 	*Round
 	*Planner
-	now       state.Time
 	budget    int
 	allRanked bool
 	// timed means that some job has a time limit, or waits in a protected queue.
-	timed   bool
-	balance balance
+	timed    bool
+	bookings []booking // that jobs wait for
+	balance  balance
 	// Room only shrinks once the lines have their turns, so a shape that found none in one line finds none in the next.
 	noRoom map[string]*place.Search
 }
@@ -44,8 +47,11 @@ type planning struct {
 // Round makes a plan from a View. Whether the last plan was applied does not matter.
 func (planner *Planner) Round(v *state.View, now state.Time) *Round {
 	planner.catchUp(v)
-	r := &Round{View: v, Plan: new(logv1.Plan), fleet: planner.pool, blocked: map[state.LineID]*block{}, holds: map[state.JobID]*hold{}}
-	p := &planning{Round: r, Planner: planner, now: now, budget: planBytes, noRoom: map[string]*place.Search{}}
+	r := &Round{
+		View: v, now: max(now, v.Now), Plan: new(logv1.Plan), fleet: planner.pool,
+		blocked: map[state.LineID]*block{}, holds: map[state.JobID]*hold{}, awaited: map[state.JobID]*awaited{},
+	}
+	p := &planning{Round: r, Planner: planner, budget: planBytes, noRoom: map[string]*place.Search{}}
 	for timer := range v.Timers.From(state.Timer{State: state.Running}) {
 		p.timed = timer.State == state.Running
 		break
@@ -53,7 +59,9 @@ func (planner *Planner) Round(v *state.View, now state.Time) *Round {
 	p.plant()
 	if !v.Paused {
 		p.expire()
+		p.tendCalendar()
 		p.assignIdeals()
+		p.serveBookings()
 		p.serveClaims()
 		p.serveHolds()
 		p.fill()
@@ -121,8 +129,14 @@ func (p *planning) try(c *candidate) *block {
 }
 
 func (p *planning) start(c *candidate, slots []*logv1.Slot) {
-	p.Plan.Placements = append(p.Plan.Placements, &logv1.Placement{Job: uint64(c.turn.Job), Attempt: c.attempt, Slots: slots})
-	p.room.Charge(&place.Guest{Queue: c.Queue, Owner: c.Owner, Shape: c.shape}, slots, 1)
+	g, placement := &place.Guest{Queue: c.Queue, Owner: c.Owner, Shape: c.shape}, &logv1.Placement{Job: uint64(c.turn.Job), Attempt: c.attempt, Slots: slots}
+	if c.TimeLimit > 0 && len(p.awaited) > 0 {
+		if spare := p.room.NextSlot(g, slots) - p.now - state.Time(c.TimeLimit); spare >= 0 {
+			placement.GraceCut = max(0, int64(c.GracePeriod)-int64(spare))
+		}
+	}
+	p.Plan.Placements = append(p.Plan.Placements, placement)
+	p.room.Charge(g, slots, 1)
 	p.spend(slots)
 	c.leaf.admit(c.shape, slots)
 }

@@ -15,7 +15,7 @@ type ranking struct {
 }
 
 // rank gives the guarantee, and each owner's userMax, to the tenants that were submitted first. Those that fit its
-// parts in clusters go before the others.
+// parts in clusters, and those in a booked slot, go before the others.
 func (p *planning) rank(leaf *queue) *ranking {
 	if leaf.backlog.ranking != nil {
 		return leaf.backlog.ranking
@@ -27,8 +27,13 @@ func (p *planning) rank(leaf *queue) *ranking {
 	tenants := p.running().Of(leaf.Name)
 	for _, t := range tenants {
 		t.Protected, t.OutOfPool, t.Standing = leaf.backlog.protected, !p.pool.includes(t.Job), preempt.Borrowed
-		if t.State != state.Stopping && !t.OutOfPool && r.unclaimed.Anchor(t.Shape, t.Slots, t.Total) {
+		switch {
+		case t.State == state.Stopping || t.OutOfPool:
+		case r.unclaimed.Anchor(t.Shape, t.Slots, t.Total):
 			t.Standing = preempt.Anchored
+		case t.Latest().BookedUntil != 0:
+			t.Standing = preempt.Guaranteed
+			r.unclaimed.Take(t.Total)
 		}
 	}
 	owned := map[string]resource.Vector{}

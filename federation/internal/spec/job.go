@@ -55,7 +55,11 @@ func (c *checker) job(job *musterv1.Job) {
 		c.fail("onClusterLost", "%q is not a policy; write wait, retry or fail", job.OnClusterLost)
 	}
 	c.duration("lostAfter", &job.LostAfter, ShortestLostAfter)
-	c.unsupported("reservation", job.Reservation != "")
+	if job.Reservation != "" {
+		c.name("reservation", job.Reservation, dotted)
+	} else if job.Stage != "" {
+		c.fail("stage", "is one of a reservation's; name that too, or remove stage")
+	}
 	c.podSets(job.PodSets)
 }
 

@@ -12,8 +12,8 @@ func (c *checker) queue(queue *musterv1.Queue) {
 	if queue.GetProtected() && len(queue.Max) == 0 {
 		c.fail("protected", "needs a max, since nobody can take back what the queue borrows; give one, or remove protected")
 	}
-	c.unsupported("maxReserved", len(queue.MaxReserved) > 0)
-	c.unsupported("maxReservedAverage", len(queue.MaxReservedAverage) > 0)
+	c.quantities("maxReserved", queue.MaxReserved)
+	c.quantities("maxReservedAverage", queue.MaxReservedAverage)
 
 	for _, cluster := range sortedKeys(queue.Clusters) {
 		at, local := "clusters."+cluster, queue.Clusters[cluster]

@@ -53,8 +53,10 @@ func Document(doc *musterv1.Document) *musterv1.Refusal {
 		c.queue(kind.Queue)
 	case *musterv1.Document_Cluster:
 		c.cluster(kind.Cluster)
+	case *musterv1.Document_Reservation:
+		c.reservation(kind.Reservation)
 	default:
-		c.fail("kind", "is missing; write Job, Queue or Cluster")
+		c.fail("kind", "is missing; write Job, Queue, Cluster or Reservation")
 	}
 	if size := proto.Size(doc); size > MaxBytes {
 		c.fail("", "the document takes %d bytes, and the limit is %d; move large values to a file that the pods read", size, MaxBytes)
@@ -129,7 +131,7 @@ func (c *checker) between(field string, n, least, most int32) {
 	}
 }
 
-func (c *checker) duration(field string, text *string, least time.Duration) {
+func (c *checker) duration(field string, text *string, least time.Duration) time.Duration {
 	d, err := time.ParseDuration(*text)
 	switch {
 	case err != nil:
@@ -138,7 +140,9 @@ func (c *checker) duration(field string, text *string, least time.Duration) {
 		c.fail(field, "%s is out of range; write a duration from %v to %.0fh", *text, least, MaxDuration.Hours())
 	default:
 		*text = trimZeros.Replace(d.String())
+		return d
 	}
+	return 0
 }
 
 func sortedKeys[V any](m map[string]V) []string {

@@ -207,5 +207,5 @@ func (j *Job) endAttempt(now Time) {
 }
 
 func (j *Job) finish(state musterv1.JobStatus_State, now Time) {
-	j.State, j.Finished, j.Hold = state, now, nil
+	j.State, j.Finished, j.Hold, j.Reservation, j.Stage = state, now, nil, "", ""
 }

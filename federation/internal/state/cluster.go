@@ -56,7 +56,7 @@ func (s *State) editCluster(name string) *Cluster {
 }
 
 func (s *State) putCluster(c *Cluster) {
-	c.Version = s.Index
+	c.Version, s.shaken = s.Index, append(s.shaken, c.Name)
 	s.Clusters.put(c.Name, c)
 }
 

@@ -33,6 +33,7 @@ func (s *State) resume() {
 		return
 	}
 	s.Paused, s.LeaderSince = false, s.Now
+	s.shakeAll()
 	for _, c := range s.Clusters.values() {
 		for _, job := range s.Orphans(c) {
 			s.lose(job, c.Name, logv1.Outcome_Lost, "its agent in cluster "+c.Name+" did not return after a restore")

@@ -28,6 +28,7 @@ var grounds = map[logv1.Victim_Ground]string{
 	logv1.Victim_Priority:       "since it has a higher priority",
 	logv1.Victim_UserMax:        "since this job's owner was over the queue's userMax",
 	logv1.Victim_Loan:           "since this job had passed it while room was held for it",
+	logv1.Victim_Booking:        "which its reservation had booked",
 }
 
 func (s *State) hold(cmd *logv1.Hold) {
@@ -38,6 +39,11 @@ func (s *State) hold(cmd *logv1.Hold) {
 	job := *old
 	job.Hold = &Hold{Slots: cmd.GetSlots(), Deadline: Time(cmd.GetDeadline())}
 	switch {
+	case old.Reservation != "": // the calendar keeps its room
+		if s.PiecesOf(job.Shape, cmd.GetSlots()) != nil {
+			s.evict(old, cmd)
+		}
+		return
 	case len(cmd.GetSlots()) == 0:
 		job.Hold = nil
 	case s.PiecesOf(job.Shape, cmd.GetSlots()) == nil || job.Hold.Claims() && !s.evict(old, cmd):
@@ -64,12 +70,19 @@ func (s *State) evict(claimant *Job, cmd *logv1.Hold) bool {
 		}
 		victims, why[job.ID] = append(victims, job), victim.GetGround()
 	}
-	if !s.hasRoom(claimant, cmd.GetSlots(), victims) {
+	// A booking's victims go one by one, each in time for its grace period.
+	if claimant.Reservation == "" && !s.hasRoom(claimant, cmd.GetSlots(), victims) {
 		return false
 	}
 	for _, job := range victims {
 		if job.State == Stopping {
 			continue
+		}
+		if job.Latest().BookedUntil != 0 { // what is left of its slot is too short to start in again
+			ordinary := job.edit()
+			ordinary.Reservation, ordinary.Stage, ordinary.Latest().BookedUntil = "", "", 0
+			s.putJob(job, ordinary)
+			job = ordinary
 		}
 		s.interrupt(job, &logv1.Outcome{
 			Reason:  logv1.Outcome_Preempted,

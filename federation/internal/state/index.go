@@ -35,6 +35,12 @@ func (s *State) putJob(before, after *Job) {
 	} else if before.is(Stopping) {
 		s.Leaving.remove(job.ID)
 	}
+	if before != nil && before.Reservation != "" {
+		s.booked.remove(JobKey{before.Reservation, job.ID})
+	}
+	if after != nil && after.Reservation != "" {
+		s.booked.put(JobKey{after.Reservation, job.ID}, struct{}{})
+	}
 	if timer := before.timer(); timer.At != 0 {
 		s.Timers.remove(timer)
 	}
@@ -51,10 +57,10 @@ func (s *State) putJob(before, after *Job) {
 		s.revise(cluster)
 		switch {
 		case before.Holding(cluster) == nil:
-			s.Pieces.put(PieceKey{cluster, job.ID}, struct{}{})
+			s.Pieces.put(JobKey{cluster, job.ID}, struct{}{})
 			s.charge(after, cluster, 1)
 		case after.Holding(cluster) == nil:
-			s.Pieces.remove(PieceKey{cluster, job.ID})
+			s.Pieces.remove(JobKey{cluster, job.ID})
 			s.charge(before, cluster, -1)
 		}
 	}
@@ -116,21 +122,23 @@ func book(ledger Table[Pair, resource.Vector], key Pair, n int, amount resource.
 	}
 }
 
-// PieceKey finds the jobs that hold room in a cluster.
-type PieceKey struct {
-	Cluster string
-	Job     JobID
+// JobKey finds the jobs that have a cluster or a reservation in common.
+type JobKey struct {
+	Group string
+	Job   JobID
 }
 
-func (a PieceKey) less(b PieceKey) bool {
-	return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Job, b.Job)) < 0
+func (a JobKey) less(b JobKey) bool {
+	return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Job, b.Job)) < 0
 }
 
 // JobsIn yields the jobs that hold room in a cluster.
-func (v *View) JobsIn(cluster string) iter.Seq[*Job] {
+func (v *View) JobsIn(cluster string) iter.Seq[*Job] { return v.jobsOf(v.Pieces, cluster) }
+
+func (v *View) jobsOf(index Table[JobKey, struct{}], group string) iter.Seq[*Job] {
 	return func(yield func(*Job) bool) {
-		for key := range v.Pieces.From(PieceKey{Cluster: cluster}) {
-			if key.Cluster != cluster || !yield(v.Jobs.Get(key.Job)) {
+		for key := range index.From(JobKey{Group: group}) {
+			if key.Group != group || !yield(v.Jobs.Get(key.Job)) {
 				return
 			}
 		}

@@ -56,6 +56,8 @@ type Job struct {
 	OnClusterLost          spec.Policy
 	LostAfter              time.Duration
 	Shape                  *Shape
+	// Reservation is empty once it is an ordinary job.
+	Reservation, Stage string
 
 	State               musterv1.JobStatus_State
 	Cancelled           bool
@@ -77,6 +79,10 @@ type Attempt struct {
 	Placed, Started, Stopped, Ended Time
 	// Held means that room was held for it, so that no other hold may evict it.
 	Held bool
+	// BookedUntil is the end of the slot that it runs in, and 0 if that has passed or there is none.
+	BookedUntil Time
+	// GraceCut shortens its grace period.
+	GraceCut time.Duration
 	// Outcome is set when the attempt must stop, or has completed.
 	Outcome *logv1.Outcome
 }
@@ -111,6 +117,9 @@ func (j *Job) Latest() *Attempt {
 	}
 	return &j.Attempts[len(j.Attempts)-1]
 }
+
+// Grace returns the latest attempt's grace period.
+func (j *Job) Grace() time.Duration { return j.GracePeriod - j.Latest().GraceCut }
 
 // Waiting returns since when a pending job has been that.
 func (j *Job) Waiting() Time {

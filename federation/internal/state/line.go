@@ -11,18 +11,22 @@ type LineID uint64
 
 // LineKey is all that tells waiting jobs apart for a round, but for their turns.
 type LineKey struct {
-	Queue, Shape, Owner string
-	TimeLimit           time.Duration
+	Queue, Shape, Owner    string
+	TimeLimit, GracePeriod time.Duration
+	Reservation, Stage     string
 }
 
 func (a LineKey) less(b LineKey) bool {
-	return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Shape, b.Shape), cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.TimeLimit, b.TimeLimit)) < 0
+	return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Shape, b.Shape), cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.TimeLimit, b.TimeLimit),
+		cmp.Compare(a.GracePeriod, b.GracePeriod), cmp.Compare(a.Reservation, b.Reservation), cmp.Compare(a.Stage, b.Stage)) < 0
 }
 
 // Line returns the key of the line in which the job waits.
 func (j *Job) Line() LineKey { return j.lineOf(j.Shape.Key) }
 
-func (j *Job) lineOf(shape string) LineKey { return LineKey{j.Queue, shape, j.Owner, j.TimeLimit} }
+func (j *Job) lineOf(shape string) LineKey {
+	return LineKey{j.Queue, shape, j.Owner, j.TimeLimit, j.GracePeriod, j.Reservation, j.Stage}
+}
 
 // Line is the waiting jobs that have one key. Those with a hold count, but have no turn.
 type Line struct {

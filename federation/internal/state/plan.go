@@ -2,6 +2,7 @@ package state
 
 import (
 	"slices"
+	"time"
 
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -21,6 +22,9 @@ func (s *State) plan(cmd *logv1.Plan) {
 	for _, expiry := range cmd.GetExpiries() {
 		s.expire(expiry)
 	}
+	for _, name := range cmd.GetTend() {
+		s.tend(name)
+	}
 }
 
 // place begins an attempt.
@@ -33,10 +37,20 @@ func (s *State) place(p *logv1.Placement) {
 	if pieces == nil || !s.hasRoom(old, p.GetSlots(), nil) {
 		return
 	}
+	attempt := Attempt{Number: p.GetAttempt(), Slots: p.GetSlots(), Pieces: pieces, Placed: s.Now, Held: old.Hold.Aged()}
+	attempt.GraceCut = min(max(time.Duration(p.GetGraceCut()), 0), old.GracePeriod)
+	if old.Reservation != "" {
+		if attempt.BookedUntil = s.Reservations.Get(old.Reservation).Covers(p.GetSlots(), s.Now); attempt.BookedUntil == 0 {
+			return
+		}
+	}
+	if s.Protected(old.Queue) && !s.clearsBookings(old, p.GetSlots()) {
+		return
+	}
 	job := *old
 	job.State, job.AvoidUntil, job.Hold = Starting, 0, nil
 	kept := old.Attempts[max(0, len(old.Attempts)+1-keptAttempts):]
-	job.Attempts = append(slices.Clip(kept), Attempt{Number: p.GetAttempt(), Slots: p.GetSlots(), Pieces: pieces, Placed: s.Now, Held: old.Hold.Aged()})
+	job.Attempts = append(slices.Clip(kept), attempt)
 	s.putJob(old, &job)
 }
 

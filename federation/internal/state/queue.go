@@ -21,7 +21,7 @@ type Queue struct {
 	Spec *musterv1.Queue
 	// Quota's Guarantee is the document's, and the children's sum for each resource that the document does not name.
 	Quota
-	UserMax resource.Limit
+	UserMax, MaxReserved, MaxReservedAverage resource.Limit
 	// Local holds its quotas inside clusters.
 	Local map[string]Quota
 	// Promised is its guarantee by cluster and, under the empty name, in all. Parents' are filled in like Guarantee.
@@ -92,6 +92,7 @@ func (q *Queue) read(doc *musterv1.Queue, names *resource.Names) (err error) {
 		return Quota{least, most}
 	}
 	q.Spec, q.Quota, q.UserMax = doc, quota(doc.GetGuarantee(), doc.GetMax()), quota(nil, doc.GetUserMax()).Max
+	q.MaxReserved, q.MaxReservedAverage = quota(nil, doc.GetMaxReserved()).Max, quota(nil, doc.GetMaxReservedAverage()).Max
 	q.Local = map[string]Quota{}
 	for _, cluster := range slices.Sorted(maps.Keys(doc.GetClusters())) {
 		q.Local[cluster] = quota(doc.GetClusters()[cluster].GetGuarantee(), doc.GetClusters()[cluster].GetMax())
@@ -119,6 +120,9 @@ func (s *State) makeQueue(name string) *musterv1.Refusal {
 		if parent.Jobs > 0 {
 			return conflict("name", "queue %q has %d unfinished jobs, and jobs stay in leaves; let them finish, or cancel them", above, parent.Jobs)
 		}
+		if parent.Children == 0 && s.bookedIn(above) != "" {
+			return conflict("name", "queue %q has the reservation %q, and those stay in leaves; delete it first", above, s.bookedIn(above))
+		}
 		parent.Children++
 		s.Queues.put(above, &parent)
 	}
@@ -134,6 +138,8 @@ func (s *State) deleteQueue(name string) *musterv1.Refusal {
 		return invalid("", "the queue %q always exists; apply it with a max of 0 to close it", name)
 	case queue.Children > 0:
 		return invalid("", "queue %q has queues below it; delete those first", name)
+	case s.bookedIn(name) != "":
+		return invalid("", "queue %q has the reservation %q; delete that first", name, s.bookedIn(name))
 	case queue.Jobs > 0:
 		return conflict("", "queue %q has %d unfinished jobs; cancel them first, or use --force", name, queue.Jobs)
 	}

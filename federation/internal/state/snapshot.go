@@ -4,9 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster-sched/muster/federation/internal/reserve"
+	"github.com/muster-sched/muster/federation/internal/timeline"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -18,6 +21,7 @@ func (v *View) Records() iter.Seq[*logv1.Record] {
 			Index: v.Index, Time: int64(v.Now), Federation: v.Federation,
 			LeaderSince: int64(v.LeaderSince), LastJob: uint64(v.LastJob), Resources: v.Resources,
 			Level: v.Level, Epoch: int64(v.Epoch), Paused: v.Paused, Balanced: int64(v.Balanced),
+			LastReservation: uint64(v.lastReservation),
 		}
 		if !yield(&logv1.Record{Kind: &logv1.Record_Header{Header: header}}) {
 			return
@@ -34,6 +38,11 @@ func (v *View) Records() iter.Seq[*logv1.Record] {
 		}
 		for key, node := range v.Nodes.All() {
 			if !yield(&logv1.Record{Kind: &logv1.Record_Node{Node: v.NodeDocument(key, node)}}) {
+				return
+			}
+		}
+		for _, r := range v.Reservations.All() {
+			if !yield(&logv1.Record{Kind: &logv1.Record_Reservation{Reservation: r.record()}}) {
 				return
 			}
 		}
@@ -94,6 +103,7 @@ func (s *State) restore(record *logv1.Record) *musterv1.Refusal {
 		s.Index, s.Now, s.Federation = h.GetIndex(), Time(h.GetTime()), h.GetFederation()
 		s.LeaderSince, s.LastJob, s.Resources = Time(h.GetLeaderSince()), JobID(h.GetLastJob()), h.GetResources()
 		s.Level, s.Epoch, s.Paused, s.Balanced = h.GetLevel(), Time(h.GetEpoch()), h.GetPaused(), Time(h.GetBalanced())
+		s.lastReservation = reserve.ID(h.GetLastReservation())
 		return nil
 	case *logv1.Record_Receipt:
 		s.receipts.put(receiptKey{Time(kind.Receipt.GetPeriod()), string(kind.Receipt.GetRequest())}, kind.Receipt.GetReceipt())
@@ -110,6 +120,8 @@ func (s *State) restore(record *logv1.Record) *musterv1.Refusal {
 			return s.putNode(c, kind.Node)
 		}
 		return NotFound("cluster", kind.Node.GetCluster())
+	case *logv1.Record_Reservation:
+		return s.restoreReservation(kind.Reservation)
 	case *logv1.Record_Job:
 		return s.restoreJob(kind.Job)
 	}
@@ -134,7 +146,7 @@ func (j *Job) record() *logv1.JobRecord {
 	r := &logv1.JobRecord{
 		Id: uint64(j.ID), Owner: j.Owner, Spec: j.spec, State: j.State,
 		Submitted: int64(j.Submitted), Finished: int64(j.Finished), Failures: j.Failures, Refusals: j.Refusals,
-		Cancelled: j.Cancelled, Avoid: j.Shape.Avoid, AvoidUntil: int64(j.AvoidUntil),
+		Cancelled: j.Cancelled, Avoid: j.Shape.Avoid, AvoidUntil: int64(j.AvoidUntil), Booked: j.Reservation != "",
 	}
 	if h := j.Hold; h != nil {
 		r.Hold = &logv1.HoldRecord{Slots: h.Slots, Since: int64(h.Since), Deadline: int64(h.Deadline)}
@@ -143,6 +155,7 @@ func (j *Job) record() *logv1.JobRecord {
 		attempt := &logv1.AttemptRecord{
 			Number: a.Number, Slots: a.Slots, Launched: a.Launched, Held: a.Held, Outcome: a.Outcome,
 			Placed: int64(a.Placed), Started: int64(a.Started), Stopped: int64(a.Stopped), Ended: int64(a.Ended),
+			BookedUntil: int64(a.BookedUntil), GraceCut: int64(a.GraceCut),
 		}
 		for _, p := range a.Pieces {
 			attempt.Pieces = append(attempt.Pieces, &logv1.PieceRecord{Cluster: p.Cluster, Progress: p.Progress, Completed: p.Completed, PreparedBy: p.PreparedBy, Endpoints: p.Endpoints})
@@ -162,7 +175,9 @@ func (s *State) restoreJob(r *logv1.JobRecord) *musterv1.Refusal {
 		Submitted: Time(r.Submitted), Finished: Time(r.Finished), Failures: r.Failures, Refusals: r.Refusals,
 		Cancelled: r.Cancelled, AvoidUntil: Time(r.AvoidUntil),
 	}
-	job.setSpec(doc)
+	if job.setSpec(doc); r.Booked {
+		job.Reservation, job.Stage = doc.GetReservation(), doc.GetStage()
+	}
 	if refusal := s.setShape(job, doc); refusal != nil {
 		return refusal
 	}
@@ -176,6 +191,7 @@ func (s *State) restoreJob(r *logv1.JobRecord) *musterv1.Refusal {
 		attempt := Attempt{
 			Number: a.Number, Slots: a.Slots, Launched: a.Launched, Held: a.Held, Outcome: a.Outcome,
 			Placed: Time(a.Placed), Started: Time(a.Started), Stopped: Time(a.Stopped), Ended: Time(a.Ended),
+			BookedUntil: Time(a.BookedUntil), GraceCut: time.Duration(a.GraceCut),
 		}
 		for _, p := range a.Pieces {
 			attempt.Pieces = append(attempt.Pieces, Piece{p.Cluster, p.Progress, p.Completed, p.PreparedBy, p.Endpoints})
@@ -183,5 +199,37 @@ func (s *State) restoreJob(r *logv1.JobRecord) *musterv1.Refusal {
 		job.Attempts = append(job.Attempts, attempt)
 	}
 	s.putJob(nil, job)
+	return nil
+}
+
+func (r *Reservation) record() *logv1.ReservationRecord {
+	record := &logv1.ReservationRecord{Id: uint64(r.ID), Owner: r.Owner, Spec: r.Spec, Anchor: int64(r.Anchor), Due: int64(r.Due)}
+	for _, series := range r.Series {
+		record.Series = append(record.Series, series.record())
+	}
+	return record
+}
+
+func (s Series) record() *logv1.SeriesRecord {
+	record := &logv1.SeriesRecord{First: int32(s.First), Count: int32(s.Count), Standing: s.Standing, Cause: s.Cause}
+	for _, a := range s.Booking {
+		record.Allocations = append(record.Allocations, &logv1.AllocationRecord{Stage: int32(a.Stage), Start: int64(a.Start), End: int64(a.End), Slots: a.Slots})
+	}
+	return record
+}
+
+func (s *State) restoreReservation(record *logv1.ReservationRecord) *musterv1.Refusal {
+	r := &Reservation{ID: reserve.ID(record.Id), Owner: record.Owner, Anchor: Time(record.Anchor), Due: Time(record.Due)}
+	if refusal := r.read(record.Spec, &s.Resources); refusal != nil {
+		return refusal
+	}
+	for _, stored := range record.Series {
+		series := Series{First: int(stored.First), Count: int(stored.Count), Standing: stored.Standing, Cause: stored.Cause}
+		for _, a := range stored.Allocations {
+			series.Booking = append(series.Booking, reserve.Allocation{Stage: int(a.Stage), Span: timeline.Span{Start: Time(a.Start), End: Time(a.End)}, Slots: a.Slots})
+		}
+		r.Series = append(r.Series, series)
+	}
+	s.putReservation(nil, r)
 	return nil
 }

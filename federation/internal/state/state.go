@@ -12,7 +12,9 @@ import (
 type State struct {
 	View
 	changes []Change // since the last Publish
-	latest  *View    // the last one published
+	// shaken lists the clusters whose bookings the command may have affected.
+	shaken []string
+	latest *View // the last one published
 }
 
 // New returns the state before the first command.
@@ -51,12 +53,17 @@ func (s *State) Apply(cmd *logv1.Command) ([]*musterv1.Applied, *musterv1.Refusa
 	s.Now = max(s.Now, Time(cmd.GetTime()))
 	if cmd.GetRestore() != nil {
 		s.beginEpoch(before)
+		s.shaken = nil
 		return nil, nil
 	}
 	if receipt := s.receipt(cmd.GetRequest()); receipt != nil {
 		return receipt.GetApplied(), receipt.GetRefusal()
 	}
 	applied, refusal := s.carryOut(cmd)
+	if refusal == nil {
+		s.review()
+	}
+	s.shaken = nil
 	s.keepReceipt(cmd.GetRequest(), applied, refusal)
 	return applied, refusal
 }
@@ -119,8 +126,10 @@ func (s *State) delete(owner string, cmd *logv1.Delete) *musterv1.Refusal {
 		return s.deleteQueue(kind.Queue)
 	case *logv1.Delete_Cluster:
 		return s.deleteCluster(kind.Cluster, cmd.GetForce())
+	case *logv1.Delete_Reservation:
+		return s.deleteReservation(kind.Reservation)
 	}
-	return invalid("", "nothing is named; give a job, a queue or a cluster")
+	return invalid("", "nothing is named; give a job, a queue, a cluster or a reservation")
 }
 
 func invalid(field, format string, args ...any) *musterv1.Refusal {

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 
 	"google.golang.org/protobuf/proto"
@@ -13,12 +14,20 @@ import (
 func (s *State) submit(owner string, cmd *logv1.Submit) ([]*musterv1.Applied, *musterv1.Refusal) {
 	applied := make([]*musterv1.Applied, len(cmd.GetDocuments()))
 	refusal := s.atomically(func() *musterv1.Refusal {
+		edits, summed := s.QueueEdits, s.QueueEdits
 		for i, doc := range cmd.GetDocuments() {
+			if doc.GetReservation() != nil && summed != s.QueueEdits {
+				s.sumGuarantees()
+				summed = s.QueueEdits
+			}
 			var refusal *musterv1.Refusal
 			if applied[i], refusal = s.applyDocument(owner, cmd.GetRerun(), doc); refusal != nil {
 				refusal.Document = int32(i)
 				return refusal
 			}
+		}
+		if edits != s.QueueEdits {
+			s.shakeAll()
 		}
 		// Guarantees are checked last, so that one file can move them about in any order.
 		return s.checkGuarantees(cmd.GetDocuments(), applied)
@@ -38,13 +47,15 @@ func (s *State) applyDocument(owner string, rerun bool, doc *musterv1.Document) 
 		return s.applyQueue(doc.GetQueue())
 	case doc.GetCluster() != nil:
 		return s.applyCluster(doc.GetCluster())
+	case doc.GetReservation() != nil:
+		return s.applyReservation(owner, rerun, doc.GetReservation())
 	}
 	job, change, refusal := s.applyJob(owner, rerun, doc.GetJob())
 	if refusal != nil {
 		return nil, refusal
 	}
 	applied := s.applied(job, change)
-	applied.Warning = spec.Warning(doc.GetJob())
+	applied.Warning = cmp.Or(spec.Warning(doc.GetJob()), s.outgrowsBooking(job))
 	return applied, nil
 }
 
@@ -61,20 +72,27 @@ func (s *State) applyJob(owner string, rerun bool, doc *musterv1.Job) (*Job, mus
 		s.putJob(old, nil)
 	}
 
-	switch queue := s.Queues.Get(doc.GetQueue()); {
-	case queue == nil:
-		return nil, 0, invalid("queue", "there is no queue %q; apply it first, or pick one from `muster get queues`", doc.GetQueue())
-	case queue.Children > 0:
-		return nil, 0, invalid("queue", "%q has queues below it, and jobs go to leaves; name one of those", doc.GetQueue())
+	if refusal := s.needsLeaf(doc.GetQueue(), "jobs"); refusal != nil {
+		return nil, 0, refusal
 	}
 	s.LastJob++
 	job := &Job{ID: s.LastJob, Owner: owner, State: Pending, Submitted: s.Now}
 	job.setSpec(doc)
-	if refusal := s.setShape(job, doc); refusal != nil {
+	if refusal := cmp.Or(s.bind(job, doc), s.setShape(job, doc)); refusal != nil {
 		return nil, 0, refusal
 	}
 	s.putJob(nil, job)
 	return job, musterv1.Applied_Created, nil
+}
+
+func (v *View) needsLeaf(name, things string) *musterv1.Refusal {
+	switch queue := v.Queues.Get(name); {
+	case queue == nil:
+		return invalid("queue", "there is no queue %q; apply it first, or pick one from `muster get queues`", name)
+	case queue.Children > 0:
+		return invalid("queue", "%q has queues below it, and %s go to leaves; name one of those", name, things)
+	}
+	return nil
 }
 
 func (s *State) updateJob(old *Job, doc *musterv1.Job) (*Job, musterv1.Applied_Change, *musterv1.Refusal) {

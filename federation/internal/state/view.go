@@ -9,21 +9,24 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/muster-sched/muster/federation/internal/reserve"
 	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/timeline"
 )
 
 // Time is nanoseconds since the Unix epoch. Zero means never.
-type Time int64
+type Time = timeline.Time
 
 // View is the state at one point of the log.
 type View struct {
 	// Index counts the commands applied.
-	Index       uint64
-	Now         Time
-	Federation  string
-	LeaderSince Time
-	LastJob     JobID
-	Resources   resource.Names
+	Index           uint64
+	Now             Time
+	Federation      string
+	LeaderSince     Time
+	LastJob         JobID
+	lastReservation reserve.ID
+	Resources       resource.Names
 	// Level is the feature level in force.
 	Level uint32
 	// Epoch is the time of the latest restore from a backup, after which the federation is Paused until it is resumed.
@@ -34,11 +37,17 @@ type View struct {
 	// QueueEdits rises with each change to a queue's document. Like a LineID, it is only for caches.
 	QueueEdits uint64
 
-	Queues   Table[string, *Queue]
-	Clusters Table[string, *Cluster]
-	Nodes    Table[Pair, *Node] // by cluster and name
-	Jobs     Table[JobID, *Job]
-	receipts Table[receiptKey, []byte]
+	Queues       Table[string, *Queue]
+	Clusters     Table[string, *Cluster]
+	Nodes        Table[Pair, *Node] // by cluster and name
+	Jobs         Table[JobID, *Job]
+	receipts     Table[receiptKey, []byte]
+	Reservations Table[string, *Reservation]
+
+	// State.putReservation derives these from Reservations.
+	Agenda Table[Appointment, string]
+	leases Table[LeaseKey, reserve.Leases]
+	broken Table[string, struct{}]
 
 	// State.putJob derives the rest from Jobs.
 	Names   Table[Pair, JobID] // by owner and name
@@ -47,7 +56,8 @@ type View struct {
 	Leaving Table[JobID, *Job]           // those that are stopping
 	Waiting Table[Turn, int32]           // to the number of the job's next attempt
 	Timers  Table[Timer, struct{}]       // one for each job that has one
-	Pieces  Table[PieceKey, struct{}]    // those that hold room
+	Pieces  Table[JobKey, struct{}]      // by cluster: those that hold room
+	booked  Table[JobKey, struct{}]      // by reservation
 	Load    Table[Pair, resource.Vector] // by cluster and node
 	Usage   Table[Pair, resource.Vector] // by leaf queue and cluster
 	owned   Table[Pair, resource.Vector] // by leaf queue and owner
@@ -58,23 +68,28 @@ type View struct {
 
 func emptyView() View {
 	return View{
-		Resources: resource.NewNames(),
-		Queues:    newTable[string, *Queue](cmp.Less),
-		Clusters:  newTable[string, *Cluster](cmp.Less),
-		Nodes:     newTable[Pair, *Node](Pair.less),
-		Jobs:      newTable[JobID, *Job](cmp.Less),
-		receipts:  newTable[receiptKey, []byte](receiptKey.less),
-		Names:     newTable[Pair, JobID](Pair.less),
-		Lines:     newTable[LineKey, Line](LineKey.less),
-		Leaving:   newTable[JobID, *Job](cmp.Less),
-		Holders:   newTable[JobID, *Job](cmp.Less),
-		Waiting:   newTable[Turn, int32](Turn.less),
-		Timers:    newTable[Timer, struct{}](Timer.less),
-		Pieces:    newTable[PieceKey, struct{}](PieceKey.less),
-		Load:      newTable[Pair, resource.Vector](Pair.less),
-		Usage:     newTable[Pair, resource.Vector](Pair.less),
-		owned:     newTable[Pair, resource.Vector](Pair.less),
-		feed:      &feed{history: new(history)},
+		Resources:    resource.NewNames(),
+		Queues:       newTable[string, *Queue](cmp.Less),
+		Clusters:     newTable[string, *Cluster](cmp.Less),
+		Nodes:        newTable[Pair, *Node](Pair.less),
+		Jobs:         newTable[JobID, *Job](cmp.Less),
+		receipts:     newTable[receiptKey, []byte](receiptKey.less),
+		Names:        newTable[Pair, JobID](Pair.less),
+		Lines:        newTable[LineKey, Line](LineKey.less),
+		Leaving:      newTable[JobID, *Job](cmp.Less),
+		Holders:      newTable[JobID, *Job](cmp.Less),
+		Waiting:      newTable[Turn, int32](Turn.less),
+		Timers:       newTable[Timer, struct{}](Timer.less),
+		Pieces:       newTable[JobKey, struct{}](JobKey.less),
+		booked:       newTable[JobKey, struct{}](JobKey.less),
+		Reservations: newTable[string, *Reservation](cmp.Less),
+		Agenda:       newTable[Appointment, string](Appointment.less),
+		leases:       newTable[LeaseKey, reserve.Leases](LeaseKey.less),
+		broken:       newTable[string, struct{}](cmp.Less),
+		Load:         newTable[Pair, resource.Vector](Pair.less),
+		Usage:        newTable[Pair, resource.Vector](Pair.less),
+		owned:        newTable[Pair, resource.Vector](Pair.less),
+		feed:         &feed{history: new(history)},
 	}
 }
 
@@ -105,6 +120,11 @@ func (v *View) fork() View {
 	f.Waiting.fork()
 	f.Timers.fork()
 	f.Pieces.fork()
+	f.booked.fork()
+	f.Reservations.fork()
+	f.Agenda.fork()
+	f.leases.fork()
+	f.broken.fork()
 	f.Load.fork()
 	f.Usage.fork()
 	f.owned.fork()

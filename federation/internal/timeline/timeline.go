@@ -181,8 +181,10 @@ func Sum(lines ...Line) Line {
 	for _, l := range lines {
 		steps += len(l)
 	}
-	if len(lines) == 1 || steps == 0 {
-		return slices.Concat(lines...)
+	if steps == 0 {
+		return nil
+	} else if len(lines) == 1 {
+		return lines[0]
 	}
 	edges := make([]edge, 0, steps)
 	for n, l := range lines {

@@ -1,0 +1,176 @@
+package round
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/muster-sched/muster/federation/internal/heap"
+	"github.com/muster-sched/muster/federation/internal/place"
+	"github.com/muster-sched/muster/federation/internal/preempt"
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/federation/internal/timeline"
+	"github.com/muster-sched/muster/proto/logv1"
+)
+
+const (
+	// A slot is made ready from this long before its start.
+	notice = state.Time(time.Hour)
+	// Victims' SIGKILL is due this long before a slot.
+	margin = state.Time(time.Second)
+	// Booked room for which a job waits is lent for no less than this.
+	shortestLoan = time.Minute
+	// Booking again is slow, so one plan asks for little of it.
+	tendedPerRound = 8
+)
+
+// A booking is a reservation with the jobs that wait for it.
+type booking struct {
+	*state.Reservation
+	lines []line
+}
+
+// awaited is a job's place in a slot that it cannot start in yet.
+type awaited struct {
+	*state.Slot
+	// stuck means that evicting all that it may would not make room.
+	evicts, stuck bool
+}
+
+func (p *planning) tendCalendar() {
+	for appointment, name := range p.View.Agenda.All() {
+		if len(p.Plan.Tend) == tendedPerRound || !p.reached(appointment.Due) {
+			return
+		}
+		p.Plan.Tend = append(p.Plan.Tend, name)
+	}
+}
+
+// serveBookings gives the jobs that name a reservation their places in its next slots. Room that none of them needs
+// stays lent.
+func (p *planning) serveBookings() {
+	slices.SortFunc(p.bookings, func(a, b booking) int { return cmp.Compare(a.ID, b.ID) })
+	for _, b := range p.bookings {
+		b.lines = slices.Clone(b.lines)
+		for _, slot := range b.Slots(p.now) {
+			if len(b.lines) == 0 || !p.reached(slot.Start-notice) {
+				break
+			}
+			b.lines = p.serveSlot(b, &slot)
+		}
+	}
+}
+
+// serveSlot returns the lines that still have jobs without a place.
+func (p *planning) serveSlot(b booking, slot *state.Slot) (rest []line) {
+	booked, idle := p.roomsOf(b, slot)
+	for heap.Init(b.lines, earlier); len(b.lines) > 0 && p.budget > 0; {
+		head := &b.lines[0]
+		c := &candidate{line: *head, leaf: p.leaves[head.Queue]}
+		g := &place.Guest{ID: c.turn.Job, Queue: c.Queue, Owner: c.Owner, Shape: c.shape, Booked: p.booked(c)}
+		g.Yields = func(other *place.Promise) bool {
+			return other.Slot.Start <= slot.Start && other.Slot.Span().End > slot.Start
+		}
+		var slots []*logv1.Slot
+		if search := booked.Search(g); b.HasStage(slot.Booking, c.Stage) && b.isAskedFor(slot, c.least) {
+			if slots = search.Largest(); slots == nil {
+				p.blocked[c.turn.Line] = &block{search: search}
+			}
+		}
+		if slots == nil {
+			rest, b.lines = append(rest, *head), heap.Retop(b.lines, false, earlier)
+			continue
+		}
+		if spared := idle.Search(g).Fit(c.shape.Count(slots)); spared != nil {
+			slots = spared
+		}
+		booked.Charge(g, slots, 1)
+		idle.Charge(g, slots, 1)
+		if p.reached(slot.Start) && p.room.Fits(g, slots) {
+			p.start(c, slots)
+		} else {
+			p.await(c, g, slot, slots)
+		}
+		head.turn, head.attempt = p.View.After(head.turn)
+		b.lines = heap.Retop(b.lines, head.attempt > 0, earlier)
+	}
+	return rest
+}
+
+func (b booking) isAskedFor(slot *state.Slot, total resource.Vector) bool {
+	for _, a := range slot.Booking {
+		if !total.Where(b.Stages[a.Stage].Size).IsZero() {
+			return true
+		}
+	}
+	return false
+}
+
+// roomsOf returns the room that is left in a slot, and the part of that which nobody has borrowed. Of a resource that it
+// does not book, a slot has all that no other has.
+func (p *planning) roomsOf(b booking, slot *state.Slot) (booked, idle *place.Fleet) {
+	rooms, free := map[state.Pair]resource.Vector{}, map[state.Pair]resource.Vector{}
+	for _, a := range slot.Booking {
+		for _, s := range a.Slots {
+			if key := state.NodeOf(s); p.room.Node(key) != nil {
+				rooms[key] = rooms[key].Plus(int(s.GetPods()), b.Stages[a.Stage].Size)
+			}
+		}
+	}
+	during := timeline.Span{Start: slot.Start, End: slot.Span().End}
+	for key, own := range rooms {
+		n := p.room.Node(key)
+		rest := n.Capacity.Plus(-1, p.View.MostBooked(state.LeaseKey{Cluster: key.Group, Node: key.Name}, during, b.Spec.GetName()))
+		room := rest.Plus(-1, rest.Where(own)).Plus(1, own)
+		for t, amount := range p.running().On(key) {
+			if t.Latest().BookedUntil > slot.Start && t.Reservation == b.Spec.GetName() {
+				room = room.Plus(-1, amount)
+			}
+		}
+		rooms[key], free[key] = room, room.Min(n.Room(&place.Guest{Yields: func(*place.Promise) bool { return false }}))
+	}
+	return p.room.Part(rooms), p.room.Part(free)
+}
+
+// await keeps a job's place in a slot, and evicts those in its way whose time has come.
+func (p *planning) await(c *candidate, g *place.Guest, slot *state.Slot, slots []*logv1.Slot) {
+	a, r := &awaited{Slot: slot}, &right{planning: p, claimant: c, total: c.shape.In("", slots)}
+	goes := func(t *preempt.Tenant) bool {
+		return p.leaving(t) || slot.Start > p.now && t.TimeLimit > 0 && t.Latest().Placed+state.Time(t.TimeLimit+t.Grace()) <= slot.Start+margin
+	}
+	victims, enough := p.ranked().Vacate(&p.room, preempt.Request{
+		Guest: g,
+		May:   func(t *preempt.Tenant) bool { return goes(t) || !t.Protected && t.Latest().BookedUntil <= slot.Start },
+		Price: func(t *preempt.Tenant) preempt.Cost {
+			if goes(t) {
+				return preempt.Cost{}
+			}
+			return r.price(t)
+		},
+	}, slots)
+	decision := &logv1.Hold{Job: uint64(c.turn.Job), Attempt: c.attempt, Slots: slots}
+	for _, t := range victims {
+		if !goes(t) && !p.ObserveOnly && p.reached(warning(t, slot.Start)) {
+			decision.Victims = append(decision.Victims, &logv1.Victim{Job: uint64(t.ID), Attempt: t.Latest().Number, Ground: logv1.Victim_Booking})
+			p.evict(t)
+		}
+		a.evicts = a.evicts || p.leaving(t)
+	}
+	if decision.Victims != nil {
+		p.Plan.Holds = append(p.Plan.Holds, decision)
+		p.spend(slots)
+	}
+	a.stuck, p.awaited[c.turn.Job] = !enough, a
+	p.room.Promise(&place.Promise{Job: p.View.Jobs.Get(c.turn.Job), Slot: slot}, slots)
+}
+
+// warning returns when a tenant must be told to stop, to be gone by a time. One that is in a slot of its own gives up
+// no more than a tenth of that.
+func warning(t *preempt.Tenant, by state.Time) state.Time {
+	at := by - margin - state.Time(t.Grace())
+	if a := t.Latest(); a.BookedUntil != 0 {
+		return max(at, a.BookedUntil-(a.BookedUntil-a.Placed)/10)
+	}
+	return at
+}

@@ -1,0 +1,172 @@
+package state
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/muster-sched/muster/federation/internal/reserve"
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/timeline"
+	"github.com/muster-sched/muster/proto/logv1"
+)
+
+// LeaseKey names a node by its Cluster and Node. Otherwise it names a Queue with those below it, or with the empty name
+// all queues; in one Cluster, or in all.
+type LeaseKey struct{ Queue, Cluster, Node string }
+
+func (a LeaseKey) less(b LeaseKey) bool {
+	return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Node, b.Node)) < 0
+}
+
+// Appointment is when a reservation must be tended. Those that are due at once go in the order of their acceptance.
+type Appointment struct {
+	Due Time
+	ID  reserve.ID
+}
+
+func (a Appointment) less(b Appointment) bool {
+	return cmp.Or(cmp.Compare(a.Due, b.Due), cmp.Compare(a.ID, b.ID)) < 0
+}
+
+// A ledger gathers leases under every key that counts them.
+type ledger map[LeaseKey]reserve.Leases
+
+// add takes a lease that lacks only its amount.
+func (l ledger) add(lease reserve.Lease, queue string, slots []*logv1.Slot, size func(*logv1.Slot) resource.Vector) {
+	totals, shared := map[string]resource.Vector{}, new(reserve.Lease)
+	for _, slot := range slots {
+		if lease.Amount = (resource.Vector{}).Plus(int(slot.GetPods()), size(slot)); !slices.Equal(lease.Amount, shared.Amount) {
+			shared = new(lease)
+		}
+		node := LeaseKey{Cluster: slot.GetCluster(), Node: slot.GetNode()}
+		l[node], totals[node.Cluster], totals[""] = append(l[node], shared), totals[node.Cluster].Plus(1, lease.Amount), totals[""].Plus(1, lease.Amount)
+	}
+	for cluster, total := range totals {
+		lease.Amount = total
+		for name, shared := queue, new(lease); ; name = Parent(name) {
+			key := LeaseKey{Queue: name, Cluster: cluster}
+			if l[key] = append(l[key], shared); name == "" {
+				break
+			}
+		}
+	}
+}
+
+// ledger returns the leases of r, which may be nil.
+func (r *Reservation) ledger() ledger {
+	l := ledger{}
+	for i := 0; r != nil && i < len(r.Series); i++ {
+		s := r.Series[i]
+		for _, a := range s.Booking {
+			lease := reserve.Lease{ID: r.ID, Reservation: r.Spec.GetName(), Stage: a.Stage, First: a.Shift(r.Offset(s.First)), Repeat: timeline.Repeat{Period: r.Period, Count: s.Count}}
+			if s.IsFirm() {
+				l.add(lease, r.Spec.GetQueue(), a.Slots, func(*logv1.Slot) resource.Vector { return r.Stages[a.Stage].Size })
+			}
+		}
+	}
+	return l
+}
+
+// putReservation replaces one version by the next; either may be nil. It alone writes the calendar's indexes. Leases are
+// in the order of their reservations' acceptance, however they came there.
+func (s *State) putReservation(before, after *Reservation) {
+	name := cmp.Or(after, before).Spec.GetName()
+	if before != nil {
+		s.Reservations.remove(name)
+		s.Agenda.remove(Appointment{before.Due, before.ID})
+		s.broken.remove(name)
+	}
+	if after != nil {
+		s.Reservations.put(name, after)
+		s.Agenda.put(Appointment{after.Due, after.ID}, name)
+		if slices.ContainsFunc(after.Series, func(series Series) bool { return series.Standing == broken }) {
+			s.broken.put(name, struct{}{})
+		}
+	}
+	if before != nil && after != nil && &before.Series[0] == &after.Series[0] {
+		return
+	}
+	keys, added := before.ledger(), after.ledger()
+	maps.Copy(keys, added)
+	for key := range keys {
+		leases := s.leases.Get(key)
+		if before != nil {
+			leases = slices.DeleteFunc(slices.Clone(leases), func(l *reserve.Lease) bool { return l.ID == before.ID })
+		}
+		if more := added[key]; more != nil {
+			i, _ := slices.BinarySearchFunc(leases, after.ID, func(l *reserve.Lease, id reserve.ID) int { return cmp.Compare(l.ID, id) })
+			leases = slices.Concat(leases[:i], more, leases[i:])
+		}
+		if s.leases.put(key, leases); len(leases) == 0 {
+			s.leases.remove(key)
+		}
+	}
+}
+
+// Leases returns those of reservations under a key.
+func (v *View) Leases(key LeaseKey) reserve.Leases { return v.leases.Get(key) }
+
+func (v *View) leasesByNode(cluster string) iter.Seq2[string, reserve.Leases] {
+	return func(yield func(string, reserve.Leases) bool) {
+		for key, leases := range v.leases.From(LeaseKey{Cluster: cluster, Node: "\x00"}) {
+			if key.Queue != "" || key.Cluster != cluster || !yield(key.Node, leases) {
+				return
+			}
+		}
+	}
+}
+
+// MostBooked returns the most that is booked at any time of a span, but for one reservation.
+func (v *View) MostBooked(key LeaseKey, during timeline.Span, except string) resource.Vector {
+	others := slices.DeleteFunc(slices.Clone(v.leases.Get(key)), func(l *reserve.Lease) bool { return l.Reservation == except })
+	return others.Load(during).Over(during, timeline.Max)
+}
+
+// Stay returns for how long an attempt that is placed at a time may hold its room.
+func (k LineKey) Stay(placed Time) timeline.Span {
+	if k.TimeLimit == 0 {
+		return timeline.Span{Start: placed, End: timeline.Forever}
+	}
+	return timeline.Span{Start: placed, End: placed + Time(k.TimeLimit+k.GracePeriod)}
+}
+
+// clearsBookings reports whether the slots' nodes could hold a job beside all that is booked while it may run.
+func (v *View) clearsBookings(job *Job, slots []*logv1.Slot) bool {
+	for key, amount := range job.Shape.ByNode(slots) {
+		booked := v.MostBooked(LeaseKey{Cluster: key.Group, Node: key.Name}, job.Line().Stay(v.Now), job.Reservation)
+		if v.Nodes.Get(key).Capacity.Plus(-1, v.Load.Get(key)).Plus(-1, booked).Short(amount) >= 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// guarded returns the room that protected jobs may still hold, outside their own slots.
+func (v *View) guarded() ledger {
+	l, protected := ledger{}, map[string]bool{}
+	for name, queue := range v.Queues.All() {
+		if !queue.Used.IsZero() && v.Protected(name) {
+			protected[name] = true
+		}
+	}
+	if len(protected) == 0 {
+		return l
+	}
+	for key := range v.Pieces.All() {
+		job := v.Jobs.Get(key.Job)
+		if !protected[job.Queue] {
+			continue
+		}
+		a := job.Latest()
+		stay := job.Line().Stay(a.Placed)
+		if job.State == Stopping {
+			stay.End = a.Stopped + Time(job.Grace())
+		}
+		stay.Start = max(stay.Start, a.BookedUntil)
+		there := slices.DeleteFunc(slices.Clone(a.Slots), func(slot *logv1.Slot) bool { return slot.GetCluster() != key.Group })
+		l.add(reserve.Lease{First: stay, Repeat: timeline.Repeat{Count: 1}}, job.Queue, there, func(slot *logv1.Slot) resource.Vector { return job.Shape.Sets[slot.GetPodSet()].Request })
+	}
+	return l
+}

@@ -1,0 +1,276 @@
+package state
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-sched/muster/federation/internal/reserve"
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/timeline"
+)
+
+const (
+	atOnce Time = 1
+	// A reservation is pruned this long after its end.
+	reservationRetention = Time(7 * 24 * time.Hour)
+)
+
+func (s *State) shakeAll() {
+	for name := range s.Clusters.All() {
+		s.shaken = append(s.shaken, name)
+	}
+}
+
+// review takes their room from the bookings that no longer fit, the newest first. Finding them other room can take
+// long, so rounds have that done a few at a time.
+func (s *State) review() {
+	if s.shaken == nil || s.Paused || s.Reservations.Len() == 0 {
+		return
+	}
+	s.mend()
+	look := s.survey()
+	slices.Sort(s.shaken)
+	for _, cluster := range slices.Compact(s.shaken) {
+		var nodes []string
+		for node := range s.leasesByNode(cluster) {
+			nodes = append(nodes, node)
+		}
+		for _, node := range nodes {
+			s.reviewNode(look, cluster, node, "")
+		}
+	}
+	for name, queue := range s.Queues.All() {
+		if queue.Children == 0 && s.leases.Get(LeaseKey{Queue: name}) != nil {
+			s.shed(func() []reserve.Limit { return look.maxima(name) }, "")
+		}
+	}
+}
+
+// reviewNode blames the node, unless it is given another cause.
+func (s *State) reviewNode(look survey, cluster, name, cause string) {
+	c, node, key := s.Clusters.Get(cluster), s.Nodes.Get(Pair{cluster, name}), LeaseKey{Cluster: cluster, Node: name}
+	for _, l := range s.leases.Get(key) {
+		left := l.Unroll(l.First, l.Amount, timeline.Span{Start: s.Now, End: timeline.Forever})
+		r := s.Reservations.Get(l.Reservation)
+		switch {
+		case left == nil:
+		case !r.admits(c):
+			s.uproot(r, l.Extent(l.First), "capacity was lost in cluster "+cluster)
+		case node == nil || c.Cordoned(name) || !r.Stages[l.Stage].Suits(node.Labels):
+			s.uproot(r, l.Extent(l.First), "capacity was lost on node "+cluster+"/"+name)
+		}
+	}
+	if node != nil {
+		s.shed(func() []reserve.Limit {
+			capacity := resource.Limit(node.Capacity.With(len(s.Resources), 0))
+			return []reserve.Limit{look.limit("", "", capacity, look.taken(key))}
+		}, cmp.Or(cause, "capacity was lost on node "+cluster+"/"+name))
+	}
+}
+
+// shed uproots bookings until the rest keep within some limits. It blames the limit, unless it is given another cause.
+func (s *State) shed(limits func() []reserve.Limit, cause string) {
+	for i, all := 0, limits(); i < len(all); {
+		newest, at := all[i].Leases.Excess(all[i].Free(timeline.Span{Start: s.Now, End: timeline.Forever}))
+		if newest == nil {
+			i++
+			continue
+		}
+		s.uproot(s.Reservations.Get(newest.Reservation), timeline.Span{Start: at, End: at + 1}, cmp.Or(cause, "it no longer fits under "+all[i].Name))
+		all = limits()
+	}
+}
+
+// uproot takes their room from the series that have some during a span. What has ended stays as it was.
+func (s *State) uproot(old *Reservation, during timeline.Span, cause string) {
+	r := old.cut(s.Now)
+	for i := range r.Series {
+		series := &r.Series[i]
+		extent := timeline.Repeat{Period: r.Period, Count: series.Count}.Extent(series.Span().Shift(r.Offset(series.First)))
+		if series.IsFirm() && extent.End > s.Now && extent.Within(during).Len() > 0 {
+			series.Standing, series.Cause, r.Due = moving, cause, atOnce
+		}
+	}
+	s.putReservation(old, r)
+}
+
+// mend has what is broken tried again.
+func (s *State) mend() {
+	var names []string
+	for name := range s.broken.All() {
+		names = append(names, name)
+	}
+	for _, name := range names {
+		old := s.Reservations.Get(name)
+		r := old.cut(s.Now)
+		for i := range r.Series {
+			if series := &r.Series[i]; series.Standing == broken && r.past(series, s.Now) == 0 {
+				series.Standing, r.Due = mending, atOnce
+			}
+		}
+		s.putReservation(old, r)
+	}
+}
+
+// cut returns a copy in which the occurrences that have ended, one whose window is open, and later ones share no series.
+func (r *Reservation) cut(now Time) *Reservation {
+	next := *r
+	next.Series = slices.Clone(r.Series)
+	if s, _ := r.Next(now); s != nil {
+		k := s.First + r.past(s, now)
+		if next.Series = split(next.Series, k); r.Window.Start+r.Offset(k) < now {
+			next.Series = split(next.Series, k+1)
+		}
+	}
+	return &next
+}
+
+// split has a series begin at occurrence k.
+func split(all []Series, k int) []Series {
+	for i, s := range all {
+		if s.First < k && k < s.First+s.Count {
+			all[i].Count, s.First, s.Count = k-s.First, k, s.First+s.Count-k
+			return slices.Insert(all, i+1, s)
+		}
+	}
+	return all
+}
+
+// tend does what is due: it books one series again, lets go of jobs whose slot has ended, or prunes the reservation.
+func (s *State) tend(name string) {
+	old := s.Reservations.Get(name)
+	if old == nil || old.Due > s.Now {
+		return
+	}
+	if next, _ := old.Next(s.Now); next == nil && old.lastEnd(s.Now)+reservationRetention <= s.Now {
+		s.settleReservation(old, nil)
+		return
+	}
+	if !slices.ContainsFunc(old.Series, unsettled) {
+		s.settleReservation(old, new(*old))
+		return
+	}
+	r := old.cut(s.Now)
+	displaces := s.rebook(r, slices.IndexFunc(r.Series, unsettled))
+	if s.settleReservation(old, r); displaces == nil {
+		return
+	}
+	look, cause := s.survey(), "capacity was lost, and the older reservation "+name+" took its room"
+	for _, a := range displaces {
+		for _, slot := range a.Slots {
+			s.reviewNode(look, slot.GetCluster(), slot.GetNode(), cause)
+		}
+	}
+	s.shed(func() []reserve.Limit {
+		limits := look.calendar(r).Limits
+		for i := range limits {
+			limits[i].Leases = slices.DeleteFunc(slices.Clone(limits[i].Leases), func(l *reserve.Lease) bool { return l.ID <= r.ID })
+		}
+		return limits
+	}, cause)
+}
+
+func unsettled(s Series) bool { return s.Standing == moving || s.Standing == mending }
+
+// rebook finds room for series i. If that is only to be had from newer reservations, it takes it from the newest that
+// will do, and returns what it has booked. Where no room suits all occurrences, it halves the series.
+func (s *State) rebook(r *Reservation, i int) (displaces reserve.Booking) {
+	series, look := &r.Series[i], s.survey()
+	var found reserve.Booking
+	fits := func(last reserve.ID) bool {
+		look.last = last
+		b := r.move(*series, look.calendar(r), s.Now)
+		if b != nil {
+			found = b
+		}
+		return b != nil
+	}
+	switch {
+	case r.past(series, s.Now) > 0 || s.neverFits(r, look.calendar(r)) != nil:
+	case fits(everyone):
+	case fits(r.ID):
+		sort.Search(int(s.lastReservation-r.ID), func(n int) bool { return !fits(r.ID + reserve.ID(n) + 1) })
+		displaces = found
+	case series.Count > 1:
+		r.Series = split(r.Series, series.First+series.Count/2)
+		return nil
+	}
+	if series.Standing = broken; found != nil {
+		series.Standing, series.Cause, series.Booking = firm, "", found.Shift(-r.Offset(series.First))
+	}
+	// Halves that fared alike join again.
+	if i > 0 {
+		before, twin := &r.Series[i-1], *series
+		if twin.First, twin.Count = before.First, before.Count; before.First+before.Count == series.First && proto.Equal(before.record(), twin.record()) {
+			before.Count += series.Count
+			r.Series = slices.Delete(r.Series, i, i+1)
+		}
+	}
+	return displaces
+}
+
+// move books a series at the times that it has, or else at others in its window.
+func (r *Reservation) move(s Series, calendar *reserve.Calendar, now Time) reserve.Booking {
+	old, step := s.Shift(r.Offset(s.First)), now/bookingStep*bookingStep
+	old = slices.DeleteFunc(old, func(a reserve.Allocation) bool { return a.End <= now })
+	same := reserve.Request{Window: old.Span(), Repeat: timeline.Repeat{Period: r.Period, Count: s.Count}, MaxClusters: r.MaxClusters}
+	for _, a := range old {
+		stage := r.Stages[a.Stage]
+		stage.At, stage.Count = max(a.Start, step), a.Pods("")
+		stage.Duration = a.End - stage.At
+		same.Stages = append(same.Stages, stage)
+	}
+	if b, refusal := calendar.Book(same); refusal == nil {
+		for i := range b {
+			b[i].Stage = old[b[i].Stage].Stage
+		}
+		return b
+	}
+	b, _ := calendar.Book(r.request(s, now))
+	return b
+}
+
+// settleReservation is putReservation that also works out when the new version is due, and what becomes of its jobs.
+func (s *State) settleReservation(before, after *Reservation) {
+	var ended Time // jobs from before then have had their slot
+	if after == nil {
+		ended = timeline.Forever
+	} else if _, next := after.Next(s.Now); next == nil {
+		ended, after.Due = timeline.Forever, after.lastEnd(s.Now)+reservationRetention
+	} else {
+		ended, after.Due = after.lastEnd(s.Now), timeline.Forever
+		for _, a := range next {
+			if a.End > s.Now {
+				after.Due = min(after.Due, a.End)
+			}
+		}
+	}
+	if after != nil && slices.ContainsFunc(after.Series, unsettled) {
+		after.Due = atOnce
+	}
+	s.putReservation(before, after)
+
+	for _, old := range slices.Collect(s.jobsOf(s.booked, cmp.Or(after, before).Spec.GetName())) {
+		var was, until Time
+		if a := old.Latest(); a != nil {
+			if was = a.BookedUntil; was > s.Now && old.Submitted >= ended {
+				until = min(was, after.Covers(a.Slots, s.Now))
+			}
+		}
+		if old.Submitted >= ended && until == was {
+			continue
+		}
+		job := old.edit()
+		if was != 0 {
+			job.Latest().BookedUntil = until
+		}
+		if old.Submitted < ended {
+			job.Reservation, job.Stage = "", ""
+		}
+		s.putJob(old, job)
+	}
+}

@@ -1,0 +1,184 @@
+package federation_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-sched/muster/proto/logv1"
+)
+
+// booked is a job that fills gang(pods, ...) of reservation r.
+func booked(name string, pods string, more ...string) string {
+	return job(name, "count: "+pods+", "+cpus(2), append(more, "reservation: r, maxClusters: 2")...)
+}
+
+func TestASlotIsFreeWhenItStartsAndItsJobStartsWithIt(t *testing.T) {
+	w := twoByTwo(t)
+	w.run(job("slow", "count: 2, "+cpus(2), "gracePeriod: 2m"), job("quick", "count: 2, "+cpus(2), "gracePeriod: 10s"))
+	w.submit(reservation("r", 10, 20, gang(4, 10), "maxClusters: 2"), booked("gang", "4"))
+	assert.Equal(t, "it starts with the slot of reservation r, at 2001-09-09T01:56:40Z", w.status("gang").GetMessage())
+	for _, step := range []struct {
+		wait     time.Duration
+		stopping names
+	}{{8*time.Minute - time.Second, names{"slow"}}, {110 * time.Second, names{"quick"}}, {11 * time.Second, nil}} {
+		require.Equal(t, w.now.Add(step.wait), w.schedule().Next())
+		w.pass(step.wait)
+		require.Equal(t, step.stopping, w.all(stopping))
+		w.obey()
+	}
+	assert.Equal(t, names{"gang"}, w.all(running))
+	assert.Equal(t, pods{"a": 2, "b": 2}, w.where("gang"))
+	assert.Contains(t, w.status("slow").GetMessage(), "took its room, which its reservation had booked")
+}
+
+func TestIdleBookedRoomIsLentUntilAJobComes(t *testing.T) {
+	w := twoByTwo(t, queue("x", "guarantee: {cpu: 4}"))
+	w.apply(reservation("r", 0, 20, gang(2, 20)))
+	w.run(job("guaranteed", "count: 2, "+cpus(2), "queue: x"))
+	require.Equal(t, pods{"a": 2}, w.where("guaranteed"))
+	w.pass(time.Minute)
+	w.submit(booked("late", "2"))
+	assert.Equal(t, "Pending Preempting", w.is("late"))
+	w.obey()
+	assert.Equal(t, []pods{{"a": 2}, {"b": 2}}, []pods{w.where("late"), w.where("guaranteed")}, "a booking may move guaranteed work")
+}
+
+// This is item 13 of YARN's defects.
+func TestAJobHasNoMoreThanItsSlotAndIsOrdinaryAfterIt(t *testing.T) {
+	w := twoByTwo(t, queue("x", "guarantee: {cpu: 4}"))
+	w.run(reservation("r", 0, 10, gang(2, 10)), booked("elastic", "4, minCount: 1"), booked("second", "1"))
+	assert.Equal(t, pods{"a": 2}, w.where("elastic"))
+	assert.Contains(t, w.status("second").GetMessage(), "room for 0 in the slot of reservation r; it is an ordinary job from 2001-09-09T01:56:40Z")
+	w.submit(job("entitled", "count: 2, "+cpus(2), "queue: x"), job("more", "count: 2, "+cpus(2), "queue: x"))
+	w.silence("b", time.Minute)
+	w.schedule()
+	assert.Equal(t, "Running", w.is("elastic"))
+	w.pass(10 * time.Minute)
+	assert.Equal(t, "Stopping Preempted", w.is("elastic"))
+	assert.Equal(t, "Ended a:0-10", w.slots("r"))
+}
+
+func TestAJobTakesWhatItsStageDoesNotBookFromTheNode(t *testing.T) {
+	w := newWorld(t, cluster("a", 1, "cpu: 8, nvidia.com/gpu: 8"))
+	w.run(job("borrower", cpus(8)))
+	w.apply(reservation("r", 0, 10, "resources: {nvidia.com/gpu: 8}, duration: 10m"))
+	applied, err := w.try(new(logv1.Command), job("cpu", cpus(4), "reservation: r"))
+	require.NoError(t, err)
+	assert.Contains(t, applied[0].GetWarning(), "books no such room")
+	w.schedule()
+	assert.Empty(t, w.all(stopping))
+	w.run(job("gpu", "resources: {cpu: 4, nvidia.com/gpu: 8}", "reservation: r"))
+	assert.Equal(t, names{"gpu"}, w.all(running))
+}
+
+func TestASlotMakesRoomUnderItsQueuesMax(t *testing.T) {
+	w := twoByTwo(t, queue("default", "max: {cpu: 4}"))
+	w.run(job("own", "count: 2, "+cpus(2)))
+	w.run(reservation("r", 0, 10, gang(2, 10)), booked("gang", "2"))
+	assert.Equal(t, names{"gang"}, w.all(running))
+}
+
+func TestAwaitedRoomTakesOnlyJobsThatAreGoneInTime(t *testing.T) {
+	w := twoByTwo(t)
+	w.apply(reservation("r", 10, 20, gang(4, 10), "maxClusters: 2"), booked("gang", "4"))
+	w.run(job("long", oneCPU, "timeLimit: 11m"), job("snug", oneCPU, "timeLimit: 9m55s"), job("open", oneCPU), job("clinging", oneCPU, "gracePeriod: 10m"))
+	assert.Equal(t, names{"snug", "open"}, w.all(running))
+	assert.Equal(t, "Pending RoomBooked", w.is("long"))
+	assert.EqualValues(t, 5*time.Second, w.state.View().Pieces("a").GetPut()[0].GetGraceNanos(), "its SIGKILL is due by the slot's start")
+	w.pass(9*time.Minute + 54*time.Second)
+	assert.Equal(t, names{"open"}, w.all(stopping))
+}
+
+func TestProtectedJobsAndBookingsKeepClearOfEachOther(t *testing.T) {
+	w := newWorld(t, cluster("a", 1, "cpu: 2"), queue("safe", "protected: true, max: {cpu: 2}"))
+	w.run(job("first", cpus(2), "queue: safe, timeLimit: 9m, gracePeriod: 1m"))
+	w.apply(reservation("r", 0, 60, gang(1, 10)), reservation("s", 600, 610, gang(1, 10)))
+	assert.Equal(t, "Booked a:10-20", w.slots("r"))
+	w.pass(20 * time.Minute)
+	w.obey()
+	w.run(job("endless", cpus(2), "queue: safe"), job("brief", cpus(2), "queue: safe, timeLimit: 1h"))
+	assert.Equal(t, names{"brief"}, w.all(running))
+	w.complete("brief")
+	assert.Equal(t, "Pending RoomBooked", w.is("endless"))
+}
+
+func TestAPipelinesJobsStartWithTheirStages(t *testing.T) {
+	w := newWorld(t, cluster("a", 1, "cpu: 2"))
+	w.run(reservation("r", 0, 20, "name: one, "+gang(1, 10)+"}, {name: two, "+gang(1, 10), "combine: orderNoGap"),
+		booked("second", "1", "stage: two"), booked("first", "1", "stage: one, gracePeriod: 1h"))
+	w.pass(9*time.Minute - 1)
+	assert.Equal(t, names{"first"}, w.all(running))
+	w.pass(1)
+	assert.Equal(t, 1, w.obey(), "it gives up no more than a tenth of its slot")
+	w.pass(time.Minute)
+	assert.Equal(t, names{"second"}, w.all(starting))
+}
+
+func TestAJobWaitsForTheNextOccurrenceOrUntilItsReservationIsDeleted(t *testing.T) {
+	w := twoByTwo(t)
+	w.apply(reservation("r", 0, 10, gang(1, 10), "period: 24h"))
+	w.pass(time.Hour)
+	w.submit(booked("tonight", "1"))
+	assert.Equal(t, "it waits for reservation r, which is booked from 2001-09-10T01:46:40Z", w.status("tonight").GetMessage())
+	w.pass(23 * time.Hour)
+	assert.Equal(t, "Starting", w.is("tonight"))
+	w.pass(time.Hour)
+	w.submit(booked("next", "1"))
+	require.NoError(t, w.delete(&logv1.Delete{Kind: &logv1.Delete_Reservation{Reservation: "r"}}))
+	w.schedule()
+	assert.Equal(t, "Starting", w.is("next"))
+}
+
+func TestLostCapacityMovesBookingsAndBreaksTheNewest(t *testing.T) {
+	w := twoByTwo(t)
+	w.apply(reservation("old", 10, 20, gang(2, 10)), reservation("middle", 10, 20, gang(1, 10)), reservation("r", 10, 20, gang(1, 10)),
+		reservation("free", 30, 40, gang(2, 10)), reservation("loose", 40, 99, gang(2, 10)), reservation("fixed", 40, 50, gang(2, 10)), booked("job", "1"))
+	w.silence("a", time.Minute)
+	w.schedule()
+	assert.Equal(t, []string{"Booked b:10-20", "Broken", "Broken", "Booked b:30-40", "Booked b:50-60", "Booked b:40-50"},
+		[]string{w.slots("old"), w.slots("middle"), w.slots("r"), w.slots("free"), w.slots("loose"), w.slots("fixed")})
+	assert.Equal(t, "the slot at 2001-09-09T01:56:40Z is broken, since capacity was lost, and the older reservation old took its room", w.reservation("r").GetMessage())
+	assert.Equal(t, "Pending ReservationBroken", w.is("job"))
+
+	w.silence("a", 0)
+	w.schedule()
+	assert.Equal(t, []string{"Booked a:10-20", "Booked a:10-20"}, []string{w.slots("middle"), w.slots("r")})
+}
+
+func TestOnlyAsManyBreakAsMust(t *testing.T) {
+	w := newWorld(t, cluster("a", 1, "cpu: 8"))
+	for _, name := range []string{"r0", "r1", "r2", "r3"} {
+		w.apply(reservation(name, 10, 20, gang(1, 10)))
+	}
+	w.grow(cluster("a", 1, "cpu: 6"))
+	w.submit(queue("default", "max: {cpu: 4}"))
+	assert.Equal(t, []string{"Booked a:10-20", "Broken"}, []string{w.slots("r1"), w.slots("r2")})
+	assert.Contains(t, w.reservation("r2").GetMessage(), "no longer fits under the max of queue default")
+	assert.Contains(t, w.reservation("r3").GetMessage(), "capacity was lost on node a/a-0")
+	w.pass(20 * time.Minute)
+	assert.Equal(t, []string{"Ended a:10-20", "Broken"}, []string{w.slots("r1"), w.slots("r2")})
+}
+
+func TestOnlyTheOccurrenceThatCannotMoveIsBroken(t *testing.T) {
+	w := twoByTwo(t)
+	w.apply(reservation("wall", 0, 999, gang(2, 1)), reservation("block", 180, 190, gang(2, 10)), reservation("r", 60, 70, gang(2, 10), "period: 1h, until: +6h"))
+	w.pass(90 * time.Minute)
+	w.silence("b", time.Minute)
+	w.schedule()
+	assert.Equal(t, "Booked b:60-70 a:120-130 a:240-250 a:300-310", w.slots("r"))
+	assert.Contains(t, w.reservation("r").GetMessage(), "the slot at 2001-09-09T04:46:40Z is broken")
+}
+
+func TestAJobFollowsItsSlotToAnotherCluster(t *testing.T) {
+	w := twoByTwo(t)
+	w.run(reservation("r", 0, 60, gang(2, 60)), booked("gang", "2", "onClusterLost: retry, lostAfter: 10s"))
+	w.run(job("borrower", "count: 2, "+cpus(2)))
+	w.pass(10 * time.Minute)
+	w.silence("a", time.Minute)
+	w.run(queue("default"))
+	assert.Equal(t, "Active b:10-60", w.slots("r"))
+	assert.Equal(t, pods{"b": 2}, w.where("gang"))
+}
