@@ -182,3 +182,11 @@ func TestAJobFollowsItsSlotToAnotherCluster(t *testing.T) {
 	assert.Equal(t, "Active b:10-60", w.slots("r"))
 	assert.Equal(t, pods{"b": 2}, w.where("gang"))
 }
+
+func TestABookingAfterAProtectedJobStartsOnAWholeSecond(t *testing.T) {
+	w := newWorld(t, cluster("a", 1, "cpu: 2"), queue("safe", "protected: true, max: {cpu: 2}"))
+	w.pass(time.Second / 3)
+	w.run(job("first", cpus(2), "queue: safe, timeLimit: 1m"))
+	w.apply(reservation("r", 0, 60, gang(1, 10)))
+	assert.Equal(t, int64(91e9), w.reservation("r").GetAllocations()[0].GetStart().AsTime().UnixNano()-1e18)
+}

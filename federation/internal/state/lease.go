@@ -164,7 +164,7 @@ func (v *View) guarded() ledger {
 		if job.State == Stopping {
 			stay.End = a.Stopped + Time(job.Grace())
 		}
-		stay.Start = max(stay.Start, a.BookedUntil)
+		stay.Start, stay.End = max(stay.Start, a.BookedUntil), min(nextStep(stay.End), timeline.Forever)
 		there := slices.DeleteFunc(slices.Clone(a.Slots), func(slot *logv1.Slot) bool { return slot.GetCluster() != key.Group })
 		l.add(reserve.Lease{First: stay, Repeat: timeline.Repeat{Count: 1}}, job.Queue, there, func(slot *logv1.Slot) resource.Vector { return job.Shape.Sets[slot.GetPodSet()].Request })
 	}
