@@ -190,3 +190,14 @@ func TestABookingAfterAProtectedJobStartsOnAWholeSecond(t *testing.T) {
 	w.apply(reservation("r", 0, 60, gang(1, 10)))
 	assert.Equal(t, int64(91e9), w.reservation("r").GetAllocations()[0].GetStart().AsTime().UnixNano()-1e18)
 }
+
+func TestCapacityThatComesBackBreaksNothing(t *testing.T) {
+	w := twoByTwo(t)
+	w.apply(reservation("old", 10, 20, gang(4, 10), "maxClusters: 2"))
+	w.silence("b", time.Minute)
+	w.schedule()
+	w.apply(reservation("new", 10, 20, gang(1, 10)))
+	w.silence("b", 0)
+	w.schedule()
+	assert.Equal(t, []string{"Broken", "Booked a:10-20"}, []string{w.slots("old"), w.slots("new")})
+}

@@ -176,8 +176,9 @@ func (s *State) tend(name string) {
 
 func unsettled(s Series) bool { return s.Standing == moving || s.Standing == mending }
 
-// rebook finds room for series i. If that is only to be had from newer reservations, it takes it from the newest that
-// will do, and returns what it has booked. Where no room suits all occurrences, it halves the series.
+// rebook finds room for series i. If it has just lost its own, and other is only to be had from newer reservations, it
+// takes that from the newest that will do, and returns what it has booked. Where no room suits all occurrences, it
+// halves the series.
 func (s *State) rebook(r *Reservation, i int) (displaces reserve.Booking) {
 	series, look := &r.Series[i], s.survey()
 	var found reserve.Booking
@@ -192,7 +193,7 @@ func (s *State) rebook(r *Reservation, i int) (displaces reserve.Booking) {
 	switch {
 	case r.past(series, s.Now) > 0 || s.neverFits(r, look.calendar(r)) != nil:
 	case fits(everyone):
-	case fits(r.ID):
+	case series.Standing == moving && fits(r.ID):
 		sort.Search(int(s.lastReservation-r.ID), func(n int) bool { return !fits(r.ID + reserve.ID(n) + 1) })
 		displaces = found
 	case series.Count > 1:
