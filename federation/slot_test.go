@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 // booked is a job that fills gang(pods, ...) of reservation r.
@@ -200,4 +201,22 @@ func TestCapacityThatComesBackBreaksNothing(t *testing.T) {
 	w.silence("b", 0)
 	w.schedule()
 	assert.Equal(t, []string{"Broken", "Booked a:10-20"}, []string{w.slots("old"), w.slots("new")})
+}
+
+func TestAnUpdateGoesOnWithASlotThatHasBegun(t *testing.T) {
+	w := twoByTwo(t)
+	w.run(reservation("r", 0, 10, gang(1, 10), "period: 1h, until: +1h"), booked("first", "1"))
+	w.pass(5*time.Minute + time.Second/3)
+	w.submit(reservation("r", 0, 20, gang(1, 20), "period: 1h, until: +2h"), booked("second", "1"))
+	assert.Equal(t, "Active a:0-20 a:60-80", w.slots("r"))
+	assert.Equal(t, []string{"Running", "Pending NoFit"}, []string{w.is("first"), w.is("second")})
+}
+
+func TestABookingThatMovesKeepsTheNodesThatAreLeft(t *testing.T) {
+	w := newWorld(t, cluster("b", 4, "cpu: 2"))
+	w.run(reservation("r", 0, 10, gang(2, 10)), booked("job", "1"))
+	w.grow(cluster("a", 2, "cpu: 2"))
+	w.must(&logv1.Command{Op: &logv1.Command_Cordon{Cordon: &logv1.Cordon{Cluster: "b", Node: "b-1", Action: musterv1.CordonRequest_Cordon}}})
+	w.schedule()
+	assert.Equal(t, map[string]int32{"b-0": 1, "b-2": 1}, w.reservation("r").GetAllocations()[0].GetNodes())
 }

@@ -108,8 +108,8 @@ type Node struct {
 	Labels   map[string]string
 	Capacity resource.Vector
 	Leases   Leases
-	// Busy means that jobs run on it now.
-	Busy bool
+	// Busy means that jobs run on it now, and Home that the booking which the request replaces is on it.
+	Busy, Home bool
 }
 
 // Limit bounds what is booked at any instant.

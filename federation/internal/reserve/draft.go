@@ -205,7 +205,8 @@ func (d *draft) take(t timeline.Time, gangs int) {
 	d.booking = append(d.booking, a)
 }
 
-// fill takes the least valuable nodes, and of those the tightest, so that whole ones stay free. Idle ones spare evictions.
+// fill takes the nodes that it had, then the least valuable, and of those the tightest, so that whole ones stay free.
+// Idle ones spare evictions.
 func (d *draft) fill(s *site, during timeline.Span, pods int) (slots []*logv1.Slot) {
 	type offer struct {
 		*node
@@ -218,7 +219,7 @@ func (d *draft) fill(s *site, during timeline.Span, pods int) (slots []*logv1.Sl
 		}
 	}
 	slices.SortStableFunc(offers, func(a, b offer) int {
-		return cmp.Or(resource.Compare(a.Capacity, b.Capacity), a.pods-b.pods, first(b.Busy, a.Busy))
+		return cmp.Or(first(a.Home, b.Home), resource.Compare(a.Capacity, b.Capacity), a.pods-b.pods, first(b.Busy, a.Busy))
 	})
 	var before, after []timeline.Line
 	for _, o := range offers {

@@ -23,8 +23,9 @@ const (
 func (s *State) applyReservation(owner string, rerun bool, doc *musterv1.Reservation) (*musterv1.Applied, *musterv1.Refusal) {
 	r := &Reservation{Owner: owner, Anchor: s.Now}
 	applied := &musterv1.Applied{Change: musterv1.Applied_Created, Name: doc.GetName()}
+	var replaced reserve.Booking
 	if old := s.Reservations.Get(doc.GetName()); old != nil {
-		switch next, _ := old.Next(s.Now); {
+		switch next, occurrence := old.Next(s.Now); {
 		case rerun && next == nil:
 		case proto.Equal(old.Spec, doc):
 			applied.Change, applied.Slot = musterv1.Applied_Unchanged, old.describeNext(s.Now)
@@ -33,12 +34,15 @@ func (s *State) applyReservation(owner string, rerun bool, doc *musterv1.Reserva
 			return nil, conflict("queue", "the reservation is in queue %q, and cannot move; delete it first, or choose another name", old.Spec.GetQueue())
 		default:
 			applied.Change, r.Owner, r.Anchor = musterv1.Applied_Updated, old.Owner, old.Anchor
+			if next != nil && next.IsFirm() {
+				replaced = occurrence
+			}
 		}
 		s.putReservation(old, nil)
 	}
 	s.lastReservation++
 	r.ID = s.lastReservation
-	if refusal := s.book(r, doc, applied.Change == musterv1.Applied_Updated); refusal != nil {
+	if refusal := s.book(r, doc, replaced, applied.Change == musterv1.Applied_Updated); refusal != nil {
 		return nil, refusal
 	}
 	if applied.Slot = r.describeNext(s.Now); doc.GetPeriod() != "" && doc.GetUntil() == "" {
@@ -52,7 +56,7 @@ func (s *State) applyReservation(owner string, rerun bool, doc *musterv1.Reserva
 }
 
 // book gives r its series.
-func (s *State) book(r *Reservation, doc *musterv1.Reservation, update bool) *musterv1.Refusal {
+func (s *State) book(r *Reservation, doc *musterv1.Reservation, replaced reserve.Booking, update bool) *musterv1.Refusal {
 	if refusal := s.needsLeaf(doc.GetQueue(), "reservations"); refusal != nil {
 		return refusal
 	}
@@ -68,10 +72,14 @@ func (s *State) book(r *Reservation, doc *musterv1.Reservation, update bool) *mu
 	if r.Window.Start+r.Offset(whole.First) < s.Now {
 		all = split(all, whole.First+1)
 	}
-	calendar := s.survey().calendar(r)
+	calendar := s.survey(replaced).calendar(r)
 	for _, series := range all {
 		request := r.request(series, s.Now)
-		booking, why := calendar.Book(request)
+		var why *reserve.Refusal
+		booking := r.carryOn(series, replaced, calendar, s.Now)
+		if booking == nil {
+			booking, why = calendar.Book(request)
+		}
 		switch {
 		case why == nil:
 			series.Booking = booking.Shift(-r.Offset(series.First))
@@ -84,6 +92,22 @@ func (s *State) book(r *Reservation, doc *musterv1.Reservation, update bool) *mu
 		}
 	}
 	return nil
+}
+
+// carryOn books a series so that it goes on with what has begun of an older booking, or returns nil.
+func (r *Reservation) carryOn(s Series, old reserve.Booking, calendar *reserve.Calendar, now Time) reserve.Booking {
+	request := r.request(s, old.Span().Start)
+	if request.Window.Start >= now {
+		return nil
+	}
+	request.Late, request.Aligned = false, false
+	b, _ := calendar.Book(request)
+	if !b.Span().Has(now) || slices.ContainsFunc(b, func(a reserve.Allocation) bool {
+		return a.Start < now && !slices.ContainsFunc(old, func(o reserve.Allocation) bool { return o.Stage == a.Stage && o.Start == a.Start })
+	}) {
+		return nil
+	}
+	return b
 }
 
 // request returns what a series asks for, from now on.

@@ -22,9 +22,19 @@ type survey struct {
 	*View
 	guarded ledger
 	last    reserve.ID
+	// home has the nodes of a booking that is being replaced, and with the empty name their clusters.
+	home map[Pair]bool
 }
 
-func (v *View) survey() survey { return survey{v, v.guarded(), everyone} }
+func (v *View) survey(replaced reserve.Booking) survey {
+	home := map[Pair]bool{}
+	for _, a := range replaced {
+		for _, slot := range a.Slots {
+			home[NodeOf(slot)], home[Pair{Group: slot.GetCluster()}] = true, true
+		}
+	}
+	return survey{v, v.guarded(), everyone, home}
+}
 
 func (s survey) booked(key LeaseKey) reserve.Leases { return s.known(s.leases.Get(key)) }
 
@@ -58,7 +68,11 @@ func (s survey) calendar(r *Reservation) *reserve.Calendar {
 			}
 		}
 		if c.Capacity = c.Capacity.Plus(1, capacities[name]); r.admits(cluster) {
-			c.Clusters = append(c.Clusters, reserve.Cluster{Name: name, Network: cluster.Spec.GetNetwork(), Nodes: s.nodes(cluster)})
+			at := len(c.Clusters)
+			if s.home[Pair{Group: name}] {
+				at = 0 // of those that are as good, the first is taken
+			}
+			c.Clusters = slices.Insert(c.Clusters, at, reserve.Cluster{Name: name, Network: cluster.Spec.GetNetwork(), Nodes: s.nodes(cluster)})
 		}
 	}
 	capacities[""], c.Limits = c.Capacity, s.maxima(queue)
@@ -94,7 +108,7 @@ func (s survey) nodes(c *Cluster) func() []reserve.Node {
 		nodes = make([]reserve.Node, 0, c.Nodes)
 		for name, node := range Group(s.Nodes, c.Name) {
 			if !c.Cordoned(name) {
-				nodes = append(nodes, reserve.Node{Name: name, Labels: node.Labels, Capacity: node.Capacity})
+				nodes = append(nodes, reserve.Node{Name: name, Labels: node.Labels, Capacity: node.Capacity, Home: s.home[Pair{c.Name, name}]})
 			}
 		}
 		// All three tables are in the order of the nodes' names, and a walk is much cheaper than a search for each.

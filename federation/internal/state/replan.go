@@ -32,7 +32,7 @@ func (s *State) review() {
 		return
 	}
 	s.mend()
-	look := s.survey()
+	look := s.survey(nil)
 	slices.Sort(s.shaken)
 	for _, cluster := range slices.Compact(s.shaken) {
 		var nodes []string
@@ -159,7 +159,7 @@ func (s *State) tend(name string) {
 	if s.settleReservation(old, r); displaces == nil {
 		return
 	}
-	look, cause := s.survey(), "capacity was lost, and the older reservation "+name+" took its room"
+	look, cause := s.survey(nil), "capacity was lost, and the older reservation "+name+" took its room"
 	for _, a := range displaces {
 		for _, slot := range a.Slots {
 			s.reviewNode(look, slot.GetCluster(), slot.GetNode(), cause)
@@ -180,7 +180,7 @@ func unsettled(s Series) bool { return s.Standing == moving || s.Standing == men
 // takes that from the newest that will do, and returns what it has booked. Where no room suits all occurrences, it
 // halves the series.
 func (s *State) rebook(r *Reservation, i int) (displaces reserve.Booking) {
-	series, look := &r.Series[i], s.survey()
+	series, look := &r.Series[i], s.survey(r.Series[i].Booking)
 	var found reserve.Booking
 	fits := func(last reserve.ID) bool {
 		look.last = last
