@@ -220,3 +220,13 @@ func TestABookingThatMovesKeepsTheNodesThatAreLeft(t *testing.T) {
 	w.schedule()
 	assert.Equal(t, map[string]int32{"b-0": 1, "b-2": 1}, w.reservation("r").GetAllocations()[0].GetNodes())
 }
+
+func TestAStageThatHasEndedIsNotBookedAgain(t *testing.T) {
+	w := twoByTwo(t)
+	w.apply(reservation("wall", 0, 20, gang(2, 20)), reservation("r", 0, 30, gang(2, 10)+"}, {"+gang(2, 10), "combine: order"))
+	w.pass(15 * time.Minute)
+	w.silence("b", time.Minute)
+	w.schedule()
+	assert.Equal(t, "Booked a:20-30", w.slots("r"))
+	assert.EqualValues(t, 1, w.reservation("r").GetAllocations()[0].GetStage())
+}

@@ -231,7 +231,17 @@ func (r *Reservation) move(s Series, calendar *reserve.Calendar, now Time) reser
 		}
 		return b
 	}
-	b, _ := calendar.Book(r.request(s, now))
+	request, stages := r.request(s, now), []int(nil)
+	request.Stages = nil
+	for i, stage := range r.Stages { // those that have ended are not booked again
+		if r.Combine == reserve.Any || slices.ContainsFunc(old, func(a reserve.Allocation) bool { return a.Stage == i }) {
+			request.Stages, stages = append(request.Stages, stage), append(stages, i)
+		}
+	}
+	b, _ := calendar.Book(request)
+	for i := range b {
+		b[i].Stage = stages[b[i].Stage]
+	}
 	return b
 }
 
