@@ -2,6 +2,7 @@ package federation_test
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -186,6 +187,7 @@ func TestBadReservations(t *testing.T) {
 		reservation("r", 0, 10, stage, "combine: some"):                     "combine:",
 		reservation("r", 0, 10, stage, "prefer: soon"):                      "prefer:",
 		reservation("r", 0, 9999, gang(4000, 1)+", gang: 1"):                "stages: it takes more than 1000 waves",
+		reservation("r", 0, 60, gang(200, 1)+", gang: 1", "period: 1h"):     "or 160000 in all occurrences",
 		job("j", oneCPU, "reservation: other"):                              "reservation: there is no reservation",
 		job("j", oneCPU, "reservation: theirs"):                             "reservation: \"theirs\" is one of queue \"top.x\"",
 		job("j", oneCPU, "queue: top.x, reservation: theirs, stage: train"): "stage: reservation \"theirs\" has no stage",
@@ -239,4 +241,13 @@ func TestTheCalendarIsNeverOverbookedAndARefusalChangesNothing(t *testing.T) {
 			},
 		})
 	})
+}
+
+func TestNodesThatAreAlikeAreCheckedOnce(t *testing.T) {
+	w := newWorld(t, cluster("a", 2000, "cpu: 2"))
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	w.apply(reservation("r", 0, 1, "count: 2000, duration: 10s, "+cpus(2), "period: 1m"), queue("other"))
+	runtime.ReadMemStats(&after)
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(100<<20), "5,000 occurrences on each node would take gigabytes")
 }

@@ -59,8 +59,14 @@ func (c *Calendar) Admit(r *Request, b Booking) *Refusal {
 		if !slices.Contains(used, cluster.Name) {
 			continue
 		}
+		var passed Node // neighbours are often alike, and then need one check
+		var added Leases
 		for _, n := range cluster.Nodes() {
-			if more := onNodes[[2]string{cluster.Name, n.Name}]; more != nil && !fits(n.Leases.Leave(n.Capacity, w), more) {
+			more := onNodes[[2]string{cluster.Name, n.Name}]
+			if more == nil || n.Alike(passed) && slices.EqualFunc(more, added, func(a, b *Lease) bool { return a.First == b.First && slices.Equal(a.Amount, b.Amount) }) {
+				continue
+			}
+			if passed, added = n, more; !fits(n.Leases.Leave(n.Capacity, w), more) {
 				return &Refusal{Cause: OverCapacity}
 			}
 		}

@@ -11,6 +11,8 @@ import (
 const (
 	// MaxAllocations bounds those of one occurrence.
 	MaxAllocations = 1_000
+	// MaxUnrolled bounds those of all occurrences together.
+	MaxUnrolled = 160_000
 	// Planning gives up after it has looked at about this many nodes and steps.
 	maxWork = 20_000_000
 )
@@ -215,7 +217,7 @@ func (d *draft) greedy(window timeline.Span) bool {
 }
 
 func (d *draft) goesOn() bool {
-	if len(d.booking) >= MaxAllocations {
+	if len(d.booking) >= min(MaxAllocations, MaxUnrolled/d.Count) {
 		d.work = maxWork + 1
 	}
 	return d.work <= maxWork

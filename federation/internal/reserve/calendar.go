@@ -112,6 +112,11 @@ type Node struct {
 	Busy, Home bool
 }
 
+// Alike reports whether two nodes have the same size and the very same leases.
+func (n Node) Alike(other Node) bool {
+	return slices.Equal(n.Capacity, other.Capacity) && slices.Equal(n.Leases, other.Leases)
+}
+
 // Limit bounds what is booked at any instant.
 type Limit struct {
 	Name string

@@ -24,6 +24,8 @@ type survey struct {
 	last    reserve.ID
 	// home has the nodes of a booking that is being replaced, and with the empty name their clusters.
 	home map[Pair]bool
+	// sound is the last node that was found not to be overbooked.
+	sound *reserve.Node
 }
 
 func (v *View) survey(replaced reserve.Booking) survey {
@@ -33,7 +35,7 @@ func (v *View) survey(replaced reserve.Booking) survey {
 			home[NodeOf(slot)], home[Pair{Group: slot.GetCluster()}] = true, true
 		}
 	}
-	return survey{v, v.guarded(), everyone, home}
+	return survey{v, v.guarded(), everyone, home, new(reserve.Node)}
 }
 
 func (s survey) booked(key LeaseKey) reserve.Leases { return s.known(s.leases.Get(key)) }

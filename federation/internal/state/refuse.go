@@ -14,7 +14,8 @@ import (
 // explain says what stopped a request, and when it would fit.
 func (s *State) explain(r *Reservation, calendar *reserve.Calendar, request reserve.Request, why *reserve.Refusal) *musterv1.Refusal {
 	if why.Cause == reserve.Intricate {
-		return invalid("stages", "it takes more than %d waves, or too long a search; ask for larger gangs, or a shorter window", reserve.MaxAllocations)
+		return invalid("stages", "it takes more than %d waves, or %d in all occurrences, or too long a search; ask for larger gangs, a shorter window or an earlier until",
+			reserve.MaxAllocations, reserve.MaxUnrolled)
 	}
 	if refusal := s.neverFits(r, calendar); refusal != nil {
 		return refusal

@@ -54,21 +54,21 @@ func (s *State) review() {
 func (s *State) reviewNode(look survey, cluster, name, cause string) {
 	c, node, key := s.Clusters.Get(cluster), s.Nodes.Get(Pair{cluster, name}), LeaseKey{Cluster: cluster, Node: name}
 	for _, l := range s.leases.Get(key) {
-		left := l.Unroll(l.First, l.Amount, timeline.Span{Start: s.Now, End: timeline.Forever})
 		r := s.Reservations.Get(l.Reservation)
 		switch {
-		case left == nil:
+		case l.Extent(l.First).End <= s.Now:
 		case !r.admits(c):
 			s.uproot(r, l.Extent(l.First), "capacity was lost in cluster "+cluster)
 		case node == nil || c.Cordoned(name) || !r.Stages[l.Stage].Suits(node.Labels):
 			s.uproot(r, l.Extent(l.First), "capacity was lost on node "+cluster+"/"+name)
 		}
 	}
-	if node != nil {
+	if node != nil && !look.sound.Alike(reserve.Node{Capacity: node.Capacity, Leases: look.taken(key)}) {
 		s.shed(func() []reserve.Limit {
 			capacity := resource.Limit(node.Capacity.With(len(s.Resources), 0))
 			return []reserve.Limit{look.limit("", "", capacity, look.taken(key))}
 		}, cmp.Or(cause, "capacity was lost on node "+cluster+"/"+name))
+		*look.sound = reserve.Node{Capacity: node.Capacity, Leases: look.taken(key)}
 	}
 }
 
