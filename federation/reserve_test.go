@@ -84,15 +84,15 @@ func TestABookingFitsOnNodesAndInOneNetwork(t *testing.T) {
 
 func TestARefusalNamesTheLimitAndTheEarliestTime(t *testing.T) {
 	for limits, want := range map[string][2]string{
-		"maxReserved: {cpu: 2}":           {"maxReserved of queue top (2 cpu)", "T02:46:40Z"},
-		"max: {cpu: 3}":                   {"max of queue top (3 cpu)", "T02:46:40Z"},
-		"maxReservedAverage: {cpu: 125m}": {"maxReservedAverage of queue top (125m cpu)", "10T01:16:40Z"},
+		"maxReserved: {cpu: 2}":           {"maxReserved of queue top (2 cpu)", "T02:46:40Z, with a later deadline"},
+		"max: {cpu: 3}":                   {"max of queue top (3 cpu)", "T02:46:40Z, with a later deadline"},
+		"maxReservedAverage: {cpu: 125m}": {"maxReservedAverage of queue top (125m cpu)", "10T01:16:40Z, with that as its arrival"},
 	} {
 		w := twoByTwo(t, queue("top", limits), queue("top.x"), queue("top.y"))
 		w.apply(reservation("r", 0, 60, gang(1, 60), "queue: top.x"))
 		refusal := w.refusal(reservation("s", 0, 60, gang(1, 60), "queue: top.y"))
 		assert.Contains(t, refusal, "stopped by the "+want[0])
-		assert.Contains(t, refusal, want[1]+", with a later deadline")
+		assert.Contains(t, refusal, want[1])
 	}
 }
 
@@ -164,6 +164,8 @@ func TestBadReservations(t *testing.T) {
 		"kind: Reservation, name: r, deadline: +1h":                         "stages: the reservation has 0 stages",
 		reservation("r", 0, 10, strings.Repeat(stage+"}, {", 32)+stage):     "stages: the reservation has 33 stages",
 		between("2001-01-01T00:00:00Z", "2001-01-02T00:00:00Z"):             "deadline: 2001-01-02T00:00:00Z has passed",
+		between("2001-01-01T00:00:00Z", "+9m"):                              "deadline: the window has 9m0s left",
+		reservation("r", 0, 9, stage, "combine: any"):                       "deadline: the window has 9m0s left",
 		between("+1h", "+10m"):                                              "is not after the arrival",
 		between("+1h", "2002-01-01T00:00:00"):                               "deadline: 2002-01-01T00:00:00 has no UTC offset",
 		between("2001-12-01 22:00", "+9000h"):                               "arrival: 2001-12-01 22:00 has no UTC offset",
@@ -250,4 +252,12 @@ func TestNodesThatAreAlikeAreCheckedOnce(t *testing.T) {
 	w.apply(reservation("r", 0, 1, "count: 2000, duration: 10s, "+cpus(2), "period: 1m"), queue("other"))
 	runtime.ReadMemStats(&after)
 	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(100<<20), "5,000 occurrences on each node would take gigabytes")
+}
+
+func TestARefusalForAGapNamesTheArrivalThatWouldDo(t *testing.T) {
+	w, stages := newWorld(t, cluster("a", 1, "cpu: 2")), gang(1, 10)+"}, {"+gang(1, 10)
+	w.apply(reservation("wall", 10, 20, gang(1, 10)))
+	assert.Contains(t, w.refusal(reservation("r", 0, 60, stages, "combine: orderNoGap")),
+		"a gap between its stages, since capacity is booked; the earliest that it would fit is 2001-09-09T02:06:40Z, with that as its arrival")
+	w.apply(reservation("r", 20, 60, stages, "combine: orderNoGap"))
 }

@@ -185,23 +185,24 @@ func (d *draft) place(stages []int) bool {
 			window.Start = d.booking.Span().End
 		}
 		d.begin(i)
-		if d.Aligned && !d.align(d.narrow(window, stages[n:])) || !d.Aligned && !d.greedy(window) || d.Combine == OrderNoGap && d.hasGap() {
+		if d.Aligned && !d.align(d.narrow(window, stages[n:])) || !d.Aligned && !d.greedy(window) || d.Combine == OrderNoGap && d.booking.gap() > 0 {
 			return false
 		}
 	}
 	return true
 }
 
-func (d *draft) hasGap() bool {
-	waves := slices.SortedFunc(slices.Values(d.booking), func(a, b Allocation) int { return cmp.Compare(a.Start, b.Start) })
+// gap returns the length of the first idle time in it, or 0.
+func (b Booking) gap() timeline.Time {
+	waves := slices.SortedFunc(slices.Values(b), func(a, b Allocation) int { return cmp.Compare(a.Start, b.Start) })
 	end := waves[0].End
 	for _, wave := range waves {
 		if wave.Start > end {
-			return true
+			return wave.Start - end
 		}
 		end = max(end, wave.End)
 	}
-	return false
+	return 0
 }
 
 // greedy starts as many gangs as fit at the earliest time that any does, again and again.

@@ -24,10 +24,23 @@ func (c *Calendar) Obstacle(r Request) (limit string, limited bool) {
 	return limit, true
 }
 
+// Needs returns the least time that a request takes, and how much of its window there is for that, in whole steps.
+func (c *Calendar) Needs(r Request) (least, has timeline.Time) {
+	p := (&Calendar{Step: c.Step}).planner(r)
+	least = p.shortest(p.order)
+	for i := 0; r.Combine == Any && i < len(p.Stages); i++ {
+		least = min(least, p.Stages[i].Duration)
+	}
+	return least, max(0, p.Window.Len())
+}
+
 // Earliest returns when a request could start if its deadline were a later one, or 0.
 func (c *Calendar) Earliest(r Request, deadline timeline.Time) timeline.Time {
 	const tries = 8
-	r.Late, r.Aligned = false, false
+	gapless := r.Combine == OrderNoGap
+	if r.Late, r.Aligned = false, false; gapless {
+		r.Combine = Order
+	}
 	for reach, left := r.Window.Len(), tries; left > 0; {
 		// A long window costs more, and the answer is mostly near.
 		r.Window.End = min(deadline, r.Window.Start+2*reach)
@@ -40,6 +53,10 @@ func (c *Calendar) Earliest(r Request, deadline timeline.Time) timeline.Time {
 			continue
 		}
 		left--
+		if gap := b.gap(); gapless && gap > 0 {
+			r.Window.Start = b.Span().Start + gap
+			continue
+		}
 		if c.checkAverages(&p.Request, b) == nil {
 			return b.Span().Start
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/reserve"
@@ -25,7 +26,15 @@ func (s *State) explain(r *Reservation, calendar *reserve.Calendar, request rese
 		limit, limited = calendar.Obstacle(request)
 	}
 	message := "the nodes have too little capacity that is not booked, or held by protected jobs"
-	switch {
+	gapped, remedy := request, "a later deadline"
+	gapped.Combine = reserve.Order
+	switch least, has := calendar.Needs(request); {
+	case has < least:
+		return invalid("deadline", "the window has %v left in whole seconds, and the reservation takes %v; give a later deadline", time.Duration(has), time.Duration(least))
+	case r.Combine == reserve.OrderNoGap && books(calendar, gapped):
+		message, remedy = "there would be a gap between its stages, since capacity is booked", "that as its arrival"
+	case why.Cause == reserve.OverAverage:
+		message, remedy = "it is stopped by "+limit, "that as its arrival"
 	case limit != "":
 		message = "it is stopped by " + limit
 	case limited:
@@ -37,9 +46,14 @@ func (s *State) explain(r *Reservation, calendar *reserve.Calendar, request rese
 	}
 	advice := "it would fit at no later time either, so ask for less"
 	if start := calendar.Earliest(request, deadline); start != 0 {
-		advice = "the earliest that it would fit is " + FormatTime(start) + ", with a later deadline"
+		advice = "the earliest that it would fit is " + FormatTime(start) + ", with " + remedy
 	}
 	return conflict("", "it does not fit between %s and %s: %s; %s", FormatTime(request.Window.Start), FormatTime(request.Window.End), message, advice)
+}
+
+func books(calendar *reserve.Calendar, request reserve.Request) bool {
+	_, refusal := calendar.Book(request)
+	return refusal == nil
 }
 
 // neverFits refuses a reservation whose gangs are too large for its clusters even when nothing is booked.
