@@ -230,3 +230,12 @@ func TestAStageThatHasEndedIsNotBookedAgain(t *testing.T) {
 	assert.Equal(t, "Booked a:20-30", w.slots("r"))
 	assert.EqualValues(t, 1, w.reservation("r").GetAllocations()[0].GetStage())
 }
+
+func TestAJobThatNamesNoStageWaitsForTheOneThatBooksItsScarcestResource(t *testing.T) {
+	w := newWorld(t, cluster("a", 1, "cpu: 8, nvidia.com/gpu: 8"))
+	w.run(reservation("r", 0, 20, gang(2, 10)+"}, {resources: {nvidia.com/gpu: 8}, duration: 10m", "combine: order"),
+		job("train", "resources: {cpu: 4, nvidia.com/gpu: 8}", "reservation: r"), booked("prepare", "2"))
+	assert.Equal(t, names{"prepare"}, w.all(running))
+	w.pass(10 * time.Minute)
+	assert.Equal(t, names{"train"}, w.all(starting))
+}

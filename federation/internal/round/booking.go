@@ -8,6 +8,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/heap"
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/preempt"
+	"github.com/muster-sched/muster/federation/internal/reserve"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/federation/internal/timeline"
@@ -73,7 +74,7 @@ func (p *planning) serveSlot(b booking, slot *state.Slot) (rest []line) {
 			return other.Slot.Start <= slot.Start && other.Slot.Span().End > slot.Start
 		}
 		var slots []*logv1.Slot
-		if search := booked.Search(g); b.HasStage(slot.Booking, c.Stage) && b.isAskedFor(slot, c.least) {
+		if search := booked.Search(g); b.HasStage(slot.Booking, c.Stage) && b.isAskedFor(slot, c.least) && !p.suitsLater(b, slot, c) {
 			if slots = search.Largest(); slots == nil {
 				p.blocked[c.turn.Line] = &block{search: search}
 			}
@@ -105,6 +106,23 @@ func (b booking) isAskedFor(slot *state.Slot, total resource.Vector) bool {
 		}
 	}
 	return false
+}
+
+// suitsLater reports whether a job that names no stage belongs to a later one, which books a scarcer resource of it.
+func (p *planning) suitsLater(b booking, slot *state.Slot, c *candidate) bool {
+	if c.Stage != "" || len(b.Stages) == 1 {
+		return false
+	}
+	var sizes resource.Vector
+	for _, a := range slot.Booking {
+		sizes = sizes.Plus(1, b.Stages[a.Stage].Size)
+	}
+	here := resource.Dominant(c.least, p.pool.capacity[""], sizes)
+	_, next := b.Next(p.now)
+	return slices.ContainsFunc(next, func(a reserve.Allocation) bool {
+		room := resource.Vector{}.Plus(a.Pods(""), b.Stages[a.Stage].Size)
+		return a.Start > slot.Start && room.Short(c.least.Where(room)) < 0 && resource.Dominant(c.least, p.pool.capacity[""], room).Compare(here) > 0
+	})
 }
 
 // roomsOf returns the room that is left in a slot, and the part of that which nobody has borrowed. Of a resource that it
