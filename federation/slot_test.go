@@ -239,3 +239,12 @@ func TestAJobThatNamesNoStageWaitsForTheOneThatBooksItsScarcestResource(t *testi
 	w.pass(10 * time.Minute)
 	assert.Equal(t, names{"train"}, w.all(starting))
 }
+
+func TestAwaitedRoomIsLentUntilShortlyBeforeItsSlot(t *testing.T) {
+	w := twoByTwo(t)
+	w.apply(reservation("r", 1, 11, gang(4, 10), "maxClusters: 2"), booked("gang", "4"))
+	w.run(job("brief", oneCPU))
+	w.pass(26 * time.Second)
+	w.run(job("late", oneCPU))
+	assert.Equal(t, names{"brief"}, w.all(running))
+}

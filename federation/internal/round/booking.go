@@ -21,7 +21,7 @@ const (
 	// Victims' SIGKILL is due this long before a slot.
 	margin = state.Time(time.Second)
 	// Booked room for which a job waits is lent for no less than this.
-	shortestLoan = time.Minute
+	shortestLoan = 5 * time.Second
 	// Booking again is slow, so one plan asks for little of it.
 	tendedPerRound = 8
 )
