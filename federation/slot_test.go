@@ -248,3 +248,14 @@ func TestAwaitedRoomIsLentUntilShortlyBeforeItsSlot(t *testing.T) {
 	w.run(job("late", oneCPU))
 	assert.Equal(t, names{"brief"}, w.all(running))
 }
+
+func TestOccurrencesThatFareAlikeBreakTogether(t *testing.T) {
+	w := twoByTwo(t)
+	w.apply(reservation("old", 1, 2, gang(2, 1), "period: 2m, until: +9000m"), reservation("r", 1, 2, gang(2, 1), "period: 2m"))
+	w.silence("b", time.Minute)
+	before := w.state.View().Index()
+	w.schedule()
+	assert.Less(t, w.state.View().Index()-before, uint64(50))
+	assert.Contains(t, w.reservation("r").GetMessage(), "4500 occurrences are broken in all")
+	assert.Len(t, w.reservation("r").GetAllocations(), 500)
+}

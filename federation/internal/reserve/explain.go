@@ -24,6 +24,18 @@ func (c *Calendar) Obstacle(r Request) (limit string, limited bool) {
 	return limit, true
 }
 
+// Varies reports whether some occurrences of a request might fit where others do not, given all leases that there are.
+func (c *Calendar) Varies(r Request, all Leases) bool {
+	w := r.Extent(r.Window)
+	return len(c.Averages) > 0 || slices.ContainsFunc(all, func(l *Lease) bool {
+		steady := l.First // for how long it is the same in each occurrence
+		if l.Period > 0 && r.Period%l.Period == 0 {
+			steady = timeline.Span{Start: l.First.End - l.Period, End: l.First.Start + timeline.Time(l.Count)*l.Period}
+		}
+		return l.meets(r.Window, r.Repeat) && w.Within(steady) != w
+	})
+}
+
 // Needs returns the least time that a request takes, and how much of its window there is for that, in whole steps.
 func (c *Calendar) Needs(r Request) (least, has timeline.Time) {
 	p := (&Calendar{Step: c.Step}).planner(r)

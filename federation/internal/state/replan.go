@@ -178,7 +178,7 @@ func unsettled(s Series) bool { return s.Standing == moving || s.Standing == men
 
 // rebook finds room for series i. If it has just lost its own, and other is only to be had from newer reservations, it
 // takes that from the newest that will do, and returns what it has booked. Where no room suits all occurrences, it
-// halves the series.
+// halves the series, unless they all meet the same bookings.
 func (s *State) rebook(r *Reservation, i int) (displaces reserve.Booking) {
 	series, look := &r.Series[i], s.survey(r.Series[i].Booking)
 	var found reserve.Booking
@@ -196,7 +196,7 @@ func (s *State) rebook(r *Reservation, i int) (displaces reserve.Booking) {
 	case series.Standing == moving && fits(r.ID):
 		sort.Search(int(s.lastReservation-r.ID), func(n int) bool { return !fits(r.ID + reserve.ID(n) + 1) })
 		displaces = found
-	case series.Count > 1:
+	case series.Count > 1 && look.calendar(r).Varies(r.request(*series, s.Now), look.taken(LeaseKey{})):
 		r.Series = split(r.Series, series.First+series.Count/2)
 		return nil
 	}
