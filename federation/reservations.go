@@ -41,14 +41,18 @@ func (v *View) reservationStatus(r *state.Reservation, now state.Time) *musterv1
 	case slices.ContainsFunc(next, func(a reserve.Allocation) bool { return a.Has(now) }):
 		status.State = musterv1.ReservationStatus_Active
 	}
-	broken := 0
+	// Those that have ended must not crowd out the next.
+	broken, first := 0, 0
+	if current != nil && r.Period > 0 {
+		first = int((next.Span().Start-current.Span().Start)/r.Period) - listedAllocations/2/len(current.Booking)/r.MaxClusters
+	}
 	for _, s := range r.Series {
 		if s.IsBroken() {
 			if broken += s.Count; status.Message == "" {
 				status.Message = fmt.Sprintf("the slot at %s is broken, since %s", state.FormatTime(s.Span().Start+r.Offset(s.First)), s.Cause)
 			}
 		}
-		for k := s.First; s.IsFirm() && k < s.First+s.Count && len(status.Allocations) < listedAllocations; k++ {
+		for k := max(s.First, first); s.IsFirm() && k < s.First+s.Count && len(status.Allocations) < listedAllocations; k++ {
 			occurrence := s.Shift(r.Offset(k))
 			status.Allocations = append(status.Allocations, v.allocations(r, k, occurrence, occurrence.Span() == next.Span())...)
 		}

@@ -261,3 +261,10 @@ func TestARefusalForAGapNamesTheArrivalThatWouldDo(t *testing.T) {
 		"a gap between its stages, since capacity is booked; the earliest that it would fit is 2001-09-09T02:06:40Z, with that as its arrival")
 	w.apply(reservation("r", 20, 60, stages, "combine: orderNoGap"))
 }
+
+func TestALongStatusStillListsTheNextOccurrence(t *testing.T) {
+	w := twoByTwo(t)
+	w.apply(reservation("r", 0, 1, strings.Repeat(gang(1, 1)+"}, {", 3)+gang(1, 1), "period: 1m, maxClusters: 2"))
+	w.pass(4000 * time.Minute)
+	assert.Contains(t, w.slots("r"), " a:4000-4001")
+}
