@@ -71,6 +71,7 @@ func TestAJobTakesWhatItsStageDoesNotBookFromTheNode(t *testing.T) {
 	assert.Contains(t, applied[0].GetWarning(), "books no such room")
 	w.schedule()
 	assert.Empty(t, w.all(stopping))
+	assert.Contains(t, w.status("cpu").GetMessage(), "has no slot for its stage and its resources now; it is an ordinary job from")
 	w.run(job("gpu", "resources: {cpu: 4, nvidia.com/gpu: 8}", "reservation: r"))
 	assert.Equal(t, names{"gpu"}, w.all(running))
 }

@@ -87,6 +87,8 @@ func (r *Round) describeBooking(job *state.Job, b *block) (code, message string)
 		code, message = ReservationBroken, fmt.Sprintf("reservation %s is broken, since %s", job.Reservation, series.Cause)
 	case b != nil:
 		code, message = NoFit, r.describeShortfall(job, b.search.Shortfall(), "in the slot of reservation "+job.Reservation)
+	case next.Span().Start <= r.now:
+		code, message = Reserved, fmt.Sprintf("reservation %s has no slot for its stage and its resources now", job.Reservation)
 	default:
 		return Reserved, fmt.Sprintf("it waits for reservation %s, which is booked from %s", job.Reservation, state.FormatTime(next.Span().Start))
 	}
