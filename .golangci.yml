@@ -101,6 +101,8 @@ linters:
     rules:
       - linters: [forbidigo]
         path-except: ^(federation|internal/protocol)/
+      - linters: [forbidigo]
+        path: bench_test\.go$
       - linters: [noctx]
         path: _test\.go$
 

@@ -84,9 +84,10 @@ func TestABadDocumentIsRefusedByFieldAndNothingIsApplied(t *testing.T) {
 		{queue("top.leaf.below"), "name", "jobs stay in leaves"},
 		{cluster("c", 1, "cpu: 1"), "nodes", "fleet file only"},
 
-		{job("j", "class: sheep"), "podSets[0].class", "not supported"},
-		{job("j", "spread: {key: zone}"), "podSets[0].spread", "not supported"},
-		{job("j", "pack: {key: rack}"), "podSets[0].pack", "not supported"},
+		{job("j", "class: wolf"), "podSets[0].class", "not a class"},
+		{job("j", "spread: {key: zone, maxSkew: 0}"), "podSets[0].spread.maxSkew", "out of range"},
+		{job("j", "spread: {maxSkew: 1}"), "podSets[0].spread.key", "is missing"},
+		{job("j", "spread: {key: rack}, pack: {key: rack}"), "podSets[0].pack.key", "key of spread too"},
 		{job("j", "kubernetes: {tolerations: []}"), "podSets[0].kubernetes", "not supported"},
 		{queue("q", "protected: true"), "protected", "needs a max"},
 		{queue("q", "userMax: {cpu: -1}"), "userMax.cpu", "is negative"},

@@ -36,7 +36,7 @@ func restored(t *rapid.T, view *federation.View) *federation.View {
 func TestWarmAndRestoredPlannersAgree(t *testing.T) {
 	clusters := rapid.SampledFrom([]string{"a", "b", "c"})
 	rapid.Check(t, func(t *rapid.T) {
-		d, settings := dice{t}, federation.Settings{HoldAfter: 20 * time.Second}
+		d, settings := dice{t}, federation.Settings{HoldAfter: 20 * time.Second, Flow: "always"}
 		w := d.world(settings)
 		var names []string
 		pick := func(t *rapid.T) string {

@@ -76,7 +76,7 @@ func (v *View) Job(id JobID) *musterv1.Job {
 		status.Attempt, status.Reason, status.Message = a.Number, attempt.Reason, attempt.Message
 	}
 	if a := job.Latest(); a != nil {
-		status.Pods = pods(doc, a)
+		status.Pods, status.Placement = pods(doc, a), v.why(job, doc)
 	}
 	if cluster := v.Unheard(id); cluster != "" {
 		status.Reason, status.Message = "ClusterSilent", "it waits to hear from the agent that has its pods in cluster "+cluster

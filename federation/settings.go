@@ -3,6 +3,7 @@ package federation
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math"
 	"time"
 
@@ -23,7 +24,13 @@ type Settings struct {
 	Balancing *Balancing
 	// ObserveOnly has jobs say whom they would evict, and evict nobody.
 	ObserveOnly bool
+	// Flow says when single pods are placed together on a flow network: "always", "never", or "auto" for the sizes of
+	// batch at which that pays.
+	Flow string
 }
+
+// batches has, for each setting of Flow, the least and the most pods that it gets.
+var batches = map[string][2]int{"auto": {8, 256}, "always": {1, math.MaxInt32}, "never": {1, 0}}
 
 // Balancing paces the evening out of shares between queues that borrow.
 type Balancing struct {
@@ -40,7 +47,7 @@ type Balancing struct {
 // DefaultSettings returns what a Planner does unless it is told otherwise.
 func DefaultSettings() Settings {
 	return Settings{
-		StartTimeout: 2 * time.Minute, Retention: 7 * 24 * time.Hour, HoldAfter: 24 * time.Hour,
+		StartTimeout: 2 * time.Minute, Retention: 7 * 24 * time.Hour, HoldAfter: 24 * time.Hour, Flow: "auto",
 		Balancing: &Balancing{Interval: 3 * time.Second, RoundCap: 0.1, DeadZone: 0.1, Damping: 0.2},
 	}
 }
@@ -52,6 +59,9 @@ func (s Settings) Check() error {
 		if d < 0 || d > spec.MaxDuration {
 			return errors.New(d.String() + " is out of range for a setting; give a duration from 0 to 10 years")
 		}
+	}
+	if _, ok := batches[s.Flow]; !ok && s.Flow != "" {
+		return fmt.Errorf("%q does not say when to use the flow; write auto, always or never", s.Flow)
 	}
 	for _, fraction := range []float64{b.RoundCap, b.DeadZone, b.Damping} {
 		if !(0 <= fraction && fraction <= 1) {
@@ -66,10 +76,10 @@ func (s Settings) complete() round.Settings {
 		return resource.Ratio{Part: int64(math.Round(fraction * 1e6)), Of: 1e6}
 	}
 	d := DefaultSettings()
-	b := cmp.Or(s.Balancing, d.Balancing)
+	b, batch := cmp.Or(s.Balancing, d.Balancing), batches[cmp.Or(s.Flow, d.Flow)]
 	return round.Settings{
 		StartTimeout: cmp.Or(s.StartTimeout, d.StartTimeout), Retention: cmp.Or(s.Retention, d.Retention), HoldAfter: cmp.Or(s.HoldAfter, d.HoldAfter),
 		BalanceInterval: b.Interval, Pace: share.Pace{RoundCap: exact(b.RoundCap), DeadZone: exact(b.DeadZone), Damping: exact(b.Damping)},
-		ObserveOnly: s.ObserveOnly,
+		ObserveOnly: s.ObserveOnly, LeastBatch: batch[0], MostBatch: batch[1],
 	}
 }

@@ -37,6 +37,10 @@ func (d dice) world(settings federation.Settings) *world {
 func (d dice) job(name, terms string) string {
 	least := d.roll(1, 3)
 	set := fmt.Sprintf("count: %d, minCount: %d, resources: {cpu: %d, nvidia.com/gpu: %d}", least+d.roll(0, 2), least, d.roll(1, 3), d.roll(0, 3)/3)
+	set += d.pick("", "", ", class: rabbit", ", class: devil", ", spread: {key: side, maxSkew: 1}", ", pack: {key: side, required: true}")
+	if d.roll(0, 2) == 0 {
+		set = fmt.Sprintf("class: %s, %s", d.pick("sheep", "rabbit", "devil"), cpus(d.roll(1, 2)))
+	}
 	return job(name, set, fmt.Sprintf("queue: %s, priority: %d, maxClusters: %d", d.pick("default", "x.p", "x.q", "y"), d.roll(0, 1), d.roll(1, 3)), terms)
 }
 

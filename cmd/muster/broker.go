@@ -55,6 +55,7 @@ func schedulingFlags(cmd *cobra.Command, s *federation.Settings) {
 	flags.Float64Var(&b.RoundCap, "round-cap", b.RoundCap, "the `FRACTION` of the fleet that such a round may take back; 0 turns balancing off")
 	flags.Float64Var(&b.DeadZone, "dead-zone", b.DeadZone, "the `FRACTION` of its guarantee by which a queue may exceed that before balancing takes any")
 	flags.Float64Var(&b.Damping, "damping", b.Damping, "the `FRACTION` of a queue's excess that such a round takes")
+	flags.StringVar(&s.Flow, "flow", s.Flow, "`WHEN` a round's single pods are placed together on a flow network: auto, always or never")
 	flags.BoolVar(&s.ObserveOnly, "observe-only", false, "evict nobody; a waiting job's message says whom it would")
 }
 

@@ -23,7 +23,7 @@ var jobColumns = []column[*musterv1.Job]{
 	{"PRIORITY", wideOnly, func(j *musterv1.Job) string { return fmt.Sprint(j.GetPriority()) }},
 	{"SUBMITTED", wideOnly, func(j *musterv1.Job) string { return j.GetStatus().GetSubmittedAt().AsTime().Format(time.RFC3339) }},
 	{"LABELS", wideOnly, func(j *musterv1.Job) string { return pairs(j.GetLabels()) }},
-	{"MESSAGE", wideOnly, func(j *musterv1.Job) string { return j.GetStatus().GetMessage() }},
+	{"MESSAGE", wideOnly, func(j *musterv1.Job) string { return cmp.Or(j.GetStatus().GetMessage(), j.GetStatus().GetPlacement()) }},
 }
 
 var clusterColumns = []column[*musterv1.Cluster]{
@@ -45,7 +45,7 @@ var nodeColumns = []column[*musterv1.Node]{
 	{"STATE", always, func(n *musterv1.Node) string { return cmp.Or(when(n.GetStatus().GetCordoned(), "Cordoned"), "Ready") }},
 	{"RESOURCES", always, func(n *musterv1.Node) string { return pairs(n.GetResources()) }},
 	{"USED", always, func(n *musterv1.Node) string { return pairs(n.GetStatus().GetUsed()) }},
-	{"LABELS", wideOnly, func(n *musterv1.Node) string { return pairs(n.GetLabels()) }},
+	{"LABELS", always, func(n *musterv1.Node) string { return pairs(n.GetLabels()) }},
 }
 
 var brokerColumns = []column[*musterv1.Broker]{

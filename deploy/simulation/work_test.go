@@ -80,7 +80,7 @@ func (w *world) job(name string) *musterv1.Job {
 		least := 1 + w.Int32N(int32(w.smallest/size/sets)*job.GetMaxClusters())
 		job.PodSets = append(job.PodSets, &musterv1.PodSet{
 			Name: fmt.Sprint("s", i), MinCount: &least, Count: new(least + pick[int32](w, 0, 0, 4)), Step: new(1 + w.Int32N(2)),
-			Resources: cpus(size), Command: []string{"sleep", run.String()},
+			Resources: cpus(size), Class: pick(w, "sheep", "rabbit", "devil"), Command: []string{"sleep", run.String()},
 		})
 	}
 	return job

@@ -72,6 +72,7 @@ func simulate(seed uint64, broken rule, trace io.Writer) *world {
 	w.events = btree.NewG(8, func(a, b event) bool { return cmp.Or(cmp.Compare(a.at, b.at), a.serial-b.serial) < 0 })
 	w.settings.StartTimeout, w.silence = w.between(5*time.Second, 20*time.Second), w.between(2*time.Second, 20*time.Second)
 	w.settings.HoldAfter, w.settings.ObserveOnly = w.between(time.Second, 30*time.Second), broken == reclaims || broken == bookings
+	w.settings.Flow = pick(w, "auto", "always")
 	w.startBrokers(pick(w, 1, 3, 3, 3, 5))
 	w.planWork()
 	w.planFaults()

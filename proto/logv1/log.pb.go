@@ -82,6 +82,62 @@ func (Progress) EnumDescriptor() ([]byte, []int) {
 	return file_logv1_log_proto_rawDescGZIP(), []int{0}
 }
 
+// How its nodes were chosen.
+type Placement_Why int32
+
+const (
+	Placement_Cost    Placement_Why = 0
+	Placement_Flow    Placement_Why = 1
+	Placement_Cleared Placement_Why = 2
+	Placement_Held    Placement_Why = 3
+	Placement_Booked  Placement_Why = 4
+)
+
+// Enum value maps for Placement_Why.
+var (
+	Placement_Why_name = map[int32]string{
+		0: "Cost",
+		1: "Flow",
+		2: "Cleared",
+		3: "Held",
+		4: "Booked",
+	}
+	Placement_Why_value = map[string]int32{
+		"Cost":    0,
+		"Flow":    1,
+		"Cleared": 2,
+		"Held":    3,
+		"Booked":  4,
+	}
+)
+
+func (x Placement_Why) Enum() *Placement_Why {
+	p := new(Placement_Why)
+	*p = x
+	return p
+}
+
+func (x Placement_Why) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Placement_Why) Descriptor() protoreflect.EnumDescriptor {
+	return file_logv1_log_proto_enumTypes[1].Descriptor()
+}
+
+func (Placement_Why) Type() protoreflect.EnumType {
+	return &file_logv1_log_proto_enumTypes[1]
+}
+
+func (x Placement_Why) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Placement_Why.Descriptor instead.
+func (Placement_Why) EnumDescriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{10, 0}
+}
+
 // By what right it is evicted.
 type Victim_Ground int32
 
@@ -134,11 +190,11 @@ func (x Victim_Ground) String() string {
 }
 
 func (Victim_Ground) Descriptor() protoreflect.EnumDescriptor {
-	return file_logv1_log_proto_enumTypes[1].Descriptor()
+	return file_logv1_log_proto_enumTypes[2].Descriptor()
 }
 
 func (Victim_Ground) Type() protoreflect.EnumType {
-	return &file_logv1_log_proto_enumTypes[1]
+	return &file_logv1_log_proto_enumTypes[2]
 }
 
 func (x Victim_Ground) Number() protoreflect.EnumNumber {
@@ -210,11 +266,11 @@ func (x Outcome_Reason) String() string {
 }
 
 func (Outcome_Reason) Descriptor() protoreflect.EnumDescriptor {
-	return file_logv1_log_proto_enumTypes[2].Descriptor()
+	return file_logv1_log_proto_enumTypes[3].Descriptor()
 }
 
 func (Outcome_Reason) Type() protoreflect.EnumType {
-	return &file_logv1_log_proto_enumTypes[2]
+	return &file_logv1_log_proto_enumTypes[3]
 }
 
 func (x Outcome_Reason) Number() protoreflect.EnumNumber {
@@ -264,11 +320,11 @@ func (x SeriesRecord_Standing) String() string {
 }
 
 func (SeriesRecord_Standing) Descriptor() protoreflect.EnumDescriptor {
-	return file_logv1_log_proto_enumTypes[3].Descriptor()
+	return file_logv1_log_proto_enumTypes[4].Descriptor()
 }
 
 func (SeriesRecord_Standing) Type() protoreflect.EnumType {
-	return &file_logv1_log_proto_enumTypes[3]
+	return &file_logv1_log_proto_enumTypes[4]
 }
 
 func (x SeriesRecord_Standing) Number() protoreflect.EnumNumber {
@@ -1087,7 +1143,8 @@ type Placement struct {
 	// In rank order.
 	Slots []*Slot `protobuf:"bytes,3,rep,name=slots,proto3" json:"slots,omitempty"`
 	// Nanoseconds that are cut from its grace period, so that it is gone before a booked slot.
-	GraceCut      int64 `protobuf:"varint,4,opt,name=grace_cut,json=graceCut,proto3" json:"grace_cut,omitempty"`
+	GraceCut      int64         `protobuf:"varint,4,opt,name=grace_cut,json=graceCut,proto3" json:"grace_cut,omitempty"`
+	Why           Placement_Why `protobuf:"varint,5,opt,name=why,proto3,enum=muster.log.v1.Placement_Why" json:"why,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1148,6 +1205,13 @@ func (x *Placement) GetGraceCut() int64 {
 		return x.GraceCut
 	}
 	return 0
+}
+
+func (x *Placement) GetWhy() Placement_Why {
+	if x != nil {
+		return x.Why
+	}
+	return Placement_Cost
 }
 
 // Pods of one pod set on one node.
@@ -2673,6 +2737,7 @@ type AttemptRecord struct {
 	Held          bool                   `protobuf:"varint,10,opt,name=held,proto3" json:"held,omitempty"`
 	BookedUntil   int64                  `protobuf:"varint,11,opt,name=booked_until,json=bookedUntil,proto3" json:"booked_until,omitempty"`
 	GraceCut      int64                  `protobuf:"varint,12,opt,name=grace_cut,json=graceCut,proto3" json:"grace_cut,omitempty"`
+	Why           Placement_Why          `protobuf:"varint,13,opt,name=why,proto3,enum=muster.log.v1.Placement_Why" json:"why,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2789,6 +2854,13 @@ func (x *AttemptRecord) GetGraceCut() int64 {
 		return x.GraceCut
 	}
 	return 0
+}
+
+func (x *AttemptRecord) GetWhy() Placement_Why {
+	if x != nil {
+		return x.Why
+	}
+	return Placement_Cost
 }
 
 type PieceRecord struct {
@@ -3153,12 +3225,20 @@ const file_logv1_log_proto_rawDesc = "" +
 	"placements\x121\n" +
 	"\bexpiries\x18\x02 \x03(\v2\x15.muster.log.v1.ExpiryR\bexpiries\x12)\n" +
 	"\x05holds\x18\x03 \x03(\v2\x13.muster.log.v1.HoldR\x05holds\x12\x12\n" +
-	"\x04tend\x18\x04 \x03(\tR\x04tend\"\x7f\n" +
+	"\x04tend\x18\x04 \x03(\tR\x04tend\"\xed\x01\n" +
 	"\tPlacement\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12)\n" +
 	"\x05slots\x18\x03 \x03(\v2\x13.muster.log.v1.SlotR\x05slots\x12\x1b\n" +
-	"\tgrace_cut\x18\x04 \x01(\x03R\bgraceCut\"a\n" +
+	"\tgrace_cut\x18\x04 \x01(\x03R\bgraceCut\x12.\n" +
+	"\x03why\x18\x05 \x01(\x0e2\x1c.muster.log.v1.Placement.WhyR\x03why\"<\n" +
+	"\x03Why\x12\b\n" +
+	"\x04Cost\x10\x00\x12\b\n" +
+	"\x04Flow\x10\x01\x12\v\n" +
+	"\aCleared\x10\x02\x12\b\n" +
+	"\x04Held\x10\x03\x12\n" +
+	"\n" +
+	"\x06Booked\x10\x04\"a\n" +
 	"\x04Slot\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x17\n" +
@@ -3300,7 +3380,7 @@ const file_logv1_log_proto_rawDesc = "" +
 	"HoldRecord\x12)\n" +
 	"\x05slots\x18\x01 \x03(\v2\x13.muster.log.v1.SlotR\x05slots\x12\x14\n" +
 	"\x05since\x18\x02 \x01(\x03R\x05since\x12\x1a\n" +
-	"\bdeadline\x18\x03 \x01(\x03R\bdeadline\"\x8a\x03\n" +
+	"\bdeadline\x18\x03 \x01(\x03R\bdeadline\"\xba\x03\n" +
 	"\rAttemptRecord\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12)\n" +
 	"\x05slots\x18\x02 \x03(\v2\x13.muster.log.v1.SlotR\x05slots\x122\n" +
@@ -3314,7 +3394,8 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x04held\x18\n" +
 	" \x01(\bR\x04held\x12!\n" +
 	"\fbooked_until\x18\v \x01(\x03R\vbookedUntil\x12\x1b\n" +
-	"\tgrace_cut\x18\f \x01(\x03R\bgraceCut\"\xe8\x01\n" +
+	"\tgrace_cut\x18\f \x01(\x03R\bgraceCut\x12.\n" +
+	"\x03why\x18\r \x01(\x0e2\x1c.muster.log.v1.Placement.WhyR\x03why\"\xe8\x01\n" +
 	"\vPieceRecord\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x123\n" +
 	"\bprogress\x18\x02 \x01(\x0e2\x17.muster.log.v1.ProgressR\bprogress\x125\n" +
@@ -3366,125 +3447,128 @@ func file_logv1_log_proto_rawDescGZIP() []byte {
 	return file_logv1_log_proto_rawDescData
 }
 
-var file_logv1_log_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_logv1_log_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
 var file_logv1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_logv1_log_proto_goTypes = []any{
 	(Progress)(0),                      // 0: muster.log.v1.Progress
-	(Victim_Ground)(0),                 // 1: muster.log.v1.Victim.Ground
-	(Outcome_Reason)(0),                // 2: muster.log.v1.Outcome.Reason
-	(SeriesRecord_Standing)(0),         // 3: muster.log.v1.SeriesRecord.Standing
-	(*Command)(nil),                    // 4: muster.log.v1.Command
-	(*Lead)(nil),                       // 5: muster.log.v1.Lead
-	(*Submit)(nil),                     // 6: muster.log.v1.Submit
-	(*Cancel)(nil),                     // 7: muster.log.v1.Cancel
-	(*Delete)(nil),                     // 8: muster.log.v1.Delete
-	(*Cordon)(nil),                     // 9: muster.log.v1.Cordon
-	(*Restore)(nil),                    // 10: muster.log.v1.Restore
-	(*Resume)(nil),                     // 11: muster.log.v1.Resume
-	(*Raise)(nil),                      // 12: muster.log.v1.Raise
-	(*Plan)(nil),                       // 13: muster.log.v1.Plan
-	(*Placement)(nil),                  // 14: muster.log.v1.Placement
-	(*Slot)(nil),                       // 15: muster.log.v1.Slot
-	(*Hold)(nil),                       // 16: muster.log.v1.Hold
-	(*Victim)(nil),                     // 17: muster.log.v1.Victim
-	(*Expiry)(nil),                     // 18: muster.log.v1.Expiry
-	(*Agent)(nil),                      // 19: muster.log.v1.Agent
-	(*Join)(nil),                       // 20: muster.log.v1.Join
-	(*Inventory)(nil),                  // 21: muster.log.v1.Inventory
-	(*Silence)(nil),                    // 22: muster.log.v1.Silence
-	(*Reports)(nil),                    // 23: muster.log.v1.Reports
-	(*Report)(nil),                     // 24: muster.log.v1.Report
-	(*Endpoint)(nil),                   // 25: muster.log.v1.Endpoint
-	(*Outcome)(nil),                    // 26: muster.log.v1.Outcome
-	(*Record)(nil),                     // 27: muster.log.v1.Record
-	(*HeaderRecord)(nil),               // 28: muster.log.v1.HeaderRecord
-	(*ReceiptRecord)(nil),              // 29: muster.log.v1.ReceiptRecord
-	(*Receipt)(nil),                    // 30: muster.log.v1.Receipt
-	(*ClusterRecord)(nil),              // 31: muster.log.v1.ClusterRecord
-	(*JobRecord)(nil),                  // 32: muster.log.v1.JobRecord
-	(*HoldRecord)(nil),                 // 33: muster.log.v1.HoldRecord
-	(*AttemptRecord)(nil),              // 34: muster.log.v1.AttemptRecord
-	(*PieceRecord)(nil),                // 35: muster.log.v1.PieceRecord
-	(*ReservationRecord)(nil),          // 36: muster.log.v1.ReservationRecord
-	(*SeriesRecord)(nil),               // 37: muster.log.v1.SeriesRecord
-	(*AllocationRecord)(nil),           // 38: muster.log.v1.AllocationRecord
-	(*musterv1.Document)(nil),          // 39: muster.v1.Document
-	(*musterv1.JobSelector)(nil),       // 40: muster.v1.JobSelector
-	(musterv1.CordonRequest_Action)(0), // 41: muster.v1.CordonRequest.Action
-	(musterv1.JobStatus_State)(0),      // 42: muster.v1.JobStatus.State
-	(*musterv1.Cluster)(nil),           // 43: muster.v1.Cluster
-	(*musterv1.Node)(nil),              // 44: muster.v1.Node
-	(*musterv1.Queue)(nil),             // 45: muster.v1.Queue
-	(*musterv1.Applied)(nil),           // 46: muster.v1.Applied
-	(*musterv1.Refusal)(nil),           // 47: muster.v1.Refusal
-	(*musterv1.Reservation)(nil),       // 48: muster.v1.Reservation
+	(Placement_Why)(0),                 // 1: muster.log.v1.Placement.Why
+	(Victim_Ground)(0),                 // 2: muster.log.v1.Victim.Ground
+	(Outcome_Reason)(0),                // 3: muster.log.v1.Outcome.Reason
+	(SeriesRecord_Standing)(0),         // 4: muster.log.v1.SeriesRecord.Standing
+	(*Command)(nil),                    // 5: muster.log.v1.Command
+	(*Lead)(nil),                       // 6: muster.log.v1.Lead
+	(*Submit)(nil),                     // 7: muster.log.v1.Submit
+	(*Cancel)(nil),                     // 8: muster.log.v1.Cancel
+	(*Delete)(nil),                     // 9: muster.log.v1.Delete
+	(*Cordon)(nil),                     // 10: muster.log.v1.Cordon
+	(*Restore)(nil),                    // 11: muster.log.v1.Restore
+	(*Resume)(nil),                     // 12: muster.log.v1.Resume
+	(*Raise)(nil),                      // 13: muster.log.v1.Raise
+	(*Plan)(nil),                       // 14: muster.log.v1.Plan
+	(*Placement)(nil),                  // 15: muster.log.v1.Placement
+	(*Slot)(nil),                       // 16: muster.log.v1.Slot
+	(*Hold)(nil),                       // 17: muster.log.v1.Hold
+	(*Victim)(nil),                     // 18: muster.log.v1.Victim
+	(*Expiry)(nil),                     // 19: muster.log.v1.Expiry
+	(*Agent)(nil),                      // 20: muster.log.v1.Agent
+	(*Join)(nil),                       // 21: muster.log.v1.Join
+	(*Inventory)(nil),                  // 22: muster.log.v1.Inventory
+	(*Silence)(nil),                    // 23: muster.log.v1.Silence
+	(*Reports)(nil),                    // 24: muster.log.v1.Reports
+	(*Report)(nil),                     // 25: muster.log.v1.Report
+	(*Endpoint)(nil),                   // 26: muster.log.v1.Endpoint
+	(*Outcome)(nil),                    // 27: muster.log.v1.Outcome
+	(*Record)(nil),                     // 28: muster.log.v1.Record
+	(*HeaderRecord)(nil),               // 29: muster.log.v1.HeaderRecord
+	(*ReceiptRecord)(nil),              // 30: muster.log.v1.ReceiptRecord
+	(*Receipt)(nil),                    // 31: muster.log.v1.Receipt
+	(*ClusterRecord)(nil),              // 32: muster.log.v1.ClusterRecord
+	(*JobRecord)(nil),                  // 33: muster.log.v1.JobRecord
+	(*HoldRecord)(nil),                 // 34: muster.log.v1.HoldRecord
+	(*AttemptRecord)(nil),              // 35: muster.log.v1.AttemptRecord
+	(*PieceRecord)(nil),                // 36: muster.log.v1.PieceRecord
+	(*ReservationRecord)(nil),          // 37: muster.log.v1.ReservationRecord
+	(*SeriesRecord)(nil),               // 38: muster.log.v1.SeriesRecord
+	(*AllocationRecord)(nil),           // 39: muster.log.v1.AllocationRecord
+	(*musterv1.Document)(nil),          // 40: muster.v1.Document
+	(*musterv1.JobSelector)(nil),       // 41: muster.v1.JobSelector
+	(musterv1.CordonRequest_Action)(0), // 42: muster.v1.CordonRequest.Action
+	(musterv1.JobStatus_State)(0),      // 43: muster.v1.JobStatus.State
+	(*musterv1.Cluster)(nil),           // 44: muster.v1.Cluster
+	(*musterv1.Node)(nil),              // 45: muster.v1.Node
+	(*musterv1.Queue)(nil),             // 46: muster.v1.Queue
+	(*musterv1.Applied)(nil),           // 47: muster.v1.Applied
+	(*musterv1.Refusal)(nil),           // 48: muster.v1.Refusal
+	(*musterv1.Reservation)(nil),       // 49: muster.v1.Reservation
 }
 var file_logv1_log_proto_depIdxs = []int32{
-	5,  // 0: muster.log.v1.Command.lead:type_name -> muster.log.v1.Lead
-	6,  // 1: muster.log.v1.Command.submit:type_name -> muster.log.v1.Submit
-	7,  // 2: muster.log.v1.Command.cancel:type_name -> muster.log.v1.Cancel
-	8,  // 3: muster.log.v1.Command.delete:type_name -> muster.log.v1.Delete
-	13, // 4: muster.log.v1.Command.plan:type_name -> muster.log.v1.Plan
-	20, // 5: muster.log.v1.Command.join:type_name -> muster.log.v1.Join
-	21, // 6: muster.log.v1.Command.inventory:type_name -> muster.log.v1.Inventory
-	23, // 7: muster.log.v1.Command.reports:type_name -> muster.log.v1.Reports
-	22, // 8: muster.log.v1.Command.silence:type_name -> muster.log.v1.Silence
-	9,  // 9: muster.log.v1.Command.cordon:type_name -> muster.log.v1.Cordon
-	10, // 10: muster.log.v1.Command.restore:type_name -> muster.log.v1.Restore
-	11, // 11: muster.log.v1.Command.resume:type_name -> muster.log.v1.Resume
-	12, // 12: muster.log.v1.Command.raise:type_name -> muster.log.v1.Raise
-	39, // 13: muster.log.v1.Submit.documents:type_name -> muster.v1.Document
-	40, // 14: muster.log.v1.Cancel.selector:type_name -> muster.v1.JobSelector
-	41, // 15: muster.log.v1.Cordon.action:type_name -> muster.v1.CordonRequest.Action
-	14, // 16: muster.log.v1.Plan.placements:type_name -> muster.log.v1.Placement
-	18, // 17: muster.log.v1.Plan.expiries:type_name -> muster.log.v1.Expiry
-	16, // 18: muster.log.v1.Plan.holds:type_name -> muster.log.v1.Hold
-	15, // 19: muster.log.v1.Placement.slots:type_name -> muster.log.v1.Slot
-	15, // 20: muster.log.v1.Hold.slots:type_name -> muster.log.v1.Slot
-	17, // 21: muster.log.v1.Hold.victims:type_name -> muster.log.v1.Victim
-	1,  // 22: muster.log.v1.Victim.ground:type_name -> muster.log.v1.Victim.Ground
-	42, // 23: muster.log.v1.Expiry.state:type_name -> muster.v1.JobStatus.State
-	43, // 24: muster.log.v1.Join.cluster:type_name -> muster.v1.Cluster
-	19, // 25: muster.log.v1.Join.agent:type_name -> muster.log.v1.Agent
-	19, // 26: muster.log.v1.Inventory.agent:type_name -> muster.log.v1.Agent
-	44, // 27: muster.log.v1.Inventory.put:type_name -> muster.v1.Node
-	19, // 28: muster.log.v1.Reports.agent:type_name -> muster.log.v1.Agent
-	24, // 29: muster.log.v1.Reports.reports:type_name -> muster.log.v1.Report
-	0,  // 30: muster.log.v1.Report.progress:type_name -> muster.log.v1.Progress
-	25, // 31: muster.log.v1.Report.endpoints:type_name -> muster.log.v1.Endpoint
-	26, // 32: muster.log.v1.Report.outcome:type_name -> muster.log.v1.Outcome
-	2,  // 33: muster.log.v1.Outcome.reason:type_name -> muster.log.v1.Outcome.Reason
-	28, // 34: muster.log.v1.Record.header:type_name -> muster.log.v1.HeaderRecord
-	45, // 35: muster.log.v1.Record.queue:type_name -> muster.v1.Queue
-	31, // 36: muster.log.v1.Record.cluster:type_name -> muster.log.v1.ClusterRecord
-	44, // 37: muster.log.v1.Record.node:type_name -> muster.v1.Node
-	32, // 38: muster.log.v1.Record.job:type_name -> muster.log.v1.JobRecord
-	29, // 39: muster.log.v1.Record.receipt:type_name -> muster.log.v1.ReceiptRecord
-	36, // 40: muster.log.v1.Record.reservation:type_name -> muster.log.v1.ReservationRecord
-	46, // 41: muster.log.v1.Receipt.applied:type_name -> muster.v1.Applied
-	47, // 42: muster.log.v1.Receipt.refusal:type_name -> muster.v1.Refusal
-	43, // 43: muster.log.v1.ClusterRecord.spec:type_name -> muster.v1.Cluster
-	19, // 44: muster.log.v1.ClusterRecord.agent:type_name -> muster.log.v1.Agent
-	42, // 45: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
-	34, // 46: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
-	33, // 47: muster.log.v1.JobRecord.hold:type_name -> muster.log.v1.HoldRecord
-	15, // 48: muster.log.v1.HoldRecord.slots:type_name -> muster.log.v1.Slot
-	15, // 49: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
-	35, // 50: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
-	26, // 51: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
-	0,  // 52: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
-	19, // 53: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
-	25, // 54: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
-	48, // 55: muster.log.v1.ReservationRecord.spec:type_name -> muster.v1.Reservation
-	37, // 56: muster.log.v1.ReservationRecord.series:type_name -> muster.log.v1.SeriesRecord
-	3,  // 57: muster.log.v1.SeriesRecord.standing:type_name -> muster.log.v1.SeriesRecord.Standing
-	38, // 58: muster.log.v1.SeriesRecord.allocations:type_name -> muster.log.v1.AllocationRecord
-	15, // 59: muster.log.v1.AllocationRecord.slots:type_name -> muster.log.v1.Slot
-	60, // [60:60] is the sub-list for method output_type
-	60, // [60:60] is the sub-list for method input_type
-	60, // [60:60] is the sub-list for extension type_name
-	60, // [60:60] is the sub-list for extension extendee
-	0,  // [0:60] is the sub-list for field type_name
+	6,  // 0: muster.log.v1.Command.lead:type_name -> muster.log.v1.Lead
+	7,  // 1: muster.log.v1.Command.submit:type_name -> muster.log.v1.Submit
+	8,  // 2: muster.log.v1.Command.cancel:type_name -> muster.log.v1.Cancel
+	9,  // 3: muster.log.v1.Command.delete:type_name -> muster.log.v1.Delete
+	14, // 4: muster.log.v1.Command.plan:type_name -> muster.log.v1.Plan
+	21, // 5: muster.log.v1.Command.join:type_name -> muster.log.v1.Join
+	22, // 6: muster.log.v1.Command.inventory:type_name -> muster.log.v1.Inventory
+	24, // 7: muster.log.v1.Command.reports:type_name -> muster.log.v1.Reports
+	23, // 8: muster.log.v1.Command.silence:type_name -> muster.log.v1.Silence
+	10, // 9: muster.log.v1.Command.cordon:type_name -> muster.log.v1.Cordon
+	11, // 10: muster.log.v1.Command.restore:type_name -> muster.log.v1.Restore
+	12, // 11: muster.log.v1.Command.resume:type_name -> muster.log.v1.Resume
+	13, // 12: muster.log.v1.Command.raise:type_name -> muster.log.v1.Raise
+	40, // 13: muster.log.v1.Submit.documents:type_name -> muster.v1.Document
+	41, // 14: muster.log.v1.Cancel.selector:type_name -> muster.v1.JobSelector
+	42, // 15: muster.log.v1.Cordon.action:type_name -> muster.v1.CordonRequest.Action
+	15, // 16: muster.log.v1.Plan.placements:type_name -> muster.log.v1.Placement
+	19, // 17: muster.log.v1.Plan.expiries:type_name -> muster.log.v1.Expiry
+	17, // 18: muster.log.v1.Plan.holds:type_name -> muster.log.v1.Hold
+	16, // 19: muster.log.v1.Placement.slots:type_name -> muster.log.v1.Slot
+	1,  // 20: muster.log.v1.Placement.why:type_name -> muster.log.v1.Placement.Why
+	16, // 21: muster.log.v1.Hold.slots:type_name -> muster.log.v1.Slot
+	18, // 22: muster.log.v1.Hold.victims:type_name -> muster.log.v1.Victim
+	2,  // 23: muster.log.v1.Victim.ground:type_name -> muster.log.v1.Victim.Ground
+	43, // 24: muster.log.v1.Expiry.state:type_name -> muster.v1.JobStatus.State
+	44, // 25: muster.log.v1.Join.cluster:type_name -> muster.v1.Cluster
+	20, // 26: muster.log.v1.Join.agent:type_name -> muster.log.v1.Agent
+	20, // 27: muster.log.v1.Inventory.agent:type_name -> muster.log.v1.Agent
+	45, // 28: muster.log.v1.Inventory.put:type_name -> muster.v1.Node
+	20, // 29: muster.log.v1.Reports.agent:type_name -> muster.log.v1.Agent
+	25, // 30: muster.log.v1.Reports.reports:type_name -> muster.log.v1.Report
+	0,  // 31: muster.log.v1.Report.progress:type_name -> muster.log.v1.Progress
+	26, // 32: muster.log.v1.Report.endpoints:type_name -> muster.log.v1.Endpoint
+	27, // 33: muster.log.v1.Report.outcome:type_name -> muster.log.v1.Outcome
+	3,  // 34: muster.log.v1.Outcome.reason:type_name -> muster.log.v1.Outcome.Reason
+	29, // 35: muster.log.v1.Record.header:type_name -> muster.log.v1.HeaderRecord
+	46, // 36: muster.log.v1.Record.queue:type_name -> muster.v1.Queue
+	32, // 37: muster.log.v1.Record.cluster:type_name -> muster.log.v1.ClusterRecord
+	45, // 38: muster.log.v1.Record.node:type_name -> muster.v1.Node
+	33, // 39: muster.log.v1.Record.job:type_name -> muster.log.v1.JobRecord
+	30, // 40: muster.log.v1.Record.receipt:type_name -> muster.log.v1.ReceiptRecord
+	37, // 41: muster.log.v1.Record.reservation:type_name -> muster.log.v1.ReservationRecord
+	47, // 42: muster.log.v1.Receipt.applied:type_name -> muster.v1.Applied
+	48, // 43: muster.log.v1.Receipt.refusal:type_name -> muster.v1.Refusal
+	44, // 44: muster.log.v1.ClusterRecord.spec:type_name -> muster.v1.Cluster
+	20, // 45: muster.log.v1.ClusterRecord.agent:type_name -> muster.log.v1.Agent
+	43, // 46: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
+	35, // 47: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
+	34, // 48: muster.log.v1.JobRecord.hold:type_name -> muster.log.v1.HoldRecord
+	16, // 49: muster.log.v1.HoldRecord.slots:type_name -> muster.log.v1.Slot
+	16, // 50: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
+	36, // 51: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
+	27, // 52: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
+	1,  // 53: muster.log.v1.AttemptRecord.why:type_name -> muster.log.v1.Placement.Why
+	0,  // 54: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
+	20, // 55: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
+	26, // 56: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
+	49, // 57: muster.log.v1.ReservationRecord.spec:type_name -> muster.v1.Reservation
+	38, // 58: muster.log.v1.ReservationRecord.series:type_name -> muster.log.v1.SeriesRecord
+	4,  // 59: muster.log.v1.SeriesRecord.standing:type_name -> muster.log.v1.SeriesRecord.Standing
+	39, // 60: muster.log.v1.SeriesRecord.allocations:type_name -> muster.log.v1.AllocationRecord
+	16, // 61: muster.log.v1.AllocationRecord.slots:type_name -> muster.log.v1.Slot
+	62, // [62:62] is the sub-list for method output_type
+	62, // [62:62] is the sub-list for method input_type
+	62, // [62:62] is the sub-list for extension type_name
+	62, // [62:62] is the sub-list for extension extendee
+	0,  // [0:62] is the sub-list for field type_name
 }
 
 func init() { file_logv1_log_proto_init() }
@@ -3528,7 +3612,7 @@ func file_logv1_log_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_logv1_log_proto_rawDesc), len(file_logv1_log_proto_rawDesc)),
-			NumEnums:      4,
+			NumEnums:      5,
 			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   0,

@@ -1257,10 +1257,11 @@ type PodSet struct {
 	Command      []string          `protobuf:"bytes,7,rep,name=command,proto3" json:"command,omitempty"`
 	Env          map[string]string `protobuf:"bytes,8,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	NodeSelector map[string]string `protobuf:"bytes,9,rep,name=node_selector,json=nodeSelector,proto3" json:"node_selector,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// "turtle", "sheep", "rabbit" or "devil".
+	Class  string  `protobuf:"bytes,10,opt,name=class,proto3" json:"class,omitempty"`
+	Spread *Spread `protobuf:"bytes,11,opt,name=spread,proto3" json:"spread,omitempty"`
+	Pack   *Pack   `protobuf:"bytes,12,opt,name=pack,proto3" json:"pack,omitempty"`
 	// Refused as not supported yet.
-	Class         string           `protobuf:"bytes,10,opt,name=class,proto3" json:"class,omitempty"`
-	Spread        *Spread          `protobuf:"bytes,11,opt,name=spread,proto3" json:"spread,omitempty"`
-	Pack          *Pack            `protobuf:"bytes,12,opt,name=pack,proto3" json:"pack,omitempty"`
 	Kubernetes    *structpb.Struct `protobuf:"bytes,13,opt,name=kubernetes,proto3" json:"kubernetes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1503,9 +1504,11 @@ type JobStatus struct {
 	Attempt  int32      `protobuf:"varint,6,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	Attempts []*Attempt `protobuf:"bytes,7,rep,name=attempts,proto3" json:"attempts,omitempty"`
 	// The pods of the latest attempt, by rank.
-	Pods          []*Pod                 `protobuf:"bytes,8,rep,name=pods,proto3" json:"pods,omitempty"`
-	SubmittedAt   *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=submitted_at,json=submittedAt,proto3" json:"submitted_at,omitempty"`
-	FinishedAt    *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=finished_at,json=finishedAt,proto3" json:"finished_at,omitempty"`
+	Pods        []*Pod                 `protobuf:"bytes,8,rep,name=pods,proto3" json:"pods,omitempty"`
+	SubmittedAt *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=submitted_at,json=submittedAt,proto3" json:"submitted_at,omitempty"`
+	FinishedAt  *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=finished_at,json=finishedAt,proto3" json:"finished_at,omitempty"`
+	// Why the latest attempt's nodes were chosen.
+	Placement     string `protobuf:"bytes,11,opt,name=placement,proto3" json:"placement,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1608,6 +1611,13 @@ func (x *JobStatus) GetFinishedAt() *timestamppb.Timestamp {
 		return x.FinishedAt
 	}
 	return nil
+}
+
+func (x *JobStatus) GetPlacement() string {
+	if x != nil {
+		return x.Placement
+	}
+	return ""
 }
 
 type Attempt struct {
@@ -2576,7 +2586,7 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\t_max_skew\"4\n" +
 	"\x04Pack\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1a\n" +
-	"\brequired\x18\x02 \x01(\bR\brequired\"\xf5\x03\n" +
+	"\brequired\x18\x02 \x01(\bR\brequired\"\x93\x04\n" +
 	"\tJobStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x120\n" +
@@ -2589,7 +2599,8 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\fsubmitted_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\vsubmittedAt\x12;\n" +
 	"\vfinished_at\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"finishedAt\"t\n" +
+	"finishedAt\x12\x1c\n" +
+	"\tplacement\x18\v \x01(\tR\tplacement\"t\n" +
 	"\x05State\x12\v\n" +
 	"\aUnknown\x10\x00\x12\v\n" +
 	"\aPending\x10\x01\x12\f\n" +

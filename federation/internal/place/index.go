@@ -1,4 +1,4 @@
-// Package place finds nodes for a job's pods: best fit first, in the fewest clusters.
+// Package place finds nodes for a job's pods: in the fewest clusters, spread or packed as asked, and at the least cost.
 //
 // A Fleet is an index of the room on every node and under every queue's limits. It is a cache of a View, and what it finds
 // depends only on the room that it holds, not on how it came to hold it.
@@ -8,9 +8,9 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 
-	"github.com/google/btree"
-
+	"github.com/muster-sched/muster/federation/internal/cost"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -24,6 +24,8 @@ type Fleet struct {
 	view     *state.View
 	clusters []*cluster // by name
 	byName   map[string]*cluster
+	model    cost.Model
+	offers   map[string][]*offer // the latest, by shape and cluster
 
 	// These last for one round.
 	promisedOn []*Node
@@ -31,47 +33,16 @@ type Fleet struct {
 	quotasOf   map[state.Pair][]*Quota // by leaf queue and owner
 }
 
-type cluster struct {
-	*state.Cluster
-	place  int // in Fleet.clusters
-	free   resource.Vector
-	nodes  map[string]*Node
-	byFree *btree.BTreeG[*Node]
-}
-
-// Node is one that takes new work.
-type Node struct {
-	*state.Node
-	stock
-	Key  state.Pair
-	free resource.Vector
-}
-
-// Room returns what g could add.
-func (n *Node) Room(g *Guest) resource.Vector {
-	if n.promised == nil && g.Booked == nil {
-		return n.free
-	}
-	return n.Capacity.Plus(-1, n.Taken(g))
-}
-
-// Taken returns what g must leave alone.
-func (n *Node) Taken(g *Guest) resource.Vector {
-	return n.taken(g, state.LeaseKey{Cluster: n.Key.Group, Node: n.Key.Name})
-}
-
-func tighter(a, b *Node) bool {
-	c := resource.Compare(a.free, b.free)
-	return c < 0 || c == 0 && a.Key.Name < b.Key.Name
-}
-
 // Sync begins a round on v. It indexes the clusters that are new or changed, other than in their load, and reports
 // whether there were any.
 func (f *Fleet) Sync(v *state.View) bool {
 	for _, n := range f.promisedOn {
-		n.promised = nil
+		n.promised, n.cluster.promises = nil, false
 	}
 	f.view, f.promisedOn, f.quotas, f.quotasOf = v, nil, map[state.Account]*Quota{}, map[state.Pair][]*Quota{}
+	for _, name := range v.Resources[len(f.model.Devices):] {
+		f.model.Devices = append(f.model.Devices, strings.Contains(name, "/"))
+	}
 
 	var clusters []*cluster
 	for name, record := range v.Clusters.All() {
@@ -87,51 +58,47 @@ func (f *Fleet) Sync(v *state.View) bool {
 	if slices.Equal(clusters, f.clusters) {
 		return false
 	}
-	f.clusters, f.byName = clusters, map[string]*cluster{}
-	for i, c := range clusters {
-		c.place, f.byName[c.Name] = i, c
-	}
+	f.list(clusters)
 	return true
 }
 
+func (f *Fleet) list(clusters []*cluster) {
+	f.clusters, f.byName, f.offers, f.model.Largest = clusters, map[string]*cluster{}, map[string][]*offer{}, nil
+	for i, c := range clusters {
+		c.place, f.byName[c.Name] = i, c
+		f.model.Largest = f.model.Largest.Plus(1, c.largest.Plus(-1, f.model.Largest))
+	}
+}
+
 func (f *Fleet) index(v *state.View, record *state.Cluster) *cluster {
-	c := newCluster(record)
+	c := &cluster{Cluster: record, nodes: make(map[string]*Node, record.Nodes)}
 	for name, stored := range state.Group(v.Nodes, record.Name) {
 		if record.Cordoned(name) {
 			continue
 		}
-		n := &Node{Node: stored, Key: state.Pair{Group: c.Name, Name: name}, free: stored.Capacity}
+		n := &Node{Node: stored, Key: state.Pair{Group: c.Name, Name: name}}
 		if !f.Idle {
-			n.load = v.Load.Get(n.Key)
-			n.free = n.Capacity.Plus(-1, n.load)
+			use := v.Load.Get(n.Key)
+			n.load, n.mix = use.Vector, use.Mix
 		}
-		c.add(n)
+		c.add(n, &f.model)
 	}
 	return c
 }
 
-func newCluster(record *state.Cluster) *cluster {
-	const degree = 8
-	return &cluster{Cluster: record, nodes: map[string]*Node{}, byFree: btree.NewG(degree, tighter)}
-}
-
-func (c *cluster) add(n *Node) {
-	c.nodes[n.Key.Name], c.free = n, c.free.Plus(1, n.free)
-	c.byFree.ReplaceOrInsert(n)
-}
-
 // Part returns an idle Fleet that has only some room on some of f's nodes, and no limits. It lasts for one round.
 func (f *Fleet) Part(rooms map[state.Pair]resource.Vector) *Fleet {
-	part := &Fleet{byName: map[string]*cluster{}}
-	for key, room := range rooms {
-		if part.byName[key.Group] == nil {
-			part.byName[key.Group] = newCluster(f.byName[key.Group].Cluster)
+	part := &Fleet{model: f.model}
+	var clusters []*cluster
+	for _, key := range slices.SortedFunc(maps.Keys(rooms), state.Pair.Compare) {
+		if clusters == nil || clusters[len(clusters)-1].Name != key.Group {
+			clusters = append(clusters, &cluster{Cluster: f.byName[key.Group].Cluster, nodes: map[string]*Node{}})
 		}
-		part.byName[key.Group].add(&Node{Node: &state.Node{Labels: f.Node(key).Labels, Capacity: room}, Key: key, free: room})
+		node := *f.Node(key).Node
+		node.Capacity = rooms[key]
+		clusters[len(clusters)-1].add(&Node{Node: &node, Key: key}, &part.model)
 	}
-	for i, name := range slices.Sorted(maps.Keys(part.byName)) {
-		part.byName[name].place, part.clusters = i, append(part.clusters, part.byName[name])
-	}
+	part.list(clusters)
 	return part
 }
 
@@ -146,7 +113,7 @@ type Cluster struct {
 func (f *Fleet) Clusters() []Cluster {
 	pool := make([]Cluster, len(f.clusters))
 	for i, c := range f.clusters {
-		pool[i] = Cluster{c.Name, c.free}
+		pool[i] = Cluster{c.Name, slices.Clone(c.free)}
 	}
 	return pool
 }
@@ -175,7 +142,8 @@ func (f *Fleet) Node(key state.Pair) *Node {
 func (f *Fleet) Reload(slots []*logv1.Slot) {
 	for _, slot := range slots {
 		if n := f.Node(state.NodeOf(slot)); n != nil {
-			f.setLoad(n, f.view.Load.Get(n.Key))
+			use := f.view.Load.Get(n.Key)
+			n.setLoad(use.Vector, use.Mix)
 		}
 	}
 }
@@ -184,7 +152,8 @@ func (f *Fleet) Reload(slots []*logv1.Slot) {
 func (f *Fleet) Charge(g *Guest, slots []*logv1.Slot, sign int) {
 	for _, slot := range slots {
 		if n := f.Node(state.NodeOf(slot)); n != nil {
-			f.setLoad(n, n.load.Plus(sign*int(slot.GetPods()), g.Shape.Sets[slot.GetPodSet()].Request))
+			use := state.Use{Vector: n.load, Mix: n.mix}.With(sign*int(slot.GetPods()), &g.Shape.Sets[slot.GetPodSet()])
+			n.setLoad(use.Vector, use.Mix)
 		}
 	}
 	for _, q := range f.Quotas(g.Queue, g.Owner) {
@@ -192,60 +161,56 @@ func (f *Fleet) Charge(g *Guest, slots []*logv1.Slot, sign int) {
 	}
 }
 
-func (f *Fleet) setLoad(n *Node, load resource.Vector) {
-	if resource.Compare(n.load, load) == 0 {
-		return
-	}
-	c, free := f.byName[n.Key.Group], n.Capacity.Plus(-1, load)
-	c.byFree.Delete(n)
-	c.free = c.free.Plus(-1, n.free).Plus(1, free)
-	n.load, n.free = load, free
-	c.byFree.ReplaceOrInsert(n)
-}
-
-// Emptiest yields the nodes of cluster i that would take a pod of the guest if they were idle, the emptiest first.
-func (f *Fleet) Emptiest(i int, g *Guest) iter.Seq[*Node] {
-	return func(yield func(*Node) bool) {
-		if c := f.clusters[i]; g.admits(c) {
-			c.byFree.Descend(func(n *Node) bool {
-				for i := range g.Shape.Sets {
-					if c.suits(n, &g.Shape.Sets[i]) {
-						return yield(n)
-					}
-				}
-				return true
-			})
-		}
-	}
-}
-
-// Suits reports whether a node would take a pod of the set if it were idle.
-func (f *Fleet) Suits(n *Node, set *state.PodSet) bool { return f.byName[n.Key.Group].suits(n, set) }
-
-func (c *cluster) suits(n *Node, set *state.PodSet) bool {
-	return n.Capacity.Short(set.Request) < 0 && set.NodeSelector.Matches(n.Labels) && set.RunsOn(c.Cluster)
-}
-
-// fitting yields the nodes that have room for one pod of the set, promises aside, the tightest first.
-//
-// Nodes are sorted by their room, scarcest resource first. So after a node that is short of some resource come all the
-// others that have as much of the scarcer ones and are short of it too, and one seek skips them.
-func (c *cluster) fitting(set *state.PodSet) iter.Seq[*Node] {
-	return func(yield func(*Node) bool) {
-		if !set.RunsOn(c.Cluster) || c.free.Short(set.Request) >= 0 {
+// Scopes yields the guest as it looks in each of the places that it must fit in whole: every cluster, or every domain of
+// a required pack. Where there is no such place, or it is one pod, that is only the guest as it is.
+func (f *Fleet) Scopes(g *Guest, sizes []int) iter.Seq[*Guest] {
+	return func(yield func(*Guest) bool) {
+		pack := g.Shape.Sets[0].Pack
+		packed := len(sizes) == 1 && pack.Required && !slices.ContainsFunc(f.clusters, func(c *cluster) bool { return c.Carries(pack.Key) })
+		if len(sizes) == 1 && sizes[0] == 1 || !packed && (g.Shape.MaxClusters > 1 || g.Shape.Spreads() >= 0) {
+			yield(g)
 			return
 		}
-		from := Node{free: set.Request}
-		for seek := true; seek; {
-			seek = false
-			c.byFree.AscendGreaterOrEqual(&from, func(n *Node) bool {
-				if short := n.free.Short(set.Request); short >= 0 {
-					from.free = slices.Concat(set.Request[:short+1], n.free[min(short+1, len(n.free)):])
-					seek = true
-					return false
+		for _, c := range f.clusters {
+			if !g.admits(c) {
+				continue
+			}
+			scoped, packs := *g, map[string]*packDomain{"": nil}
+			if scoped.Only = c.Name; packed {
+				packs = c.layout(g.Shape, 0).packs
+			}
+			for _, value := range slices.Sorted(maps.Keys(packs)) {
+				if scoped.within = packs[value]; !yield(new(scoped)) {
+					return
 				}
-				return !set.NodeSelector.Matches(n.Labels) || yield(n)
-			})
+			}
+		}
+	}
+}
+
+// Emptiest yields the nodes of cluster i that would take a pod of the guest if they were idle, the emptiest of each pool first.
+func (f *Fleet) Emptiest(i int, g *Guest) iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		c, more := f.clusters[i], true
+		switch {
+		case !g.admits(c):
+		case g.within != nil:
+			slices.Values(g.within.nodes)(yield)
+		default:
+			for p := 0; p < len(c.pools) && more; p++ {
+				if c.pools[p] == nil {
+					continue
+				}
+				c.pools[p].Descend(func(n *Node) bool {
+					for i := range g.Shape.Sets {
+						if n.Suits(&g.Shape.Sets[i]) {
+							more = yield(n)
+							break
+						}
+					}
+					return more
+				})
+			}
 		}
 	}
 }

@@ -18,6 +18,8 @@ type Guest struct {
 	Yields func(*Promise) bool
 	// Booked is set if nobody could evict it. It returns the most that others have booked while it may run.
 	Booked func(state.LeaseKey) resource.Vector
+
+	within *packDomain // of cluster Only: the one that it may use, or nil
 }
 
 // Promise is a state.Hold, or a job's place in a booked slot, during one round.
@@ -78,7 +80,7 @@ func (f *Fleet) Promise(p *Promise, slots []*logv1.Slot) {
 	for _, slot := range slots {
 		n := f.Node(state.NodeOf(slot))
 		n.promised = append(n.promised, promised{p, p.Job.Shape.In("", []*logv1.Slot{slot})})
-		f.promisedOn = append(f.promisedOn, n)
+		f.promisedOn, n.cluster.promises = append(f.promisedOn, n), true
 	}
 	for _, q := range f.Quotas(p.Job.Queue, p.Job.Owner) {
 		q.promised = append(q.promised, promised{p, p.Job.Shape.In(q.Cluster, slots)})

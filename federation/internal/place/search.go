@@ -2,11 +2,13 @@ package place
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/federation/internal/topology"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
@@ -22,35 +24,71 @@ type Search struct {
 	guest    *Guest
 	shape    *state.Shape
 	quotas   []*Quota
-	admitted int    // clusters that the shape may use
-	offers   offers // from those that have any room for it
+	admitted int             // clusters that the shape may use
+	carried  map[string]bool // the labels that it spreads or packs by, and whether a node of those has them
+	bids     []*bid          // from those that have any room for it, or any domain to spread over
 }
 
-// An offer is a cluster's room for a shape.
-type offer struct {
-	*cluster
-	room     []int           // for each pod set alone, up to its count
-	pods     int             // how many it holds of those that are to be placed
-	tightest *Node           // of those that fit
-	quota    resource.Vector // what the guest's limits in this cluster leave, or nil if it has none
+// A bid is an offer within the guest's limits.
+type bid struct {
+	*offer
+	room  []int
+	quota resource.Vector // what its limits in this cluster leave, or nil if it has none
+	// For the sizes last asked about: how many pods it holds, and in how many domains with how much room it packs them.
+	pods, spans, snug int
 }
-
-type offers []offer
 
 // sort puts the roomiest first and, of those that hold all there is to place, the best fit first.
-func (offers offers) sort(sizes []int) {
-	for i := range offers {
-		offers[i].pods = 0
+func (s *Search) sort(sizes []int) {
+	for _, b := range s.bids {
+		b.pods, b.spans = 0, math.MaxInt32
 		for set, size := range sizes {
-			offers[i].pods += min(size, offers[i].room[set])
+			b.pods += min(size, b.room[set])
+		}
+		if b.domains == nil {
+			continue
+		}
+		if fewest := topology.Pack(b.domains, sizes[s.shape.Packs()]); fewest != nil {
+			b.spans, b.snug = len(fewest), b.domains[fewest[len(fewest)-1]]
 		}
 	}
-	slices.SortFunc(offers, func(a, b offer) int {
-		if a.pods != b.pods {
-			return b.pods - a.pods
-		}
-		return cmp.Or(resource.Compare(a.tightest.free, b.tightest.free), resource.Compare(a.free, b.free), a.place-b.place)
+	slices.SortFunc(s.bids, func(a, b *bid) int {
+		return cmp.Or(b.pods-a.pods, a.spans-b.spans, a.snug-b.snug, a.compare(b.offer))
 	})
+}
+
+func (o *offer) compare(other *offer) int {
+	if o.cheapest != other.cheapest {
+		return cmp.Compare(o.cheapest, other.cheapest)
+	}
+	return cmp.Or(resource.Compare(o.free, other.free), o.place-other.place)
+}
+
+// Single is Search and Fit for a guest that is one plain pod, with less work. It returns nil if it cannot tell.
+func (f *Fleet) Single(g *Guest) []*logv1.Slot {
+	set := &g.Shape.Sets[0]
+	if !g.Shape.IsSingle() {
+		return nil
+	}
+	for _, q := range f.Quotas(g.Queue, g.Owner) {
+		if q.overrun(g, set.Request) != nil {
+			return nil
+		}
+	}
+	var best *offer
+	known := f.known(g)
+	for _, c := range f.clusters {
+		if !g.admits(c) {
+			continue
+		}
+		if o := f.offer(c, g, known); o.cheapest >= 0 && (best == nil || o.compare(best) < 0) {
+			best = o
+		}
+	}
+	if best == nil {
+		return nil
+	}
+	return []*logv1.Slot{{Cluster: best.Name, Node: best.choices[0][0].Key.Name, Pods: 1}}
 }
 
 // Search measures each cluster's room for a guest.
@@ -61,16 +99,31 @@ func (f *Fleet) Search(g *Guest) *Search {
 			return s
 		}
 	}
-	s.offers = make(offers, 0, len(f.clusters))
-	sets := len(s.shape.Sets)
-	room := make([]int, len(f.clusters)*sets)
+	known, spreads := f.known(g), s.shape.Spreads()
 	for _, c := range f.clusters {
-		if g.admits(c) {
-			s.admitted++
-			s.measure(offer{cluster: c, room: room[c.place*sets:][:sets]})
+		if !g.admits(c) {
+			continue
+		}
+		o := f.offer(c, g, known)
+		s.admitted, s.HeldFor, s.Booked = s.admitted+1, cmp.Or(s.HeldFor, o.heldFor), s.Booked || o.booked
+		if s.noteLabels(c); o.cheapest >= 0 || spreads >= 0 && len(c.layout(s.shape, spreads).spread) > 0 {
+			s.bid(o)
 		}
 	}
 	return s
+}
+
+func (s *Search) noteLabels(c *cluster) {
+	for i := range s.shape.Sets {
+		if set := &s.shape.Sets[i]; set.IsArranged() {
+			if s.carried == nil {
+				s.carried = map[string]bool{}
+			}
+			for j, key := range []string{set.Spread.Key, set.Pack.Key} {
+				s.carried[key] = s.carried[key] || c.layout(s.shape, i).carries[j]
+			}
+		}
+	}
 }
 
 // overrun returns a limit over all clusters that the sizes would break, or nil.
@@ -85,63 +138,46 @@ func (s *Search) overrun(sizes []int) *Overrun {
 	return nil
 }
 
-func (s *Search) measure(o offer) {
-	for i := range s.shape.Sets {
-		set := &s.shape.Sets[i]
-		for n := range o.fitting(set) {
-			pods := n.Room(s.guest).Holds(set.Request)
-			if (n.promised != nil || s.guest.Booked != nil) && pods < n.free.Holds(set.Request) {
-				s.HeldFor = cmp.Or(s.HeldFor, n.HeldFor(s.guest))
-				s.Booked = s.Booked || s.guest.Booked != nil && !s.guest.Booked(state.LeaseKey{Cluster: o.Name, Node: n.Key.Name}).IsZero()
-			}
-			if pods > 0 {
-				o.tightest = cmp.Or(o.tightest, n)
-			}
-			if o.room[i] = min(o.room[i]+pods, set.Max); o.room[i] == set.Max {
-				break
-			}
-		}
-	}
+// bid cuts an offer down to what the quotas in its cluster leave.
+func (s *Search) bid(o *offer) {
+	b := &bid{offer: o, room: o.room}
 	for _, q := range s.quotas {
-		if q.Cluster == o.Name {
-			s.limit(&o, q)
+		if q.Cluster != o.Name {
+			continue
+		}
+		room := q.Room(s.guest)
+		if b.quota != nil {
+			room = room.Min(b.quota)
+		}
+		b.quota, b.room = room, slices.Clone(b.room)
+		for i, set := range s.shape.Sets {
+			if s.Overrun == nil {
+				s.Overrun = q.overrun(s.guest, resource.Vector{}.Plus(min(b.room[i], set.Min), set.Request))
+			}
+			b.room[i] = min(b.room[i], room.Holds(set.Request))
 		}
 	}
-	if o.tightest != nil {
-		s.offers = append(s.offers, o)
-	}
-}
-
-// limit cuts an offer down to what a quota in its cluster leaves.
-func (s *Search) limit(o *offer, q *Quota) {
-	room := q.Room(s.guest)
-	if o.quota != nil {
-		room = room.Min(o.quota)
-	}
-	o.quota = room
-	for i, set := range s.shape.Sets {
-		if s.Overrun == nil {
-			s.Overrun = q.overrun(s.guest, resource.Vector{}.Plus(min(o.room[i], set.Min), set.Request))
-		}
-		o.room[i] = min(o.room[i], room.Holds(set.Request))
-	}
+	s.bids = append(s.bids, b)
 }
 
 // Personal reports whether another guest of the same shape might find more.
 func (s *Search) Personal() bool {
-	return s.HeldFor != nil || s.Booked || s.Overrun != nil || slices.ContainsFunc(s.offers, func(o offer) bool { return o.quota != nil })
+	return s.HeldFor != nil || s.Booked || s.Overrun != nil || slices.ContainsFunc(s.bids, func(b *bid) bool { return b.quota != nil })
 }
 
 // Room returns how many pods of a set fit in all clusters, were it the only set.
 func (s *Search) Room(set int) (pods int) {
-	for _, o := range s.offers {
-		pods += o.room[set]
+	for _, b := range s.bids {
+		pods += b.room[set]
 	}
 	return pods
 }
 
 // Largest returns the slots of the largest gang that fits, or nil.
 func (s *Search) Largest() (slots []*logv1.Slot) {
+	if len(s.bids) == 0 {
+		return nil
+	}
 	gang.Reduce(s.shape.Ranges(), func(sizes []int) bool {
 		found := s.Fit(sizes)
 		if found != nil {
@@ -154,48 +190,63 @@ func (s *Search) Largest() (slots []*logv1.Slot) {
 
 // Fit returns slots for sizes[i] pods of each set i, in rank order, or nil.
 func (s *Search) Fit(sizes []int) []*logv1.Slot {
-	if len(s.offers) == 0 || s.overrun(sizes) != nil {
+	if !hold(s.bids, sizes) || s.overrun(sizes) != nil {
 		return nil
 	}
-	s.offers.sort(sizes)
-	slots, _ := s.split(s.offers, sizes, 1)
+	if s.sort(sizes); s.shape.Spreads() >= 0 {
+		return s.spreadOver(s.shape.Spreads(), sizes)
+	}
+	slots, _ := s.split(s.bids, sizes, 1)
 	if slots != nil || s.shape.MaxClusters == 1 {
 		return slots
 	}
 	limit := s.shape.MaxClusters
-	for _, domain := range s.domains() {
-		if found, clusters := s.split(domain, sizes, limit); found != nil {
+	for _, network := range s.networks() {
+		if found, clusters := s.split(network, sizes, limit); found != nil {
 			slots, limit = found, clusters-1
 		}
 	}
 	return slots
 }
 
-// domains groups the offers that one attempt may combine.
-func (s *Search) domains() (domains []offers) {
-	index := map[state.Domain]int{}
-	for _, o := range s.offers {
-		domain := s.shape.Domain(o.Cluster)
-		if _, ok := index[domain]; !ok {
-			index[domain], domains = len(domains), append(domains, nil)
-		}
-		domains[index[domain]] = append(domains[index[domain]], o)
+// networks groups the bids that one attempt may combine. It also keeps apart clusters that a required pack could not span.
+func (s *Search) networks() (networks [][]*bid) {
+	type key struct {
+		state.Domain
+		pack string
 	}
-	return domains
+	index := map[key]int{}
+	for _, b := range s.bids {
+		k := key{Domain: s.shape.Domain(b.Cluster)}
+		if pack := s.shape.Sets[0].Pack; pack.Required && len(s.shape.Sets) == 1 {
+			if k.pack = b.Spec.GetLabels()[pack.Key]; !b.Carries(pack.Key) {
+				k.pack = "/" + b.Name
+			}
+		}
+		if _, ok := index[k]; !ok {
+			index[k], networks = len(networks), append(networks, nil)
+		}
+		networks[index[k]] = append(networks[index[k]], b)
+	}
+	return networks
 }
 
-func (offers offers) room() [][]int {
-	room := make([][]int, len(offers))
-	for i, o := range offers {
-		room[i] = o.room
+func roomOf(bids []*bid) [][]int {
+	room := make([][]int, len(bids))
+	for i, b := range bids {
+		room[i] = b.room
 	}
 	return room
 }
 
-// split places the pods in the fewest of the offered clusters, and says in how many.
-func (s *Search) split(offers offers, sizes []int, limit int) (slots []*logv1.Slot, clusters int) {
-	chosen := gang.Split(offers.room(), sizes, limit, func(chosen []int) bool {
-		slots = s.pack(offers, chosen, sizes)
+// split places the pods in the fewest of the clusters, and says in how many.
+func (s *Search) split(bids []*bid, sizes []int, limit int) (slots []*logv1.Slot, clusters int) {
+	chosen := gang.Split(roomOf(bids), sizes, limit, func(chosen []int) bool {
+		trial := make([]*bid, len(chosen))
+		for i, c := range chosen {
+			trial[i] = bids[c]
+		}
+		slots = s.pack(trial, sizes)
 		return slots != nil
 	})
 	return slots, len(chosen)
@@ -204,13 +255,8 @@ func (s *Search) split(offers offers, sizes []int, limit int) (slots []*logv1.Sl
 // Reach says, for each cluster of the Fleet, whether a piece of the shape could be there.
 func (s *Search) Reach(clusters int) []bool {
 	reach := make([]bool, clusters)
-	for _, o := range s.offers {
-		reach[o.place] = true
-		for i, set := range s.shape.Sets {
-			if s.shape.MaxClusters == 1 && o.room[i] < set.Min {
-				reach[o.place] = false
-			}
-		}
+	for _, b := range s.bids {
+		reach[b.place] = s.shape.MaxClusters > 1 || hold([]*bid{b}, s.shape.Sizes(gang.Range.Least))
 	}
 	return reach
 }
@@ -219,25 +265,34 @@ func (s *Search) Reach(clusters int) []bool {
 type Shortfall struct {
 	// NoCluster means that the shape may use no cluster at all.
 	NoCluster bool
-	// Set is a pod set that does not fit even alone, or -1 if they only clash.
+	// Label is one that it spreads or packs by, and that no node has.
+	Label string
+	// Set is a pod set that does not fit even alone, or -1 if they only clash or cannot be spread.
 	Set int
 	// Room is how many pods of that set fit in clusters that it may span, and Anywhere how many fit in all.
 	Room, Anywhere int
-	// Domains counts the groups of clusters with room that no attempt may combine.
-	Domains int
+	// Networks counts the groups of clusters with room that no attempt may combine.
+	Networks int
 }
 
 // Shortfall explains why Fit fails for the minimum sizes.
 func (s *Search) Shortfall() Shortfall {
-	domains := s.domains()
+	networks := s.networks()
 	for i, set := range s.shape.Sets {
 		room := 0
-		for _, domain := range domains {
-			room = max(room, gang.Most(domain.room(), i, s.shape.MaxClusters))
+		for _, network := range networks {
+			room = max(room, gang.Most(roomOf(network), i, s.shape.MaxClusters))
 		}
-		if room < set.Min {
-			return Shortfall{NoCluster: s.admitted == 0, Set: i, Room: room, Anywhere: s.Room(i), Domains: len(domains)}
+		if room >= set.Min {
+			continue
 		}
+		short := Shortfall{NoCluster: s.admitted == 0, Set: i, Room: room, Anywhere: s.Room(i), Networks: len(networks)}
+		for _, key := range []string{set.Spread.Key, set.Pack.Key} {
+			if !s.carried[key] {
+				short.Label = cmp.Or(short.Label, key)
+			}
+		}
+		return short
 	}
 	return Shortfall{Set: -1}
 }

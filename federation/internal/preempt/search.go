@@ -59,14 +59,8 @@ type search struct {
 
 // Clear returns a Clearance, or nil. None of its victims could be spared.
 func (ts *Tenants) Clear(fleet *place.Fleet, req Request) (best *Clearance) {
-	g := *req.Guest
-	if g.Only != "" || g.Shape.MaxClusters > 1 || len(req.Sizes) == 1 && req.Sizes[0] == 1 {
-		return ts.clear(fleet, req)
-	}
-	// The cheapest steps of several clusters do not add up to room in one.
-	req.Guest = &g
-	for _, c := range fleet.Clusters() {
-		g.Only = c.Name
+	// The cheapest steps of several clusters or racks do not add up to room in one.
+	for req.Guest = range fleet.Scopes(req.Guest, req.Sizes) {
 		if found := ts.clear(fleet, req); found != nil && (best == nil || found.Cost.Compare(best.Cost) < 0) {
 			best = found
 		}

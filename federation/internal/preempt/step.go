@@ -78,7 +78,7 @@ func (s *search) consider(n *place.Node) {
 	for i := range steps {
 		set := &s.Guest.Shape.Sets[i]
 		steps[i] = &step{node: n, set: i, holds: n.Room(s.Guest).Holds(set.Request)}
-		if steps[i].holds < s.Sizes[i] && s.fleet.Suits(n, set) && s.choose(steps[i], options) {
+		if steps[i].holds < s.Sizes[i] && n.Suits(set) && s.choose(steps[i], options) {
 			var freed resource.Vector
 			for _, t := range steps[i].victims {
 				freed = freed.Plus(1, t.Total)

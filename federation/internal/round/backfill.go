@@ -5,6 +5,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/proto/logv1"
 )
 
 // guest is a job as it looks for room to start in, with the given total.
@@ -55,4 +56,16 @@ func (p *planning) outranks(leaf string, priority int32, guaranteed bool, h *hol
 func (p *planning) lent(h *hold, t *preempt.Tenant) bool {
 	return h.Job.Hold.Aged() && t.TimeLimit == 0 && !t.Latest().Held && t.Latest().Placed >= h.Job.Hold.Since &&
 		!p.outranks(t.Queue, t.Priority, t.Standing > preempt.Borrowed, h)
+}
+
+// graceCut shortens the grace period of a job whose time limit ends just before a booked slot.
+func (p *planning) graceCut(c *candidate, slots []*logv1.Slot) int64 {
+	if c.TimeLimit == 0 || len(p.awaited) == 0 {
+		return 0
+	}
+	spare := p.room.NextSlot(&place.Guest{Queue: c.Queue, Owner: c.Owner}, slots) - p.now - state.Time(c.TimeLimit)
+	if spare < 0 {
+		return 0
+	}
+	return max(0, int64(c.GracePeriod)-int64(spare))
 }

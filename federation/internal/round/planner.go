@@ -20,7 +20,9 @@ type Settings struct {
 	StartTimeout, Retention    time.Duration
 	HoldAfter, BalanceInterval time.Duration
 	Pace                       share.Pace
-	ObserveOnly                bool
+	// The flow gets a round's single pods if their number is within these.
+	LeastBatch, MostBatch int
+	ObserveOnly           bool
 }
 
 // Planner runs rounds. It is not safe for concurrent use.

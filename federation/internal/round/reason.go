@@ -153,6 +153,11 @@ func (r *Round) describeShortfall(job *state.Job, short place.Shortfall, when st
 		return "no cluster takes work; `muster get clusters` shows their states"
 	case short.NoCluster:
 		return "no cluster that takes work matches its clusterSelector " + describeSelector(shape.ClusterSelector)
+	case short.Label != "":
+		return fmt.Sprintf("no node that it may use has the label %q, by which pod set %s is to be spread or packed", short.Label, job.Spec().GetPodSets()[short.Set].GetName())
+	case short.Set < 0 && shape.Spreads() >= 0 && shape.Sets[shape.Spreads()].Spread.MaxSkew > 0:
+		spread := shape.Sets[shape.Spreads()].Spread
+		return fmt.Sprintf("there is room for its pods, but not in enough domains of %s to keep within maxSkew %d, %s", spread.Key, spread.MaxSkew, when)
 	case short.Set < 0:
 		return "there is room for each of its pod sets, but not for all together, " + when
 	}
@@ -164,11 +169,14 @@ func (r *Round) describeShortfall(job *state.Job, short place.Shortfall, when st
 	if set.HasImage {
 		needs += " in clusters that run images"
 	}
-	if short.Room == short.Anywhere {
+	if set.Pack.Required {
+		needs += " within one " + set.Pack.Key
+	}
+	if short.Room == short.Anywhere || set.Pack.Required {
 		return fmt.Sprintf("%s, and there is room for %d %s", needs, short.Room, when)
 	}
 	advice := "a higher maxClusters would reach"
-	if short.Domains > 1 {
+	if short.Networks > 1 {
 		advice = "maxClusters, networks and sameClusterLabel keep it from"
 	}
 	return fmt.Sprintf("%s, and the clusters that it may span have room for %d %s; %s the fleet's %d", needs, short.Room, when, advice, short.Anywhere)

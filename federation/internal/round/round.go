@@ -39,6 +39,7 @@ type planning struct {
 	// timed means that some job has a time limit, or waits in a protected queue.
 	timed    bool
 	bookings []booking // that jobs wait for
+	singles  []single
 	balance  balance
 	// Room only shrinks once the lines have their turns, so a shape that found none in one line finds none in the next.
 	noRoom map[string]*place.Search
@@ -65,6 +66,7 @@ func (planner *Planner) Round(v *state.View, now state.Time) *Round {
 		p.serveClaims()
 		p.serveHolds()
 		p.fill()
+		p.rearrange()
 		p.grantHolds()
 	}
 	planner.proposed = r.Plan.GetPlacements()
@@ -109,7 +111,12 @@ type candidate struct {
 func (p *planning) try(c *candidate) *block {
 	search, slots := p.noRoom[c.Shape], []*logv1.Slot(nil)
 	if search == nil {
-		search = p.room.Search(p.guest(c, c.most))
+		g := p.guest(c, c.most)
+		if slots = p.room.Single(g); slots != nil {
+			p.start(c, slots)
+			return nil
+		}
+		search = p.room.Search(g)
 		if slots = search.Largest(); slots == nil && !search.Personal() && c.hold == nil {
 			p.noRoom[c.Shape] = search
 		}
@@ -129,14 +136,19 @@ func (p *planning) try(c *candidate) *block {
 }
 
 func (p *planning) start(c *candidate, slots []*logv1.Slot) {
-	g, placement := &place.Guest{Queue: c.Queue, Owner: c.Owner, Shape: c.shape}, &logv1.Placement{Job: uint64(c.turn.Job), Attempt: c.attempt, Slots: slots}
-	if c.TimeLimit > 0 && len(p.awaited) > 0 {
-		if spare := p.room.NextSlot(g, slots) - p.now - state.Time(c.TimeLimit); spare >= 0 {
-			placement.GraceCut = max(0, int64(c.GracePeriod)-int64(spare))
-		}
+	placement := &logv1.Placement{Job: uint64(c.turn.Job), Attempt: c.attempt, Slots: slots, GraceCut: p.graceCut(c, slots)}
+	switch {
+	case c.Reservation != "":
+		placement.Why = logv1.Placement_Booked
+	case c.hold != nil && c.hold.Job.Hold.Claims():
+		placement.Why = logv1.Placement_Cleared
+	case c.hold != nil:
+		placement.Why = logv1.Placement_Held
+	case c.shape.IsSingle() && len(p.singles) <= p.MostBatch:
+		p.singles = append(p.singles, single{c, placement})
 	}
 	p.Plan.Placements = append(p.Plan.Placements, placement)
-	p.room.Charge(g, slots, 1)
+	p.room.Charge(&place.Guest{Queue: c.Queue, Owner: c.Owner, Shape: c.shape}, slots, 1)
 	p.spend(slots)
 	c.leaf.admit(c.shape, slots)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster-sched/muster/federation/internal/cost"
 	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -122,10 +123,27 @@ func (c *checker) podSet(at string, set *musterv1.PodSet) {
 			c.fail(at+"env."+name, `cannot be set; use a name without "=", and no NUL character`)
 		}
 	}
-	c.unsupported(at+"class", set.Class != "")
-	c.unsupported(at+"spread", set.Spread != nil)
-	c.unsupported(at+"pack", set.Pack != nil)
+	c.arrangement(at, set)
 	c.unsupported(at+"kubernetes", set.Kubernetes != nil)
+}
+
+func (c *checker) arrangement(at string, set *musterv1.PodSet) {
+	if set.Class == "sheep" {
+		set.Class = ""
+	}
+	if _, ok := cost.Classes[set.Class]; !ok {
+		c.fail(at+"class", "%q is not a class; write turtle, sheep, rabbit or devil", set.Class)
+	}
+	if spread := set.Spread; spread != nil {
+		if c.name(at+"spread.key", spread.Key, key); spread.MaxSkew != nil {
+			c.between(at+"spread.maxSkew", spread.GetMaxSkew(), 1, MaxPods)
+		}
+	}
+	if pack := set.Pack; pack != nil {
+		if c.name(at+"pack.key", pack.Key, key); pack.Key == set.GetSpread().GetKey() {
+			c.fail(at+"pack.key", "%q is the key of spread too, and pods cannot be both together and apart; remove one", pack.Key)
+		}
+	}
 }
 
 // Sizes returns the sizes that a checked pod set allows.

@@ -3,6 +3,7 @@ package state
 import (
 	"slices"
 
+	"github.com/muster-sched/muster/federation/internal/cost"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -36,6 +37,34 @@ type Cluster struct {
 type Node struct {
 	Labels   map[string]string
 	Capacity resource.Vector
+}
+
+// Label returns a node's own label, or else its cluster's.
+func (n *Node) Label(c *Cluster, key string) (string, bool) {
+	value, ok := n.Labels[key]
+	if !ok {
+		value, ok = c.Spec.GetLabels()[key]
+	}
+	return value, ok
+}
+
+// Carries reports whether the cluster itself has a label.
+func (c *Cluster) Carries(key string) bool {
+	_, ok := c.Spec.GetLabels()[key]
+	return ok
+}
+
+// Use is the load on a node.
+type Use struct {
+	resource.Vector
+	Mix cost.Mix
+}
+
+// With returns it with so many more pods of a set, which may be a negative number.
+func (u Use) With(pods int, set *PodSet) Use {
+	u.Vector = u.Plus(pods, set.Request)
+	u.Mix[set.Class] += int32(pods)
+	return u
 }
 
 // InPool reports whether the cluster takes new work.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 
+	"github.com/muster-sched/muster/federation/internal/cost"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -100,9 +101,13 @@ func (s *State) charge(job *Job, cluster string, sign int) {
 	var total resource.Vector
 	for _, slot := range job.Latest().Slots {
 		if slot.GetCluster() == cluster {
-			request := job.Shape.Sets[slot.GetPodSet()].Request
-			book(s.Load, Pair{cluster, slot.GetNode()}, sign*int(slot.GetPods()), request)
-			total = total.Plus(int(slot.GetPods()), request)
+			key, set := NodeOf(slot), &job.Shape.Sets[slot.GetPodSet()]
+			if use := s.Load.Get(key).With(sign*int(slot.GetPods()), set); use.Mix == (cost.Mix{}) {
+				s.Load.remove(key)
+			} else {
+				s.Load.put(key, use)
+			}
+			total = total.Plus(int(slot.GetPods()), set.Request)
 		}
 	}
 	book(s.Usage, Pair{job.Queue, cluster}, sign, total)

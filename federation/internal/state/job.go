@@ -79,6 +79,7 @@ type Attempt struct {
 	Placed, Started, Stopped, Ended Time
 	// Held means that room was held for it, so that no other hold may evict it.
 	Held bool
+	Why  logv1.Placement_Why
 	// BookedUntil is the end of the slot that it runs in, and 0 if that has passed or there is none.
 	BookedUntil Time
 	// GraceCut shortens its grace period.

@@ -37,7 +37,7 @@ func (s *State) place(p *logv1.Placement) {
 	if pieces == nil || !s.hasRoom(old, p.GetSlots(), nil) {
 		return
 	}
-	attempt := Attempt{Number: p.GetAttempt(), Slots: p.GetSlots(), Pieces: pieces, Placed: s.Now, Held: old.Hold.Aged()}
+	attempt := Attempt{Number: p.GetAttempt(), Slots: p.GetSlots(), Pieces: pieces, Placed: s.Now, Held: old.Hold.Aged(), Why: p.GetWhy()}
 	attempt.GraceCut = min(max(time.Duration(p.GetGraceCut()), 0), old.GracePeriod)
 	if old.Reservation != "" {
 		if attempt.BookedUntil = s.Reservations.Get(old.Reservation).Covers(p.GetSlots(), s.Now); attempt.BookedUntil == 0 {
@@ -63,7 +63,7 @@ func (v *View) PiecesOf(shape *Shape, slots []*logv1.Slot) (pieces []Piece) {
 	for _, slot := range slots {
 		key, set := NodeOf(slot), &shape.Sets[slot.GetPodSet()]
 		node, cluster := v.Nodes.Get(key), v.Clusters.Get(key.Group)
-		if node == nil || cluster.Cordoned(key.Name) || !set.NodeSelector.Matches(node.Labels) || !set.RunsOn(cluster) {
+		if node == nil || cluster.Cordoned(key.Name) || !set.Matches(node, cluster) || !set.RunsOn(cluster) {
 			return nil
 		}
 		if slices.ContainsFunc(pieces, func(p Piece) bool { return p.Cluster == cluster.Name }) {

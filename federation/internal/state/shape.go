@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster-sched/muster/federation/internal/cost"
 	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/spec"
@@ -32,6 +33,54 @@ type PodSet struct {
 	Request      resource.Vector
 	NodeSelector Selector
 	HasImage     bool
+	Class        cost.Class
+	Spread       Spread
+	Pack         Pack
+}
+
+// Spread has no Key if it is not asked for.
+type Spread struct {
+	Key string
+	// MaxSkew is 0 for any.
+	MaxSkew int
+}
+
+// Pack has no Key if it is not asked for.
+type Pack struct {
+	Key      string
+	Required bool
+}
+
+// IsArranged reports whether the set spreads or packs.
+func (p *PodSet) IsArranged() bool { return p.Spread.Key != "" || p.Pack.Key != "" }
+
+// Matches reports whether a node has the labels that the set selects, spreads or packs by.
+func (p *PodSet) Matches(n *Node, c *Cluster) bool {
+	has := func(key string) bool {
+		_, ok := n.Label(c, key)
+		return ok
+	}
+	return p.NodeSelector.Matches(n.Labels) && (p.Spread.Key == "" || has(p.Spread.Key)) && (p.Pack.Key == "" || has(p.Pack.Key))
+}
+
+// Spreads returns the first set that spreads, or -1.
+func (s *Shape) Spreads() int { return s.first(func(p *PodSet) string { return p.Spread.Key }) }
+
+// Packs returns the first set that packs, or -1.
+func (s *Shape) Packs() int { return s.first(func(p *PodSet) string { return p.Pack.Key }) }
+
+func (s *Shape) first(key func(*PodSet) string) int {
+	for i := range s.Sets {
+		if key(&s.Sets[i]) != "" {
+			return i
+		}
+	}
+	return -1
+}
+
+// IsSingle reports whether the job is one pod that neither spreads nor packs.
+func (s *Shape) IsSingle() bool {
+	return len(s.Sets) == 1 && s.Sets[0].Max == 1 && !s.Sets[0].IsArranged()
 }
 
 // Selector matches whatever carries all of its labels.
@@ -155,6 +204,7 @@ func (s *State) setShape(job *Job, doc *musterv1.Job) *musterv1.Refusal {
 	for _, set := range doc.GetPodSets() {
 		outline.PodSets = append(outline.PodSets, &musterv1.PodSet{
 			Count: set.Count, MinCount: set.MinCount, Step: set.Step, Resources: set.Resources, NodeSelector: set.NodeSelector,
+			Class: set.Class, Spread: set.Spread, Pack: set.Pack,
 			Image: strings.Repeat("*", min(1, len(set.Image))), // only whether there is one matters
 		})
 	}
@@ -174,7 +224,10 @@ func (s *State) setShape(job *Job, doc *musterv1.Job) *musterv1.Refusal {
 		if err != nil {
 			return invalid(fmt.Sprintf("podSets[%d].resources", i), "%v", err)
 		}
-		job.Shape.Sets = append(job.Shape.Sets, PodSet{spec.Sizes(set), request, set.GetNodeSelector(), set.GetImage() != ""})
+		job.Shape.Sets = append(job.Shape.Sets, PodSet{
+			Range: spec.Sizes(set), Request: request, NodeSelector: set.GetNodeSelector(), HasImage: set.GetImage() != "", Class: cost.Classes[set.GetClass()],
+			Spread: Spread{set.GetSpread().GetKey(), int(set.GetSpread().GetMaxSkew())}, Pack: Pack{set.GetPack().GetKey(), set.GetPack().GetRequired()},
+		})
 	}
 	return nil
 }

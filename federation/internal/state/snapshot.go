@@ -155,7 +155,7 @@ func (j *Job) record() *logv1.JobRecord {
 		attempt := &logv1.AttemptRecord{
 			Number: a.Number, Slots: a.Slots, Launched: a.Launched, Held: a.Held, Outcome: a.Outcome,
 			Placed: int64(a.Placed), Started: int64(a.Started), Stopped: int64(a.Stopped), Ended: int64(a.Ended),
-			BookedUntil: int64(a.BookedUntil), GraceCut: int64(a.GraceCut),
+			BookedUntil: int64(a.BookedUntil), GraceCut: int64(a.GraceCut), Why: a.Why,
 		}
 		for _, p := range a.Pieces {
 			attempt.Pieces = append(attempt.Pieces, &logv1.PieceRecord{Cluster: p.Cluster, Progress: p.Progress, Completed: p.Completed, PreparedBy: p.PreparedBy, Endpoints: p.Endpoints})
@@ -191,7 +191,7 @@ func (s *State) restoreJob(r *logv1.JobRecord) *musterv1.Refusal {
 		attempt := Attempt{
 			Number: a.Number, Slots: a.Slots, Launched: a.Launched, Held: a.Held, Outcome: a.Outcome,
 			Placed: Time(a.Placed), Started: Time(a.Started), Stopped: Time(a.Stopped), Ended: Time(a.Ended),
-			BookedUntil: Time(a.BookedUntil), GraceCut: time.Duration(a.GraceCut),
+			BookedUntil: Time(a.BookedUntil), GraceCut: time.Duration(a.GraceCut), Why: a.Why,
 		}
 		for _, p := range a.Pieces {
 			attempt.Pieces = append(attempt.Pieces, Piece{p.Cluster, p.Progress, p.Completed, p.PreparedBy, p.Endpoints})

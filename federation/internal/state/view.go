@@ -58,7 +58,7 @@ type View struct {
 	Timers  Table[Timer, struct{}]       // one for each job that has one
 	Pieces  Table[JobKey, struct{}]      // by cluster: those that hold room
 	booked  Table[JobKey, struct{}]      // by reservation
-	Load    Table[Pair, resource.Vector] // by cluster and node
+	Load    Table[Pair, Use]             // by cluster and node
 	Usage   Table[Pair, resource.Vector] // by leaf queue and cluster
 	owned   Table[Pair, resource.Vector] // by leaf queue and owner
 
@@ -86,7 +86,7 @@ func emptyView() View {
 		Agenda:       newTable[Appointment, string](Appointment.less),
 		leases:       newTable[LeaseKey, reserve.Leases](LeaseKey.less),
 		broken:       newTable[string, struct{}](cmp.Less),
-		Load:         newTable[Pair, resource.Vector](Pair.less),
+		Load:         newTable[Pair, Use](Pair.less),
 		Usage:        newTable[Pair, resource.Vector](Pair.less),
 		owned:        newTable[Pair, resource.Vector](Pair.less),
 		feed:         &feed{history: new(history)},

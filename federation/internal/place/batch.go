@@ -1,0 +1,130 @@
+package place
+
+import (
+	"slices"
+
+	"github.com/muster-sched/muster/federation/internal/cost"
+	"github.com/muster-sched/muster/federation/internal/flow"
+	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/proto/logv1"
+)
+
+const (
+	// A pod for which the flow has no node this cheap is left to the greedy path.
+	leftToGreedy = 32 * cost.Unit
+	// The solver looks at no more edges than this.
+	flowWork = 4_000_000
+)
+
+// Placed is a guest of one plain pod, and its slot.
+type Placed struct {
+	*Guest
+	Slots []*logv1.Slot
+}
+
+// Rearrange takes pods that were charged one after another, and finds nodes for all together on a flow network. It
+// charges and returns the new slots if all still fit and cost less, and otherwise changes nothing and returns nil.
+//
+// A unit of flow has no size and no companions, so each proposal is checked against the room as it then is.
+func (f *Fleet) Rearrange(batch []Placed) []Placed {
+	before := f.lift(batch)
+	proposals, after := f.propose(batch), make([]Placed, len(batch))
+	var placed []Placed
+	for _, accepts := range []func(int) []*logv1.Slot{
+		func(i int) []*logv1.Slot { return f.check(batch[i].Guest, proposals[i]) },
+		func(i int) []*logv1.Slot { return f.Single(batch[i].Guest) },
+	} {
+		for i, p := range batch {
+			if after[i].Slots != nil {
+				continue
+			}
+			if after[i] = (Placed{p.Guest, accepts(i)}); after[i].Slots != nil {
+				f.Charge(p.Guest, after[i].Slots, 1)
+				placed = append(placed, after[i])
+			}
+		}
+	}
+	if f.lift(placed) >= before || len(placed) < len(batch) {
+		after = nil
+	} else {
+		batch = after
+	}
+	for _, p := range batch {
+		f.Charge(p.Guest, p.Slots, 1)
+	}
+	return after
+}
+
+// lift frees the room of pods, the last first, and returns what they had cost.
+func (f *Fleet) lift(batch []Placed) (total int64) {
+	for _, p := range slices.Backward(batch) {
+		f.Charge(p.Guest, p.Slots, -1)
+		total += f.cost(f.Node(state.NodeOf(p.Slots[0])), &p.Shape.Sets[0]).Total()
+	}
+	return total
+}
+
+// check returns the slots of a proposal, which may be empty, if it fits and has not become dearer.
+func (f *Fleet) check(g *Guest, c choice) []*logv1.Slot {
+	if c.Node == nil {
+		return nil
+	}
+	slots := []*logv1.Slot{{Cluster: c.Key.Group, Node: c.Key.Name, Pods: 1}}
+	if !f.Fits(g, slots) || f.cost(c.Node, &g.Shape.Sets[0]).Total() > c.cost {
+		return nil
+	}
+	return slots
+}
+
+// propose solves a graph with a supplier for each shape, and a host for each node that is among a shape's cheapest.
+func (f *Fleet) propose(batch []Placed) []choice {
+	var members [][]int
+	shapes := map[string]int{}
+	for i, p := range batch {
+		if _, known := shapes[p.Shape.Key]; !known {
+			shapes[p.Shape.Key], members = len(members), append(members, nil)
+		}
+		members[shapes[p.Shape.Key]] = append(members[shapes[p.Shape.Key]], i)
+	}
+	problem, hosts := flow.Problem{Unsent: leftToGreedy}, map[*Node]int{}
+	var arcs []choice
+	for supplier, jobs := range members {
+		problem.Supply = append(problem.Supply, len(jobs))
+		for _, c := range f.candidates(batch[jobs[0]].Guest, 2*len(jobs)+lookAhead) {
+			if _, known := hosts[c.Node]; !known {
+				hosts[c.Node], problem.Room = len(hosts), append(problem.Room, 0)
+			}
+			host := hosts[c.Node]
+			problem.Room[host] = max(problem.Room[host], c.pods)
+			problem.Arcs, arcs = append(problem.Arcs, flow.Arc{Supplier: supplier, Host: host, Most: c.pods, Cost: c.cost}), append(arcs, c)
+		}
+	}
+	proposals := make([]choice, len(batch))
+	for i, units := range problem.Solve(flowWork) {
+		jobs := &members[problem.Arcs[i].Supplier]
+		for _, job := range (*jobs)[:units] {
+			proposals[job] = arcs[i]
+		}
+		*jobs = (*jobs)[units:]
+	}
+	return proposals
+}
+
+// candidates returns the cheapest nodes that hold so many pods like a guest's.
+func (f *Fleet) candidates(g *Guest, pods int) (choices []choice) {
+	many, shape := *g, *g.Shape
+	shape.Sets, many.Shape = slices.Clone(shape.Sets), &shape
+	shape.Sets[0].Max = pods
+	for _, c := range f.clusters {
+		if g.admits(c) {
+			choices = append(choices, f.measure(c, &many).choices[0]...)
+		}
+	}
+	slices.SortStableFunc(choices, cheaper)
+	for i, c := range choices {
+		if pods -= c.pods; pods <= 0 {
+			return choices[:i+1]
+		}
+	}
+	return choices
+}

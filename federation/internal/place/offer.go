@@ -1,0 +1,174 @@
+package place
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/muster-sched/muster/federation/internal/cost"
+	"github.com/muster-sched/muster/federation/internal/state"
+)
+
+const (
+	// In each pool, a search looks at this many nodes on which a pod would do harm before it takes such ones.
+	lookAhead = 16
+	// The cache of offers starts again at this many shapes.
+	maxShapes = 4096
+)
+
+// An offer is a cluster's room for a shape. It does not change.
+type offer struct {
+	*cluster
+	changes uint64     // of the cluster, when it was made
+	room    []int      // for each pod set alone, up to its count
+	choices [][]choice // for each pod set, the cheapest first
+	domains []int      // for the first set that packs, the room in each of its domains, in rising order
+	// cheapest is the cost of the first choice that there is, or -1.
+	cheapest int64
+	// These are Search's.
+	heldFor *state.Job
+	booked  bool
+}
+
+// A choice is a node with room for some pods of a set.
+type choice struct {
+	*Node
+	pods int
+	cost int64
+}
+
+func cheaper(a, b choice) int { return cmp.Compare(a.cost, b.cost) }
+
+// known returns the latest offers for a guest's shape, or nil if the guest sees other room than others do.
+func (f *Fleet) known(g *Guest) []*offer {
+	if g.Booked != nil || g.within != nil {
+		return nil
+	}
+	offers := f.offers[g.Shape.Key]
+	if offers == nil && len(f.clusters) > 0 {
+		if len(f.offers) == maxShapes {
+			clear(f.offers)
+		}
+		offers = make([]*offer, len(f.clusters))
+		f.offers[g.Shape.Key] = offers
+	}
+	return offers
+}
+
+func (f *Fleet) offer(c *cluster, g *Guest, known []*offer) *offer {
+	if known == nil || c.promises {
+		return f.measure(c, g)
+	}
+	if o := known[c.place]; o == nil || o.changes != c.changes {
+		known[c.place] = f.measure(c, g)
+	}
+	return known[c.place]
+}
+
+func (f *Fleet) measure(c *cluster, g *Guest) *offer {
+	sets := g.Shape.Sets
+	o := &offer{cluster: c, changes: c.changes, room: make([]int, len(sets)), choices: make([][]choice, len(sets)), cheapest: -1}
+	all := 0
+	for i := range sets {
+		all += sets[i].Max
+	}
+	for i := range sets {
+		set := &sets[i]
+		if !set.RunsOn(c.Cluster) || c.free.Short(set.Request) >= 0 {
+			continue
+		}
+		if g.within != nil {
+			o.gather(f, g, i, 0, slices.Values(g.within.nodes))
+		}
+		for _, pool := range c.pools {
+			if pool != nil && pool.Len() > 0 && g.within == nil {
+				o.gather(f, g, i, all-set.Max, fitting(pool, set))
+			}
+		}
+		if len(o.choices[i]) == 0 {
+			continue
+		}
+		if set.Spread.Key == "" {
+			slices.SortStableFunc(o.choices[i], cheaper)
+		}
+		if o.cheapest < 0 {
+			o.cheapest = o.choices[i][0].cost
+		}
+		if set.Pack.Key != "" {
+			rooms := roomsOf(packDomains(o.choices[i], set.Pack.Key))
+			if set.Pack.Required {
+				o.room[i] = min(o.room[i], rooms[len(rooms)-1])
+			}
+			if o.domains == nil && i == g.Shape.Packs() {
+				o.domains = rooms
+			}
+		}
+	}
+	return o
+}
+
+// gather adds enough choices for set i, although other sets may take so many of them. One that spreads or packs needs all.
+func (o *offer) gather(f *Fleet, g *Guest, i, others int, nodes iter.Seq[*Node]) {
+	set := &g.Shape.Sets[i]
+	wanted, ahead := set.Max, lookAhead
+	for n := range nodes {
+		pods := n.Room(g).Holds(set.Request)
+		if (n.promised != nil || g.Booked != nil) && pods < n.free.Holds(set.Request) {
+			o.heldFor = cmp.Or(o.heldFor, n.HeldFor(g))
+			o.booked = o.booked || g.Booked != nil && !g.Booked(state.LeaseKey{Cluster: o.Name, Node: n.Key.Name}).IsZero()
+		}
+		if pods == 0 {
+			continue
+		}
+		c := f.cost(n, set)
+		o.choices[i], o.room[i] = append(o.choices[i], choice{n, pods, c.Total()}), min(o.room[i]+pods, set.Max)
+		switch {
+		case set.IsArranged():
+		case others > 0:
+			others--
+		case c.Harm > 0 && ahead > 0:
+			ahead--
+		default:
+			if wanted -= pods; wanted <= 0 {
+				return
+			}
+		}
+	}
+}
+
+func (f *Fleet) cost(n *Node, set *state.PodSet) cost.Cost {
+	return f.model.Of(cost.Node{Capacity: n.Capacity, Free: n.free, Mix: n.mix}, set.Request, set.Class)
+}
+
+// A domain is the choices that have one value of a label. Racks of one name in two clusters are two racks.
+type domain struct {
+	cluster, value string
+	choices        []choice
+	room           int
+}
+
+// packDomains returns the smallest first, and among equals that of the first choice.
+func packDomains(choices []choice, key string) (domains []domain) {
+	index := map[state.Pair]int{}
+	for _, c := range choices {
+		name := state.Pair{Name: c.label(key)}
+		if _, own := c.Labels[key]; own {
+			name.Group = c.Key.Group
+		}
+		i, known := index[name]
+		if !known {
+			i, index[name], domains = len(domains), len(domains), append(domains, domain{cluster: name.Group, value: name.Name})
+		}
+		domains[i].choices, domains[i].room = append(domains[i].choices, c), domains[i].room+c.pods
+	}
+	slices.SortStableFunc(domains, func(a, b domain) int { return a.room - b.room })
+	return domains
+}
+
+func roomsOf(domains []domain) []int {
+	rooms := make([]int, len(domains))
+	for i, d := range domains {
+		rooms[i] = d.room
+	}
+	return rooms
+}
