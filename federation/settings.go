@@ -30,7 +30,7 @@ type Settings struct {
 }
 
 // batches has, for each setting of Flow, the least and the most pods that it gets.
-var batches = map[string][2]int{"auto": {8, 256}, "always": {1, math.MaxInt32}, "never": {1, 0}}
+var batches = map[string][2]int{"auto": {4, 32}, "always": {1, math.MaxInt32}, "never": {1, 0}}
 
 // Balancing paces the evening out of shares between queues that borrow.
 type Balancing struct {

@@ -42,7 +42,7 @@ func (w *world) node(name string) string { return w.status(name).GetPods()[0].Ge
 func TestSpreadFollowsThePublishedScoresAndLeavesAFullNodeAlone(t *testing.T) {
 	for existing, want := range map[[4]int]pods{
 		{40, 0, 20, 60}:  {"a0": 3, "a1": 8, "a2": 7, "a3": 2},
-		{80, 0, 40, 100}: {"a0": 1, "a1": 10, "a2": 9},
+		{80, 0, 40, 100}: {"a1": 12, "a2": 8},
 	} {
 		var nodes []string
 		for i := range existing {

@@ -18,6 +18,7 @@ type cluster struct {
 	place         int // in Fleet.clusters
 	free, largest resource.Vector
 	nodes         map[string]*Node
+	labels        map[string]bool // that any node has
 	pools         [8]*btree.BTreeG[*Node]
 	// changes counts those to its load. While it has promises, its room differs from one guest to the next.
 	changes  uint64
@@ -81,6 +82,14 @@ func (n *Node) enterPool() {
 	(*n.pool()).ReplaceOrInsert(n)
 }
 
+func newCluster(record *state.Cluster) *cluster {
+	c := &cluster{Cluster: record, nodes: map[string]*Node{}, labels: map[string]bool{}}
+	for key := range record.Spec.GetLabels() {
+		c.labels[key] = true
+	}
+	return c
+}
+
 // add takes nodes in the order of their names.
 func (c *cluster) add(n *Node, model *cost.Model) {
 	n.cluster, n.order, n.free = c, int32(len(c.nodes)), n.Capacity.Plus(-1, n.load)
@@ -88,6 +97,9 @@ func (c *cluster) add(n *Node, model *cost.Model) {
 		if n.devices = n.devices || amount > 0 && model.IsDevice(i); amount > c.largest.At(i) {
 			c.largest = c.largest.With(i, amount)
 		}
+	}
+	for key := range n.Labels {
+		c.labels[key] = true
 	}
 	c.nodes[n.Key.Name], c.free = n, c.free.Plus(1, n.free)
 	n.enterPool()
@@ -132,8 +144,6 @@ type layout struct {
 	// spread has the values of the one label, and packs is by the value of the other.
 	spread map[string]bool
 	packs  map[string]*packDomain
-	// carries says whether any node has each of the two.
-	carries [2]bool
 }
 
 type packDomain struct {
@@ -156,11 +166,11 @@ func (c *cluster) layout(shape *state.Shape, i int) *layout {
 	}
 	l := &layout{spread: map[string]bool{}, packs: map[string]*packDomain{}}
 	for _, n := range c.nodes {
-		spread, hasSpread := n.Label(c.Cluster, set.Spread.Key)
-		pack, hasPack := n.Label(c.Cluster, set.Pack.Key)
-		if l.carries = [2]bool{l.carries[0] || hasSpread, l.carries[1] || hasPack}; !n.Suits(set) {
+		if !n.Suits(set) {
 			continue
 		}
+		spread := n.label(set.Spread.Key)
+		pack, hasPack := n.Label(c.Cluster, set.Pack.Key)
 		if l.spread[spread] = true; hasPack {
 			if l.packs[pack] == nil {
 				l.packs[pack] = &packDomain{spread: map[string]bool{}}

@@ -71,7 +71,7 @@ func (f *Fleet) list(clusters []*cluster) {
 }
 
 func (f *Fleet) index(v *state.View, record *state.Cluster) *cluster {
-	c := &cluster{Cluster: record, nodes: make(map[string]*Node, record.Nodes)}
+	c := newCluster(record)
 	for name, stored := range state.Group(v.Nodes, record.Name) {
 		if record.Cordoned(name) {
 			continue
@@ -92,7 +92,7 @@ func (f *Fleet) Part(rooms map[state.Pair]resource.Vector) *Fleet {
 	var clusters []*cluster
 	for _, key := range slices.SortedFunc(maps.Keys(rooms), state.Pair.Compare) {
 		if clusters == nil || clusters[len(clusters)-1].Name != key.Group {
-			clusters = append(clusters, &cluster{Cluster: f.byName[key.Group].Cluster, nodes: map[string]*Node{}})
+			clusters = append(clusters, newCluster(f.byName[key.Group].Cluster))
 		}
 		node := *f.Node(key).Node
 		node.Capacity = rooms[key]

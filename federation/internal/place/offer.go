@@ -22,6 +22,7 @@ type offer struct {
 	changes uint64     // of the cluster, when it was made
 	room    []int      // for each pod set alone, up to its count
 	choices [][]choice // for each pod set, the cheapest first
+	packs   [][]domain // for each pod set that packs
 	domains []int      // for the first set that packs, the room in each of its domains, in rising order
 	// cheapest is the cost of the first choice that there is, or -1.
 	cheapest int64
@@ -95,7 +96,11 @@ func (f *Fleet) measure(c *cluster, g *Guest) *offer {
 			o.cheapest = o.choices[i][0].cost
 		}
 		if set.Pack.Key != "" {
-			rooms := roomsOf(packDomains(o.choices[i], set.Pack.Key))
+			if o.packs == nil {
+				o.packs = make([][]domain, len(sets))
+			}
+			o.packs[i] = packDomains(o.choices[i], set.Pack.Key)
+			rooms := roomsOf(o.packs[i])
 			if set.Pack.Required {
 				o.room[i] = min(o.room[i], rooms[len(rooms)-1])
 			}
@@ -111,6 +116,8 @@ func (f *Fleet) measure(c *cluster, g *Guest) *offer {
 func (o *offer) gather(f *Fleet, g *Guest, i, others int, nodes iter.Seq[*Node]) {
 	set := &g.Shape.Sets[i]
 	wanted, ahead := set.Max, lookAhead
+	var last *Node
+	var c cost.Cost
 	for n := range nodes {
 		pods := n.Room(g).Holds(set.Request)
 		if (n.promised != nil || g.Booked != nil) && pods < n.free.Holds(set.Request) {
@@ -120,7 +127,9 @@ func (o *offer) gather(f *Fleet, g *Guest, i, others int, nodes iter.Seq[*Node])
 		if pods == 0 {
 			continue
 		}
-		c := f.cost(n, set)
+		if last == nil || n.mix != last.mix || !slices.Equal(n.free, last.free) || !slices.Equal(n.Capacity, last.Capacity) {
+			c, last = f.cost(n, set), n
+		}
 		o.choices[i], o.room[i] = append(o.choices[i], choice{n, pods, c.Total()}), min(o.room[i]+pods, set.Max)
 		switch {
 		case set.IsArranged():
@@ -149,15 +158,17 @@ type domain struct {
 
 // packDomains returns the smallest first, and among equals that of the first choice.
 func packDomains(choices []choice, key string) (domains []domain) {
-	index := map[state.Pair]int{}
+	index, i := map[state.Pair]int{}, -1
 	for _, c := range choices {
-		name := state.Pair{Name: c.label(key)}
-		if _, own := c.Labels[key]; own {
-			name.Group = c.Key.Group
+		value, own := c.Labels[key]
+		name := state.Pair{Group: c.Key.Group, Name: value}
+		if !own {
+			name = state.Pair{Name: c.label(key)}
 		}
-		i, known := index[name]
-		if !known {
-			i, index[name], domains = len(domains), len(domains), append(domains, domain{cluster: name.Group, value: name.Name})
+		if known := i >= 0 && name == (state.Pair{Group: domains[i].cluster, Name: domains[i].value}); !known {
+			if i, known = index[name]; !known {
+				i, index[name], domains = len(domains), len(domains), append(domains, domain{cluster: name.Group, value: name.Name})
+			}
 		}
 		domains[i].choices, domains[i].room = append(domains[i].choices, c), domains[i].room+c.pods
 	}

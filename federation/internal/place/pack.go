@@ -45,7 +45,12 @@ func (p *packing) add(i, pods int) bool {
 	if set.Pack.Key == "" {
 		return p.fill(i, pods, choices, nil)
 	}
-	domains := packDomains(choices, set.Pack.Key)
+	var domains []domain
+	if len(p.bids) == 1 && p.taken == nil && len(choices) > 0 {
+		domains = p.bids[0].packs[i]
+	} else {
+		domains = packDomains(choices, set.Pack.Key)
+	}
 	for _, d := range domains {
 		if d.room >= pods && p.fill(i, pods, d.choices, &d) {
 			return true

@@ -24,9 +24,9 @@ type Search struct {
 	guest    *Guest
 	shape    *state.Shape
 	quotas   []*Quota
-	admitted int             // clusters that the shape may use
-	carried  map[string]bool // the labels that it spreads or packs by, and whether a node of those has them
-	bids     []*bid          // from those that have any room for it, or any domain to spread over
+	admitted int      // clusters that the shape may use
+	carried  []string // the labels that it spreads or packs by, and that a node of those has
+	bids     []*bid   // from those that have any room for it, or any domain to spread over
 }
 
 // A bid is an offer within the guest's limits.
@@ -115,12 +115,9 @@ func (f *Fleet) Search(g *Guest) *Search {
 
 func (s *Search) noteLabels(c *cluster) {
 	for i := range s.shape.Sets {
-		if set := &s.shape.Sets[i]; set.IsArranged() {
-			if s.carried == nil {
-				s.carried = map[string]bool{}
-			}
-			for j, key := range []string{set.Spread.Key, set.Pack.Key} {
-				s.carried[key] = s.carried[key] || c.layout(s.shape, i).carries[j]
+		for _, key := range []string{s.shape.Sets[i].Spread.Key, s.shape.Sets[i].Pack.Key} {
+			if key != "" && !slices.Contains(s.carried, key) && c.labels[key] {
+				s.carried = append(s.carried, key)
 			}
 		}
 	}
@@ -288,7 +285,7 @@ func (s *Search) Shortfall() Shortfall {
 		}
 		short := Shortfall{NoCluster: s.admitted == 0, Set: i, Room: room, Anywhere: s.Room(i), Networks: len(networks)}
 		for _, key := range []string{set.Spread.Key, set.Pack.Key} {
-			if !s.carried[key] {
+			if !slices.Contains(s.carried, key) {
 				short.Label = cmp.Or(short.Label, key)
 			}
 		}
