@@ -36,7 +36,8 @@ down: ## Remove those, with all their data
 	@deploy/compose/compose.sh down
 
 bench: ## Time the scheduler and a failover (docs/performance.md)
-	go test -run '^$$' -bench . -benchtime 5x ./federation
+	go test -run '^$$' -bench 'Fill|Gang|Book' -benchtime 5x ./federation
+	MUSTER_SHARED=$(abspath $(MUSTER_SHARED)) go test -run '^$$' -bench 'Classes|Alibaba' -benchtime 1x ./federation
 	go test -run '^$$' -bench Failover -benchtime 20x ./deploy/harness
 	go test -run '^$$' -bench 'Reclaim|Slot' -benchtime 5x ./deploy/harness
 

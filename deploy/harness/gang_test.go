@@ -62,3 +62,21 @@ func TestTorchrunTrainsOverTwoClusters(t *testing.T) {
 		require.Equal(t, ranks[0][1], rank[1], "the ranks must have trained one model")
 	}
 }
+
+func TestTheExamplesOfPlacement(t *testing.T) {
+	u := newDev(t, "--fleet", write(t, "fleet.yaml", `
+kind: Cluster
+name: c
+backend: simulated
+nodes:
+  - {count: 5, resources: &gpus {cpu: 8, nvidia.com/gpu: 8}, labels: {zone: a, rack: large}}
+  - {count: 4, resources: *gpus, labels: {zone: b, rack: small}}`))
+	blocks := examples("docs/placement.md")
+	require.Len(t, blocks, 3)
+	u.apply(blocks...)
+	require.Contains(t, u.await("servers", musterv1.JobStatus_Running).GetPlacement(), "zone=a (3), zone=b (3)")
+	require.Contains(t, u.await("train", musterv1.JobStatus_Running).GetPlacement(), "rack=small (4)")
+	pods := u.await("neighbours", musterv1.JobStatus_Running).GetPods()
+	require.NotContains(t, []string{pods[0].GetNode(), pods[1].GetNode()}, pods[2].GetNode())
+	require.Regexp(t, `c-8 +c +Ready +cpu=8,nvidia.com/gpu=8 +\S*nvidia.com/gpu=8 +rack=small,zone=b`, u.must("get", "nodes"))
+}

@@ -16,7 +16,7 @@ const Unit = 1000
 const (
 	// A device counts this much more than another resource, and one that is stranded this much.
 	deviceWeight   = 4
-	strandedWeight = 8
+	strandedWeight = 32
 	// The interference that a pod meets counts this much, and noise this much less.
 	arrivalWeight = 2
 	noiseDivisor  = 8
@@ -88,7 +88,7 @@ func (m *Model) Of(n Node, request resource.Vector, class Class) (c Cost) {
 	return c
 }
 
-// stranded measures the devices that would be left on a node without their part of its other resources.
+// stranded measures the devices that would be left on a node with less than half their part of its other resources.
 func (m *Model) stranded(n Node, request resource.Vector) (sum int64) {
 	usable := int64(Unit)
 	for i, capacity := range n.Capacity {
@@ -98,7 +98,7 @@ func (m *Model) stranded(n Node, request resource.Vector) (sum int64) {
 	}
 	for i, capacity := range n.Capacity {
 		if capacity > 0 && m.IsDevice(i) {
-			sum += max(0, Part(max(0, n.Free.At(i)-request.At(i)), capacity)-usable) * Part(capacity, m.Largest[i]) / Unit
+			sum += max(0, Part(max(0, n.Free.At(i)-request.At(i)), capacity)-2*usable) * Part(capacity, m.Largest[i]) / Unit
 		}
 	}
 	return sum

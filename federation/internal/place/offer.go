@@ -11,7 +11,7 @@ import (
 
 const (
 	// In each pool, a search looks at this many nodes on which a pod would do harm before it takes such ones.
-	lookAhead = 16
+	lookAhead = 32
 	// The cache of offers starts again at this many shapes.
 	maxShapes = 4096
 )
