@@ -100,10 +100,10 @@ func (c *checker) time(field string, text *string) {
 		if err != nil {
 			continue
 		}
-		if t.Year() < 1971 || t.Year() > 2100 {
+		if t = t.UTC(); t.Year() < 1971 || t.Year() > 2100 {
 			c.fail(field, "%s is out of range; write a time within the horizon of 10 years", *text)
 		}
-		*text = t.UTC().Format(time.RFC3339Nano)
+		*text = t.Format(time.RFC3339Nano)
 		return
 	}
 	c.fail(field, "%q is not a time; write one with a UTC offset, like 2027-01-05T22:00:00Z, or one like +10m", *text)
