@@ -62,7 +62,7 @@ func (s *State) evict(claimant *Job, cmd *logv1.Hold) bool {
 	why := map[JobID]logv1.Victim_Ground{}
 	for _, victim := range cmd.GetVictims() {
 		job := s.Jobs.Get(JobID(victim.GetJob()))
-		if job.Pieces() == nil || job.Latest().Number != victim.GetAttempt() {
+		if _, seen := why[JobID(victim.GetJob())]; job.Pieces() == nil || job.Latest().Number != victim.GetAttempt() || seen {
 			continue
 		}
 		if job.State != Stopping && (victim.GetGround() == logv1.Victim_Leaving || s.Protected(job.Queue)) {
