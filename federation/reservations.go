@@ -23,7 +23,7 @@ func (v *View) Reservations(from string, now time.Time) iter.Seq[*musterv1.Reser
 	return func(yield func(*musterv1.Reservation) bool) {
 		for _, r := range v.v.Reservations.From(from) {
 			doc := proto.CloneOf(r.Spec)
-			if doc.Status = v.reservationStatus(r, max(v.v.Now, state.Time(now.UnixNano()))); !yield(doc) {
+			if doc.Status = v.reservationStatus(r, v.v.TimeAt(state.Time(now.UnixNano()))); !yield(doc) {
 				return
 			}
 		}

@@ -49,7 +49,7 @@ type planning struct {
 func (planner *Planner) Round(v *state.View, now state.Time) *Round {
 	planner.catchUp(v)
 	r := &Round{
-		View: v, now: max(now, v.Now), Plan: new(logv1.Plan), fleet: planner.pool,
+		View: v, now: v.TimeAt(now), Plan: new(logv1.Plan), fleet: planner.pool,
 		blocked: map[state.LineID]*block{}, holds: map[state.JobID]*hold{}, awaited: map[state.JobID]*awaited{},
 	}
 	p := &planning{Round: r, Planner: planner, budget: planBytes, noRoom: map[string]*place.Search{}}

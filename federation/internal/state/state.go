@@ -50,7 +50,7 @@ func (s *State) Publish() *View {
 func (s *State) Apply(cmd *logv1.Command) ([]*musterv1.Applied, *musterv1.Refusal) {
 	s.Index++
 	before := s.Now
-	s.Now = max(s.Now, Time(cmd.GetTime()))
+	s.Now = s.TimeAt(Time(cmd.GetTime()))
 	if cmd.GetRestore() != nil {
 		s.beginEpoch(before)
 		s.shaken = nil

@@ -5,9 +5,22 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/muster-sched/muster/federation/internal/timeline"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
+
+// lastTime, in 2086, leaves room before Forever for the durations that rules add to the present.
+const lastTime = timeline.Forever - 3*horizon
+
+// TimeAt returns the time by a clock, which never goes back. A clock past lastTime is wrong, and is ignored: to stop at
+// lastTime would end every timer and booking for good.
+func (v *View) TimeAt(clock Time) Time {
+	if clock > lastTime {
+		return v.Now
+	}
+	return max(v.Now, clock)
+}
 
 // Timer bounds a job's time in its state. For Pending and Running, At is when the time is up. For Starting and the
 // finished states it is when the time began, because how long that lasts is a broker's setting and not the log's rule.
