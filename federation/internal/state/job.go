@@ -28,7 +28,9 @@ func (v *View) ParseID(text string) JobID {
 	return JobID(id)
 }
 
-func (v *View) idPrefix() string { return v.Federation[:min(6, len(v.Federation))] + "-" }
+func (v *View) idPrefix() string {
+	return strings.ToValidUTF8(v.Federation[:min(6, len(v.Federation))], "") + "-"
+}
 
 // The states of a job.
 const (
