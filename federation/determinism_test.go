@@ -14,14 +14,14 @@ import (
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-func requireSame[M proto.Message](t *rapid.T, want, got []M) {
+func requireSame[M proto.Message](t require.TestingT, want, got []M) {
 	require.Len(t, got, len(want))
 	for i := range want {
 		require.True(t, proto.Equal(want[i], got[i]), "want %v\n got %v", want[i], got[i])
 	}
 }
 
-func restored(t *rapid.T, view *federation.View) *federation.View {
+func restored(t require.TestingT, view *federation.View) *federation.View {
 	state, err := federation.Restore(func(yield func(*logv1.Record, error) bool) {
 		for record := range view.Records() {
 			yield(proto.CloneOf(record), nil)
