@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -107,13 +106,4 @@ func TestABadDocumentIsRefusedByFieldAndNothingIsApplied(t *testing.T) {
 			assert.ErrorContains(t, err, "there is no job")
 		})
 	}
-}
-
-// A receipt holds job ids, and cannot be encoded unless they are UTF-8.
-func TestAJobIDTakesNoHalfCharacterFromTheFederationID(t *testing.T) {
-	w := &world{t: t, state: federation.NewState()}
-	w.must(&logv1.Command{Op: &logv1.Command_Lead{Lead: &logv1.Lead{Federation: "abcdeé"}}})
-	applied, err := w.try(rerun("r"), job("j", oneCPU))
-	require.NoError(t, err)
-	assert.Equal(t, "abcde-1", applied[0].GetId())
 }

@@ -133,3 +133,12 @@ func encode(t require.TestingT, script []string) []byte {
 	}
 	return out.Bytes()
 }
+
+// A receipt holds job ids, and cannot be encoded unless they are UTF-8.
+func TestAJobIDTakesNoHalfCharacterFromTheFederationID(t *testing.T) {
+	w := &world{t: t, state: federation.NewState()}
+	w.must(&logv1.Command{Op: &logv1.Command_Lead{Lead: &logv1.Lead{Federation: "abcdeé"}}})
+	applied, err := w.try(rerun("r"), job("j", oneCPU))
+	require.NoError(t, err)
+	require.Equal(t, "abcde-1", applied[0].GetId())
+}
