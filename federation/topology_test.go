@@ -177,6 +177,40 @@ func TestARabbitAndADevilShareANodeOnlyIfNoOtherFits(t *testing.T) {
 	assert.Equal(t, "Starting", w.is("last"))
 }
 
+func TestAGangTakesAnotherClusterOrRackToKeepFromAClash(t *testing.T) {
+	for _, set := range []string{"", "pack: {key: rack, required: true}", "spread: {key: rack, maxSkew: 1}"} {
+		w := newWorld(t, racks("a", "cpu: 2", 2), racks("b", "cpu: 2", 4))
+		w.submit(job("rabbit", "class: rabbit, "+oneCPU), job("devils", "count: 3, class: devil, "+oneCPU+", "+set))
+		assert.Equal(t, pods{"a": 1}, w.where("rabbit"))
+		assert.Equal(t, pods{"b": 3}, w.where("devils"), set)
+	}
+	w := newWorld(t, racks("a", "cpu: 2", 2, 4))
+	w.submit(job("rabbit", "class: rabbit, "+oneCPU), job("devils", "count: 3, class: devil, pack: {key: rack}, "+oneCPU))
+	assert.Equal(t, pods{"a1": 3}, w.by("devils", "rack"))
+
+	w = newWorld(t, cluster("a", 1, "cpu: 2"), cluster("b", 2, "cpu: 2"))
+	w.submit("kind: Job, name: both, podSets: [{name: r, class: rabbit, image: x, " + oneCPU + "}, {name: d, class: devil, image: x, " + oneCPU + "}]")
+	assert.Len(t, w.classes(), 2)
+}
+
+func TestACPUGangKeepsOffGPUNodesUnlessItsSpreadNeedsThem(t *testing.T) {
+	group := func(count int, resources, kind, zone string) string {
+		return fmt.Sprintf("{count: %d, resources: {%s}, labels: {kind: %s, zone: %s}}, ", count, resources, kind, zone)
+	}
+	const gpu = "cpu: 2, nvidia.com/gpu: 1"
+	for set, want := range map[string]pods{
+		"":                                {"cpu": 4},
+		"pack: {key: zone}":               {"cpu": 4},
+		"spread: {key: zone, maxSkew: 1}": {"cpu": 4},
+		"spread: {key: kind}":             {"cpu": 2, "gpu": 2},
+	} {
+		w := newWorld(t, "kind: Cluster, name: a, nodes: ["+group(1, "cpu: 2", "cpu", "x")+group(1, gpu, "gpu", "x")+"]",
+			"kind: Cluster, name: b, nodes: ["+group(2, "cpu: 4", "cpu", "x")+group(2, "cpu: 4", "cpu", "z")+group(2, gpu, "gpu", "z")+"]")
+		w.submit(job("j", "count: 4, "+oneCPU+", "+set))
+		assert.Equal(t, want, w.by("j", "kind"), set)
+	}
+}
+
 // classes lists those of each node's pods, in the order in which they were submitted.
 func (w *world) classes() map[string][]string {
 	classes := map[string][]string{}

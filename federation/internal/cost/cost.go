@@ -55,6 +55,16 @@ func Part(amount, whole int64) int64 {
 // IsDevice reports whether resource i is scarce.
 func (m *Model) IsDevice(i int) bool { return i < len(m.Devices) && m.Devices[i] }
 
+// HasDevice reports whether there is any scarce resource in v.
+func (m *Model) HasDevice(v resource.Vector) bool {
+	for i, amount := range v {
+		if amount > 0 && m.IsDevice(i) {
+			return true
+		}
+	}
+	return false
+}
+
 // Of returns the cost of one pod.
 func (m *Model) Of(n Node, request resource.Vector, class Class) (c Cost) {
 	var occupancy int64

@@ -93,8 +93,9 @@ func newCluster(record *state.Cluster) *cluster {
 // add takes nodes in the order of their names.
 func (c *cluster) add(n *Node, model *cost.Model) {
 	n.cluster, n.order, n.free = c, int32(len(c.nodes)), n.Capacity.Plus(-1, n.load)
+	n.devices = model.HasDevice(n.Capacity)
 	for i, amount := range n.Capacity {
-		if n.devices = n.devices || amount > 0 && model.IsDevice(i); amount > c.largest.At(i) {
+		if amount > c.largest.At(i) {
 			c.largest = c.largest.With(i, amount)
 		}
 	}

@@ -36,6 +36,7 @@ type choice struct {
 	*Node
 	pods int
 	cost int64
+	flaw flaw
 }
 
 func cheaper(a, b choice) int { return cmp.Compare(a.cost, b.cost) }
@@ -115,7 +116,7 @@ func (f *Fleet) measure(c *cluster, g *Guest) *offer {
 // gather adds enough choices for set i, although other sets may take so many of them. One that spreads or packs needs all.
 func (o *offer) gather(f *Fleet, g *Guest, i, others int, nodes iter.Seq[*Node]) {
 	set := &g.Shape.Sets[i]
-	wanted, ahead := set.Max, lookAhead
+	wanted, ahead, plain := set.Max, lookAhead, !f.model.HasDevice(set.Request)
 	var last *Node
 	var c cost.Cost
 	for n := range nodes {
@@ -130,7 +131,7 @@ func (o *offer) gather(f *Fleet, g *Guest, i, others int, nodes iter.Seq[*Node])
 		if last == nil || n.mix != last.mix || !slices.Equal(n.free, last.free) || !slices.Equal(n.Capacity, last.Capacity) {
 			c, last = f.cost(n, set), n
 		}
-		o.choices[i], o.room[i] = append(o.choices[i], choice{n, pods, c.Total()}), min(o.room[i]+pods, set.Max)
+		o.choices[i], o.room[i] = append(o.choices[i], choice{n, pods, c.Total(), flawOf(n, set, plain)}), min(o.room[i]+pods, set.Max)
 		switch {
 		case set.IsArranged():
 		case others > 0:

@@ -20,10 +20,11 @@ func (s *Search) pack(bids []*bid, sizes []int) []*logv1.Slot {
 		order[i] = i
 	}
 	for range 2*len(order) - 1 {
-		p := packing{guest: s.guest, bids: bids}
+		p := packing{guest: s.guest, bids: bids, shuns: s.shuns}
 		stuck := slices.IndexFunc(order, func(set int) bool { return !p.add(set, sizes[set]) })
 		if stuck < 0 {
 			slices.SortStableFunc(p.slots, func(a, b *logv1.Slot) int { return cmp.Compare(a.GetPodSet(), b.GetPodSet()) })
+			s.packed = p.flaw
 			return p.slots
 		}
 		order = slices.Concat(order[stuck:stuck+1], order[:stuck], order[stuck+1:])
@@ -35,7 +36,9 @@ func (s *Search) pack(bids []*bid, sizes []int) []*logv1.Slot {
 type packing struct {
 	guest *Guest
 	bids  []*bid
+	shuns flaw
 	slots []*logv1.Slot
+	flaw  flaw                // of the slots
 	taken map[*Node]state.Use // kept only if another pod set could come to the same node
 }
 
@@ -46,7 +49,7 @@ func (p *packing) add(i, pods int) bool {
 		return p.fill(i, pods, choices, nil)
 	}
 	var domains []domain
-	if len(p.bids) == 1 && p.taken == nil && len(choices) > 0 {
+	if p.isFresh() && len(choices) > 0 {
 		domains = p.bids[0].packs[i]
 	} else {
 		domains = packDomains(choices, set.Pack.Key)
@@ -66,9 +69,12 @@ func (p *packing) add(i, pods int) bool {
 	return p.fill(i, pods, fewest, nil) || p.fill(i, pods, choices, nil)
 }
 
+// isFresh reports whether its choices are those of one offer, as they stand.
+func (p *packing) isFresh() bool { return len(p.bids) == 1 && p.taken == nil && p.shuns == 0 }
+
 // choices returns what the sets so far leave for set i, cluster by cluster, with any clashes last.
 func (p *packing) choices(i int) (choices []choice) {
-	if len(p.bids) == 1 && p.taken == nil {
+	if p.isFresh() {
 		return p.bids[0].choices[i]
 	}
 	set := &p.guest.Shape.Sets[i]
@@ -76,10 +82,10 @@ func (p *packing) choices(i int) (choices []choice) {
 		for _, c := range b.choices[i] {
 			if use, shared := p.taken[c.Node]; shared {
 				if c.pods = c.Room(p.guest).Plus(-1, use.Vector).Holds(set.Request); use.Mix.Clashes(set.Class) {
-					c.cost += cost.Clash
+					c.cost, c.flaw = c.cost+cost.Clash, c.flaw|clash
 				}
 			}
-			if c.pods > 0 {
+			if c.pods > 0 && c.flaw&p.shuns == 0 {
 				choices = append(choices, c)
 			}
 		}
@@ -132,7 +138,7 @@ func tally(choices []choice, picks []int, pods int) (chosen []choice, rest int) 
 	slices.Sort(picks)
 	for j, pick := range picks {
 		if j == 0 || picks[j-1] != pick {
-			chosen = append(chosen, choice{Node: choices[pick].Node})
+			chosen = append(chosen, choice{Node: choices[pick].Node, flaw: choices[pick].flaw})
 		}
 		chosen[len(chosen)-1].pods++
 	}
@@ -144,6 +150,7 @@ func (p *packing) take(i int, chosen []choice) {
 		p.taken = map[*Node]state.Use{}
 	}
 	for _, c := range chosen {
+		p.flaw |= c.flaw
 		p.slots = append(p.slots, &logv1.Slot{Cluster: c.Key.Group, Node: c.Key.Name, PodSet: int32(i), Pods: int32(c.pods)})
 		if p.taken != nil {
 			p.taken[c.Node] = p.taken[c.Node].With(c.pods, &p.guest.Shape.Sets[i])

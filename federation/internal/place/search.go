@@ -21,12 +21,16 @@ type Search struct {
 	// Booked means that it had to leave room alone that is booked for later.
 	Booked bool
 
+	fleet    *Fleet
 	guest    *Guest
 	shape    *state.Shape
 	quotas   []*Quota
 	admitted int      // clusters that the shape may use
 	carried  []string // the labels that it spreads or packs by, and that a node of those has
 	bids     []*bid   // from those that have any room for it, or any domain to spread over
+
+	// pack keeps off the choices with some flaws, and notes those of the slots that it last found.
+	shuns, packed flaw
 }
 
 // A bid is an offer within the guest's limits.
@@ -93,7 +97,7 @@ func (f *Fleet) Single(g *Guest) []*logv1.Slot {
 
 // Search measures each cluster's room for a guest.
 func (f *Fleet) Search(g *Guest) *Search {
-	s := &Search{guest: g, shape: g.Shape, quotas: f.Quotas(g.Queue, g.Owner)}
+	s := &Search{fleet: f, guest: g, shape: g.Shape, quotas: f.Quotas(g.Queue, g.Owner)}
 	if s.quotas != nil {
 		if s.Overrun = s.overrun(s.shape.Sizes(gang.Range.Least)); s.Overrun != nil {
 			return s
@@ -190,14 +194,22 @@ func (s *Search) Fit(sizes []int) []*logv1.Slot {
 	if !hold(s.bids, sizes) || s.overrun(sizes) != nil {
 		return nil
 	}
-	if s.sort(sizes); s.shape.Spreads() >= 0 {
+	s.sort(sizes)
+	if slots := s.fit(sizes, s.shape.MaxClusters); slots != nil {
+		return s.mend(slots, sizes)
+	}
+	return nil
+}
+
+// fit uses no more clusters than the limit, unless it spreads.
+func (s *Search) fit(sizes []int, limit int) []*logv1.Slot {
+	if s.shape.Spreads() >= 0 {
 		return s.spreadOver(s.shape.Spreads(), sizes)
 	}
 	slots, _ := s.split(s.bids, sizes, 1)
-	if slots != nil || s.shape.MaxClusters == 1 {
+	if slots != nil || limit == 1 {
 		return slots
 	}
-	limit := s.shape.MaxClusters
 	for _, network := range s.networks() {
 		if found, clusters := s.split(network, sizes, limit); found != nil {
 			slots, limit = found, clusters-1

@@ -1,0 +1,76 @@
+package place
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/proto/logv1"
+)
+
+// A flaw is a set of reasons to keep a pod off a node while another fits.
+type flaw uint8
+
+const (
+	stray flaw = 1 << iota // the node has devices, and the pod asks for none
+	clash                  // of a rabbit and a devil
+)
+
+func flawOf(n *Node, set *state.PodSet, plain bool) (f flaw) {
+	if plain && n.devices {
+		f = stray
+	}
+	if n.mix.Clashes(set.Class) {
+		f |= clash
+	}
+	return f
+}
+
+// mend returns slots without the flaws of those just found, if it can, since clusters and domains are chosen by their
+// room. No flaw is worth another cluster, and only a clash is worth a looser pack or a narrower spread.
+func (s *Search) mend(slots []*logv1.Slot, sizes []int) []*logv1.Slot {
+	defer func() { s.shuns = 0 }()
+	flaws := s.packed
+	for _, s.shuns = range []flaw{clash, clash | stray} {
+		if flaws&s.shuns == 0 {
+			continue
+		}
+		limit := clustersOf(slots)
+		other := s.fit(sizes, limit)
+		if other == nil || clustersOf(other) > limit || s.shuns != clash && !s.isAsArranged(other, slots) {
+			break
+		}
+		slots, flaws = other, s.packed
+	}
+	return slots
+}
+
+func clustersOf(slots []*logv1.Slot) int {
+	clusters := map[string]bool{}
+	for _, slot := range slots {
+		clusters[slot.GetCluster()] = true
+	}
+	return len(clusters)
+}
+
+// isAsArranged reports whether each set packs into no more domains in a than in b, and spreads as widely and thinly.
+func (s *Search) isAsArranged(a, b []*logv1.Slot) bool {
+	for i, set := range s.shape.Sets {
+		x, y := s.domains(a, i, set.Spread.Key), s.domains(b, i, set.Spread.Key)
+		if len(x) < len(y) || slices.Max(x) > slices.Max(y) || len(s.domains(a, i, set.Pack.Key)) > len(s.domains(b, i, set.Pack.Key)) {
+			return false
+		}
+	}
+	return true
+}
+
+// domains counts a set's pods by the value of a label. Without a key, they are all in one.
+func (s *Search) domains(slots []*logv1.Slot, set int, key string) []int32 {
+	pods := map[string]int32{}
+	for _, slot := range slots {
+		if int(slot.GetPodSet()) == set {
+			pods[s.fleet.Node(state.NodeOf(slot)).label(key)] += slot.GetPods()
+		}
+	}
+	return slices.Collect(maps.Values(pods))
+}
