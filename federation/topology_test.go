@@ -115,6 +115,25 @@ func TestPreemptionAndHoldsRespectPackAndSpread(t *testing.T) {
 	assert.Equal(t, pods{"a0": 1, "a1": 1}, w.by("spread", "rack"))
 }
 
+func TestMaxSkewHoldsInASlotWhoseNodesAreLentOrInOneDomain(t *testing.T) {
+	spread := job("j", "count: 2, spread: {key: zone, maxSkew: 1}, "+cpus(2), "reservation: r")
+	w := newWorld(t, racks("a", "cpu: 2", 2, 2))
+	w.run(reservation("r", 0, 10, gang(4, 10)), job("borrower", "count: 2, nodeSelector: {zone: z1}, "+cpus(2)))
+	w.run(spread)
+	assert.Equal(t, pods{"z0": 1, "z1": 1}, w.by("j", "zone"))
+
+	w = newWorld(t, racks("a", "cpu: 2", 2, 2))
+	w.run(reservation("r", 0, 10, gang(2, 10)+", nodeSelector: {zone: z0}"), spread)
+	assert.Contains(t, w.status("j").GetMessage(), "within maxSkew 1, in the slot of reservation r")
+}
+
+func TestADevilInASlotKeepsFromARabbit(t *testing.T) {
+	w := newWorld(t, cluster("a", 2, "cpu: 2"))
+	w.run(reservation("r", 0, 10, gang(2, 10)), job("rabbit", "class: rabbit, "+oneCPU))
+	w.run(job("devil", "class: devil, "+oneCPU, "reservation: r"))
+	assert.NotEqual(t, w.node("rabbit"), w.node("devil"))
+}
+
 func TestMaxSkewAndARequiredPackAreNeverViolated(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		d := dice{t}

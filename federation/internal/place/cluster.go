@@ -24,6 +24,8 @@ type cluster struct {
 	changes  uint64
 	promises bool
 	layouts  map[layoutKey]*layout
+	// whole is set in a Part, whose pods are spread over the domains of all the cluster's nodes.
+	whole *cluster
 }
 
 // Node is one that takes new work.
@@ -161,6 +163,9 @@ type layoutKey struct {
 const maxLayouts = 128
 
 func (c *cluster) layout(shape *state.Shape, i int) *layout {
+	if c.whole != nil {
+		return c.whole.layout(shape, i)
+	}
 	key, set := layoutKey{shape.Key, i}, &shape.Sets[i]
 	if known := c.layouts[key]; known != nil {
 		return known

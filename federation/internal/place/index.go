@@ -92,11 +92,12 @@ func (f *Fleet) Part(rooms map[state.Pair]resource.Vector) *Fleet {
 	var clusters []*cluster
 	for _, key := range slices.SortedFunc(maps.Keys(rooms), state.Pair.Compare) {
 		if clusters == nil || clusters[len(clusters)-1].Name != key.Group {
-			clusters = append(clusters, newCluster(f.byName[key.Group].Cluster))
+			c := newCluster(f.byName[key.Group].Cluster)
+			c.whole, clusters = f.byName[key.Group], append(clusters, c)
 		}
 		node := *f.Node(key).Node
 		node.Capacity = rooms[key]
-		clusters[len(clusters)-1].add(&Node{Node: &node, Key: key}, &part.model)
+		clusters[len(clusters)-1].add(&Node{Node: &node, Key: key, mix: f.Node(key).mix}, &part.model)
 	}
 	part.list(clusters)
 	return part
