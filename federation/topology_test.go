@@ -89,6 +89,15 @@ func TestPackTakesTheSmallestDomainThatHolds(t *testing.T) {
 	}
 }
 
+func TestASpreadInsideAPackIgnoresTheDomainsOfOtherClusters(t *testing.T) {
+	rack := func(name string) string {
+		return "{count: 2, resources: {cpu: 1}, labels: {zone: z, rack: " + name + "}}, "
+	}
+	w := newWorld(t, "kind: Cluster, name: a, nodes: ["+rack("r0")+rack("r1")+rack("r2")+"]", "kind: Cluster, name: b, nodes: ["+rack("r0")+rack("r1")+"]")
+	w.submit(job("filler", "count: 6, "+oneCPU), job("j", "count: 4, pack: {key: zone, required: true}, spread: {key: rack, maxSkew: 1}, "+oneCPU))
+	assert.Equal(t, pods{"b": 4}, w.where("j"))
+}
+
 func TestAJobWhoseKeyNoNodeCarriesWaitsAndSaysSo(t *testing.T) {
 	for _, set := range []string{"spread: {key: row}", "pack: {key: row}", "spread: {key: zone}, pack: {key: row, required: true}"} {
 		w := newWorld(t, racks("a", "cpu: 1", 2))

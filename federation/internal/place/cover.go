@@ -30,10 +30,10 @@ func (s *Search) spreadOver(i int, sizes []int) []*logv1.Slot {
 	}
 	reach := func(c cover) int { return min(len(c.domains), sizes[i]) }
 	slices.SortStableFunc(covers, func(a, b cover) int { return cmp.Or(reach(b)-reach(a), len(a.chosen)-len(b.chosen)) })
-	// To pass over a domain that is full would be to get round maxSkew.
-	all := slices.Clone(covers)
+	// To pass over a domain that is full would be to get round maxSkew, unless that counts only inside a pack.
+	all, set := slices.Clone(covers), &s.shape.Sets[i]
 	covers = slices.DeleteFunc(covers, func(c cover) bool {
-		return s.shape.Sets[i].Spread.MaxSkew > 0 && slices.ContainsFunc(all, func(wider cover) bool {
+		return set.Spread.MaxSkew > 0 && set.Pack.Key == "" && slices.ContainsFunc(all, func(wider cover) bool {
 			return reach(wider) > reach(c) && lacking(wider.domains, c.domains) == 0
 		})
 	})
