@@ -69,6 +69,7 @@ func TestSpreadOverAClusterLabelTakesOneClusterForEachValue(t *testing.T) {
 	w := newWorld(t, cluster("a", 1, "cpu: 1", "labels: {region: us}"), cluster("b", 9, "cpu: 1", "labels: {region: us}"), cluster("c", 9, "cpu: 1", "labels: {region: eu}"))
 	w.submit(job("j", "count: 6, spread: {key: region, maxSkew: 1}, "+oneCPU, "maxClusters: 3"))
 	assert.Equal(t, pods{"b": 3, "c": 3}, w.where("j"))
+	assert.Contains(t, w.status("j").GetPlacement(), "it spans 2 clusters, for their domains")
 }
 
 func TestPackTakesTheSmallestDomainThatHolds(t *testing.T) {
@@ -104,6 +105,15 @@ func TestAJobWhoseKeyNoNodeCarriesWaitsAndSaysSo(t *testing.T) {
 		w.submit(job("j", set))
 		assert.Contains(t, w.status("j").GetMessage(), `no node that it may use has the label "row"`)
 	}
+}
+
+func TestAReasonNamesTheKeyAndDoesNotBlameItForAll(t *testing.T) {
+	w := newWorld(t, racks("a", "cpu: 1", 2), cluster("bare", 9, "cpu: 1"))
+	w.submit(job("spread", "count: 3, spread: {key: zone}, "+oneCPU), job("packed", "count: 3, pack: {key: rack}, "+oneCPU),
+		"kind: Job, name: two, podSets: [{name: a, count: 2, spread: {key: zone, maxSkew: 1}, image: x, "+oneCPU+"}, {name: b, image: x, "+oneCPU+"}]")
+	assert.Contains(t, w.status("spread").GetMessage(), "3 pods of 1 cpu spread by zone, and there is room for 2")
+	assert.Contains(t, w.status("packed").GetMessage(), "3 pods of 1 cpu packed by rack, and there is room for 2")
+	assert.Contains(t, w.status("two").GetMessage(), "not for all its pod sets together")
 }
 
 func TestPreemptionAndHoldsRespectPackAndSpread(t *testing.T) {

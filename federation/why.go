@@ -47,7 +47,10 @@ func (v *View) why(job *state.Job, doc *musterv1.Job) string {
 			parts = append(parts, "pod set "+set.GetName()+" "+strings.Join(how, " and "))
 		}
 	}
-	if n := len(a.Pieces); n > 1 {
+	switch n := len(a.Pieces); {
+	case n > 1 && job.Shape.Spreads() >= 0:
+		parts = append(parts, fmt.Sprintf("it spans %d clusters, for their domains or their room", n))
+	case n > 1:
 		parts = append(parts, fmt.Sprintf("it spans %d clusters, since fewer would not do", n))
 	}
 	return strings.Join(parts, "; ")

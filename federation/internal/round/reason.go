@@ -157,7 +157,11 @@ func (r *Round) describeShortfall(job *state.Job, short place.Shortfall, when st
 		return fmt.Sprintf("no node that it may use has the label %q, by which pod set %s is to be spread or packed", short.Label, job.Spec().GetPodSets()[short.Set].GetName())
 	case short.Set < 0 && shape.Spreads() >= 0 && shape.Sets[shape.Spreads()].Spread.MaxSkew > 0:
 		spread := shape.Sets[shape.Spreads()].Spread
-		return fmt.Sprintf("there is room for its pods, but not in enough domains of %s to keep within maxSkew %d, %s", spread.Key, spread.MaxSkew, when)
+		together := ""
+		if len(shape.Sets) > 1 {
+			together = "for all its pod sets together, or not "
+		}
+		return fmt.Sprintf("there is room for its pods, but not %sin enough domains of %s to keep within maxSkew %d, %s", together, spread.Key, spread.MaxSkew, when)
 	case short.Set < 0:
 		return "there is room for each of its pod sets, but not for all together, " + when
 	}
@@ -169,8 +173,13 @@ func (r *Round) describeShortfall(job *state.Job, short place.Shortfall, when st
 	if set.HasImage {
 		needs += " in clusters that run images"
 	}
+	if set.Spread.Key != "" {
+		needs += " spread by " + set.Spread.Key
+	}
 	if set.Pack.Required {
 		needs += " within one " + set.Pack.Key
+	} else if set.Pack.Key != "" {
+		needs += " packed by " + set.Pack.Key
 	}
 	if short.Room == short.Anywhere || set.Pack.Required {
 		return fmt.Sprintf("%s, and there is room for %d %s", needs, short.Room, when)
