@@ -247,6 +247,9 @@ func TestACPUGangKeepsOffGPUNodesUnlessItsSpreadNeedsThem(t *testing.T) {
 		w.submit(job("j", "count: 4, "+oneCPU+", "+set))
 		assert.Equal(t, want, w.by("j", "kind"), set)
 	}
+	w := newWorld(t, "kind: Cluster, name: a, nodes: ["+group(1, "cpu: 2", "cpu", "x")+group(1, gpu, "gpu", "x")+group(1, gpu, "gpu", "z")+"]")
+	w.submit(job("j", "count: 4, spread: {key: zone, maxSkew: 1}, "+oneCPU))
+	assert.Equal(t, pods{"cpu": 2, "gpu": 2}, w.by("j", "kind"))
 }
 
 // classes lists those of each node's pods, in the order in which they were submitted.

@@ -14,6 +14,8 @@ type flaw uint8
 const (
 	stray flaw = 1 << iota // the node has devices, and the pod asks for none
 	clash                  // of a rabbit and a devil
+	// needless is only shunned: it is stray, in a domain of a spread that has other nodes too.
+	needless
 )
 
 func flawOf(n *Node, set *state.PodSet, plain bool) (f flaw) {
@@ -31,18 +33,35 @@ func flawOf(n *Node, set *state.PodSet, plain bool) (f flaw) {
 func (s *Search) mend(slots []*logv1.Slot, sizes []int) []*logv1.Slot {
 	defer func() { s.shuns = 0 }()
 	flaws := s.packed
-	for _, s.shuns = range []flaw{clash, clash | stray} {
-		if flaws&s.shuns == 0 {
-			continue
-		}
+	try := func(shuns flaw) {
 		limit := clustersOf(slots)
+		s.shuns = shuns
 		other := s.fit(sizes, limit)
-		if other == nil || clustersOf(other) > limit || s.shuns != clash && !s.isAsArranged(other, slots) {
-			break
+		if other != nil && clustersOf(other) <= limit && (shuns == clash || s.isAsArranged(other, slots)) {
+			slots, flaws = other, s.packed
 		}
-		slots, flaws = other, s.packed
+	}
+	if flaws&clash != 0 {
+		try(clash)
+	}
+	if flaws == stray {
+		try(clash | stray)
+	}
+	if flaws == stray && s.shape.Spreads() >= 0 {
+		try(clash | needless)
 	}
 	return slots
+}
+
+// withoutNeedless drops the stray choices of each domain that has others.
+func withoutNeedless(choices []choice, key string) []choice {
+	plain := map[string]bool{}
+	for _, c := range choices {
+		if c.flaw == 0 {
+			plain[c.label(key)] = true
+		}
+	}
+	return slices.DeleteFunc(choices, func(c choice) bool { return c.flaw != 0 && plain[c.label(key)] })
 }
 
 func clustersOf(slots []*logv1.Slot) int {

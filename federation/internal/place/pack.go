@@ -90,6 +90,9 @@ func (p *packing) choices(i int) (choices []choice) {
 			}
 		}
 	}
+	if p.shuns&needless != 0 {
+		choices = withoutNeedless(choices, set.Spread.Key)
+	}
 	slices.SortStableFunc(choices, func(a, b choice) int { return cmp.Compare(a.cost/cost.Clash, b.cost/cost.Clash) })
 	return choices
 }
