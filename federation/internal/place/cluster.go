@@ -19,6 +19,7 @@ type cluster struct {
 	free, largest resource.Vector
 	nodes         map[string]*Node
 	labels        map[string]bool // that any node has
+	plain         bool            // some node has no devices
 	pools         [8]*btree.BTreeG[*Node]
 	// changes counts those to its load. While it has promises, its room differs from one guest to the next.
 	changes  uint64
@@ -96,6 +97,7 @@ func newCluster(record *state.Cluster) *cluster {
 func (c *cluster) add(n *Node, model *cost.Model) {
 	n.cluster, n.order, n.free = c, int32(len(c.nodes)), n.Capacity.Plus(-1, n.load)
 	n.devices = model.HasDevice(n.Capacity)
+	c.plain = c.plain || !n.devices
 	for i, amount := range n.Capacity {
 		if amount > c.largest.At(i) {
 			c.largest = c.largest.With(i, amount)

@@ -44,10 +44,10 @@ func (s *Search) mend(slots []*logv1.Slot, sizes []int) []*logv1.Slot {
 	if flaws&clash != 0 {
 		try(clash)
 	}
-	if flaws == stray {
-		try(clash | stray)
+	if flaws != stray || !slices.ContainsFunc(s.bids, func(b *bid) bool { return b.plain }) {
+		return slots
 	}
-	if flaws == stray && s.shape.Spreads() >= 0 {
+	if try(clash | stray); flaws == stray && s.shape.Spreads() >= 0 {
 		try(clash | needless)
 	}
 	return slots
