@@ -6,9 +6,10 @@ export RAPID_NOFAILFILE = true
 # One set of build flags keeps Go's cache warm, and an image without libraries needs static programs.
 export CGO_ENABLED = 0
 SEEDS ?= 10000
+FUZZTIME ?= 10m
 TOOLS := $(CURDIR)/bin/tools
 
-.PHONY: help build demo test simulate harness up down bench replay generate verify clean
+.PHONY: help build demo test simulate alerts fuzz harness up down bench replay generate verify clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' Makefile
@@ -26,6 +27,15 @@ test: ## Run every test that needs only Go
 simulate: ## Run SEEDS seeds of the fault simulation, or tell the story of one SEED
 	go test -count=1 -timeout 0 -v -run NoSeed ./deploy/simulation -seeds $(SEEDS) $(if $(SEED),-seed $(SEED))
 
+alerts: ## Check and test the alert rules; needs promtool
+	promtool check rules deploy/monitoring/alerts.yaml
+	promtool test rules deploy/monitoring/alerts_test.yaml
+
+fuzz: ## Fuzz the parsers and Apply, each for FUZZTIME
+	go test -run '^$$' -fuzz FuzzRead -fuzztime $(FUZZTIME) ./internal/document
+	go test -run '^$$' -fuzz FuzzReadTrace -fuzztime $(FUZZTIME) ./internal/replay
+	go test -run '^$$' -fuzz FuzzApply -fuzztime $(FUZZTIME) ./federation
+
 harness: ## Kill, pause and cut off containers under load; needs Docker
 	go test -count=1 -timeout 20m -v -tags compose -run Compose ./deploy/harness
 
@@ -40,6 +50,7 @@ bench: ## Time the scheduler and a failover (docs/performance.md)
 	MUSTER_SHARED=$(abspath $(MUSTER_SHARED)) go test -run '^$$' -bench 'Classes|Alibaba' -benchtime 1x ./federation
 	go test -run '^$$' -bench Failover -benchtime 20x ./deploy/harness
 	go test -run '^$$' -bench 'Reclaim|Slot' -benchtime 5x ./deploy/harness
+	go test -run '^$$' -bench 'Flood|Million' -benchtime 1x ./deploy/harness
 
 replay: build ## Replay the Philly and KTH traces in MUSTER_SHARED, and have its judge check them
 	sh .ci/replay "$(MUSTER_SHARED)"
@@ -56,7 +67,7 @@ verify: $(TOOLS)/buf ## Check format, vet, lint, go.mod and generated code
 	cd proto && $(TOOLS)/buf format --diff --exit-code
 	rm -rf bin/generated
 	cd proto && PATH="$(TOOLS):$$PATH" buf generate -o ../bin/generated
-	diff -r -x '*.proto' -x '*.yaml' -x doc.go -x musterv1.go -x busv1.go -x client proto bin/generated
+	diff -r -x '*.proto' -x '*.yaml' -x doc.go -x musterv1.go -x limits.go -x busv1.go -x client proto bin/generated
 
 clean: ## Remove what was built
 	rm -rf bin

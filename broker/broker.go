@@ -5,6 +5,7 @@ package broker
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -16,9 +17,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/muster-sched/muster/broker/internal/api"
+	"github.com/muster-sched/muster/broker/internal/members"
+	"github.com/muster-sched/muster/broker/internal/metrics"
+	"github.com/muster-sched/muster/internal/creds"
+
 	"golang.org/x/sync/errgroup"
 
-	"github.com/muster-sched/muster/broker/internal/auth"
 	"github.com/muster-sched/muster/broker/internal/peer"
 	"github.com/muster-sched/muster/broker/internal/replica"
 	"github.com/muster-sched/muster/broker/internal/route"
@@ -41,14 +46,19 @@ const pinFile = "secret.pin"
 type Config struct {
 	// Dir holds the log, and a client.yaml with which to reach the brokers as their admin.
 	Dir string
-	// Listen is the address for the API and for Raft. One that is not on loopback needs Insecure, since both are plain text.
-	Listen   string
+	// Listen is the address for the API and for Raft.
+	Listen string
+	// TLS serves that, and is used with other brokers, NATS and etcd. Without it, all those must be on loopback unless the
+	// broker is Insecure.
+	TLS      TLS
 	Insecure bool
 	// Advertise is the HOST or HOST:PORT at which others reach that. The default is Listen, or else this host's name.
 	Advertise string
 	// NATS is a list of URLs, with commas between them.
 	NATS string
 	Etcd registry.Config
+	// EtcdUsers has the brokers keep etcd's users, one for each cluster. etcd must be configured by `muster setup`.
+	EtcdUsers bool
 	// Brokers is how many it takes to found a federation; 1 by default. More can join at any time.
 	Brokers int
 	// SecretFile holds what all brokers share. It is made if it is missing, unless this broker has served. For one broker,
@@ -58,17 +68,38 @@ type Config struct {
 	Scheduling federation.Settings
 	// Silence is how long a cluster may go unheard before it gets no new work.
 	Silence time.Duration
+	Limits  Limits
 
 	Log *slog.Logger
 	// Ready is called once, when the broker has a vote and a leader that serves.
 	Ready func(client.Config)
 }
 
+// TLS names files in PEM. They are read again for each new connection.
+type TLS struct{ Certificate, Key, CA string }
+
+// Limits bound what any one token can ask for. A zero field takes its default.
+type Limits api.Limits
+
+// DefaultLimits returns limits that are well above real use.
+func DefaultLimits() Limits {
+	return Limits{Documents: 2_000_000, OwnerJobs: 5_000_000, QueueJobs: 5_000_000, Rate: 5_000, Watchers: 1_000}
+}
+
 func (cfg *Config) check() error {
+	l, d := &cfg.Limits, DefaultLimits()
+	*l = Limits{cmp.Or(l.Documents, d.Documents), cmp.Or(l.OwnerJobs, d.OwnerJobs), cmp.Or(l.QueueJobs, d.QueueJobs), cmp.Or(l.Rate, d.Rate), cmp.Or(l.Watchers, d.Watchers)}
+	if err := cmp.Or(creds.Guarded("NATS", cfg.Insecure, strings.Split(cfg.NATS, ",")...), creds.Guarded("etcd", cfg.Insecure, cfg.Etcd.Endpoints...)); err != nil {
+		return err
+	}
 	cfg.Log, cfg.Silence, cfg.Brokers = cmp.Or(cfg.Log, slog.Default()), cmp.Or(cfg.Silence, DefaultSilence), cmp.Or(cfg.Brokers, 1)
 	switch least := 2 * protocol.TickInterval; {
 	case cfg.Silence < least:
 		return fmt.Errorf("a silence of %v is less than two heartbeats; give at least %v", cfg.Silence, least)
+	case min(l.Documents, l.OwnerJobs, l.QueueJobs, l.Rate, l.Watchers) < 0:
+		return errors.New("a limit is negative; give a number of 1 or more")
+	case cfg.EtcdUsers && cfg.TLS.CA == "":
+		return errors.New("etcd knows its users by their certificates; give the brokers TLS, or turn --etcd-users off")
 	case cfg.Scheduling.Check() != nil:
 		return cfg.Scheduling.Check()
 	case cfg.Brokers < 1 || cfg.Brokers > 7 || cfg.Brokers%2 == 0:
@@ -82,7 +113,10 @@ func (cfg *Config) check() error {
 
 type broker struct {
 	Config
-	secret  auth.Secret
+	secret  creds.Secret
+	link    route.Link
+	metrics *metrics.Metrics
+	members *members.Keeper
 	replica *replica.Replica
 	bus     *bus.Conn
 	router  *route.Router
@@ -97,7 +131,10 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	b := &broker{Config: cfg}
-	if b.secret, err = auth.ReadSecret(cfg.SecretFile, filepath.Join(cfg.Dir, pinFile)); err != nil {
+	if b.secret, err = creds.ReadSecret(cfg.SecretFile, filepath.Join(cfg.Dir, pinFile)); err != nil {
+		return err
+	}
+	if err := b.secure(); err != nil {
 		return err
 	}
 	listener, address, err := listen(ctx, cfg)
@@ -105,8 +142,8 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	defer listener.Close()
-	dialer := peer.Dialer{Token: b.secret.Peer()}
-	if dialer.Registry, err = registry.Open(cfg.Etcd, cfg.Log); err != nil {
+	dialer := peer.Dialer{Token: b.secret.Peer(), Link: b.link}
+	if dialer.Registry, err = registry.Open(b.Etcd, cfg.Log); err != nil {
 		return err
 	}
 	defer dialer.Registry.Close()
@@ -120,12 +157,21 @@ func Run(ctx context.Context, cfg Config) (err error) {
 }
 
 func (b *broker) run(ctx context.Context, listener net.Listener, dialer peer.Dialer) (err error) {
+	var secure func() *tls.Config
+	if b.link.Files != nil {
+		secure = b.link.Config
+	}
 	// A broker that has a log has a vote to cast, whether or not NATS is there.
-	if b.bus, err = bus.Connect(b.NATS, len(b.replica.Servers()) > 0, b.Log); err != nil {
+	if b.bus, err = bus.Connect(b.NATS, secure, len(b.replica.Servers()) > 0, b.Log); err != nil {
 		return err
 	}
 	defer b.bus.Close()
-	b.router = route.New(b.replica)
+	b.metrics = metrics.New(b.replica, b.bus)
+	b.members = &members.Keeper{Secret: b.secret, TLS: b.link.Files, Replica: b.replica, Bus: b.bus, Log: b.Log}
+	if b.EtcdUsers {
+		b.members.Registry = dialer.Registry
+	}
+	b.router = route.New(b.replica, b.link)
 	defer b.router.Close()
 	greeter := &peer.Greeter{Dialer: dialer, Replica: b.replica, Bus: b.bus, Founders: b.Brokers, Log: b.Log, Answered: b.answered}
 
@@ -136,13 +182,16 @@ func (b *broker) run(ctx context.Context, listener net.Listener, dialer peer.Dia
 	return g.Wait()
 }
 
-// answered keeps client.yaml up to date with the brokers' addresses.
+// answered keeps client.yaml there, and up to date with the brokers' addresses and the admin's token.
 func (b *broker) answered(hello *peerv1.HelloResponse) error {
-	if b.ready.Store(hello.GetVoter()); !hello.GetVoter() {
+	if b.ready.Store(hello.GetVoter()); !hello.GetVoter() || b.admin.Token == "" && b.replica.View.Get().Index() < hello.GetIndex() {
 		return nil
 	}
-	admin, first := client.Config{Address: strings.Join(hello.GetAddresses(), ","), Token: b.secret.Admin()}, b.admin.Token == ""
-	if admin == b.admin {
+	_, revoked := b.replica.View.Get().BuiltInAdmin()
+	admin := client.Config{Address: strings.Join(hello.GetAddresses(), ","), Token: b.secret.Admin(revoked), CA: b.link.Authorities(), Insecure: b.Insecure && b.link.Files == nil}
+	_, lost := os.Stat(filepath.Join(b.Dir, client.FileName))
+	first := b.admin.Token == ""
+	if admin == b.admin && lost == nil {
 		return nil
 	}
 	b.admin = admin

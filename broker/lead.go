@@ -1,9 +1,17 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"net/http"
+	"sync"
 	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/muster-sched/muster/broker/internal/gateway"
+	"github.com/muster-sched/muster/proto/peerv1"
 
 	"github.com/muster-sched/muster/broker/internal/api"
 	"github.com/muster-sched/muster/broker/internal/leader"
@@ -40,12 +48,26 @@ func (b *broker) sit(ctx context.Context, term *replica.Term) error {
 }
 
 func (b *broker) lead(ctx context.Context, term *replica.Term) error {
-	l, err := leader.Begin(ctx, leader.Config{Replica: b.replica, Term: term, Bus: b.bus, Settings: b.Scheduling, Silence: b.Silence, Log: b.Log})
+	l, err := leader.Begin(ctx, leader.Config{Replica: b.replica, Term: term, Bus: b.bus, Settings: b.Scheduling, Silence: b.Silence, Metrics: b.metrics, Log: b.Log})
 	if err != nil {
 		return err
 	}
 	brokers := roster.New(b.replica, term, b.Log)
-	b.router.Serve(term, api.New(api.Config{Leader: l, Roster: brokers}))
+	calls, err := gateway.New(ctx, api.New(api.Config{Leader: l, Roster: brokers, Members: b.members, Door: b.door(), Limits: api.Limits(b.Limits)}))
+	if err = cmp.Or(err, b.members.Admit(ctx)); err != nil {
+		return err
+	}
+	var guarding sync.WaitGroup
+	defer guarding.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	guarding.Go(func() { b.members.Guard(ctx) })
+
+	mux, peers := http.NewServeMux(), grpc.NewServer()
+	peerv1.RegisterPeerServer(peers, brokers)
+	mux.Handle("/", b.door().Require(calls))
+	mux.Handle(peerPath, peers)
+	b.router.Serve(term, mux)
 	defer b.router.Serve(nil, nil)
 	err = l.Run(ctx)
 

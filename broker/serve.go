@@ -3,16 +3,21 @@ package broker
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/muster-sched/muster/internal/creds"
+	"github.com/muster-sched/muster/storage/registry"
+
 	"github.com/muster-sched/muster/broker/internal/auth"
 	"github.com/muster-sched/muster/broker/internal/peer"
-	"github.com/muster-sched/muster/proto/peerv1"
 )
 
 // listen also returns the address to advertise.
@@ -21,8 +26,8 @@ func listen(ctx context.Context, cfg Config) (net.Listener, string, error) {
 	switch {
 	case err != nil:
 		return nil, "", fmt.Errorf("cannot listen on %q: %w; write HOST:PORT", cfg.Listen, err)
-	case !address.IP.IsLoopback() && !cfg.Insecure:
-		return nil, "", fmt.Errorf("%q is not on loopback, and the API's token would travel in plain text; listen on 127.0.0.1, or allow it with --insecure", cfg.Listen)
+	case !address.IP.IsLoopback() && !cfg.Insecure && cfg.TLS.Certificate == "":
+		return nil, "", fmt.Errorf("%q is not on loopback, and the API's token would travel in plain text; give it TLS with `muster setup`, listen on 127.0.0.1, or allow it with --insecure", cfg.Listen)
 	case strings.ContainsAny(cfg.Advertise, "/@, "):
 		return nil, "", fmt.Errorf("cannot advertise %q; write HOST or HOST:PORT", cfg.Advertise)
 	}
@@ -40,22 +45,74 @@ func listen(ctx context.Context, cfg Config) (net.Listener, string, error) {
 	return listener, net.JoinHostPort(cmp.Or(cfg.Advertise, host), port), nil
 }
 
+// secure reads the certificates, if there are any.
+func (b *broker) secure() error {
+	if b.TLS == (TLS{}) {
+		return nil
+	}
+	b.link.Files = &creds.Files{Certificate: b.TLS.Certificate, Key: b.TLS.Key, CA: b.TLS.CA, Log: b.Log}
+	if err := b.link.Check(); err != nil || b.Etcd.TLS != nil || !slices.ContainsFunc(b.Etcd.Endpoints, func(url string) bool { return strings.HasPrefix(url, "https://") }) {
+		return err
+	}
+	b.Etcd.TLS = &tls.Config{RootCAs: b.link.Config().RootCAs, GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		if !b.EtcdUsers {
+			return &b.link.Config().Certificates[0], nil
+		}
+		pair, err := b.secret.EtcdUser(registry.Root)
+		if err != nil {
+			return nil, err
+		}
+		certificate, err := pair.TLS()
+		return &certificate, err
+	}}
+	return nil
+}
+
+func (b *broker) door() auth.Door { return auth.Door{Secret: b.secret, Replica: b.replica} }
+
+const (
+	peerPath = "/muster.peer.v1.Peer/"
+	// Calls under way get this long to end when the broker stops.
+	drainTime = time.Second
+)
+
 // serve answers on one port until ctx ends.
 func (b *broker) serve(ctx context.Context, listener net.Listener) error {
-	mux := http.NewServeMux()
-	mux.Handle("/", auth.Require(b.secret.Admin(), b.router))
-	mux.Handle("/"+peerv1.Peer_ServiceDesc.ServiceName+"/", auth.Require(b.secret.Peer(), b.router))
-	mux.Handle(peer.RaftPath, auth.Require(b.secret.Peer(), peer.Raft(b.replica)))
+	mux, door := http.NewServeMux(), b.door()
+	mux.Handle("/", door.RequireSome(b.router))
+	mux.Handle("/metrics", door.Require(b.metrics))
+	mux.Handle(peerPath, door.RequirePeer(b.router))
+	mux.Handle(peer.RaftPath, door.RequirePeer(peer.Raft(b.replica)))
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !b.ready.Load() {
 			http.Error(w, "the broker is catching up, or not in touch with a leader", http.StatusServiceUnavailable)
 		}
 	})
-	server := &http.Server{Handler: mux, Protocols: new(http.Protocols), ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{
+		Handler: mux, Protocols: new(http.Protocols), HTTP2: &http.HTTP2Config{MaxConcurrentStreams: 4096, WriteByteTimeout: time.Minute},
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 10 * time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: slog.NewLogLogger(b.Log.Handler(), slog.LevelDebug),
+	}
 	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetHTTP2(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
-	// Streams last for as long as their callers like, so there is no draining them. Callers go on at another broker.
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	return server.Serve(listener)
+	if b.link.Files != nil {
+		listener = tls.NewListener(listener, &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+			cfg := b.link.Config()
+			cfg.NextProtos = []string{"h2", "http/1.1"}
+			return cfg, nil
+		}})
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	// Streams last for as long as their callers like. Those go on at another broker.
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
+	defer cancel()
+	_ = server.Shutdown(draining)
+	return cmp.Or(server.Close(), ctx.Err())
 }

@@ -1,8 +1,14 @@
 package federation_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/internal/document"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -105,5 +111,43 @@ func TestABadDocumentIsRefusedByFieldAndNothingIsApplied(t *testing.T) {
 			_, err = w.state.View().Find("", "good")
 			assert.ErrorContains(t, err, "there is no job")
 		})
+	}
+}
+
+func TestEachLimitOfADocumentIsExact(t *testing.T) {
+	each := func(n int, format string) string {
+		items := make([]string, n)
+		for i := range items {
+			items[i] = fmt.Sprintf(format, i)
+		}
+		return strings.Join(items, ", ")
+	}
+	padded := func(n int) string { return job("j", "env: {A: "+strings.Repeat("x", n)+"}") }
+	file, err := document.Read("padded", stream([]string{padded(100_000)}))
+	require.NoError(t, err)
+	require.NoError(t, federation.Check(file.Documents[0]))
+	for _, c := range []struct {
+		most int
+		doc  func(n int) string
+	}{
+		{100_000 + musterv1.MaxDocumentBytes - proto.Size(file.Documents[0]), padded},
+		{musterv1.MaxLabels, func(n int) string { return job("j", oneCPU, "labels: {"+each(n, "l%d: x")+"}") }},
+		{musterv1.MaxPodSets, func(n int) string { return "kind: Job, name: j, podSets: [" + each(n, "{name: s%d, image: x}") + "]" }},
+		{musterv1.MaxPods, func(n int) string { return job("j", fmt.Sprint("count: ", n)) }},
+		{musterv1.MaxQueueLevels, func(n int) string { return queue(strings.ReplaceAll(each(n, "q%d"), ", ", ".")) }},
+		{1_000, func(n int) string { return job("j", oneCPU, fmt.Sprint("retries: ", n)) }},
+		{1_000, func(n int) string { return job("j", oneCPU, fmt.Sprint("maxClusters: ", n)) }},
+		{87_600, func(n int) string { return job("j", oneCPU, fmt.Sprint("timeLimit: ", n, "h")) }},
+		{254, func(n int) string { return job("j", "resources: {"+each(n, "r%d: 1")+"}") }}, // beside cpu and memory
+		{32, func(n int) string {
+			return reservation("r", 0, 99, strings.Repeat(oneCPU+", duration: 1m}, {", n-1)+oneCPU+", duration: 1m")
+		}},
+		{5_000, func(n int) string {
+			return reservation("r", 0, 1, oneCPU+", duration: 1m", fmt.Sprint("period: 1m, until: +", n, "m"))
+		}},
+	} {
+		w := threeTwoTwo(t)
+		w.refusal(c.doc(c.most + 1))
+		w.apply(c.doc(c.most))
 	}
 }

@@ -30,17 +30,30 @@ func (v *View) Reservations(from string, now time.Time) iter.Seq[*musterv1.Reser
 	}
 }
 
-func (v *View) reservationStatus(r *state.Reservation, now state.Time) *musterv1.ReservationStatus {
-	status := &musterv1.ReservationStatus{State: musterv1.ReservationStatus_Booked, Owner: r.Owner}
-	current, next := r.Next(now)
-	switch {
-	case current == nil && r.Series[len(r.Series)-1].IsFirm():
-		status.State = musterv1.ReservationStatus_Ended
-	case current == nil || current.IsBroken():
-		status.State = musterv1.ReservationStatus_Broken
-	case slices.ContainsFunc(next, func(a reserve.Allocation) bool { return a.Has(now) }):
-		status.State = musterv1.ReservationStatus_Active
+// ReservationStates counts the reservations in each at a time.
+func (v *View) ReservationStates(now time.Time) map[musterv1.ReservationStatus_State]int {
+	counts := map[musterv1.ReservationStatus_State]int{}
+	for _, r := range v.v.Reservations.All() {
+		counts[reservationState(r, state.Time(now.UnixNano()))]++
 	}
+	return counts
+}
+
+func reservationState(r *state.Reservation, now state.Time) musterv1.ReservationStatus_State {
+	switch current, next := r.Next(now); {
+	case current == nil && r.Series[len(r.Series)-1].IsFirm():
+		return musterv1.ReservationStatus_Ended
+	case current == nil || current.IsBroken():
+		return musterv1.ReservationStatus_Broken
+	case slices.ContainsFunc(next, func(a reserve.Allocation) bool { return a.Has(now) }):
+		return musterv1.ReservationStatus_Active
+	}
+	return musterv1.ReservationStatus_Booked
+}
+
+func (v *View) reservationStatus(r *state.Reservation, now state.Time) *musterv1.ReservationStatus {
+	status := &musterv1.ReservationStatus{State: reservationState(r, now), Owner: r.Owner}
+	current, next := r.Next(now)
 	// Those that have ended must not crowd out the next.
 	broken, first := 0, 0
 	if current != nil && r.Period > 0 {

@@ -21,6 +21,7 @@ type agent struct {
 	end     *protocol.Agent
 	journal *journal.Journal
 	bus     *bus.Conn
+	address string // on that
 	backend backend
 	reports *mailbox.Box[*logv1.Report]
 	// candidate says whether it may take over from another agent.
@@ -28,15 +29,17 @@ type agent struct {
 }
 
 func (a *agent) loop(ctx context.Context, self *logv1.Agent) error {
-	downs, err := a.bus.Downs(ctx, a.Cluster.GetName())
+	downs, err := a.bus.Downs(ctx, a.address)
 	if err != nil {
 		return err
 	}
-	if err := a.bus.ServeOutput(ctx, a.Cluster.GetName(), self.GetId(), a.backend.Output); err != nil {
+	if err := a.bus.ServeOutput(ctx, a.address, self.GetId(), a.backend.Output); err != nil {
 		return err
 	}
 	ticks := time.Tick(protocol.TickInterval)
-	unanswered := time.AfterFunc(5*protocol.TickInterval, func() { a.Log.Warn("no broker answers on this NATS; still trying") })
+	unanswered := time.AfterFunc(5*protocol.TickInterval, func() {
+		a.Log.Warn("no broker answers; still trying. If the cluster was deleted or has other credentials, run `muster join` again")
+	})
 	defer unanswered.Stop()
 
 	for role := busv1.Ack_Vacant; ; {
@@ -109,7 +112,7 @@ func (a *agent) carryOut(e protocol.Effects) error {
 		}
 	}
 	if e.Up != nil {
-		a.bus.SendUp(a.Cluster.GetName(), e.Up)
+		a.bus.SendUp(a.address, e.Up)
 	}
 	return nil
 }

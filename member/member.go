@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -25,10 +26,14 @@ import (
 	"github.com/muster-sched/muster/storage/registry"
 )
 
-// Config says how to run an agent. Dir, NATS and Cluster are required.
+// Config says how to run an agent. Dir is required, and either Join or NATS and Cluster.
 type Config struct {
 	// Dir holds the journal and the pods' output.
 	Dir string
+	// Join is what `muster join` gave. It fills in NATS, Etcd and the Cluster's name.
+	Join *musterv1.Credentials
+	// Insecure allows plain text to NATS and etcd beyond loopback.
+	Insecure bool
 	// NATS is a list of URLs, with commas between them.
 	NATS string
 	// Cluster is as in a fleet file. A process cluster that lists no nodes has this host for its one node.
@@ -38,6 +43,8 @@ type Config struct {
 	// Etcd, if it has endpoints, is where the agents of one cluster compete for its lease. One that is not needed stands
 	// by, even if another has its directory. Without etcd, any agent takes over from one that is silent.
 	Etcd registry.Config
+	// User is the name or id of the one that process pods run as. The default is nobody for root, and else the agent's own.
+	User string
 	// StopPods stops the processes when Run returns, and their jobs run again later. Without it they go on, for the
 	// next run to adopt.
 	StopPods bool
@@ -73,6 +80,7 @@ type backend interface {
 // The process backend runs the calling program again to supervise pods. That never reaches the program's main.
 func Run(ctx context.Context, cfg Config) error {
 	cfg.Cluster = proto.CloneOf(cmp.Or(cfg.Cluster, new(musterv1.Cluster)))
+	cfg.Cluster.Name = cmp.Or(cfg.Cluster.GetName(), cfg.Join.GetCluster())
 	name := cfg.Cluster.GetName()
 	err := federation.Check(&musterv1.Document{Kind: &musterv1.Document_Cluster{Cluster: cfg.Cluster}})
 	if err == nil {
@@ -89,13 +97,17 @@ func run(ctx context.Context, cfg Config) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	a := &agent{Config: cfg, reports: mailbox.New[*logv1.Report]()}
+	secure, err := a.useCredentials()
+	if err != nil {
+		return err
+	}
 	var start protocol.AgentConfig
-	if a.journal, start, err = openJournal(ctx, cfg); err != nil {
+	if a.journal, start, err = openJournal(ctx, a.Config); err != nil {
 		return err
 	}
 	defer a.journal.Close()
 	// An agent that has joined before has pods to look after, and the right address.
-	if a.bus, err = bus.Connect(cfg.NATS, start.Origin.GetFederation() != "", cfg.Log); err != nil {
+	if a.bus, err = bus.Connect(a.NATS, secure, start.Origin.GetFederation() != "", cfg.Log); err != nil {
 		return err
 	}
 	defer a.bus.Close()
@@ -130,5 +142,8 @@ func newBackend(ctx context.Context, cfg Config, inventory *busv1.Inventory, rep
 		}
 		inventory.Nodes = []*musterv1.Node{host}
 	}
-	return process.New(process.Config{Dir: filepath.Join(cfg.Dir, "pods"), Advertise: cfg.Advertise, StopOnClose: cfg.StopPods, Report: report})
+	if err := os.Chmod(cfg.Dir, 0o700); err != nil { // pods must not read the journal
+		return nil, err
+	}
+	return process.New(process.Config{Dir: filepath.Join(cfg.Dir, "pods"), User: cfg.User, Advertise: cfg.Advertise, StopOnClose: cfg.StopPods, Report: report})
 }

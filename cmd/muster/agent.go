@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -13,18 +14,27 @@ import (
 
 func agentCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "agent --cluster NAME --data DIR --nats URLS", Short: "Run a cluster's agent", Args: takes(0, 0),
+		Use: "agent --join FILE --data DIR", Short: "Run a cluster's agent", Args: takes(0, 0),
 		Long: "Run a cluster's agent. Without --fleet, the cluster is this host. Pods outlive the agent, and its next run adopts them.",
 	}
 	var cfg member.Config
-	name := cmd.Flags().String("cluster", "", "the cluster's `NAME`")
+	join := cmd.Flags().String("join", "", "the `FILE` that muster join wrote for this cluster")
+	name := cmd.Flags().String("cluster", "", "without --join: the cluster's `NAME`")
 	cmd.Flags().StringVar(&cfg.Dir, "data", "", "the `DIR` for the journal and the pods' output")
-	nats, etcd := natsFlag(cmd), etcdFlag(cmd, ", so that a second agent can stand by")
+	cmd.Flags().StringVar(&cfg.NATS, "nats", "", "without --join: "+natsUsage)
+	etcd := cmd.Flags().String("etcd", "", "without --join: etcd's `URLS`, so that a second agent can stand by")
+	cmd.Flags().BoolVar(&cfg.Insecure, "insecure", false, "allow plain text beyond loopback")
+	cmd.Flags().StringVar(&cfg.User, "user", "", "the `USER` that process pods run as (default: nobody for root, and else the agent's own)")
 	fleetPath := cmd.Flags().String("fleet", "", "take the cluster's backend and nodes from this `FILE`, and its labels and network if it is new")
 	cmd.Flags().StringVar(&cfg.Advertise, "advertise", "", "the `HOST` at which other pods reach this one's (default: its name)")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if cfg.NATS, cfg.Etcd = nats(), etcd(); *name == "" || cfg.Dir == "" || cfg.NATS == "" {
-			return usageError(cmd, errors.New("give --cluster, --data and --nats"))
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if *join != "" {
+			if cfg.Join, err = readFile(*join, readCredentials); err != nil {
+				return err
+			}
+		}
+		if *name, cfg.Etcd.Endpoints = cmp.Or(*name, cfg.Join.GetCluster()), urls(*etcd); *name == "" || cfg.Dir == "" || cfg.NATS+*join == "" {
+			return usageError(cmd, errors.New("give --data, and either --join or --cluster and --nats"))
 		}
 		cfg.Cluster = &musterv1.Cluster{Name: *name}
 		if *fleetPath != "" {

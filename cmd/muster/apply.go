@@ -33,8 +33,7 @@ func applyCommand() *cobra.Command {
 		}
 		out := bufio.NewWriter(os.Stdout)
 		for i, applied := range response.GetApplied() {
-			doc := file.Documents[i].ProtoReflect()
-			kind := doc.WhichOneof(doc.Descriptor().Oneofs().Get(0)).Name()
+			kind := file.Documents[i].KindName()
 			fmt.Fprintln(out, kind, applied.GetName(), strings.ToLower(applied.GetChange().String())+when(applied.GetSlot() != "", ": "+applied.GetSlot()))
 			if warning := applied.GetWarning(); warning != "" {
 				note("warning: %s %s: %s", kind, applied.GetName(), warning)

@@ -1,19 +1,15 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/muster-sched/muster/broker"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/proto/client"
-	"github.com/muster-sched/muster/storage/registry"
 )
 
 func brokerCommand() *cobra.Command {
@@ -23,9 +19,12 @@ func brokerCommand() *cobra.Command {
 	cmd.Flags().StringVar(&cfg.Advertise, "advertise", "", "the `HOST[:PORT]` at which other brokers and clients reach --listen (default: that, or this host's name)")
 	cmd.Flags().IntVar(&cfg.Brokers, "brokers", 1, "found a federation when `N` empty brokers are there; give all the same number")
 	cmd.Flags().StringVar(&cfg.SecretFile, "secret-file", "", "the `FILE` that all brokers share; made if missing, unless this broker has served (default for one broker: DIR/secret)")
-	nats, etcd := natsFlag(cmd), etcdFlag(cmd, "")
+	flags := cmd.Flags()
+	flags.StringVar(&cfg.NATS, "nats", "", natsUsage)
+	etcd := flags.String("etcd", "", "etcd's `URLS`, with commas between them")
+	flags.BoolVar(&cfg.EtcdUsers, "etcd-users", false, "keep a user in etcd for each cluster; for an etcd that muster setup configured")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if cfg.NATS, cfg.Etcd = nats(), etcd(); cfg.Dir == "" || cfg.NATS == "" || len(cfg.Etcd.Endpoints) == 0 {
+		if cfg.Etcd.Endpoints = urls(*etcd); cfg.Dir == "" || cfg.NATS == "" || len(cfg.Etcd.Endpoints) == 0 {
 			return usageError(cmd, errors.New("give --data, --nats and --etcd"))
 		}
 		cfg.Ready = func(admin client.Config) { announce(admin, cfg.Dir) }
@@ -38,7 +37,16 @@ func brokerCommand() *cobra.Command {
 func brokerFlags(cmd *cobra.Command) *broker.Config {
 	cfg, flags := new(broker.Config), cmd.Flags()
 	flags.StringVar(&cfg.Listen, "listen", "127.0.0.1:0", "the API's `ADDRESS`; port 0 takes a free one")
-	flags.BoolVar(&cfg.Insecure, "insecure", false, "allow --listen beyond loopback, although the API is plain text")
+	flags.StringVar(&cfg.TLS.Certificate, "tls-cert", "", "the `FILE` of this broker's certificate, for serving and for calling; read again when it changes")
+	flags.StringVar(&cfg.TLS.Key, "tls-key", "", "the `FILE` of its key")
+	flags.StringVar(&cfg.TLS.CA, "tls-ca", "", "the `FILE` of the authorities of all brokers', NATS's and etcd's certificates")
+	flags.BoolVar(&cfg.Insecure, "insecure", false, "allow plain text beyond loopback")
+	limits := broker.DefaultLimits()
+	flags.IntVar(&cfg.Limits.Documents, "max-documents", limits.Documents, "the most documents in one apply")
+	flags.IntVar(&cfg.Limits.OwnerJobs, "max-owner-jobs", limits.OwnerJobs, "the most unfinished jobs of one owner")
+	flags.IntVar(&cfg.Limits.QueueJobs, "max-queue-jobs", limits.QueueJobs, "the most unfinished jobs in one queue")
+	flags.IntVar(&cfg.Limits.Rate, "max-rate", limits.Rate, "the most requests a second with one token")
+	flags.IntVar(&cfg.Limits.Watchers, "max-watchers", limits.Watchers, "the most calls with one token that wait, watch or follow output at once")
 	flags.DurationVar(&cfg.Silence, "silence", broker.DefaultSilence, "how long a cluster may go unheard before it gets no new work")
 	schedulingFlags(cmd, &cfg.Scheduling)
 	flags.DurationVar(&cfg.Scheduling.StartTimeout, "start-timeout", cfg.Scheduling.StartTimeout, "how long a placed gang has to get all its pods running")
@@ -59,18 +67,7 @@ func schedulingFlags(cmd *cobra.Command, s *federation.Settings) {
 	flags.BoolVar(&s.ObserveOnly, "observe-only", false, "evict nobody; a waiting job's message says whom it would")
 }
 
-// natsFlag falls back on the environment late, so that --help never prints a credential as the default.
-func natsFlag(cmd *cobra.Command) func() string {
-	urls := cmd.Flags().String("nats", "", "NATS's `URLS`, with commas between them (default $MUSTER_NATS, which keeps credentials out of ps)")
-	return func() string { return cmp.Or(*urls, os.Getenv("MUSTER_NATS")) }
-}
-
-func etcdFlag(cmd *cobra.Command, purpose string) func() registry.Config {
-	urls := cmd.Flags().String("etcd", "", "etcd's `URLS`, with commas between them"+purpose+" (default $MUSTER_ETCD)")
-	return func() registry.Config {
-		return registry.Config{Endpoints: strings.Fields(strings.ReplaceAll(cmp.Or(*urls, os.Getenv("MUSTER_ETCD")), ",", " "))}
-	}
-}
+const natsUsage = "NATS's `URLS`, with commas between them; give those that hold a password in $MUSTER_NATS or --settings, where ps does not show them"
 
 func announce(admin client.Config, dir string) {
 	path, _ := filepath.Abs(filepath.Join(dir, client.FileName))

@@ -57,6 +57,16 @@ var brokerColumns = []column[*musterv1.Broker]{
 	{"SUPPORTS", wideOnly, func(b *musterv1.Broker) string { return fmt.Sprint(b.GetStatus().GetSupportedLevel()) }},
 }
 
+var tokenColumns = []column[*musterv1.Token]{
+	{"NAME", always, (*musterv1.Token).GetName},
+	{"ROLE", always, (*musterv1.Token).GetRole},
+	{"QUEUES", always, func(t *musterv1.Token) string { return strings.Join(t.GetQueues(), ",") }},
+	{"CREATED", always, func(t *musterv1.Token) string { return clock(t.GetStatus().GetCreatedAt()) }},
+	{"EXPIRES", always, func(t *musterv1.Token) string {
+		return clock(t.GetStatus().GetExpiresAt()) + when(t.GetStatus().GetExpired(), " (expired)")
+	}},
+}
+
 // placed leaves out the pods of an attempt that was given up.
 func placed(job *musterv1.Job) []*musterv1.Pod {
 	if job.GetStatus().GetState() == musterv1.JobStatus_Pending {

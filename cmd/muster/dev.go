@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync/atomic"
 
@@ -74,7 +75,7 @@ func dev(ctx context.Context, cfg broker.Config, fleet *document.Fleet) error {
 			}
 			var joined atomic.Int64
 			for _, cluster := range fleet.Clusters {
-				agent := member.Config{Dir: filepath.Join(cfg.Dir, "agents", cluster.GetName()), NATS: nats, Cluster: cluster, Advertise: "127.0.0.1", StopPods: true}
+				agent := member.Config{Dir: filepath.Join(cfg.Dir, "agents", cluster.GetName()), NATS: nats, Cluster: cluster, Advertise: "127.0.0.1", User: strconv.Itoa(os.Geteuid()), StopPods: true}
 				agent.Joined = func() {
 					if joined.Add(1) == int64(len(fleet.Clusters)) {
 						warnOfQueues(running, admin)

@@ -26,7 +26,7 @@ type query struct {
 }
 
 func getCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "get jobs|queues|clusters|nodes|reservations|usage|brokers [NAME]", Short: "List things, or show one", Args: takes(1, 2)}
+	cmd := &cobra.Command{Use: "get jobs|queues|clusters|nodes|reservations|usage|brokers|tokens [NAME]", Short: "List things, or show one", Args: takes(1, 2)}
 	var q query
 	cmd.Flags().StringVarP(&q.output, "output", "o", "", "the `FORMAT`: wide, json or yaml")
 	cmd.Flags().BoolVarP(&q.watch, "watch", "w", false, "go on printing what changes")
@@ -61,10 +61,12 @@ func getCommand() *cobra.Command {
 			return show(ctx, q, newTable(nodeColumns, wide).print, api.ListNodes)
 		case kind == "reservation":
 			return show(ctx, q, calendar(wide), api.ListReservations)
+		case kind == "token":
+			return show(ctx, q, newTable(tokenColumns, wide).print, api.ListTokens)
 		case kind == "broker":
 			return show(ctx, q, newTable(brokerColumns, wide).print, api.ListBrokers)
 		}
-		return fmt.Errorf("getting %q is not supported; write jobs, queues, clusters, nodes, reservations, usage or brokers", args[0])
+		return fmt.Errorf("getting %q is not supported; write jobs, queues, clusters, nodes, reservations, usage, brokers or tokens", args[0])
 	})
 	return cmd
 }

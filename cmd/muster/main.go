@@ -44,7 +44,8 @@ func main() {
 		SilenceUsage:  true,
 	}
 	run, wait := runCommand(), waitCommand()
-	root.AddCommand(devCommand(), brokerCommand(), agentCommand(), applyCommand(), run, getCommand(), wait,
+	root.AddCommand(server(devCommand()), server(brokerCommand()), server(agentCommand()), setupCommand(), joinCommand(), tokenCommand(),
+		applyCommand(), run, getCommand(), wait,
 		logsCommand(), cancelCommand(), deleteCommand(), simCommand(), backupCommand(), restoreCommand(), resumeCommand(), versionCommand(),
 		cordonCommand(musterv1.CordonRequest_Cordon, "Place no more pods in a cluster or on a node"),
 		cordonCommand(musterv1.CordonRequest_Uncordon, "Place pods there again"),

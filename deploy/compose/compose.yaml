@@ -1,56 +1,56 @@
-# Three brokers, NATS, etcd and three clusters. compose.sh builds the image and sets the variables.
-# Each container keeps its data in /data, so one that is made again has an empty disk.
+# Three brokers, NATS, etcd and three clusters. compose.sh builds the image, makes the credentials and sets the variables.
+# Each container keeps its data to itself, so one that is made again has an empty disk.
 version: "3.7"
 
 x-service: &service
   image: ${COMPOSE_PROJECT_NAME}
   restart: on-failure # an empty broker or agent gives up if NATS or etcd is not there yet
-  environment:
-    MUSTER_NATS: nats://${NATS_TOKEN}@nats:4222
-    MUSTER_ETCD: http://etcd:2379
   networks: [backbone]
 
 x-broker: &broker
   <<: *service
-  entrypoint: [muster, broker, --data, /data, --brokers, "3", --secret-file, /shared/secret, --listen, ":7400", --insecure, --advertise]
-  volumes: ["secret:/shared"]
+  command: [muster, broker, --data, /data, --settings, /etc/muster/broker.yaml]
 
 x-agent: &agent
   <<: *service
-  entrypoint: [muster, agent, --data, /data, --fleet, /bin/fleet.yaml]
-  volumes: ["records:/records"]
+  entrypoint: [muster, agent, --data, /data, --join, /etc/muster/join.json, --fleet, /bin/fleet.yaml, --advertise]
 
 services:
   nats:
     <<: *service
-    command: [nats-server, --auth, "${NATS_TOKEN}"]
+    command: [nats-server, -c, /etc/muster/nats.conf]
+    volumes: ["${SITE}/nats1:/etc/muster:ro"]
   etcd:
     <<: *service
-    command: [etcd, --data-dir, /data, --listen-client-urls, "http://0.0.0.0:2379", --advertise-client-urls, "http://etcd:2379"]
+    command: [etcd, --config-file, /etc/muster/etcd.yaml]
+    volumes: ["${SITE}/etcd1:/etc/muster:ro"]
   broker1:
     <<: *broker
-    command: [broker1.internal]
+    volumes: ["${SITE}/broker1:/etc/muster:ro"]
     networks: {backbone: {aliases: [broker1.internal]}, front: {}}
     ports: ["127.0.0.1:${PORT1}:7400"]
   broker2:
     <<: *broker
-    command: [broker2.internal]
+    volumes: ["${SITE}/broker2:/etc/muster:ro"]
     networks: {backbone: {aliases: [broker2.internal]}, front: {}}
     ports: ["127.0.0.1:${PORT2}:7400"]
   broker3:
     <<: *broker
-    command: [broker3.internal]
+    volumes: ["${SITE}/broker3:/etc/muster:ro"]
     networks: {backbone: {aliases: [broker3.internal]}, front: {}}
     ports: ["127.0.0.1:${PORT3}:7400"]
   east:
     <<: *agent
-    command: [--cluster, east, --advertise, east]
+    command: [east]
+    volumes: ["${SITE}/east:/etc/muster:ro", "records:/records"]
   west:
     <<: *agent
-    command: [--cluster, west, --advertise, west]
+    command: [west]
+    volumes: ["${SITE}/west:/etc/muster:ro", "records:/records"]
   north:
     <<: *agent
-    command: [--cluster, north, --advertise, north]
+    command: [north]
+    volumes: ["${SITE}/north:/etc/muster:ro", "records:/records"]
 
 networks:
   backbone:
@@ -60,5 +60,4 @@ networks:
     driver_opts: {com.docker.network.bridge.enable_icc: "false"}
 
 volumes:
-  secret:
   records:

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"os"
 	"os/exec"
 	"strconv"
 	"syscall"
@@ -38,7 +39,7 @@ func (s site) broker(u user, flags ...string) *daemon {
 
 func (s site) agent(cluster, dir string, flags ...string) *daemon {
 	s.t.Helper()
-	args := []string{"agent", "--cluster", cluster, "--data", dir, "--nats", s.nats, "--fleet", "deploy/examples/fleet.yaml", "--advertise", "127.0.0.1"}
+	args := []string{"agent", "--cluster", cluster, "--data", dir, "--nats", s.nats, "--fleet", "deploy/examples/fleet.yaml", "--advertise", "127.0.0.1", "--user", strconv.Itoa(os.Geteuid())}
 	return start(s.t, exec.Command("muster", append(args, flags...)...))
 }
 

@@ -28,12 +28,20 @@ import (
 var lastPort atomic.Int32
 
 // freePort returns one that stays free while its server restarts, since the system hands out none so low.
-func freePort(t testing.TB) int {
+func freePort(t testing.TB) int { return freePorts(t, 1) }
+
+// freePorts returns the first of so many in a row.
+func freePorts(t testing.TB, n int) int {
 	for range 1000 {
-		port := 10_000 + (os.Getpid()*100+int(lastPort.Add(1)))%20_000
-		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
-			require.NoError(t, listener.Close())
-			return port
+		first, free := 10_000+(os.Getpid()*100+int(lastPort.Add(int32(n)))-n)%20_000, 0
+		for port := first; port < first+n; port++ {
+			if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
+				require.NoError(t, listener.Close())
+				free++
+			}
+		}
+		if free == n {
+			return first
 		}
 	}
 	require.FailNow(t, "no port is free")

@@ -33,7 +33,7 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	build := exec.Command("go", "build", "-o", bin+"/", "./cmd/muster", "./deploy/examples/primes", "github.com/nats-io/nats-server/v2", "go.etcd.io/etcd/server/v3")
+	build := exec.Command("go", "build", "-o", bin+"/", "./cmd/muster", "./deploy/examples/primes", "./deploy/examples/api", "github.com/nats-io/nats-server/v2", "go.etcd.io/etcd/server/v3")
 	if out, err := build.CombinedOutput(); err != nil {
 		log.Fatalf("%v\n%s", err, out)
 	}

@@ -69,15 +69,15 @@ func TestOnlyTheHealthChecksAreOpen(t *testing.T) {
 	t.Parallel()
 	u, stranger := user{t, t.TempDir()}, user{t, t.TempDir()}
 	address := u.dev().says(`ready at (\S+),`)
-	for path, want := range map[string]int{"/healthz": http.StatusOK, "/readyz": http.StatusOK, "/v1/jobs": http.StatusUnauthorized, "/": http.StatusUnauthorized} {
+	for path, want := range map[string]int{"/healthz": http.StatusOK, "/readyz": http.StatusOK, "/v1/jobs": http.StatusUnauthorized, "/metrics": http.StatusUnauthorized, "/v1/openapi.json": http.StatusUnauthorized, "/raft/x": http.StatusUnauthorized, "/": http.StatusUnauthorized} {
 		response, err := http.Get("http://" + address + path)
 		require.NoError(t, err)
 		require.NoError(t, response.Body.Close())
 		require.Equal(t, want, response.StatusCode, path)
 	}
-	for _, token := range []string{"", "wrong"} {
+	for token, want := range map[string]string{"": "has no token", "wrong": "does not know this token"} {
 		require.NoError(t, client.Config{Address: address, Token: token}.Save(filepath.Join(stranger.dir, client.FileName)))
-		stranger.refused(1, "does not know this token", "get", "jobs")
+		stranger.refused(1, want, "get", "jobs")
 	}
 }
 

@@ -1,11 +1,13 @@
 // Package bus carries messages between the leader and the agents, over core NATS.
 //
 // It promises little, since package protocol needs little: a message of any size arrives whole or not at all.
-// Each cluster has subjects of its own, muster.CLUSTER.up, .down and .output.AGENT.
+// Each cluster has subjects of its own, muster.ADDRESS.up, .down and .output.AGENT.
 package bus
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -27,12 +29,14 @@ const (
 // Conn is a connection to NATS. It reconnects for ever, and drops what is sent meanwhile.
 type Conn struct {
 	nats *nats.Conn
+	urls string
 	log  *slog.Logger
 }
 
 // Connect takes URLs with commas between them. Unless it is patient, it fails if no server takes the connection now.
-func Connect(urls string, patient bool, log *slog.Logger) (*Conn, error) {
-	conn, err := nats.Connect(urls,
+// Without a TLS config, a tls:// URL is checked against the system's authorities.
+func Connect(urls string, secure func() *tls.Config, patient bool, log *slog.Logger) (*Conn, error) {
+	conn, err := nats.Connect(urls, trust(urls, secure),
 		nats.Name("muster"), nats.RetryOnFailedConnect(patient), nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond), nats.ReconnectBufSize(-1),
 		nats.PingInterval(2*time.Second), nats.FlusherTimeout(requestTimeout), nats.IgnoreAuthErrorAbort(), nats.NoCallbacksAfterClientClose(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("lost NATS", "error", err) }),
@@ -44,7 +48,19 @@ func Connect(urls string, patient bool, log *slog.Logger) (*Conn, error) {
 	if !conn.IsConnected() {
 		log.Warn("NATS does not take the connection; still trying", "error", conn.LastError())
 	}
-	return &Conn{conn, log}, nil
+	return &Conn{conn, urls, log}, nil
+}
+
+// trust asks for the config again at each connection.
+func trust(urls string, secure func() *tls.Config) nats.Option {
+	if secure == nil || !strings.HasPrefix(urls, "tls://") {
+		return nil
+	}
+	var identity nats.TLSCertHandler
+	if len(secure().Certificates) > 0 {
+		identity = func() (tls.Certificate, error) { return secure().Certificates[0], nil }
+	}
+	return nats.ClientTLSConfig(identity, func() (*x509.CertPool, error) { return secure().RootCAs, nil })
 }
 
 // Connected reports whether a server is there, as far as is known.
@@ -53,19 +69,19 @@ func (c *Conn) Connected() bool { return c.nats.IsConnected() }
 // Close ends the connection and its subscriptions.
 func (c *Conn) Close() { c.nats.Close() }
 
-func subject(cluster, kind string) string { return "muster." + cluster + "." + kind }
+func subject(address, kind string) string { return "muster." + address + "." + kind }
 
 // Message is what came on one cluster's subject.
 type Message[M proto.Message] struct {
-	Cluster string
+	Address string
 	Body    M
 }
 
 // SendUp sends to the leader.
-func (c *Conn) SendUp(cluster string, up *busv1.Up) { c.publish(subject(cluster, "up"), up) }
+func (c *Conn) SendUp(address string, up *busv1.Up) { c.publish(subject(address, "up"), up) }
 
 // SendDown sends to a cluster's agents.
-func (c *Conn) SendDown(cluster string, down *busv1.Down) { c.publish(subject(cluster, "down"), down) }
+func (c *Conn) SendDown(address string, down *busv1.Down) { c.publish(subject(address, "down"), down) }
 
 // Ups receives from every agent until ctx ends.
 func (c *Conn) Ups(ctx context.Context) (<-chan Message[*busv1.Up], error) {
@@ -73,8 +89,8 @@ func (c *Conn) Ups(ctx context.Context) (<-chan Message[*busv1.Up], error) {
 }
 
 // Downs receives what is sent to one cluster until ctx ends.
-func (c *Conn) Downs(ctx context.Context, cluster string) (<-chan Message[*busv1.Down], error) {
-	return receive(ctx, c, subject(cluster, "down"), func() *busv1.Down { return new(busv1.Down) })
+func (c *Conn) Downs(ctx context.Context, address string) (<-chan Message[*busv1.Down], error) {
+	return receive(ctx, c, subject(address, "down"), func() *busv1.Down { return new(busv1.Down) })
 }
 
 func (c *Conn) publish(subject string, m proto.Message) {
@@ -116,8 +132,8 @@ func (c *Conn) subscribe(ctx context.Context, subject string, handle nats.MsgHan
 }
 
 // ServeOutput answers requests for the output that an agent keeps, until ctx ends.
-func (c *Conn) ServeOutput(ctx context.Context, cluster, agent string, read func(*busv1.OutputRequest) (*busv1.OutputReply, error)) error {
-	return c.subscribe(ctx, subject(cluster, "output."+agent), func(msg *nats.Msg) {
+func (c *Conn) ServeOutput(ctx context.Context, address, agent string, read func(*busv1.OutputRequest) (*busv1.OutputReply, error)) error {
+	return c.subscribe(ctx, subject(address, "output."+agent), func(msg *nats.Msg) {
 		request := new(busv1.OutputRequest)
 		if proto.Unmarshal(msg.Data, request) != nil {
 			return
@@ -133,14 +149,14 @@ func (c *Conn) ServeOutput(ctx context.Context, cluster, agent string, read func
 }
 
 // Output asks an agent for some of a pod's output.
-func (c *Conn) Output(ctx context.Context, cluster, agent string, request *busv1.OutputRequest) (*busv1.OutputReply, error) {
+func (c *Conn) Output(ctx context.Context, address, agent string, request *busv1.OutputRequest) (*busv1.OutputReply, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	data, err := proto.Marshal(request)
 	if err != nil {
 		return nil, err
 	}
-	msg, err := c.nats.RequestWithContext(ctx, subject(cluster, "output."+agent), data)
+	msg, err := c.nats.RequestWithContext(ctx, subject(address, "output."+agent), data)
 	if err != nil {
 		return nil, fmt.Errorf("its agent does not answer: %w", err)
 	}

@@ -1,13 +1,13 @@
-package bus
+package bus_test
 
 import (
 	"log/slog"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster-sched/muster/internal/bus"
 	"github.com/muster-sched/muster/internal/embedded"
 	"github.com/muster-sched/muster/proto/busv1"
 )
@@ -16,7 +16,7 @@ func TestAMessageLargerThanNATSTakesArrivesWhole(t *testing.T) {
 	url, stop, err := embedded.NATS()
 	require.NoError(t, err)
 	defer stop()
-	conn, err := Connect(url, false, slog.Default())
+	conn, err := bus.Connect(url, nil, false, slog.Default())
 	require.NoError(t, err)
 	defer conn.Close()
 	ups, err := conn.Ups(t.Context())
@@ -24,22 +24,6 @@ func TestAMessageLargerThanNATSTakesArrivesWhole(t *testing.T) {
 
 	conn.SendUp("east", &busv1.Up{Differences: []string{strings.Repeat("x", 5<<20)}})
 	up := <-ups
-	require.Equal(t, "east", up.Cluster)
+	require.Equal(t, "east", up.Address)
 	require.Len(t, up.Body.GetDifferences()[0], 5<<20)
-}
-
-func TestAMessageThatLacksAPageIsDropped(t *testing.T) {
-	message := &busv1.Up{Differences: []string{strings.Repeat("x", 2*pageBytes)}}
-	a, err := paginate(message)
-	require.NoError(t, err)
-	b, err := paginate(message)
-	require.NoError(t, err)
-	require.Len(t, a, 3)
-
-	partial, pages := assembler{}, slices.Concat([][]byte{a[0], a[2], b[1], b[2]}, b)
-	for i, page := range pages {
-		whole, err := partial.add("subject", page, new(busv1.Up))
-		require.NoError(t, err)
-		require.Equal(t, i == len(pages)-1, whole)
-	}
 }

@@ -21,7 +21,7 @@ import (
 )
 
 // MaxBytes bounds a file, and its documents once their aliases are expanded.
-const MaxBytes = 64 << 20
+const MaxBytes = musterv1.MaxRequestBytes
 
 // File is the documents of one file.
 type File struct {

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/muster-sched/muster/internal/bus"
+
 	"github.com/nats-io/nats-server/v2/server"
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	"go.etcd.io/etcd/server/v3/embed"
@@ -21,10 +23,18 @@ import (
 
 const startTimeout = 30 * time.Second
 
-// NATS starts a server, and returns its URL, which holds its token, and a function that stops it.
+// NATS starts a server that asks the brokers whom to let in. It returns their URL, which holds their password, and a
+// function that stops it.
 func NATS() (address string, stop func(), err error) {
-	token := rand.Text()
-	s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, Authorization: token, NoLog: true, NoSigs: true})
+	password := rand.Text()
+	issuer, err := bus.Issuer(password)
+	if err != nil {
+		return "", nil, err
+	}
+	s, err := server.NewServer(&server.Options{
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoLog: true, NoSigs: true,
+		Users: []*server.User{{Username: bus.BrokerUser, Password: password}}, AuthCallout: &server.AuthCallout{Issuer: issuer, AuthUsers: []string{bus.BrokerUser}},
+	})
 	if err != nil {
 		return "", nil, fmt.Errorf("cannot start NATS: %w", err)
 	}
@@ -33,7 +43,7 @@ func NATS() (address string, stop func(), err error) {
 		s.Shutdown()
 		return "", nil, errors.New("cannot start NATS: it does not take connections")
 	}
-	return (&url.URL{Scheme: "nats", User: url.User(token), Host: s.Addr().String()}).String(), s.Shutdown, nil
+	return (&url.URL{Scheme: "nats", User: url.UserPassword(bus.BrokerUser, password), Host: s.Addr().String()}).String(), s.Shutdown, nil
 }
 
 // Etcd starts a server, and returns how to reach it and a function that stops it. It empties dir and keeps its data

@@ -3,6 +3,7 @@ package client
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,8 +11,11 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
+
+	"google.golang.org/grpc/credentials"
 
 	"github.com/google/renameio/v2"
 	"google.golang.org/grpc"
@@ -33,6 +37,10 @@ type Config struct {
 	// Address is one HOST:PORT, or several with commas between them.
 	Address string `json:"address"`
 	Token   string `json:"token"`
+	// CA holds the authorities of the brokers' certificates, in PEM. The default is the system's, or on loopback no TLS.
+	CA string `json:"ca,omitempty"`
+	// Insecure sends all in plain text, the token too.
+	Insecure bool `json:"insecure,omitempty"`
 }
 
 // DefaultDir returns ~/.muster, where Load looks if it is told nothing else.
@@ -60,7 +68,7 @@ func Load() (cfg Config, err error) {
 		return cfg, fmt.Errorf("%w; %s", err, advice)
 	}
 	if err := yaml.UnmarshalStrict(data, &cfg); err != nil {
-		return cfg, fmt.Errorf("%s should hold an address and a token: %w", path, err)
+		return cfg, fmt.Errorf("%s should be YAML with an address and a token, and no other keys but ca and insecure", path) // the cause may quote the token
 	}
 	for _, address := range cfg.addresses() {
 		if _, _, err := net.SplitHostPort(address.Addr); err != nil {
@@ -75,9 +83,26 @@ func Load() (cfg Config, err error) {
 
 func (c Config) addresses() (addresses []resolver.Address) {
 	for address := range strings.SplitSeq(c.Address, ",") {
-		addresses = append(addresses, resolver.Address{Addr: strings.TrimSpace(address)})
+		address = strings.TrimSpace(address)
+		addresses = append(addresses, resolver.Address{Addr: address, ServerName: address})
 	}
 	return addresses
+}
+
+func (c Config) transport() (credentials.TransportCredentials, error) {
+	remote := slices.ContainsFunc(c.addresses(), func(a resolver.Address) bool {
+		host, _, _ := net.SplitHostPort(a.Addr)
+		return host != "localhost" && !net.ParseIP(host).IsLoopback()
+	})
+	switch pool := x509.NewCertPool(); {
+	case c.Insecure || c.CA == "" && !remote:
+		return insecure.NewCredentials(), nil
+	case c.CA == "":
+		return credentials.NewTLS(nil), nil
+	case pool.AppendCertsFromPEM([]byte(c.CA)):
+		return credentials.NewClientTLSFromCert(pool, ""), nil
+	}
+	return nil, errors.New("the client's ca holds no certificate in PEM; copy it from a broker's " + FileName)
 }
 
 // Save writes a file that only its owner can read.
@@ -100,13 +125,17 @@ type Client struct {
 // never reached. A broker counts as gone if it does not answer within five seconds, or stops answering for fifteen.
 func New(cfg Config) (*Client, error) {
 	const patience = 5 * time.Second
+	transport, err := cfg.transport()
+	if err != nil {
+		return nil, err
+	}
 	brokers, retry := manual.NewBuilderWithScheme("muster"), new(retrier)
 	brokers.InitialState(resolver.State{Addresses: cfg.addresses()})
 	redial := backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 2, Jitter: 0.2, MaxDelay: time.Second}
 	conn, err := grpc.NewClient("muster:///brokers", grpc.WithResolvers(brokers),
 		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
 		grpc.WithUnaryInterceptor(retry.unary), grpc.WithStreamInterceptor(retry.stream),
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithTransportCredentials(transport),
 		grpc.WithPerRPCCredentials(bearer(cfg.Token)),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: redial, MinConnectTimeout: patience}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 2 * patience, Timeout: patience}),

@@ -92,7 +92,8 @@ func (r *retrier) unary(ctx context.Context, method string, request, reply any, 
 
 func writes(request any) bool {
 	switch request.(type) {
-	case *musterv1.ApplyRequest, *musterv1.DeleteRequest, *musterv1.CancelJobsRequest, *musterv1.CordonRequest, *musterv1.ResumeRequest:
+	case *musterv1.ApplyRequest, *musterv1.DeleteRequest, *musterv1.CancelJobsRequest, *musterv1.CordonRequest, *musterv1.ResumeRequest,
+		*musterv1.CreateTokenRequest, *musterv1.RevokeTokenRequest, *musterv1.JoinRequest:
 		return true
 	}
 	return false

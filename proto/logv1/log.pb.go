@@ -135,7 +135,7 @@ func (x Placement_Why) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Placement_Why.Descriptor instead.
 func (Placement_Why) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{10, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{12, 0}
 }
 
 // By what right it is evicted.
@@ -203,7 +203,7 @@ func (x Victim_Ground) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Victim_Ground.Descriptor instead.
 func (Victim_Ground) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{13, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{15, 0}
 }
 
 type Outcome_Reason int32
@@ -279,7 +279,7 @@ func (x Outcome_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Outcome_Reason.Descriptor instead.
 func (Outcome_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{22, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{24, 0}
 }
 
 type SeriesRecord_Standing int32
@@ -333,7 +333,7 @@ func (x SeriesRecord_Standing) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SeriesRecord_Standing.Descriptor instead.
 func (SeriesRecord_Standing) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{33, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{35, 0}
 }
 
 type Command struct {
@@ -343,6 +343,8 @@ type Command struct {
 	// For a user's command: whose it is, and a key under which it takes effect only once.
 	Owner   string `protobuf:"bytes,30,opt,name=owner,proto3" json:"owner,omitempty"`
 	Request []byte `protobuf:"bytes,31,opt,name=request,proto3" json:"request,omitempty"`
+	// It may change only what its owner owns.
+	Confined bool `protobuf:"varint,32,opt,name=confined,proto3" json:"confined,omitempty"`
 	// Types that are valid to be assigned to Op:
 	//
 	//	*Command_Lead
@@ -358,6 +360,8 @@ type Command struct {
 	//	*Command_Restore
 	//	*Command_Resume
 	//	*Command_Raise
+	//	*Command_CreateToken
+	//	*Command_Enrol
 	Op            isCommand_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -412,6 +416,13 @@ func (x *Command) GetRequest() []byte {
 		return x.Request
 	}
 	return nil
+}
+
+func (x *Command) GetConfined() bool {
+	if x != nil {
+		return x.Confined
+	}
+	return false
 }
 
 func (x *Command) GetOp() isCommand_Op {
@@ -538,6 +549,24 @@ func (x *Command) GetRaise() *Raise {
 	return nil
 }
 
+func (x *Command) GetCreateToken() *CreateToken {
+	if x != nil {
+		if x, ok := x.Op.(*Command_CreateToken); ok {
+			return x.CreateToken
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetEnrol() *Enrol {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Enrol); ok {
+			return x.Enrol
+		}
+	}
+	return nil
+}
+
 type isCommand_Op interface {
 	isCommand_Op()
 }
@@ -594,6 +623,14 @@ type Command_Raise struct {
 	Raise *Raise `protobuf:"bytes,14,opt,name=raise,proto3,oneof"`
 }
 
+type Command_CreateToken struct {
+	CreateToken *CreateToken `protobuf:"bytes,15,opt,name=create_token,json=createToken,proto3,oneof"`
+}
+
+type Command_Enrol struct {
+	Enrol *Enrol `protobuf:"bytes,16,opt,name=enrol,proto3,oneof"`
+}
+
 func (*Command_Lead) isCommand_Op() {}
 
 func (*Command_Submit) isCommand_Op() {}
@@ -619,6 +656,10 @@ func (*Command_Restore) isCommand_Op() {}
 func (*Command_Resume) isCommand_Op() {}
 
 func (*Command_Raise) isCommand_Op() {}
+
+func (*Command_CreateToken) isCommand_Op() {}
+
+func (*Command_Enrol) isCommand_Op() {}
 
 // A broker began to lead.
 type Lead struct {
@@ -668,9 +709,12 @@ func (x *Lead) GetFederation() string {
 
 // Applies all of the documents or none.
 type Submit struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Rerun         bool                   `protobuf:"varint,1,opt,name=rerun,proto3" json:"rerun,omitempty"`
-	Documents     []*musterv1.Document   `protobuf:"bytes,2,rep,name=documents,proto3" json:"documents,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Rerun     bool                   `protobuf:"varint,1,opt,name=rerun,proto3" json:"rerun,omitempty"`
+	Documents []*musterv1.Document   `protobuf:"bytes,2,rep,name=documents,proto3" json:"documents,omitempty"`
+	// The most unfinished jobs that its owner and any one queue may then have, or 0 for any number.
+	MaxOwnerJobs  int64 `protobuf:"varint,3,opt,name=max_owner_jobs,json=maxOwnerJobs,proto3" json:"max_owner_jobs,omitempty"`
+	MaxQueueJobs  int64 `protobuf:"varint,4,opt,name=max_queue_jobs,json=maxQueueJobs,proto3" json:"max_queue_jobs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -717,6 +761,20 @@ func (x *Submit) GetDocuments() []*musterv1.Document {
 		return x.Documents
 	}
 	return nil
+}
+
+func (x *Submit) GetMaxOwnerJobs() int64 {
+	if x != nil {
+		return x.MaxOwnerJobs
+	}
+	return 0
+}
+
+func (x *Submit) GetMaxQueueJobs() int64 {
+	if x != nil {
+		return x.MaxQueueJobs
+	}
+	return 0
 }
 
 type Cancel struct {
@@ -771,6 +829,7 @@ type Delete struct {
 	//	*Delete_Queue
 	//	*Delete_Cluster
 	//	*Delete_Reservation
+	//	*Delete_Token
 	Kind isDelete_Kind `protobuf_oneof:"kind"`
 	// For a cluster: give up its pieces for lost.
 	Force         bool `protobuf:"varint,4,opt,name=force,proto3" json:"force,omitempty"`
@@ -851,6 +910,15 @@ func (x *Delete) GetReservation() string {
 	return ""
 }
 
+func (x *Delete) GetToken() string {
+	if x != nil {
+		if x, ok := x.Kind.(*Delete_Token); ok {
+			return x.Token
+		}
+	}
+	return ""
+}
+
 func (x *Delete) GetForce() bool {
 	if x != nil {
 		return x.Force
@@ -879,6 +947,10 @@ type Delete_Reservation struct {
 	Reservation string `protobuf:"bytes,5,opt,name=reservation,proto3,oneof"`
 }
 
+type Delete_Token struct {
+	Token string `protobuf:"bytes,6,opt,name=token,proto3,oneof"`
+}
+
 func (*Delete_Job) isDelete_Kind() {}
 
 func (*Delete_Queue) isDelete_Kind() {}
@@ -886,6 +958,123 @@ func (*Delete_Queue) isDelete_Kind() {}
 func (*Delete_Cluster) isDelete_Kind() {}
 
 func (*Delete_Reservation) isDelete_Kind() {}
+
+func (*Delete_Token) isDelete_Kind() {}
+
+type CreateToken struct {
+	state   protoimpl.MessageState       `protogen:"open.v1"`
+	Request *musterv1.CreateTokenRequest `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
+	// SHA-256 of the token.
+	Hash          []byte `protobuf:"bytes,2,opt,name=hash,proto3" json:"hash,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateToken) Reset() {
+	*x = CreateToken{}
+	mi := &file_logv1_log_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateToken) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateToken) ProtoMessage() {}
+
+func (x *CreateToken) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateToken.ProtoReflect.Descriptor instead.
+func (*CreateToken) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *CreateToken) GetRequest() *musterv1.CreateTokenRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *CreateToken) GetHash() []byte {
+	if x != nil {
+		return x.Hash
+	}
+	return nil
+}
+
+// Gives a cluster a key, from which its agents' credentials follow, unless it has one.
+type Enrol struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Key     string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	// Replace the one that it has.
+	Rotate        bool `protobuf:"varint,3,opt,name=rotate,proto3" json:"rotate,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Enrol) Reset() {
+	*x = Enrol{}
+	mi := &file_logv1_log_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Enrol) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Enrol) ProtoMessage() {}
+
+func (x *Enrol) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Enrol.ProtoReflect.Descriptor instead.
+func (*Enrol) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Enrol) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *Enrol) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Enrol) GetRotate() bool {
+	if x != nil {
+		return x.Rotate
+	}
+	return false
+}
 
 type Cordon struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -899,7 +1088,7 @@ type Cordon struct {
 
 func (x *Cordon) Reset() {
 	*x = Cordon{}
-	mi := &file_logv1_log_proto_msgTypes[5]
+	mi := &file_logv1_log_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -911,7 +1100,7 @@ func (x *Cordon) String() string {
 func (*Cordon) ProtoMessage() {}
 
 func (x *Cordon) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[5]
+	mi := &file_logv1_log_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -924,7 +1113,7 @@ func (x *Cordon) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cordon.ProtoReflect.Descriptor instead.
 func (*Cordon) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{5}
+	return file_logv1_log_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Cordon) GetCluster() string {
@@ -957,7 +1146,7 @@ type Restore struct {
 
 func (x *Restore) Reset() {
 	*x = Restore{}
-	mi := &file_logv1_log_proto_msgTypes[6]
+	mi := &file_logv1_log_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -969,7 +1158,7 @@ func (x *Restore) String() string {
 func (*Restore) ProtoMessage() {}
 
 func (x *Restore) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[6]
+	mi := &file_logv1_log_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -982,7 +1171,7 @@ func (x *Restore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Restore.ProtoReflect.Descriptor instead.
 func (*Restore) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{6}
+	return file_logv1_log_proto_rawDescGZIP(), []int{8}
 }
 
 type Resume struct {
@@ -993,7 +1182,7 @@ type Resume struct {
 
 func (x *Resume) Reset() {
 	*x = Resume{}
-	mi := &file_logv1_log_proto_msgTypes[7]
+	mi := &file_logv1_log_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1005,7 +1194,7 @@ func (x *Resume) String() string {
 func (*Resume) ProtoMessage() {}
 
 func (x *Resume) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[7]
+	mi := &file_logv1_log_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1018,7 +1207,7 @@ func (x *Resume) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resume.ProtoReflect.Descriptor instead.
 func (*Resume) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{7}
+	return file_logv1_log_proto_rawDescGZIP(), []int{9}
 }
 
 // Every broker supports this feature level.
@@ -1031,7 +1220,7 @@ type Raise struct {
 
 func (x *Raise) Reset() {
 	*x = Raise{}
-	mi := &file_logv1_log_proto_msgTypes[8]
+	mi := &file_logv1_log_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1043,7 +1232,7 @@ func (x *Raise) String() string {
 func (*Raise) ProtoMessage() {}
 
 func (x *Raise) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[8]
+	mi := &file_logv1_log_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1056,7 +1245,7 @@ func (x *Raise) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Raise.ProtoReflect.Descriptor instead.
 func (*Raise) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{8}
+	return file_logv1_log_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Raise) GetLevel() uint32 {
@@ -1080,7 +1269,7 @@ type Plan struct {
 
 func (x *Plan) Reset() {
 	*x = Plan{}
-	mi := &file_logv1_log_proto_msgTypes[9]
+	mi := &file_logv1_log_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1092,7 +1281,7 @@ func (x *Plan) String() string {
 func (*Plan) ProtoMessage() {}
 
 func (x *Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[9]
+	mi := &file_logv1_log_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1105,7 +1294,7 @@ func (x *Plan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plan.ProtoReflect.Descriptor instead.
 func (*Plan) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{9}
+	return file_logv1_log_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Plan) GetPlacements() []*Placement {
@@ -1151,7 +1340,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_logv1_log_proto_msgTypes[10]
+	mi := &file_logv1_log_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1163,7 +1352,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[10]
+	mi := &file_logv1_log_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1176,7 +1365,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{10}
+	return file_logv1_log_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Placement) GetJob() uint64 {
@@ -1227,7 +1416,7 @@ type Slot struct {
 
 func (x *Slot) Reset() {
 	*x = Slot{}
-	mi := &file_logv1_log_proto_msgTypes[11]
+	mi := &file_logv1_log_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1239,7 +1428,7 @@ func (x *Slot) String() string {
 func (*Slot) ProtoMessage() {}
 
 func (x *Slot) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[11]
+	mi := &file_logv1_log_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1252,7 +1441,7 @@ func (x *Slot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slot.ProtoReflect.Descriptor instead.
 func (*Slot) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{11}
+	return file_logv1_log_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Slot) GetCluster() string {
@@ -1299,7 +1488,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_logv1_log_proto_msgTypes[12]
+	mi := &file_logv1_log_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1311,7 +1500,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[12]
+	mi := &file_logv1_log_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1324,7 +1513,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{12}
+	return file_logv1_log_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Hold) GetJob() uint64 {
@@ -1373,7 +1562,7 @@ type Victim struct {
 
 func (x *Victim) Reset() {
 	*x = Victim{}
-	mi := &file_logv1_log_proto_msgTypes[13]
+	mi := &file_logv1_log_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1385,7 +1574,7 @@ func (x *Victim) String() string {
 func (*Victim) ProtoMessage() {}
 
 func (x *Victim) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[13]
+	mi := &file_logv1_log_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1398,7 +1587,7 @@ func (x *Victim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Victim.ProtoReflect.Descriptor instead.
 func (*Victim) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{13}
+	return file_logv1_log_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Victim) GetJob() uint64 {
@@ -1436,7 +1625,7 @@ type Expiry struct {
 
 func (x *Expiry) Reset() {
 	*x = Expiry{}
-	mi := &file_logv1_log_proto_msgTypes[14]
+	mi := &file_logv1_log_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1448,7 +1637,7 @@ func (x *Expiry) String() string {
 func (*Expiry) ProtoMessage() {}
 
 func (x *Expiry) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[14]
+	mi := &file_logv1_log_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1461,7 +1650,7 @@ func (x *Expiry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expiry.ProtoReflect.Descriptor instead.
 func (*Expiry) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{14}
+	return file_logv1_log_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Expiry) GetJob() uint64 {
@@ -1498,7 +1687,7 @@ type Agent struct {
 
 func (x *Agent) Reset() {
 	*x = Agent{}
-	mi := &file_logv1_log_proto_msgTypes[15]
+	mi := &file_logv1_log_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1510,7 +1699,7 @@ func (x *Agent) String() string {
 func (*Agent) ProtoMessage() {}
 
 func (x *Agent) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[15]
+	mi := &file_logv1_log_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1523,7 +1712,7 @@ func (x *Agent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Agent.ProtoReflect.Descriptor instead.
 func (*Agent) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{15}
+	return file_logv1_log_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Agent) GetId() string {
@@ -1552,7 +1741,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_logv1_log_proto_msgTypes[16]
+	mi := &file_logv1_log_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1564,7 +1753,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[16]
+	mi := &file_logv1_log_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1577,7 +1766,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{16}
+	return file_logv1_log_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Join) GetCluster() *musterv1.Cluster {
@@ -1609,7 +1798,7 @@ type Inventory struct {
 
 func (x *Inventory) Reset() {
 	*x = Inventory{}
-	mi := &file_logv1_log_proto_msgTypes[17]
+	mi := &file_logv1_log_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1621,7 +1810,7 @@ func (x *Inventory) String() string {
 func (*Inventory) ProtoMessage() {}
 
 func (x *Inventory) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[17]
+	mi := &file_logv1_log_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1634,7 +1823,7 @@ func (x *Inventory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inventory.ProtoReflect.Descriptor instead.
 func (*Inventory) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{17}
+	return file_logv1_log_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Inventory) GetCluster() string {
@@ -1686,7 +1875,7 @@ type Silence struct {
 
 func (x *Silence) Reset() {
 	*x = Silence{}
-	mi := &file_logv1_log_proto_msgTypes[18]
+	mi := &file_logv1_log_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1698,7 +1887,7 @@ func (x *Silence) String() string {
 func (*Silence) ProtoMessage() {}
 
 func (x *Silence) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[18]
+	mi := &file_logv1_log_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1711,7 +1900,7 @@ func (x *Silence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Silence.ProtoReflect.Descriptor instead.
 func (*Silence) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{18}
+	return file_logv1_log_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Silence) GetCluster() string {
@@ -1746,7 +1935,7 @@ type Reports struct {
 
 func (x *Reports) Reset() {
 	*x = Reports{}
-	mi := &file_logv1_log_proto_msgTypes[19]
+	mi := &file_logv1_log_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1758,7 +1947,7 @@ func (x *Reports) String() string {
 func (*Reports) ProtoMessage() {}
 
 func (x *Reports) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[19]
+	mi := &file_logv1_log_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1771,7 +1960,7 @@ func (x *Reports) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reports.ProtoReflect.Descriptor instead.
 func (*Reports) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{19}
+	return file_logv1_log_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Reports) GetCluster() string {
@@ -1810,7 +1999,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_logv1_log_proto_msgTypes[20]
+	mi := &file_logv1_log_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1822,7 +2011,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[20]
+	mi := &file_logv1_log_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1835,7 +2024,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{20}
+	return file_logv1_log_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Report) GetJob() uint64 {
@@ -1884,7 +2073,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_logv1_log_proto_msgTypes[21]
+	mi := &file_logv1_log_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1896,7 +2085,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[21]
+	mi := &file_logv1_log_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1909,7 +2098,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{21}
+	return file_logv1_log_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Endpoint) GetPodSet() int32 {
@@ -1945,7 +2134,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_logv1_log_proto_msgTypes[22]
+	mi := &file_logv1_log_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1957,7 +2146,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[22]
+	mi := &file_logv1_log_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1970,7 +2159,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{22}
+	return file_logv1_log_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Outcome) GetReason() Outcome_Reason {
@@ -1994,7 +2183,7 @@ func (x *Outcome) GetExitCode() int32 {
 	return 0
 }
 
-// A snapshot is a header, then the queues, clusters, nodes, reservations, jobs and receipts. Ledgers and indexes are
+// A snapshot is a header, then the tokens, keys, queues, clusters, nodes, reservations, jobs and receipts. Ledgers and indexes are
 // rebuilt from them.
 type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2007,6 +2196,8 @@ type Record struct {
 	//	*Record_Job
 	//	*Record_Receipt
 	//	*Record_Reservation
+	//	*Record_Token
+	//	*Record_Key
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2014,7 +2205,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_logv1_log_proto_msgTypes[23]
+	mi := &file_logv1_log_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2026,7 +2217,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[23]
+	mi := &file_logv1_log_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2039,7 +2230,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{23}
+	return file_logv1_log_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Record) GetKind() isRecord_Kind {
@@ -2112,6 +2303,24 @@ func (x *Record) GetReservation() *ReservationRecord {
 	return nil
 }
 
+func (x *Record) GetToken() *TokenRecord {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Token); ok {
+			return x.Token
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetKey() *Enrol {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Key); ok {
+			return x.Key
+		}
+	}
+	return nil
+}
+
 type isRecord_Kind interface {
 	isRecord_Kind()
 }
@@ -2144,6 +2353,14 @@ type Record_Reservation struct {
 	Reservation *ReservationRecord `protobuf:"bytes,7,opt,name=reservation,proto3,oneof"`
 }
 
+type Record_Token struct {
+	Token *TokenRecord `protobuf:"bytes,8,opt,name=token,proto3,oneof"`
+}
+
+type Record_Key struct {
+	Key *Enrol `protobuf:"bytes,9,opt,name=key,proto3,oneof"`
+}
+
 func (*Record_Header) isRecord_Kind() {}
 
 func (*Record_Queue) isRecord_Kind() {}
@@ -2158,6 +2375,10 @@ func (*Record_Receipt) isRecord_Kind() {}
 
 func (*Record_Reservation) isRecord_Kind() {}
 
+func (*Record_Token) isRecord_Kind() {}
+
+func (*Record_Key) isRecord_Kind() {}
+
 type HeaderRecord struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Index           uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
@@ -2171,13 +2392,14 @@ type HeaderRecord struct {
 	Paused          bool                   `protobuf:"varint,9,opt,name=paused,proto3" json:"paused,omitempty"`
 	Balanced        int64                  `protobuf:"varint,10,opt,name=balanced,proto3" json:"balanced,omitempty"`
 	LastReservation uint64                 `protobuf:"varint,11,opt,name=last_reservation,json=lastReservation,proto3" json:"last_reservation,omitempty"`
+	AdminRevoked    uint32                 `protobuf:"varint,12,opt,name=admin_revoked,json=adminRevoked,proto3" json:"admin_revoked,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
 
 func (x *HeaderRecord) Reset() {
 	*x = HeaderRecord{}
-	mi := &file_logv1_log_proto_msgTypes[24]
+	mi := &file_logv1_log_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2189,7 +2411,7 @@ func (x *HeaderRecord) String() string {
 func (*HeaderRecord) ProtoMessage() {}
 
 func (x *HeaderRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[24]
+	mi := &file_logv1_log_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2202,7 +2424,7 @@ func (x *HeaderRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeaderRecord.ProtoReflect.Descriptor instead.
 func (*HeaderRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{24}
+	return file_logv1_log_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *HeaderRecord) GetIndex() uint64 {
@@ -2282,6 +2504,13 @@ func (x *HeaderRecord) GetLastReservation() uint64 {
 	return 0
 }
 
+func (x *HeaderRecord) GetAdminRevoked() uint32 {
+	if x != nil {
+		return x.AdminRevoked
+	}
+	return 0
+}
+
 type ReceiptRecord struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Period  int64                  `protobuf:"varint,1,opt,name=period,proto3" json:"period,omitempty"`
@@ -2294,7 +2523,7 @@ type ReceiptRecord struct {
 
 func (x *ReceiptRecord) Reset() {
 	*x = ReceiptRecord{}
-	mi := &file_logv1_log_proto_msgTypes[25]
+	mi := &file_logv1_log_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2306,7 +2535,7 @@ func (x *ReceiptRecord) String() string {
 func (*ReceiptRecord) ProtoMessage() {}
 
 func (x *ReceiptRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[25]
+	mi := &file_logv1_log_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2319,7 +2548,7 @@ func (x *ReceiptRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceiptRecord.ProtoReflect.Descriptor instead.
 func (*ReceiptRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{25}
+	return file_logv1_log_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ReceiptRecord) GetPeriod() int64 {
@@ -2354,7 +2583,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_logv1_log_proto_msgTypes[26]
+	mi := &file_logv1_log_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2366,7 +2595,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[26]
+	mi := &file_logv1_log_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2379,7 +2608,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{26}
+	return file_logv1_log_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Receipt) GetApplied() []*musterv1.Applied {
@@ -2415,7 +2644,7 @@ type ClusterRecord struct {
 
 func (x *ClusterRecord) Reset() {
 	*x = ClusterRecord{}
-	mi := &file_logv1_log_proto_msgTypes[27]
+	mi := &file_logv1_log_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2427,7 +2656,7 @@ func (x *ClusterRecord) String() string {
 func (*ClusterRecord) ProtoMessage() {}
 
 func (x *ClusterRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[27]
+	mi := &file_logv1_log_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2440,7 +2669,7 @@ func (x *ClusterRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterRecord.ProtoReflect.Descriptor instead.
 func (*ClusterRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{27}
+	return file_logv1_log_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ClusterRecord) GetSpec() *musterv1.Cluster {
@@ -2537,7 +2766,7 @@ type JobRecord struct {
 
 func (x *JobRecord) Reset() {
 	*x = JobRecord{}
-	mi := &file_logv1_log_proto_msgTypes[28]
+	mi := &file_logv1_log_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2549,7 +2778,7 @@ func (x *JobRecord) String() string {
 func (*JobRecord) ProtoMessage() {}
 
 func (x *JobRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[28]
+	mi := &file_logv1_log_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2562,7 +2791,7 @@ func (x *JobRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRecord.ProtoReflect.Descriptor instead.
 func (*JobRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{28}
+	return file_logv1_log_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *JobRecord) GetId() uint64 {
@@ -2674,7 +2903,7 @@ type HoldRecord struct {
 
 func (x *HoldRecord) Reset() {
 	*x = HoldRecord{}
-	mi := &file_logv1_log_proto_msgTypes[29]
+	mi := &file_logv1_log_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2686,7 +2915,7 @@ func (x *HoldRecord) String() string {
 func (*HoldRecord) ProtoMessage() {}
 
 func (x *HoldRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[29]
+	mi := &file_logv1_log_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2699,7 +2928,7 @@ func (x *HoldRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldRecord.ProtoReflect.Descriptor instead.
 func (*HoldRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{29}
+	return file_logv1_log_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *HoldRecord) GetSlots() []*Slot {
@@ -2744,7 +2973,7 @@ type AttemptRecord struct {
 
 func (x *AttemptRecord) Reset() {
 	*x = AttemptRecord{}
-	mi := &file_logv1_log_proto_msgTypes[30]
+	mi := &file_logv1_log_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2756,7 +2985,7 @@ func (x *AttemptRecord) String() string {
 func (*AttemptRecord) ProtoMessage() {}
 
 func (x *AttemptRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[30]
+	mi := &file_logv1_log_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2769,7 +2998,7 @@ func (x *AttemptRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptRecord.ProtoReflect.Descriptor instead.
 func (*AttemptRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{30}
+	return file_logv1_log_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *AttemptRecord) GetNumber() int32 {
@@ -2876,7 +3105,7 @@ type PieceRecord struct {
 
 func (x *PieceRecord) Reset() {
 	*x = PieceRecord{}
-	mi := &file_logv1_log_proto_msgTypes[31]
+	mi := &file_logv1_log_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2888,7 +3117,7 @@ func (x *PieceRecord) String() string {
 func (*PieceRecord) ProtoMessage() {}
 
 func (x *PieceRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[31]
+	mi := &file_logv1_log_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2901,7 +3130,7 @@ func (x *PieceRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PieceRecord.ProtoReflect.Descriptor instead.
 func (*PieceRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{31}
+	return file_logv1_log_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *PieceRecord) GetCluster() string {
@@ -2954,7 +3183,7 @@ type ReservationRecord struct {
 
 func (x *ReservationRecord) Reset() {
 	*x = ReservationRecord{}
-	mi := &file_logv1_log_proto_msgTypes[32]
+	mi := &file_logv1_log_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2966,7 +3195,7 @@ func (x *ReservationRecord) String() string {
 func (*ReservationRecord) ProtoMessage() {}
 
 func (x *ReservationRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[32]
+	mi := &file_logv1_log_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2979,7 +3208,7 @@ func (x *ReservationRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationRecord.ProtoReflect.Descriptor instead.
 func (*ReservationRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{32}
+	return file_logv1_log_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ReservationRecord) GetId() uint64 {
@@ -3040,7 +3269,7 @@ type SeriesRecord struct {
 
 func (x *SeriesRecord) Reset() {
 	*x = SeriesRecord{}
-	mi := &file_logv1_log_proto_msgTypes[33]
+	mi := &file_logv1_log_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3052,7 +3281,7 @@ func (x *SeriesRecord) String() string {
 func (*SeriesRecord) ProtoMessage() {}
 
 func (x *SeriesRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[33]
+	mi := &file_logv1_log_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3065,7 +3294,7 @@ func (x *SeriesRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SeriesRecord.ProtoReflect.Descriptor instead.
 func (*SeriesRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{33}
+	return file_logv1_log_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *SeriesRecord) GetFirst() int32 {
@@ -3115,7 +3344,7 @@ type AllocationRecord struct {
 
 func (x *AllocationRecord) Reset() {
 	*x = AllocationRecord{}
-	mi := &file_logv1_log_proto_msgTypes[34]
+	mi := &file_logv1_log_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3127,7 +3356,7 @@ func (x *AllocationRecord) String() string {
 func (*AllocationRecord) ProtoMessage() {}
 
 func (x *AllocationRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[34]
+	mi := &file_logv1_log_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3140,7 +3369,7 @@ func (x *AllocationRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocationRecord.ProtoReflect.Descriptor instead.
 func (*AllocationRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{34}
+	return file_logv1_log_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *AllocationRecord) GetStage() int32 {
@@ -3171,15 +3400,100 @@ func (x *AllocationRecord) GetSlots() []*Slot {
 	return nil
 }
 
+type TokenRecord struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Role          string                 `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
+	Queues        []string               `protobuf:"bytes,3,rep,name=queues,proto3" json:"queues,omitempty"`
+	Hash          []byte                 `protobuf:"bytes,4,opt,name=hash,proto3" json:"hash,omitempty"`
+	Created       int64                  `protobuf:"varint,5,opt,name=created,proto3" json:"created,omitempty"`
+	Expires       int64                  `protobuf:"varint,6,opt,name=expires,proto3" json:"expires,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TokenRecord) Reset() {
+	*x = TokenRecord{}
+	mi := &file_logv1_log_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TokenRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TokenRecord) ProtoMessage() {}
+
+func (x *TokenRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TokenRecord.ProtoReflect.Descriptor instead.
+func (*TokenRecord) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *TokenRecord) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *TokenRecord) GetRole() string {
+	if x != nil {
+		return x.Role
+	}
+	return ""
+}
+
+func (x *TokenRecord) GetQueues() []string {
+	if x != nil {
+		return x.Queues
+	}
+	return nil
+}
+
+func (x *TokenRecord) GetHash() []byte {
+	if x != nil {
+		return x.Hash
+	}
+	return nil
+}
+
+func (x *TokenRecord) GetCreated() int64 {
+	if x != nil {
+		return x.Created
+	}
+	return 0
+}
+
+func (x *TokenRecord) GetExpires() int64 {
+	if x != nil {
+		return x.Expires
+	}
+	return 0
+}
+
 var File_logv1_log_proto protoreflect.FileDescriptor
 
 const file_logv1_log_proto_rawDesc = "" +
 	"\n" +
-	"\x0flogv1/log.proto\x12\rmuster.log.v1\x1a\x14musterv1/admin.proto\x1a\x18musterv1/documents.proto\"\xcd\x05\n" +
+	"\x0flogv1/log.proto\x12\rmuster.log.v1\x1a\x14musterv1/admin.proto\x1a\x18musterv1/documents.proto\"\xd8\x06\n" +
 	"\aCommand\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x14\n" +
 	"\x05owner\x18\x1e \x01(\tR\x05owner\x12\x18\n" +
-	"\arequest\x18\x1f \x01(\fR\arequest\x12)\n" +
+	"\arequest\x18\x1f \x01(\fR\arequest\x12\x1a\n" +
+	"\bconfined\x18  \x01(\bR\bconfined\x12)\n" +
 	"\x04lead\x18\x02 \x01(\v2\x13.muster.log.v1.LeadH\x00R\x04lead\x12/\n" +
 	"\x06submit\x18\x03 \x01(\v2\x15.muster.log.v1.SubmitH\x00R\x06submit\x12/\n" +
 	"\x06cancel\x18\x04 \x01(\v2\x15.muster.log.v1.CancelH\x00R\x06cancel\x12/\n" +
@@ -3193,24 +3507,36 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x06cordon\x18\v \x01(\v2\x15.muster.log.v1.CordonH\x00R\x06cordon\x122\n" +
 	"\arestore\x18\f \x01(\v2\x16.muster.log.v1.RestoreH\x00R\arestore\x12/\n" +
 	"\x06resume\x18\r \x01(\v2\x15.muster.log.v1.ResumeH\x00R\x06resume\x12,\n" +
-	"\x05raise\x18\x0e \x01(\v2\x14.muster.log.v1.RaiseH\x00R\x05raiseB\x04\n" +
+	"\x05raise\x18\x0e \x01(\v2\x14.muster.log.v1.RaiseH\x00R\x05raise\x12?\n" +
+	"\fcreate_token\x18\x0f \x01(\v2\x1a.muster.log.v1.CreateTokenH\x00R\vcreateToken\x12,\n" +
+	"\x05enrol\x18\x10 \x01(\v2\x14.muster.log.v1.EnrolH\x00R\x05enrolB\x04\n" +
 	"\x02op\"&\n" +
 	"\x04Lead\x12\x1e\n" +
 	"\n" +
 	"federation\x18\x01 \x01(\tR\n" +
-	"federation\"Q\n" +
+	"federation\"\x9d\x01\n" +
 	"\x06Submit\x12\x14\n" +
 	"\x05rerun\x18\x01 \x01(\bR\x05rerun\x121\n" +
-	"\tdocuments\x18\x02 \x03(\v2\x13.muster.v1.DocumentR\tdocuments\"<\n" +
+	"\tdocuments\x18\x02 \x03(\v2\x13.muster.v1.DocumentR\tdocuments\x12$\n" +
+	"\x0emax_owner_jobs\x18\x03 \x01(\x03R\fmaxOwnerJobs\x12$\n" +
+	"\x0emax_queue_jobs\x18\x04 \x01(\x03R\fmaxQueueJobs\"<\n" +
 	"\x06Cancel\x122\n" +
-	"\bselector\x18\x01 \x01(\v2\x16.muster.v1.JobSelectorR\bselector\"\x92\x01\n" +
+	"\bselector\x18\x01 \x01(\v2\x16.muster.v1.JobSelectorR\bselector\"\xaa\x01\n" +
 	"\x06Delete\x12\x12\n" +
 	"\x03job\x18\x01 \x01(\tH\x00R\x03job\x12\x16\n" +
 	"\x05queue\x18\x02 \x01(\tH\x00R\x05queue\x12\x1a\n" +
 	"\acluster\x18\x03 \x01(\tH\x00R\acluster\x12\"\n" +
-	"\vreservation\x18\x05 \x01(\tH\x00R\vreservation\x12\x14\n" +
+	"\vreservation\x18\x05 \x01(\tH\x00R\vreservation\x12\x16\n" +
+	"\x05token\x18\x06 \x01(\tH\x00R\x05token\x12\x14\n" +
 	"\x05force\x18\x04 \x01(\bR\x05forceB\x06\n" +
-	"\x04kind\"o\n" +
+	"\x04kind\"Z\n" +
+	"\vCreateToken\x127\n" +
+	"\arequest\x18\x01 \x01(\v2\x1d.muster.v1.CreateTokenRequestR\arequest\x12\x12\n" +
+	"\x04hash\x18\x02 \x01(\fR\x04hash\"K\n" +
+	"\x05Enrol\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\x12\x16\n" +
+	"\x06rotate\x18\x03 \x01(\bR\x06rotate\"o\n" +
 	"\x06Cordon\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x127\n" +
@@ -3315,7 +3641,7 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\tPreempted\x10\n" +
 	"B\f\n" +
 	"\n" +
-	"_exit_code\"\x80\x03\n" +
+	"_exit_code\"\xde\x03\n" +
 	"\x06Record\x125\n" +
 	"\x06header\x18\x01 \x01(\v2\x1b.muster.log.v1.HeaderRecordH\x00R\x06header\x12(\n" +
 	"\x05queue\x18\x02 \x01(\v2\x10.muster.v1.QueueH\x00R\x05queue\x128\n" +
@@ -3323,8 +3649,10 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x04node\x18\x04 \x01(\v2\x0f.muster.v1.NodeH\x00R\x04node\x12,\n" +
 	"\x03job\x18\x05 \x01(\v2\x18.muster.log.v1.JobRecordH\x00R\x03job\x128\n" +
 	"\areceipt\x18\x06 \x01(\v2\x1c.muster.log.v1.ReceiptRecordH\x00R\areceipt\x12D\n" +
-	"\vreservation\x18\a \x01(\v2 .muster.log.v1.ReservationRecordH\x00R\vreservationB\x06\n" +
-	"\x04kind\"\xbf\x02\n" +
+	"\vreservation\x18\a \x01(\v2 .muster.log.v1.ReservationRecordH\x00R\vreservation\x122\n" +
+	"\x05token\x18\b \x01(\v2\x1a.muster.log.v1.TokenRecordH\x00R\x05token\x12(\n" +
+	"\x03key\x18\t \x01(\v2\x14.muster.log.v1.EnrolH\x00R\x03keyB\x06\n" +
+	"\x04kind\"\xe4\x02\n" +
 	"\fHeaderRecord\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x1e\n" +
@@ -3339,7 +3667,8 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x06paused\x18\t \x01(\bR\x06paused\x12\x1a\n" +
 	"\bbalanced\x18\n" +
 	" \x01(\x03R\bbalanced\x12)\n" +
-	"\x10last_reservation\x18\v \x01(\x04R\x0flastReservation\"[\n" +
+	"\x10last_reservation\x18\v \x01(\x04R\x0flastReservation\x12#\n" +
+	"\radmin_revoked\x18\f \x01(\rR\fadminRevoked\"[\n" +
 	"\rReceiptRecord\x12\x16\n" +
 	"\x06period\x18\x01 \x01(\x03R\x06period\x12\x18\n" +
 	"\arequest\x18\x02 \x01(\fR\arequest\x12\x18\n" +
@@ -3427,7 +3756,14 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x05stage\x18\x01 \x01(\x05R\x05stage\x12\x14\n" +
 	"\x05start\x18\x02 \x01(\x03R\x05start\x12\x10\n" +
 	"\x03end\x18\x03 \x01(\x03R\x03end\x12)\n" +
-	"\x05slots\x18\x04 \x03(\v2\x13.muster.log.v1.SlotR\x05slots*J\n" +
+	"\x05slots\x18\x04 \x03(\v2\x13.muster.log.v1.SlotR\x05slots\"\x95\x01\n" +
+	"\vTokenRecord\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04role\x18\x02 \x01(\tR\x04role\x12\x16\n" +
+	"\x06queues\x18\x03 \x03(\tR\x06queues\x12\x12\n" +
+	"\x04hash\x18\x04 \x01(\fR\x04hash\x12\x18\n" +
+	"\acreated\x18\x05 \x01(\x03R\acreated\x12\x18\n" +
+	"\aexpires\x18\x06 \x01(\x03R\aexpires*J\n" +
 	"\bProgress\x12\f\n" +
 	"\bAssigned\x10\x00\x12\f\n" +
 	"\bPrepared\x10\x01\x12\v\n" +
@@ -3448,127 +3784,136 @@ func file_logv1_log_proto_rawDescGZIP() []byte {
 }
 
 var file_logv1_log_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_logv1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_logv1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_logv1_log_proto_goTypes = []any{
-	(Progress)(0),                      // 0: muster.log.v1.Progress
-	(Placement_Why)(0),                 // 1: muster.log.v1.Placement.Why
-	(Victim_Ground)(0),                 // 2: muster.log.v1.Victim.Ground
-	(Outcome_Reason)(0),                // 3: muster.log.v1.Outcome.Reason
-	(SeriesRecord_Standing)(0),         // 4: muster.log.v1.SeriesRecord.Standing
-	(*Command)(nil),                    // 5: muster.log.v1.Command
-	(*Lead)(nil),                       // 6: muster.log.v1.Lead
-	(*Submit)(nil),                     // 7: muster.log.v1.Submit
-	(*Cancel)(nil),                     // 8: muster.log.v1.Cancel
-	(*Delete)(nil),                     // 9: muster.log.v1.Delete
-	(*Cordon)(nil),                     // 10: muster.log.v1.Cordon
-	(*Restore)(nil),                    // 11: muster.log.v1.Restore
-	(*Resume)(nil),                     // 12: muster.log.v1.Resume
-	(*Raise)(nil),                      // 13: muster.log.v1.Raise
-	(*Plan)(nil),                       // 14: muster.log.v1.Plan
-	(*Placement)(nil),                  // 15: muster.log.v1.Placement
-	(*Slot)(nil),                       // 16: muster.log.v1.Slot
-	(*Hold)(nil),                       // 17: muster.log.v1.Hold
-	(*Victim)(nil),                     // 18: muster.log.v1.Victim
-	(*Expiry)(nil),                     // 19: muster.log.v1.Expiry
-	(*Agent)(nil),                      // 20: muster.log.v1.Agent
-	(*Join)(nil),                       // 21: muster.log.v1.Join
-	(*Inventory)(nil),                  // 22: muster.log.v1.Inventory
-	(*Silence)(nil),                    // 23: muster.log.v1.Silence
-	(*Reports)(nil),                    // 24: muster.log.v1.Reports
-	(*Report)(nil),                     // 25: muster.log.v1.Report
-	(*Endpoint)(nil),                   // 26: muster.log.v1.Endpoint
-	(*Outcome)(nil),                    // 27: muster.log.v1.Outcome
-	(*Record)(nil),                     // 28: muster.log.v1.Record
-	(*HeaderRecord)(nil),               // 29: muster.log.v1.HeaderRecord
-	(*ReceiptRecord)(nil),              // 30: muster.log.v1.ReceiptRecord
-	(*Receipt)(nil),                    // 31: muster.log.v1.Receipt
-	(*ClusterRecord)(nil),              // 32: muster.log.v1.ClusterRecord
-	(*JobRecord)(nil),                  // 33: muster.log.v1.JobRecord
-	(*HoldRecord)(nil),                 // 34: muster.log.v1.HoldRecord
-	(*AttemptRecord)(nil),              // 35: muster.log.v1.AttemptRecord
-	(*PieceRecord)(nil),                // 36: muster.log.v1.PieceRecord
-	(*ReservationRecord)(nil),          // 37: muster.log.v1.ReservationRecord
-	(*SeriesRecord)(nil),               // 38: muster.log.v1.SeriesRecord
-	(*AllocationRecord)(nil),           // 39: muster.log.v1.AllocationRecord
-	(*musterv1.Document)(nil),          // 40: muster.v1.Document
-	(*musterv1.JobSelector)(nil),       // 41: muster.v1.JobSelector
-	(musterv1.CordonRequest_Action)(0), // 42: muster.v1.CordonRequest.Action
-	(musterv1.JobStatus_State)(0),      // 43: muster.v1.JobStatus.State
-	(*musterv1.Cluster)(nil),           // 44: muster.v1.Cluster
-	(*musterv1.Node)(nil),              // 45: muster.v1.Node
-	(*musterv1.Queue)(nil),             // 46: muster.v1.Queue
-	(*musterv1.Applied)(nil),           // 47: muster.v1.Applied
-	(*musterv1.Refusal)(nil),           // 48: muster.v1.Refusal
-	(*musterv1.Reservation)(nil),       // 49: muster.v1.Reservation
+	(Progress)(0),                       // 0: muster.log.v1.Progress
+	(Placement_Why)(0),                  // 1: muster.log.v1.Placement.Why
+	(Victim_Ground)(0),                  // 2: muster.log.v1.Victim.Ground
+	(Outcome_Reason)(0),                 // 3: muster.log.v1.Outcome.Reason
+	(SeriesRecord_Standing)(0),          // 4: muster.log.v1.SeriesRecord.Standing
+	(*Command)(nil),                     // 5: muster.log.v1.Command
+	(*Lead)(nil),                        // 6: muster.log.v1.Lead
+	(*Submit)(nil),                      // 7: muster.log.v1.Submit
+	(*Cancel)(nil),                      // 8: muster.log.v1.Cancel
+	(*Delete)(nil),                      // 9: muster.log.v1.Delete
+	(*CreateToken)(nil),                 // 10: muster.log.v1.CreateToken
+	(*Enrol)(nil),                       // 11: muster.log.v1.Enrol
+	(*Cordon)(nil),                      // 12: muster.log.v1.Cordon
+	(*Restore)(nil),                     // 13: muster.log.v1.Restore
+	(*Resume)(nil),                      // 14: muster.log.v1.Resume
+	(*Raise)(nil),                       // 15: muster.log.v1.Raise
+	(*Plan)(nil),                        // 16: muster.log.v1.Plan
+	(*Placement)(nil),                   // 17: muster.log.v1.Placement
+	(*Slot)(nil),                        // 18: muster.log.v1.Slot
+	(*Hold)(nil),                        // 19: muster.log.v1.Hold
+	(*Victim)(nil),                      // 20: muster.log.v1.Victim
+	(*Expiry)(nil),                      // 21: muster.log.v1.Expiry
+	(*Agent)(nil),                       // 22: muster.log.v1.Agent
+	(*Join)(nil),                        // 23: muster.log.v1.Join
+	(*Inventory)(nil),                   // 24: muster.log.v1.Inventory
+	(*Silence)(nil),                     // 25: muster.log.v1.Silence
+	(*Reports)(nil),                     // 26: muster.log.v1.Reports
+	(*Report)(nil),                      // 27: muster.log.v1.Report
+	(*Endpoint)(nil),                    // 28: muster.log.v1.Endpoint
+	(*Outcome)(nil),                     // 29: muster.log.v1.Outcome
+	(*Record)(nil),                      // 30: muster.log.v1.Record
+	(*HeaderRecord)(nil),                // 31: muster.log.v1.HeaderRecord
+	(*ReceiptRecord)(nil),               // 32: muster.log.v1.ReceiptRecord
+	(*Receipt)(nil),                     // 33: muster.log.v1.Receipt
+	(*ClusterRecord)(nil),               // 34: muster.log.v1.ClusterRecord
+	(*JobRecord)(nil),                   // 35: muster.log.v1.JobRecord
+	(*HoldRecord)(nil),                  // 36: muster.log.v1.HoldRecord
+	(*AttemptRecord)(nil),               // 37: muster.log.v1.AttemptRecord
+	(*PieceRecord)(nil),                 // 38: muster.log.v1.PieceRecord
+	(*ReservationRecord)(nil),           // 39: muster.log.v1.ReservationRecord
+	(*SeriesRecord)(nil),                // 40: muster.log.v1.SeriesRecord
+	(*AllocationRecord)(nil),            // 41: muster.log.v1.AllocationRecord
+	(*TokenRecord)(nil),                 // 42: muster.log.v1.TokenRecord
+	(*musterv1.Document)(nil),           // 43: muster.v1.Document
+	(*musterv1.JobSelector)(nil),        // 44: muster.v1.JobSelector
+	(*musterv1.CreateTokenRequest)(nil), // 45: muster.v1.CreateTokenRequest
+	(musterv1.CordonRequest_Action)(0),  // 46: muster.v1.CordonRequest.Action
+	(musterv1.JobStatus_State)(0),       // 47: muster.v1.JobStatus.State
+	(*musterv1.Cluster)(nil),            // 48: muster.v1.Cluster
+	(*musterv1.Node)(nil),               // 49: muster.v1.Node
+	(*musterv1.Queue)(nil),              // 50: muster.v1.Queue
+	(*musterv1.Applied)(nil),            // 51: muster.v1.Applied
+	(*musterv1.Refusal)(nil),            // 52: muster.v1.Refusal
+	(*musterv1.Reservation)(nil),        // 53: muster.v1.Reservation
 }
 var file_logv1_log_proto_depIdxs = []int32{
 	6,  // 0: muster.log.v1.Command.lead:type_name -> muster.log.v1.Lead
 	7,  // 1: muster.log.v1.Command.submit:type_name -> muster.log.v1.Submit
 	8,  // 2: muster.log.v1.Command.cancel:type_name -> muster.log.v1.Cancel
 	9,  // 3: muster.log.v1.Command.delete:type_name -> muster.log.v1.Delete
-	14, // 4: muster.log.v1.Command.plan:type_name -> muster.log.v1.Plan
-	21, // 5: muster.log.v1.Command.join:type_name -> muster.log.v1.Join
-	22, // 6: muster.log.v1.Command.inventory:type_name -> muster.log.v1.Inventory
-	24, // 7: muster.log.v1.Command.reports:type_name -> muster.log.v1.Reports
-	23, // 8: muster.log.v1.Command.silence:type_name -> muster.log.v1.Silence
-	10, // 9: muster.log.v1.Command.cordon:type_name -> muster.log.v1.Cordon
-	11, // 10: muster.log.v1.Command.restore:type_name -> muster.log.v1.Restore
-	12, // 11: muster.log.v1.Command.resume:type_name -> muster.log.v1.Resume
-	13, // 12: muster.log.v1.Command.raise:type_name -> muster.log.v1.Raise
-	40, // 13: muster.log.v1.Submit.documents:type_name -> muster.v1.Document
-	41, // 14: muster.log.v1.Cancel.selector:type_name -> muster.v1.JobSelector
-	42, // 15: muster.log.v1.Cordon.action:type_name -> muster.v1.CordonRequest.Action
-	15, // 16: muster.log.v1.Plan.placements:type_name -> muster.log.v1.Placement
-	19, // 17: muster.log.v1.Plan.expiries:type_name -> muster.log.v1.Expiry
-	17, // 18: muster.log.v1.Plan.holds:type_name -> muster.log.v1.Hold
-	16, // 19: muster.log.v1.Placement.slots:type_name -> muster.log.v1.Slot
-	1,  // 20: muster.log.v1.Placement.why:type_name -> muster.log.v1.Placement.Why
-	16, // 21: muster.log.v1.Hold.slots:type_name -> muster.log.v1.Slot
-	18, // 22: muster.log.v1.Hold.victims:type_name -> muster.log.v1.Victim
-	2,  // 23: muster.log.v1.Victim.ground:type_name -> muster.log.v1.Victim.Ground
-	43, // 24: muster.log.v1.Expiry.state:type_name -> muster.v1.JobStatus.State
-	44, // 25: muster.log.v1.Join.cluster:type_name -> muster.v1.Cluster
-	20, // 26: muster.log.v1.Join.agent:type_name -> muster.log.v1.Agent
-	20, // 27: muster.log.v1.Inventory.agent:type_name -> muster.log.v1.Agent
-	45, // 28: muster.log.v1.Inventory.put:type_name -> muster.v1.Node
-	20, // 29: muster.log.v1.Reports.agent:type_name -> muster.log.v1.Agent
-	25, // 30: muster.log.v1.Reports.reports:type_name -> muster.log.v1.Report
-	0,  // 31: muster.log.v1.Report.progress:type_name -> muster.log.v1.Progress
-	26, // 32: muster.log.v1.Report.endpoints:type_name -> muster.log.v1.Endpoint
-	27, // 33: muster.log.v1.Report.outcome:type_name -> muster.log.v1.Outcome
-	3,  // 34: muster.log.v1.Outcome.reason:type_name -> muster.log.v1.Outcome.Reason
-	29, // 35: muster.log.v1.Record.header:type_name -> muster.log.v1.HeaderRecord
-	46, // 36: muster.log.v1.Record.queue:type_name -> muster.v1.Queue
-	32, // 37: muster.log.v1.Record.cluster:type_name -> muster.log.v1.ClusterRecord
-	45, // 38: muster.log.v1.Record.node:type_name -> muster.v1.Node
-	33, // 39: muster.log.v1.Record.job:type_name -> muster.log.v1.JobRecord
-	30, // 40: muster.log.v1.Record.receipt:type_name -> muster.log.v1.ReceiptRecord
-	37, // 41: muster.log.v1.Record.reservation:type_name -> muster.log.v1.ReservationRecord
-	47, // 42: muster.log.v1.Receipt.applied:type_name -> muster.v1.Applied
-	48, // 43: muster.log.v1.Receipt.refusal:type_name -> muster.v1.Refusal
-	44, // 44: muster.log.v1.ClusterRecord.spec:type_name -> muster.v1.Cluster
-	20, // 45: muster.log.v1.ClusterRecord.agent:type_name -> muster.log.v1.Agent
-	43, // 46: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
-	35, // 47: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
-	34, // 48: muster.log.v1.JobRecord.hold:type_name -> muster.log.v1.HoldRecord
-	16, // 49: muster.log.v1.HoldRecord.slots:type_name -> muster.log.v1.Slot
-	16, // 50: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
-	36, // 51: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
-	27, // 52: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
-	1,  // 53: muster.log.v1.AttemptRecord.why:type_name -> muster.log.v1.Placement.Why
-	0,  // 54: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
-	20, // 55: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
-	26, // 56: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
-	49, // 57: muster.log.v1.ReservationRecord.spec:type_name -> muster.v1.Reservation
-	38, // 58: muster.log.v1.ReservationRecord.series:type_name -> muster.log.v1.SeriesRecord
-	4,  // 59: muster.log.v1.SeriesRecord.standing:type_name -> muster.log.v1.SeriesRecord.Standing
-	39, // 60: muster.log.v1.SeriesRecord.allocations:type_name -> muster.log.v1.AllocationRecord
-	16, // 61: muster.log.v1.AllocationRecord.slots:type_name -> muster.log.v1.Slot
-	62, // [62:62] is the sub-list for method output_type
-	62, // [62:62] is the sub-list for method input_type
-	62, // [62:62] is the sub-list for extension type_name
-	62, // [62:62] is the sub-list for extension extendee
-	0,  // [0:62] is the sub-list for field type_name
+	16, // 4: muster.log.v1.Command.plan:type_name -> muster.log.v1.Plan
+	23, // 5: muster.log.v1.Command.join:type_name -> muster.log.v1.Join
+	24, // 6: muster.log.v1.Command.inventory:type_name -> muster.log.v1.Inventory
+	26, // 7: muster.log.v1.Command.reports:type_name -> muster.log.v1.Reports
+	25, // 8: muster.log.v1.Command.silence:type_name -> muster.log.v1.Silence
+	12, // 9: muster.log.v1.Command.cordon:type_name -> muster.log.v1.Cordon
+	13, // 10: muster.log.v1.Command.restore:type_name -> muster.log.v1.Restore
+	14, // 11: muster.log.v1.Command.resume:type_name -> muster.log.v1.Resume
+	15, // 12: muster.log.v1.Command.raise:type_name -> muster.log.v1.Raise
+	10, // 13: muster.log.v1.Command.create_token:type_name -> muster.log.v1.CreateToken
+	11, // 14: muster.log.v1.Command.enrol:type_name -> muster.log.v1.Enrol
+	43, // 15: muster.log.v1.Submit.documents:type_name -> muster.v1.Document
+	44, // 16: muster.log.v1.Cancel.selector:type_name -> muster.v1.JobSelector
+	45, // 17: muster.log.v1.CreateToken.request:type_name -> muster.v1.CreateTokenRequest
+	46, // 18: muster.log.v1.Cordon.action:type_name -> muster.v1.CordonRequest.Action
+	17, // 19: muster.log.v1.Plan.placements:type_name -> muster.log.v1.Placement
+	21, // 20: muster.log.v1.Plan.expiries:type_name -> muster.log.v1.Expiry
+	19, // 21: muster.log.v1.Plan.holds:type_name -> muster.log.v1.Hold
+	18, // 22: muster.log.v1.Placement.slots:type_name -> muster.log.v1.Slot
+	1,  // 23: muster.log.v1.Placement.why:type_name -> muster.log.v1.Placement.Why
+	18, // 24: muster.log.v1.Hold.slots:type_name -> muster.log.v1.Slot
+	20, // 25: muster.log.v1.Hold.victims:type_name -> muster.log.v1.Victim
+	2,  // 26: muster.log.v1.Victim.ground:type_name -> muster.log.v1.Victim.Ground
+	47, // 27: muster.log.v1.Expiry.state:type_name -> muster.v1.JobStatus.State
+	48, // 28: muster.log.v1.Join.cluster:type_name -> muster.v1.Cluster
+	22, // 29: muster.log.v1.Join.agent:type_name -> muster.log.v1.Agent
+	22, // 30: muster.log.v1.Inventory.agent:type_name -> muster.log.v1.Agent
+	49, // 31: muster.log.v1.Inventory.put:type_name -> muster.v1.Node
+	22, // 32: muster.log.v1.Reports.agent:type_name -> muster.log.v1.Agent
+	27, // 33: muster.log.v1.Reports.reports:type_name -> muster.log.v1.Report
+	0,  // 34: muster.log.v1.Report.progress:type_name -> muster.log.v1.Progress
+	28, // 35: muster.log.v1.Report.endpoints:type_name -> muster.log.v1.Endpoint
+	29, // 36: muster.log.v1.Report.outcome:type_name -> muster.log.v1.Outcome
+	3,  // 37: muster.log.v1.Outcome.reason:type_name -> muster.log.v1.Outcome.Reason
+	31, // 38: muster.log.v1.Record.header:type_name -> muster.log.v1.HeaderRecord
+	50, // 39: muster.log.v1.Record.queue:type_name -> muster.v1.Queue
+	34, // 40: muster.log.v1.Record.cluster:type_name -> muster.log.v1.ClusterRecord
+	49, // 41: muster.log.v1.Record.node:type_name -> muster.v1.Node
+	35, // 42: muster.log.v1.Record.job:type_name -> muster.log.v1.JobRecord
+	32, // 43: muster.log.v1.Record.receipt:type_name -> muster.log.v1.ReceiptRecord
+	39, // 44: muster.log.v1.Record.reservation:type_name -> muster.log.v1.ReservationRecord
+	42, // 45: muster.log.v1.Record.token:type_name -> muster.log.v1.TokenRecord
+	11, // 46: muster.log.v1.Record.key:type_name -> muster.log.v1.Enrol
+	51, // 47: muster.log.v1.Receipt.applied:type_name -> muster.v1.Applied
+	52, // 48: muster.log.v1.Receipt.refusal:type_name -> muster.v1.Refusal
+	48, // 49: muster.log.v1.ClusterRecord.spec:type_name -> muster.v1.Cluster
+	22, // 50: muster.log.v1.ClusterRecord.agent:type_name -> muster.log.v1.Agent
+	47, // 51: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
+	37, // 52: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
+	36, // 53: muster.log.v1.JobRecord.hold:type_name -> muster.log.v1.HoldRecord
+	18, // 54: muster.log.v1.HoldRecord.slots:type_name -> muster.log.v1.Slot
+	18, // 55: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
+	38, // 56: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
+	29, // 57: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
+	1,  // 58: muster.log.v1.AttemptRecord.why:type_name -> muster.log.v1.Placement.Why
+	0,  // 59: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
+	22, // 60: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
+	28, // 61: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
+	53, // 62: muster.log.v1.ReservationRecord.spec:type_name -> muster.v1.Reservation
+	40, // 63: muster.log.v1.ReservationRecord.series:type_name -> muster.log.v1.SeriesRecord
+	4,  // 64: muster.log.v1.SeriesRecord.standing:type_name -> muster.log.v1.SeriesRecord.Standing
+	41, // 65: muster.log.v1.SeriesRecord.allocations:type_name -> muster.log.v1.AllocationRecord
+	18, // 66: muster.log.v1.AllocationRecord.slots:type_name -> muster.log.v1.Slot
+	67, // [67:67] is the sub-list for method output_type
+	67, // [67:67] is the sub-list for method input_type
+	67, // [67:67] is the sub-list for extension type_name
+	67, // [67:67] is the sub-list for extension extendee
+	0,  // [0:67] is the sub-list for field type_name
 }
 
 func init() { file_logv1_log_proto_init() }
@@ -3590,15 +3935,18 @@ func file_logv1_log_proto_init() {
 		(*Command_Restore)(nil),
 		(*Command_Resume)(nil),
 		(*Command_Raise)(nil),
+		(*Command_CreateToken)(nil),
+		(*Command_Enrol)(nil),
 	}
 	file_logv1_log_proto_msgTypes[4].OneofWrappers = []any{
 		(*Delete_Job)(nil),
 		(*Delete_Queue)(nil),
 		(*Delete_Cluster)(nil),
 		(*Delete_Reservation)(nil),
+		(*Delete_Token)(nil),
 	}
-	file_logv1_log_proto_msgTypes[22].OneofWrappers = []any{}
-	file_logv1_log_proto_msgTypes[23].OneofWrappers = []any{
+	file_logv1_log_proto_msgTypes[24].OneofWrappers = []any{}
+	file_logv1_log_proto_msgTypes[25].OneofWrappers = []any{
 		(*Record_Header)(nil),
 		(*Record_Queue)(nil),
 		(*Record_Cluster)(nil),
@@ -3606,6 +3954,8 @@ func file_logv1_log_proto_init() {
 		(*Record_Job)(nil),
 		(*Record_Receipt)(nil),
 		(*Record_Reservation)(nil),
+		(*Record_Token)(nil),
+		(*Record_Key)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -3613,7 +3963,7 @@ func file_logv1_log_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_logv1_log_proto_rawDesc), len(file_logv1_log_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   35,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -29,6 +29,10 @@ const (
 	Refusal_NotFound Refusal_Kind = 1
 	// The request is well-formed, but the present state forbids it.
 	Refusal_Conflict Refusal_Kind = 2
+	// The caller's token does not allow it.
+	Refusal_Forbidden Refusal_Kind = 3
+	// It is past a limit.
+	Refusal_Exhausted Refusal_Kind = 4
 )
 
 // Enum value maps for Refusal_Kind.
@@ -37,11 +41,15 @@ var (
 		0: "Invalid",
 		1: "NotFound",
 		2: "Conflict",
+		3: "Forbidden",
+		4: "Exhausted",
 	}
 	Refusal_Kind_value = map[string]int32{
-		"Invalid":  0,
-		"NotFound": 1,
-		"Conflict": 2,
+		"Invalid":   0,
+		"NotFound":  1,
+		"Conflict":  2,
+		"Forbidden": 3,
+		"Exhausted": 4,
 	}
 )
 
@@ -655,9 +663,11 @@ func (x *JobSelector) GetLabels() map[string]string {
 }
 
 type ListJobsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Selector      *JobSelector           `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
-	PageToken     string                 `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Selector  *JobSelector           `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
+	PageToken string                 `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Default: as many as fit in about 1 MiB.
+	PageSize      int32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -706,11 +716,20 @@ func (x *ListJobsRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListJobsRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
 type ListRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Only this one; NotFound if there is none.
-	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	Name      string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Default: as many as fit in about 1 MiB.
+	PageSize      int32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -757,6 +776,13 @@ func (x *ListRequest) GetPageToken() string {
 		return x.PageToken
 	}
 	return ""
+}
+
+func (x *ListRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
 }
 
 type ListJobsResponse struct {
@@ -1029,6 +1055,7 @@ type ListUsageRequest struct {
 	Start         *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=start,proto3" json:"start,omitempty"`
 	End           *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"`
 	PageToken     string                 `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageSize      int32                  `protobuf:"varint,6,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1096,6 +1123,13 @@ func (x *ListUsageRequest) GetPageToken() string {
 		return x.PageToken
 	}
 	return ""
+}
+
+func (x *ListUsageRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
 }
 
 type ListUsageResponse struct {
@@ -1965,20 +1999,419 @@ func (x *ResumeResponse) GetDifferences() []string {
 	return nil
 }
 
+type CreateTokenRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It is the owner of what the token submits.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// "admin", "submitter" or "viewer".
+	Role string `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
+	// For a submitter: it may use only these, and the queues below them. Default: all.
+	Queues []string `protobuf:"bytes,3,rep,name=queues,proto3" json:"queues,omitempty"`
+	// How long it lasts, such as "720h". Default: until it is revoked.
+	Ttl           string `protobuf:"bytes,4,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateTokenRequest) Reset() {
+	*x = CreateTokenRequest{}
+	mi := &file_musterv1_admin_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateTokenRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateTokenRequest) ProtoMessage() {}
+
+func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
+func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *CreateTokenRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *CreateTokenRequest) GetRole() string {
+	if x != nil {
+		return x.Role
+	}
+	return ""
+}
+
+func (x *CreateTokenRequest) GetQueues() []string {
+	if x != nil {
+		return x.Queues
+	}
+	return nil
+}
+
+func (x *CreateTokenRequest) GetTtl() string {
+	if x != nil {
+		return x.Ttl
+	}
+	return ""
+}
+
+type CreateTokenResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Token         string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateTokenResponse) Reset() {
+	*x = CreateTokenResponse{}
+	mi := &file_musterv1_admin_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateTokenResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateTokenResponse) ProtoMessage() {}
+
+func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
+func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *CreateTokenResponse) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+type RevokeTokenRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeTokenRequest) Reset() {
+	*x = RevokeTokenRequest{}
+	mi := &file_musterv1_admin_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeTokenRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeTokenRequest) ProtoMessage() {}
+
+func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
+func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *RevokeTokenRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type RevokeTokenResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeTokenResponse) Reset() {
+	*x = RevokeTokenResponse{}
+	mi := &file_musterv1_admin_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeTokenResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeTokenResponse) ProtoMessage() {}
+
+func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
+func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{35}
+}
+
+type ListTokensResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Items         []*Token               `protobuf:"bytes,1,rep,name=items,proto3" json:"items,omitempty"`
+	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTokensResponse) Reset() {
+	*x = ListTokensResponse{}
+	mi := &file_musterv1_admin_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTokensResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTokensResponse) ProtoMessage() {}
+
+func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
+func (*ListTokensResponse) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *ListTokensResponse) GetItems() []*Token {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+func (x *ListTokensResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+type JoinRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Revoke the cluster's earlier credentials.
+	Rotate        bool `protobuf:"varint,2,opt,name=rotate,proto3" json:"rotate,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JoinRequest) Reset() {
+	*x = JoinRequest{}
+	mi := &file_musterv1_admin_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JoinRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JoinRequest) ProtoMessage() {}
+
+func (x *JoinRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JoinRequest.ProtoReflect.Descriptor instead.
+func (*JoinRequest) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *JoinRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *JoinRequest) GetRotate() bool {
+	if x != nil {
+		return x.Rotate
+	}
+	return false
+}
+
+// What lets an agent reach its own cluster's subjects on NATS and keys in etcd.
+type Credentials struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Sets these apart from the cluster's earlier ones.
+	Key string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	// URLs with a password, and commas between them.
+	Nats string   `protobuf:"bytes,3,opt,name=nats,proto3" json:"nats,omitempty"`
+	Etcd []string `protobuf:"bytes,4,rep,name=etcd,proto3" json:"etcd,omitempty"`
+	// These are in PEM: the authorities of NATS's and etcd's certificates, and the agent's identity in etcd.
+	Ca              string `protobuf:"bytes,5,opt,name=ca,proto3" json:"ca,omitempty"`
+	EtcdCertificate string `protobuf:"bytes,6,opt,name=etcd_certificate,json=etcdCertificate,proto3" json:"etcd_certificate,omitempty"`
+	EtcdKey         string `protobuf:"bytes,7,opt,name=etcd_key,json=etcdKey,proto3" json:"etcd_key,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Credentials) Reset() {
+	*x = Credentials{}
+	mi := &file_musterv1_admin_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Credentials) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Credentials) ProtoMessage() {}
+
+func (x *Credentials) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Credentials.ProtoReflect.Descriptor instead.
+func (*Credentials) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *Credentials) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *Credentials) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Credentials) GetNats() string {
+	if x != nil {
+		return x.Nats
+	}
+	return ""
+}
+
+func (x *Credentials) GetEtcd() []string {
+	if x != nil {
+		return x.Etcd
+	}
+	return nil
+}
+
+func (x *Credentials) GetCa() string {
+	if x != nil {
+		return x.Ca
+	}
+	return ""
+}
+
+func (x *Credentials) GetEtcdCertificate() string {
+	if x != nil {
+		return x.EtcdCertificate
+	}
+	return ""
+}
+
+func (x *Credentials) GetEtcdKey() string {
+	if x != nil {
+		return x.EtcdKey
+	}
+	return ""
+}
+
 var File_musterv1_admin_proto protoreflect.FileDescriptor
 
 const file_musterv1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x14musterv1/admin.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18musterv1/documents.proto\"\xb3\x01\n" +
+	"\x14musterv1/admin.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18musterv1/documents.proto\"\xd1\x01\n" +
 	"\aRefusal\x12+\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x17.muster.v1.Refusal.KindR\x04kind\x12\x1a\n" +
 	"\bdocument\x18\x02 \x01(\x05R\bdocument\x12\x14\n" +
 	"\x05field\x18\x03 \x01(\tR\x05field\x12\x18\n" +
-	"\amessage\x18\x04 \x01(\tR\amessage\"/\n" +
+	"\amessage\x18\x04 \x01(\tR\amessage\"M\n" +
 	"\x04Kind\x12\v\n" +
 	"\aInvalid\x10\x00\x12\f\n" +
 	"\bNotFound\x10\x01\x12\f\n" +
-	"\bConflict\x10\x02\"W\n" +
+	"\bConflict\x10\x02\x12\r\n" +
+	"\tForbidden\x10\x03\x12\r\n" +
+	"\tExhausted\x10\x04\"W\n" +
 	"\fApplyRequest\x121\n" +
 	"\tdocuments\x18\x01 \x03(\v2\x13.muster.v1.DocumentR\tdocuments\x12\x14\n" +
 	"\x05rerun\x18\x02 \x01(\bR\x05rerun\"=\n" +
@@ -2009,15 +2442,17 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\x06labels\x18\x03 \x03(\v2\".muster.v1.JobSelector.LabelsEntryR\x06labels\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"d\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x81\x01\n" +
 	"\x0fListJobsRequest\x122\n" +
 	"\bselector\x18\x01 \x01(\v2\x16.muster.v1.JobSelectorR\bselector\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x02 \x01(\tR\tpageToken\"@\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\x12\x1b\n" +
+	"\tpage_size\x18\x03 \x01(\x05R\bpageSize\"]\n" +
 	"\vListRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x02 \x01(\tR\tpageToken\"`\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\x12\x1b\n" +
+	"\tpage_size\x18\x03 \x01(\x05R\bpageSize\"`\n" +
 	"\x10ListJobsResponse\x12$\n" +
 	"\x05items\x18\x01 \x03(\v2\x0e.muster.v1.JobR\x05items\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"d\n" +
@@ -2032,14 +2467,15 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"p\n" +
 	"\x18ListReservationsResponse\x12,\n" +
 	"\x05items\x18\x01 \x03(\v2\x16.muster.v1.ReservationR\x05items\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xbd\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xda\x01\n" +
 	"\x10ListUsageRequest\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x120\n" +
 	"\x05start\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12,\n" +
 	"\x03end\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x03end\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x05 \x01(\tR\tpageToken\"c\n" +
+	"page_token\x18\x05 \x01(\tR\tpageToken\x12\x1b\n" +
+	"\tpage_size\x18\x06 \x01(\x05R\bpageSize\"c\n" +
 	"\x11ListUsageResponse\x12&\n" +
 	"\x05items\x18\x01 \x03(\v2\x10.muster.v1.UsageR\x05items\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"f\n" +
@@ -2097,7 +2533,32 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\adry_run\x18\x01 \x01(\bR\x06dryRun\"J\n" +
 	"\x0eResumeResponse\x12\x16\n" +
 	"\x06paused\x18\x01 \x01(\bR\x06paused\x12 \n" +
-	"\vdifferences\x18\x02 \x03(\tR\vdifferences2\xc0\b\n" +
+	"\vdifferences\x18\x02 \x03(\tR\vdifferences\"f\n" +
+	"\x12CreateTokenRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04role\x18\x02 \x01(\tR\x04role\x12\x16\n" +
+	"\x06queues\x18\x03 \x03(\tR\x06queues\x12\x10\n" +
+	"\x03ttl\x18\x04 \x01(\tR\x03ttl\"+\n" +
+	"\x13CreateTokenResponse\x12\x14\n" +
+	"\x05token\x18\x01 \x01(\tR\x05token\"(\n" +
+	"\x12RevokeTokenRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\x15\n" +
+	"\x13RevokeTokenResponse\"d\n" +
+	"\x12ListTokensResponse\x12&\n" +
+	"\x05items\x18\x01 \x03(\v2\x10.muster.v1.TokenR\x05items\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"?\n" +
+	"\vJoinRequest\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x16\n" +
+	"\x06rotate\x18\x02 \x01(\bR\x06rotate\"\xb7\x01\n" +
+	"\vCredentials\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\x12\x12\n" +
+	"\x04nats\x18\x03 \x01(\tR\x04nats\x12\x12\n" +
+	"\x04etcd\x18\x04 \x03(\tR\x04etcd\x12\x0e\n" +
+	"\x02ca\x18\x05 \x01(\tR\x02ca\x12)\n" +
+	"\x10etcd_certificate\x18\x06 \x01(\tR\x0fetcdCertificate\x12\x19\n" +
+	"\betcd_key\x18\a \x01(\tR\aetcdKey2\xd9\n" +
+	"\n" +
 	"\x05Admin\x12:\n" +
 	"\x05Apply\x12\x17.muster.v1.ApplyRequest\x1a\x18.muster.v1.ApplyResponse\x12=\n" +
 	"\x06Delete\x12\x18.muster.v1.DeleteRequest\x1a\x19.muster.v1.DeleteResponse\x12C\n" +
@@ -2116,7 +2577,12 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\x04Logs\x12\x16.muster.v1.LogsRequest\x1a\x17.muster.v1.LogsResponse0\x01\x12=\n" +
 	"\x06Cordon\x12\x18.muster.v1.CordonRequest\x1a\x19.muster.v1.CordonResponse\x12?\n" +
 	"\x06Backup\x12\x18.muster.v1.BackupRequest\x1a\x19.muster.v1.BackupResponse0\x01\x12=\n" +
-	"\x06Resume\x12\x18.muster.v1.ResumeRequest\x1a\x19.muster.v1.ResumeResponseB/Z-github.com/muster-sched/muster/proto/musterv1b\x06proto3"
+	"\x06Resume\x12\x18.muster.v1.ResumeRequest\x1a\x19.muster.v1.ResumeResponse\x12L\n" +
+	"\vCreateToken\x12\x1d.muster.v1.CreateTokenRequest\x1a\x1e.muster.v1.CreateTokenResponse\x12L\n" +
+	"\vRevokeToken\x12\x1d.muster.v1.RevokeTokenRequest\x1a\x1e.muster.v1.RevokeTokenResponse\x12C\n" +
+	"\n" +
+	"ListTokens\x12\x16.muster.v1.ListRequest\x1a\x1d.muster.v1.ListTokensResponse\x126\n" +
+	"\x04Join\x12\x16.muster.v1.JoinRequest\x1a\x16.muster.v1.CredentialsB/Z-github.com/muster-sched/muster/proto/musterv1b\x06proto3"
 
 var (
 	file_musterv1_admin_proto_rawDescOnce sync.Once
@@ -2131,7 +2597,7 @@ func file_musterv1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_musterv1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_musterv1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_musterv1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_musterv1_admin_proto_goTypes = []any{
 	(Refusal_Kind)(0),                // 0: muster.v1.Refusal.Kind
 	(Applied_Change)(0),              // 1: muster.v1.Applied.Change
@@ -2168,77 +2634,94 @@ var file_musterv1_admin_proto_goTypes = []any{
 	(*BackupResponse)(nil),           // 32: muster.v1.BackupResponse
 	(*ResumeRequest)(nil),            // 33: muster.v1.ResumeRequest
 	(*ResumeResponse)(nil),           // 34: muster.v1.ResumeResponse
-	nil,                              // 35: muster.v1.JobSelector.LabelsEntry
-	nil,                              // 36: muster.v1.LogsPosition.OffsetsEntry
-	(*Document)(nil),                 // 37: muster.v1.Document
-	(*Job)(nil),                      // 38: muster.v1.Job
-	(*Queue)(nil),                    // 39: muster.v1.Queue
-	(*Cluster)(nil),                  // 40: muster.v1.Cluster
-	(*Node)(nil),                     // 41: muster.v1.Node
-	(*Reservation)(nil),              // 42: muster.v1.Reservation
-	(*timestamppb.Timestamp)(nil),    // 43: google.protobuf.Timestamp
-	(*Usage)(nil),                    // 44: muster.v1.Usage
-	(*Broker)(nil),                   // 45: muster.v1.Broker
+	(*CreateTokenRequest)(nil),       // 35: muster.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),      // 36: muster.v1.CreateTokenResponse
+	(*RevokeTokenRequest)(nil),       // 37: muster.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),      // 38: muster.v1.RevokeTokenResponse
+	(*ListTokensResponse)(nil),       // 39: muster.v1.ListTokensResponse
+	(*JoinRequest)(nil),              // 40: muster.v1.JoinRequest
+	(*Credentials)(nil),              // 41: muster.v1.Credentials
+	nil,                              // 42: muster.v1.JobSelector.LabelsEntry
+	nil,                              // 43: muster.v1.LogsPosition.OffsetsEntry
+	(*Document)(nil),                 // 44: muster.v1.Document
+	(*Job)(nil),                      // 45: muster.v1.Job
+	(*Queue)(nil),                    // 46: muster.v1.Queue
+	(*Cluster)(nil),                  // 47: muster.v1.Cluster
+	(*Node)(nil),                     // 48: muster.v1.Node
+	(*Reservation)(nil),              // 49: muster.v1.Reservation
+	(*timestamppb.Timestamp)(nil),    // 50: google.protobuf.Timestamp
+	(*Usage)(nil),                    // 51: muster.v1.Usage
+	(*Broker)(nil),                   // 52: muster.v1.Broker
+	(*Token)(nil),                    // 53: muster.v1.Token
 }
 var file_musterv1_admin_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.Refusal.kind:type_name -> muster.v1.Refusal.Kind
-	37, // 1: muster.v1.ApplyRequest.documents:type_name -> muster.v1.Document
+	44, // 1: muster.v1.ApplyRequest.documents:type_name -> muster.v1.Document
 	6,  // 2: muster.v1.ApplyResponse.applied:type_name -> muster.v1.Applied
 	1,  // 3: muster.v1.Applied.change:type_name -> muster.v1.Applied.Change
-	35, // 4: muster.v1.JobSelector.labels:type_name -> muster.v1.JobSelector.LabelsEntry
+	42, // 4: muster.v1.JobSelector.labels:type_name -> muster.v1.JobSelector.LabelsEntry
 	9,  // 5: muster.v1.ListJobsRequest.selector:type_name -> muster.v1.JobSelector
-	38, // 6: muster.v1.ListJobsResponse.items:type_name -> muster.v1.Job
-	39, // 7: muster.v1.ListQueuesResponse.items:type_name -> muster.v1.Queue
-	40, // 8: muster.v1.ListClustersResponse.items:type_name -> muster.v1.Cluster
-	41, // 9: muster.v1.ListNodesResponse.items:type_name -> muster.v1.Node
-	42, // 10: muster.v1.ListReservationsResponse.items:type_name -> muster.v1.Reservation
-	43, // 11: muster.v1.ListUsageRequest.start:type_name -> google.protobuf.Timestamp
-	43, // 12: muster.v1.ListUsageRequest.end:type_name -> google.protobuf.Timestamp
-	44, // 13: muster.v1.ListUsageResponse.items:type_name -> muster.v1.Usage
-	45, // 14: muster.v1.ListBrokersResponse.items:type_name -> muster.v1.Broker
+	45, // 6: muster.v1.ListJobsResponse.items:type_name -> muster.v1.Job
+	46, // 7: muster.v1.ListQueuesResponse.items:type_name -> muster.v1.Queue
+	47, // 8: muster.v1.ListClustersResponse.items:type_name -> muster.v1.Cluster
+	48, // 9: muster.v1.ListNodesResponse.items:type_name -> muster.v1.Node
+	49, // 10: muster.v1.ListReservationsResponse.items:type_name -> muster.v1.Reservation
+	50, // 11: muster.v1.ListUsageRequest.start:type_name -> google.protobuf.Timestamp
+	50, // 12: muster.v1.ListUsageRequest.end:type_name -> google.protobuf.Timestamp
+	51, // 13: muster.v1.ListUsageResponse.items:type_name -> muster.v1.Usage
+	52, // 14: muster.v1.ListBrokersResponse.items:type_name -> muster.v1.Broker
 	9,  // 15: muster.v1.CancelJobsRequest.selector:type_name -> muster.v1.JobSelector
 	9,  // 16: muster.v1.WaitJobsRequest.selector:type_name -> muster.v1.JobSelector
-	38, // 17: muster.v1.WaitJobsResponse.unsuccessful:type_name -> muster.v1.Job
+	45, // 17: muster.v1.WaitJobsResponse.unsuccessful:type_name -> muster.v1.Job
 	27, // 18: muster.v1.LogsRequest.after:type_name -> muster.v1.LogsPosition
-	36, // 19: muster.v1.LogsPosition.offsets:type_name -> muster.v1.LogsPosition.OffsetsEntry
+	43, // 19: muster.v1.LogsPosition.offsets:type_name -> muster.v1.LogsPosition.OffsetsEntry
 	2,  // 20: muster.v1.CordonRequest.action:type_name -> muster.v1.CordonRequest.Action
-	4,  // 21: muster.v1.Admin.Apply:input_type -> muster.v1.ApplyRequest
-	7,  // 22: muster.v1.Admin.Delete:input_type -> muster.v1.DeleteRequest
-	10, // 23: muster.v1.Admin.ListJobs:input_type -> muster.v1.ListJobsRequest
-	11, // 24: muster.v1.Admin.ListQueues:input_type -> muster.v1.ListRequest
-	11, // 25: muster.v1.Admin.ListClusters:input_type -> muster.v1.ListRequest
-	11, // 26: muster.v1.Admin.ListNodes:input_type -> muster.v1.ListRequest
-	11, // 27: muster.v1.Admin.ListReservations:input_type -> muster.v1.ListRequest
-	17, // 28: muster.v1.Admin.ListUsage:input_type -> muster.v1.ListUsageRequest
-	11, // 29: muster.v1.Admin.ListBrokers:input_type -> muster.v1.ListRequest
-	20, // 30: muster.v1.Admin.Watch:input_type -> muster.v1.WatchRequest
-	22, // 31: muster.v1.Admin.CancelJobs:input_type -> muster.v1.CancelJobsRequest
-	24, // 32: muster.v1.Admin.WaitJobs:input_type -> muster.v1.WaitJobsRequest
-	26, // 33: muster.v1.Admin.Logs:input_type -> muster.v1.LogsRequest
-	29, // 34: muster.v1.Admin.Cordon:input_type -> muster.v1.CordonRequest
-	31, // 35: muster.v1.Admin.Backup:input_type -> muster.v1.BackupRequest
-	33, // 36: muster.v1.Admin.Resume:input_type -> muster.v1.ResumeRequest
-	5,  // 37: muster.v1.Admin.Apply:output_type -> muster.v1.ApplyResponse
-	8,  // 38: muster.v1.Admin.Delete:output_type -> muster.v1.DeleteResponse
-	12, // 39: muster.v1.Admin.ListJobs:output_type -> muster.v1.ListJobsResponse
-	13, // 40: muster.v1.Admin.ListQueues:output_type -> muster.v1.ListQueuesResponse
-	14, // 41: muster.v1.Admin.ListClusters:output_type -> muster.v1.ListClustersResponse
-	15, // 42: muster.v1.Admin.ListNodes:output_type -> muster.v1.ListNodesResponse
-	16, // 43: muster.v1.Admin.ListReservations:output_type -> muster.v1.ListReservationsResponse
-	18, // 44: muster.v1.Admin.ListUsage:output_type -> muster.v1.ListUsageResponse
-	19, // 45: muster.v1.Admin.ListBrokers:output_type -> muster.v1.ListBrokersResponse
-	21, // 46: muster.v1.Admin.Watch:output_type -> muster.v1.WatchResponse
-	23, // 47: muster.v1.Admin.CancelJobs:output_type -> muster.v1.CancelJobsResponse
-	25, // 48: muster.v1.Admin.WaitJobs:output_type -> muster.v1.WaitJobsResponse
-	28, // 49: muster.v1.Admin.Logs:output_type -> muster.v1.LogsResponse
-	30, // 50: muster.v1.Admin.Cordon:output_type -> muster.v1.CordonResponse
-	32, // 51: muster.v1.Admin.Backup:output_type -> muster.v1.BackupResponse
-	34, // 52: muster.v1.Admin.Resume:output_type -> muster.v1.ResumeResponse
-	37, // [37:53] is the sub-list for method output_type
-	21, // [21:37] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	53, // 21: muster.v1.ListTokensResponse.items:type_name -> muster.v1.Token
+	4,  // 22: muster.v1.Admin.Apply:input_type -> muster.v1.ApplyRequest
+	7,  // 23: muster.v1.Admin.Delete:input_type -> muster.v1.DeleteRequest
+	10, // 24: muster.v1.Admin.ListJobs:input_type -> muster.v1.ListJobsRequest
+	11, // 25: muster.v1.Admin.ListQueues:input_type -> muster.v1.ListRequest
+	11, // 26: muster.v1.Admin.ListClusters:input_type -> muster.v1.ListRequest
+	11, // 27: muster.v1.Admin.ListNodes:input_type -> muster.v1.ListRequest
+	11, // 28: muster.v1.Admin.ListReservations:input_type -> muster.v1.ListRequest
+	17, // 29: muster.v1.Admin.ListUsage:input_type -> muster.v1.ListUsageRequest
+	11, // 30: muster.v1.Admin.ListBrokers:input_type -> muster.v1.ListRequest
+	20, // 31: muster.v1.Admin.Watch:input_type -> muster.v1.WatchRequest
+	22, // 32: muster.v1.Admin.CancelJobs:input_type -> muster.v1.CancelJobsRequest
+	24, // 33: muster.v1.Admin.WaitJobs:input_type -> muster.v1.WaitJobsRequest
+	26, // 34: muster.v1.Admin.Logs:input_type -> muster.v1.LogsRequest
+	29, // 35: muster.v1.Admin.Cordon:input_type -> muster.v1.CordonRequest
+	31, // 36: muster.v1.Admin.Backup:input_type -> muster.v1.BackupRequest
+	33, // 37: muster.v1.Admin.Resume:input_type -> muster.v1.ResumeRequest
+	35, // 38: muster.v1.Admin.CreateToken:input_type -> muster.v1.CreateTokenRequest
+	37, // 39: muster.v1.Admin.RevokeToken:input_type -> muster.v1.RevokeTokenRequest
+	11, // 40: muster.v1.Admin.ListTokens:input_type -> muster.v1.ListRequest
+	40, // 41: muster.v1.Admin.Join:input_type -> muster.v1.JoinRequest
+	5,  // 42: muster.v1.Admin.Apply:output_type -> muster.v1.ApplyResponse
+	8,  // 43: muster.v1.Admin.Delete:output_type -> muster.v1.DeleteResponse
+	12, // 44: muster.v1.Admin.ListJobs:output_type -> muster.v1.ListJobsResponse
+	13, // 45: muster.v1.Admin.ListQueues:output_type -> muster.v1.ListQueuesResponse
+	14, // 46: muster.v1.Admin.ListClusters:output_type -> muster.v1.ListClustersResponse
+	15, // 47: muster.v1.Admin.ListNodes:output_type -> muster.v1.ListNodesResponse
+	16, // 48: muster.v1.Admin.ListReservations:output_type -> muster.v1.ListReservationsResponse
+	18, // 49: muster.v1.Admin.ListUsage:output_type -> muster.v1.ListUsageResponse
+	19, // 50: muster.v1.Admin.ListBrokers:output_type -> muster.v1.ListBrokersResponse
+	21, // 51: muster.v1.Admin.Watch:output_type -> muster.v1.WatchResponse
+	23, // 52: muster.v1.Admin.CancelJobs:output_type -> muster.v1.CancelJobsResponse
+	25, // 53: muster.v1.Admin.WaitJobs:output_type -> muster.v1.WaitJobsResponse
+	28, // 54: muster.v1.Admin.Logs:output_type -> muster.v1.LogsResponse
+	30, // 55: muster.v1.Admin.Cordon:output_type -> muster.v1.CordonResponse
+	32, // 56: muster.v1.Admin.Backup:output_type -> muster.v1.BackupResponse
+	34, // 57: muster.v1.Admin.Resume:output_type -> muster.v1.ResumeResponse
+	36, // 58: muster.v1.Admin.CreateToken:output_type -> muster.v1.CreateTokenResponse
+	38, // 59: muster.v1.Admin.RevokeToken:output_type -> muster.v1.RevokeTokenResponse
+	39, // 60: muster.v1.Admin.ListTokens:output_type -> muster.v1.ListTokensResponse
+	41, // 61: muster.v1.Admin.Join:output_type -> muster.v1.Credentials
+	42, // [42:62] is the sub-list for method output_type
+	22, // [22:42] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_musterv1_admin_proto_init() }
@@ -2261,7 +2744,7 @@ func file_musterv1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_musterv1_admin_proto_rawDesc), len(file_musterv1_admin_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   34,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

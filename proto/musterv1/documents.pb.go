@@ -2367,6 +2367,134 @@ func (x *BrokerStatus) GetSupportedLevel() uint32 {
 	return 0
 }
 
+type Token struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Role          string                 `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
+	Queues        []string               `protobuf:"bytes,3,rep,name=queues,proto3" json:"queues,omitempty"`
+	Status        *TokenStatus           `protobuf:"bytes,15,opt,name=status,proto3" json:"status,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Token) Reset() {
+	*x = Token{}
+	mi := &file_musterv1_documents_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Token) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Token) ProtoMessage() {}
+
+func (x *Token) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_documents_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Token.ProtoReflect.Descriptor instead.
+func (*Token) Descriptor() ([]byte, []int) {
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *Token) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Token) GetRole() string {
+	if x != nil {
+		return x.Role
+	}
+	return ""
+}
+
+func (x *Token) GetQueues() []string {
+	if x != nil {
+		return x.Queues
+	}
+	return nil
+}
+
+func (x *Token) GetStatus() *TokenStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+type TokenStatus struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	Expired       bool                   `protobuf:"varint,3,opt,name=expired,proto3" json:"expired,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TokenStatus) Reset() {
+	*x = TokenStatus{}
+	mi := &file_musterv1_documents_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TokenStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TokenStatus) ProtoMessage() {}
+
+func (x *TokenStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_documents_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TokenStatus.ProtoReflect.Descriptor instead.
+func (*TokenStatus) Descriptor() ([]byte, []int) {
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *TokenStatus) GetCreatedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreatedAt
+	}
+	return nil
+}
+
+func (x *TokenStatus) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
+func (x *TokenStatus) GetExpired() bool {
+	if x != nil {
+		return x.Expired
+	}
+	return false
+}
+
 var File_musterv1_documents_proto protoreflect.FileDescriptor
 
 const file_musterv1_documents_proto_rawDesc = "" +
@@ -2715,7 +2843,18 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x06Leader\x10\x01\x12\f\n" +
 	"\bFollower\x10\x02\x12\v\n" +
 	"\aJoining\x10\x03\x12\x0f\n" +
-	"\vUnreachable\x10\x04B/Z-github.com/muster-sched/muster/proto/musterv1b\x06proto3"
+	"\vUnreachable\x10\x04\"w\n" +
+	"\x05Token\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04role\x18\x02 \x01(\tR\x04role\x12\x16\n" +
+	"\x06queues\x18\x03 \x03(\tR\x06queues\x12.\n" +
+	"\x06status\x18\x0f \x01(\v2\x16.muster.v1.TokenStatusR\x06status\"\x9d\x01\n" +
+	"\vTokenStatus\x129\n" +
+	"\n" +
+	"created_at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x129\n" +
+	"\n" +
+	"expires_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x18\n" +
+	"\aexpired\x18\x03 \x01(\bR\aexpiredB/Z-github.com/muster-sched/muster/proto/musterv1b\x06proto3"
 
 var (
 	file_musterv1_documents_proto_rawDescOnce sync.Once
@@ -2730,7 +2869,7 @@ func file_musterv1_documents_proto_rawDescGZIP() []byte {
 }
 
 var file_musterv1_documents_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_musterv1_documents_proto_msgTypes = make([]protoimpl.MessageInfo, 60)
+var file_musterv1_documents_proto_msgTypes = make([]protoimpl.MessageInfo, 62)
 var file_musterv1_documents_proto_goTypes = []any{
 	(ClusterStatus_State)(0),      // 0: muster.v1.ClusterStatus.State
 	(JobStatus_State)(0),          // 1: muster.v1.JobStatus.State
@@ -2760,121 +2899,126 @@ var file_musterv1_documents_proto_goTypes = []any{
 	(*Usage)(nil),                 // 25: muster.v1.Usage
 	(*Broker)(nil),                // 26: muster.v1.Broker
 	(*BrokerStatus)(nil),          // 27: muster.v1.BrokerStatus
-	nil,                           // 28: muster.v1.Cluster.LabelsEntry
-	nil,                           // 29: muster.v1.NodeGroup.ResourcesEntry
-	nil,                           // 30: muster.v1.NodeGroup.LabelsEntry
-	nil,                           // 31: muster.v1.ClusterStatus.CapacityEntry
-	nil,                           // 32: muster.v1.ClusterStatus.UsedEntry
-	nil,                           // 33: muster.v1.Node.LabelsEntry
-	nil,                           // 34: muster.v1.Node.ResourcesEntry
-	nil,                           // 35: muster.v1.NodeStatus.UsedEntry
-	nil,                           // 36: muster.v1.Queue.GuaranteeEntry
-	nil,                           // 37: muster.v1.Queue.MaxEntry
-	nil,                           // 38: muster.v1.Queue.UserMaxEntry
-	nil,                           // 39: muster.v1.Queue.ClustersEntry
-	nil,                           // 40: muster.v1.Queue.MaxReservedEntry
-	nil,                           // 41: muster.v1.Queue.MaxReservedAverageEntry
-	nil,                           // 42: muster.v1.LocalQuota.GuaranteeEntry
-	nil,                           // 43: muster.v1.LocalQuota.MaxEntry
-	nil,                           // 44: muster.v1.QueueStatus.UsedEntry
-	nil,                           // 45: muster.v1.QueueStatus.PendingEntry
-	nil,                           // 46: muster.v1.QueueStatus.IdealEntry
-	nil,                           // 47: muster.v1.QueueStatus.ClustersEntry
-	nil,                           // 48: muster.v1.QueueStatus.GuaranteeEntry
-	nil,                           // 49: muster.v1.LocalShare.UsedEntry
-	nil,                           // 50: muster.v1.LocalShare.PendingEntry
-	nil,                           // 51: muster.v1.LocalShare.IdealEntry
-	nil,                           // 52: muster.v1.LocalShare.GuaranteeEntry
-	nil,                           // 53: muster.v1.Job.LabelsEntry
-	nil,                           // 54: muster.v1.Job.ClusterSelectorEntry
-	nil,                           // 55: muster.v1.PodSet.ResourcesEntry
-	nil,                           // 56: muster.v1.PodSet.EnvEntry
-	nil,                           // 57: muster.v1.PodSet.NodeSelectorEntry
-	nil,                           // 58: muster.v1.Reservation.ClusterSelectorEntry
-	nil,                           // 59: muster.v1.Stage.ResourcesEntry
-	nil,                           // 60: muster.v1.Stage.NodeSelectorEntry
-	nil,                           // 61: muster.v1.Allocation.ResourcesEntry
-	nil,                           // 62: muster.v1.Allocation.NodesEntry
-	nil,                           // 63: muster.v1.Usage.ResourcesEntry
-	(*structpb.Struct)(nil),       // 64: google.protobuf.Struct
-	(*timestamppb.Timestamp)(nil), // 65: google.protobuf.Timestamp
+	(*Token)(nil),                 // 28: muster.v1.Token
+	(*TokenStatus)(nil),           // 29: muster.v1.TokenStatus
+	nil,                           // 30: muster.v1.Cluster.LabelsEntry
+	nil,                           // 31: muster.v1.NodeGroup.ResourcesEntry
+	nil,                           // 32: muster.v1.NodeGroup.LabelsEntry
+	nil,                           // 33: muster.v1.ClusterStatus.CapacityEntry
+	nil,                           // 34: muster.v1.ClusterStatus.UsedEntry
+	nil,                           // 35: muster.v1.Node.LabelsEntry
+	nil,                           // 36: muster.v1.Node.ResourcesEntry
+	nil,                           // 37: muster.v1.NodeStatus.UsedEntry
+	nil,                           // 38: muster.v1.Queue.GuaranteeEntry
+	nil,                           // 39: muster.v1.Queue.MaxEntry
+	nil,                           // 40: muster.v1.Queue.UserMaxEntry
+	nil,                           // 41: muster.v1.Queue.ClustersEntry
+	nil,                           // 42: muster.v1.Queue.MaxReservedEntry
+	nil,                           // 43: muster.v1.Queue.MaxReservedAverageEntry
+	nil,                           // 44: muster.v1.LocalQuota.GuaranteeEntry
+	nil,                           // 45: muster.v1.LocalQuota.MaxEntry
+	nil,                           // 46: muster.v1.QueueStatus.UsedEntry
+	nil,                           // 47: muster.v1.QueueStatus.PendingEntry
+	nil,                           // 48: muster.v1.QueueStatus.IdealEntry
+	nil,                           // 49: muster.v1.QueueStatus.ClustersEntry
+	nil,                           // 50: muster.v1.QueueStatus.GuaranteeEntry
+	nil,                           // 51: muster.v1.LocalShare.UsedEntry
+	nil,                           // 52: muster.v1.LocalShare.PendingEntry
+	nil,                           // 53: muster.v1.LocalShare.IdealEntry
+	nil,                           // 54: muster.v1.LocalShare.GuaranteeEntry
+	nil,                           // 55: muster.v1.Job.LabelsEntry
+	nil,                           // 56: muster.v1.Job.ClusterSelectorEntry
+	nil,                           // 57: muster.v1.PodSet.ResourcesEntry
+	nil,                           // 58: muster.v1.PodSet.EnvEntry
+	nil,                           // 59: muster.v1.PodSet.NodeSelectorEntry
+	nil,                           // 60: muster.v1.Reservation.ClusterSelectorEntry
+	nil,                           // 61: muster.v1.Stage.ResourcesEntry
+	nil,                           // 62: muster.v1.Stage.NodeSelectorEntry
+	nil,                           // 63: muster.v1.Allocation.ResourcesEntry
+	nil,                           // 64: muster.v1.Allocation.NodesEntry
+	nil,                           // 65: muster.v1.Usage.ResourcesEntry
+	(*structpb.Struct)(nil),       // 66: google.protobuf.Struct
+	(*timestamppb.Timestamp)(nil), // 67: google.protobuf.Timestamp
 }
 var file_musterv1_documents_proto_depIdxs = []int32{
 	5,  // 0: muster.v1.Document.cluster:type_name -> muster.v1.Cluster
 	10, // 1: muster.v1.Document.queue:type_name -> muster.v1.Queue
 	14, // 2: muster.v1.Document.job:type_name -> muster.v1.Job
 	21, // 3: muster.v1.Document.reservation:type_name -> muster.v1.Reservation
-	28, // 4: muster.v1.Cluster.labels:type_name -> muster.v1.Cluster.LabelsEntry
+	30, // 4: muster.v1.Cluster.labels:type_name -> muster.v1.Cluster.LabelsEntry
 	6,  // 5: muster.v1.Cluster.nodes:type_name -> muster.v1.NodeGroup
 	7,  // 6: muster.v1.Cluster.status:type_name -> muster.v1.ClusterStatus
-	29, // 7: muster.v1.NodeGroup.resources:type_name -> muster.v1.NodeGroup.ResourcesEntry
-	30, // 8: muster.v1.NodeGroup.labels:type_name -> muster.v1.NodeGroup.LabelsEntry
+	31, // 7: muster.v1.NodeGroup.resources:type_name -> muster.v1.NodeGroup.ResourcesEntry
+	32, // 8: muster.v1.NodeGroup.labels:type_name -> muster.v1.NodeGroup.LabelsEntry
 	0,  // 9: muster.v1.ClusterStatus.state:type_name -> muster.v1.ClusterStatus.State
-	31, // 10: muster.v1.ClusterStatus.capacity:type_name -> muster.v1.ClusterStatus.CapacityEntry
-	32, // 11: muster.v1.ClusterStatus.used:type_name -> muster.v1.ClusterStatus.UsedEntry
-	33, // 12: muster.v1.Node.labels:type_name -> muster.v1.Node.LabelsEntry
-	34, // 13: muster.v1.Node.resources:type_name -> muster.v1.Node.ResourcesEntry
+	33, // 10: muster.v1.ClusterStatus.capacity:type_name -> muster.v1.ClusterStatus.CapacityEntry
+	34, // 11: muster.v1.ClusterStatus.used:type_name -> muster.v1.ClusterStatus.UsedEntry
+	35, // 12: muster.v1.Node.labels:type_name -> muster.v1.Node.LabelsEntry
+	36, // 13: muster.v1.Node.resources:type_name -> muster.v1.Node.ResourcesEntry
 	9,  // 14: muster.v1.Node.status:type_name -> muster.v1.NodeStatus
-	35, // 15: muster.v1.NodeStatus.used:type_name -> muster.v1.NodeStatus.UsedEntry
-	36, // 16: muster.v1.Queue.guarantee:type_name -> muster.v1.Queue.GuaranteeEntry
-	37, // 17: muster.v1.Queue.max:type_name -> muster.v1.Queue.MaxEntry
-	38, // 18: muster.v1.Queue.user_max:type_name -> muster.v1.Queue.UserMaxEntry
-	39, // 19: muster.v1.Queue.clusters:type_name -> muster.v1.Queue.ClustersEntry
-	40, // 20: muster.v1.Queue.max_reserved:type_name -> muster.v1.Queue.MaxReservedEntry
-	41, // 21: muster.v1.Queue.max_reserved_average:type_name -> muster.v1.Queue.MaxReservedAverageEntry
+	37, // 15: muster.v1.NodeStatus.used:type_name -> muster.v1.NodeStatus.UsedEntry
+	38, // 16: muster.v1.Queue.guarantee:type_name -> muster.v1.Queue.GuaranteeEntry
+	39, // 17: muster.v1.Queue.max:type_name -> muster.v1.Queue.MaxEntry
+	40, // 18: muster.v1.Queue.user_max:type_name -> muster.v1.Queue.UserMaxEntry
+	41, // 19: muster.v1.Queue.clusters:type_name -> muster.v1.Queue.ClustersEntry
+	42, // 20: muster.v1.Queue.max_reserved:type_name -> muster.v1.Queue.MaxReservedEntry
+	43, // 21: muster.v1.Queue.max_reserved_average:type_name -> muster.v1.Queue.MaxReservedAverageEntry
 	12, // 22: muster.v1.Queue.status:type_name -> muster.v1.QueueStatus
-	42, // 23: muster.v1.LocalQuota.guarantee:type_name -> muster.v1.LocalQuota.GuaranteeEntry
-	43, // 24: muster.v1.LocalQuota.max:type_name -> muster.v1.LocalQuota.MaxEntry
-	44, // 25: muster.v1.QueueStatus.used:type_name -> muster.v1.QueueStatus.UsedEntry
-	45, // 26: muster.v1.QueueStatus.pending:type_name -> muster.v1.QueueStatus.PendingEntry
-	46, // 27: muster.v1.QueueStatus.ideal:type_name -> muster.v1.QueueStatus.IdealEntry
-	47, // 28: muster.v1.QueueStatus.clusters:type_name -> muster.v1.QueueStatus.ClustersEntry
-	48, // 29: muster.v1.QueueStatus.guarantee:type_name -> muster.v1.QueueStatus.GuaranteeEntry
-	49, // 30: muster.v1.LocalShare.used:type_name -> muster.v1.LocalShare.UsedEntry
-	50, // 31: muster.v1.LocalShare.pending:type_name -> muster.v1.LocalShare.PendingEntry
-	51, // 32: muster.v1.LocalShare.ideal:type_name -> muster.v1.LocalShare.IdealEntry
-	52, // 33: muster.v1.LocalShare.guarantee:type_name -> muster.v1.LocalShare.GuaranteeEntry
-	53, // 34: muster.v1.Job.labels:type_name -> muster.v1.Job.LabelsEntry
-	54, // 35: muster.v1.Job.cluster_selector:type_name -> muster.v1.Job.ClusterSelectorEntry
+	44, // 23: muster.v1.LocalQuota.guarantee:type_name -> muster.v1.LocalQuota.GuaranteeEntry
+	45, // 24: muster.v1.LocalQuota.max:type_name -> muster.v1.LocalQuota.MaxEntry
+	46, // 25: muster.v1.QueueStatus.used:type_name -> muster.v1.QueueStatus.UsedEntry
+	47, // 26: muster.v1.QueueStatus.pending:type_name -> muster.v1.QueueStatus.PendingEntry
+	48, // 27: muster.v1.QueueStatus.ideal:type_name -> muster.v1.QueueStatus.IdealEntry
+	49, // 28: muster.v1.QueueStatus.clusters:type_name -> muster.v1.QueueStatus.ClustersEntry
+	50, // 29: muster.v1.QueueStatus.guarantee:type_name -> muster.v1.QueueStatus.GuaranteeEntry
+	51, // 30: muster.v1.LocalShare.used:type_name -> muster.v1.LocalShare.UsedEntry
+	52, // 31: muster.v1.LocalShare.pending:type_name -> muster.v1.LocalShare.PendingEntry
+	53, // 32: muster.v1.LocalShare.ideal:type_name -> muster.v1.LocalShare.IdealEntry
+	54, // 33: muster.v1.LocalShare.guarantee:type_name -> muster.v1.LocalShare.GuaranteeEntry
+	55, // 34: muster.v1.Job.labels:type_name -> muster.v1.Job.LabelsEntry
+	56, // 35: muster.v1.Job.cluster_selector:type_name -> muster.v1.Job.ClusterSelectorEntry
 	15, // 36: muster.v1.Job.pod_sets:type_name -> muster.v1.PodSet
 	18, // 37: muster.v1.Job.status:type_name -> muster.v1.JobStatus
-	55, // 38: muster.v1.PodSet.resources:type_name -> muster.v1.PodSet.ResourcesEntry
-	56, // 39: muster.v1.PodSet.env:type_name -> muster.v1.PodSet.EnvEntry
-	57, // 40: muster.v1.PodSet.node_selector:type_name -> muster.v1.PodSet.NodeSelectorEntry
+	57, // 38: muster.v1.PodSet.resources:type_name -> muster.v1.PodSet.ResourcesEntry
+	58, // 39: muster.v1.PodSet.env:type_name -> muster.v1.PodSet.EnvEntry
+	59, // 40: muster.v1.PodSet.node_selector:type_name -> muster.v1.PodSet.NodeSelectorEntry
 	16, // 41: muster.v1.PodSet.spread:type_name -> muster.v1.Spread
 	17, // 42: muster.v1.PodSet.pack:type_name -> muster.v1.Pack
-	64, // 43: muster.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
+	66, // 43: muster.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
 	1,  // 44: muster.v1.JobStatus.state:type_name -> muster.v1.JobStatus.State
 	19, // 45: muster.v1.JobStatus.attempts:type_name -> muster.v1.Attempt
 	20, // 46: muster.v1.JobStatus.pods:type_name -> muster.v1.Pod
-	65, // 47: muster.v1.JobStatus.submitted_at:type_name -> google.protobuf.Timestamp
-	65, // 48: muster.v1.JobStatus.finished_at:type_name -> google.protobuf.Timestamp
-	65, // 49: muster.v1.Attempt.placed_at:type_name -> google.protobuf.Timestamp
-	65, // 50: muster.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	65, // 51: muster.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
-	58, // 52: muster.v1.Reservation.cluster_selector:type_name -> muster.v1.Reservation.ClusterSelectorEntry
+	67, // 47: muster.v1.JobStatus.submitted_at:type_name -> google.protobuf.Timestamp
+	67, // 48: muster.v1.JobStatus.finished_at:type_name -> google.protobuf.Timestamp
+	67, // 49: muster.v1.Attempt.placed_at:type_name -> google.protobuf.Timestamp
+	67, // 50: muster.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	67, // 51: muster.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	60, // 52: muster.v1.Reservation.cluster_selector:type_name -> muster.v1.Reservation.ClusterSelectorEntry
 	22, // 53: muster.v1.Reservation.stages:type_name -> muster.v1.Stage
 	23, // 54: muster.v1.Reservation.status:type_name -> muster.v1.ReservationStatus
-	59, // 55: muster.v1.Stage.resources:type_name -> muster.v1.Stage.ResourcesEntry
-	60, // 56: muster.v1.Stage.node_selector:type_name -> muster.v1.Stage.NodeSelectorEntry
+	61, // 55: muster.v1.Stage.resources:type_name -> muster.v1.Stage.ResourcesEntry
+	62, // 56: muster.v1.Stage.node_selector:type_name -> muster.v1.Stage.NodeSelectorEntry
 	2,  // 57: muster.v1.ReservationStatus.state:type_name -> muster.v1.ReservationStatus.State
 	24, // 58: muster.v1.ReservationStatus.allocations:type_name -> muster.v1.Allocation
-	65, // 59: muster.v1.Allocation.start:type_name -> google.protobuf.Timestamp
-	65, // 60: muster.v1.Allocation.end:type_name -> google.protobuf.Timestamp
-	61, // 61: muster.v1.Allocation.resources:type_name -> muster.v1.Allocation.ResourcesEntry
-	62, // 62: muster.v1.Allocation.nodes:type_name -> muster.v1.Allocation.NodesEntry
-	65, // 63: muster.v1.Usage.start:type_name -> google.protobuf.Timestamp
-	65, // 64: muster.v1.Usage.end:type_name -> google.protobuf.Timestamp
-	63, // 65: muster.v1.Usage.resources:type_name -> muster.v1.Usage.ResourcesEntry
+	67, // 59: muster.v1.Allocation.start:type_name -> google.protobuf.Timestamp
+	67, // 60: muster.v1.Allocation.end:type_name -> google.protobuf.Timestamp
+	63, // 61: muster.v1.Allocation.resources:type_name -> muster.v1.Allocation.ResourcesEntry
+	64, // 62: muster.v1.Allocation.nodes:type_name -> muster.v1.Allocation.NodesEntry
+	67, // 63: muster.v1.Usage.start:type_name -> google.protobuf.Timestamp
+	67, // 64: muster.v1.Usage.end:type_name -> google.protobuf.Timestamp
+	65, // 65: muster.v1.Usage.resources:type_name -> muster.v1.Usage.ResourcesEntry
 	27, // 66: muster.v1.Broker.status:type_name -> muster.v1.BrokerStatus
 	3,  // 67: muster.v1.BrokerStatus.role:type_name -> muster.v1.BrokerStatus.Role
-	11, // 68: muster.v1.Queue.ClustersEntry.value:type_name -> muster.v1.LocalQuota
-	13, // 69: muster.v1.QueueStatus.ClustersEntry.value:type_name -> muster.v1.LocalShare
-	70, // [70:70] is the sub-list for method output_type
-	70, // [70:70] is the sub-list for method input_type
-	70, // [70:70] is the sub-list for extension type_name
-	70, // [70:70] is the sub-list for extension extendee
-	0,  // [0:70] is the sub-list for field type_name
+	29, // 68: muster.v1.Token.status:type_name -> muster.v1.TokenStatus
+	67, // 69: muster.v1.TokenStatus.created_at:type_name -> google.protobuf.Timestamp
+	67, // 70: muster.v1.TokenStatus.expires_at:type_name -> google.protobuf.Timestamp
+	11, // 71: muster.v1.Queue.ClustersEntry.value:type_name -> muster.v1.LocalQuota
+	13, // 72: muster.v1.QueueStatus.ClustersEntry.value:type_name -> muster.v1.LocalShare
+	73, // [73:73] is the sub-list for method output_type
+	73, // [73:73] is the sub-list for method input_type
+	73, // [73:73] is the sub-list for extension type_name
+	73, // [73:73] is the sub-list for extension extendee
+	0,  // [0:73] is the sub-list for field type_name
 }
 
 func init() { file_musterv1_documents_proto_init() }
@@ -2902,7 +3046,7 @@ func file_musterv1_documents_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_musterv1_documents_proto_rawDesc), len(file_musterv1_documents_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   60,
+			NumMessages:   62,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -3,9 +3,26 @@
 package musterv1
 
 import (
+	_ "embed" // for the OpenAPI file
+
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 )
+
+//go:embed admin.swagger.json
+var openAPI string
+
+// OpenAPI returns the description of the JSON API, in OpenAPI 2.
+func OpenAPI() string { return openAPI }
+
+// KindName returns "job", "queue" and so on, or nothing for an empty document.
+func (d *Document) KindName() string {
+	m := d.ProtoReflect()
+	if field := m.WhichOneof(m.Descriptor().Oneofs().Get(0)); field != nil {
+		return string(field.Name())
+	}
+	return ""
+}
 
 // Finished reports whether a job in this state will never run again.
 func (s JobStatus_State) Finished() bool {
@@ -23,9 +40,11 @@ func (r *Refusal) Error() string {
 // GRPCStatus is the status under which the refusal travels.
 func (r *Refusal) GRPCStatus() *status.Status {
 	code := map[Refusal_Kind]codes.Code{
-		Refusal_Invalid:  codes.InvalidArgument,
-		Refusal_NotFound: codes.NotFound,
-		Refusal_Conflict: codes.FailedPrecondition,
+		Refusal_Invalid:   codes.InvalidArgument,
+		Refusal_NotFound:  codes.NotFound,
+		Refusal_Conflict:  codes.FailedPrecondition,
+		Refusal_Forbidden: codes.PermissionDenied,
+		Refusal_Exhausted: codes.ResourceExhausted,
 	}[r.GetKind()]
 	plain := status.New(code, r.Error())
 	if detailed, err := plain.WithDetails(r); err == nil {

@@ -115,7 +115,9 @@ type HelloResponse struct {
 	// Of all brokers.
 	Addresses []string `protobuf:"bytes,2,rep,name=addresses,proto3" json:"addresses,omitempty"`
 	// The leader has not lately reached the caller at its address.
-	Unreached     bool `protobuf:"varint,3,opt,name=unreached,proto3" json:"unreached,omitempty"`
+	Unreached bool `protobuf:"varint,3,opt,name=unreached,proto3" json:"unreached,omitempty"`
+	// How many commands the leader had applied at the caller's last hello.
+	Index         uint64 `protobuf:"varint,4,opt,name=index,proto3" json:"index,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -171,6 +173,13 @@ func (x *HelloResponse) GetUnreached() bool {
 	return false
 }
 
+func (x *HelloResponse) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
 var File_peerv1_peer_proto protoreflect.FileDescriptor
 
 const file_peerv1_peer_proto_rawDesc = "" +
@@ -182,11 +191,12 @@ const file_peerv1_peer_proto_rawDesc = "" +
 	"\x05empty\x18\x03 \x01(\bR\x05empty\x12\x14\n" +
 	"\x05index\x18\x04 \x01(\x04R\x05index\x12\x14\n" +
 	"\x05level\x18\x05 \x01(\rR\x05level\x12!\n" +
-	"\freaches_nats\x18\x06 \x01(\bR\vreachesNats\"a\n" +
+	"\freaches_nats\x18\x06 \x01(\bR\vreachesNats\"w\n" +
 	"\rHelloResponse\x12\x14\n" +
 	"\x05voter\x18\x01 \x01(\bR\x05voter\x12\x1c\n" +
 	"\taddresses\x18\x02 \x03(\tR\taddresses\x12\x1c\n" +
-	"\tunreached\x18\x03 \x01(\bR\tunreached2L\n" +
+	"\tunreached\x18\x03 \x01(\bR\tunreached\x12\x14\n" +
+	"\x05index\x18\x04 \x01(\x04R\x05index2L\n" +
 	"\x04Peer\x12D\n" +
 	"\x05Hello\x12\x1c.muster.peer.v1.HelloRequest\x1a\x1d.muster.peer.v1.HelloResponseB-Z+github.com/muster-sched/muster/proto/peerv1b\x06proto3"
 

@@ -12,7 +12,7 @@ import (
 func (r *Registry) Campaign(ctx context.Context, cluster, agent string, held func(bool)) {
 	r.leased(ctx, func(ctx context.Context, session *concurrency.Session) error {
 		for ; ; time.Sleep(250 * time.Millisecond) {
-			holder, err := r.claim(ctx, "/muster/clusters/"+cluster+"/agent", agent, clientv3.WithLease(session.Lease()))
+			holder, err := r.claim(ctx, clusterKeys(cluster)+"agent", agent, clientv3.WithLease(session.Lease()))
 			if err != nil {
 				return err
 			}

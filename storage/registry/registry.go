@@ -36,6 +36,8 @@ type Config struct {
 type Registry struct {
 	etcd *clientv3.Client
 	log  *slog.Logger
+	// guarded has the users that Guard has made in full.
+	guarded map[string]bool
 }
 
 // Open returns at once, whether or not etcd answers.
@@ -49,8 +51,11 @@ func Open(cfg Config, log *slog.Logger) (*Registry, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot use etcd: %w", err)
 	}
-	return &Registry{etcd, log}, nil
+	return &Registry{etcd, log, map[string]bool{}}, nil
 }
+
+// Endpoints returns etcd's addresses.
+func (r *Registry) Endpoints() []string { return r.etcd.Endpoints() }
 
 // Close ends the connection.
 func (r *Registry) Close() error { return r.etcd.Close() }

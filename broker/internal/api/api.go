@@ -8,6 +8,13 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/reflection"
+
+	"github.com/muster-sched/muster/broker/internal/auth"
+	"github.com/muster-sched/muster/broker/internal/members"
+
 	"google.golang.org/grpc"
 
 	"github.com/muster-sched/muster/broker/internal/leader"
@@ -15,33 +22,35 @@ import (
 	"github.com/muster-sched/muster/broker/internal/roster"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/proto/musterv1"
-	"github.com/muster-sched/muster/proto/peerv1"
 )
 
-const (
-	maxRequestBytes = 128 << 20
-	watchInterval   = 100 * time.Millisecond
-)
+const watchInterval = 100 * time.Millisecond
 
 // Config is what the API works with.
 type Config struct {
 	*leader.Leader
-	Roster *roster.Roster
+	Roster  *roster.Roster
+	Members *members.Keeper
+	Door    auth.Door
+	Limits  Limits
 }
 
 type server struct {
 	musterv1.UnimplementedAdminServer
 	Config
-	// A request that takes several commands holds this alone, so that its trial run stays true.
+	gates gates
+	// A request that takes several commands, and holds more than jobs, has this alone, so that its trial run stays true.
 	writing sync.RWMutex
 }
 
-// New returns the API. Its requests must have passed auth.Require.
+// New returns the API.
 func New(cfg Config) *grpc.Server {
-	s := grpc.NewServer(grpc.MaxRecvMsgSize(maxRequestBytes))
-	musterv1.RegisterAdminServer(s, &server{Config: cfg})
-	peerv1.RegisterPeerServer(s, cfg.Roster)
-	return s
+	s := &server{Config: cfg, gates: gates{Limits: cfg.Limits}}
+	api := grpc.NewServer(grpc.MaxRecvMsgSize(musterv1.MaxRequestBytes), grpc.UnaryInterceptor(s.unary), grpc.StreamInterceptor(s.stream))
+	musterv1.RegisterAdminServer(api, s)
+	grpc_health_v1.RegisterHealthServer(api, health.NewServer())
+	reflection.Register(api)
+	return api
 }
 
 // view returns a View that has every write that was acknowledged before the call, by any broker.
@@ -64,6 +73,10 @@ func (s *server) round(ctx context.Context) (*federation.Round, error) {
 
 func refuse(kind musterv1.Refusal_Kind, format string, args ...any) error {
 	return &musterv1.Refusal{Kind: kind, Message: fmt.Sprintf(format, args...)}
+}
+
+func forbid(field, format string, args ...any) error {
+	return &musterv1.Refusal{Kind: musterv1.Refusal_Forbidden, Field: field, Message: fmt.Sprintf(format, args...)}
 }
 
 func (s *server) Watch(_ *musterv1.WatchRequest, stream grpc.ServerStreamingServer[musterv1.WatchResponse]) error {

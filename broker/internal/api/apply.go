@@ -1,11 +1,16 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"google.golang.org/protobuf/proto"
 
@@ -17,45 +22,55 @@ import (
 )
 
 func (s *server) Apply(ctx context.Context, req *musterv1.ApplyRequest) (*musterv1.ApplyResponse, error) {
-	w := s.begin(ctx)
-	if err := check(req.GetDocuments(), "job-"+hex.EncodeToString(w.seed[:7])); err != nil {
+	w, docs := s.begin(ctx), req.GetDocuments()
+	if len(docs) > s.Limits.Documents {
+		return nil, status.Errorf(codes.ResourceExhausted, "the request has %d documents, and the limit is %d; split it", len(docs), s.Limits.Documents)
+	}
+	if err := w.check(docs); err != nil {
 		return nil, err
 	}
 	var commands []*logv1.Command
-	for docs := range batch.Messages(req.GetDocuments()) {
-		commands = append(commands, w.sign(&logv1.Command{Op: &logv1.Command_Submit{Submit: &logv1.Submit{Rerun: req.GetRerun(), Documents: docs}}}))
+	for part := range batch.Messages(docs) {
+		submit := &logv1.Submit{Rerun: req.GetRerun(), Documents: part, MaxOwnerJobs: int64(s.Limits.OwnerJobs), MaxQueueJobs: int64(s.Limits.QueueJobs)}
+		commands = append(commands, w.sign(&logv1.Command{Op: &logv1.Command_Submit{Submit: submit}}))
 	}
 
+	lock := s.writing.RLocker()
+	if len(commands) > 1 && w.caller.IsAdmin() && slices.ContainsFunc(docs, func(doc *musterv1.Document) bool { return doc.GetJob() == nil }) {
+		lock = &s.writing
+	}
+	lock.Lock()
+	defer lock.Unlock()
 	if len(commands) > 1 {
-		s.writing.Lock()
-		defer s.writing.Unlock()
 		view, err := s.view(ctx)
 		if err == nil {
-			err = try(view.Fork(), commands)
+			err = try(ctx, view.Fork(), commands)
 		}
 		if err != nil {
 			return nil, err
 		}
-	} else {
-		s.writing.RLock()
-		defer s.writing.RUnlock()
+		// A caller that goes away must not leave half of it applied.
+		var cancel context.CancelFunc
+		ctx, cancel = s.Term.Bind(context.WithoutCancel(ctx))
+		defer cancel()
 	}
-	results, err := replica.Commit(ctx, s.Term, commands...)
-	if err != nil {
-		return nil, replica.Status(err)
-	}
+	// One at a time, so that rounds and other callers get their turns.
 	response := new(musterv1.ApplyResponse)
-	for _, result := range results {
-		if result.Refusal != nil {
-			return nil, shift(result.Refusal, len(response.Applied))
+	for _, command := range commands {
+		results, err := replica.Commit(ctx, s.Term, command)
+		if err != nil {
+			return nil, replica.Status(err)
+		} else if results[0].Refusal != nil {
+			return nil, shift(results[0].Refusal, len(response.Applied))
 		}
-		response.Applied = append(response.Applied, result.Applied...)
+		response.Applied = append(response.Applied, results[0].Applied...)
 	}
 	return response, nil
 }
 
 // check keeps bad documents out of the log, and names the jobs that have no name.
-func check(docs []*musterv1.Document, name string) error {
+func (w *write) check(docs []*musterv1.Document) error {
+	name := "job-" + hex.EncodeToString(w.seed[:7])
 	type identity struct{ job, queue, cluster, reservation string }
 	seen := make(map[identity]int, len(docs))
 	for i, doc := range docs {
@@ -64,7 +79,7 @@ func check(docs []*musterv1.Document, name string) error {
 				job.Name += "-" + strconv.Itoa(i+1)
 			}
 		}
-		if err := federation.Check(doc); err != nil {
+		if err := cmp.Or(federation.Check(doc), mayApply(w.caller, doc)); err != nil {
 			return shift(err, i)
 		}
 		id := identity{doc.GetJob().GetName(), doc.GetQueue().GetName(), doc.GetCluster().GetName(), doc.GetReservation().GetName()}
@@ -77,9 +92,12 @@ func check(docs []*musterv1.Document, name string) error {
 }
 
 // try finds a refusal before any command is logged. One command is all or nothing by itself; several are not.
-func try(trial *federation.State, commands []*logv1.Command) error {
+func try(ctx context.Context, trial *federation.State, commands []*logv1.Command) error {
 	done := 0
 	for _, command := range commands {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
 		command.Time = time.Now().UnixNano()
 		applied, err := trial.Apply(command)
 		if err != nil {

@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"iter"
 
+	"github.com/muster-sched/muster/broker/internal/auth"
+
 	"github.com/muster-sched/muster/broker/internal/replica"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -14,6 +16,8 @@ import (
 func (s *server) Delete(ctx context.Context, req *musterv1.DeleteRequest) (*musterv1.DeleteResponse, error) {
 	target, jobs := new(logv1.Delete), (*musterv1.JobSelector)(nil)
 	switch {
+	case req.GetQueue()+req.GetCluster()+req.GetBroker() != "" && !auth.From(ctx).IsAdmin():
+		return nil, forbid("", "only an admin may delete queues, clusters and brokers")
 	case req.GetJob() != "":
 		target.Kind, jobs = &logv1.Delete_Job{Job: req.GetJob()}, &musterv1.JobSelector{Jobs: []string{req.GetJob()}}
 	case req.GetQueue() != "":
@@ -54,7 +58,7 @@ func (w *write) stop(ctx context.Context, selector *musterv1.JobSelector) error 
 	var giveUp []*logv1.Command
 	view := w.Replica.View.Get()
 	for _, job := range cancelled {
-		if id, err := view.Find("", job.GetId()); err == nil {
+		if id, err := view.Find("", job.GetId()); err == nil && w.caller.IsAdmin() {
 			giveUp = append(giveUp, view.GiveUp(id)...)
 		}
 	}

@@ -22,7 +22,7 @@ func (s *server) selected(ctx context.Context, selector *musterv1.JobSelector) (
 	if err != nil {
 		return nil, nil, err
 	}
-	ids, err := view.Select(auth.Caller(ctx), selector, 0)
+	ids, err := view.Select(auth.From(ctx).GetName(), selector, 0)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -67,7 +67,7 @@ func (s *server) WaitJobs(ctx context.Context, req *musterv1.WaitJobsRequest) (*
 			}
 			if len(response.Unsuccessful) < shownFailures {
 				if job := view.Job(id); job != nil {
-					response.Unsuccessful = append(response.Unsuccessful, job)
+					response.Unsuccessful = append(response.Unsuccessful, auth.From(ctx).Redact(job))
 				}
 			}
 		}

@@ -21,13 +21,14 @@ const pageBytes = 1 << 20
 
 // A pager gathers one page. The token of the next is the key of the item that did not fit.
 type pager[M proto.Message] struct {
+	most  int32 // or 0 for any number
 	items []M
 	bytes int
 	next  string
 }
 
 func (p *pager[M]) add(key string, item M) bool {
-	if p.bytes += proto.Size(item); p.bytes > pageBytes && len(p.items) > 0 {
+	if p.bytes += proto.Size(item); (p.bytes > pageBytes || len(p.items) == int(p.most)) && len(p.items) > 0 {
 		p.next = key
 		return false
 	}
@@ -46,13 +47,13 @@ func (s *server) ListJobs(ctx context.Context, req *musterv1.ListJobsRequest) (*
 	if err != nil {
 		return nil, err
 	}
-	ids, err := round.View().Select(auth.Caller(ctx), req.GetSelector(), federation.JobID(first-1))
+	ids, err := round.View().Select(auth.From(ctx).GetName(), req.GetSelector(), federation.JobID(first-1))
 	if err != nil {
 		return nil, err
 	}
-	var p pager[*musterv1.Job]
+	p, caller := pager[*musterv1.Job]{most: req.GetPageSize()}, auth.From(ctx)
 	for id := range ids {
-		job := round.Job(id)
+		job := caller.Redact(round.Job(id))
 		if status := job.GetStatus(); status.GetReason() == "Queued" && s.Offline.Get() {
 			status.Reason, status.Message = "NoNATS", "the leader cannot reach NATS, and starts nothing until it can"
 		}
@@ -87,7 +88,7 @@ func (s *server) ListNodes(ctx context.Context, req *musterv1.ListRequest) (*mus
 		return nil, err
 	}
 	cluster, name, _ := strings.Cut(req.GetPageToken(), "/")
-	p, err := list("node", &musterv1.ListRequest{Name: req.GetName()}, view.Nodes(cluster, name),
+	p, err := list("node", &musterv1.ListRequest{Name: req.GetName(), PageSize: req.GetPageSize()}, view.Nodes(cluster, name),
 		func(n *musterv1.Node) string { return n.GetCluster() + "/" + n.GetName() })
 	return &musterv1.ListNodesResponse{Items: p.items, NextPageToken: p.next}, err
 }
@@ -114,7 +115,7 @@ func (s *server) ListUsage(ctx context.Context, req *musterv1.ListUsageRequest) 
 		req.Start = timestamppb.New(start)
 	}
 	usage, err := view.Usage(req, time.Now())
-	var p pager[*musterv1.Usage]
+	p := pager[*musterv1.Usage]{most: req.GetPageSize()}
 	for _, step := range usage {
 		if !p.add(step.GetStart().AsTime().Format(time.RFC3339Nano), step) {
 			break
@@ -143,6 +144,7 @@ type named interface {
 // list returns the page that a request asks for. The request may name an item by its name or by its key.
 func list[M named](kind string, req *musterv1.ListRequest, items iter.Seq[M], keyOf func(M) string) (p pager[M], err error) {
 	name := req.GetName()
+	p.most = req.GetPageSize()
 	for item := range items {
 		key := keyOf(item)
 		if key >= req.GetPageToken() && (name == "" || name == key || name == item.GetName()) && !p.add(key, item) {

@@ -21,8 +21,8 @@ import (
 // the same keys, and the log answers each as it did the first time.
 type write struct {
 	*server
-	owner string
-	keyed bool
+	caller auth.Caller
+	keyed  bool
 	// seed is the same for a request that is sent again, and differs for any other.
 	seed  [sha256.Size]byte
 	steps int
@@ -30,17 +30,17 @@ type write struct {
 
 func (s *server) begin(ctx context.Context) *write {
 	keys := metadata.ValueFromIncomingContext(ctx, client.KeyHeader)
-	w := &write{server: s, owner: auth.Caller(ctx), keyed: len(keys) > 0 && keys[0] != ""}
+	w := &write{server: s, caller: auth.From(ctx), keyed: len(keys) > 0 && keys[0] != ""}
 	if !w.keyed {
 		keys = []string{rand.Text()}
 	}
-	w.seed = sha256.Sum256(fmt.Appendf(nil, "%q%q", w.owner, keys[0]))
+	w.seed = sha256.Sum256(fmt.Appendf(nil, "%q%q", w.caller.GetName(), keys[0]))
 	return w
 }
 
 // sign makes a command the request's next. Its content counts, so a key that is used for something else misleads nobody.
 func (w *write) sign(command *logv1.Command) *logv1.Command {
-	command.Owner = w.owner
+	command.Owner, command.Confined = w.caller.GetName(), !w.caller.IsAdmin()
 	if w.steps++; w.keyed {
 		data, _ := proto.MarshalOptions{Deterministic: true}.MarshalAppend(fmt.Append(w.seed[:], w.steps), command) // or else Commit fails
 		sum := sha256.Sum256(data)

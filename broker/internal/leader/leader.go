@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster-sched/muster/broker/internal/metrics"
+
 	"github.com/muster-sched/muster/broker/internal/latest"
 	"github.com/muster-sched/muster/broker/internal/replica"
 	"github.com/muster-sched/muster/federation"
@@ -29,6 +31,7 @@ type Config struct {
 	Settings federation.Settings
 	// Silence is how long an agent may go unheard.
 	Silence time.Duration
+	Metrics *metrics.Metrics
 	Log     *slog.Logger
 }
 
@@ -73,6 +76,7 @@ func (cfg Config) lead(ctx context.Context) error {
 
 // Run returns when ctx ends or the log takes no more.
 func (l *Leader) Run(ctx context.Context) error {
+	defer l.Metrics.Resign()
 	for ctx.Err() == nil {
 		if err := l.checkBus(ctx); err != nil {
 			return err
@@ -85,9 +89,14 @@ func (l *Leader) Run(ctx context.Context) error {
 		if len(commands) == 0 {
 			commands = l.wait(ctx, changed)
 		}
-		if _, err := replica.Commit(ctx, l.Term, append(commands, l.gather()...)...); err != nil {
+		if commands = append(commands, l.gather()...); len(commands) == 0 {
+			continue
+		}
+		began := time.Now()
+		if _, err := replica.Commit(ctx, l.Term, commands...); err != nil {
 			return err
 		}
+		l.Metrics.Commit(time.Since(began))
 	}
 	return context.Cause(ctx)
 }
@@ -123,7 +132,7 @@ func (l *Leader) publish(ctx context.Context, view *federation.View) error {
 
 func (l *Leader) send(messages []protocol.Outgoing) {
 	for _, out := range messages {
-		l.Bus.SendDown(out.Cluster, out.Down)
+		l.Bus.SendDown(l.Address(out.Cluster), out.Down)
 	}
 }
 
@@ -134,6 +143,7 @@ func (l *Leader) plan(view *federation.View) []*logv1.Command {
 		return nil
 	}
 	round := l.planner.Round(view, now)
+	l.Metrics.Round(round, time.Since(now))
 	l.Round.Set(round)
 	if plan := round.Plan(); plan != nil && !l.Offline.Get() {
 		return []*logv1.Command{{Op: &logv1.Command_Plan{Plan: plan}}}
@@ -149,7 +159,7 @@ func (l *Leader) wait(ctx context.Context, changed <-chan struct{}) []*logv1.Com
 	}
 	select {
 	case up := <-l.ups:
-		return l.agents.Receive(up.Cluster, up.Body)
+		return l.receive(up)
 	case <-l.ticks:
 		return l.tick()
 	case <-changed:
@@ -159,11 +169,24 @@ func (l *Leader) wait(ctx context.Context, changed <-chan struct{}) []*logv1.Com
 	return nil
 }
 
+// Address returns a cluster's on the bus.
+func (l *Leader) Address(cluster string) string {
+	return bus.Address(cluster, l.Replica.View.Get().Key(cluster))
+}
+
+// receive drops what comes with credentials that are not the cluster's current ones.
+func (l *Leader) receive(up bus.Message[*busv1.Up]) []*logv1.Command {
+	if cluster := bus.ClusterOf(up.Address); up.Address == l.Address(cluster) {
+		return l.agents.Receive(cluster, up.Body)
+	}
+	return nil
+}
+
 // gather takes what has come already.
 func (l *Leader) gather() (commands []*logv1.Command) {
 	for range len(l.ups) {
 		up := <-l.ups
-		commands = append(commands, l.agents.Receive(up.Cluster, up.Body)...)
+		commands = append(commands, l.receive(up)...)
 	}
 	select {
 	case <-l.ticks:

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"slices"
 	"time"
 
@@ -155,7 +156,8 @@ func (g *Greeter) found(ctx context.Context) error {
 
 func (g *Greeter) hello(ctx context.Context, address string) (*peerv1.HelloResponse, error) {
 	if g.conns[address] == nil {
-		conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+		conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(insecure.NewCredentials()),
+			grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) { return g.Link.Dial(ctx, address, "h2") }))
 		if err != nil {
 			return nil, err
 		}

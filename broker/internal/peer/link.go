@@ -12,6 +12,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/muster-sched/muster/broker/internal/route"
+
 	"github.com/muster-sched/muster/broker/internal/replica"
 	"github.com/muster-sched/muster/storage/raftstore"
 	"github.com/muster-sched/muster/storage/registry"
@@ -23,6 +25,7 @@ const RaftPath = "/raft/"
 // Dialer connects Raft to other brokers.
 type Dialer struct {
 	Token    string
+	Link     route.Link
 	Registry *registry.Registry
 }
 
@@ -51,7 +54,7 @@ func (d Dialer) upgrade(ctx context.Context, id, address string) (net.Conn, erro
 		return nil, err
 	}
 	request.Header = http.Header{"Authorization": {"Bearer " + d.Token}, "Connection": {"Upgrade"}, "Upgrade": {"raft"}}
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	conn, err := d.Link.Dial(ctx, address, "http/1.1")
 	if err != nil {
 		return nil, err
 	}

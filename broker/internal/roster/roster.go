@@ -67,7 +67,7 @@ func (r *Roster) Hello(ctx context.Context, req *peerv1.HelloRequest) (*peerv1.H
 	if self := r.heard[r.term.Leader.ID]; last.GetReachesNats() && req.GetReachesNats() && self.at.After(last.at) && !self.GetReachesNats() {
 		r.yield(ctx, req.GetId())
 	}
-	response := &peerv1.HelloResponse{Unreached: !r.reachable(req.GetId())}
+	response := &peerv1.HelloResponse{Unreached: !r.reachable(req.GetId()), Index: cmp.Or(last.index, r.heard[req.GetId()].index)}
 	if due := r.complain[req.GetId()]; !response.Unreached || due.IsZero() || time.Since(last.at) > patience {
 		r.complain[req.GetId()] = time.Now().Add(patience)
 	} else if time.Now().After(due) {

@@ -5,15 +5,20 @@
 package route
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 
 	"google.golang.org/grpc/codes"
 
@@ -38,8 +43,9 @@ type local struct {
 }
 
 // New returns a Router that has no handler of its own yet.
-func New(state *replica.Replica) *Router {
+func New(state *replica.Replica, link Link) *Router {
 	transport := &http.Transport{Protocols: new(http.Protocols), HTTP2: &http.HTTP2Config{SendPingTimeout: 2 * time.Second, PingTimeout: 2 * time.Second}}
+	transport.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) { return link.Dial(ctx, address, "h2") }
 	transport.Protocols.SetUnencryptedHTTP2(true)
 	return &Router{state, latest.New(local{}), transport}
 }
@@ -73,7 +79,9 @@ const interrupted = "the lead has passed to another broker, and the request may 
 
 func (r *Router) serveHere(w http.ResponseWriter, req *http.Request, term *replica.Term) (problem string) {
 	if l, err := r.local.Await(req.Context(), func(l local) bool { return l.term == term }); err == nil {
-		l.handler.ServeHTTP(w, req)
+		if l.handler.ServeHTTP(w, req); !IsGRPC(req) && w.Header().Get("Content-Type") != "" {
+			return "" // it has had its answer
+		}
 	}
 	if req.Context().Err() != nil && w.Header().Get("Grpc-Status") != "0" {
 		return interrupted
@@ -116,10 +124,20 @@ func (r *Router) forward(w http.ResponseWriter, req *http.Request, address strin
 	return problem
 }
 
+// IsGRPC tells the protocol of a request.
+func IsGRPC(r *http.Request) bool {
+	return strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc")
+}
+
 // Refuse ends a response with an error, in the caller's protocol. A gRPC response may have begun already.
 func Refuse(w http.ResponseWriter, r *http.Request, code codes.Code, message string) {
-	if !strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
-		http.Error(w, message, map[codes.Code]int{codes.Unauthenticated: http.StatusUnauthorized, codes.Unavailable: http.StatusServiceUnavailable}[code])
+	if code == codes.Unauthenticated {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	if !IsGRPC(r) {
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(runtime.HTTPStatusFromCode(code))
+		_ = json.NewEncoder(w).Encode(map[string]any{"code": code, "message": message}) // the caller may have gone
 		return
 	}
 	w.Header().Set("Content-Type", "application/grpc")

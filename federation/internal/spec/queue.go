@@ -1,12 +1,17 @@
 package spec
 
 import (
+	"strings"
+
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 func (c *checker) queue(queue *musterv1.Queue) {
 	queue.Status = nil
 	c.name("name", queue.Name, path)
+	if levels := strings.Count(queue.Name, ".") + 1; levels > musterv1.MaxQueueLevels {
+		c.fail("name", "has %d levels, and the limit is %d; use fewer", levels, musterv1.MaxQueueLevels)
+	}
 	c.quota("", queue.Guarantee, queue.Max)
 	c.quantities("userMax", queue.UserMax)
 	if queue.GetProtected() && len(queue.Max) == 0 {

@@ -18,9 +18,9 @@ import (
 
 // Limits on one document.
 const (
-	MaxBytes    = 128 << 10
-	MaxPodSets  = 32
-	MaxPods     = 100_000
+	MaxBytes    = musterv1.MaxDocumentBytes
+	MaxPodSets  = musterv1.MaxPodSets
+	MaxPods     = musterv1.MaxPods
 	MaxNodes    = 100_000
 	MaxRetries  = 1_000
 	MaxClusters = 1_000
@@ -38,6 +38,7 @@ var (
 	plainName = grammar{regexp.MustCompile(`^[A-Za-z0-9][\w-]*$`), 63, `letters, digits, "-" and "_"`}
 	dotted    = grammar{regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`), 253, `letters, digits, "-", "_" and "."`}
 	path      = grammar{regexp.MustCompile(`^[A-Za-z0-9][\w-]*(\.[A-Za-z0-9][\w-]*)*$`), 253, `letters, digits, "-" and "_", with "." between levels`}
+	person    = grammar{regexp.MustCompile(`^[A-Za-z0-9][\w.@-]*$`), 253, `letters, digits, "-", "_", "." and "@"`}
 	key       = grammar{regexp.MustCompile(`^[A-Za-z0-9][\w./-]*$`), 253, `letters, digits, "-", "_", "." and "/"`}
 )
 
@@ -93,6 +94,9 @@ func (c *checker) name(field, name string, g grammar) {
 }
 
 func (c *checker) labels(field string, labels map[string]string) {
+	if len(labels) > musterv1.MaxLabels {
+		c.fail(field, "there are %d, and the limit is %d; use fewer", len(labels), musterv1.MaxLabels)
+	}
 	for _, name := range sortedKeys(labels) {
 		c.name(field+"."+name, name, key)
 		if value := labels[name]; len(value) > key.longest {

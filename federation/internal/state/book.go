@@ -20,11 +20,14 @@ const (
 )
 
 // applyReservation books a new version as if the old one were not there. The caller undoes it all on a refusal.
-func (s *State) applyReservation(owner string, rerun bool, doc *musterv1.Reservation) (*musterv1.Applied, *musterv1.Refusal) {
-	r := &Reservation{Owner: owner, Anchor: s.Now}
+func (s *State) applyReservation(by caller, rerun bool, doc *musterv1.Reservation) (*musterv1.Applied, *musterv1.Refusal) {
+	r := &Reservation{Owner: by.owner, Anchor: s.Now}
 	applied := &musterv1.Applied{Change: musterv1.Applied_Created, Name: doc.GetName()}
 	var replaced reserve.Booking
 	if old := s.Reservations.Get(doc.GetName()); old != nil {
+		if refusal := by.mayChange("reservation", doc.GetName(), old.Owner); refusal != nil {
+			return nil, refusal
+		}
 		switch next, occurrence := old.Next(s.Now); {
 		case rerun && next == nil:
 		case proto.Equal(old.Spec, doc):
@@ -176,10 +179,12 @@ func (r *Reservation) describeNext(now Time) string {
 	return text
 }
 
-func (s *State) deleteReservation(name string) *musterv1.Refusal {
+func (s *State) deleteReservation(by caller, name string) *musterv1.Refusal {
 	r := s.Reservations.Get(name)
 	if r == nil {
 		return NotFound("reservation", name)
+	} else if refusal := by.mayChange("reservation", name, r.Owner); refusal != nil {
+		return refusal
 	}
 	s.settleReservation(r, nil)
 	s.mend()

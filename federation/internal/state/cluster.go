@@ -211,7 +211,11 @@ func (s *State) removeNode(c *Cluster, name string) {
 
 func (s *State) deleteCluster(name string, force bool) *musterv1.Refusal {
 	if c := s.Clusters.Get(name); c == nil || c.Deleted {
-		return NotFound("cluster", name)
+		if s.Keys.Get(name) == "" {
+			return NotFound("cluster", name)
+		}
+		s.Keys.remove(name) // no agent has used it
+		return nil
 	}
 	jobs := slices.Collect(s.JobsIn(name))
 	if len(jobs) > 0 && !force {
@@ -230,6 +234,7 @@ func (s *State) deleteCluster(name string, force bool) *musterv1.Refusal {
 		s.removeNode(c, node)
 	}
 	c.Deleted, c.Cordons = true, nil
+	s.Keys.remove(name)
 	s.putCluster(c)
 	return nil
 }

@@ -52,6 +52,7 @@ func (s *State) putJob(before, after *Job) {
 		queue := *s.Queues.Get(job.Queue)
 		queue.Jobs += change
 		s.Queues.put(queue.Name, &queue)
+		s.backlogs.put(job.Owner, s.backlogs.Get(job.Owner)+change)
 	}
 
 	for cluster := range (Change{before, after}).Clusters() {

@@ -47,14 +47,20 @@ func (v *View) Select(owner string, selector *musterv1.JobSelector, after JobID)
 	}, nil
 }
 
-// cancel returns the selected jobs that had not finished.
-func (s *State) cancel(owner string, selector *musterv1.JobSelector) (cancelled []*musterv1.Applied, _ *musterv1.Refusal) {
-	jobs, refusal := s.Select(owner, selector, 0)
+// cancel returns the selected jobs that had not finished. A queue or labels select only those that the caller may change.
+func (s *State) cancel(by caller, selector *musterv1.JobSelector) (cancelled []*musterv1.Applied, _ *musterv1.Refusal) {
+	jobs, refusal := s.Select(by.owner, selector, 0)
 	if refusal != nil {
 		return nil, refusal
 	}
-	for _, old := range slices.Collect(jobs) {
-		if old.State.Finished() {
+	selected := slices.Collect(jobs)
+	for _, job := range selected {
+		if refusal := by.mayChange("job", job.Name, job.Owner); refusal != nil && len(selector.GetJobs()) > 0 {
+			return nil, refusal
+		}
+	}
+	for _, old := range selected {
+		if old.State.Finished() || by.confined && old.Owner != by.owner {
 			continue
 		}
 		cancelled = append(cancelled, s.applied(old, musterv1.Applied_Updated))
@@ -71,8 +77,11 @@ func (s *State) cancel(owner string, selector *musterv1.JobSelector) (cancelled 
 	return cancelled, nil
 }
 
-func (s *State) deleteJob(owner, ref string) *musterv1.Refusal {
-	job, refusal := s.Find(owner, ref)
+func (s *State) deleteJob(by caller, ref string) *musterv1.Refusal {
+	job, refusal := s.Find(by.owner, ref)
+	if refusal == nil {
+		refusal = by.mayChange("job", job.Name, job.Owner)
+	}
 	switch {
 	case refusal != nil:
 		return refusal

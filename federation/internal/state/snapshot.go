@@ -21,10 +21,20 @@ func (v *View) Records() iter.Seq[*logv1.Record] {
 			Index: v.Index, Time: int64(v.Now), Federation: v.Federation,
 			LeaderSince: int64(v.LeaderSince), LastJob: uint64(v.LastJob), Resources: v.Resources,
 			Level: v.Level, Epoch: int64(v.Epoch), Paused: v.Paused, Balanced: int64(v.Balanced),
-			LastReservation: uint64(v.lastReservation),
+			LastReservation: uint64(v.lastReservation), AdminRevoked: v.AdminRevoked,
 		}
 		if !yield(&logv1.Record{Kind: &logv1.Record_Header{Header: header}}) {
 			return
+		}
+		for _, token := range v.Tokens.All() {
+			if !yield(&logv1.Record{Kind: &logv1.Record_Token{Token: token}}) {
+				return
+			}
+		}
+		for cluster, key := range v.Keys.All() {
+			if !yield(&logv1.Record{Kind: &logv1.Record_Key{Key: &logv1.Enrol{Cluster: cluster, Key: key}}}) {
+				return
+			}
 		}
 		for _, queue := range v.Queues.All() {
 			if queue.Spec != nil && !yield(&logv1.Record{Kind: &logv1.Record_Queue{Queue: queue.Spec}}) {
@@ -103,7 +113,13 @@ func (s *State) restore(record *logv1.Record) *musterv1.Refusal {
 		s.Index, s.Now, s.Federation = h.GetIndex(), Time(h.GetTime()), h.GetFederation()
 		s.LeaderSince, s.LastJob, s.Resources = Time(h.GetLeaderSince()), JobID(h.GetLastJob()), h.GetResources()
 		s.Level, s.Epoch, s.Paused, s.Balanced = h.GetLevel(), Time(h.GetEpoch()), h.GetPaused(), Time(h.GetBalanced())
-		s.lastReservation = reserve.ID(h.GetLastReservation())
+		s.lastReservation, s.AdminRevoked = reserve.ID(h.GetLastReservation()), h.GetAdminRevoked()
+		return nil
+	case *logv1.Record_Token:
+		s.putToken(kind.Token)
+		return nil
+	case *logv1.Record_Key:
+		s.Keys.put(kind.Key.GetCluster(), kind.Key.GetKey())
 		return nil
 	case *logv1.Record_Receipt:
 		s.receipts.put(receiptKey{Time(kind.Receipt.GetPeriod()), string(kind.Receipt.GetRequest())}, kind.Receipt.GetReceipt())

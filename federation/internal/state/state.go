@@ -69,15 +69,16 @@ func (s *State) Apply(cmd *logv1.Command) ([]*musterv1.Applied, *musterv1.Refusa
 }
 
 func (s *State) carryOut(cmd *logv1.Command) ([]*musterv1.Applied, *musterv1.Refusal) {
+	by := caller{cmd.GetOwner(), cmd.GetConfined()}
 	switch op := cmd.GetOp().(type) {
 	case *logv1.Command_Lead:
 		s.lead(op.Lead)
 	case *logv1.Command_Submit:
-		return s.submit(cmd.GetOwner(), op.Submit)
+		return s.submit(by, op.Submit)
 	case *logv1.Command_Cancel:
-		return s.cancel(cmd.GetOwner(), op.Cancel.GetSelector())
+		return s.cancel(by, op.Cancel.GetSelector())
 	case *logv1.Command_Delete:
-		return nil, s.delete(cmd.GetOwner(), op.Delete)
+		return nil, s.delete(by, op.Delete)
 	case *logv1.Command_Plan:
 		s.plan(op.Plan)
 	case *logv1.Command_Join:
@@ -92,6 +93,10 @@ func (s *State) carryOut(cmd *logv1.Command) ([]*musterv1.Applied, *musterv1.Ref
 		return s.cordon(op.Cordon)
 	case *logv1.Command_Resume:
 		s.resume()
+	case *logv1.Command_CreateToken:
+		return nil, s.createToken(op.CreateToken)
+	case *logv1.Command_Enrol:
+		return s.enrol(op.Enrol)
 	case *logv1.Command_Raise:
 		s.Level = max(s.Level, op.Raise.GetLevel())
 	default:
@@ -118,16 +123,18 @@ func (s *State) lead(cmd *logv1.Lead) {
 	}
 }
 
-func (s *State) delete(owner string, cmd *logv1.Delete) *musterv1.Refusal {
+func (s *State) delete(by caller, cmd *logv1.Delete) *musterv1.Refusal {
 	switch kind := cmd.GetKind().(type) {
 	case *logv1.Delete_Job:
-		return s.deleteJob(owner, kind.Job)
+		return s.deleteJob(by, kind.Job)
 	case *logv1.Delete_Queue:
 		return s.deleteQueue(kind.Queue)
 	case *logv1.Delete_Cluster:
 		return s.deleteCluster(kind.Cluster, cmd.GetForce())
 	case *logv1.Delete_Reservation:
-		return s.deleteReservation(kind.Reservation)
+		return s.deleteReservation(by, kind.Reservation)
+	case *logv1.Delete_Token:
+		return s.revokeToken(kind.Token)
 	}
 	return invalid("", "nothing is named; give a job, a queue, a cluster or a reservation")
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-func (s *State) submit(owner string, cmd *logv1.Submit) ([]*musterv1.Applied, *musterv1.Refusal) {
+func (s *State) submit(by caller, cmd *logv1.Submit) ([]*musterv1.Applied, *musterv1.Refusal) {
 	applied := make([]*musterv1.Applied, len(cmd.GetDocuments()))
 	refusal := s.atomically(func() *musterv1.Refusal {
 		edits, summed := s.QueueEdits, s.QueueEdits
@@ -21,7 +21,7 @@ func (s *State) submit(owner string, cmd *logv1.Submit) ([]*musterv1.Applied, *m
 				summed = s.QueueEdits
 			}
 			var refusal *musterv1.Refusal
-			if applied[i], refusal = s.applyDocument(owner, cmd.GetRerun(), doc); refusal != nil {
+			if applied[i], refusal = s.applyDocument(by, cmd, doc); refusal != nil {
 				refusal.Document = int32(i)
 				return refusal
 			}
@@ -38,7 +38,7 @@ func (s *State) submit(owner string, cmd *logv1.Submit) ([]*musterv1.Applied, *m
 	return applied, nil
 }
 
-func (s *State) applyDocument(owner string, rerun bool, doc *musterv1.Document) (*musterv1.Applied, *musterv1.Refusal) {
+func (s *State) applyDocument(by caller, cmd *logv1.Submit, doc *musterv1.Document) (*musterv1.Applied, *musterv1.Refusal) {
 	if refusal := spec.Document(doc); refusal != nil {
 		return nil, refusal
 	}
@@ -48,9 +48,12 @@ func (s *State) applyDocument(owner string, rerun bool, doc *musterv1.Document) 
 	case doc.GetCluster() != nil:
 		return s.applyCluster(doc.GetCluster())
 	case doc.GetReservation() != nil:
-		return s.applyReservation(owner, rerun, doc.GetReservation())
+		return s.applyReservation(by, cmd.GetRerun(), doc.GetReservation())
 	}
-	job, change, refusal := s.applyJob(owner, rerun, doc.GetJob())
+	job, change, refusal := s.applyJob(by.owner, cmd.GetRerun(), doc.GetJob())
+	if change == musterv1.Applied_Created {
+		refusal = s.checkBacklog(cmd, job)
+	}
 	if refusal != nil {
 		return nil, refusal
 	}

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/muster-sched/muster/proto/logv1"
+
 	"github.com/muster-sched/muster/federation/internal/reserve"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/timeline"
@@ -32,6 +34,8 @@ type View struct {
 	// Epoch is the time of the latest restore from a backup, after which the federation is Paused until it is resumed.
 	Epoch  Time
 	Paused bool
+	// AdminRevoked counts how often the built-in admin's token was.
+	AdminRevoked uint32
 	// Balanced is when a job was last evicted to even out shares.
 	Balanced Time
 	// QueueEdits rises with each change to a queue's document. Like a LineID, it is only for caches.
@@ -43,6 +47,9 @@ type View struct {
 	Jobs         Table[JobID, *Job]
 	receipts     Table[receiptKey, []byte]
 	Reservations Table[string, *Reservation]
+	Tokens       Table[string, *logv1.TokenRecord]
+	TokenOf      Table[string, string] // by hash
+	Keys         Table[string, string] // by cluster
 
 	// State.putReservation derives these from Reservations.
 	Agenda Table[Appointment, string]
@@ -50,17 +57,18 @@ type View struct {
 	broken Table[string, struct{}]
 
 	// State.putJob derives the rest from Jobs.
-	Names   Table[Pair, JobID] // by owner and name
-	Lines   Table[LineKey, Line]
-	Holders Table[JobID, *Job]           // those that have a hold
-	Leaving Table[JobID, *Job]           // those that are stopping
-	Waiting Table[Turn, int32]           // to the number of the job's next attempt
-	Timers  Table[Timer, struct{}]       // one for each job that has one
-	Pieces  Table[JobKey, struct{}]      // by cluster: those that hold room
-	booked  Table[JobKey, struct{}]      // by reservation
-	Load    Table[Pair, Use]             // by cluster and node
-	Usage   Table[Pair, resource.Vector] // by leaf queue and cluster
-	owned   Table[Pair, resource.Vector] // by leaf queue and owner
+	Names    Table[Pair, JobID] // by owner and name
+	Lines    Table[LineKey, Line]
+	Holders  Table[JobID, *Job]           // those that have a hold
+	Leaving  Table[JobID, *Job]           // those that are stopping
+	Waiting  Table[Turn, int32]           // to the number of the job's next attempt
+	Timers   Table[Timer, struct{}]       // one for each job that has one
+	Pieces   Table[JobKey, struct{}]      // by cluster: those that hold room
+	booked   Table[JobKey, struct{}]      // by reservation
+	Load     Table[Pair, Use]             // by cluster and node
+	Usage    Table[Pair, resource.Vector] // by leaf queue and cluster
+	owned    Table[Pair, resource.Vector] // by leaf queue and owner
+	backlogs Table[string, int]           // unfinished jobs, by owner
 
 	lastLine LineID
 	feed     *feed
@@ -89,6 +97,10 @@ func emptyView() View {
 		Load:         newTable[Pair, Use](Pair.less),
 		Usage:        newTable[Pair, resource.Vector](Pair.less),
 		owned:        newTable[Pair, resource.Vector](Pair.less),
+		Tokens:       newTable[string, *logv1.TokenRecord](cmp.Less),
+		TokenOf:      newTable[string, string](cmp.Less),
+		Keys:         newTable[string, string](cmp.Less),
+		backlogs:     newTable[string, int](cmp.Less),
 		feed:         &feed{history: new(history)},
 	}
 }
@@ -128,6 +140,10 @@ func (v *View) fork() View {
 	f.Load.fork()
 	f.Usage.fork()
 	f.owned.fork()
+	f.Tokens.fork()
+	f.TokenOf.fork()
+	f.Keys.fork()
+	f.backlogs.fork()
 	return f
 }
 

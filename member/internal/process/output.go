@@ -9,12 +9,14 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/muster-sched/muster/proto/musterv1"
+
 	"github.com/muster-sched/muster/proto/busv1"
 )
 
 // A pod's output is kept in numbered segments, of which only the last two stay: the end is what explains a failure.
 const (
-	segmentBytes = 8 << 20
+	segmentBytes = musterv1.MaxOutputBytes / 2
 	replyBytes   = 256 << 10
 )
 

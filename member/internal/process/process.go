@@ -28,7 +28,9 @@ const maxPods = 4096
 type Config struct {
 	Dir string
 	// Advertise is where other pods reach this host. The default is its name.
-	Advertise   string
+	Advertise string
+	// User is whom pods run as. The default is nobody for root.
+	User        string
 	StopOnClose bool
 	Report      func(...*logv1.Report)
 }
@@ -36,6 +38,7 @@ type Config struct {
 // Backend runs pieces as processes.
 type Backend struct {
 	Config
+	account  account
 	closed   chan struct{}
 	watchers sync.WaitGroup
 
@@ -57,7 +60,11 @@ func New(cfg Config) (b *Backend, err error) {
 			return nil, err
 		}
 	}
-	return &Backend{Config: cfg, closed: make(chan struct{}), live: map[uint64]*claim{}}, os.MkdirAll(cfg.Dir, 0o700)
+	account, err := findAccount(cfg.User)
+	if err != nil {
+		return nil, err
+	}
+	return &Backend{Config: cfg, account: account, closed: make(chan struct{}), live: map[uint64]*claim{}}, os.MkdirAll(cfg.Dir, 0o700)
 }
 
 func (b *Backend) jobDir(job uint64) string { return filepath.Join(b.Dir, strconv.FormatUint(job, 10)) }
@@ -118,7 +125,7 @@ func (b *Backend) Start(piece *busv1.Piece) {
 	c := b.live[piece.GetJob()]
 	c.piece = proto.CloneOf(piece)
 	b.assignGPUs(c.piece)
-	exited, err := b.dir(piece.GetJob(), piece.GetAttempt()).launch(c.piece)
+	exited, err := b.dir(piece.GetJob(), piece.GetAttempt()).launch(c.piece, b.account)
 	if err != nil {
 		b.refuse(piece, err)
 		return

@@ -26,7 +26,7 @@ func newRig(t *testing.T, dir string) rig {
 	t.Helper()
 	r := rig{t: t, reports: make(chan *logv1.Report, 100)}
 	var err error
-	r.Backend, err = New(Config{Dir: dir, Advertise: "here", Report: func(reports ...*logv1.Report) { r.reports <- reports[0] }})
+	r.Backend, err = New(Config{Dir: dir, Advertise: "here", User: strconv.Itoa(os.Geteuid()), Report: func(reports ...*logv1.Report) { r.reports <- reports[0] }})
 	require.NoError(t, err)
 	return r
 }

@@ -22,8 +22,8 @@ import (
 const supervisorName = "muster-supervisor"
 
 func init() { //nolint:gochecknoinits // So any program that holds an agent, a test included, can be its supervisor.
-	if len(os.Args) == 2 && os.Args[0] == supervisorName {
-		if supervise(pieceDir(os.Args[1])) != nil {
+	if len(os.Args) == 3 && os.Args[0] == supervisorName {
+		if supervise(pieceDir(os.Args[1]), os.Args[2]) != nil {
 			os.Exit(1)
 		}
 		os.Exit(0)
@@ -33,6 +33,7 @@ func init() { //nolint:gochecknoinits // So any program that holds an agent, a t
 type supervisor struct {
 	dir     pieceDir
 	piece   *busv1.Piece
+	user    *syscall.Credential // of the pods, or nil
 	running int
 	groups  map[int]bool // the process groups that may have members
 	exits   chan exit
@@ -49,13 +50,17 @@ type exit struct {
 }
 
 // supervise runs a piece until all its processes are gone.
-func supervise(dir pieceDir) error {
+func supervise(dir pieceDir, ids string) error {
+	user, err := credential(ids)
+	if err != nil {
+		return err
+	}
 	piece, err := dir.piece()
 	if err != nil {
 		return err
 	}
 	pods, orders := podsOf(piece), orders()
-	s := &supervisor{dir: dir, piece: piece, running: len(pods), groups: map[int]bool{}, exits: make(chan exit, len(pods))}
+	s := &supervisor{dir: dir, piece: piece, user: user, running: len(pods), groups: map[int]bool{}, exits: make(chan exit, len(pods))}
 	lease := s.checkLease()
 	if s.outcome != nil {
 		return s.finish(orders)
@@ -174,6 +179,7 @@ func (s *supervisor) spawn(command, env []string, out *output) (*exec.Cmd, error
 	s.copiers.Go(func() { out.copy(r) })
 	cmd := exec.Command(command[0], command[1:]...) //nolint:noctx // Pods are stopped by process group, with a grace period.
 	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = env, w, w, podAttributes()
+	cmd.SysProcAttr.Credential = s.user
 	return cmd, cmd.Start()
 }
 

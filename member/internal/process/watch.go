@@ -55,7 +55,7 @@ func (d pieceDir) piece() (*busv1.Piece, error) {
 }
 
 // launch starts a supervisor, and returns a channel that is closed when that has exited.
-func (d pieceDir) launch(piece *busv1.Piece) (<-chan struct{}, error) {
+func (d pieceDir) launch(piece *busv1.Piece, as account) (<-chan struct{}, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -71,7 +71,7 @@ func (d pieceDir) launch(piece *busv1.Piece) (<-chan struct{}, error) {
 	}
 	defer control.Close()
 	cmd := &exec.Cmd{
-		Path: self, Args: []string{supervisorName, string(d)}, Env: inherited(), Stdin: control,
+		Path: self, Args: []string{supervisorName, string(d), as.ids}, Env: append(inherited(), as.env...), Stdin: control,
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	if err := cmd.Start(); err != nil {

@@ -1,11 +1,8 @@
-package auth
+package creds
 
 import (
 	"bytes"
-	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,9 +12,6 @@ import (
 )
 
 const shortestSecret = 16
-
-// Secret is what the brokers of one federation share. Their tokens follow from it.
-type Secret []byte
 
 // ReadSecret returns the secret in a file. If there is a pin, it must be the secret that wrote that: a broker with
 // another would keep its seat, and turn away every caller. Otherwise a file that is missing is made.
@@ -29,7 +23,7 @@ func ReadSecret(path, pin string) (Secret, error) {
 		return nil, err
 	}
 	secret, err := readSecret(path, false)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && secret.derive("pin") != string(pinned) {
+	if errors.Is(err, fs.ErrNotExist) || err == nil && secret.Derive("pin") != string(pinned) {
 		err = fmt.Errorf("%s is missing, or is not the secret with which this broker has served; give the right --secret-file, "+
 			"or to change the secret on every broker, remove %s", path, pin)
 	}
@@ -38,7 +32,7 @@ func ReadSecret(path, pin string) (Secret, error) {
 
 // Pin writes a file by which ReadSecret knows the secret again, and from which nobody can learn it.
 func (s Secret) Pin(path string) error {
-	return renameio.WriteFile(path, []byte(s.derive("pin")), 0o600)
+	return renameio.WriteFile(path, []byte(s.Derive("pin")), 0o600)
 }
 
 func readSecret(path string, create bool) (Secret, error) {
@@ -58,16 +52,4 @@ func readSecret(path string, create bool) (Secret, error) {
 		err = fmt.Errorf("%s holds fewer than %d characters; write a longer secret, or remove the file to have one made", path, shortestSecret)
 	}
 	return data, err
-}
-
-// Admin returns the token that may do everything in the admin API.
-func (s Secret) Admin() string { return s.derive("admin") }
-
-// Peer returns the token with which brokers call each other.
-func (s Secret) Peer() string { return s.derive("peer") }
-
-func (s Secret) derive(purpose string) string {
-	mac := hmac.New(sha256.New, s)
-	mac.Write([]byte(purpose))
-	return hex.EncodeToString(mac.Sum(nil)[:20])
 }

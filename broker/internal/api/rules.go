@@ -1,0 +1,73 @@
+package api
+
+import (
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/reflection/grpc_reflection_v1"
+	"google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
+
+	"github.com/muster-sched/muster/broker/internal/auth"
+	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// A rule says who may make a call, and how that is treated.
+type rule struct {
+	// role is the least that it takes. Below admin, a write changes only what the caller owns, and a read is redacted.
+	role   string
+	manner manner
+}
+
+type manner int
+
+const (
+	reads manner = iota
+	// watches means that it lasts for as long as its caller likes.
+	watches
+	// audited means that it changes something, or hands out secrets.
+	audited
+)
+
+// A call that has no rule is refused.
+var rules = map[string]rule{
+	musterv1.Admin_ListJobs_FullMethodName:         {federation.Viewer, reads},
+	musterv1.Admin_ListQueues_FullMethodName:       {federation.Viewer, reads},
+	musterv1.Admin_ListClusters_FullMethodName:     {federation.Viewer, reads},
+	musterv1.Admin_ListNodes_FullMethodName:        {federation.Viewer, reads},
+	musterv1.Admin_ListReservations_FullMethodName: {federation.Viewer, reads},
+	musterv1.Admin_ListUsage_FullMethodName:        {federation.Viewer, reads},
+	musterv1.Admin_ListBrokers_FullMethodName:      {federation.Viewer, reads},
+	musterv1.Admin_Watch_FullMethodName:            {federation.Viewer, watches},
+	musterv1.Admin_WaitJobs_FullMethodName:         {federation.Viewer, watches},
+	musterv1.Admin_Logs_FullMethodName:             {federation.Viewer, watches}, // of its own jobs
+
+	musterv1.Admin_Apply_FullMethodName:      {federation.Submitter, audited},
+	musterv1.Admin_Delete_FullMethodName:     {federation.Submitter, audited},
+	musterv1.Admin_CancelJobs_FullMethodName: {federation.Submitter, audited},
+
+	musterv1.Admin_Cordon_FullMethodName:      {federation.Admin, audited},
+	musterv1.Admin_Backup_FullMethodName:      {federation.Admin, audited},
+	musterv1.Admin_Resume_FullMethodName:      {federation.Admin, audited},
+	musterv1.Admin_CreateToken_FullMethodName: {federation.Admin, audited},
+	musterv1.Admin_RevokeToken_FullMethodName: {federation.Admin, audited},
+	musterv1.Admin_ListTokens_FullMethodName:  {federation.Admin, reads},
+	musterv1.Admin_Join_FullMethodName:        {federation.Admin, audited},
+
+	grpc_health_v1.Health_Check_FullMethodName:                                   {federation.Viewer, reads},
+	grpc_health_v1.Health_List_FullMethodName:                                    {federation.Viewer, reads},
+	grpc_health_v1.Health_Watch_FullMethodName:                                   {federation.Viewer, watches},
+	grpc_reflection_v1.ServerReflection_ServerReflectionInfo_FullMethodName:      {federation.Viewer, watches},
+	grpc_reflection_v1alpha.ServerReflection_ServerReflectionInfo_FullMethodName: {federation.Viewer, watches},
+}
+
+// mayApply refuses a checked document that is not the caller's to apply.
+func mayApply(caller auth.Caller, doc *musterv1.Document) error {
+	queue := doc.GetJob().GetQueue() + doc.GetReservation().GetQueue()
+	switch {
+	case caller.IsAdmin():
+	case queue == "":
+		return forbid("kind", "only an admin may apply queues and clusters")
+	case !caller.MayUse(queue):
+		return forbid("queue", "the token %q may not use queue %q; pick one of %q, or one below those", caller.GetName(), queue, caller.GetQueues())
+	}
+	return nil
+}

@@ -1,0 +1,72 @@
+// Package members gives each cluster's agents their credentials, and has NATS and etcd honour only the current ones.
+//
+// The log holds a key for each cluster that has joined. The credentials follow from that and the brokers' secret.
+package members
+
+import (
+	"context"
+	"crypto/subtle"
+	"log/slog"
+	"time"
+
+	"github.com/muster-sched/muster/broker/internal/replica"
+	"github.com/muster-sched/muster/internal/bus"
+	"github.com/muster-sched/muster/internal/creds"
+	"github.com/muster-sched/muster/proto/musterv1"
+	"github.com/muster-sched/muster/storage/registry"
+)
+
+// etcd may be wiped at any time, so its users are looked at this often.
+const guardInterval = time.Second
+
+// Keeper serves a broker while it leads.
+type Keeper struct {
+	Secret  creds.Secret
+	TLS     *creds.Files // or nil
+	Replica *replica.Replica
+	Bus     *bus.Conn
+	// Registry is nil unless the brokers keep etcd's users.
+	Registry *registry.Registry
+	Log      *slog.Logger
+}
+
+// Admit lets agents into NATS until ctx ends.
+func (k *Keeper) Admit(ctx context.Context) error {
+	return k.Bus.Admit(ctx, func(address, password string) bool {
+		cluster := bus.ClusterOf(address)
+		key := k.Replica.View.Get().Key(cluster)
+		return key != "" && address == bus.Address(cluster, key) && subtle.ConstantTimeCompare([]byte(password), []byte(k.Secret.NATS(address))) == 1
+	})
+}
+
+// Guard keeps etcd's users in line with the log until ctx ends.
+func (k *Keeper) Guard(ctx context.Context) {
+	for fault := ""; k.Registry != nil && ctx.Err() == nil; {
+		users := map[string]string{}
+		for cluster, key := range k.Replica.View.Get().Keys() {
+			users[registry.AgentUser(bus.Address(cluster, key))] = cluster
+		}
+		if err := k.Registry.Guard(ctx, users); err == nil {
+			fault = ""
+		} else if err.Error() != fault && ctx.Err() == nil {
+			fault = err.Error()
+			k.Log.Warn("cannot bring etcd's users up to date; still trying", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(guardInterval):
+		}
+	}
+}
+
+// Credentials returns all that a cluster's agent needs, given the cluster's key.
+func (k *Keeper) Credentials(cluster, key string) (c *musterv1.Credentials, err error) {
+	address := bus.Address(cluster, key)
+	c = &musterv1.Credentials{Cluster: cluster, Key: key, Ca: k.TLS.Authorities()}
+	if c.Nats, err = k.Bus.URLs(address, k.Secret.NATS(address)); err != nil || k.Registry == nil {
+		return c, err
+	}
+	pair, err := k.Secret.EtcdUser(registry.AgentUser(address))
+	c.Etcd, c.EtcdCertificate, c.EtcdKey = k.Registry.Endpoints(), pair.Certificate, pair.Key
+	return c, err
+}

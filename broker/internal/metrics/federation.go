@@ -1,0 +1,56 @@
+package metrics
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+var (
+	paused       = prometheus.NewDesc("muster_paused", "Whether the federation waits to be resumed after a restore.", nil, nil)
+	queueJobs    = prometheus.NewDesc("muster_queue_jobs", "A leaf queue's jobs that are waiting, or placed.", []string{"queue", "state"}, nil)
+	queueShare   = prometheus.NewDesc("muster_queue_resource", "A queue's guarantee, used, pending and ideal.", []string{"queue", "share", "resource"}, nil)
+	agentUp      = prometheus.NewDesc("muster_agent_up", "Whether a cluster's agent is heard.", []string{"cluster"}, nil)
+	clusterShare = prometheus.NewDesc("muster_cluster_resource", "A cluster's capacity and used.", []string{"cluster", "share", "resource"}, nil)
+	reservations = prometheus.NewDesc("muster_reservations", "The reservations in each state.", []string{"state"}, nil)
+)
+
+// collect reads the latest round.
+func (m *Metrics) collect(out chan<- prometheus.Metric) {
+	round := m.latest.Load()
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	amounts := func(desc *prometheus.Desc, name string, shares map[string]map[string]string) {
+		for share, quantities := range shares {
+			for kind, text := range quantities {
+				quantity, _ := resource.ParseQuantity(text) // the state wrote it
+				gauge(desc, quantity.AsApproximateFloat64(), name, share, kind)
+			}
+		}
+	}
+	if round == nil {
+		return
+	}
+	view := round.View()
+	gauge(paused, truth(view.Paused()))
+	for _, q := range round.Queues() {
+		s := q.GetStatus()
+		amounts(queueShare, q.GetName(), map[string]map[string]string{"guarantee": s.GetGuarantee(), "used": s.GetUsed(), "pending": s.GetPending(), "ideal": s.GetIdeal()})
+		waiting, placed := view.Backlog(q.GetName())
+		gauge(queueJobs, float64(waiting), q.GetName(), "waiting")
+		gauge(queueJobs, float64(placed), q.GetName(), "placed")
+	}
+	for _, c := range view.Clusters() {
+		s := c.GetStatus()
+		gauge(agentUp, truth(s.GetState() == musterv1.ClusterStatus_Ready), c.GetName())
+		amounts(clusterShare, c.GetName(), map[string]map[string]string{"capacity": s.GetCapacity(), "used": s.GetUsed()})
+	}
+	counts := view.ReservationStates(time.Now())
+	for state := musterv1.ReservationStatus_Booked; state <= musterv1.ReservationStatus_Ended; state++ {
+		gauge(reservations, float64(counts[state]), state.String())
+	}
+}

@@ -1,0 +1,93 @@
+// Package metrics tells Prometheus how a broker and its federation are. No metric has a label for each job.
+package metrics
+
+import (
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"google.golang.org/grpc/codes"
+
+	"github.com/muster-sched/muster/broker/internal/replica"
+	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/internal/bus"
+	"github.com/muster-sched/muster/proto/logv1"
+)
+
+// Metrics are one broker's. Those of the federation come only from the leader, so they can be summed over all.
+type Metrics struct {
+	http.Handler
+	rounds, commits, waits prometheus.Histogram
+	submitted, preempted   prometheus.Counter
+	calls, ended           *prometheus.CounterVec
+	latest                 atomic.Pointer[federation.Round]
+}
+
+// New returns Metrics that are all zero.
+func New(state *replica.Replica, conn *bus.Conn) *Metrics {
+	registry := prometheus.NewRegistry()
+	with := promauto.With(registry)
+	histogram := func(name, help string, least float64, buckets int) prometheus.Histogram {
+		return with.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(least, 4, buckets)})
+	}
+	m := &Metrics{
+		Handler:   promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}),
+		rounds:    histogram("muster_round_duration_seconds", "How long rounds take to plan.", 0.0001, 9),
+		commits:   histogram("muster_raft_commit_duration_seconds", "How long the leader waits for a write to the log.", 0.0005, 8),
+		waits:     histogram("muster_job_wait_seconds", "How long jobs wait until they are placed.", 0.01, 14),
+		submitted: with.NewCounter(prometheus.CounterOpts{Name: "muster_jobs_submitted_total", Help: "Jobs that were submitted."}),
+		preempted: with.NewCounter(prometheus.CounterOpts{Name: "muster_preemptions_total", Help: "Attempts that made way for another job."}),
+		ended:     with.NewCounterVec(prometheus.CounterOpts{Name: "muster_attempts_ended_total", Help: "Attempts that have ended."}, []string{"reason"}),
+		calls:     with.NewCounterVec(prometheus.CounterOpts{Name: "muster_api_calls_total", Help: "Calls that the leader has answered."}, []string{"call", "code"}),
+	}
+	gauge := func(name, help string, value func() float64) {
+		with.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
+	}
+	gauge("muster_raft_leader", "Whether this broker leads.", func() float64 { return truth(state.Term().Leads()) })
+	gauge("muster_raft_has_leader", "Whether this broker knows of a leader.", func() float64 { return truth(state.Term().Leader.ID != "") })
+	gauge("muster_raft_brokers", "The brokers of the federation.", func() float64 { return float64(len(state.Servers())) })
+	gauge("muster_raft_applied_commands", "The commands that this broker has applied.", func() float64 { return float64(state.View.Get().Index()) })
+	gauge("muster_nats_connected", "Whether this broker reaches NATS.", func() float64 { return truth(conn.Connected()) })
+	registry.MustRegister(prometheus.CollectorFunc(m.collect), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return m
+}
+
+func truth(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+// Call counts one of the API's.
+func (m *Metrics) Call(name string, code codes.Code) {
+	m.calls.WithLabelValues(name, code.String()).Inc()
+}
+
+// Commit notes a write of the leader's loop.
+func (m *Metrics) Commit(took time.Duration) { m.commits.Observe(took.Seconds()) }
+
+// Round notes one, and what has happened since the last.
+func (m *Metrics) Round(round *federation.Round, took time.Duration) {
+	m.rounds.Observe(took.Seconds())
+	last := m.latest.Swap(round)
+	if last == nil {
+		return
+	}
+	tally := round.View().Tally(last.View())
+	m.submitted.Add(float64(tally.Submitted))
+	m.preempted.Add(float64(tally.Ended[logv1.Outcome_Preempted]))
+	for reason, n := range tally.Ended {
+		m.ended.WithLabelValues(reason.String()).Add(float64(n))
+	}
+	for _, wait := range tally.Waits {
+		m.waits.Observe(wait.Seconds())
+	}
+}
+
+// Resign notes that the broker leads no more.
+func (m *Metrics) Resign() { m.latest.Store(nil) }

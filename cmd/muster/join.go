@@ -1,0 +1,61 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+func joinCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "join CLUSTER --out FILE", Short: "Write all that a cluster's agent needs to connect", Args: takes(1, 1),
+		Long: "Write all that a cluster's agent needs to connect, for `muster agent --join FILE`. It is good for that cluster alone, until that is deleted.",
+	}
+	out := cmd.Flags().String("out", "", "the `FILE` to write, which only you can read; or - for standard output")
+	rotate := cmd.Flags().Bool("rotate", false, "revoke the cluster's earlier files")
+	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, args []string) error {
+		if *out == "" {
+			return usageError(cmd, errors.New("give --out"))
+		}
+		credentials, err := api.Join(ctx, &musterv1.JoinRequest{Cluster: args[0], Rotate: *rotate})
+		if err != nil {
+			return err
+		}
+		data := fmt.Appendln(nil, protojson.Format(credentials))
+		if *out == "-" {
+			_, err = os.Stdout.Write(data)
+			return err
+		}
+		if err = writeSecret(*out, data); err == nil {
+			note("in the cluster, run: muster agent --join %s --data DIR", *out)
+		}
+		return err
+	})
+	return cmd
+}
+
+func writeSecret(path string, data []byte) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file; name one", path)
+	}
+	return renameio.WriteFile(path, data, 0o600, renameio.WithStaticPermissions(0o600))
+}
+
+func readCredentials(name string, r io.Reader) (*musterv1.Credentials, error) {
+	data, err := io.ReadAll(io.LimitReader(r, 1<<20))
+	credentials := new(musterv1.Credentials)
+	// The parser's own message would quote the file.
+	if err == nil && ((protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), credentials) != nil || credentials.GetKey() == "") {
+		err = fmt.Errorf("%s is not a file that `muster join` wrote, or not all of one; copy it again", name)
+	}
+	return credentials, err
+}

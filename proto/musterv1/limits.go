@@ -1,0 +1,18 @@
+package musterv1
+
+// The limits that no setting changes. A later version may raise them.
+const (
+	// MaxRequestBytes bounds a file, and a request to Apply.
+	MaxRequestBytes = 512 << 20
+	// MaxDocumentBytes bounds one document, as protobuf.
+	MaxDocumentBytes = 128 << 10
+	// MaxLabels bounds each map of labels, and each selector.
+	MaxLabels = 64
+	// MaxPodSets and MaxPods are for one job.
+	MaxPodSets = 32
+	MaxPods    = 100_000
+	// MaxQueueLevels is how deep the tree of queues may be.
+	MaxQueueLevels = 16
+	// MaxOutputBytes is the most of a pod's output that is kept. At least the last half of that is.
+	MaxOutputBytes = 16 << 20
+)
