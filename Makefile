@@ -32,9 +32,9 @@ alerts: ## Check and test the alert rules; needs promtool
 	promtool test rules deploy/monitoring/alerts_test.yaml
 
 fuzz: ## Fuzz the parsers and Apply, each for FUZZTIME
-	go test -run '^$$' -fuzz FuzzRead -fuzztime $(FUZZTIME) ./internal/document
-	go test -run '^$$' -fuzz FuzzReadTrace -fuzztime $(FUZZTIME) ./internal/replay
-	go test -run '^$$' -fuzz FuzzApply -fuzztime $(FUZZTIME) ./federation
+	go test -run '^$$' -fuzz FuzzRead -fuzztime $(FUZZTIME) -fuzzminimizetime 10x ./internal/document
+	go test -run '^$$' -fuzz FuzzReadTrace -fuzztime $(FUZZTIME) -fuzzminimizetime 10x ./internal/replay
+	go test -run '^$$' -fuzz FuzzApply -fuzztime $(FUZZTIME) -fuzzminimizetime 10x ./federation
 
 harness: ## Kill, pause and cut off containers under load; needs Docker
 	go test -count=1 -timeout 20m -v -tags compose -run Compose ./deploy/harness

@@ -132,7 +132,7 @@ func TestEveryStoredFormatOpensWhole(t *testing.T) {
 		}
 
 		u := user{t, filepath.Join(dir, "broker")}
-		broker := s.broker(u, "--retention", "876000h").ready()
+		broker := s.broker(u, "--retention", "87600h").ready()
 		requireStored(u)
 		s.agent("east", filepath.Join(dir, "agent")).ready()
 		require.EqualValues(t, 1, u.await("unreported", musterv1.JobStatus_Succeeded).GetAttempt())

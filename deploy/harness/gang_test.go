@@ -35,7 +35,7 @@ func TestG3ASplitGangFindsItselfAndKeepsEveryRanksOutput(t *testing.T) {
 
 func TestAGangWaitsForItsMinimumAndSaysWhy(t *testing.T) {
 	u := newDev(t)
-	u.apply(script("hog", 4, "sleep 600", "maxClusters: 3"))
+	u.apply(script("hog", 4, "sleep 600", "maxClusters: 3, queue: research"))
 	u.await("hog", musterv1.JobStatus_Running)
 	u.must("apply", "-f", primesJob)
 	status := u.status("primes")

@@ -148,7 +148,7 @@ func TestAJoinedAgentRunsJobsUntilItIsRevokedAndNoSecretShows(t *testing.T) {
 	dir := t.TempDir()
 	agent := f.run(f.command("agent", "--join", path, "--data", dir)).ready()
 	viewer := f.as("viewer", "--role", "viewer")
-	f.apply("{kind: Queue, name: q, guarantee: {cpu: 1}}", "{kind: Job, name: j, podSets: [{command: [sh, -c, 'id -u; cat " + path + " " + dir + "/journal.db'], env: {KEY: hush}}]}")
+	f.apply("{kind: Queue, name: q, guarantee: {cpu: 1}}", "{kind: Job, name: j, podSets: [{command: [sh, -c, 'id -u; cat "+path+" "+dir+"/journal.db'], env: {KEY: hush}}]}")
 	output := f.must("logs", "-f", "j")
 	if os.Geteuid() == 0 {
 		require.Regexp(t, `^65534\n(.*Permission denied\n){2}$`, output)

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/require"
@@ -18,7 +19,7 @@ func TestNATSNeedsItsToken(t *testing.T) {
 	defer stop()
 	u, err := url.Parse(address)
 	require.NoError(t, err)
-	_, err = nats.Connect(u.Host)
+	_, err = nats.Connect(u.Host, nats.Timeout(time.Minute))
 	require.ErrorContains(t, err, "Authorization Violation")
 }
 

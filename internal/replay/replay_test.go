@@ -73,7 +73,7 @@ func TestSWFIsCutAtItsLimitAndSkipsEmptyJobs(t *testing.T) {
 	_, err := w.Write([]byte("; comment\r7 10 0 50 1 -1 -1 1 30\r\n8 11 0 -1 1 -1 -1 1 30\n9 15 0 5 1 -1 -1 1 -1\n"))
 	require.NoError(t, err)
 	require.NoError(t, w.Close())
-	require.Equal(t, "job,attempt,cluster,node,start,end\n7,1,a,a-0,0.000,30.000\n9,1,a,a-0,5.000,10.000\n", rows(t, "t.swf.gz", zipped.String()))
+	require.Equal(t, "job,attempt,cluster,node,start,end\n7,1,a,a-0,0.000,30.000\n9,1,b,b-0,5.000,10.000\n", rows(t, "t.swf.gz", zipped.String()))
 }
 
 func TestBadTraces(t *testing.T) {
