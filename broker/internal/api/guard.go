@@ -47,7 +47,7 @@ func (s *server) guard(ctx context.Context, method string, call func(context.Con
 		return err
 	}
 	rule, known := rules[method]
-	leave, err := s.gates.enter(ctx, caller.GetName(), rule.manner == watches)
+	leave, err := s.gates.enter(ctx, caller.GetName(), rule.manner)
 	if err != nil {
 		return err
 	}

@@ -25,6 +25,7 @@ const (
 	watches
 	// audited means that it changes something, or hands out secrets.
 	audited
+	manners
 )
 
 // A call that has no rule is refused.
