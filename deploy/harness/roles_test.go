@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -177,4 +178,14 @@ func TestRevokingEndsOpenCallsAndReplacesTheAdminsToken(t *testing.T) {
 	viewer.refused(1, "revoked", "get", "jobs")
 	require.NoError(t, os.Remove(filepath.Join(u.dir, client.FileName)))
 	eventually(t, "it is written again", func() bool { return u.try("get", "tokens").code == 0 })
+}
+
+func TestJoinLeavesDevsOwnAgentInTouch(t *testing.T) {
+	t.Parallel()
+	u := user{t, t.TempDir()}
+	dev := u.dev()
+	u.must("join", "east", "--out", "-")
+	require.Equal(t, "hi\n", u.must("run", "--cpu", "3", "--", "echo", "hi")) // only east has room
+	dev.stop(syscall.SIGTERM)
+	u.dev()
 }

@@ -10,6 +10,7 @@ import (
 	"crypto/rand"
 	"log/slog"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/muster-sched/muster/broker/internal/metrics"
@@ -49,6 +50,8 @@ type Leader struct {
 	planner *federation.Planner
 	ups     <-chan bus.Message[*busv1.Up]
 	ticks   <-chan time.Time
+	// keyless holds, by cluster, the id of an agent that has no key: NATS itself lets it in, as it does those of `muster dev`.
+	keyless sync.Map
 }
 
 // Begin returns once the Replica shows all that earlier terms committed. The context must end with the term.
@@ -132,7 +135,11 @@ func (l *Leader) publish(ctx context.Context, view *federation.View) error {
 
 func (l *Leader) send(messages []protocol.Outgoing) {
 	for _, out := range messages {
-		l.Bus.SendDown(l.Address(out.Cluster), out.Down)
+		address := l.keyed(out.Cluster)
+		l.Bus.SendDown(address, out.Down)
+		if _, heard := l.keyless.Load(out.Cluster); heard && address != out.Cluster {
+			l.Bus.SendDown(out.Cluster, out.Down)
+		}
 	}
 }
 
@@ -169,17 +176,27 @@ func (l *Leader) wait(ctx context.Context, changed <-chan struct{}) []*logv1.Com
 	return nil
 }
 
-// Address returns a cluster's on the bus.
-func (l *Leader) Address(cluster string) string {
+// Address returns an agent's on the bus.
+func (l *Leader) Address(cluster, agent string) string {
+	if id, _ := l.keyless.Load(cluster); id == agent {
+		return cluster
+	}
+	return l.keyed(cluster)
+}
+
+func (l *Leader) keyed(cluster string) string {
 	return bus.Address(cluster, l.Replica.View.Get().Key(cluster))
 }
 
 // receive drops what comes with credentials that are not the cluster's current ones.
 func (l *Leader) receive(up bus.Message[*busv1.Up]) []*logv1.Command {
-	if cluster := bus.ClusterOf(up.Address); up.Address == l.Address(cluster) {
-		return l.agents.Receive(cluster, up.Body)
+	cluster := bus.ClusterOf(up.Address)
+	if up.Address == cluster {
+		l.keyless.Store(cluster, up.Body.GetAgent().GetId())
+	} else if up.Address != l.keyed(cluster) {
+		return nil
 	}
-	return nil
+	return l.agents.Receive(cluster, up.Body)
 }
 
 // gather takes what has come already.
