@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -188,4 +189,37 @@ func TestJoinLeavesDevsOwnAgentInTouch(t *testing.T) {
 	require.Equal(t, "hi\n", u.must("run", "--cpu", "3", "--", "echo", "hi")) // only east has room
 	dev.stop(syscall.SIGTERM)
 	u.dev()
+}
+
+func TestALargeRequestIsRefusedForGood(t *testing.T) {
+	admin := newDev(t)
+	var jobs []string
+	for i := range 50 {
+		jobs = append(jobs, script(fmt.Sprint("j", i), 1, strings.Repeat("x", 100_000)))
+	}
+	admin.as("viewer", "--role", "viewer").refused(1, "has the role viewer", "apply", "-f", write(t, "jobs.yaml", strings.Join(jobs, "\n---\n")))
+
+	api, err := client.New(admin.config())
+	require.NoError(t, err)
+	defer api.Close()
+	_, err = api.ListQueues(t.Context(), &musterv1.ListRequest{Name: strings.Repeat("x", 4<<20)})
+	require.Equal(t, codes.ResourceExhausted, status.Code(err))
+	require.ErrorContains(t, err, "limit of 4 MiB")
+}
+
+func TestJSONCallersAreToldToTryAgainWhenTheLeaderStops(t *testing.T) {
+	t.Parallel()
+	u := user{t, t.TempDir()}
+	dev := u.dev("--max-watchers", "1")
+	u.apply("{kind: Job, name: j, podSets: [{resources: {cpu: 99}, command: [x]}]}")
+	cfg, statuses := u.config(), make(chan int, 2)
+	for range 2 {
+		go func() {
+			code, _ := probes["WaitJobs"].overJSON(t, cfg.Address, cfg.Token)
+			statuses <- code
+		}()
+	}
+	require.Equal(t, http.StatusTooManyRequests, <-statuses) // so the other waits
+	dev.stop(syscall.SIGTERM)
+	require.Equal(t, http.StatusServiceUnavailable, <-statuses)
 }

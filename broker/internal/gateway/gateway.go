@@ -3,6 +3,8 @@ package gateway
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"math"
 	"net"
@@ -13,6 +15,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/test/bufconn"
 	"google.golang.org/protobuf/encoding/protojson"
 
@@ -43,17 +46,29 @@ func New(ctx context.Context, server *grpc.Server) (http.Handler, error) {
 	calls := runtime.NewServeMux(
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, json), runtime.WithMarshalerOption("application/yaml", documents{json}),
 		runtime.WithIncomingHeaderMatcher(func(name string) (string, bool) { return name, strings.EqualFold(name, client.KeyHeader) }),
+		runtime.WithStreamErrorHandler(outcome),
+		runtime.WithErrorHandler(func(ctx context.Context, mux *runtime.ServeMux, m runtime.Marshaler, w http.ResponseWriter, r *http.Request, err error) {
+			runtime.DefaultHTTPErrorHandler(ctx, mux, m, w, r, outcome(ctx, err).Err())
+		}),
 		runtime.WithOutgoingHeaderMatcher(func(string) (string, bool) { return "", false }))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		most := int64(smallRequest)
-		if (r.URL.Path == "/v1/apply" || r.URL.Path == musterv1.Admin_Apply_FullMethodName) && auth.From(r.Context()).Has(federation.Submitter) {
-			most = musterv1.MaxRequestBytes + smallRequest
+		most, code, excess := int64(smallRequest), codes.ResourceExhausted, fmt.Sprintf("the request is larger than the limit of %d MiB; split it", smallRequest>>20)
+		switch {
+		case r.URL.Path != "/v1/apply" && r.URL.Path != musterv1.Admin_Apply_FullMethodName:
+		case auth.From(r.Context()).Has(federation.Submitter):
+			most, excess = musterv1.MaxRequestBytes+smallRequest, fmt.Sprintf("the request is larger than the limit of %d MiB; split it", musterv1.MaxRequestBytes>>20)
+		default:
+			code, excess = codes.PermissionDenied, "the token has the role viewer, and Apply takes that of submitter"
 		}
 		switch r.Body = http.MaxBytesReader(w, r.Body, most); {
 		case r.ContentLength > most:
-			route.Refuse(w, r, codes.ResourceExhausted, "the request is larger than the limit; split it")
+			route.Refuse(w, r, code, excess)
 		case route.IsGRPC(r):
+			// gRPC takes a body that breaks off for a lost connection, and its client would send it again and again.
 			server.ServeHTTP(w, r)
+			if _, err := r.Body.Read(nil); errors.As(err, new(*http.MaxBytesError)) {
+				route.Refuse(w, r, code, excess)
+			}
 		case r.URL.Path == "/v1/openapi.json":
 			w.Header().Set("Content-Type", "application/json")
 			_, _ = io.WriteString(w, musterv1.OpenAPI()) // the caller may have gone
@@ -61,6 +76,14 @@ func New(ctx context.Context, server *grpc.Server) (http.Handler, error) {
 			calls.ServeHTTP(w, r)
 		}
 	}), musterv1.RegisterAdminHandler(ctx, calls, conn)
+}
+
+// outcome tells a caller whose request the term's end has cut short to send it again. One that has gone hears nothing.
+func outcome(_ context.Context, err error) *status.Status {
+	if s := status.Convert(err); s.Code() != codes.Canceled {
+		return s
+	}
+	return status.New(codes.Unavailable, route.Interrupted)
 }
 
 // documents lets Apply take a file as `muster apply` does.

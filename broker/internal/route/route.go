@@ -75,7 +75,8 @@ func (r *Router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	}
 }
 
-const interrupted = "the lead has passed to another broker, and the request may or may not have taken effect"
+// Interrupted is what a caller is told whose request outlives its term.
+const Interrupted = "the lead has passed to another broker, and the request may or may not have taken effect"
 
 func (r *Router) serveHere(w http.ResponseWriter, req *http.Request, term *replica.Term) (problem string) {
 	if l, err := r.local.Await(req.Context(), func(l local) bool { return l.term == term }); err == nil {
@@ -84,7 +85,7 @@ func (r *Router) serveHere(w http.ResponseWriter, req *http.Request, term *repli
 		}
 	}
 	if req.Context().Err() != nil && w.Header().Get("Grpc-Status") != "0" {
-		return interrupted
+		return Interrupted
 	}
 	return ""
 }
@@ -105,7 +106,7 @@ func (r *Router) leaderless() string {
 func (r *Router) forward(w http.ResponseWriter, req *http.Request, address string) (problem string) {
 	defer func() {
 		if cause := recover(); cause == http.ErrAbortHandler { //nolint:errorlint // It is how a proxy ends a response that broke off.
-			problem = interrupted
+			problem = Interrupted
 		} else if cause != nil {
 			panic(cause)
 		}
