@@ -223,3 +223,13 @@ func TestJSONCallersAreToldToTryAgainWhenTheLeaderStops(t *testing.T) {
 	dev.stop(syscall.SIGTERM)
 	require.Equal(t, http.StatusServiceUnavailable, <-statuses)
 }
+
+func TestAnotherUsersPodCanOpenItsOutput(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can run pods as another user")
+	}
+	u := newDev(t)
+	join, fleet := write(t, "join.json", u.must("join", "south", "--out", "-")), write(t, "fleet.yaml", "{kind: Cluster, name: south, nodes: [{resources: {cpu: 16}}]}")
+	start(t, u.command("agent", "--join", join, "--fleet", fleet, "--data", t.TempDir())).ready()
+	require.Equal(t, "nobody\n", u.must("run", "--cpu", "16", "--", "sh", "-c", "id -un >/dev/stdout"))
+}

@@ -176,6 +176,9 @@ func (s *supervisor) spawn(command, env []string, out *output) (*exec.Cmd, error
 		return nil, err
 	}
 	defer w.Close()
+	if s.user != nil {
+		_ = w.Chown(int(s.user.Uid), int(s.user.Gid)) // or else the pod can write its output, but not open /dev/stdout
+	}
 	s.copiers.Go(func() { out.copy(r) })
 	cmd := exec.Command(command[0], command[1:]...) //nolint:noctx // Pods are stopped by process group, with a grace period.
 	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = env, w, w, podAttributes()
