@@ -233,3 +233,15 @@ func TestAnotherUsersPodCanOpenItsOutput(t *testing.T) {
 	start(t, u.command("agent", "--join", join, "--fleet", fleet, "--data", t.TempDir())).ready()
 	require.Equal(t, "nobody\n", u.must("run", "--cpu", "16", "--", "sh", "-c", "id -un >/dev/stdout"))
 }
+
+func TestACallThatIsGivenUpCountsAsCanceled(t *testing.T) {
+	u := newDev(t)
+	watch := start(t, u.command("get", "jobs", "--watch"))
+	watch.says("NAME")
+	watch.stop(syscall.SIGKILL)
+	cfg := u.config()
+	eventually(t, "it is counted", func() bool {
+		_, metrics := probe{route: "GET /metrics"}.overJSON(t, cfg.Address, cfg.Token)
+		return strings.Contains(metrics, `call="Watch",code="Canceled"`)
+	})
+}

@@ -67,6 +67,8 @@ func (s *server) guard(ctx context.Context, method string, call func(context.Con
 	}
 	if request, response, err = call(ctx); err != nil && status.Code(context.Cause(ctx)) == codes.Unauthenticated {
 		return context.Cause(ctx)
+	} else if status.Code(err) == codes.Unknown {
+		return status.FromContextError(err).Err() // as gRPC would, but in time for the metric and the audit line
 	}
 	return err
 }
