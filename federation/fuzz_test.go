@@ -85,8 +85,8 @@ func scripts(w *world) [][]string {
 	report := func(cluster string, job int, rest string) string {
 		return fmt.Sprintf(`reports {cluster: %q %s reports {job: %d attempt: 1 progress: %s}}`, cluster, self, job, rest)
 	}
-	slot := func(cluster string, node, pods int) string {
-		return fmt.Sprintf(`slots {cluster: %q node: "%[1]s-%d" pods: %d}`, cluster, node, pods)
+	slot := func(cluster string, node int) string {
+		return fmt.Sprintf(`slots {cluster: %q node: "%[1]s-%d" pods: 1}`, cluster, node)
 	}
 	grow := `inventory {cluster: "b" ` + self + ` put {name: "b-2" resources {key: "cpu" value: "8"} labels {key: "rack" value: "1"}} version: 2}`
 	return [][]string{
@@ -99,9 +99,9 @@ func scripts(w *world) [][]string {
 		{`owner: "o" request: "k" cancel {selector {queue: "x" labels {key: "k" value: "v"}}}`, `request: "k" resume {}`, report("b", 2, "Gone"), after(2 * time.Hour)},
 		{`cancel {selector {jobs: "waits"}}`, `submit {rerun: true documents {job {name: "waits" pod_sets {image: "i"}}}}`, `cancel {}`, `delete {job: "waits"}`},
 		{`delete {reservation: "r"}`, `delete {queue: "y.z"}`, `delete {cluster: "a" force: true}`, "kind: Cluster, name: a"},
-		{`plan {holds {job: 4 attempt: 1 ` + slot("a", 0, 1) + ` victims {job: 1 attempt: 1 ground: Share} deadline: 1000000060000000000}}`, report("a", 1, "Gone"), report("b", 1, "Gone")},
-		{`plan {holds {job: 5 attempt: 1 ` + slot("a", 0, 1) + slot("a", 1, 1) + ` victims {job: 1 attempt: 1 ground: Booking}} holds {job: 4 attempt: 1 ` + slot("b", 1, 1) + `} tend: "r"}`},
-		{`cancel {selector {jobs: "placed"}}`, fmt.Sprintf(`plan {placements {job: 4 attempt: 1 %s grace_cut: 5 why: Held} expiries {job: 2 state: Running timer: %d}}`, slot("b", 1, 1), w.now.Add(5*time.Minute).UnixNano())},
+		{`plan {holds {job: 4 attempt: 1 ` + slot("a", 0) + ` victims {job: 1 attempt: 1 ground: Share} deadline: 1000000060000000000}}`, report("a", 1, "Gone"), report("b", 1, "Gone")},
+		{`plan {holds {job: 5 attempt: 1 ` + slot("a", 0) + slot("a", 1) + ` victims {job: 1 attempt: 1 ground: Booking}} holds {job: 4 attempt: 1 ` + slot("b", 1) + `} tend: "r"}`},
+		{`cancel {selector {jobs: "placed"}}`, fmt.Sprintf(`plan {placements {job: 4 attempt: 1 %s grace_cut: 5 why: Held} expiries {job: 2 state: Running timer: %d}}`, slot("b", 1), w.now.Add(5*time.Minute).UnixNano())},
 		{`join {cluster {name: "c" backend: "process" network: "n"} ` + self + `}`, strings.Replace(grow, `"b"`, `"c"`, 1), `inventory {cluster: "a" ` + self + ` remove: "a-0" version: 3}`},
 		{report("b", 3, `Prepared endpoints {host: "h" port: 1}`), report("b", 3, "Running"), report("b", 3, "Gone outcome {reason: Completed}")},
 		{report("a", 1, `Failing outcome {reason: PodFailed message: "m" exit_code: 1}`), report("b", 3, "Gone outcome {reason: Refused}"), after(time.Minute)},
@@ -111,7 +111,7 @@ func scripts(w *world) [][]string {
 		{`time: 5 restore {}`, `join {cluster {name: "b"} agent {id: "next" run: 1}}`, `resume {}`, job("j", oneCPU)},
 
 		// A victim named twice, and clocks at the end of time.
-		{`plan {holds {job: 4 attempt: 1 ` + slot("b", 1, 1) + strings.Repeat(` victims {job: 3 attempt: 1 ground: Share}`, 2) + ` deadline: 1}}`},
+		{`plan {holds {job: 4 attempt: 1 ` + slot("b", 1) + strings.Repeat(` victims {job: 3 attempt: 1 ground: Share}`, 2) + ` deadline: 1}}`},
 		{after(1 << 62), job("j", oneCPU, "queue: x, reservation: r"), reservation("s", 0, 30, gang(1, 5), "period: 1h"), `delete {reservation: "s"}`},
 		{after(math.MaxInt64 - time.Duration(w.now.UnixNano())), reservation("s", 0, 30, gang(1, 5))},
 	}

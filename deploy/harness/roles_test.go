@@ -61,17 +61,22 @@ var probes = map[protoreflect.Name]probe{
 }
 
 // overJSON returns the status, and the response's first line.
-func (p probe) overJSON(t testing.TB, address, token string) (int, string) {
+func (p probe) request(t testing.TB, address, token string) *http.Request {
 	method, path, _ := strings.Cut(p.route, " ")
 	request, err := http.NewRequest(method, "http://"+address+path, strings.NewReader(p.body))
 	require.NoError(t, err)
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
+	return request
+}
+
+func (p probe) overJSON(t testing.TB, address, token string) (int, string) {
+	request := p.request(t, address, token)
 	response, err := http.DefaultClient.Do(request)
 	require.NoError(t, err)
 	defer response.Body.Close()
-	if path == "/v1/watch" {
+	if request.URL.Path == "/v1/watch" {
 		return response.StatusCode, ""
 	}
 	body, err := io.ReadAll(response.Body)
@@ -214,9 +219,15 @@ func TestJSONCallersAreToldToTryAgainWhenTheLeaderStops(t *testing.T) {
 	u.apply("{kind: Job, name: j, podSets: [{resources: {cpu: 99}, command: [x]}]}")
 	cfg, statuses := u.config(), make(chan int, 2)
 	for range 2 {
+		request := probes["WaitJobs"].request(t, cfg.Address, cfg.Token)
 		go func() {
-			code, _ := probes["WaitJobs"].overJSON(t, cfg.Address, cfg.Token)
-			statuses <- code
+			response, err := http.DefaultClient.Do(request)
+			if err != nil {
+				statuses <- 0
+				return
+			}
+			defer response.Body.Close()
+			statuses <- response.StatusCode
 		}()
 	}
 	require.Equal(t, http.StatusTooManyRequests, <-statuses) // so the other waits

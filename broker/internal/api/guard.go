@@ -62,7 +62,7 @@ func (s *server) guard(ctx context.Context, method string, call func(context.Con
 	}
 	ctx, end := context.WithCancelCause(auth.With(ctx, caller))
 	defer end(nil)
-	if rule.manner == watches {
+	if rule.manner != reads { // a drain or a backup may last as long as a watch
 		go s.recheck(ctx, header, end)
 	}
 	if request, response, err = call(ctx); err != nil && status.Code(context.Cause(ctx)) == codes.Unauthenticated {
