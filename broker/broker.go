@@ -17,18 +17,17 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/muster-sched/muster/broker/internal/api"
 	"github.com/muster-sched/muster/broker/internal/members"
 	"github.com/muster-sched/muster/broker/internal/metrics"
-	"github.com/muster-sched/muster/internal/creds"
-
-	"golang.org/x/sync/errgroup"
-
 	"github.com/muster-sched/muster/broker/internal/peer"
 	"github.com/muster-sched/muster/broker/internal/replica"
 	"github.com/muster-sched/muster/broker/internal/route"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/bus"
+	"github.com/muster-sched/muster/internal/creds"
 	"github.com/muster-sched/muster/internal/protocol"
 	"github.com/muster-sched/muster/proto/client"
 	"github.com/muster-sched/muster/proto/peerv1"

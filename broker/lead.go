@@ -10,13 +10,12 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/muster-sched/muster/broker/internal/gateway"
-	"github.com/muster-sched/muster/proto/peerv1"
-
 	"github.com/muster-sched/muster/broker/internal/api"
+	"github.com/muster-sched/muster/broker/internal/gateway"
 	"github.com/muster-sched/muster/broker/internal/leader"
 	"github.com/muster-sched/muster/broker/internal/replica"
 	"github.com/muster-sched/muster/broker/internal/roster"
+	"github.com/muster-sched/muster/proto/peerv1"
 	"github.com/muster-sched/muster/storage/raftstore"
 )
 

@@ -13,11 +13,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster-sched/muster/internal/creds"
-	"github.com/muster-sched/muster/storage/registry"
-
 	"github.com/muster-sched/muster/broker/internal/auth"
 	"github.com/muster-sched/muster/broker/internal/peer"
+	"github.com/muster-sched/muster/internal/creds"
+	"github.com/muster-sched/muster/storage/registry"
 )
 
 // listen also returns the address to advertise.

@@ -77,8 +77,8 @@ func (v *View) reservationStatus(r *state.Reservation, now state.Time) *musterv1
 }
 
 func (v *View) allocations(r *state.Reservation, k int, occurrence reserve.Booking, withNodes bool) (all []*musterv1.Allocation) {
-	for i, a := range occurrence {
-		for _, cluster := range occurrence[i : i+1].Clusters() {
+	for _, a := range occurrence {
+		for _, cluster := range state.ClustersOf(a.Slots) {
 			allocation := &musterv1.Allocation{
 				Cluster: cluster, Start: timestamp(a.Start), End: timestamp(a.End), Stage: int32(a.Stage), Occurrence: int32(k),
 				Resources: v.v.Resources.Quantities(resource.Vector{}.Plus(a.Pods(cluster), r.Stages[a.Stage].Size)), Nodes: map[string]int32{},

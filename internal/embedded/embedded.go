@@ -11,13 +11,12 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/muster-sched/muster/internal/bus"
-
 	"github.com/nats-io/nats-server/v2/server"
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
 
+	"github.com/muster-sched/muster/internal/bus"
 	"github.com/muster-sched/muster/storage/registry"
 )
 

@@ -8,16 +8,14 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/reflection"
 
 	"github.com/muster-sched/muster/broker/internal/auth"
-	"github.com/muster-sched/muster/broker/internal/members"
-
-	"google.golang.org/grpc"
-
 	"github.com/muster-sched/muster/broker/internal/leader"
+	"github.com/muster-sched/muster/broker/internal/members"
 	"github.com/muster-sched/muster/broker/internal/replica"
 	"github.com/muster-sched/muster/broker/internal/roster"
 	"github.com/muster-sched/muster/federation"

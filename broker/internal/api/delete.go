@@ -6,7 +6,6 @@ import (
 	"iter"
 
 	"github.com/muster-sched/muster/broker/internal/auth"
-
 	"github.com/muster-sched/muster/broker/internal/replica"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/proto/logv1"

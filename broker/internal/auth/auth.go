@@ -112,21 +112,26 @@ func (d Door) Identify(header string) (Caller, error) {
 }
 
 // Require refuses a request without a good token, before any of its body is read.
-func (d Door) Require(next http.Handler) http.Handler { return d.require(next, false) }
+func (d Door) Require(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		caller, err := d.Identify(r.Header.Get("Authorization"))
+		if err != nil {
+			route.Refuse(w, r, codes.Unauthenticated, status.Convert(err).Message())
+			return
+		}
+		next.ServeHTTP(w, r.WithContext(With(r.Context(), caller)))
+	})
+}
 
 // RequireSome leaves a token that this broker does not know to the leader, which may have made it a moment ago.
-func (d Door) RequireSome(next http.Handler) http.Handler { return d.require(next, true) }
-
-func (d Door) require(next http.Handler, some bool) http.Handler {
+func (d Door) RequireSome(next http.Handler) http.Handler {
+	strict := d.Require(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		header := r.Header.Get("Authorization")
-		if some && bearer(header) != "" {
-			next.ServeHTTP(w, r)
-		} else if caller, err := d.Identify(header); err != nil {
-			route.Refuse(w, r, codes.Unauthenticated, status.Convert(err).Message())
-		} else {
-			next.ServeHTTP(w, r.WithContext(With(r.Context(), caller)))
+		if bearer(r.Header.Get("Authorization")) == "" {
+			strict.ServeHTTP(w, r)
+			return
 		}
+		next.ServeHTTP(w, r)
 	})
 }
 

@@ -52,11 +52,11 @@ func New(ctx context.Context, server *grpc.Server) (http.Handler, error) {
 		}),
 		runtime.WithOutgoingHeaderMatcher(func(string) (string, bool) { return "", false }))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		most, code, excess := int64(smallRequest), codes.ResourceExhausted, fmt.Sprintf("the request is larger than the limit of %d MiB; split it", smallRequest>>20)
+		most, code, excess := int64(smallRequest), codes.ResourceExhausted, tooLarge(smallRequest)
 		switch {
 		case r.URL.Path != "/v1/apply" && r.URL.Path != musterv1.Admin_Apply_FullMethodName:
 		case auth.From(r.Context()).Has(federation.Submitter):
-			most, excess = musterv1.MaxRequestBytes+smallRequest, fmt.Sprintf("the request is larger than the limit of %d MiB; split it", musterv1.MaxRequestBytes>>20)
+			most, excess = musterv1.MaxRequestBytes+smallRequest, tooLarge(musterv1.MaxRequestBytes)
 		default:
 			code, excess = codes.PermissionDenied, "the token has the role viewer, and Apply takes that of submitter"
 		}
@@ -76,6 +76,10 @@ func New(ctx context.Context, server *grpc.Server) (http.Handler, error) {
 			calls.ServeHTTP(w, r)
 		}
 	}), musterv1.RegisterAdminHandler(ctx, calls, conn)
+}
+
+func tooLarge(limit int) string {
+	return fmt.Sprintf("the request is larger than the limit of %d MiB; split it", limit>>20)
 }
 
 // outcome tells a caller whose request the term's end has cut short to send it again. One that has gone hears nothing.

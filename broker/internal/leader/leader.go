@@ -13,9 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/muster-sched/muster/broker/internal/metrics"
-
 	"github.com/muster-sched/muster/broker/internal/latest"
+	"github.com/muster-sched/muster/broker/internal/metrics"
 	"github.com/muster-sched/muster/broker/internal/replica"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/bus"

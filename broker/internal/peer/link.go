@@ -12,9 +12,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/muster-sched/muster/broker/internal/route"
-
 	"github.com/muster-sched/muster/broker/internal/replica"
+	"github.com/muster-sched/muster/broker/internal/route"
 	"github.com/muster-sched/muster/storage/raftstore"
 	"github.com/muster-sched/muster/storage/registry"
 )

@@ -19,7 +19,6 @@ import (
 	"time"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
-
 	"google.golang.org/grpc/codes"
 
 	"github.com/muster-sched/muster/broker/internal/latest"

@@ -34,10 +34,10 @@ func (s *Search) mend(slots []*logv1.Slot, sizes []int) []*logv1.Slot {
 	defer func() { s.shuns = 0 }()
 	flaws := s.packed
 	try := func(shuns flaw) {
-		limit := clustersOf(slots)
+		limit := len(state.ClustersOf(slots))
 		s.shuns = shuns
 		other := s.fit(sizes, limit)
-		if other != nil && clustersOf(other) <= limit && (shuns == clash || s.isAsArranged(other, slots)) {
+		if other != nil && len(state.ClustersOf(other)) <= limit && (shuns == clash || s.isAsArranged(other, slots)) {
 			slots, flaws = other, s.packed
 		}
 	}
@@ -62,14 +62,6 @@ func withoutNeedless(choices []choice, key string) []choice {
 		}
 	}
 	return slices.DeleteFunc(choices, func(c choice) bool { return c.flaw != 0 && plain[c.label(key)] })
-}
-
-func clustersOf(slots []*logv1.Slot) int {
-	clusters := map[string]bool{}
-	for _, slot := range slots {
-		clusters[slot.GetCluster()] = true
-	}
-	return len(clusters)
 }
 
 // isAsArranged reports whether each set packs into no more domains in a than in b, and spreads as widely and thinly.

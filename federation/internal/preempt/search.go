@@ -79,7 +79,8 @@ func (ts *Tenants) clear(fleet *place.Fleet, req Request) *Clearance {
 		candidates, enough, all := s.gather(nodes)
 		if enough {
 			if slots := s.climb(candidates); slots != nil {
-				return s.clearance(s.retry(s.spare(slots)))
+				s.spare(slots)
+				return s.clearance(s.retry(slots))
 			}
 		}
 		if s.restore(paid); all {
@@ -300,7 +301,7 @@ func (s *search) take(next *step) (pods int) {
 }
 
 // spare brings back each victim that is in the way of none of the slots, the dearest first.
-func (s *search) spare(slots []*logv1.Slot) []*logv1.Slot {
+func (s *search) spare(slots []*logv1.Slot) {
 	needs := maps.Collect(s.Guest.Shape.ByNode(slots))
 	quotas := s.fleet.Quotas(s.Guest.Queue, s.Guest.Owner)
 	charges := make([]resource.Vector, len(quotas))
@@ -320,7 +321,6 @@ func (s *search) spare(slots []*logv1.Slot) []*logv1.Slot {
 		}
 		return true
 	})
-	return slots
 }
 
 // retry brings back each victim without which the guest fits elsewhere, as on the other nodes of an evicted gang.

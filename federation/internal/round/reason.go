@@ -138,13 +138,7 @@ func (r *Round) describeOverrun(o *place.Overrun) string {
 	return message
 }
 
-func describeSlots(slots []*logv1.Slot) string {
-	clusters := map[string]bool{}
-	for _, slot := range slots {
-		clusters[slot.GetCluster()] = true
-	}
-	return strings.Join(slices.Sorted(maps.Keys(clusters)), ", ")
-}
+func describeSlots(slots []*logv1.Slot) string { return strings.Join(state.ClustersOf(slots), ", ") }
 
 func (r *Round) describeShortfall(job *state.Job, short place.Shortfall, when string) string {
 	shape := job.Shape

@@ -80,8 +80,10 @@ type caller struct {
 	confined bool
 }
 
+func (c caller) reaches(owner string) bool { return !c.confined || owner == c.owner }
+
 func (c caller) mayChange(kind, name, owner string) *musterv1.Refusal {
-	if !c.confined || owner == c.owner {
+	if c.reaches(owner) {
 		return nil
 	}
 	return &musterv1.Refusal{Kind: musterv1.Refusal_Forbidden, Message: fmt.Sprintf("%s %q belongs to %s, and only its owner or an admin may change it", kind, name, owner)}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-sched/muster/federation/internal/reserve"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/proto/logv1"
 )
@@ -121,6 +122,9 @@ func (v *View) hasRoom(job *Job, slots []*logv1.Slot, victims []*Job) bool {
 	}
 	return true
 }
+
+// ClustersOf names the clusters of slots, in order.
+func ClustersOf(slots []*logv1.Slot) []string { return reserve.Booking{{Slots: slots}}.Clusters() }
 
 // NodeOf returns the key of a slot's node.
 func NodeOf(slot *logv1.Slot) Pair { return Pair{slot.GetCluster(), slot.GetNode()} }

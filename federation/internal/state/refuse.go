@@ -105,7 +105,7 @@ func (v *View) outgrowsBooking(job *Job) string {
 			}
 		}
 		var room resource.Vector
-		for _, part := range slices.Backward(slices.SortedFunc(maps.Values(rooms), resource.Compare)[max(0, len(rooms)-job.Shape.MaxClusters):]) {
+		for _, part := range slices.SortedFunc(maps.Values(rooms), resource.Compare)[max(0, len(rooms)-job.Shape.MaxClusters):] {
 			room = room.Plus(1, part)
 		}
 		if asked := least.Where(room); !asked.IsZero() && room.Short(asked) < 0 {

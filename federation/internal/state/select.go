@@ -55,12 +55,12 @@ func (s *State) cancel(by caller, selector *musterv1.JobSelector) (cancelled []*
 	}
 	selected := slices.Collect(jobs)
 	for _, job := range selected {
-		if refusal := by.mayChange("job", job.Name, job.Owner); refusal != nil && len(selector.GetJobs()) > 0 {
-			return nil, refusal
+		if len(selector.GetJobs()) > 0 && !by.reaches(job.Owner) {
+			return nil, by.mayChange("job", job.Name, job.Owner)
 		}
 	}
 	for _, old := range selected {
-		if old.State.Finished() || by.confined && old.Owner != by.owner {
+		if old.State.Finished() || !by.reaches(old.Owner) {
 			continue
 		}
 		cancelled = append(cancelled, s.applied(old, musterv1.Applied_Updated))

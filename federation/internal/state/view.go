@@ -9,11 +9,10 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/muster-sched/muster/proto/logv1"
-
 	"github.com/muster-sched/muster/federation/internal/reserve"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/timeline"
+	"github.com/muster-sched/muster/proto/logv1"
 )
 
 // Time is nanoseconds since the Unix epoch. Zero means never.

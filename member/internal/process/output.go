@@ -9,9 +9,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/muster-sched/muster/proto/musterv1"
-
 	"github.com/muster-sched/muster/proto/busv1"
+	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 // A pod's output is kept in numbered segments, of which only the last two stay: the end is what explains a failure.
