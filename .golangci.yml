@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [compose]
+  build-tags: [compose, kubernetes]
 
 linters:
   default: standard
@@ -84,6 +84,7 @@ linters:
             - time$
             - github.com/google/btree
             - github.com/muster-sched/muster/federation
+            - github.com/muster-sched/muster/internal/podspec
             - github.com/muster-sched/muster/proto/busv1
             - github.com/muster-sched/muster/proto/logv1
             - github.com/muster-sched/muster/proto/musterv1
@@ -100,7 +101,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^(federation|internal/protocol)/
+        path-except: ^(federation|internal/protocol|internal/podspec)/
       - linters: [forbidigo]
         path: bench_test\.go$
       - linters: [noctx]

@@ -7,12 +7,13 @@ export RAPID_NOFAILFILE = true
 export CGO_ENABLED = 0
 SEEDS ?= 10000
 FUZZTIME ?= 10m
+IMAGE ?= muster
 TOOLS := $(CURDIR)/bin/tools
 
-.PHONY: help build demo test simulate alerts fuzz harness up down bench replay generate verify clean
+.PHONY: help build demo test test-kubernetes image simulate alerts fuzz harness up down bench replay generate verify clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
 
 build: ## Build bin/muster
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/muster
@@ -23,6 +24,14 @@ demo: build ## Run one gang across three clusters, then clean up
 
 test: ## Run every test that needs only Go
 	go test -count=1 ./...
+
+test-kubernetes: bin/kubernetes/built ## Run jobs on real API servers and schedulers, which it builds first
+	go test -count=1 -timeout 20m -tags kubernetes -run Kubernetes ./deploy/harness
+
+image: ## Build the image IMAGE for deploy/kubernetes; needs Docker
+	GOOS=linux go build -ldflags '-s -X main.version=$(VERSION)' -o bin/image/ ./cmd/muster github.com/nats-io/nats-server/v2 go.etcd.io/etcd/server/v3
+	mv bin/image/server bin/image/etcd
+	docker build --quiet --tag $(IMAGE) --file deploy/kubernetes/Dockerfile bin/image
 
 simulate: ## Run SEEDS seeds of the fault simulation, or tell the story of one SEED
 	go test -count=1 -timeout 0 -v -run NoSeed ./deploy/simulation -seeds $(SEEDS) $(if $(SEED),-seed $(SEED))
@@ -45,12 +54,13 @@ up: build ## Start three brokers and three clusters in containers; needs Docker
 down: ## Remove those, with all their data
 	@deploy/compose/compose.sh down
 
-bench: ## Time the scheduler and a failover (docs/performance.md)
+bench: bin/kubernetes/built ## Time the scheduler and a failover (docs/performance.md)
 	go test -run '^$$' -bench 'Fill|Gang|Book' -benchtime 5x ./federation
 	MUSTER_SHARED=$(abspath $(MUSTER_SHARED)) go test -run '^$$' -bench 'Classes|Alibaba' -benchtime 1x ./federation
 	go test -run '^$$' -bench Failover -benchtime 20x ./deploy/harness
 	go test -run '^$$' -bench 'Reclaim|Slot' -benchtime 5x ./deploy/harness
 	go test -run '^$$' -bench 'Flood|Million' -benchtime 1x ./deploy/harness
+	go test -run '^$$' -bench Kubernetes -benchtime 1x -timeout 0 -tags kubernetes ./deploy/harness
 
 replay: build ## Replay the Philly and KTH traces in MUSTER_SHARED, and have its judge check them
 	sh .ci/replay "$(MUSTER_SHARED)"
@@ -59,11 +69,12 @@ generate: $(TOOLS)/buf ## Remake the Go code of proto/
 	cd proto && PATH="$(TOOLS):$$PATH" buf format -w && PATH="$(TOOLS):$$PATH" buf generate
 
 verify: $(TOOLS)/buf ## Check format, vet, lint, go.mod and generated code
-	go vet -tags compose ./...
+	go vet -tags compose,kubernetes ./...
 	$(TOOLS)/golangci-lint run
 	@! grep -rnE --include='*.go' '^\s*go\s' federation || { echo 'federation must start no goroutine'; false; }
 	go mod tidy -diff
 	cd deploy/tools && go mod tidy -diff
+	cd deploy/kubernetes/servers && go mod tidy -diff
 	cd proto && $(TOOLS)/buf format --diff --exit-code
 	rm -rf bin/generated
 	cd proto && PATH="$(TOOLS):$$PATH" buf generate -o ../bin/generated
@@ -75,4 +86,8 @@ clean: ## Remove what was built
 $(TOOLS)/buf: deploy/tools/go.mod
 	cd deploy/tools && go build -o $(TOOLS)/ tool
 	go build -o $(TOOLS)/ google.golang.org/protobuf/cmd/protoc-gen-go
+	touch $@
+
+bin/kubernetes/built: deploy/kubernetes/servers/go.mod
+	cd deploy/kubernetes/servers && go build -ldflags -s -o $(CURDIR)/$(@D)/ tool
 	touch $@

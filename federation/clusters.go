@@ -22,7 +22,7 @@ func (v *View) Clusters() (clusters []*musterv1.Cluster) {
 		}
 		doc := proto.CloneOf(c.Spec)
 		doc.Status = &musterv1.ClusterStatus{
-			State: musterv1.ClusterStatus_Ready, Backend: c.Backend, Nodes: int32(c.Nodes), Cordoned: c.Cordoned(""), Takeovers: c.Takeovers,
+			State: musterv1.ClusterStatus_Ready, Backend: c.Backend, Nodes: int32(c.Nodes), Cordoned: c.Cordoned(""), Takeovers: c.Takeovers, Message: c.Problem,
 			Capacity: v.v.Resources.Quantities(c.Capacity), Used: v.v.Resources.Quantities(used[name]),
 		}
 		switch {

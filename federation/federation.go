@@ -22,8 +22,9 @@ import (
 
 // The backends that a cluster may have.
 const (
-	Process   = spec.Process
-	Simulated = spec.Simulated
+	Process    = spec.Process
+	Kubernetes = spec.Kubernetes
+	Simulated  = spec.Simulated
 )
 
 // SupportedLevel is the highest feature level that this version supports.

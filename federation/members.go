@@ -151,12 +151,18 @@ func (v *View) piece(job *state.Job, cluster string) *busv1.Piece {
 	doc, a, held := job.Spec(), job.Latest(), job.Holding(cluster)
 	piece := &busv1.Piece{
 		Job: uint64(job.ID), Attempt: a.Number, Order: a.Order(), Progress: held.Progress, PreparedBy: held.PreparedBy,
-		Placed: int64(a.Placed), LeaseNanos: int64(job.Lease()),
+		Placed: int64(a.Placed), LeaseNanos: int64(job.Lease()), Queue: job.Queue,
 		Federation: v.v.Federation, Cluster: cluster, JobName: job.Name, JobId: v.v.FormatID(job.ID), GraceNanos: int64(job.Grace()),
+	}
+	if job.OnClusterLost != spec.Wait {
+		piece.LostAfterNanos = int64(job.LostAfter)
 	}
 	gpu := slices.Index(v.v.Resources, resource.GPU)
 	for i, set := range doc.GetPodSets() {
 		piece.PodSets = append(piece.PodSets, &busv1.PodSet{Name: set.GetName(), Command: set.GetCommand(), Env: set.GetEnv()})
+		if set.GetImage() != "" {
+			piece.PodSets[i].Image, piece.PodSets[i].Resources, piece.PodSets[i].Kubernetes = set.GetImage(), set.GetResources(), set.GetKubernetes()
+		}
 		if gpu >= 0 {
 			piece.PodSets[i].Gpus = job.Shape.Sets[i].Request.At(gpu)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/muster-sched/muster/internal/mailbox"
 	"github.com/muster-sched/muster/internal/protocol"
 	"github.com/muster-sched/muster/member/internal/journal"
+	"github.com/muster-sched/muster/member/internal/kube"
 	"github.com/muster-sched/muster/member/internal/process"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -70,6 +71,9 @@ func (a *agent) loop(ctx context.Context, self *logv1.Agent) error {
 			unanswered.Stop()
 			a.end.Receive(down.Body)
 		case <-ticks:
+			if cluster, ok := a.backend.(*kube.Backend); ok { // only its nodes change
+				a.end.Stock(cluster.Stock())
+			}
 			a.end.Tick(a.candidate.Load())
 		case <-a.reports.Ready():
 		case <-ctx.Done():
@@ -88,6 +92,9 @@ func (a *agent) loop(ctx context.Context, self *logv1.Agent) error {
 func (a *agent) carryOut(e protocol.Effects) error {
 	if err := a.journal.Write(e); err != nil {
 		return fmt.Errorf("cannot write the journal: %w", err)
+	}
+	for _, job := range e.Forget {
+		a.backend.Forget(job)
 	}
 	for _, entry := range e.Adopt {
 		a.backend.Adopt(entry)

@@ -18,6 +18,8 @@ import (
 	"github.com/muster-sched/muster/internal/bus"
 	"github.com/muster-sched/muster/internal/mailbox"
 	"github.com/muster-sched/muster/internal/protocol"
+	"github.com/muster-sched/muster/member/internal/kube"
+	"github.com/muster-sched/muster/member/internal/pod"
 	"github.com/muster-sched/muster/member/internal/process"
 	"github.com/muster-sched/muster/member/internal/simulated"
 	"github.com/muster-sched/muster/proto/busv1"
@@ -48,6 +50,8 @@ type Config struct {
 	// StopPods stops the processes when Run returns, and their jobs run again later. Without it they go on, for the
 	// next run to adopt.
 	StopPods bool
+	// Kubernetes is for a Cluster with that backend.
+	Kubernetes Kubernetes
 
 	Log *slog.Logger
 	// Joined is called once the brokers know the cluster's nodes.
@@ -63,6 +67,8 @@ type backend interface {
 	Stop(piece *busv1.Piece)
 	// Adopt takes over a piece that an earlier run may have started.
 	Adopt(entry *busv1.JournalEntry)
+	// Forget says that the log has the result of a job's piece.
+	Forget(job uint64)
 	// Touch renews the leases of all pieces, as of a time on process.Clock.
 	Touch(at time.Duration) error
 
@@ -112,8 +118,7 @@ func run(ctx context.Context, cfg Config) (err error) {
 	}
 	defer a.bus.Close()
 
-	start.Inventory = protocol.Inventory(cfg.Cluster)
-	if a.backend, err = newBackend(ctx, cfg, start.Inventory, a.reports.Put); err != nil {
+	if a.backend, err = newBackend(ctx, cfg, &start, a.reports.Put); err != nil {
 		return err
 	}
 	defer a.backend.Close()
@@ -129,21 +134,31 @@ func run(ctx context.Context, cfg Config) (err error) {
 	return a.loop(ctx, start.Self)
 }
 
-// newBackend also completes the inventory.
-func newBackend(ctx context.Context, cfg Config, inventory *busv1.Inventory, report func(...*logv1.Report)) (backend, error) {
-	if cfg.Cluster.GetBackend() == federation.Simulated {
+// newBackend also gives start its inventory.
+func newBackend(ctx context.Context, cfg Config, start *protocol.AgentConfig, report func(...*logv1.Report)) (backend, error) {
+	store := pod.Store(filepath.Join(cfg.Dir, "pods"))
+	switch start.Inventory = protocol.Inventory(cfg.Cluster); cfg.Cluster.GetBackend() {
+	case federation.Simulated:
 		return simulated.New(report), nil
+	case federation.Kubernetes:
+		b, err := kube.New(ctx, kube.Config{
+			Settings: kube.Settings(cfg.Kubernetes), Store: store, Agent: start.Self.GetId(), Journal: start.Journal, Clock: process.Clock, Report: report, Log: cfg.Log,
+		})
+		if err == nil {
+			start.Inventory = b.Stock()
+			start.Inventory.Cluster = cfg.Cluster
+		}
+		return b, err
 	}
-	inventory.Cluster.Backend = federation.Process
-	if len(inventory.GetNodes()) == 0 {
+	if len(start.Inventory.GetNodes()) == 0 {
 		host, err := process.Host(ctx)
 		if err != nil {
 			return nil, err
 		}
-		inventory.Nodes = []*musterv1.Node{host}
+		start.Inventory.Nodes = []*musterv1.Node{host}
 	}
 	if err := os.Chmod(cfg.Dir, 0o700); err != nil { // pods must not read the journal
 		return nil, err
 	}
-	return process.New(process.Config{Dir: filepath.Join(cfg.Dir, "pods"), User: cfg.User, Advertise: cfg.Advertise, StopOnClose: cfg.StopPods, Report: report})
+	return process.New(process.Config{Store: store, User: cfg.User, Advertise: cfg.Advertise, StopOnClose: cfg.StopPods, Report: report})
 }

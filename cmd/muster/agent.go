@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/document"
 	"github.com/muster-sched/muster/member"
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -15,7 +16,7 @@ import (
 func agentCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "agent --join FILE --data DIR", Short: "Run a cluster's agent", Args: takes(0, 0),
-		Long: "Run a cluster's agent. Without --fleet, the cluster is this host. Pods outlive the agent, and its next run adopts them.",
+		Long: "Run a cluster's agent. Without --kubernetes or --fleet, the cluster is this host. Pods outlive the agent, and its next run adopts them.",
 	}
 	var cfg member.Config
 	join := cmd.Flags().String("join", "", "the `FILE` that muster join wrote for this cluster")
@@ -27,6 +28,12 @@ func agentCommand() *cobra.Command {
 	cmd.Flags().StringVar(&cfg.User, "user", "", "the `USER` that process pods run as (default: nobody for root, and else the agent's own)")
 	fleetPath := cmd.Flags().String("fleet", "", "take the cluster's backend and nodes from this `FILE`, and its labels and network if it is new")
 	cmd.Flags().StringVar(&cfg.Advertise, "advertise", "", "the `HOST` at which other pods reach this one's (default: its name)")
+	kubernetes, k := cmd.Flags().Bool("kubernetes", false, "run the pods in a Kubernetes cluster"), &cfg.Kubernetes
+	namespaceFlags(cmd.Flags(), k)
+	cmd.Flags().StringVar(&k.Domain, "cluster-domain", "", "the Kubernetes cluster's `DOMAIN` in DNS (default cluster.local)")
+	cmd.Flags().BoolVar(&k.HostNetwork, "host-network", false, "put the Kubernetes pods of a gang that spans clusters on their nodes' network")
+	cmd.Flags().StringVar(&k.PriorityClass, "priority-class", "", "the Kubernetes pods' priority `CLASS`, which should never preempt")
+	cmd.Flags().DurationVar(&k.PullTimeout, "pull-timeout", 0, "how long a Kubernetes pod's image may fail to be pulled (default 1m)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if *join != "" {
 			if cfg.Join, err = readFile(*join, readCredentials); err != nil {
@@ -45,6 +52,11 @@ func agentCommand() *cobra.Command {
 			if cfg.Cluster = fleet.Cluster(*name); cfg.Cluster == nil {
 				return fmt.Errorf("%s has no cluster %q; add it, or give another --cluster", *fleetPath, *name)
 			}
+		}
+		if *kubernetes {
+			cfg.Cluster.Backend = federation.Kubernetes
+		} else if k.Kubeconfig != "" && cfg.Cluster.GetBackend() != federation.Kubernetes {
+			return usageError(cmd, errors.New("with --kubeconfig, give --kubernetes too"))
 		}
 		cfg.Joined = func() { fmt.Println("ready as the agent of cluster", *name) }
 		return member.Run(interruptible(cmd.Context()), cfg)

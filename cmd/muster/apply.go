@@ -35,8 +35,10 @@ func applyCommand() *cobra.Command {
 		for i, applied := range response.GetApplied() {
 			kind := file.Documents[i].KindName()
 			fmt.Fprintln(out, kind, applied.GetName(), strings.ToLower(applied.GetChange().String())+when(applied.GetSlot() != "", ": "+applied.GetSlot()))
-			if warning := applied.GetWarning(); warning != "" {
-				note("warning: %s %s: %s", kind, applied.GetName(), warning)
+			for _, warning := range append(file.Warnings[i], applied.GetWarning()) {
+				if warning != "" {
+					note("warning: %s %s: %s", kind, applied.GetName(), warning)
+				}
 			}
 		}
 		return out.Flush()

@@ -37,14 +37,20 @@ var clusterColumns = []column[*musterv1.Cluster]{
 	{"USED", always, func(c *musterv1.Cluster) string { return pairs(c.GetStatus().GetUsed()) }},
 	{"NETWORK", wideOnly, (*musterv1.Cluster).GetNetwork},
 	{"LABELS", wideOnly, func(c *musterv1.Cluster) string { return pairs(c.GetLabels()) }},
+	{"MESSAGE", always, func(c *musterv1.Cluster) string { return c.GetStatus().GetMessage() }},
 }
 
 var nodeColumns = []column[*musterv1.Node]{
 	{"NAME", always, (*musterv1.Node).GetName},
 	{"CLUSTER", always, (*musterv1.Node).GetCluster},
-	{"STATE", always, func(n *musterv1.Node) string { return cmp.Or(when(n.GetStatus().GetCordoned(), "Cordoned"), "Ready") }},
+	{"STATE", always, func(n *musterv1.Node) string {
+		return cmp.Or(when(n.GetStatus().GetCordoned(), "Cordoned"), n.GetCondition(), "Ready")
+	}},
 	{"RESOURCES", always, func(n *musterv1.Node) string { return pairs(n.GetResources()) }},
 	{"USED", always, func(n *musterv1.Node) string { return pairs(n.GetStatus().GetUsed()) }},
+	{"FOREIGN", wideOnly, func(n *musterv1.Node) string { return pairs(n.GetForeign()) }},
+	{"SLOTS", wideOnly, func(n *musterv1.Node) string { return when(n.PodSlots != nil, fmt.Sprint(n.GetPodSlots())) }},
+	{"TAINTS", wideOnly, taints},
 	{"LABELS", always, func(n *musterv1.Node) string { return pairs(n.GetLabels()) }},
 }
 
@@ -81,6 +87,14 @@ func podsByCluster(job *musterv1.Job) string {
 		counts[pod.GetCluster()]++
 	}
 	return pairs(counts)
+}
+
+func taints(node *musterv1.Node) string {
+	var parts []string
+	for _, t := range node.GetTaints() {
+		parts = append(parts, t.GetKey()+when(t.GetValue() != "", "=")+t.GetValue()+":"+t.GetEffect())
+	}
+	return strings.Join(parts, ",")
 }
 
 func pairs[V string | int](m map[string]V) string {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/encoding/protojson"
 
+	"github.com/muster-sched/muster/deploy/kubernetes"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -21,22 +23,33 @@ func joinCommand() *cobra.Command {
 		Long: "Write all that a cluster's agent needs to connect, for `muster agent --join FILE`. It is good for that cluster alone, until that is deleted.",
 	}
 	out := cmd.Flags().String("out", "", "the `FILE` to write, which only you can read; or - for standard output")
+	format := cmd.Flags().StringP("output", "o", "json", "the `FORMAT`: json, or kubernetes for the manifests of an agent, ready to apply")
+	image := cmd.Flags().String("image", "muster", "with -o kubernetes: the agent's `IMAGE`")
 	rotate := cmd.Flags().Bool("rotate", false, "revoke the cluster's earlier files")
 	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, args []string) error {
-		if *out == "" {
-			return usageError(cmd, errors.New("give --out"))
+		next := "in the cluster, run: muster agent --join %s --data DIR"
+		switch {
+		case *format == "kubernetes":
+			*out, next = cmp.Or(*out, "-"), "for the cluster, run: kubectl apply -f %s"
+		case *format != "json":
+			return usageError(cmd, fmt.Errorf("%q is not a format; write json or kubernetes", *format))
+		case *out == "":
+			return usageError(cmd, errors.New("give --out, or -o kubernetes"))
 		}
 		credentials, err := api.Join(ctx, &musterv1.JoinRequest{Cluster: args[0], Rotate: *rotate})
 		if err != nil {
 			return err
 		}
 		data := fmt.Appendln(nil, protojson.Format(credentials))
+		if *format == "kubernetes" {
+			data = []byte(kubernetes.Agent(*image, data))
+		}
 		if *out == "-" {
 			_, err = os.Stdout.Write(data)
 			return err
 		}
 		if err = writeSecret(*out, data); err == nil {
-			note("in the cluster, run: muster agent --join %s --data DIR", *out)
+			note(next, *out)
 		}
 		return err
 	})

@@ -44,7 +44,7 @@ func main() {
 		SilenceUsage:  true,
 	}
 	run, wait := runCommand(), waitCommand()
-	root.AddCommand(server(devCommand()), server(brokerCommand()), server(agentCommand()), setupCommand(), joinCommand(), tokenCommand(),
+	root.AddCommand(server(devCommand()), server(brokerCommand()), server(agentCommand()), setupCommand(), joinCommand(), uninstallCommand(), tokenCommand(),
 		applyCommand(), run, getCommand(), wait,
 		logsCommand(), cancelCommand(), deleteCommand(), simCommand(), backupCommand(), restoreCommand(), resumeCommand(), versionCommand(),
 		cordonCommand(musterv1.CordonRequest_Cordon, "Place no more pods in a cluster or on a node"),

@@ -8,7 +8,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/muster-sched/muster/internal/podspec"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -16,6 +18,7 @@ import (
 const (
 	maxNodes      = 100_000
 	maxMergeDepth = 16
+	maxDepth      = 32
 )
 
 // A decoder reads one document.
@@ -25,15 +28,41 @@ func newDecoder() *decoder { return &decoder{maxNodes} }
 
 type pair struct{ key, value *yaml.Node }
 
-func decode(node *yaml.Node) (*musterv1.Document, *fault) {
+// decode also returns warnings.
+func decode(node *yaml.Node) (*musterv1.Document, []string, *fault) {
 	d := newDecoder()
 	pairs, fault := d.pairs(node, 0)
 	if fault != nil {
-		return nil, fault
+		return nil, nil, fault
 	}
-	if version := lookUp(pairs, "apiVersion"); version != nil && version.Value != "muster/v1" {
-		return nil, faultAt(version, "%.64q is not supported; write a muster/v1 document", version.Value).under("apiVersion")
+	switch version := lookUp(pairs, "apiVersion"); {
+	case isBatch(pairs):
+		return d.batch(node)
+	case version != nil && version.Value != "muster/v1":
+		return nil, nil, faultAt(version, "%.64q is not supported here; write a muster/v1 document, or a batch/v1 Job", version.Value).under("apiVersion")
 	}
+	doc, fault := d.document(node, pairs)
+	return doc, nil, fault
+}
+
+func isBatch(pairs []pair) bool {
+	version, kind := lookUp(pairs, "apiVersion"), lookUp(pairs, "kind")
+	return version != nil && kind != nil && version.Value == batchVersion && kind.Value == "Job"
+}
+
+func (d *decoder) batch(node *yaml.Node) (*musterv1.Document, []string, *fault) {
+	object, unread := d.untyped(node, 0)
+	if unread != nil {
+		return nil, nil, unread
+	}
+	doc, warnings, refusal := fromBatch(object.GetStructValue().AsMap())
+	if refusal != nil {
+		return nil, nil, &fault{find(node, refusal.GetField()), refusal.GetField(), refusal.GetMessage()}
+	}
+	return doc, warnings, nil
+}
+
+func (d *decoder) document(node *yaml.Node, pairs []pair) (*musterv1.Document, *fault) {
 	kind := lookUp(pairs, "kind")
 	if kind == nil {
 		return nil, faultAt(node, "is missing; write Job, Queue, Cluster or Reservation").under("kind")
@@ -181,24 +210,24 @@ func (d *decoder) list(list protoreflect.List, field protoreflect.FieldDescripto
 	return nil
 }
 
-var booleans = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
-
 // value reads one value of a field's type. If that is a message, it fills the empty one given.
 func (d *decoder) value(empty protoreflect.Value, field protoreflect.FieldDescriptor, node *yaml.Node) (protoreflect.Value, *fault) {
 	switch kind := field.Kind(); {
+	case kind == protoreflect.MessageKind && field.Message().FullName() == "google.protobuf.Struct" && node.Kind == yaml.MappingNode:
+		object, fault := d.untyped(node, 0)
+		return protoreflect.ValueOfMessage(object.GetStructValue().ProtoReflect()), fault
 	case kind == protoreflect.MessageKind:
 		pairs, fault := d.pairs(node, 0)
-		// The only Struct is refused for being there, whatever it holds.
-		if fault == nil && field.Message().FullName() != "google.protobuf.Struct" {
+		if fault == nil {
 			fault = d.message(empty.Message(), pairs)
 		}
 		return empty, fault
 	case node.Kind != yaml.ScalarNode:
 		return empty, faultAt(node, `must be a single value; put quotes around text with ": ", { or [`)
-	case node.Style&yaml.TaggedStyle != 0 && node.Tag != "!!str":
-		return empty, faultAt(node, "has the YAML tag %.64q; put quotes around text that starts with !", node.Tag)
+	case checkTag(node) != nil:
+		return empty, checkTag(node)
 	case kind == protoreflect.BoolKind:
-		if b, ok := booleans[strings.ToLower(node.Value)]; ok {
+		if b, ok := podspec.Truths[strings.ToLower(node.Value)]; ok {
 			return protoreflect.ValueOfBool(b), nil
 		}
 		return empty, faultAt(node, "%.64q is not a truth value; write true or false", node.Value)
@@ -213,4 +242,41 @@ func (d *decoder) value(empty protoreflect.Value, field protoreflect.FieldDescri
 		return protoreflect.ValueOfInt32(int32(n)), nil
 	}
 	return protoreflect.ValueOfString(node.Value), nil
+}
+
+// untyped reads a part of a Kubernetes object. Its single values stay text, until package podspec gives them their types.
+func (d *decoder) untyped(node *yaml.Node, depth int) (*structpb.Value, *fault) {
+	switch {
+	case depth > maxDepth:
+		return nil, faultAt(node, "is more than %d levels deep, or holds itself; spell it out", maxDepth)
+	case isNull(node):
+		return structpb.NewNullValue(), nil
+	case node.Kind == yaml.ScalarNode:
+		return structpb.NewStringValue(node.Value), checkTag(node)
+	case node.Kind == yaml.SequenceNode:
+		list, fault := new(structpb.ListValue), d.spend(node)
+		for i := 0; i < len(node.Content) && fault == nil; i++ {
+			item, fault := d.untyped(resolve(node.Content[i]), depth+1)
+			if fault != nil {
+				return nil, fault.under("[" + strconv.Itoa(i) + "]")
+			}
+			list.Values = append(list.Values, item)
+		}
+		return structpb.NewListValue(list), fault
+	}
+	object := &structpb.Struct{Fields: map[string]*structpb.Value{}}
+	pairs, fault := d.pairs(node, 0)
+	for _, p := range pairs {
+		if object.Fields[p.key.Value], fault = d.untyped(p.value, depth+1); fault != nil {
+			return nil, fault.under(p.key.Value)
+		}
+	}
+	return structpb.NewStructValue(object), fault
+}
+
+func checkTag(node *yaml.Node) *fault {
+	if node.Style&yaml.TaggedStyle != 0 && node.Tag != "!!str" {
+		return faultAt(node, "has the YAML tag %.64q; put quotes around text that starts with !", node.Tag)
+	}
+	return nil
 }

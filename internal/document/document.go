@@ -26,8 +26,10 @@ const MaxBytes = musterv1.MaxRequestBytes
 // File is the documents of one file.
 type File struct {
 	Documents []*musterv1.Document
-	name      string
-	data      []byte
+	// Warnings are by document.
+	Warnings map[int][]string
+	name     string
+	data     []byte
 }
 
 // Read decodes a file. It checks the documents' form, but not their values. The name is for messages.
@@ -41,17 +43,20 @@ func Read(name string, r io.Reader) (*File, error) {
 		return nil, tooLarge
 	}
 	data = bytes.ReplaceAll(data, []byte("\n\ufeff"), []byte("\n")) // files that were joined each bring their byte-order mark
-	f, size := &File{name: name, data: unescapeJSON(data)}, 0
+	f, size := &File{Warnings: map[int][]string{}, name: name, data: unescapeJSON(data)}, 0
 	for node, err := range f.nodes() {
 		if err != nil {
 			return nil, err
 		}
-		doc, fault := decode(node)
+		doc, warnings, fault := decode(node)
 		if fault != nil {
 			return nil, f.describe(len(f.Documents), node, fault)
 		}
 		if size += proto.Size(doc); size > MaxBytes {
 			return nil, tooLarge
+		}
+		if warnings != nil {
+			f.Warnings[len(f.Documents)] = warnings
 		}
 		f.Documents = append(f.Documents, doc)
 	}

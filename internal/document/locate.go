@@ -39,7 +39,11 @@ func (f *File) Locate(err error) error {
 	index := 0
 	for node, unreadable := range f.nodes() {
 		if unreadable == nil && index == int(refusal.GetDocument()) {
-			return f.describe(index, node, &fault{find(node, refusal.GetField()), refusal.GetField(), refusal.GetMessage()})
+			field := refusal.GetField()
+			if pairs, _ := newDecoder().pairs(node, 0); isBatch(pairs) {
+				field = batchField(field)
+			}
+			return f.describe(index, node, &fault{find(node, field), field, refusal.GetMessage()})
 		}
 		index++
 	}
@@ -72,7 +76,11 @@ func find(node *yaml.Node, field string) *yaml.Node {
 func (f *File) describe(index int, document *yaml.Node, fault *fault) error {
 	pairs, _ := newDecoder().pairs(document, 0)
 	what := "document " + strconv.Itoa(index+1)
-	switch kind, name := lookUp(pairs, "kind"), lookUp(pairs, "name"); {
+	kind := lookUp(pairs, "kind")
+	if metadata := lookUp(pairs, "metadata"); metadata != nil {
+		pairs, _ = newDecoder().pairs(metadata, 0)
+	}
+	switch name := lookUp(pairs, "name"); {
 	case kind == nil || fault.field == "kind":
 	case name == nil:
 		what += fmt.Sprintf(" (%.20s)", kind.Value)

@@ -29,7 +29,8 @@ type AgentConfig struct {
 type Agent struct {
 	cfg AgentConfig
 	history
-	refusal string
+	inventory inventory
+	refusal   string
 
 	held    map[uint64]*held // by job: what is here
 	strays  int              // how many of those have left the set and are not gone yet
@@ -61,7 +62,7 @@ type history struct {
 // Effects is what an agent's caller must do, in the order of the fields. Nothing may follow a journal write that is
 // not yet on disk.
 type Effects struct {
-	// For the journal. Pin is nil unless it is new.
+	// For the journal. Pin is nil unless it is new. Forget is for the backend too: the log has those jobs' results.
 	Pin    *busv1.Origin
 	Save   []*busv1.JournalEntry
 	Forget []uint64
@@ -78,6 +79,8 @@ type Effects struct {
 // NewAgent begins a run. Its first Flush adopts what the journal says may be running.
 func NewAgent(cfg AgentConfig) *Agent {
 	a := &Agent{cfg: cfg, held: map[uint64]*held{}, dirty: map[uint64]bool{}, waiting: map[uint64]bool{}, kept: cfg.Kept, beat: true}
+	a.inventory = inventory{cluster: cfg.Inventory.GetCluster(), nodes: map[string]stamped{}}
+	a.Stock(cfg.Inventory)
 	for _, entry := range cfg.Journal {
 		h := &held{piece: entry.GetPiece(), report: entry.GetReport(), started: entry.GetStarted()}
 		if a.held[h.piece.GetJob()] = h; !h.gone() {
@@ -92,7 +95,7 @@ func (a *Agent) Role() busv1.Ack_Role { return a.ack.GetRole() }
 
 // Joined reports whether this run serves the cluster, the log holds its nodes, and it has its set of pieces.
 func (a *Agent) Joined() bool {
-	return a.Role() == busv1.Ack_Serving && a.ack.GetInventory() == a.cfg.Inventory.GetVersion() && a.revision > 0
+	return a.Role() == busv1.Ack_Serving && a.ack.GetInventory() > 0 && a.revision > 0
 }
 
 // Refusal returns why a leader has said that this run can be of no use, if one has.
@@ -210,8 +213,8 @@ func (a *Agent) Flush(now time.Time, steady time.Duration) Effects {
 
 func (a *Agent) heartbeat(steady time.Duration) *busv1.Up {
 	up := &busv1.Up{Agent: a.cfg.Self, Origin: a.cfg.Origin, Sent: int64(steady), Behind: a.behind(), Candidate: a.candidate}
-	if !a.Joined() && a.Role() != busv1.Ack_Standby {
-		up.Inventory = a.cfg.Inventory
+	if a.Role() != busv1.Ack_Standby {
+		up.Inventory = a.inventory.since(a.ack.GetInventory())
 	}
 	for _, job := range slices.Sorted(maps.Keys(a.held)) {
 		if h := a.held[job]; h.isNews(a.set[job]) {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/batch"
 	"github.com/muster-sched/muster/proto/busv1"
@@ -26,36 +28,46 @@ func Inventory(cluster *musterv1.Cluster) *busv1.Inventory {
 
 // Join returns the commands that put an agent in charge of a cluster, and make the cluster's nodes those of its
 // inventory.
-func Join(view *federation.View, cluster string, agent *logv1.Agent, inventory *busv1.Inventory) []*logv1.Command {
-	doc := inventory.GetCluster()
-	join := &logv1.Join{Agent: agent, Cluster: &musterv1.Cluster{Name: cluster, Backend: doc.GetBackend(), Labels: doc.GetLabels(), Network: doc.GetNetwork()}}
-	commands := []*logv1.Command{{Op: &logv1.Command_Join{Join: join}}}
-	change := func(c *logv1.Inventory) {
-		c.Cluster, c.Agent = cluster, agent
-		commands = append(commands, &logv1.Command{Op: &logv1.Command_Inventory{Inventory: c}})
+func Join(view *federation.View, cluster string, agent *logv1.Agent, inventory *busv1.Inventory) (commands []*logv1.Command) {
+	put, removed := inventory.GetNodes(), inventory.GetRemoved()
+	if doc := inventory.GetCluster(); inventory.GetBase() == 0 {
+		join := &logv1.Join{Agent: agent, Cluster: &musterv1.Cluster{Name: cluster, Backend: doc.GetBackend(), Labels: doc.GetLabels(), Network: doc.GetNetwork()}}
+		commands = []*logv1.Command{{Op: &logv1.Command_Join{Join: join}}}
+		put, removed = changes(view, cluster, put)
 	}
+	var parts []*logv1.Inventory
+	for names := range batch.Split(removed, batch.CommandBytes, func(name string) int { return len(name) + 3 }) {
+		parts = append(parts, &logv1.Inventory{Remove: names})
+	}
+	for nodes := range batch.Messages(put) {
+		parts = append(parts, &logv1.Inventory{Put: nodes})
+	}
+	if parts == nil {
+		parts = []*logv1.Inventory{{}}
+	}
+	// Until the last part, the nodes are at the base or later.
+	for _, part := range parts {
+		part.Cluster, part.Agent, part.Version, part.Problem = cluster, agent, inventory.GetBase(), inventory.GetProblem()
+		commands = append(commands, &logv1.Command{Op: &logv1.Command_Inventory{Inventory: part}})
+	}
+	parts[len(parts)-1].Version = inventory.GetVersion()
+	return commands
+}
 
+// changes compares all of a cluster's nodes with those that the log has.
+func changes(view *federation.View, cluster string, nodes []*musterv1.Node) (put []*musterv1.Node, removed []string) {
 	known := map[string]*musterv1.Node{}
 	for node := range view.Nodes(cluster, "") {
 		if node.GetCluster() != cluster {
 			break
 		}
-		known[node.GetName()] = node
+		node.Cluster, node.Status, known[node.GetName()] = "", nil, node
 	}
-	var changed []*musterv1.Node
-	for _, node := range inventory.GetNodes() {
-		old := known[node.GetName()]
-		if old == nil || !maps.Equal(old.GetResources(), node.GetResources()) || !maps.Equal(old.GetLabels(), node.GetLabels()) {
-			changed = append(changed, node)
+	for _, node := range nodes {
+		if !proto.Equal(known[node.GetName()], node) {
+			put = append(put, node)
 		}
 		delete(known, node.GetName())
 	}
-	for names := range batch.Split(slices.Sorted(maps.Keys(known)), batch.CommandBytes, func(name string) int { return len(name) + 3 }) {
-		change(&logv1.Inventory{Remove: names})
-	}
-	for nodes := range batch.Messages(changed) {
-		change(&logv1.Inventory{Put: nodes})
-	}
-	change(&logv1.Inventory{Version: inventory.GetVersion()})
-	return commands
+	return put, slices.Sorted(maps.Keys(known))
 }

@@ -118,7 +118,7 @@ func (l *Leader) admit(cluster string, up *busv1.Up) (commands []*logv1.Command,
 	// A restore marks every cluster silent, and so may an earlier leader have. Only this one's own count shows that it still is.
 	displaces := up.GetCandidate() && m.Silent && l.isSilent(agentID{cluster, m.Agent.GetId()})
 	succeeds := m.Agent == nil || m.Agent.GetId() == agent.GetId() || displaces
-	if inventory == nil || !succeeds || serves && inventory.GetVersion() == m.Inventory {
+	if base := inventory.GetBase(); inventory == nil || !succeeds || serves && inventory.GetVersion() <= m.Inventory || base > 0 && (!serves || base > m.Inventory) {
 		return commands, nil
 	}
 	// They are tried first, so that the agent hears of a refusal, and the log does not hear of it with every heartbeat.

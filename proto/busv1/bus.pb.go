@@ -11,6 +11,7 @@ import (
 	musterv1 "github.com/muster-sched/muster/proto/musterv1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	structpb "google.golang.org/protobuf/types/known/structpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -434,11 +435,16 @@ func (x *Origin) GetEpoch() int64 {
 	return 0
 }
 
+// Brings a cluster's nodes at version base or later up to date. With base 0 it has all of them.
 type Inventory struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Version       uint64                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
-	Cluster       *musterv1.Cluster      `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	Nodes         []*musterv1.Node       `protobuf:"bytes,3,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Version uint64                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	Cluster *musterv1.Cluster      `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Nodes   []*musterv1.Node       `protobuf:"bytes,3,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Base    uint64                 `protobuf:"varint,4,opt,name=base,proto3" json:"base,omitempty"`
+	Removed []string               `protobuf:"bytes,5,rep,name=removed,proto3" json:"removed,omitempty"`
+	// What keeps the agent from working, if anything.
+	Problem       string `protobuf:"bytes,6,opt,name=problem,proto3" json:"problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -492,6 +498,27 @@ func (x *Inventory) GetNodes() []*musterv1.Node {
 		return x.Nodes
 	}
 	return nil
+}
+
+func (x *Inventory) GetBase() uint64 {
+	if x != nil {
+		return x.Base
+	}
+	return 0
+}
+
+func (x *Inventory) GetRemoved() []string {
+	if x != nil {
+		return x.Removed
+	}
+	return nil
+}
+
+func (x *Inventory) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
 }
 
 // From the leader to a cluster's agents.
@@ -739,12 +766,15 @@ type Piece struct {
 	// When the attempt was placed. After a restore, its number may come a second time, but this does not.
 	Placed int64 `protobuf:"varint,12,opt,name=placed,proto3" json:"placed,omitempty"`
 	// If not 0, its pods must stop once its agent has been out of touch for so long.
-	LeaseNanos int64  `protobuf:"varint,13,opt,name=lease_nanos,json=leaseNanos,proto3" json:"lease_nanos,omitempty"`
-	Federation string `protobuf:"bytes,6,opt,name=federation,proto3" json:"federation,omitempty"`
-	Cluster    string `protobuf:"bytes,7,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	JobName    string `protobuf:"bytes,8,opt,name=job_name,json=jobName,proto3" json:"job_name,omitempty"`
-	JobId      string `protobuf:"bytes,9,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
-	GraceNanos int64  `protobuf:"varint,10,opt,name=grace_nanos,json=graceNanos,proto3" json:"grace_nanos,omitempty"`
+	LeaseNanos int64 `protobuf:"varint,13,opt,name=lease_nanos,json=leaseNanos,proto3" json:"lease_nanos,omitempty"`
+	// If not 0, it is given up once a node of it has been dead for so long.
+	LostAfterNanos int64  `protobuf:"varint,14,opt,name=lost_after_nanos,json=lostAfterNanos,proto3" json:"lost_after_nanos,omitempty"`
+	Queue          string `protobuf:"bytes,15,opt,name=queue,proto3" json:"queue,omitempty"`
+	Federation     string `protobuf:"bytes,6,opt,name=federation,proto3" json:"federation,omitempty"`
+	Cluster        string `protobuf:"bytes,7,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	JobName        string `protobuf:"bytes,8,opt,name=job_name,json=jobName,proto3" json:"job_name,omitempty"`
+	JobId          string `protobuf:"bytes,9,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	GraceNanos     int64  `protobuf:"varint,10,opt,name=grace_nanos,json=graceNanos,proto3" json:"grace_nanos,omitempty"`
 	// Every pod set of the gang, in document order.
 	PodSets       []*PodSet `protobuf:"bytes,11,rep,name=pod_sets,json=podSets,proto3" json:"pod_sets,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -830,6 +860,20 @@ func (x *Piece) GetLeaseNanos() int64 {
 	return 0
 }
 
+func (x *Piece) GetLostAfterNanos() int64 {
+	if x != nil {
+		return x.LostAfterNanos
+	}
+	return 0
+}
+
+func (x *Piece) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
 func (x *Piece) GetFederation() string {
 	if x != nil {
 		return x.Federation
@@ -884,7 +928,11 @@ type PodSet struct {
 	// Where its first pod can be reached; known from Start on.
 	Endpoint *logv1.Endpoint `protobuf:"bytes,6,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
 	// Its pods in this piece.
-	Pods          []*Pods `protobuf:"bytes,7,rep,name=pods,proto3" json:"pods,omitempty"`
+	Pods []*Pods `protobuf:"bytes,7,rep,name=pods,proto3" json:"pods,omitempty"`
+	// These are only for a Kubernetes cluster, and as in the job's document.
+	Image         string            `protobuf:"bytes,8,opt,name=image,proto3" json:"image,omitempty"`
+	Resources     map[string]string `protobuf:"bytes,9,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Kubernetes    *structpb.Struct  `protobuf:"bytes,10,opt,name=kubernetes,proto3" json:"kubernetes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -964,6 +1012,27 @@ func (x *PodSet) GetEndpoint() *logv1.Endpoint {
 func (x *PodSet) GetPods() []*Pods {
 	if x != nil {
 		return x.Pods
+	}
+	return nil
+}
+
+func (x *PodSet) GetImage() string {
+	if x != nil {
+		return x.Image
+	}
+	return ""
+}
+
+func (x *PodSet) GetResources() map[string]string {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *PodSet) GetKubernetes() *structpb.Struct {
+	if x != nil {
+		return x.Kubernetes
 	}
 	return nil
 }
@@ -1244,7 +1313,7 @@ var File_busv1_bus_proto protoreflect.FileDescriptor
 
 const file_busv1_bus_proto_rawDesc = "" +
 	"\n" +
-	"\x0fbusv1/bus.proto\x12\rmuster.bus.v1\x1a\x0flogv1/log.proto\x1a\x18musterv1/documents.proto\"`\n" +
+	"\x0fbusv1/bus.proto\x12\rmuster.bus.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x0flogv1/log.proto\x1a\x18musterv1/documents.proto\"`\n" +
 	"\x04Page\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\x06R\amessage\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x14\n" +
@@ -1270,11 +1339,14 @@ const file_busv1_bus_proto_rawDesc = "" +
 	"\n" +
 	"federation\x18\x01 \x01(\tR\n" +
 	"federation\x12\x14\n" +
-	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\"z\n" +
+	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\"\xc2\x01\n" +
 	"\tInventory\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12,\n" +
 	"\acluster\x18\x02 \x01(\v2\x12.muster.v1.ClusterR\acluster\x12%\n" +
-	"\x05nodes\x18\x03 \x03(\v2\x0f.muster.v1.NodeR\x05nodes\"\xbe\x01\n" +
+	"\x05nodes\x18\x03 \x03(\v2\x0f.muster.v1.NodeR\x05nodes\x12\x12\n" +
+	"\x04base\x18\x04 \x01(\x04R\x04base\x12\x18\n" +
+	"\aremoved\x18\x05 \x03(\tR\aremoved\x12\x18\n" +
+	"\aproblem\x18\x06 \x01(\tR\aproblem\"\xbe\x01\n" +
 	"\x04Down\x12-\n" +
 	"\x06origin\x18\x01 \x01(\v2\x15.muster.bus.v1.OriginR\x06origin\x12\x16\n" +
 	"\x06paused\x18\x02 \x01(\bR\x06paused\x12\x1a\n" +
@@ -1296,7 +1368,7 @@ const file_busv1_bus_proto_rawDesc = "" +
 	"\n" +
 	"\x06Vacant\x10\x00\x12\v\n" +
 	"\aServing\x10\x01\x12\v\n" +
-	"\aStandby\x10\x02\"\xf4\x03\n" +
+	"\aStandby\x10\x02\"\xb4\x04\n" +
 	"\x05Piece\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x120\n" +
@@ -1306,7 +1378,9 @@ const file_busv1_bus_proto_rawDesc = "" +
 	"preparedBy\x12\x16\n" +
 	"\x06placed\x18\f \x01(\x03R\x06placed\x12\x1f\n" +
 	"\vlease_nanos\x18\r \x01(\x03R\n" +
-	"leaseNanos\x12\x1e\n" +
+	"leaseNanos\x12(\n" +
+	"\x10lost_after_nanos\x18\x0e \x01(\x03R\x0elostAfterNanos\x12\x14\n" +
+	"\x05queue\x18\x0f \x01(\tR\x05queue\x12\x1e\n" +
 	"\n" +
 	"federation\x18\x06 \x01(\tR\n" +
 	"federation\x12\x18\n" +
@@ -1320,7 +1394,7 @@ const file_busv1_bus_proto_rawDesc = "" +
 	"\x05Order\x12\v\n" +
 	"\aPrepare\x10\x00\x12\t\n" +
 	"\x05Start\x10\x01\x12\b\n" +
-	"\x04Stop\x10\x02\"\xa6\x02\n" +
+	"\x04Stop\x10\x02\"\xf7\x03\n" +
 	"\x06PodSet\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x05R\x04size\x12\x18\n" +
@@ -1328,8 +1402,17 @@ const file_busv1_bus_proto_rawDesc = "" +
 	"\x03env\x18\x04 \x03(\v2\x1e.muster.bus.v1.PodSet.EnvEntryR\x03env\x12\x12\n" +
 	"\x04gpus\x18\x05 \x01(\x03R\x04gpus\x123\n" +
 	"\bendpoint\x18\x06 \x01(\v2\x17.muster.log.v1.EndpointR\bendpoint\x12'\n" +
-	"\x04pods\x18\a \x03(\v2\x13.muster.bus.v1.PodsR\x04pods\x1a6\n" +
+	"\x04pods\x18\a \x03(\v2\x13.muster.bus.v1.PodsR\x04pods\x12\x14\n" +
+	"\x05image\x18\b \x01(\tR\x05image\x12B\n" +
+	"\tresources\x18\t \x03(\v2$.muster.bus.v1.PodSet.ResourcesEntryR\tresources\x127\n" +
+	"\n" +
+	"kubernetes\x18\n" +
+	" \x01(\v2\x17.google.protobuf.StructR\n" +
+	"kubernetes\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
+	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"`\n" +
 	"\x04Pods\x12\x12\n" +
@@ -1365,7 +1448,7 @@ func file_busv1_bus_proto_rawDescGZIP() []byte {
 }
 
 var file_busv1_bus_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_busv1_bus_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_busv1_bus_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_busv1_bus_proto_goTypes = []any{
 	(Ack_Role)(0),            // 0: muster.bus.v1.Ack.Role
 	(Piece_Order)(0),         // 1: muster.bus.v1.Piece.Order
@@ -1384,41 +1467,45 @@ var file_busv1_bus_proto_goTypes = []any{
 	(*OutputRequest)(nil),    // 14: muster.bus.v1.OutputRequest
 	(*OutputReply)(nil),      // 15: muster.bus.v1.OutputReply
 	nil,                      // 16: muster.bus.v1.PodSet.EnvEntry
-	(*logv1.Agent)(nil),      // 17: muster.log.v1.Agent
-	(*logv1.Report)(nil),     // 18: muster.log.v1.Report
-	(*musterv1.Cluster)(nil), // 19: muster.v1.Cluster
-	(*musterv1.Node)(nil),    // 20: muster.v1.Node
-	(logv1.Progress)(0),      // 21: muster.log.v1.Progress
-	(*logv1.Endpoint)(nil),   // 22: muster.log.v1.Endpoint
+	nil,                      // 17: muster.bus.v1.PodSet.ResourcesEntry
+	(*logv1.Agent)(nil),      // 18: muster.log.v1.Agent
+	(*logv1.Report)(nil),     // 19: muster.log.v1.Report
+	(*musterv1.Cluster)(nil), // 20: muster.v1.Cluster
+	(*musterv1.Node)(nil),    // 21: muster.v1.Node
+	(logv1.Progress)(0),      // 22: muster.log.v1.Progress
+	(*logv1.Endpoint)(nil),   // 23: muster.log.v1.Endpoint
+	(*structpb.Struct)(nil),  // 24: google.protobuf.Struct
 }
 var file_busv1_bus_proto_depIdxs = []int32{
-	17, // 0: muster.bus.v1.Up.agent:type_name -> muster.log.v1.Agent
+	18, // 0: muster.bus.v1.Up.agent:type_name -> muster.log.v1.Agent
 	5,  // 1: muster.bus.v1.Up.origin:type_name -> muster.bus.v1.Origin
-	18, // 2: muster.bus.v1.Up.reports:type_name -> muster.log.v1.Report
+	19, // 2: muster.bus.v1.Up.reports:type_name -> muster.log.v1.Report
 	6,  // 3: muster.bus.v1.Up.inventory:type_name -> muster.bus.v1.Inventory
 	4,  // 4: muster.bus.v1.Up.remains:type_name -> muster.bus.v1.Remains
-	19, // 5: muster.bus.v1.Inventory.cluster:type_name -> muster.v1.Cluster
-	20, // 6: muster.bus.v1.Inventory.nodes:type_name -> muster.v1.Node
+	20, // 5: muster.bus.v1.Inventory.cluster:type_name -> muster.v1.Cluster
+	21, // 6: muster.bus.v1.Inventory.nodes:type_name -> muster.v1.Node
 	5,  // 7: muster.bus.v1.Down.origin:type_name -> muster.bus.v1.Origin
 	8,  // 8: muster.bus.v1.Down.update:type_name -> muster.bus.v1.Update
 	9,  // 9: muster.bus.v1.Down.ack:type_name -> muster.bus.v1.Ack
 	10, // 10: muster.bus.v1.Update.put:type_name -> muster.bus.v1.Piece
-	17, // 11: muster.bus.v1.Ack.agent:type_name -> muster.log.v1.Agent
+	18, // 11: muster.bus.v1.Ack.agent:type_name -> muster.log.v1.Agent
 	0,  // 12: muster.bus.v1.Ack.role:type_name -> muster.bus.v1.Ack.Role
 	1,  // 13: muster.bus.v1.Piece.order:type_name -> muster.bus.v1.Piece.Order
-	21, // 14: muster.bus.v1.Piece.progress:type_name -> muster.log.v1.Progress
-	17, // 15: muster.bus.v1.Piece.prepared_by:type_name -> muster.log.v1.Agent
+	22, // 14: muster.bus.v1.Piece.progress:type_name -> muster.log.v1.Progress
+	18, // 15: muster.bus.v1.Piece.prepared_by:type_name -> muster.log.v1.Agent
 	11, // 16: muster.bus.v1.Piece.pod_sets:type_name -> muster.bus.v1.PodSet
 	16, // 17: muster.bus.v1.PodSet.env:type_name -> muster.bus.v1.PodSet.EnvEntry
-	22, // 18: muster.bus.v1.PodSet.endpoint:type_name -> muster.log.v1.Endpoint
+	23, // 18: muster.bus.v1.PodSet.endpoint:type_name -> muster.log.v1.Endpoint
 	12, // 19: muster.bus.v1.PodSet.pods:type_name -> muster.bus.v1.Pods
-	10, // 20: muster.bus.v1.JournalEntry.piece:type_name -> muster.bus.v1.Piece
-	18, // 21: muster.bus.v1.JournalEntry.report:type_name -> muster.log.v1.Report
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	17, // 20: muster.bus.v1.PodSet.resources:type_name -> muster.bus.v1.PodSet.ResourcesEntry
+	24, // 21: muster.bus.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
+	10, // 22: muster.bus.v1.JournalEntry.piece:type_name -> muster.bus.v1.Piece
+	19, // 23: muster.bus.v1.JournalEntry.report:type_name -> muster.log.v1.Report
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_busv1_bus_proto_init() }
@@ -1432,7 +1519,7 @@ func file_busv1_bus_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_busv1_bus_proto_rawDesc), len(file_busv1_bus_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -219,7 +219,7 @@ const (
 	Outcome_ClusterLost  Outcome_Reason = 7
 	// Its agent stopped it.
 	Outcome_Stopped Outcome_Reason = 8
-	// Its cluster or node was drained.
+	// Its cluster or node was drained, or its cluster took a pod away.
 	Outcome_Evicted Outcome_Reason = 9
 	// Another job claimed its room.
 	Outcome_Preempted Outcome_Reason = 10
@@ -1790,8 +1790,10 @@ type Inventory struct {
 	Agent   *Agent                 `protobuf:"bytes,2,opt,name=agent,proto3" json:"agent,omitempty"`
 	Put     []*musterv1.Node       `protobuf:"bytes,3,rep,name=put,proto3" json:"put,omitempty"`
 	Remove  []string               `protobuf:"bytes,4,rep,name=remove,proto3" json:"remove,omitempty"`
-	// Set on the last command of a change: the agent's version that the nodes now match.
-	Version       uint64 `protobuf:"varint,5,opt,name=version,proto3" json:"version,omitempty"`
+	// The agent's version that the nodes have now reached, or 0.
+	Version uint64 `protobuf:"varint,5,opt,name=version,proto3" json:"version,omitempty"`
+	// What keeps the agent from working, if anything.
+	Problem       string `protobuf:"bytes,6,opt,name=problem,proto3" json:"problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1859,6 +1861,13 @@ func (x *Inventory) GetVersion() uint64 {
 		return x.Version
 	}
 	return 0
+}
+
+func (x *Inventory) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
 }
 
 // How long an agent has gone unheard.
@@ -2638,6 +2647,7 @@ type ClusterRecord struct {
 	Takeovers int32                  `protobuf:"varint,9,opt,name=takeovers,proto3" json:"takeovers,omitempty"`
 	// Names of nodes, in order; the empty one stands for the whole cluster.
 	Cordons       []string `protobuf:"bytes,10,rep,name=cordons,proto3" json:"cordons,omitempty"`
+	Problem       string   `protobuf:"bytes,11,opt,name=problem,proto3" json:"problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2740,6 +2750,13 @@ func (x *ClusterRecord) GetCordons() []string {
 		return x.Cordons
 	}
 	return nil
+}
+
+func (x *ClusterRecord) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
 }
 
 type JobRecord struct {
@@ -3598,13 +3615,14 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x03run\x18\x02 \x01(\x04R\x03run\"`\n" +
 	"\x04Join\x12,\n" +
 	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\acluster\x12*\n" +
-	"\x05agent\x18\x02 \x01(\v2\x14.muster.log.v1.AgentR\x05agent\"\xa6\x01\n" +
+	"\x05agent\x18\x02 \x01(\v2\x14.muster.log.v1.AgentR\x05agent\"\xc0\x01\n" +
 	"\tInventory\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12*\n" +
 	"\x05agent\x18\x02 \x01(\v2\x14.muster.log.v1.AgentR\x05agent\x12!\n" +
 	"\x03put\x18\x03 \x03(\v2\x0f.muster.v1.NodeR\x03put\x12\x16\n" +
 	"\x06remove\x18\x04 \x03(\tR\x06remove\x12\x18\n" +
-	"\aversion\x18\x05 \x01(\x04R\aversion\"O\n" +
+	"\aversion\x18\x05 \x01(\x04R\aversion\x12\x18\n" +
+	"\aproblem\x18\x06 \x01(\tR\aproblem\"O\n" +
 	"\aSilence\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
 	"\x05agent\x18\x02 \x01(\tR\x05agent\x12\x14\n" +
@@ -3675,7 +3693,7 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\areceipt\x18\x03 \x01(\fR\areceipt\"e\n" +
 	"\aReceipt\x12,\n" +
 	"\aapplied\x18\x01 \x03(\v2\x12.muster.v1.AppliedR\aapplied\x12,\n" +
-	"\arefusal\x18\x02 \x01(\v2\x12.muster.v1.RefusalR\arefusal\"\xbb\x02\n" +
+	"\arefusal\x18\x02 \x01(\v2\x12.muster.v1.RefusalR\arefusal\"\xd5\x02\n" +
 	"\rClusterRecord\x12&\n" +
 	"\x04spec\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\x04spec\x12\x18\n" +
 	"\abackend\x18\x02 \x01(\tR\abackend\x12*\n" +
@@ -3687,7 +3705,8 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\adeleted\x18\b \x01(\bR\adeleted\x12\x1c\n" +
 	"\ttakeovers\x18\t \x01(\x05R\ttakeovers\x12\x18\n" +
 	"\acordons\x18\n" +
-	" \x03(\tR\acordons\"\xbf\x03\n" +
+	" \x03(\tR\acordons\x12\x18\n" +
+	"\aproblem\x18\v \x01(\tR\aproblem\"\xbf\x03\n" +
 	"\tJobRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x12\n" +

@@ -142,7 +142,7 @@ func (x JobStatus_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use JobStatus_State.Descriptor instead.
 func (JobStatus_State) EnumDescriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{14, 0}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{15, 0}
 }
 
 type ReservationStatus_State int32
@@ -198,7 +198,7 @@ func (x ReservationStatus_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ReservationStatus_State.Descriptor instead.
 func (ReservationStatus_State) EnumDescriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{19, 0}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{20, 0}
 }
 
 type BrokerStatus_Role int32
@@ -254,7 +254,7 @@ func (x BrokerStatus_Role) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use BrokerStatus_Role.Descriptor instead.
 func (BrokerStatus_Role) EnumDescriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{23, 0}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{24, 0}
 }
 
 type Document struct {
@@ -374,10 +374,10 @@ func (*Document_Reservation) isDocument_Kind() {}
 type Cluster struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// "process" or "simulated". In a fleet file only.
+	// "process", "kubernetes" or "simulated". In a fleet file only.
 	Backend string            `protobuf:"bytes,2,opt,name=backend,proto3" json:"backend,omitempty"`
 	Labels  map[string]string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// A gang splits only within one network.
+	// A gang splits only within one network. A Kubernetes cluster has none until it is given one.
 	Network string `protobuf:"bytes,4,opt,name=network,proto3" json:"network,omitempty"`
 	// In a fleet file only.
 	Nodes         []*NodeGroup   `protobuf:"bytes,5,rep,name=nodes,proto3" json:"nodes,omitempty"`
@@ -528,7 +528,9 @@ type ClusterStatus struct {
 	Used     map[string]string      `protobuf:"bytes,5,rep,name=used,proto3" json:"used,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Cordoned bool                   `protobuf:"varint,6,opt,name=cordoned,proto3" json:"cordoned,omitempty"`
 	// How often an agent with another data directory has taken over.
-	Takeovers     int32 `protobuf:"varint,7,opt,name=takeovers,proto3" json:"takeovers,omitempty"`
+	Takeovers int32 `protobuf:"varint,7,opt,name=takeovers,proto3" json:"takeovers,omitempty"`
+	// What keeps its agent from working, if anything.
+	Message       string `protobuf:"bytes,8,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -612,14 +614,28 @@ func (x *ClusterStatus) GetTakeovers() int32 {
 	return 0
 }
 
+func (x *ClusterStatus) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 // A node, as its agent reports it.
 type Node struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Cluster       string                 `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	Labels        map[string]string      `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Resources     map[string]string      `protobuf:"bytes,4,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Status        *NodeStatus            `protobuf:"bytes,15,opt,name=status,proto3" json:"status,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Name      string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Cluster   string                 `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Labels    map[string]string      `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Resources map[string]string      `protobuf:"bytes,4,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The part of its resources that pods of others hold.
+	Foreign map[string]string `protobuf:"bytes,5,rep,name=foreign,proto3" json:"foreign,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// How many of Muster's pods it takes. If absent, any number.
+	PodSlots *int32   `protobuf:"varint,6,opt,name=pod_slots,json=podSlots,proto3,oneof" json:"pod_slots,omitempty"`
+	Taints   []*Taint `protobuf:"bytes,7,rep,name=taints,proto3" json:"taints,omitempty"`
+	// Why it takes no new pods, such as "NotReady" or "Unschedulable"; or empty.
+	Condition     string      `protobuf:"bytes,8,opt,name=condition,proto3" json:"condition,omitempty"`
+	Status        *NodeStatus `protobuf:"bytes,15,opt,name=status,proto3" json:"status,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -682,11 +698,101 @@ func (x *Node) GetResources() map[string]string {
 	return nil
 }
 
+func (x *Node) GetForeign() map[string]string {
+	if x != nil {
+		return x.Foreign
+	}
+	return nil
+}
+
+func (x *Node) GetPodSlots() int32 {
+	if x != nil && x.PodSlots != nil {
+		return *x.PodSlots
+	}
+	return 0
+}
+
+func (x *Node) GetTaints() []*Taint {
+	if x != nil {
+		return x.Taints
+	}
+	return nil
+}
+
+func (x *Node) GetCondition() string {
+	if x != nil {
+		return x.Condition
+	}
+	return ""
+}
+
 func (x *Node) GetStatus() *NodeStatus {
 	if x != nil {
 		return x.Status
 	}
 	return nil
+}
+
+// Keeps the pods that do not tolerate it off a node.
+type Taint struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Value string                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	// "NoSchedule" or "NoExecute".
+	Effect        string `protobuf:"bytes,3,opt,name=effect,proto3" json:"effect,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Taint) Reset() {
+	*x = Taint{}
+	mi := &file_musterv1_documents_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Taint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Taint) ProtoMessage() {}
+
+func (x *Taint) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_documents_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Taint.ProtoReflect.Descriptor instead.
+func (*Taint) Descriptor() ([]byte, []int) {
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Taint) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Taint) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *Taint) GetEffect() string {
+	if x != nil {
+		return x.Effect
+	}
+	return ""
 }
 
 type NodeStatus struct {
@@ -699,7 +805,7 @@ type NodeStatus struct {
 
 func (x *NodeStatus) Reset() {
 	*x = NodeStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[5]
+	mi := &file_musterv1_documents_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -711,7 +817,7 @@ func (x *NodeStatus) String() string {
 func (*NodeStatus) ProtoMessage() {}
 
 func (x *NodeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[5]
+	mi := &file_musterv1_documents_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -724,7 +830,7 @@ func (x *NodeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStatus.ProtoReflect.Descriptor instead.
 func (*NodeStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{5}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *NodeStatus) GetUsed() map[string]string {
@@ -765,7 +871,7 @@ type Queue struct {
 
 func (x *Queue) Reset() {
 	*x = Queue{}
-	mi := &file_musterv1_documents_proto_msgTypes[6]
+	mi := &file_musterv1_documents_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -777,7 +883,7 @@ func (x *Queue) String() string {
 func (*Queue) ProtoMessage() {}
 
 func (x *Queue) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[6]
+	mi := &file_musterv1_documents_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -790,7 +896,7 @@ func (x *Queue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queue.ProtoReflect.Descriptor instead.
 func (*Queue) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{6}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Queue) GetName() string {
@@ -881,7 +987,7 @@ type LocalQuota struct {
 
 func (x *LocalQuota) Reset() {
 	*x = LocalQuota{}
-	mi := &file_musterv1_documents_proto_msgTypes[7]
+	mi := &file_musterv1_documents_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -893,7 +999,7 @@ func (x *LocalQuota) String() string {
 func (*LocalQuota) ProtoMessage() {}
 
 func (x *LocalQuota) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[7]
+	mi := &file_musterv1_documents_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -906,7 +1012,7 @@ func (x *LocalQuota) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocalQuota.ProtoReflect.Descriptor instead.
 func (*LocalQuota) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{7}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *LocalQuota) GetGuarantee() map[string]string {
@@ -939,7 +1045,7 @@ type QueueStatus struct {
 
 func (x *QueueStatus) Reset() {
 	*x = QueueStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[8]
+	mi := &file_musterv1_documents_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -951,7 +1057,7 @@ func (x *QueueStatus) String() string {
 func (*QueueStatus) ProtoMessage() {}
 
 func (x *QueueStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[8]
+	mi := &file_musterv1_documents_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -964,7 +1070,7 @@ func (x *QueueStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStatus.ProtoReflect.Descriptor instead.
 func (*QueueStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{8}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *QueueStatus) GetUsed() map[string]string {
@@ -1023,7 +1129,7 @@ type LocalShare struct {
 
 func (x *LocalShare) Reset() {
 	*x = LocalShare{}
-	mi := &file_musterv1_documents_proto_msgTypes[9]
+	mi := &file_musterv1_documents_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1035,7 +1141,7 @@ func (x *LocalShare) String() string {
 func (*LocalShare) ProtoMessage() {}
 
 func (x *LocalShare) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[9]
+	mi := &file_musterv1_documents_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1048,7 +1154,7 @@ func (x *LocalShare) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocalShare.ProtoReflect.Descriptor instead.
 func (*LocalShare) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{9}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LocalShare) GetUsed() map[string]string {
@@ -1105,7 +1211,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_musterv1_documents_proto_msgTypes[10]
+	mi := &file_musterv1_documents_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1117,7 +1223,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[10]
+	mi := &file_musterv1_documents_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1130,7 +1236,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{10}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Job) GetName() string {
@@ -1261,7 +1367,7 @@ type PodSet struct {
 	Class  string  `protobuf:"bytes,10,opt,name=class,proto3" json:"class,omitempty"`
 	Spread *Spread `protobuf:"bytes,11,opt,name=spread,proto3" json:"spread,omitempty"`
 	Pack   *Pack   `protobuf:"bytes,12,opt,name=pack,proto3" json:"pack,omitempty"`
-	// Refused as not supported yet.
+	// A Kubernetes pod spec that is laid over Muster's. docs/kubernetes.md lists what it may hold.
 	Kubernetes    *structpb.Struct `protobuf:"bytes,13,opt,name=kubernetes,proto3" json:"kubernetes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1269,7 +1375,7 @@ type PodSet struct {
 
 func (x *PodSet) Reset() {
 	*x = PodSet{}
-	mi := &file_musterv1_documents_proto_msgTypes[11]
+	mi := &file_musterv1_documents_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1281,7 +1387,7 @@ func (x *PodSet) String() string {
 func (*PodSet) ProtoMessage() {}
 
 func (x *PodSet) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[11]
+	mi := &file_musterv1_documents_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1294,7 +1400,7 @@ func (x *PodSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodSet.ProtoReflect.Descriptor instead.
 func (*PodSet) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{11}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PodSet) GetName() string {
@@ -1398,7 +1504,7 @@ type Spread struct {
 
 func (x *Spread) Reset() {
 	*x = Spread{}
-	mi := &file_musterv1_documents_proto_msgTypes[12]
+	mi := &file_musterv1_documents_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1410,7 +1516,7 @@ func (x *Spread) String() string {
 func (*Spread) ProtoMessage() {}
 
 func (x *Spread) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[12]
+	mi := &file_musterv1_documents_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1423,7 +1529,7 @@ func (x *Spread) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spread.ProtoReflect.Descriptor instead.
 func (*Spread) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{12}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Spread) GetKey() string {
@@ -1450,7 +1556,7 @@ type Pack struct {
 
 func (x *Pack) Reset() {
 	*x = Pack{}
-	mi := &file_musterv1_documents_proto_msgTypes[13]
+	mi := &file_musterv1_documents_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1462,7 +1568,7 @@ func (x *Pack) String() string {
 func (*Pack) ProtoMessage() {}
 
 func (x *Pack) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[13]
+	mi := &file_musterv1_documents_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1475,7 +1581,7 @@ func (x *Pack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pack.ProtoReflect.Descriptor instead.
 func (*Pack) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{13}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Pack) GetKey() string {
@@ -1515,7 +1621,7 @@ type JobStatus struct {
 
 func (x *JobStatus) Reset() {
 	*x = JobStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[14]
+	mi := &file_musterv1_documents_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1527,7 +1633,7 @@ func (x *JobStatus) String() string {
 func (*JobStatus) ProtoMessage() {}
 
 func (x *JobStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[14]
+	mi := &file_musterv1_documents_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1540,7 +1646,7 @@ func (x *JobStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobStatus.ProtoReflect.Descriptor instead.
 func (*JobStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{14}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *JobStatus) GetId() string {
@@ -1636,7 +1742,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_musterv1_documents_proto_msgTypes[15]
+	mi := &file_musterv1_documents_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1648,7 +1754,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[15]
+	mi := &file_musterv1_documents_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1661,7 +1767,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{15}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Attempt) GetAttempt() int32 {
@@ -1727,7 +1833,7 @@ type Pod struct {
 
 func (x *Pod) Reset() {
 	*x = Pod{}
-	mi := &file_musterv1_documents_proto_msgTypes[16]
+	mi := &file_musterv1_documents_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1739,7 +1845,7 @@ func (x *Pod) String() string {
 func (*Pod) ProtoMessage() {}
 
 func (x *Pod) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[16]
+	mi := &file_musterv1_documents_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1752,7 +1858,7 @@ func (x *Pod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pod.ProtoReflect.Descriptor instead.
 func (*Pod) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{16}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Pod) GetRank() int32 {
@@ -1813,7 +1919,7 @@ type Reservation struct {
 
 func (x *Reservation) Reset() {
 	*x = Reservation{}
-	mi := &file_musterv1_documents_proto_msgTypes[17]
+	mi := &file_musterv1_documents_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1825,7 +1931,7 @@ func (x *Reservation) String() string {
 func (*Reservation) ProtoMessage() {}
 
 func (x *Reservation) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[17]
+	mi := &file_musterv1_documents_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1838,7 +1944,7 @@ func (x *Reservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reservation.ProtoReflect.Descriptor instead.
 func (*Reservation) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{17}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Reservation) GetName() string {
@@ -1941,7 +2047,7 @@ type Stage struct {
 
 func (x *Stage) Reset() {
 	*x = Stage{}
-	mi := &file_musterv1_documents_proto_msgTypes[18]
+	mi := &file_musterv1_documents_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1953,7 +2059,7 @@ func (x *Stage) String() string {
 func (*Stage) ProtoMessage() {}
 
 func (x *Stage) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[18]
+	mi := &file_musterv1_documents_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1966,7 +2072,7 @@ func (x *Stage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stage.ProtoReflect.Descriptor instead.
 func (*Stage) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{18}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Stage) GetName() string {
@@ -2025,7 +2131,7 @@ type ReservationStatus struct {
 
 func (x *ReservationStatus) Reset() {
 	*x = ReservationStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[19]
+	mi := &file_musterv1_documents_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2037,7 +2143,7 @@ func (x *ReservationStatus) String() string {
 func (*ReservationStatus) ProtoMessage() {}
 
 func (x *ReservationStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[19]
+	mi := &file_musterv1_documents_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2050,7 +2156,7 @@ func (x *ReservationStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationStatus.ProtoReflect.Descriptor instead.
 func (*ReservationStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{19}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ReservationStatus) GetState() ReservationStatus_State {
@@ -2099,7 +2205,7 @@ type Allocation struct {
 
 func (x *Allocation) Reset() {
 	*x = Allocation{}
-	mi := &file_musterv1_documents_proto_msgTypes[20]
+	mi := &file_musterv1_documents_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2111,7 +2217,7 @@ func (x *Allocation) String() string {
 func (*Allocation) ProtoMessage() {}
 
 func (x *Allocation) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[20]
+	mi := &file_musterv1_documents_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2124,7 +2230,7 @@ func (x *Allocation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allocation.ProtoReflect.Descriptor instead.
 func (*Allocation) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{20}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Allocation) GetCluster() string {
@@ -2188,7 +2294,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_musterv1_documents_proto_msgTypes[21]
+	mi := &file_musterv1_documents_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2200,7 +2306,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[21]
+	mi := &file_musterv1_documents_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2213,7 +2319,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{21}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Usage) GetStart() *timestamppb.Timestamp {
@@ -2248,7 +2354,7 @@ type Broker struct {
 
 func (x *Broker) Reset() {
 	*x = Broker{}
-	mi := &file_musterv1_documents_proto_msgTypes[22]
+	mi := &file_musterv1_documents_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2260,7 +2366,7 @@ func (x *Broker) String() string {
 func (*Broker) ProtoMessage() {}
 
 func (x *Broker) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[22]
+	mi := &file_musterv1_documents_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2273,7 +2379,7 @@ func (x *Broker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Broker.ProtoReflect.Descriptor instead.
 func (*Broker) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{22}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Broker) GetName() string {
@@ -2311,7 +2417,7 @@ type BrokerStatus struct {
 
 func (x *BrokerStatus) Reset() {
 	*x = BrokerStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[23]
+	mi := &file_musterv1_documents_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2323,7 +2429,7 @@ func (x *BrokerStatus) String() string {
 func (*BrokerStatus) ProtoMessage() {}
 
 func (x *BrokerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[23]
+	mi := &file_musterv1_documents_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2336,7 +2442,7 @@ func (x *BrokerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BrokerStatus.ProtoReflect.Descriptor instead.
 func (*BrokerStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{23}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *BrokerStatus) GetRole() BrokerStatus_Role {
@@ -2379,7 +2485,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_musterv1_documents_proto_msgTypes[24]
+	mi := &file_musterv1_documents_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2391,7 +2497,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[24]
+	mi := &file_musterv1_documents_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2404,7 +2510,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{24}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Token) GetName() string {
@@ -2446,7 +2552,7 @@ type TokenStatus struct {
 
 func (x *TokenStatus) Reset() {
 	*x = TokenStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[25]
+	mi := &file_musterv1_documents_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2458,7 +2564,7 @@ func (x *TokenStatus) String() string {
 func (*TokenStatus) ProtoMessage() {}
 
 func (x *TokenStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[25]
+	mi := &file_musterv1_documents_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2471,7 +2577,7 @@ func (x *TokenStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenStatus.ProtoReflect.Descriptor instead.
 func (*TokenStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{25}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *TokenStatus) GetCreatedAt() *timestamppb.Timestamp {
@@ -2526,7 +2632,7 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
-	"\x06_count\"\xdb\x03\n" +
+	"\x06_count\"\xf5\x03\n" +
 	"\rClusterStatus\x124\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1e.muster.v1.ClusterStatus.StateR\x05state\x12\x18\n" +
 	"\abackend\x18\x02 \x01(\tR\abackend\x12\x14\n" +
@@ -2534,7 +2640,8 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\bcapacity\x18\x04 \x03(\v2&.muster.v1.ClusterStatus.CapacityEntryR\bcapacity\x126\n" +
 	"\x04used\x18\x05 \x03(\v2\".muster.v1.ClusterStatus.UsedEntryR\x04used\x12\x1a\n" +
 	"\bcordoned\x18\x06 \x01(\bR\bcordoned\x12\x1c\n" +
-	"\ttakeovers\x18\a \x01(\x05R\ttakeovers\x1a;\n" +
+	"\ttakeovers\x18\a \x01(\x05R\ttakeovers\x12\x18\n" +
+	"\amessage\x18\b \x01(\tR\amessage\x1a;\n" +
 	"\rCapacityEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
@@ -2546,19 +2653,32 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\aJoining\x10\x01\x12\t\n" +
 	"\x05Ready\x10\x02\x12\n" +
 	"\n" +
-	"\x06Silent\x10\x03\"\xcf\x02\n" +
+	"\x06Silent\x10\x03\"\xbb\x04\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x123\n" +
 	"\x06labels\x18\x03 \x03(\v2\x1b.muster.v1.Node.LabelsEntryR\x06labels\x12<\n" +
-	"\tresources\x18\x04 \x03(\v2\x1e.muster.v1.Node.ResourcesEntryR\tresources\x12-\n" +
+	"\tresources\x18\x04 \x03(\v2\x1e.muster.v1.Node.ResourcesEntryR\tresources\x126\n" +
+	"\aforeign\x18\x05 \x03(\v2\x1c.muster.v1.Node.ForeignEntryR\aforeign\x12 \n" +
+	"\tpod_slots\x18\x06 \x01(\x05H\x00R\bpodSlots\x88\x01\x01\x12(\n" +
+	"\x06taints\x18\a \x03(\v2\x10.muster.v1.TaintR\x06taints\x12\x1c\n" +
+	"\tcondition\x18\b \x01(\tR\tcondition\x12-\n" +
 	"\x06status\x18\x0f \x01(\v2\x15.muster.v1.NodeStatusR\x06status\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x96\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
+	"\fForeignEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +
+	"\n" +
+	"_pod_slots\"G\n" +
+	"\x05Taint\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\x12\x16\n" +
+	"\x06effect\x18\x03 \x01(\tR\x06effect\"\x96\x01\n" +
 	"\n" +
 	"NodeStatus\x123\n" +
 	"\x04used\x18\x01 \x03(\v2\x1f.muster.v1.NodeStatus.UsedEntryR\x04used\x12\x1a\n" +
@@ -2869,7 +2989,7 @@ func file_musterv1_documents_proto_rawDescGZIP() []byte {
 }
 
 var file_musterv1_documents_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_musterv1_documents_proto_msgTypes = make([]protoimpl.MessageInfo, 62)
+var file_musterv1_documents_proto_msgTypes = make([]protoimpl.MessageInfo, 64)
 var file_musterv1_documents_proto_goTypes = []any{
 	(ClusterStatus_State)(0),      // 0: muster.v1.ClusterStatus.State
 	(JobStatus_State)(0),          // 1: muster.v1.JobStatus.State
@@ -2880,145 +3000,149 @@ var file_musterv1_documents_proto_goTypes = []any{
 	(*NodeGroup)(nil),             // 6: muster.v1.NodeGroup
 	(*ClusterStatus)(nil),         // 7: muster.v1.ClusterStatus
 	(*Node)(nil),                  // 8: muster.v1.Node
-	(*NodeStatus)(nil),            // 9: muster.v1.NodeStatus
-	(*Queue)(nil),                 // 10: muster.v1.Queue
-	(*LocalQuota)(nil),            // 11: muster.v1.LocalQuota
-	(*QueueStatus)(nil),           // 12: muster.v1.QueueStatus
-	(*LocalShare)(nil),            // 13: muster.v1.LocalShare
-	(*Job)(nil),                   // 14: muster.v1.Job
-	(*PodSet)(nil),                // 15: muster.v1.PodSet
-	(*Spread)(nil),                // 16: muster.v1.Spread
-	(*Pack)(nil),                  // 17: muster.v1.Pack
-	(*JobStatus)(nil),             // 18: muster.v1.JobStatus
-	(*Attempt)(nil),               // 19: muster.v1.Attempt
-	(*Pod)(nil),                   // 20: muster.v1.Pod
-	(*Reservation)(nil),           // 21: muster.v1.Reservation
-	(*Stage)(nil),                 // 22: muster.v1.Stage
-	(*ReservationStatus)(nil),     // 23: muster.v1.ReservationStatus
-	(*Allocation)(nil),            // 24: muster.v1.Allocation
-	(*Usage)(nil),                 // 25: muster.v1.Usage
-	(*Broker)(nil),                // 26: muster.v1.Broker
-	(*BrokerStatus)(nil),          // 27: muster.v1.BrokerStatus
-	(*Token)(nil),                 // 28: muster.v1.Token
-	(*TokenStatus)(nil),           // 29: muster.v1.TokenStatus
-	nil,                           // 30: muster.v1.Cluster.LabelsEntry
-	nil,                           // 31: muster.v1.NodeGroup.ResourcesEntry
-	nil,                           // 32: muster.v1.NodeGroup.LabelsEntry
-	nil,                           // 33: muster.v1.ClusterStatus.CapacityEntry
-	nil,                           // 34: muster.v1.ClusterStatus.UsedEntry
-	nil,                           // 35: muster.v1.Node.LabelsEntry
-	nil,                           // 36: muster.v1.Node.ResourcesEntry
-	nil,                           // 37: muster.v1.NodeStatus.UsedEntry
-	nil,                           // 38: muster.v1.Queue.GuaranteeEntry
-	nil,                           // 39: muster.v1.Queue.MaxEntry
-	nil,                           // 40: muster.v1.Queue.UserMaxEntry
-	nil,                           // 41: muster.v1.Queue.ClustersEntry
-	nil,                           // 42: muster.v1.Queue.MaxReservedEntry
-	nil,                           // 43: muster.v1.Queue.MaxReservedAverageEntry
-	nil,                           // 44: muster.v1.LocalQuota.GuaranteeEntry
-	nil,                           // 45: muster.v1.LocalQuota.MaxEntry
-	nil,                           // 46: muster.v1.QueueStatus.UsedEntry
-	nil,                           // 47: muster.v1.QueueStatus.PendingEntry
-	nil,                           // 48: muster.v1.QueueStatus.IdealEntry
-	nil,                           // 49: muster.v1.QueueStatus.ClustersEntry
-	nil,                           // 50: muster.v1.QueueStatus.GuaranteeEntry
-	nil,                           // 51: muster.v1.LocalShare.UsedEntry
-	nil,                           // 52: muster.v1.LocalShare.PendingEntry
-	nil,                           // 53: muster.v1.LocalShare.IdealEntry
-	nil,                           // 54: muster.v1.LocalShare.GuaranteeEntry
-	nil,                           // 55: muster.v1.Job.LabelsEntry
-	nil,                           // 56: muster.v1.Job.ClusterSelectorEntry
-	nil,                           // 57: muster.v1.PodSet.ResourcesEntry
-	nil,                           // 58: muster.v1.PodSet.EnvEntry
-	nil,                           // 59: muster.v1.PodSet.NodeSelectorEntry
-	nil,                           // 60: muster.v1.Reservation.ClusterSelectorEntry
-	nil,                           // 61: muster.v1.Stage.ResourcesEntry
-	nil,                           // 62: muster.v1.Stage.NodeSelectorEntry
-	nil,                           // 63: muster.v1.Allocation.ResourcesEntry
-	nil,                           // 64: muster.v1.Allocation.NodesEntry
-	nil,                           // 65: muster.v1.Usage.ResourcesEntry
-	(*structpb.Struct)(nil),       // 66: google.protobuf.Struct
-	(*timestamppb.Timestamp)(nil), // 67: google.protobuf.Timestamp
+	(*Taint)(nil),                 // 9: muster.v1.Taint
+	(*NodeStatus)(nil),            // 10: muster.v1.NodeStatus
+	(*Queue)(nil),                 // 11: muster.v1.Queue
+	(*LocalQuota)(nil),            // 12: muster.v1.LocalQuota
+	(*QueueStatus)(nil),           // 13: muster.v1.QueueStatus
+	(*LocalShare)(nil),            // 14: muster.v1.LocalShare
+	(*Job)(nil),                   // 15: muster.v1.Job
+	(*PodSet)(nil),                // 16: muster.v1.PodSet
+	(*Spread)(nil),                // 17: muster.v1.Spread
+	(*Pack)(nil),                  // 18: muster.v1.Pack
+	(*JobStatus)(nil),             // 19: muster.v1.JobStatus
+	(*Attempt)(nil),               // 20: muster.v1.Attempt
+	(*Pod)(nil),                   // 21: muster.v1.Pod
+	(*Reservation)(nil),           // 22: muster.v1.Reservation
+	(*Stage)(nil),                 // 23: muster.v1.Stage
+	(*ReservationStatus)(nil),     // 24: muster.v1.ReservationStatus
+	(*Allocation)(nil),            // 25: muster.v1.Allocation
+	(*Usage)(nil),                 // 26: muster.v1.Usage
+	(*Broker)(nil),                // 27: muster.v1.Broker
+	(*BrokerStatus)(nil),          // 28: muster.v1.BrokerStatus
+	(*Token)(nil),                 // 29: muster.v1.Token
+	(*TokenStatus)(nil),           // 30: muster.v1.TokenStatus
+	nil,                           // 31: muster.v1.Cluster.LabelsEntry
+	nil,                           // 32: muster.v1.NodeGroup.ResourcesEntry
+	nil,                           // 33: muster.v1.NodeGroup.LabelsEntry
+	nil,                           // 34: muster.v1.ClusterStatus.CapacityEntry
+	nil,                           // 35: muster.v1.ClusterStatus.UsedEntry
+	nil,                           // 36: muster.v1.Node.LabelsEntry
+	nil,                           // 37: muster.v1.Node.ResourcesEntry
+	nil,                           // 38: muster.v1.Node.ForeignEntry
+	nil,                           // 39: muster.v1.NodeStatus.UsedEntry
+	nil,                           // 40: muster.v1.Queue.GuaranteeEntry
+	nil,                           // 41: muster.v1.Queue.MaxEntry
+	nil,                           // 42: muster.v1.Queue.UserMaxEntry
+	nil,                           // 43: muster.v1.Queue.ClustersEntry
+	nil,                           // 44: muster.v1.Queue.MaxReservedEntry
+	nil,                           // 45: muster.v1.Queue.MaxReservedAverageEntry
+	nil,                           // 46: muster.v1.LocalQuota.GuaranteeEntry
+	nil,                           // 47: muster.v1.LocalQuota.MaxEntry
+	nil,                           // 48: muster.v1.QueueStatus.UsedEntry
+	nil,                           // 49: muster.v1.QueueStatus.PendingEntry
+	nil,                           // 50: muster.v1.QueueStatus.IdealEntry
+	nil,                           // 51: muster.v1.QueueStatus.ClustersEntry
+	nil,                           // 52: muster.v1.QueueStatus.GuaranteeEntry
+	nil,                           // 53: muster.v1.LocalShare.UsedEntry
+	nil,                           // 54: muster.v1.LocalShare.PendingEntry
+	nil,                           // 55: muster.v1.LocalShare.IdealEntry
+	nil,                           // 56: muster.v1.LocalShare.GuaranteeEntry
+	nil,                           // 57: muster.v1.Job.LabelsEntry
+	nil,                           // 58: muster.v1.Job.ClusterSelectorEntry
+	nil,                           // 59: muster.v1.PodSet.ResourcesEntry
+	nil,                           // 60: muster.v1.PodSet.EnvEntry
+	nil,                           // 61: muster.v1.PodSet.NodeSelectorEntry
+	nil,                           // 62: muster.v1.Reservation.ClusterSelectorEntry
+	nil,                           // 63: muster.v1.Stage.ResourcesEntry
+	nil,                           // 64: muster.v1.Stage.NodeSelectorEntry
+	nil,                           // 65: muster.v1.Allocation.ResourcesEntry
+	nil,                           // 66: muster.v1.Allocation.NodesEntry
+	nil,                           // 67: muster.v1.Usage.ResourcesEntry
+	(*structpb.Struct)(nil),       // 68: google.protobuf.Struct
+	(*timestamppb.Timestamp)(nil), // 69: google.protobuf.Timestamp
 }
 var file_musterv1_documents_proto_depIdxs = []int32{
 	5,  // 0: muster.v1.Document.cluster:type_name -> muster.v1.Cluster
-	10, // 1: muster.v1.Document.queue:type_name -> muster.v1.Queue
-	14, // 2: muster.v1.Document.job:type_name -> muster.v1.Job
-	21, // 3: muster.v1.Document.reservation:type_name -> muster.v1.Reservation
-	30, // 4: muster.v1.Cluster.labels:type_name -> muster.v1.Cluster.LabelsEntry
+	11, // 1: muster.v1.Document.queue:type_name -> muster.v1.Queue
+	15, // 2: muster.v1.Document.job:type_name -> muster.v1.Job
+	22, // 3: muster.v1.Document.reservation:type_name -> muster.v1.Reservation
+	31, // 4: muster.v1.Cluster.labels:type_name -> muster.v1.Cluster.LabelsEntry
 	6,  // 5: muster.v1.Cluster.nodes:type_name -> muster.v1.NodeGroup
 	7,  // 6: muster.v1.Cluster.status:type_name -> muster.v1.ClusterStatus
-	31, // 7: muster.v1.NodeGroup.resources:type_name -> muster.v1.NodeGroup.ResourcesEntry
-	32, // 8: muster.v1.NodeGroup.labels:type_name -> muster.v1.NodeGroup.LabelsEntry
+	32, // 7: muster.v1.NodeGroup.resources:type_name -> muster.v1.NodeGroup.ResourcesEntry
+	33, // 8: muster.v1.NodeGroup.labels:type_name -> muster.v1.NodeGroup.LabelsEntry
 	0,  // 9: muster.v1.ClusterStatus.state:type_name -> muster.v1.ClusterStatus.State
-	33, // 10: muster.v1.ClusterStatus.capacity:type_name -> muster.v1.ClusterStatus.CapacityEntry
-	34, // 11: muster.v1.ClusterStatus.used:type_name -> muster.v1.ClusterStatus.UsedEntry
-	35, // 12: muster.v1.Node.labels:type_name -> muster.v1.Node.LabelsEntry
-	36, // 13: muster.v1.Node.resources:type_name -> muster.v1.Node.ResourcesEntry
-	9,  // 14: muster.v1.Node.status:type_name -> muster.v1.NodeStatus
-	37, // 15: muster.v1.NodeStatus.used:type_name -> muster.v1.NodeStatus.UsedEntry
-	38, // 16: muster.v1.Queue.guarantee:type_name -> muster.v1.Queue.GuaranteeEntry
-	39, // 17: muster.v1.Queue.max:type_name -> muster.v1.Queue.MaxEntry
-	40, // 18: muster.v1.Queue.user_max:type_name -> muster.v1.Queue.UserMaxEntry
-	41, // 19: muster.v1.Queue.clusters:type_name -> muster.v1.Queue.ClustersEntry
-	42, // 20: muster.v1.Queue.max_reserved:type_name -> muster.v1.Queue.MaxReservedEntry
-	43, // 21: muster.v1.Queue.max_reserved_average:type_name -> muster.v1.Queue.MaxReservedAverageEntry
-	12, // 22: muster.v1.Queue.status:type_name -> muster.v1.QueueStatus
-	44, // 23: muster.v1.LocalQuota.guarantee:type_name -> muster.v1.LocalQuota.GuaranteeEntry
-	45, // 24: muster.v1.LocalQuota.max:type_name -> muster.v1.LocalQuota.MaxEntry
-	46, // 25: muster.v1.QueueStatus.used:type_name -> muster.v1.QueueStatus.UsedEntry
-	47, // 26: muster.v1.QueueStatus.pending:type_name -> muster.v1.QueueStatus.PendingEntry
-	48, // 27: muster.v1.QueueStatus.ideal:type_name -> muster.v1.QueueStatus.IdealEntry
-	49, // 28: muster.v1.QueueStatus.clusters:type_name -> muster.v1.QueueStatus.ClustersEntry
-	50, // 29: muster.v1.QueueStatus.guarantee:type_name -> muster.v1.QueueStatus.GuaranteeEntry
-	51, // 30: muster.v1.LocalShare.used:type_name -> muster.v1.LocalShare.UsedEntry
-	52, // 31: muster.v1.LocalShare.pending:type_name -> muster.v1.LocalShare.PendingEntry
-	53, // 32: muster.v1.LocalShare.ideal:type_name -> muster.v1.LocalShare.IdealEntry
-	54, // 33: muster.v1.LocalShare.guarantee:type_name -> muster.v1.LocalShare.GuaranteeEntry
-	55, // 34: muster.v1.Job.labels:type_name -> muster.v1.Job.LabelsEntry
-	56, // 35: muster.v1.Job.cluster_selector:type_name -> muster.v1.Job.ClusterSelectorEntry
-	15, // 36: muster.v1.Job.pod_sets:type_name -> muster.v1.PodSet
-	18, // 37: muster.v1.Job.status:type_name -> muster.v1.JobStatus
-	57, // 38: muster.v1.PodSet.resources:type_name -> muster.v1.PodSet.ResourcesEntry
-	58, // 39: muster.v1.PodSet.env:type_name -> muster.v1.PodSet.EnvEntry
-	59, // 40: muster.v1.PodSet.node_selector:type_name -> muster.v1.PodSet.NodeSelectorEntry
-	16, // 41: muster.v1.PodSet.spread:type_name -> muster.v1.Spread
-	17, // 42: muster.v1.PodSet.pack:type_name -> muster.v1.Pack
-	66, // 43: muster.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
-	1,  // 44: muster.v1.JobStatus.state:type_name -> muster.v1.JobStatus.State
-	19, // 45: muster.v1.JobStatus.attempts:type_name -> muster.v1.Attempt
-	20, // 46: muster.v1.JobStatus.pods:type_name -> muster.v1.Pod
-	67, // 47: muster.v1.JobStatus.submitted_at:type_name -> google.protobuf.Timestamp
-	67, // 48: muster.v1.JobStatus.finished_at:type_name -> google.protobuf.Timestamp
-	67, // 49: muster.v1.Attempt.placed_at:type_name -> google.protobuf.Timestamp
-	67, // 50: muster.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	67, // 51: muster.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
-	60, // 52: muster.v1.Reservation.cluster_selector:type_name -> muster.v1.Reservation.ClusterSelectorEntry
-	22, // 53: muster.v1.Reservation.stages:type_name -> muster.v1.Stage
-	23, // 54: muster.v1.Reservation.status:type_name -> muster.v1.ReservationStatus
-	61, // 55: muster.v1.Stage.resources:type_name -> muster.v1.Stage.ResourcesEntry
-	62, // 56: muster.v1.Stage.node_selector:type_name -> muster.v1.Stage.NodeSelectorEntry
-	2,  // 57: muster.v1.ReservationStatus.state:type_name -> muster.v1.ReservationStatus.State
-	24, // 58: muster.v1.ReservationStatus.allocations:type_name -> muster.v1.Allocation
-	67, // 59: muster.v1.Allocation.start:type_name -> google.protobuf.Timestamp
-	67, // 60: muster.v1.Allocation.end:type_name -> google.protobuf.Timestamp
-	63, // 61: muster.v1.Allocation.resources:type_name -> muster.v1.Allocation.ResourcesEntry
-	64, // 62: muster.v1.Allocation.nodes:type_name -> muster.v1.Allocation.NodesEntry
-	67, // 63: muster.v1.Usage.start:type_name -> google.protobuf.Timestamp
-	67, // 64: muster.v1.Usage.end:type_name -> google.protobuf.Timestamp
-	65, // 65: muster.v1.Usage.resources:type_name -> muster.v1.Usage.ResourcesEntry
-	27, // 66: muster.v1.Broker.status:type_name -> muster.v1.BrokerStatus
-	3,  // 67: muster.v1.BrokerStatus.role:type_name -> muster.v1.BrokerStatus.Role
-	29, // 68: muster.v1.Token.status:type_name -> muster.v1.TokenStatus
-	67, // 69: muster.v1.TokenStatus.created_at:type_name -> google.protobuf.Timestamp
-	67, // 70: muster.v1.TokenStatus.expires_at:type_name -> google.protobuf.Timestamp
-	11, // 71: muster.v1.Queue.ClustersEntry.value:type_name -> muster.v1.LocalQuota
-	13, // 72: muster.v1.QueueStatus.ClustersEntry.value:type_name -> muster.v1.LocalShare
-	73, // [73:73] is the sub-list for method output_type
-	73, // [73:73] is the sub-list for method input_type
-	73, // [73:73] is the sub-list for extension type_name
-	73, // [73:73] is the sub-list for extension extendee
-	0,  // [0:73] is the sub-list for field type_name
+	34, // 10: muster.v1.ClusterStatus.capacity:type_name -> muster.v1.ClusterStatus.CapacityEntry
+	35, // 11: muster.v1.ClusterStatus.used:type_name -> muster.v1.ClusterStatus.UsedEntry
+	36, // 12: muster.v1.Node.labels:type_name -> muster.v1.Node.LabelsEntry
+	37, // 13: muster.v1.Node.resources:type_name -> muster.v1.Node.ResourcesEntry
+	38, // 14: muster.v1.Node.foreign:type_name -> muster.v1.Node.ForeignEntry
+	9,  // 15: muster.v1.Node.taints:type_name -> muster.v1.Taint
+	10, // 16: muster.v1.Node.status:type_name -> muster.v1.NodeStatus
+	39, // 17: muster.v1.NodeStatus.used:type_name -> muster.v1.NodeStatus.UsedEntry
+	40, // 18: muster.v1.Queue.guarantee:type_name -> muster.v1.Queue.GuaranteeEntry
+	41, // 19: muster.v1.Queue.max:type_name -> muster.v1.Queue.MaxEntry
+	42, // 20: muster.v1.Queue.user_max:type_name -> muster.v1.Queue.UserMaxEntry
+	43, // 21: muster.v1.Queue.clusters:type_name -> muster.v1.Queue.ClustersEntry
+	44, // 22: muster.v1.Queue.max_reserved:type_name -> muster.v1.Queue.MaxReservedEntry
+	45, // 23: muster.v1.Queue.max_reserved_average:type_name -> muster.v1.Queue.MaxReservedAverageEntry
+	13, // 24: muster.v1.Queue.status:type_name -> muster.v1.QueueStatus
+	46, // 25: muster.v1.LocalQuota.guarantee:type_name -> muster.v1.LocalQuota.GuaranteeEntry
+	47, // 26: muster.v1.LocalQuota.max:type_name -> muster.v1.LocalQuota.MaxEntry
+	48, // 27: muster.v1.QueueStatus.used:type_name -> muster.v1.QueueStatus.UsedEntry
+	49, // 28: muster.v1.QueueStatus.pending:type_name -> muster.v1.QueueStatus.PendingEntry
+	50, // 29: muster.v1.QueueStatus.ideal:type_name -> muster.v1.QueueStatus.IdealEntry
+	51, // 30: muster.v1.QueueStatus.clusters:type_name -> muster.v1.QueueStatus.ClustersEntry
+	52, // 31: muster.v1.QueueStatus.guarantee:type_name -> muster.v1.QueueStatus.GuaranteeEntry
+	53, // 32: muster.v1.LocalShare.used:type_name -> muster.v1.LocalShare.UsedEntry
+	54, // 33: muster.v1.LocalShare.pending:type_name -> muster.v1.LocalShare.PendingEntry
+	55, // 34: muster.v1.LocalShare.ideal:type_name -> muster.v1.LocalShare.IdealEntry
+	56, // 35: muster.v1.LocalShare.guarantee:type_name -> muster.v1.LocalShare.GuaranteeEntry
+	57, // 36: muster.v1.Job.labels:type_name -> muster.v1.Job.LabelsEntry
+	58, // 37: muster.v1.Job.cluster_selector:type_name -> muster.v1.Job.ClusterSelectorEntry
+	16, // 38: muster.v1.Job.pod_sets:type_name -> muster.v1.PodSet
+	19, // 39: muster.v1.Job.status:type_name -> muster.v1.JobStatus
+	59, // 40: muster.v1.PodSet.resources:type_name -> muster.v1.PodSet.ResourcesEntry
+	60, // 41: muster.v1.PodSet.env:type_name -> muster.v1.PodSet.EnvEntry
+	61, // 42: muster.v1.PodSet.node_selector:type_name -> muster.v1.PodSet.NodeSelectorEntry
+	17, // 43: muster.v1.PodSet.spread:type_name -> muster.v1.Spread
+	18, // 44: muster.v1.PodSet.pack:type_name -> muster.v1.Pack
+	68, // 45: muster.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
+	1,  // 46: muster.v1.JobStatus.state:type_name -> muster.v1.JobStatus.State
+	20, // 47: muster.v1.JobStatus.attempts:type_name -> muster.v1.Attempt
+	21, // 48: muster.v1.JobStatus.pods:type_name -> muster.v1.Pod
+	69, // 49: muster.v1.JobStatus.submitted_at:type_name -> google.protobuf.Timestamp
+	69, // 50: muster.v1.JobStatus.finished_at:type_name -> google.protobuf.Timestamp
+	69, // 51: muster.v1.Attempt.placed_at:type_name -> google.protobuf.Timestamp
+	69, // 52: muster.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	69, // 53: muster.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	62, // 54: muster.v1.Reservation.cluster_selector:type_name -> muster.v1.Reservation.ClusterSelectorEntry
+	23, // 55: muster.v1.Reservation.stages:type_name -> muster.v1.Stage
+	24, // 56: muster.v1.Reservation.status:type_name -> muster.v1.ReservationStatus
+	63, // 57: muster.v1.Stage.resources:type_name -> muster.v1.Stage.ResourcesEntry
+	64, // 58: muster.v1.Stage.node_selector:type_name -> muster.v1.Stage.NodeSelectorEntry
+	2,  // 59: muster.v1.ReservationStatus.state:type_name -> muster.v1.ReservationStatus.State
+	25, // 60: muster.v1.ReservationStatus.allocations:type_name -> muster.v1.Allocation
+	69, // 61: muster.v1.Allocation.start:type_name -> google.protobuf.Timestamp
+	69, // 62: muster.v1.Allocation.end:type_name -> google.protobuf.Timestamp
+	65, // 63: muster.v1.Allocation.resources:type_name -> muster.v1.Allocation.ResourcesEntry
+	66, // 64: muster.v1.Allocation.nodes:type_name -> muster.v1.Allocation.NodesEntry
+	69, // 65: muster.v1.Usage.start:type_name -> google.protobuf.Timestamp
+	69, // 66: muster.v1.Usage.end:type_name -> google.protobuf.Timestamp
+	67, // 67: muster.v1.Usage.resources:type_name -> muster.v1.Usage.ResourcesEntry
+	28, // 68: muster.v1.Broker.status:type_name -> muster.v1.BrokerStatus
+	3,  // 69: muster.v1.BrokerStatus.role:type_name -> muster.v1.BrokerStatus.Role
+	30, // 70: muster.v1.Token.status:type_name -> muster.v1.TokenStatus
+	69, // 71: muster.v1.TokenStatus.created_at:type_name -> google.protobuf.Timestamp
+	69, // 72: muster.v1.TokenStatus.expires_at:type_name -> google.protobuf.Timestamp
+	12, // 73: muster.v1.Queue.ClustersEntry.value:type_name -> muster.v1.LocalQuota
+	14, // 74: muster.v1.QueueStatus.ClustersEntry.value:type_name -> muster.v1.LocalShare
+	75, // [75:75] is the sub-list for method output_type
+	75, // [75:75] is the sub-list for method input_type
+	75, // [75:75] is the sub-list for extension type_name
+	75, // [75:75] is the sub-list for extension extendee
+	0,  // [0:75] is the sub-list for field type_name
 }
 
 func init() { file_musterv1_documents_proto_init() }
@@ -3033,20 +3157,21 @@ func file_musterv1_documents_proto_init() {
 		(*Document_Reservation)(nil),
 	}
 	file_musterv1_documents_proto_msgTypes[2].OneofWrappers = []any{}
-	file_musterv1_documents_proto_msgTypes[6].OneofWrappers = []any{}
-	file_musterv1_documents_proto_msgTypes[10].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[4].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[7].OneofWrappers = []any{}
 	file_musterv1_documents_proto_msgTypes[11].OneofWrappers = []any{}
 	file_musterv1_documents_proto_msgTypes[12].OneofWrappers = []any{}
-	file_musterv1_documents_proto_msgTypes[15].OneofWrappers = []any{}
-	file_musterv1_documents_proto_msgTypes[17].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[13].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[16].OneofWrappers = []any{}
 	file_musterv1_documents_proto_msgTypes[18].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_musterv1_documents_proto_rawDesc), len(file_musterv1_documents_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   62,
+			NumMessages:   64,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

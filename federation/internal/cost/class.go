@@ -31,6 +31,9 @@ const harmless = 50
 // Mix counts a node's pods by class.
 type Mix [classes]int32
 
+// Pods counts them all.
+func (m Mix) Pods() int { return int(m[Turtle] + m[Sheep] + m[Rabbit] + m[Devil]) }
+
 // Clashes reports whether a pod would bring a rabbit and a devil together.
 func (m Mix) Clashes(arriving Class) bool {
 	return arriving == Rabbit && m[Devil] > 0 || arriving == Devil && m[Rabbit] > 0

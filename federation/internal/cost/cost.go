@@ -88,7 +88,7 @@ func (m *Model) Of(n Node, request resource.Vector, class Class) (c Cost) {
 		c.Harm = strandedWeight * max(0, m.stranded(n, request)-m.stranded(n, nil))
 	}
 	if trouble := n.Mix.troubling(class); trouble != (Mix{}) {
-		pods := int64(n.Mix[Turtle] + n.Mix[Sheep] + n.Mix[Rabbit] + n.Mix[Devil])
+		pods := int64(n.Mix.Pods())
 		slots := max(pods+1, (pods+1)*Unit/max(occupancy, 1))
 		c.Harm += 1 + arrivalWeight*trouble.Arrival(class, slots) + trouble.Noise(slots, occupancy)/noiseDivisor
 	}

@@ -49,6 +49,22 @@ func (n *Node) Room(g *Guest) resource.Vector {
 	return n.Capacity.Plus(-1, n.Taken(g))
 }
 
+// FreeSlots returns how many pods g could add, whatever their size.
+func (n *Node) FreeSlots(g *Guest) int {
+	free := n.Slots - n.mix.Pods()
+	for _, p := range n.promised {
+		if p.binds(g) {
+			free -= p.pods
+		}
+	}
+	return max(free, 0)
+}
+
+// Holds returns how many pods of a set g could add.
+func (n *Node) Holds(g *Guest, set *state.PodSet) int {
+	return min(n.Room(g).Holds(set.Request), n.FreeSlots(g))
+}
+
 // Taken returns what g must leave alone.
 func (n *Node) Taken(g *Guest) resource.Vector {
 	return n.taken(g, state.LeaseKey{Cluster: n.Key.Group, Node: n.Key.Name})

@@ -96,7 +96,7 @@ func (f *Fleet) Part(rooms map[state.Pair]resource.Vector) *Fleet {
 			c.whole, clusters = f.byName[key.Group], append(clusters, c)
 		}
 		node := *f.Node(key).Node
-		node.Capacity = rooms[key]
+		node.Capacity, node.Slots = rooms[key], node.Slots+f.Node(key).mix.Pods()
 		clusters[len(clusters)-1].add(&Node{Node: &node, Key: key, mix: f.Node(key).mix}, &part.model)
 	}
 	part.list(clusters)

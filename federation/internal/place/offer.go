@@ -120,8 +120,8 @@ func (o *offer) gather(f *Fleet, g *Guest, i, others int, nodes iter.Seq[*Node])
 	var last *Node
 	var c cost.Cost
 	for n := range nodes {
-		pods := n.Room(g).Holds(set.Request)
-		if (n.promised != nil || g.Booked != nil) && pods < n.free.Holds(set.Request) {
+		pods := n.Holds(g, set)
+		if (n.promised != nil || g.Booked != nil) && pods < min(n.free.Holds(set.Request), n.Slots-n.mix.Pods()) {
 			o.heldFor = cmp.Or(o.heldFor, n.HeldFor(g))
 			o.booked = o.booked || g.Booked != nil && !g.Booked(state.LeaseKey{Cluster: o.Name, Node: n.Key.Name}).IsZero()
 		}

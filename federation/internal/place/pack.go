@@ -81,7 +81,7 @@ func (p *packing) choices(i int) (choices []choice) {
 	for _, b := range p.bids {
 		for _, c := range b.choices[i] {
 			if use, shared := p.taken[c.Node]; shared {
-				if c.pods = c.Room(p.guest).Plus(-1, use.Vector).Holds(set.Request); use.Mix.Clashes(set.Class) {
+				if c.pods = min(c.Room(p.guest).Plus(-1, use.Vector).Holds(set.Request), c.FreeSlots(p.guest)-use.Mix.Pods()); use.Mix.Clashes(set.Class) {
 					c.cost, c.flaw = c.cost+cost.Clash, c.flaw|clash
 				}
 			}

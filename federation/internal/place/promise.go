@@ -42,6 +42,7 @@ type stock struct {
 type promised struct {
 	*Promise
 	amount resource.Vector
+	pods   int // on a node
 }
 
 func (p *Promise) binds(g *Guest) bool {
@@ -79,11 +80,11 @@ func (s *stock) HeldFor(g *Guest) *state.Job {
 func (f *Fleet) Promise(p *Promise, slots []*logv1.Slot) {
 	for _, slot := range slots {
 		n := f.Node(state.NodeOf(slot))
-		n.promised = append(n.promised, promised{p, p.Job.Shape.In("", []*logv1.Slot{slot})})
+		n.promised = append(n.promised, promised{p, p.Job.Shape.In("", []*logv1.Slot{slot}), int(slot.GetPods())})
 		f.promisedOn, n.cluster.promises = append(f.promisedOn, n), true
 	}
 	for _, q := range f.Quotas(p.Job.Queue, p.Job.Owner) {
-		q.promised = append(q.promised, promised{p, p.Job.Shape.In(q.Cluster, slots)})
+		q.promised = append(q.promised, promised{p, p.Job.Shape.In(q.Cluster, slots), 0})
 	}
 }
 
@@ -114,8 +115,8 @@ func (f *Fleet) Fits(g *Guest, slots []*logv1.Slot) bool {
 			return false
 		}
 	}
-	for key, amount := range g.Shape.ByNode(slots) {
-		if f.Node(key).Room(g).Short(amount) >= 0 {
+	for key, use := range g.Shape.ByNode(slots) {
+		if n := f.Node(key); n.Room(g).Short(use.Vector) >= 0 || n.FreeSlots(g) < use.Mix.Pods() {
 			return false
 		}
 	}
@@ -129,8 +130,8 @@ func (f *Fleet) CouldFit(g *Guest, slots []*logv1.Slot) bool {
 			return false
 		}
 	}
-	for key, amount := range g.Shape.ByNode(slots) {
-		if n := f.Node(key); n.Capacity.Plus(-1, n.held(g)).Short(amount) >= 0 {
+	for key, use := range g.Shape.ByNode(slots) {
+		if n := f.Node(key); n.Capacity.Plus(-1, n.held(g)).Short(use.Vector) >= 0 || n.Slots < use.Mix.Pods() {
 			return false
 		}
 	}

@@ -99,8 +99,8 @@ func (ts *Tenants) Until(fleet *place.Fleet, req Request, slots []*logv1.Slot) (
 			}
 		}
 	}
-	for key, need := range req.Guest.Shape.ByNode(slots) {
-		n := fleet.Node(key)
+	for key, use := range req.Guest.Shape.ByNode(slots) {
+		n, need := fleet.Node(key), use.Vector
 		await(ts.byNode[key], n.Capacity, n.Taken(req.Guest).Plus(1, need).Where(need))
 	}
 	for _, q := range fleet.Quotas(req.Guest.Queue, req.Guest.Owner) {
@@ -314,8 +314,9 @@ func (s *search) spare(slots []*logv1.Slot) {
 				return false
 			}
 		}
-		for key, amount := range t.Shape.ByNode(t.Slots) {
-			if need, used := needs[key]; used && helps(amount, s.fleet.Node(key).Room(s.Guest), need) {
+		for key, use := range t.Shape.ByNode(t.Slots) {
+			need, used := needs[key]
+			if n := s.fleet.Node(key); used && (helps(use.Vector, n.Room(s.Guest), need.Vector) || n.FreeSlots(s.Guest) < need.Mix.Pods()) {
 				return false
 			}
 		}

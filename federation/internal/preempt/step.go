@@ -77,7 +77,7 @@ func (s *search) consider(n *place.Node) {
 	steps := make([]*step, len(s.Sizes))
 	for i := range steps {
 		set := &s.Guest.Shape.Sets[i]
-		steps[i] = &step{node: n, set: i, holds: n.Room(s.Guest).Holds(set.Request)}
+		steps[i] = &step{node: n, set: i, holds: n.Holds(s.Guest, set)}
 		if steps[i].holds < s.Sizes[i] && n.Suits(set) && s.choose(steps[i], options) {
 			var freed resource.Vector
 			for _, t := range steps[i].victims {
@@ -93,8 +93,8 @@ func (s *search) consider(n *place.Node) {
 // reconsider follows a release from a node, and returns for at most how many more pods that made room there.
 func (s *search) reconsider(n *place.Node) (pods int) {
 	before := s.current[n.Key]
-	for i, set := range s.Guest.Shape.Sets {
-		if pods += min(n.Room(s.Guest).Holds(set.Request), s.Sizes[i]); before != nil {
+	for i := range s.Sizes {
+		if pods += min(n.Holds(s.Guest, &s.Guest.Shape.Sets[i]), s.Sizes[i]); before != nil {
 			pods -= min(before[i].holds, s.Sizes[i])
 		}
 	}
@@ -108,6 +108,10 @@ func (s *search) reconsider(n *place.Node) (pods int) {
 func (s *search) choose(next *step, options []option) bool {
 	request := s.Guest.Shape.Sets[next.set].Request
 	need := next.node.Taken(s.Guest).Plus(next.holds+1, request).Plus(-1, next.node.Capacity).Where(request)
+	if need.IsZero() && len(options) > 0 { // it lacks only a pod slot
+		next.victims, next.cost = []*Tenant{options[0].Tenant}, options[0].cost
+		return true
+	}
 	if next.victims, next.cost = cover(need, options); len(next.victims) < 2 {
 		return next.victims != nil
 	}

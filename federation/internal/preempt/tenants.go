@@ -80,9 +80,9 @@ func (ts *Tenants) add(job *state.Job) {
 	for _, slot := range t.Slots {
 		t.Pods += int(slot.GetPods())
 	}
-	for key, amount := range job.Shape.ByNode(t.Slots) {
-		ts.byNode[key] = append(ts.byNode[key], lease{t, amount})
-		t.Total = t.Total.Plus(1, amount)
+	for key, use := range job.Shape.ByNode(t.Slots) {
+		ts.byNode[key] = append(ts.byNode[key], lease{t, use.Vector})
+		t.Total = t.Total.Plus(1, use.Vector)
 	}
 	if ts.byQueue[t.Queue] == nil {
 		ts.byQueue[t.Queue] = new(roll)

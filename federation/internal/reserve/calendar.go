@@ -9,6 +9,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/timeline"
 	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 // ID numbers reservations in the order of their acceptance, from 1.
@@ -106,6 +107,7 @@ type Cluster struct {
 type Node struct {
 	Name     string
 	Labels   map[string]string
+	Taints   []*musterv1.Taint
 	Capacity resource.Vector
 	Leases   Leases
 	// Busy means that jobs run on it now, and Home that the booking which the request replaces is on it.
@@ -164,7 +166,7 @@ type Stage struct {
 	Size        resource.Vector
 	Count, Gang int
 	Duration    timeline.Time
-	Suits       func(nodeLabels map[string]string) bool
+	Suits       func(nodeLabels map[string]string, taints []*musterv1.Taint) bool
 	// At, unless it is 0, is the only time at which it may start. That is for requests that are neither late nor aligned.
 	At timeline.Time
 }

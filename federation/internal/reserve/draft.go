@@ -113,7 +113,7 @@ func (d *draft) begin(index int) {
 		lines, before := make([]timeline.Line, len(s.nodes)), new(room)
 		for i := range s.nodes {
 			switch n := &s.nodes[i]; {
-			case len(n.free) == 0 || !d.stage.Suits(n.Labels):
+			case len(n.free) == 0 || !d.stage.Suits(n.Labels, n.Taints):
 				n.starts = nil
 			case before.free != nil && &n.free[0] == &before.free[0]:
 				n.starts = before.starts

@@ -13,6 +13,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/timeline"
 	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 type interval = [3]int64
@@ -99,7 +100,7 @@ func (o op) request() reserve.Request {
 		Combine: map[string]reserve.Combine{"ANY": reserve.Any, "ORDER": reserve.Order, "ORDER_NO_GAP": reserve.OrderNoGap}[o.Combine],
 	}
 	for _, s := range o.Stages {
-		r.Stages = append(r.Stages, reserve.Stage{Size: resource.Vector{s.Size}, Count: s.Count, Gang: s.Gang, Duration: s.Duration, Suits: func(map[string]string) bool { return true }})
+		r.Stages = append(r.Stages, reserve.Stage{Size: resource.Vector{s.Size}, Count: s.Count, Gang: s.Gang, Duration: s.Duration, Suits: func(map[string]string, []*musterv1.Taint) bool { return true }})
 	}
 	return r
 }

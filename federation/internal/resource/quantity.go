@@ -2,11 +2,12 @@ package resource
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	kube "k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/muster-sched/muster/internal/podspec"
 )
 
 // The resources that Muster treats specially.
@@ -16,28 +17,17 @@ const (
 	GPU    = "nvidia.com/gpu"
 )
 
-// Kubernetes' parser takes time that grows with the exponent, and reads a bare suffix such as "Gi" as zero.
-var plausible = regexp.MustCompile(`^[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][+-]?\d{1,2}|[A-Za-z]{0,2})$`)
-
 // Parse reads a Kubernetes quantity as an amount of the named resource. Parts of a millicore or of a byte round up.
 // Every other resource comes in whole units.
 func Parse(name, text string) (int64, error) {
-	var (
-		q     kube.Quantity
-		err   = kube.ErrFormatWrong
-		scale kube.Scale
-	)
-	if plausible.MatchString(text) {
-		q, err = kube.ParseQuantity(text)
-	}
+	q, err := podspec.ParseQuantity(text)
+	var scale kube.Scale
 	if name == CPU {
 		scale = kube.Milli
 	}
 	switch {
 	case err != nil:
-		return 0, fmt.Errorf("%q is not a quantity; write one like 4, 0.5, 500m or 16Gi", text)
-	case q.Sign() < 0:
-		return 0, fmt.Errorf("%s is negative; write 0 or more", text)
+		return 0, err
 	case q.Cmp(*kube.NewScaledQuantity(Ceiling, scale)) >= 0:
 		return 0, fmt.Errorf("%s is too large; keep it below %s", text, Format(name, Ceiling))
 	}

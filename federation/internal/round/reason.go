@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster-sched/muster/federation/internal/place"
+	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/logv1"
 )
@@ -164,8 +165,13 @@ func (r *Round) describeShortfall(job *state.Job, short place.Shortfall, when st
 	if len(set.NodeSelector) > 0 {
 		needs += " on nodes with " + describeSelector(set.NodeSelector)
 	}
-	if set.HasImage {
+	switch kubernetes := r.hasKubernetes(); {
+	case set.HasImage && kubernetes:
+		needs += " in clusters that run images, with a free pod slot and no taint against it"
+	case set.HasImage:
 		needs += " in clusters that run images"
+	case kubernetes:
+		needs += " in clusters that need no image"
 	}
 	if set.Spread.Key != "" {
 		needs += " spread by " + set.Spread.Key
@@ -180,9 +186,13 @@ func (r *Round) describeShortfall(job *state.Job, short place.Shortfall, when st
 	}
 	advice := "a higher maxClusters would reach"
 	if short.Networks > 1 {
-		advice = "maxClusters, networks and sameClusterLabel keep it from"
+		advice = "only a higher maxClusters and a common network, with the same sameClusterLabel if it has one, would reach"
 	}
 	return fmt.Sprintf("%s, and the clusters that it may span have room for %d %s; %s the fleet's %d", needs, short.Room, when, advice, short.Anywhere)
+}
+
+func (r *Round) hasKubernetes() bool {
+	return slices.ContainsFunc(r.fleet.clusters, func(c place.Cluster) bool { return r.View.Clusters.Get(c.Name).Backend == spec.Kubernetes })
 }
 
 func pods(n int) string {

@@ -1,26 +1,30 @@
 package spec
 
 import (
-	"cmp"
 	"fmt"
+	"math"
 
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 // The backends that an agent may have.
 const (
-	Process   = "process"
-	Simulated = "simulated"
+	Process    = "process"
+	Kubernetes = "kubernetes"
+	Simulated  = "simulated"
 )
 
 func (c *checker) cluster(cluster *musterv1.Cluster) {
 	cluster.Status = nil
-	cluster.Network = cmp.Or(cluster.Network, "default")
 	c.name("name", cluster.Name, plainName)
-	c.name("network", cluster.Network, dotted)
+	if cluster.Network != "" {
+		c.name("network", cluster.Network, dotted)
+	}
 	c.labels("labels", cluster.Labels)
-	if b := cluster.Backend; b != "" && b != Process && b != Simulated {
-		c.fail("backend", "%q is not supported; write %s or %s", b, Process, Simulated)
+	if b := cluster.Backend; b != "" && b != Process && b != Kubernetes && b != Simulated {
+		c.fail("backend", "%q is not supported; write %s, %s or %s", b, Process, Kubernetes, Simulated)
+	} else if b == Kubernetes && len(cluster.Nodes) > 0 {
+		c.fail("nodes", "are those that the Kubernetes cluster has; remove them")
 	}
 	var nodes int64
 	for i, group := range cluster.Nodes {
@@ -40,7 +44,8 @@ func Node(node *musterv1.Node) *musterv1.Refusal {
 	var c checker
 	node.Status = nil
 	c.name("name", node.Name, dotted)
-	c.labels("labels", node.Labels)
 	c.quantities("resources", node.Resources)
+	c.quantities("foreign", node.Foreign)
+	c.between("podSlots", node.GetPodSlots(), 0, math.MaxInt32)
 	return c.fault
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/cost"
 	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/internal/podspec"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -86,11 +87,11 @@ func (c *checker) podSets(sets []*musterv1.PodSet) {
 		if pods += count; pods > MaxPods {
 			c.fail(at+"count", "the job has %d pods, and the limit is %d; lower count", pods, MaxPods)
 		}
-		amounts := c.quantities(at+"resources", set.Resources)
+		amounts := c.size(at, set)
 		for _, name := range sortedKeys(amounts) {
 			if amounts[name] > (resource.Ceiling-1-totals[name])/count {
 				c.fail(at+"resources."+name, "%d pods of %s are too large; keep the job's total below %s",
-					count, set.Resources[name], resource.Format(name, resource.Ceiling))
+					count, resource.Format(name, amounts[name]), resource.Format(name, resource.Ceiling))
 				return
 			}
 			totals[name] += count * amounts[name]
@@ -124,7 +125,20 @@ func (c *checker) podSet(at string, set *musterv1.PodSet) {
 		}
 	}
 	c.arrangement(at, set)
-	c.unsupported(at+"kubernetes", set.Kubernetes != nil)
+}
+
+// size checks a set's resources and overlay, and returns what one of its pods takes.
+func (c *checker) size(at string, set *musterv1.PodSet) map[string]int64 {
+	amounts := c.quantities(at+"resources", set.Resources)
+	if c.fault != nil || set.Image == "" && set.Kubernetes == nil {
+		return amounts
+	}
+	if fault := podspec.Check(set); fault != nil {
+		c.fail(at+fault.GetField(), "%s", fault.GetMessage())
+	} else if set.Kubernetes != nil {
+		return c.quantities(at+"resources", podspec.Requests(podspec.Merge(set)))
+	}
+	return amounts
 }
 
 func (c *checker) arrangement(at string, set *musterv1.PodSet) {

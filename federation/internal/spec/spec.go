@@ -76,12 +76,6 @@ func (c *checker) fail(field, format string, args ...any) {
 	}
 }
 
-func (c *checker) unsupported(field string, used bool) {
-	if used {
-		c.fail(field, "is not supported yet; remove it")
-	}
-}
-
 func (c *checker) name(field, name string, g grammar) {
 	switch {
 	case name == "":

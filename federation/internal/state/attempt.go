@@ -131,7 +131,7 @@ func outranks(later, first logv1.Outcome_Reason) bool {
 	case logv1.Outcome_ClusterLost:
 		// Its pods may still run, so the job's policy must decide, unless the job is to end anyway.
 		return first != later && first != logv1.Outcome_Cancelled && first != logv1.Outcome_TimeLimit
-	case logv1.Outcome_Lost, logv1.Outcome_Refused:
+	case logv1.Outcome_Lost, logv1.Outcome_Refused, logv1.Outcome_Evicted:
 		// Pods fail when their peers vanish, and may be reported first.
 		return first == logv1.Outcome_PodFailed
 	default:

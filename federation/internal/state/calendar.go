@@ -74,7 +74,7 @@ func (s survey) calendar(r *Reservation) *reserve.Calendar {
 			if s.home[Pair{Group: name}] {
 				at = 0 // of those that are as good, the first is taken
 			}
-			c.Clusters = slices.Insert(c.Clusters, at, reserve.Cluster{Name: name, Network: cluster.Spec.GetNetwork(), Nodes: s.nodes(cluster)})
+			c.Clusters = slices.Insert(c.Clusters, at, reserve.Cluster{Name: name, Network: cluster.Network(), Nodes: s.nodes(cluster)})
 		}
 	}
 	capacities[""], c.Limits = c.Capacity, s.maxima(queue)
@@ -109,8 +109,8 @@ func (s survey) nodes(c *Cluster) func() []reserve.Node {
 		}
 		nodes = make([]reserve.Node, 0, c.Nodes)
 		for name, node := range Group(s.Nodes, c.Name) {
-			if !c.Cordoned(name) {
-				nodes = append(nodes, reserve.Node{Name: name, Labels: node.Labels, Capacity: node.Capacity, Home: s.home[Pair{c.Name, name}]})
+			if !c.Cordoned(name) && node.Slots > 0 {
+				nodes = append(nodes, reserve.Node{Name: name, Labels: node.Labels, Taints: node.Taints, Capacity: node.Capacity, Home: s.home[Pair{c.Name, name}]})
 			}
 		}
 		// All three tables are in the order of the nodes' names, and a walk is much cheaper than a search for each.

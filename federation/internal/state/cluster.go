@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/cost"
@@ -23,6 +24,8 @@ type Cluster struct {
 	Cordons []string
 	// Inventory is the version of the agent's inventory that Nodes match, or 0.
 	Inventory uint64
+	// Problem is what keeps its agent from working, if anything.
+	Problem string
 	// Revision is the index at which its set of pieces last changed, and Version that at which anything else did.
 	Revision, Version uint64
 	Silent            bool
@@ -33,25 +36,21 @@ type Cluster struct {
 	Capacity resource.Vector
 }
 
-// Node is one version of a node. Its load is kept apart, since pods can outlast their node's record.
-type Node struct {
-	Labels   map[string]string
-	Capacity resource.Vector
-}
-
-// Label returns a node's own label, or else its cluster's.
-func (n *Node) Label(c *Cluster, key string) (string, bool) {
-	value, ok := n.Labels[key]
-	if !ok {
-		value, ok = c.Spec.GetLabels()[key]
-	}
-	return value, ok
-}
-
 // Carries reports whether the cluster itself has a label.
 func (c *Cluster) Carries(key string) bool {
 	_, ok := c.Spec.GetLabels()[key]
 	return ok
+}
+
+// Network names the clusters that one gang may span. Without a network, that is only itself.
+func (c *Cluster) Network() string { return cmp.Or(c.Spec.GetNetwork(), "/"+c.Name) }
+
+// network returns the one that a document gives it. The default waits until its backend is known.
+func (c *Cluster) network(doc *musterv1.Cluster) string {
+	if doc.GetNetwork() == "" && c.Backend != "" && c.Backend != spec.Kubernetes {
+		return "default"
+	}
+	return doc.GetNetwork()
 }
 
 // Use is the load on a node.
@@ -107,6 +106,7 @@ func (s *State) applyCluster(doc *musterv1.Cluster) (*musterv1.Applied, *musterv
 		return nil, invalid("backend", advice)
 	}
 	c := s.editCluster(doc.GetName())
+	doc.Network = c.network(doc)
 	change := compare(c.Spec, doc)
 	if c.Spec == nil || c.Deleted {
 		change, c.Deleted, c.Inventory = musterv1.Applied_Created, false, 0
@@ -147,66 +147,16 @@ func (s *State) join(cmd *logv1.Join) *musterv1.Refusal {
 	if refusal := s.refusesAgent(c.Name, cmd.GetAgent()); refusal != nil || c.ServedBy(cmd.GetAgent()) {
 		return refusal
 	}
-	if c.Spec == nil || c.Deleted {
-		c.Spec = &musterv1.Cluster{Name: c.Name, Labels: doc.GetLabels(), Network: doc.GetNetwork()}
+	if c.Backend = cmp.Or(doc.GetBackend(), spec.Process); c.Spec != nil && !c.Deleted {
+		doc = c.Spec
 	}
+	c.Spec = &musterv1.Cluster{Name: c.Name, Labels: doc.GetLabels(), Network: c.network(doc)}
 	if c.Agent != nil && c.Agent.GetId() != cmd.GetAgent().GetId() {
 		c.Takeovers++
 	}
-	c.Backend, c.Agent, c.Inventory, c.Silent, c.Deleted = doc.GetBackend(), cmd.GetAgent(), 0, false, false
+	c.Agent, c.Inventory, c.Silent, c.Deleted = cmd.GetAgent(), 0, false, false
 	s.putCluster(c)
 	return nil
-}
-
-func (s *State) inventory(cmd *logv1.Inventory) *musterv1.Refusal {
-	c := s.editCluster(cmd.GetCluster())
-	if !c.ServedBy(cmd.GetAgent()) {
-		return nil
-	}
-	c.Inventory = cmd.GetVersion()
-	if !c.Deleted {
-		for _, name := range cmd.GetRemove() {
-			s.removeNode(c, name)
-		}
-		for _, node := range cmd.GetPut() {
-			if refusal := s.putNode(c, node); refusal != nil {
-				return refusal
-			}
-		}
-	}
-	s.putCluster(c)
-
-	// Use never exceeds the capacity that there was, so this keeps every ledger exact.
-	var fleet resource.Vector
-	for _, c := range s.Clusters.All() {
-		fleet = fleet.Plus(1, c.Capacity)
-	}
-	if i := slices.Index(fleet, resource.Ceiling); i >= 0 {
-		return invalid("nodes", "the fleet would have %s %s or more, which is too large; lower the nodes' sizes",
-			s.Resources.Format(i, resource.Ceiling), s.Resources[i])
-	}
-	return nil
-}
-
-func (s *State) putNode(c *Cluster, doc *musterv1.Node) *musterv1.Refusal {
-	if refusal := spec.Node(doc); refusal != nil {
-		return refusal
-	}
-	capacity, err := s.Resources.Vector(doc.GetResources())
-	if err != nil {
-		return invalid("nodes", "%v", err)
-	}
-	s.removeNode(c, doc.GetName())
-	s.Nodes.put(Pair{c.Name, doc.GetName()}, &Node{doc.GetLabels(), capacity})
-	c.Nodes, c.Capacity = c.Nodes+1, c.Capacity.Plus(1, capacity)
-	return nil
-}
-
-func (s *State) removeNode(c *Cluster, name string) {
-	if node := s.Nodes.Get(Pair{c.Name, name}); node != nil {
-		s.Nodes.remove(Pair{c.Name, name})
-		c.Nodes, c.Capacity = c.Nodes-1, c.Capacity.Plus(-1, node.Capacity)
-	}
 }
 
 func (s *State) deleteCluster(name string, force bool) *musterv1.Refusal {

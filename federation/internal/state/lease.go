@@ -134,9 +134,9 @@ func (k LineKey) Stay(placed Time) timeline.Span {
 
 // clearsBookings reports whether the slots' nodes could hold a job beside all that is booked while it may run.
 func (v *View) clearsBookings(job *Job, slots []*logv1.Slot) bool {
-	for key, amount := range job.Shape.ByNode(slots) {
+	for key, use := range job.Shape.ByNode(slots) {
 		booked := v.MostBooked(LeaseKey{Cluster: key.Group, Node: key.Name}, job.Line().Stay(v.Now), job.Reservation)
-		if v.Nodes.Get(key).Capacity.Plus(-1, v.Load.Get(key).Vector).Plus(-1, booked).Short(amount) >= 0 {
+		if v.Nodes.Get(key).Capacity.Plus(-1, v.Load.Get(key).Vector).Plus(-1, booked).Short(use.Vector) >= 0 {
 			return false
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/muster-sched/muster/federation/internal/reserve"
-	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
@@ -109,14 +108,15 @@ func (v *View) hasRoom(job *Job, slots []*logv1.Slot, victims []*Job) bool {
 			return false
 		}
 	}
-	freed := map[Pair]resource.Vector{}
+	freed := map[Pair]Use{}
 	for _, victim := range victims {
-		for key, amount := range victim.Shape.ByNode(victim.Slots()) {
-			freed[key] = freed[key].Plus(1, amount)
+		for _, slot := range victim.Slots() {
+			freed[NodeOf(slot)] = freed[NodeOf(slot)].With(int(slot.GetPods()), &victim.Shape.Sets[slot.GetPodSet()])
 		}
 	}
-	for key, amount := range job.Shape.ByNode(slots) {
-		if v.Nodes.Get(key).Capacity.Plus(-1, v.Load.Get(key).Plus(-1, freed[key])).Short(amount) >= 0 {
+	for key, more := range job.Shape.ByNode(slots) {
+		node, load := v.Nodes.Get(key), v.Load.Get(key)
+		if node.Capacity.Plus(-1, load.Plus(-1, freed[key].Vector)).Short(more.Vector) >= 0 || load.Mix.Pods()-freed[key].Mix.Pods()+more.Mix.Pods() > node.Slots {
 			return false
 		}
 	}

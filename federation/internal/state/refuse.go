@@ -66,7 +66,7 @@ func (v *View) neverFits(r *Reservation, calendar *reserve.Calendar) (refusal *m
 		for _, c := range calendar.Clusters {
 			pods := 0
 			for _, n := range c.Nodes() {
-				if stage.Suits(n.Labels) {
+				if stage.Suits(n.Labels, n.Taints) {
 					pods += min(n.Capacity.Holds(stage.Size), stage.Count)
 				}
 			}

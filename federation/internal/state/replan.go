@@ -59,7 +59,7 @@ func (s *State) reviewNode(look survey, cluster, name, cause string) {
 		case l.Extent(l.First).End <= s.Now:
 		case !r.admits(c):
 			s.uproot(r, l.Extent(l.First), "capacity was lost in cluster "+cluster)
-		case node == nil || c.Cordoned(name) || !r.Stages[l.Stage].Suits(node.Labels):
+		case node == nil || c.Cordoned(name) || !r.Stages[l.Stage].Suits(node.Labels, node.Taints):
 			s.uproot(r, l.Extent(l.First), "capacity was lost on node "+cluster+"/"+name)
 		}
 	}

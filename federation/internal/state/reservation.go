@@ -10,6 +10,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/federation/internal/timeline"
+	"github.com/muster-sched/muster/internal/podspec"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -66,8 +67,12 @@ func (r *Reservation) read(doc *musterv1.Reservation, names *resource.Names) *mu
 			return invalid(fmt.Sprintf("stages[%d].resources", i), "%v", err)
 		}
 		duration, _ := time.ParseDuration(stage.GetDuration())
+		selector, tolerations := Selector(stage.GetNodeSelector()), podspec.Implied(stage.GetResources())
 		r.Stages = append(r.Stages, reserve.Stage{
-			Size: size, Count: int(stage.GetCount()), Gang: int(stage.GetGang()), Duration: Time(duration), Suits: Selector(stage.GetNodeSelector()).Matches,
+			Size: size, Count: int(stage.GetCount()), Gang: int(stage.GetGang()), Duration: Time(duration),
+			Suits: func(labels map[string]string, taints []*musterv1.Taint) bool {
+				return selector.Matches(labels) && tolerations.Cover(taints)
+			},
 		})
 	}
 	return nil

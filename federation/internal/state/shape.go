@@ -11,6 +11,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/spec"
+	"github.com/muster-sched/muster/internal/podspec"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -32,6 +33,7 @@ type PodSet struct {
 	gang.Range
 	Request      resource.Vector
 	NodeSelector Selector
+	Tolerations  podspec.Tolerations
 	HasImage     bool
 	Class        cost.Class
 	Spread       Spread
@@ -54,13 +56,14 @@ type Pack struct {
 // IsArranged reports whether the set spreads or packs.
 func (p *PodSet) IsArranged() bool { return p.Spread.Key != "" || p.Pack.Key != "" }
 
-// Matches reports whether a node has the labels that the set selects, spreads or packs by.
+// Matches reports whether a node has the labels that the set selects, spreads or packs by, and no taint against it.
 func (p *PodSet) Matches(n *Node, c *Cluster) bool {
 	has := func(key string) bool {
 		_, ok := n.Label(c, key)
 		return ok
 	}
-	return p.NodeSelector.Matches(n.Labels) && (p.Spread.Key == "" || has(p.Spread.Key)) && (p.Pack.Key == "" || has(p.Pack.Key))
+	return n.Slots > 0 && p.NodeSelector.Matches(n.Labels) && p.Tolerations.Cover(n.Taints) &&
+		(p.Spread.Key == "" || has(p.Spread.Key)) && (p.Pack.Key == "" || has(p.Pack.Key))
 }
 
 // Spreads returns the first set that spreads, or -1.
@@ -105,7 +108,9 @@ func (s *Shape) Admits(c *Cluster) bool {
 }
 
 // RunsOn reports whether a cluster's backend can run the set's pods.
-func (p *PodSet) RunsOn(c *Cluster) bool { return !p.HasImage || c.Backend != spec.Process }
+func (p *PodSet) RunsOn(c *Cluster) bool {
+	return c.Backend == spec.Simulated || p.HasImage == (c.Backend == spec.Kubernetes)
+}
 
 // Domain is equal for the clusters that one attempt may span.
 type Domain struct{ network, label, alone string }
@@ -116,7 +121,7 @@ func (s *Shape) Domain(c *Cluster) Domain {
 	if !ok && s.SameClusterLabel != "" {
 		return Domain{alone: c.Name}
 	}
-	return Domain{network: c.Spec.GetNetwork(), label: label}
+	return Domain{network: c.Network(), label: label}
 }
 
 // Total returns what the job takes with sizes[i] pods in set i.
@@ -138,15 +143,15 @@ func (s *Shape) In(cluster string, slots []*logv1.Slot) (total resource.Vector) 
 }
 
 // ByNode yields what slots take on each of their nodes, in no set order.
-func (s *Shape) ByNode(slots []*logv1.Slot) iter.Seq2[Pair, resource.Vector] {
-	return func(yield func(Pair, resource.Vector) bool) {
+func (s *Shape) ByNode(slots []*logv1.Slot) iter.Seq2[Pair, Use] {
+	return func(yield func(Pair, Use) bool) {
 		if len(slots) == 1 {
-			yield(NodeOf(slots[0]), s.In("", slots))
+			yield(NodeOf(slots[0]), Use{}.With(int(slots[0].GetPods()), &s.Sets[slots[0].GetPodSet()]))
 			return
 		}
-		sums := make(map[Pair]resource.Vector, len(slots))
+		sums := make(map[Pair]Use, len(slots))
 		for _, slot := range slots {
-			sums[NodeOf(slot)] = sums[NodeOf(slot)].Plus(int(slot.GetPods()), s.Sets[slot.GetPodSet()].Request)
+			sums[NodeOf(slot)] = sums[NodeOf(slot)].With(int(slot.GetPods()), &s.Sets[slot.GetPodSet()])
 		}
 		maps.All(sums)(yield)
 	}
@@ -202,11 +207,7 @@ func (s *Shape) avoiding(clusters []string) *Shape {
 func (s *State) setShape(job *Job, doc *musterv1.Job) *musterv1.Refusal {
 	outline := &musterv1.Job{MaxClusters: doc.MaxClusters, ClusterSelector: doc.ClusterSelector, SameClusterLabel: doc.SameClusterLabel}
 	for _, set := range doc.GetPodSets() {
-		outline.PodSets = append(outline.PodSets, &musterv1.PodSet{
-			Count: set.Count, MinCount: set.MinCount, Step: set.Step, Resources: set.Resources, NodeSelector: set.NodeSelector,
-			Class: set.Class, Spread: set.Spread, Pack: set.Pack,
-			Image: strings.Repeat("*", min(1, len(set.Image))), // only whether there is one matters
-		})
+		outline.PodSets = append(outline.PodSets, outlineOf(set))
 	}
 	key := ":" + string(mustMarshal(outline))
 	if job.Shape = s.Lines.Get(job.lineOf(key)).Shape; job.Shape != nil {
@@ -219,15 +220,29 @@ func (s *State) setShape(job *Job, doc *musterv1.Job) *musterv1.Refusal {
 		ClusterSelector:  doc.GetClusterSelector(),
 		SameClusterLabel: doc.GetSameClusterLabel(),
 	}
-	for i, set := range doc.GetPodSets() {
+	for i, set := range outline.GetPodSets() {
 		request, err := s.Resources.Vector(set.GetResources())
 		if err != nil {
 			return invalid(fmt.Sprintf("podSets[%d].resources", i), "%v", err)
 		}
 		job.Shape.Sets = append(job.Shape.Sets, PodSet{
 			Range: spec.Sizes(set), Request: request, NodeSelector: set.GetNodeSelector(), HasImage: set.GetImage() != "", Class: cost.Classes[set.GetClass()],
-			Spread: Spread{set.GetSpread().GetKey(), int(set.GetSpread().GetMaxSkew())}, Pack: Pack{set.GetPack().GetKey(), set.GetPack().GetRequired()},
+			Tolerations: podspec.TolerationsOf(set),
+			Spread:      Spread{set.GetSpread().GetKey(), int(set.GetSpread().GetMaxSkew())}, Pack: Pack{set.GetPack().GetKey(), set.GetPack().GetRequired()},
 		})
 	}
 	return nil
+}
+
+// outlineOf keeps of a set only what decides where it fits, with the size that its overlay gives it.
+func outlineOf(set *musterv1.PodSet) *musterv1.PodSet {
+	outline := &musterv1.PodSet{
+		Count: set.Count, MinCount: set.MinCount, Step: set.Step, Resources: set.Resources, NodeSelector: set.NodeSelector,
+		Class: set.Class, Spread: set.Spread, Pack: set.Pack,
+		Image: strings.Repeat("*", min(1, len(set.Image))), // only whether there is one matters
+	}
+	if set.Kubernetes != nil {
+		outline.Resources, outline.Kubernetes = podspec.Requests(podspec.Merge(set)), podspec.OnlyTolerations(set.Kubernetes)
+	}
+	return outline
 }

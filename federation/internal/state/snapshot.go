@@ -70,11 +70,6 @@ func (v *View) Records() iter.Seq[*logv1.Record] {
 	}
 }
 
-// NodeDocument returns a node as its agent reported it, in canonical form.
-func (v *View) NodeDocument(key Pair, node *Node) *musterv1.Node {
-	return &musterv1.Node{Cluster: key.Group, Name: key.Name, Labels: node.Labels, Resources: v.Resources.Quantities(node.Capacity)}
-}
-
 // Restore makes a State from what Records yielded, and keeps the records.
 func Restore(records iter.Seq2[*logv1.Record, error]) (*State, error) {
 	s := New()
@@ -146,14 +141,14 @@ func (s *State) restore(record *logv1.Record) *musterv1.Refusal {
 
 func (c *Cluster) record() *logv1.ClusterRecord {
 	return &logv1.ClusterRecord{
-		Spec: c.Spec, Backend: c.Backend, Agent: c.Agent, Inventory: c.Inventory,
+		Spec: c.Spec, Backend: c.Backend, Agent: c.Agent, Inventory: c.Inventory, Problem: c.Problem,
 		Revision: c.Revision, Version: c.Version, Silent: c.Silent, Deleted: c.Deleted, Takeovers: c.Takeovers, Cordons: c.Cordons,
 	}
 }
 
 func clusterOf(r *logv1.ClusterRecord) *Cluster {
 	return &Cluster{
-		Name: r.GetSpec().GetName(), Spec: r.Spec, Backend: r.Backend, Agent: r.Agent, Inventory: r.Inventory,
+		Name: r.GetSpec().GetName(), Spec: r.Spec, Backend: r.Backend, Agent: r.Agent, Inventory: r.Inventory, Problem: r.Problem,
 		Revision: r.Revision, Version: r.Version, Silent: r.Silent, Deleted: r.Deleted, Takeovers: r.Takeovers, Cordons: r.Cordons,
 	}
 }

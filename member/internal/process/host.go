@@ -13,6 +13,7 @@ import (
 
 	"github.com/shirou/gopsutil/v4/mem"
 
+	"github.com/muster-sched/muster/member/internal/pod"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -68,9 +69,9 @@ func (b *Backend) assignGPUs(piece *busv1.Piece) {
 	type gpu struct{ node, device string }
 	taken := map[gpu]bool{}
 	for _, c := range b.live {
-		for _, p := range podsOf(c.piece) {
-			for _, device := range p.devices {
-				taken[gpu{p.node, device}] = true
+		for _, p := range pod.Of(c.piece) {
+			for _, device := range p.Devices {
+				taken[gpu{p.Node, device}] = true
 			}
 		}
 	}

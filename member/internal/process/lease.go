@@ -27,7 +27,7 @@ func Clock() time.Duration {
 
 // Touch tells the supervisors when the agent was last in touch.
 func (b *Backend) Touch(at time.Duration) error {
-	link := filepath.Join(b.Dir, touchLink)
+	link := filepath.Join(string(b.Store), touchLink)
 	_ = os.Remove(link + ".new") // a crash may have left one
 	if err := os.Symlink(strconv.FormatInt(int64(at), 10), link+".new"); err != nil {
 		return err
@@ -42,7 +42,7 @@ func (s *supervisor) checkLease() <-chan time.Time {
 	if lease == 0 {
 		return nil
 	}
-	target, _ := os.Readlink(s.dir.path("../../" + touchLink))
+	target, _ := os.Readlink(s.dir.Path("../../" + touchLink))
 	touch, err := strconv.ParseInt(target, 10, 64)
 	left := time.Duration(touch) + lease - Clock()
 	if err != nil {

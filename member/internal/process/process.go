@@ -10,13 +10,12 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster-sched/muster/member/internal/pod"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
 )
@@ -26,7 +25,7 @@ const maxPods = 4096
 
 // Config says how a Backend works.
 type Config struct {
-	Dir string
+	pod.Store
 	// Advertise is where other pods reach this host. The default is its name.
 	Advertise string
 	// User is whom pods run as. The default is nobody for root.
@@ -64,14 +63,10 @@ func New(cfg Config) (b *Backend, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Backend{Config: cfg, account: account, closed: make(chan struct{}), live: map[uint64]*claim{}}, os.MkdirAll(cfg.Dir, 0o700)
+	return &Backend{Config: cfg, account: account, closed: make(chan struct{}), live: map[uint64]*claim{}}, os.MkdirAll(string(cfg.Store), 0o700)
 }
 
-func (b *Backend) jobDir(job uint64) string { return filepath.Join(b.Dir, strconv.FormatUint(job, 10)) }
-
-func (b *Backend) dir(job uint64, attempt int32) pieceDir {
-	return pieceDir(filepath.Join(b.jobDir(job), strconv.Itoa(int(attempt))))
-}
+func (b *Backend) dir(job uint64, attempt int32) pieceDir { return pieceDir{b.Of(job, attempt)} }
 
 // Prepare finds a port for each pod set whose first pod is here.
 func (b *Backend) Prepare(piece *busv1.Piece) {
@@ -81,7 +76,7 @@ func (b *Backend) Prepare(piece *busv1.Piece) {
 	b.live[piece.GetJob()] = c
 	total := 0
 	for _, other := range b.live {
-		total += len(podsOf(other.piece))
+		total += len(pod.Of(other.piece))
 	}
 	if total > maxPods {
 		b.refuse(piece, fmt.Errorf("its host would run more than %d pods", maxPods))
@@ -140,7 +135,7 @@ func (b *Backend) Adopt(entry *busv1.JournalEntry) {
 	defer b.mu.Unlock()
 	piece := entry.GetPiece()
 	c := &claim{piece: piece, started: true}
-	if launched, err := b.dir(piece.GetJob(), piece.GetAttempt()).piece(); err == nil {
+	if launched, err := b.dir(piece.GetJob(), piece.GetAttempt()).Piece(); err == nil {
 		c.piece = launched // with its GPUs
 	}
 	for _, set := range piece.GetPodSets() {
@@ -172,6 +167,9 @@ func (b *Backend) release(piece *busv1.Piece, outcome *logv1.Outcome) {
 	delete(b.live, piece.GetJob())
 	b.Report(piece.Report(logv1.Progress_Gone, outcome))
 }
+
+// Forget has nothing to let go of.
+func (*Backend) Forget(uint64) {}
 
 // Close ends the watchers. With StopOnClose it first stops the pods and waits until they are gone.
 func (b *Backend) Close() {

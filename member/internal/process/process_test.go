@@ -11,8 +11,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster-sched/muster/member/internal/pod"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 // A rig is a Backend with a test for its agent.
@@ -26,7 +28,7 @@ func newRig(t *testing.T, dir string) rig {
 	t.Helper()
 	r := rig{t: t, reports: make(chan *logv1.Report, 100)}
 	var err error
-	r.Backend, err = New(Config{Dir: dir, Advertise: "here", User: strconv.Itoa(os.Geteuid()), Report: func(reports ...*logv1.Report) { r.reports <- reports[0] }})
+	r.Backend, err = New(Config{Store: pod.Store(dir), Advertise: "here", User: strconv.Itoa(os.Geteuid()), Report: func(reports ...*logv1.Report) { r.reports <- reports[0] }})
 	require.NoError(t, err)
 	return r
 }
@@ -151,27 +153,27 @@ func TestAPieceWithoutItsSupervisorIsStoppedAndLost(t *testing.T) {
 func TestAResultThatCannotBeWrittenWaitsUntilItCan(t *testing.T) {
 	r, piece := newRig(t, t.TempDir()), newPiece(1, 1, `until rm "$REPORT" 2>/dev/null; do :; done; mkdir "$REPORT"; echo blocked`)
 	dir := r.dir(1, 1)
-	piece.PodSets[0].Env = map[string]string{"REPORT": dir.path(reportFile)}
+	piece.PodSets[0].Env = map[string]string{"REPORT": dir.Path(reportFile)}
 	r.run(piece)
 	r.said(piece, 0)
 	for range 2 { // each try makes a file in the directory, so the first has failed by the second
-		require.NoError(t, os.Chtimes(string(dir), time.Time{}, time.Unix(1, 0)))
+		require.NoError(t, os.Chtimes(string(dir.Dir), time.Time{}, time.Unix(1, 0)))
 		require.Eventually(t, func() bool {
-			info, err := os.Stat(string(dir))
+			info, err := os.Stat(string(dir.Dir))
 			return err == nil && info.ModTime().Unix() > 1
 		}, time.Minute, time.Millisecond)
 	}
-	require.NoError(t, os.Remove(dir.path(reportFile)))
+	require.NoError(t, os.Remove(dir.Path(reportFile)))
 	require.Equal(t, logv1.Outcome_Completed, r.outcome(piece).GetReason())
 }
 
 func TestOnlyTheEndOfALongOutputIsKept(t *testing.T) {
-	r, piece := newRig(t, t.TempDir()), newPiece(1, 1, "head -c "+strconv.Itoa(3*segmentBytes)+" /dev/zero; echo end")
+	r, piece := newRig(t, t.TempDir()), newPiece(1, 1, "head -c "+strconv.Itoa(3*musterv1.MaxOutputBytes/2)+" /dev/zero; echo end")
 	r.run(piece)
 	r.outcome(piece)
 	reply, err := r.Output(&busv1.OutputRequest{Job: 1, Attempt: 1})
 	require.NoError(t, err)
-	require.EqualValues(t, 2*segmentBytes, reply.GetOffset())
+	require.EqualValues(t, 2*musterv1.MaxOutputBytes/2, reply.GetOffset())
 	reply, err = r.Output(&busv1.OutputRequest{Job: 1, Attempt: 1, Offset: reply.GetEnd() - 4})
 	require.NoError(t, err)
 	require.Equal(t, "end\n", string(reply.GetData()))
@@ -207,5 +209,5 @@ func TestPodsStopThemselvesWhenTheirLeaseRunsOut(t *testing.T) {
 
 	r.run(late)
 	require.Equal(t, logv1.Outcome_ClusterLost, r.outcome(late).GetReason())
-	require.NoDirExists(t, r.dir(2, 1).output(0))
+	require.NoDirExists(t, r.dir(2, 1).Path("0"))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -14,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/muster-sched/muster/member/internal/pod"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
 )
@@ -23,7 +25,7 @@ const supervisorName = "muster-supervisor"
 
 func init() { //nolint:gochecknoinits // So any program that holds an agent, a test included, can be its supervisor.
 	if len(os.Args) == 3 && os.Args[0] == supervisorName {
-		if supervise(pieceDir(os.Args[1]), os.Args[2]) != nil {
+		if supervise(pieceDir{pod.Dir(os.Args[1])}, os.Args[2]) != nil {
 			os.Exit(1)
 		}
 		os.Exit(0)
@@ -55,11 +57,11 @@ func supervise(dir pieceDir, ids string) error {
 	if err != nil {
 		return err
 	}
-	piece, err := dir.piece()
+	piece, err := dir.Piece()
 	if err != nil {
 		return err
 	}
-	pods, orders := podsOf(piece), orders()
+	pods, orders := pod.Of(piece), orders()
 	s := &supervisor{dir: dir, piece: piece, user: user, running: len(pods), groups: map[int]bool{}, exits: make(chan exit, len(pods))}
 	lease := s.checkLease()
 	if s.outcome != nil {
@@ -67,7 +69,7 @@ func supervise(dir pieceDir, ids string) error {
 	}
 	inherited := os.Environ()
 	for _, p := range pods {
-		s.start(p, append(slices.Clip(inherited), p.environment(piece)...))
+		s.start(p, append(slices.Clip(inherited), environment(p, piece)...))
 	}
 	s.report(logv1.Progress_Running)
 
@@ -102,7 +104,7 @@ func supervise(dir pieceDir, ids string) error {
 func (s *supervisor) finish(orders <-chan *logv1.Outcome) error {
 	own := s.outcome.GetReason() == logv1.Outcome_Completed || s.outcome.GetReason() == logv1.Outcome_PodFailed
 	for {
-		err := s.dir.write(reportFile, s.piece.Report(logv1.Progress_Gone, s.outcome))
+		err := s.dir.Write(reportFile, s.piece.Report(logv1.Progress_Gone, s.outcome))
 		if err == nil || !own || errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -135,26 +137,26 @@ func orders() <-chan *logv1.Outcome {
 
 // report may fail without harm, since a later one says more.
 func (s *supervisor) report(progress logv1.Progress) {
-	_ = s.dir.write(reportFile, s.piece.Report(progress, s.outcome))
+	_ = s.dir.Write(reportFile, s.piece.Report(progress, s.outcome))
 }
 
 // start runs a pod. One that cannot be run exits as it would in a shell.
-func (s *supervisor) start(p pod, env []string) {
-	out := &output{dir: s.dir.output(p.rank)}
-	cmd, err := s.spawn(p.set.GetCommand(), env, out)
+func (s *supervisor) start(p pod.Pod, env []string) {
+	out := s.dir.Append(p.Rank)
+	cmd, err := s.spawn(p.Set.GetCommand(), env, out)
 	if err != nil {
 		code := 126
 		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 			code = 127
 		}
 		fmt.Fprintf(out, "muster: %v\n", err)
-		s.exits <- exit{rank: p.rank, code: code, how: fmt.Sprintf("could not start: %.300v", err)}
+		s.exits <- exit{rank: p.Rank, code: code, how: fmt.Sprintf("could not start: %.300v", err)}
 		return
 	}
 	s.groups[cmd.Process.Pid] = true
 	go func() {
 		_ = cmd.Wait() // its state says more
-		e := exit{rank: p.rank, pid: cmd.Process.Pid, code: cmd.ProcessState.ExitCode()}
+		e := exit{rank: p.Rank, pid: cmd.Process.Pid, code: cmd.ProcessState.ExitCode()}
 		e.how = fmt.Sprint("exited with code ", e.code)
 		if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 			e.code, e.how = 128+int(status.Signal()), fmt.Sprintf("was ended by signal %d (%[1]v)", status.Signal())
@@ -163,7 +165,7 @@ func (s *supervisor) start(p pod, env []string) {
 	}()
 }
 
-func (s *supervisor) spawn(command, env []string, out *output) (*exec.Cmd, error) {
+func (s *supervisor) spawn(command, env []string, out *pod.Writer) (*exec.Cmd, error) {
 	for _, variable := range env { // the command is looked up in the pod's own PATH
 		if path, ok := strings.CutPrefix(variable, "PATH="); ok {
 			if err := os.Setenv("PATH", path); err != nil {
@@ -179,7 +181,7 @@ func (s *supervisor) spawn(command, env []string, out *output) (*exec.Cmd, error
 	if s.user != nil {
 		_ = w.Chown(int(s.user.Uid), int(s.user.Gid)) // or else the pod can write its output, but not open /dev/stdout
 	}
-	s.copiers.Go(func() { out.copy(r) })
+	s.copiers.Go(func() { keep(out, r) })
 	cmd := exec.Command(command[0], command[1:]...) //nolint:noctx // Pods are stopped by process group, with a grace period.
 	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = env, w, w, podAttributes()
 	cmd.SysProcAttr.Credential = s.user
@@ -221,6 +223,14 @@ func (s *supervisor) signal(sig syscall.Signal) {
 	}
 	for group := range s.groups {
 		_ = syscall.Kill(-group, sig) // it may have no members left
+	}
+}
+
+// keep reads to the end even if the disk is full, so that the pod is never held up.
+func keep(out *pod.Writer, r io.ReadCloser) {
+	defer r.Close()
+	if _, err := io.Copy(out, r); err != nil {
+		_, _ = io.Copy(io.Discard, r)
 	}
 }
 

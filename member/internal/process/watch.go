@@ -4,23 +4,19 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"syscall"
 	"time"
 
-	"github.com/google/renameio/v2"
-	"google.golang.org/protobuf/proto"
-
+	"github.com/muster-sched/muster/member/internal/pod"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// A pieceDir is the directory of one piece. Beside a directory of output for each rank, it holds these files.
-type pieceDir string
+// A pieceDir holds these files too.
+type pieceDir struct{ pod.Dir }
 
 const (
-	pieceFile   = "piece"   // a busv1.Piece, for the supervisor
-	reportFile  = "report"  // its latest logv1.Report
+	reportFile  = "report"  // the supervisor's latest logv1.Report
 	controlFile = "control" // a FIFO of orders, which has a reader exactly while the supervisor lives
 )
 
@@ -31,47 +27,23 @@ const (
 	orderShutDown = "d"
 )
 
-func (d pieceDir) path(name string) string { return filepath.Join(string(d), name) }
-
-func (d pieceDir) write(name string, m proto.Message) error {
-	data, err := proto.Marshal(m)
-	if err != nil {
-		return err
-	}
-	return renameio.WriteFile(d.path(name), data, 0o600, renameio.WithTempDir(string(d)))
-}
-
-func (d pieceDir) read(name string, m proto.Message) error {
-	data, err := os.ReadFile(d.path(name))
-	if err != nil {
-		return err
-	}
-	return proto.Unmarshal(data, m)
-}
-
-func (d pieceDir) piece() (*busv1.Piece, error) {
-	piece := new(busv1.Piece)
-	return piece, d.read(pieceFile, piece)
-}
-
 // launch starts a supervisor, and returns a channel that is closed when that has exited.
 func (d pieceDir) launch(piece *busv1.Piece, as account) (<-chan struct{}, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	// After a restore from a backup, an attempt's number may come a second time.
-	if err := errors.Join(os.RemoveAll(string(d)), os.MkdirAll(string(d), 0o700), d.write(pieceFile, piece), syscall.Mkfifo(d.path(controlFile), 0o600)); err != nil {
+	if err := errors.Join(d.Create(piece), syscall.Mkfifo(d.Path(controlFile), 0o600)); err != nil {
 		return nil, err
 	}
 	// The supervisor inherits the open FIFO, so there is no moment at which it lives and seems not to.
-	control, err := os.OpenFile(d.path(controlFile), os.O_RDWR, 0)
+	control, err := os.OpenFile(d.Path(controlFile), os.O_RDWR, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer control.Close()
 	cmd := &exec.Cmd{
-		Path: self, Args: []string{supervisorName, string(d), as.ids}, Env: append(inherited(), as.env...), Stdin: control,
+		Path: self, Args: []string{supervisorName, string(d.Dir), as.ids}, Env: append(inherited(), as.env...), Stdin: control,
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	if err := cmd.Start(); err != nil {
@@ -87,7 +59,7 @@ func (d pieceDir) launch(piece *busv1.Piece, as account) (<-chan struct{}, error
 
 // tell sends the supervisor an order, and reports whether it may still live.
 func (d pieceDir) tell(order string) bool {
-	control, err := os.OpenFile(d.path(controlFile), os.O_WRONLY|syscall.O_NONBLOCK, 0)
+	control, err := os.OpenFile(d.Path(controlFile), os.O_WRONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return !errors.Is(err, syscall.ENXIO) && !errors.Is(err, syscall.ENOENT)
 	}
@@ -102,7 +74,7 @@ func (b *Backend) watch(piece *busv1.Piece, exited <-chan struct{}) {
 	dir, told := b.dir(piece.GetJob(), piece.GetAttempt()), logv1.Progress_Prepared
 	for pause := shortest; ; pause = min(pause+pause/4, longest) {
 		alive, report := dir.tell(noOrder), new(logv1.Report)
-		_ = dir.read(reportFile, report) // there may be none yet
+		_ = dir.Read(reportFile, report) // there may be none yet
 		switch outcome := report.GetOutcome(); {
 		case !alive && report.GetProgress() != logv1.Progress_Gone:
 			sweep(piece)

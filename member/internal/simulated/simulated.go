@@ -86,6 +86,9 @@ func duration(command []string) time.Duration {
 	return forever
 }
 
+// Forget has nothing to let go of.
+func (*Backend) Forget(uint64) {}
+
 // Touch has no pods to keep alive.
 func (*Backend) Touch(time.Duration) error { return nil }
 

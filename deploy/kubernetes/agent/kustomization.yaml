@@ -1,0 +1,8 @@
+# First run `muster join CLUSTER --out join.json` in this folder, and name your image below.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [agent.yaml]
+secretGenerator:
+  - {name: muster-join, namespace: muster-system, files: [join.json]}
+images:
+  - {name: muster, newName: muster}

@@ -1,0 +1,66 @@
+package protocol_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
+	"pgregory.net/rapid"
+
+	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/internal/protocol"
+	"github.com/muster-sched/muster/proto/busv1"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+func TestNodesArriveAsChangesWhateverIsLostOrLate(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		state := federation.NewState()
+		_, err := state.Apply(&logv1.Command{Op: &logv1.Command_Lead{Lead: &logv1.Lead{Federation: "f"}}})
+		require.NoError(t, err)
+		leader := protocol.NewLeader(state.View(), time.Minute)
+		agent := protocol.NewAgent(protocol.AgentConfig{Self: &logv1.Agent{Id: "a", Run: 1}, Inventory: new(busv1.Inventory)})
+		var sent []*busv1.Up
+		beat := func() *busv1.Up {
+			agent.Tick(true)
+			sent = append(sent, agent.Flush(time.Time{}, time.Duration(len(sent)+1)).Up)
+			return sent[len(sent)-1]
+		}
+		deliver := func(up *busv1.Up, answered bool) {
+			for _, command := range leader.Receive("east", proto.CloneOf(up)) {
+				_, err := state.Apply(command)
+				require.NoError(t, err)
+			}
+			leader.Advance(state.View())
+			for _, out := range leader.Answers() {
+				if answered {
+					agent.Receive(out.Down)
+				}
+			}
+		}
+		want := map[string]string{}
+		for range rapid.IntRange(1, 40).Draw(t, "steps") {
+			name, cpus := fmt.Sprint("n", rapid.IntRange(0, 3).Draw(t, "node")), fmt.Sprint(rapid.IntRange(0, 3).Draw(t, "cpus"))
+			if want[name] = cpus; cpus == "0" {
+				delete(want, name)
+				agent.Stock(&busv1.Inventory{Removed: []string{name}})
+			} else {
+				agent.Stock(&busv1.Inventory{Nodes: []*musterv1.Node{{Name: name, Resources: map[string]string{"cpu": cpus}}}})
+			}
+			beat()
+			deliver(rapid.SampledFrom(sent).Draw(t, "message"), rapid.Bool().Draw(t, "answered"))
+		}
+		deliver(beat(), true)
+		got := map[string]string{}
+		for node := range state.View().Nodes("", "") {
+			got[node.GetName()] = node.GetResources()["cpu"]
+		}
+		require.Equal(t, want, got)
+		require.Nil(t, beat().GetInventory())
+		agent.Stock(&busv1.Inventory{Nodes: []*musterv1.Node{{Name: "new"}}})
+		require.Len(t, beat().GetInventory().GetNodes(), 1)
+	})
+}
