@@ -92,7 +92,7 @@ func TestABadDocumentIsRefusedByFieldAndNothingIsApplied(t *testing.T) {
 		{job("j", "spread: {key: zone, maxSkew: 0}"), "podSets[0].spread.maxSkew", "out of range"},
 		{job("j", "spread: {maxSkew: 1}"), "podSets[0].spread.key", "is missing"},
 		{job("j", "spread: {key: rack}, pack: {key: rack}"), "podSets[0].pack.key", "key of spread too"},
-		{job("j", "kubernetes: {tolerations: []}"), "podSets[0].kubernetes", "not supported"},
+		{job("j", "kubernetes: {tolerations: []}"), "podSets[0].image", "only a pod set with an image"},
 		{queue("q", "protected: true"), "protected", "needs a max"},
 		{queue("q", "userMax: {cpu: -1}"), "userMax.cpu", "is negative"},
 		{queue("q", "guarantee: {cpu: 9}, clusters: {a: {guarantee: {cpu: 5}, max: {cpu: 4}}}"), "clusters.a.guarantee.cpu", "5 exceeds max 4"},

@@ -43,7 +43,8 @@ func TestWhatKeepsAPodOffAKubernetesNode(t *testing.T) {
 	}{
 		"nothing":                 {``, pod, true},
 		"no image":                {``, oneCPU, false},
-		"not ready":               {`"condition": "NotReady"`, "image: i", false},
+		"not ready":               {`"condition": "NotReady", "labels": {"a": "b"}`, "image: i, nodeSelector: {a: b}", false},
+		"ready, for no resources": {`"labels": {"a": "b"}`, "image: i, nodeSelector: {a: b}", true},
 		"foreign pods":            {`"foreign": {"cpu": "3500m"}`, pod, false},
 		"no pod slot":             {`"podSlots": 0`, pod, false},
 		"too few pod slots":       {`"podSlots": 2`, pod + ", count: 3", false},
