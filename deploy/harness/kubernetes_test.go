@@ -149,7 +149,12 @@ func TestKubernetesOverlaysAndNamespaces(t *testing.T) {
 {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: muster-jobs, namespace: lab},
  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: muster-jobs}, subjects: [{kind: ServiceAccount, name: muster-agent, namespace: muster-system}]}
 ---
-{apiVersion: v1, kind: LimitRange, metadata: {name: defaults, namespace: lab}, spec: {limits: [{type: Container, defaultRequest: {memory: 1Gi}}]}}`)
+{apiVersion: v1, kind: LimitRange, metadata: {name: defaults, namespace: lab}, spec: {limits: [{type: Container, defaultRequest: {memory: 1Gi}}]}}
+---
+{apiVersion: v1, kind: PersistentVolume, metadata: {name: imagenet}, spec: {capacity: {storage: 1Gi}, accessModes: [ReadOnlyMany], nfs: {server: nfs.example.com, path: /}}}
+---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: imagenet, namespace: lab, annotations: {pv.kubernetes.io/bind-completed: "yes"}},
+ spec: {volumeName: imagenet, accessModes: [ReadOnlyMany], resources: {requests: {storage: 1Gi}}}}`)
 	eventually(t, "the agent has its rights", func() bool { return !strings.Contains(u.must("get", "clusters"), "may not") })
 
 	east.addNode("big", "cpu=8 nvidia.com/gpu=1", corev1.Taint{Key: "nvidia.com/gpu", Effect: "NoSchedule"}, corev1.Taint{Key: "team", Value: "lab", Effect: "NoSchedule"})
