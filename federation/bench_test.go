@@ -14,51 +14,78 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// A shape is a workload of docs/performance.md.
-type shape struct {
-	name                string
-	nodes, jobs, queues int
+// shapes are the workloads of docs/performance.md.
+var shapes = map[string]func(*testing.B) *workload{
+	"A":        func(b *testing.B) *workload { return uniform(b, 1_000, 32_000, 10, "1") },
+	"B":        func(b *testing.B) *workload { return uniform(b, 10_000, 100_000, 100, "1") },
+	"B10":      func(b *testing.B) *workload { return uniform(b, 100_000, 1_000_000, 100, "1") },
+	"C":        func(b *testing.B) *workload { return uniform(b, 10_000, 200_000, 100, "3.2") },
+	"Long":     func(b *testing.B) *workload { return uniform(b, 10_000, 1_100_000, 100, "3.2") },
+	"Huge":     func(b *testing.B) *workload { return uniform(b, 100_000, 2_000_000, 1_000, "3.2") },
+	"Mixed":    func(b *testing.B) *workload { return motley(b, 10_000) },
+	"Hopeless": func(b *testing.B) *workload { return uniform(b, 10_000, 200_000, 100, "3.2").clog(1_000_000) },
 }
 
-func (s shape) world(b *testing.B) *world {
-	b.Helper()
-	var fleet []string
-	for i := range s.nodes / 1000 {
-		fleet = append(fleet, cluster(fmt.Sprint("c", i), 1000, "cpu: 32, memory: 256Gi"))
-	}
-	for i := range s.queues {
-		fleet = append(fleet, queue(fmt.Sprint("q", i), fmt.Sprintf("guarantee: {cpu: %d}", 32*s.nodes/s.queues)))
-	}
-	w, submit := newWorld(b, fleet...), new(logv1.Submit)
-	for i := range s.jobs {
-		set := &musterv1.PodSet{Command: []string{"work"}, Resources: map[string]string{"cpu": "1", "memory": "4Gi"}}
-		job := &musterv1.Job{Name: fmt.Sprint("j", i), Queue: fmt.Sprint("q", i%s.queues), PodSets: []*musterv1.PodSet{set}}
-		submit.Documents = append(submit.Documents, &musterv1.Document{Kind: &musterv1.Document_Job{Job: job}})
-	}
-	w.must(&logv1.Command{Op: &logv1.Command_Submit{Submit: submit}})
-	return w
+func liveMiB() float64 {
+	var heap runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&heap)
+	return float64(heap.HeapAlloc) / (1 << 20)
 }
 
-// BenchmarkFill times planning and applying, from a new Planner and an empty fleet until every job is placed.
+// BenchmarkFill times planning and applying, from a new Planner and an empty fleet until no more can be placed.
 func BenchmarkFill(b *testing.B) {
-	for _, s := range []shape{{"A", 1_000, 32_000, 10}, {"B", 10_000, 100_000, 100}} {
-		b.Run(s.name, func(b *testing.B) {
-			var heap runtime.MemStats
+	for _, name := range []string{"A", "B", "B10", "Mixed"} {
+		b.Run(name, func(b *testing.B) {
+			var jobs, pods int
 			for b.Loop() {
 				b.StopTimer()
-				w := s.world(b)
+				w := shapes[name](b)
 				runtime.GC()
 				b.StartTimer()
-				w.schedule()
+				for plan := w.round(); plan != nil; plan = w.round() {
+					for _, placement := range plan.GetPlacements() {
+						for _, slot := range placement.GetSlots() {
+							pods += int(slot.GetPods())
+						}
+					}
+					jobs += len(plan.GetPlacements())
+				}
 				b.StopTimer()
-				runtime.GC()
-				runtime.ReadMemStats(&heap)
-				require.Equal(b, fmt.Sprint(s.jobs/s.queues), w.queue("q0").GetUsed()["cpu"])
-				require.Equal(b, "Starting", w.is(fmt.Sprint("j", s.jobs-1)))
+				b.ReportMetric(liveMiB(), "live-MiB")
+				require.NotEmpty(b, w.state.View().Clusters()[0].GetStatus().GetUsed())
 				b.StartTimer()
 			}
-			b.ReportMetric(float64(s.jobs*b.N)/b.Elapsed().Seconds(), "jobs/s")
-			b.ReportMetric(float64(heap.HeapAlloc)/(1<<20), "live-MiB")
+			b.ReportMetric(float64(jobs/b.N), "jobs")
+			b.ReportMetric(float64(jobs)/b.Elapsed().Seconds(), "jobs/s")
+			b.ReportMetric(float64(pods)/b.Elapsed().Seconds(), "pods/s")
+		})
+	}
+}
+
+func reportSpread(b *testing.B, took []time.Duration) {
+	slices.Sort(took)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(took[len(took)/2].Seconds()*1000, "p50-ms")
+	b.ReportMetric(took[len(took)*99/100].Seconds()*1000, "p99-ms")
+}
+
+// BenchmarkSteady times a round and the applying of its plan, on a full fleet where 100 jobs have just ended.
+func BenchmarkSteady(b *testing.B) {
+	for _, name := range []string{"C", "Long", "Hopeless", "Mixed", "Huge"} {
+		b.Run(name, func(b *testing.B) {
+			w, placed := shapes[name](b).fill(), 0
+			var took []time.Duration
+			for b.Loop() {
+				w.churn(100)
+				began := time.Now()
+				plan := w.round()
+				took, placed = append(took, time.Since(began)), placed+len(plan.GetPlacements())
+				w.follow(plan)
+			}
+			reportSpread(b, took)
+			b.ReportMetric(float64(placed)/float64(b.N), "placed/round")
+			b.ReportMetric(float64(w.evicted)/float64(b.N), "evicted/round")
 		})
 	}
 }
@@ -118,9 +145,7 @@ func BenchmarkBook(b *testing.B) {
 			}
 		}
 	}
-	slices.Sort(took)
-	b.ReportMetric(took[len(took)/2].Seconds()*1000, "p50-ms")
-	b.ReportMetric(took[len(took)*99/100].Seconds()*1000, "p99-ms")
+	reportSpread(b, took)
 	b.ReportMetric(float64(refused), "refused")
 	b.ReportMetric(empty, "µs/empty-round")
 	b.ReportMetric(round(), "µs/round")

@@ -62,6 +62,10 @@ func (s *State) Supported() error { return s.s.Supported() }
 // View returns the state as it is now.
 func (s *State) View() *View { return &View{s.s.Publish()} }
 
+// Peek is View for one that is not read after the next Apply, other than by the Planner that it was given to. That saves
+// copying the parts of the state that Apply changes.
+func (s *State) Peek() *View { return &View{s.s.Peek()} }
+
 // Index counts the commands that were applied.
 func (v *View) Index() uint64 { return v.v.Index }
 

@@ -3,7 +3,6 @@ package federation
 import (
 	"time"
 
-	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
@@ -38,10 +37,7 @@ func (v *View) Tally(since *View) (t Tally) {
 
 // Backlog counts a leaf queue's jobs that wait, and those that hold room.
 func (v *View) Backlog(queue string) (waiting, placed int) {
-	for key, line := range v.v.Lines.From(state.LineKey{Queue: queue}) {
-		if key.Queue != queue {
-			break
-		}
+	for line := range v.v.LinesOf(queue) {
 		waiting += line.Jobs
 	}
 	if q := v.v.Queues.Get(queue); q != nil {

@@ -96,6 +96,7 @@ type trio struct {
 	site   site
 	secret string
 	seats  []*seat
+	flags  []string
 }
 
 // A seat is a broker's address and directory, and its latest process.
@@ -104,8 +105,8 @@ type seat struct {
 	address, dir string
 }
 
-func newTrio(t testing.TB) *trio {
-	r := &trio{user: user{t, t.TempDir()}, site: newSite(t), secret: filepath.Join(t.TempDir(), "secret")}
+func newTrio(t testing.TB, flags ...string) *trio {
+	r := &trio{user: user{t, t.TempDir()}, site: newSite(t), secret: filepath.Join(t.TempDir(), "secret"), flags: flags}
 	for range 3 {
 		r.seats = append(r.seats, r.newSeat())
 	}
@@ -123,7 +124,7 @@ func (r *trio) newSeat() *seat {
 }
 
 func (r *trio) fill(s *seat, flags ...string) *daemon {
-	s.daemon = r.site.broker(user{r.t, s.dir}, append(flags, "--listen", s.address, "--brokers", "3", "--secret-file", r.secret)...)
+	s.daemon = r.site.broker(user{r.t, s.dir}, slices.Concat(r.flags, flags, []string{"--listen", s.address, "--brokers", "3", "--secret-file", r.secret})...)
 	return s.daemon
 }
 

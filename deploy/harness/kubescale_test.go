@@ -4,8 +4,6 @@ package harness
 
 import (
 	"fmt"
-	"regexp"
-	"strconv"
 	"testing"
 	"time"
 
@@ -27,13 +25,6 @@ func inParallel(t testing.TB, n int, call func(i int) error) {
 		g.Go(func() error { return call(i) })
 	}
 	require.NoError(t, g.Wait())
-}
-
-// memory returns a line of the program's status in /proc, in MiB.
-func (d *daemon) memory(line string) float64 {
-	kib, err := strconv.ParseFloat(regexp.MustCompile(line + `:\s*(\d+)`).FindStringSubmatch(read(fmt.Sprintf("/proc/%d/status", d.cmd.Process.Pid)))[1], 64)
-	require.NoError(d.t, err)
-	return kib / 1024
 }
 
 // populate adds nodes, and four pods of others on each.
@@ -100,14 +91,14 @@ func BenchmarkKubernetes(b *testing.B) {
 	u.says(" 5000 ", "get", "clusters")
 	before := k.calls.Load()
 	time.Sleep(30 * time.Second)
-	b.ReportMetric(float64(k.calls.Load()-before), "idle-calls")
+	idle := k.calls.Load() - before
 
 	jobs := make([]string, pods)
 	for i := range jobs {
 		jobs[i] = gang(fmt.Sprint("job", i), "trainer", 1)
 	}
-	b.ReportMetric(k.startRate(pods, "muster/agent", func() { u.apply(jobs...) }), "pods/s")
-	b.ReportMetric(k.agent.memory("VmHWM"), "peak-MiB")
+	rate := k.startRate(pods, "muster/agent", func() { u.apply(jobs...) })
+	peak := k.agent.memory("VmHWM")
 
 	// The bare loop makes the same two calls for a pod like the agent's, as the same account and through the same proxy.
 	config, err := clientcmd.BuildConfigFromFlags("", k.agentKubeconfig)
@@ -115,7 +106,7 @@ func BenchmarkKubernetes(b *testing.B) {
 	config.ContentType, config.QPS, config.WarningHandler = runtime.ContentTypeProtobuf, -1, rest.NoWarnings{}
 	client, model := typed.NewForConfigOrDie(config).Pods(jobsNamespace), k.pods("muster/agent")[0]
 	model.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "muster/start"}}
-	b.ReportMetric(k.startRate(pods, "bare", func() {
+	bare := k.startRate(pods, "bare", func() {
 		inParallel(b, pods, func(i int) error {
 			meta := metav1.ObjectMeta{Name: fmt.Sprint("bare-", i), Labels: map[string]string{"bare": ""}, Annotations: model.Annotations, Finalizers: model.Finalizers}
 			if _, err := client.Create(b.Context(), &corev1.Pod{ObjectMeta: meta, Spec: model.Spec}, metav1.CreateOptions{}); err != nil {
@@ -125,5 +116,10 @@ func BenchmarkKubernetes(b *testing.B) {
 			_, err := client.Patch(b.Context(), meta.Name, types.StrategicMergePatchType, []byte(ungate), metav1.PatchOptions{})
 			return err
 		})
-	}), "bare-pods/s")
+	})
+	b.ReportMetric(float64(idle), "idle-calls")
+	b.ReportMetric(peak, "peak-MiB")
+	b.ReportMetric(rate, "pods/s")
+	b.ReportMetric(bare, "bare-pods/s")
+	require.True(b, idle == 0 && peak < 300 && rate >= 0.7*bare, "%d idle calls, %.0f MiB, and %.0f pods/s against %.0f", idle, peak, rate, bare)
 }

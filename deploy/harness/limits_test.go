@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -105,8 +104,7 @@ func BenchmarkFlood(b *testing.B) {
 	u := user{b, b.TempDir()}
 	u.dev()
 	submit := func(ctx context.Context, api musterv1.AdminClient) error {
-		job := &musterv1.Job{PodSets: []*musterv1.PodSet{{Command: []string{"true"}, Resources: map[string]string{"cpu": "999"}}}}
-		_, err := api.Apply(ctx, &musterv1.ApplyRequest{Documents: []*musterv1.Document{{Kind: &musterv1.Document_Job{Job: job}}}})
+		_, err := api.Apply(ctx, applying(sleeper("", "999", 0)))
 		return err
 	}
 	quiet, flooding := u.connect(u.config()), u.connect(u.as("flood", "--role", "submitter").config())
@@ -132,9 +130,7 @@ func BenchmarkFlood(b *testing.B) {
 		require.NoError(b, submit(ctx, quiet))
 		times[i] = time.Since(began)
 	}
-	slices.Sort(times)
-	b.ReportMetric(times[len(times)/2].Seconds()*1000, "p50-ms")
-	b.ReportMetric(times[len(times)*99/100].Seconds()*1000, "p99-ms")
+	reportSpread(b, "", times)
 }
 
 // BenchmarkMillion times one `muster apply` of a million jobs.

@@ -11,7 +11,8 @@ import (
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// Each heartbeat asks about this many of the jobs whose output is kept.
+// Each heartbeat asks about this many of the jobs whose output is kept, and about as many more as have started since the
+// last one, twice over. Otherwise a busy cluster would keep jobs faster than it prunes them.
 const keptPerTick = 256
 
 // AgentConfig is what an agent's run starts from.
@@ -37,6 +38,8 @@ type Agent struct {
 	dirty   map[uint64]bool  // jobs for Flush to look at
 	waiting map[uint64]bool  // jobs for it to look at once it may prepare pieces
 	kept    []uint64         // a ring, the longest unasked first
+
+	started int // since the last heartbeat
 
 	candidate bool
 	beat      bool // whether a heartbeat is due
@@ -224,8 +227,8 @@ func (a *Agent) heartbeat(steady time.Duration) *busv1.Up {
 	if !a.resumed && !a.behind() {
 		up.Differences, up.Remains = a.differences(), a.unlisted()
 	}
-	n := min(len(a.kept), keptPerTick)
-	up.Kept = slices.Clone(a.kept[:n])
+	n := min(len(a.kept), keptPerTick+2*a.started)
+	up.Kept, a.started = slices.Clone(a.kept[:n]), 0
 	a.kept = append(a.kept[n:], up.Kept...)
 	return up
 }

@@ -108,6 +108,6 @@ func (a *Agent) obey(job uint64, now time.Time) {
 		h.piece, h.started = piece, now.UnixNano()
 		a.save(h)
 		a.next.Start = append(a.next.Start, piece)
-		a.kept = append(a.kept, job)
+		a.kept, a.started = append(a.kept, job), a.started+1
 	}
 }

@@ -70,12 +70,15 @@ func Run(ctx context.Context, settings federation.Settings, fleet *document.Flee
 		if err := errors.Join(r.finishDue(), r.submitDue()); err != nil {
 			return nil, err
 		}
-		round := r.planner.Round(r.state.View(), epoch.Add(r.now))
-		if plan := round.Plan(); plan != nil {
-			if err := r.carryOut(plan); err != nil {
-				return nil, err
+		var round *federation.Round
+		if waiting := r.submitted - r.finished - r.ends.Len(); waiting > 0 {
+			round = r.planner.Round(r.state.Peek(), epoch.Add(r.now))
+			if plan := round.Plan(); plan != nil {
+				if err := r.carryOut(plan); err != nil {
+					return nil, err
+				}
+				continue
 			}
-			continue
 		}
 		if progress(r.finished, len(trace.jobs)); r.finished == len(trace.jobs) {
 			return r.Schedule, nil
@@ -186,6 +189,7 @@ func (r *replay) report(p *logv1.Placement, progress logv1.Progress, outcome *lo
 }
 
 // advance sets the clock to the next submission, end or timer. If there is none, the jobs that wait always will.
+// The round is nil if none waits.
 func (r *replay) advance(round *federation.Round) error {
 	const never = 2*longest + 1
 	next := never
@@ -198,8 +202,8 @@ func (r *replay) advance(round *federation.Round) error {
 		}
 		next = min(next, first.at)
 	}
-	if due := round.Next(); !due.IsZero() {
-		next = min(next, due.Sub(epoch))
+	if round != nil && !round.Next().IsZero() {
+		next = min(next, round.Next().Sub(epoch))
 	}
 	if r.now = next; next != never {
 		return nil

@@ -13,6 +13,7 @@ import (
 // more: to skip one would leave this server with a state of its own.
 type fsm[Result any] struct {
 	machine Machine[Result]
+	backlog *backlog
 	log     *slog.Logger
 	fail    func(error)
 	err     error
@@ -22,6 +23,7 @@ func (f *fsm[Result]) Apply(entry *raft.Log) any {
 	if f.err != nil {
 		return nil
 	}
+	f.backlog.add(entry.Data)
 	var results []Result
 	term, commands, err := decodeEntry(entry.Data)
 	if err == nil && term != entry.Term {

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math"
 	"net"
 	"strings"
 	"sync"
@@ -64,6 +65,7 @@ type Store[Result any] struct {
 	raft      *raft.Raft
 	disk      *disk
 	transport *transport
+	backlog   backlog
 
 	life context.Context //nolint:containedctx // It is the Store's lifetime, and carries why that ended.
 	end  context.CancelCauseFunc
@@ -92,6 +94,7 @@ func Open[Result any](cfg Config, machine Machine[Result]) (*Store[Result], erro
 		return false
 	}))
 	s.followLeader()
+	go s.compact()
 	return s, nil
 }
 
@@ -104,13 +107,13 @@ func (s *Store[Result]) start(cfg Config, machine Machine[Result]) error {
 	c.LocalID, c.Logger, c.ShutdownOnRemove = raft.ServerID(s.self.ID), hclog.NewNullLogger(), false
 	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = 250*time.Millisecond, 250*time.Millisecond, 250*time.Millisecond
 	// Entries are large, so far fewer are kept, cached and sent at once than is usual.
-	c.SnapshotInterval, c.SnapshotThreshold, c.TrailingLogs, c.MaxAppendEntries = 15*time.Second, 4096, 1024, 8
+	c.SnapshotThreshold, c.TrailingLogs, c.MaxAppendEntries = math.MaxUint64, 1024, 8
 	cache, err := raft.NewLogCache(32, s.disk)
 	if err != nil {
 		return err
 	}
 	s.transport = newTransport(s.self, cfg.Dial, s.replicates)
-	s.raft, err = raft.NewRaft(c, &fsm[Result]{machine: machine, log: cfg.Log, fail: s.end}, cache, s.disk, s.disk.snapshots, s.transport)
+	s.raft, err = raft.NewRaft(c, &fsm[Result]{machine: machine, backlog: &s.backlog, log: cfg.Log, fail: s.end}, cache, s.disk, s.disk.snapshots, s.transport)
 	return err
 }
 

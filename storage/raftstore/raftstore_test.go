@@ -190,6 +190,14 @@ func TestAnEmptyServerCatchesUpFromASnapshot(t *testing.T) {
 	l.eventually(func() bool { return novice.tape.String() == "ab" })
 }
 
+func TestAFewLargeEntriesBringASnapshot(t *testing.T) {
+	l, nodes := newLab(t, 1)
+	for range 4 {
+		l.write(nodes, strings.Repeat("x", leastBacklog/4))
+	}
+	l.eventually(nodes[0].disk.hasSnapshot)
+}
+
 func TestAnEntryOfAnotherTermIsSkipped(t *testing.T) {
 	l, nodes := newLab(t, 1)
 	n := l.write(nodes, "a")

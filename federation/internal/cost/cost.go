@@ -98,6 +98,21 @@ func (m *Model) Of(n Node, request resource.Vector, class Class) (c Cost) {
 	return c
 }
 
+// Floor returns a cost that no node stays below if it has at least so much of resource i free. Stray means that it has
+// devices, and the pod asks for none.
+func (m *Model) Floor(i int, free int64, request resource.Vector, stray bool) (floor int64) {
+	if free > request.At(i) {
+		floor = Part(free-request.At(i), m.Largest[i])
+	}
+	if m.IsDevice(i) {
+		floor *= deviceWeight
+	}
+	if stray {
+		floor += deviceWeight * Unit
+	}
+	return floor
+}
+
 // stranded measures the devices that would be left on a node with less than half their part of its other resources.
 func (m *Model) stranded(n Node, request resource.Vector) (sum int64) {
 	usable := int64(Unit)

@@ -69,7 +69,7 @@ func (f *Fleet) check(g *Guest, c choice) []*logv1.Slot {
 	if c.Node == nil {
 		return nil
 	}
-	slots := []*logv1.Slot{{Cluster: c.Key.Group, Node: c.Key.Name, Pods: 1}}
+	slots := c.OnePod
 	if !f.Fits(g, slots) || f.cost(c.Node, &g.Shape.Sets[0]).Total() > c.cost {
 		return nil
 	}
@@ -117,7 +117,7 @@ func (f *Fleet) candidates(g *Guest, pods int) (choices []choice) {
 	shape.Sets[0].Max = pods
 	for _, c := range f.clusters {
 		if g.admits(c) {
-			choices = append(choices, f.measure(c, &many).choices[0]...)
+			choices = append(choices, f.measure(c, &many, false).choices[0]...)
 		}
 	}
 	slices.SortStableFunc(choices, cheaper)

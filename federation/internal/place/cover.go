@@ -43,6 +43,7 @@ func (s *Search) spreadOver(i int, sizes []int) []*logv1.Slot {
 				continue
 			}
 			if bids := slices.Concat(c.chosen, c.others[:more]); hold(bids, sizes) && trials < coverTrials {
+				s.widen(bids)
 				if slots := s.pack(bids, sizes); slots != nil {
 					return slots
 				}

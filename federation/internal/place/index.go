@@ -25,7 +25,9 @@ type Fleet struct {
 	clusters []*cluster // by name
 	byName   map[string]*cluster
 	model    cost.Model
-	offers   map[string][]*offer // the latest, by shape and cluster
+	memos    map[string]*memo // by shape
+
+	limited map[string]bool // the leaf queues that have a limit on them
 
 	// These last for one round.
 	promisedOn []*Node
@@ -37,9 +39,13 @@ type Fleet struct {
 // whether there were any.
 func (f *Fleet) Sync(v *state.View) bool {
 	for _, n := range f.promisedOn {
-		n.promised, n.cluster.promises = nil, false
+		n.promised, n.cluster.changes = nil, n.cluster.changes+1
 	}
-	f.view, f.promisedOn, f.quotas, f.quotasOf = v, nil, map[state.Account]*Quota{}, map[state.Pair][]*Quota{}
+	f.promisedOn, f.quotas = nil, nil
+	if f.quotasOf = nil; f.view == nil || f.view.QueueEdits != v.QueueEdits {
+		f.limited = v.Limited()
+	}
+	f.view = v
 	for _, name := range v.Resources[len(f.model.Devices):] {
 		f.model.Devices = append(f.model.Devices, strings.Contains(name, "/"))
 	}
@@ -63,7 +69,7 @@ func (f *Fleet) Sync(v *state.View) bool {
 }
 
 func (f *Fleet) list(clusters []*cluster) {
-	f.clusters, f.byName, f.offers, f.model.Largest = clusters, map[string]*cluster{}, map[string][]*offer{}, nil
+	f.clusters, f.byName, f.memos, f.model.Largest = clusters, map[string]*cluster{}, nil, nil
 	for i, c := range clusters {
 		c.place, f.byName[c.Name] = i, c
 		f.model.Largest = f.model.Largest.Plus(1, c.largest.Plus(-1, f.model.Largest))
@@ -79,10 +85,11 @@ func (f *Fleet) index(v *state.View, record *state.Cluster) *cluster {
 		n := &Node{Node: stored, Key: state.Pair{Group: c.Name, Name: name}}
 		if !f.Idle {
 			use := v.Load.Get(n.Key)
-			n.load, n.mix = use.Vector, use.Mix
+			n.load, n.mix = slices.Clone(use.Vector), use.Mix
 		}
 		c.add(n, &f.model)
 	}
+	c.sortPools()
 	return c
 }
 
@@ -98,6 +105,9 @@ func (f *Fleet) Part(rooms map[state.Pair]resource.Vector) *Fleet {
 		node := *f.Node(key).Node
 		node.Capacity, node.Slots = rooms[key], node.Slots+f.Node(key).mix.Pods()
 		clusters[len(clusters)-1].add(&Node{Node: &node, Key: key, mix: f.Node(key).mix}, &part.model)
+	}
+	for _, c := range clusters {
+		c.sortPools()
 	}
 	part.list(clusters)
 	return part
@@ -143,8 +153,10 @@ func (f *Fleet) Node(key state.Pair) *Node {
 func (f *Fleet) Reload(slots []*logv1.Slot) {
 	for _, slot := range slots {
 		if n := f.Node(state.NodeOf(slot)); n != nil {
-			use := f.view.Load.Get(n.Key)
-			n.setLoad(use.Vector, use.Mix)
+			if use := f.view.Load.Get(n.Key); use.Mix != n.mix || resource.Compare(use.Vector, n.load) != 0 {
+				n.load = append(n.load[:0], use.Vector...)
+				n.move(use.Mix)
+			}
 		}
 	}
 }
@@ -153,8 +165,7 @@ func (f *Fleet) Reload(slots []*logv1.Slot) {
 func (f *Fleet) Charge(g *Guest, slots []*logv1.Slot, sign int) {
 	for _, slot := range slots {
 		if n := f.Node(state.NodeOf(slot)); n != nil {
-			use := state.Use{Vector: n.load, Mix: n.mix}.With(sign*int(slot.GetPods()), &g.Shape.Sets[slot.GetPodSet()])
-			n.setLoad(use.Vector, use.Mix)
+			n.charge(sign*int(slot.GetPods()), &g.Shape.Sets[slot.GetPodSet()])
 		}
 	}
 	for _, q := range f.Quotas(g.Queue, g.Owner) {
@@ -189,28 +200,24 @@ func (f *Fleet) Scopes(g *Guest, sizes []int) iter.Seq[*Guest] {
 	}
 }
 
-// Emptiest yields the nodes of cluster i that would take a pod of the guest if they were idle, the emptiest of each pool first.
+// Emptiest yields the nodes of cluster i that the guest might use, the emptiest of each pool first.
 func (f *Fleet) Emptiest(i int, g *Guest) iter.Seq[*Node] {
 	return func(yield func(*Node) bool) {
-		c, more := f.clusters[i], true
+		c, top := f.clusters[i], resource.MaxNames
+		for _, set := range g.Shape.Sets {
+			top = min(top, resource.Vector{}.Short(set.Request))
+		}
 		switch {
 		case !g.admits(c):
 		case g.within != nil:
 			slices.Values(g.within.nodes)(yield)
 		default:
-			for p := 0; p < len(c.pools) && more; p++ {
-				if c.pools[p] == nil {
-					continue
-				}
-				c.pools[p].Descend(func(n *Node) bool {
-					for i := range g.Shape.Sets {
-						if n.Suits(&g.Shape.Sets[i]) {
-							more = yield(n)
-							break
-						}
+			for _, p := range c.pools {
+				for i := len(p.nodes) - 1; i >= 0 && int(p.top) >= top; i-- {
+					if !yield(p.nodes[i]) {
+						return
 					}
-					return more
-				})
+				}
 			}
 		}
 	}

@@ -2,7 +2,6 @@ package place
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/cost"
@@ -16,7 +15,7 @@ const (
 	maxShapes = 4096
 )
 
-// An offer is a cluster's room for a shape. It does not change.
+// An offer is a cluster's room for a shape. It does not change once it is made.
 type offer struct {
 	*cluster
 	changes uint64     // of the cluster, when it was made
@@ -26,6 +25,9 @@ type offer struct {
 	domains []int      // for the first set that packs, the room in each of its domains, in rising order
 	// cheapest is the cost of the first choice that there is, or -1.
 	cheapest int64
+	// personal means that it has met a promise, so another guest might get another. Unless it is whole, it has only enough
+	// choices for a set that spreads to tell its room.
+	personal, whole bool
 	// These are Search's.
 	heldFor *state.Job
 	booked  bool
@@ -41,35 +43,41 @@ type choice struct {
 
 func cheaper(a, b choice) int { return cmp.Compare(a.cost, b.cost) }
 
-// known returns the latest offers for a guest's shape, or nil if the guest sees other room than others do.
-func (f *Fleet) known(g *Guest) []*offer {
+// A memo is what each cluster last had for a shape.
+type memo struct {
+	offers []*offer
+	quotes []quote
+}
+
+// memo returns a new one if the guest sees other room than others do.
+func (f *Fleet) memo(g *Guest) *memo {
 	if g.Booked != nil || g.within != nil {
-		return nil
+		return new(memo)
 	}
-	offers := f.offers[g.Shape.Key]
-	if offers == nil && len(f.clusters) > 0 {
-		if len(f.offers) == maxShapes {
-			clear(f.offers)
+	m := f.memos[g.Shape.Key]
+	if m == nil {
+		if f.memos == nil || len(f.memos) == maxShapes {
+			f.memos = map[string]*memo{}
 		}
-		offers = make([]*offer, len(f.clusters))
-		f.offers[g.Shape.Key] = offers
+		m = new(memo)
+		f.memos[g.Shape.Key] = m
 	}
-	return offers
+	return m
 }
 
-func (f *Fleet) offer(c *cluster, g *Guest, known []*offer) *offer {
-	if known == nil || c.promises {
-		return f.measure(c, g)
+func (f *Fleet) offer(c *cluster, g *Guest, m *memo) *offer {
+	if m.offers == nil {
+		m.offers = make([]*offer, len(f.clusters))
 	}
-	if o := known[c.place]; o == nil || o.changes != c.changes {
-		known[c.place] = f.measure(c, g)
+	if o := m.offers[c.place]; o == nil || o.changes != c.changes || o.personal {
+		m.offers[c.place] = f.measure(c, g, false)
 	}
-	return known[c.place]
+	return m.offers[c.place]
 }
 
-func (f *Fleet) measure(c *cluster, g *Guest) *offer {
+func (f *Fleet) measure(c *cluster, g *Guest, whole bool) *offer {
 	sets := g.Shape.Sets
-	o := &offer{cluster: c, changes: c.changes, room: make([]int, len(sets)), choices: make([][]choice, len(sets)), cheapest: -1}
+	o := &offer{cluster: c, changes: c.changes, room: make([]int, len(sets)), choices: make([][]choice, len(sets)), cheapest: -1, whole: whole}
 	all := 0
 	for i := range sets {
 		all += sets[i].Max
@@ -80,11 +88,11 @@ func (f *Fleet) measure(c *cluster, g *Guest) *offer {
 			continue
 		}
 		if g.within != nil {
-			o.gather(f, g, i, 0, slices.Values(g.within.nodes))
+			o.gather(f, g, i, 0, g.within.nodes)
 		}
-		for _, pool := range c.pools {
-			if pool != nil && pool.Len() > 0 && g.within == nil {
-				o.gather(f, g, i, all-set.Max, fitting(pool, set))
+		for p := 0; p < len(c.pools) && g.within == nil; p++ {
+			if nodes := fitting(c.pools[p].nodes, set); nodes != nil {
+				o.gather(f, g, i, all-set.Max, nodes)
 			}
 		}
 		if len(o.choices[i]) == 0 {
@@ -113,14 +121,21 @@ func (f *Fleet) measure(c *cluster, g *Guest) *offer {
 	return o
 }
 
-// gather adds enough choices for set i, although other sets may take so many of them. One that spreads or packs needs all.
-func (o *offer) gather(f *Fleet, g *Guest, i, others int, nodes iter.Seq[*Node]) {
+// gather adds enough choices for set i, although other sets may take so many of them. One that packs needs all.
+func (o *offer) gather(f *Fleet, g *Guest, i, others int, nodes []*Node) {
 	set := &g.Shape.Sets[i]
 	wanted, ahead, plain := set.Max, lookAhead, !f.model.HasDevice(set.Request)
 	var last *Node
 	var c cost.Cost
-	for n := range nodes {
+	for ; len(nodes) > 0; nodes = nodes[1:] {
+		if g.within == nil {
+			if nodes = fitting(nodes, set); nodes == nil {
+				return
+			}
+		}
+		n := nodes[0]
 		pods := n.Holds(g, set)
+		o.personal = o.personal || n.promised != nil
 		if (n.promised != nil || g.Booked != nil) && pods < min(n.free.Holds(set.Request), n.Slots-n.mix.Pods()) {
 			o.heldFor = cmp.Or(o.heldFor, n.HeldFor(g))
 			o.booked = o.booked || g.Booked != nil && !g.Booked(state.LeaseKey{Cluster: o.Name, Node: n.Key.Name}).IsZero()
@@ -133,7 +148,11 @@ func (o *offer) gather(f *Fleet, g *Guest, i, others int, nodes iter.Seq[*Node])
 		}
 		o.choices[i], o.room[i] = append(o.choices[i], choice{n, pods, c.Total(), flawOf(n, set, plain)}), min(o.room[i]+pods, set.Max)
 		switch {
-		case set.IsArranged():
+		case set.Pack.Key != "" || set.Spread.Key != "" && o.whole:
+		case set.Spread.Key != "":
+			if o.room[i] == set.Max {
+				return
+			}
 		case others > 0:
 			others--
 		case c.Harm > 0 && ahead > 0:

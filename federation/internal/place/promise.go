@@ -81,7 +81,7 @@ func (f *Fleet) Promise(p *Promise, slots []*logv1.Slot) {
 	for _, slot := range slots {
 		n := f.Node(state.NodeOf(slot))
 		n.promised = append(n.promised, promised{p, p.Job.Shape.In("", []*logv1.Slot{slot}), int(slot.GetPods())})
-		f.promisedOn, n.cluster.promises = append(f.promisedOn, n), true
+		f.promisedOn, n.cluster.changes = append(f.promisedOn, n), n.cluster.changes+1
 	}
 	for _, q := range f.Quotas(p.Job.Queue, p.Job.Owner) {
 		q.promised = append(q.promised, promised{p, p.Job.Shape.In(q.Cluster, slots), 0})

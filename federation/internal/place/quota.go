@@ -27,10 +27,15 @@ func (q *Quota) Taken(g *Guest) resource.Vector {
 
 // Quotas returns those that an owner's jobs in a leaf queue are charged to.
 func (f *Fleet) Quotas(leaf, owner string) []*Quota {
+	if !f.limited[leaf] {
+		return nil
+	}
 	key := state.Pair{Group: leaf, Name: owner}
 	quotas, known := f.quotasOf[key]
-	if known || f.view == nil {
+	if known {
 		return quotas
+	} else if f.quotas == nil {
+		f.quotas, f.quotasOf = map[state.Account]*Quota{}, map[state.Pair][]*Quota{}
 	}
 	for account, limit := range f.view.Accounts(leaf, owner) {
 		if f.quotas[account] == nil {

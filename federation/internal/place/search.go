@@ -68,33 +68,6 @@ func (o *offer) compare(other *offer) int {
 	return cmp.Or(resource.Compare(o.free, other.free), o.place-other.place)
 }
 
-// Single is Search and Fit for a guest that is one plain pod, with less work. It returns nil if it cannot tell.
-func (f *Fleet) Single(g *Guest) []*logv1.Slot {
-	set := &g.Shape.Sets[0]
-	if !g.Shape.IsSingle() {
-		return nil
-	}
-	for _, q := range f.Quotas(g.Queue, g.Owner) {
-		if q.overrun(g, set.Request) != nil {
-			return nil
-		}
-	}
-	var best *offer
-	known := f.known(g)
-	for _, c := range f.clusters {
-		if !g.admits(c) {
-			continue
-		}
-		if o := f.offer(c, g, known); o.cheapest >= 0 && (best == nil || o.compare(best) < 0) {
-			best = o
-		}
-	}
-	if best == nil {
-		return nil
-	}
-	return []*logv1.Slot{{Cluster: best.Name, Node: best.choices[0][0].Key.Name, Pods: 1}}
-}
-
 // Search measures each cluster's room for a guest.
 func (f *Fleet) Search(g *Guest) *Search {
 	s := &Search{fleet: f, guest: g, shape: g.Shape, quotas: f.Quotas(g.Queue, g.Owner)}
@@ -103,18 +76,33 @@ func (f *Fleet) Search(g *Guest) *Search {
 			return s
 		}
 	}
-	known, spreads := f.known(g), s.shape.Spreads()
+	known, spreads := f.memo(g), s.shape.Spreads()
 	for _, c := range f.clusters {
 		if !g.admits(c) {
 			continue
 		}
 		o := f.offer(c, g, known)
-		s.admitted, s.HeldFor, s.Booked = s.admitted+1, cmp.Or(s.HeldFor, o.heldFor), s.Booked || o.booked
+		s.admitted++
+		s.note(o)
 		if s.noteLabels(c); o.cheapest >= 0 || spreads >= 0 && len(c.layout(s.shape, spreads).spread) > 0 {
 			s.bid(o)
 		}
 	}
 	return s
+}
+
+func (s *Search) note(o *offer) {
+	s.HeldFor, s.Booked = cmp.Or(s.HeldFor, o.heldFor), s.Booked || o.booked
+}
+
+// widen gives bids all the choices that a spread needs. Most clusters are never tried, and so are spared that.
+func (s *Search) widen(bids []*bid) {
+	for _, b := range bids {
+		if !b.whole {
+			b.offer = s.fleet.measure(b.cluster, s.guest, true)
+			s.note(b.offer)
+		}
+	}
 }
 
 func (s *Search) noteLabels(c *cluster) {

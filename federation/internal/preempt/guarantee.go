@@ -2,6 +2,7 @@ package preempt
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
@@ -24,7 +25,7 @@ const (
 type Part struct{ whole, left resource.Vector }
 
 // NewPart returns one of which nothing is used.
-func NewPart(whole resource.Vector) Part { return Part{whole, whole} }
+func NewPart(whole resource.Vector) Part { return Part{whole, slices.Clone(whole)} }
 
 // Covers reports whether total asks for some resource that the guarantee names, and fits what is left of all that it names.
 func (p Part) Covers(total resource.Vector) (asks bool) {
@@ -50,7 +51,7 @@ type Guarantee struct {
 }
 
 // Clone returns a copy that can be used up by itself.
-func (g Guarantee) Clone() *Guarantee { return &Guarantee{g.Global, maps.Clone(g.Local)} }
+func (g Guarantee) Clone() *Guarantee { return &Guarantee{g.Global.With(nil), maps.Clone(g.Local)} }
 
 // Admit reports whether an attempt is guaranteed, and then uses up what it takes.
 func (g *Guarantee) Admit(total resource.Vector) bool {
@@ -62,7 +63,7 @@ func (g *Guarantee) Admit(total resource.Vector) bool {
 }
 
 // Take uses up as much of total as is left.
-func (g *Guarantee) Take(total resource.Vector) { g.Global = g.Global.without(total) }
+func (g *Guarantee) Take(total resource.Vector) { g.Global.left.Add(-1, total) }
 
 // Anchor is Admit for the parts in clusters. The slots add up to total.
 func (g *Guarantee) Anchor(shape *state.Shape, slots []*logv1.Slot, total resource.Vector) bool {

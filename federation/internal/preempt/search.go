@@ -31,6 +31,8 @@ type Request struct {
 	// May reports whether a tenant may go, and Price at what cost.
 	May   func(*Tenant) bool
 	Price func(*Tenant) Cost
+	// OnlyLoose means that no other tenant may go. Most nodes can then be passed over without a look at their tenants.
+	OnlyLoose bool
 	// Waits means that the guest is after a hold, and would wait for them.
 	Waits bool
 	// Together, if not nil, says whether tenants that may each go may also all go.
@@ -101,7 +103,7 @@ func (ts *Tenants) Until(fleet *place.Fleet, req Request, slots []*logv1.Slot) (
 	}
 	for key, use := range req.Guest.Shape.ByNode(slots) {
 		n, need := fleet.Node(key), use.Vector
-		await(ts.byNode[key], n.Capacity, n.Taken(req.Guest).Plus(1, need).Where(need))
+		await(ts.floor(n).leases, n.Capacity, n.Taken(req.Guest).Plus(1, need).Where(need))
 	}
 	for _, q := range fleet.Quotas(req.Guest.Queue, req.Guest.Owner) {
 		if need := req.Guest.Shape.In(q.Cluster, slots); q.Room(req.Guest).Short(need) >= 0 {
@@ -116,7 +118,7 @@ func (ts *Tenants) Vacate(fleet *place.Fleet, req Request, slots []*logv1.Slot) 
 	s := &search{Request: req, Tenants: ts, fleet: fleet}
 	defer s.restore(0)
 	for _, slot := range slots {
-		for _, o := range s.options(ts.byNode[state.NodeOf(slot)]) {
+		for _, o := range s.options(ts.floor(fleet.Node(state.NodeOf(slot))).leases) {
 			s.release(o.Tenant)
 		}
 	}
@@ -145,7 +147,7 @@ func (s *search) shift(t *Tenant, released bool) {
 	if s.Imagine != nil {
 		s.Imagine(t, -sign)
 	}
-	s.fleet.Charge(&place.Guest{Queue: t.Queue, Owner: t.Owner, Shape: t.Shape}, t.Slots, sign)
+	s.fleet.Charge(&place.Guest{Queue: t.Queue, Owner: t.Owner, Shape: t.Shape}, t.Slots(), sign)
 }
 
 // restore brings back all victims but the first few.
@@ -186,10 +188,10 @@ func (s *search) pay(q *place.Quota, need resource.Vector) bool {
 
 // under returns what is charged to a quota, in no set order.
 func (ts *Tenants) under(q *place.Quota) (leases []lease) {
-	for leaf, r := range ts.byQueue {
+	for leaf := range ts.byQueue {
 		if state.Within(leaf, q.Queue) {
-			for _, t := range r.tenants {
-				leases = append(leases, lease{t, q.Share(t.Job, t.Slots)})
+			for t := range ts.Of(leaf) {
+				leases = append(leases, lease{t, q.Share(t.Job, t.Slots())})
 			}
 		}
 	}
@@ -218,7 +220,15 @@ func (s *search) gather(nodes int) (candidates []*place.Node, enough, all bool) 
 	for c := range s.fleet.Len() {
 		before := len(candidates)
 		for n := range s.fleet.Emptiest(c, s.Guest) {
-			if room = append(room[:0], n.Capacity...); !s.couldHold(n, room) {
+			if s.OnlyLoose {
+				if room = s.loosened(room, n); !s.Guest.Shape.AnyFits(room) {
+					continue
+				}
+			}
+			if !n.SuitsAny(s.Guest.Shape) {
+				continue
+			}
+			if room = s.cleared(room, n); !s.Guest.Shape.AnyFits(room) {
 				continue
 			}
 			for i := range missing {
@@ -233,20 +243,18 @@ func (s *search) gather(nodes int) (candidates []*place.Node, enough, all bool) 
 	return candidates, slices.Max(missing) <= 0, all
 }
 
-// couldHold takes from room what must stay on a node, and reports whether a pod fits in the rest.
-func (s *search) couldHold(n *place.Node, room resource.Vector) bool {
-	for _, l := range s.byNode[n.Key] {
-		if l.released || s.May(l.Tenant) {
-			continue
-		}
-		for i := range room {
-			room[i] = max(0, room[i]-l.amount.At(i))
-		}
-		if !s.Guest.Shape.AnyFits(room) {
-			return false
+// cleared overwrites a vector with a node's room once all have gone that may.
+func (s *search) cleared(room resource.Vector, n *place.Node) resource.Vector {
+	room = append(room[:0], n.Capacity...)
+	leases := s.floor(n).leases
+	for _, l := range leases {
+		if !l.released && (l.loose || !s.OnlyLoose) && s.May(l.Tenant) {
+			room.Add(1, l.amount)
 		}
 	}
-	return true
+	s.Work += len(leases)
+	room.Add(-1, n.Taken(s.Guest))
+	return room
 }
 
 // climb takes the cheapest step, again and again, until the guest fits.
@@ -290,7 +298,7 @@ func (s *search) take(next *step) (pods int) {
 	}
 	seen := map[state.Pair]bool{}
 	for _, t := range next.victims {
-		for _, slot := range t.Slots {
+		for _, slot := range t.Slots() {
 			if key := state.NodeOf(slot); !seen[key] && s.fleet.Node(key) != nil {
 				seen[key] = true
 				pods += s.reconsider(s.fleet.Node(key))
@@ -310,11 +318,11 @@ func (s *search) spare(slots []*logv1.Slot) {
 	}
 	s.reprieve(func(t *Tenant) bool {
 		for i, q := range quotas {
-			if helps(q.Share(t.Job, t.Slots), q.Room(s.Guest), charges[i]) {
+			if helps(q.Share(t.Job, t.Slots()), q.Room(s.Guest), charges[i]) {
 				return false
 			}
 		}
-		for key, use := range t.Shape.ByNode(t.Slots) {
+		for key, use := range t.Shape.ByNode(t.Slots()) {
 			need, used := needs[key]
 			if n := s.fleet.Node(key); used && (helps(use.Vector, n.Room(s.Guest), need.Vector) || n.FreeSlots(s.Guest) < need.Mix.Pods()) {
 				return false

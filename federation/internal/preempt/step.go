@@ -27,8 +27,15 @@ type Cost struct {
 
 // Compare puts the cheaper first.
 func (c Cost) Compare(d Cost) int {
-	return cmp.Or(cmp.Compare(c.Until, d.Until), c.Awaited-d.Awaited, c.Pods-d.Pods, c.Needy-d.Needy,
-		cmp.Compare(c.Priority, d.Priority), cmp.Compare(c.Grace, d.Grace), cmp.Compare(c.Size, d.Size), cmp.Compare(c.Ran, d.Ran))
+	for _, pair := range [...][2]int64{
+		{int64(c.Until), int64(d.Until)}, {int64(c.Awaited), int64(d.Awaited)}, {int64(c.Pods), int64(d.Pods)}, {int64(c.Needy), int64(d.Needy)},
+		{c.Priority, d.Priority}, {c.Grace, d.Grace}, {c.Size, d.Size},
+	} {
+		if pair[0] != pair[1] {
+			return cmp.Compare(pair[0], pair[1])
+		}
+	}
+	return cmp.Compare(c.Ran, d.Ran)
 }
 
 func (c Cost) plus(d Cost) Cost {
@@ -43,8 +50,9 @@ type option struct {
 
 // options returns the cheapest first and, among equals, the latest submitted.
 func (s *search) options(leases []lease) (options []option) {
+	s.Work += len(leases)
 	for _, l := range leases {
-		if !l.released && !l.gone && s.May(l.Tenant) {
+		if !l.released && (l.loose || !s.OnlyLoose) && s.May(l.Tenant) {
 			options = append(options, option{l, s.Price(l.Tenant)})
 		}
 	}
@@ -65,14 +73,17 @@ type step struct {
 func cheaper(a, b *step) bool {
 	x, y := a.cost, b.cost
 	x.Pods, y.Pods = x.Pods*b.gains, y.Pods*a.gains
-	return cmp.Or(x.Compare(y), cmp.Compare(b.victims[0].ID, a.victims[0].ID), a.node.Key.Compare(b.node.Key), a.set-b.set) < 0
+	if order := x.Compare(y); order != 0 {
+		return order < 0
+	}
+	return cmp.Or(cmp.Compare(b.victims[0].ID, a.victims[0].ID), a.node.Key.Compare(b.node.Key), a.set-b.set) < 0
 }
 
 // consider finds a node's next step for each pod set.
 func (s *search) consider(n *place.Node) {
 	var options []option
 	if s.Waits || n.HeldFor(s.Guest) == nil { // nobody is evicted for the sake of a job that only holds room
-		options = s.options(s.byNode[n.Key])
+		options = s.options(s.floor(n).leases)
 	}
 	steps := make([]*step, len(s.Sizes))
 	for i := range steps {
@@ -81,7 +92,7 @@ func (s *search) consider(n *place.Node) {
 		if steps[i].holds < s.Sizes[i] && n.Suits(set) && s.choose(steps[i], options) {
 			var freed resource.Vector
 			for _, t := range steps[i].victims {
-				freed = freed.Plus(1, t.Total)
+				freed.Add(1, t.Total)
 			}
 			steps[i].gains = max(1, min(freed.Holds(set.Request), s.Sizes[i]))
 			s.steps = heap.Push(s.steps, steps[i], cheaper)
@@ -131,12 +142,11 @@ func cover(need resource.Vector, options []option) (victims []*Tenant, cost Cost
 		if taken == len(options) {
 			return nil, Cost{}
 		}
-		freed = freed.Plus(1, options[taken].amount)
+		freed.Add(1, options[taken].amount)
 	}
 	for _, o := range slices.Backward(options[:taken]) {
-		if without := freed.Plus(-1, o.amount); without.Short(need) < 0 {
-			freed = without
-		} else {
+		if freed.Add(-1, o.amount); freed.Short(need) >= 0 {
+			freed.Add(1, o.amount)
 			victims, cost = append(victims, o.Tenant), cost.plus(o.cost)
 		}
 	}

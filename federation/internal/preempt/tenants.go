@@ -7,51 +7,62 @@ import (
 
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
-	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// Tenant is an attempt that holds room.
+// Tenant is an attempt that holds room. It repeats what is read of all of a queue's tenants in each round.
 type Tenant struct {
-	*state.Job
-	Slots []*logv1.Slot
-	Total resource.Vector
-	Pods  int
+	ID       state.JobID
+	Total    resource.Vector
+	Priority int32
+	// Booked means that it runs in a slot of its reservation.
+	Stopping, Booked bool
+
 	// These are the caller's to keep.
 	Standing                          Standing
 	OverUserMax, Protected, OutOfPool bool
-	// EvictedIn numbers the latest round that planned to evict it.
-	EvictedIn uint64
 
-	gone bool
+	gone, loose bool
 	// A search marks those that it imagines gone.
 	released bool
+
+	Pods int32
+	// EvictedIn is the caller's too. It numbers the latest round that planned to evict it.
+	EvictedIn uint32
+	*state.Job
 }
 
-// A lease is a tenant's part of one node.
-type lease struct {
-	*Tenant
-	amount resource.Vector
+func (t *Tenant) follow(job *state.Job) {
+	t.Job, t.Priority, t.Stopping, t.Booked = job, job.Priority, job.State == state.Stopping, job.Latest().BookedUntil != 0
 }
 
 // Tenants indexes them by node and by queue. It is a cache of a View.
 type Tenants struct {
-	byID    map[state.JobID]*Tenant
-	byNode  map[state.Pair][]lease
+	// Work counts the leases that searches have looked at.
+	Work int
+
+	byNode  map[state.Pair]*floor
 	byQueue map[string]*roll
 }
 
-// A roll lists a queue's tenants. It is put in order only when it is read.
+// A roll lists a queue's tenants by id. Those that are gone stay until they are half of it.
 type roll struct {
 	tenants []*Tenant
 	gone    int
 }
 
+func (r *roll) find(id state.JobID) (int, bool) {
+	if n := len(r.tenants); n == 0 || r.tenants[n-1].ID < id {
+		return n, false
+	}
+	return slices.BinarySearchFunc(r.tenants, id, func(t *Tenant, id state.JobID) int { return cmp.Compare(t.ID, id) })
+}
+
 // NewTenants indexes those of a View.
 func NewTenants(v *state.View) *Tenants {
-	ts := &Tenants{map[state.JobID]*Tenant{}, map[state.Pair][]lease{}, map[string]*roll{}}
-	for key := range v.Pieces.All() {
-		if ts.byID[key.Job] == nil {
-			ts.add(v.Jobs.Get(key.Job))
+	ts := &Tenants{byNode: map[state.Pair]*floor{}, byQueue: map[string]*roll{}}
+	for _, job := range v.Jobs.All() {
+		if job.Pieces() != nil {
+			ts.add(job)
 		}
 	}
 	return ts
@@ -59,76 +70,70 @@ func NewTenants(v *state.View) *Tenants {
 
 // Follow takes in the next change to a job.
 func (ts *Tenants) Follow(change state.Change) {
-	t := ts.byID[change.Job().ID]
-	if change.Charged() == nil {
-		if t != nil {
-			t.Job = change.After
+	charged := change.Charged() != nil
+	if change.Before.Pieces() != nil {
+		r := ts.byQueue[change.Before.Queue]
+		if i, _ := r.find(change.Before.ID); charged {
+			ts.remove(r, r.tenants[i])
+		} else {
+			r.tenants[i].follow(change.After)
 		}
-		return
 	}
-	if t != nil {
-		ts.remove(t)
-	}
-	if change.After.Pieces() != nil {
+	if charged && change.After.Pieces() != nil {
 		ts.add(change.After)
 	}
 }
 
 func (ts *Tenants) add(job *state.Job) {
-	t := &Tenant{Job: job, Slots: job.Slots()}
-	ts.byID[t.ID] = t
-	for _, slot := range t.Slots {
-		t.Pods += int(slot.GetPods())
+	slots := job.Slots()
+	t := &Tenant{ID: job.ID, Total: job.Shape.In("", slots)}
+	t.follow(job)
+	for key, use := range job.Shape.ByNode(slots) {
+		f := ts.byNode[key]
+		if f == nil {
+			f = new(floor)
+			ts.byNode[key] = f
+		}
+		f.leases, t.Pods = append(f.leases, lease{t, use.Vector}), t.Pods+int32(use.Mix.Pods())
 	}
-	for key, use := range job.Shape.ByNode(t.Slots) {
-		ts.byNode[key] = append(ts.byNode[key], lease{t, use.Vector})
-		t.Total = t.Total.Plus(1, use.Vector)
+	r := ts.byQueue[t.Queue]
+	if r == nil {
+		r = new(roll)
+		ts.byQueue[t.Queue] = r
 	}
-	if ts.byQueue[t.Queue] == nil {
-		ts.byQueue[t.Queue] = new(roll)
+	if i, again := r.find(t.ID); again {
+		r.tenants[i], r.gone = t, r.gone-1
+	} else {
+		r.tenants = slices.Insert(r.tenants, i, t)
 	}
-	ts.byQueue[t.Queue].tenants = append(ts.byQueue[t.Queue].tenants, t)
 }
 
-func (ts *Tenants) remove(t *Tenant) {
-	t.gone = true
-	delete(ts.byID, t.ID)
-	for _, slot := range t.Slots {
-		key := state.NodeOf(slot)
-		if ts.byNode[key] = slices.DeleteFunc(ts.byNode[key], func(l lease) bool { return l.gone }); len(ts.byNode[key]) == 0 {
+func (ts *Tenants) remove(r *roll, t *Tenant) {
+	ts.Loosen(t, false)
+	for key := range t.Shape.ByNode(t.Slots()) {
+		f := ts.byNode[key]
+		if f.leases = slices.DeleteFunc(f.leases, func(l lease) bool { return l.Tenant == t }); len(f.leases) == 0 {
 			delete(ts.byNode, key)
 		}
 	}
-	r := ts.byQueue[t.Queue]
+	t.gone = true
 	if r.gone++; 2*r.gone > len(r.tenants) {
-		r.sweep()
+		r.tenants, r.gone = slices.DeleteFunc(r.tenants, func(t *Tenant) bool { return t.gone }), 0
 	}
 	if len(r.tenants) == 0 {
 		delete(ts.byQueue, t.Queue)
 	}
+	t.Job = nil
 }
 
-func (r *roll) sweep() {
-	r.tenants, r.gone = slices.DeleteFunc(r.tenants, func(t *Tenant) bool { return t.gone }), 0
-}
-
-// Of returns the tenants of a leaf queue, the earliest submitted first.
-func (ts *Tenants) Of(leaf string) []*Tenant {
-	r := ts.byQueue[leaf]
-	if r == nil {
-		return nil
-	}
-	r.sweep()
-	slices.SortFunc(r.tenants, func(a, b *Tenant) int { return cmp.Compare(a.ID, b.ID) })
-	return r.tenants
-}
-
-// On yields the tenants of a node with what they take there, in no set order.
-func (ts *Tenants) On(node state.Pair) iter.Seq2[*Tenant, resource.Vector] {
-	return func(yield func(*Tenant, resource.Vector) bool) {
-		for _, l := range ts.byNode[node] {
-			if !yield(l.Tenant, l.amount) {
-				return
+// Of yields the tenants of a leaf queue, the earliest submitted first.
+func (ts *Tenants) Of(leaf string) iter.Seq[*Tenant] {
+	return func(yield func(*Tenant) bool) {
+		if r := ts.byQueue[leaf]; r != nil {
+			for _, t := range r.tenants {
+				if !t.gone && !yield(t) {
+					return
+				}
 			}
 		}
 	}

@@ -1,14 +1,13 @@
 // Package resource is exact arithmetic on amounts of CPU, memory, GPUs and whatever else nodes offer.
 //
 // An amount is an integer: thousandths of a core for cpu, and whole units for everything else. Names gives each
-// resource its place in a Vector. No method changes its receiver, so records can share vectors.
+// resource its place in a Vector. Only Add changes its receiver, so records can share vectors.
 package resource
 
 import (
 	"cmp"
 	"math"
 	"math/bits"
-	"slices"
 )
 
 // Ceiling bounds every amount and every sum. A few amounts at the ceiling still add up within an int64.
@@ -28,19 +27,28 @@ func (v Vector) At(i int) int64 {
 // Plus returns v + n·w, with each amount kept between 0 and Ceiling. A negative n subtracts.
 func (v Vector) Plus(n int, w Vector) Vector {
 	sum := make(Vector, max(len(v), len(w)))
-	for i := range sum {
-		sum[i] = min(max(v.At(i)+times(n, w.At(i)), 0), Ceiling)
-	}
+	copy(sum, v)
+	sum.Add(n, w)
 	return sum
 }
 
-func times(n int, amount int64) int64 {
-	if n < 0 {
-		return -times(-n, amount)
+// Add is Plus in place, for a vector that nothing shares.
+func (v *Vector) Add(n int, w Vector) {
+	if len(*v) < len(w) {
+		*v = v.With(len(w)-1, 0)
 	}
-	hi, lo := bits.Mul64(uint64(n), uint64(amount))
+	for i, amount := range w {
+		(*v)[i] = min(max((*v)[i]+times(n, amount), 0), Ceiling)
+	}
+}
+
+func times(n int, amount int64) int64 {
+	hi, lo := bits.Mul64(uint64(max(n, -n)), uint64(amount))
 	if hi > 0 || lo > Ceiling {
-		return Ceiling
+		lo = Ceiling
+	}
+	if n < 0 {
+		return -int64(lo)
 	}
 	return int64(lo)
 }
@@ -100,8 +108,8 @@ func (v Vector) Holds(request Vector) int {
 
 // Short returns the last resource of which v has less than request, or -1 if request fits.
 func (v Vector) Short(request Vector) int {
-	for i, r := range slices.Backward(request) {
-		if v.At(i) < r {
+	for i := len(request) - 1; i >= 0; i-- {
+		if v.At(i) < request[i] {
 			return i
 		}
 	}
@@ -115,8 +123,8 @@ func (v Vector) IsZero() bool { return Vector{}.Short(v) < 0 }
 // the scarcer the resource, the more it counts.
 func Compare(a, b Vector) int {
 	for i := max(len(a), len(b)) - 1; i >= 0; i-- {
-		if c := cmp.Compare(a.At(i), b.At(i)); c != 0 {
-			return c
+		if x, y := a.At(i), b.At(i); x != y {
+			return cmp.Compare(x, y)
 		}
 	}
 	return 0
@@ -163,7 +171,10 @@ func (r Ratio) Compare(s Ratio) int {
 	}
 	rHi, rLo := bits.Mul64(uint64(r.Part), uint64(s.Of))
 	sHi, sLo := bits.Mul64(uint64(s.Part), uint64(r.Of))
-	return cmp.Or(cmp.Compare(rHi, sHi), cmp.Compare(rLo, sLo))
+	if rHi != sHi {
+		return cmp.Compare(rHi, sHi)
+	}
+	return cmp.Compare(rLo, sLo)
 }
 
 // Scale returns amount·r, rounded up. The ratio must be at most 1.

@@ -10,7 +10,7 @@ import (
 
 // guest is a job as it looks for room to start in, with the given total.
 func (p *planning) guest(c *candidate, total resource.Vector) *place.Guest {
-	return &place.Guest{ID: c.turn.Job, Queue: c.Queue, Owner: c.Owner, Shape: c.shape, Booked: p.booked(c), Yields: func(promise *place.Promise) bool {
+	return &place.Guest{ID: c.turn.Job, Queue: c.Queue, Owner: c.Owner, Shape: c.Shape, Booked: p.booked(c), Yields: func(promise *place.Promise) bool {
 		if promise.Slot != nil {
 			return !p.goneBy(c, promise.Slot.Start)
 		}

@@ -11,6 +11,8 @@ import (
 const (
 	balancingGoesOn = 10 * time.Minute
 	balancingRests  = 6 * time.Hour
+	// A round begins no more searches for balancing once they have looked at this many pods. The neediest queues go first.
+	balancingWork = 100_000
 )
 
 var wideGap = resource.Ratio{Part: 1, Of: 2}
@@ -22,12 +24,18 @@ type balance struct {
 	measured, due bool
 	budget        resource.Limit
 	spent         resource.Vector
+	work          int
 }
 
 // mayBalance reports whether a leaf would be within its ideal with so much more, and another has some to give up now.
 func (p *planning) mayBalance(leaf *queue, more resource.Vector) bool {
-	if p.Pace.RoundCap.Part == 0 || leaf.ideal.Plus(-1, leaf.used).Short(more) >= 0 {
+	if p.Pace.RoundCap.Part == 0 || p.balance.work > balancingWork {
 		return false
+	}
+	for i, amount := range more {
+		if amount > 0 && leaf.used.At(i)+amount > leaf.ideal.At(i) {
+			return false
+		}
 	}
 	if b := &p.balance; !b.measured {
 		b.measured, b.budget = true, make(resource.Limit, len(b.ideals))
@@ -74,13 +82,18 @@ func (b *balance) spend(leaf *queue, total resource.Vector) {
 
 // spares reports whether q has an excess of something that is wanted, and keeps its ideal of that without total.
 func (q *queue) spares(total, wanted resource.Vector) bool {
-	return q.excess != nil && q.keepsIdeal(total, wanted.Min(q.excess))
+	for i, excess := range q.excess {
+		if excess > 0 && wanted.At(i) > 0 && total.At(i) > 0 && q.used.At(i)-total[i] >= q.ideal.At(i) {
+			return true
+		}
+	}
+	return false
 }
 
-// keepsIdeal reports whether q has its ideal even without total, in one of the resources that are wanted.
-func (q *queue) keepsIdeal(total, wanted resource.Vector) bool {
+// keepsIdeal reports whether q has its ideal even without total and what is taken, in one of the resources that are wanted.
+func (q *queue) keepsIdeal(total, taken, wanted resource.Vector) bool {
 	for i, amount := range wanted {
-		if amount > 0 && total.At(i) > 0 && q.used.At(i)-total[i] >= q.ideal.At(i) {
+		if amount > 0 && total.At(i) > 0 && q.used.At(i)-total[i]-taken.At(i) >= q.ideal.At(i) {
 			return true
 		}
 	}

@@ -69,21 +69,21 @@ func (p *planning) serveSlot(b booking, slot *state.Slot) (rest []line) {
 	for heap.Init(b.lines, earlier); len(b.lines) > 0 && p.budget > 0; {
 		head := &b.lines[0]
 		c := &candidate{line: *head, leaf: p.leaves[head.Queue]}
-		g := &place.Guest{ID: c.turn.Job, Queue: c.Queue, Owner: c.Owner, Shape: c.shape, Booked: p.booked(c)}
+		g := &place.Guest{ID: c.turn.Job, Queue: c.Queue, Owner: c.Owner, Shape: c.Shape, Booked: p.booked(c)}
 		g.Yields = func(other *place.Promise) bool {
 			return other.Slot.Start <= slot.Start && other.Slot.Span().End > slot.Start
 		}
 		var slots []*logv1.Slot
 		if search := booked.Search(g); b.HasStage(slot.Booking, c.Stage) && b.isAskedFor(slot, c.least) && !p.suitsLater(b, slot, c) {
 			if slots = search.Largest(); slots == nil {
-				p.blocked[c.turn.Line] = &block{search: search}
+				p.blocked[c.turn.Line] = &block{from: c.turn, search: search}
 			}
 		}
 		if slots == nil {
 			rest, b.lines = append(rest, *head), heap.Retop(b.lines, false, earlier)
 			continue
 		}
-		if spared := idle.Search(g).Fit(c.shape.Count(slots)); spared != nil {
+		if spared := idle.Search(g).Fit(c.Shape.Count(slots)); spared != nil {
 			slots = spared
 		}
 		booked.Charge(g, slots, 1)
@@ -141,7 +141,7 @@ func (p *planning) roomsOf(b booking, slot *state.Slot) (booked, idle *place.Fle
 		n := p.room.Node(key)
 		rest := n.Capacity.Plus(-1, p.View.MostBooked(state.LeaseKey{Cluster: key.Group, Node: key.Name}, during, b.Spec.GetName()))
 		room := rest.Plus(-1, rest.Where(own)).Plus(1, own)
-		for t, amount := range p.running().On(key) {
+		for t, amount := range p.running().On(n) {
 			if t.Latest().BookedUntil > slot.Start && t.Reservation == b.Spec.GetName() {
 				room = room.Plus(-1, amount)
 			}
@@ -153,7 +153,7 @@ func (p *planning) roomsOf(b booking, slot *state.Slot) (booked, idle *place.Fle
 
 // await keeps a job's place in a slot, and evicts those in its way whose time has come.
 func (p *planning) await(c *candidate, g *place.Guest, slot *state.Slot, slots []*logv1.Slot) {
-	a, r := &awaited{Slot: slot}, &right{planning: p, claimant: c, total: c.shape.In("", slots)}
+	a, r := &awaited{Slot: slot}, &right{planning: p, claimant: c, total: c.Shape.In("", slots)}
 	goes := func(t *preempt.Tenant) bool {
 		return p.leaving(t) || slot.Start > p.now && t.TimeLimit > 0 && t.Latest().Placed+state.Time(t.TimeLimit+t.Grace()) <= slot.Start+margin
 	}

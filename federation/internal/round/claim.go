@@ -26,24 +26,48 @@ type claim struct {
 // only its guarantee lets it ask for more.
 func (p *planning) findClaim(c *candidate, slots []*logv1.Slot) (best *claim) {
 	blocked := slots == nil
-	if !blocked && (resource.Compare(c.least, c.most) == 0 || resource.Compare(c.shape.In("", slots), c.most) == 0) {
+	if c.hold == nil && blocked && !p.hasRight(c.leaf, c.least) || !blocked && (resource.Compare(c.least, c.most) == 0 || resource.Compare(c.Shape.In("", slots), c.most) == 0) {
 		return nil
 	}
-	gang.Reduce(c.shape.Ranges(), func(sizes []int) bool {
-		for r := range p.rights(c, c.shape.Total(sizes), blocked) {
-			req := preempt.Request{Guest: p.guest(c, r.total), Sizes: sizes, May: r.may, Price: r.price, Together: r.together, Imagine: r.imagine}
-			req.Guest.Only = r.cluster
-			if found := p.ranked().Clear(&p.room, req); found != nil && r.affords(found.Victims) {
+	gang.Reduce(c.Shape.Ranges(), func(sizes []int) bool {
+		for r := range p.rights(c, c.Shape.Total(sizes), blocked) {
+			if found := r.clear(sizes); found != nil {
 				best = &claim{found, r}
 				return true
 			}
 		}
 		return false
 	})
-	if best == nil || !blocked && (len(best.Victims) == 0 || best.total.Short(c.shape.In("", slots)) >= 0) {
+	if best == nil || !blocked && (len(best.Victims) == 0 || best.total.Short(c.Shape.In("", slots)) >= 0) {
 		return nil
 	}
 	return best
+}
+
+// clear returns the room that a right gives, or nil.
+func (r *right) clear(sizes []int) *preempt.Clearance {
+	tenants, c := r.ranked(), r.claimant
+	req := preempt.Request{Sizes: sizes, May: r.may, Price: r.price, Together: r.together, Imagine: r.imagine}
+	if req.OnlyLoose = slices.Equal(r.grounds, []logv1.Victim_Ground{logv1.Victim_Guarantee}) || slices.Equal(r.grounds, []logv1.Victim_Ground{logv1.Victim_Share}); req.OnlyLoose {
+		if r.hopes[c.ShapeKey] == nil {
+			r.hopes[c.ShapeKey] = tenants.Hope(&r.room, c.Shape)
+		}
+		for set, pods := range sizes {
+			if pods > r.hopes[c.ShapeKey][set] {
+				return nil
+			}
+		}
+	}
+	req.Guest, tenants.Work = r.guest(c, r.total), 0
+	req.Guest.Only = r.cluster
+	found := tenants.Clear(&r.room, req)
+	if slices.Contains(r.grounds, logv1.Victim_Share) {
+		r.balance.work += tenants.Work
+	}
+	if found == nil || !r.affords(found.Victims) {
+		return nil
+	}
+	return found
 }
 
 // claim plans the evictions, and keeps their room for the claimant.
@@ -64,7 +88,7 @@ func (p *planning) claim(c *candidate, found *claim) {
 	p.Plan.Holds = append(p.Plan.Holds, decision)
 	p.spend(found.Slots)
 	p.room.Promise(&place.Promise{Job: p.View.Jobs.Get(c.turn.Job), Claim: true}, found.Slots)
-	c.leaf.admit(c.shape, found.Slots)
+	c.leaf.admit(c.Shape, found.Slots)
 }
 
 func (p *planning) evict(t *preempt.Tenant) {
@@ -113,11 +137,11 @@ func (p *planning) serveClaims() {
 	// Room may have come free elsewhere.
 	for _, h := range unmet {
 		slots := h.Job.Hold.Slots
-		if other := p.room.Search(p.guest(h.candidate, nil)).Fit(h.shape.Count(slots)); other != nil && p.budget > 0 {
+		if other := p.room.Search(p.guest(h.candidate, nil)).Fit(h.Shape.Count(slots)); other != nil && p.budget > 0 {
 			h.Void = true
 			p.start(h.candidate, other)
 		} else {
-			h.leaf.admit(h.shape, slots)
+			h.leaf.admit(h.Shape, slots)
 		}
 	}
 }

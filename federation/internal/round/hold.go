@@ -27,8 +27,7 @@ type hold struct {
 }
 
 func (p *planning) holdOf(job *state.Job) *hold {
-	key := job.Line()
-	l := line{&kind{key, p.prospect(key, job.Shape)}, state.Turn{Priority: job.Priority, Job: job.ID}, job.NextAttempt()}
+	l := line{Terms: job.Terms, prospect: p.prospect(job.Terms), turn: state.Turn{Priority: job.Priority, Job: job.ID}, attempt: job.NextAttempt()}
 	h := &hold{Promise: place.Promise{Job: job}}
 	h.candidate = &candidate{l, p.leaves[job.Queue], h}
 	p.holds[job.ID] = h
@@ -108,14 +107,14 @@ func (p *planning) request(h *hold, by state.Time) preempt.Request {
 		}
 	}
 	end := func(t *preempt.Tenant) state.Time {
-		if t.TimeLimit == 0 || t.State == state.Stopping {
+		if t.TimeLimit == 0 || t.Stopping {
 			return unknown
 		}
 		// A limit counts from the start. But then each job that passes would put the hold off a little, and let in the next.
 		return t.Latest().Placed + state.Time(t.TimeLimit)
 	}
 	return preempt.Request{
-		Guest: p.holder(h), Sizes: h.shape.Sizes(gang.Range.Least), Waits: true,
+		Guest: p.holder(h), Sizes: h.Shape.Sizes(gang.Range.Least), Waits: true,
 		May: func(t *preempt.Tenant) bool { return end(t) <= by || r.may(t) },
 		Price: func(t *preempt.Tenant) preempt.Cost {
 			if r.may(t) {

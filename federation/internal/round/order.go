@@ -30,15 +30,21 @@ func needier(a, b *queue) bool {
 	if x.standing != y.standing || x.priority != y.priority {
 		return cmp.Or(cmp.Compare(x.standing, y.standing), cmp.Compare(y.priority, x.priority)) < 0
 	}
-	return cmp.Or(x.ofIdeal.Compare(y.ofIdeal), x.ofPool.Compare(y.ofPool), cmp.Compare(x.next, y.next)) < 0
+	order := x.ofIdeal.Compare(y.ofIdeal)
+	if order == 0 {
+		order = x.ofPool.Compare(y.ofPool)
+	}
+	return order < 0 || order == 0 && x.next < y.next
 }
 
 func earlier(a, b line) bool { return a.turn.Compare(b.turn) < 0 }
 
 // shorter orders the jobs that would pass one that is blocked. Those that are soon gone cost it and the others least.
 func shorter(a, b line) bool {
-	limit := func(l line) uint64 { return uint64(l.TimeLimit - 1) } // none is the longest
-	return cmp.Or(cmp.Compare(b.turn.Priority, a.turn.Priority), cmp.Compare(limit(a), limit(b)), cmp.Compare(a.turn.Job, b.turn.Job)) < 0
+	if a.turn.Priority != b.turn.Priority || a.TimeLimit == b.TimeLimit {
+		return earlier(a, b)
+	}
+	return uint64(a.TimeLimit-1) < uint64(b.TimeLimit-1) // none is the longest
 }
 
 func (q *queue) waits() bool { return len(q.lines)+len(q.waiting) > 0 }
@@ -48,8 +54,8 @@ func (q *queue) lineUp(pool resource.Vector) {
 	if q.pool = pool; q.backlog != nil {
 		if q.lines, q.order = slices.Clone(q.backlog.lines), earlier; len(q.holds) > 0 {
 			q.order = shorter
+			heap.Init(q.lines, q.order)
 		}
-		heap.Init(q.lines, q.order)
 	}
 	for _, child := range q.children {
 		if child.lineUp(pool); child.waits() {
@@ -101,17 +107,27 @@ func (q *queue) neediest() *queue {
 func (q *queue) advance(v *state.View) {
 	head := &q.lines[0]
 	head.turn, head.attempt = v.After(head.turn)
+	head.moved = true
 	q.lines = heap.Retop(q.lines, head.attempt > 0, q.order)
 	q.reorder()
 }
 
-// skipLine ends the turns of the neediest leaf's first line. What follows is backfill.
-func (q *queue) skipLine() {
-	q.stuck = append(q.stuck, q.lines[0])
-	if q.lines = heap.Retop(q.lines, false, q.order); len(q.stuck) == 1 {
-		q.order = shorter
-		heap.Init(q.lines, q.order)
+// skipLine ends the turns of the neediest leaf's first line. What follows is backfill, from which the lines that are
+// known to be hopeless are sifted in one pass.
+func (q *queue) skipLine(hopeless func(*line) bool) {
+	if q.stuck != nil {
+		q.stuck, q.lines = append(q.stuck, q.lines[0]), heap.Retop(q.lines, false, q.order)
+		q.reorder()
+		return
 	}
+	stuck := 1
+	for i := 1; i < len(q.lines); i++ {
+		if hopeless(&q.lines[i]) {
+			q.lines[stuck], q.lines[i], stuck = q.lines[i], q.lines[stuck], stuck+1
+		}
+	}
+	q.stuck, q.lines, q.order, q.sifted = q.lines[:stuck:stuck], q.lines[stuck:], shorter, stuck > 1
+	heap.Init(q.lines, q.order)
 	q.reorder()
 }
 

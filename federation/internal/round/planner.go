@@ -32,7 +32,7 @@ type Planner struct {
 	view     *state.View        // that the caches match,
 	proposed []*logv1.Placement // but for the room that these took
 
-	rounds     uint64
+	rounds     uint32
 	room, idle place.Fleet
 	tenants    *preempt.Tenants // nil until a round needs them
 
@@ -51,17 +51,26 @@ func (p *Planner) catchUp(v *state.View) {
 	if p.idle.Sync(v) || p.pool == nil || v.QueueEdits != p.view.QueueEdits {
 		p.pool, p.backlogs, p.prospects = newPool(v, p.idle.Clusters()), map[string]*backlog{}, map[state.Pair]*prospect{}
 	}
+	var last *logv1.Slot
+	reload := func(slots []*logv1.Slot) {
+		if slots[0] != last { // single pods on one node share theirs, and tend to come in a row
+			p.room.Reload(slots)
+		}
+		last = slots[0]
+	}
 	for _, placement := range p.proposed {
-		p.room.Reload(placement.GetSlots())
+		reload(placement.GetSlots())
 	}
 	for change := range v.Since(p.view) {
 		if job := change.Charged(); job != nil {
-			p.room.Reload(job.Latest().Slots)
+			reload(job.Latest().Slots)
 		}
 		if p.tenants != nil {
 			p.tenants.Follow(change)
 		}
-		delete(p.backlogs, change.Job().Queue)
+		if b := p.backlogs[change.Job().Queue]; b != nil && !change.IsProgress() {
+			b.stale = true
+		}
 	}
 	p.view, p.rounds = v, p.rounds+1
 }

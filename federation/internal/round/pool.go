@@ -1,6 +1,7 @@
 package round
 
 import (
+	"fmt"
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
@@ -9,17 +10,29 @@ import (
 // A pool is the clusters that take work, and what they can guarantee.
 type pool struct {
 	clusters []place.Cluster
+	places   map[string]int // in that list
+	reaches  map[string]*[]bool
 	whole    bool // no cluster is left out
 	// These are by cluster, and for the whole pool under the empty name.
 	capacity, promised map[string]resource.Vector
 }
 
 func newPool(v *state.View, clusters []place.Cluster) *pool {
-	p := &pool{clusters, len(clusters) == v.Clusters.Len(), map[string]resource.Vector{}, v.Promised()}
-	for _, c := range clusters {
+	p := &pool{clusters, map[string]int{}, map[string]*[]bool{}, len(clusters) == v.Clusters.Len(), map[string]resource.Vector{}, v.Promised()}
+	for i, c := range clusters {
+		p.places[c.Name] = i
 		p.capacity[c.Name], p.capacity[""] = c.Room, p.capacity[""].Plus(1, c.Room)
 	}
 	return p
+}
+
+// share returns one address for all reaches that are equal.
+func (p *pool) share(reach []bool) *[]bool {
+	key := fmt.Sprint(reach)
+	if p.reaches[key] == nil {
+		p.reaches[key] = &reach
+	}
+	return p.reaches[key]
 }
 
 // scale lowers a guarantee in proportion, where all of them add up to more than there is.

@@ -28,6 +28,8 @@ type queue struct {
 	// The rest is a leaf's.
 	backlog *backlog
 	stuck   []line
+	// sifted means that lines have joined those without a block of their own.
+	sifted bool
 	// passed means that the first of those left room that others could take, while the leaf was below its ideal.
 	passed bool
 	holds  []*hold // for having waited long
@@ -53,7 +55,8 @@ func (p *planning) plant() {
 			p.bookings = append(p.bookings, booking{Reservation: p.View.Reservations.Get(reservation), lines: lines})
 		}
 		for above := q; above != nil && record.Jobs > 0; above = above.parent {
-			above.used, above.demand = above.used.Plus(1, q.backlog.used), above.demand.Plus(1, q.backlog.demand)
+			above.used.Add(1, q.backlog.used)
+			above.demand.Add(1, q.backlog.demand)
 		}
 	}
 	for _, job := range p.View.Leaving.All() {
@@ -65,7 +68,7 @@ func (p *planning) plant() {
 
 func (q *queue) charge(sign int, total resource.Vector) {
 	for ; q.parent != nil; q = q.parent {
-		q.used = q.used.Plus(sign, total)
+		q.used.Add(sign, total)
 	}
 }
 

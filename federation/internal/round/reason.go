@@ -35,6 +35,20 @@ type block struct {
 	spared []string
 }
 
+// blockOf returns what stopped a job of a line, or nil if nothing did.
+func (r *Round) blockOf(job *state.Job, l line) *block {
+	b, tried := r.blocked[l.turn.Line]
+	switch {
+	case job.Hold != nil:
+		return r.holds[job.ID].block
+	case !tried && r.leaves[job.Queue].sifted && job.Reservation == "" && r.noRoom[job.ShapeKey] != nil:
+		return &block{search: r.noRoom[job.ShapeKey]}
+	case b != nil && b.from.Compare(state.Turn{Priority: job.Priority, Job: job.ID}) > 0:
+		return nil
+	}
+	return b
+}
+
 // Reason says why a job that is pending in the round's View waits.
 func (r *Round) Reason(job *state.Job) (code, message string) {
 	if r.View.Paused {
@@ -43,17 +57,14 @@ func (r *Round) Reason(job *state.Job) (code, message string) {
 	if job.Hold.Claims() {
 		return Preempting, "it waits for other jobs to leave its room in " + describeSlots(job.Hold.Slots)
 	}
-	id := r.View.Lines.Get(job.Line()).ID
-	b, h, never := r.blocked[id], r.holds[job.ID], r.leaves[job.Queue].backlog.never[id]
-	if job.Hold != nil {
-		b = h.block
-	}
+	l, h := r.leaves[job.Queue].backlog.find(&job.LineKey), r.holds[job.ID]
+	b := r.blockOf(job, l)
 	switch {
-	case never != nil:
-		code, message = r.describe(job, never, NeverFits, "even when idle")
+	case l.never != nil:
+		code, message = r.describe(job, l.never, NeverFits, "even when idle")
 	case job.Reservation != "":
 		code, message = r.describeBooking(job, b)
-	case b == nil || b.from.Compare(state.Turn{Priority: job.Priority, Job: job.ID}) > 0:
+	case b == nil:
 		code, message = Queued, "it is waiting for its turn"
 	default:
 		code, message = r.describe(job, b.search, NoFit, "now")

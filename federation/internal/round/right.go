@@ -8,7 +8,6 @@ import (
 
 	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/resource"
-	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
@@ -48,6 +47,11 @@ func (p *planning) rights(c *candidate, total resource.Vector, blocked bool) ite
 	}
 }
 
+// hasRight reports whether a blocked job without a hold has any. A larger size has none that the least lacks.
+func (p *planning) hasRight(leaf *queue, least resource.Vector) bool {
+	return len(leaf.Local) > 0 || leaf.Spec.GetPreemptWithin() || p.covered(leaf, "", least) || p.mayBalance(leaf, least)
+}
+
 // against returns the ground on which a tenant must go, if there is one.
 func (r *right) against(t *preempt.Tenant) (logv1.Victim_Ground, bool) {
 	switch {
@@ -55,7 +59,7 @@ func (r *right) against(t *preempt.Tenant) (logv1.Victim_Ground, bool) {
 		return 0, false
 	case r.leaving(t):
 		return logv1.Victim_Leaving, r.now < r.hung(r.killed(t.Job))
-	case t.Protected || t.Latest().BookedUntil != 0:
+	case t.Protected || t.Booked:
 		return 0, false
 	}
 	for _, ground := range r.grounds {
@@ -67,7 +71,7 @@ func (r *right) against(t *preempt.Tenant) (logv1.Victim_Ground, bool) {
 }
 
 func (p *planning) leaving(t *preempt.Tenant) bool {
-	return t.State == state.Stopping || t.EvictedIn == p.rounds
+	return t.Stopping || t.EvictedIn == p.rounds
 }
 
 func (r *right) applies(ground logv1.Victim_Ground, t *preempt.Tenant) bool {
@@ -100,10 +104,10 @@ func (r *right) price(t *preempt.Tenant) preempt.Cost {
 	}
 	leaf := r.leaves[t.Queue]
 	cost := preempt.Cost{
-		Pods: t.Pods, Priority: int64(t.Priority) - int64(r.rank(leaf).lowestPriority),
+		Pods: int(t.Pods), Priority: int64(t.Priority) - int64(r.rank(leaf).lowestPriority),
 		Grace: int64(t.Grace() / time.Minute), Size: r.pool.size(t.Total), Ran: int64(time.Duration(r.now - t.Latest().Placed).Seconds()),
 	}
-	if !leaf.keepsIdeal(t.Total.Plus(1, r.taken[t.Queue].Where(t.Total)), r.total) {
+	if !leaf.keepsIdeal(t.Total, r.taken[t.Queue], r.total) {
 		cost.Needy = 1
 	}
 	return cost

@@ -24,8 +24,10 @@ type Round struct {
 	fleet   *pool
 	root    *queue
 	leaves  map[string]*queue
-	blocked map[state.LineID]*block
-	holds   map[state.JobID]*hold
+	blocked map[state.LineID]*block // nil for a line that had turns, and was not stopped
+	// Room only shrinks once the lines have their turns, so a shape that found none in one line finds none in the next.
+	noRoom map[string]*place.Search
+	holds  map[state.JobID]*hold
 	// awaited has the jobs that have a place in a booked slot.
 	awaited map[state.JobID]*awaited
 }
@@ -41,8 +43,8 @@ type planning struct {
 	bookings []booking // that jobs wait for
 	singles  []single
 	balance  balance
-	// Room only shrinks once the lines have their turns, so a shape that found none in one line finds none in the next.
-	noRoom map[string]*place.Search
+	// hopes has, by shape, the most pods of each set that evicting all borrowers would make room for.
+	hopes map[string][]int
 }
 
 // Round makes a plan from a View. Whether the last plan was applied does not matter.
@@ -50,9 +52,9 @@ func (planner *Planner) Round(v *state.View, now state.Time) *Round {
 	planner.catchUp(v)
 	r := &Round{
 		View: v, now: v.TimeAt(now), Plan: new(logv1.Plan), fleet: planner.pool,
-		blocked: map[state.LineID]*block{}, holds: map[state.JobID]*hold{}, awaited: map[state.JobID]*awaited{},
+		blocked: map[state.LineID]*block{}, holds: map[state.JobID]*hold{}, awaited: map[state.JobID]*awaited{}, noRoom: map[string]*place.Search{},
 	}
-	p := &planning{Round: r, Planner: planner, budget: planBytes, noRoom: map[string]*place.Search{}}
+	p := &planning{Round: r, Planner: planner, budget: planBytes, hopes: map[string][]int{}}
 	for timer := range v.Timers.From(state.Timer{State: state.Running}) {
 		p.timed = timer.State == state.Running
 		break
@@ -93,8 +95,11 @@ func (p *planning) fill() {
 				has := resource.Dominant(leaf.used, leaf.ideal, head.least)
 				leaf.passed = has.Part < has.Of && p.room.HasSome(head.least)
 			}
-			leaf.skipLine()
+			leaf.skipLine(func(l *line) bool { return !l.moved && p.noRoom[l.ShapeKey] != nil && !p.hasRight(leaf, l.least) })
 		} else {
+			if !head.moved {
+				p.blocked[head.turn.Line] = nil
+			}
 			leaf.advance(p.View)
 		}
 	}
@@ -109,7 +114,7 @@ type candidate struct {
 
 // try starts a job or claims room for it, or else says why not.
 func (p *planning) try(c *candidate) *block {
-	search, slots := p.noRoom[c.Shape], []*logv1.Slot(nil)
+	search, slots := p.noRoom[c.ShapeKey], []*logv1.Slot(nil)
 	if search == nil {
 		g := p.guest(c, c.most)
 		if slots = p.room.Single(g); slots != nil {
@@ -118,7 +123,7 @@ func (p *planning) try(c *candidate) *block {
 		}
 		search = p.room.Search(g)
 		if slots = search.Largest(); slots == nil && !search.Personal() && c.hold == nil {
-			p.noRoom[c.Shape] = search
+			p.noRoom[c.ShapeKey] = search
 		}
 	}
 	claim := p.findClaim(c, slots)
@@ -144,13 +149,13 @@ func (p *planning) start(c *candidate, slots []*logv1.Slot) {
 		placement.Why = logv1.Placement_Cleared
 	case c.hold != nil:
 		placement.Why = logv1.Placement_Held
-	case c.shape.IsSingle() && len(p.singles) <= p.MostBatch:
+	case c.Shape.IsSingle() && len(p.singles) <= p.MostBatch:
 		p.singles = append(p.singles, single{c, placement})
 	}
 	p.Plan.Placements = append(p.Plan.Placements, placement)
-	p.room.Charge(&place.Guest{Queue: c.Queue, Owner: c.Owner, Shape: c.shape}, slots, 1)
+	p.room.Charge(&place.Guest{Queue: c.Queue, Owner: c.Owner, Shape: c.Shape}, slots, 1)
 	p.spend(slots)
-	c.leaf.admit(c.shape, slots)
+	c.leaf.admit(c.Shape, slots)
 }
 
 func (p *planning) spend(slots []*logv1.Slot) {

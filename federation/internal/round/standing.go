@@ -5,7 +5,6 @@ import (
 
 	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/resource"
-	"github.com/muster-sched/muster/federation/internal/state"
 )
 
 // A ranking is what is known of a leaf once each of its tenants has its standing.
@@ -24,29 +23,37 @@ func (p *planning) rank(leaf *queue) *ranking {
 	for cluster, local := range leaf.Local {
 		r.unclaimed.Local[cluster] = preempt.NewPart(p.pool.scale(cluster, local.Guarantee))
 	}
-	tenants := p.running().Of(leaf.Name)
-	for _, t := range tenants {
-		t.Protected, t.OutOfPool, t.Standing = leaf.backlog.protected, !p.pool.includes(t.Job), preempt.Borrowed
-		switch {
-		case t.State == state.Stopping || t.OutOfPool:
-		case r.unclaimed.Anchor(t.Shape, t.Slots, t.Total):
-			t.Standing = preempt.Anchored
-		case t.Latest().BookedUntil != 0:
-			t.Standing = preempt.Guaranteed
-			r.unclaimed.Take(t.Total)
+	tenants, protected, limited, owned := p.running(), leaf.backlog.protected, len(leaf.UserMax) > 0, map[string]resource.Vector{}
+	stays := func(t *preempt.Tenant) bool {
+		t.Protected, t.OutOfPool = protected, !p.pool.whole && !p.pool.includes(t.Job)
+		return !t.Stopping && !t.OutOfPool
+	}
+	someGoFirst := len(leaf.Local) > 0 || p.View.HasBookedJobs()
+	if someGoFirst {
+		for t := range tenants.Of(leaf.Name) {
+			switch t.Standing = preempt.Borrowed; {
+			case !stays(t):
+			case len(leaf.Local) > 0 && r.unclaimed.Anchor(t.Shape, t.Slots(), t.Total):
+				t.Standing = preempt.Anchored
+			case t.Booked:
+				t.Standing = preempt.Guaranteed
+				r.unclaimed.Take(t.Total)
+			}
 		}
 	}
-	owned := map[string]resource.Vector{}
-	for _, t := range tenants {
-		if t.State == state.Stopping || t.OutOfPool {
-			continue
+	for t := range tenants.Of(leaf.Name) {
+		if !someGoFirst {
+			t.Standing = preempt.Borrowed
 		}
-		if r.lowestPriority = min(r.lowestPriority, t.Priority); t.Standing == preempt.Borrowed && r.unclaimed.Admit(t.Total) {
-			t.Standing = preempt.Guaranteed
+		if stays(t) {
+			if r.lowestPriority = min(r.lowestPriority, t.Priority); t.Standing == preempt.Borrowed && r.unclaimed.Admit(t.Total) {
+				t.Standing = preempt.Guaranteed
+			}
+			if t.OverUserMax = limited && leaf.UserMax.Broken(owned[t.Owner], t.Total) >= 0; limited && !t.OverUserMax {
+				owned[t.Owner] = owned[t.Owner].Plus(1, t.Total)
+			}
 		}
-		if t.OverUserMax = leaf.UserMax.Broken(owned[t.Owner], t.Total) >= 0; !t.OverUserMax && len(leaf.UserMax) > 0 {
-			owned[t.Owner] = owned[t.Owner].Plus(1, t.Total)
-		}
+		tenants.Loosen(t, t.Stopping || t.Standing == preempt.Borrowed && !protected)
 	}
 	leaf.backlog.ranking = r
 	return r

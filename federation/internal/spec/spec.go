@@ -5,7 +5,6 @@ package spec
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -27,22 +26,34 @@ const (
 	MaxDuration = 10 * 365 * 24 * time.Hour
 )
 
-// A grammar is what some kind of name may look like.
+// A grammar is what some kind of name may look like: a letter or digit, and then also its marks.
 type grammar struct {
-	pattern *regexp.Regexp
+	marks string
+	// levels means that each part between dots starts as a name does.
+	levels  bool
 	longest int
 	advice  string
 }
 
 var (
-	plainName = grammar{regexp.MustCompile(`^[A-Za-z0-9][\w-]*$`), 63, `letters, digits, "-" and "_"`}
-	dotted    = grammar{regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`), 253, `letters, digits, "-", "_" and "."`}
-	path      = grammar{regexp.MustCompile(`^[A-Za-z0-9][\w-]*(\.[A-Za-z0-9][\w-]*)*$`), 253, `letters, digits, "-" and "_", with "." between levels`}
-	person    = grammar{regexp.MustCompile(`^[A-Za-z0-9][\w.@-]*$`), 253, `letters, digits, "-", "_", "." and "@"`}
-	key       = grammar{regexp.MustCompile(`^[A-Za-z0-9][\w./-]*$`), 253, `letters, digits, "-", "_", "." and "/"`}
+	plainName = grammar{"-_", false, 63, `letters, digits, "-" and "_"`}
+	dotted    = grammar{"-_.", false, 253, `letters, digits, "-", "_" and "."`}
+	path      = grammar{"-_.", true, 253, `letters, digits, "-" and "_", with "." between levels`}
+	person    = grammar{"-_.@", false, 253, `letters, digits, "-", "_", "." and "@"`}
+	key       = grammar{"-_./", false, 253, `letters, digits, "-", "_", "." and "/"`}
 )
 
-var trimZeros = strings.NewReplacer("h0m0s", "h", "m0s", "m")
+// allows is a loop, because regular expressions took a fifth of the time that it takes to submit a job.
+func (g grammar) allows(name string) bool {
+	first := true
+	for _, c := range name {
+		if plain := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'; !plain && (first || !strings.ContainsRune(g.marks, c)) {
+			return false
+		}
+		first = g.levels && c == '.'
+	}
+	return !first
+}
 
 // Document checks doc and rewrites it in canonical form. It returns the first fault.
 func Document(doc *musterv1.Document) *musterv1.Refusal {
@@ -82,7 +93,7 @@ func (c *checker) name(field, name string, g grammar) {
 		c.fail(field, "is missing; give a name")
 	case len(name) > g.longest:
 		c.fail(field, "%.20q... has %d characters; use at most %d", name, len(name), g.longest)
-	case !g.pattern.MatchString(name):
+	case !g.allows(name):
 		c.fail(field, "%q is not a valid name; use %s, and start with a letter or digit", name, g.advice)
 	}
 }
@@ -137,15 +148,29 @@ func (c *checker) duration(field string, text *string, least time.Duration) time
 	case d < least || d > MaxDuration:
 		c.fail(field, "%s is out of range; write a duration from %v to %.0fh", *text, least, MaxDuration.Hours())
 	default:
-		*text = trimZeros.Replace(d.String())
+		*text = shortest(d)
 		return d
 	}
 	return 0
+}
+
+// shortest writes a duration without the zeros at its end.
+func shortest(d time.Duration) string {
+	text := d.String()
+	switch {
+	case d == 0 || d%time.Minute != 0:
+		return text
+	case d%time.Hour == 0:
+		return strings.TrimSuffix(text, "0m0s")
+	}
+	return strings.TrimSuffix(text, "0s")
 }
 
 func sortedKeys[V any](m map[string]V) []string {
 	if len(m) == 0 {
 		return nil
 	}
-	return slices.Sorted(maps.Keys(m))
+	keys := slices.AppendSeq(make([]string, 0, len(m)), maps.Keys(m))
+	slices.Sort(keys)
+	return keys
 }

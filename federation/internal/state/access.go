@@ -89,16 +89,16 @@ func (c caller) mayChange(kind, name, owner string) *musterv1.Refusal {
 	return &musterv1.Refusal{Kind: musterv1.Refusal_Forbidden, Message: fmt.Sprintf("%s %q belongs to %s, and only its owner or an admin may change it", kind, name, owner)}
 }
 
-// checkBacklog refuses a new job that has taken its queue or its owner past the command's limit.
-func (v *View) checkBacklog(cmd *logv1.Submit, job *Job) *musterv1.Refusal {
+// checkBacklog refuses a new job that would take its queue or its owner past the command's limit.
+func (v *View) checkBacklog(cmd *logv1.Submit, owner, queue string) *musterv1.Refusal {
 	refuse := func(who string, most int64) *musterv1.Refusal {
 		return &musterv1.Refusal{Kind: musterv1.Refusal_Exhausted, Message: fmt.Sprintf("%s would have more than the limit of %d unfinished jobs; wait for some to end, or cancel them", who, most)}
 	}
-	if most := cmd.GetMaxOwnerJobs(); most > 0 && int64(v.backlogs.Get(job.Owner)) > most {
-		return refuse(job.Owner, most)
+	if most := cmd.GetMaxOwnerJobs(); most > 0 && int64(v.backlogs.Get(owner)) >= most {
+		return refuse(owner, most)
 	}
-	if most := cmd.GetMaxQueueJobs(); most > 0 && int64(v.Queues.Get(job.Queue).Jobs) > most {
-		return refuse("queue "+job.Queue, most)
+	if most := cmd.GetMaxQueueJobs(); most > 0 && int64(v.Queues.Get(queue).Jobs) >= most {
+		return refuse("queue "+queue, most)
 	}
 	return nil
 }

@@ -36,6 +36,17 @@ func (v *View) Accounts(leaf, owner string) iter.Seq2[Account, resource.Limit] {
 	}
 }
 
+// Limited names the queues for which Accounts yields any.
+func (v *View) Limited() map[string]bool {
+	limited := map[string]bool{}
+	for name := range v.Queues.All() {
+		for range v.Accounts(name, "") {
+			limited[name] = true
+		}
+	}
+	return limited
+}
+
 // Balance returns what is charged to an account.
 func (v *View) Balance(a Account) (used resource.Vector) {
 	ledger, name := v.Usage, a.Cluster

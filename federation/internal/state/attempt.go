@@ -22,6 +22,8 @@ const (
 	keptAttempts = 100
 )
 
+var completed = &logv1.Outcome{Reason: logv1.Outcome_Completed, ExitCode: proto.Int32(0)}
+
 // Order is what the agents must do with the attempt's pieces.
 func (a *Attempt) Order() busv1.Piece_Order {
 	switch {
@@ -142,7 +144,7 @@ func outranks(later, first logv1.Outcome_Reason) bool {
 func (j *Job) avoid(clusters ...string) {
 	all := slices.Concat(j.Shape.Avoid, clusters)
 	slices.Sort(all)
-	j.Shape = j.Shape.avoiding(slices.Compact(all))
+	j.setAvoid(slices.Compact(all))
 }
 
 // settle moves a job on as far as its pieces allow.
@@ -179,7 +181,7 @@ func (j *Job) endAttempt(now Time) {
 	a.Ended = now
 	// An order to stop may cross the news that the work is done. To queue the job again would run it twice.
 	if !slices.ContainsFunc(a.Pieces, func(p Piece) bool { return !p.Completed }) {
-		a.Outcome = &logv1.Outcome{Reason: logv1.Outcome_Completed, ExitCode: proto.Int32(0)}
+		a.Outcome = completed
 	}
 	reason := a.Outcome.GetReason()
 	switch reason {
@@ -207,5 +209,6 @@ func (j *Job) endAttempt(now Time) {
 }
 
 func (j *Job) finish(state musterv1.JobStatus_State, now Time) {
-	j.State, j.Finished, j.Hold, j.Reservation, j.Stage = state, now, nil, "", ""
+	j.State, j.Finished, j.Hold = state, now, nil
+	j.unbook()
 }

@@ -201,21 +201,20 @@ func (v *View) bookedIn(leaf string) string {
 	return ""
 }
 
-// bind has a new job wait for its reservation, unless that has ended.
-func (v *View) bind(job *Job, doc *musterv1.Job) *musterv1.Refusal {
+// binds reports whether a new job waits for its reservation, as it does unless that has ended.
+func (v *View) binds(doc *musterv1.Job) (bool, *musterv1.Refusal) {
 	name, stage := doc.GetReservation(), doc.GetStage()
 	switch r := v.Reservations.Get(name); {
 	case name == "":
+		return false, nil
 	case r == nil:
-		return invalid("reservation", "there is no reservation %q; apply it first, or pick one from `muster get reservations`", name)
-	case r.Spec.GetQueue() != job.Queue:
-		return invalid("reservation", "%q is one of queue %q, and the job is in queue %q; submit it to the same", name, r.Spec.GetQueue(), job.Queue)
+		return false, invalid("reservation", "there is no reservation %q; apply it first, or pick one from `muster get reservations`", name)
+	case r.Spec.GetQueue() != doc.GetQueue():
+		return false, invalid("reservation", "%q is one of queue %q, and the job is in queue %q; submit it to the same", name, r.Spec.GetQueue(), doc.GetQueue())
 	case stage != "" && !slices.ContainsFunc(r.Spec.GetStages(), func(s *musterv1.Stage) bool { return s.GetName() == stage }):
-		return invalid("stage", "reservation %q has no stage named %q; name one of its stages, or remove stage", name, stage)
+		return false, invalid("stage", "reservation %q has no stage named %q; name one of its stages, or remove stage", name, stage)
 	default:
-		if next, _ := r.Next(v.Now); next != nil {
-			job.Reservation, job.Stage = name, stage
-		}
+		next, _ := r.Next(v.Now)
+		return next != nil, nil
 	}
-	return nil
 }

@@ -80,7 +80,8 @@ func (s *State) evict(claimant *Job, cmd *logv1.Hold) bool {
 		}
 		if job.Latest().BookedUntil != 0 { // what is left of its slot is too short to start in again
 			ordinary := job.edit()
-			ordinary.Reservation, ordinary.Stage, ordinary.Latest().BookedUntil = "", "", 0
+			ordinary.Latest().BookedUntil = 0
+			ordinary.unbook()
 			s.putJob(job, ordinary)
 			job = ordinary
 		}

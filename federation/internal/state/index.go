@@ -49,12 +49,9 @@ func (s *State) putJob(before, after *Job) {
 		s.Timers.put(timer, struct{}{})
 	}
 	if change := after.unfinished() - before.unfinished(); change != 0 {
-		queue := *s.Queues.Get(job.Queue)
-		queue.Jobs += change
-		s.Queues.put(queue.Name, &queue)
-		s.backlogs.put(job.Owner, s.backlogs.Get(job.Owner)+change)
+		s.editQueue(job.Queue).Jobs += change
+		*s.backlogs.at(job.Owner) += change
 	}
-
 	for cluster := range (Change{before, after}).Clusters() {
 		s.revise(cluster)
 		switch {
@@ -99,32 +96,27 @@ func (c Change) Clusters() iter.Seq[string] {
 
 // charge books a piece's pods to their nodes and queues, or with sign -1 gives them back.
 func (s *State) charge(job *Job, cluster string, sign int) {
-	var total resource.Vector
 	for _, slot := range job.Latest().Slots {
 		if slot.GetCluster() == cluster {
-			key, set := NodeOf(slot), &job.Shape.Sets[slot.GetPodSet()]
-			if use := s.Load.Get(key).With(sign*int(slot.GetPods()), set); use.Mix == (cost.Mix{}) {
-				s.Load.remove(key)
-			} else {
-				s.Load.put(key, use)
+			use := s.Load.at(NodeOf(slot))
+			if *use = use.With(sign*int(slot.GetPods()), &job.Shape.Sets[slot.GetPodSet()]); use.Mix == (cost.Mix{}) {
+				s.Load.remove(NodeOf(slot))
 			}
-			total = total.Plus(int(slot.GetPods()), set.Request)
 		}
 	}
-	book(s.Usage, Pair{job.Queue, cluster}, sign, total)
-	book(s.owned, Pair{job.Queue, job.Owner}, sign, total)
-	for queue := range s.Path(job.Queue) {
-		next := *queue
-		next.Used = queue.Used.Plus(sign, total)
-		s.Queues.put(next.Name, &next)
+	total := job.Shape.In(cluster, job.Latest().Slots)
+	book(&s.Usage, Pair{job.Queue, cluster}, sign, total)
+	book(&s.owned, Pair{job.Queue, job.Owner}, sign, total)
+	for name := job.Queue; name != ""; name = Parent(name) {
+		queue := s.editQueue(name)
+		queue.Used = queue.Used.Plus(sign, total)
 	}
 }
 
-func book(ledger Table[Pair, resource.Vector], key Pair, n int, amount resource.Vector) {
-	if sum := ledger.Get(key).Plus(n, amount); sum.IsZero() {
+func book(ledger *Table[Pair, resource.Vector], key Pair, n int, amount resource.Vector) {
+	sum := ledger.at(key)
+	if *sum = sum.Plus(n, amount); sum.IsZero() {
 		ledger.remove(key)
-	} else {
-		ledger.put(key, sum)
 	}
 }
 
@@ -134,9 +126,15 @@ type JobKey struct {
 	Job   JobID
 }
 
-func (a JobKey) less(b JobKey) bool {
-	return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Job, b.Job)) < 0
+func (a JobKey) compare(b JobKey) int {
+	if a.Group != b.Group {
+		return cmp.Compare(a.Group, b.Group)
+	}
+	return cmp.Compare(a.Job, b.Job)
 }
+
+// HasBookedJobs reports whether any job waits for a reservation, or runs in one.
+func (v *View) HasBookedJobs() bool { return v.booked.Len() > 0 }
 
 // JobsIn yields the jobs that hold room in a cluster.
 func (v *View) JobsIn(cluster string) iter.Seq[*Job] { return v.jobsOf(v.Pieces, cluster) }

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -45,25 +44,15 @@ const (
 
 // Job is one version of a job. It never changes once it is in a table.
 type Job struct {
-	ID    JobID
-	Owner string
-
-	// The document stays encoded, at a tenth of the size. These are the fields that rules read.
-	spec                   []byte
-	Name                   string
-	Queue                  string
-	Priority               int32
-	Retries                int32
-	TimeLimit, GracePeriod time.Duration
-	OnClusterLost          spec.Policy
-	LostAfter              time.Duration
-	Shape                  *Shape
-	// Reservation is empty once it is an ordinary job.
-	Reservation, Stage string
+	ID JobID
+	*Terms
+	// The document stays encoded, at a tenth of the size. Name is a part of that.
+	spec, Name string
+	Priority   int32
 
 	State               musterv1.JobStatus_State
 	Cancelled           bool
-	Failures, Refusals  int32
+	Failures, Refusals  int16
 	Submitted, Finished Time
 	AvoidUntil          Time // when it forgets Shape.Avoid
 	Attempts            []Attempt
@@ -73,15 +62,15 @@ type Job struct {
 // Attempt is one try at running a job.
 type Attempt struct {
 	Number int32
+	Why    logv1.Placement_Why
+	// Held means that room was held for it, so that no other hold may evict it.
+	Held bool
 	// Launched means that every piece was prepared and told to start. Until then an attempt can be given up without
 	// hearing from any cluster.
 	Launched                        bool
 	Slots                           []*logv1.Slot // in rank order
 	Pieces                          []Piece
 	Placed, Started, Stopped, Ended Time
-	// Held means that room was held for it, so that no other hold may evict it.
-	Held bool
-	Why  logv1.Placement_Why
 	// BookedUntil is the end of the slot that it runs in, and 0 if that has passed or there is none.
 	BookedUntil Time
 	// GraceCut shortens its grace period.
@@ -102,15 +91,12 @@ type Piece struct {
 }
 
 // Spec returns a copy of the job's document.
-func (j *Job) Spec() *musterv1.Job { return mustUnmarshal(j.spec, new(musterv1.Job)) }
+func (j *Job) Spec() *musterv1.Job { return mustUnmarshal([]byte(j.spec), new(musterv1.Job)) }
 
-func (j *Job) setSpec(doc *musterv1.Job) {
-	j.spec = mustMarshal(doc)
-	j.Name, j.Queue, j.Priority, j.Retries = doc.GetName(), doc.GetQueue(), doc.GetPriority(), doc.GetRetries()
-	j.TimeLimit, _ = time.ParseDuration(doc.GetTimeLimit()) // checked, or empty for none
-	j.GracePeriod, _ = time.ParseDuration(doc.GetGracePeriod())
-	j.LostAfter, _ = time.ParseDuration(doc.GetLostAfter())
-	j.OnClusterLost = spec.Policies[doc.GetOnClusterLost()]
+// setSpec takes a document both ways.
+func (j *Job) setSpec(doc *musterv1.Job, encoded []byte) {
+	j.spec, j.Priority = string(encoded), doc.GetPriority()
+	j.Name = j.spec[strings.Index(j.spec, doc.GetName()):][:len(doc.GetName())]
 }
 
 // Latest returns the latest attempt, or nil. The job may be nil.

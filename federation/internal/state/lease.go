@@ -16,8 +16,8 @@ import (
 // all queues; in one Cluster, or in all.
 type LeaseKey struct{ Queue, Cluster, Node string }
 
-func (a LeaseKey) less(b LeaseKey) bool {
-	return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Node, b.Node)) < 0
+func (a LeaseKey) compare(b LeaseKey) int {
+	return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Node, b.Node))
 }
 
 // Appointment is when a reservation must be tended. Those that are due at once go in the order of their acceptance.
@@ -26,8 +26,8 @@ type Appointment struct {
 	ID  reserve.ID
 }
 
-func (a Appointment) less(b Appointment) bool {
-	return cmp.Or(cmp.Compare(a.Due, b.Due), cmp.Compare(a.ID, b.ID)) < 0
+func (a Appointment) compare(b Appointment) int {
+	return cmp.Or(cmp.Compare(a.Due, b.Due), cmp.Compare(a.ID, b.ID))
 }
 
 // A ledger gathers leases under every key that counts them.
@@ -125,7 +125,7 @@ func (v *View) MostBooked(key LeaseKey, during timeline.Span, except string) res
 }
 
 // Stay returns for how long an attempt that is placed at a time may hold its room.
-func (k LineKey) Stay(placed Time) timeline.Span {
+func (k *LineKey) Stay(placed Time) timeline.Span {
 	if k.TimeLimit == 0 {
 		return timeline.Span{Start: placed, End: timeline.Forever}
 	}
@@ -135,7 +135,7 @@ func (k LineKey) Stay(placed Time) timeline.Span {
 // clearsBookings reports whether the slots' nodes could hold a job beside all that is booked while it may run.
 func (v *View) clearsBookings(job *Job, slots []*logv1.Slot) bool {
 	for key, use := range job.Shape.ByNode(slots) {
-		booked := v.MostBooked(LeaseKey{Cluster: key.Group, Node: key.Name}, job.Line().Stay(v.Now), job.Reservation)
+		booked := v.MostBooked(LeaseKey{Cluster: key.Group, Node: key.Name}, job.Stay(v.Now), job.Reservation)
 		if v.Nodes.Get(key).Capacity.Plus(-1, v.Load.Get(key).Vector).Plus(-1, booked).Short(use.Vector) >= 0 {
 			return false
 		}
@@ -160,7 +160,7 @@ func (v *View) guarded() ledger {
 			continue
 		}
 		a := job.Latest()
-		stay := job.Line().Stay(a.Placed)
+		stay := job.Stay(a.Placed)
 		if job.State == Stopping {
 			stay.End = a.Stopped + Time(job.Grace())
 		}

@@ -2,7 +2,8 @@ package state
 
 import (
 	"cmp"
-	"math"
+	"iter"
+	"strings"
 	"time"
 )
 
@@ -11,28 +12,46 @@ type LineID uint64
 
 // LineKey is all that tells waiting jobs apart for a round, but for their turns.
 type LineKey struct {
-	Queue, Shape, Owner    string
+	Queue, ShapeKey, Owner string
 	TimeLimit, GracePeriod time.Duration
-	Reservation, Stage     string
+	// Reservation is empty once it is an ordinary job.
+	Reservation, Stage string
 }
 
-func (a LineKey) less(b LineKey) bool {
-	return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Shape, b.Shape), cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.TimeLimit, b.TimeLimit),
-		cmp.Compare(a.GracePeriod, b.GracePeriod), cmp.Compare(a.Reservation, b.Reservation), cmp.Compare(a.Stage, b.Stage)) < 0
-}
-
-// Line returns the key of the line in which the job waits.
-func (j *Job) Line() LineKey { return j.lineOf(j.Shape.Key) }
-
-func (j *Job) lineOf(shape string) LineKey {
-	return LineKey{j.Queue, shape, j.Owner, j.TimeLimit, j.GracePeriod, j.Reservation, j.Stage}
+// Compare gives the order of LinesOf.
+func (a *LineKey) Compare(b *LineKey) int {
+	switch {
+	case a == b:
+		return 0
+	case a.Queue != b.Queue:
+		return strings.Compare(a.Queue, b.Queue)
+	case a.ShapeKey != b.ShapeKey:
+		return strings.Compare(a.ShapeKey, b.ShapeKey)
+	}
+	return cmp.Or(strings.Compare(a.Owner, b.Owner), cmp.Compare(a.TimeLimit, b.TimeLimit), cmp.Compare(a.GracePeriod, b.GracePeriod),
+		strings.Compare(a.Reservation, b.Reservation), strings.Compare(a.Stage, b.Stage))
 }
 
 // Line is the waiting jobs that have one key. Those with a hold count, but have no turn.
 type Line struct {
-	ID    LineID
-	Shape *Shape
-	Jobs  int
+	ID LineID
+	// Terms are those of one of its jobs.
+	*Terms
+	Jobs int
+	// First is the first turn, and Attempt what After returns with it.
+	First   Turn
+	Attempt int32
+}
+
+// LinesOf yields those of a leaf queue, by key.
+func (v *View) LinesOf(queue string) iter.Seq[Line] {
+	return func(yield func(Line) bool) {
+		for key, line := range v.lines.From(&LineKey{Queue: queue}) {
+			if key.Queue != queue || !yield(line) {
+				return
+			}
+		}
+	}
 }
 
 // Turn is a job's place in its line.
@@ -44,13 +63,18 @@ type Turn struct {
 
 // Compare orders turns by priority, then age, whatever their lines.
 func (a Turn) Compare(b Turn) int {
-	return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Job, b.Job))
+	if a.Priority != b.Priority {
+		return cmp.Compare(b.Priority, a.Priority)
+	}
+	return cmp.Compare(a.Job, b.Job)
 }
 
-func (a Turn) less(b Turn) bool { return a.Line < b.Line || a.Line == b.Line && a.Compare(b) < 0 }
-
-// Front is the turn before every job of the line.
-func (l Line) Front() Turn { return Turn{Line: l.ID, Priority: math.MaxInt32} }
+func (a Turn) compare(b Turn) int {
+	if a.Line != b.Line {
+		return cmp.Compare(a.Line, b.Line)
+	}
+	return a.Compare(b)
+}
 
 // After returns the next turn in the same line and the number of that job's next attempt, which is 0 if there is none.
 func (v *View) After(turn Turn) (Turn, int32) {
@@ -65,32 +89,29 @@ func (v *View) After(turn Turn) (Turn, int32) {
 }
 
 func (s *State) joinLine(job *Job) {
-	key := job.Line()
-	line := s.Lines.Get(key)
+	line := s.lines.at(&job.LineKey)
 	if line.Jobs == 0 {
 		s.lastLine++
-		line = Line{ID: s.lastLine, Shape: job.Shape}
+		*line = Line{ID: s.lastLine, Terms: job.Terms}
 	}
-	line.Jobs++
-	s.Lines.put(key, line)
-	if job.Hold == nil {
-		s.Waiting.put(Turn{line.ID, job.Priority, job.ID}, job.NextAttempt())
-	} else {
+	if line.Jobs++; job.Hold != nil {
 		s.Holders.put(job.ID, job)
+		return
+	}
+	turn := Turn{line.ID, job.Priority, job.ID}
+	if s.Waiting.put(turn, job.NextAttempt()); line.Attempt == 0 || turn.Compare(line.First) < 0 {
+		line.First, line.Attempt = turn, job.NextAttempt()
 	}
 }
 
 func (s *State) leaveLine(job *Job) {
-	key := job.Line()
-	line := s.Lines.Get(key)
-	if job.Hold == nil {
-		s.Waiting.remove(Turn{line.ID, job.Priority, job.ID})
-	} else {
+	line := s.lines.at(&job.LineKey)
+	if turn := (Turn{line.ID, job.Priority, job.ID}); job.Hold != nil {
 		s.Holders.remove(job.ID)
+	} else if s.Waiting.remove(turn); turn == line.First {
+		line.First, line.Attempt = s.After(turn)
 	}
 	if line.Jobs--; line.Jobs == 0 {
-		s.Lines.remove(key)
-	} else {
-		s.Lines.put(key, line)
+		s.lines.remove(&job.LineKey)
 	}
 }

@@ -18,6 +18,8 @@ type Node struct {
 	Capacity  resource.Vector
 	Slots     int
 	Condition string
+	// OnePod is the slots of a single pod here, for all such attempts to share.
+	OnePod []*logv1.Slot
 
 	all, foreign resource.Vector
 	slots        *int32
@@ -75,6 +77,7 @@ func (s *State) putNode(c *Cluster, doc *musterv1.Node) *musterv1.Refusal {
 		return refusal
 	}
 	n := &Node{Labels: doc.GetLabels(), Taints: doc.GetTaints(), Condition: doc.GetCondition(), slots: doc.PodSlots}
+	n.OnePod = []*logv1.Slot{{Cluster: c.Name, Node: doc.GetName(), Pods: 1}}
 	var err error
 	if n.all, err = s.Resources.Vector(doc.GetResources()); err == nil {
 		n.foreign, err = s.Resources.Vector(doc.GetForeign())
@@ -94,6 +97,16 @@ func (s *State) putNode(c *Cluster, doc *musterv1.Node) *musterv1.Refusal {
 	s.Nodes.put(Pair{c.Name, doc.GetName()}, n)
 	c.Nodes, c.Capacity = c.Nodes+1, c.Capacity.Plus(1, n.Capacity)
 	return nil
+}
+
+// shared returns slots that are equal to the given ones, and may take no more memory.
+func (v *View) shared(slots []*logv1.Slot) []*logv1.Slot {
+	if len(slots) == 1 && slots[0].GetPods() == 1 && slots[0].GetPodSet() == 0 {
+		if n := v.Nodes.Get(NodeOf(slots[0])); n != nil {
+			return n.OnePod
+		}
+	}
+	return slots
 }
 
 func (s *State) removeNode(c *Cluster, name string) {

@@ -33,18 +33,19 @@ func (s *State) place(p *logv1.Placement) {
 	if !old.is(Pending) || old.NextAttempt() != p.GetAttempt() {
 		return
 	}
-	pieces := s.PiecesOf(old.Shape, p.GetSlots())
-	if pieces == nil || !s.hasRoom(old, p.GetSlots(), nil) {
+	slots := s.shared(p.GetSlots())
+	pieces := s.PiecesOf(old.Shape, slots)
+	if pieces == nil || !s.hasRoom(old, slots, nil) {
 		return
 	}
-	attempt := Attempt{Number: p.GetAttempt(), Slots: p.GetSlots(), Pieces: pieces, Placed: s.Now, Held: old.Hold.Aged(), Why: p.GetWhy()}
+	attempt := Attempt{Number: p.GetAttempt(), Slots: slots, Pieces: pieces, Placed: s.Now, Held: old.Hold.Aged(), Why: p.GetWhy()}
 	attempt.GraceCut = min(max(time.Duration(p.GetGraceCut()), 0), old.GracePeriod)
 	if old.Reservation != "" {
 		if attempt.BookedUntil = s.Reservations.Get(old.Reservation).Covers(p.GetSlots(), s.Now); attempt.BookedUntil == 0 {
 			return
 		}
 	}
-	if s.Protected(old.Queue) && !s.clearsBookings(old, p.GetSlots()) {
+	if s.Reservations.Len() > 0 && s.Protected(old.Queue) && !s.clearsBookings(old, p.GetSlots()) {
 		return
 	}
 	job := *old

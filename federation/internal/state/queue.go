@@ -29,7 +29,8 @@ type Queue struct {
 	// Used includes the queues below.
 	Used     resource.Vector
 	Children int
-	Jobs     int // unfinished ones
+	Jobs     int      // unfinished ones
+	edition  *edition // that made this version, and may still write to it
 }
 
 // Quota is the least that a queue can count on, and the most that it may use.
@@ -64,6 +65,16 @@ func (v *View) Protected(name string) bool {
 		}
 	}
 	return false
+}
+
+// editQueue returns a queue that no View has yet.
+func (s *State) editQueue(name string) *Queue {
+	queue := s.Queues.at(name)
+	if (*queue).edition != s.Queues.edition {
+		*queue = new(**queue)
+		(*queue).edition = s.Queues.edition
+	}
+	return *queue
 }
 
 func (s *State) applyQueue(doc *musterv1.Queue) (*musterv1.Applied, *musterv1.Refusal) {

@@ -8,16 +8,19 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// A receipt answers a request that is sent again. It counts during the period in which it was made, and the next.
-const receiptPeriod = Time(10 * time.Minute)
+// A receipt answers a request that is sent again. It counts during the period in which it was made, and so many more.
+const (
+	receiptPeriod  = Time(time.Minute)
+	receiptPeriods = 10
+)
 
 type receiptKey struct {
 	period  Time
 	request string
 }
 
-func (a receiptKey) less(b receiptKey) bool {
-	return cmp.Or(cmp.Compare(a.period, b.period), cmp.Compare(a.request, b.request)) < 0
+func (a receiptKey) compare(b receiptKey) int {
+	return cmp.Or(cmp.Compare(a.period, b.period), cmp.Compare(a.request, b.request))
 }
 
 // receipt returns what became of a request, or nil if it is new.
@@ -25,9 +28,9 @@ func (v *View) receipt(request []byte) *logv1.Receipt {
 	if len(request) == 0 {
 		return nil
 	}
-	for age := range Time(2) {
-		if data, ok := v.receipts.find(receiptKey{v.Now/receiptPeriod - age, string(request)}); ok {
-			return mustUnmarshal(data, new(logv1.Receipt))
+	for age := range Time(receiptPeriods + 1) {
+		if data := v.receipts.Get(receiptKey{v.Now/receiptPeriod - age, string(request)}); data != nil {
+			return mustUnmarshal(*data, new(logv1.Receipt))
 		}
 	}
 	return nil
@@ -42,9 +45,9 @@ func (s *State) keepReceipt(request []byte, applied []*musterv1.Applied, refusal
 		return
 	}
 	period := s.Now / receiptPeriod
-	s.receipts.put(receiptKey{period, string(request)}, mustMarshal(&logv1.Receipt{Applied: applied, Refusal: refusal}))
+	s.receipts.put(receiptKey{period, string(request)}, new(mustMarshal(&logv1.Receipt{Applied: applied, Refusal: refusal})))
 	for range 2 {
-		if oldest := s.receipts.first(); oldest.period < period-1 {
+		if oldest := s.receipts.first(); oldest.period < period-receiptPeriods {
 			s.receipts.remove(oldest)
 		}
 	}

@@ -280,7 +280,7 @@ func (s *State) settleReservation(before, after *Reservation) {
 			job.Latest().BookedUntil = until
 		}
 		if old.Submitted < ended {
-			job.Reservation, job.Stage = "", ""
+			job.unbook()
 		}
 		s.putJob(old, job)
 	}

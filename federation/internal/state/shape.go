@@ -1,7 +1,6 @@
 package state
 
 import (
-	"fmt"
 	"iter"
 	"maps"
 	"slices"
@@ -13,7 +12,6 @@ import (
 	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/internal/podspec"
 	"github.com/muster-sched/muster/proto/logv1"
-	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 // Shape is all of a job that decides where it fits. Jobs of one shape share one verdict.
@@ -134,9 +132,12 @@ func (s *Shape) Total(sizes []int) (total resource.Vector) {
 
 // In returns what slots take in a cluster, or with the empty name in all.
 func (s *Shape) In(cluster string, slots []*logv1.Slot) (total resource.Vector) {
+	if len(slots) == 1 && slots[0].GetPods() == 1 && (cluster == "" || cluster == slots[0].GetCluster()) {
+		return s.Sets[slots[0].GetPodSet()].Request
+	}
 	for _, slot := range slots {
 		if cluster == "" || cluster == slot.GetCluster() {
-			total = total.Plus(int(slot.GetPods()), s.Sets[slot.GetPodSet()].Request)
+			total.Add(int(slot.GetPods()), s.Sets[slot.GetPodSet()].Request)
 		}
 	}
 	return total
@@ -146,7 +147,9 @@ func (s *Shape) In(cluster string, slots []*logv1.Slot) (total resource.Vector) 
 func (s *Shape) ByNode(slots []*logv1.Slot) iter.Seq2[Pair, Use] {
 	return func(yield func(Pair, Use) bool) {
 		if len(slots) == 1 {
-			yield(NodeOf(slots[0]), Use{}.With(int(slots[0].GetPods()), &s.Sets[slots[0].GetPodSet()]))
+			use := Use{Vector: s.In("", slots)}
+			use.Mix[s.Sets[slots[0].GetPodSet()].Class] = slots[0].GetPods()
+			yield(NodeOf(slots[0]), use)
 			return
 		}
 		sums := make(map[Pair]Use, len(slots))
@@ -201,48 +204,4 @@ func (s *Shape) avoiding(clusters []string) *Shape {
 	_, base, _ := strings.Cut(s.Key, ":") // no cluster's name has a colon or a comma
 	next.Key = strings.Join(clusters, ",") + ":" + base
 	return &next
-}
-
-// setShape gives a job the shape of its checked document: that of its line, if the line exists.
-func (s *State) setShape(job *Job, doc *musterv1.Job) *musterv1.Refusal {
-	outline := &musterv1.Job{MaxClusters: doc.MaxClusters, ClusterSelector: doc.ClusterSelector, SameClusterLabel: doc.SameClusterLabel}
-	for _, set := range doc.GetPodSets() {
-		outline.PodSets = append(outline.PodSets, outlineOf(set))
-	}
-	key := ":" + string(mustMarshal(outline))
-	if job.Shape = s.Lines.Get(job.lineOf(key)).Shape; job.Shape != nil {
-		return nil
-	}
-
-	job.Shape = &Shape{
-		Key:              key,
-		MaxClusters:      int(doc.GetMaxClusters()),
-		ClusterSelector:  doc.GetClusterSelector(),
-		SameClusterLabel: doc.GetSameClusterLabel(),
-	}
-	for i, set := range outline.GetPodSets() {
-		request, err := s.Resources.Vector(set.GetResources())
-		if err != nil {
-			return invalid(fmt.Sprintf("podSets[%d].resources", i), "%v", err)
-		}
-		job.Shape.Sets = append(job.Shape.Sets, PodSet{
-			Range: spec.Sizes(set), Request: request, NodeSelector: set.GetNodeSelector(), HasImage: set.GetImage() != "", Class: cost.Classes[set.GetClass()],
-			Tolerations: podspec.TolerationsOf(set),
-			Spread:      Spread{set.GetSpread().GetKey(), int(set.GetSpread().GetMaxSkew())}, Pack: Pack{set.GetPack().GetKey(), set.GetPack().GetRequired()},
-		})
-	}
-	return nil
-}
-
-// outlineOf keeps of a set only what decides where it fits, with the size that its overlay gives it.
-func outlineOf(set *musterv1.PodSet) *musterv1.PodSet {
-	outline := &musterv1.PodSet{
-		Count: set.Count, MinCount: set.MinCount, Step: set.Step, Resources: set.Resources, NodeSelector: set.NodeSelector,
-		Class: set.Class, Spread: set.Spread, Pack: set.Pack,
-		Image: strings.Repeat("*", min(1, len(set.Image))), // only whether there is one matters
-	}
-	if set.Kubernetes != nil {
-		outline.Resources, outline.Kubernetes = podspec.Requests(podspec.Merge(set)), podspec.OnlyTolerations(set.Kubernetes)
-	}
-	return outline
 }

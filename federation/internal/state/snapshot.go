@@ -62,7 +62,7 @@ func (v *View) Records() iter.Seq[*logv1.Record] {
 			}
 		}
 		for key, receipt := range v.receipts.All() {
-			record := &logv1.ReceiptRecord{Period: int64(key.period), Request: []byte(key.request), Receipt: receipt}
+			record := &logv1.ReceiptRecord{Period: int64(key.period), Request: []byte(key.request), Receipt: *receipt}
 			if !yield(&logv1.Record{Kind: &logv1.Record_Receipt{Receipt: record}}) {
 				return
 			}
@@ -117,7 +117,7 @@ func (s *State) restore(record *logv1.Record) *musterv1.Refusal {
 		s.Keys.put(kind.Key.GetCluster(), kind.Key.GetKey())
 		return nil
 	case *logv1.Record_Receipt:
-		s.receipts.put(receiptKey{Time(kind.Receipt.GetPeriod()), string(kind.Receipt.GetRequest())}, kind.Receipt.GetReceipt())
+		s.receipts.put(receiptKey{Time(kind.Receipt.GetPeriod()), string(kind.Receipt.GetRequest())}, new(kind.Receipt.GetReceipt()))
 		return nil
 	case *logv1.Record_Queue:
 		_, refusal := s.applyQueue(kind.Queue)
@@ -155,8 +155,8 @@ func clusterOf(r *logv1.ClusterRecord) *Cluster {
 
 func (j *Job) record() *logv1.JobRecord {
 	r := &logv1.JobRecord{
-		Id: uint64(j.ID), Owner: j.Owner, Spec: j.spec, State: j.State,
-		Submitted: int64(j.Submitted), Finished: int64(j.Finished), Failures: j.Failures, Refusals: j.Refusals,
+		Id: uint64(j.ID), Owner: j.Owner, Spec: []byte(j.spec), State: j.State,
+		Submitted: int64(j.Submitted), Finished: int64(j.Finished), Failures: int32(j.Failures), Refusals: int32(j.Refusals),
 		Cancelled: j.Cancelled, Avoid: j.Shape.Avoid, AvoidUntil: int64(j.AvoidUntil), Booked: j.Reservation != "",
 	}
 	if h := j.Hold; h != nil {
@@ -182,14 +182,12 @@ func (s *State) restoreJob(r *logv1.JobRecord) *musterv1.Refusal {
 		return invalid("", "job %d: %v", r.GetId(), err)
 	}
 	job := &Job{
-		ID: JobID(r.Id), Owner: r.Owner, State: r.State,
-		Submitted: Time(r.Submitted), Finished: Time(r.Finished), Failures: r.Failures, Refusals: r.Refusals,
+		ID: JobID(r.Id), State: r.State,
+		Submitted: Time(r.Submitted), Finished: Time(r.Finished), Failures: int16(r.Failures), Refusals: int16(r.Refusals),
 		Cancelled: r.Cancelled, AvoidUntil: Time(r.AvoidUntil),
 	}
-	if job.setSpec(doc); r.Booked {
-		job.Reservation, job.Stage = doc.GetReservation(), doc.GetStage()
-	}
-	if refusal := s.setShape(job, doc); refusal != nil {
+	job.setSpec(doc, r.GetSpec())
+	if refusal := s.setTerms(job, r.Owner, doc, r.Booked); refusal != nil {
 		return refusal
 	}
 	if len(r.Avoid) > 0 {
@@ -205,12 +203,24 @@ func (s *State) restoreJob(r *logv1.JobRecord) *musterv1.Refusal {
 			BookedUntil: Time(a.BookedUntil), GraceCut: time.Duration(a.GraceCut), Why: a.Why,
 		}
 		for _, p := range a.Pieces {
-			attempt.Pieces = append(attempt.Pieces, Piece{p.Cluster, p.Progress, p.Completed, p.PreparedBy, p.Endpoints})
+			attempt.Pieces = append(attempt.Pieces, s.restorePiece(p))
+		}
+		if attempt.Slots = s.shared(a.Slots); proto.Equal(a.Outcome, completed) {
+			attempt.Outcome = completed
 		}
 		job.Attempts = append(job.Attempts, attempt)
 	}
 	s.putJob(nil, job)
 	return nil
+}
+
+// restorePiece shares what it can with the cluster's record, as a piece does that commands have made.
+func (s *State) restorePiece(r *logv1.PieceRecord) Piece {
+	piece := Piece{r.Cluster, r.Progress, r.Completed, r.PreparedBy, r.Endpoints}
+	if c := s.Clusters.Get(r.Cluster); r.PreparedBy != nil && c.ServedBy(r.PreparedBy) {
+		piece.Cluster, piece.PreparedBy = c.Name, c.Agent
+	}
+	return piece
 }
 
 func (r *Reservation) record() *logv1.ReservationRecord {

@@ -13,13 +13,14 @@ type State struct {
 	View
 	changes []Change // since the last Publish
 	// shaken lists the clusters whose bookings the command may have affected.
-	shaken []string
-	latest *View // the last one published
+	shaken   []string
+	latest   *View // the last one published
+	glossary glossary
 }
 
 // New returns the state before the first command.
 func New() *State {
-	s := &State{View: emptyView()}
+	s := &State{View: new(emptyView()).fork()}
 	s.Queues.put(spec.DefaultQueue, &Queue{Name: spec.DefaultQueue, Spec: &musterv1.Queue{Name: spec.DefaultQueue}})
 	return s
 }
@@ -36,13 +37,18 @@ func (s *State) Publish() *View {
 	if s.latest != nil && s.latest.Index == s.Index {
 		return s.latest
 	}
+	s.latest = s.Peek()
+	s.View = s.latest.fork()
+	return s.latest
+}
+
+// Peek is Publish for a View that is not read after the next command, which then need not copy what it writes.
+func (s *State) Peek() *View {
 	if len(s.changes) > 0 {
 		s.feed.changes, s.feed.next = s.changes, &feed{history: s.feed.history}
 		s.feed, s.changes = s.feed.next, nil
 	}
-	published := s.View
-	s.View, s.latest = published.fork(), &published
-	return s.latest
+	return new(s.View)
 }
 
 // Apply carries out a command, which it may keep and rewrite. A command that is refused changes nothing but the index,
@@ -111,7 +117,7 @@ func (s *State) atomically(change func() *musterv1.Refusal) *musterv1.Refusal {
 	s.View = before.fork()
 	refusal := change()
 	if refusal != nil {
-		s.View, s.changes = before, s.changes[:changes]
+		s.View, s.changes, s.glossary = before, s.changes[:changes], glossary{} // its shapes may use resources that are no more
 	}
 	return refusal
 }

@@ -13,7 +13,7 @@ import (
 
 func (s *State) submit(by caller, cmd *logv1.Submit) ([]*musterv1.Applied, *musterv1.Refusal) {
 	applied := make([]*musterv1.Applied, len(cmd.GetDocuments()))
-	refusal := s.atomically(func() *musterv1.Refusal {
+	change := func() *musterv1.Refusal {
 		edits, summed := s.QueueEdits, s.QueueEdits
 		for i, doc := range cmd.GetDocuments() {
 			if doc.GetReservation() != nil && summed != s.QueueEdits {
@@ -31,7 +31,13 @@ func (s *State) submit(by caller, cmd *logv1.Submit) ([]*musterv1.Applied, *must
 		}
 		// Guarantees are checked last, so that one file can move them about in any order.
 		return s.checkGuarantees(cmd.GetDocuments(), applied)
-	})
+	}
+	var refusal *musterv1.Refusal
+	if len(applied) == 1 && cmd.GetDocuments()[0].GetJob() != nil {
+		refusal = change() // applyJob refuses before it writes
+	} else {
+		refusal = s.atomically(change)
+	}
 	if refusal != nil {
 		return nil, refusal
 	}
@@ -50,10 +56,7 @@ func (s *State) applyDocument(by caller, cmd *logv1.Submit, doc *musterv1.Docume
 	case doc.GetReservation() != nil:
 		return s.applyReservation(by, cmd.GetRerun(), doc.GetReservation())
 	}
-	job, change, refusal := s.applyJob(by.owner, cmd.GetRerun(), doc.GetJob())
-	if change == musterv1.Applied_Created {
-		refusal = s.checkBacklog(cmd, job)
-	}
+	job, change, refusal := s.applyJob(by.owner, cmd, doc.GetJob())
 	if refusal != nil {
 		return nil, refusal
 	}
@@ -66,24 +69,27 @@ func (v *View) applied(job *Job, change musterv1.Applied_Change) *musterv1.Appli
 	return &musterv1.Applied{Change: change, Name: job.Name, Id: v.FormatID(job.ID)}
 }
 
-func (s *State) applyJob(owner string, rerun bool, doc *musterv1.Job) (*Job, musterv1.Applied_Change, *musterv1.Refusal) {
+func (s *State) applyJob(owner string, cmd *logv1.Submit, doc *musterv1.Job) (*Job, musterv1.Applied_Change, *musterv1.Refusal) {
 	old := s.Jobs.Get(s.Names.Get(Pair{owner, doc.GetName()}))
+	if old != nil && (!cmd.GetRerun() || !old.State.Finished()) {
+		return s.updateJob(old, doc)
+	}
+	job := &Job{ID: s.LastJob + 1, State: Pending, Submitted: s.Now}
+	booked, refusal := s.binds(doc)
+	if refusal = cmp.Or(s.needsLeaf(doc.GetQueue(), "jobs"), refusal); refusal == nil {
+		refusal = s.checkBacklog(cmd, owner, doc.GetQueue())
+	}
+	if refusal == nil {
+		refusal = s.setTerms(job, owner, doc, booked)
+	}
+	if refusal != nil {
+		return nil, 0, refusal
+	}
 	if old != nil {
-		if !rerun || !old.State.Finished() {
-			return s.updateJob(old, doc)
-		}
 		s.putJob(old, nil)
 	}
-
-	if refusal := s.needsLeaf(doc.GetQueue(), "jobs"); refusal != nil {
-		return nil, 0, refusal
-	}
+	job.setSpec(doc, mustMarshal(doc))
 	s.LastJob++
-	job := &Job{ID: s.LastJob, Owner: owner, State: Pending, Submitted: s.Now}
-	job.setSpec(doc)
-	if refusal := cmp.Or(s.bind(job, doc), s.setShape(job, doc)); refusal != nil {
-		return nil, 0, refusal
-	}
 	s.putJob(nil, job)
 	return job, musterv1.Applied_Created, nil
 }
@@ -112,7 +118,7 @@ func (s *State) updateJob(old *Job, doc *musterv1.Job) (*Job, musterv1.Applied_C
 		return old, musterv1.Applied_Unchanged, nil
 	}
 	job := old.edit()
-	job.setSpec(doc)
+	job.setSpec(doc, mustMarshal(doc))
 	s.putJob(old, job)
 	return job, musterv1.Applied_Updated, nil
 }

@@ -1,51 +1,72 @@
 package state
 
 import (
-	"cmp"
 	"iter"
-
-	"github.com/google/btree"
+	"slices"
+	"strings"
 )
 
 // Table is a sorted, copy-on-write map. Other packages can only read it.
+//
+// It is a tree of its own, because with a general one most of a placement's time went on comparing and copying rows, and
+// to fork took three allocations for each table.
 type Table[K, V any] struct {
-	tree *btree.BTreeG[row[K, V]]
+	root    *page[K, V]
+	len     int
+	search  func(sorted []K, key K) (int, bool)
+	edition *edition
 }
 
-type row[K, V any] struct {
-	value V // first, so that an empty one takes no room
-	key   K
+// newTable makes one for keys that have no order of their own.
+func newTable[K, V any](compare func(a, b K) int) Table[K, V] {
+	return Table[K, V]{root: new(page[K, V]), search: func(keys []K, key K) (int, bool) {
+		low, high := 0, len(keys)
+		for low < high {
+			middle := (low + high) / 2
+			switch order := compare(keys[middle], key); {
+			case order == 0:
+				return middle, true
+			case order < 0:
+				low = middle + 1
+			default:
+				high = middle
+			}
+		}
+		return low, false
+	}}
 }
 
-func newTable[K, V any](less func(a, b K) bool) Table[K, V] {
-	const degree = 16
-	return Table[K, V]{btree.NewG(degree, func(a, b row[K, V]) bool { return less(a.key, b.key) })}
+func byName[V any]() Table[string, V] { return newTable[string, V](strings.Compare) }
+
+func byID() Table[JobID, *Job] {
+	return Table[JobID, *Job]{root: new(page[JobID, *Job]), search: slices.BinarySearch[[]JobID]}
 }
 
 // Get returns the value at key, or the zero value.
-func (t Table[K, V]) Get(key K) V {
-	r, _ := t.tree.Get(row[K, V]{key: key})
-	return r.value
+func (t Table[K, V]) Get(key K) (value V) {
+	p := t.root
+	for p.below != nil {
+		p = p.below[t.branch(p, key)]
+	}
+	if i, found := t.search(p.keys, key); found {
+		return p.values[i]
+	}
+	return value
 }
 
 // Len counts the rows.
-func (t Table[K, V]) Len() int { return t.tree.Len() }
+func (t Table[K, V]) Len() int { return t.len }
 
-func (t Table[K, V]) find(key K) (V, bool) {
-	r, ok := t.tree.Get(row[K, V]{key: key})
-	return r.value, ok
-}
-
-func (t Table[K, V]) first() K {
-	r, _ := t.tree.Min()
-	return r.key
+func (t Table[K, V]) first() (first K) {
+	for key := range t.All() {
+		return key
+	}
+	return first
 }
 
 // All yields every row in order.
 func (t Table[K, V]) All() iter.Seq2[K, V] {
-	return func(yield func(K, V) bool) {
-		t.tree.Ascend(func(r row[K, V]) bool { return yield(r.key, r.value) })
-	}
+	return func(yield func(K, V) bool) { t.walk(t.root, nil, yield) }
 }
 
 // values is All for a caller that writes to the table as it goes.
@@ -58,9 +79,7 @@ func (t Table[K, V]) values() (values []V) {
 
 // From yields the rows from key on, in order.
 func (t Table[K, V]) From(key K) iter.Seq2[K, V] {
-	return func(yield func(K, V) bool) {
-		t.tree.AscendGreaterOrEqual(row[K, V]{key: key}, func(r row[K, V]) bool { return yield(r.key, r.value) })
-	}
+	return func(yield func(K, V) bool) { t.walk(t.root, &key, yield) }
 }
 
 // Only yields the rows with the given keys.
@@ -74,15 +93,35 @@ func (t Table[K, V]) Only(keys []K) iter.Seq2[K, V] {
 	}
 }
 
-func (t Table[K, V]) put(key K, value V) { t.tree.ReplaceOrInsert(row[K, V]{value, key}) }
+// at returns the value at key to be written to, until the next write. It adds the row if there is none.
+func (t *Table[K, V]) at(key K) *V {
+	if t.root.len() == pageSize {
+		t.root = &page[K, V]{edition: t.edition, below: []*page[K, V]{t.root}}
+	}
+	p := t.own(&t.root)
+	for p.below != nil {
+		i := t.branch(p, key)
+		if t.own(&p.below[i]).len() == pageSize {
+			t.split(p, i, key)
+			i = t.branch(p, key)
+		}
+		p = p.below[i]
+	}
+	i, found := t.search(p.keys, key)
+	if !found {
+		var zero V
+		p.keys, p.values, t.len = slices.Insert(p.editKeys(), i, key), slices.Insert(p.values, i, zero), t.len+1
+	}
+	return &p.values[i]
+}
 
-func (t Table[K, V]) remove(key K) { t.tree.Delete(row[K, V]{key: key}) }
+func (t *Table[K, V]) put(key K, value V) { *t.at(key) = value }
 
-// fork makes t a table of its own, which shares its rows with the copies that it had. Clone writes to its receiver,
-// which others may be reading or forking, so it gets a copy.
-func (t *Table[K, V]) fork() {
-	shared := *t.tree
-	t.tree = shared.Clone()
+func (t *Table[K, V]) remove(key K) {
+	t.removeFrom(t.own(&t.root), key)
+	for len(t.root.below) == 1 {
+		t.root = t.root.below[0]
+	}
 }
 
 // Pair is a key of two names.
@@ -90,14 +129,10 @@ type Pair struct{ Group, Name string }
 
 // Compare orders pairs by group, then name.
 func (a Pair) Compare(b Pair) int {
-	return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Name, b.Name))
-}
-
-func (a Pair) less(b Pair) bool {
 	if a.Group != b.Group {
-		return a.Group < b.Group
+		return strings.Compare(a.Group, b.Group)
 	}
-	return a.Name < b.Name
+	return strings.Compare(a.Name, b.Name)
 }
 
 // Group yields the rows of t that are in one group, by name.

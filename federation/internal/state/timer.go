@@ -30,8 +30,14 @@ type Timer struct {
 	Job   JobID
 }
 
-func (a Timer) less(b Timer) bool {
-	return cmp.Or(cmp.Compare(a.State, b.State), cmp.Compare(a.At, b.At), cmp.Compare(a.Job, b.Job)) < 0
+func (a Timer) compare(b Timer) int {
+	switch {
+	case a.State != b.State:
+		return int(a.State - b.State)
+	case a.At != b.At:
+		return cmp.Compare(a.At, b.At)
+	}
+	return cmp.Compare(a.Job, b.Job)
 }
 
 // timer returns the job's timer, with At zero if it has none.
@@ -65,7 +71,8 @@ func (s *State) expire(cmd *logv1.Expiry) {
 	job := old.edit()
 	switch job.State {
 	case Pending:
-		job.Shape, job.AvoidUntil = job.Shape.avoiding(nil), 0
+		job.AvoidUntil = 0
+		job.setAvoid(nil)
 	case Starting:
 		late := job.Latest().laggards()
 		job.stop(&logv1.Outcome{Reason: logv1.Outcome_StartTimeout, Message: "its pods did not start in time in " + strings.Join(late, ", ")})

@@ -44,7 +44,7 @@ type View struct {
 	Clusters     Table[string, *Cluster]
 	Nodes        Table[Pair, *Node] // by cluster and name
 	Jobs         Table[JobID, *Job]
-	receipts     Table[receiptKey, []byte]
+	receipts     Table[receiptKey, *[]byte]
 	Reservations Table[string, *Reservation]
 	Tokens       Table[string, *logv1.TokenRecord]
 	TokenOf      Table[string, string] // by hash
@@ -57,7 +57,7 @@ type View struct {
 
 	// State.putJob derives the rest from Jobs.
 	Names    Table[Pair, JobID] // by owner and name
-	Lines    Table[LineKey, Line]
+	lines    Table[*LineKey, Line]
 	Holders  Table[JobID, *Job]           // those that have a hold
 	Leaving  Table[JobID, *Job]           // those that are stopping
 	Waiting  Table[Turn, int32]           // to the number of the job's next attempt
@@ -76,30 +76,30 @@ type View struct {
 func emptyView() View {
 	return View{
 		Resources:    resource.NewNames(),
-		Queues:       newTable[string, *Queue](cmp.Less),
-		Clusters:     newTable[string, *Cluster](cmp.Less),
-		Nodes:        newTable[Pair, *Node](Pair.less),
-		Jobs:         newTable[JobID, *Job](cmp.Less),
-		receipts:     newTable[receiptKey, []byte](receiptKey.less),
-		Names:        newTable[Pair, JobID](Pair.less),
-		Lines:        newTable[LineKey, Line](LineKey.less),
-		Leaving:      newTable[JobID, *Job](cmp.Less),
-		Holders:      newTable[JobID, *Job](cmp.Less),
-		Waiting:      newTable[Turn, int32](Turn.less),
-		Timers:       newTable[Timer, struct{}](Timer.less),
-		Pieces:       newTable[JobKey, struct{}](JobKey.less),
-		booked:       newTable[JobKey, struct{}](JobKey.less),
-		Reservations: newTable[string, *Reservation](cmp.Less),
-		Agenda:       newTable[Appointment, string](Appointment.less),
-		leases:       newTable[LeaseKey, reserve.Leases](LeaseKey.less),
-		broken:       newTable[string, struct{}](cmp.Less),
-		Load:         newTable[Pair, Use](Pair.less),
-		Usage:        newTable[Pair, resource.Vector](Pair.less),
-		owned:        newTable[Pair, resource.Vector](Pair.less),
-		Tokens:       newTable[string, *logv1.TokenRecord](cmp.Less),
-		TokenOf:      newTable[string, string](cmp.Less),
-		Keys:         newTable[string, string](cmp.Less),
-		backlogs:     newTable[string, int](cmp.Less),
+		Queues:       byName[*Queue](),
+		Clusters:     byName[*Cluster](),
+		Nodes:        newTable[Pair, *Node](Pair.Compare),
+		Jobs:         byID(),
+		receipts:     newTable[receiptKey, *[]byte](receiptKey.compare),
+		Names:        newTable[Pair, JobID](Pair.Compare),
+		lines:        newTable[*LineKey, Line]((*LineKey).Compare),
+		Leaving:      byID(),
+		Holders:      byID(),
+		Waiting:      newTable[Turn, int32](Turn.compare),
+		Timers:       newTable[Timer, struct{}](Timer.compare),
+		Pieces:       newTable[JobKey, struct{}](JobKey.compare),
+		booked:       newTable[JobKey, struct{}](JobKey.compare),
+		Reservations: byName[*Reservation](),
+		Agenda:       newTable[Appointment, string](Appointment.compare),
+		leases:       newTable[LeaseKey, reserve.Leases](LeaseKey.compare),
+		broken:       byName[struct{}](),
+		Load:         newTable[Pair, Use](Pair.Compare),
+		Usage:        newTable[Pair, resource.Vector](Pair.Compare),
+		owned:        newTable[Pair, resource.Vector](Pair.Compare),
+		Tokens:       byName[*logv1.TokenRecord](),
+		TokenOf:      byName[string](),
+		Keys:         byName[string](),
+		backlogs:     byName[int](),
 		feed:         &feed{history: new(history)},
 	}
 }
@@ -118,31 +118,15 @@ func (v *View) Supported() error {
 
 // fork returns a copy of v that can be written without touching v.
 func (v *View) fork() View {
-	f := *v
-	f.Queues.fork()
-	f.Clusters.fork()
-	f.Nodes.fork()
-	f.Jobs.fork()
-	f.receipts.fork()
-	f.Names.fork()
-	f.Lines.fork()
-	f.Holders.fork()
-	f.Leaving.fork()
-	f.Waiting.fork()
-	f.Timers.fork()
-	f.Pieces.fork()
-	f.booked.fork()
-	f.Reservations.fork()
-	f.Agenda.fork()
-	f.leases.fork()
-	f.broken.fork()
-	f.Load.fork()
-	f.Usage.fork()
-	f.owned.fork()
-	f.Tokens.fork()
-	f.TokenOf.fork()
-	f.Keys.fork()
-	f.backlogs.fork()
+	f, e := *v, new(edition)
+	for _, of := range [...]**edition{
+		&f.Queues.edition, &f.Clusters.edition, &f.Nodes.edition, &f.Jobs.edition, &f.receipts.edition, &f.Names.edition,
+		&f.lines.edition, &f.Holders.edition, &f.Leaving.edition, &f.Waiting.edition, &f.Timers.edition, &f.Pieces.edition,
+		&f.booked.edition, &f.Reservations.edition, &f.Agenda.edition, &f.leases.edition, &f.broken.edition, &f.Load.edition,
+		&f.Usage.edition, &f.owned.edition, &f.Tokens.edition, &f.TokenOf.edition, &f.Keys.edition, &f.backlogs.edition,
+	} {
+		*of = e
+	}
 	return f
 }
 
@@ -151,6 +135,12 @@ type Change struct{ Before, After *Job }
 
 // Job returns the later version that there is.
 func (c Change) Job() *Job { return cmp.Or(c.After, c.Before) }
+
+// IsProgress reports whether all that has happened is that an attempt has come further with its start.
+func (c Change) IsProgress() bool {
+	return c.Before.is(Starting) && (c.After.is(Starting) || c.After.is(Running)) && c.Charged() == nil &&
+		c.Before.Priority == c.After.Priority && c.Before.Latest().BookedUntil == c.After.Latest().BookedUntil
+}
 
 // Charged returns the version whose latest attempt took or gave back room, or nil if none did.
 func (c Change) Charged() *Job {
