@@ -148,6 +148,9 @@ func (b *batchJob) take(from map[string]string, at, key string) *int32 {
 }
 
 func (b *batchJob) metadata() {
+	if b.Name+b.GenerateName == "" {
+		b.Fail("metadata.name", "is missing; give a name, or generateName for a new job each time")
+	}
 	b.job.Queue, b.job.Labels = b.Labels[queueLabel], b.Labels
 	delete(b.Labels, queueLabel)
 	if seconds := b.take(b.Labels, "metadata.labels.", limitLabel); seconds != nil {
@@ -275,7 +278,11 @@ func (b *batchJob) lift(overlay map[string]any) {
 		delete(container, "env")
 	}
 	if mode := b.Spec.CompletionMode; mode != nil && *mode == batchv1.IndexedCompletion {
-		env, _ := container["env"].([]any)
-		container["env"] = append([]any{map[string]any{"name": "JOB_COMPLETION_INDEX", "value": "$(PET_NODE_RANK)"}}, env...)
+		others, _ := overlay["initContainers"].([]any)
+		for _, c := range append([]any{container}, others...) {
+			container, _ := c.(map[string]any)
+			env, _ := container["env"].([]any)
+			container["env"] = append([]any{map[string]any{"name": "JOB_COMPLETION_INDEX", "value": "$(PET_NODE_RANK)"}}, env...)
+		}
 	}
 }

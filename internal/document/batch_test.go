@@ -47,6 +47,13 @@ func TestWhatABatchJobBecomes(t *testing.T) {
 	require.Len(t, file.Warnings[0], 2)
 }
 
+func TestAnIndexedJobsInitContainersKnowTheIndex(t *testing.T) {
+	file, err := read(batch([4]string{1: "completionMode: Indexed", 2: "initContainers: [{name: fetch, image: i, env: [{name: A, value: b}]}]"}))
+	require.NoError(t, err)
+	require.JSONEq(t, `[{"name": "fetch", "image": "i", "env": [{"name": "JOB_COMPLETION_INDEX", "value": "$(PET_NODE_RANK)"}, {"name": "A", "value": "b"}]}]`,
+		protojson.Format(file.Documents[0].GetJob().GetPodSets()[0].GetKubernetes().GetFields()["initContainers"]))
+}
+
 func TestWhatABatchJobCannotHave(t *testing.T) {
 	const four, least = "parallelism: 4, completions: 4", "annotations: {kueue.x-k8s.io/job-min-parallelism: "
 	for more, field := range map[[4]string]string{
@@ -75,4 +82,6 @@ func TestWhatABatchJobCannotHave(t *testing.T) {
 	}
 	_, err := read(strings.Replace(batch([4]string{}), "Never", "OnFailure", 1))
 	require.ErrorContains(t, err, "spec.template.spec.restartPolicy: must be Never")
+	_, err = read(strings.Replace(batch([4]string{}), "generateName: a-", "name: ", 1))
+	require.ErrorContains(t, err, "metadata.name: is missing")
 }

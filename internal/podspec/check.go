@@ -66,10 +66,10 @@ func Check(set *musterv1.PodSet) *musterv1.Refusal {
 
 type checker struct{ Faults }
 
-func (c *checker) name(at, name string, faults func(string) []string) {
+func (f *Faults) name(at, name string, faults func(string) []string) {
 	if wrong := faults(name); len(wrong) > 0 {
 		advice, _, _ := strings.Cut(wrong[0], " (e.g.")
-		c.Fail(at, "Kubernetes would reject %.64q: %s", name, advice)
+		f.Fail(at, "Kubernetes would reject %.64q: %s", name, advice)
 	}
 }
 
@@ -122,20 +122,7 @@ func (c *checker) main(spec *corev1.PodSpec, set *musterv1.PodSet) {
 func (c *checker) pod(spec *corev1.PodSpec) {
 	volumes, containers := map[string]bool{}, map[string]bool{}
 	for i, volume := range spec.Volumes {
-		at := fmt.Sprintf("kubernetes.volumes[%d].", i)
-		c.unique(at+"name", volume.Name, volumes)
-		if s := volume.Secret; s != nil {
-			c.name(at+"secret.secretName", s.SecretName, validation.IsDNS1123Subdomain)
-		}
-		if m := volume.ConfigMap; m != nil {
-			c.name(at+"configMap.name", m.Name, validation.IsDNS1123Subdomain)
-		}
-		if claim := volume.PersistentVolumeClaim; claim != nil {
-			c.name(at+"persistentVolumeClaim.claimName", claim.ClaimName, validation.IsDNS1123Subdomain)
-		}
-	}
-	for i, secret := range spec.ImagePullSecrets {
-		c.name(fmt.Sprintf("kubernetes.imagePullSecrets[%d].name", i), secret.Name, validation.IsDNS1123Subdomain)
+		c.unique(fmt.Sprintf("kubernetes.volumes[%d].name", i), volume.Name, volumes)
 	}
 	for i, t := range spec.Tolerations {
 		c.toleration(fmt.Sprintf("kubernetes.tolerations[%d].", i), t)
@@ -181,17 +168,25 @@ func (c *checker) container(at string, container *corev1.Container, volumes map[
 			c.variable(fmt.Sprintf("%s.envFrom[%d].prefix", at, i), from.Prefix)
 		}
 	}
+	paths := map[string]bool{}
 	for i, mount := range container.VolumeMounts {
 		switch at := fmt.Sprintf("%s.volumeMounts[%d].", at, i); {
 		case !volumes[mount.Name]:
 			c.Fail(at+"name", "there is no volume %.64q; add it to volumes", mount.Name)
 		case mount.MountPath == "":
 			c.Fail(at+"mountPath", "is missing; say where the volume goes")
+		case paths[mount.MountPath]:
+			c.Fail(at+"mountPath", "%.64q is used twice; change one", mount.MountPath)
 		}
+		paths[mount.MountPath] = true
 	}
 	for i, port := range container.Ports {
+		at := fmt.Sprintf("%s.ports[%d].", at, i)
 		if port.Name != "" {
-			c.name(fmt.Sprintf("%s.ports[%d].name", at, i), port.Name, validation.IsValidPortName)
+			c.name(at+"name", port.Name, validation.IsValidPortName)
+		}
+		if validation.IsValidPortNum(int(port.ContainerPort)) != nil {
+			c.Fail(at+"containerPort", "is missing or out of range; write one from 1 to 65535")
 		}
 	}
 	c.resources(at+".resources.", container.Resources)

@@ -79,6 +79,9 @@ func (c *conformer) object(at string, object map[string]any, t reflect.Type) map
 			conformed[key] = c.value(at+"."+key, value, fields[key])
 		}
 	}
+	for _, rule := range rules[t] {
+		rule(&c.Faults, at, conformed)
+	}
 	return conformed
 }
 
