@@ -4,16 +4,21 @@ package harness
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -108,12 +113,14 @@ func TestKubernetesK3AndK4OthersObjects(t *testing.T) {
 	east.addNode("down", "cpu=8")
 	east.setReady("down", corev1.ConditionFalse)
 	east.apply(foreignPod("small", "full", ""))
+	east.apply(foreignPod("absurd", "tainted", "initContainers: [{name: s, image: other, resources: {requests: {memory: 7Ei}}}]"))
 	east.apply(foreignPod("meshed", "sidecars", "initContainers: [{name: s, image: other, restartPolicy: Always, resources: {requests: {cpu: 2}}}]"))
 	eventually(t, "the foreign pods count", func() bool {
 		list := new(musterv1.ListNodesResponse)
 		u.get(list, "nodes")
 		n := list.GetItems()
-		return len(n) == 5 && n[0].GetCondition() == "NotReady" && n[1].GetPodSlots() == 0 && n[2].GetForeign()["cpu"] == "2"
+		return len(n) == 5 && n[0].GetCondition() == "NotReady" && n[1].GetPodSlots() == 0 && n[2].GetForeign()["cpu"] == "2" &&
+			n[3].GetForeign()["memory"] == "64Gi"
 	})
 	u.apply(gang("train", "trainer", 2))
 	u.waits("train", "room for 0")
@@ -178,6 +185,74 @@ func TestKubernetesARetryJobStopsWhenItsAgentIsCutOff(t *testing.T) {
 	eventually(t, "the pod has stopped", func() bool { return east.pods("muster/agent")[0].Status.Phase == corev1.PodFailed })
 	require.NoError(t, broker.cmd.Process.Signal(syscall.SIGCONT))
 	require.Contains(t, u.runs("retry", attempt+1).GetAttempts()[attempt-1].GetMessage(), "out of touch")
+}
+
+func TestKubernetesAGateStaysOnceTheLeaseHasRunOut(t *testing.T) {
+	u, broker := newBrokers(t)
+	east := u.joinKube("east", 1)
+	var tried, ungated atomic.Bool
+	east.hook.Store(new(func(r *http.Request, forward func()) {
+		if r.Method == http.MethodPatch {
+			tried.Store(true)
+			panic(http.ErrAbortHandler)
+		}
+		forward()
+	}))
+	u.apply(gang("retry", "trainer", 1, "lostAfter: 5s, onClusterLost: retry"))
+	eventually(t, "the agent tries to lift the gate", tried.Load)
+	require.NoError(t, broker.cmd.Process.Signal(syscall.SIGSTOP))
+	time.Sleep(5 * time.Second)
+	east.hook.Store(new(func(r *http.Request, forward func()) {
+		ungated.CompareAndSwap(false, r.Method == http.MethodPatch)
+		forward()
+	}))
+	eventually(t, "the pod is deleted", func() bool { return east.pods("muster/agent")[0].DeletionTimestamp != nil })
+	require.False(t, ungated.Load(), "another attempt may be running by now")
+	require.NoError(t, broker.cmd.Process.Signal(syscall.SIGCONT))
+}
+
+func TestKubernetesAPodThatOutlivesItsMainContainer(t *testing.T) {
+	u, _ := newBrokers(t)
+	east := u.joinKube("east", 1)
+	u.apply(gang("meshed", "trainer", 1))
+	u.runs("meshed", 1)
+	p := &east.pods("muster/agent")[0]
+	exited(p, 0, "Completed")
+	p.Status.Phase = corev1.PodRunning // as with a proxy that a webhook has put among its containers
+	_, err := east.Pods(jobsNamespace).UpdateStatus(t.Context(), p, metav1.UpdateOptions{})
+	require.NoError(t, err)
+	require.EqualValues(t, 1, u.await("meshed", succeeded).GetAttempt())
+	east.isEmptied()
+}
+
+func TestKubernetesAPodThatIsMadeLateIsRemoved(t *testing.T) {
+	u, _ := newBrokers(t)
+	east := u.joinKube("east", 2)
+	// The first pod's call seems to fail, and lands while the agent removes the service, the last that it knows of.
+	var late atomic.Pointer[[]byte]
+	east.hook.Store(new(func(r *http.Request, forward func()) {
+		switch {
+		case r.Method == http.MethodPost:
+			body, _ := io.ReadAll(r.Body)
+			late.CompareAndSwap(nil, &body)
+			panic(http.ErrAbortHandler)
+		case strings.Contains(r.URL.Path, "/services/"):
+			assert.NoError(t, east.RESTClient().Post().Namespace(jobsNamespace).Resource("pods").SetHeader("Content-Type", runtime.ContentTypeProtobuf).
+				Body(*late.Load()).Do(t.Context()).Error())
+			time.Sleep(time.Second) // for the agent to see it
+		}
+		forward()
+	}))
+	u.apply(gang("late", "trainer", 2))
+	eventually(t, "the agent tries to make a pod", func() bool { return late.Load() != nil })
+	p := new(corev1.Pod)
+	require.NoError(t, runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), *late.Load(), p))
+	service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Labels: p.Labels}, Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone}}
+	service.Name = "muster-" + strings.ToLower(u.status("late").GetId()) + "-1-0"
+	_, err := east.Services(jobsNamespace).Create(t.Context(), service, metav1.CreateOptions{})
+	require.NoError(t, err)
+	u.must("cancel", "late")
+	east.isEmptied()
 }
 
 // finishes ends a gang of two, and requires that it ran whole only once, and that nothing is left.

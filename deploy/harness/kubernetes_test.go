@@ -174,6 +174,7 @@ func TestKubernetesOverlaysAndNamespaces(t *testing.T) {
 	u.apply(strings.Replace(read("deploy/examples/kueue-job.yaml"), ": research\n", ": research.vision\n", 1))
 	require.Len(t, u.runs("sample", 1).GetPods(), 2)
 	require.Subset(t, variables(east.ran("sample", 1)[1]), map[string]string{"PET_NODE_RANK": "1", "JOB_COMPLETION_INDEX": "$(PET_NODE_RANK)", "EPOCHS": "3"})
+	require.Equal(t, "1", east.ran("sample", 1)[1].Annotations["batch.kubernetes.io/job-completion-index"])
 
 	t.Log("uninstalling leaves nothing")
 	east.agent.stop(syscall.SIGTERM)

@@ -49,6 +49,14 @@ func connect(s *Settings) (*api, error) {
 			return nil, fmt.Errorf("%q is not a namespace; use lower-case letters, digits and \"-\"", namespace)
 		}
 	}
+	switch {
+	case validation.IsDNS1123Subdomain(s.Domain) != nil:
+		return nil, fmt.Errorf("%q is not a cluster domain; write one like cluster.local", s.Domain)
+	case s.PriorityClass != "" && validation.IsDNS1123Subdomain(s.PriorityClass) != nil:
+		return nil, fmt.Errorf("%q is not a priority class; use lower-case letters, digits and \"-\"", s.PriorityClass)
+	case s.PullTimeout < 0:
+		return nil, fmt.Errorf("the pull timeout, %v, is negative; write one like 1m", s.PullTimeout)
+	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = s.Kubeconfig
 	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()

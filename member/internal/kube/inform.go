@@ -83,11 +83,17 @@ func (b *Backend) podChanged(p *podView, removed bool) {
 		b.dirty[p.node] = true
 	}
 	switch m := b.members[keyOf(p)]; {
-	case p.status == nil:
-	case m != nil:
+	case p.status != nil && m != nil:
 		m.see(p, removed)
-	case !removed && (p.DeletionTimestamp == nil || slices.Contains(p.Finalizers, finalizer)):
-		// An earlier run prepared it and did not start it, or a call that seemed to fail has made it after all.
+	case !removed:
+		b.dropStray(p)
+	}
+}
+
+// dropStray removes a pod that no run has, if it is the agent's. An earlier run of the agent prepared it and did not start
+// it, or a call that seemed to fail has made it after all.
+func (b *Backend) dropStray(p *podView) {
+	if p.status != nil && (p.DeletionTimestamp == nil || slices.Contains(p.Finalizers, finalizer)) {
 		b.spawn(func(ctx context.Context) {
 			b.insist(ctx, "remove pod "+p.Name, func() error { return b.api.discard(ctx, p) })
 		})

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	helpers "k8s.io/component-helpers/resource"
 
 	"github.com/muster-sched/muster/internal/podspec"
@@ -66,7 +67,9 @@ func viewNode(n *corev1.Node) *nodeView {
 func (b *Backend) viewPod(p *corev1.Pod) *podView {
 	v := &podView{ObjectMeta: metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Name, ResourceVersion: p.ResourceVersion}, node: p.Spec.NodeName}
 	ours := p.Labels[agentLabel] == b.Agent
-	if ours {
+	if !ours {
+		v.UID = types.UID(v.node) // all that matters of its successor in the name is whether that is on another node
+	} else {
 		v.UID, v.Labels, v.Finalizers, v.DeletionTimestamp, v.DeletionGracePeriodSeconds = p.UID, p.Labels, p.Finalizers, p.DeletionTimestamp, p.DeletionGracePeriodSeconds
 		v.status, v.gated = new(p.Status), slices.Contains(p.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: gate})
 		v.main = p.Annotations[mainAnnotation]
@@ -133,9 +136,12 @@ func (b *Backend) document(n *nodeView) *musterv1.Node {
 	for _, stored := range there {
 		p, _ := stored.(*podView)
 		for name, amount := range p.foreign {
-			if _, offered := own[name]; offered {
+			if all, offered := own[name]; offered {
 				amount = amount.DeepCopy()
-				amount.Add(foreign[name])
+				// A pod that names its node may ask for any amount, and one too large to count would stop the whole inventory.
+				if amount.Add(foreign[name]); amount.Cmp(all) > 0 {
+					amount = all
+				}
 				foreign[name] = amount
 			}
 		}

@@ -115,7 +115,7 @@ func (b *Backend) Start(piece *busv1.Piece) {
 
 // Stop deletes them.
 func (b *Backend) Stop(piece *busv1.Piece) {
-	b.order(piece.GetJob(), func(r *run) { r.stopped = true })
+	b.order(piece.GetJob(), func(r *run) { r.halted = &logv1.Outcome{Reason: logv1.Outcome_Stopped} })
 }
 
 // Forget lets go of the pods of a piece that is gone.

@@ -81,6 +81,8 @@ func (m *member) state() corev1.ContainerState {
 
 func (m *member) hasRun() bool { return m.state().Running != nil || m.state().Terminated != nil }
 
+func (m *member) hasSucceeded() bool { return m.verdict.GetReason() == logv1.Outcome_Completed }
+
 func (m *member) condition(kind corev1.PodConditionType, status corev1.ConditionStatus) *corev1.PodCondition {
 	conditions := m.view.status.Conditions
 	if i := slices.IndexFunc(conditions, func(c corev1.PodCondition) bool { return c.Type == kind && c.Status == status }); i >= 0 {
@@ -104,14 +106,19 @@ func (m *member) judge() *logv1.Outcome {
 	disruption, deleted := m.condition(corev1.DisruptionTarget, corev1.ConditionTrue), m.removed || p.DeletionTimestamp != nil
 	ended := exit != nil || isOver(p.status)
 	signalled := exit != nil && exit.Reason != "OOMKilled" && (exit.ExitCode == 128+9 || exit.ExitCode == 128+15)
+	if grace := p.DeletionGracePeriodSeconds; grace != nil && *grace > 0 && p.DeletionTimestamp != nil {
+		asked := p.DeletionTimestamp.Add(-time.Duration(*grace) * time.Second)
+		signalled = signalled || exit == nil || !exit.FinishedAt.Time.Before(asked)
+	}
 	switch {
 	case disruption != nil && (exit == nil || !exit.FinishedAt.Before(&disruption.LastTransitionTime)):
 		return m.outcome(logv1.Outcome_Evicted, "was evicted by Kubernetes: %s", cmp.Or(disruption.Message, disruption.Reason))
-	case deleted && (!ended || signalled || p.DeletionGracePeriodSeconds != nil && *p.DeletionGracePeriodSeconds > 0):
+	case deleted && (!ended || signalled):
 		return m.outcome(logv1.Outcome_Evicted, "was deleted")
 	case !ended:
 		return nil
-	case p.status.Reason == "Evicted": // for passing its own limit on disk
+	// It has passed its own limit on disk. A node that is short of disk or memory rejects new pods with the same reason.
+	case p.status.Reason == "Evicted" && !strings.HasPrefix(p.status.Message, "Pod was rejected"):
 		return m.outcome(logv1.Outcome_PodFailed, "was evicted: %s", p.status.Message)
 	case p.status.Reason != "" && p.status.Phase == corev1.PodFailed && (exit == nil || exit.Reason == "ContainerStatusUnknown"):
 		return m.outcome(logv1.Outcome_Refused, "was refused by the kubelet: %s: %s", p.status.Reason, p.status.Message)
@@ -139,7 +146,10 @@ func (m *member) exited(who string, exit *corev1.ContainerStateTerminated) *logv
 }
 
 // The kubelet keeps a pod pending for ever with these reasons.
-var hopeless = []string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError", "CreateContainerConfigError", "CreateContainerError"}
+var hopeless = []string{
+	"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError", "RegistryUnavailable", "SignatureValidationFailed",
+	"CreateContainerConfigError", "CreateContainerError",
+}
 
 func (m *member) obstacle() *logv1.Outcome {
 	if c := m.condition(corev1.PodScheduled, corev1.ConditionFalse); c != nil && c.Reason == corev1.PodReasonUnschedulable {

@@ -77,6 +77,9 @@ func (c *copier) copy(stream io.Reader) error {
 	old, midLine := true, false
 	for {
 		line, err := in.ReadSlice('\n')
+		if broken := err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull); broken && !midLine {
+			line = nil // the next stream has all of it
+		}
 		if text, rest, _ := bytes.Cut(line, []byte(" ")); !midLine {
 			if stamp, err := time.Parse(time.RFC3339Nano, string(text)); err == nil {
 				if line, old = rest, old && !stamp.After(c.last); stamp.After(c.last) {

@@ -27,6 +27,8 @@ const (
 	masterPort = 29500
 	// On the host's network, a port is drawn from below Kubernetes' node ports. The scheduler refuses one that is taken.
 	firstHostPort, hostPorts = 20000, 10000
+	// Pods that have succeeded get this long to end. A container that a webhook has added may keep them running for ever.
+	linger = 3 * time.Second
 )
 
 // A run is the life of one piece.
@@ -40,8 +42,9 @@ type run struct {
 	copiers   sync.WaitGroup
 
 	// These are the agent's orders, under the Backend's mutex. The piece that is started has its peers' addresses.
-	started            *busv1.Piece
-	stopped, forgotten bool
+	started   *busv1.Piece
+	halted    *logv1.Outcome
+	forgotten bool
 }
 
 func (b *Backend) newRun(piece *busv1.Piece) *run {
@@ -142,13 +145,18 @@ func (r *run) adopt(ctx context.Context, last *logv1.Report) {
 func (r *run) finish(ctx context.Context, outcome *logv1.Outcome) {
 	copying, stopCopying := context.WithCancel(ctx)
 	defer stopCopying()
-	running := false
+	running, completed := false, time.Time{}
 	if outcome == nil {
 		r.await(ctx, func() bool {
 			r.copyOutput(copying)
 			if outcome = r.trouble(); outcome == nil && !running && r.all((*member).hasRun) {
 				running = true
 				r.tell(ctx, r.piece.Report(logv1.Progress_Running, nil))
+			}
+			if completed.IsZero() && r.all((*member).hasSucceeded) {
+				completed = time.Now()
+			} else if !completed.IsZero() && time.Since(completed) > linger {
+				outcome = &logv1.Outcome{Reason: logv1.Outcome_Stopped}
 			}
 			return outcome != nil || r.all((*member).isOver)
 		})
@@ -164,7 +172,7 @@ func (r *run) finish(ctx context.Context, outcome *logv1.Outcome) {
 	r.copiers.Wait()
 
 	r.mu.Lock()
-	if r.all(func(m *member) bool { return m.verdict.GetReason() == logv1.Outcome_Completed }) {
+	if r.all((*member).hasSucceeded) {
 		outcome = &logv1.Outcome{Reason: logv1.Outcome_Completed}
 	}
 	r.mu.Unlock()
@@ -185,14 +193,15 @@ func (r *run) trouble() (outcome *logv1.Outcome) {
 			outcome = own
 		}
 	}
-	switch lease := time.Duration(r.piece.GetLeaseNanos()); {
-	case outcome != nil:
-	case r.stopped:
-		return &logv1.Outcome{Reason: logv1.Outcome_Stopped}
-	case lease > 0 && r.started != nil && time.Since(r.touched) > lease:
-		return &logv1.Outcome{Reason: logv1.Outcome_ClusterLost, Message: fmt.Sprintf("the agent of cluster %s was out of touch for %v", r.piece.GetCluster(), lease)}
+	return cmp.Or(outcome, r.halt())
+}
+
+// halt returns an outcome from the moment that the piece is told to stop, or its lease runs out.
+func (r *run) halt() *logv1.Outcome {
+	if lease := time.Duration(r.piece.GetLeaseNanos()); r.halted == nil && lease > 0 && r.started != nil && time.Since(r.touched) > lease {
+		r.halted = &logv1.Outcome{Reason: logv1.Outcome_ClusterLost, Message: fmt.Sprintf("the agent of cluster %s was out of touch for %v", r.piece.GetCluster(), lease)}
 	}
-	return outcome
+	return r.halted
 }
 
 func (r *run) viewOf(m *member) *podView {

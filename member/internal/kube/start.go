@@ -13,7 +13,7 @@ import (
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// each makes a call for every pod, through any outage, until one is refused or there is other trouble.
+// each makes a call for every pod, through any outage, until one is refused or the run is halted.
 func (r *run) each(ctx context.Context, call func(*member) error) *logv1.Outcome {
 	g, refused := errgroup.WithContext(ctx)
 	g.SetLimit(maxCalls)
@@ -26,9 +26,9 @@ func (r *run) each(ctx context.Context, call func(*member) error) *logv1.Outcome
 func (r *run) try(ctx context.Context, call func() error) error {
 	return persist(ctx, isRefusal, func() error {
 		r.mu.Lock()
-		stopped := r.stopped
+		halted := r.halt() != nil
 		r.mu.Unlock()
-		if stopped || ctx.Err() != nil {
+		if halted || ctx.Err() != nil {
 			return nil
 		}
 		return call()

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/muster-sched/muster/proto/logv1"
 )
@@ -60,13 +61,19 @@ func (r *run) release(ctx context.Context) {
 	if !r.await(ctx, func() bool { return r.started == nil || r.forgotten }) {
 		return
 	}
+	discarded := map[*member]types.UID{}
+	for _, m := range r.members {
+		if p := r.viewOf(m); p != nil {
+			discarded[m] = p.UID
+		}
+	}
 	r.forAll(ctx, "remove", func(_ *member, p *podView) error {
 		if p == nil {
 			return nil
 		}
 		return r.api.discard(ctx, p)
 	})
-	if r.link == byName {
+	if r.link != alone { // an earlier run of the agent may have linked them otherwise
 		selector := fmt.Sprintf("%s=%s,%s=%s", agentLabel, r.Agent, jobLabel, r.piece.GetJobId())
 		r.insist(ctx, "remove service "+r.members[0].key.name, func() error {
 			return r.api.deleteServices(ctx, r.namespace, selector, func(key podKey) bool { return key != r.members[0].key })
@@ -76,6 +83,11 @@ func (r *run) release(ctx context.Context) {
 	defer r.mu.Unlock()
 	for _, m := range r.members {
 		delete(r.Backend.members, m.key)
+		// The member may have missed a pod: one that came late, or after another of its name.
+		stored, _, _ := r.pods.GetStore().GetByKey(r.namespace + "/" + m.key.name) // a store in memory does not fail
+		if p, ok := stored.(*podView); ok && keyOf(p) == m.key && p.UID != discarded[m] {
+			r.dropStray(p)
+		}
 	}
 	if r.runs[r.piece.GetJob()] == r {
 		delete(r.runs, r.piece.GetJob())

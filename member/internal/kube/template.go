@@ -25,8 +25,10 @@ const (
 	chargedAnnotation = "muster/charged"
 	// The pod set's own container, which a webhook may have moved. kubectl reads this too.
 	mainAnnotation = "kubectl.kubernetes.io/default-container"
-	gate           = "muster/start"
-	finalizer      = "muster/result"
+	// Manifests of Indexed Jobs read this through the downward API.
+	indexAnnotation = "batch.kubernetes.io/job-completion-index"
+	gate            = "muster/start"
+	finalizer       = "muster/result"
 )
 
 // A podKey tells apart the pods of one agent.
@@ -85,6 +87,7 @@ func (r *run) template(m *member) *corev1.Pod {
 		Namespace: r.namespace, Name: m.key.name, Labels: r.labels(), Finalizers: []string{finalizer},
 		Annotations: map[string]string{
 			"muster/job": r.piece.GetJobName(), "muster/queue": r.piece.GetQueue(), chargedAnnotation: string(charged), mainAnnotation: spec.Containers[0].Name,
+			indexAnnotation: fmt.Sprint(m.Index),
 		},
 	}}
 }
