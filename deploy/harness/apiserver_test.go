@@ -107,11 +107,11 @@ func (k *kube) apply(manifests string) (objects []*unstructured.Unstructured) {
 	k.t.Helper()
 	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifests)); ; {
 		o := new(unstructured.Unstructured)
-		if err := decoder.Decode(o); errors.Is(err, io.EOF) {
+		err := decoder.Decode(o)
+		if errors.Is(err, io.EOF) {
 			return objects
-		} else {
-			require.NoError(k.t, err)
 		}
+		require.NoError(k.t, err)
 		root, resource := "/apis/", strings.ToLower(o.GetKind())+"s"
 		if o.GetAPIVersion() == "v1" {
 			root = "/api/"

@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -237,8 +236,10 @@ func TestKubernetesAPodThatIsMadeLateIsRemoved(t *testing.T) {
 			late.CompareAndSwap(nil, &body)
 			panic(http.ErrAbortHandler)
 		case strings.Contains(r.URL.Path, "/services/"):
-			assert.NoError(t, east.RESTClient().Post().Namespace(jobsNamespace).Resource("pods").SetHeader("Content-Type", runtime.ContentTypeProtobuf).
-				Body(*late.Load()).Do(t.Context()).Error())
+			create := east.RESTClient().Post().Namespace(jobsNamespace).Resource("pods").SetHeader("Content-Type", runtime.ContentTypeProtobuf)
+			if err := create.Body(*late.Load()).Do(t.Context()).Error(); err != nil {
+				t.Error(err)
+			}
 			time.Sleep(time.Second) // for the agent to see it
 		}
 		forward()
