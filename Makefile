@@ -54,8 +54,11 @@ up: build ## Start three brokers and three clusters in containers; needs Docker
 down: ## Remove those, with all their data
 	@deploy/compose/compose.sh down
 
-bench: bin/kubernetes/built ## Time the scheduler and a failover (docs/performance.md)
+bench: bin/kubernetes/built ## Take the figures of docs/performance.md; needs 45 minutes and 16 GiB
 	go test -run '^$$' -bench 'Fill|Gang|Book' -benchtime 5x ./federation
+	go test -run '^$$' -bench Steady -benchtime 300x ./federation
+	go test -run '^$$' -bench 'Instant|Latency|Kueue|Replay' -benchtime 1x ./deploy/harness
+	go test -run '^$$' -bench 'Huge|Soak' -benchtime 1x -timeout 0 ./deploy/harness
 	MUSTER_SHARED=$(abspath $(MUSTER_SHARED)) go test -run '^$$' -bench 'Classes|Alibaba' -benchtime 1x ./federation
 	go test -run '^$$' -bench Failover -benchtime 20x ./deploy/harness
 	go test -run '^$$' -bench 'Reclaim|Slot' -benchtime 5x ./deploy/harness

@@ -1,6 +1,8 @@
 package place
 
 import (
+	"slices"
+
 	"github.com/muster-sched/muster/federation/internal/cost"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
@@ -16,6 +18,7 @@ type cluster struct {
 	labels        map[string]bool // that any node has
 	plain         bool            // some node has no devices
 	pools         [8]pool
+	moved         []*Node
 	// changes counts those to its load and its promises.
 	changes uint64
 	layouts map[layoutKey]*layout
@@ -28,6 +31,7 @@ type cluster struct {
 type Node struct {
 	*state.Node
 	stock
+	berth
 	Key state.Pair
 	// Tenants is for package preempt to find its record of the node again.
 	Tenants any
@@ -47,7 +51,14 @@ func (n *Node) Room(g *Guest) resource.Vector {
 	if n.promised == nil && g.Booked == nil {
 		return n.free
 	}
-	return n.Capacity.Plus(-1, n.Taken(g))
+	room := slices.Clone(n.Capacity)
+	n.Deduct(&room, g)
+	return room
+}
+
+// Deduct takes what g must leave alone from a vector.
+func (n *Node) Deduct(room *resource.Vector, g *Guest) {
+	n.addTaken(room, -1, g, state.LeaseKey{Cluster: n.Key.Group, Node: n.Key.Name})
 }
 
 // FreeSlots returns how many pods g could add, whatever their size.
@@ -113,5 +124,6 @@ func (c *cluster) add(n *Node, model *cost.Model) {
 		c.labels[key] = true
 	}
 	c.nodes[n.Key.Name], c.free = n, c.free.Plus(1, n.free)
-	n.pool().nodes, n.pool().top = append(n.pool().nodes, n), max(n.pool().top, n.top)
+	n.in, n.by = n.pool(), slices.Clone(n.free)
+	n.in.nodes, n.in.top = append(n.in.nodes, n), max(n.in.top, n.top)
 }

@@ -212,7 +212,7 @@ func (f *Fleet) Emptiest(i int, g *Guest) iter.Seq[*Node] {
 		case g.within != nil:
 			slices.Values(g.within.nodes)(yield)
 		default:
-			for _, p := range c.pools {
+			for _, p := range c.sorted() {
 				for i := len(p.nodes) - 1; i >= 0 && int(p.top) >= top; i-- {
 					if !yield(p.nodes[i]) {
 						return

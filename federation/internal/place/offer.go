@@ -91,7 +91,7 @@ func (f *Fleet) measure(c *cluster, g *Guest, whole bool) *offer {
 			o.gather(f, g, i, 0, g.within.nodes)
 		}
 		for p := 0; p < len(c.pools) && g.within == nil; p++ {
-			if nodes := fitting(c.pools[p].nodes, set); nodes != nil {
+			if nodes := fitting(c.sorted()[p].nodes, set); nodes != nil {
 				o.gather(f, g, i, all-set.Max, nodes)
 			}
 		}
@@ -125,6 +125,9 @@ func (f *Fleet) measure(c *cluster, g *Guest, whole bool) *offer {
 func (o *offer) gather(f *Fleet, g *Guest, i, others int, nodes []*Node) {
 	set := &g.Shape.Sets[i]
 	wanted, ahead, plain := set.Max, lookAhead, !f.model.HasDevice(set.Request)
+	if o.whole && o.choices[i] == nil {
+		o.choices[i] = make([]choice, 0, len(o.nodes))
+	}
 	var last *Node
 	var c cost.Cost
 	for ; len(nodes) > 0; nodes = nodes[1:] {
@@ -143,7 +146,12 @@ func (o *offer) gather(f *Fleet, g *Guest, i, others int, nodes []*Node) {
 		if pods == 0 {
 			continue
 		}
-		if last == nil || n.mix != last.mix || !slices.Equal(n.free, last.free) || !slices.Equal(n.Capacity, last.Capacity) {
+		switch {
+		case set.Spread.Key != "" && len(o.choices[i]) > 0: // of all but its first choice, a spread heeds only clashes
+			if c = (cost.Cost{}); n.mix.Clashes(set.Class) {
+				c.Harm = cost.Clash
+			}
+		case last == nil || n.mix != last.mix || !slices.Equal(n.free, last.free) || !slices.Equal(n.Capacity, last.Capacity):
 			c, last = f.cost(n, set), n
 		}
 		o.choices[i], o.room[i] = append(o.choices[i], choice{n, pods, c.Total(), flawOf(n, set, plain)}), min(o.room[i]+pods, set.Max)

@@ -15,6 +15,15 @@ type pool struct {
 	top   int16 // no node has a scarcer resource
 }
 
+// A berth is where a node is in its cluster's pools. That follows its load only when they are next read, since a search
+// for victims frees and takes again far more room than it looks at.
+type berth struct {
+	in *pool
+	by resource.Vector
+	// due means that the node is among its cluster's moved ones.
+	due bool
+}
+
 func (n *Node) pool() *pool {
 	i := min(n.mix[cost.Rabbit], 1) + 2*min(n.mix[cost.Devil], 1)
 	if n.devices {
@@ -28,7 +37,7 @@ func seek(nodes []*Node, free resource.Vector, order int32) int {
 	low, high := 0, len(nodes)
 	for low < high {
 		middle := (low + high) / 2
-		if c := resource.Compare(nodes[middle].free, free); c < 0 || c == 0 && nodes[middle].order < order {
+		if c := resource.Compare(nodes[middle].by, free); c < 0 || c == 0 && nodes[middle].order < order {
 			low = middle + 1
 		} else {
 			high = middle
@@ -53,14 +62,33 @@ func (n *Node) charge(pods int, set *state.PodSet) {
 
 // move follows a change to its load.
 func (n *Node) move(mix cost.Mix) {
-	c, left := n.cluster, n.pool()
-	from := seek(left.nodes, n.free, n.order)
+	c := n.cluster
 	for i, amount := range n.Capacity {
 		free := max(0, amount-n.load.At(i))
 		c.free[i], n.free[i] = c.free[i]+free-n.free[i], free
 	}
-	n.mix, c.changes = mix, c.changes+1
-	if joined := n.pool(); joined != left {
+	if n.mix, c.changes = mix, c.changes+1; !n.due {
+		n.due, c.moved = true, append(c.moved, n)
+	}
+}
+
+// sorted returns the pools, which are in order until the load changes.
+func (c *cluster) sorted() *[8]pool {
+	for _, n := range c.moved {
+		if n.due = false; n.in != n.pool() || !slices.Equal(n.by, n.free) {
+			n.shift()
+		}
+	}
+	c.moved = c.moved[:0]
+	return &c.pools
+}
+
+func (n *Node) shift() {
+	left := n.in
+	from := seek(left.nodes, n.by, n.order)
+	copy(n.by, n.free)
+	n.in = n.pool()
+	if joined := n.in; joined != left {
 		left.nodes = slices.Delete(left.nodes, from, from+1)
 		joined.nodes, joined.top = slices.Insert(joined.nodes, seek(joined.nodes, n.free, n.order), n), max(joined.top, n.top)
 		return

@@ -54,16 +54,23 @@ func (p *Promise) binds(g *Guest) bool {
 // A promise counts in full, although some of the load may end before it is due. That keeps a little too much, but
 // needs no forecast for each node.
 func (s *stock) taken(g *Guest, key state.LeaseKey) resource.Vector {
-	taken := s.load
-	if g.Booked != nil {
-		taken = taken.Plus(1, g.Booked(key))
+	if g.Booked == nil && s.promised == nil {
+		return s.load
+	}
+	var taken resource.Vector
+	s.addTaken(&taken, 1, g, key)
+	return taken
+}
+
+func (s *stock) addTaken(to *resource.Vector, sign int, g *Guest, key state.LeaseKey) {
+	if to.Add(sign, s.load); g.Booked != nil {
+		to.Add(sign, g.Booked(key))
 	}
 	for _, p := range s.promised {
 		if p.binds(g) {
-			taken = taken.Plus(1, p.amount)
+			to.Add(sign, p.amount)
 		}
 	}
-	return taken
 }
 
 // HeldFor returns a job whose held room g must leave alone, or nil.

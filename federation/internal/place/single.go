@@ -67,9 +67,9 @@ func (f *Fleet) quote(c *cluster, g *Guest, most int64) quote {
 	if !g.admits(c) || !set.RunsOn(c.Cluster) {
 		return q
 	}
-	for i := range c.pools {
-		top, ahead := int(c.pools[i].top), lookAhead
-		for nodes := fitting(c.pools[i].nodes, set); nodes != nil && ahead >= 0; nodes = fitting(nodes[1:], set) {
+	for _, p := range c.sorted() {
+		top, ahead := int(p.top), lookAhead
+		for nodes := fitting(p.nodes, set); nodes != nil && ahead >= 0; nodes = fitting(nodes[1:], set) {
 			n := nodes[0]
 			if floor := f.model.Floor(top, n.free.At(top), set.Request, plain && n.devices); floor > min(most, q.cost) {
 				unseen = min(unseen, floor)

@@ -20,6 +20,8 @@ import (
 const (
 	// A search compares this many nodes beyond those that it needs. It looks further only if it fails.
 	comparedNodes = 128
+	// A hasty one compares this many.
+	glancedNodes = 8
 	// Up to this many victims, it tries to place the job anew without each one. Of more, it first drops the cheapest.
 	retriedVictims = 32
 )
@@ -33,6 +35,8 @@ type Request struct {
 	Price func(*Tenant) Cost
 	// OnlyLoose means that no other tenant may go. Most nodes can then be passed over without a look at their tenants.
 	OnlyLoose bool
+	// Hasty has it compare few nodes, and settle for the first cluster that will do.
+	Hasty bool
 	// Waits means that the guest is after a hold, and would wait for them.
 	Waits bool
 	// Together, if not nil, says whether tenants that may each go may also all go.
@@ -64,7 +68,9 @@ func (ts *Tenants) Clear(fleet *place.Fleet, req Request) (best *Clearance) {
 	// The cheapest steps of several clusters or racks do not add up to room in one.
 	for req.Guest = range fleet.Scopes(req.Guest, req.Sizes) {
 		if found := ts.clear(fleet, req); found != nil && (best == nil || found.Cost.Compare(best.Cost) < 0) {
-			best = found
+			if best = found; req.Hasty {
+				break
+			}
 		}
 	}
 	return best
@@ -76,12 +82,17 @@ func (ts *Tenants) clear(fleet *place.Fleet, req Request) *Clearance {
 	if !s.payQuotas() {
 		return nil
 	}
-	paid := len(s.victims)
-	for nodes := comparedNodes; ; nodes *= 8 {
+	paid, nodes := len(s.victims), comparedNodes
+	if s.Hasty {
+		nodes = glancedNodes
+	}
+	for ; ; nodes *= 8 {
 		candidates, enough, all := s.gather(nodes)
 		if enough {
 			if slots := s.climb(candidates); slots != nil {
-				s.spare(slots)
+				if paid > 0 || len(s.victims) > 1 { // or it has just failed to fit without the one
+					s.spare(slots)
+				}
 				return s.clearance(s.retry(slots))
 			}
 		}
@@ -212,13 +223,19 @@ func helps(amount, room, need resource.Vector) bool {
 // whether they are all that there are. Most searches end here, so it allocates little.
 func (s *search) gather(nodes int) (candidates []*place.Node, enough, all bool) {
 	missing, all := slices.Clone(s.Sizes), true
-	each := nodes / max(s.fleet.Len(), 1)
+	each := nodes
+	if !s.Hasty {
+		each /= max(s.fleet.Len(), 1)
+	}
 	for _, size := range s.Sizes {
 		each += size
 	}
 	var room resource.Vector
 	for c := range s.fleet.Len() {
 		before := len(candidates)
+		if s.Hasty && nodes == glancedNodes && before > each && slices.Max(missing) <= 0 {
+			return candidates, true, false
+		}
 		for n := range s.fleet.Emptiest(c, s.Guest) {
 			if s.OnlyLoose {
 				if room = s.loosened(room, n); !s.Guest.Shape.AnyFits(room) {
@@ -253,7 +270,7 @@ func (s *search) cleared(room resource.Vector, n *place.Node) resource.Vector {
 		}
 	}
 	s.Work += len(leases)
-	room.Add(-1, n.Taken(s.Guest))
+	n.Deduct(&room, s.Guest)
 	return room
 }
 

@@ -28,8 +28,13 @@ type Cost struct {
 // Compare puts the cheaper first.
 func (c Cost) Compare(d Cost) int {
 	for _, pair := range [...][2]int64{
-		{int64(c.Until), int64(d.Until)}, {int64(c.Awaited), int64(d.Awaited)}, {int64(c.Pods), int64(d.Pods)}, {int64(c.Needy), int64(d.Needy)},
-		{c.Priority, d.Priority}, {c.Grace, d.Grace}, {c.Size, d.Size},
+		{int64(c.Until), int64(d.Until)},
+		{int64(c.Awaited), int64(d.Awaited)},
+		{int64(c.Pods), int64(d.Pods)},
+		{int64(c.Needy), int64(d.Needy)},
+		{c.Priority, d.Priority},
+		{c.Grace, d.Grace},
+		{c.Size, d.Size},
 	} {
 		if pair[0] != pair[1] {
 			return cmp.Compare(pair[0], pair[1])

@@ -108,7 +108,7 @@ func (v Vector) Holds(request Vector) int {
 
 // Short returns the last resource of which v has less than request, or -1 if request fits.
 func (v Vector) Short(request Vector) int {
-	for i := len(request) - 1; i >= 0; i-- {
+	for i := len(request) - 1; i >= 0; i-- { //nolint:modernize // With slices.Backward, it is too large to be inlined.
 		if v.At(i) < request[i] {
 			return i
 		}

@@ -2,12 +2,13 @@ package round
 
 import (
 	"cmp"
+	"slices"
+
 	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/heap"
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
-	"slices"
 )
 
 // The cache of prospects starts again at this size, since nothing tells it which shapes are gone.
@@ -26,9 +27,7 @@ type backlog struct {
 	usedIn, demandIn [][]int64
 	protected, timed bool
 
-	// The rest is the Planner's alone.
-	stale   bool
-	ranking *ranking // nil until a round needs it
+	stale bool // the Planner's alone
 }
 
 // A line is a state.Line with the first of its jobs that has not had its turn.
@@ -47,6 +46,8 @@ type prospect struct {
 	// reach says which clusters could take a piece. If the shape would not fit even an idle fleet, never says why.
 	reach *[]bool // the same for equal ones
 	never *place.Search
+	// noRoomIn numbers a round whose noRoom has the shape, which saves looking there for each of its lines.
+	noRoomIn uint32
 }
 
 var noBacklog backlog

@@ -16,6 +16,10 @@ import (
 // Pods that are still there this long after their SIGKILL was due are taken to hang.
 const hangsAfter = 10 * time.Second
 
+// Once a round's searches for victims have looked at this many pods, the others are hasty. A storm of evictions then
+// costs a few more victims, and does not hold up the jobs that have room.
+const carefulWork = 10_000
+
 // A claim is room that a job gets by evicting others.
 type claim struct {
 	*preempt.Clearance
@@ -59,9 +63,9 @@ func (r *right) clear(sizes []int) *preempt.Clearance {
 		}
 	}
 	req.Guest, tenants.Work = r.guest(c, r.total), 0
-	req.Guest.Only = r.cluster
+	req.Guest.Only, req.Hasty = r.cluster, r.work > carefulWork
 	found := tenants.Clear(&r.room, req)
-	if slices.Contains(r.grounds, logv1.Victim_Share) {
+	if r.work += tenants.Work; slices.Contains(r.grounds, logv1.Victim_Share) {
 		r.balance.work += tenants.Work
 	}
 	if found == nil || !r.affords(found.Victims) {

@@ -36,6 +36,8 @@ type Planner struct {
 	room, idle place.Fleet
 	tenants    *preempt.Tenants // nil until a round needs them
 
+	rankings map[string]*ranking // by leaf queue: those that rounds have needed, and that still hold
+
 	// These start again when a cluster or a queue's document changes.
 	pool      *pool
 	backlogs  map[string]*backlog // by leaf queue
@@ -49,7 +51,11 @@ func (p *Planner) catchUp(v *state.View) {
 	}
 	p.room.Sync(v)
 	if p.idle.Sync(v) || p.pool == nil || v.QueueEdits != p.view.QueueEdits {
-		p.pool, p.backlogs, p.prospects = newPool(v, p.idle.Clusters()), map[string]*backlog{}, map[state.Pair]*prospect{}
+		next := newPool(v, p.idle.Clusters())
+		if p.pool == nil || v.QueueEdits != p.view.QueueEdits || !next.ranksAs(p.pool) {
+			p.rankings = map[string]*ranking{}
+		}
+		p.pool, p.backlogs, p.prospects = next, map[string]*backlog{}, map[state.Pair]*prospect{}
 	}
 	var last *logv1.Slot
 	reload := func(slots []*logv1.Slot) {
@@ -68,8 +74,14 @@ func (p *Planner) catchUp(v *state.View) {
 		if p.tenants != nil {
 			p.tenants.Follow(change)
 		}
-		if b := p.backlogs[change.Job().Queue]; b != nil && !change.IsProgress() {
+		if change.IsProgress() {
+			continue
+		}
+		if b := p.backlogs[change.Job().Queue]; b != nil {
 			b.stale = true
+		}
+		if change.Before.Pieces() != nil || change.After.Pieces() != nil {
+			delete(p.rankings, change.Job().Queue)
 		}
 	}
 	p.view, p.rounds = v, p.rounds+1

@@ -2,6 +2,7 @@ package round
 
 import (
 	"fmt"
+
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
@@ -38,6 +39,17 @@ func (p *pool) share(reach []bool) *[]bool {
 // scale lowers a guarantee in proportion, where all of them add up to more than there is.
 func (p *pool) scale(cluster string, guarantee resource.Vector) resource.Vector {
 	return guarantee.Shrink(p.promised[cluster], p.capacity[cluster])
+}
+
+// ranksAs reports whether tenants surely stand in p as they do in another pool. It has all clusters then, and scales no
+// guarantee, which is so for most changes to nodes.
+func (p *pool) ranksAs(other *pool) bool {
+	for cluster, promised := range p.promised {
+		if p.capacity[cluster].Short(promised) >= 0 || other.capacity[cluster].Short(promised) >= 0 {
+			return false
+		}
+	}
+	return p.whole && other.whole
 }
 
 const wholePool = 1 << 30

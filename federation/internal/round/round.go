@@ -38,6 +38,7 @@ type planning struct {
 	*Planner
 	budget    int
 	allRanked bool
+	work      int // of the searches for victims
 	// timed means that some job has a time limit, or waits in a protected queue.
 	timed    bool
 	bookings []booking // that jobs wait for
@@ -95,7 +96,7 @@ func (p *planning) fill() {
 				has := resource.Dominant(leaf.used, leaf.ideal, head.least)
 				leaf.passed = has.Part < has.Of && p.room.HasSome(head.least)
 			}
-			leaf.skipLine(func(l *line) bool { return !l.moved && p.noRoom[l.ShapeKey] != nil && !p.hasRight(leaf, l.least) })
+			leaf.skipLine(func(l *line) bool { return !l.moved && p.foundNoRoom(l) && !p.hasRight(leaf, l.least) })
 		} else {
 			if !head.moved {
 				p.blocked[head.turn.Line] = nil
@@ -103,6 +104,13 @@ func (p *planning) fill() {
 			leaf.advance(p.View)
 		}
 	}
+}
+
+func (p *planning) foundNoRoom(l *line) bool {
+	if l.noRoomIn != p.rounds && p.noRoom[l.ShapeKey] != nil {
+		l.noRoomIn = p.rounds
+	}
+	return l.noRoomIn == p.rounds
 }
 
 // A candidate is a job that has its turn.

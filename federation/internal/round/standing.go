@@ -16,8 +16,8 @@ type ranking struct {
 // rank gives the guarantee, and each owner's userMax, to the tenants that were submitted first. Those that fit its
 // parts in clusters, and those in a booked slot, go before the others.
 func (p *planning) rank(leaf *queue) *ranking {
-	if leaf.backlog.ranking != nil {
-		return leaf.backlog.ranking
+	if known := p.rankings[leaf.Name]; known != nil {
+		return known
 	}
 	r := &ranking{preempt.Guarantee{Global: preempt.NewPart(leaf.guarantee), Local: map[string]preempt.Part{}}, math.MaxInt32}
 	for cluster, local := range leaf.Local {
@@ -55,7 +55,7 @@ func (p *planning) rank(leaf *queue) *ranking {
 		}
 		tenants.Loosen(t, t.Stopping || t.Standing == preempt.Borrowed && !protected)
 	}
-	leaf.backlog.ranking = r
+	p.rankings[leaf.Name] = r
 	return r
 }
 

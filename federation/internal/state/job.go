@@ -96,7 +96,8 @@ func (j *Job) Spec() *musterv1.Job { return mustUnmarshal([]byte(j.spec), new(mu
 // setSpec takes a document both ways.
 func (j *Job) setSpec(doc *musterv1.Job, encoded []byte) {
 	j.spec, j.Priority = string(encoded), doc.GetPriority()
-	j.Name = j.spec[strings.Index(j.spec, doc.GetName()):][:len(doc.GetName())]
+	before, after, _ := strings.Cut(j.spec, doc.GetName())
+	j.Name = j.spec[len(before) : len(j.spec)-len(after)]
 }
 
 // Latest returns the latest attempt, or nil. The job may be nil.
