@@ -79,7 +79,7 @@ func BenchmarkSteady(b *testing.B) {
 			for b.Loop() {
 				w.churn(100)
 				began := time.Now()
-				plan := w.steadyRound()
+				plan := w.round()
 				took, placed = append(took, time.Since(began)), placed+len(plan.GetPlacements())
 				w.follow(plan)
 			}
@@ -150,6 +150,3 @@ func BenchmarkBook(b *testing.B) {
 	b.ReportMetric(empty, "µs/empty-round")
 	b.ReportMetric(round(), "µs/round")
 }
-
-// steadyRound has a name of its own, for a profile to focus on.
-func (w *workload) steadyRound() *logv1.Plan { return w.round() }

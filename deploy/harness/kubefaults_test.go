@@ -112,14 +112,14 @@ func TestKubernetesK3AndK4OthersObjects(t *testing.T) {
 	east.addNode("down", "cpu=8")
 	east.setReady("down", corev1.ConditionFalse)
 	east.apply(foreignPod("small", "full", ""))
-	east.apply(foreignPod("absurd", "tainted", "initContainers: [{name: s, image: other, resources: {requests: {memory: 7Ei}}}]"))
+	east.apply(foreignPod("absurd", "tainted", "initContainers: [{name: s, image: other, resources: {requests: {cpu: 2P}}}]"))
 	east.apply(foreignPod("meshed", "sidecars", "initContainers: [{name: s, image: other, restartPolicy: Always, resources: {requests: {cpu: 2}}}]"))
 	eventually(t, "the foreign pods count", func() bool {
 		list := new(musterv1.ListNodesResponse)
 		u.get(list, "nodes")
 		n := list.GetItems()
 		return len(n) == 5 && n[0].GetCondition() == "NotReady" && n[1].GetPodSlots() == 0 && n[2].GetForeign()["cpu"] == "2" &&
-			n[3].GetForeign()["memory"] == "64Gi"
+			n[3].GetForeign()["cpu"] == "8"
 	})
 	u.apply(gang("train", "trainer", 2))
 	u.waits("train", "room for 0")
@@ -303,7 +303,7 @@ func TestKubernetesTheAgentIsKilledAtEachStep(t *testing.T) {
 		}
 		status := u.await(name, succeeded)
 		east.isEmptied()
-		require.Subset(t, []string{"Lost", "Completed"}, reasons(status))
+		require.Subset(t, []string{"Lost", "Completed"}, reasons(status), "%v", status)
 		require.LessOrEqual(t, status.GetAttempt(), int32(2))
 	}
 }

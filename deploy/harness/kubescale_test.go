@@ -4,6 +4,7 @@ package harness
 
 import (
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -69,7 +70,9 @@ func (k *kube) startRate(pods int, label string, start func()) float64 {
 	require.NoError(k.t, err)
 	defer watch.Stop()
 	began, started := time.Now(), map[string]*corev1.Pod{}
-	go start()
+	var starting sync.WaitGroup
+	defer starting.Wait()
+	starting.Go(start)
 	for event := range watch.ResultChan() {
 		if p, ok := event.Object.(*corev1.Pod); ok && len(p.Spec.SchedulingGates) == 0 {
 			if started[p.Name] = p; len(started) == pods {

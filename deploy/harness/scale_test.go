@@ -115,7 +115,8 @@ func BenchmarkHuge(b *testing.B) {
 	probe("listing", func() {
 		for request, listed := new(musterv1.ListJobsRequest), 0; listed < 1_000_000; {
 			page, err := api.ListJobs(b.Context(), request)
-			if !assert.NoError(b, err) {
+			if err != nil {
+				b.Error(err)
 				return
 			}
 			request.PageToken, listed = page.GetNextPageToken(), listed+len(page.GetItems())

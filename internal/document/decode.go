@@ -47,7 +47,7 @@ func decode(node *yaml.Node) (*musterv1.Document, []string, *fault) {
 
 func isBatch(pairs []pair) bool {
 	version, kind := lookUp(pairs, "apiVersion"), lookUp(pairs, "kind")
-	return version != nil && kind != nil && version.Value == batchVersion && kind.Value == "Job"
+	return version != nil && kind != nil && version.Value == batchVersion && strings.EqualFold(kind.Value, "Job")
 }
 
 func (d *decoder) batch(node *yaml.Node) (*musterv1.Document, []string, *fault) {

@@ -12,9 +12,10 @@ import (
 
 // An inventory is an agent's nodes, each with the version in which it last changed, so that only changes are sent.
 type inventory struct {
-	cluster *musterv1.Cluster
-	problem string
-	nodes   map[string]stamped
+	cluster  *musterv1.Cluster
+	problem  string
+	unlisted bool
+	nodes    map[string]stamped
 	// Nodes that were removed by the oldest version are forgotten.
 	version, oldest uint64
 }
@@ -28,6 +29,9 @@ type stamped struct {
 func (a *Agent) Stock(change *busv1.Inventory) {
 	i := &a.inventory
 	changed := i.version == 0 || i.problem != change.GetProblem()
+	if i.unlisted && !change.GetUnlisted() { // only all of its nodes tell which of the log's are gone
+		changed, i.oldest = true, i.version+1
+	}
 	put := func(name string, node *musterv1.Node) {
 		if !proto.Equal(i.nodes[name].node, node) {
 			i.nodes[name], changed = stamped{node, i.version + 1}, true
@@ -39,7 +43,7 @@ func (a *Agent) Stock(change *busv1.Inventory) {
 	for _, node := range change.GetNodes() {
 		put(node.GetName(), node)
 	}
-	if i.problem = change.GetProblem(); changed {
+	if i.problem, i.unlisted = change.GetProblem(), change.GetUnlisted(); changed {
 		i.version++
 	}
 }
@@ -55,7 +59,7 @@ func (i *inventory) since(base uint64) *busv1.Inventory {
 		i.oldest = base
 	}
 	maps.DeleteFunc(i.nodes, func(_ string, s stamped) bool { return s.node == nil && s.version <= i.oldest })
-	change := &busv1.Inventory{Version: i.version, Base: base, Cluster: i.cluster, Problem: i.problem}
+	change := &busv1.Inventory{Version: i.version, Base: base, Cluster: i.cluster, Problem: i.problem, Unlisted: i.unlisted}
 	for _, name := range slices.Sorted(maps.Keys(i.nodes)) {
 		switch s := i.nodes[name]; {
 		case s.version <= base:

@@ -54,13 +54,23 @@ func TestNodesArriveAsChangesWhateverIsLostOrLate(t *testing.T) {
 			deliver(rapid.SampledFrom(sent).Draw(t, "message"), rapid.Bool().Draw(t, "answered"))
 		}
 		deliver(beat(), true)
-		got := map[string]string{}
-		for node := range state.View().Nodes("", "") {
-			got[node.GetName()] = node.GetResources()["cpu"]
+		logged := func() map[string]string {
+			got := map[string]string{}
+			for node := range state.View().Nodes("", "") {
+				got[node.GetName()] = node.GetResources()["cpu"]
+			}
+			return got
 		}
-		require.Equal(t, want, got)
+		require.Equal(t, want, logged())
 		require.Nil(t, beat().GetInventory())
 		agent.Stock(&busv1.Inventory{Nodes: []*musterv1.Node{{Name: "new"}}})
 		require.Len(t, beat().GetInventory().GetNodes(), 1)
+
+		agent = protocol.NewAgent(protocol.AgentConfig{Self: &logv1.Agent{Id: "a", Run: 2}, Inventory: &busv1.Inventory{Unlisted: true}})
+		deliver(beat(), true)
+		require.Equal(t, want, logged(), "a run that cannot list its nodes leaves them as they were")
+		agent.Stock(&busv1.Inventory{Nodes: []*musterv1.Node{{Name: "n0", Resources: map[string]string{"cpu": "9"}}}})
+		deliver(beat(), true)
+		require.Equal(t, map[string]string{"n0": "9"}, logged())
 	})
 }

@@ -33,7 +33,9 @@ func Join(view *federation.View, cluster string, agent *logv1.Agent, inventory *
 	if doc := inventory.GetCluster(); inventory.GetBase() == 0 {
 		join := &logv1.Join{Agent: agent, Cluster: &musterv1.Cluster{Name: cluster, Backend: doc.GetBackend(), Labels: doc.GetLabels(), Network: doc.GetNetwork()}}
 		commands = []*logv1.Command{{Op: &logv1.Command_Join{Join: join}}}
-		put, removed = changes(view, cluster, put)
+		if !inventory.GetUnlisted() {
+			put, removed = changes(view, cluster, put)
+		}
 	}
 	var parts []*logv1.Inventory
 	for names := range batch.Split(removed, batch.CommandBytes, func(name string) int { return len(name) + 3 }) {

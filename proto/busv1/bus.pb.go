@@ -444,7 +444,9 @@ type Inventory struct {
 	Base    uint64                 `protobuf:"varint,4,opt,name=base,proto3" json:"base,omitempty"`
 	Removed []string               `protobuf:"bytes,5,rep,name=removed,proto3" json:"removed,omitempty"`
 	// What keeps the agent from working, if anything.
-	Problem       string `protobuf:"bytes,6,opt,name=problem,proto3" json:"problem,omitempty"`
+	Problem string `protobuf:"bytes,6,opt,name=problem,proto3" json:"problem,omitempty"`
+	// The agent does not know its nodes yet, so the log keeps those that it has.
+	Unlisted      bool `protobuf:"varint,7,opt,name=unlisted,proto3" json:"unlisted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -519,6 +521,13 @@ func (x *Inventory) GetProblem() string {
 		return x.Problem
 	}
 	return ""
+}
+
+func (x *Inventory) GetUnlisted() bool {
+	if x != nil {
+		return x.Unlisted
+	}
+	return false
 }
 
 // From the leader to a cluster's agents.
@@ -1339,14 +1348,15 @@ const file_busv1_bus_proto_rawDesc = "" +
 	"\n" +
 	"federation\x18\x01 \x01(\tR\n" +
 	"federation\x12\x14\n" +
-	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\"\xc2\x01\n" +
+	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\"\xde\x01\n" +
 	"\tInventory\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12,\n" +
 	"\acluster\x18\x02 \x01(\v2\x12.muster.v1.ClusterR\acluster\x12%\n" +
 	"\x05nodes\x18\x03 \x03(\v2\x0f.muster.v1.NodeR\x05nodes\x12\x12\n" +
 	"\x04base\x18\x04 \x01(\x04R\x04base\x12\x18\n" +
 	"\aremoved\x18\x05 \x03(\tR\aremoved\x12\x18\n" +
-	"\aproblem\x18\x06 \x01(\tR\aproblem\"\xbe\x01\n" +
+	"\aproblem\x18\x06 \x01(\tR\aproblem\x12\x1a\n" +
+	"\bunlisted\x18\a \x01(\bR\bunlisted\"\xbe\x01\n" +
 	"\x04Down\x12-\n" +
 	"\x06origin\x18\x01 \x01(\v2\x15.muster.bus.v1.OriginR\x06origin\x12\x16\n" +
 	"\x06paused\x18\x02 \x01(\bR\x06paused\x12\x1a\n" +

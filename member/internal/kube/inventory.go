@@ -114,6 +114,7 @@ func (b *Backend) Stock() *busv1.Inventory {
 	select {
 	case <-b.synced:
 	default: // without their pods, the nodes would seem empty
+		change.Unlisted = true
 		return change
 	}
 	b.mu.Lock()

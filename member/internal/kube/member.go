@@ -113,6 +113,8 @@ func (m *member) judge() *logv1.Outcome {
 	switch {
 	case disruption != nil && (exit == nil || !exit.FinishedAt.Before(&disruption.LastTransitionTime)):
 		return m.outcome(logv1.Outcome_Evicted, "was evicted by Kubernetes: %s", cmp.Or(disruption.Message, disruption.Reason))
+	case deleted && p.gated: // as by this agent, which finds an earlier run's pod and removes it as it prepares the piece anew
+		return m.outcome(logv1.Outcome_Lost, "was deleted before it was started")
 	case deleted && (!ended || signalled):
 		return m.outcome(logv1.Outcome_Evicted, "was deleted")
 	case !ended:
