@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -38,7 +37,6 @@ func simCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		debug.SetGCPercent(400) // a replay keeps little, and makes garbage fast
 		progress, erase := progressLine()
 		schedule, err := replay.Run(cmd.Context(), settings, fleet, trace, progress)
 		if erase(); err == nil && *out != "" {

@@ -144,13 +144,18 @@ func BenchmarkKueue(b *testing.B) {
 }
 
 // BenchmarkReplay times `muster sim` on 1,000 nodes, for 100,000 jobs that arrive evenly over 600 s and run 60 to 600 s.
+// With times in whole seconds, jobs share their rounds. With times in milliseconds, nearly each has its own.
 func BenchmarkReplay(b *testing.B) {
-	var trace strings.Builder
-	for i := range 100_000 {
-		fmt.Fprintf(&trace, "%d %.3f 0 %.3f 1 -1 -1 1 -1\n", i+1, float64(i)*0.006, 60+float64(i*7919%540_001)/1000)
-	}
-	args := []string{"sim", "--fleet", simulatedFleet(b, 1, 1000), "--trace", write(b, "trace.swf", trace.String()), "--out", write(b, "schedule.csv", "")}
-	for b.Loop() {
-		require.Contains(b, user{b, ""}.must(args...), `"jobs": 100000`)
+	for decimals, name := range map[int]string{0: "Seconds", 3: "Milliseconds"} {
+		var trace strings.Builder
+		for i := range 100_000 {
+			fmt.Fprintf(&trace, "%d %.*f 0 %.*f 1 -1 -1 1 -1\n", i+1, decimals, float64(i)*0.006, decimals, 60+float64(i*7919%540_001)/1000)
+		}
+		args := []string{"sim", "--fleet", simulatedFleet(b, 1, 1000), "--trace", write(b, "trace.swf", trace.String()), "--out", write(b, "schedule.csv", "")}
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				require.Contains(b, user{b, ""}.must(args...), `"jobs": 100000`)
+			}
+		})
 	}
 }

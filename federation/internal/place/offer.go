@@ -47,6 +47,7 @@ func cheaper(a, b choice) int { return cmp.Compare(a.cost, b.cost) }
 type memo struct {
 	offers []*offer
 	quotes []quote
+	won    *cluster // whose quote did last
 }
 
 // memo returns a new one if the guest sees other room than others do.
@@ -69,7 +70,11 @@ func (f *Fleet) offer(c *cluster, g *Guest, m *memo) *offer {
 	if m.offers == nil {
 		m.offers = make([]*offer, len(f.clusters))
 	}
-	if o := m.offers[c.place]; o == nil || o.changes != c.changes || o.personal {
+	switch o := m.offers[c.place]; {
+	case o != nil && o.changes == c.changes && !o.personal:
+	case m.quotes != nil && m.quotes[c.place].cost == never && c.changes < m.quotes[c.place].until: // Single has just looked
+		m.offers[c.place] = &offer{cluster: c, changes: c.changes, room: []int{0}, choices: [][]choice{nil}, cheapest: -1}
+	default:
 		m.offers[c.place] = f.measure(c, g, false)
 	}
 	return m.offers[c.place]

@@ -41,22 +41,29 @@ func (f *Fleet) Single(g *Guest) []*logv1.Slot {
 	if m.quotes == nil {
 		m.quotes = make([]quote, len(f.clusters))
 	}
-	// The quotes that stand go first, since the best of them cuts the other searches short.
-	for i, c := range f.clusters {
-		if q := m.quotes[i]; c.changes < q.until && q.beats(best) {
-			best = q
-		}
-	}
-	for i, c := range f.clusters {
-		if q := &m.quotes[i]; c.changes >= q.until || q.node == nil && q.cost <= best.cost && q.cost != never {
+	// The last winner goes first, and then the quotes that stand, since the best so far cuts the other searches short.
+	requote := func(i int) {
+		if q, c := &m.quotes[i], f.clusters[i]; c.changes >= q.until || q.node == nil && q.cost <= best.cost && q.cost != never {
 			if *q = f.quote(c, g, best.cost); q.beats(best) {
 				best = *q
 			}
 		}
 	}
+	if m.won != nil {
+		requote(m.won.place)
+	}
+	for i, c := range f.clusters {
+		if q := &m.quotes[i]; q.cost <= best.cost && c.changes < q.until && q.beats(best) {
+			best = *q
+		}
+	}
+	for i := range f.clusters {
+		requote(i)
+	}
 	if best.node == nil {
 		return nil
 	}
+	m.won = best.node.cluster
 	return best.node.OnePod
 }
 

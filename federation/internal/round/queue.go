@@ -33,7 +33,8 @@ type queue struct {
 	// passed means that the first of those left room that others could take, while the leaf was below its ideal.
 	passed bool
 	holds  []*hold // for having waited long
-	excess resource.Vector
+	// leaving is the use of its tenants that were stopping when the round began.
+	excess, leaving resource.Vector
 	// unclaimed is the guarantee that its tenants and some of the additions leave. The others are yet to be admitted.
 	unclaimed *preempt.Guarantee
 	additions []addition
@@ -61,7 +62,9 @@ func (p *planning) plant() {
 	}
 	for _, job := range p.View.Leaving.All() {
 		if p.pool.includes(job) {
-			p.leaves[job.Queue].charge(-1, job.Shape.In("", job.Slots()))
+			leaf, total := p.leaves[job.Queue], job.Shape.In("", job.Slots())
+			leaf.charge(-1, total)
+			leaf.leaving.Add(1, total)
 		}
 	}
 }

@@ -88,7 +88,14 @@ func (p *planning) covered(leaf *queue, cluster string, total resource.Vector) b
 
 func (p *planning) unclaimed(leaf *queue) *preempt.Guarantee {
 	if leaf.unclaimed == nil {
-		leaf.unclaimed = p.rank(leaf).unclaimed.Clone()
+		// If all that stays fits the guarantee, then each tenant does, and none need be looked at.
+		staying := leaf.backlog.used.Plus(-1, leaf.leaving).Where(leaf.guarantee)
+		if p.pool.whole && len(leaf.Local) == 0 && leaf.guarantee.Short(staying) < 0 {
+			leaf.unclaimed = &preempt.Guarantee{Global: preempt.NewPart(leaf.guarantee)}
+			leaf.unclaimed.Take(staying)
+		} else {
+			leaf.unclaimed = p.rank(leaf).unclaimed.Clone()
+		}
 	}
 	for _, a := range leaf.additions {
 		if !leaf.unclaimed.Anchor(a.shape, a.slots, a.total) {
