@@ -9,10 +9,10 @@ import (
 // costs a large state no more of its time than a small one, and a restart reads its log about as fast as its snapshot.
 // Package raft would count entries, which differ in size by five orders of magnitude.
 const (
-	leastBacklog   = 32 << 20
-	partOfSnapshot = 8
-	// An entry takes at least a page on disk.
-	leastEntryBytes = 4 << 10
+	leastBacklog   = 16 << 20
+	partOfSnapshot = 16
+	// To read and apply the smallest entry costs about as much as this does in a large one.
+	leastEntryBytes = 1 << 10
 )
 
 // A backlog measures the entries that no snapshot has.
