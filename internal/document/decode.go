@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/muster-sched/muster/internal/podspec"
+	"github.com/muster-sched/muster/internal/suggest"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -70,7 +71,8 @@ func (d *decoder) document(node *yaml.Node, pairs []pair) (*musterv1.Document, *
 	doc := new(musterv1.Document)
 	field := doc.ProtoReflect().Descriptor().Fields().ByJSONName(strings.ToLower(kind.Value))
 	if field == nil {
-		return nil, faultAt(kind, "%.64q is not supported; write Job, Queue, Cluster or Reservation", kind.Value).under("kind")
+		hint := suggest.Hint(kind.Value, []string{"Job", "Queue", "Cluster", "Reservation"})
+		return nil, faultAt(kind, "%.64q is not supported%s; write Job, Queue, Cluster or Reservation", kind.Value, hint).under("kind")
 	}
 	pairs = slices.DeleteFunc(pairs, func(p pair) bool {
 		return p.key.Value == "apiVersion" || p.key.Value == "kind" || p.key.Value == "status"
@@ -149,10 +151,8 @@ func (d *decoder) message(m protoreflect.Message, pairs []pair) *fault {
 		field := fields.ByJSONName(p.key.Value)
 		if field == nil {
 			var known []string
-			for i := range fields.Len() {
-				if name := fields.Get(i).JSONName(); name != "status" {
-					known = append(known, name)
-				}
+			for _, field := range written(m.Descriptor()) {
+				known = append(known, field.JSONName())
 			}
 			return faultAt(p.key, "is not a field of a %s; use one of %s", m.Descriptor().Name(), strings.Join(known, ", ")).under(p.key.Value)
 		}
@@ -213,7 +213,7 @@ func (d *decoder) list(list protoreflect.List, field protoreflect.FieldDescripto
 // value reads one value of a field's type. If that is a message, it fills the empty one given.
 func (d *decoder) value(empty protoreflect.Value, field protoreflect.FieldDescriptor, node *yaml.Node) (protoreflect.Value, *fault) {
 	switch kind := field.Kind(); {
-	case kind == protoreflect.MessageKind && field.Message().FullName() == "google.protobuf.Struct" && node.Kind == yaml.MappingNode:
+	case isUntyped(field) && node.Kind == yaml.MappingNode:
 		object, fault := d.untyped(node, 0)
 		return protoreflect.ValueOfMessage(object.GetStructValue().ProtoReflect()), fault
 	case kind == protoreflect.MessageKind:

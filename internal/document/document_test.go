@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/document"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -79,7 +80,7 @@ func TestFaultsAreLocated(t *testing.T) {
 		"kind: Pod":                    `f.yaml:1:7: document 1: kind: "Pod" is not supported`,
 		"kind: Job\n\tname: a":         "f.yaml:2: document 1 is not valid YAML",
 		clean + clean:                  "f.yaml:9:1: document 1: kind: is also given on line 1; remove one, or put a line of ---",
-		clean + "    mincount: 1":      `f.yaml:9:5: document 1 (Job "7"): podSets[0].mincount: is not a field of a PodSet; use one of name, count, minCount`,
+		clean + "    mincount: 1":      `f.yaml:9:5: document 1 (Job "7"): podSets[0].mincount: is not a field of a PodSet (did you mean "minCount"?); use one of name, count, minCount`,
 		clean + "    step: 1.5":        `f.yaml:9:11: document 1 (Job "7"): podSets[0].step: "1.5" is not a whole number`,
 		clean + "retries: 99999999999": "retries: 99999999999 is out of range",
 		clean + "---\nkind: Job\npodSets: [{command: ls}]": "f.yaml:11:21: document 2 (Job): podSets[0].command: must be a list",
@@ -89,6 +90,23 @@ func TestFaultsAreLocated(t *testing.T) {
 		_, err := read(text)
 		require.ErrorContains(t, err, want)
 	}
+}
+
+func TestMisspellingsGetASuggestion(t *testing.T) {
+	for text, want := range map[string]string{
+		"kind: Jobs":                                               `"Jobs" is not supported (did you mean "Job"?); write`,
+		"{kind: Job, time_limit: 1h}":                              `(did you mean "timeLimit"?)`,
+		"{kind: Queue, garantee: {}}":                              `(did you mean "guarantee"?)`,
+		"{kind: Queue, unlikeAnything: 1}":                         "is not a field of a Queue; use one of",
+		"{apiVersion: batch/v1, kind: Job, spec: {paralelism: 2}}": `(did you mean "parallelism"?)`,
+	} {
+		_, err := read(text)
+		require.ErrorContains(t, err, want)
+	}
+
+	file, err := read("{kind: Job, name: a, podSets: [{image: a, kubernetes: {tolerashions: []}}]}")
+	require.NoError(t, err)
+	require.ErrorContains(t, file.Locate(federation.Check(file.Documents[0])), `(did you mean "tolerations"?)`)
 }
 
 func TestARefusalIsLocated(t *testing.T) {

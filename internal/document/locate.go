@@ -2,11 +2,13 @@ package document
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/muster-sched/muster/internal/suggest"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -90,5 +92,17 @@ func (f *File) describe(index int, document *yaml.Node, fault *fault) error {
 	if fault.field != "" {
 		what += ": " + strings.Trim(fmt.Sprintf("%.300q", fault.field), `"`)
 	}
-	return fmt.Errorf("%s:%d:%d: %s: %s", f.name, fault.at.Line, fault.at.Column, what, fault.message)
+	return fmt.Errorf("%s:%d:%d: %s: %s", f.name, fault.at.Line, fault.at.Column, what, fault.hinted())
+}
+
+var unknownField = regexp.MustCompile(`^(is not a field [^;]*)(; use (?:one of|only) (.*))$`)
+
+// hinted returns the message, with a suggestion for a misspelt field. It takes the known ones from the message, because
+// that may be a broker's, about a part of a Kubernetes pod.
+func (f *fault) hinted() string {
+	match := unknownField.FindStringSubmatch(f.message)
+	if match == nil {
+		return f.message
+	}
+	return match[1] + suggest.Hint(f.at.Value, strings.Split(match[3], ", ")) + match[2]
 }
