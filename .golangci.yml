@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [compose, kubernetes]
+  build-tags: [browser, compose, kubernetes]
 
 linters:
   default: standard

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-sched/muster/broker/internal/api"
+	"github.com/muster-sched/muster/broker/internal/auth"
 	"github.com/muster-sched/muster/broker/internal/members"
 	"github.com/muster-sched/muster/broker/internal/metrics"
 	"github.com/muster-sched/muster/broker/internal/peer"
@@ -119,6 +120,7 @@ type broker struct {
 	replica *replica.Replica
 	bus     *bus.Conn
 	router  *route.Router
+	codes   auth.Codes
 
 	ready atomic.Bool
 	admin client.Config // as last written

@@ -11,10 +11,12 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/muster-sched/muster/broker/internal/api"
+	"github.com/muster-sched/muster/broker/internal/dashboard"
 	"github.com/muster-sched/muster/broker/internal/gateway"
 	"github.com/muster-sched/muster/broker/internal/leader"
 	"github.com/muster-sched/muster/broker/internal/replica"
 	"github.com/muster-sched/muster/broker/internal/roster"
+	"github.com/muster-sched/muster/proto/musterv1"
 	"github.com/muster-sched/muster/proto/peerv1"
 	"github.com/muster-sched/muster/storage/raftstore"
 )
@@ -52,7 +54,12 @@ func (b *broker) lead(ctx context.Context, term *replica.Term) error {
 		return err
 	}
 	brokers := roster.New(b.replica, term, b.Log)
-	calls, err := gateway.New(ctx, api.New(api.Config{Leader: l, Roster: brokers, Members: b.members, Door: b.door(), Limits: api.Limits(b.Limits)}))
+	server := api.New(api.Config{Leader: l, Roster: brokers, Members: b.members, Door: b.door(), Limits: api.Limits(b.Limits)})
+	conn, err := gateway.Connect(ctx, server)
+	if err != nil {
+		return err
+	}
+	calls, err := gateway.New(ctx, server, conn)
 	if err = cmp.Or(err, b.members.Admit(ctx)); err != nil {
 		return err
 	}
@@ -64,7 +71,7 @@ func (b *broker) lead(ctx context.Context, term *replica.Term) error {
 
 	mux, peers := http.NewServeMux(), grpc.NewServer()
 	peerv1.RegisterPeerServer(peers, brokers)
-	mux.Handle("/", b.door().Require(calls))
+	mux.Handle("/", dashboard.Split(b.door().Require(calls), dashboard.New(musterv1.NewAdminClient(conn), b.door())))
 	mux.Handle(peerPath, peers)
 	b.router.Serve(term, mux)
 	defer b.router.Serve(nil, nil)

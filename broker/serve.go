@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/muster-sched/muster/broker/internal/auth"
+	"github.com/muster-sched/muster/broker/internal/dashboard"
 	"github.com/muster-sched/muster/broker/internal/peer"
 	"github.com/muster-sched/muster/internal/creds"
 	"github.com/muster-sched/muster/storage/registry"
@@ -67,7 +68,9 @@ func (b *broker) secure() error {
 	return nil
 }
 
-func (b *broker) door() auth.Door { return auth.Door{Secret: b.secret, Replica: b.replica} }
+func (b *broker) door() auth.Door {
+	return auth.Door{Secret: b.secret, Replica: b.replica, Codes: &b.codes}
+}
 
 const (
 	peerPath = "/muster.peer.v1.Peer/"
@@ -78,7 +81,7 @@ const (
 // serve answers on one port until ctx ends.
 func (b *broker) serve(ctx context.Context, listener net.Listener) error {
 	mux, door := http.NewServeMux(), b.door()
-	mux.Handle("/", door.RequireSome(b.router))
+	mux.Handle("/", dashboard.Split(door.RequireSome(b.router), b.router))
 	mux.Handle("/metrics", door.Require(b.metrics))
 	mux.Handle(peerPath, door.RequirePeer(b.router))
 	mux.Handle(peer.RaftPath, door.RequirePeer(peer.Raft(b.replica)))

@@ -4,6 +4,7 @@ config_version: 3
 http:
   rules:
     - {selector: muster.v1.Admin.Apply, post: /v1/apply, body: "*"}
+    - {selector: muster.v1.Admin.Plan, post: /v1/plan, body: "*"}
     - selector: muster.v1.Admin.Delete
       delete: "/v1/jobs/{job}"
       additional_bindings:
@@ -19,6 +20,7 @@ http:
     - {selector: muster.v1.Admin.ListUsage, get: /v1/usage}
     - {selector: muster.v1.Admin.ListBrokers, get: /v1/brokers}
     - {selector: muster.v1.Admin.Watch, get: /v1/watch}
+    - {selector: muster.v1.Admin.Explain, get: "/v1/jobs/{job}/explanation"}
     - {selector: muster.v1.Admin.CancelJobs, post: /v1/cancel, body: "*"}
     - {selector: muster.v1.Admin.WaitJobs, post: /v1/wait, body: "*"}
     - {selector: muster.v1.Admin.Logs, get: "/v1/jobs/{job}/logs"}
@@ -28,4 +30,5 @@ http:
     - {selector: muster.v1.Admin.CreateToken, post: /v1/tokens, body: "*"}
     - {selector: muster.v1.Admin.RevokeToken, delete: "/v1/tokens/{name}"}
     - {selector: muster.v1.Admin.ListTokens, get: /v1/tokens}
+    - {selector: muster.v1.Admin.SignIn, post: /v1/signin, body: "*"}
     - {selector: muster.v1.Admin.Join, post: "/v1/clusters/{cluster}/join", body: "*"}

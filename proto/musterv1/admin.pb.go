@@ -177,7 +177,7 @@ func (x CordonRequest_Action) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use CordonRequest_Action.Descriptor instead.
 func (CordonRequest_Action) EnumDescriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{26, 0}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{34, 0}
 }
 
 type Refusal struct {
@@ -425,6 +425,619 @@ func (x *Applied) GetSlot() string {
 	return ""
 }
 
+// What would happen at once, if the jobs that are told to stop were gone at once.
+type PlanResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each document. A job that would be created has no id.
+	Applied []*Applied `protobuf:"bytes,1,rep,name=applied,proto3" json:"applied,omitempty"`
+	// These two have any job, also one that waits or runs now. A job may be evicted, and start again elsewhere.
+	Starts    []*PlannedJob `protobuf:"bytes,2,rep,name=starts,proto3" json:"starts,omitempty"`
+	Evictions []*PlannedJob `protobuf:"bytes,3,rep,name=evictions,proto3" json:"evictions,omitempty"`
+	// The documents' own jobs that would wait.
+	Waits         []*PlannedJob `protobuf:"bytes,4,rep,name=waits,proto3" json:"waits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PlanResponse) Reset() {
+	*x = PlanResponse{}
+	mi := &file_musterv1_admin_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlanResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlanResponse) ProtoMessage() {}
+
+func (x *PlanResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlanResponse.ProtoReflect.Descriptor instead.
+func (*PlanResponse) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *PlanResponse) GetApplied() []*Applied {
+	if x != nil {
+		return x.Applied
+	}
+	return nil
+}
+
+func (x *PlanResponse) GetStarts() []*PlannedJob {
+	if x != nil {
+		return x.Starts
+	}
+	return nil
+}
+
+func (x *PlanResponse) GetEvictions() []*PlannedJob {
+	if x != nil {
+		return x.Evictions
+	}
+	return nil
+}
+
+func (x *PlanResponse) GetWaits() []*PlannedJob {
+	if x != nil {
+		return x.Waits
+	}
+	return nil
+}
+
+type PlannedJob struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Empty for a job that would be created.
+	Id    string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	Queue string `protobuf:"bytes,3,opt,name=queue,proto3" json:"queue,omitempty"`
+	// Where it would start, or where it runs until it is evicted.
+	Pods []*Pod `protobuf:"bytes,4,rep,name=pods,proto3" json:"pods,omitempty"`
+	// Why it would wait, or be evicted.
+	Reason        string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	Message       string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PlannedJob) Reset() {
+	*x = PlannedJob{}
+	mi := &file_musterv1_admin_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlannedJob) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlannedJob) ProtoMessage() {}
+
+func (x *PlannedJob) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlannedJob.ProtoReflect.Descriptor instead.
+func (*PlannedJob) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *PlannedJob) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *PlannedJob) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *PlannedJob) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *PlannedJob) GetPods() []*Pod {
+	if x != nil {
+		return x.Pods
+	}
+	return nil
+}
+
+func (x *PlannedJob) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *PlannedJob) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+type ExplainRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExplainRequest) Reset() {
+	*x = ExplainRequest{}
+	mi := &file_musterv1_admin_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExplainRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExplainRequest) ProtoMessage() {}
+
+func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExplainRequest.ProtoReflect.Descriptor instead.
+func (*ExplainRequest) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ExplainRequest) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+type Explanation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// These are as in the job and its status.
+	Name      string          `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Id        string          `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	State     JobStatus_State `protobuf:"varint,3,opt,name=state,proto3,enum=muster.v1.JobStatus_State" json:"state,omitempty"`
+	Reason    string          `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	Message   string          `protobuf:"bytes,5,opt,name=message,proto3" json:"message,omitempty"`
+	Placement string          `protobuf:"bytes,6,opt,name=placement,proto3" json:"placement,omitempty"`
+	// Who last displaced it, and why.
+	Preemption string `protobuf:"bytes,7,opt,name=preemption,proto3" json:"preemption,omitempty"`
+	// The rest is for a job that waits.
+	Clusters []*Obstacle `protobuf:"bytes,8,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	// The jobs of its queue whose turns come first: how many, and the first few.
+	JobsAhead int32     `protobuf:"varint,9,opt,name=jobs_ahead,json=jobsAhead,proto3" json:"jobs_ahead,omitempty"`
+	Ahead     []*JobRef `protobuf:"bytes,10,rep,name=ahead,proto3" json:"ahead,omitempty"`
+	// How its queue stands among those that wait.
+	Share string `protobuf:"bytes,11,opt,name=share,proto3" json:"share,omitempty"`
+	// Any one of these would let it start.
+	Remedies []*Remedy `protobuf:"bytes,12,rep,name=remedies,proto3" json:"remedies,omitempty"`
+	// By the time limits of the jobs that run and of those ahead of it, if they tell. Other queues' jobs may put it off.
+	ExpectedStart *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=expected_start,json=expectedStart,proto3" json:"expected_start,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Explanation) Reset() {
+	*x = Explanation{}
+	mi := &file_musterv1_admin_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Explanation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Explanation) ProtoMessage() {}
+
+func (x *Explanation) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Explanation.ProtoReflect.Descriptor instead.
+func (*Explanation) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Explanation) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Explanation) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Explanation) GetState() JobStatus_State {
+	if x != nil {
+		return x.State
+	}
+	return JobStatus_Unknown
+}
+
+func (x *Explanation) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Explanation) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *Explanation) GetPlacement() string {
+	if x != nil {
+		return x.Placement
+	}
+	return ""
+}
+
+func (x *Explanation) GetPreemption() string {
+	if x != nil {
+		return x.Preemption
+	}
+	return ""
+}
+
+func (x *Explanation) GetClusters() []*Obstacle {
+	if x != nil {
+		return x.Clusters
+	}
+	return nil
+}
+
+func (x *Explanation) GetJobsAhead() int32 {
+	if x != nil {
+		return x.JobsAhead
+	}
+	return 0
+}
+
+func (x *Explanation) GetAhead() []*JobRef {
+	if x != nil {
+		return x.Ahead
+	}
+	return nil
+}
+
+func (x *Explanation) GetShare() string {
+	if x != nil {
+		return x.Share
+	}
+	return ""
+}
+
+func (x *Explanation) GetRemedies() []*Remedy {
+	if x != nil {
+		return x.Remedies
+	}
+	return nil
+}
+
+func (x *Explanation) GetExpectedStart() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpectedStart
+	}
+	return nil
+}
+
+type JobRef struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JobRef) Reset() {
+	*x = JobRef{}
+	mi := &file_musterv1_admin_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JobRef) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JobRef) ProtoMessage() {}
+
+func (x *JobRef) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JobRef.ProtoReflect.Descriptor instead.
+func (*JobRef) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *JobRef) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *JobRef) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+// What stops a job in one cluster.
+type Obstacle struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// A code from an open set.
+	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Message       string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Obstacle) Reset() {
+	*x = Obstacle{}
+	mi := &file_musterv1_admin_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Obstacle) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Obstacle) ProtoMessage() {}
+
+func (x *Obstacle) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Obstacle.ProtoReflect.Descriptor instead.
+func (*Obstacle) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Obstacle) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *Obstacle) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Obstacle) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+type Remedy struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Message string                 `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
+	// The job would then start at once, as things stand. Otherwise it may still have to wait for room.
+	AtOnce bool `protobuf:"varint,2,opt,name=at_once,json=atOnce,proto3" json:"at_once,omitempty"`
+	// What it takes, for programs: changes to documents, the end of some jobs, or arguments to `muster`. None means time.
+	Edits         []*Edit   `protobuf:"bytes,3,rep,name=edits,proto3" json:"edits,omitempty"`
+	Jobs          []*JobRef `protobuf:"bytes,4,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	Command       []string  `protobuf:"bytes,5,rep,name=command,proto3" json:"command,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Remedy) Reset() {
+	*x = Remedy{}
+	mi := &file_musterv1_admin_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Remedy) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Remedy) ProtoMessage() {}
+
+func (x *Remedy) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Remedy.ProtoReflect.Descriptor instead.
+func (*Remedy) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Remedy) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *Remedy) GetAtOnce() bool {
+	if x != nil {
+		return x.AtOnce
+	}
+	return false
+}
+
+func (x *Remedy) GetEdits() []*Edit {
+	if x != nil {
+		return x.Edits
+	}
+	return nil
+}
+
+func (x *Remedy) GetJobs() []*JobRef {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+func (x *Remedy) GetCommand() []string {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
+type Edit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "Job" or "Queue".
+	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Such as ["podSets", "0", "minCount"].
+	Path []string `protobuf:"bytes,3,rep,name=path,proto3" json:"path,omitempty"`
+	// Empty to remove the field.
+	Value         string `protobuf:"bytes,4,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Edit) Reset() {
+	*x = Edit{}
+	mi := &file_musterv1_admin_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Edit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Edit) ProtoMessage() {}
+
+func (x *Edit) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Edit.ProtoReflect.Descriptor instead.
+func (*Edit) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Edit) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Edit) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Edit) GetPath() []string {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
+func (x *Edit) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
 type DeleteRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Kind:
@@ -443,7 +1056,7 @@ type DeleteRequest struct {
 
 func (x *DeleteRequest) Reset() {
 	*x = DeleteRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[4]
+	mi := &file_musterv1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -455,7 +1068,7 @@ func (x *DeleteRequest) String() string {
 func (*DeleteRequest) ProtoMessage() {}
 
 func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[4]
+	mi := &file_musterv1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -468,7 +1081,7 @@ func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{4}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DeleteRequest) GetKind() isDeleteRequest_Kind {
@@ -572,7 +1185,7 @@ type DeleteResponse struct {
 
 func (x *DeleteResponse) Reset() {
 	*x = DeleteResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[5]
+	mi := &file_musterv1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -584,7 +1197,7 @@ func (x *DeleteResponse) String() string {
 func (*DeleteResponse) ProtoMessage() {}
 
 func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[5]
+	mi := &file_musterv1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -597,7 +1210,7 @@ func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteResponse.ProtoReflect.Descriptor instead.
 func (*DeleteResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{5}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 // Selects the jobs that meet every condition given.
@@ -613,7 +1226,7 @@ type JobSelector struct {
 
 func (x *JobSelector) Reset() {
 	*x = JobSelector{}
-	mi := &file_musterv1_admin_proto_msgTypes[6]
+	mi := &file_musterv1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -625,7 +1238,7 @@ func (x *JobSelector) String() string {
 func (*JobSelector) ProtoMessage() {}
 
 func (x *JobSelector) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[6]
+	mi := &file_musterv1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -638,7 +1251,7 @@ func (x *JobSelector) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobSelector.ProtoReflect.Descriptor instead.
 func (*JobSelector) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{6}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *JobSelector) GetJobs() []string {
@@ -667,14 +1280,20 @@ type ListJobsRequest struct {
 	Selector  *JobSelector           `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
 	PageToken string                 `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Default: as many as fit in about 1 MiB.
-	PageSize      int32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageSize int32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// These narrow the selection: to any of some states, to an owner, and to the jobs that have some text in their name or
+	// for their id.
+	States        []JobStatus_State `protobuf:"varint,4,rep,packed,name=states,proto3,enum=muster.v1.JobStatus_State" json:"states,omitempty"`
+	Owner         string            `protobuf:"bytes,5,opt,name=owner,proto3" json:"owner,omitempty"`
+	Search        string            `protobuf:"bytes,6,opt,name=search,proto3" json:"search,omitempty"`
+	NewestFirst   bool              `protobuf:"varint,7,opt,name=newest_first,json=newestFirst,proto3" json:"newest_first,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListJobsRequest) Reset() {
 	*x = ListJobsRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[7]
+	mi := &file_musterv1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -686,7 +1305,7 @@ func (x *ListJobsRequest) String() string {
 func (*ListJobsRequest) ProtoMessage() {}
 
 func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[7]
+	mi := &file_musterv1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -699,7 +1318,7 @@ func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobsRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{7}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListJobsRequest) GetSelector() *JobSelector {
@@ -723,6 +1342,34 @@ func (x *ListJobsRequest) GetPageSize() int32 {
 	return 0
 }
 
+func (x *ListJobsRequest) GetStates() []JobStatus_State {
+	if x != nil {
+		return x.States
+	}
+	return nil
+}
+
+func (x *ListJobsRequest) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *ListJobsRequest) GetSearch() string {
+	if x != nil {
+		return x.Search
+	}
+	return ""
+}
+
+func (x *ListJobsRequest) GetNewestFirst() bool {
+	if x != nil {
+		return x.NewestFirst
+	}
+	return false
+}
+
 type ListRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Only this one; NotFound if there is none.
@@ -736,7 +1383,7 @@ type ListRequest struct {
 
 func (x *ListRequest) Reset() {
 	*x = ListRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[8]
+	mi := &file_musterv1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -748,7 +1395,7 @@ func (x *ListRequest) String() string {
 func (*ListRequest) ProtoMessage() {}
 
 func (x *ListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[8]
+	mi := &file_musterv1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -761,7 +1408,7 @@ func (x *ListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
 func (*ListRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{8}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListRequest) GetName() string {
@@ -795,7 +1442,7 @@ type ListJobsResponse struct {
 
 func (x *ListJobsResponse) Reset() {
 	*x = ListJobsResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[9]
+	mi := &file_musterv1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -807,7 +1454,7 @@ func (x *ListJobsResponse) String() string {
 func (*ListJobsResponse) ProtoMessage() {}
 
 func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[9]
+	mi := &file_musterv1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -820,7 +1467,7 @@ func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobsResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{9}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListJobsResponse) GetItems() []*Job {
@@ -847,7 +1494,7 @@ type ListQueuesResponse struct {
 
 func (x *ListQueuesResponse) Reset() {
 	*x = ListQueuesResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[10]
+	mi := &file_musterv1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -859,7 +1506,7 @@ func (x *ListQueuesResponse) String() string {
 func (*ListQueuesResponse) ProtoMessage() {}
 
 func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[10]
+	mi := &file_musterv1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -872,7 +1519,7 @@ func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesResponse.ProtoReflect.Descriptor instead.
 func (*ListQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{10}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListQueuesResponse) GetItems() []*Queue {
@@ -899,7 +1546,7 @@ type ListClustersResponse struct {
 
 func (x *ListClustersResponse) Reset() {
 	*x = ListClustersResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[11]
+	mi := &file_musterv1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -911,7 +1558,7 @@ func (x *ListClustersResponse) String() string {
 func (*ListClustersResponse) ProtoMessage() {}
 
 func (x *ListClustersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[11]
+	mi := &file_musterv1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -924,7 +1571,7 @@ func (x *ListClustersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClustersResponse.ProtoReflect.Descriptor instead.
 func (*ListClustersResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{11}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListClustersResponse) GetItems() []*Cluster {
@@ -951,7 +1598,7 @@ type ListNodesResponse struct {
 
 func (x *ListNodesResponse) Reset() {
 	*x = ListNodesResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[12]
+	mi := &file_musterv1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -963,7 +1610,7 @@ func (x *ListNodesResponse) String() string {
 func (*ListNodesResponse) ProtoMessage() {}
 
 func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[12]
+	mi := &file_musterv1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -976,7 +1623,7 @@ func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesResponse.ProtoReflect.Descriptor instead.
 func (*ListNodesResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{12}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListNodesResponse) GetItems() []*Node {
@@ -1003,7 +1650,7 @@ type ListReservationsResponse struct {
 
 func (x *ListReservationsResponse) Reset() {
 	*x = ListReservationsResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[13]
+	mi := &file_musterv1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1015,7 +1662,7 @@ func (x *ListReservationsResponse) String() string {
 func (*ListReservationsResponse) ProtoMessage() {}
 
 func (x *ListReservationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[13]
+	mi := &file_musterv1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1028,7 +1675,7 @@ func (x *ListReservationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReservationsResponse.ProtoReflect.Descriptor instead.
 func (*ListReservationsResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{13}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListReservationsResponse) GetItems() []*Reservation {
@@ -1062,7 +1709,7 @@ type ListUsageRequest struct {
 
 func (x *ListUsageRequest) Reset() {
 	*x = ListUsageRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[14]
+	mi := &file_musterv1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1074,7 +1721,7 @@ func (x *ListUsageRequest) String() string {
 func (*ListUsageRequest) ProtoMessage() {}
 
 func (x *ListUsageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[14]
+	mi := &file_musterv1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1087,7 +1734,7 @@ func (x *ListUsageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsageRequest.ProtoReflect.Descriptor instead.
 func (*ListUsageRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{14}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListUsageRequest) GetQueue() string {
@@ -1142,7 +1789,7 @@ type ListUsageResponse struct {
 
 func (x *ListUsageResponse) Reset() {
 	*x = ListUsageResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[15]
+	mi := &file_musterv1_admin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1154,7 +1801,7 @@ func (x *ListUsageResponse) String() string {
 func (*ListUsageResponse) ProtoMessage() {}
 
 func (x *ListUsageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[15]
+	mi := &file_musterv1_admin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1167,7 +1814,7 @@ func (x *ListUsageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsageResponse.ProtoReflect.Descriptor instead.
 func (*ListUsageResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{15}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListUsageResponse) GetItems() []*Usage {
@@ -1194,7 +1841,7 @@ type ListBrokersResponse struct {
 
 func (x *ListBrokersResponse) Reset() {
 	*x = ListBrokersResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[16]
+	mi := &file_musterv1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1206,7 +1853,7 @@ func (x *ListBrokersResponse) String() string {
 func (*ListBrokersResponse) ProtoMessage() {}
 
 func (x *ListBrokersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[16]
+	mi := &file_musterv1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1219,7 +1866,7 @@ func (x *ListBrokersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBrokersResponse.ProtoReflect.Descriptor instead.
 func (*ListBrokersResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{16}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListBrokersResponse) GetItems() []*Broker {
@@ -1244,7 +1891,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[17]
+	mi := &file_musterv1_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1256,7 +1903,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[17]
+	mi := &file_musterv1_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1269,7 +1916,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{17}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{25}
 }
 
 type WatchResponse struct {
@@ -1280,7 +1927,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[18]
+	mi := &file_musterv1_admin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1292,7 +1939,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[18]
+	mi := &file_musterv1_admin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1305,7 +1952,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{18}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{26}
 }
 
 type CancelJobsRequest struct {
@@ -1318,7 +1965,7 @@ type CancelJobsRequest struct {
 
 func (x *CancelJobsRequest) Reset() {
 	*x = CancelJobsRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[19]
+	mi := &file_musterv1_admin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1330,7 +1977,7 @@ func (x *CancelJobsRequest) String() string {
 func (*CancelJobsRequest) ProtoMessage() {}
 
 func (x *CancelJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[19]
+	mi := &file_musterv1_admin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1343,7 +1990,7 @@ func (x *CancelJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelJobsRequest.ProtoReflect.Descriptor instead.
 func (*CancelJobsRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{19}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *CancelJobsRequest) GetSelector() *JobSelector {
@@ -1363,7 +2010,7 @@ type CancelJobsResponse struct {
 
 func (x *CancelJobsResponse) Reset() {
 	*x = CancelJobsResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[20]
+	mi := &file_musterv1_admin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1375,7 +2022,7 @@ func (x *CancelJobsResponse) String() string {
 func (*CancelJobsResponse) ProtoMessage() {}
 
 func (x *CancelJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[20]
+	mi := &file_musterv1_admin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1388,7 +2035,7 @@ func (x *CancelJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelJobsResponse.ProtoReflect.Descriptor instead.
 func (*CancelJobsResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{20}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *CancelJobsResponse) GetCancelled() []string {
@@ -1407,7 +2054,7 @@ type WaitJobsRequest struct {
 
 func (x *WaitJobsRequest) Reset() {
 	*x = WaitJobsRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[21]
+	mi := &file_musterv1_admin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1419,7 +2066,7 @@ func (x *WaitJobsRequest) String() string {
 func (*WaitJobsRequest) ProtoMessage() {}
 
 func (x *WaitJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[21]
+	mi := &file_musterv1_admin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1432,7 +2079,7 @@ func (x *WaitJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitJobsRequest.ProtoReflect.Descriptor instead.
 func (*WaitJobsRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{21}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *WaitJobsRequest) GetSelector() *JobSelector {
@@ -1455,7 +2102,7 @@ type WaitJobsResponse struct {
 
 func (x *WaitJobsResponse) Reset() {
 	*x = WaitJobsResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[22]
+	mi := &file_musterv1_admin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1467,7 +2114,7 @@ func (x *WaitJobsResponse) String() string {
 func (*WaitJobsResponse) ProtoMessage() {}
 
 func (x *WaitJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[22]
+	mi := &file_musterv1_admin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1480,7 +2127,7 @@ func (x *WaitJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitJobsResponse.ProtoReflect.Descriptor instead.
 func (*WaitJobsResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{22}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *WaitJobsResponse) GetSucceeded() int32 {
@@ -1528,7 +2175,7 @@ type LogsRequest struct {
 
 func (x *LogsRequest) Reset() {
 	*x = LogsRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[23]
+	mi := &file_musterv1_admin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1540,7 +2187,7 @@ func (x *LogsRequest) String() string {
 func (*LogsRequest) ProtoMessage() {}
 
 func (x *LogsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[23]
+	mi := &file_musterv1_admin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1553,7 +2200,7 @@ func (x *LogsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsRequest.ProtoReflect.Descriptor instead.
 func (*LogsRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{23}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *LogsRequest) GetJob() string {
@@ -1602,7 +2249,7 @@ type LogsPosition struct {
 
 func (x *LogsPosition) Reset() {
 	*x = LogsPosition{}
-	mi := &file_musterv1_admin_proto_msgTypes[24]
+	mi := &file_musterv1_admin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1614,7 +2261,7 @@ func (x *LogsPosition) String() string {
 func (*LogsPosition) ProtoMessage() {}
 
 func (x *LogsPosition) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[24]
+	mi := &file_musterv1_admin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1627,7 +2274,7 @@ func (x *LogsPosition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsPosition.ProtoReflect.Descriptor instead.
 func (*LogsPosition) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{24}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *LogsPosition) GetAttempt() int32 {
@@ -1658,7 +2305,7 @@ type LogsResponse struct {
 
 func (x *LogsResponse) Reset() {
 	*x = LogsResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[25]
+	mi := &file_musterv1_admin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1670,7 +2317,7 @@ func (x *LogsResponse) String() string {
 func (*LogsResponse) ProtoMessage() {}
 
 func (x *LogsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[25]
+	mi := &file_musterv1_admin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1683,7 +2330,7 @@ func (x *LogsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsResponse.ProtoReflect.Descriptor instead.
 func (*LogsResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{25}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *LogsResponse) GetAttempt() int32 {
@@ -1726,7 +2373,7 @@ type CordonRequest struct {
 
 func (x *CordonRequest) Reset() {
 	*x = CordonRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[26]
+	mi := &file_musterv1_admin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1738,7 +2385,7 @@ func (x *CordonRequest) String() string {
 func (*CordonRequest) ProtoMessage() {}
 
 func (x *CordonRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[26]
+	mi := &file_musterv1_admin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1751,7 +2398,7 @@ func (x *CordonRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CordonRequest.ProtoReflect.Descriptor instead.
 func (*CordonRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{26}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *CordonRequest) GetCluster() string {
@@ -1785,7 +2432,7 @@ type CordonResponse struct {
 
 func (x *CordonResponse) Reset() {
 	*x = CordonResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[27]
+	mi := &file_musterv1_admin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1797,7 +2444,7 @@ func (x *CordonResponse) String() string {
 func (*CordonResponse) ProtoMessage() {}
 
 func (x *CordonResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[27]
+	mi := &file_musterv1_admin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1810,7 +2457,7 @@ func (x *CordonResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CordonResponse.ProtoReflect.Descriptor instead.
 func (*CordonResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{27}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *CordonResponse) GetEvicted() []string {
@@ -1828,7 +2475,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[28]
+	mi := &file_musterv1_admin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1840,7 +2487,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[28]
+	mi := &file_musterv1_admin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1853,7 +2500,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{28}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{36}
 }
 
 type BackupResponse struct {
@@ -1865,7 +2512,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[29]
+	mi := &file_musterv1_admin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1877,7 +2524,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[29]
+	mi := &file_musterv1_admin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1890,7 +2537,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{29}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *BackupResponse) GetData() []byte {
@@ -1910,7 +2557,7 @@ type ResumeRequest struct {
 
 func (x *ResumeRequest) Reset() {
 	*x = ResumeRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[30]
+	mi := &file_musterv1_admin_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1922,7 +2569,7 @@ func (x *ResumeRequest) String() string {
 func (*ResumeRequest) ProtoMessage() {}
 
 func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[30]
+	mi := &file_musterv1_admin_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1935,7 +2582,7 @@ func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{30}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ResumeRequest) GetDryRun() bool {
@@ -1957,7 +2604,7 @@ type ResumeResponse struct {
 
 func (x *ResumeResponse) Reset() {
 	*x = ResumeResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[31]
+	mi := &file_musterv1_admin_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1969,7 +2616,7 @@ func (x *ResumeResponse) String() string {
 func (*ResumeResponse) ProtoMessage() {}
 
 func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[31]
+	mi := &file_musterv1_admin_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1982,7 +2629,7 @@ func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeResponse.ProtoReflect.Descriptor instead.
 func (*ResumeResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{31}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ResumeResponse) GetPaused() bool {
@@ -2015,7 +2662,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[32]
+	mi := &file_musterv1_admin_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2027,7 +2674,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[32]
+	mi := &file_musterv1_admin_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2040,7 +2687,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{32}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *CreateTokenRequest) GetName() string {
@@ -2080,7 +2727,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[33]
+	mi := &file_musterv1_admin_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2092,7 +2739,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[33]
+	mi := &file_musterv1_admin_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2105,7 +2752,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{33}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *CreateTokenResponse) GetToken() string {
@@ -2124,7 +2771,7 @@ type RevokeTokenRequest struct {
 
 func (x *RevokeTokenRequest) Reset() {
 	*x = RevokeTokenRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[34]
+	mi := &file_musterv1_admin_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2136,7 +2783,7 @@ func (x *RevokeTokenRequest) String() string {
 func (*RevokeTokenRequest) ProtoMessage() {}
 
 func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[34]
+	mi := &file_musterv1_admin_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2149,7 +2796,7 @@ func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{34}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *RevokeTokenRequest) GetName() string {
@@ -2167,7 +2814,7 @@ type RevokeTokenResponse struct {
 
 func (x *RevokeTokenResponse) Reset() {
 	*x = RevokeTokenResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[35]
+	mi := &file_musterv1_admin_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2179,7 +2826,7 @@ func (x *RevokeTokenResponse) String() string {
 func (*RevokeTokenResponse) ProtoMessage() {}
 
 func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[35]
+	mi := &file_musterv1_admin_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2192,7 +2839,7 @@ func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
 func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{35}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{43}
 }
 
 type ListTokensResponse struct {
@@ -2205,7 +2852,7 @@ type ListTokensResponse struct {
 
 func (x *ListTokensResponse) Reset() {
 	*x = ListTokensResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[36]
+	mi := &file_musterv1_admin_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2217,7 +2864,7 @@ func (x *ListTokensResponse) String() string {
 func (*ListTokensResponse) ProtoMessage() {}
 
 func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[36]
+	mi := &file_musterv1_admin_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2230,7 +2877,7 @@ func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
 func (*ListTokensResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{36}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ListTokensResponse) GetItems() []*Token {
@@ -2247,6 +2894,86 @@ func (x *ListTokensResponse) GetNextPageToken() string {
 	return ""
 }
 
+type SignInRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignInRequest) Reset() {
+	*x = SignInRequest{}
+	mi := &file_musterv1_admin_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignInRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignInRequest) ProtoMessage() {}
+
+func (x *SignInRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignInRequest.ProtoReflect.Descriptor instead.
+func (*SignInRequest) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{45}
+}
+
+type SignInResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Link          string                 `protobuf:"bytes,1,opt,name=link,proto3" json:"link,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignInResponse) Reset() {
+	*x = SignInResponse{}
+	mi := &file_musterv1_admin_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignInResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignInResponse) ProtoMessage() {}
+
+func (x *SignInResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignInResponse.ProtoReflect.Descriptor instead.
+func (*SignInResponse) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{46}
+}
+
+func (x *SignInResponse) GetLink() string {
+	if x != nil {
+		return x.Link
+	}
+	return ""
+}
+
 type JoinRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -2258,7 +2985,7 @@ type JoinRequest struct {
 
 func (x *JoinRequest) Reset() {
 	*x = JoinRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[37]
+	mi := &file_musterv1_admin_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2270,7 +2997,7 @@ func (x *JoinRequest) String() string {
 func (*JoinRequest) ProtoMessage() {}
 
 func (x *JoinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[37]
+	mi := &file_musterv1_admin_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2283,7 +3010,7 @@ func (x *JoinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinRequest.ProtoReflect.Descriptor instead.
 func (*JoinRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{37}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *JoinRequest) GetCluster() string {
@@ -2319,7 +3046,7 @@ type Credentials struct {
 
 func (x *Credentials) Reset() {
 	*x = Credentials{}
-	mi := &file_musterv1_admin_proto_msgTypes[38]
+	mi := &file_musterv1_admin_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2331,7 +3058,7 @@ func (x *Credentials) String() string {
 func (*Credentials) ProtoMessage() {}
 
 func (x *Credentials) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[38]
+	mi := &file_musterv1_admin_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2344,7 +3071,7 @@ func (x *Credentials) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Credentials.ProtoReflect.Descriptor instead.
 func (*Credentials) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{38}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Credentials) GetCluster() string {
@@ -2426,7 +3153,58 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\x06Change\x12\r\n" +
 	"\tUnchanged\x10\x00\x12\v\n" +
 	"\aCreated\x10\x01\x12\v\n" +
-	"\aUpdated\x10\x02\"\xb3\x01\n" +
+	"\aUpdated\x10\x02\"\xcd\x01\n" +
+	"\fPlanResponse\x12,\n" +
+	"\aapplied\x18\x01 \x03(\v2\x12.muster.v1.AppliedR\aapplied\x12-\n" +
+	"\x06starts\x18\x02 \x03(\v2\x15.muster.v1.PlannedJobR\x06starts\x123\n" +
+	"\tevictions\x18\x03 \x03(\v2\x15.muster.v1.PlannedJobR\tevictions\x12+\n" +
+	"\x05waits\x18\x04 \x03(\v2\x15.muster.v1.PlannedJobR\x05waits\"\x9c\x01\n" +
+	"\n" +
+	"PlannedJob\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
+	"\x05queue\x18\x03 \x01(\tR\x05queue\x12\"\n" +
+	"\x04pods\x18\x04 \x03(\v2\x0e.muster.v1.PodR\x04pods\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x18\n" +
+	"\amessage\x18\x06 \x01(\tR\amessage\"\"\n" +
+	"\x0eExplainRequest\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\"\xd4\x03\n" +
+	"\vExplanation\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x120\n" +
+	"\x05state\x18\x03 \x01(\x0e2\x1a.muster.v1.JobStatus.StateR\x05state\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x18\n" +
+	"\amessage\x18\x05 \x01(\tR\amessage\x12\x1c\n" +
+	"\tplacement\x18\x06 \x01(\tR\tplacement\x12\x1e\n" +
+	"\n" +
+	"preemption\x18\a \x01(\tR\n" +
+	"preemption\x12/\n" +
+	"\bclusters\x18\b \x03(\v2\x13.muster.v1.ObstacleR\bclusters\x12\x1d\n" +
+	"\n" +
+	"jobs_ahead\x18\t \x01(\x05R\tjobsAhead\x12'\n" +
+	"\x05ahead\x18\n" +
+	" \x03(\v2\x11.muster.v1.JobRefR\x05ahead\x12\x14\n" +
+	"\x05share\x18\v \x01(\tR\x05share\x12-\n" +
+	"\bremedies\x18\f \x03(\v2\x11.muster.v1.RemedyR\bremedies\x12A\n" +
+	"\x0eexpected_start\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\rexpectedStart\",\n" +
+	"\x06JobRef\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"V\n" +
+	"\bObstacle\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\"\xa3\x01\n" +
+	"\x06Remedy\x12\x18\n" +
+	"\amessage\x18\x01 \x01(\tR\amessage\x12\x17\n" +
+	"\aat_once\x18\x02 \x01(\bR\x06atOnce\x12%\n" +
+	"\x05edits\x18\x03 \x03(\v2\x0f.muster.v1.EditR\x05edits\x12%\n" +
+	"\x04jobs\x18\x04 \x03(\v2\x11.muster.v1.JobRefR\x04jobs\x12\x18\n" +
+	"\acommand\x18\x05 \x03(\tR\acommand\"X\n" +
+	"\x04Edit\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
+	"\x04path\x18\x03 \x03(\tR\x04path\x12\x14\n" +
+	"\x05value\x18\x04 \x01(\tR\x05value\"\xb3\x01\n" +
 	"\rDeleteRequest\x12\x12\n" +
 	"\x03job\x18\x01 \x01(\tH\x00R\x03job\x12\x16\n" +
 	"\x05queue\x18\x02 \x01(\tH\x00R\x05queue\x12\x1a\n" +
@@ -2442,12 +3220,16 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\x06labels\x18\x03 \x03(\v2\".muster.v1.JobSelector.LabelsEntryR\x06labels\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x81\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x86\x02\n" +
 	"\x0fListJobsRequest\x122\n" +
 	"\bselector\x18\x01 \x01(\v2\x16.muster.v1.JobSelectorR\bselector\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\x12\x1b\n" +
-	"\tpage_size\x18\x03 \x01(\x05R\bpageSize\"]\n" +
+	"\tpage_size\x18\x03 \x01(\x05R\bpageSize\x122\n" +
+	"\x06states\x18\x04 \x03(\x0e2\x1a.muster.v1.JobStatus.StateR\x06states\x12\x14\n" +
+	"\x05owner\x18\x05 \x01(\tR\x05owner\x12\x16\n" +
+	"\x06search\x18\x06 \x01(\tR\x06search\x12!\n" +
+	"\fnewest_first\x18\a \x01(\bR\vnewestFirst\"]\n" +
 	"\vListRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
@@ -2546,7 +3328,10 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\x13RevokeTokenResponse\"d\n" +
 	"\x12ListTokensResponse\x12&\n" +
 	"\x05items\x18\x01 \x03(\v2\x10.muster.v1.TokenR\x05items\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"?\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x0f\n" +
+	"\rSignInRequest\"$\n" +
+	"\x0eSignInResponse\x12\x12\n" +
+	"\x04link\x18\x01 \x01(\tR\x04link\"?\n" +
 	"\vJoinRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x16\n" +
 	"\x06rotate\x18\x02 \x01(\bR\x06rotate\"\xb7\x01\n" +
@@ -2557,10 +3342,10 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\x04etcd\x18\x04 \x03(\tR\x04etcd\x12\x0e\n" +
 	"\x02ca\x18\x05 \x01(\tR\x02ca\x12)\n" +
 	"\x10etcd_certificate\x18\x06 \x01(\tR\x0fetcdCertificate\x12\x19\n" +
-	"\betcd_key\x18\a \x01(\tR\aetcdKey2\xd9\n" +
-	"\n" +
+	"\betcd_key\x18\a \x01(\tR\aetcdKey2\x90\f\n" +
 	"\x05Admin\x12:\n" +
-	"\x05Apply\x12\x17.muster.v1.ApplyRequest\x1a\x18.muster.v1.ApplyResponse\x12=\n" +
+	"\x05Apply\x12\x17.muster.v1.ApplyRequest\x1a\x18.muster.v1.ApplyResponse\x128\n" +
+	"\x04Plan\x12\x17.muster.v1.ApplyRequest\x1a\x17.muster.v1.PlanResponse\x12=\n" +
 	"\x06Delete\x12\x18.muster.v1.DeleteRequest\x1a\x19.muster.v1.DeleteResponse\x12C\n" +
 	"\bListJobs\x12\x1a.muster.v1.ListJobsRequest\x1a\x1b.muster.v1.ListJobsResponse\x12C\n" +
 	"\n" +
@@ -2570,7 +3355,8 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\x10ListReservations\x12\x16.muster.v1.ListRequest\x1a#.muster.v1.ListReservationsResponse\x12F\n" +
 	"\tListUsage\x12\x1b.muster.v1.ListUsageRequest\x1a\x1c.muster.v1.ListUsageResponse\x12E\n" +
 	"\vListBrokers\x12\x16.muster.v1.ListRequest\x1a\x1e.muster.v1.ListBrokersResponse\x12<\n" +
-	"\x05Watch\x12\x17.muster.v1.WatchRequest\x1a\x18.muster.v1.WatchResponse0\x01\x12I\n" +
+	"\x05Watch\x12\x17.muster.v1.WatchRequest\x1a\x18.muster.v1.WatchResponse0\x01\x12<\n" +
+	"\aExplain\x12\x19.muster.v1.ExplainRequest\x1a\x16.muster.v1.Explanation\x12I\n" +
 	"\n" +
 	"CancelJobs\x12\x1c.muster.v1.CancelJobsRequest\x1a\x1d.muster.v1.CancelJobsResponse\x12C\n" +
 	"\bWaitJobs\x12\x1a.muster.v1.WaitJobsRequest\x1a\x1b.muster.v1.WaitJobsResponse\x129\n" +
@@ -2581,7 +3367,8 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\vCreateToken\x12\x1d.muster.v1.CreateTokenRequest\x1a\x1e.muster.v1.CreateTokenResponse\x12L\n" +
 	"\vRevokeToken\x12\x1d.muster.v1.RevokeTokenRequest\x1a\x1e.muster.v1.RevokeTokenResponse\x12C\n" +
 	"\n" +
-	"ListTokens\x12\x16.muster.v1.ListRequest\x1a\x1d.muster.v1.ListTokensResponse\x126\n" +
+	"ListTokens\x12\x16.muster.v1.ListRequest\x1a\x1d.muster.v1.ListTokensResponse\x12=\n" +
+	"\x06SignIn\x12\x18.muster.v1.SignInRequest\x1a\x19.muster.v1.SignInResponse\x126\n" +
 	"\x04Join\x12\x16.muster.v1.JoinRequest\x1a\x16.muster.v1.CredentialsB/Z-github.com/muster-sched/muster/proto/musterv1b\x06proto3"
 
 var (
@@ -2597,7 +3384,7 @@ func file_musterv1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_musterv1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_musterv1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
+var file_musterv1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
 var file_musterv1_admin_proto_goTypes = []any{
 	(Refusal_Kind)(0),                // 0: muster.v1.Refusal.Kind
 	(Applied_Change)(0),              // 1: muster.v1.Applied.Change
@@ -2606,122 +3393,153 @@ var file_musterv1_admin_proto_goTypes = []any{
 	(*ApplyRequest)(nil),             // 4: muster.v1.ApplyRequest
 	(*ApplyResponse)(nil),            // 5: muster.v1.ApplyResponse
 	(*Applied)(nil),                  // 6: muster.v1.Applied
-	(*DeleteRequest)(nil),            // 7: muster.v1.DeleteRequest
-	(*DeleteResponse)(nil),           // 8: muster.v1.DeleteResponse
-	(*JobSelector)(nil),              // 9: muster.v1.JobSelector
-	(*ListJobsRequest)(nil),          // 10: muster.v1.ListJobsRequest
-	(*ListRequest)(nil),              // 11: muster.v1.ListRequest
-	(*ListJobsResponse)(nil),         // 12: muster.v1.ListJobsResponse
-	(*ListQueuesResponse)(nil),       // 13: muster.v1.ListQueuesResponse
-	(*ListClustersResponse)(nil),     // 14: muster.v1.ListClustersResponse
-	(*ListNodesResponse)(nil),        // 15: muster.v1.ListNodesResponse
-	(*ListReservationsResponse)(nil), // 16: muster.v1.ListReservationsResponse
-	(*ListUsageRequest)(nil),         // 17: muster.v1.ListUsageRequest
-	(*ListUsageResponse)(nil),        // 18: muster.v1.ListUsageResponse
-	(*ListBrokersResponse)(nil),      // 19: muster.v1.ListBrokersResponse
-	(*WatchRequest)(nil),             // 20: muster.v1.WatchRequest
-	(*WatchResponse)(nil),            // 21: muster.v1.WatchResponse
-	(*CancelJobsRequest)(nil),        // 22: muster.v1.CancelJobsRequest
-	(*CancelJobsResponse)(nil),       // 23: muster.v1.CancelJobsResponse
-	(*WaitJobsRequest)(nil),          // 24: muster.v1.WaitJobsRequest
-	(*WaitJobsResponse)(nil),         // 25: muster.v1.WaitJobsResponse
-	(*LogsRequest)(nil),              // 26: muster.v1.LogsRequest
-	(*LogsPosition)(nil),             // 27: muster.v1.LogsPosition
-	(*LogsResponse)(nil),             // 28: muster.v1.LogsResponse
-	(*CordonRequest)(nil),            // 29: muster.v1.CordonRequest
-	(*CordonResponse)(nil),           // 30: muster.v1.CordonResponse
-	(*BackupRequest)(nil),            // 31: muster.v1.BackupRequest
-	(*BackupResponse)(nil),           // 32: muster.v1.BackupResponse
-	(*ResumeRequest)(nil),            // 33: muster.v1.ResumeRequest
-	(*ResumeResponse)(nil),           // 34: muster.v1.ResumeResponse
-	(*CreateTokenRequest)(nil),       // 35: muster.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),      // 36: muster.v1.CreateTokenResponse
-	(*RevokeTokenRequest)(nil),       // 37: muster.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil),      // 38: muster.v1.RevokeTokenResponse
-	(*ListTokensResponse)(nil),       // 39: muster.v1.ListTokensResponse
-	(*JoinRequest)(nil),              // 40: muster.v1.JoinRequest
-	(*Credentials)(nil),              // 41: muster.v1.Credentials
-	nil,                              // 42: muster.v1.JobSelector.LabelsEntry
-	nil,                              // 43: muster.v1.LogsPosition.OffsetsEntry
-	(*Document)(nil),                 // 44: muster.v1.Document
-	(*Job)(nil),                      // 45: muster.v1.Job
-	(*Queue)(nil),                    // 46: muster.v1.Queue
-	(*Cluster)(nil),                  // 47: muster.v1.Cluster
-	(*Node)(nil),                     // 48: muster.v1.Node
-	(*Reservation)(nil),              // 49: muster.v1.Reservation
-	(*timestamppb.Timestamp)(nil),    // 50: google.protobuf.Timestamp
-	(*Usage)(nil),                    // 51: muster.v1.Usage
-	(*Broker)(nil),                   // 52: muster.v1.Broker
-	(*Token)(nil),                    // 53: muster.v1.Token
+	(*PlanResponse)(nil),             // 7: muster.v1.PlanResponse
+	(*PlannedJob)(nil),               // 8: muster.v1.PlannedJob
+	(*ExplainRequest)(nil),           // 9: muster.v1.ExplainRequest
+	(*Explanation)(nil),              // 10: muster.v1.Explanation
+	(*JobRef)(nil),                   // 11: muster.v1.JobRef
+	(*Obstacle)(nil),                 // 12: muster.v1.Obstacle
+	(*Remedy)(nil),                   // 13: muster.v1.Remedy
+	(*Edit)(nil),                     // 14: muster.v1.Edit
+	(*DeleteRequest)(nil),            // 15: muster.v1.DeleteRequest
+	(*DeleteResponse)(nil),           // 16: muster.v1.DeleteResponse
+	(*JobSelector)(nil),              // 17: muster.v1.JobSelector
+	(*ListJobsRequest)(nil),          // 18: muster.v1.ListJobsRequest
+	(*ListRequest)(nil),              // 19: muster.v1.ListRequest
+	(*ListJobsResponse)(nil),         // 20: muster.v1.ListJobsResponse
+	(*ListQueuesResponse)(nil),       // 21: muster.v1.ListQueuesResponse
+	(*ListClustersResponse)(nil),     // 22: muster.v1.ListClustersResponse
+	(*ListNodesResponse)(nil),        // 23: muster.v1.ListNodesResponse
+	(*ListReservationsResponse)(nil), // 24: muster.v1.ListReservationsResponse
+	(*ListUsageRequest)(nil),         // 25: muster.v1.ListUsageRequest
+	(*ListUsageResponse)(nil),        // 26: muster.v1.ListUsageResponse
+	(*ListBrokersResponse)(nil),      // 27: muster.v1.ListBrokersResponse
+	(*WatchRequest)(nil),             // 28: muster.v1.WatchRequest
+	(*WatchResponse)(nil),            // 29: muster.v1.WatchResponse
+	(*CancelJobsRequest)(nil),        // 30: muster.v1.CancelJobsRequest
+	(*CancelJobsResponse)(nil),       // 31: muster.v1.CancelJobsResponse
+	(*WaitJobsRequest)(nil),          // 32: muster.v1.WaitJobsRequest
+	(*WaitJobsResponse)(nil),         // 33: muster.v1.WaitJobsResponse
+	(*LogsRequest)(nil),              // 34: muster.v1.LogsRequest
+	(*LogsPosition)(nil),             // 35: muster.v1.LogsPosition
+	(*LogsResponse)(nil),             // 36: muster.v1.LogsResponse
+	(*CordonRequest)(nil),            // 37: muster.v1.CordonRequest
+	(*CordonResponse)(nil),           // 38: muster.v1.CordonResponse
+	(*BackupRequest)(nil),            // 39: muster.v1.BackupRequest
+	(*BackupResponse)(nil),           // 40: muster.v1.BackupResponse
+	(*ResumeRequest)(nil),            // 41: muster.v1.ResumeRequest
+	(*ResumeResponse)(nil),           // 42: muster.v1.ResumeResponse
+	(*CreateTokenRequest)(nil),       // 43: muster.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),      // 44: muster.v1.CreateTokenResponse
+	(*RevokeTokenRequest)(nil),       // 45: muster.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),      // 46: muster.v1.RevokeTokenResponse
+	(*ListTokensResponse)(nil),       // 47: muster.v1.ListTokensResponse
+	(*SignInRequest)(nil),            // 48: muster.v1.SignInRequest
+	(*SignInResponse)(nil),           // 49: muster.v1.SignInResponse
+	(*JoinRequest)(nil),              // 50: muster.v1.JoinRequest
+	(*Credentials)(nil),              // 51: muster.v1.Credentials
+	nil,                              // 52: muster.v1.JobSelector.LabelsEntry
+	nil,                              // 53: muster.v1.LogsPosition.OffsetsEntry
+	(*Document)(nil),                 // 54: muster.v1.Document
+	(*Pod)(nil),                      // 55: muster.v1.Pod
+	(JobStatus_State)(0),             // 56: muster.v1.JobStatus.State
+	(*timestamppb.Timestamp)(nil),    // 57: google.protobuf.Timestamp
+	(*Job)(nil),                      // 58: muster.v1.Job
+	(*Queue)(nil),                    // 59: muster.v1.Queue
+	(*Cluster)(nil),                  // 60: muster.v1.Cluster
+	(*Node)(nil),                     // 61: muster.v1.Node
+	(*Reservation)(nil),              // 62: muster.v1.Reservation
+	(*Usage)(nil),                    // 63: muster.v1.Usage
+	(*Broker)(nil),                   // 64: muster.v1.Broker
+	(*Token)(nil),                    // 65: muster.v1.Token
 }
 var file_musterv1_admin_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.Refusal.kind:type_name -> muster.v1.Refusal.Kind
-	44, // 1: muster.v1.ApplyRequest.documents:type_name -> muster.v1.Document
+	54, // 1: muster.v1.ApplyRequest.documents:type_name -> muster.v1.Document
 	6,  // 2: muster.v1.ApplyResponse.applied:type_name -> muster.v1.Applied
 	1,  // 3: muster.v1.Applied.change:type_name -> muster.v1.Applied.Change
-	42, // 4: muster.v1.JobSelector.labels:type_name -> muster.v1.JobSelector.LabelsEntry
-	9,  // 5: muster.v1.ListJobsRequest.selector:type_name -> muster.v1.JobSelector
-	45, // 6: muster.v1.ListJobsResponse.items:type_name -> muster.v1.Job
-	46, // 7: muster.v1.ListQueuesResponse.items:type_name -> muster.v1.Queue
-	47, // 8: muster.v1.ListClustersResponse.items:type_name -> muster.v1.Cluster
-	48, // 9: muster.v1.ListNodesResponse.items:type_name -> muster.v1.Node
-	49, // 10: muster.v1.ListReservationsResponse.items:type_name -> muster.v1.Reservation
-	50, // 11: muster.v1.ListUsageRequest.start:type_name -> google.protobuf.Timestamp
-	50, // 12: muster.v1.ListUsageRequest.end:type_name -> google.protobuf.Timestamp
-	51, // 13: muster.v1.ListUsageResponse.items:type_name -> muster.v1.Usage
-	52, // 14: muster.v1.ListBrokersResponse.items:type_name -> muster.v1.Broker
-	9,  // 15: muster.v1.CancelJobsRequest.selector:type_name -> muster.v1.JobSelector
-	9,  // 16: muster.v1.WaitJobsRequest.selector:type_name -> muster.v1.JobSelector
-	45, // 17: muster.v1.WaitJobsResponse.unsuccessful:type_name -> muster.v1.Job
-	27, // 18: muster.v1.LogsRequest.after:type_name -> muster.v1.LogsPosition
-	43, // 19: muster.v1.LogsPosition.offsets:type_name -> muster.v1.LogsPosition.OffsetsEntry
-	2,  // 20: muster.v1.CordonRequest.action:type_name -> muster.v1.CordonRequest.Action
-	53, // 21: muster.v1.ListTokensResponse.items:type_name -> muster.v1.Token
-	4,  // 22: muster.v1.Admin.Apply:input_type -> muster.v1.ApplyRequest
-	7,  // 23: muster.v1.Admin.Delete:input_type -> muster.v1.DeleteRequest
-	10, // 24: muster.v1.Admin.ListJobs:input_type -> muster.v1.ListJobsRequest
-	11, // 25: muster.v1.Admin.ListQueues:input_type -> muster.v1.ListRequest
-	11, // 26: muster.v1.Admin.ListClusters:input_type -> muster.v1.ListRequest
-	11, // 27: muster.v1.Admin.ListNodes:input_type -> muster.v1.ListRequest
-	11, // 28: muster.v1.Admin.ListReservations:input_type -> muster.v1.ListRequest
-	17, // 29: muster.v1.Admin.ListUsage:input_type -> muster.v1.ListUsageRequest
-	11, // 30: muster.v1.Admin.ListBrokers:input_type -> muster.v1.ListRequest
-	20, // 31: muster.v1.Admin.Watch:input_type -> muster.v1.WatchRequest
-	22, // 32: muster.v1.Admin.CancelJobs:input_type -> muster.v1.CancelJobsRequest
-	24, // 33: muster.v1.Admin.WaitJobs:input_type -> muster.v1.WaitJobsRequest
-	26, // 34: muster.v1.Admin.Logs:input_type -> muster.v1.LogsRequest
-	29, // 35: muster.v1.Admin.Cordon:input_type -> muster.v1.CordonRequest
-	31, // 36: muster.v1.Admin.Backup:input_type -> muster.v1.BackupRequest
-	33, // 37: muster.v1.Admin.Resume:input_type -> muster.v1.ResumeRequest
-	35, // 38: muster.v1.Admin.CreateToken:input_type -> muster.v1.CreateTokenRequest
-	37, // 39: muster.v1.Admin.RevokeToken:input_type -> muster.v1.RevokeTokenRequest
-	11, // 40: muster.v1.Admin.ListTokens:input_type -> muster.v1.ListRequest
-	40, // 41: muster.v1.Admin.Join:input_type -> muster.v1.JoinRequest
-	5,  // 42: muster.v1.Admin.Apply:output_type -> muster.v1.ApplyResponse
-	8,  // 43: muster.v1.Admin.Delete:output_type -> muster.v1.DeleteResponse
-	12, // 44: muster.v1.Admin.ListJobs:output_type -> muster.v1.ListJobsResponse
-	13, // 45: muster.v1.Admin.ListQueues:output_type -> muster.v1.ListQueuesResponse
-	14, // 46: muster.v1.Admin.ListClusters:output_type -> muster.v1.ListClustersResponse
-	15, // 47: muster.v1.Admin.ListNodes:output_type -> muster.v1.ListNodesResponse
-	16, // 48: muster.v1.Admin.ListReservations:output_type -> muster.v1.ListReservationsResponse
-	18, // 49: muster.v1.Admin.ListUsage:output_type -> muster.v1.ListUsageResponse
-	19, // 50: muster.v1.Admin.ListBrokers:output_type -> muster.v1.ListBrokersResponse
-	21, // 51: muster.v1.Admin.Watch:output_type -> muster.v1.WatchResponse
-	23, // 52: muster.v1.Admin.CancelJobs:output_type -> muster.v1.CancelJobsResponse
-	25, // 53: muster.v1.Admin.WaitJobs:output_type -> muster.v1.WaitJobsResponse
-	28, // 54: muster.v1.Admin.Logs:output_type -> muster.v1.LogsResponse
-	30, // 55: muster.v1.Admin.Cordon:output_type -> muster.v1.CordonResponse
-	32, // 56: muster.v1.Admin.Backup:output_type -> muster.v1.BackupResponse
-	34, // 57: muster.v1.Admin.Resume:output_type -> muster.v1.ResumeResponse
-	36, // 58: muster.v1.Admin.CreateToken:output_type -> muster.v1.CreateTokenResponse
-	38, // 59: muster.v1.Admin.RevokeToken:output_type -> muster.v1.RevokeTokenResponse
-	39, // 60: muster.v1.Admin.ListTokens:output_type -> muster.v1.ListTokensResponse
-	41, // 61: muster.v1.Admin.Join:output_type -> muster.v1.Credentials
-	42, // [42:62] is the sub-list for method output_type
-	22, // [22:42] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	6,  // 4: muster.v1.PlanResponse.applied:type_name -> muster.v1.Applied
+	8,  // 5: muster.v1.PlanResponse.starts:type_name -> muster.v1.PlannedJob
+	8,  // 6: muster.v1.PlanResponse.evictions:type_name -> muster.v1.PlannedJob
+	8,  // 7: muster.v1.PlanResponse.waits:type_name -> muster.v1.PlannedJob
+	55, // 8: muster.v1.PlannedJob.pods:type_name -> muster.v1.Pod
+	56, // 9: muster.v1.Explanation.state:type_name -> muster.v1.JobStatus.State
+	12, // 10: muster.v1.Explanation.clusters:type_name -> muster.v1.Obstacle
+	11, // 11: muster.v1.Explanation.ahead:type_name -> muster.v1.JobRef
+	13, // 12: muster.v1.Explanation.remedies:type_name -> muster.v1.Remedy
+	57, // 13: muster.v1.Explanation.expected_start:type_name -> google.protobuf.Timestamp
+	14, // 14: muster.v1.Remedy.edits:type_name -> muster.v1.Edit
+	11, // 15: muster.v1.Remedy.jobs:type_name -> muster.v1.JobRef
+	52, // 16: muster.v1.JobSelector.labels:type_name -> muster.v1.JobSelector.LabelsEntry
+	17, // 17: muster.v1.ListJobsRequest.selector:type_name -> muster.v1.JobSelector
+	56, // 18: muster.v1.ListJobsRequest.states:type_name -> muster.v1.JobStatus.State
+	58, // 19: muster.v1.ListJobsResponse.items:type_name -> muster.v1.Job
+	59, // 20: muster.v1.ListQueuesResponse.items:type_name -> muster.v1.Queue
+	60, // 21: muster.v1.ListClustersResponse.items:type_name -> muster.v1.Cluster
+	61, // 22: muster.v1.ListNodesResponse.items:type_name -> muster.v1.Node
+	62, // 23: muster.v1.ListReservationsResponse.items:type_name -> muster.v1.Reservation
+	57, // 24: muster.v1.ListUsageRequest.start:type_name -> google.protobuf.Timestamp
+	57, // 25: muster.v1.ListUsageRequest.end:type_name -> google.protobuf.Timestamp
+	63, // 26: muster.v1.ListUsageResponse.items:type_name -> muster.v1.Usage
+	64, // 27: muster.v1.ListBrokersResponse.items:type_name -> muster.v1.Broker
+	17, // 28: muster.v1.CancelJobsRequest.selector:type_name -> muster.v1.JobSelector
+	17, // 29: muster.v1.WaitJobsRequest.selector:type_name -> muster.v1.JobSelector
+	58, // 30: muster.v1.WaitJobsResponse.unsuccessful:type_name -> muster.v1.Job
+	35, // 31: muster.v1.LogsRequest.after:type_name -> muster.v1.LogsPosition
+	53, // 32: muster.v1.LogsPosition.offsets:type_name -> muster.v1.LogsPosition.OffsetsEntry
+	2,  // 33: muster.v1.CordonRequest.action:type_name -> muster.v1.CordonRequest.Action
+	65, // 34: muster.v1.ListTokensResponse.items:type_name -> muster.v1.Token
+	4,  // 35: muster.v1.Admin.Apply:input_type -> muster.v1.ApplyRequest
+	4,  // 36: muster.v1.Admin.Plan:input_type -> muster.v1.ApplyRequest
+	15, // 37: muster.v1.Admin.Delete:input_type -> muster.v1.DeleteRequest
+	18, // 38: muster.v1.Admin.ListJobs:input_type -> muster.v1.ListJobsRequest
+	19, // 39: muster.v1.Admin.ListQueues:input_type -> muster.v1.ListRequest
+	19, // 40: muster.v1.Admin.ListClusters:input_type -> muster.v1.ListRequest
+	19, // 41: muster.v1.Admin.ListNodes:input_type -> muster.v1.ListRequest
+	19, // 42: muster.v1.Admin.ListReservations:input_type -> muster.v1.ListRequest
+	25, // 43: muster.v1.Admin.ListUsage:input_type -> muster.v1.ListUsageRequest
+	19, // 44: muster.v1.Admin.ListBrokers:input_type -> muster.v1.ListRequest
+	28, // 45: muster.v1.Admin.Watch:input_type -> muster.v1.WatchRequest
+	9,  // 46: muster.v1.Admin.Explain:input_type -> muster.v1.ExplainRequest
+	30, // 47: muster.v1.Admin.CancelJobs:input_type -> muster.v1.CancelJobsRequest
+	32, // 48: muster.v1.Admin.WaitJobs:input_type -> muster.v1.WaitJobsRequest
+	34, // 49: muster.v1.Admin.Logs:input_type -> muster.v1.LogsRequest
+	37, // 50: muster.v1.Admin.Cordon:input_type -> muster.v1.CordonRequest
+	39, // 51: muster.v1.Admin.Backup:input_type -> muster.v1.BackupRequest
+	41, // 52: muster.v1.Admin.Resume:input_type -> muster.v1.ResumeRequest
+	43, // 53: muster.v1.Admin.CreateToken:input_type -> muster.v1.CreateTokenRequest
+	45, // 54: muster.v1.Admin.RevokeToken:input_type -> muster.v1.RevokeTokenRequest
+	19, // 55: muster.v1.Admin.ListTokens:input_type -> muster.v1.ListRequest
+	48, // 56: muster.v1.Admin.SignIn:input_type -> muster.v1.SignInRequest
+	50, // 57: muster.v1.Admin.Join:input_type -> muster.v1.JoinRequest
+	5,  // 58: muster.v1.Admin.Apply:output_type -> muster.v1.ApplyResponse
+	7,  // 59: muster.v1.Admin.Plan:output_type -> muster.v1.PlanResponse
+	16, // 60: muster.v1.Admin.Delete:output_type -> muster.v1.DeleteResponse
+	20, // 61: muster.v1.Admin.ListJobs:output_type -> muster.v1.ListJobsResponse
+	21, // 62: muster.v1.Admin.ListQueues:output_type -> muster.v1.ListQueuesResponse
+	22, // 63: muster.v1.Admin.ListClusters:output_type -> muster.v1.ListClustersResponse
+	23, // 64: muster.v1.Admin.ListNodes:output_type -> muster.v1.ListNodesResponse
+	24, // 65: muster.v1.Admin.ListReservations:output_type -> muster.v1.ListReservationsResponse
+	26, // 66: muster.v1.Admin.ListUsage:output_type -> muster.v1.ListUsageResponse
+	27, // 67: muster.v1.Admin.ListBrokers:output_type -> muster.v1.ListBrokersResponse
+	29, // 68: muster.v1.Admin.Watch:output_type -> muster.v1.WatchResponse
+	10, // 69: muster.v1.Admin.Explain:output_type -> muster.v1.Explanation
+	31, // 70: muster.v1.Admin.CancelJobs:output_type -> muster.v1.CancelJobsResponse
+	33, // 71: muster.v1.Admin.WaitJobs:output_type -> muster.v1.WaitJobsResponse
+	36, // 72: muster.v1.Admin.Logs:output_type -> muster.v1.LogsResponse
+	38, // 73: muster.v1.Admin.Cordon:output_type -> muster.v1.CordonResponse
+	40, // 74: muster.v1.Admin.Backup:output_type -> muster.v1.BackupResponse
+	42, // 75: muster.v1.Admin.Resume:output_type -> muster.v1.ResumeResponse
+	44, // 76: muster.v1.Admin.CreateToken:output_type -> muster.v1.CreateTokenResponse
+	46, // 77: muster.v1.Admin.RevokeToken:output_type -> muster.v1.RevokeTokenResponse
+	47, // 78: muster.v1.Admin.ListTokens:output_type -> muster.v1.ListTokensResponse
+	49, // 79: muster.v1.Admin.SignIn:output_type -> muster.v1.SignInResponse
+	51, // 80: muster.v1.Admin.Join:output_type -> muster.v1.Credentials
+	58, // [58:81] is the sub-list for method output_type
+	35, // [35:58] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_musterv1_admin_proto_init() }
@@ -2730,21 +3548,21 @@ func file_musterv1_admin_proto_init() {
 		return
 	}
 	file_musterv1_documents_proto_init()
-	file_musterv1_admin_proto_msgTypes[4].OneofWrappers = []any{
+	file_musterv1_admin_proto_msgTypes[12].OneofWrappers = []any{
 		(*DeleteRequest_Job)(nil),
 		(*DeleteRequest_Queue)(nil),
 		(*DeleteRequest_Cluster)(nil),
 		(*DeleteRequest_Broker)(nil),
 		(*DeleteRequest_Reservation)(nil),
 	}
-	file_musterv1_admin_proto_msgTypes[23].OneofWrappers = []any{}
+	file_musterv1_admin_proto_msgTypes[31].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_musterv1_admin_proto_rawDesc), len(file_musterv1_admin_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   41,
+			NumMessages:   51,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	Admin_Apply_FullMethodName            = "/muster.v1.Admin/Apply"
+	Admin_Plan_FullMethodName             = "/muster.v1.Admin/Plan"
 	Admin_Delete_FullMethodName           = "/muster.v1.Admin/Delete"
 	Admin_ListJobs_FullMethodName         = "/muster.v1.Admin/ListJobs"
 	Admin_ListQueues_FullMethodName       = "/muster.v1.Admin/ListQueues"
@@ -29,6 +30,7 @@ const (
 	Admin_ListUsage_FullMethodName        = "/muster.v1.Admin/ListUsage"
 	Admin_ListBrokers_FullMethodName      = "/muster.v1.Admin/ListBrokers"
 	Admin_Watch_FullMethodName            = "/muster.v1.Admin/Watch"
+	Admin_Explain_FullMethodName          = "/muster.v1.Admin/Explain"
 	Admin_CancelJobs_FullMethodName       = "/muster.v1.Admin/CancelJobs"
 	Admin_WaitJobs_FullMethodName         = "/muster.v1.Admin/WaitJobs"
 	Admin_Logs_FullMethodName             = "/muster.v1.Admin/Logs"
@@ -38,6 +40,7 @@ const (
 	Admin_CreateToken_FullMethodName      = "/muster.v1.Admin/CreateToken"
 	Admin_RevokeToken_FullMethodName      = "/muster.v1.Admin/RevokeToken"
 	Admin_ListTokens_FullMethodName       = "/muster.v1.Admin/ListTokens"
+	Admin_SignIn_FullMethodName           = "/muster.v1.Admin/SignIn"
 	Admin_Join_FullMethodName             = "/muster.v1.Admin/Join"
 )
 
@@ -54,6 +57,8 @@ const (
 type AdminClient interface {
 	// Checks all documents, then applies them in order.
 	Apply(ctx context.Context, in *ApplyRequest, opts ...grpc.CallOption) (*ApplyResponse, error)
+	// Says what Apply would lead to, and changes nothing. It refuses what Apply would.
+	Plan(ctx context.Context, in *ApplyRequest, opts ...grpc.CallOption) (*PlanResponse, error)
 	Delete(ctx context.Context, in *DeleteRequest, opts ...grpc.CallOption) (*DeleteResponse, error)
 	ListJobs(ctx context.Context, in *ListJobsRequest, opts ...grpc.CallOption) (*ListJobsResponse, error)
 	ListQueues(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (*ListQueuesResponse, error)
@@ -65,6 +70,8 @@ type AdminClient interface {
 	ListBrokers(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (*ListBrokersResponse, error)
 	// Sends one message at once, and another whenever a list may have changed.
 	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error)
+	// Says why a job waits, and what would let it start.
+	Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*Explanation, error)
 	CancelJobs(ctx context.Context, in *CancelJobsRequest, opts ...grpc.CallOption) (*CancelJobsResponse, error)
 	// Returns when every job that was selected at the time of the call has finished.
 	WaitJobs(ctx context.Context, in *WaitJobsRequest, opts ...grpc.CallOption) (*WaitJobsResponse, error)
@@ -79,6 +86,8 @@ type AdminClient interface {
 	CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*CreateTokenResponse, error)
 	RevokeToken(ctx context.Context, in *RevokeTokenRequest, opts ...grpc.CallOption) (*RevokeTokenResponse, error)
 	ListTokens(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (*ListTokensResponse, error)
+	// Returns a link that signs a browser in to the dashboard as the caller: once, and within five minutes.
+	SignIn(ctx context.Context, in *SignInRequest, opts ...grpc.CallOption) (*SignInResponse, error)
 	// Returns all that a cluster's agents need to connect. It is good until the cluster is deleted.
 	Join(ctx context.Context, in *JoinRequest, opts ...grpc.CallOption) (*Credentials, error)
 }
@@ -95,6 +104,16 @@ func (c *adminClient) Apply(ctx context.Context, in *ApplyRequest, opts ...grpc.
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ApplyResponse)
 	err := c.cc.Invoke(ctx, Admin_Apply_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) Plan(ctx context.Context, in *ApplyRequest, opts ...grpc.CallOption) (*PlanResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PlanResponse)
+	err := c.cc.Invoke(ctx, Admin_Plan_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -199,6 +218,16 @@ func (c *adminClient) Watch(ctx context.Context, in *WatchRequest, opts ...grpc.
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Admin_WatchClient = grpc.ServerStreamingClient[WatchResponse]
+
+func (c *adminClient) Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*Explanation, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Explanation)
+	err := c.cc.Invoke(ctx, Admin_Explain_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
 
 func (c *adminClient) CancelJobs(ctx context.Context, in *CancelJobsRequest, opts ...grpc.CallOption) (*CancelJobsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -308,6 +337,16 @@ func (c *adminClient) ListTokens(ctx context.Context, in *ListRequest, opts ...g
 	return out, nil
 }
 
+func (c *adminClient) SignIn(ctx context.Context, in *SignInRequest, opts ...grpc.CallOption) (*SignInResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SignInResponse)
+	err := c.cc.Invoke(ctx, Admin_SignIn_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *adminClient) Join(ctx context.Context, in *JoinRequest, opts ...grpc.CallOption) (*Credentials, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Credentials)
@@ -331,6 +370,8 @@ func (c *adminClient) Join(ctx context.Context, in *JoinRequest, opts ...grpc.Ca
 type AdminServer interface {
 	// Checks all documents, then applies them in order.
 	Apply(context.Context, *ApplyRequest) (*ApplyResponse, error)
+	// Says what Apply would lead to, and changes nothing. It refuses what Apply would.
+	Plan(context.Context, *ApplyRequest) (*PlanResponse, error)
 	Delete(context.Context, *DeleteRequest) (*DeleteResponse, error)
 	ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error)
 	ListQueues(context.Context, *ListRequest) (*ListQueuesResponse, error)
@@ -342,6 +383,8 @@ type AdminServer interface {
 	ListBrokers(context.Context, *ListRequest) (*ListBrokersResponse, error)
 	// Sends one message at once, and another whenever a list may have changed.
 	Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error
+	// Says why a job waits, and what would let it start.
+	Explain(context.Context, *ExplainRequest) (*Explanation, error)
 	CancelJobs(context.Context, *CancelJobsRequest) (*CancelJobsResponse, error)
 	// Returns when every job that was selected at the time of the call has finished.
 	WaitJobs(context.Context, *WaitJobsRequest) (*WaitJobsResponse, error)
@@ -356,6 +399,8 @@ type AdminServer interface {
 	CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error)
 	RevokeToken(context.Context, *RevokeTokenRequest) (*RevokeTokenResponse, error)
 	ListTokens(context.Context, *ListRequest) (*ListTokensResponse, error)
+	// Returns a link that signs a browser in to the dashboard as the caller: once, and within five minutes.
+	SignIn(context.Context, *SignInRequest) (*SignInResponse, error)
 	// Returns all that a cluster's agents need to connect. It is good until the cluster is deleted.
 	Join(context.Context, *JoinRequest) (*Credentials, error)
 	mustEmbedUnimplementedAdminServer()
@@ -370,6 +415,9 @@ type UnimplementedAdminServer struct{}
 
 func (UnimplementedAdminServer) Apply(context.Context, *ApplyRequest) (*ApplyResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Apply not implemented")
+}
+func (UnimplementedAdminServer) Plan(context.Context, *ApplyRequest) (*PlanResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Plan not implemented")
 }
 func (UnimplementedAdminServer) Delete(context.Context, *DeleteRequest) (*DeleteResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Delete not implemented")
@@ -398,6 +446,9 @@ func (UnimplementedAdminServer) ListBrokers(context.Context, *ListRequest) (*Lis
 func (UnimplementedAdminServer) Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error {
 	return status.Error(codes.Unimplemented, "method Watch not implemented")
 }
+func (UnimplementedAdminServer) Explain(context.Context, *ExplainRequest) (*Explanation, error) {
+	return nil, status.Error(codes.Unimplemented, "method Explain not implemented")
+}
 func (UnimplementedAdminServer) CancelJobs(context.Context, *CancelJobsRequest) (*CancelJobsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CancelJobs not implemented")
 }
@@ -424,6 +475,9 @@ func (UnimplementedAdminServer) RevokeToken(context.Context, *RevokeTokenRequest
 }
 func (UnimplementedAdminServer) ListTokens(context.Context, *ListRequest) (*ListTokensResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListTokens not implemented")
+}
+func (UnimplementedAdminServer) SignIn(context.Context, *SignInRequest) (*SignInResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SignIn not implemented")
 }
 func (UnimplementedAdminServer) Join(context.Context, *JoinRequest) (*Credentials, error) {
 	return nil, status.Error(codes.Unimplemented, "method Join not implemented")
@@ -463,6 +517,24 @@ func _Admin_Apply_Handler(srv interface{}, ctx context.Context, dec func(interfa
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AdminServer).Apply(ctx, req.(*ApplyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_Plan_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ApplyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).Plan(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_Plan_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).Plan(ctx, req.(*ApplyRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -622,6 +694,24 @@ func _Admin_Watch_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Admin_WatchServer = grpc.ServerStreamingServer[WatchResponse]
 
+func _Admin_Explain_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExplainRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).Explain(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_Explain_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).Explain(ctx, req.(*ExplainRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Admin_CancelJobs_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CancelJobsRequest)
 	if err := dec(in); err != nil {
@@ -770,6 +860,24 @@ func _Admin_ListTokens_Handler(srv interface{}, ctx context.Context, dec func(in
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Admin_SignIn_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SignInRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).SignIn(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_SignIn_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).SignIn(ctx, req.(*SignInRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Admin_Join_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(JoinRequest)
 	if err := dec(in); err != nil {
@@ -798,6 +906,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Apply",
 			Handler:    _Admin_Apply_Handler,
+		},
+		{
+			MethodName: "Plan",
+			Handler:    _Admin_Plan_Handler,
 		},
 		{
 			MethodName: "Delete",
@@ -832,6 +944,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Admin_ListBrokers_Handler,
 		},
 		{
+			MethodName: "Explain",
+			Handler:    _Admin_Explain_Handler,
+		},
+		{
 			MethodName: "CancelJobs",
 			Handler:    _Admin_CancelJobs_Handler,
 		},
@@ -858,6 +974,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListTokens",
 			Handler:    _Admin_ListTokens_Handler,
+		},
+		{
+			MethodName: "SignIn",
+			Handler:    _Admin_SignIn_Handler,
 		},
 		{
 			MethodName: "Join",

@@ -37,7 +37,7 @@ func (p *pager[M]) add(key string, item M) bool {
 }
 
 func (s *server) ListJobs(ctx context.Context, req *musterv1.ListJobsRequest) (*musterv1.ListJobsResponse, error) {
-	first := uint64(1)
+	var first uint64
 	if token := req.GetPageToken(); token != "" {
 		if first, _ = strconv.ParseUint(token, 10, 64); first == 0 {
 			return nil, badToken(token)
@@ -47,7 +47,7 @@ func (s *server) ListJobs(ctx context.Context, req *musterv1.ListJobsRequest) (*
 	if err != nil {
 		return nil, err
 	}
-	ids, err := round.View().Select(auth.From(ctx).GetName(), req.GetSelector(), federation.JobID(first-1))
+	ids, err := round.View().Search(auth.From(ctx).GetName(), req, federation.JobID(first))
 	if err != nil {
 		return nil, err
 	}

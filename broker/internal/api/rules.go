@@ -37,10 +37,13 @@ var rules = map[string]rule{
 	musterv1.Admin_ListReservations_FullMethodName: {federation.Viewer, reads},
 	musterv1.Admin_ListUsage_FullMethodName:        {federation.Viewer, reads},
 	musterv1.Admin_ListBrokers_FullMethodName:      {federation.Viewer, reads},
+	musterv1.Admin_Explain_FullMethodName:          {federation.Viewer, reads},
 	musterv1.Admin_Watch_FullMethodName:            {federation.Viewer, watches},
 	musterv1.Admin_WaitJobs_FullMethodName:         {federation.Viewer, watches},
 	musterv1.Admin_Logs_FullMethodName:             {federation.Viewer, watches}, // of its own jobs
+	musterv1.Admin_SignIn_FullMethodName:           {federation.Viewer, audited},
 
+	musterv1.Admin_Plan_FullMethodName:       {federation.Submitter, reads},
 	musterv1.Admin_Apply_FullMethodName:      {federation.Submitter, audited},
 	musterv1.Admin_Delete_FullMethodName:     {federation.Submitter, audited},
 	musterv1.Admin_CancelJobs_FullMethodName: {federation.Submitter, audited},

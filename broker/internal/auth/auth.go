@@ -82,6 +82,7 @@ func Hash(token string) []byte {
 type Door struct {
 	Secret  creds.Secret
 	Replica *replica.Replica
+	Codes   *Codes
 }
 
 func bearer(header string) string {

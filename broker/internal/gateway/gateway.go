@@ -9,6 +9,7 @@ import (
 	"math"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
@@ -27,11 +28,11 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// No request but a submitter's Apply has reason to be larger.
+// No request but a submitter's Apply or Plan has reason to be larger.
 const smallRequest = 4 << 20
 
-// New returns a handler for both, which serves until ctx ends. Its requests must have passed auth's Require.
-func New(ctx context.Context, server *grpc.Server) (http.Handler, error) {
+// Connect returns a connection to a server within this process. It lasts until ctx ends.
+func Connect(ctx context.Context, server *grpc.Server) (*grpc.ClientConn, error) {
 	pipe := bufconn.Listen(256 << 10)
 	conn, err := grpc.NewClient("passthrough:///api", grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
@@ -41,7 +42,11 @@ func New(ctx context.Context, server *grpc.Server) (http.Handler, error) {
 	}
 	go server.Serve(pipe) //nolint:errcheck // It ends when the pipe is closed.
 	context.AfterFunc(ctx, func() { _, _ = conn.Close(), pipe.Close() })
+	return conn, nil
+}
 
+// New returns a handler for both, given the server and a connection to it. Its requests must have passed auth's Require.
+func New(ctx context.Context, server *grpc.Server, conn *grpc.ClientConn) (http.Handler, error) {
 	json := &runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}
 	calls := runtime.NewServeMux(
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, json), runtime.WithMarshalerOption("application/yaml", documents{json}),
@@ -54,11 +59,11 @@ func New(ctx context.Context, server *grpc.Server) (http.Handler, error) {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		most, code, excess := int64(smallRequest), codes.ResourceExhausted, tooLarge(smallRequest)
 		switch {
-		case r.URL.Path != "/v1/apply" && r.URL.Path != musterv1.Admin_Apply_FullMethodName:
+		case !slices.Contains([]string{"/v1/apply", "/v1/plan", musterv1.Admin_Apply_FullMethodName, musterv1.Admin_Plan_FullMethodName}, r.URL.Path):
 		case auth.From(r.Context()).Has(federation.Submitter):
 			most, excess = musterv1.MaxRequestBytes+smallRequest, tooLarge(musterv1.MaxRequestBytes)
 		default:
-			code, excess = codes.PermissionDenied, "the token has the role viewer, and Apply takes that of submitter"
+			code, excess = codes.PermissionDenied, "the token has the role viewer, and this call takes that of submitter"
 		}
 		switch r.Body = http.MaxBytesReader(w, r.Body, most); {
 		case r.ContentLength > most:

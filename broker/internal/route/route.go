@@ -114,6 +114,7 @@ func (r *Router) forward(w http.ResponseWriter, req *http.Request, address strin
 		Transport: r.transport, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.SetURL(&url.URL{Scheme: "http", Host: address})
+			p.Out.Host = p.In.Host // for sign-in links, and to tell a form's origin by
 			p.Out.Header.Set(forwardedHeader, "1")
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {

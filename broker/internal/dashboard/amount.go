@@ -1,0 +1,71 @@
+package dashboard
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/muster-sched/muster/internal/podspec"
+)
+
+// A resource is one's name in documents.
+type resource string
+
+// Label is its name for people.
+func (r resource) Label() string {
+	return cmp.Or(map[resource]string{"cpu": "CPU", "memory": "Memory", "nvidia.com/gpu": "GPU"}[r], string(r))
+}
+
+// Format rounds an amount. Only bytes come in millions.
+func (r resource) Format(amount float64) string {
+	if amount >= 1<<20 && r != "cpu" {
+		return humanize.IBytes(uint64(amount))
+	}
+	return humanize.Commaf(rounded(amount))
+}
+
+// rounded keeps thousandths only of what is small.
+func rounded(amount float64) float64 {
+	if amount < 1 {
+		return math.Round(amount*1000) / 1000
+	}
+	return math.Round(amount*10) / 10
+}
+
+// rank puts first what is fought over most.
+func (r resource) rank() int {
+	return -slices.Index([]bool{r == "memory", r == "cpu", strings.HasSuffix(string(r), "/gpu")}, true)
+}
+
+// in reads its amount from the API's quantities.
+func (r resource) in(quantities map[string]string) float64 {
+	q, _ := podspec.ParseQuantity(cmp.Or(quantities[string(r)], "0")) // the API has checked it
+	return q.AsApproximateFloat64()
+}
+
+// amounts are for show, and not exact.
+type amounts map[resource]float64
+
+func (a amounts) add(n int32, quantities map[string]string) amounts {
+	for name := range quantities {
+		a[resource(name)] += float64(n) * resource(name).in(quantities)
+	}
+	return a
+}
+
+func (a amounts) resources() []resource {
+	return slices.SortedFunc(maps.Keys(a), func(x, y resource) int { return cmp.Or(cmp.Compare(x.rank(), y.rank()), cmp.Compare(x, y)) })
+}
+
+// describe writes the first few, as in "8 GPU · 64 CPU · 512 GiB".
+func (a amounts) describe(most int) string {
+	var parts []string
+	for _, r := range a.resources()[:min(most, len(a))] {
+		parts = append(parts, strings.TrimSuffix(r.Format(a[r])+" "+r.Label(), " Memory"))
+	}
+	return strings.Join(parts, " · ")
+}

@@ -1,0 +1,132 @@
+// Package dashboard serves the pages in which people see a federation, for one term of a leader.
+//
+// It calls the admin API with the visitor's own token, so roles, redaction, limits and the audit log need no rules here.
+// It reads the View itself only for sums that any viewer may know, and that would be slow to gather from lists.
+package dashboard
+
+import (
+	"bytes"
+	"embed"
+	"html/template"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/muster-sched/muster/broker/internal/auth"
+	"github.com/muster-sched/muster/broker/internal/route"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+//go:embed pages static
+var files embed.FS
+
+// Pages have no inline script or style, so text that slipped through as markup could still do nothing.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+type dashboard struct {
+	api     musterv1.AdminClient
+	door    auth.Door
+	problem *template.Template
+}
+
+// New returns the pages. It checks credentials itself.
+func New(api musterv1.AdminClient, door auth.Door) http.Handler {
+	d, inside := &dashboard{api, door, parse("problem")}, http.NewServeMux()
+	inside.Handle("GET /{$}", page(d, "fleet", d.fleet))
+	inside.Handle("GET /queues", page(d, "queues", d.queues))
+	inside.Handle("GET /jobs", page(d, "jobs", d.jobs))
+	inside.Handle("GET /jobs/{job}", page(d, "job", d.job))
+	inside.Handle("GET /calendar", page(d, "calendar", d.calendar))
+	inside.HandleFunc("GET /jobs/{job}/logs", d.logs)
+	inside.HandleFunc("POST /jobs/{job}/cancel", d.cancel)
+	inside.HandleFunc("POST /signout", d.signOut)
+	inside.HandleFunc("GET /static/{file}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, files, r.URL.Path) })
+	inside.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) {
+		d.fail(w, r, status.Error(codes.NotFound, "there is no such page"))
+	})
+
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET "+auth.SignInPath, d.signIn)
+	mux.Handle("/", d.admit(inside))
+	guarded := http.NewCrossOriginProtection().Handler(mux)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Referrer-Policy", "same-origin")
+		w.Header().Set("Cache-Control", "no-store")
+		guarded.ServeHTTP(w, r)
+	})
+}
+
+// Split sends each request to the API or to the pages.
+func Split(api, pages http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if route.IsGRPC(r) || strings.HasPrefix(r.URL.Path, "/v1/") {
+			api.ServeHTTP(w, r)
+			return
+		}
+		pages.ServeHTTP(w, r)
+	})
+}
+
+func parse(name string) *template.Template {
+	return template.Must(template.New("layout.html").Funcs(formats).ParseFS(files, "pages/layout.html", "pages/"+name+".html"))
+}
+
+// page serves a template with what a function gathers for it.
+func page[T any](d *dashboard, name string, gather func(*http.Request) (T, error)) http.Handler {
+	t := parse(name)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		content, err := gather(r)
+		if err != nil {
+			d.fail(w, r, err)
+			return
+		}
+		d.render(w, r, t, http.StatusOK, content)
+	})
+}
+
+func (d *dashboard) fail(w http.ResponseWriter, r *http.Request, err error) {
+	s := status.Convert(err)
+	if s.Code() == codes.Canceled {
+		s = status.New(codes.Unavailable, route.Interrupted)
+	}
+	code := runtime.HTTPStatusFromCode(s.Code())
+	d.render(w, r, d.problem, code, struct{ Title, Message string }{http.StatusText(code), s.Message()})
+}
+
+// A frame is what every template gets.
+type frame struct {
+	Page   any
+	Caller auth.Caller
+	// Section is the first part of the path.
+	Section string
+	Query   url.Values
+	Paused  bool
+}
+
+// With returns a link to the same page from its start, with one parameter changed.
+func (f frame) With(key, value string) string {
+	query := maps.Clone(f.Query)
+	query.Del("from")
+	query.Set(key, value)
+	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
+	return "?" + query.Encode()
+}
+
+func (d *dashboard) render(w http.ResponseWriter, r *http.Request, t *template.Template, code int, content any) {
+	section, _, _ := strings.Cut(r.URL.Path[1:], "/")
+	var html bytes.Buffer
+	if err := t.Execute(&html, frame{content, auth.From(r.Context()), section, r.URL.Query(), d.door.Replica.View.Get().Paused()}); err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(code)
+	_, _ = html.WriteTo(w) // the visitor may have gone
+}

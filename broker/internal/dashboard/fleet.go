@@ -1,0 +1,145 @@
+package dashboard
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+const (
+	// The maps have about this many cells at most. In a larger fleet, a cell stands for several nodes.
+	mapCells = 12_000
+	// The fleet's totals show this many resources.
+	headlineGauges = 3
+)
+
+type fleetPage struct {
+	Gauges                  []gauge
+	Nodes, Running, Waiting int
+	NodesPerCell            int
+	Clusters                []clusterCard
+	Brokers                 []*musterv1.Broker
+}
+
+type gauge struct {
+	Resource    resource
+	Used, Total float64
+}
+
+// Percent is how much of it is used.
+func (g gauge) Percent() int { return int(100*g.Used/g.Total + 0.5) }
+
+type clusterCard struct {
+	*musterv1.Cluster
+	Gauges []gauge
+	Cells  []cell
+	// Nodes counts them by their shade.
+	Nodes [shades]int
+}
+
+type cell struct {
+	Shade shade
+	Title string
+}
+
+// A shade is how full a node is. The style sheet has a colour for each.
+type shade int
+
+const (
+	idle shade = iota
+	_          // up to a third
+	_          // up to two thirds
+	_          // nearly full
+	full
+	closed
+	shades
+)
+
+func shadeOf(n federation.Fullness) shade {
+	switch {
+	case n.Closed != "":
+		return closed
+	case n.Share >= 1:
+		return full
+	case n.Share > 0:
+		return 1 + shade(3*n.Share)
+	}
+	return idle
+}
+
+// Census says in words what the map shows.
+func (c clusterCard) Census() (parts []string) {
+	partly := c.Nodes[1] + c.Nodes[2] + c.Nodes[3]
+	for i, n := range []int{c.Nodes[full], partly, c.Nodes[idle], c.Nodes[closed]} {
+		if n > 0 {
+			parts = append(parts, count(n)+" "+[]string{"full", "partly used", "idle", "out of service"}[i])
+		}
+	}
+	return parts
+}
+
+func (d *dashboard) fleet(r *http.Request) (p fleetPage, err error) {
+	clusters, err := all(r.Context(), d.api.ListClusters)
+	if err != nil {
+		return p, err
+	}
+	for _, c := range clusters {
+		p.Nodes += int(c.GetStatus().GetNodes())
+	}
+	view := d.door.Replica.View.Get()
+	states := view.JobStates(nil)
+	p.Running, p.Waiting = states[musterv1.JobStatus_Running], states[musterv1.JobStatus_Pending]
+	p.NodesPerCell, p.Gauges = 1+(p.Nodes-1)/mapCells, gauges(slices.DeleteFunc(slices.Clone(clusters), isSilent)...)
+	p.Gauges = p.Gauges[:min(len(p.Gauges), headlineGauges)]
+	for _, c := range clusters {
+		card := clusterCard{Cluster: c, Gauges: gauges(c)}
+		for nodes := range slices.Chunk(view.Fullness(c.GetName()), p.NodesPerCell) {
+			card.draw(nodes)
+		}
+		p.Clusters = append(p.Clusters, card)
+	}
+	p.Brokers, err = all(r.Context(), d.api.ListBrokers)
+	return p, err
+}
+
+// isSilent reports whether a cluster's capacity has left the pool.
+func isSilent(c *musterv1.Cluster) bool {
+	return c.GetStatus().GetState() == musterv1.ClusterStatus_Silent
+}
+
+// gauges adds clusters up.
+func gauges(clusters ...*musterv1.Cluster) (gauges []gauge) {
+	used, total := amounts{}, amounts{}
+	for _, c := range clusters {
+		used.add(1, c.GetStatus().GetUsed())
+		total.add(1, c.GetStatus().GetCapacity())
+	}
+	for _, r := range total.resources() {
+		gauges = append(gauges, gauge{r, used[r], total[r]})
+	}
+	return gauges
+}
+
+// draw adds one cell. It shows the nodes' mean, unless one of them is closed.
+func (c *clusterCard) draw(nodes []federation.Fullness) {
+	mean := federation.Fullness{Node: nodes[0].Node, Of: nodes[0].Of}
+	for _, n := range nodes {
+		c.Nodes[shadeOf(n)]++
+		mean.Share, mean.Closed = mean.Share+n.Share, cmp.Or(mean.Closed, n.Closed)
+	}
+	if mean.Share /= float64(len(nodes)); len(nodes) > 1 {
+		mean.Node, mean.Of = fmt.Sprint(mean.Node, " and ", len(nodes)-1, " more"), ""
+	}
+	use := "idle"
+	if mean.Share > 0 {
+		use = fmt.Sprintf("%.0f%% %s", 100*mean.Share, cmp.Or(resource(mean.Of).Label(), "full"))
+	}
+	if mean.Closed != "" {
+		use += ", " + mean.Closed
+	}
+	c.Cells = append(c.Cells, cell{shadeOf(mean), mean.Node + ": " + use})
+}

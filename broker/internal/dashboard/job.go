@@ -1,0 +1,77 @@
+package dashboard
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/muster-sched/muster/broker/internal/auth"
+	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// A piece names this many of its nodes.
+const listedNodes = 24
+
+type jobPage struct {
+	jobRow
+	Explanation *musterv1.Explanation
+	Pieces      []*piece
+	// These only hide what the API would refuse.
+	MaySee, MayCancel bool
+	Output            output
+}
+
+type piece struct {
+	Cluster string
+	Pods    int
+	Gone    bool
+	Nodes   []string
+	More    bool
+}
+
+func (d *dashboard) job(r *http.Request) (p jobPage, _ error) {
+	list, err := d.api.ListJobs(r.Context(), &musterv1.ListJobsRequest{Selector: &musterv1.JobSelector{Jobs: []string{param(r, "job")}}})
+	if err != nil {
+		return p, err
+	}
+	p.Job = list.GetItems()[0]
+	if p.Explanation, err = d.api.Explain(r.Context(), &musterv1.ExplainRequest{Job: p.GetStatus().GetId()}); err != nil {
+		return p, err
+	}
+	caller := auth.From(r.Context())
+	p.Pieces, p.MaySee = pieces(p.GetStatus().GetPods()), caller.MaySee(p.Job)
+	p.MayCancel = p.MaySee && caller.Has(federation.Submitter) && !p.GetStatus().GetState().Finished()
+	if p.MaySee && p.GetStatus().GetAttempt() > 0 {
+		p.Output = d.tail(r, p.GetStatus())
+	}
+	return p, nil
+}
+
+func pieces(pods []*musterv1.Pod) (pieces []*piece) {
+	byCluster := map[string]*piece{}
+	for _, pod := range pods {
+		p := byCluster[pod.GetCluster()]
+		if p == nil {
+			p = &piece{Cluster: pod.GetCluster(), Gone: pod.GetGone()}
+			byCluster[p.Cluster], pieces = p, append(pieces, p)
+		}
+		switch p.Pods++; {
+		case slices.Contains(p.Nodes, pod.GetNode()):
+		case len(p.Nodes) < listedNodes:
+			p.Nodes = append(p.Nodes, pod.GetNode())
+		default:
+			p.More = true
+		}
+	}
+	return pieces
+}
+
+func (d *dashboard) cancel(w http.ResponseWriter, r *http.Request) {
+	job := param(r, "job")
+	if _, err := d.api.CancelJobs(r.Context(), &musterv1.CancelJobsRequest{Selector: &musterv1.JobSelector{Jobs: []string{job}}}); err != nil {
+		d.fail(w, r, err)
+		return
+	}
+	http.Redirect(w, r, "/jobs/"+url.PathEscape(job), http.StatusSeeOther)
+}

@@ -1,0 +1,97 @@
+package dashboard
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// A queuesPage shows one resource, in one cluster or in all.
+type queuesPage struct {
+	Resources []resource
+	Clusters  []*musterv1.Cluster
+	Resource  resource
+	Cluster   string
+	Capacity  float64
+	// Scale is the amount that fills a bar.
+	Scale float64
+	Rows  []queueRow
+}
+
+type queueRow struct {
+	*musterv1.Queue
+	// Parents and Leaf are the parts of its name.
+	Parents []string
+	Leaf    string
+
+	Guaranteed, Used, Ideal, Pending, Most float64
+	Limited                                bool
+}
+
+// A share is a queue's status, in the fleet or in a cluster.
+type share interface {
+	GetGuarantee() map[string]string
+	GetUsed() map[string]string
+	GetIdeal() map[string]string
+	GetPending() map[string]string
+}
+
+func (d *dashboard) queues(r *http.Request) (p queuesPage, err error) {
+	queues, err := all(r.Context(), d.api.ListQueues)
+	if err != nil {
+		return p, err
+	}
+	if p.Clusters, err = all(r.Context(), d.api.ListClusters); err != nil {
+		return p, err
+	}
+	p.Cluster = param(r, "cluster")
+	if p.Cluster != "" && !slices.ContainsFunc(p.Clusters, func(c *musterv1.Cluster) bool { return c.GetName() == p.Cluster }) {
+		return p, status.Errorf(codes.NotFound, "there is no cluster %q", p.Cluster)
+	}
+	p.Resources = resourcesOf(queues, p.Clusters)
+	p.Resource = cmp.Or(resource(param(r, "resource")), p.Resources[0])
+	for _, c := range p.Clusters {
+		if (p.Cluster == "" || p.Cluster == c.GetName()) && !isSilent(c) {
+			p.Capacity += p.Resource.in(c.GetStatus().GetCapacity())
+		}
+	}
+	for _, q := range queues {
+		row := p.row(q)
+		p.Rows, p.Scale = append(p.Rows, row), max(p.Scale, row.Guaranteed, row.Used, row.Ideal)
+	}
+	// By name alone, a-b would come between a and a.b.
+	slices.SortFunc(p.Rows, func(a, b queueRow) int {
+		return slices.Compare(strings.Split(a.GetName(), "."), strings.Split(b.GetName(), "."))
+	})
+	return p, nil
+}
+
+// resourcesOf lists those that the fleet has or a queue is guaranteed, and never none.
+func resourcesOf(queues []*musterv1.Queue, clusters []*musterv1.Cluster) []resource {
+	known := amounts{"cpu": 0}
+	for _, c := range clusters {
+		known.add(1, c.GetStatus().GetCapacity())
+	}
+	for _, q := range queues {
+		known.add(1, q.GetGuarantee())
+	}
+	return known.resources()
+}
+
+func (p *queuesPage) row(q *musterv1.Queue) queueRow {
+	s, most := share(q.GetStatus()), q.GetMax()
+	if p.Cluster != "" {
+		s, most = q.GetStatus().GetClusters()[p.Cluster], q.GetClusters()[p.Cluster].GetMax()
+	}
+	r, path := p.Resource, strings.Split(q.GetName(), ".")
+	return queueRow{
+		Queue: q, Parents: path[:len(path)-1], Leaf: path[len(path)-1], Limited: most[string(r)] != "", Most: r.in(most),
+		Guaranteed: r.in(s.GetGuarantee()), Used: r.in(s.GetUsed()), Ideal: r.in(s.GetIdeal()), Pending: r.in(s.GetPending()),
+	}
+}

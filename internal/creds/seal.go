@@ -1,0 +1,22 @@
+package creds
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+)
+
+// Seal returns data in a form that only a holder of the secret can read or make.
+func (s Secret) Seal(purpose string, data []byte) []byte {
+	return s.cipher(purpose).Seal(nil, nil, data, nil)
+}
+
+// Open returns what was sealed for the same purpose, and fails for anything else.
+func (s Secret) Open(purpose string, sealed []byte) ([]byte, error) {
+	return s.cipher(purpose).Open(nil, nil, sealed, nil)
+}
+
+func (s Secret) cipher(purpose string) cipher.AEAD {
+	block, _ := aes.NewCipher(s.bytes("seal " + purpose)) // the key has a good length
+	aead, _ := cipher.NewGCMWithRandomNonce(block)        // and the block is of AES
+	return aead
+}
