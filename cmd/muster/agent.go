@@ -17,6 +17,8 @@ func agentCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "agent --join FILE --data DIR", Short: "Run a cluster's agent", Args: takes(0, 0),
 		Long: "Run a cluster's agent. Without --kubernetes or --fleet, the cluster is this host. Pods outlive the agent, and its next run adopts them.",
+		Example: `  muster agent --join east.json --data /var/lib/muster-agent   # this host is the cluster
+  muster agent --join east.json --data ./agent --kubernetes --kubeconfig east.conf`,
 	}
 	var cfg member.Config
 	join := cmd.Flags().String("join", "", "the `FILE` that muster join wrote for this cluster")

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
@@ -18,6 +19,8 @@ import (
 func backupCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "backup FILE", Short: "Write the brokers' state to a file, while they serve", Args: takes(1, 1),
+		Example: `  muster backup muster.backup
+  muster backup - | gzip > muster.backup.gz`,
 		RunE: online(func(ctx context.Context, api musterv1.AdminClient, args []string) error {
 			path := args[0]
 			if path == "-" {
@@ -41,11 +44,14 @@ func backupCommand() *cobra.Command {
 }
 
 func copyBackup(ctx context.Context, api musterv1.AdminClient, w io.Writer) error {
+	var written atomic.Int64
+	defer showProgress(ctx, func(context.Context) string { return fmt.Sprintf("%.1f MiB written", float64(written.Load())/(1<<20)) })()
 	stream, err := api.Backup(ctx, new(musterv1.BackupRequest))
 	for err == nil {
 		var chunk *musterv1.BackupResponse
 		if chunk, err = stream.Recv(); err == nil {
 			_, err = w.Write(chunk.GetData())
+			written.Add(int64(len(chunk.GetData())))
 		}
 	}
 	if errors.Is(err, io.EOF) {
@@ -57,15 +63,17 @@ func copyBackup(ctx context.Context, api musterv1.AdminClient, w io.Writer) erro
 func restoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "restore FILE --data DIR", Short: "Make a broker's data directory from a backup", Args: takes(1, 1),
-		Long: "Make a data directory from a backup. `muster broker` or `muster dev` starts from it, paused until `muster resume`.",
+		Long:    "Make a data directory from a backup. `muster broker` or `muster dev` starts from it, paused until `muster resume`.",
+		Example: "  muster restore muster.backup --data /var/lib/muster",
 	}
 	dir := cmd.Flags().String("data", "", "the new or empty `DIR` to write")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *dir == "" {
 			return usageError(cmd, errors.New("give --data"))
 		}
+		erase := showProgress(cmd.Context(), doing("restoring to %s", *dir))
 		_, err := readFile(args[0], func(_ string, backup io.Reader) (*struct{}, error) { return nil, broker.Restore(backup, *dir) })
-		if err == nil {
+		if erase(); err == nil {
 			fmt.Println("restored to", *dir)
 			note("start a broker on it, see what has changed with `muster resume --dry-run`, and then run `muster resume`")
 		}
@@ -75,7 +83,11 @@ func restoreCommand() *cobra.Command {
 }
 
 func resumeCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "resume", Short: "End the pause that follows a restore", Args: takes(0, 0)}
+	cmd := &cobra.Command{
+		Use: "resume", Short: "End the pause that follows a restore", Args: takes(0, 0),
+		Example: `  muster resume --dry-run
+  muster resume`,
+	}
 	dryRun := cmd.Flags().Bool("dry-run", false, "only list how the clusters differ from the backup")
 	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, _ []string) error {
 		response, err := api.Resume(ctx, &musterv1.ResumeRequest{DryRun: *dryRun})

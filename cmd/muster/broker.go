@@ -13,7 +13,11 @@ import (
 )
 
 func brokerCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "broker --data DIR --nats URLS --etcd URLS", Short: "Run a broker", Args: takes(0, 0)}
+	cmd := &cobra.Command{
+		Use: "broker --data DIR --nats URLS --etcd URLS", Short: "Run a broker", Args: takes(0, 0),
+		Example: `  muster broker --settings /etc/muster/broker.yaml --data /var/lib/muster   # after muster setup
+  muster broker --data ./broker --nats 127.0.0.1:4222 --etcd 127.0.0.1:2379`,
+	}
 	cfg := brokerFlags(cmd)
 	cmd.Flags().StringVar(&cfg.Dir, "data", "", "the `DIR` for the log and client.yaml")
 	cmd.Flags().StringVar(&cfg.Advertise, "advertise", "", "the `HOST[:PORT]` at which other brokers and clients reach --listen (default: that, or this host's name)")

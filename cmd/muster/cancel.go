@@ -11,7 +11,11 @@ import (
 )
 
 func cancelCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "cancel JOB...", Short: "Stop jobs for good", Args: takes(0, math.MaxInt)}
+	cmd := &cobra.Command{
+		Use: "cancel JOB...", Short: "Stop jobs for good", Args: takes(0, math.MaxInt),
+		Example: `  muster cancel train
+  muster cancel -q research -l sweep=lr`,
+	}
 	selected := selectionFlags(cmd)
 	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, jobs []string) error {
 		selector, err := selected.some(jobs)

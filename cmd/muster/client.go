@@ -29,12 +29,12 @@ func online(run func(ctx context.Context, api musterv1.AdminClient, args []strin
 
 		err = run(cmd.Context(), api, args)
 		switch s, fromAPI := status.FromError(err); {
-		case err == nil || !fromAPI:
+		case err == nil || !fromAPI && !missing.MatchString(err.Error()): // a refusal that was located in a file is plain text
 			return err
 		case s.Code() == codes.Unavailable && !strings.Contains(s.Message(), "quorum"):
 			return fmt.Errorf("cannot reach a broker that serves at %s; start one, or set MUSTER_CONFIG to the right client.yaml (%s)", cfg.Address, s.Message())
 		default:
-			return errors.New(s.Message())
+			return errors.New(suggestName(cmd.Context(), api, s.Message()))
 		}
 	}
 }

@@ -10,11 +10,18 @@ import (
 )
 
 func deleteCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "delete job|queue|cluster|reservation|broker NAME", Short: "Remove a finished job, an empty queue, an idle cluster, a reservation or a broker", Args: takes(2, 2)}
+	cmd := &cobra.Command{
+		Use: "delete job|queue|cluster|reservation|broker NAME", Short: "Remove a finished job, an empty queue, an idle cluster, a reservation or a broker", Args: takes(2, 2),
+		Example: `  muster delete job train
+  muster delete queue research.vision --force`,
+	}
 	force := cmd.Flags().Bool("force", false, "cancel the job or the queue's jobs first; for a cluster, give up its pods and queue their jobs again")
 	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, args []string) error {
-		kind, name := singular(args[0]), args[1]
-		request := &musterv1.DeleteRequest{Force: *force}
+		kind, err := parseKind(args[0], deletedKinds)
+		if err != nil {
+			return err
+		}
+		name, request := args[1], &musterv1.DeleteRequest{Force: *force}
 		switch kind {
 		case "job":
 			request.Kind = &musterv1.DeleteRequest_Job{Job: name}
@@ -26,10 +33,10 @@ func deleteCommand() *cobra.Command {
 			request.Kind = &musterv1.DeleteRequest_Reservation{Reservation: name}
 		case "broker":
 			request.Kind = &musterv1.DeleteRequest_Broker{Broker: name}
-		default:
-			return fmt.Errorf("deleting %q is not supported; write job, queue, cluster, reservation or broker", args[0])
 		}
-		if _, err := api.Delete(ctx, request); err != nil {
+		erase := showProgress(ctx, doing("deleting %s %s", kind, name))
+		_, err = api.Delete(ctx, request)
+		if erase(); err != nil {
 			return err
 		}
 		fmt.Println(kind, name, "deleted")

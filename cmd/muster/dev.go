@@ -26,6 +26,8 @@ func devCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "dev", Short: "Run a broker, NATS, etcd and a fleet's agents in one process", Args: takes(0, 0),
 		Long: "Run a broker, NATS, etcd and a fleet's agents in one process. Ctrl-C stops the pods; their jobs run again at the next start.",
+		Example: `  muster dev
+  muster dev --fleet fleet.yaml --data ./trial   # for MUSTER_CONFIG=./trial/client.yaml`,
 	}
 	cfg := brokerFlags(cmd)
 	cmd.Flags().StringVar(&cfg.Dir, "data", "", "the `DIR` for all state and client.yaml (default ~/.muster)")

@@ -69,8 +69,6 @@ func warnOfQueues(ctx context.Context, admin client.Config) {
 	defer api.Close()
 	queues, _ := fetch[*musterv1.Queue](ctx, "", api.ListQueues) // a broker that has failed says so itself
 	for _, queue := range queues {
-		if warning := queue.GetStatus().GetWarning(); warning != "" {
-			note("warning: queue %s: %s", queue.GetName(), warning)
-		}
+		warn("queue", queue.GetName(), queue.GetStatus().GetWarning())
 	}
 }

@@ -25,8 +25,16 @@ type query struct {
 	watch        bool
 }
 
+var getFormats = []string{"wide", "json", "yaml"}
+
 func getCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "get jobs|queues|clusters|nodes|reservations|usage|brokers|tokens [NAME]", Short: "List things, or show one", Args: takes(1, 2)}
+	cmd := &cobra.Command{
+		Use: "get jobs|queues|clusters|nodes|reservations|usage|brokers|tokens [NAME]", Short: "List things, or show one", Args: takes(1, 2),
+		Example: `  muster get jobs -q research --watch
+  muster get job train -o yaml
+  muster get queues -o wide   # in each cluster too
+  muster get node east/east-0`,
+	}
 	var q query
 	cmd.Flags().StringVarP(&q.output, "output", "o", "", "the `FORMAT`: wide, json or yaml")
 	cmd.Flags().BoolVarP(&q.watch, "watch", "w", false, "go on printing what changes")
@@ -34,13 +42,17 @@ func getCommand() *cobra.Command {
 	owner := cmd.Flags().String("owner", "", "for usage: only the reservations of this `OWNER`")
 	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, args []string) error {
 		q.api, q.name = api, strings.Join(args[1:], "")
+		kind, err := parseKind(args[0], listedKinds)
+		if err != nil {
+			return err
+		}
 		selector, err := selected.selector(args[1:])
 		wide := q.output == "wide"
-		switch kind := singular(args[0]); {
+		switch {
 		case err != nil:
 			return err
-		case !slices.Contains([]string{"", "wide", "json", "yaml"}, q.output):
-			return fmt.Errorf("-o %q is not a format; write wide, json or yaml", q.output)
+		case q.output != "" && !slices.Contains(getFormats, q.output):
+			return notAmong(q.output, "a format", getFormats)
 		case kind == "usage" && q.name == "" && len(selector.GetLabels()) == 0:
 			return show(ctx, q, newTable(usageColumns, wide).print, func(ctx context.Context, r *musterv1.ListRequest, _ ...grpc.CallOption) (*musterv1.ListUsageResponse, error) {
 				return api.ListUsage(ctx, &musterv1.ListUsageRequest{Queue: selector.GetQueue(), Owner: *owner, PageToken: r.GetPageToken()})
@@ -48,9 +60,7 @@ func getCommand() *cobra.Command {
 		case kind == "usage" || *owner != "":
 			return errors.New("usage is selected by -q and --owner, and nothing else by --owner; write muster get usage --owner OWNER")
 		case kind == "job":
-			return show(ctx, q, newTable(jobColumns, wide).print, func(ctx context.Context, r *musterv1.ListRequest, _ ...grpc.CallOption) (*musterv1.ListJobsResponse, error) {
-				return api.ListJobs(ctx, &musterv1.ListJobsRequest{Selector: selector, PageToken: r.GetPageToken()})
-			})
+			return show(ctx, q, newTable(jobColumns, wide).print, jobLister(api, selector))
 		case !selected.isEmpty():
 			return errors.New("-q and -l select only jobs; remove them")
 		case kind == "queue":
@@ -63,15 +73,12 @@ func getCommand() *cobra.Command {
 			return show(ctx, q, calendar(wide), api.ListReservations)
 		case kind == "token":
 			return show(ctx, q, newTable(tokenColumns, wide).print, api.ListTokens)
-		case kind == "broker":
+		default:
 			return show(ctx, q, newTable(brokerColumns, wide).print, api.ListBrokers)
 		}
-		return fmt.Errorf("getting %q is not supported; write jobs, queues, clusters, nodes, reservations, usage, brokers or tokens", args[0])
 	})
 	return cmd
 }
-
-func singular(kind string) string { return strings.TrimSuffix(strings.ToLower(kind), "s") }
 
 type page[M any] interface {
 	GetItems() []M

@@ -17,10 +17,14 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
+var joinFormats = []string{"json", "kubernetes"}
+
 func joinCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "join CLUSTER --out FILE", Short: "Write all that a cluster's agent needs to connect", Args: takes(1, 1),
 		Long: "Write all that a cluster's agent needs to connect, for `muster agent --join FILE`. It is good for that cluster alone, until that is deleted.",
+		Example: `  muster join east --out east.json
+  muster join east -o kubernetes --image example/muster:1 | kubectl apply -f -`,
 	}
 	out := cmd.Flags().String("out", "", "the `FILE` to write, which only you can read; or - for standard output")
 	format := cmd.Flags().StringP("output", "o", "json", "the `FORMAT`: json, or kubernetes for the manifests of an agent, ready to apply")
@@ -32,7 +36,7 @@ func joinCommand() *cobra.Command {
 		case *format == "kubernetes":
 			*out, next = cmp.Or(*out, "-"), "for the cluster, run: kubectl apply -f %s"
 		case *format != "json":
-			return usageError(cmd, fmt.Errorf("%q is not a format; write json or kubernetes", *format))
+			return usageError(cmd, notAmong(*format, "a format", joinFormats))
 		case *out == "":
 			return usageError(cmd, errors.New("give --out, or -o kubernetes"))
 		}

@@ -16,10 +16,14 @@ import (
 )
 
 func logsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "logs JOB", Short: "Print the output of a job's pods", Args: takes(1, 1)}
+	cmd := &cobra.Command{
+		Use: "logs JOB", Short: "Print the output of a job's pods", Args: takes(1, 1),
+		Example: `  muster logs train -f
+  muster logs train --rank 0 --attempt 1`,
+	}
 	follow := cmd.Flags().BoolP("follow", "f", false, "go on until the job ends")
-	rank := cmd.Flags().Int32("rank", 0, "only this pod (default: all, each line after its rank)")
-	attempt := cmd.Flags().Int32("attempt", 0, "this attempt, from 1 (default: the latest)")
+	rank := cmd.Flags().Int32("rank", 0, "only the pod of this `RANK` (default: all, each line after its rank)")
+	attempt := cmd.Flags().Int32("attempt", 0, "attempt `N`, from 1 (default: the latest)")
 	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, args []string) error {
 		job, err := getJob(ctx, api, args[0])
 		if err != nil {

@@ -5,22 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
 	"github.com/muster-sched/muster/proto/musterv1"
 )
-
-// version is set by the Makefile.
-var version string
 
 // An exitCode ends the program with nothing more to say.
 type exitCode int
@@ -37,61 +33,56 @@ const (
 )
 
 func main() {
-	root := &cobra.Command{
-		Use:           "muster",
-		Short:         "Muster makes many compute clusters one pool for batch and AI jobs",
-		SilenceErrors: true,
-		SilenceUsage:  true,
+	cmd, err := rootCommand().ExecuteC()
+	if i := slices.IndexFunc(os.Args[1:], func(arg string) bool { return !strings.HasPrefix(arg, "-") }); err != nil && cmd.CalledAs() == "" && i >= 0 {
+		err = unknownCommand(cmd, os.Args[1+i])
 	}
-	run, wait := runCommand(), waitCommand()
-	root.AddCommand(server(devCommand()), server(brokerCommand()), server(agentCommand()), setupCommand(), joinCommand(), uninstallCommand(), tokenCommand(),
-		applyCommand(), run, getCommand(), wait,
-		logsCommand(), cancelCommand(), deleteCommand(), simCommand(), backupCommand(), restoreCommand(), resumeCommand(), versionCommand(),
-		cordonCommand(musterv1.CordonRequest_Cordon, "Place no more pods in a cluster or on a node"),
-		cordonCommand(musterv1.CordonRequest_Uncordon, "Place pods there again"),
-		cordonCommand(musterv1.CordonRequest_Drain, "Cordon, queue the jobs that run there again, and wait until their pods are gone"))
-	root.SetFlagErrorFunc(usageError)
-
-	cmd, err := root.ExecuteC()
+	// On standard output itself, SIGPIPE ends the program as quietly. This is for a pipe that is named as a file.
+	if file, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(file, syscall.EPIPE) {
+		err = exitPipeClosed
+	}
 	code, quiet := errors.AsType[exitCode](err)
 	if err != nil && !quiet {
-		fmt.Fprintln(os.Stderr, "muster:", printable(strings.Join(strings.Fields(err.Error()), " ")))
-		if code = exitFailed; cmd == run || cmd == wait {
+		fmt.Fprintln(os.Stderr, painter(os.Stderr)(red, "muster:"), printable(strings.Join(strings.Fields(err.Error()), " ")))
+		if code = exitFailed; cmd.Name() == "run" || cmd.Name() == "wait" {
 			code = exitOwnError
 		}
 	}
 	os.Exit(int(code))
 }
 
-func versionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "version", Short: "Print the version", Args: takes(0, 0),
-		Run: func(*cobra.Command, []string) {
-			if info, ok := debug.ReadBuildInfo(); ok && version == "" {
-				version = info.Main.Version
-			}
-			fmt.Println("muster", version)
-		},
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use: "muster", Short: "Muster makes many compute clusters one pool for batch and AI jobs", Version: currentVersion(),
+		Example: `  muster dev                              # a broker and three clusters on this host; then, in another terminal:
+  muster run -n 2 -- sh -c 'echo $RANK'
+  muster examples shares | muster apply -f -
+  muster get queues`,
+		SilenceErrors: true, SilenceUsage: true,
 	}
-}
-
-func usageError(cmd *cobra.Command, err error) error {
-	return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
-}
-
-// takes checks the number of arguments, and that none is empty.
-func takes(least, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		switch {
-		case len(args) < least:
-			return fmt.Errorf("an argument is missing; write muster %s", cmd.Use)
-		case len(args) > most:
-			return fmt.Errorf("%q is one argument too many; write muster %s", args[most], cmd.Use)
-		case slices.Contains(args, ""): // an unset shell variable must not select everything
-			return fmt.Errorf("an argument is empty; write muster %s", cmd.Use)
+	cobra.EnableCommandSorting = false
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
 		}
-		return nil
 	}
+	group("Run jobs", runCommand(), applyCommand(), waitCommand(), logsCommand(), cancelCommand(), deleteCommand())
+	group("Look and predict", getCommand(), explainCommand(), planCommand(), dashboardCommand(), simCommand())
+	group("Start a federation", server(devCommand()), setupCommand(), server(brokerCommand()), joinCommand(), server(agentCommand()))
+	group("Operate it", tokenCommand(),
+		cordonCommand(musterv1.CordonRequest_Cordon, "Place no more pods in a cluster or on a node"),
+		cordonCommand(musterv1.CordonRequest_Uncordon, "Place pods there again"),
+		cordonCommand(musterv1.CordonRequest_Drain, "Cordon, queue the jobs that run there again, and wait until their pods are gone"),
+		backupCommand(), restoreCommand(), resumeCommand(), uninstallCommand())
+	help := helpCommand()
+	group("Find your way", examplesCommand(), schemaCommand(), completionCommand(), versionCommand(), help)
+	root.SetHelpCommand(help)
+	root.SetVersionTemplate("muster {{.Version}}\n")
+	root.SetFlagErrorFunc(flagError)
+	addCompletions(root)
+	return root
 }
 
 // interruptible returns a context that ends at the first SIGINT or SIGTERM. A second one ends the program.
@@ -99,19 +90,4 @@ func interruptible(ctx context.Context) context.Context {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	return ctx
-}
-
-// printable keeps users' text from steering the terminal, or breaking a line or a table.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return unicode.ReplacementChar
-	}, text)
-}
-
-// note tells the person, and stays out of the output that a script reads.
-func note(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, printable(fmt.Sprintf(format, args...)))
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/muster-sched/muster/internal/suggest"
 )
 
 // server has a command take each flag that is not given from the environment, or else from a file, and sets up its log.
@@ -53,9 +55,11 @@ func readSettings(path string, flags *pflag.FlagSet) (settings map[string]string
 	if yaml.Unmarshal(data, &settings) != nil { // its message may quote a credential
 		return nil, fmt.Errorf("%s is not a YAML mapping of single values; write lines like `listen: :7400`, each flag once, and lists with commas", path)
 	}
+	var known []string
+	flags.VisitAll(func(flag *pflag.Flag) { known = append(known, flag.Name) })
 	for name := range settings {
 		if flags.Lookup(name) == nil {
-			return nil, fmt.Errorf("%s: %.40q is not a setting; use the names of the flags, without dashes in front", path, name)
+			return nil, fmt.Errorf("%s: %.40q is not a setting%s; use the names of the flags, without dashes in front", path, name, suggest.Hint(name, known))
 		}
 	}
 	return settings, nil

@@ -12,7 +12,8 @@ import (
 func setupCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "setup --broker HOST... --nats HOST... --etcd HOST... --out DIR", Short: "Make certificates and configs for brokers, NATS and etcd", Args: takes(0, 0),
-		Long: "Make a folder of certificates and a config for each broker, NATS and etcd server. Run it again on the same DIR to renew the certificates.",
+		Long:    "Make a folder of certificates and a config for each broker, NATS and etcd server. Run it again on the same DIR to renew the certificates.",
+		Example: "  muster setup --broker b1,b2,b3 --nats n1,n2 --etcd e1,e2,e3 --out site --at /etc/muster",
 	}
 	var plan setup.Plan
 	cmd.Flags().StringSliceVar(&plan.Brokers, "broker", nil, "each broker's `HOST[:PORT]`; the port is 7400 by default")

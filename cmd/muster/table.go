@@ -22,10 +22,17 @@ const (
 	wideOnly
 )
 
+var stateStyles = map[string]style{
+	"Running": green, "Succeeded": green, "Ready": green, "Active": green, "Leader": green,
+	"Pending": yellow, "Starting": yellow, "Stopping": yellow, "Joining": yellow, "Cordoned": yellow, "Ready,Cordoned": yellow,
+	"Failed": red, "Silent": red, "Silent,Cordoned": red, "NotReady": red, "Broken": red, "Unreachable": red,
+}
+
 // A table prints the rows that it did not print the last time, in columns that only ever widen.
 type table[M any] struct {
 	columns []column[M]
 	wide    bool
+	titles  []string
 	widths  []int
 	shown   map[string]bool
 }
@@ -36,9 +43,10 @@ func newTable[M any](columns []column[M], wide bool) *table[M] {
 
 func (t *table[M]) print(items []M) error {
 	var rows [][]string
-	if t.shown == nil {
-		rows = append(rows, t.row(func(c column[M]) string { return c.title }))
-		t.widths = make([]int, len(rows[0]))
+	headed := t.shown == nil
+	if headed {
+		t.titles = t.row(func(c column[M]) string { return c.title })
+		rows, t.widths = append(rows, t.titles), make([]int, len(t.titles))
 	}
 	shown := make(map[string]bool, len(items))
 	for _, item := range items {
@@ -55,12 +63,20 @@ func (t *table[M]) print(items []M) error {
 			t.widths[i] = max(t.widths[i], utf8.RuneCountInString(cell))
 		}
 	}
-	out := bufio.NewWriter(os.Stdout)
-	for _, row := range rows {
-		for i, cell := range row[:len(row)-1] {
-			fmt.Fprintf(out, "%-*s  ", t.widths[i], cell)
+	out, paint := bufio.NewWriter(os.Stdout), painter(os.Stdout)
+	for n, row := range rows {
+		for i, cell := range row {
+			look, gap := plain, "\n"
+			if n == 0 && headed {
+				look = bold
+			} else if t.titles[i] == "STATE" || t.titles[i] == "ROLE" {
+				look = stateStyles[cell]
+			}
+			if i < len(row)-1 {
+				gap = strings.Repeat(" ", t.widths[i]-utf8.RuneCountInString(cell)+2)
+			}
+			fmt.Fprint(out, paint(look, cell), gap)
 		}
-		fmt.Fprintln(out, row[len(row)-1])
 	}
 	return out.Flush()
 }

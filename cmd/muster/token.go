@@ -11,7 +11,10 @@ import (
 )
 
 func tokenCommand() *cobra.Command {
-	create := &cobra.Command{Use: "create NAME --role ROLE", Short: "Make a token, and print it; its name owns what it submits", Args: takes(1, 1)}
+	create := &cobra.Command{
+		Use: "create NAME --role ROLE", Short: "Make a token, and print it; its name owns what it submits", Args: takes(1, 1),
+		Example: "  muster token create vision-ci --role submitter --queue research.vision --ttl 720h",
+	}
 	request := new(musterv1.CreateTokenRequest)
 	create.Flags().StringVar(&request.Role, "role", "", "the `ROLE`: admin, submitter or viewer")
 	create.Flags().StringArrayVar(&request.Queues, "queue", nil, "hold a submitter to this `QUEUE` and those below it; may be repeated (default: all)")
@@ -29,7 +32,8 @@ func tokenCommand() *cobra.Command {
 	})
 	revoke := &cobra.Command{
 		Use: "revoke NAME", Short: "End a token at once; its jobs run on", Args: takes(1, 1),
-		Long: "End a token at once; its jobs run on. If that is `admin`, each broker writes a new one to its client.yaml.",
+		Long:    "End a token at once; its jobs run on. If that is `admin`, each broker writes a new one to its client.yaml.",
+		Example: "  muster token revoke vision-ci",
 		RunE: online(func(ctx context.Context, api musterv1.AdminClient, args []string) error {
 			_, err := api.RevokeToken(ctx, &musterv1.RevokeTokenRequest{Name: args[0]})
 			if err == nil {
@@ -38,9 +42,18 @@ func tokenCommand() *cobra.Command {
 			return err
 		}),
 	}
-	cmd := &cobra.Command{Use: "token create|revoke", Short: "Let people and programs in", Args: takes(0, 0), RunE: func(cmd *cobra.Command, _ []string) error {
-		return usageError(cmd, errors.New("write create or revoke"))
-	}}
+	cmd := &cobra.Command{
+		Use: "token create|revoke", Aliases: []string{"tokens"}, Short: "Let people and programs in",
+		Example: `  muster token create monitoring --role viewer
+  muster get tokens`,
+		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true}, // they are those of a misspelt command
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return unknownCommand(cmd, args[0])
+			}
+			return usageError(cmd, errors.New("write create or revoke"))
+		},
+	}
 	cmd.AddCommand(create, revoke)
 	return cmd
 }

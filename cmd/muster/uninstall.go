@@ -12,7 +12,8 @@ import (
 func uninstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "uninstall", Short: "Remove Muster's pods, services and finalizers from a Kubernetes cluster", Args: takes(0, 0),
-		Long: "Delete the pods and services that agents have made in the namespaces, also those that still run, and remove Muster's finalizers. Stop the agent first.",
+		Long:    "Delete the pods and services that agents have made in the namespaces, also those that still run, and remove Muster's finalizers. Stop the agent first.",
+		Example: "  muster uninstall --kubeconfig east.conf",
 	}
 	var k member.Kubernetes
 	namespaceFlags(cmd.Flags(), &k)

@@ -1,10 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +20,8 @@ func waitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "wait JOB...", Short: "Wait until jobs have finished", Args: takes(0, math.MaxInt),
 		Long: "Wait until jobs have finished. Exits with 0 if all succeeded, 1 if not, 124 on time-out, and 125 for any other error.",
+		Example: `  muster wait train
+  muster wait -l sweep=lr --timeout 2h`,
 	}
 	selected := selectionFlags(cmd)
 	timeout := cmd.Flags().Duration("timeout", 0, "give up after this long (default: never)")
@@ -34,8 +39,9 @@ func waitCommand() *cobra.Command {
 			time.AfterFunc(*timeout, cancel) // a deadline could pass at the broker first, and come back as any error
 		}
 
+		erase := showProgress(ctx, func(ctx context.Context) string { return tally(ctx, api, selector) })
 		result, err := api.WaitJobs(ctx, &musterv1.WaitJobsRequest{Selector: selector})
-		switch {
+		switch erase(); {
 		case err != nil && ctx.Err() != nil:
 			note("timed out after %v; the jobs go on", *timeout)
 			return exitTimeout
@@ -54,6 +60,23 @@ func waitCommand() *cobra.Command {
 		return nil
 	})
 	return cmd
+}
+
+// tally counts the jobs in each state. It reads one page of them, however many are selected.
+func tally(ctx context.Context, api musterv1.AdminClient, selector *musterv1.JobSelector) string {
+	page, _ := api.ListJobs(ctx, &musterv1.ListJobsRequest{Selector: selector}) // the wait itself reports trouble
+	jobs, counts := page.GetItems(), map[musterv1.JobStatus_State]int{}
+	if len(jobs) == 1 && page.GetNextPageToken() == "" {
+		return describe(jobs[0])
+	}
+	for _, job := range jobs {
+		counts[job.GetStatus().GetState()]++
+	}
+	var parts []string
+	for _, state := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprint(counts[state], " ", strings.ToLower(state.String())))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "waiting") + when(page.GetNextPageToken() != "", fmt.Sprintf(", of the first %d jobs", len(jobs)))
 }
 
 // describe gives a job's state, and the cause if there is one.

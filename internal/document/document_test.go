@@ -96,7 +96,7 @@ func TestMisspellingsGetASuggestion(t *testing.T) {
 	for text, want := range map[string]string{
 		"kind: Jobs":                                               `"Jobs" is not supported (did you mean "Job"?); write`,
 		"{kind: Job, time_limit: 1h}":                              `(did you mean "timeLimit"?)`,
-		"{kind: Queue, garantee: {}}":                              `(did you mean "guarantee"?)`,
+		"{kind: Queue, guarnatee: {}}":                             `(did you mean "guarantee"?)`,
 		"{kind: Queue, unlikeAnything: 1}":                         "is not a field of a Queue; use one of",
 		"{apiVersion: batch/v1, kind: Job, spec: {paralelism: 2}}": `(did you mean "parallelism"?)`,
 	} {

@@ -85,7 +85,7 @@ func TestTheSchemaOffersOnlyChoicesThatAreTaken(t *testing.T) {
 
 func TestTheSchemaAgreesOnQuantities(t *testing.T) {
 	pattern := regexp.MustCompile(definitions(t)["quantity"].Pattern)
-	for _, text := range strings.Fields("4 0.5 .5 500m 2Ki 1k 1e3 +1 -1 16GB 1K Gi many") {
+	for text := range strings.FieldsSeq("4 0.5 .5 500m 2Ki 1k 1e3 +1 -1 16GB 1K Gi many") {
 		require.Equal(t, check(t, "{kind: Queue, name: a, max: {cpu: "+text+"}}") == nil, pattern.MatchString(text), text)
 	}
 }

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/muster-sched/muster/deploy/examples"
+	"github.com/muster-sched/muster/proto/client"
+)
+
+var shells = []string{"bash", "zsh", "fish"}
+
+func completionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "completion bash|zsh|fish", Short: "Print the script with which a shell completes commands, flags and names", Args: takes(1, 1),
+		Example: `  source <(muster completion bash)
+  muster completion fish > ~/.config/fish/completions/muster.fish`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch args[0] {
+			case "bash":
+				return cmd.Root().GenBashCompletionV2(os.Stdout, true)
+			case "zsh":
+				return cmd.Root().GenZshCompletion(os.Stdout)
+			case "fish":
+				return cmd.Root().GenFishCompletion(os.Stdout, true)
+			}
+			return notAmong(args[0], "a shell that Muster knows", shells)
+		},
+	}
+}
+
+// An offer gives the words that may follow some arguments.
+type offer func(cmd *cobra.Command, args []string, typed string) []string
+
+// argumentOffers are by command.
+var argumentOffers = map[string]offer{
+	"get": kindAndName(listedKinds), "delete": kindAndName(deletedKinds),
+	"wait": otherJobs, "cancel": otherJobs, "logs": once(live("job")), "explain": once(live("job")),
+	"cordon": once(places), "uncordon": once(places), "drain": once(places), "join": once(live("cluster")), "revoke": once(live("token")),
+	"examples": once(oneOf(examples.Names()...)), "completion": once(oneOf(shells...)),
+	"help": func(cmd *cobra.Command, args []string, _ string) []string {
+		topic, _, _ := cmd.Root().Find(args)
+		return commandNames(topic)
+	},
+}
+
+// flagOffers are by flag, or by command and flag.
+var flagOffers = map[string]offer{
+	"queue": live("queue"), "cluster": live("cluster"), "owner": live("token"),
+	"output": oneOf("json"), "get output": oneOf(getFormats...), "join output": oneOf(joinFormats...),
+	"role": oneOf("admin", "submitter", "viewer"), "flow": oneOf("auto", "always", "never"),
+	"log-format": oneOf("text", "json"), "log-level": oneOf("debug", "info", "warn", "error"),
+}
+
+// addCompletions leaves it to the shell to complete a FILE or a COMMAND.
+func addCompletions(cmd *cobra.Command) {
+	if !strings.Contains(cmd.Use, cmd.Name()+" FILE") && cmd.Name() != "run" {
+		cmd.ValidArgsFunction = argumentOffers[cmd.Name()].complete
+	}
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		offered, special := flagOffers[cmd.Name()+" "+flag.Name]
+		if !special {
+			offered = flagOffers[flag.Name]
+		}
+		// These fail only for a flag that is not there, or is seen twice.
+		switch placeholder, _ := pflag.UnquoteUsage(flag); placeholder {
+		case "FILE":
+		case "DIR":
+			_ = cmd.MarkFlagDirname(flag.Name)
+		default:
+			_ = cmd.RegisterFlagCompletionFunc(flag.Name, offered.complete)
+		}
+	})
+	for _, sub := range cmd.Commands() {
+		addCompletions(sub)
+	}
+}
+
+func (o offer) complete(cmd *cobra.Command, args []string, typed string) (matches []string, _ cobra.ShellCompDirective) {
+	if o != nil {
+		for _, word := range o(cmd, args, typed) {
+			if strings.HasPrefix(word, typed) {
+				matches = append(matches, word)
+			}
+		}
+	}
+	return matches, cobra.ShellCompDirectiveNoFileComp
+}
+
+func oneOf(words ...string) offer {
+	return func(*cobra.Command, []string, string) []string { return words }
+}
+
+// live offers nothing, and says nothing, if no broker answers.
+func live(kind string) offer {
+	return func(cmd *cobra.Command, _ []string, _ string) []string {
+		cfg, err := client.Load()
+		if err != nil {
+			return nil
+		}
+		api, err := client.New(cfg)
+		if err != nil {
+			return nil
+		}
+		defer api.Close()
+		return liveNames(cmd.Context(), api, kind)
+	}
+}
+
+func once(o offer) offer {
+	return func(cmd *cobra.Command, args []string, typed string) []string {
+		if len(args) > 0 {
+			return nil
+		}
+		return o(cmd, args, typed)
+	}
+}
+
+func kindAndName(kinds []string) offer {
+	return func(cmd *cobra.Command, args []string, typed string) []string {
+		if len(args) == 0 {
+			return kinds
+		}
+		return once(live(singular(args[0])))(cmd, args[1:], typed)
+	}
+}
+
+func otherJobs(cmd *cobra.Command, args []string, typed string) []string {
+	return slices.DeleteFunc(live("job")(cmd, args, typed), func(job string) bool { return slices.Contains(args, job) })
+}
+
+// places offers clusters, and after a slash their nodes.
+func places(cmd *cobra.Command, args []string, typed string) []string {
+	if strings.Contains(typed, "/") {
+		return live("node")(cmd, args, typed)
+	}
+	return live("cluster")(cmd, args, typed)
+}

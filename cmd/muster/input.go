@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+
+	"github.com/muster-sched/muster/internal/document"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// An input is the flags that name a file of documents.
+type input struct {
+	paths []string
+	rerun bool
+	cmd   *cobra.Command
+}
+
+func inputFlags(cmd *cobra.Command) *input {
+	in := &input{cmd: cmd}
+	cmd.Flags().StringArrayVarP(&in.paths, "file", "f", nil, "the YAML or JSON `FILE`, or - for standard input")
+	cmd.Flags().BoolVar(&in.rerun, "rerun", false, "replace finished jobs and ended reservations of the same name")
+	return in
+}
+
+type receipt interface{ GetApplied() []*musterv1.Applied }
+
+// send reads the file, and gives it to Apply or Plan. It prints the warnings, and locates a refusal in the file.
+func send[R receipt](ctx context.Context, in *input, call func(context.Context, *musterv1.ApplyRequest, ...grpc.CallOption) (R, error)) (file *document.File, response R, err error) {
+	if len(in.paths) != 1 {
+		return nil, response, fmt.Errorf("give one file, as in %s", synopsis(in.cmd))
+	}
+	file, err = readFile(in.paths[0], func(name string, r io.Reader) (*document.File, error) {
+		if r != os.Stdin || !isTerminal(os.Stdin) { // or someone is typing it
+			defer showProgress(ctx, doing("reading %s", name))()
+		}
+		return document.Read(name, r)
+	})
+	if err != nil {
+		return nil, response, err
+	}
+	erase := showProgress(ctx, doing("the brokers are working through %d documents", len(file.Documents)))
+	response, err = call(ctx, &musterv1.ApplyRequest{Documents: file.Documents, Rerun: in.rerun})
+	err = file.Locate(err)
+	erase()
+	for i, applied := range response.GetApplied() {
+		for _, warning := range append(file.Warnings[i], applied.GetWarning()) {
+			warn(file.Documents[i].KindName(), applied.GetName(), warning)
+		}
+	}
+	return file, response, err
+}
+
+// readFile takes - for standard input.
+func readFile[T any](path string, read func(name string, r io.Reader) (*T, error)) (*T, error) {
+	if path == "-" {
+		return read("stdin", os.Stdin)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return read(path, file)
+}

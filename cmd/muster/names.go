@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/muster-sched/muster/internal/suggest"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+var (
+	listedKinds  = []string{"jobs", "queues", "clusters", "nodes", "reservations", "usage", "brokers", "tokens"}
+	deletedKinds = []string{"job", "queue", "cluster", "reservation", "broker"}
+)
+
+func singular(kind string) string { return strings.TrimSuffix(strings.ToLower(kind), "s") }
+
+// parseKind takes either number, and returns the singular.
+func parseKind(word string, known []string) (string, error) {
+	if !slices.ContainsFunc(known, func(kind string) bool { return singular(kind) == singular(word) }) {
+		return "", notAmong(word, "a kind that this command takes", known)
+	}
+	return singular(word), nil
+}
+
+// A name is only a convenience, so looking for one stops at these bounds however many there are.
+const (
+	namesPatience = time.Second
+	namesPages    = 8
+)
+
+// liveNames returns the names of a kind, as far as the bounds and the brokers allow. A node's is CLUSTER/NODE.
+func liveNames(ctx context.Context, api musterv1.AdminClient, kind string) []string {
+	ctx, cancel := context.WithTimeout(ctx, namesPatience)
+	defer cancel()
+	switch kind {
+	case "job":
+		return ownJobs(ctx, api)
+	case "queue":
+		return firstNames(ctx, api.ListQueues, (*musterv1.Queue).GetName)
+	case "cluster":
+		return firstNames(ctx, api.ListClusters, (*musterv1.Cluster).GetName)
+	case "node":
+		return firstNames(ctx, api.ListNodes, func(n *musterv1.Node) string { return n.GetCluster() + "/" + n.GetName() })
+	case "reservation":
+		return firstNames(ctx, api.ListReservations, (*musterv1.Reservation).GetName)
+	case "broker":
+		return firstNames(ctx, api.ListBrokers, (*musterv1.Broker).GetName)
+	case "token":
+		return firstNames(ctx, api.ListTokens, (*musterv1.Token).GetName)
+	}
+	return nil
+}
+
+// firstNames leaves out the items for which name returns nothing.
+func firstNames[M any, P page[M]](ctx context.Context, list lister[P], name func(M) string) (names []string) {
+	request := new(musterv1.ListRequest)
+	for range namesPages {
+		page, _ := list(ctx, request) // one that fails is empty, and the last
+		for _, item := range page.GetItems() {
+			if name := name(item); name != "" {
+				names = append(names, printable(name))
+			}
+		}
+		if request.PageToken = page.GetNextPageToken(); request.PageToken == "" {
+			break
+		}
+	}
+	return names
+}
+
+// ownJobs leaves out other owners' jobs, whose names do not find them. That is also how it tells who the caller is.
+func ownJobs(ctx context.Context, api musterv1.AdminClient) []string {
+	caller, tried := "", map[string]bool{}
+	return firstNames(ctx, jobLister(api, nil), func(job *musterv1.Job) string {
+		owner := job.GetStatus().GetOwner()
+		if caller == "" && !tried[owner] {
+			own, _ := getJob(ctx, api, job.GetName()) // or there is none
+			caller, tried[owner] = own.GetStatus().GetOwner(), true
+		}
+		return when(owner == caller, job.GetName())
+	})
+}
+
+func jobLister(api musterv1.AdminClient, selector *musterv1.JobSelector) lister[*musterv1.ListJobsResponse] {
+	return func(ctx context.Context, r *musterv1.ListRequest, _ ...grpc.CallOption) (*musterv1.ListJobsResponse, error) {
+		return api.ListJobs(ctx, &musterv1.ListJobsRequest{Selector: selector, PageToken: r.GetPageToken()})
+	}
+}
+
+var missing = regexp.MustCompile(`there is no (\w+) "([^"]+)"`)
+
+// suggestName adds the nearest name to a broker's message that there is no such thing. The broker does not, since its
+// refusals come from the log's rules, which must be cheap and stay as they are.
+func suggestName(ctx context.Context, api musterv1.AdminClient, message string) string {
+	match := missing.FindStringSubmatch(message)
+	if match == nil {
+		return message
+	}
+	return strings.Replace(message, match[0], match[0]+suggest.Hint(match[2], liveNames(ctx, api, match[1])), 1)
+}
