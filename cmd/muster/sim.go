@@ -4,7 +4,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,18 +21,31 @@ import (
 )
 
 func simCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "sim --fleet FILE --trace FILE", Short: "Replay a trace through the scheduler, and print the scores", Args: takes(0, 0)}
+	cmd := &cobra.Command{
+		Use: "sim --fleet FILE --trace FILE", Short: "Replay a trace through the scheduler, and print the scores", Args: takes(0, 0),
+		Example: "  muster sim --fleet fleet.yaml --trace jobs.csv --report before.html\n" +
+			"  muster sim --fleet new-quotas.yaml --trace jobs.csv --report after.html\n" +
+			"  muster sim --fleet fleet.yaml --trace jobs.swf.gz --out schedule.csv",
+	}
 	fleetPath := cmd.Flags().String("fleet", "", "the `FILE` of clusters and queues")
 	tracePath := cmd.Flags().String("trace", "", "the `FILE` of jobs: .csv, .swf or .swf.gz")
 	out := cmd.Flags().String("out", "", "write the schedule to this CSV `FILE`")
+	page := cmd.Flags().String("report", "", "draw use, waits and delays in this HTML `FILE`")
 	var settings federation.Settings
 	schedulingFlags(cmd, &settings)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		switch {
-		case *fleetPath == "" || *tracePath == "":
+		if *fleetPath == "" || *tracePath == "" {
 			return usageError(cmd, errors.New("give both --fleet and --trace"))
-		case sameFile(*out, *fleetPath) || sameFile(*out, *tracePath):
-			return fmt.Errorf("--out %s is one of the inputs; name another file", *out)
+		}
+		inputs := []string{*fleetPath, *tracePath}
+		if *fleetPath == "-" {
+			inputs[0] = os.Stdin.Name()
+		}
+		if err := checkOutput("--out", *out, "one of the inputs", inputs...); err != nil {
+			return err
+		}
+		if err := checkOutput("--report", *page, "one of the inputs, or --out", append(inputs, *out)...); err != nil {
+			return err
 		}
 		fleet, err := readFile(*fleetPath, document.ReadFleet)
 		if err != nil {
@@ -40,7 +58,11 @@ func simCommand() *cobra.Command {
 		progress, erase := progressLine()
 		schedule, err := replay.Run(cmd.Context(), settings, fleet, trace, progress)
 		if erase(); err == nil && *out != "" {
-			err = writeSchedule(*out, schedule)
+			err = writeOutput(*out, schedule.WriteCSV)
+		}
+		if err == nil && *page != "" {
+			title, command := filepath.Base(*tracePath)+" on "+filepath.Base(*fleetPath), "muster "+strings.Join(os.Args[1:], " ")
+			err = writeOutput(*page, func(w io.Writer) error { return schedule.Report().WriteHTML(w, printable(title), printable(command)) })
 		}
 		if err != nil {
 			return err
@@ -50,6 +72,29 @@ func simCommand() *cobra.Command {
 		return scores.Encode(schedule.Scores())
 	}
 	return cmd
+}
+
+// checkOutput refuses a path that cannot be written, or that leads to the same file as one of those taken, which what
+// describes. It leaves the path as it was, so a replay that fails or is interrupted costs no earlier result.
+func checkOutput(flag, path, what string, taken ...string) error {
+	info, absent := os.Stat(path)
+	if path == "" || absent == nil && info.Mode()&fs.ModeNamedPipe != 0 { // a pipe's reader would stop at the first close
+		return nil
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666)
+	if err == nil {
+		defer file.Close()
+		if made, err := filepath.EvalSymlinks(path); err == nil && absent != nil {
+			defer os.Remove(made)
+		}
+	}
+	switch {
+	case slices.ContainsFunc(taken, func(other string) bool { return sameFile(path, other) }):
+		return fmt.Errorf("%s %s is %s; name another file", flag, path, what)
+	case err != nil:
+		return fmt.Errorf("%s %s cannot be written: %w; name another file", flag, path, errors.Unwrap(err))
+	}
+	return nil
 }
 
 func sameFile(a, b string) bool {
@@ -73,10 +118,10 @@ func progressLine() (show func(finished, total int), erase func()) {
 	return show, func() { fmt.Fprint(os.Stderr, "\r\x1b[K") }
 }
 
-func writeSchedule(path string, schedule *replay.Schedule) error {
+func writeOutput(path string, write func(io.Writer) error) error {
 	file, err := os.Create(path)
 	if err != nil {
 		return err
 	}
-	return errors.Join(schedule.WriteCSV(file), file.Close())
+	return errors.Join(write(file), file.Close())
 }

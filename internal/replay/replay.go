@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/google/btree"
@@ -64,6 +65,9 @@ func Run(ctx context.Context, settings federation.Settings, fleet *document.Flee
 		queues: map[string]bool{}, ends: btree.NewG(16, end.less),
 	}
 	if err := r.found(); err != nil {
+		return nil, err
+	}
+	if err := r.checkQueues(); err != nil {
 		return nil, err
 	}
 	for ctx.Err() == nil {
@@ -120,13 +124,39 @@ func (r *replay) found() error {
 	return nil
 }
 
+func bareQueue(name string) *musterv1.Document {
+	return &musterv1.Document{Kind: &musterv1.Document_Queue{Queue: &musterv1.Queue{Name: name}}}
+}
+
+// checkQueues checks the names of the queues that will be made. One that differs from another only in case is taken for
+// a slip, which would silently cost its jobs their guarantee.
+func (r *replay) checkQueues() error {
+	spellings := map[string]string{}
+	for _, doc := range r.fleet.Documents {
+		spellings[strings.ToLower(doc.GetQueue().GetName())] = doc.GetQueue().GetName()
+	}
+	for _, j := range r.trace.jobs {
+		switch other, seen := spellings[strings.ToLower(j.queue)]; {
+		case r.queues[j.queue] || other == j.queue:
+			continue
+		case seen:
+			return r.trace.errorAt(j.line, fmt.Errorf("queue %q differs from %q only in case; spell them alike, or put both in the fleet file", j.queue, other))
+		}
+		if refusal := musterv1.AsRefusal(federation.Check(bareQueue(j.queue))); refusal != nil {
+			return r.trace.errorAt(j.line, fmt.Errorf("cluster: %s", refusal.GetMessage()))
+		}
+		spellings[strings.ToLower(j.queue)] = j.queue
+	}
+	return nil
+}
+
 func (r *replay) submitDue() error {
 	for ; r.submitted < len(r.trace.jobs) && r.trace.jobs[r.submitted].submit <= r.now; r.submitted++ {
 		j := r.trace.jobs[r.submitted]
 		var docs []*musterv1.Document
 		if !r.queues[j.queue] {
 			r.queues[j.queue] = true
-			docs = append(docs, &musterv1.Document{Kind: &musterv1.Document_Queue{Queue: &musterv1.Queue{Name: j.queue}}})
+			docs = append(docs, bareQueue(j.queue))
 		}
 		doc := &musterv1.Job{
 			Name: strconv.Itoa(r.submitted), Queue: j.queue, MaxClusters: new(int32(len(r.fleet.Clusters))),

@@ -51,6 +51,7 @@ func TestGPUTracesAsPeopleSaveThem(t *testing.T) {
 		"from Excel":      "\ufeff" + strings.ReplaceAll(gpuTrace, "\n", ",\r\n") + ",,,,\r\n",
 		"CR, semicolons":  strings.NewReplacer("\n", "\r", ",", ";").Replace(gpuTrace),
 		"tabs":            strings.ReplaceAll(gpuTrace, ",", "\t"),
+		"slashes":         strings.ReplaceAll(gpuTrace, "-", "/"),
 		"spaces":          strings.ReplaceAll(gpuTrace, ",", " , "),
 		"columns reorder": `Cluster,extra,num_gpus,duration,timestamp` + "\n" + `"other",x,4.0,20.5,2020-01-01T01:00:40+01:00` + "\n" + `6214e9,y,16,1e2,2020-01-01 00:00`,
 	} {
@@ -84,6 +85,10 @@ func TestBadTraces(t *testing.T) {
 		{"t.csv", strings.ReplaceAll(gpuTrace, "20.5", "20,5"), "t.csv:2: the row has 5 cells"},
 		{"t.csv", strings.ReplaceAll(gpuTrace, "20.5", "NaN"), `t.csv:2: duration: "NaN" is not a time`},
 		{"t.csv", strings.ReplaceAll(gpuTrace, "2020-01-01", "1/2/2020"), "t.csv:2: timestamp:"},
+		{"t.csv", strings.ReplaceAll(gpuTrace, "2020-01-01", "01/02/20"), "is not a time with the year first"},
+		{"t.csv", strings.ReplaceAll(gpuTrace, "other", "an other"), `t.csv:2: cluster: "an other" is not a valid name`},
+		{"t.csv", strings.ReplaceAll(gpuTrace, "6214e9", "6214E9"), `t.csv:3: queue "6214E9" differs from "6214e9" only in case`},
+		{"t.csv", strings.ReplaceAll(gpuTrace, "6214e9", "Other"), `t.csv:2: queue "other" differs from "Other" only in case`},
 		{"t.csv", strings.ReplaceAll(gpuTrace, ",16,", ",24,"), "t.csv:3: job 2 can never start"},
 		{"t.swf", "1 0 0 5 1 -1 -1 1 5\n1 0 0 5 1 -1 -1 1 5", "t.swf:2: job 1 is also on line 1"},
 	} {

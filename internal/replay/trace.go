@@ -33,6 +33,8 @@ type job struct {
 	pods, size         int32
 }
 
+func (j job) demand() int64 { return int64(j.pods) * int64(j.size) }
+
 const maxBytes = 512 << 20
 
 // No time in a trace is further than this from zero, so that sums of a few do not overflow.
@@ -194,11 +196,12 @@ func (p *parser) seconds(column, text string, least time.Duration) time.Duration
 }
 
 func (p *parser) timestamp(column, text string) time.Duration {
+	plain := strings.ReplaceAll(strings.Replace(text, "T", " ", 1), "/", "-")
 	for _, layout := range []string{time.DateTime, "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04"} {
-		if at, err := time.Parse(layout, strings.Replace(text, "T", " ", 1)); err == nil && at.Sub(time.Unix(0, 0)).Abs() <= longest {
+		if at, err := time.Parse(layout, plain); err == nil && at.Sub(time.Unix(0, 0)).Abs() <= longest {
 			return at.Sub(time.Unix(0, 0)).Round(time.Millisecond)
 		}
 	}
-	p.fail(column, text, "a time within 100 years of 1970; write one like 2017-10-09 07:01:55")
+	p.fail(column, text, "a time with the year first, within 100 years of 1970; write one like 2017-10-09 07:01:55")
 	return 0
 }

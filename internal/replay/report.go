@@ -1,0 +1,147 @@
+package replay
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+)
+
+// These bound a report, whatever the trace holds.
+const (
+	maxRows = 100
+	// The page has a colour for each band.
+	maxBands = 10
+	slots    = 240
+)
+
+const day = 24 * time.Hour
+
+// The bins are the same in every report, so that two can be compared.
+var binLimits = []time.Duration{0, time.Minute, 10 * time.Minute, time.Hour, 6 * time.Hour, day, 7 * day}
+
+// Report is the numbers that a schedule's page is drawn from. Times are in seconds, and amounts are of Resource.
+type Report struct {
+	Scores   Scores
+	Resource string
+	Capacity float64
+	// Span runs from the first submission to the last end, and is at least a second.
+	Span   float64
+	Use    []Band
+	Waits  []Waits
+	Delays []Bin
+}
+
+// Band is a queue's mean use in each of the equal slots of the span.
+type Band struct {
+	Queue string
+	Use   [slots]float64
+}
+
+// Waits sum up how long a queue's jobs waited for their first start. MeanDelay also counts what preemptions cost them.
+type Waits struct {
+	Queue                          string
+	Guarantee                      float64
+	Jobs, Preemptions              int
+	Mean, P50, P99, Max, MeanDelay float64
+}
+
+// Bin counts the jobs whose delay is above Over and at most UpTo. The first has no lower limit, and the last no upper.
+type Bin struct {
+	Over, UpTo float64
+	Jobs       int
+}
+
+// A group is the jobs of one queue, or of all those that are left over.
+type group struct {
+	name            string
+	guarantee, work float64
+	jobs            []int
+}
+
+// Report sums up the schedule.
+func (s *Schedule) Report() *Report {
+	r := &Report{Scores: s.Scores(), Resource: s.trace.resource, Capacity: s.capacity(), Span: 1, Delays: s.bins()}
+	for i := range s.runs {
+		r.Span = max(r.Span, s.last(i).end.Seconds())
+	}
+	queues := s.byQueue()
+	for _, g := range atMost(maxBands, queues) {
+		r.Use = append(r.Use, s.band(g, r.Span/slots))
+	}
+	for _, g := range atMost(maxRows, queues) {
+		r.Waits = append(r.Waits, s.waits(g))
+	}
+	return r
+}
+
+func (s *Schedule) capacity() (total float64) {
+	for _, cluster := range s.fleet.Clusters {
+		for _, nodes := range cluster.GetNodes() {
+			total += float64(nodes.GetCount()) * s.amount(nodes.GetResources())
+		}
+	}
+	return total
+}
+
+// byQueue puts the queues that ask for most work first. That follows from the trace alone, so a queue keeps its row and
+// its colour when the fleet changes.
+func (s *Schedule) byQueue() []group {
+	groups, guarantees := map[string]group{}, s.guarantees()
+	for i, j := range s.trace.jobs {
+		g := groups[j.queue]
+		groups[j.queue] = group{j.queue, guarantees[j.queue], g.work + float64(j.demand())*j.run.Seconds(), append(g.jobs, i)}
+	}
+	return slices.SortedFunc(maps.Values(groups), func(a, b group) int { return cmp.Or(cmp.Compare(b.work, a.work), cmp.Compare(a.name, b.name)) })
+}
+
+// atMost merges the last groups, if there are more than n.
+func atMost(n int, groups []group) []group {
+	if len(groups) <= n {
+		return groups
+	}
+	rest := group{name: fmt.Sprintf("%d other queues", len(groups)-n+1)}
+	for _, g := range groups[n-1:] {
+		rest.guarantee, rest.jobs = rest.guarantee+g.guarantee, append(rest.jobs, g.jobs...)
+	}
+	return append(slices.Clone(groups[:n-1]), rest)
+}
+
+func (s *Schedule) band(g group, slotSeconds float64) Band {
+	b := Band{Queue: g.name}
+	for _, i := range g.jobs {
+		for _, r := range s.runs[i] {
+			from, to := r.start.Seconds()/slotSeconds, min(r.end.Seconds()/slotSeconds, slots)
+			for slot := int(from); float64(slot) < to; slot++ {
+				b.Use[slot] += float64(s.trace.jobs[i].demand()) * (min(to, float64(slot+1)) - max(from, float64(slot)))
+			}
+		}
+	}
+	return b
+}
+
+func (s *Schedule) waits(g group) Waits {
+	var waits, delays []float64
+	restarts := 0
+	for _, i := range g.jobs {
+		waits, delays = append(waits, s.wait(i).Seconds()), append(delays, s.delay(i).Seconds())
+		restarts += len(s.runs[i]) - 1
+	}
+	return Waits{
+		Queue: g.name, Guarantee: g.guarantee, Jobs: len(g.jobs), Preemptions: restarts,
+		Mean: *mean(waits), P50: *percentile(waits, 50), P99: *percentile(waits, 99), Max: *tenths(slices.Max(waits)), MeanDelay: *mean(delays),
+	}
+}
+
+func (s *Schedule) bins() []Bin {
+	bins := make([]Bin, len(binLimits)+1)
+	for i, limit := range binLimits {
+		bins[i].UpTo, bins[i+1].Over = limit.Seconds(), limit.Seconds()
+	}
+	for i := range s.runs {
+		bin, _ := slices.BinarySearch(binLimits, s.delay(i))
+		bins[bin].Jobs++
+	}
+	return bins
+}

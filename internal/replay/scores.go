@@ -1,0 +1,95 @@
+package replay
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+)
+
+// Scores sum up a schedule, in seconds. docs/simulation.md defines them. One that is taken over no jobs is nil.
+type Scores struct {
+	Jobs            int      `json:"jobs"`
+	MeanDelay       *float64 `json:"mean_delay_s"`
+	P99Delay        *float64 `json:"p99_delay_s"`
+	MaxDelay        float64  `json:"max_delay_s"`
+	GangMeanDelay   *float64 `json:"gang_mean_delay_s"`
+	BoundedSlowdown *float64 `json:"bounded_slowdown"`
+	EntitledJobs    int      `json:"entitled_jobs"`
+	EntitledP99Wait *float64 `json:"entitled_p99_wait_s"`
+	Preemptions     int      `json:"preemptions"`
+	SplitJobs       int      `json:"split_jobs"`
+}
+
+// Scores scores the schedule.
+func (s *Schedule) Scores() Scores {
+	const shortRun = 10 // seconds; the slowdown of a shorter job counts as if it had run this long
+	var delays, gangDelays, slowdowns, entitledWaits []float64
+	entitled, split, restarts := s.entitled(), 0, 0
+	for i, runs := range s.runs {
+		j := s.trace.jobs[i]
+		delay := s.delay(i).Seconds()
+		delays, slowdowns = append(delays, delay), append(slowdowns, max(1, (delay+j.run.Seconds())/max(j.run.Seconds(), shortRun)))
+		if j.pods > 1 {
+			gangDelays = append(gangDelays, delay)
+		}
+		if entitled[i] {
+			entitledWaits = append(entitledWaits, s.wait(i).Seconds())
+		}
+		if slices.ContainsFunc(runs, func(r run) bool { return len(clustersOf(r.placement)) > 1 }) {
+			split++
+		}
+		restarts += len(runs) - 1
+	}
+	return Scores{
+		Jobs: len(delays), MeanDelay: mean(delays), P99Delay: percentile(delays, 99), MaxDelay: math.RoundToEven(slices.Max(delays)), GangMeanDelay: mean(gangDelays),
+		BoundedSlowdown: mean(slowdowns), EntitledJobs: len(entitledWaits), EntitledP99Wait: percentile(entitledWaits, 99), Preemptions: restarts, SplitJobs: split,
+	}
+}
+
+// entitled says of each job whether its queue's unfinished work, itself included, fitted the guarantee when it came.
+// Jobs that come at one instant count in the order of their ids as text.
+func (s *Schedule) entitled() []bool {
+	guarantees, unfinished := s.guarantees(), map[string]int64{}
+	type event struct {
+		at     time.Duration
+		demand int64
+		job    int
+	}
+	jobs := s.trace.jobs
+	events := make([]event, 0, 2*len(jobs))
+	for i, j := range jobs {
+		events = append(events, event{j.submit, j.demand(), i}, event{s.last(i).end, -j.demand(), i})
+	}
+	slices.SortFunc(events, func(a, b event) int {
+		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(cmp.Compare(a.demand, 0), cmp.Compare(b.demand, 0)), cmp.Compare(jobs[a.job].id, jobs[b.job].id))
+	})
+	entitled := make([]bool, len(jobs))
+	for _, e := range events {
+		queue := jobs[e.job].queue
+		if unfinished[queue] += e.demand; e.demand > 0 {
+			entitled[e.job] = float64(unfinished[queue]) <= guarantees[queue]
+		}
+	}
+	return entitled
+}
+
+func mean(values []float64) *float64 {
+	if len(values) == 0 {
+		return nil
+	}
+	var sum float64
+	for _, value := range values {
+		sum += value
+	}
+	return tenths(sum / float64(len(values)))
+}
+
+func percentile(values []float64, percent int) *float64 {
+	if len(values) == 0 {
+		return nil
+	}
+	return tenths(slices.Sorted(slices.Values(values))[len(values)*percent/100])
+}
+
+func tenths(value float64) *float64 { return new(math.Round(value*10) / 10) }
