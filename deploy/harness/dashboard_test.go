@@ -245,7 +245,7 @@ func BenchmarkDashboard(b *testing.B) {
 	var docs []string
 	for i := range queues {
 		docs = append(docs, fmt.Sprintf("{kind: Queue, name: g%d.q%d, guarantee: {cpu: 4000}}", i%5, i),
-			fmt.Sprintf("{kind: Reservation, name: r%d, queue: g%d.q%[1]d, arrival: +%dh, deadline: +%dh, period: 24h, until: +720h, stages: [{count: 8, resources: {cpu: 32}, duration: 1h}]}", i, i%5, 5+i, 7+i))
+			fmt.Sprintf("{kind: Reservation, name: r%d, queue: g%d.q%[1]d, arrival: +%dh, deadline: +%dh, period: 24h, until: +720h, stages: [{count: 8, resources: {cpu: 32}, duration: 1h}]}", i, i%5, 5+i%12, 7+i%12))
 	}
 	u.apply(docs...)
 	request := applying()

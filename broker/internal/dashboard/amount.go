@@ -69,3 +69,8 @@ func (a amounts) describe(most int) string {
 	}
 	return strings.Join(parts, " · ")
 }
+
+// size describes all of some quantities.
+func size(quantities map[string]string) string {
+	return amounts{}.add(1, quantities).describe(len(quantities))
+}

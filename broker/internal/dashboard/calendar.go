@@ -3,6 +3,7 @@ package dashboard
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -50,6 +51,17 @@ type calendarRow struct {
 	// Next is the allocation that is under way or comes first, if any does.
 	Next  *musterv1.Allocation
 	Slots []slot
+}
+
+// Room describes Next, and all that starts with it.
+func (row calendarRow) Room() string {
+	total, clusters := amounts{}, map[string]bool{}
+	for _, a := range row.GetStatus().GetAllocations() {
+		if a.GetStart().AsTime().Equal(row.Next.GetStart().AsTime()) {
+			total, clusters[a.GetCluster()] = total.add(1, a.GetResources()), true
+		}
+	}
+	return total.describe(1) + " in " + strings.Join(slices.Sorted(maps.Keys(clusters)), " and ")
 }
 
 type slot struct {
@@ -116,8 +128,7 @@ func (p *calendarPage) slots(allocations []*musterv1.Allocation) (slots []slot) 
 			s.End = end
 		}
 		if joined <= listed {
-			size := amounts{}.add(1, a.GetResources()).describe(len(a.GetResources()))
-			s.Title = strings.TrimSpace(fmt.Sprintf("%s\n%s to %s UTC: %s in %s", s.Title, start.Format("Jan 2, 15:04"), end.Format("15:04"), size, a.GetCluster()))
+			s.Title = strings.TrimSpace(fmt.Sprintf("%s\n%s to %s UTC: %s in %s", s.Title, start.Format("Jan 2, 15:04"), end.Format("Jan 2, 15:04"), size(a.GetResources()), a.GetCluster()))
 		} else if joined == listed+1 {
 			s.Title += "\nand more"
 		}

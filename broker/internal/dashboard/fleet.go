@@ -20,7 +20,8 @@ const (
 type fleetPage struct {
 	Gauges                  []gauge
 	Nodes, Running, Waiting int
-	NodesPerCell            int
+	// All maps have one scale, which follows from the largest.
+	NodesPerCell, MostCells int
 	Clusters                []clusterCard
 	Brokers                 []*musterv1.Broker
 }
@@ -51,9 +52,9 @@ type shade int
 
 const (
 	idle shade = iota
-	_          // up to a third
-	_          // up to two thirds
-	_          // nearly full
+	light
+	medium
+	heavy
 	full
 	closed
 	shades
@@ -66,14 +67,14 @@ func shadeOf(n federation.Fullness) shade {
 	case n.Share >= 1:
 		return full
 	case n.Share > 0:
-		return 1 + shade(3*n.Share)
+		return light + shade(3*n.Share)
 	}
 	return idle
 }
 
 // Census says in words what the map shows.
 func (c clusterCard) Census() (parts []string) {
-	partly := c.Nodes[1] + c.Nodes[2] + c.Nodes[3]
+	partly := c.Nodes[light] + c.Nodes[medium] + c.Nodes[heavy]
 	for i, n := range []int{c.Nodes[full], partly, c.Nodes[idle], c.Nodes[closed]} {
 		if n > 0 {
 			parts = append(parts, count(n)+" "+[]string{"full", "partly used", "idle", "out of service"}[i])
@@ -100,7 +101,7 @@ func (d *dashboard) fleet(r *http.Request) (p fleetPage, err error) {
 		for nodes := range slices.Chunk(view.Fullness(c.GetName()), p.NodesPerCell) {
 			card.draw(nodes)
 		}
-		p.Clusters = append(p.Clusters, card)
+		p.Clusters, p.MostCells = append(p.Clusters, card), max(p.MostCells, len(card.Cells))
 	}
 	p.Brokers, err = all(r.Context(), d.api.ListBrokers)
 	return p, err

@@ -17,14 +17,12 @@ var formats = template.FuncMap{
 	"int":      func(n int32) int { return int(n) },
 	"plural":   plural,
 	"percent":  percent,
-	"sentence": sentence,
+	"phrases":  phrases,
 	"shell":    shell,
 	"clock":    func(t *timestamppb.Timestamp) string { return t.AsTime().Format("Jan 2, 15:04:05 UTC") },
 	"relative": relative,
 	"between":  between,
-	"size": func(quantities map[string]string) string {
-		return amounts{}.add(1, quantities).describe(len(quantities))
-	},
+	"size":     size,
 }
 
 func count(n int) string { return humanize.Comma(int64(n)) }
@@ -44,12 +42,22 @@ func percent(part, whole float64) string {
 	return fmt.Sprintf("%.2f%%", 100*min(max(part/whole, 0), 1))
 }
 
-// sentence makes one of a message, which starts with a word of Muster's own.
-func sentence(message string) string {
-	if message == "" {
-		return ""
+// A phrase is part of a message. Code is what that had in backquotes.
+type phrase struct{ Text, Code string }
+
+// opening matches a first word that is no field's or resource's name.
+var opening = regexp.MustCompile(`^[a-z]+[ ,]`)
+
+// phrases makes a sentence of a message.
+func phrases(message string) (all []phrase) {
+	if opening.MatchString(message) {
+		message = strings.ToUpper(message[:1]) + message[1:]
 	}
-	return strings.ToUpper(message[:1]) + strings.TrimSuffix(message[1:], ".") + "."
+	parts := strings.Split(strings.TrimSuffix(message, ".")+".", "`")
+	for ; len(parts) > 2; parts = parts[2:] {
+		all = append(all, phrase{parts[0], parts[1]})
+	}
+	return append(all, phrase{Text: strings.Join(parts, "`")})
 }
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
@@ -86,10 +94,10 @@ func duration(d time.Duration) string {
 	case d < time.Minute:
 		return fmt.Sprintf("%ds", s)
 	case d < time.Hour:
-		return fmt.Sprintf("%dm %ds", s/60, s%60)
+		return strings.TrimSuffix(fmt.Sprintf("%dm %ds", s/60, s%60), " 0s")
 	case d < day:
-		return fmt.Sprintf("%dh %dm", s/3600, s/60%60)
+		return strings.TrimSuffix(fmt.Sprintf("%dh %dm", s/3600, s/60%60), " 0m")
 	default:
-		return fmt.Sprintf("%dd %dh", d/day, s/3600%24)
+		return strings.TrimSuffix(fmt.Sprintf("%dd %dh", d/day, s/3600%24), " 0h")
 	}
 }

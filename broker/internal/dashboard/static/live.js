@@ -26,7 +26,11 @@ function patch(node, fresh) {
   const ids = new Set(children.map((child) => child.id));
   const known = new Map([...node.children].filter((child) => child.id && ids.has(child.id)).map((child) => [child.id, child]));
   let next = node.firstChild;
-  const drop = () => ([next] = [next.nextSibling, next.remove()]);
+  const drop = () => {
+    const stale = next;
+    next = stale.nextSibling;
+    stale.remove();
+  };
   for (const child of children) {
     const twin = known.get(child.id);
     while (next && (twin ? next !== twin && !known.has(next.id) : next.id && !known.has(next.id))) drop();
