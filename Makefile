@@ -10,7 +10,7 @@ FUZZTIME ?= 10m
 IMAGE ?= muster
 TOOLS := $(CURDIR)/bin/tools
 
-.PHONY: help build demo test test-kubernetes image simulate alerts fuzz harness up down bench replay generate verify clean
+.PHONY: help build demo test test-kubernetes test-browser dist image simulate alerts fuzz harness up down bench replay generate verify clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
@@ -27,6 +27,12 @@ test: ## Run every test that needs only Go
 
 test-kubernetes: bin/kubernetes/built ## Run jobs on real API servers and schedulers, which it builds first
 	go test -count=1 -timeout 20m -tags kubernetes -run Kubernetes ./deploy/harness
+
+test-browser: ## Use the dashboard in a browser; needs chromium
+	go test -count=1 -tags browser -run Browser ./deploy/harness
+
+dist: ## Build the archives for Linux and macOS in dist/
+	sh deploy/dist.sh '$(VERSION)'
 
 image: ## Build the image IMAGE for deploy/kubernetes; needs Docker
 	GOOS=linux go build -ldflags '-s -X main.version=$(VERSION)' -o bin/image/ ./cmd/muster github.com/nats-io/nats-server/v2 go.etcd.io/etcd/server/v3
@@ -72,7 +78,7 @@ generate: $(TOOLS)/buf ## Remake the Go code of proto/
 	cd proto && PATH="$(TOOLS):$$PATH" buf format -w && PATH="$(TOOLS):$$PATH" buf generate
 
 verify: $(TOOLS)/buf ## Check format, vet, lint, go.mod and generated code
-	go vet -tags compose,kubernetes ./...
+	go vet -tags browser,compose,kubernetes ./...
 	$(TOOLS)/golangci-lint run
 	@! grep -rnE --include='*.go' '^\s*go\s' federation || { echo 'federation must start no goroutine'; false; }
 	go mod tidy -diff
@@ -84,7 +90,7 @@ verify: $(TOOLS)/buf ## Check format, vet, lint, go.mod and generated code
 	diff -r -x '*.proto' -x '*.yaml' -x doc.go -x musterv1.go -x limits.go -x busv1.go -x client proto bin/generated
 
 clean: ## Remove what was built
-	rm -rf bin
+	rm -rf bin dist
 
 $(TOOLS)/buf: deploy/tools/go.mod
 	cd deploy/tools && go build -o $(TOOLS)/ tool

@@ -3,7 +3,6 @@ package federation
 import (
 	"iter"
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -138,5 +137,5 @@ func timestamp(t state.Time) *timestamppb.Timestamp {
 	if t == 0 {
 		return nil
 	}
-	return timestamppb.New(time.Unix(0, int64(t)))
+	return timestamppb.New(t.Wall())
 }

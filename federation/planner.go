@@ -45,7 +45,7 @@ func (r *Round) Next() time.Time {
 	if r.r.Next == 0 {
 		return time.Time{}
 	}
-	return time.Unix(0, int64(r.r.Next))
+	return r.r.Next.Wall()
 }
 
 // Job is View.Job, with the reason for which the job waits, if it does.

@@ -98,6 +98,7 @@ func TestWithoutNATSJobsWaitAndSaySo(t *testing.T) {
 	broker.says("no job starts or stops")
 	u.apply(script("queued", 1, "true"))
 	require.Equal(t, "NoNATS", u.status("queued").GetReason())
+	require.Regexp(t, `(?s)NoNATS.*bring NATS back`, u.must("explain", "queued"))
 
 	startNATS(t, s.natsServer.says(`client connections on \S+:(\d+)`))
 	gate.open()

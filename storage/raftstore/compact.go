@@ -9,8 +9,8 @@ import (
 // costs a large state no more of its time than a small one, and a restart reads its log about as fast as its snapshot.
 // Package raft would count entries, which differ in size by five orders of magnitude.
 const (
-	leastBacklog   = 16 << 20
-	partOfSnapshot = 16
+	leastBacklog   = 32 << 20
+	partOfSnapshot = 8
 	// To read and apply the smallest entry costs about as much as this does in a large one.
 	leastEntryBytes = 1 << 10
 )

@@ -39,11 +39,13 @@ type server struct {
 	gates gates
 	// A request that takes several commands, and holds more than jobs, has this alone, so that its trial run stays true.
 	writing sync.RWMutex
+	// One Plan runs at a time, since each indexes the whole fleet anew.
+	previewing chan struct{}
 }
 
 // New returns the API.
 func New(cfg Config) *grpc.Server {
-	s := &server{Config: cfg, gates: gates{Limits: cfg.Limits}}
+	s := &server{Config: cfg, gates: gates{Limits: cfg.Limits}, previewing: make(chan struct{}, 1)}
 	api := grpc.NewServer(grpc.MaxRecvMsgSize(musterv1.MaxRequestBytes), grpc.UnaryInterceptor(s.unary), grpc.StreamInterceptor(s.stream))
 	musterv1.RegisterAdminServer(api, s)
 	grpc_health_v1.RegisterHealthServer(api, health.NewServer())

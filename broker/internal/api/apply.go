@@ -22,18 +22,10 @@ import (
 
 func (s *server) Apply(ctx context.Context, req *musterv1.ApplyRequest) (*musterv1.ApplyResponse, error) {
 	w, docs := s.begin(ctx), req.GetDocuments()
-	if len(docs) > s.Limits.Documents {
-		return nil, status.Errorf(codes.ResourceExhausted, "the request has %d documents, and the limit is %d; split it", len(docs), s.Limits.Documents)
-	}
-	if err := w.check(docs); err != nil {
+	commands, err := w.submits(req)
+	if err != nil {
 		return nil, err
 	}
-	var commands []*logv1.Command
-	for part := range batch.Messages(docs) {
-		submit := &logv1.Submit{Rerun: req.GetRerun(), Documents: part, MaxOwnerJobs: int64(s.Limits.OwnerJobs), MaxQueueJobs: int64(s.Limits.QueueJobs)}
-		commands = append(commands, w.sign(&logv1.Command{Op: &logv1.Command_Submit{Submit: submit}}))
-	}
-
 	lock := s.writing.RLocker()
 	if len(commands) > 1 && w.caller.IsAdmin() && slices.ContainsFunc(docs, func(doc *musterv1.Document) bool { return doc.GetJob() == nil }) {
 		lock = &s.writing
@@ -43,7 +35,7 @@ func (s *server) Apply(ctx context.Context, req *musterv1.ApplyRequest) (*muster
 	if len(commands) > 1 {
 		view, err := s.view(ctx)
 		if err == nil {
-			err = try(ctx, view.Fork(), commands)
+			_, err = try(ctx, view.Fork(), commands)
 		}
 		if err != nil {
 			return nil, err
@@ -65,6 +57,22 @@ func (s *server) Apply(ctx context.Context, req *musterv1.ApplyRequest) (*muster
 		response.Applied = append(response.Applied, results[0].Applied...)
 	}
 	return response, nil
+}
+
+// submits returns the commands of a request.
+func (w *write) submits(req *musterv1.ApplyRequest) (commands []*logv1.Command, _ error) {
+	docs := req.GetDocuments()
+	if len(docs) > w.Limits.Documents {
+		return nil, status.Errorf(codes.ResourceExhausted, "the request has %d documents, and the limit is %d; split it", len(docs), w.Limits.Documents)
+	}
+	if err := w.check(docs); err != nil {
+		return nil, err
+	}
+	for part := range batch.Messages(docs) {
+		submit := &logv1.Submit{Rerun: req.GetRerun(), Documents: part, MaxOwnerJobs: int64(w.Limits.OwnerJobs), MaxQueueJobs: int64(w.Limits.QueueJobs)}
+		commands = append(commands, w.sign(&logv1.Command{Op: &logv1.Command_Submit{Submit: submit}}))
+	}
+	return commands, nil
 }
 
 // check keeps bad documents out of the log, and names the jobs that have no name.
@@ -91,20 +99,19 @@ func (w *write) check(docs []*musterv1.Document) error {
 }
 
 // try finds a refusal before any command is logged. One command is all or nothing by itself; several are not.
-func try(ctx context.Context, trial *federation.State, commands []*logv1.Command) error {
-	done := 0
+func try(ctx context.Context, trial *federation.State, commands []*logv1.Command) (all []*musterv1.Applied, _ error) {
 	for _, command := range commands {
 		if ctx.Err() != nil {
-			return ctx.Err()
+			return nil, ctx.Err()
 		}
 		command.Time = time.Now().UnixNano()
 		applied, err := trial.Apply(command)
 		if err != nil {
-			return shift(err, done)
+			return nil, shift(err, len(all))
 		}
-		done += len(applied)
+		all = append(all, applied...)
 	}
-	return nil
+	return all, nil
 }
 
 // shift makes a refusal count documents from the start of the request.

@@ -45,10 +45,11 @@ type Leader struct {
 	// Offline is true while this broker has no connection to NATS. It commits no plans then, and counts no silence.
 	Offline *latest.Value[bool]
 
-	agents  *protocol.Leader
-	planner *federation.Planner
-	ups     <-chan bus.Message[*busv1.Up]
-	ticks   <-chan time.Time
+	agents    *protocol.Leader
+	planner   *federation.Planner
+	ups       <-chan bus.Message[*busv1.Up]
+	ticks     <-chan time.Time
+	questions chan func()
 	// keyless holds, by cluster, the id of an agent that has no key: NATS itself lets it in, as it does those of `muster dev`.
 	keyless sync.Map
 }
@@ -65,7 +66,7 @@ func Begin(ctx context.Context, cfg Config) (*Leader, error) {
 	agents := protocol.NewLeader(cfg.Replica.View.Get(), cfg.Silence)
 	return &Leader{
 		Config: cfg, Round: latest.New[*federation.Round](nil), Differences: latest.New(agents.Differences()), Offline: latest.New(false),
-		agents: agents, planner: federation.NewPlanner(cfg.Settings), ups: ups, ticks: time.Tick(protocol.TickInterval),
+		agents: agents, planner: federation.NewPlanner(cfg.Settings), ups: ups, ticks: time.Tick(protocol.TickInterval), questions: make(chan func()),
 	}, nil
 }
 
@@ -168,11 +169,25 @@ func (l *Leader) wait(ctx context.Context, changed <-chan struct{}) []*logv1.Com
 		return l.receive(up)
 	case <-l.ticks:
 		return l.tick()
+	case answer := <-l.questions:
+		answer()
 	case <-changed:
 	case <-due:
 	case <-ctx.Done():
 	}
 	return nil
+}
+
+// Ask lends the Planner to a question between two rounds. A second Planner would have to index the whole fleet first.
+func (l *Leader) Ask(ctx context.Context, question func(*federation.Planner)) error {
+	answered := make(chan struct{})
+	select {
+	case l.questions <- func() { question(l.planner); close(answered) }:
+		<-answered
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // Address returns an agent's on the bus.
@@ -207,9 +222,11 @@ func (l *Leader) gather() (commands []*logv1.Command) {
 	select {
 	case <-l.ticks:
 		return append(commands, l.tick()...)
+	case answer := <-l.questions:
+		answer()
 	default:
-		return commands
 	}
+	return commands
 }
 
 // tick counts no time in which this broker could have heard nobody.

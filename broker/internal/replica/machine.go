@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"errors"
 	"io"
+	"iter"
+	"sync/atomic"
 
 	"google.golang.org/protobuf/encoding/protodelim"
 	"google.golang.org/protobuf/proto"
@@ -56,20 +58,38 @@ func snapshot(view *federation.View) func(io.Writer) error {
 }
 
 func (m *machine) Restore(r io.Reader) error {
-	buffered := bufio.NewReader(r)
-	state, err := federation.Restore(func(yield func(*logv1.Record, error) bool) {
-		for {
-			record := new(logv1.Record)
-			err := protodelim.UnmarshalOptions{MaxSize: -1}.UnmarshalFrom(buffered, record)
-			if errors.Is(err, io.EOF) || !yield(record, err) {
-				return
-			}
-		}
-	})
+	state, err := federation.Restore(records(r))
 	if err != nil {
 		return err
 	}
 	m.state = state
 	m.view.Set(state.View())
 	return nil
+}
+
+// records decodes a snapshot ahead of its reader, on another core.
+func records(r io.Reader) iter.Seq2[*logv1.Record, error] {
+	return func(yield func(*logv1.Record, error) bool) {
+		var err error
+		var unwanted atomic.Bool
+		decoded := make(chan *logv1.Record, 1024)
+		go func() {
+			defer close(decoded)
+			for buffered := bufio.NewReaderSize(r, 64<<10); !unwanted.Load(); {
+				record := new(logv1.Record)
+				if err = (protodelim.UnmarshalOptions{MaxSize: -1}).UnmarshalFrom(buffered, record); err != nil {
+					return
+				}
+				decoded <- record
+			}
+		}()
+		for record := range decoded {
+			if !unwanted.Load() && !yield(record, nil) {
+				unwanted.Store(true)
+			}
+		}
+		if !unwanted.Load() && !errors.Is(err, io.EOF) {
+			yield(nil, err)
+		}
+	}
 }

@@ -95,24 +95,36 @@ func (f *Fleet) Promise(p *Promise, slots []*logv1.Slot) {
 	}
 }
 
-// NextSlot returns the start of the earliest booked slot for which a job waits on any of the nodes or limits that g would
-// use; or timeline.Forever.
-func (f *Fleet) NextSlot(g *Guest, slots []*logv1.Slot) state.Time {
-	start := timeline.Forever
-	look := func(s *stock) {
-		for _, p := range s.promised {
-			if p.Slot != nil {
-				start = min(start, p.Slot.Start)
-			}
-		}
-	}
+// promisesOn returns those on any of the nodes or limits that g would use.
+func (f *Fleet) promisesOn(g *Guest, slots []*logv1.Slot) (all []promised) {
 	for _, slot := range slots {
-		look(&f.Node(state.NodeOf(slot)).stock)
+		all = append(all, f.Node(state.NodeOf(slot)).promised...)
 	}
 	for _, q := range f.Quotas(g.Queue, g.Owner) {
-		look(&q.stock)
+		all = append(all, q.promised...)
+	}
+	return all
+}
+
+// NextSlot returns the start of the earliest booked slot for which a job waits there; or timeline.Forever.
+func (f *Fleet) NextSlot(g *Guest, slots []*logv1.Slot) state.Time {
+	start := timeline.Forever
+	for _, p := range f.promisesOn(g, slots) {
+		if p.Slot != nil {
+			start = min(start, p.Slot.Start)
+		}
 	}
 	return start
+}
+
+// Holders returns the jobs whose room there g must leave alone, some of them more than once.
+func (f *Fleet) Holders(g *Guest, slots []*logv1.Slot) (jobs []*state.Job) {
+	for _, p := range f.promisesOn(g, slots) {
+		if p.binds(g) {
+			jobs = append(jobs, p.Job)
+		}
+	}
+	return jobs
 }
 
 // Fits reports whether g can have just these slots, whose nodes must be in the Fleet.

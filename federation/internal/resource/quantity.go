@@ -61,3 +61,14 @@ func Format(name string, amount int64) string {
 func inBytes(name string) bool {
 	return name == Memory || name == "ephemeral-storage" || strings.HasPrefix(name, "hugepages-")
 }
+
+// Step returns the least amount of the named resource that people would ask for.
+func Step(name string) int64 {
+	switch {
+	case name == CPU:
+		return 100
+	case inBytes(name):
+		return 1 << 20
+	}
+	return 1
+}

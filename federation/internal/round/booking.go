@@ -154,6 +154,11 @@ func (p *planning) roomsOf(b booking, slot *state.Slot) (booked, idle *place.Fle
 // await keeps a job's place in a slot, and evicts those in its way whose time has come.
 func (p *planning) await(c *candidate, g *place.Guest, slot *state.Slot, slots []*logv1.Slot) {
 	a, r := &awaited{Slot: slot}, &right{planning: p, claimant: c, total: c.Shape.In("", slots)}
+	p.awaited[c.turn.Job] = a
+	defer p.room.Promise(&place.Promise{Job: p.View.Jobs.Get(c.turn.Job), Slot: slot}, slots)
+	if p.room.Quotas(c.Queue, c.Owner) == nil && !p.reached(p.firstWarning(slots, slot.Start)) {
+		return
+	}
 	goes := func(t *preempt.Tenant) bool {
 		return p.leaving(t) || slot.Start > p.now && t.TimeLimit > 0 && t.Latest().Placed+state.Time(t.TimeLimit+t.Grace()) <= slot.Start+margin
 	}
@@ -179,8 +184,18 @@ func (p *planning) await(c *candidate, g *place.Guest, slot *state.Slot, slots [
 		p.Plan.Holds = append(p.Plan.Holds, decision)
 		p.spend(slots)
 	}
-	a.stuck, p.awaited[c.turn.Job] = !enough, a
-	p.room.Promise(&place.Promise{Job: p.View.Jobs.Get(c.turn.Job), Slot: slot}, slots)
+	a.stuck = !enough
+}
+
+// firstWarning returns a time before which no tenant of the slots' nodes need be told to stop.
+func (p *planning) firstWarning(slots []*logv1.Slot, by state.Time) state.Time {
+	first := by
+	for _, slot := range slots {
+		for t := range p.running().On(p.room.Node(state.NodeOf(slot))) {
+			first = min(first, warning(t, by))
+		}
+	}
+	return first
 }
 
 // warning returns when a tenant must be told to stop, to be gone by a time. One that is in a slot of its own gives up

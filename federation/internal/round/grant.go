@@ -27,7 +27,9 @@ func (p *planning) grantHolds() {
 		}
 	}
 	if due != nil {
-		p.overlookPlacements()
+		// This round's jobs will end too, but are not yet tenants that a hold could wait for.
+		p.chargePlacements(-1)
+		defer p.chargePlacements(1)
 	}
 	slices.SortFunc(due, func(a, b *state.Job) int { return cmp.Compare(a.ID, b.ID) })
 	for _, job := range due[:min(len(due), maxHolds)] {
@@ -53,13 +55,15 @@ func (p *planning) grantHolds() {
 	}
 }
 
-// overlookPlacements frees the room that this round has given out. Those jobs will end too, but are not yet tenants
-// that a hold could wait for.
-func (p *planning) overlookPlacements() {
+func (p *planning) chargePlacements(sign int) {
 	for _, placement := range p.Plan.GetPlacements() {
-		job := p.View.Jobs.Get(state.JobID(placement.GetJob()))
-		p.room.Charge(&place.Guest{Queue: job.Queue, Owner: job.Owner, Shape: job.Shape}, placement.GetSlots(), -1)
+		p.room.Charge(tenancy(p.View.Jobs.Get(state.JobID(placement.GetJob()))), placement.GetSlots(), sign)
 	}
+}
+
+// tenancy is a job as it is charged.
+func tenancy(job *state.Job) *place.Guest {
+	return &place.Guest{Queue: job.Queue, Owner: job.Owner, Shape: job.Shape}
 }
 
 // nominate returns the job of a leaf that is due for a hold, or nil.

@@ -26,10 +26,14 @@ type hold struct {
 	kept  bool
 }
 
-func (p *planning) holdOf(job *state.Job) *hold {
+func (p *planning) candidateOf(job *state.Job) *candidate {
 	l := line{Terms: job.Terms, prospect: p.prospect(job.Terms), turn: state.Turn{Priority: job.Priority, Job: job.ID}, attempt: job.NextAttempt()}
-	h := &hold{Promise: place.Promise{Job: job}}
-	h.candidate = &candidate{l, p.leaves[job.Queue], h}
+	return &candidate{line: l, leaf: p.leaves[job.Queue]}
+}
+
+func (p *planning) holdOf(job *state.Job) *hold {
+	h := &hold{candidate: p.candidateOf(job), Promise: place.Promise{Job: job}}
+	h.hold = h
 	p.holds[job.ID] = h
 	return h
 }
@@ -106,21 +110,23 @@ func (p *planning) request(h *hold, by state.Time) preempt.Request {
 			r.grounds = append(r.grounds, logv1.Victim_Guarantee)
 		}
 	}
-	end := func(t *preempt.Tenant) state.Time {
-		if t.TimeLimit == 0 || t.Stopping {
-			return unknown
-		}
-		// A limit counts from the start. But then each job that passes would put the hold off a little, and let in the next.
-		return t.Latest().Placed + state.Time(t.TimeLimit)
-	}
 	return preempt.Request{
 		Guest: p.holder(h), Sizes: h.Shape.Sizes(gang.Range.Least), Waits: true,
-		May: func(t *preempt.Tenant) bool { return end(t) <= by || r.may(t) },
+		May: func(t *preempt.Tenant) bool { return limitOf(t) <= by || r.may(t) },
 		Price: func(t *preempt.Tenant) preempt.Cost {
 			if r.may(t) {
 				return r.price(t)
 			}
-			return preempt.Cost{Until: end(t), Awaited: 1}
+			return preempt.Cost{Until: limitOf(t), Awaited: 1}
 		},
 	}
+}
+
+// limitOf returns when a tenant's time is up, or unknown.
+func limitOf(t *preempt.Tenant) state.Time {
+	if t.TimeLimit == 0 || t.Stopping {
+		return unknown
+	}
+	// A limit counts from the start. But then each job that passes would put the hold off a little, and let in the next.
+	return t.Latest().Placed + state.Time(t.TimeLimit)
 }

@@ -33,6 +33,7 @@ type Planner struct {
 	proposed []*logv1.Placement // but for the room that these took
 
 	rounds     uint32
+	last       *planning
 	room, idle place.Fleet
 	tenants    *preempt.Tenants // nil until a round needs them
 

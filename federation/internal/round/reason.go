@@ -120,15 +120,23 @@ func (r *Round) describe(job *state.Job, search *place.Search, short, when strin
 			outcome.GetMessage(), strings.Join(job.Shape.Avoid, ", "))
 	}
 	message = r.describeShortfall(job, search.Shortfall(), when)
-	switch holder := search.HeldFor; {
-	case holder != nil && holder.Reservation != "":
-		return RoomBooked, fmt.Sprintf("%s; more is booked by reservation %s, and lent only to jobs that will be gone in time", message, holder.Reservation)
-	case search.Booked:
-		return RoomBooked, message + "; more is booked for later, and a protected job gets that only with a timeLimit that ends before"
-	case holder != nil:
-		return RoomHeld, fmt.Sprintf("%s; more is held for job %s (%s), and lent only to jobs that end in time or can be evicted", message, holder.Name, r.View.FormatID(holder.ID))
+	if held, why := r.describeHeld(search); held != "" {
+		return held, message + "; " + why
 	}
 	return short, message
+}
+
+// describeHeld returns nothing unless a search had to leave free room alone.
+func (r *Round) describeHeld(search *place.Search) (code, message string) {
+	switch holder := search.HeldFor; {
+	case holder != nil && holder.Reservation != "":
+		return RoomBooked, fmt.Sprintf("more is booked by reservation %s, and lent only to jobs that will be gone in time", holder.Reservation)
+	case search.Booked:
+		return RoomBooked, "more is booked for later, and a protected job gets that only with a timeLimit that ends before"
+	case holder != nil:
+		return RoomHeld, fmt.Sprintf("more is held for job %s (%s), and lent only to jobs that end in time or can be evicted", holder.Name, r.View.FormatID(holder.ID))
+	}
+	return "", ""
 }
 
 func (r *Round) describeOverrun(o *place.Overrun) string {
@@ -172,7 +180,7 @@ func (r *Round) describeShortfall(job *state.Job, short place.Shortfall, when st
 		return "there is room for each of its pod sets, but not for all together, " + when
 	}
 	set := shape.Sets[short.Set]
-	needs := fmt.Sprintf("pod set %s needs %s of %s", job.Spec().GetPodSets()[short.Set].GetName(), pods(set.Min), r.View.Resources.Describe(set.Request))
+	needs := fmt.Sprintf("pod set %s needs %s of %s", job.Spec().GetPodSets()[short.Set].GetName(), count(set.Min, "pod"), r.View.Resources.Describe(set.Request))
 	if len(set.NodeSelector) > 0 {
 		needs += " on nodes with " + describeSelector(set.NodeSelector)
 	}
@@ -206,11 +214,11 @@ func (r *Round) hasKubernetes() bool {
 	return slices.ContainsFunc(r.fleet.clusters, func(c place.Cluster) bool { return r.View.Clusters.Get(c.Name).Backend == spec.Kubernetes })
 }
 
-func pods(n int) string {
+func count(n int, thing string) string {
 	if n == 1 {
-		return "1 pod"
+		return "1 " + thing
 	}
-	return fmt.Sprintf("%d pods", n)
+	return fmt.Sprintf("%d %ss", n, thing)
 }
 
 func describeSelector(s state.Selector) string {

@@ -72,7 +72,7 @@ func (planner *Planner) Round(v *state.View, now state.Time) *Round {
 		p.rearrange()
 		p.grantHolds()
 	}
-	planner.proposed = r.Plan.GetPlacements()
+	planner.proposed, planner.last = r.Plan.GetPlacements(), p
 	return r
 }
 

@@ -84,7 +84,7 @@ func (r *Reservation) time(text string) Time { return Time(spec.Time(text, int64
 func nextStep(t Time) Time { return (t + bookingStep - 1) / bookingStep * bookingStep }
 
 // FormatTime writes a time for a message.
-func FormatTime(t Time) string { return time.Unix(0, int64(t)).UTC().Format(time.RFC3339) }
+func FormatTime(t Time) string { return t.Wall().UTC().Format(time.RFC3339) }
 
 // Offset returns how much later occurrence k is than occurrence 0.
 func (r *Reservation) Offset(k int) Time { return Time(k) * r.Period }

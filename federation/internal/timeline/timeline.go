@@ -8,12 +8,16 @@ import (
 	"cmp"
 	"slices"
 	"sort"
+	"time"
 
 	"github.com/muster-sched/muster/federation/internal/resource"
 )
 
 // Time is in whatever unit the caller chooses.
 type Time int64
+
+// Wall reads it as nanoseconds since the Unix epoch.
+func (t Time) Wall() time.Time { return time.Unix(0, int64(t)) }
 
 // Forever is later than any other time, and can still be added to.
 const Forever Time = 1 << 62

@@ -1,0 +1,104 @@
+package round
+
+import (
+	"github.com/muster-sched/muster/federation/internal/gang"
+	"github.com/muster-sched/muster/federation/internal/heap"
+	"github.com/muster-sched/muster/federation/internal/place"
+	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// A forecast plays through no more than so many jobs that go first, and so many that end.
+const forecastJobs, forecastEnds = 128, 1 << 14
+
+// expectedStart returns when the job should start, or unknown.
+func (q *inquiry) expectedStart() state.Time {
+	switch h, a := q.holds[q.job.ID], q.awaited[q.job.ID]; {
+	case q.View.Paused:
+	case q.job.Hold.Claims():
+		return q.job.Hold.Deadline
+	case a != nil && !a.stuck:
+		return a.Start
+	case q.job.Reservation != "":
+		if series, next := q.View.Reservations.Get(q.job.Reservation).Next(q.now); series != nil && !series.IsBroken() && next.Span().Start > q.now {
+			return next.Span().Start
+		}
+	case h != nil && h.kept && h.start != unknown:
+		return h.start
+	case q.job.AvoidUntil != 0 && q.fits(&q.room, func(t *state.Terms) { t.Shape.Avoid = nil }):
+		return q.job.AvoidUntil
+	case q.c.never == nil && len(q.ahead) == q.nAhead:
+		return q.forecast()
+	}
+	return unknown
+}
+
+// A stay is room that a job holds until a time.
+type stay struct {
+	job   *state.Job
+	slots []*logv1.Slot
+	until state.Time
+}
+
+func endsFirst(a, b stay) bool { return a.until < b.until }
+
+// forecast lets each job run to its time limit, and starts those ahead in their order, and then this one.
+func (q *inquiry) forecast() state.Time {
+	var undo []func()
+	charge := func(s stay, sign int) {
+		q.room.Charge(tenancy(s.job), s.slots, sign)
+		undo = append(undo, func() { q.room.Charge(tenancy(s.job), s.slots, -sign) })
+	}
+	defer func() {
+		for i := range undo {
+			undo[len(undo)-1-i]()
+		}
+	}()
+	stays, now := q.limitedStays(), q.now
+	for _, job := range append(q.ahead, q.job) {
+		g := tenancy(job)
+		g.ID, g.Yields = job.ID, func(p *place.Promise) bool {
+			return p.Slot != nil && now < p.Slot.Span().End && job.Stay(now).End > p.Slot.Start || p.Slot == nil && p.Job.Queue != job.Queue
+		}
+		least := job.Shape.Sizes(gang.Range.Least)
+		for ended := 0; q.room.Search(g).Fit(least) == nil; {
+			if len(stays) == 0 {
+				return unknown
+			}
+			for batch := 1 + ended/16; batch > 0 && len(stays) > 0; batch, ended = batch-1, ended+1 { // a long wait is looked at less often
+				charge(stays[0], -1)
+				now, stays = max(now, stays[0].until), heap.Retop(stays, false, endsFirst)
+			}
+		}
+		next := stay{job, q.room.Search(g).Largest(), now + state.Time(job.TimeLimit)}
+		if charge(next, 1); job.TimeLimit > 0 {
+			stays = heap.Push(stays, next, endsFirst)
+		}
+	}
+	return now
+}
+
+// limitedStays returns a heap of the attempts whose ends are known.
+func (q *inquiry) limitedStays() (stays []stay) {
+	for _, job := range q.View.Leaving.All() {
+		stays = append(stays, stay{job, job.Slots(), q.killed(job)})
+	}
+	for _, slot := range q.awaited { // its room is promised, not charged
+		stays = append(stays, stay{job: q.job, until: slot.Span().End})
+	}
+	for _, s := range []musterv1.JobStatus_State{state.Starting, state.Running} {
+		for timer := range q.View.Timers.From(state.Timer{State: s}) {
+			if timer.State != s || len(stays) >= forecastEnds {
+				break
+			}
+			if job := q.View.Jobs.Get(timer.Job); s == state.Running {
+				stays = append(stays, stay{job, job.Slots(), timer.At})
+			} else if job.TimeLimit > 0 {
+				stays = append(stays, stay{job, job.Slots(), q.now + state.Time(job.TimeLimit)})
+			}
+		}
+	}
+	heap.Init(stays, endsFirst)
+	return stays
+}

@@ -1,0 +1,174 @@
+package round
+
+import (
+	"cmp"
+	"fmt"
+	"github.com/muster-sched/muster/federation/internal/place"
+	"slices"
+	"strings"
+
+	"github.com/muster-sched/muster/federation/internal/preempt"
+	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// remedies returns what would let the job start.
+func (q *inquiry) remedies() (all []*musterv1.Remedy) {
+	switch a := q.awaited[q.job.ID]; {
+	case q.View.Paused:
+		return []*musterv1.Remedy{{Message: "run `muster resume`, as an admin", Command: []string{"resume"}}}
+	case q.job.Hold.Claims() || a != nil && a.evicts:
+		return []*musterv1.Remedy{{Message: "wait: the jobs in its room have been told to stop"}}
+	case q.job.Reservation != "":
+		if q.expectedStart() != unknown {
+			all = append(all, &musterv1.Remedy{Message: "wait for the slot of reservation " + q.job.Reservation})
+		}
+		ordinary := q.edit("remove reservation, so that it runs as an ordinary job", "", "reservation")
+		if ordinary.AtOnce = q.fits(&q.room, func(t *state.Terms) { t.Reservation = "" }); q.job.Stage != "" {
+			ordinary.Edits = append(ordinary.Edits, q.edit("", "", "stage").GetEdits()...)
+		}
+		return append(all, ordinary)
+	case q.fits(&q.room, func(*state.Terms) {}):
+		return []*musterv1.Remedy{{Message: "wait: there is room for it, and its turn is coming"}}
+	}
+	if all = q.revisions(&q.room); q.job.Hold == nil { // others may take the room that a hold gives up
+		for _, remedy := range all {
+			remedy.AtOnce = true
+		}
+	}
+	if all == nil && q.c.never != nil {
+		all = q.revisions(&q.idle)
+		for _, remedy := range all {
+			remedy.Message += ", and it starts when there is room"
+		}
+	}
+	all = slices.Concat(all, q.higherLimits(), q.departures(), q.repairs())
+	if q.job.AvoidUntil != 0 {
+		all = append(all, &musterv1.Remedy{Message: "wait until it tries " + strings.Join(q.job.Shape.Avoid, ", ") + " again, at " + state.FormatTime(q.job.AvoidUntil)})
+	}
+	if all == nil {
+		all = append(all, &musterv1.Remedy{Message: "add nodes that it can use, or change more than one thing in the job"})
+	}
+	return all
+}
+
+// higherLimits raises every limit that the job would break, unless it could not fit even then.
+func (q *inquiry) higherLimits() []*musterv1.Remedy {
+	g, free := q.guest(q.c, q.c.least), q.guest(q.c, q.c.least)
+	free.Queue = ""
+	slots := q.room.Search(free).Fit(q.sizes)
+	// A higher limit also lets in the older jobs that could never fit under this one.
+	first := q.nAhead == 0 && !slices.ContainsFunc(q.c.leaf.backlog.all, func(l line) bool { return l.turn.Compare(q.c.turn) < 0 })
+	remedy := &musterv1.Remedy{AtOnce: slots != nil && first && q.job.Hold == nil}
+	if slots == nil {
+		if free.Booked = nil; q.c.never != nil {
+			slots = q.idle.Search(free).Fit(q.sizes)
+		}
+		if slots == nil {
+			return nil
+		}
+	}
+	var parts []string
+	for _, quota := range q.room.Quotas(q.job.Queue, q.job.Owner) {
+		path := []string{"max"}
+		if quota.PerOwner {
+			path = []string{"userMax"}
+		} else if quota.Cluster != "" {
+			path = []string{"clusters", quota.Cluster, "max"}
+		}
+		need := q.job.Shape.In(quota.Cluster, slots)
+		for i, amount := range quota.Taken(g).Plus(1, need).Where(need) {
+			if amount > quota.Limit.At(i) {
+				edit := &musterv1.Edit{Kind: "Queue", Name: quota.Queue, Path: append(slices.Clip(path), q.View.Resources[i]), Value: q.View.Resources.Format(i, amount)}
+				remedy.Edits, parts = append(remedy.Edits, edit), append(parts, fmt.Sprintf("%s of queue %s to %s", strings.Join(edit.GetPath(), "."), quota.Queue, edit.GetValue()))
+				// A limit that is raised lets in the jobs of all queues below it.
+				remedy.AtOnce = remedy.AtOnce && quota.Queue == q.job.Queue
+			}
+		}
+	}
+	if parts == nil {
+		return nil
+	}
+	remedy.Message = "have an admin raise " + strings.Join(parts, ", and ")
+	return []*musterv1.Remedy{remedy}
+}
+
+// departures names the jobs whose ends would make room the soonest. Only if none would, it takes in those for which room
+// is kept.
+func (q *inquiry) departures() []*musterv1.Remedy {
+	if q.c.never != nil {
+		return nil
+	}
+	g := q.guest(q.c, q.c.least)
+	req := preempt.Request{
+		Guest: g, Sizes: q.sizes, Waits: true, Hasty: len(q.sizes) > 1 || q.sizes[0] > 1,
+		May:   func(t *preempt.Tenant) bool { return !t.OutOfPool },
+		Price: func(t *preempt.Tenant) preempt.Cost { return preempt.Cost{Until: limitOf(t), Awaited: 1} },
+	}
+	var jobs []*state.Job
+	found := q.ranked().Clear(&q.room, req)
+	if found == nil {
+		req.Guest = new(*g)
+		req.Guest.Yields = func(*place.Promise) bool { return false }
+		if found = q.ranked().Clear(&q.room, req); found == nil {
+			return nil
+		}
+		jobs = q.room.Holders(g, found.Slots)
+	}
+	for _, t := range found.Victims {
+		jobs = append(jobs, t.Job)
+	}
+	slices.SortFunc(jobs, func(a, b *state.Job) int { return cmp.Compare(a.ID, b.ID) })
+	if jobs = slices.Compact(jobs); jobs == nil {
+		return nil
+	}
+	var names []string
+	for _, job := range jobs[:min(len(jobs), namedJobs)] {
+		names = append(names, job.Name)
+	}
+	if more := len(jobs) - len(names); more > 0 {
+		names = append(names, "and "+count(more, "other job"))
+	}
+	message := "wait for the end of " + strings.Join(names, ", ")
+	if q.nAhead > 0 {
+		message += ", unless a job ahead of it takes that room"
+	}
+	return []*musterv1.Remedy{{Message: message, Jobs: q.refs(jobs)}}
+}
+
+// repairs brings back the clusters and nodes that are out of the pool, and could take a pod.
+func (q *inquiry) repairs() (all []*musterv1.Remedy) {
+	for _, c := range q.View.Clusters.All() {
+		if c.Deleted || !q.job.Shape.ClusterSelector.Matches(c.Spec.GetLabels()) || !c.Silent && c.Cordons == nil {
+			continue
+		}
+		switch node := q.closedNode(c); {
+		case node == "":
+		case c.Silent:
+			all = append(all, &musterv1.Remedy{Message: "bring the agent of cluster " + c.Name + " back in touch"})
+		case c.Cordoned(""):
+			all = append(all, uncordon(c.Name))
+		default:
+			all = append(all, uncordon(c.Name+"/"+node))
+		}
+	}
+	return all
+}
+
+func uncordon(name string) *musterv1.Remedy {
+	return &musterv1.Remedy{Message: "have an admin run `muster uncordon " + name + "`, which frees room for some or all of it", Command: []string{"uncordon", name}}
+}
+
+// closedNode returns a node of the cluster that is out of the pool, and has room for one of the job's pods; or nothing.
+func (q *inquiry) closedNode(c *state.Cluster) string {
+	for name, n := range state.Group(q.View.Nodes, c.Name) {
+		if c.InPool() && !c.Cordoned(name) {
+			continue
+		}
+		room := n.Capacity.Plus(-1, q.View.Load.Get(state.Pair{Group: c.Name, Name: name}).Vector)
+		if slices.ContainsFunc(q.job.Shape.Sets, func(set state.PodSet) bool { return set.RunsOn(c) && set.Matches(n, c) && room.Short(set.Request) < 0 }) {
+			return name
+		}
+	}
+	return ""
+}
