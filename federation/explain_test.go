@@ -299,7 +299,8 @@ func TestAdviceThatIsForNowStartsTheJobAndAskingChangesNoPlan(t *testing.T) {
 					trial := *w
 					trial.state, trial.planner = w.state.View().Fork(), federation.NewPlanner(settings)
 					trial.take(name, e, remedy)
-					require.Contains(t, []string{"Starting", "Pending Preempting"}, trial.is(name), "%v of %v", remedy, e)
+					// New demand shifts the ideals, which may give another job a claim to that room.
+					require.True(t, trial.is(name) == "Starting" || trial.all(stopping) != nil, "%v of %v", remedy, e)
 				}
 			}
 		}
