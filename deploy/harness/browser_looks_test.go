@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/chromedp/cdproto/cdp"
@@ -52,6 +54,20 @@ func TestBrowserLooksAtEmptyPages(t *testing.T) {
 	b.shootLists("empty-")
 	b.shoot("empty-job", "/jobs/none")
 	b.shoot("empty-signin", "/signin")
+}
+
+func TestBrowserLooksAtTrouble(t *testing.T) {
+	t.Parallel()
+	u, s := user{t, t.TempDir()}, newSite(t)
+	s.broker(u).ready()
+	s.agent("big", t.TempDir(), "--fleet", write(t, "fleet.yaml", "{kind: Cluster, name: big, backend: simulated, nodes: [{count: 1000, resources: {cpu: 2}}]}")).ready()
+	east, long := s.agent("east", t.TempDir()).ready(), strings.Repeat("w", 60)
+	u.apply("{kind: Queue, guarantee: {cpu: 9999}, name: "+long+"}", script(long, 2700, "true", "queue: "+long, "labels: {"+long+": "+long+"}"))
+	east.stop(syscall.SIGKILL)
+	b := u.browser()
+	b.sees("#cluster-east", "Silent")
+	b.shootLists("trouble-")
+	b.shoot("trouble-job", "/jobs/"+long)
 }
 
 const busyFleet = `

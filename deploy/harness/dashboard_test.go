@@ -191,6 +191,25 @@ func TestDashboardFiltersAndPagesJobs(t *testing.T) {
 	require.Equal(t, newestFirst, listed)
 }
 
+func TestDashboardShowsTheFederationsNumbers(t *testing.T) {
+	u := newDev(t)
+	u.apply(script("j", 3, "sleep 600", "queue: research"), "{kind: Queue, name: a.b}", "{kind: Queue, name: a-b}",
+		"{kind: Reservation, name: r, queue: research, arrival: +30h, deadline: +33h, period: 48h, until: +100h, stages: [{resources: {cpu: 1}, count: 2, duration: 2h}]}")
+	u.await("j", musterv1.JobStatus_Running)
+	u.must("cordon", "west")
+	v := u.visitor()
+	require.Equal(t, []string{"east-0: 100% CPU", "north-0: idle", "west-0: idle, Cordoned"}, found(`<i class="s\d" title="([^"]*)`, v.page("/")))
+
+	require.Equal(t, []string{"a", "a.b", "a-b", "analytics", "default", "research"}, found(`id="queue-([^"]*)`, v.page("/queues")))
+	for query, guaranteeAndUsed := range map[string][]string{"": {"4", "3"}, "cluster=east": {"0", "3"}, "cluster=north": {"0", "0"}, "resource=memory": {"0", "0"}} {
+		_, row, _ := strings.Cut(v.page("/queues?"+query), "queue-research")
+		require.Equal(t, guaranteeAndUsed, found(`<td class="number[^>]*>([^<]*)`, row)[:2], query)
+	}
+
+	require.Equal(t, []string{"1.04%", "1.04%"}, found(`<rect [^>]*width="([^"]*)`, v.page("/calendar")), "two hours of eight days, twice")
+	require.NotContains(t, v.page("/calendar?zoom=Hour"), "<rect")
+}
+
 func TestDashboardShowsTheEndOfLongOutput(t *testing.T) {
 	u := newDev(t)
 	u.apply(script("j", 2, `seq 100000; printf '10%%\r\033[1mrank %s\033[0m\n' $RANK`))
@@ -271,8 +290,15 @@ func BenchmarkDashboard(b *testing.B) {
 		})
 	}
 	for _, page := range [][2]string{
-		{"Fleet", "/"}, {"Queues", "/queues"}, {"Calendar", "/calendar"}, {"Jobs", "/jobs"}, {"JobsByState", "/jobs?state=Running"},
-		{"JobsByName", "/jobs?search=job-0"}, {"JobsByLabel", "/jobs?search=sweep%3Ds0"}, {"RunningJob", "/jobs/job-0"}, {"WaitingJob", "/jobs/job-99999"},
+		{"Fleet", "/"},
+		{"Queues", "/queues"},
+		{"Calendar", "/calendar"},
+		{"Jobs", "/jobs"},
+		{"JobsByState", "/jobs?state=Running"},
+		{"JobsByName", "/jobs?search=job-0"},
+		{"JobsByLabel", "/jobs?search=sweep%3Ds0"},
+		{"RunningJob", "/jobs/job-0"},
+		{"WaitingJob", "/jobs/job-99999"},
 	} {
 		measure(page[0], func() { v.page(page[1]) })
 	}

@@ -20,7 +20,7 @@ const (
 type fleetPage struct {
 	Gauges                  []gauge
 	Nodes, Running, Waiting int
-	// All maps have one scale, which follows from the largest.
+	// The largest map sets the scale of those beside it.
 	NodesPerCell, MostCells int
 	Clusters                []clusterCard
 	Brokers                 []*musterv1.Broker
