@@ -77,7 +77,10 @@ func firstNames[M any, P page[M]](ctx context.Context, list lister[P], name func
 // ownJobs leaves out other owners' jobs, whose names do not find them. That is also how it tells who the caller is.
 func ownJobs(ctx context.Context, api musterv1.AdminClient) []string {
 	caller, tried := "", map[string]bool{}
-	return firstNames(ctx, jobLister(api, nil), func(job *musterv1.Job) string {
+	newest := func(ctx context.Context, r *musterv1.ListRequest, _ ...grpc.CallOption) (*musterv1.ListJobsResponse, error) {
+		return api.ListJobs(ctx, &musterv1.ListJobsRequest{NewestFirst: true, PageToken: r.GetPageToken()})
+	}
+	return firstNames(ctx, newest, func(job *musterv1.Job) string {
 		owner := job.GetStatus().GetOwner()
 		if caller == "" && !tried[owner] {
 			own, _ := getJob(ctx, api, job.GetName()) // or there is none

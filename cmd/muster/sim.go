@@ -1,19 +1,17 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-	"time"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/document"
@@ -55,8 +53,11 @@ func simCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		progress, erase := progressLine()
-		schedule, err := replay.Run(cmd.Context(), settings, fleet, trace, progress)
+		var finished, total atomic.Int64
+		erase := showProgress(cmd.Context(), func(context.Context) string {
+			return fmt.Sprint(finished.Load(), " of ", total.Load(), " jobs have finished")
+		})
+		schedule, err := replay.Run(cmd.Context(), settings, fleet, trace, func(n, of int) { finished.Store(int64(n)); total.Store(int64(of)) })
 		if erase(); err == nil && *out != "" {
 			err = writeOutput(*out, schedule.WriteCSV)
 		}
@@ -72,56 +73,4 @@ func simCommand() *cobra.Command {
 		return scores.Encode(schedule.Scores())
 	}
 	return cmd
-}
-
-// checkOutput refuses a path that cannot be written, or that leads to the same file as one of those taken, which what
-// describes. It leaves the path as it was, so a replay that fails or is interrupted costs no earlier result.
-func checkOutput(flag, path, what string, taken ...string) error {
-	info, absent := os.Stat(path)
-	if path == "" || absent == nil && info.Mode()&fs.ModeNamedPipe != 0 { // a pipe's reader would stop at the first close
-		return nil
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666)
-	if err == nil {
-		defer file.Close()
-		if made, err := filepath.EvalSymlinks(path); err == nil && absent != nil {
-			defer os.Remove(made)
-		}
-	}
-	switch {
-	case slices.ContainsFunc(taken, func(other string) bool { return sameFile(path, other) }):
-		return fmt.Errorf("%s %s is %s; name another file", flag, path, what)
-	case err != nil:
-		return fmt.Errorf("%s %s cannot be written: %w; name another file", flag, path, errors.Unwrap(err))
-	}
-	return nil
-}
-
-func sameFile(a, b string) bool {
-	first, errA := os.Stat(a)
-	second, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(first, second)
-}
-
-// progressLine shows nothing unless standard error is a terminal.
-func progressLine() (show func(finished, total int), erase func()) {
-	if !term.IsTerminal(int(os.Stderr.Fd())) {
-		return func(int, int) {}, func() {}
-	}
-	var last time.Time
-	show = func(finished, total int) {
-		if time.Since(last) > 100*time.Millisecond {
-			last = time.Now()
-			fmt.Fprintf(os.Stderr, "\r%d of %d jobs have finished (%d%%)", finished, total, 100*finished/total)
-		}
-	}
-	return show, func() { fmt.Fprint(os.Stderr, "\r\x1b[K") }
-}
-
-func writeOutput(path string, write func(io.Writer) error) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(write(file), file.Close())
 }
