@@ -34,6 +34,14 @@ type File struct {
 
 // Read decodes a file. It checks the documents' form, but not their values. The name is for messages.
 func Read(name string, r io.Reader) (*File, error) {
+	f, err := read(name, r)
+	if err == nil && len(f.Documents) == 0 {
+		return nil, fmt.Errorf("%s holds no documents; write one that starts like `kind: Job`", name)
+	}
+	return f, err
+}
+
+func read(name string, r io.Reader) (*File, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
 	if err != nil {
 		return nil, err
@@ -59,9 +67,6 @@ func Read(name string, r io.Reader) (*File, error) {
 			f.Warnings[len(f.Documents)] = warnings
 		}
 		f.Documents = append(f.Documents, doc)
-	}
-	if len(f.Documents) == 0 {
-		return nil, fmt.Errorf("%s holds no documents; write one that starts like `kind: Job`", name)
 	}
 	return f, nil
 }
@@ -122,21 +127,46 @@ func items(node *yaml.Node) []*yaml.Node {
 var (
 	syntaxPlace   = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)'`)
+	markdownFence = regexp.MustCompile("(?m)^\ufeff?```")
+	// misplacedSpace is a no-break space where YAML wants a plain one: in an indentation, or after a dash or a key.
+	misplacedSpace = regexp.MustCompile(`(?m)(?:^[ -]*|:)` + noBreakSpace)
+)
+
+// Text that is copied from a web page brings these, and they look like any other space.
+const (
+	noBreakSpace = "\u00a0"
+	noBreakHint  = "has a no-break space (U+00A0), which YAML reads as a letter; type a plain space in its place"
 )
 
 // syntaxError fills in the line where the library leaves it out: for an unknown anchor, and on the first line.
 func (f *File) syntaxError(document int, err error) error {
+	if at := markdownFence.FindIndex(f.data); at != nil {
+		return fmt.Errorf("%s:%d: this line is a Markdown fence; keep only the YAML between the lines of ```", f.name, f.line(at[0]))
+	}
+	if at := misplacedSpace.FindIndex(f.data); at != nil && isYAML(bytes.ReplaceAll(f.data, []byte(noBreakSpace), []byte(" "))) {
+		return fmt.Errorf("%s:%d: this line %s", f.name, f.line(at[0]), noBreakHint)
+	}
 	text, line := err.Error(), ""
 	if match := syntaxPlace.FindStringSubmatch(text); match != nil {
 		text, line = text[len(match[0]):], match[1]
 	}
 	if anchor := unknownAnchor.FindStringSubmatch(text); anchor != nil {
 		before, _, _ := bytes.Cut(f.data, []byte("*"+anchor[1]))
-		return fmt.Errorf("%s:%d: document %d: %s; define it first, or put the value in quotes", f.name, 1+bytes.Count(before, []byte("\n")), document, text)
+		return fmt.Errorf("%s:%d: document %d: %s; define it first, or put the value in quotes", f.name, f.line(len(before)), document, text)
 	}
 	if first, _, _ := bytes.Cut(f.data, []byte("\n")); line == "" && yaml.Unmarshal(first, new(yaml.Node)) != nil {
 		line = "1"
 	}
 	return fmt.Errorf("%s: document %d is not valid YAML: %s; check from there on for wrong indentation, tabs, missing quotes, and text that is not UTF-8",
 		strings.TrimSuffix(f.name+":"+line, ":"), document, text)
+}
+
+func (f *File) line(offset int) int { return 1 + bytes.Count(f.data[:offset], []byte("\n")) }
+
+func isYAML(data []byte) bool {
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		if err := decoder.Decode(new(yaml.Node)); err != nil {
+			return errors.Is(err, io.EOF)
+		}
+	}
 }

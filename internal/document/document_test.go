@@ -92,6 +92,26 @@ func TestFaultsAreLocated(t *testing.T) {
 	}
 }
 
+func TestWhatPastingBringsIsNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		"```yaml\n" + clean + "```\n":                        "f.yaml:1: this line is a Markdown fence",
+		clean + "```\n":                                      "f.yaml:9: this line is a Markdown fence",
+		strings.Replace(clean, "kind: ", "kind:\u00a0", 1):   "f.yaml:1: this line has a no-break space",
+		strings.Replace(clean, "queue: ", "queue:\u00a0", 1): "f.yaml:3: this line has a no-break space",
+		strings.Replace(clean, "- count", "-\u00a0count", 1): "f.yaml:6: this line has a no-break space",
+		"kind: Job\nlabels:\n  a:\u00a0b":                    "f.yaml:3:3: document 1 (Job): labels: has a no-break space",
+		"kind: Job\nlabels:\n\u00a0\u00a0a: b":               `f.yaml:3:1: document 1 (Job): \u00a0\u00a0a: has a no-break space`,
+		"kind: Job\nlabels: {a: 'b:\u00a0c'}\n\tname: a":     "document 1 is not valid YAML",
+	} {
+		_, err := read(text)
+		require.ErrorContains(t, err, want)
+	}
+
+	file, err := read("kind: Job\npodSets:\n  - command:\n      - |\n        ```\n        a:\u00a0b")
+	require.NoError(t, err)
+	require.Equal(t, "```\na:\u00a0b", file.Documents[0].GetJob().GetPodSets()[0].GetCommand()[0])
+}
+
 func TestMisspellingsGetASuggestion(t *testing.T) {
 	for text, want := range map[string]string{
 		"kind: Jobs":                                               `"Jobs" is not supported (did you mean "Job"?); write`,
@@ -121,6 +141,7 @@ func TestARefusalIsLocated(t *testing.T) {
 func TestBadFleets(t *testing.T) {
 	const east = "{kind: Cluster, name: east}\n---\n"
 	for text, want := range map[string]string{
+		"":                       "has no cluster; add a document that starts with `kind: Cluster`",
 		"{kind: Queue, name: a}": "has no cluster",
 		east + east:              "names two clusters",
 		east + clean:             "holds only clusters and queues",

@@ -21,7 +21,7 @@ type Fleet struct {
 
 // ReadFleet reads a file of clusters and queues that a new federation would take.
 func ReadFleet(name string, r io.Reader) (*Fleet, error) {
-	file, err := Read(name, r)
+	file, err := read(name, r)
 	if err != nil {
 		return nil, err
 	}

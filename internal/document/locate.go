@@ -98,8 +98,11 @@ func (f *File) describe(index int, document *yaml.Node, fault *fault) error {
 var unknownField = regexp.MustCompile(`^(is not a field [^;]*)(; use (?:one of|only) (.*))$`)
 
 // hinted returns the message, with a suggestion for a misspelt field. It takes the known ones from the message, because
-// that may be a broker's, about a part of a Kubernetes pod.
+// that may be a broker's, about a part of a Kubernetes pod. A no-break space in bare text is named instead, since nobody sees it.
 func (f *fault) hinted() string {
+	if f.at.Style == 0 && strings.Contains(f.at.Value, noBreakSpace) {
+		return noBreakHint
+	}
 	match := unknownField.FindStringSubmatch(f.message)
 	if match == nil {
 		return f.message
