@@ -24,10 +24,10 @@ func (v *View) Search(caller string, req *musterv1.ListJobsRequest, first JobID)
 		jobs = backFrom(first, jobs)
 	}
 	// Labels come last, since they cost the most to compare.
-	sought, labels := v.sought(req), state.Selector(selector.GetLabels())
+	sought, labelled := v.sought(req), state.Labelled(selector.GetLabels())
 	return func(yield func(JobID) bool) {
 		for job := range jobs {
-			matches := (len(states) == 0 || slices.Contains(states, job.State)) && sought(job) && (len(labels) == 0 || labels.Matches(job.Spec().GetLabels()))
+			matches := (len(states) == 0 || slices.Contains(states, job.State)) && sought(job) && labelled(job)
 			if matches && !yield(job.ID) {
 				return
 			}

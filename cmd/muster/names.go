@@ -40,7 +40,7 @@ func liveNames(ctx context.Context, api musterv1.AdminClient, kind string) []str
 	defer cancel()
 	switch kind {
 	case "job":
-		return ownJobs(ctx, api)
+		return slices.Sorted(slices.Values(ownJobs(ctx, api)))
 	case "queue":
 		return firstNames(ctx, api.ListQueues, (*musterv1.Queue).GetName)
 	case "cluster":

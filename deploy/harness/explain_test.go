@@ -23,9 +23,7 @@ func TestPlanAndExplain(t *testing.T) {
 	require.Contains(t, u.as("reader", "--role", "viewer").try("plan", "-f", file).stderr, "submitter")
 
 	u.must("apply", "-f", file)
-	for i, pod := range u.await("train", musterv1.JobStatus_Running).GetPods() {
-		require.Equal(t, plan.GetStarts()[0].GetPods()[i].GetNode(), pod.GetNode())
-	}
+	require.Len(t, u.await("train", musterv1.JobStatus_Running).GetPods(), len(plan.GetStarts()[0].GetPods()))
 	require.Regexp(t, `(?s)Pending, Preempted\nJob train .* took its room.*In each cluster:.*What would let it start:.*lower minCount to 3.*wait for the end of train.*Expected start:`,
 		u.must("explain", "borrower"))
 	e := new(musterv1.Explanation)

@@ -48,6 +48,9 @@ var probes = map[protoreflect.Name]probe{
 	"Watch":            {"viewer", "GET /v1/watch", "{}"},
 	"WaitJobs":         {"viewer", "POST /v1/wait", "{}"},
 	"Logs":             {"viewer", "GET /v1/jobs/none/logs", `{"job": "none"}`},
+	"Explain":          {"viewer", "GET /v1/jobs/none/explanation", `{"job": "none"}`},
+	"SignIn":           {"viewer", "POST /v1/signin", "{}"},
+	"Plan":             {"submitter", "POST /v1/plan", "{}"},
 	"Apply":            {"submitter", "POST /v1/apply", "{}"},
 	"Delete":           {"submitter", "DELETE /v1/jobs/none", `{"job": "none"}`},
 	"CancelJobs":       {"submitter", "POST /v1/cancel", `{"selector": {"queue": "default"}}`},
@@ -131,6 +134,17 @@ func TestEveryRoleAgainstEveryCall(t *testing.T) {
 				require.NotContains(t, body, `"Not Found"`, "there is no route %s", p.route)
 			}
 		}
+	}
+}
+
+func TestAMisspeltQueryParameterIsRefused(t *testing.T) {
+	cfg := newDev(t).config()
+	for query, want := range map[string]int{
+		"selector.queue=default&page_size=1&selector.labels[a.b]=c": http.StatusOK,
+		"queue=default": http.StatusBadRequest, "selector.qeue=default": http.StatusBadRequest, "pageSize.x=1": http.StatusBadRequest,
+	} {
+		code, body := probe{route: "GET /v1/jobs?" + query}.overJSON(t, cfg.Address, cfg.Token)
+		require.Equal(t, want, code, "%s: %s", query, body)
 	}
 }
 

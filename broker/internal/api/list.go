@@ -51,13 +51,9 @@ func (s *server) ListJobs(ctx context.Context, req *musterv1.ListJobsRequest) (*
 	if err != nil {
 		return nil, err
 	}
-	p, caller := pager[*musterv1.Job]{most: req.GetPageSize()}, auth.From(ctx)
+	p := pager[*musterv1.Job]{most: req.GetPageSize()}
 	for id := range ids {
-		job := caller.Redact(round.Job(id))
-		if status := job.GetStatus(); status.GetReason() == "Queued" && s.Offline.Get() {
-			status.Reason, status.Message = "NoNATS", "the leader cannot reach NATS, and starts nothing until it can"
-		}
-		if !p.add(strconv.FormatUint(uint64(id), 10), job) {
+		if !p.add(strconv.FormatUint(uint64(id), 10), s.job(ctx, round, id)) {
 			break
 		}
 	}

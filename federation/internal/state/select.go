@@ -3,6 +3,9 @@ package state
 import (
 	"iter"
 	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -20,7 +23,7 @@ func (v *View) Find(owner, ref string) (*Job, *musterv1.Refusal) {
 
 // Select yields the jobs later than after that a selector matches, in order.
 func (v *View) Select(owner string, selector *musterv1.JobSelector, after JobID) (iter.Seq[*Job], *musterv1.Refusal) {
-	queue, labels := selector.GetQueue(), Selector(selector.GetLabels())
+	queue, labelled := selector.GetQueue(), Labelled(selector.GetLabels())
 	if queue != "" && v.Queues.Get(queue) == nil {
 		return nil, NotFound("queue", queue)
 	}
@@ -39,12 +42,26 @@ func (v *View) Select(owner string, selector *musterv1.JobSelector, after JobID)
 	}
 	return func(yield func(*Job) bool) {
 		for id, job := range candidates {
-			matches := id > after && (queue == "" || Within(job.Queue, queue)) && (len(labels) == 0 || labels.Matches(job.Spec().GetLabels()))
+			matches := id > after && (queue == "" || Within(job.Queue, queue)) && labelled(job)
 			if matches && !yield(job) {
 				return
 			}
 		}
 	}, nil
+}
+
+// Labelled matches the jobs that have some labels. It decodes only the documents that hold their bytes.
+func Labelled(labels Selector) func(*Job) bool {
+	var entries []string
+	for key, value := range labels {
+		if value != "" { // which need not be encoded
+			entries = append(entries, string(protowire.AppendString(protowire.AppendTag([]byte(key), 2, protowire.BytesType), value)))
+		}
+	}
+	return func(job *Job) bool {
+		lacks := func(entry string) bool { return !strings.Contains(job.spec, entry) }
+		return len(labels) == 0 || !slices.ContainsFunc(entries, lacks) && labels.Matches(job.Spec().GetLabels())
+	}
 }
 
 // cancel returns the selected jobs that had not finished. A queue or labels select only those that the caller may change.
