@@ -12,7 +12,7 @@ show() { echo "\$ $*" && "$@"; }
 say "Start a broker and three clusters."
 echo '$ muster dev &'
 mkfifo "$data/out"
-muster dev --data "$data" >"$data/out" &
+muster dev --data "$data" --log-level warn >"$data/out" &
 dev=$!
 trap 'kill $dev 2>/dev/null && wait $dev; rm -rf "$data"' EXIT
 trap 'exit 130' INT TERM

@@ -46,5 +46,6 @@ func (s *server) Join(ctx context.Context, req *musterv1.JoinRequest) (*musterv1
 	if err != nil {
 		return nil, err
 	}
+	s.Members.Hurry(ctx)
 	return s.Members.Credentials(enrol.GetCluster(), applied[0].GetId())
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/subtle"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/muster-sched/muster/broker/internal/replica"
@@ -28,6 +29,8 @@ type Keeper struct {
 	// Registry is nil unless the brokers keep etcd's users.
 	Registry *registry.Registry
 	Log      *slog.Logger
+
+	updating sync.Mutex
 }
 
 // Admit lets agents into NATS until ctx ends.
@@ -42,11 +45,7 @@ func (k *Keeper) Admit(ctx context.Context) error {
 // Guard keeps etcd's users in line with the log until ctx ends.
 func (k *Keeper) Guard(ctx context.Context) {
 	for fault := ""; k.Registry != nil && ctx.Err() == nil; {
-		users := map[string]string{}
-		for cluster, key := range k.Replica.View.Get().Keys() {
-			users[registry.AgentUser(bus.Address(cluster, key))] = cluster
-		}
-		if err := k.Registry.Guard(ctx, users); err == nil {
+		if err := k.update(ctx); err == nil {
 			fault = ""
 		} else if err.Error() != fault && ctx.Err() == nil {
 			fault = err.Error()
@@ -57,6 +56,25 @@ func (k *Keeper) Guard(ctx context.Context) {
 		case <-time.After(guardInterval):
 		}
 	}
+}
+
+// Hurry tries for a moment to have etcd know a new key's user, so that an agent that starts at once is not turned away.
+func (k *Keeper) Hurry(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, guardInterval)
+	defer cancel()
+	if k.Registry != nil {
+		_ = k.update(ctx) // Guard tries again, and logs it
+	}
+}
+
+func (k *Keeper) update(ctx context.Context) error {
+	k.updating.Lock()
+	defer k.updating.Unlock()
+	users := map[string]string{}
+	for cluster, key := range k.Replica.View.Get().Keys() {
+		users[registry.AgentUser(bus.Address(cluster, key))] = cluster
+	}
+	return k.Registry.Guard(ctx, users)
 }
 
 // Credentials returns all that a cluster's agent needs, given the cluster's key.
