@@ -20,9 +20,8 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// The backends that a cluster may have.
+// The backends other than the default, which runs processes.
 const (
-	Process    = spec.Process
 	Kubernetes = spec.Kubernetes
 	Simulated  = spec.Simulated
 )
@@ -68,9 +67,6 @@ func (s *State) Peek() *View { return &View{s.s.Peek()} }
 
 // Index counts the commands that were applied.
 func (v *View) Index() uint64 { return v.v.Index }
-
-// Federation returns the federation's id, which is empty until a broker has led it.
-func (v *View) Federation() string { return v.v.Federation }
 
 // Level returns the feature level in force.
 func (v *View) Level() uint32 { return v.v.Level }

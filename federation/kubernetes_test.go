@@ -106,35 +106,35 @@ func TestAnEvictionOutranksThePeersThatItMakesFail(t *testing.T) {
 
 func TestBadOverlaysAreRefusedByField(t *testing.T) {
 	w := withoutCPUs(t)
-	for overlay, field := range map[string]string{
-		"serviceAccountName: admin":                                                                  "serviceAccountName: is not a field that Muster takes",
-		"hostNetwork: true":                                                                          "hostNetwork",
-		"nodeName: a":                                                                                "nodeName",
-		"affinity: {}":                                                                               "affinity",
-		"volumes: [{name: v, hostPath: {path: /}}]":                                                  "volumes[0].hostPath",
-		"volumes: [{name: My_Data, emptyDir: {}}]":                                                   "volumes[0].name: Kubernetes would reject",
-		"volumes: [{name: v, emptyDir: {sizeLimit: 1e999999999}}]":                                   "volumes[0].emptyDir.sizeLimit",
-		"volumes: [{name: v, secret: {secretName: A B}}]":                                            "volumes[0].secret.secretName",
-		"volumes: {name: v}":                                                                         "volumes: must be a list",
-		"tolerations: [{operator: Exists}]":                                                          "tolerations[0].key",
-		"securityContext: {sysctls: [{name: kernel.msgmax, value: 1}]}":                              "securityContext: asks for more",
-		"containers: [{securityContext: {privileged: yes}}]":                                         "containers[0].securityContext: asks for more",
-		"containers: [{ports: [{containerPort: 80, hostPort: 80}]}]":                                 "containers[0].ports[0].hostPort",
-		"containers: [{}, {name: s, image: i}]":                                                      "containers[1]: would keep the pod running",
-		"containers: [{name: s, image: i}]":                                                          "containers[0].image",
-		"containers: [{env: [{name: MUSTER_JOB}]}]":                                                  "containers[0].env[0].name",
-		"containers: [{env: [{name: NVIDIA_VISIBLE_DEVICES}]}]":                                      "containers[0].env[0].name",
-		"containers: [{volumeMounts: [{name: v, mountPath: /v}]}]":                                   "containers[0].volumeMounts[0].name",
-		"containers: [{resources: {limits: {cpu: 500m}}}]":                                           "containers[0].resources.limits.cpu: 500m is below",
-		"containers: [{resources: {limits: {nvidia.com/gpu: 0.5}}}]":                                 "containers[0].resources.limits.nvidia.com/gpu: 500m is a fraction",
-		"initContainers: [{name: main, image: i}]":                                                   "containers[0].name: \"main\" is used twice",
-		"initContainers: [{name: s}]":                                                                "initContainers[0].image",
-		"initContainers: [{name: s, image: i, restartPolicy: Never}]":                                "initContainers[0].restartPolicy",
-		"volumes: [{name: v, projected: {sources: [{serviceAccountToken: {path: t}}]}}]":             "volumes[0].projected.sources[0].serviceAccountToken",
-		"initContainers: [{name: s, image: i, securityContext: {capabilities: {add: [SYS_ADMIN]}}}]": "initContainers[0].securityContext",
+	for _, c := range []struct{ overlay, field string }{
+		{"serviceAccountName: admin", "serviceAccountName: is not a field that Muster takes"},
+		{"hostNetwork: true", "hostNetwork"},
+		{"nodeName: a", "nodeName"},
+		{"affinity: {}", "affinity"},
+		{"volumes: [{name: v, hostPath: {path: /}}]", "volumes[0].hostPath"},
+		{"volumes: [{name: My_Data, emptyDir: {}}]", "volumes[0].name: Kubernetes would reject"},
+		{"volumes: [{name: v, emptyDir: {sizeLimit: 1e999999999}}]", "volumes[0].emptyDir.sizeLimit"},
+		{"volumes: [{name: v, secret: {secretName: A B}}]", "volumes[0].secret.secretName"},
+		{"volumes: {name: v}", "volumes: must be a list"},
+		{"tolerations: [{operator: Exists}]", "tolerations[0].key"},
+		{"securityContext: {sysctls: [{name: kernel.msgmax, value: 1}]}", "securityContext: asks for more"},
+		{"containers: [{securityContext: {privileged: yes}}]", "containers[0].securityContext: asks for more"},
+		{"containers: [{ports: [{containerPort: 80, hostPort: 80}]}]", "containers[0].ports[0].hostPort"},
+		{"containers: [{}, {name: s, image: i}]", "containers[1]: would keep the pod running"},
+		{"containers: [{name: s, image: i}]", "containers[0].image"},
+		{"containers: [{env: [{name: MUSTER_JOB}]}]", "containers[0].env[0].name"},
+		{"containers: [{env: [{name: NVIDIA_VISIBLE_DEVICES}]}]", "containers[0].env[0].name"},
+		{"containers: [{volumeMounts: [{name: v, mountPath: /v}]}]", "containers[0].volumeMounts[0].name"},
+		{"containers: [{resources: {limits: {cpu: 500m}}}]", "containers[0].resources.limits.cpu: 500m is below"},
+		{"containers: [{resources: {limits: {nvidia.com/gpu: 0.5}}}]", "containers[0].resources.limits.nvidia.com/gpu: 500m is a fraction"},
+		{"initContainers: [{name: main, image: i}]", "containers[0].name: \"main\" is used twice"},
+		{"initContainers: [{name: s}]", "initContainers[0].image"},
+		{"initContainers: [{name: s, image: i, restartPolicy: Never}]", "initContainers[0].restartPolicy"},
+		{"volumes: [{name: v, projected: {sources: [{serviceAccountToken: {path: t}}]}}]", "volumes[0].projected.sources[0].serviceAccountToken"},
+		{"initContainers: [{name: s, image: i, securityContext: {capabilities: {add: [SYS_ADMIN]}}}]", "initContainers[0].securityContext"},
 	} {
-		_, err := w.try(new(logv1.Command), job("a", pod+", kubernetes: {"+overlay+"}"))
-		require.ErrorContains(t, err, "podSets[0].kubernetes."+field)
+		_, err := w.try(new(logv1.Command), job("a", pod+", kubernetes: {"+c.overlay+"}"))
+		require.ErrorContains(t, err, "podSets[0].kubernetes."+c.field)
 	}
 }
 

@@ -5,10 +5,7 @@
 package preempt
 
 import (
-	"cmp"
-	"maps"
 	"slices"
-	"sort"
 
 	"github.com/muster-sched/muster/federation/internal/heap"
 	"github.com/muster-sched/muster/federation/internal/place"
@@ -22,8 +19,6 @@ const (
 	comparedNodes = 128
 	// A hasty one compares this many.
 	glancedNodes = 8
-	// Up to this many victims, it tries to place the job anew without each one. Of more, it first drops the cheapest.
-	retriedVictims = 32
 )
 
 // Request asks for room for a guest at given sizes.
@@ -102,47 +97,6 @@ func (ts *Tenants) clear(fleet *place.Fleet, req Request) *Clearance {
 	}
 }
 
-// Until returns when the tenants in the way of the given slots will be gone.
-func (ts *Tenants) Until(fleet *place.Fleet, req Request, slots []*logv1.Slot) (until state.Time) {
-	s := &search{Request: req, Tenants: ts, fleet: fleet}
-	await := func(leases []lease, room, need resource.Vector) {
-		for _, o := range s.options(leases) {
-			if helps(o.amount, room, need) {
-				room, until = room.Plus(1, o.amount), max(until, o.cost.Until)
-			}
-		}
-	}
-	for key, use := range req.Guest.Shape.ByNode(slots) {
-		n, need := fleet.Node(key), use.Vector
-		await(ts.floor(n).leases, n.Capacity, n.Taken(req.Guest).Plus(1, need).Where(need))
-	}
-	for _, q := range fleet.Quotas(req.Guest.Queue, req.Guest.Owner) {
-		if need := req.Guest.Shape.In(q.Cluster, slots); q.Room(req.Guest).Short(need) >= 0 {
-			await(s.under(q), q.Limit.Left(nil, len(need)), q.Taken(req.Guest).Plus(1, need).Where(need))
-		}
-	}
-	return until
-}
-
-// Vacate returns those that must go for the guest to have just these slots, and false if that is not enough.
-func (ts *Tenants) Vacate(fleet *place.Fleet, req Request, slots []*logv1.Slot) ([]*Tenant, bool) {
-	s := &search{Request: req, Tenants: ts, fleet: fleet}
-	defer s.restore(0)
-	for _, slot := range slots {
-		for _, o := range s.options(ts.floor(fleet.Node(state.NodeOf(slot))).leases) {
-			s.release(o.Tenant)
-		}
-	}
-	for _, q := range fleet.Quotas(req.Guest.Queue, req.Guest.Owner) {
-		s.pay(q, req.Guest.Shape.In(q.Cluster, slots))
-	}
-	if !fleet.Fits(req.Guest, slots) {
-		return nil, false
-	}
-	s.spare(slots)
-	return slices.Clone(s.victims), true
-}
-
 func (s *search) release(t *Tenant) {
 	if !t.released {
 		s.shift(t, true)
@@ -171,42 +125,6 @@ func (s *search) restore(kept int) {
 
 func (s *search) allows(more ...*Tenant) bool {
 	return s.Together == nil || s.Together(slices.Concat(s.victims, more))
-}
-
-// payQuotas releases the cheapest tenants under each limit that the guest would break. It fails if that is not enough,
-// unless the limit is only one cluster's.
-func (s *search) payQuotas() bool {
-	total := s.Guest.Shape.Total(s.Sizes)
-	for _, q := range s.fleet.Quotas(s.Guest.Queue, s.Guest.Owner) {
-		if !s.pay(q, total) && q.Cluster == "" {
-			return false
-		}
-	}
-	return true
-}
-
-func (s *search) pay(q *place.Quota, need resource.Vector) bool {
-	if q.Room(s.Guest).Short(need) < 0 {
-		return true
-	}
-	for _, o := range s.options(s.under(q)) {
-		if helps(o.amount, q.Room(s.Guest), need) && s.allows(o.Tenant) {
-			s.release(o.Tenant)
-		}
-	}
-	return q.Room(s.Guest).Short(need) < 0
-}
-
-// under returns what is charged to a quota, in no set order.
-func (ts *Tenants) under(q *place.Quota) (leases []lease) {
-	for leaf := range ts.byQueue {
-		if state.Within(leaf, q.Queue) {
-			for t := range ts.Of(leaf) {
-				leases = append(leases, lease{t, q.Share(t.Job, t.Slots())})
-			}
-		}
-	}
-	return leases
 }
 
 // helps reports whether amount has something of which room is short.
@@ -323,68 +241,6 @@ func (s *search) take(next *step) (pods int) {
 		}
 	}
 	return pods
-}
-
-// spare brings back each victim that is in the way of none of the slots, the dearest first.
-func (s *search) spare(slots []*logv1.Slot) {
-	needs := maps.Collect(s.Guest.Shape.ByNode(slots))
-	quotas := s.fleet.Quotas(s.Guest.Queue, s.Guest.Owner)
-	charges := make([]resource.Vector, len(quotas))
-	for i, q := range quotas {
-		charges[i] = s.Guest.Shape.In(q.Cluster, slots)
-	}
-	s.reprieve(func(t *Tenant) bool {
-		for i, q := range quotas {
-			if helps(q.Share(t.Job, t.Slots()), q.Room(s.Guest), charges[i]) {
-				return false
-			}
-		}
-		for key, use := range t.Shape.ByNode(t.Slots()) {
-			need, used := needs[key]
-			if n := s.fleet.Node(key); used && (helps(use.Vector, n.Room(s.Guest), need.Vector) || n.FreeSlots(s.Guest) < need.Mix.Pods()) {
-				return false
-			}
-		}
-		return true
-	})
-}
-
-// retry brings back each victim without which the guest fits elsewhere, as on the other nodes of an evicted gang.
-func (s *search) retry(slots []*logv1.Slot) []*logv1.Slot {
-	fits := func(*Tenant) bool {
-		other := s.fleet.Search(s.Guest).Fit(s.Sizes)
-		if other != nil {
-			slots = other
-		}
-		return other != nil
-	}
-	if all := s.victims; len(all) > retriedVictims { // sorted, the dearest first
-		needed := sort.Search(len(all), func(n int) bool {
-			s.restore(n)
-			defer func() {
-				for _, t := range all[n:] {
-					s.release(t)
-				}
-			}()
-			return fits(nil)
-		})
-		s.restore(needed)
-	}
-	if n := len(s.victims); 1 < n && n <= retriedVictims {
-		s.reprieve(fits)
-	}
-	return slots
-}
-
-// reprieve brings back each victim in turn, the dearest first, and lets it stay if the guest still fits.
-func (s *search) reprieve(fits func(*Tenant) bool) {
-	slices.SortFunc(s.victims, func(a, b *Tenant) int { return cmp.Or(s.Price(b).Compare(s.Price(a)), cmp.Compare(a.ID, b.ID)) })
-	s.victims = slices.DeleteFunc(s.victims, func(t *Tenant) bool {
-		if s.shift(t, false); !fits(t) {
-			s.shift(t, true)
-		}
-		return !t.released
-	})
 }
 
 func (s *search) clearance(slots []*logv1.Slot) *Clearance {

@@ -127,7 +127,7 @@ func (p *plan) do(o op) (r result) {
 		booking, refusal = p.calendar(o.User).Book(request)
 		var load timeline.Line
 		for _, a := range booking {
-			load = load.Edit(a.Span, resource.Vector{int64(a.Pods("")) * o.Stages[a.Stage].Size})
+			load = timeline.Sum(load, timeline.Block(a.Span, resource.Vector{int64(a.Pods("")) * o.Stages[a.Stage].Size}))
 		}
 		for _, step := range load {
 			if amount := step.Value.At(0); amount > 0 {

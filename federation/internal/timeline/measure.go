@@ -17,14 +17,6 @@ func (l Line) Over(w Span, op Op) resource.Vector {
 	return result
 }
 
-// MaxEvery returns the greatest amounts at t, t+stride and so on, up to the last step.
-func (l Line) MaxEvery(t, stride Time) (most resource.Vector) {
-	for ; len(l) > 0 && t <= l[len(l)-1].At; t += stride {
-		most = Op(Max).into(most, most, l.At(t))
-	}
-	return most
-}
-
 // Starts returns, for each time, how many of a size fit in l from then on for a duration. That number is the only
 // amount of its values. The duration and all of l's times must be multiples of tick, and l must end in zero.
 func (l Line) Starts(size resource.Vector, duration, tick Time) Line {

@@ -21,23 +21,6 @@ func Fold(period Time, s Span, amount resource.Vector) Periodic {
 	return Periodic{Sum(parts...), period}
 }
 
-// At returns the value at t.
-func (p Periodic) At(t Time) resource.Vector { return p.Pattern.At(t % p.Period) }
-
-// MaxEvery returns the greatest amounts at t, t+stride and so on, to the end of t's period.
-func (p Periodic) MaxEvery(t, stride Time) resource.Vector {
-	return p.Pattern.MaxEvery(t%p.Period, stride)
-}
-
-// Edit adds to the pattern. It refuses a span that is not within the first period, and a result that is negative.
-func (p Periodic) Edit(s Span, more resource.Vector) (Periodic, bool) {
-	pattern := p.Pattern.Edit(s, more)
-	if _, short := pattern.Deficit(); short || s.Start < 0 || s.End > p.Period {
-		return p, false
-	}
-	return Periodic{pattern, p.Period}, true
-}
-
 // Range unrolls it over a window.
 func (p Periodic) Range(w Span) Line {
 	out := newBuilder(max(0, int(w.Len()/p.Period)+2) * len(p.Pattern))

@@ -109,9 +109,6 @@ func (l Line) Next(t Time) Time { return l.end(l.index(t)) }
 // Range returns the same function, but zero outside a window.
 func (l Line) Range(w Span) Line { return Merge(l, nil, w, Add) }
 
-// Edit returns l with more during a span.
-func (l Line) Edit(s Span, more resource.Vector) Line { return Sum(l, Block(s, more)) }
-
 // An Op combines two amounts.
 type Op func(a, b int64) int64
 

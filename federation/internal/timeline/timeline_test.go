@@ -34,15 +34,15 @@ type result struct {
 }
 
 type testCase struct {
-	Name, Op         string
-	A, B             steps
-	Period           Time
-	Window           [2]Time
-	Windows, Queries [][2]Time
-	Intervals        [][3]Time
-	Edits            [][4]json.RawMessage
-	At               []Time
-	Derived          result
+	Name, Op  string
+	A, B      steps
+	Period    Time
+	Window    [2]Time
+	Windows   [][2]Time
+	Intervals [][3]Time
+	Edits     [][4]json.RawMessage
+	At        []Time
+	Derived   result
 }
 
 var ops = map[string]Op{"add": Add, "subtract": Subtract, "min": Min, "max": Max}
@@ -68,11 +68,6 @@ func (c *testCase) run(t *testing.T) (r result) {
 			r.Values = append(r.Values, l.Over(span(w), Min).At(0))
 		}
 		return r
-	case "max_strided":
-		for _, q := range c.Queries {
-			r.Values = append(r.Values, Periodic{l, cmp.Or(c.Period, Forever)}.MaxEvery(q[0], q[1]).At(0))
-		}
-		return r
 	case "edit":
 		for _, edit := range c.Edits {
 			var s Span
@@ -83,12 +78,15 @@ func (c *testCase) run(t *testing.T) (r result) {
 			if string(edit[0]) == `"remove"` {
 				amount[0] = -amount[0]
 			}
-			if c.Period == 0 {
-				l = l.Edit(s, amount)
-				continue
+			edited := Sum(l, Block(s, amount))
+			if c.Period > 0 { // a pattern keeps within its period, and is nowhere negative
+				_, short := edited.Deficit()
+				ok := !short && s.Start >= 0 && s.End <= c.Period
+				if r.OK = append(r.OK, ok); !ok {
+					continue
+				}
 			}
-			p, ok := Periodic{l, c.Period}.Edit(s, amount)
-			l, r.OK = p.Pattern, append(r.OK, ok)
+			l = edited
 		}
 	case "lookup":
 	default:
@@ -99,7 +97,7 @@ func (c *testCase) run(t *testing.T) (r result) {
 		r.Steps = append(r.Steps, [2]int64{int64(step.At), step.Value.At(0)})
 	}
 	for _, at := range c.At {
-		r.Values = append(r.Values, Periodic{l, cmp.Or(c.Period, Forever)}.At(at).At(0))
+		r.Values = append(r.Values, l.At(at%cmp.Or(c.Period, Forever)).At(0))
 	}
 	return r
 }
@@ -129,7 +127,7 @@ func drawSpan(t *rapid.T, end Time) Span {
 func draw(t *rapid.T) (l Line, a array) {
 	for range rapid.IntRange(0, 6).Draw(t, "edits") {
 		s, amount := drawSpan(t, length-1), rapid.SliceOfN(rapid.Int64Range(-2, 5), 0, 2).Draw(t, "amount")
-		l = l.Edit(s, amount)
+		l = Sum(l, Block(s, amount))
 		for at := s.Start; at < s.End; at++ {
 			for i, n := range amount {
 				a[at][i] += n

@@ -9,7 +9,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-sched/muster/federation/internal/reserve"
-	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/timeline"
 )
 
@@ -18,103 +17,6 @@ const (
 	// A reservation is pruned this long after its end.
 	reservationRetention = Time(7 * 24 * time.Hour)
 )
-
-func (s *State) shakeAll() {
-	for name := range s.Clusters.All() {
-		s.shaken = append(s.shaken, name)
-	}
-}
-
-// review takes their room from the bookings that no longer fit, the newest first. Finding them other room can take
-// long, so rounds have that done a few at a time.
-func (s *State) review() {
-	if s.shaken == nil || s.Paused || s.Reservations.Len() == 0 {
-		return
-	}
-	s.mend()
-	look := s.survey(nil)
-	slices.Sort(s.shaken)
-	for _, cluster := range slices.Compact(s.shaken) {
-		var nodes []string
-		for node := range s.leasesByNode(cluster) {
-			nodes = append(nodes, node)
-		}
-		for _, node := range nodes {
-			s.reviewNode(look, cluster, node, "")
-		}
-	}
-	for name, queue := range s.Queues.All() {
-		if queue.Children == 0 && s.leases.Get(LeaseKey{Queue: name}) != nil {
-			s.shed(func() []reserve.Limit { return look.maxima(name) }, "")
-		}
-	}
-}
-
-// reviewNode blames the node, unless it is given another cause.
-func (s *State) reviewNode(look survey, cluster, name, cause string) {
-	c, node, key := s.Clusters.Get(cluster), s.Nodes.Get(Pair{cluster, name}), LeaseKey{Cluster: cluster, Node: name}
-	for _, l := range s.leases.Get(key) {
-		r := s.Reservations.Get(l.Reservation)
-		switch {
-		case l.Extent(l.First).End <= s.Now:
-		case !r.admits(c):
-			s.uproot(r, l.Extent(l.First), "capacity was lost in cluster "+cluster)
-		case node == nil || c.Cordoned(name) || !r.Stages[l.Stage].Suits(node.Labels, node.Taints):
-			s.uproot(r, l.Extent(l.First), "capacity was lost on node "+cluster+"/"+name)
-		}
-	}
-	if node != nil && !look.sound.Alike(reserve.Node{Capacity: node.Capacity, Leases: look.taken(key)}) {
-		s.shed(func() []reserve.Limit {
-			capacity := resource.Limit(node.Capacity.With(len(s.Resources), 0))
-			return []reserve.Limit{look.limit("", "", capacity, look.taken(key))}
-		}, cmp.Or(cause, "capacity was lost on node "+cluster+"/"+name))
-		*look.sound = reserve.Node{Capacity: node.Capacity, Leases: look.taken(key)}
-	}
-}
-
-// shed uproots bookings until the rest keep within some limits. It blames the limit, unless it is given another cause.
-func (s *State) shed(limits func() []reserve.Limit, cause string) {
-	for i, all := 0, limits(); i < len(all); {
-		newest, at := all[i].Leases.Excess(all[i].Free(timeline.Span{Start: s.Now, End: timeline.Forever}))
-		if newest == nil {
-			i++
-			continue
-		}
-		s.uproot(s.Reservations.Get(newest.Reservation), timeline.Span{Start: at, End: at + 1}, cmp.Or(cause, "it no longer fits under "+all[i].Name))
-		all = limits()
-	}
-}
-
-// uproot takes their room from the series that have some during a span. What has ended stays as it was.
-func (s *State) uproot(old *Reservation, during timeline.Span, cause string) {
-	r := old.cut(s.Now)
-	for i := range r.Series {
-		series := &r.Series[i]
-		extent := timeline.Repeat{Period: r.Period, Count: series.Count}.Extent(series.Span().Shift(r.Offset(series.First)))
-		if series.IsFirm() && extent.End > s.Now && extent.Within(during).Len() > 0 {
-			series.Standing, series.Cause, r.Due = moving, cause, atOnce
-		}
-	}
-	s.putReservation(old, r)
-}
-
-// mend has what is broken tried again.
-func (s *State) mend() {
-	var names []string
-	for name := range s.broken.All() {
-		names = append(names, name)
-	}
-	for _, name := range names {
-		old := s.Reservations.Get(name)
-		r := old.cut(s.Now)
-		for i := range r.Series {
-			if series := &r.Series[i]; series.Standing == broken && r.past(series, s.Now) == 0 {
-				series.Standing, r.Due = mending, atOnce
-			}
-		}
-		s.putReservation(old, r)
-	}
-}
 
 // cut returns a copy in which the occurrences that have ended, one whose window is open, and later ones share no series.
 func (r *Reservation) cut(now Time) *Reservation {

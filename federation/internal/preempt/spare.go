@@ -1,0 +1,76 @@
+package preempt
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sort"
+
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/proto/logv1"
+)
+
+// Up to this many victims, a search tries to place the job anew without each one. Of more, it first drops the cheapest.
+const retriedVictims = 32
+
+// spare brings back each victim that is in the way of none of the slots, the dearest first.
+func (s *search) spare(slots []*logv1.Slot) {
+	needs := maps.Collect(s.Guest.Shape.ByNode(slots))
+	quotas := s.fleet.Quotas(s.Guest.Queue, s.Guest.Owner)
+	charges := make([]resource.Vector, len(quotas))
+	for i, q := range quotas {
+		charges[i] = s.Guest.Shape.In(q.Cluster, slots)
+	}
+	s.reprieve(func(t *Tenant) bool {
+		for i, q := range quotas {
+			if helps(q.Share(t.Job, t.Slots()), q.Room(s.Guest), charges[i]) {
+				return false
+			}
+		}
+		for key, use := range t.Shape.ByNode(t.Slots()) {
+			need, used := needs[key]
+			if n := s.fleet.Node(key); used && (helps(use.Vector, n.Room(s.Guest), need.Vector) || n.FreeSlots(s.Guest) < need.Mix.Pods()) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+// retry brings back each victim without which the guest fits elsewhere, as on the other nodes of an evicted gang.
+func (s *search) retry(slots []*logv1.Slot) []*logv1.Slot {
+	fits := func(*Tenant) bool {
+		other := s.fleet.Search(s.Guest).Fit(s.Sizes)
+		if other != nil {
+			slots = other
+		}
+		return other != nil
+	}
+	if all := s.victims; len(all) > retriedVictims { // sorted, the dearest first
+		needed := sort.Search(len(all), func(n int) bool {
+			s.restore(n)
+			defer func() {
+				for _, t := range all[n:] {
+					s.release(t)
+				}
+			}()
+			return fits(nil)
+		})
+		s.restore(needed)
+	}
+	if n := len(s.victims); 1 < n && n <= retriedVictims {
+		s.reprieve(fits)
+	}
+	return slots
+}
+
+// reprieve brings back each victim in turn, the dearest first, and lets it stay if the guest still fits.
+func (s *search) reprieve(fits func(*Tenant) bool) {
+	slices.SortFunc(s.victims, func(a, b *Tenant) int { return cmp.Or(s.Price(b).Compare(s.Price(a)), cmp.Compare(a.ID, b.ID)) })
+	s.victims = slices.DeleteFunc(s.victims, func(t *Tenant) bool {
+		if s.shift(t, false); !fits(t) {
+			s.shift(t, true)
+		}
+		return !t.released
+	})
+}
