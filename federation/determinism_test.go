@@ -3,6 +3,7 @@ package federation_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 func requireSame[M proto.Message](t require.TestingT, want, got []M) {
@@ -31,8 +33,8 @@ func restored(t require.TestingT, view *federation.View) *federation.View {
 	return state.View()
 }
 
-// A Planner that has seen a whole history must plan as a new one does on a snapshot of it, and Apply must take all that
-// they plan.
+// A Planner that has seen a whole history must plan as a new one does on a snapshot of it, whatever it was asked
+// in between, and Apply must take all that they plan.
 func TestWarmAndRestoredPlannersAgree(t *testing.T) {
 	clusters := rapid.SampledFrom([]string{"a", "b", "c"})
 	rapid.Check(t, func(t *rapid.T) {
@@ -52,6 +54,11 @@ func TestWarmAndRestoredPlannersAgree(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"submit":       submit,
 			"submit again": submit,
+			"submit two sets": func(*rapid.T) {
+				names = append(names, fmt.Sprint("j", len(names)))
+				second := fmt.Sprintf("podSets: [{name: second, command: [work], count: %d, %s}, {name: first, ", d.roll(1, 3), cpus(d.roll(1, 2)))
+				w.apply(strings.Replace(d.job(names[len(names)-1], d.pick("", "timeLimit: 2m")), "podSets: [{", second, 1))
+			},
 			"book": func(*rapid.T) {
 				name := d.pick("r0", "r1", "r2")
 				if _, err := w.try(new(logv1.Command), d.reservation(w, name)); err == nil {
@@ -67,7 +74,13 @@ func TestWarmAndRestoredPlannersAgree(t *testing.T) {
 			"resize":  func(t *rapid.T) { w.grow(d.cluster(clusters.Draw(t, "cluster"))) },
 			"silence": func(t *rapid.T) { w.silence(clusters.Draw(t, "cluster"), time.Duration(d.roll(0, 2)/2)*time.Minute) },
 			"limit":   func(*rapid.T) { w.apply(d.queue("y"), queue("x", fmt.Sprintf("max: {cpu: %d}", d.roll(16, 20)))) },
-			"wait":    func(*rapid.T) { w.now = w.now.Add(time.Duration(d.roll(1, 90)) * time.Second) },
+			"cordon": func(t *rapid.T) {
+				name := clusters.Draw(t, "cluster")
+				cordon := &logv1.Cordon{Cluster: name, Node: d.pick("", name+"-0", name+"-1"), Action: musterv1.CordonRequest_Action(d.roll(0, 2))}
+				_, _ = w.do(&logv1.Command{Op: &logv1.Command_Cordon{Cordon: cordon}}) // there may be no such node
+			},
+			"settle": func(*rapid.T) { w.schedule() },
+			"wait":   func(*rapid.T) { w.now = w.now.Add(time.Duration(d.roll(1, 90)) * time.Second) },
 			"": func(t *rapid.T) {
 				view := w.state.View()
 				twin := restored(t, view)
@@ -77,6 +90,7 @@ func TestWarmAndRestoredPlannersAgree(t *testing.T) {
 				requireSame(t, cold.Queues(), warm.Queues())
 				require.Equal(t, cold.Next(), warm.Next())
 				requireSame(t, slices.Collect(twin.Reservations("", w.now)), slices.Collect(view.Reservations("", w.now)))
+				w.explainAll(warm)
 				if warm.Plan() == nil || d.roll(0, 3) == 0 { // a plan may also be lost
 					return
 				}

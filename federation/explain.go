@@ -13,6 +13,9 @@ import (
 // had no such job. Later plans are the same as without it.
 func (p *Planner) Explain(id JobID, now time.Time) *musterv1.Explanation {
 	latest := p.p.Latest()
+	if latest == nil {
+		return nil
+	}
 	doc := (&Round{&View{latest.View}, latest}).Job(id)
 	if doc == nil {
 		return nil

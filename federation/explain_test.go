@@ -23,6 +23,28 @@ func (w *world) explain(name string) *musterv1.Explanation {
 	return w.planner.Explain(w.id(name), w.now)
 }
 
+// explainAll asks about every job that waits in the Planner's latest round. That must leave the round as it was.
+func (w *world) explainAll(round *federation.Round) {
+	queues, settled := round.Queues(), round.Plan() == nil
+	for id, job := range w.jobs() {
+		if job.GetStatus().GetState() != musterv1.JobStatus_Pending {
+			continue
+		}
+		before, e := round.Job(id), w.planner.Explain(id, w.now)
+		requireSame(w.t, []*musterv1.Job{before}, []*musterv1.Job{round.Job(id)})
+		if !settled {
+			continue
+		}
+		require.NotEmpty(w.t, e.GetRemedies(), e)
+		require.NotContains(w.t, e.String(), "its turn is coming")
+		require.NotContains(w.t, e.String(), "HasRoom")
+		if e.GetExpectedStart() != nil && w.all(stopping) == nil && w.all(starting) == nil {
+			require.True(w.t, e.GetExpectedStart().AsTime().After(w.now), e)
+		}
+	}
+	requireSame(w.t, queues, round.Queues())
+}
+
 // edited returns a document as a person would have it after making the edits that name it.
 func edited(t require.TestingT, doc proto.Message, name string, edits []*musterv1.Edit) string {
 	data, err := document.JSON(doc)
@@ -272,6 +294,158 @@ func TestExplainSaysWhoIsAheadAndWhoDisplacedIt(t *testing.T) {
 	w.run(job("owner", oneCPU, "queue: q"))
 	require.Regexp(t, `^job owner \(test-\d+\) of queue q took its room, to get its queue's guarantee back$`, w.explain("first").GetPreemption())
 	require.Nil(t, w.explain("first").GetExpectedStart(), "a job without a limit is in its way")
+}
+
+func TestExplainGivesNoAdviceThatWouldNotHelp(t *testing.T) {
+	const (
+		inQ      = "queue: q"
+		hopeless = "add nodes that it can use, or change more than one thing in the job"
+		frees    = ", which frees room for some or all of it"
+		ordinary = "remove reservation, so that it runs as an ordinary job"
+	)
+	cordon := func(w *world, cluster, node string) {
+		w.must(&logv1.Command{Op: &logv1.Command_Cordon{Cordon: &logv1.Cordon{Cluster: cluster, Node: node}}})
+	}
+	// The fleet is cluster east, whose two nodes have 4 CPUs each. The job that is explained is x.
+	for name, c := range map[string]struct {
+		set           func(*world)
+		remedies      []string
+		expectedStart time.Duration
+	}{
+		"a minCount keeps to its steps": {
+			set: func(w *world) {
+				w.run(job("a", cpus(3)), job("x", "count: 8, minCount: 8, step: 2, "+oneCPU))
+			},
+			remedies: []string{"lower minCount to 4", "lower cpu to 500m for each pod", "wait for the end of a"},
+		},
+		"a slot that is too small": {
+			set:      func(w *world) { w.run(reservation("r", 120, 180, gang(1, 60)), job("x", cpus(4), "reservation: r")) },
+			remedies: []string{ordinary},
+		},
+		"a near slot that another job has": {
+			set: func(w *world) {
+				w.run(reservation("r", 20, 80, gang(1, 60)), job("a", cpus(2), "reservation: r"), job("x", cpus(2), "reservation: r"))
+			},
+			remedies: []string{ordinary},
+		},
+		"a reservation for a job that never fits": {
+			set:      func(w *world) { w.run(reservation("r", 120, 180, gang(1, 60)), job("x", cpus(9), "reservation: r")) },
+			remedies: []string{"lower cpu to 4 for each pod, and it starts when there is room"},
+		},
+		"a job whose reservation is gone": {
+			set: func(w *world) {
+				w.run(reservation("r", 120, 180, gang(1, 60)), job("x", cpus(9), "reservation: r"))
+				require.NoError(w.t, w.delete(&logv1.Delete{Kind: &logv1.Delete_Reservation{Reservation: "r"}}))
+			},
+			remedies: []string{"lower cpu to 4 for each pod; remove reservation too"},
+		},
+		"a protected job before a booking": {
+			set: func(w *world) {
+				w.run(queue("q", "protected: true, max: {cpu: 8}"), reservation("r", 120, 180, gang(4, 60)), job("x", cpus(4), inQ))
+			},
+			remedies: []string{"set timeLimit to 1h47m0s or less, so that it may use room that is kept for later"},
+		},
+		"a job that is stopping goes the soonest": {
+			set: func(w *world) {
+				w.run(job("a", cpus(4), "timeLimit: 1h"), job("b", cpus(4)), job("x", cpus(4)))
+				w.cancel("b")
+			},
+			remedies: []string{"wait for the end of b"}, expectedStart: 30 * time.Second,
+		},
+		"a job in a silent cluster has no known end": {
+			set: func(w *world) {
+				w.run(queue("q", "max: {cpu: 1}"), job("a", oneCPU, inQ, "timeLimit: 1h"), job("x", oneCPU, inQ))
+				w.grow(cluster("west", 1, "cpu: 4"))
+				w.silence("east", time.Second)
+			},
+			remedies: []string{"have an admin raise max.cpu of queue q to 2"},
+		},
+		"a cordon beside a limit": {
+			set: func(w *world) {
+				cordon(w, "east", "east-1")
+				w.run(queue("q", "max: {cpu: 1}"), job("a", oneCPU, inQ), job("x", oneCPU, inQ))
+			},
+			remedies: []string{"have an admin raise max.cpu of queue q to 2", "wait for the end of a"},
+		},
+		"a cordoned cluster that is too small": {
+			set:      func(w *world) { cordon(w, "east", ""); w.run(job("x", "count: 3, "+cpus(4))) },
+			remedies: []string{hopeless},
+		},
+		"a cordoned cluster that is full": {
+			set: func(w *world) {
+				w.run(job("a", "count: 2, "+cpus(4)))
+				cordon(w, "east", "")
+				w.run(job("x", oneCPU))
+			},
+			remedies: []string{"have an admin run `muster uncordon east`" + frees},
+		},
+		"a cordoned cluster that is silent": {
+			set:      func(w *world) { cordon(w, "east", ""); w.silence("east", time.Minute); w.run(job("x", oneCPU)) },
+			remedies: []string{"bring the agent of cluster east back in touch, and have an admin run `muster uncordon east`" + frees},
+		},
+		"a deleted cluster": {
+			set: func(w *world) {
+				require.NoError(w.t, w.delete(&logv1.Delete{Kind: &logv1.Delete_Cluster{Cluster: "east"}}))
+				w.run(job("x", oneCPU))
+			},
+			remedies: []string{hopeless},
+		},
+		"jobs ahead that the plan in flight starts": {
+			set: func(w *world) {
+				w.apply(job("a", "count: 2, "+cpus(4), "timeLimit: 1h"), job("x", cpus(4)))
+			},
+			remedies: []string{"wait for the end of jobs that are starting just now"}, expectedStart: time.Hour,
+		},
+		"a claim in the plan in flight": {
+			set: func(w *world) {
+				w.run(queue("q", "guarantee: {cpu: 4}"), job("a", "count: 2, "+cpus(4)))
+				w.apply(job("x", cpus(4), inQ))
+			},
+			remedies: []string{"wait: the jobs in its room have been told to stop"}, expectedStart: 30 * time.Second,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, cluster("east", 2, "cpu: 4"))
+			c.set(w)
+			e := w.explain("x")
+			var remedies []string
+			for _, remedy := range e.GetRemedies() {
+				remedies = append(remedies, remedy.GetMessage())
+			}
+			require.Equal(t, c.remedies, remedies)
+			if c.expectedStart == 0 {
+				require.Nil(t, e.GetExpectedStart())
+			} else {
+				require.Equal(t, c.expectedStart, e.GetExpectedStart().AsTime().Sub(w.now))
+			}
+		})
+	}
+}
+
+func TestExplainSaysThatAClaimantPassesOverLesserRoom(t *testing.T) {
+	w := newWorld(t, cluster("east", 2, "cpu: 1"), cluster("west", 1, "cpu: 1"), queue("q", "guarantee: {cpu: 2}"))
+	w.run(job("a", "count: 2, "+oneCPU))
+	w.submit(job("x", "count: 2, minCount: 1, "+oneCPU, "queue: q"))
+	require.Equal(t, "there is room for its least size, but it waits for the room that other jobs are leaving in east", w.explain("x").GetClusters()[1].GetMessage())
+}
+
+func TestExplainSaysThatASpreadLooksBeyondOneCluster(t *testing.T) {
+	w := newWorld(t, cluster("east", 1, "cpu: 2", "labels: {side: e}"), cluster("west", 1, "cpu: 2", "labels: {side: w}"))
+	w.run(job("a", cpus(2), "clusterSelector: {side: w}"))
+	w.run(job("x", "count: 2, spread: {key: side, maxSkew: 1}, "+oneCPU, "maxClusters: 2"))
+	require.Equal(t, "there is room for it here alone, but its spread counts the domains of other clusters too", w.explain("x").GetClusters()[0].GetMessage())
+}
+
+func TestExplainNeedsNoRoundFleetOrResources(t *testing.T) {
+	w := &world{t: t, state: federation.NewState(), planner: federation.NewPlanner(federation.Settings{}), now: time.Unix(1e9, 0)}
+	w.apply(job("nothing", "resources: {cpu: 0}"), job("unsaid", "count: 2"),
+		"kind: Job, name: two, podSets: [{name: a, command: [a], "+cpus(2)+"}, {name: b, command: [b], count: 2, spread: {key: side}, "+oneCPU+"}]")
+	require.Nil(t, w.planner.Explain(w.id("two"), w.now))
+	w.explainAll(w.schedule())
+	w.apply("kind: Cluster, name: unjoined")
+	w.explainAll(w.schedule())
+	w.grow(cluster("east", 1, "cpu: 3", "labels: {side: 0}"))
+	w.explainAll(w.schedule())
 }
 
 // busyWorld has run some random jobs, and has others wait.

@@ -56,6 +56,7 @@ func FuzzApply(f *testing.F) {
 func (w *world) readAll(round *federation.Round) {
 	for id := range w.jobs() {
 		round.Job(id)
+		w.planner.Explain(id, w.now)
 	}
 	round.Queues()
 	view := w.state.View()

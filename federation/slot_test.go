@@ -260,3 +260,29 @@ func TestOccurrencesThatFareAlikeBreakTogether(t *testing.T) {
 	assert.Contains(t, w.reservation("r").GetMessage(), "4500 occurrences are broken in all")
 	assert.Len(t, w.reservation("r").GetAllocations(), 500)
 }
+
+// It would otherwise be evicted for the later slot as soon as it is placed, and be placed again, without end.
+func TestAGracePeriodIsCutForALaterSlotAlthoughTheJobRunsBesideAnEarlier(t *testing.T) {
+	w := newWorld(t, cluster("east", 1, "cpu: 8"))
+	w.run(reservation("early", 10, 20, gang(1, 10)), job("a", cpus(2), "reservation: early"),
+		reservation("late", 30, 40, gang(4, 10)), job("b", "count: 4, "+cpus(2), "reservation: late"))
+	w.run(job("x", cpus(4), "timeLimit: 29m, gracePeriod: 40m"))
+	require.Equal(t, "Running", w.is("x"))
+	require.EqualValues(t, 1, w.status("x").GetAttempt())
+}
+
+// With x on its node, a's place moves there and leaves none for b. Without x, it moves back.
+func TestAJobThatIsEvictedAtOnceIsNotLentBookedRoomAgainAtOnce(t *testing.T) {
+	w := newWorld(t, cluster("east", 2, "cpu: 3"))
+	w.run(reservation("wide", 10, 20, gang(2, 10)), job("a", oneCPU, "reservation: wide"),
+		reservation("thin", 10, 20, "count: 2, gang: 2, duration: 10m, "+oneCPU), job("b", "count: 2, "+oneCPU, "reservation: thin"))
+	w.now = w.now.Add(10*time.Minute - 20*time.Second)
+	w.run(job("x", cpus(2)))
+	require.EqualValues(t, 1, w.status("x").GetAttempt())
+	w.run(job("behind", cpus(2)))
+	for _, name := range []string{"x", "behind"} {
+		require.Contains(t, w.explain(name).String(), "wait until it may be lent booked room again")
+	}
+	w.pass(20 * time.Second)
+	require.Equal(t, names{"a", "b", "x"}, w.all(starting))
+}

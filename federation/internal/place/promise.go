@@ -106,11 +106,11 @@ func (f *Fleet) promisesOn(g *Guest, slots []*logv1.Slot) (all []promised) {
 	return all
 }
 
-// NextSlot returns the start of the earliest booked slot for which a job waits there; or timeline.Forever.
-func (f *Fleet) NextSlot(g *Guest, slots []*logv1.Slot) state.Time {
+// NextSlot returns the earliest start, from a time on, of a booked slot for which a job waits there; or timeline.Forever.
+func (f *Fleet) NextSlot(g *Guest, slots []*logv1.Slot, from state.Time) state.Time {
 	start := timeline.Forever
 	for _, p := range f.promisesOn(g, slots) {
-		if p.Slot != nil {
+		if p.Slot != nil && p.Slot.Start >= from {
 			start = min(start, p.Slot.Start)
 		}
 	}

@@ -35,12 +35,29 @@ func (p *planning) goneBy(c *candidate, start state.Time) bool {
 	return !p.ObserveOnly && p.now+state.Time(c.GracePeriod+shortestLoan) <= start
 }
 
-// booked keeps a protected job out of the room that is booked while it may run.
+// booked keeps a protected job out of the room that is booked while it may run, and one that has just bounced out of
+// that for which it would be evicted at once.
 func (p *planning) booked(c *candidate) func(state.LeaseKey) resource.Vector {
-	if !c.leaf.backlog.protected || p.View.Reservations.Len() == 0 {
+	if p.View.Reservations.Len() == 0 || !c.leaf.backlog.protected && !p.bounced(c) {
 		return nil
 	}
-	return func(key state.LeaseKey) resource.Vector { return p.View.MostBooked(key, c.Stay(p.now), c.Reservation) }
+	during := c.Stay(p.now)
+	if !c.leaf.backlog.protected && c.TimeLimit == 0 {
+		during.End = p.now + state.Time(c.GracePeriod+shortestLoan)
+	}
+	return func(key state.LeaseKey) resource.Vector { return p.View.MostBooked(key, during, c.Reservation) }
+}
+
+// bounced reports whether a job has lately been evicted as soon as it was placed, while jobs wait for slots.
+//
+// Their places are found anew in each round, and follow the load. So a loan beside them can itself move one onto its
+// node. Were the job lent that room again, the rounds would place and evict it without end.
+func (p *planning) bounced(c *candidate) bool {
+	if c.attempt == 1 || c.Reservation != "" || len(p.awaited) == 0 {
+		return false
+	}
+	a := p.View.Jobs.Get(c.turn.Job).Latest()
+	return a.Outcome.GetReason() == logv1.Outcome_Preempted && a.Stopped-a.Placed < state.Time(shortestLoan) && !p.reached(a.Ended+bounceRest)
 }
 
 // outranks reports whether a job may ignore a hold. A borrower's hold does not keep a queue from its guarantee.
@@ -58,14 +75,13 @@ func (p *planning) lent(h *hold, t *preempt.Tenant) bool {
 		!p.outranks(t.Queue, t.Priority, t.Standing > preempt.Borrowed, h)
 }
 
-// graceCut shortens the grace period of a job whose time limit ends just before a booked slot.
+// graceCut shortens the grace period of a job whose time limit ends just before a booked slot. It has left room
+// for those that start earlier.
 func (p *planning) graceCut(c *candidate, slots []*logv1.Slot) int64 {
 	if c.TimeLimit == 0 || len(p.awaited) == 0 {
 		return 0
 	}
-	spare := p.room.NextSlot(&place.Guest{Queue: c.Queue, Owner: c.Owner}, slots) - p.now - state.Time(c.TimeLimit)
-	if spare < 0 {
-		return 0
-	}
+	end := p.now + state.Time(c.TimeLimit)
+	spare := p.room.NextSlot(&place.Guest{Queue: c.Queue, Owner: c.Owner}, slots, end) - end
 	return max(0, int64(c.GracePeriod)-int64(spare))
 }

@@ -22,6 +22,8 @@ const (
 	margin = state.Time(time.Second)
 	// Booked room for which a job waits is lent for no less than this.
 	shortestLoan = 5 * time.Second
+	// A job whose loan was shorter is lent none for this long.
+	bounceRest = state.Time(time.Minute)
 	// Booking again is slow, so one plan asks for little of it.
 	tendedPerRound = 8
 )
@@ -74,7 +76,7 @@ func (p *planning) serveSlot(b booking, slot *state.Slot) (rest []line) {
 			return other.Slot.Start <= slot.Start && other.Slot.Span().End > slot.Start
 		}
 		var slots []*logv1.Slot
-		if search := booked.Search(g); b.HasStage(slot.Booking, c.Stage) && b.isAskedFor(slot, c.least) && !p.suitsLater(b, slot, c) {
+		if search := booked.Search(g); p.isMeantFor(b, slot, c) {
 			if slots = search.Largest(); slots == nil {
 				p.blocked[c.turn.Line] = &block{from: c.turn, search: search}
 			}
@@ -97,6 +99,11 @@ func (p *planning) serveSlot(b booking, slot *state.Slot) (rest []line) {
 		b.lines = heap.Retop(b.lines, head.attempt > 0, earlier)
 	}
 	return rest
+}
+
+// isMeantFor reports whether a slot is one for a job's stage and its resources.
+func (p *planning) isMeantFor(b booking, slot *state.Slot, c *candidate) bool {
+	return b.HasStage(slot.Booking, c.Stage) && b.isAskedFor(slot, c.least) && !p.suitsLater(b, slot, c)
 }
 
 func (b booking) isAskedFor(slot *state.Slot, total resource.Vector) bool {

@@ -7,59 +7,109 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster-sched/muster/federation/internal/gang"
+	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
-	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// An explanation names this many jobs of any list.
+// An explanation names this many of the jobs ahead, and a message this many of any.
 const namedJobs = 5
 
 // An inquiry asks why one job waits. It searches the room as the latest round left it, and so by the same rules.
 type inquiry struct {
 	*planning
-	job *state.Job
-	// c has no hold, even if the job has one: what is advised is for a new job.
+	// job has the hold that the round's plan leaves it.
+	job   *state.Job
 	c     *candidate
 	sizes []int // its least
+	// bouncer is it, or else the job that stopped its line, if that has bounced; or nil.
+	bouncer *state.Job
+	// hasRoom means that the fleet has room for those now.
+	hasRoom bool
+	// placed has the jobs that the plan starts. The View has them waiting, and the room has them charged.
+	placed map[state.JobID]bool
 	// ahead has the first of the jobs that go before it in its queue, and nAhead counts all.
 	ahead  []*state.Job
 	nAhead int
 }
 
-// Latest returns the last round that was made.
-func (planner *Planner) Latest() *Round { return planner.last.Round }
+// Latest returns the last round that was made, or nil.
+func (planner *Planner) Latest() *Round {
+	if planner.last == nil {
+		return nil
+	}
+	return planner.last.Round
+}
 
 // Explain completes the explanation of a job that is pending in the latest round.
 func (planner *Planner) Explain(job *state.Job, now state.Time, e *musterv1.Explanation) {
 	p := new(*planner.last)
 	p.Round = new(*p.Round) // others may be reading that one
 	p.now = max(p.now, p.View.TimeAt(now))
-	if p.places(job.ID) {
+	q := p.inquire(job)
+	if q.placed[job.ID] {
 		e.ExpectedStart = timestamppb.New(p.now.Wall())
 		return
 	}
-	q := &inquiry{planning: p, job: job, c: p.candidateOf(job), sizes: job.Shape.Sizes(gang.Range.Least)}
 	for _, cluster := range p.View.Clusters.All() {
 		if !cluster.Deleted {
 			code, message := q.obstacle(cluster)
 			e.Clusters = append(e.Clusters, &musterv1.Obstacle{Cluster: cluster.Name, Reason: code, Message: message})
 		}
 	}
-	if q.c.never == nil && job.Reservation == "" && !job.Hold.Claims() && !p.View.Paused {
+	if q.c.never == nil && job.Reservation == "" && !q.job.Hold.Claims() && !p.View.Paused {
 		q.lookAhead()
 		e.JobsAhead, e.Ahead, e.Share = int32(q.nAhead), q.refs(q.ahead[:min(len(q.ahead), namedJobs)]), q.share()
 	}
-	if start := q.expectedStart(); start != unknown {
+	start := q.expectedStart()
+	if start != unknown {
 		e.ExpectedStart = timestamppb.New(max(start, p.now).Wall())
 	}
-	e.Remedies = q.remedies()
+	e.Remedies = q.remedies(start)
 }
 
-func (p *planning) places(id state.JobID) bool {
-	return slices.ContainsFunc(p.Plan.GetPlacements(), func(p *logv1.Placement) bool { return p.GetJob() == uint64(id) })
+func (p *planning) inquire(job *state.Job) *inquiry {
+	q := &inquiry{planning: p, job: new(*job), c: p.candidateOf(job), sizes: job.Shape.Sizes(gang.Range.Least), placed: map[state.JobID]bool{}}
+	for _, placement := range p.Plan.GetPlacements() {
+		q.placed[state.JobID(placement.GetJob())] = true
+	}
+	for _, h := range p.Plan.GetHolds() {
+		if state.JobID(h.GetJob()) != job.ID || job.Reservation != "" {
+			continue
+		}
+		if q.job.Hold = nil; len(h.GetSlots()) > 0 {
+			q.job.Hold = &state.Hold{Slots: h.GetSlots(), Deadline: state.Time(h.GetDeadline())}
+		}
+	}
+	if q.job.Hold != nil {
+		q.c.hold = p.holds[job.ID]
+	}
+	if p.bounced(q.c) {
+		q.bouncer = job
+	} else if b := p.blocked[q.c.leaf.backlog.find(&job.LineKey).turn.Line]; b != nil && q.job.Hold == nil && b.from.Compare(q.c.turn) < 0 {
+		if first := p.View.Jobs.Get(b.from.Job); p.bounced(p.candidateOf(first)) {
+			q.bouncer = first
+		}
+	}
+	q.hasRoom = p.room.Search(q.asItIs()).Fit(q.sizes) != nil
+	return q
 }
+
+// asItIs is the job as it looks for room in its turn. With a hold, that comes before younger jobs get theirs.
+func (q *inquiry) asItIs() *place.Guest {
+	g := q.guest(q.c, q.c.least)
+	if q.bouncer != nil {
+		g.Booked = q.booked(q.candidateOf(q.bouncer))
+	}
+	if yields := g.Yields; q.c.hold != nil {
+		g.Yields = func(p *place.Promise) bool { return (p.Slot != nil || p.Job.ID < q.job.ID) && yields(p) }
+	}
+	return g
+}
+
+// awaitsSlot reports whether it is its reservation that the job waits for. No slot helps one that could never fit.
+func (q *inquiry) awaitsSlot() bool { return q.job.Reservation != "" && q.c.never == nil }
 
 func (q *inquiry) refs(jobs []*state.Job) (refs []*musterv1.JobRef) {
 	for _, job := range jobs {
@@ -71,7 +121,7 @@ func (q *inquiry) refs(jobs []*state.Job) (refs []*musterv1.JobRef) {
 // lookAhead finds the jobs of its queue that have their turns first: those with a hold, and then by priority and age.
 func (q *inquiry) lookAhead() {
 	for _, job := range q.View.Holders.All() {
-		if job.Queue == q.job.Queue && !job.Hold.Claims() && (q.job.Hold == nil || job.ID < q.job.ID) {
+		if job.Queue == q.job.Queue && !job.Hold.Claims() && !q.placed[job.ID] && job.ID != q.job.ID && (q.job.Hold == nil || job.ID < q.job.ID) {
 			q.ahead = append(q.ahead, job)
 		}
 	}
@@ -84,6 +134,9 @@ func (q *inquiry) lookAhead() {
 		for turn := range q.View.Waiting.From(l.turn) {
 			if turn.Line != l.turn.Line || turn.Compare(q.c.turn) >= 0 {
 				break
+			}
+			if q.placed[turn.Job] {
+				continue
 			}
 			if q.nAhead++; q.nAhead-before <= forecastJobs {
 				turns = append(turns, turn)

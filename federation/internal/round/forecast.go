@@ -1,9 +1,12 @@
 package round
 
 import (
+	"slices"
+
 	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/heap"
 	"github.com/muster-sched/muster/federation/internal/place"
+	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -20,16 +23,29 @@ func (q *inquiry) expectedStart() state.Time {
 		return q.job.Hold.Deadline
 	case a != nil && !a.stuck:
 		return a.Start
+	case q.awaitsSlot():
+		return q.laterSlot()
 	case q.job.Reservation != "":
-		if series, next := q.View.Reservations.Get(q.job.Reservation).Next(q.now); series != nil && !series.IsBroken() && next.Span().Start > q.now {
-			return next.Span().Start
-		}
-	case h != nil && h.kept && h.start != unknown:
+	case h != nil && h.endsAfter(q.now):
 		return h.start
 	case q.job.AvoidUntil != 0 && q.fits(&q.room, func(t *state.Terms) { t.Shape.Avoid = nil }):
 		return q.job.AvoidUntil
 	case q.c.never == nil && len(q.ahead) == q.nAhead:
 		return q.forecast()
+	}
+	return unknown
+}
+
+// laterSlot returns the start of the first slot that would hold the job, of those that rounds do not yet make ready.
+func (q *inquiry) laterSlot() state.Time {
+	b := booking{Reservation: q.View.Reservations.Get(q.job.Reservation)}
+	for _, slot := range b.Slots(q.now) {
+		if slot.Start-notice <= q.last.now || !q.isMeantFor(b, &slot, q.c) {
+			continue
+		}
+		if booked, _ := q.roomsOf(b, &slot); booked.Search(tenancy(q.job)).Fit(q.sizes) != nil {
+			return slot.Start
+		}
 	}
 	return unknown
 }
@@ -56,10 +72,16 @@ func (q *inquiry) forecast() state.Time {
 		}
 	}()
 	stays, now := q.limitedStays(), q.now
+	if q.bouncer != nil {
+		now = q.bouncer.Waiting() + bounceRest
+	}
 	for _, job := range append(q.ahead, q.job) {
 		g := tenancy(job)
 		g.ID, g.Yields = job.ID, func(p *place.Promise) bool {
 			return p.Slot != nil && now < p.Slot.Span().End && job.Stay(now).End > p.Slot.Start || p.Slot == nil && p.Job.Queue != job.Queue
+		}
+		if q.c.leaf.backlog.protected { // they are all of one queue
+			g.Booked = func(key state.LeaseKey) resource.Vector { return q.View.MostBooked(key, job.Stay(now), "") }
 		}
 		least := job.Shape.Sizes(gang.Range.Least)
 		for ended := 0; q.room.Search(g).Fit(least) == nil; {
@@ -81,8 +103,19 @@ func (q *inquiry) forecast() state.Time {
 
 // limitedStays returns a heap of the attempts whose ends are known.
 func (q *inquiry) limitedStays() (stays []stay) {
+	add := func(job *state.Job, until state.Time) {
+		// Nobody can tell when a silent agent will report that its pods are gone.
+		if !slices.ContainsFunc(job.Pieces(), func(p state.Piece) bool { return q.View.Clusters.Get(p.Cluster).Silent }) {
+			stays = append(stays, stay{job, job.Slots(), until})
+		}
+	}
 	for _, job := range q.View.Leaving.All() {
-		stays = append(stays, stay{job, job.Slots(), q.killed(job)})
+		add(job, q.killed(job))
+	}
+	for _, placement := range q.Plan.GetPlacements() {
+		if job := q.View.Jobs.Get(state.JobID(placement.GetJob())); job.TimeLimit > 0 {
+			stays = append(stays, stay{job, placement.GetSlots(), q.now + state.Time(job.TimeLimit)})
+		}
 	}
 	for _, slot := range q.awaited { // its room is promised, not charged
 		stays = append(stays, stay{job: q.job, until: slot.Span().End})
@@ -93,9 +126,9 @@ func (q *inquiry) limitedStays() (stays []stay) {
 				break
 			}
 			if job := q.View.Jobs.Get(timer.Job); s == state.Running {
-				stays = append(stays, stay{job, job.Slots(), timer.At})
+				add(job, timer.At)
 			} else if job.TimeLimit > 0 {
-				stays = append(stays, stay{job, job.Slots(), q.now + state.Time(job.TimeLimit)})
+				add(job, q.now+state.Time(job.TimeLimit))
 			}
 		}
 	}

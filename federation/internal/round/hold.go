@@ -26,6 +26,10 @@ type hold struct {
 	kept  bool
 }
 
+// endsAfter reports whether its start is known and still to come. One that is due waits for what no time limit tells of,
+// such as a booking.
+func (h *hold) endsAfter(now state.Time) bool { return h.kept && now < h.start && h.start != unknown }
+
 func (p *planning) candidateOf(job *state.Job) *candidate {
 	l := line{Terms: job.Terms, prospect: p.prospect(job.Terms), turn: state.Turn{Priority: job.Priority, Job: job.ID}, attempt: job.NextAttempt()}
 	return &candidate{line: l, leaf: p.leaves[job.Queue]}

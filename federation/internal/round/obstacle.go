@@ -39,18 +39,22 @@ func (q *inquiry) obstacle(c *state.Cluster) (code, message string) {
 		return avoided, "it failed to start here, and keeps out until " + state.FormatTime(q.job.AvoidUntil)
 	case q.job.Hold.Claims() && slices.Contains(state.ClustersOf(q.job.Hold.Slots), c.Name):
 		return Preempting, "other jobs are leaving its room here"
-	case q.job.Reservation != "":
+	case q.awaitsSlot():
 		if series, next := q.View.Reservations.Get(q.job.Reservation).Next(q.now); series != nil && !series.IsBroken() && slices.Contains(next.Clusters(), c.Name) {
 			return Reserved, fmt.Sprintf("reservation %s has room here from %s", q.job.Reservation, state.FormatTime(next.Span().Start))
 		}
 		return Reserved, fmt.Sprintf("it waits for reservation %s, which has no room here", q.job.Reservation)
 	}
-	g := q.guest(q.c, q.c.least)
+	g := q.asItIs()
 	g.Only = c.Name
 	search := q.room.Search(g)
 	short := search.Shortfall()
-	switch {
-	case search.Fit(q.sizes) != nil:
+	switch fits := search.Fit(q.sizes) != nil; {
+	case fits && q.job.Hold.Claims():
+		return Preempting, "there is room for its least size, but it waits for the room that other jobs are leaving in " + describeSlots(q.job.Hold.Slots)
+	case fits && !q.hasRoom && shape.Spreads() >= 0:
+		return NoFit, "there is room for it here alone, but its spread counts the domains of other clusters too"
+	case fits:
 		return hasRoom, "there is room for it"
 	case search.Overrun != nil:
 		return q.describe(q.job, search, NoFit, "here")
@@ -84,8 +88,10 @@ func (q *inquiry) describeNodes(c *state.Cluster, g *place.Guest, short place.Sh
 		return nodeSelector, fmt.Sprintf("%sno node has %s", of, describeSelector(set.NodeSelector))
 	case short.Label != "":
 		return nodeSelector, q.describeShortfall(q.job, short, "here")
+	case s.Open == 0 && set.IsArranged():
+		return nodesClosed, of + "every node that it selects lacks a label that it spreads or packs by, is not ready, has no pod slot, or has a taint against it"
 	case s.Open == 0:
-		return nodesClosed, fmt.Sprintf("%severy node that it selects is not ready, has no pod slot, or has a taint against it", of)
+		return nodesClosed, of + "every node that it selects is not ready, has no pod slot, or has a taint against it"
 	case s.Large == 0:
 		return NeverFits, fmt.Sprintf("%sno node is large enough: the nearest, %s, is short of %s even when idle", of, s.Nearest.Key.Name, q.View.Resources.Describe(s.Lacks))
 	}

@@ -73,7 +73,7 @@ func (r *Round) Reason(job *state.Job) (code, message string) {
 		}
 	}
 	if job.Hold != nil {
-		if message += "; room is held for it in " + describeSlots(job.Hold.Slots); h.kept && h.start != unknown {
+		if message += "; room is held for it in " + describeSlots(job.Hold.Slots); h.endsAfter(r.now) {
 			message += ", and should be free by " + state.FormatTime(h.start)
 		}
 	}
@@ -132,7 +132,7 @@ func (r *Round) describeHeld(search *place.Search) (code, message string) {
 	case holder != nil && holder.Reservation != "":
 		return RoomBooked, fmt.Sprintf("more is booked by reservation %s, and lent only to jobs that will be gone in time", holder.Reservation)
 	case search.Booked:
-		return RoomBooked, "more is booked for later, and a protected job gets that only with a timeLimit that ends before"
+		return RoomBooked, "more is booked for later, and a job that is protected, or has just been evicted, gets that only with a timeLimit that ends before"
 	case holder != nil:
 		return RoomHeld, fmt.Sprintf("more is held for job %s (%s), and lent only to jobs that end in time or can be evicted", holder.Name, r.View.FormatID(holder.ID))
 	}

@@ -3,48 +3,41 @@ package round
 import (
 	"cmp"
 	"fmt"
-	"github.com/muster-sched/muster/federation/internal/place"
 	"slices"
 	"strings"
 
+	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// remedies returns what would let the job start.
-func (q *inquiry) remedies() (all []*musterv1.Remedy) {
+// remedies returns what would let the job start, given when it is expected to.
+func (q *inquiry) remedies(start state.Time) (all []*musterv1.Remedy) {
 	switch a := q.awaited[q.job.ID]; {
 	case q.View.Paused:
 		return []*musterv1.Remedy{{Message: "run `muster resume`, as an admin", Command: []string{"resume"}}}
 	case q.job.Hold.Claims() || a != nil && a.evicts:
 		return []*musterv1.Remedy{{Message: "wait: the jobs in its room have been told to stop"}}
-	case q.job.Reservation != "":
-		if q.expectedStart() != unknown {
+	case q.awaitsSlot():
+		if start != unknown {
 			all = append(all, &musterv1.Remedy{Message: "wait for the slot of reservation " + q.job.Reservation})
 		}
-		ordinary := q.edit("remove reservation, so that it runs as an ordinary job", "", "reservation")
-		if ordinary.AtOnce = q.fits(&q.room, func(t *state.Terms) { t.Reservation = "" }); q.job.Stage != "" {
-			ordinary.Edits = append(ordinary.Edits, q.edit("", "", "stage").GetEdits()...)
-		}
-		return append(all, ordinary)
-	case q.fits(&q.room, func(*state.Terms) {}):
+		// Others may take the room that a place in a slot gives up.
+		atOnce := a == nil && q.fits(&q.room, func(t *state.Terms) { t.Reservation = "" })
+		return append(all, &musterv1.Remedy{Message: "remove reservation, so that it runs as an ordinary job", Edits: q.unbooking(), AtOnce: atOnce})
+	case q.hasRoom:
 		return []*musterv1.Remedy{{Message: "wait: there is room for it, and its turn is coming"}}
 	}
-	if all = q.revisions(&q.room); q.job.Hold == nil { // others may take the room that a hold gives up
-		for _, remedy := range all {
-			remedy.AtOnce = true
-		}
+	all = slices.Concat(q.edits(), q.higherLimits(), q.departures(), q.repairs())
+	if q.bouncer != nil && q.fits(&q.room, func(*state.Terms) {}) {
+		all = append(all, &musterv1.Remedy{Message: "wait until it may be lent booked room again, at " + state.FormatTime(q.bouncer.Waiting()+bounceRest)})
 	}
-	if all == nil && q.c.never != nil {
-		all = q.revisions(&q.idle)
-		for _, remedy := range all {
-			remedy.Message += ", and it starts when there is room"
-		}
-	}
-	all = slices.Concat(all, q.higherLimits(), q.departures(), q.repairs())
 	if q.job.AvoidUntil != 0 {
 		all = append(all, &musterv1.Remedy{Message: "wait until it tries " + strings.Join(q.job.Shape.Avoid, ", ") + " again, at " + state.FormatTime(q.job.AvoidUntil)})
+	}
+	if all == nil && q.c.never == nil && len(q.placed) > 0 { // those are not yet tenants, whom departures could name
+		all = append(all, &musterv1.Remedy{Message: "wait for the end of jobs that are starting just now"})
 	}
 	if all == nil {
 		all = append(all, &musterv1.Remedy{Message: "add nodes that it can use, or change more than one thing in the job"})
@@ -54,12 +47,12 @@ func (q *inquiry) remedies() (all []*musterv1.Remedy) {
 
 // higherLimits raises every limit that the job would break, unless it could not fit even then.
 func (q *inquiry) higherLimits() []*musterv1.Remedy {
-	g, free := q.guest(q.c, q.c.least), q.guest(q.c, q.c.least)
+	g, free := q.asItIs(), q.asItIs()
 	free.Queue = ""
 	slots := q.room.Search(free).Fit(q.sizes)
 	// A higher limit also lets in the older jobs that could never fit under this one.
 	first := q.nAhead == 0 && !slices.ContainsFunc(q.c.leaf.backlog.all, func(l line) bool { return l.turn.Compare(q.c.turn) < 0 })
-	remedy := &musterv1.Remedy{AtOnce: slots != nil && first && q.job.Hold == nil}
+	remedy := &musterv1.Remedy{AtOnce: slots != nil && first && q.job.Hold == nil && q.job.Reservation == ""}
 	if slots == nil {
 		if free.Booked = nil; q.c.never != nil {
 			slots = q.idle.Search(free).Fit(q.sizes)
@@ -99,11 +92,16 @@ func (q *inquiry) departures() []*musterv1.Remedy {
 	if q.c.never != nil {
 		return nil
 	}
-	g := q.guest(q.c, q.c.least)
+	g := q.asItIs()
 	req := preempt.Request{
 		Guest: g, Sizes: q.sizes, Waits: true, Hasty: len(q.sizes) > 1 || q.sizes[0] > 1,
-		May:   func(t *preempt.Tenant) bool { return !t.OutOfPool },
-		Price: func(t *preempt.Tenant) preempt.Cost { return preempt.Cost{Until: limitOf(t), Awaited: 1} },
+		May: func(t *preempt.Tenant) bool { return !t.OutOfPool },
+		Price: func(t *preempt.Tenant) preempt.Cost {
+			if q.leaving(t) {
+				return preempt.Cost{Until: q.killed(t.Job), Awaited: 1}
+			}
+			return preempt.Cost{Until: limitOf(t), Awaited: 1}
+		},
 	}
 	var jobs []*state.Job
 	found := q.ranked().Clear(&q.room, req)
@@ -134,41 +132,4 @@ func (q *inquiry) departures() []*musterv1.Remedy {
 		message += ", unless a job ahead of it takes that room"
 	}
 	return []*musterv1.Remedy{{Message: message, Jobs: q.refs(jobs)}}
-}
-
-// repairs brings back the clusters and nodes that are out of the pool, and could take a pod.
-func (q *inquiry) repairs() (all []*musterv1.Remedy) {
-	for _, c := range q.View.Clusters.All() {
-		if c.Deleted || !q.job.Shape.ClusterSelector.Matches(c.Spec.GetLabels()) || !c.Silent && c.Cordons == nil {
-			continue
-		}
-		switch node := q.closedNode(c); {
-		case node == "":
-		case c.Silent:
-			all = append(all, &musterv1.Remedy{Message: "bring the agent of cluster " + c.Name + " back in touch"})
-		case c.Cordoned(""):
-			all = append(all, uncordon(c.Name))
-		default:
-			all = append(all, uncordon(c.Name+"/"+node))
-		}
-	}
-	return all
-}
-
-func uncordon(name string) *musterv1.Remedy {
-	return &musterv1.Remedy{Message: "have an admin run `muster uncordon " + name + "`, which frees room for some or all of it", Command: []string{"uncordon", name}}
-}
-
-// closedNode returns a node of the cluster that is out of the pool, and has room for one of the job's pods; or nothing.
-func (q *inquiry) closedNode(c *state.Cluster) string {
-	for name, n := range state.Group(q.View.Nodes, c.Name) {
-		if c.InPool() && !c.Cordoned(name) {
-			continue
-		}
-		room := n.Capacity.Plus(-1, q.View.Load.Get(state.Pair{Group: c.Name, Name: name}).Vector)
-		if slices.ContainsFunc(q.job.Shape.Sets, func(set state.PodSet) bool { return set.RunsOn(c) && set.Matches(n, c) && room.Short(set.Request) < 0 }) {
-			return name
-		}
-	}
-	return ""
 }

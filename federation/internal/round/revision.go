@@ -11,6 +11,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -18,10 +19,10 @@ import (
 // No longer timeLimit is advised.
 const longestAdvised = 30 * 24 * time.Hour
 
-// fits reports whether the job would find room on other terms.
+// fits reports whether a new job would find room in its place, on other terms.
 func (q *inquiry) fits(fleet *place.Fleet, revise func(*state.Terms)) bool {
-	c, terms := *q.c, *q.c.Terms
-	terms.Shape = new(*terms.Shape)
+	c, terms := candidate{line: q.c.line, leaf: q.c.leaf}, *q.c.Terms
+	c.attempt, terms.Shape = 1, new(*terms.Shape)
 	terms.Shape.Sets = slices.Clone(terms.Shape.Sets)
 	revise(&terms)
 	terms.Shape.Key, c.Terms = fmt.Sprintf("?%#v", *terms.Shape), &terms
@@ -46,9 +47,42 @@ func (q *inquiry) edit(message, value string, path ...string) *musterv1.Remedy {
 	return &musterv1.Remedy{Message: message, Edits: []*musterv1.Edit{{Kind: "Job", Name: q.job.Name, Path: path, Value: value}}}
 }
 
+// unbooking returns the edits that make it an ordinary job.
+func (q *inquiry) unbooking() []*musterv1.Edit {
+	edits := []*musterv1.Edit{{Kind: "Job", Name: q.job.Name, Path: []string{"reservation"}}}
+	if q.job.Spec().GetStage() != "" {
+		edits = append(edits, &musterv1.Edit{Kind: "Job", Name: q.job.Name, Path: []string{"stage"}})
+	}
+	return edits
+}
+
+// edits returns the revisions with which the job would find room now, or else with which one that can never fit could.
+func (q *inquiry) edits() (all []*musterv1.Remedy) {
+	// Without its hold or its past it might be lent room as it is, and then any change would seem to help.
+	if q.job.Reservation == "" && !q.fits(&q.room, func(*state.Terms) {}) {
+		all = q.revisions(&q.room)
+	}
+	for _, remedy := range all {
+		remedy.AtOnce = q.job.Hold == nil // others may take the room that a hold gives up
+	}
+	if all == nil && q.c.never != nil {
+		all = q.revisions(&q.idle)
+		for _, remedy := range all {
+			remedy.Message += ", and it starts when there is room"
+		}
+	}
+	// A job whose slot has passed would wait for the next one if it were applied again, or be refused.
+	if q.job.Reservation == "" && q.job.Spec().GetReservation() != "" {
+		for _, remedy := range all {
+			remedy.Message, remedy.Edits = remedy.GetMessage()+"; remove reservation too", append(remedy.Edits, q.unbooking()...)
+		}
+	}
+	return all
+}
+
 // revisions returns the changes to one field of the job with which it would find room.
 func (q *inquiry) revisions(fleet *place.Fleet) (all []*musterv1.Remedy) {
-	shape, clusters := q.job.Shape, fleet.Len()
+	shape, clusters := q.job.Shape, min(fleet.Len(), spec.MaxClusters)
 	if fewer := q.greatest(fleet, clusters-shape.MaxClusters, func(t *state.Terms, n int) { t.Shape.MaxClusters = clusters + 1 - n }); fewer > 0 {
 		n := strconv.Itoa(clusters + 1 - fewer)
 		all = append(all, q.edit("raise maxClusters to "+n, n, "maxClusters"))
@@ -81,8 +115,11 @@ func (q *inquiry) setRevisions(fleet *place.Fleet, i int, doc *musterv1.PodSet) 
 	add := func(message, value string, path ...string) {
 		all = append(all, q.edit(message+of, value, append([]string{"podSets", strconv.Itoa(i)}, path...)...))
 	}
-	if n := q.greatest(fleet, set.Min-1, func(t *state.Terms, n int) { t.Shape.Sets[i].Min = n }); n > 0 {
-		add(fmt.Sprint("lower minCount to ", n), strconv.Itoa(n), "minCount")
+	// It goes down by whole steps, so that the sizes that the set allows now stay among them.
+	lower := (set.Min - 1) / set.Step
+	size := func(n int) int { return set.Min - (lower+1-n)*set.Step }
+	if n := q.greatest(fleet, lower, func(t *state.Terms, n int) { t.Shape.Sets[i].Min = size(n) }); n > 0 {
+		add(fmt.Sprint("lower minCount to ", size(n)), strconv.Itoa(size(n)), "minCount")
 	}
 	for r, asked := range slices.Backward(set.Request) {
 		name := q.View.Resources[r]
