@@ -9,9 +9,13 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/muster-sched/muster/broker/internal/latest"
 	"github.com/muster-sched/muster/broker/internal/metrics"
@@ -180,14 +184,28 @@ func (l *Leader) wait(ctx context.Context, changed <-chan struct{}) []*logv1.Com
 
 // Ask lends the Planner to a question between two rounds. A second Planner would have to index the whole fleet first.
 func (l *Leader) Ask(ctx context.Context, question func(*federation.Planner)) error {
-	answered := make(chan struct{})
+	answered := make(chan error, 1)
 	select {
-	case l.questions <- func() { question(l.planner); close(answered) }:
-		<-answered
-		return nil
+	case l.questions <- func() { answered <- l.lend(question) }:
+		return <-answered
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// lend survives a question's panic, since any viewer may ask and the next leader would be asked the same. The Planner
+// is only a cache, so one that may have been left half changed is replaced.
+func (l *Leader) lend(question func(*federation.Planner)) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			l.Log.Error("a question to the scheduler failed; please report this", "panic", cause, "stack", string(debug.Stack()))
+			l.planner = federation.NewPlanner(l.Settings)
+			l.planner.Round(l.Round.Get().View(), time.Now())
+			err = status.Error(codes.Internal, "the scheduler failed to answer; the leader's log has the cause")
+		}
+	}()
+	question(l.planner)
+	return nil
 }
 
 // Address returns an agent's on the bus.
