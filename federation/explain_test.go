@@ -152,6 +152,13 @@ func TestExplainNamesEachCauseAndItsAdviceStartsTheJob(t *testing.T) {
 			reason: "NeverFits", east: "NeverFits: no node is large enough: the nearest, east-0, is short of 5 cpu even when idle",
 			remedies: []string{"lower cpu to 4 for each pod"},
 		},
+		"NeverFits by a misspelt device": {
+			set: func(w *world) {
+				w.grow(cluster("west", 1, "nvidia.com/gpu: 2"))
+				w.run(job("x", "resources: {gpus: 2}"))
+			},
+			reason: "NeverFits", east: "NeverFits: no node has any gpus", remedies: []string{"write nvidia.com/gpu for gpus, which no node has"},
+		},
 		"NeverFits by nodeSelector": {
 			set:    func(w *world) { w.run(job("x", oneCPU+", nodeSelector: {zone: z}")) },
 			reason: "NeverFits", east: `NodeSelector: no node has zone="z"`, remedies: []string{"remove nodeSelector"},

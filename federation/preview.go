@@ -2,7 +2,9 @@ package federation
 
 import (
 	"maps"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/muster-sched/muster/federation/internal/state"
@@ -64,6 +66,8 @@ func (p *Preview) apply(command *logv1.Command) {
 	_, _ = p.state.Apply(command) // no plan or report is refused
 }
 
+var claimantID = regexp.MustCompile(` \((\S+)\)`)
+
 // Result sums up the steps. It takes what became of the documents that were applied to the fork, and the View that was forked.
 func (p *Preview) Result(applied []*musterv1.Applied, forked *View) *musterv1.PlanResponse {
 	result, view := &musterv1.PlanResponse{Applied: applied}, p.round.View()
@@ -78,7 +82,12 @@ func (p *Preview) Result(applied []*musterv1.Applied, forked *View) *musterv1.Pl
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(p.evicted)) {
-		add(&result.Evictions, id, p.evicted[id])
+		job := p.evicted[id]
+		job.Message = strings.Replace(job.GetMessage(), " took its room", " would take its room", 1)
+		if claimant := claimantID.FindStringSubmatch(job.GetMessage()); claimant != nil && view.v.ParseID(claimant[1]) > forked.v.LastJob {
+			job.Message = strings.Replace(job.GetMessage(), claimant[0], "", 1)
+		}
+		add(&result.Evictions, id, job)
 	}
 	for _, a := range applied {
 		id := view.v.ParseID(a.GetId())

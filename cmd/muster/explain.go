@@ -37,13 +37,19 @@ func (r report) explanation(e *musterv1.Explanation) {
 	if !strings.Contains(e.GetMessage(), e.GetPreemption()) {
 		r.section("It was preempted", e.GetPreemption())
 	}
+	if e.GetReason() == "PodFailed" {
+		r.section("Its output", "muster logs "+e.GetId())
+	}
 	var obstacles, remedies, ahead []string
-	width, edited := 0, false
+	width, edited, alike := 0, false, len(e.GetClusters()) > 1
 	for _, o := range e.GetClusters() {
-		width = max(width, len(o.GetCluster()))
+		width, alike = max(width, len(o.GetCluster())), alike && o.GetMessage() == e.GetClusters()[0].GetMessage()
 	}
 	for _, o := range e.GetClusters() {
 		obstacles = append(obstacles, fmt.Sprintf("%-*s  %s", width, o.GetCluster(), o.GetMessage()))
+	}
+	if alike {
+		obstacles = []string{e.GetClusters()[0].GetMessage()}
 	}
 	for _, job := range e.GetAhead() {
 		ahead = append(ahead, job.GetName())
@@ -56,7 +62,7 @@ func (r report) explanation(e *musterv1.Explanation) {
 		edited = edited || slices.ContainsFunc(remedy.GetEdits(), func(edit *musterv1.Edit) bool { return edit.GetKind() == "Job" })
 	}
 	r.section("In each cluster", obstacles...)
-	r.section("Ahead of it", when(ahead != nil, "in its queue: "+strings.Join(ahead, ", ")), e.GetShare())
+	r.section("Its queue", when(ahead != nil, "ahead of it: "+strings.Join(ahead, ", ")), e.GetShare())
 	r.section("What would let it start", append(remedies, when(edited, "To change the job, cancel it, and apply it again with --rerun."))...)
 	if start := e.GetExpectedStart(); start != nil {
 		r.section("Expected start", fmt.Sprintf("%s, in %v", start.AsTime().Format(time.RFC3339), max(0, time.Until(start.AsTime())).Round(time.Second)))

@@ -15,7 +15,7 @@ func TestPlanAndExplain(t *testing.T) {
 
 	file := write(t, "train.yaml", "- "+script("train", 4, "sleep 600", "queue: research, maxClusters: 2, timeLimit: 1h")+"\n- "+script("huge", 8, "true", "maxClusters: 3"))
 	out := u.must("plan", "-f", file)
-	require.Regexp(t, `(?s)job train would be created.*Would start:\s+train, of queue research, with 4 pods.*Would be evicted:\s+borrower .*took its room.*Would wait:\s+huge, of queue default: NeverFits`, out)
+	require.Regexp(t, `(?s)job train would be created.*Would start:\s+train, of queue research, with 4 pods.*Would be evicted:\s+borrower .*job train of queue research would take its room.*Would wait:\s+huge, of queue default: NeverFits`, out)
 	plan := new(musterv1.PlanResponse)
 	u.decode(u.must("plan", "-f", file, "-o", "json"), plan)
 	require.Len(t, u.jobs(), 1)

@@ -8,7 +8,7 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// A preview that has not settled after so many rounds is cut short. A million placements take some 200.
+// A preview gets this many rounds. A million placements take some 200.
 const previewRounds = 2000
 
 func (s *server) Plan(ctx context.Context, req *musterv1.ApplyRequest) (*musterv1.PlanResponse, error) {
@@ -34,9 +34,11 @@ func (s *server) Plan(ctx context.Context, req *musterv1.ApplyRequest) (*musterv
 		return nil, err
 	}
 	preview := federation.NewPreview(fork, s.Settings, time.Now())
-	for i := 0; preview.Step() && i < previewRounds; i++ {
+	for rounds := 1; preview.Step(); rounds++ {
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
+		} else if rounds == previewRounds {
+			return nil, refuse(musterv1.Refusal_Exhausted, "the plan has not settled after the limit of %d rounds; plan fewer documents at once", previewRounds)
 		}
 	}
 	return preview.Result(applied, view), nil

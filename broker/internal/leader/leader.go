@@ -201,7 +201,7 @@ func (l *Leader) lend(question func(*federation.Planner)) (err error) {
 			l.Log.Error("a question to the scheduler failed; please report this", "panic", cause, "stack", string(debug.Stack()))
 			l.planner = federation.NewPlanner(l.Settings)
 			l.planner.Round(l.Round.Get().View(), time.Now())
-			err = status.Error(codes.Internal, "the scheduler failed to answer; the leader's log has the cause")
+			err = status.Error(codes.Aborted, "the scheduler failed to answer; the leader's log has the cause")
 		}
 	}()
 	question(l.planner)

@@ -32,6 +32,7 @@ type inquiry struct {
 	// ahead has the first of the jobs that go before it in its queue, and nAhead counts all.
 	ahead  []*state.Job
 	nAhead int
+	start  state.Time // as expected, or unknown
 }
 
 // Latest returns the last round that was made, or nil.
@@ -52,21 +53,20 @@ func (planner *Planner) Explain(job *state.Job, now state.Time, e *musterv1.Expl
 		e.ExpectedStart = timestamppb.New(p.now.Wall())
 		return
 	}
+	if q.c.never == nil && job.Reservation == "" && !q.job.Hold.Claims() && !p.View.Paused {
+		q.lookAhead()
+		e.JobsAhead, e.Ahead, e.Share = int32(q.nAhead), q.refs(q.ahead[:min(len(q.ahead), namedJobs)]), q.share()
+	}
+	if q.start = q.expectedStart(); q.start != unknown {
+		e.ExpectedStart = timestamppb.New(max(q.start, p.now).Wall())
+	}
 	for _, cluster := range p.View.Clusters.All() {
 		if !cluster.Deleted {
 			code, message := q.obstacle(cluster)
 			e.Clusters = append(e.Clusters, &musterv1.Obstacle{Cluster: cluster.Name, Reason: code, Message: message})
 		}
 	}
-	if q.c.never == nil && job.Reservation == "" && !q.job.Hold.Claims() && !p.View.Paused {
-		q.lookAhead()
-		e.JobsAhead, e.Ahead, e.Share = int32(q.nAhead), q.refs(q.ahead[:min(len(q.ahead), namedJobs)]), q.share()
-	}
-	start := q.expectedStart()
-	if start != unknown {
-		e.ExpectedStart = timestamppb.New(max(start, p.now).Wall())
-	}
-	e.Remedies = q.remedies(start)
+	e.Remedies = q.remedies()
 }
 
 func (p *planning) inquire(job *state.Job) *inquiry {
@@ -166,7 +166,7 @@ func (q *inquiry) share() string {
 	}
 	text := fmt.Sprintf("queue %s uses %s; its ideal is %s, and its guarantee %s", leaf.Name, amount(leaf.used), amount(leaf.ideal), amount(leaf.guarantee))
 	if needier > 0 {
-		text += fmt.Sprintf("; waiting, and further below the ideal: %s", count(needier, "other queue"))
+		text += fmt.Sprintf("; it comes after %s further below the ideal", count(needier, "other queue"))
 	}
 	return text
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/place"
+	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 )
 
@@ -41,7 +42,10 @@ func (q *inquiry) obstacle(c *state.Cluster) (code, message string) {
 		return Preempting, "other jobs are leaving its room here"
 	case q.awaitsSlot():
 		if series, next := q.View.Reservations.Get(q.job.Reservation).Next(q.now); series != nil && !series.IsBroken() && slices.Contains(next.Clusters(), c.Name) {
-			return Reserved, fmt.Sprintf("reservation %s has room here from %s", q.job.Reservation, state.FormatTime(next.Span().Start))
+			if q.start == unknown {
+				return Reserved, fmt.Sprintf("reservation %s has booked room here, but no slot that is sure to hold it", q.job.Reservation)
+			}
+			return Reserved, fmt.Sprintf("reservation %s has room here from %s", q.job.Reservation, state.FormatTime(q.start))
 		}
 		return Reserved, fmt.Sprintf("it waits for reservation %s, which has no room here", q.job.Reservation)
 	}
@@ -75,7 +79,11 @@ func (q *inquiry) describeNodes(c *state.Cluster, g *place.Guest, short place.Sh
 		of = "for pod set " + q.job.Spec().GetPodSets()[short.Set].GetName() + ", "
 	}
 	s := q.room.Survey(c.Name, g, set)
-	switch {
+	for r, amount := range s.Lacks {
+		step := resource.Step(q.View.Resources[r])
+		s.Lacks[r] = (amount + step - 1) / step * step
+	}
+	switch absent := absentFrom(c.Capacity, set.Request); {
 	case !set.RunsOn(c) && set.HasImage:
 		return backend, of + "it has an image, and the cluster runs none"
 	case !set.RunsOn(c):
@@ -92,6 +100,8 @@ func (q *inquiry) describeNodes(c *state.Cluster, g *place.Guest, short place.Sh
 		return nodesClosed, of + "every node that it selects lacks a label that it spreads or packs by, is not ready, has no pod slot, or has a taint against it"
 	case s.Open == 0:
 		return nodesClosed, of + "every node that it selects is not ready, has no pod slot, or has a taint against it"
+	case absent >= 0:
+		return NeverFits, of + "no node has any " + q.View.Resources[absent]
 	case s.Large == 0:
 		return NeverFits, fmt.Sprintf("%sno node is large enough: the nearest, %s, is short of %s even when idle", of, s.Nearest.Key.Name, q.View.Resources.Describe(s.Lacks))
 	}
@@ -111,4 +121,14 @@ func (q *inquiry) describeNodes(c *state.Cluster, g *place.Guest, short place.Sh
 		message += "; cordoned: " + count(n, "node")
 	}
 	return NoFit, message
+}
+
+// absentFrom returns a resource that is asked for and of which there is none at all, or -1.
+func absentFrom(capacity, request resource.Vector) int {
+	for r, amount := range request {
+		if amount > 0 && capacity.At(r) == 0 {
+			return r
+		}
+	}
+	return -1
 }

@@ -207,7 +207,7 @@ func (r *Round) describeShortfall(job *state.Job, short place.Shortfall, when st
 	if short.Networks > 1 {
 		advice = "only a higher maxClusters and a common network, with the same sameClusterLabel if it has one, would reach"
 	}
-	return fmt.Sprintf("%s, and the clusters that it may span have room for %d %s; %s the fleet's %d", needs, short.Room, when, advice, short.Anywhere)
+	return fmt.Sprintf("%s, and the clusters that it may span have room for %d %s; %s room for %d", needs, short.Room, when, advice, short.Anywhere)
 }
 
 func (r *Round) hasKubernetes() bool {

@@ -3,7 +3,9 @@ package round
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/muster-sched/muster/federation/internal/place"
@@ -12,15 +14,15 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// remedies returns what would let the job start, given when it is expected to.
-func (q *inquiry) remedies(start state.Time) (all []*musterv1.Remedy) {
+// remedies returns what would let the job start.
+func (q *inquiry) remedies() (all []*musterv1.Remedy) {
 	switch a := q.awaited[q.job.ID]; {
 	case q.View.Paused:
 		return []*musterv1.Remedy{{Message: "run `muster resume`, as an admin", Command: []string{"resume"}}}
 	case q.job.Hold.Claims() || a != nil && a.evicts:
 		return []*musterv1.Remedy{{Message: "wait: the jobs in its room have been told to stop"}}
 	case q.awaitsSlot():
-		if start != unknown {
+		if q.start != unknown {
 			all = append(all, &musterv1.Remedy{Message: "wait for the slot of reservation " + q.job.Reservation})
 		}
 		// Others may take the room that a place in a slot gives up.
@@ -29,7 +31,7 @@ func (q *inquiry) remedies(start state.Time) (all []*musterv1.Remedy) {
 	case q.hasRoom:
 		return []*musterv1.Remedy{{Message: "wait: there is room for it, and its turn is coming"}}
 	}
-	all = slices.Concat(q.edits(), q.higherLimits(), q.departures(), q.repairs())
+	all = slices.Concat(q.edits(), q.respellings(), q.higherLimits(), q.departures(), q.repairs())
 	if q.bouncer != nil && q.fits(&q.room, func(*state.Terms) {}) {
 		all = append(all, &musterv1.Remedy{Message: "wait until it may be lent booked room again, at " + state.FormatTime(q.bouncer.Waiting()+bounceRest)})
 	}
@@ -41,6 +43,28 @@ func (q *inquiry) remedies(start state.Time) (all []*musterv1.Remedy) {
 	}
 	if all == nil {
 		all = append(all, &musterv1.Remedy{Message: "add nodes that it can use, or change more than one thing in the job"})
+	}
+	return all
+}
+
+// respellings mends a device that the fleet has under another name, as gpu for nvidia.com/gpu.
+func (q *inquiry) respellings() (all []*musterv1.Remedy) {
+	for i, set := range q.job.Shape.Sets {
+		absent := absentFrom(q.pool.capacity[""], set.Request)
+		if absent < 0 {
+			continue
+		}
+		typed, at := q.View.Resources[absent], strconv.Itoa(i)
+		for r, name := range q.View.Resources {
+			respell := func(t *state.Terms) {
+				t.Shape.Sets[i].Request = set.Request.With(absent, 0).With(r, set.Request[absent])
+			}
+			if r != absent && strings.EqualFold(path.Base(name), strings.TrimSuffix(path.Base(typed), "s")) && strings.Contains(name, "/") && q.fits(&q.idle, respell) {
+				remedy := q.edit(fmt.Sprintf("write %s for %s, which no node has", name, typed), "", "podSets", at, "resources", typed)
+				remedy.Edits = append(remedy.Edits, q.edit("", q.View.Resources.Format(r, set.Request[absent]), "podSets", at, "resources", name).GetEdits()...)
+				all = append(all, remedy)
+			}
+		}
 	}
 	return all
 }
@@ -63,16 +87,16 @@ func (q *inquiry) higherLimits() []*musterv1.Remedy {
 	}
 	var parts []string
 	for _, quota := range q.room.Quotas(q.job.Queue, q.job.Owner) {
-		path := []string{"max"}
+		field := []string{"max"}
 		if quota.PerOwner {
-			path = []string{"userMax"}
+			field = []string{"userMax"}
 		} else if quota.Cluster != "" {
-			path = []string{"clusters", quota.Cluster, "max"}
+			field = []string{"clusters", quota.Cluster, "max"}
 		}
 		need := q.job.Shape.In(quota.Cluster, slots)
 		for i, amount := range quota.Taken(g).Plus(1, need).Where(need) {
 			if amount > quota.Limit.At(i) {
-				edit := &musterv1.Edit{Kind: "Queue", Name: quota.Queue, Path: append(slices.Clip(path), q.View.Resources[i]), Value: q.View.Resources.Format(i, amount)}
+				edit := &musterv1.Edit{Kind: "Queue", Name: quota.Queue, Path: append(slices.Clip(field), q.View.Resources[i]), Value: q.View.Resources.Format(i, amount)}
 				remedy.Edits, parts = append(remedy.Edits, edit), append(parts, fmt.Sprintf("%s of queue %s to %s", strings.Join(edit.GetPath(), "."), quota.Queue, edit.GetValue()))
 				// A limit that is raised lets in the jobs of all queues below it.
 				remedy.AtOnce = remedy.AtOnce && quota.Queue == q.job.Queue

@@ -115,6 +115,6 @@ func (v *View) outgrowsBooking(job *Job) string {
 	if slots == nil {
 		return ""
 	}
-	return fmt.Sprintf("it needs %s in at most %d clusters, and reservation %s books no such room; it will wait until that has ended",
+	return fmt.Sprintf("it needs %s with maxClusters %d, and reservation %s books no such room; it will wait until that has ended",
 		v.Resources.Describe(least), job.Shape.MaxClusters, job.Reservation)
 }
