@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 // These tests guard the figures of docs/performance.md by what is allocated, which unlike time is the same on every run.
@@ -69,4 +70,18 @@ func TestAMixedFleetCostsLittleForEachJob(t *testing.T) {
 	w := motley(t, 600)
 	require.Less(t, w.fillCost().objects/float64(w.submitted), 220.0)
 	require.Less(t, motley(t, 600).steadyCost().objects, 40_000.0)
+}
+
+func TestAStateThatIsOnlyPeekedAtKeepsNoHistory(t *testing.T) {
+	w := uniform(t, 1, 1, 1, "1")
+	w.state.View()
+	before := liveMiB()
+	for i := range 10_000 {
+		job := w.next(0)
+		job.Name, job.Priority, job.PodSets[0].Command = "j0", int32(i), []string{"work", "0"}
+		w.must(submission(&musterv1.Document{Kind: &musterv1.Document_Job{Job: job}}))
+		w.state.Peek()
+	}
+	require.Less(t, liveMiB()-before, 1.0)
+	runtime.KeepAlive(w)
 }

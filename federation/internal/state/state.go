@@ -44,6 +44,7 @@ func (s *State) Publish() *View {
 
 // Peek is Publish for a View that is not read after the next command, which then need not copy what it writes.
 func (s *State) Peek() *View {
+	s.latest = nil // or it would keep every later change
 	if len(s.changes) > 0 {
 		s.feed.changes, s.feed.next = s.changes, &feed{history: s.feed.history}
 		s.feed, s.changes = s.feed.next, nil
