@@ -3,7 +3,6 @@ package round
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,11 +54,12 @@ func (q *inquiry) respellings() (all []*musterv1.Remedy) {
 			continue
 		}
 		typed, at := q.View.Resources[absent], strconv.Itoa(i)
+		device := strings.TrimSuffix(strings.ToLower(typed[strings.LastIndex(typed, "/")+1:]), "s")
 		for r, name := range q.View.Resources {
 			respell := func(t *state.Terms) {
 				t.Shape.Sets[i].Request = set.Request.With(absent, 0).With(r, set.Request[absent])
 			}
-			if r != absent && strings.EqualFold(path.Base(name), strings.TrimSuffix(path.Base(typed), "s")) && strings.Contains(name, "/") && q.fits(&q.idle, respell) {
+			if r != absent && strings.HasSuffix(strings.ToLower(name), "/"+device) && q.fits(&q.idle, respell) {
 				remedy := q.edit(fmt.Sprintf("write %s for %s, which no node has", name, typed), "", "podSets", at, "resources", typed)
 				remedy.Edits = append(remedy.Edits, q.edit("", q.View.Resources.Format(r, set.Request[absent]), "podSets", at, "resources", name).GetEdits()...)
 				all = append(all, remedy)
