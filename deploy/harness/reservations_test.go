@@ -72,6 +72,7 @@ func TestASlotIsHonouredAlthoughTheLeaderDiesJustBeforeIt(t *testing.T) {
 	require.Len(t, attempts, 1)
 	require.False(t, attempts[0].GetPlacedAt().AsTime().Before(slot))
 	require.Equal(t, musterv1.ReservationStatus_Active, r.reservation("booked").GetState())
+	r.must("delete", "job", "borrower", "--force") // its pods would outlive the agent
 }
 
 // BenchmarkSlot times a gang over two clusters from the start of its slot until it runs.
