@@ -32,20 +32,24 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
-    # Imports run one way: cmd and deploy, then broker and member, then federation and storage, then proto.
+    # Imports run one way: test, then cmd and deploy, then broker and member, then federation and storage, then proto.
     depguard:
       rules:
+        below-test:
+          files: ["!${base-path}/test/**"]
+          deny:
+            - pkg: github.com/muster-sched/muster/test
         below-cmd:
-          files: ["!**/cmd/**", "!**/deploy/**"]
+          files: ["!**/cmd/**", "!**/deploy/**", "!${base-path}/test/**"]
           deny:
             - pkg: github.com/muster-sched/muster/cmd
             - pkg: github.com/muster-sched/muster/deploy
         not-broker:
-          files: ["!**/cmd/**", "!**/deploy/**", "!${base-path}/broker/**"]
+          files: ["!**/cmd/**", "!**/deploy/**", "!${base-path}/test/**", "!${base-path}/broker/**"]
           deny:
             - pkg: github.com/muster-sched/muster/broker
         not-member:
-          files: ["!**/cmd/**", "!**/deploy/**", "!${base-path}/member/**"]
+          files: ["!**/cmd/**", "!**/deploy/**", "!${base-path}/test/**", "!${base-path}/member/**"]
           deny:
             - pkg: github.com/muster-sched/muster/member
         storage-and-proto:

@@ -26,10 +26,10 @@ test: ## Run every test that needs only Go
 	go test -count=1 ./...
 
 test-kubernetes: bin/kubernetes/built ## Run jobs on real API servers and schedulers, which it builds first
-	go test -count=1 -timeout 20m -tags kubernetes -run Kubernetes ./deploy/harness
+	go test -count=1 -timeout 20m -tags kubernetes ./test/kubernetes
 
 test-browser: ## Use the dashboard in a browser; needs chromium
-	go test -count=1 -tags browser -run Browser ./deploy/harness
+	go test -count=1 -tags browser -run Browser ./test/dashboard
 
 dist: ## Build the archives for Linux and macOS in dist/
 	sh deploy/dist.sh '$(VERSION)'
@@ -52,7 +52,7 @@ fuzz: ## Fuzz the parsers and Apply, each for FUZZTIME
 	go test -run '^$$' -fuzz FuzzApply -fuzztime $(FUZZTIME) -fuzzminimizetime 10x ./federation
 
 harness: ## Kill, pause and cut off containers under load; needs Docker
-	go test -count=1 -timeout 20m -v -tags compose -run Compose ./deploy/harness
+	go test -count=1 -timeout 20m -v -tags compose ./test/compose
 
 up: build ## Start three brokers and three clusters in containers; needs Docker
 	@deploy/compose/compose.sh up
@@ -63,13 +63,13 @@ down: ## Remove those, with all their data
 bench: bin/kubernetes/built ## Take the figures of docs/performance.md; needs 45 minutes and 16 GiB
 	go test -run '^$$' -bench 'Fill|Gang|Book' -benchtime 5x ./federation
 	go test -run '^$$' -bench Steady -benchtime 300x ./federation
-	go test -run '^$$' -bench 'Instant|Latency|Kueue|Replay|Dashboard' -benchtime 1x ./deploy/harness
-	go test -run '^$$' -bench 'Huge|Soak' -benchtime 1x -timeout 0 ./deploy/harness
+	go test -run '^$$' -bench 'Instant|Latency|Kueue|Replay|Dashboard' -benchtime 1x ./test/speed
+	go test -run '^$$' -bench 'Huge|Soak' -benchtime 1x -timeout 0 ./test/speed
 	MUSTER_SHARED=$(abspath $(MUSTER_SHARED)) go test -run '^$$' -bench 'Classes|Alibaba' -benchtime 1x ./federation
-	go test -run '^$$' -bench Failover -benchtime 20x ./deploy/harness
-	go test -run '^$$' -bench 'Reclaim|Slot' -benchtime 5x ./deploy/harness
-	go test -run '^$$' -bench 'Flood|Million' -benchtime 1x ./deploy/harness
-	go test -run '^$$' -bench Kubernetes -benchtime 1x -timeout 0 -tags kubernetes ./deploy/harness
+	go test -run '^$$' -bench Failover -benchtime 20x ./test/speed
+	go test -run '^$$' -bench 'Reclaim|Slot' -benchtime 5x ./test/speed
+	go test -run '^$$' -bench 'Flood|Million' -benchtime 1x ./test/speed
+	go test -run '^$$' -bench Kubernetes -benchtime 1x -timeout 0 -tags kubernetes ./test/kubernetes
 
 replay: build ## Replay the Philly and KTH traces in MUSTER_SHARED, and have its judge check them
 	sh .ci/replay "$(MUSTER_SHARED)"

@@ -1,0 +1,9 @@
+package jobs
+
+import (
+	"testing"
+
+	"github.com/muster-sched/muster/test/internal/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }

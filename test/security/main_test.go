@@ -1,0 +1,9 @@
+package security
+
+import (
+	"testing"
+
+	"github.com/muster-sched/muster/test/internal/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
