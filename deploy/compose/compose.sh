@@ -21,7 +21,7 @@ configure() {
 build() {
   CGO_ENABLED=0 go build -o "$state/" ./cmd/muster
   CGO_ENABLED=0 GOOS=linux go build -ldflags -s -o "$state/image/" \
-    ./cmd/muster ./deploy/examples/primes ./deploy/compose/witness github.com/nats-io/nats-server/v2 go.etcd.io/etcd/server/v3
+    ./cmd/muster ./deploy/examples/primes ./test/internal/witness github.com/nats-io/nats-server/v2 go.etcd.io/etcd/server/v3
   mv "$state/image/server" "$state/image/etcd"
   cp deploy/compose/fleet.yaml "$state/image/"
   docker build --quiet --tag "$COMPOSE_PROJECT_NAME" --file deploy/compose/Dockerfile "$state/image" >/dev/null

@@ -7,159 +7,174 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster-sched/muster/internal/check"
 	"github.com/muster-sched/muster/proto/musterv1"
 	"github.com/muster-sched/muster/test/internal/harness"
+	"github.com/muster-sched/muster/test/internal/load"
 )
 
-// Each scenario runs under a load, beside a gang that has a pod in every cluster and must notice nothing, unless the
-// scenario takes a cluster's host down.
-func TestCompose(t *testing.T) {
-	s, checker := newStack(t), new(check.Checker)
-	for i, scenario := range []struct {
-		name      string
-		run       func(*load)
-		killsHost bool
-	}{
-		{name: "kill the leader", run: killTheLeader},
-		{name: "pause the leader", run: pauseTheLeader},
-		{name: "cut the leader off", run: cutTheLeaderOff},
-		{name: "kill all brokers", run: killAllBrokers},
-		{name: "restart the brokers in turn", run: restartInTurn},
-		{name: "wipe a broker's disk", run: wipeABroker},
-		{name: "stop NATS", run: stopNATS},
-		{name: "stop and wipe etcd", run: wipeEtcd, killsHost: true},
-		{name: "kill an agent between prepare and start", run: killAnAgent, killsHost: true},
-		{name: "cut off half a gang", run: cutOffHalfAGang},
-	} {
+// A scenario does harm to a stack that is under a load, and mends it.
+type scenario struct {
+	name string
+	run  func(stack, *load.Load)
+	// killsHost means that a cluster's container dies, with the pods in it.
+	killsHost bool
+}
+
+var scenarios = []scenario{
+	{name: "kill the leader", run: killTheLeader},
+	{name: "pause the leader", run: pauseTheLeader},
+	{name: "cut the leader off", run: cutTheLeaderOff},
+	{name: "kill all brokers", run: killAllBrokers},
+	{name: "restart the brokers in turn", run: restartInTurn},
+	{name: "wipe a broker's disk", run: wipeABroker},
+	{name: "stop NATS", run: stopNATS},
+	{name: "stop and wipe etcd", run: wipeEtcd, killsHost: true},
+	{name: "kill an agent between prepare and start", run: killAnAgent, killsHost: true},
+	{name: "cut off half a gang", run: cutOffHalfAGang},
+}
+
+func TestThePromisesHoldThroughEachFault(t *testing.T) {
+	s := newStack(t)
+	var judged []*load.Load
+	nodesFilled := 0
+	for i, scenario := range scenarios {
 		passed := t.Run(scenario.name, func(t *testing.T) {
 			s.T = t
-			l := s.startLoad(fmt.Sprint("s", i))
-			bystander := l.launch(witness("bystander", 3, "seat", "1h", "wait"))
-			l.Await(bystander, musterv1.JobStatus_Running)
-			l.goesOn()
-			scenario.run(l)
-			l.whole()
-			l.goesOn()
-			if status := l.Await(bystander, musterv1.JobStatus_Running); !scenario.killsHost {
-				require.EqualValues(t, 1, status.GetAttempt())
+			l := load.Start(load.Config{Admin: s.User, Name: fmt.Sprint("s", i), RecordsFile: recordsFile, ReadRecords: s.records})
+			scenario.runBesideABystander(s, l)
+			nodesFilled += l.Judge().NodesFilled
+			for _, earlier := range judged {
+				earlier.Recheck(s.User)
 			}
-			l.Must("cancel", bystander)
-			l.judge(checker)
+			judged = append(judged, l)
 		})
 		require.True(t, passed, "the scenarios share their containers")
 	}
+	require.Positive(t, nodesFilled, "no node was ever full, so none could be caught running too much")
 }
 
-// launch submits a job under the load's name, and returns the whole name.
-func (l *load) launch(job *musterv1.Job) string {
-	job.Name = l.name + "-" + job.GetName()
-	_, err := l.Connect(l.Config()).Apply(l.T.Context(), &musterv1.ApplyRequest{Documents: []*musterv1.Document{{Kind: &musterv1.Document_Job{Job: job}}}})
-	require.NoError(l.T, err)
-	return job.GetName()
+// runBesideABystander runs the scenario beside a gang that has a pod in every cluster. That gang must notice nothing,
+// unless the scenario kills a host.
+func (c scenario) runBesideABystander(s stack, l *load.Load) {
+	bystander := l.Submit(load.Witness{Name: "bystander", Pods: 3, Resource: "seat", Duration: time.Hour})
+	s.Await(bystander, musterv1.JobStatus_Running)
+	l.AwaitProgress()
+	c.run(s, l)
+	s.awaitWhole()
+	l.AwaitProgress()
+	status := s.Await(bystander, musterv1.JobStatus_Running)
+	if !c.killsHost {
+		require.EqualValues(s.T, 1, status.GetAttempt())
+	}
+	s.Must("cancel", bystander)
 }
 
-// runsAJob shows that scheduling goes on, in a cluster or with the empty name in any.
-func (l *load) runsAJob(name, cluster string) {
-	job := witness(name, 1, "memory", "0s", "wait")
+// runAJob shows that scheduling goes on, in a cluster or with the empty name in any.
+func runAJob(s stack, l *load.Load, name, cluster string) {
+	job := load.Witness{Name: name, Pods: 1, Resource: "memory"}
 	if cluster != "" {
 		job.ClusterSelector = map[string]string{"site": cluster}
 	}
-	l.Await(l.launch(job), musterv1.JobStatus_Succeeded)
+	s.Await(l.Submit(job), musterv1.JobStatus_Succeeded)
 }
 
-func killTheLeader(l *load) {
-	leader := l.leaderService()
-	l.docker("kill", leader)
-	l.goesOn()
-	l.runsAJob("meanwhile", "")
-	l.docker("start", leader)
+func killTheLeader(s stack, l *load.Load) {
+	leader := s.leaderService()
+	s.docker("kill", leader)
+	l.AwaitProgress()
+	runAJob(s, l, "meanwhile", "")
+	s.docker("start", leader)
 }
 
-func pauseTheLeader(l *load) {
-	leader := l.leaderService()
-	l.docker("pause", leader)
-	l.goesOn()
-	l.docker("unpause", leader)
+func pauseTheLeader(s stack, l *load.Load) {
+	leader := s.leaderService()
+	s.docker("pause", leader)
+	l.AwaitProgress()
+	s.docker("unpause", leader)
 }
 
-func cutTheLeaderOff(l *load) {
-	leader := l.leaderService()
-	defer l.cutOff(leader)()
-	l.goesOn()
-	l.runsAJob("meanwhile", "")
-	require.NotEqual(l.T, leader, l.leaderService())
+func cutTheLeaderOff(s stack, l *load.Load) {
+	leader := s.leaderService()
+	reconnect := s.cutOff(leader)
+	defer reconnect()
+	l.AwaitProgress()
+	runAJob(s, l, "meanwhile", "")
+	require.NotEqual(s.T, leader, s.leaderService())
 }
 
-func killAllBrokers(l *load) {
-	l.docker("kill", brokerNames...)
-	l.Refused(1, "cannot reach a broker", "get", "jobs")
-	l.docker("start", brokerNames...)
+func killAllBrokers(s stack, _ *load.Load) {
+	s.docker("kill", brokerNames...)
+	s.Refused(1, "cannot reach a broker", "get", "jobs")
+	s.docker("start", brokerNames...)
 }
 
-func restartInTurn(l *load) {
+func restartInTurn(s stack, l *load.Load) {
 	for _, broker := range brokerNames {
-		l.docker("restart", broker)
-		l.whole()
-		l.goesOn()
+		s.docker("restart", broker)
+		s.awaitWhole()
+		l.AwaitProgress()
 	}
 }
 
-func wipeABroker(l *load) {
-	old, service := l.Leader().GetName(), l.leaderService()
-	l.wipe(service)
-	harness.Eventually(l.T, "a new broker has replaced it", func() bool { return !strings.Contains(l.Must("get", "brokers"), old) })
-	l.whole()
+func wipeABroker(s stack, l *load.Load) {
+	old, service := s.Leader().GetName(), s.leaderService()
+	s.wipe(service)
+	harness.Eventually(s.T, "a new broker has replaced it", func() bool { return !strings.Contains(s.Must("get", "brokers"), old) })
+	s.awaitWhole()
 	// Now every quorum has the new broker in it.
 	other := brokerNames[(slices.Index(brokerNames, service)+1)%len(brokerNames)]
-	l.docker("kill", other)
-	l.goesOn()
-	l.docker("start", other)
+	s.docker("kill", other)
+	l.AwaitProgress()
+	s.docker("start", other)
 }
 
-func stopNATS(l *load) {
-	l.docker("kill", "nats")
-	for range 8 { // which takes longer than the jobs' lostAfter
-		l.goesOn()
+func stopNATS(s stack, l *load.Load) {
+	s.docker("kill", "nats")
+	for range 8 { // This takes longer than the jobs' lostAfter.
+		l.AwaitProgress()
 	}
-	l.docker("start", "nats")
+	s.docker("start", "nats")
 }
 
-func wipeEtcd(l *load) {
-	l.docker("kill", "etcd")
-	l.runsAJob("without", "")
-	l.docker("restart", l.leaderService(), "north")
-	l.runsAJob("restarted", "north")
-	l.wipe("etcd")
-	l.runsAJob("wiped", "")
-	wipeABroker(l) // which must join, and found no federation of its own
+func wipeEtcd(s stack, l *load.Load) {
+	s.docker("kill", "etcd")
+	runAJob(s, l, "without", "")
+	s.docker("restart", s.leaderService(), "north")
+	l.HostWasKilled("north")
+	runAJob(s, l, "restarted", "north")
+	s.wipe("etcd")
+	runAJob(s, l, "wiped", "")
+	wipeABroker(s, l) // The empty broker must join, and found no federation of its own.
 }
 
-func killAnAgent(l *load) {
+func killAnAgent(s stack, l *load.Load) {
 	// The gang cannot start while west does not prepare. East has done so once it has run a later job.
-	l.docker("pause", "west")
-	gang := l.launch(witness("gang", 3, "slot", "2s", "wait"))
-	l.Await(gang, musterv1.JobStatus_Starting)
-	l.runsAJob("later", "east")
-	l.docker("kill", "east")
-	l.docker("unpause", "west")
-	l.docker("start", "east")
+	s.docker("pause", "west")
+	gang := l.Submit(load.Witness{Name: "gang", Pods: 3, Resource: "slot", Duration: 2 * time.Second})
+	s.Await(gang, musterv1.JobStatus_Starting)
+	runAJob(s, l, "later", "east")
+	s.docker("kill", "east")
+	s.docker("unpause", "west")
+	l.HostWasKilled("east")
+	s.docker("start", "east")
 
-	attempts := l.Await(gang, musterv1.JobStatus_Succeeded).GetAttempts()
-	require.Len(l.T, attempts, 2)
-	require.Equal(l.T, "Lost", attempts[0].GetReason())
+	attempts := s.Await(gang, musterv1.JobStatus_Succeeded).GetAttempts()
+	require.Len(s.T, attempts, 2)
+	require.Equal(s.T, "Lost", attempts[0].GetReason())
 }
 
-func cutOffHalfAGang(l *load) {
-	gang := l.launch(witness("gang", 2, "slot", "1h", "retry"))
-	cluster := l.Await(gang, musterv1.JobStatus_Running).GetPods()[0].GetCluster()
-	defer l.cutOff(cluster)()
-	harness.Eventually(l.T, "the gang runs again", func() bool { return l.Status(gang).GetAttempt() > 1 })
-	require.Equal(l.T, "ClusterLost", l.Await(gang, musterv1.JobStatus_Running).GetAttempts()[0].GetReason())
-	require.NotContains(l.T, l.Where(gang), cluster)
-	l.goesOn()
-	l.Must("cancel", gang)
+func cutOffHalfAGang(s stack, l *load.Load) {
+	gang := l.Submit(load.Witness{Name: "gang", Pods: 2, Resource: "slot", Duration: time.Hour, OnClusterLost: "retry"})
+	cluster := s.Await(gang, musterv1.JobStatus_Running).GetPods()[0].GetCluster()
+	reconnect := s.cutOff(cluster)
+	defer reconnect()
+	harness.Eventually(s.T, "the gang runs again", func() bool { return s.Status(gang).GetAttempt() > 1 })
+	require.Equal(s.T, "ClusterLost", s.Await(gang, musterv1.JobStatus_Running).GetAttempts()[0].GetReason())
+	require.NotContains(s.T, s.Where(gang), cluster)
+	l.AwaitProgress()
+	s.Must("cancel", gang)
 }

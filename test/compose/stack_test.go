@@ -19,6 +19,9 @@ import (
 	"github.com/muster-sched/muster/test/internal/harness"
 )
 
+// recordsFile is on the volume that the clusters share.
+const recordsFile = "/records/pods"
+
 var (
 	brokerNames  = []string{"broker1", "broker2", "broker3"}
 	clusterNames = []string{"east", "west", "north"}
@@ -93,8 +96,8 @@ func (s stack) leaderService() string {
 	return service
 }
 
-// whole waits until every broker has its vote and every cluster is heard.
-func (s stack) whole() {
+// awaitWhole waits until every broker has its vote and every cluster is heard.
+func (s stack) awaitWhole() {
 	s.AwaitVoters(len(brokerNames))
 	for _, name := range clusterNames {
 		s.AwaitCluster(name, musterv1.ClusterStatus_Ready)
@@ -103,7 +106,7 @@ func (s stack) whole() {
 
 // records returns all that witnesses have written.
 func (s stack) records() string {
-	archive := tar.NewReader(strings.NewReader(s.run("docker", "cp", s.container("east")+":/records/pods", "-")))
+	archive := tar.NewReader(strings.NewReader(s.run("docker", "cp", s.container("east")+":"+recordsFile, "-")))
 	_, err := archive.Next()
 	require.NoError(s.T, err)
 	data, err := io.ReadAll(archive)

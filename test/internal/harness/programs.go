@@ -17,6 +17,7 @@ var programs = []string{
 	"./cmd/muster",
 	"./deploy/examples/api",
 	"./deploy/examples/primes",
+	"./test/internal/witness",
 	"github.com/nats-io/nats-server/v2",
 	"go.etcd.io/etcd/server/v3",
 }
