@@ -88,6 +88,9 @@ linters:
             - time$
             - github.com/google/btree
             - github.com/muster-sched/muster/federation
+            - github.com/muster-sched/muster/internal/ability
+            - github.com/muster-sched/muster/internal/bound
+            - github.com/muster-sched/muster/internal/level
             - github.com/muster-sched/muster/internal/podspec
             - github.com/muster-sched/muster/proto/busv1
             - github.com/muster-sched/muster/proto/logv1
@@ -105,7 +108,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^(federation|internal/protocol|internal/podspec)/
+        path-except: ^(federation|internal/(ability|bound|clock|level|loop|podspec|protocol))/
       - linters: [forbidigo]
         path: bench_test\.go$
       - linters: [noctx]

@@ -11,6 +11,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/round"
 	"github.com/muster-sched/muster/federation/internal/share"
 	"github.com/muster-sched/muster/federation/internal/spec"
+	"github.com/muster-sched/muster/internal/bound"
 )
 
 // Settings tune a Planner. A zero field takes its default.
@@ -27,6 +28,8 @@ type Settings struct {
 	// Flow says when single pods are placed together on a flow network: "always", "never", or "auto" for the sizes of
 	// batch at which that pays.
 	Flow string
+	// Bounds stays nil. Only Muster's own tests can make one.
+	Bounds *bound.Lowered
 }
 
 // batches has, for each setting of Flow, the least and the most pods that it gets.
@@ -80,6 +83,6 @@ func (s Settings) complete() round.Settings {
 	return round.Settings{
 		StartTimeout: cmp.Or(s.StartTimeout, d.StartTimeout), Retention: cmp.Or(s.Retention, d.Retention), HoldAfter: cmp.Or(s.HoldAfter, d.HoldAfter),
 		BalanceInterval: b.Interval, Pace: share.Pace{RoundCap: exact(b.RoundCap), DeadZone: exact(b.DeadZone), Damping: exact(b.Damping)},
-		ObserveOnly: s.ObserveOnly, LeastBatch: batch[0], MostBatch: batch[1],
+		ObserveOnly: s.ObserveOnly, LeastBatch: batch[0], MostBatch: batch[1], Bounds: s.Bounds,
 	}
 }

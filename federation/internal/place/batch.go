@@ -6,15 +6,12 @@ import (
 	"github.com/muster-sched/muster/federation/internal/cost"
 	"github.com/muster-sched/muster/federation/internal/flow"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/bound"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-const (
-	// A pod for which the flow has no node this cheap is left to the greedy path.
-	leftToGreedy = 32 * cost.Unit
-	// The solver looks at no more edges than this.
-	flowWork = 4_000_000
-)
+// A pod for which the flow has no node this cheap is left to the greedy path.
+const leftToGreedy = 32 * cost.Unit
 
 // Placed is a guest of one plain pod, and its slot.
 type Placed struct {
@@ -90,7 +87,7 @@ func (f *Fleet) propose(batch []Placed) []choice {
 	var arcs []choice
 	for supplier, jobs := range members {
 		problem.Supply = append(problem.Supply, len(jobs))
-		for _, c := range f.candidates(batch[jobs[0]].Guest, 2*len(jobs)+lookAhead) {
+		for _, c := range f.candidates(batch[jobs[0]].Guest, 2*len(jobs)+f.Bounds.Value(bound.LookAhead)) {
 			if _, known := hosts[c.Node]; !known {
 				hosts[c.Node], problem.Room = len(hosts), append(problem.Room, 0)
 			}
@@ -100,7 +97,11 @@ func (f *Fleet) propose(batch []Placed) []choice {
 		}
 	}
 	proposals := make([]choice, len(batch))
-	for i, units := range problem.Solve(flowWork) {
+	work := f.Bounds.Value(bound.FlowWork)
+	if len(problem.Arcs) > work {
+		f.Bounds.Reached(bound.FlowWork)
+	}
+	for i, units := range problem.Solve(work) {
 		jobs := &members[problem.Arcs[i].Supplier]
 		for _, job := range (*jobs)[:units] {
 			proposals[job] = arcs[i]

@@ -5,14 +5,12 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/muster-sched/muster/internal/bound"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-const (
-	// A gang that may span clusters is tried around this many of each network, and in this many ways in all.
-	coverSeeds  = 8
-	coverTrials = 128
-)
+// A gang that may span clusters is tried in this many ways in all.
+const coverTrials = 128
 
 // A cover is some clusters, and the domains that they have of the label that a gang spreads over.
 type cover struct {
@@ -24,7 +22,11 @@ type cover struct {
 func (s *Search) spreadOver(i int, sizes []int) []*logv1.Slot {
 	var covers []cover
 	for _, network := range s.networks() {
-		for seed := 0; seed < len(network) && (seed < coverSeeds || s.shape.MaxClusters == 1); seed++ {
+		for seed := range network {
+			if seed == s.fleet.Bounds.Value(bound.CoverSeeds) && s.shape.MaxClusters > 1 {
+				s.fleet.Bounds.Reached(bound.CoverSeeds)
+				break
+			}
 			covers = append(covers, s.cover(network, seed, i, sizes[i]))
 		}
 	}

@@ -13,13 +13,15 @@ import (
 	"github.com/muster-sched/muster/federation/internal/cost"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/bound"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
 // Fleet indexes the clusters that take new work.
 type Fleet struct {
 	// Idle makes it ignore the load, and so tell what could ever fit.
-	Idle bool
+	Idle   bool
+	Bounds *bound.Lowered
 
 	view     *state.View
 	clusters []*cluster // by name
@@ -95,7 +97,7 @@ func (f *Fleet) index(v *state.View, record *state.Cluster) *cluster {
 
 // Part returns an idle Fleet that has only some room on some of f's nodes, and no limits. It lasts for one round.
 func (f *Fleet) Part(rooms map[state.Pair]resource.Vector) *Fleet {
-	part := &Fleet{model: f.model}
+	part := &Fleet{Bounds: f.Bounds, model: f.model}
 	var clusters []*cluster
 	for _, key := range slices.SortedFunc(maps.Keys(rooms), state.Pair.Compare) {
 		if clusters == nil || clusters[len(clusters)-1].Name != key.Group {

@@ -6,13 +6,7 @@ import (
 
 	"github.com/muster-sched/muster/federation/internal/cost"
 	"github.com/muster-sched/muster/federation/internal/state"
-)
-
-const (
-	// In each pool, a search looks at this many nodes on which a pod would do harm before it takes such ones.
-	lookAhead = 32
-	// The cache of offers starts again at this many shapes.
-	maxShapes = 4096
+	"github.com/muster-sched/muster/internal/bound"
 )
 
 // An offer is a cluster's room for a shape. It does not change once it is made.
@@ -57,7 +51,11 @@ func (f *Fleet) memo(g *Guest) *memo {
 	}
 	m := f.memos[g.Shape.Key]
 	if m == nil {
-		if f.memos == nil || len(f.memos) == maxShapes {
+		if len(f.memos) == f.Bounds.Value(bound.CachedOffers) {
+			f.Bounds.Reached(bound.CachedOffers)
+			f.memos = nil
+		}
+		if f.memos == nil {
 			f.memos = map[string]*memo{}
 		}
 		m = new(memo)
@@ -129,7 +127,7 @@ func (f *Fleet) measure(c *cluster, g *Guest, whole bool) *offer {
 // gather adds enough choices for set i, although other sets may take so many of them. One that packs needs all.
 func (o *offer) gather(f *Fleet, g *Guest, i, others int, nodes []*Node) {
 	set := &g.Shape.Sets[i]
-	wanted, ahead, plain := set.Max, lookAhead, !f.model.HasDevice(set.Request)
+	wanted, ahead, plain := set.Max, f.Bounds.Value(bound.LookAhead), !f.model.HasDevice(set.Request)
 	if o.whole && o.choices[i] == nil {
 		o.choices[i] = make([]choice, 0, len(o.nodes))
 	}
@@ -171,6 +169,9 @@ func (o *offer) gather(f *Fleet, g *Guest, i, others int, nodes []*Node) {
 		case c.Harm > 0 && ahead > 0:
 			ahead--
 		default:
+			if c.Harm > 0 {
+				f.Bounds.Reached(bound.LookAhead)
+			}
 			if wanted -= pods; wanted <= 0 {
 				return
 			}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster-sched/muster/federation/internal/cost"
 	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/internal/bound"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
@@ -75,7 +76,7 @@ func (f *Fleet) quote(c *cluster, g *Guest, most int64) quote {
 		return q
 	}
 	for _, p := range c.sorted() {
-		top, ahead := int(p.top), lookAhead
+		top, ahead := int(p.top), f.Bounds.Value(bound.LookAhead)
 		for nodes := fitting(p.nodes, set); nodes != nil && ahead >= 0; nodes = fitting(nodes[1:], set) {
 			n := nodes[0]
 			if floor := f.model.Floor(top, n.free.At(top), set.Request, plain && n.devices); floor > min(most, q.cost) {

@@ -11,15 +11,12 @@ import (
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/bound"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-const (
-	// A search compares this many nodes beyond those that it needs. It looks further only if it fails.
-	comparedNodes = 128
-	// A hasty one compares this many.
-	glancedNodes = 8
-)
+// A hasty search compares this many nodes beyond those that it needs.
+const glancedNodes = 8
 
 // Request asks for room for a guest at given sizes.
 type Request struct {
@@ -77,12 +74,15 @@ func (ts *Tenants) clear(fleet *place.Fleet, req Request) *Clearance {
 	if !s.payQuotas() {
 		return nil
 	}
-	paid, nodes := len(s.victims), comparedNodes
+	paid, nodes := len(s.victims), fleet.Bounds.Value(bound.ComparedNodes)
 	if s.Hasty {
 		nodes = glancedNodes
 	}
 	for ; ; nodes *= 8 {
 		candidates, enough, all := s.gather(nodes)
+		if !all && !s.Hasty {
+			fleet.Bounds.Reached(bound.ComparedNodes)
+		}
 		if enough {
 			if slots := s.climb(candidates); slots != nil {
 				if paid > 0 || len(s.victims) > 1 { // or it has just failed to fit without the one

@@ -7,11 +7,9 @@ import (
 	"sort"
 
 	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/internal/bound"
 	"github.com/muster-sched/muster/proto/logv1"
 )
-
-// Up to this many victims, a search tries to place the job anew without each one. Of more, it first drops the cheapest.
-const retriedVictims = 32
 
 // spare brings back each victim that is in the way of none of the slots, the dearest first.
 func (s *search) spare(slots []*logv1.Slot) {
@@ -46,7 +44,9 @@ func (s *search) retry(slots []*logv1.Slot) []*logv1.Slot {
 		}
 		return other != nil
 	}
+	retriedVictims := s.fleet.Bounds.Value(bound.RetriedVictims)
 	if all := s.victims; len(all) > retriedVictims { // sorted, the dearest first
+		s.fleet.Bounds.Reached(bound.RetriedVictims)
 		needed := sort.Search(len(all), func(n int) bool {
 			s.restore(n)
 			defer func() {

@@ -9,10 +9,8 @@ import (
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/bound"
 )
-
-// The cache of prospects starts again at this size, since nothing tells it which shapes are gone.
-const maxProspects = 1 << 16
 
 // A backlog is what a leaf queue uses and waits for. It is made again when one of the queue's jobs changes.
 type backlog struct {
@@ -132,7 +130,8 @@ func (p *Planner) prospect(of *state.Terms) *prospect {
 	} else {
 		found.never = search
 	}
-	if len(p.prospects) == maxProspects {
+	if len(p.prospects) == p.Bounds.Value(bound.CachedProspects) {
+		p.Bounds.Reached(bound.CachedProspects)
 		clear(p.prospects)
 	}
 	p.prospects[key] = found

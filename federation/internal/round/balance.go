@@ -6,13 +6,12 @@ import (
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/share"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/bound"
 )
 
 const (
 	balancingGoesOn = 10 * time.Minute
 	balancingRests  = 6 * time.Hour
-	// A round begins no more searches for balancing once they have looked at this many pods. The neediest queues go first.
-	balancingWork = 100_000
 )
 
 var wideGap = resource.Ratio{Part: 1, Of: 2}
@@ -29,7 +28,11 @@ type balance struct {
 
 // mayBalance reports whether a leaf would be within its ideal with so much more, and another has some to give up now.
 func (p *planning) mayBalance(leaf *queue, more resource.Vector) bool {
-	if p.Pace.RoundCap.Part == 0 || p.balance.work > balancingWork {
+	if p.Pace.RoundCap.Part == 0 {
+		return false
+	}
+	if p.balance.work > p.Bounds.Value(bound.BalancingWork) {
+		p.Bounds.Reached(bound.BalancingWork)
 		return false
 	}
 	for i, amount := range more {

@@ -12,6 +12,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/federation/internal/timeline"
+	"github.com/muster-sched/muster/internal/bound"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
@@ -24,8 +25,6 @@ const (
 	shortestLoan = 5 * time.Second
 	// A job whose loan was shorter is lent none for this long.
 	bounceRest = state.Time(time.Minute)
-	// Booking again is slow, so one plan asks for little of it.
-	tendedPerRound = 8
 )
 
 // A booking is a reservation with the jobs that wait for it.
@@ -43,7 +42,11 @@ type awaited struct {
 
 func (p *planning) tendCalendar() {
 	for appointment, name := range p.View.Agenda.All() {
-		if len(p.Plan.Tend) == tendedPerRound || !p.reached(appointment.Due) {
+		if len(p.Plan.Tend) == p.Bounds.Value(bound.Rebookings) {
+			p.Bounds.Reached(bound.Rebookings)
+			return
+		}
+		if !p.reached(appointment.Due) {
 			return
 		}
 		p.Plan.Tend = append(p.Plan.Tend, name)

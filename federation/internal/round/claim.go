@@ -10,15 +10,12 @@ import (
 	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/bound"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
 // Pods that are still there this long after their SIGKILL was due are taken to hang.
 const hangsAfter = 10 * time.Second
-
-// Once a round's searches for victims have looked at this many pods, the others are hasty. A storm of evictions then
-// costs a few more victims, and does not hold up the jobs that have room.
-const carefulWork = 10_000
 
 // A claim is room that a job gets by evicting others.
 type claim struct {
@@ -63,7 +60,10 @@ func (r *right) clear(sizes []int) *preempt.Clearance {
 		}
 	}
 	req.Guest, tenants.Work = r.guest(c, r.total), 0
-	req.Guest.Only, req.Hasty = r.cluster, r.work > carefulWork
+	req.Guest.Only, req.Hasty = r.cluster, r.work > r.Bounds.Value(bound.CarefulWork)
+	if req.Hasty {
+		r.Bounds.Reached(bound.CarefulWork)
+	}
 	found := tenants.Clear(&r.room, req)
 	if r.work += tenants.Work; slices.Contains(r.grounds, logv1.Victim_Share) {
 		r.balance.work += tenants.Work

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/bound"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -15,7 +16,7 @@ const timeToReport = 3 * time.Second
 func (p *planning) expire() {
 	for _, s := range []musterv1.JobStatus_State{state.Running, state.Starting, state.Pending, state.Succeeded, state.Failed, state.Cancelled} {
 		for timer := range p.View.Timers.From(state.Timer{State: s}) {
-			if timer.State != s || p.budget < planBytes/2 || !p.reached(p.due(timer)) {
+			if timer.State != s || p.budget < p.Bounds.Value(bound.PlanBytes)/2 || !p.reached(p.due(timer)) {
 				break
 			}
 			p.Plan.Expiries = append(p.Plan.Expiries, &logv1.Expiry{Job: uint64(timer.Job), State: s, Timer: int64(timer.At)})

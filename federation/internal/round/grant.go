@@ -8,6 +8,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/bound"
 )
 
 const (
@@ -32,6 +33,7 @@ func (p *planning) grantHolds() {
 		defer p.chargePlacements(1)
 	}
 	slices.SortFunc(due, func(a, b *state.Job) int { return cmp.Compare(a.ID, b.ID) })
+	maxHolds := p.Bounds.Value(bound.Holds)
 	for _, job := range due[:min(len(due), maxHolds)] {
 		older := 0
 		for id, h := range p.holds {
@@ -39,7 +41,9 @@ func (p *planning) grantHolds() {
 				older++
 			}
 		}
-		if older < maxHolds && p.budget > 0 {
+		if older >= maxHolds {
+			p.Bounds.Reached(bound.Holds)
+		} else if p.budget > 0 {
 			h := p.holdOf(job)
 			if c := p.soonest(h, unknown); c != nil {
 				p.move(h, c)

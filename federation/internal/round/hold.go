@@ -6,13 +6,11 @@ import (
 	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/federation/internal/timeline"
+	"github.com/muster-sched/muster/internal/bound"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
 const (
-	// Each hold costs a search in every round, so only the oldest jobs have one.
-	maxHolds = 16
-
 	unknown = timeline.Forever
 )
 
@@ -51,7 +49,7 @@ func (p *planning) letGo(h *hold) { p.decide(h, nil) }
 
 // serveHolds gives the jobs with a hold their turns, the oldest first. Each keeps clear of the holds before it.
 func (p *planning) serveHolds() {
-	kept := 0
+	kept, maxHolds := 0, p.Bounds.Value(bound.Holds)
 	for _, job := range p.View.Holders.All() {
 		if job.Hold.Claims() {
 			continue

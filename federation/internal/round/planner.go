@@ -12,6 +12,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/share"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/bound"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
@@ -23,6 +24,7 @@ type Settings struct {
 	// The flow gets a round's single pods if their number is within these.
 	LeastBatch, MostBatch int
 	ObserveOnly           bool
+	Bounds                *bound.Lowered
 }
 
 // Planner runs rounds. It is not safe for concurrent use.
@@ -48,7 +50,7 @@ type Planner struct {
 // catchUp brings the caches from the last View to v.
 func (p *Planner) catchUp(v *state.View) {
 	if !v.Follows(p.view) {
-		*p = Planner{Settings: p.Settings, view: v, idle: place.Fleet{Idle: true}}
+		*p = Planner{Settings: p.Settings, view: v, room: place.Fleet{Bounds: p.Bounds}, idle: place.Fleet{Idle: true, Bounds: p.Bounds}}
 	}
 	p.room.Sync(v)
 	if p.idle.Sync(v) || p.pool == nil || v.QueueEdits != p.view.QueueEdits {

@@ -4,14 +4,12 @@ import (
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/bound"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// A plan is one log entry, so it ends at about planBytes. The next round goes on from there.
-const (
-	planBytes     = 256 << 10
-	decisionBytes = 24 // of an expiry or a victim, or of a slot without its names
-)
+// An expiry, a victim, or a slot without its names takes about so much of bound.PlanBytes.
+const decisionBytes = 24
 
 // Round is the outcome of one round. It does not change once it is returned.
 type Round struct {
@@ -55,7 +53,7 @@ func (planner *Planner) Round(v *state.View, now state.Time) *Round {
 		View: v, now: v.TimeAt(now), Plan: new(logv1.Plan), fleet: planner.pool,
 		blocked: map[state.LineID]*block{}, holds: map[state.JobID]*hold{}, awaited: map[state.JobID]*awaited{}, noRoom: map[string]*place.Search{},
 	}
-	p := &planning{Round: r, Planner: planner, budget: planBytes, hopes: map[string][]int{}}
+	p := &planning{Round: r, Planner: planner, budget: planner.Bounds.Value(bound.PlanBytes), hopes: map[string][]int{}}
 	for timer := range v.Timers.From(state.Timer{State: state.Running}) {
 		p.timed = timer.State == state.Running
 		break
@@ -71,6 +69,9 @@ func (planner *Planner) Round(v *state.View, now state.Time) *Round {
 		p.fill()
 		p.rearrange()
 		p.grantHolds()
+	}
+	if p.budget <= 0 {
+		p.Bounds.Reached(bound.PlanBytes)
 	}
 	planner.proposed, planner.last = r.Plan.GetPlacements(), p
 	return r
