@@ -25,6 +25,9 @@ func (v *View) Clusters() (clusters []*musterv1.Cluster) {
 			State: musterv1.ClusterStatus_Ready, Backend: c.Backend, Nodes: int32(c.Nodes), Cordoned: c.Cordoned(""), Takeovers: c.Takeovers, Message: c.Problem,
 			Capacity: v.v.Resources.Quantities(c.Capacity), Used: v.v.Resources.Quantities(used[name]),
 		}
+		if c.Agent != nil {
+			doc.Status.Abilities = c.Abilities.Names()
+		}
 		switch {
 		case c.Silent:
 			doc.Status.State = musterv1.ClusterStatus_Silent

@@ -16,6 +16,7 @@ import (
 
 	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -27,7 +28,7 @@ const (
 )
 
 // SupportedLevel is the highest feature level that this version supports.
-const SupportedLevel = state.SupportedLevel
+const SupportedLevel = level.Supported
 
 // State is what the commands so far add up to. It is not safe for concurrent use.
 type State struct{ s *state.State }
@@ -55,7 +56,8 @@ func (s *State) Apply(cmd *logv1.Command) ([]*musterv1.Applied, error) {
 	return applied, asError(refusal)
 }
 
-// Supported fails once a command has raised the feature level past SupportedLevel. Apply no more then.
+// Supported fails once a command has raised the feature level past SupportedLevel, or was of a kind that only a later
+// version knows. Apply no more then.
 func (s *State) Supported() error { return s.s.Supported() }
 
 // View returns the state as it is now.

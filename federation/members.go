@@ -43,6 +43,15 @@ func (v *View) Members() iter.Seq2[string, Member] {
 	}
 }
 
+// Abilities returns what the agent in charge of a cluster can do, or nil if the cluster is not known.
+func (v *View) Abilities(cluster string) *logv1.Abilities {
+	c := v.v.Clusters.Get(cluster)
+	if c == nil {
+		return nil
+	}
+	return c.Abilities.Message()
+}
+
 // Pruned reports whether there was such a job and is no more.
 func (v *View) Pruned(id JobID) bool { return id <= v.v.LastJob && v.v.Jobs.Get(id) == nil }
 

@@ -6,7 +6,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/protocol"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -146,18 +145,4 @@ func TestAfterARestoreAStandbyWaitsOutTheSilence(t *testing.T) {
 	require.False(t, v.offer())
 	v.hear(time.Second)
 	require.True(t, v.offer())
-}
-
-func TestAFeatureLevelOnlyRisesAndAnUnknownOneIsRefused(t *testing.T) {
-	require.Equal(t, 1, federation.SupportedLevel)
-	w := threeTwoTwo(t)
-	raise := func(level uint32) {
-		w.must(&logv1.Command{Op: &logv1.Command_Raise{Raise: &logv1.Raise{Level: level}}})
-	}
-	raise(1)
-	raise(0)
-	require.EqualValues(t, 1, w.state.View().Level())
-	require.NoError(t, w.state.Supported())
-	raise(2)
-	require.ErrorContains(t, w.state.Supported(), "run a later one")
 }

@@ -37,6 +37,7 @@ var clusterColumns = []column[*musterv1.Cluster]{
 	{"USED", always, func(c *musterv1.Cluster) string { return pairs(c.GetStatus().GetUsed()) }},
 	{"NETWORK", wideOnly, (*musterv1.Cluster).GetNetwork},
 	{"LABELS", wideOnly, func(c *musterv1.Cluster) string { return pairs(c.GetLabels()) }},
+	{"ABILITIES", wideOnly, func(c *musterv1.Cluster) string { return strings.Join(c.GetStatus().GetAbilities(), ",") }},
 	{"MESSAGE", always, func(c *musterv1.Cluster) string { return c.GetStatus().GetMessage() }},
 }
 
@@ -61,6 +62,7 @@ var brokerColumns = []column[*musterv1.Broker]{
 	{"LAG", always, func(b *musterv1.Broker) string { return fmt.Sprint(b.GetStatus().GetLag()) }},
 	{"LEVEL", wideOnly, func(b *musterv1.Broker) string { return fmt.Sprint(b.GetStatus().GetLevel()) }},
 	{"SUPPORTS", wideOnly, func(b *musterv1.Broker) string { return fmt.Sprint(b.GetStatus().GetSupportedLevel()) }},
+	{"MESSAGE", always, func(b *musterv1.Broker) string { return b.GetStatus().GetMessage() }},
 }
 
 var tokenColumns = []column[*musterv1.Token]{

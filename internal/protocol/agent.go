@@ -21,6 +21,7 @@ type AgentConfig struct {
 	// Origin is what the journal is pinned to, if anything.
 	Origin    *busv1.Origin
 	Inventory *busv1.Inventory
+	Abilities *logv1.Abilities
 	// Journal holds the pieces that earlier runs started, and Kept the jobs that left output.
 	Journal []*busv1.JournalEntry
 	Kept    []uint64
@@ -215,7 +216,7 @@ func (a *Agent) Flush(now time.Time, steady time.Duration) Effects {
 }
 
 func (a *Agent) heartbeat(steady time.Duration) *busv1.Up {
-	up := &busv1.Up{Agent: a.cfg.Self, Origin: a.cfg.Origin, Sent: int64(steady), Behind: a.behind(), Candidate: a.candidate}
+	up := &busv1.Up{Agent: a.cfg.Self, Origin: a.cfg.Origin, Sent: int64(steady), Behind: a.behind(), Candidate: a.candidate, Abilities: a.cfg.Abilities}
 	if a.Role() != busv1.Ack_Standby {
 		up.Inventory = a.inventory.since(a.ack.GetInventory())
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/muster-sched/muster/internal/batch"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 // Leader is the leader's end, for one term. Its caller takes turns:
@@ -20,6 +21,9 @@ import (
 //  2. Call Advance with a View that shows them, and send what that returns.
 //  3. If the Leader Owes answers, check with a quorum that it still leads, and only then send its Answers.
 type Leader struct {
+	// Allow refuses an agent's Join if the feature level in force cannot record it. At first it allows all.
+	Allow func(*logv1.Command) error
+
 	view    *federation.View
 	silence time.Duration
 	// Silence is counted in ticks, not by the clock, so that a leader that was itself held up blames nobody.
@@ -62,7 +66,10 @@ type Outgoing struct {
 
 // NewLeader starts from a View that holds all of the earlier terms. It calls a cluster silent after the given time.
 func NewLeader(view *federation.View, silence time.Duration) *Leader {
-	return &Leader{view: view, silence: silence, quiet: map[agentID]int{}, owed: map[asker]*debt{}, differences: map[agentID][]string{}}
+	return &Leader{
+		Allow: func(*logv1.Command) error { return nil },
+		view:  view, silence: silence, quiet: map[agentID]int{}, owed: map[asker]*debt{}, differences: map[agentID][]string{},
+	}
 }
 
 // Receive returns the commands that put an agent's news in the log. A plain heartbeat needs none.
@@ -80,12 +87,15 @@ func (l *Leader) Receive(cluster string, up *busv1.Up) (commands []*logv1.Comman
 	delete(l.quiet, from)
 
 	if up.GetSent() != 0 {
-		var err error
 		debt := l.owe(from, up)
-		if commands, err = l.admit(cluster, up); err != nil {
-			debt.refusal = err.Error()
+		admission, err := l.admit(cluster, up)
+		if err != nil {
+			if refusal := musterv1.AsRefusal(err); refusal != nil { // any other error passes, and the agent asks again
+				debt.refusal = refusal.Error()
+			}
 			return nil
 		}
+		commands = admission
 	}
 	if !proto.Equal(pinned, origin) {
 		return commands // its reports are on another history's attempts
@@ -106,29 +116,6 @@ func (l *Leader) owe(to agentID, up *busv1.Up) *debt {
 	d.sent, d.whole, d.kept = max(d.sent, up.GetSent()), d.whole || up.GetBehind(), append(d.kept, up.GetKept()...)
 	l.owed[key] = d
 	return d
-}
-
-// admit returns the commands that put the sender of a heartbeat in charge with its nodes, if it should be and is not.
-func (l *Leader) admit(cluster string, up *busv1.Up) (commands []*logv1.Command, err error) {
-	agent, inventory, m := up.GetAgent(), up.GetInventory(), l.view.Member(cluster)
-	serves := m.Agent != nil && proto.Equal(m.Agent, agent)
-	if serves && m.Silent {
-		commands = append(commands, silence(agentID{cluster, agent.GetId()}, 0))
-	}
-	// A restore marks every cluster silent, and so may an earlier leader have. Only this one's own count shows that it still is.
-	displaces := up.GetCandidate() && m.Silent && l.isSilent(agentID{cluster, m.Agent.GetId()})
-	succeeds := m.Agent == nil || m.Agent.GetId() == agent.GetId() || displaces
-	if base := inventory.GetBase(); inventory == nil || !succeeds || serves && inventory.GetVersion() <= m.Inventory || base > 0 && (!serves || base > m.Inventory) {
-		return commands, nil
-	}
-	// They are tried first, so that the agent hears of a refusal, and the log does not hear of it with every heartbeat.
-	trial, join := l.view.Fork(), Join(l.view, cluster, agent, inventory)
-	for _, command := range join {
-		if _, err := trial.Apply(proto.CloneOf(command)); err != nil {
-			return nil, err
-		}
-	}
-	return append(commands, join...), nil
 }
 
 // Tick returns the commands that take silent clusters out of the pool, and give up the pieces whose time has come.

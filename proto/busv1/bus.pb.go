@@ -215,7 +215,9 @@ type Up struct {
 	// While the federation is paused: how the cluster differs from its set.
 	Differences []string `protobuf:"bytes,9,rep,name=differences,proto3" json:"differences,omitempty"`
 	// And, in the order of the jobs, what else has left output there.
-	Remains       []*Remains `protobuf:"bytes,10,rep,name=remains,proto3" json:"remains,omitempty"`
+	Remains []*Remains `protobuf:"bytes,10,rep,name=remains,proto3" json:"remains,omitempty"`
+	// Absent from agents of the first release.
+	Abilities     *logv1.Abilities `protobuf:"bytes,11,opt,name=abilities,proto3" json:"abilities,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -316,6 +318,13 @@ func (x *Up) GetDifferences() []string {
 func (x *Up) GetRemains() []*Remains {
 	if x != nil {
 		return x.Remains
+	}
+	return nil
+}
+
+func (x *Up) GetAbilities() *logv1.Abilities {
+	if x != nil {
+		return x.Abilities
 	}
 	return nil
 }
@@ -1327,7 +1336,7 @@ const file_busv1_bus_proto_rawDesc = "" +
 	"\amessage\x18\x01 \x01(\x06R\amessage\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\x05R\x05count\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\"\xfa\x02\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\"\xb2\x03\n" +
 	"\x02Up\x12*\n" +
 	"\x05agent\x18\x01 \x01(\v2\x14.muster.log.v1.AgentR\x05agent\x12-\n" +
 	"\x06origin\x18\x02 \x01(\v2\x15.muster.bus.v1.OriginR\x06origin\x12/\n" +
@@ -1339,7 +1348,8 @@ const file_busv1_bus_proto_rawDesc = "" +
 	"\x04kept\x18\b \x03(\x04R\x04kept\x12 \n" +
 	"\vdifferences\x18\t \x03(\tR\vdifferences\x120\n" +
 	"\aremains\x18\n" +
-	" \x03(\v2\x16.muster.bus.v1.RemainsR\aremains\"P\n" +
+	" \x03(\v2\x16.muster.bus.v1.RemainsR\aremains\x126\n" +
+	"\tabilities\x18\v \x01(\v2\x18.muster.log.v1.AbilitiesR\tabilities\"P\n" +
 	"\aRemains\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12\x19\n" +
@@ -1480,11 +1490,12 @@ var file_busv1_bus_proto_goTypes = []any{
 	nil,                      // 17: muster.bus.v1.PodSet.ResourcesEntry
 	(*logv1.Agent)(nil),      // 18: muster.log.v1.Agent
 	(*logv1.Report)(nil),     // 19: muster.log.v1.Report
-	(*musterv1.Cluster)(nil), // 20: muster.v1.Cluster
-	(*musterv1.Node)(nil),    // 21: muster.v1.Node
-	(logv1.Progress)(0),      // 22: muster.log.v1.Progress
-	(*logv1.Endpoint)(nil),   // 23: muster.log.v1.Endpoint
-	(*structpb.Struct)(nil),  // 24: google.protobuf.Struct
+	(*logv1.Abilities)(nil),  // 20: muster.log.v1.Abilities
+	(*musterv1.Cluster)(nil), // 21: muster.v1.Cluster
+	(*musterv1.Node)(nil),    // 22: muster.v1.Node
+	(logv1.Progress)(0),      // 23: muster.log.v1.Progress
+	(*logv1.Endpoint)(nil),   // 24: muster.log.v1.Endpoint
+	(*structpb.Struct)(nil),  // 25: google.protobuf.Struct
 }
 var file_busv1_bus_proto_depIdxs = []int32{
 	18, // 0: muster.bus.v1.Up.agent:type_name -> muster.log.v1.Agent
@@ -1492,30 +1503,31 @@ var file_busv1_bus_proto_depIdxs = []int32{
 	19, // 2: muster.bus.v1.Up.reports:type_name -> muster.log.v1.Report
 	6,  // 3: muster.bus.v1.Up.inventory:type_name -> muster.bus.v1.Inventory
 	4,  // 4: muster.bus.v1.Up.remains:type_name -> muster.bus.v1.Remains
-	20, // 5: muster.bus.v1.Inventory.cluster:type_name -> muster.v1.Cluster
-	21, // 6: muster.bus.v1.Inventory.nodes:type_name -> muster.v1.Node
-	5,  // 7: muster.bus.v1.Down.origin:type_name -> muster.bus.v1.Origin
-	8,  // 8: muster.bus.v1.Down.update:type_name -> muster.bus.v1.Update
-	9,  // 9: muster.bus.v1.Down.ack:type_name -> muster.bus.v1.Ack
-	10, // 10: muster.bus.v1.Update.put:type_name -> muster.bus.v1.Piece
-	18, // 11: muster.bus.v1.Ack.agent:type_name -> muster.log.v1.Agent
-	0,  // 12: muster.bus.v1.Ack.role:type_name -> muster.bus.v1.Ack.Role
-	1,  // 13: muster.bus.v1.Piece.order:type_name -> muster.bus.v1.Piece.Order
-	22, // 14: muster.bus.v1.Piece.progress:type_name -> muster.log.v1.Progress
-	18, // 15: muster.bus.v1.Piece.prepared_by:type_name -> muster.log.v1.Agent
-	11, // 16: muster.bus.v1.Piece.pod_sets:type_name -> muster.bus.v1.PodSet
-	16, // 17: muster.bus.v1.PodSet.env:type_name -> muster.bus.v1.PodSet.EnvEntry
-	23, // 18: muster.bus.v1.PodSet.endpoint:type_name -> muster.log.v1.Endpoint
-	12, // 19: muster.bus.v1.PodSet.pods:type_name -> muster.bus.v1.Pods
-	17, // 20: muster.bus.v1.PodSet.resources:type_name -> muster.bus.v1.PodSet.ResourcesEntry
-	24, // 21: muster.bus.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
-	10, // 22: muster.bus.v1.JournalEntry.piece:type_name -> muster.bus.v1.Piece
-	19, // 23: muster.bus.v1.JournalEntry.report:type_name -> muster.log.v1.Report
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	20, // 5: muster.bus.v1.Up.abilities:type_name -> muster.log.v1.Abilities
+	21, // 6: muster.bus.v1.Inventory.cluster:type_name -> muster.v1.Cluster
+	22, // 7: muster.bus.v1.Inventory.nodes:type_name -> muster.v1.Node
+	5,  // 8: muster.bus.v1.Down.origin:type_name -> muster.bus.v1.Origin
+	8,  // 9: muster.bus.v1.Down.update:type_name -> muster.bus.v1.Update
+	9,  // 10: muster.bus.v1.Down.ack:type_name -> muster.bus.v1.Ack
+	10, // 11: muster.bus.v1.Update.put:type_name -> muster.bus.v1.Piece
+	18, // 12: muster.bus.v1.Ack.agent:type_name -> muster.log.v1.Agent
+	0,  // 13: muster.bus.v1.Ack.role:type_name -> muster.bus.v1.Ack.Role
+	1,  // 14: muster.bus.v1.Piece.order:type_name -> muster.bus.v1.Piece.Order
+	23, // 15: muster.bus.v1.Piece.progress:type_name -> muster.log.v1.Progress
+	18, // 16: muster.bus.v1.Piece.prepared_by:type_name -> muster.log.v1.Agent
+	11, // 17: muster.bus.v1.Piece.pod_sets:type_name -> muster.bus.v1.PodSet
+	16, // 18: muster.bus.v1.PodSet.env:type_name -> muster.bus.v1.PodSet.EnvEntry
+	24, // 19: muster.bus.v1.PodSet.endpoint:type_name -> muster.log.v1.Endpoint
+	12, // 20: muster.bus.v1.PodSet.pods:type_name -> muster.bus.v1.Pods
+	17, // 21: muster.bus.v1.PodSet.resources:type_name -> muster.bus.v1.PodSet.ResourcesEntry
+	25, // 22: muster.bus.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
+	10, // 23: muster.bus.v1.JournalEntry.piece:type_name -> muster.bus.v1.Piece
+	19, // 24: muster.bus.v1.JournalEntry.report:type_name -> muster.log.v1.Report
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_busv1_bus_proto_init() }

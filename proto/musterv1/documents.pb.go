@@ -530,7 +530,9 @@ type ClusterStatus struct {
 	// How often an agent with another data directory has taken over.
 	Takeovers int32 `protobuf:"varint,7,opt,name=takeovers,proto3" json:"takeovers,omitempty"`
 	// What keeps its agent from working, if anything.
-	Message       string `protobuf:"bytes,8,opt,name=message,proto3" json:"message,omitempty"`
+	Message string `protobuf:"bytes,8,opt,name=message,proto3" json:"message,omitempty"`
+	// What its agent can do, such as "Images": an open set.
+	Abilities     []string `protobuf:"bytes,9,rep,name=abilities,proto3" json:"abilities,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -619,6 +621,13 @@ func (x *ClusterStatus) GetMessage() string {
 		return x.Message
 	}
 	return ""
+}
+
+func (x *ClusterStatus) GetAbilities() []string {
+	if x != nil {
+		return x.Abilities
+	}
+	return nil
 }
 
 // A node, as its agent reports it.
@@ -2411,8 +2420,10 @@ type BrokerStatus struct {
 	// The feature level in force, and the highest that this broker supports.
 	Level          uint32 `protobuf:"varint,3,opt,name=level,proto3" json:"level,omitempty"`
 	SupportedLevel uint32 `protobuf:"varint,4,opt,name=supported_level,json=supportedLevel,proto3" json:"supported_level,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// What is wrong with it, if anything: its clock, or its state.
+	Message       string `protobuf:"bytes,5,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *BrokerStatus) Reset() {
@@ -2471,6 +2482,13 @@ func (x *BrokerStatus) GetSupportedLevel() uint32 {
 		return x.SupportedLevel
 	}
 	return 0
+}
+
+func (x *BrokerStatus) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
 }
 
 type Token struct {
@@ -2632,7 +2650,7 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
-	"\x06_count\"\xf5\x03\n" +
+	"\x06_count\"\x93\x04\n" +
 	"\rClusterStatus\x124\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1e.muster.v1.ClusterStatus.StateR\x05state\x12\x18\n" +
 	"\abackend\x18\x02 \x01(\tR\abackend\x12\x14\n" +
@@ -2641,7 +2659,8 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x04used\x18\x05 \x03(\v2\".muster.v1.ClusterStatus.UsedEntryR\x04used\x12\x1a\n" +
 	"\bcordoned\x18\x06 \x01(\bR\bcordoned\x12\x1c\n" +
 	"\ttakeovers\x18\a \x01(\x05R\ttakeovers\x12\x18\n" +
-	"\amessage\x18\b \x01(\tR\amessage\x1a;\n" +
+	"\amessage\x18\b \x01(\tR\amessage\x12\x1c\n" +
+	"\tabilities\x18\t \x03(\tR\tabilities\x1a;\n" +
 	"\rCapacityEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
@@ -2951,12 +2970,13 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x06Broker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12/\n" +
-	"\x06status\x18\x0f \x01(\v2\x17.muster.v1.BrokerStatusR\x06status\"\xde\x01\n" +
+	"\x06status\x18\x0f \x01(\v2\x17.muster.v1.BrokerStatusR\x06status\"\xf8\x01\n" +
 	"\fBrokerStatus\x120\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x1c.muster.v1.BrokerStatus.RoleR\x04role\x12\x10\n" +
 	"\x03lag\x18\x02 \x01(\rR\x03lag\x12\x14\n" +
 	"\x05level\x18\x03 \x01(\rR\x05level\x12'\n" +
-	"\x0fsupported_level\x18\x04 \x01(\rR\x0esupportedLevel\"K\n" +
+	"\x0fsupported_level\x18\x04 \x01(\rR\x0esupportedLevel\x12\x18\n" +
+	"\amessage\x18\x05 \x01(\tR\amessage\"K\n" +
 	"\x04Role\x12\v\n" +
 	"\aUnknown\x10\x00\x12\n" +
 	"\n" +

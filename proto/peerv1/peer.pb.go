@@ -30,8 +30,11 @@ type HelloRequest struct {
 	// How many commands it has applied.
 	Index uint64 `protobuf:"varint,4,opt,name=index,proto3" json:"index,omitempty"`
 	// The highest feature level that it supports.
-	Level         uint32 `protobuf:"varint,5,opt,name=level,proto3" json:"level,omitempty"`
-	ReachesNats   bool   `protobuf:"varint,6,opt,name=reaches_nats,json=reachesNats,proto3" json:"reaches_nats,omitempty"`
+	Level       uint32 `protobuf:"varint,5,opt,name=level,proto3" json:"level,omitempty"`
+	ReachesNats bool   `protobuf:"varint,6,opt,name=reaches_nats,json=reachesNats,proto3" json:"reaches_nats,omitempty"`
+	// The index of the latest checkpoint at which it has taken a digest of its state, or 0; and that digest.
+	Checkpoint    uint64 `protobuf:"varint,7,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	Digest        []byte `protobuf:"bytes,8,opt,name=digest,proto3" json:"digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -108,6 +111,20 @@ func (x *HelloRequest) GetReachesNats() bool {
 	return false
 }
 
+func (x *HelloRequest) GetCheckpoint() uint64 {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return 0
+}
+
+func (x *HelloRequest) GetDigest() []byte {
+	if x != nil {
+		return x.Digest
+	}
+	return nil
+}
+
 type HelloResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Whether the caller has caught up, and has a vote.
@@ -117,7 +134,9 @@ type HelloResponse struct {
 	// The leader has not lately reached the caller at its address.
 	Unreached bool `protobuf:"varint,3,opt,name=unreached,proto3" json:"unreached,omitempty"`
 	// How many commands the leader had applied at the caller's last hello.
-	Index         uint64 `protobuf:"varint,4,opt,name=index,proto3" json:"index,omitempty"`
+	Index uint64 `protobuf:"varint,4,opt,name=index,proto3" json:"index,omitempty"`
+	// The caller's digest was outvoted, so it must halt.
+	Diverged      bool `protobuf:"varint,5,opt,name=diverged,proto3" json:"diverged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -180,23 +199,35 @@ func (x *HelloResponse) GetIndex() uint64 {
 	return 0
 }
 
+func (x *HelloResponse) GetDiverged() bool {
+	if x != nil {
+		return x.Diverged
+	}
+	return false
+}
+
 var File_peerv1_peer_proto protoreflect.FileDescriptor
 
 const file_peerv1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x11peerv1/peer.proto\x12\x0emuster.peer.v1\"\x9d\x01\n" +
+	"\x11peerv1/peer.proto\x12\x0emuster.peer.v1\"\xd5\x01\n" +
 	"\fHelloRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05empty\x18\x03 \x01(\bR\x05empty\x12\x14\n" +
 	"\x05index\x18\x04 \x01(\x04R\x05index\x12\x14\n" +
 	"\x05level\x18\x05 \x01(\rR\x05level\x12!\n" +
-	"\freaches_nats\x18\x06 \x01(\bR\vreachesNats\"w\n" +
+	"\freaches_nats\x18\x06 \x01(\bR\vreachesNats\x12\x1e\n" +
+	"\n" +
+	"checkpoint\x18\a \x01(\x04R\n" +
+	"checkpoint\x12\x16\n" +
+	"\x06digest\x18\b \x01(\fR\x06digest\"\x93\x01\n" +
 	"\rHelloResponse\x12\x14\n" +
 	"\x05voter\x18\x01 \x01(\bR\x05voter\x12\x1c\n" +
 	"\taddresses\x18\x02 \x03(\tR\taddresses\x12\x1c\n" +
 	"\tunreached\x18\x03 \x01(\bR\tunreached\x12\x14\n" +
-	"\x05index\x18\x04 \x01(\x04R\x05index2L\n" +
+	"\x05index\x18\x04 \x01(\x04R\x05index\x12\x1a\n" +
+	"\bdiverged\x18\x05 \x01(\bR\bdiverged2L\n" +
 	"\x04Peer\x12D\n" +
 	"\x05Hello\x12\x1c.muster.peer.v1.HelloRequest\x1a\x1d.muster.peer.v1.HelloResponseB-Z+github.com/muster-sched/muster/proto/peerv1b\x06proto3"
 

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/proto/client"
 	"github.com/muster-sched/muster/proto/musterv1"
 	"github.com/muster-sched/muster/test/internal/harness"
@@ -35,7 +36,7 @@ func TestAnyBrokerShowsWhatAnotherAcknowledged(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, i, queues.GetItems()[0].GetPriority())
 	}
-	harness.Eventually(t, "the feature level has risen", func() bool { return r.Leader().GetStatus().GetLevel() == 1 })
+	harness.Eventually(t, "the feature level has risen", func() bool { return r.Leader().GetStatus().GetLevel() == federation.SupportedLevel })
 }
 
 func TestARequestTakesEffectOnceAcrossLeaders(t *testing.T) {

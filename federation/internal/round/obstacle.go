@@ -84,10 +84,8 @@ func (q *inquiry) describeNodes(c *state.Cluster, g *place.Guest, short place.Sh
 		s.Lacks[r] = (amount + step - 1) / step * step
 	}
 	switch absent := absentFrom(c.Capacity, set.Request); {
-	case !set.RunsOn(c) && set.HasImage:
-		return backend, of + "it has an image, and the cluster runs none"
 	case !set.RunsOn(c):
-		return backend, of + "it has no image, and Kubernetes needs one"
+		return backend, of + set.Needs.Without(c.Abilities).Lack()
 	case s.Nodes == 0 && c.Nodes > 0:
 		return cordoned, "all its nodes are cordoned"
 	case s.Nodes == 0:

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/muster-sched/muster/federation/internal/place"
-	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/ability"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
@@ -184,12 +184,13 @@ func (r *Round) describeShortfall(job *state.Job, short place.Shortfall, when st
 	if len(set.NodeSelector) > 0 {
 		needs += " on nodes with " + describeSelector(set.NodeSelector)
 	}
-	switch kubernetes := r.hasKubernetes(); {
-	case set.HasImage && kubernetes:
+	hasImage := set.Needs.Has(ability.Images)
+	switch containers := r.hasImageOnlyCluster(); {
+	case hasImage && containers:
 		needs += " in clusters that run images, with a free pod slot and no taint against it"
-	case set.HasImage:
+	case hasImage:
 		needs += " in clusters that run images"
-	case kubernetes:
+	case containers:
 		needs += " in clusters that need no image"
 	}
 	if set.Spread.Key != "" {
@@ -210,8 +211,8 @@ func (r *Round) describeShortfall(job *state.Job, short place.Shortfall, when st
 	return fmt.Sprintf("%s, and the clusters that it may span have room for %d %s; %s room for %d", needs, short.Room, when, advice, short.Anywhere)
 }
 
-func (r *Round) hasKubernetes() bool {
-	return slices.ContainsFunc(r.fleet.clusters, func(c place.Cluster) bool { return r.View.Clusters.Get(c.Name).Backend == spec.Kubernetes })
+func (r *Round) hasImageOnlyCluster() bool {
+	return slices.ContainsFunc(r.fleet.clusters, func(c place.Cluster) bool { return !r.View.Clusters.Get(c.Name).Abilities.Has(ability.HostCommands) })
 }
 
 func count(n int, thing string) string {

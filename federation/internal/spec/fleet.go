@@ -39,6 +39,17 @@ func (c *checker) cluster(cluster *musterv1.Cluster) {
 	}
 }
 
+// Joining checks the document with which an agent joins. One that states its abilities may have a backend of any name.
+func Joining(cluster *musterv1.Cluster, statesAbilities bool) *musterv1.Refusal {
+	if !statesAbilities || cluster.Backend == "" {
+		return Document(&musterv1.Document{Kind: &musterv1.Document_Cluster{Cluster: cluster}})
+	}
+	var c checker
+	c.name("backend", cluster.Backend, plainName)
+	c.cluster(&musterv1.Cluster{Name: cluster.Name, Labels: cluster.Labels, Network: cluster.Network})
+	return c.fault
+}
+
 // Node checks a node that an agent reports, and rewrites it in canonical form.
 func Node(node *musterv1.Node) *musterv1.Refusal {
 	var c checker

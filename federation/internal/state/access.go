@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/muster-sched/muster/federation/internal/spec"
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -22,6 +23,9 @@ func (s *State) createToken(cmd *logv1.CreateToken) *musterv1.Refusal {
 	old := s.Tokens.Get(req.GetName())
 	if req.GetName() == BuiltInAdmin || old != nil && !Expired(old, s.Now) || s.TokenOf.Get(string(cmd.GetHash())) != "" {
 		return conflict("name", "there is a token %q; revoke it first, or choose another name", req.GetName())
+	}
+	if s.retired.Get(string(cmd.GetHash())) {
+		return conflict("", "this request has made the token %q before, and that was revoked; send it with a new idempotency key", req.GetName())
 	}
 	s.removeToken(old)
 	token := &logv1.TokenRecord{Name: req.GetName(), Role: req.GetRole(), Queues: req.GetQueues(), Hash: cmd.GetHash(), Created: int64(s.Now)}
@@ -43,9 +47,14 @@ func (s *State) putToken(token *logv1.TokenRecord) {
 }
 
 func (s *State) removeToken(token *logv1.TokenRecord) {
-	if token != nil {
-		s.Tokens.remove(token.GetName())
-		s.TokenOf.remove(string(token.GetHash()))
+	if token == nil {
+		return
+	}
+	s.Tokens.remove(token.GetName())
+	s.TokenOf.remove(string(token.GetHash()))
+	// A request that is sent again asks for the same token, also after its receipt is gone.
+	if s.Level >= level.RetiredTokens {
+		s.retired.put(string(token.GetHash()), true)
 	}
 }
 

@@ -6,16 +6,18 @@ import (
 
 	"github.com/muster-sched/muster/federation/internal/cost"
 	"github.com/muster-sched/muster/federation/internal/resource"
-	"github.com/muster-sched/muster/federation/internal/spec"
+	"github.com/muster-sched/muster/internal/ability"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 // Cluster is one version of a cluster.
 type Cluster struct {
-	Name    string
-	Spec    *musterv1.Cluster
-	Backend string
+	Name string
+	Spec *musterv1.Cluster
+	// Backend is only shown. Decisions rest on Abilities, which are those of its agent.
+	Backend   string
+	Abilities ability.Set
 	// Agent is the run that serves it, if any has.
 	Agent *logv1.Agent
 	// Takeovers counts how often that has become an agent with another journal.
@@ -45,9 +47,9 @@ func (c *Cluster) Carries(key string) bool {
 // Network names the clusters that one gang may span. Without a network, that is only itself.
 func (c *Cluster) Network() string { return cmp.Or(c.Spec.GetNetwork(), "/"+c.Name) }
 
-// network returns the one that a document gives it. The default waits until its backend is known.
+// network returns the one that a document gives it. The default waits until an agent has joined.
 func (c *Cluster) network(doc *musterv1.Cluster) string {
-	if doc.GetNetwork() == "" && c.Backend != "" && c.Backend != spec.Kubernetes {
+	if doc.GetNetwork() == "" && c.Abilities.Has(ability.DefaultNetwork) {
 		return "default"
 	}
 	return doc.GetNetwork()
@@ -80,7 +82,7 @@ func (s *State) editCluster(name string) *Cluster {
 		next := *old
 		return &next
 	}
-	return &Cluster{Name: name, Revision: s.Index}
+	return &Cluster{Name: name, Revision: s.Index, Abilities: ability.Assumed("")}
 }
 
 func (s *State) putCluster(c *Cluster) {
@@ -116,47 +118,6 @@ func (s *State) applyCluster(doc *musterv1.Cluster) (*musterv1.Applied, *musterv
 		s.putCluster(c)
 	}
 	return &musterv1.Applied{Change: change, Name: c.Name}, nil
-}
-
-// refusesAgent says why an agent run may not take charge of a cluster, or returns nil.
-func (v *View) refusesAgent(cluster string, agent *logv1.Agent) *musterv1.Refusal {
-	c := v.Clusters.Get(cluster)
-	switch {
-	case c == nil || c.Agent == nil:
-		return nil
-	case c.Agent.GetId() == agent.GetId():
-		if agent.GetRun() < c.Agent.GetRun() {
-			return conflict("", "a later run of this agent serves cluster %q; stop one of them", cluster)
-		}
-		return nil
-	case !c.Silent:
-		return conflict("", "another agent serves cluster %q", cluster)
-	}
-	return nil
-}
-
-func (s *State) join(cmd *logv1.Join) *musterv1.Refusal {
-	doc := cmd.GetCluster()
-	if doc == nil || cmd.GetAgent() == nil {
-		return invalid("", "a join needs a cluster and an agent")
-	}
-	if refusal := spec.Document(&musterv1.Document{Kind: &musterv1.Document_Cluster{Cluster: doc}}); refusal != nil {
-		return refusal
-	}
-	c := s.editCluster(doc.GetName())
-	if refusal := s.refusesAgent(c.Name, cmd.GetAgent()); refusal != nil || c.ServedBy(cmd.GetAgent()) {
-		return refusal
-	}
-	if c.Backend = cmp.Or(doc.GetBackend(), spec.Process); c.Spec != nil && !c.Deleted {
-		doc = c.Spec
-	}
-	c.Spec = &musterv1.Cluster{Name: c.Name, Labels: doc.GetLabels(), Network: c.network(doc)}
-	if c.Agent != nil && c.Agent.GetId() != cmd.GetAgent().GetId() {
-		c.Takeovers++
-	}
-	c.Agent, c.Inventory, c.Silent, c.Deleted = cmd.GetAgent(), 0, false, false
-	s.putCluster(c)
-	return nil
 }
 
 func (s *State) deleteCluster(name string, force bool) *musterv1.Refusal {

@@ -9,7 +9,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/cost"
 	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/resource"
-	"github.com/muster-sched/muster/federation/internal/spec"
+	"github.com/muster-sched/muster/internal/ability"
 	"github.com/muster-sched/muster/internal/podspec"
 	"github.com/muster-sched/muster/proto/logv1"
 )
@@ -32,7 +32,7 @@ type PodSet struct {
 	Request      resource.Vector
 	NodeSelector Selector
 	Tolerations  podspec.Tolerations
-	HasImage     bool
+	Needs        ability.Set // of a cluster's agent
 	Class        cost.Class
 	Spread       Spread
 	Pack         Pack
@@ -105,10 +105,8 @@ func (s *Shape) Admits(c *Cluster) bool {
 	return c.InPool() && s.ClusterSelector.Matches(c.Spec.GetLabels()) && !slices.Contains(s.Avoid, c.Name)
 }
 
-// RunsOn reports whether a cluster's backend can run the set's pods.
-func (p *PodSet) RunsOn(c *Cluster) bool {
-	return c.Backend == spec.Simulated || p.HasImage == (c.Backend == spec.Kubernetes)
-}
+// RunsOn reports whether a cluster's agent can run the set's pods.
+func (p *PodSet) RunsOn(c *Cluster) bool { return c.Abilities.Has(p.Needs) }
 
 // Domain is equal for the clusters that one attempt may span.
 type Domain struct{ network, label, alone string }

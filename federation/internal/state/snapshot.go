@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-sched/muster/federation/internal/reserve"
 	"github.com/muster-sched/muster/federation/internal/timeline"
+	"github.com/muster-sched/muster/internal/ability"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -28,6 +29,11 @@ func (v *View) Records() iter.Seq[*logv1.Record] {
 		}
 		for _, token := range v.Tokens.All() {
 			if !yield(&logv1.Record{Kind: &logv1.Record_Token{Token: token}}) {
+				return
+			}
+		}
+		for hash := range v.retired.All() {
+			if !yield(&logv1.Record{Kind: &logv1.Record_RetiredToken{RetiredToken: []byte(hash)}}) {
 				return
 			}
 		}
@@ -113,6 +119,9 @@ func (s *State) restore(record *logv1.Record) *musterv1.Refusal {
 	case *logv1.Record_Token:
 		s.putToken(kind.Token)
 		return nil
+	case *logv1.Record_RetiredToken:
+		s.retired.put(string(kind.RetiredToken), true)
+		return nil
 	case *logv1.Record_Key:
 		s.Keys.put(kind.Key.GetCluster(), kind.Key.GetKey())
 		return nil
@@ -140,16 +149,21 @@ func (s *State) restore(record *logv1.Record) *musterv1.Refusal {
 }
 
 func (c *Cluster) record() *logv1.ClusterRecord {
-	return &logv1.ClusterRecord{
+	record := &logv1.ClusterRecord{
 		Spec: c.Spec, Backend: c.Backend, Agent: c.Agent, Inventory: c.Inventory, Problem: c.Problem,
 		Revision: c.Revision, Version: c.Version, Silent: c.Silent, Deleted: c.Deleted, Takeovers: c.Takeovers, Cordons: c.Cordons,
 	}
+	if c.Abilities != ability.Assumed(c.Backend) {
+		record.Abilities = c.Abilities.Message()
+	}
+	return record
 }
 
 func clusterOf(r *logv1.ClusterRecord) *Cluster {
 	return &Cluster{
 		Name: r.GetSpec().GetName(), Spec: r.Spec, Backend: r.Backend, Agent: r.Agent, Inventory: r.Inventory, Problem: r.Problem,
 		Revision: r.Revision, Version: r.Version, Silent: r.Silent, Deleted: r.Deleted, Takeovers: r.Takeovers, Cordons: r.Cordons,
+		Abilities: ability.Of(r.Backend, r.Abilities),
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/muster-sched/muster/federation/internal/spec"
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -16,6 +17,19 @@ type State struct {
 	shaken   []string
 	latest   *View // the last one published
 	glossary glossary
+	// unknownAt is the index of a command that a later version wrote, or 0.
+	unknownAt uint64
+}
+
+// Supported fails if the state follows rules that this code does not know.
+func (s *State) Supported() error {
+	switch {
+	case s.Level > level.Supported:
+		return fmt.Errorf("the federation is at feature level %d, and this version of Muster supports only %d; run a later one", s.Level, level.Supported)
+	case s.unknownAt != 0:
+		return fmt.Errorf("command %d is of a kind that this version of Muster does not know; run a later one", s.unknownAt)
+	}
+	return nil
 }
 
 // New returns the state before the first command.
@@ -56,6 +70,10 @@ func (s *State) Peek() *View {
 // the time and the receipts. Decisions and reports that have gone stale are dropped without a word.
 func (s *State) Apply(cmd *logv1.Command) ([]*musterv1.Applied, *musterv1.Refusal) {
 	s.Index++
+	if len(cmd.ProtoReflect().GetUnknown()) > 0 {
+		s.unknownAt = s.Index
+		return nil, invalid("", "the command is of no known kind")
+	}
 	before := s.Now
 	s.Now = s.TimeAt(Time(cmd.GetTime()))
 	if cmd.GetRestore() != nil {
@@ -106,6 +124,7 @@ func (s *State) carryOut(cmd *logv1.Command) ([]*musterv1.Applied, *musterv1.Ref
 		return s.enrol(op.Enrol)
 	case *logv1.Command_Raise:
 		s.Level = max(s.Level, op.Raise.GetLevel())
+	case *logv1.Command_Checkpoint:
 	default:
 		return nil, invalid("", "the command is of no known kind")
 	}

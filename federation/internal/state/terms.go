@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-sched/muster/federation/internal/cost"
 	"github.com/muster-sched/muster/federation/internal/spec"
+	"github.com/muster-sched/muster/internal/ability"
 	"github.com/muster-sched/muster/internal/podspec"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -129,7 +130,7 @@ func (s *State) shapeOf(doc *musterv1.Job) (*Shape, *musterv1.Refusal) {
 			return nil, invalid(fmt.Sprintf("podSets[%d].resources", i), "%v", err)
 		}
 		shape.Sets = append(shape.Sets, PodSet{
-			Range: spec.Sizes(set), Request: request, NodeSelector: set.GetNodeSelector(), HasImage: set.GetImage() != "", Class: cost.Classes[set.GetClass()],
+			Range: spec.Sizes(set), Request: request, NodeSelector: set.GetNodeSelector(), Needs: ability.Needed(set), Class: cost.Classes[set.GetClass()],
 			Tolerations: podspec.TolerationsOf(sized),
 			Spread:      Spread{set.GetSpread().GetKey(), int(set.GetSpread().GetMaxSkew())}, Pack: Pack{set.GetPack().GetKey(), set.GetPack().GetRequired()},
 		})

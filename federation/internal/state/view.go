@@ -6,7 +6,6 @@ package state
 
 import (
 	"cmp"
-	"fmt"
 	"iter"
 
 	"github.com/muster-sched/muster/federation/internal/reserve"
@@ -49,6 +48,7 @@ type View struct {
 	Tokens       Table[string, *logv1.TokenRecord]
 	TokenOf      Table[string, string] // by hash
 	Keys         Table[string, string] // by cluster
+	retired      Table[string, bool]   // the hashes of tokens that were revoked or replaced
 
 	// State.putReservation derives these from Reservations.
 	Agenda Table[Appointment, string]
@@ -99,21 +99,10 @@ func emptyView() View {
 		Tokens:       byName[*logv1.TokenRecord](),
 		TokenOf:      byName[string](),
 		Keys:         byName[string](),
+		retired:      byName[bool](),
 		backlogs:     byName[int](),
 		feed:         &feed{history: new(history)},
 	}
-}
-
-// SupportedLevel is the highest feature level whose rules this code knows. A change to what Apply does with the same
-// commands needs a new level, and must hold only once that is in force.
-const SupportedLevel = 1
-
-// Supported fails if the state follows rules that this code does not know.
-func (v *View) Supported() error {
-	if v.Level > SupportedLevel {
-		return fmt.Errorf("the federation is at feature level %d, and this version of Muster supports only %d; run a later one", v.Level, SupportedLevel)
-	}
-	return nil
 }
 
 // fork returns a copy of v that can be written without touching v.
@@ -124,6 +113,7 @@ func (v *View) fork() View {
 		&f.lines.edition, &f.Holders.edition, &f.Leaving.edition, &f.Waiting.edition, &f.Timers.edition, &f.Pieces.edition,
 		&f.booked.edition, &f.Reservations.edition, &f.Agenda.edition, &f.leases.edition, &f.broken.edition, &f.Load.edition,
 		&f.Usage.edition, &f.owned.edition, &f.Tokens.edition, &f.TokenOf.edition, &f.Keys.edition, &f.backlogs.edition,
+		&f.retired.edition,
 	} {
 		*of = e
 	}

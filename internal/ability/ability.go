@@ -1,0 +1,97 @@
+// Package ability says what agents can do, and what pods need of them. The scheduler places by that, and knows no backend
+// by name.
+//
+// An agent states its abilities with every heartbeat. They follow from its backend and from its version: a job that uses
+// something which older agents would get wrong needs a new ability, and so never reaches those.
+package ability
+
+import (
+	"math/bits"
+
+	"github.com/muster-sched/muster/internal/level"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// Set has a bit for each logv1.Abilities_Ability.
+type Set uint64
+
+// The abilities, each as a Set of one.
+const (
+	HostCommands   Set = 1 << logv1.Abilities_HostCommands
+	Images         Set = 1 << logv1.Abilities_Images
+	DefaultNetwork Set = 1 << logv1.Abilities_DefaultNetwork
+)
+
+// Assumed returns what an agent of the first release can do, which states nothing. It is part of the stored format, and
+// never changes. The empty backend is that of a cluster which no agent has joined.
+func Assumed(backend string) Set {
+	switch backend {
+	case "":
+		return HostCommands
+	case "process":
+		return HostCommands | DefaultNetwork
+	case "kubernetes":
+		return Images
+	case "simulated":
+		return HostCommands | Images | DefaultNetwork
+	}
+	return 0
+}
+
+// Of returns the abilities that an agent has stated or, if stated is nil, those that are assumed of its backend.
+func Of(backend string, stated *logv1.Abilities) Set {
+	if stated == nil {
+		return Assumed(backend)
+	}
+	return KnownAt(level.Supported, stated)
+}
+
+// KnownAt returns those of some stated abilities that a feature level has. An agent may be newer than the brokers.
+func KnownAt(inForce uint32, stated *logv1.Abilities) (s Set) {
+	for _, a := range stated.GetAll() {
+		if a != logv1.Abilities_Unknown && level.OfValue(a) <= max(inForce, level.Abilities) {
+			s |= 1 << a
+		}
+	}
+	return s
+}
+
+// Needed returns what it takes to run a set's pods.
+func Needed(set *musterv1.PodSet) Set {
+	if set.GetImage() != "" {
+		return Images
+	}
+	return HostCommands
+}
+
+// Has reports whether s holds all of the others.
+func (s Set) Has(others Set) bool { return s&others == others }
+
+// Without returns s less the others.
+func (s Set) Without(others Set) Set { return s &^ others }
+
+// Lack tells a job's owner why a cluster that lacks s cannot run the job.
+func (s Set) Lack() string {
+	if s.Has(Images) {
+		return "it has an image, and the cluster runs none"
+	}
+	return "it has no image, and the cluster needs one"
+}
+
+// Message returns s for the bus or the log.
+func (s Set) Message() *logv1.Abilities {
+	m := new(logv1.Abilities)
+	for ; s != 0; s &= s - 1 {
+		m.All = append(m.All, logv1.Abilities_Ability(bits.TrailingZeros64(uint64(s))))
+	}
+	return m
+}
+
+// Names returns s for the API.
+func (s Set) Names() (names []string) {
+	for _, a := range s.Message().GetAll() {
+		names = append(names, a.String())
+	}
+	return names
+}
