@@ -73,6 +73,10 @@ type Config struct {
 	Log *slog.Logger
 	// Ready is called once, when the broker has a vote and a leader that serves.
 	Ready func(client.Config)
+
+	// Only tests set these: how to read the clock, and the highest feature level that the broker admits to supporting.
+	wall     func() time.Time
+	supports uint32
 }
 
 // TLS names files in PEM. They are read again for each new connection.
@@ -107,6 +111,9 @@ func (cfg *Config) check() error {
 	case cfg.Brokers > 1 && cfg.SecretFile == "":
 		return errors.New("several brokers need a secret that they share; give all the same --secret-file")
 	}
+	if cfg.wall == nil {
+		cfg.wall = time.Now
+	}
 	cfg.SecretFile = cmp.Or(cfg.SecretFile, filepath.Join(cfg.Dir, "secret"))
 	return os.MkdirAll(cfg.Dir, 0o700)
 }
@@ -119,6 +126,7 @@ type broker struct {
 	members *members.Keeper
 	replica *replica.Replica
 	bus     *bus.Conn
+	clocks  *peer.Clocks
 	router  *route.Router
 	codes   auth.Codes
 
@@ -129,6 +137,9 @@ type broker struct {
 // Run runs a broker until ctx ends, and then returns nil, or until it cannot go on.
 func Run(ctx context.Context, cfg Config) (err error) {
 	if err := cfg.check(); err != nil {
+		return err
+	}
+	if err := refuseIfDiverged(cfg.Dir); err != nil {
 		return err
 	}
 	b := &broker{Config: cfg}
@@ -151,7 +162,10 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	if b.replica, err = replica.Open(raftstore.Config{Dir: cfg.Dir, Address: address, Dial: dialer.Dial, Log: cfg.Log}); err != nil {
 		return err
 	}
-	if err = b.run(ctx, listener, dialer); ctx.Err() != nil {
+	err = b.run(ctx, listener, dialer)
+	if errors.Is(err, peer.ErrDiverged) {
+		err = markDiverged(cfg.Dir)
+	} else if ctx.Err() != nil {
 		err = nil
 	}
 	return errors.Join(err, b.replica.Close())
@@ -167,19 +181,24 @@ func (b *broker) run(ctx context.Context, listener net.Listener, dialer peer.Dia
 		return err
 	}
 	defer b.bus.Close()
-	b.metrics = metrics.New(b.replica, b.bus)
+	b.clocks = peer.NewClocks(dialer, b.replica, b.wall, b.Log)
+	b.metrics = metrics.New(b.replica, b.bus, b.clocks)
 	b.members = &members.Keeper{Secret: b.secret, TLS: b.link.Files, Replica: b.replica, Bus: b.bus, Log: b.Log}
 	if b.EtcdUsers {
 		b.members.Registry = dialer.Registry
 	}
 	b.router = route.New(b.replica, b.link)
 	defer b.router.Close()
-	greeter := &peer.Greeter{Dialer: dialer, Replica: b.replica, Bus: b.bus, Founders: b.Brokers, Log: b.Log, Answered: b.answered}
+	greeter := &peer.Greeter{Dialer: dialer, Replica: b.replica, Bus: b.bus, Founders: b.Brokers, Supports: cmp.Or(b.supports, federation.SupportedLevel), Log: b.Log, Answered: b.answered}
 
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return b.serve(ctx, listener) })
 	g.Go(func() error { return b.takeTurns(ctx) })
 	g.Go(func() error { return greeter.Run(ctx) })
+	g.Go(func() error {
+		b.clocks.Run(ctx)
+		return nil
+	})
 	return g.Wait()
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/muster-sched/muster/broker/internal/leader"
 	"github.com/muster-sched/muster/broker/internal/replica"
 	"github.com/muster-sched/muster/broker/internal/roster"
+	"github.com/muster-sched/muster/internal/clock"
 	"github.com/muster-sched/muster/proto/musterv1"
 	"github.com/muster-sched/muster/proto/peerv1"
 	"github.com/muster-sched/muster/storage/raftstore"
@@ -40,7 +41,12 @@ func (b *broker) sit(ctx context.Context, term *replica.Term) error {
 	during, cancel := term.Bind(ctx)
 	defer cancel()
 	if term.Leads() {
-		if err := b.lead(during, term); !errors.Is(err, raftstore.ErrDeposed) {
+		err := b.lead(during, term)
+		for errors.Is(err, clock.ErrOff) {
+			b.standDown(during, term, err)
+			err = b.lead(during, term)
+		}
+		if !errors.Is(err, raftstore.ErrDeposed) {
 			return err
 		}
 	}
@@ -48,13 +54,41 @@ func (b *broker) sit(ctx context.Context, term *replica.Term) error {
 	return context.Cause(during)
 }
 
+// standDown passes the lead to a broker whose clock is right. Raft cannot be kept from electing this one, so it returns only
+// when the term is over or this broker's clock is right too.
+func (b *broker) standDown(ctx context.Context, term *replica.Term, cause error) {
+	b.Log.Warn("this broker passes the lead on", "cause", cause)
+	for ; cause != nil && ctx.Err() == nil; _, cause = b.clocks.Now() {
+		for _, server := range b.replica.Servers() {
+			isFit := server.Voter && clock.Check(b.clocks.Offset(server.ID)) == nil
+			if isFit && server.ID != term.Leader.ID && term.Reached(server.ID, time.Now().Add(-time.Second)) {
+				term.Yield(ctx, server)
+			}
+		}
+		select {
+		case <-time.After(100 * time.Millisecond):
+		case <-ctx.Done():
+		}
+	}
+}
+
 func (b *broker) lead(ctx context.Context, term *replica.Term) error {
-	l, err := leader.Begin(ctx, leader.Config{Replica: b.replica, Term: term, Bus: b.bus, Settings: b.Scheduling, Silence: b.Silence, Metrics: b.metrics, Log: b.Log})
+	var guarding sync.WaitGroup
+	defer guarding.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if err := cmp.Or(context.Cause(ctx), b.clocks.Await(ctx)); err != nil {
+		return err
+	}
+	writer := replica.Writer{Term: term, Now: b.clocks.Now}
+	brokers := roster.New(b.replica, writer, b.clocks, b.Log)
+	l, err := leader.Begin(ctx, leader.Config{
+		Replica: b.replica, Term: writer, Roster: brokers, Bus: b.bus, Settings: b.Scheduling, Silence: b.Silence, Metrics: b.metrics, Log: b.Log,
+	})
 	if err != nil {
 		return err
 	}
-	brokers := roster.New(b.replica, term, b.Log)
-	server := api.New(api.Config{Leader: l, Roster: brokers, Members: b.members, Door: b.door(), Limits: api.Limits(b.Limits)})
+	server := api.New(api.Config{Leader: l, Members: b.members, Door: b.door(), Limits: api.Limits(b.Limits)})
 	conn, err := gateway.Connect(ctx, server)
 	if err != nil {
 		return err
@@ -63,24 +97,19 @@ func (b *broker) lead(ctx context.Context, term *replica.Term) error {
 	if err = cmp.Or(err, b.members.Admit(ctx)); err != nil {
 		return err
 	}
-	var guarding sync.WaitGroup
-	defer guarding.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	guarding.Go(func() { b.members.Guard(ctx) })
 
 	mux, peers := http.NewServeMux(), grpc.NewServer()
 	peerv1.RegisterPeerServer(peers, brokers)
 	mux.Handle("/", dashboard.Split(b.door().Require(calls), dashboard.New(musterv1.NewAdminClient(conn), b.door())))
 	mux.Handle(peerPath, peers)
-	b.router.Serve(term, mux)
-	defer b.router.Serve(nil, nil)
+	defer b.router.Serve(term, mux)()
 	err = l.Run(ctx)
 
 	// A broker that is shutting down saves the others an election.
 	parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	if !errors.Is(err, raftstore.ErrDeposed) {
+	if !errors.Is(err, raftstore.ErrDeposed) && !errors.Is(err, clock.ErrOff) {
 		brokers.Yield(parting)
 	}
 	return err

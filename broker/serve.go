@@ -85,7 +85,7 @@ func (b *broker) serve(ctx context.Context, listener net.Listener) error {
 	mux.Handle("/metrics", door.Require(b.metrics))
 	mux.Handle(peerPath, door.RequirePeer(b.router))
 	mux.Handle(peer.RaftPath, door.RequirePeer(peer.Raft(b.replica)))
-	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
+	mux.Handle("GET "+peer.HealthPath, b.clocks)
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !b.ready.Load() {
 			http.Error(w, "the broker is catching up, or not in touch with a leader", http.StatusServiceUnavailable)

@@ -10,12 +10,13 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/internal/ability"
 	"github.com/muster-sched/muster/internal/bus"
+	"github.com/muster-sched/muster/internal/loop"
 	"github.com/muster-sched/muster/internal/mailbox"
 	"github.com/muster-sched/muster/internal/protocol"
 	"github.com/muster-sched/muster/member/internal/kube"
@@ -58,26 +59,13 @@ type Config struct {
 	Joined func()
 }
 
-// A backend runs pieces. No call waits for a pod: the backend reports each piece's progress, up to Gone, through the
-// function that it was made with. Only Output is called from more than one goroutine.
+// A backend reports each piece's progress through the function that it was made with. Only Output is called from more than
+// one goroutine.
 type backend interface {
-	// Prepare checks a piece and holds what it needs. Start or Stop follows.
-	Prepare(piece *busv1.Piece)
-	Start(piece *busv1.Piece)
-	Stop(piece *busv1.Piece)
-	// Adopt takes over a piece that an earlier run may have started.
-	Adopt(entry *busv1.JournalEntry)
-	// Forget says that the log has the result of a job's piece.
-	Forget(job uint64)
-	// Touch renews the leases of all pieces, as of a time on process.Clock.
-	Touch(at time.Duration) error
-
+	loop.Backend
 	Output(request *busv1.OutputRequest) (*busv1.OutputReply, error)
-	// Kept returns the jobs that left output, and Prune removes that of one.
+	// Kept returns the jobs that left output.
 	Kept() ([]uint64, error)
-	Prune(job uint64) error
-	// Remains says more of those jobs, and takes longer.
-	Remains() ([]*busv1.Remains, error)
 	Close()
 }
 
@@ -130,17 +118,18 @@ func run(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	defer resign()
-	a.end = protocol.NewAgent(start)
-	return a.loop(ctx, start.Self)
+	return a.serve(ctx, start)
 }
 
-// newBackend also gives start its inventory.
+// newBackend also gives start its inventory and abilities.
 func newBackend(ctx context.Context, cfg Config, start *protocol.AgentConfig, report func(...*logv1.Report)) (backend, error) {
 	store := pod.Store(filepath.Join(cfg.Dir, "pods"))
 	switch start.Inventory = protocol.Inventory(cfg.Cluster); cfg.Cluster.GetBackend() {
 	case federation.Simulated:
+		start.Abilities = (ability.HostCommands | ability.Images | ability.DefaultNetwork).Message()
 		return simulated.New(report), nil
 	case federation.Kubernetes:
+		start.Abilities = ability.Images.Message()
 		b, err := kube.New(ctx, kube.Config{
 			Settings: kube.Settings(cfg.Kubernetes), Store: store, Agent: start.Self.GetId(), Journal: start.Journal, Clock: process.Clock, Report: report, Log: cfg.Log,
 		})
@@ -150,6 +139,7 @@ func newBackend(ctx context.Context, cfg Config, start *protocol.AgentConfig, re
 		}
 		return b, err
 	}
+	start.Abilities = (ability.HostCommands | ability.DefaultNetwork).Message()
 	if len(start.Inventory.GetNodes()) == 0 {
 		host, err := process.Host(ctx)
 		if err != nil {

@@ -13,6 +13,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A broker is down or cut off; see `muster get brokers`."
+      - alert: MusterClockIsWrong
+        expr: abs(muster_clock_offset_seconds) > 10
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "The clock of broker {{ $labels.instance }} is far from the others', so it cannot lead."
       - alert: MusterCannotReachNATS
         expr: muster_nats_connected == 0
         for: 1m

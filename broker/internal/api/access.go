@@ -2,20 +2,31 @@ package api
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/hex"
 	"slices"
 	"time"
 
 	"github.com/muster-sched/muster/broker/internal/auth"
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 // CreateToken makes the token from the request's seed, so that one which is sent again gets the same.
 func (s *server) CreateToken(ctx context.Context, req *musterv1.CreateTokenRequest) (*musterv1.CreateTokenResponse, error) {
-	w := s.begin(ctx)
-	token := "muster_" + s.Door.Secret.Derive("token "+string(w.seed[:])+req.GetName())
-	if _, err := w.commit(ctx, &logv1.Command{Op: &logv1.Command_CreateToken{CreateToken: &logv1.CreateToken{Request: req, Hash: auth.Hash(token)}}}); err != nil {
+	create := func(purpose string) (string, *logv1.Command) {
+		w := s.begin(ctx)
+		token := "muster_" + s.Door.Secret.Derive(purpose+string(w.seed[:])+req.GetName())
+		return token, w.sign(&logv1.Command{Op: &logv1.Command_CreateToken{CreateToken: &logv1.CreateToken{Request: req, Hash: auth.Hash(token)}}})
+	}
+	// The log does not remember the tokens that were revoked before it began to retire them. From then on they are derived
+	// for another purpose, so that no request can make one of those again.
+	token, command := create("token ")
+	if view := s.Replica.View.Get(); view.Level() >= level.RetiredTokens && !view.Answered(command.GetRequest()) {
+		token, command = create("retirable token ")
+	}
+	if _, err := s.commitSigned(ctx, command); err != nil {
 		return nil, err
 	}
 	return &musterv1.CreateTokenResponse{Token: token}, nil
@@ -35,6 +46,12 @@ func (s *server) ListTokens(ctx context.Context, req *musterv1.ListRequest) (*mu
 	return &musterv1.ListTokensResponse{Items: p.items, NextPageToken: p.next}, err
 }
 
+func newKey() string {
+	key := make([]byte, 8)
+	rand.Read(key)
+	return hex.EncodeToString(key)
+}
+
 func (s *server) Join(ctx context.Context, req *musterv1.JoinRequest) (*musterv1.Credentials, error) {
 	w := s.begin(ctx)
 	enrol := &logv1.Enrol{Cluster: req.GetCluster(), Key: hex.EncodeToString(w.seed[:8]), Rotate: req.GetRotate()}
@@ -42,7 +59,11 @@ func (s *server) Join(ctx context.Context, req *musterv1.JoinRequest) (*musterv1
 	if _, err := s.Members.Credentials(enrol.GetCluster(), enrol.GetKey()); err != nil {
 		return nil, refuse(musterv1.Refusal_Conflict, "%v", err)
 	}
-	applied, err := w.commit(ctx, &logv1.Command{Op: &logv1.Command_Enrol{Enrol: enrol}})
+	// A key that followed from the request would come back with it after it was revoked. So the real one is drawn only
+	// once the command is signed, and a request that is sent again learns it from its receipt.
+	command := w.sign(&logv1.Command{Op: &logv1.Command_Enrol{Enrol: enrol}})
+	enrol.Key = newKey()
+	applied, err := s.commitSigned(ctx, command)
 	if err != nil {
 		return nil, err
 	}

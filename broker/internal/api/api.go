@@ -17,7 +17,6 @@ import (
 	"github.com/muster-sched/muster/broker/internal/leader"
 	"github.com/muster-sched/muster/broker/internal/members"
 	"github.com/muster-sched/muster/broker/internal/replica"
-	"github.com/muster-sched/muster/broker/internal/roster"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -27,7 +26,6 @@ const watchInterval = 100 * time.Millisecond
 // Config is what the API works with.
 type Config struct {
 	*leader.Leader
-	Roster  *roster.Roster
 	Members *members.Keeper
 	Door    auth.Door
 	Limits  Limits

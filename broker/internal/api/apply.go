@@ -48,7 +48,7 @@ func (s *server) Apply(ctx context.Context, req *musterv1.ApplyRequest) (*muster
 	// One at a time, so that rounds and other callers get their turns.
 	response := new(musterv1.ApplyResponse)
 	for _, command := range commands {
-		results, err := replica.Commit(ctx, s.Term, command)
+		results, err := s.Term.Commit(ctx, command)
 		if err != nil {
 			return nil, replica.Status(err)
 		} else if results[0].Refusal != nil {
@@ -70,7 +70,11 @@ func (w *write) submits(req *musterv1.ApplyRequest) (commands []*logv1.Command, 
 	}
 	for part := range batch.Messages(docs) {
 		submit := &logv1.Submit{Rerun: req.GetRerun(), Documents: part, MaxOwnerJobs: int64(w.Limits.OwnerJobs), MaxQueueJobs: int64(w.Limits.QueueJobs)}
-		commands = append(commands, w.sign(&logv1.Command{Op: &logv1.Command_Submit{Submit: submit}}))
+		command := w.sign(&logv1.Command{Op: &logv1.Command_Submit{Submit: submit}})
+		if err := w.Roster.Allow(command); err != nil {
+			return nil, err
+		}
+		commands = append(commands, command)
 	}
 	return commands, nil
 }

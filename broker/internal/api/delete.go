@@ -61,7 +61,7 @@ func (w *write) stop(ctx context.Context, selector *musterv1.JobSelector) error 
 			giveUp = append(giveUp, view.GiveUp(id)...)
 		}
 	}
-	if _, err := replica.Commit(ctx, w.Term, giveUp...); err != nil {
+	if _, err := w.Term.Commit(ctx, giveUp...); err != nil {
 		return replica.Status(err)
 	}
 	return w.awaitStop(ctx, func(view *federation.View) iter.Seq[federation.JobID] {

@@ -51,12 +51,19 @@ func (w *write) sign(command *logv1.Command) *logv1.Command {
 
 // commit logs the request's next command, and returns what became of it.
 func (w *write) commit(ctx context.Context, command *logv1.Command) ([]*musterv1.Applied, error) {
+	return w.commitSigned(ctx, w.sign(command))
+}
+
+func (s *server) commitSigned(ctx context.Context, command *logv1.Command) ([]*musterv1.Applied, error) {
 	if size := proto.Size(command); size > 2*batch.CommandBytes {
 		return nil, refuse(musterv1.Refusal_Invalid, "the request takes %d bytes, and the limit is %d; name fewer things, or select jobs by queue or label", size, 2*batch.CommandBytes)
 	}
-	w.writing.RLock()
-	defer w.writing.RUnlock()
-	results, err := replica.Commit(ctx, w.Term, w.sign(command))
+	if err := s.Roster.Allow(command); err != nil {
+		return nil, err
+	}
+	s.writing.RLock()
+	defer s.writing.RUnlock()
+	results, err := s.Term.Commit(ctx, command)
 	if err != nil {
 		return nil, replica.Status(err)
 	}

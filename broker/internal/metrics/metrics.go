@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"google.golang.org/grpc/codes"
 
+	"github.com/muster-sched/muster/broker/internal/peer"
 	"github.com/muster-sched/muster/broker/internal/replica"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/bus"
@@ -28,7 +29,7 @@ type Metrics struct {
 }
 
 // New returns Metrics that are all zero.
-func New(state *replica.Replica, conn *bus.Conn) *Metrics {
+func New(state *replica.Replica, conn *bus.Conn, clocks *peer.Clocks) *Metrics {
 	registry := prometheus.NewRegistry()
 	with := promauto.With(registry)
 	histogram := func(name, help string, least float64, buckets int) prometheus.Histogram {
@@ -52,6 +53,8 @@ func New(state *replica.Replica, conn *bus.Conn) *Metrics {
 	gauge("muster_raft_brokers", "The brokers of the federation.", func() float64 { return float64(len(state.Servers())) })
 	gauge("muster_raft_applied_commands", "The commands that this broker has applied.", func() float64 { return float64(state.View.Get().Index()) })
 	gauge("muster_nats_connected", "Whether this broker reaches NATS.", func() float64 { return truth(conn.Connected()) })
+	gauge("muster_clock_offset_seconds", "How far this broker's clock is ahead of the brokers' median.", func() float64 { return clocks.Offset(state.Self().ID).Seconds() })
+	gauge("muster_feature_level", "The feature level in force.", func() float64 { return float64(state.View.Get().Level()) })
 	registry.MustRegister(prometheus.CollectorFunc(m.collect), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }

@@ -17,7 +17,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/muster-sched/muster/broker/internal/replica"
-	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/bus"
 	"github.com/muster-sched/muster/proto/peerv1"
 	"github.com/muster-sched/muster/storage/raftstore"
@@ -30,6 +29,9 @@ const (
 	complainAfter = 5 * time.Second
 )
 
+// ErrDiverged ends a Greeter whose broker's digest was outvoted.
+var ErrDiverged = errors.New("this broker's state differs from the other brokers'")
+
 // Greeter keeps the leader informed of this broker.
 type Greeter struct {
 	Dialer
@@ -37,6 +39,8 @@ type Greeter struct {
 	Bus     *bus.Conn
 	// Founders is how many empty brokers it takes to found a federation.
 	Founders int
+	// Supports is the highest feature level that the broker does.
+	Supports uint32
 	Log      *slog.Logger
 	// Answered gets each answer of the leader's, or nil when there is none.
 	Answered func(*peerv1.HelloResponse) error
@@ -70,6 +74,10 @@ func (g *Greeter) Run(ctx context.Context) error {
 	for heard := time.Now(); ctx.Err() == nil; {
 		term, endTerm := g.Replica.Term().Bind(ctx)
 		response, err := g.greet(term)
+		if response.GetDiverged() {
+			endTerm()
+			return ErrDiverged
+		}
 		if response.GetUnreached() {
 			response, err = nil, fmt.Errorf("the leader cannot reach it at %s; check --advertise", self.Address)
 		}
@@ -165,9 +173,11 @@ func (g *Greeter) hello(ctx context.Context, address string) (*peerv1.HelloRespo
 	}
 	self := g.Replica.Self()
 	novice := raftstore.Server{ID: self.ID, Address: self.Address}
+	digest := g.Replica.Digest.Get()
 	request := &peerv1.HelloRequest{
 		Id: self.ID, Address: self.Address, Empty: !g.joined() || slices.Contains(g.Replica.Servers(), novice),
-		Index: g.Replica.View.Get().Index(), Level: federation.SupportedLevel, ReachesNats: g.Bus.Connected(),
+		Index: g.Replica.View.Get().Index(), Level: g.Supports, ReachesNats: g.Bus.Connected(),
+		Checkpoint: digest.Index, Digest: digest.Sum[:],
 	}
 	ctx, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+g.Token), 4*helloInterval)
 	defer cancel()

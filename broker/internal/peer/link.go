@@ -1,5 +1,5 @@
-// Package peer is a broker among brokers: it carries Raft between them, founds or joins their federation, and keeps the
-// leader informed of itself.
+// Package peer is a broker among brokers: it carries Raft between them, founds or joins their federation, compares its
+// clock with theirs, and keeps the leader informed of itself.
 //
 // Raft shares the API's port, as an HTTP upgrade. So a broker has one address, and one door to guard.
 package peer
@@ -28,23 +28,32 @@ type Dialer struct {
 	Registry *registry.Registry
 }
 
-// Dial tries the address in the log, and then the one in etcd: brokers that have all moved cannot log that.
-func (d Dialer) Dial(ctx context.Context, server raftstore.Server) (net.Conn, error) {
+// Dial returns a connection for Raft.
+func (d Dialer) Dial(ctx context.Context, server raftstore.Server) (conn net.Conn, err error) {
+	err = d.reach(ctx, server, func(ctx context.Context, address string) (err error) {
+		conn, err = d.upgrade(ctx, server.ID, address)
+		return err
+	})
+	return conn, err
+}
+
+// reach tries a broker at its address in the log, and then at the one in etcd: brokers that have all moved cannot log that.
+func (d Dialer) reach(ctx context.Context, server raftstore.Server, try func(ctx context.Context, address string) error) error {
 	first, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	conn, err := d.upgrade(first, server.ID, server.Address)
+	err := try(first, server.Address)
 	if err == nil {
-		return conn, nil
+		return nil
 	}
 	lookUp, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
 	defer cancel()
 	brokers, _ := d.Registry.Brokers(lookUp)
 	for _, broker := range brokers {
 		if broker.ID == server.ID && broker.Address != server.Address {
-			return d.upgrade(ctx, server.ID, broker.Address)
+			return try(ctx, broker.Address)
 		}
 	}
-	return nil, err
+	return err
 }
 
 func (d Dialer) upgrade(ctx context.Context, id, address string) (net.Conn, error) {

@@ -17,13 +17,14 @@ import (
 
 // A machine is a State as package raftstore takes it.
 type machine struct {
-	state *federation.State
-	view  *latest.Value[*federation.View]
+	state   *federation.State
+	view    *latest.Value[*federation.View]
+	digests *digester
 }
 
 func newMachine() *machine {
 	state := federation.NewState()
-	return &machine{state, latest.New(state.View())}
+	return &machine{state, latest.New(state.View()), &digester{latest: latest.New(Digest{})}}
 }
 
 func (m *machine) Apply(commands [][]byte) ([]Result, error) {
@@ -36,6 +37,9 @@ func (m *machine) Apply(commands [][]byte) ([]Result, error) {
 		results[i].Applied, results[i].Refusal = m.state.Apply(command)
 		if err := m.state.Supported(); err != nil {
 			return nil, err
+		}
+		if command.GetCheckpoint() != nil {
+			m.digests.take(m.state.View())
 		}
 	}
 	m.view.Set(m.state.View())

@@ -23,6 +23,8 @@ type Replica struct {
 	*raftstore.Store[Result]
 	// View shows every command for which Commit has returned.
 	View *latest.Value[*federation.View]
+	// Digest is that of the latest checkpoint for which one is ready.
+	Digest *latest.Value[Digest]
 }
 
 // Term is one of a Replica's.
@@ -41,24 +43,33 @@ func Open(cfg raftstore.Config) (*Replica, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Replica{store, m.view}, nil
+	return &Replica{store, m.view, m.digests.latest}, nil
+}
+
+// Writer is a Term in which this broker leads, with its clock.
+type Writer struct {
+	*Term
+	// Now fails if the clock is not fit to lead by.
+	Now func() (time.Time, error)
 }
 
 // Commit stamps commands with the time, and returns once they are on disk and applied.
-func Commit(ctx context.Context, term *Term, commands ...*logv1.Command) ([]Result, error) {
+func (w Writer) Commit(ctx context.Context, commands ...*logv1.Command) ([]Result, error) {
 	if len(commands) == 0 {
 		return nil, nil
 	}
-	now := time.Now().UnixNano()
+	now, err := w.Now()
+	if err != nil {
+		return nil, err
+	}
 	encoded := make([][]byte, len(commands))
 	for i, command := range commands {
-		command.Time = now
-		var err error
+		command.Time = now.UnixNano()
 		if encoded[i], err = proto.Marshal(command); err != nil {
 			return nil, err
 		}
 	}
-	return term.Propose(ctx, encoded...)
+	return w.Propose(ctx, encoded...)
 }
 
 // Status makes an error of the log's into one that tells a caller to try again. It leaves a gRPC status as it is.

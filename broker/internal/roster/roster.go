@@ -1,6 +1,6 @@
 // Package roster is the leader's list of the brokers. Each says hello twice a second, and the list follows from that:
-// an empty broker is added and gets its vote when it has caught up, a moved one gets its new address, and the feature
-// level rises when all support it.
+// an empty broker is added and gets its vote when it has caught up, a moved one gets its new address, the feature
+// level rises when all support it, and one whose state differs from the others' is told to halt.
 package roster
 
 import (
@@ -15,7 +15,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/muster-sched/muster/broker/internal/peer"
 	"github.com/muster-sched/muster/broker/internal/replica"
+	"github.com/muster-sched/muster/internal/clock"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 	"github.com/muster-sched/muster/proto/peerv1"
@@ -29,7 +31,8 @@ const patience = 2 * time.Second
 type Roster struct {
 	peerv1.UnimplementedPeerServer
 	replica *replica.Replica
-	term    *replica.Term
+	term    replica.Writer
+	clocks  *peer.Clocks
 	log     *slog.Logger
 	began   time.Time
 
@@ -37,6 +40,8 @@ type Roster struct {
 	heard map[string]hello // by id
 	// complain says when to log that a broker which says hello is not reached.
 	complain map[string]time.Time
+	// checkpointed is when the latest checkpoint was logged, or the term began.
+	checkpointed time.Time
 }
 
 type hello struct {
@@ -46,8 +51,9 @@ type hello struct {
 }
 
 // New returns the Roster of a term in which this broker leads.
-func New(state *replica.Replica, term *replica.Term, log *slog.Logger) *Roster {
-	return &Roster{replica: state, term: term, log: log, began: time.Now(), heard: map[string]hello{}, complain: map[string]time.Time{}}
+func New(state *replica.Replica, term replica.Writer, clocks *peer.Clocks, log *slog.Logger) *Roster {
+	now := time.Now()
+	return &Roster{replica: state, term: term, clocks: clocks, log: log, began: now, checkpointed: now, heard: map[string]hello{}, complain: map[string]time.Time{}}
 }
 
 // Hello gives a broker its place, and then does what the latest news of all of them calls for.
@@ -63,11 +69,18 @@ func (r *Roster) Hello(ctx context.Context, req *peerv1.HelloRequest) (*peerv1.H
 	if err := r.raise(ctx); err != nil {
 		return nil, replica.Status(err)
 	}
+	if err := r.checkpoint(ctx); err != nil {
+		return nil, replica.Status(err)
+	}
 	// A leader that is cut off from NATS can schedule nothing. Two hellos show that it is not merely the last to reconnect.
 	if self := r.heard[r.term.Leader.ID]; last.GetReachesNats() && req.GetReachesNats() && self.at.After(last.at) && !self.GetReachesNats() {
 		r.yield(ctx, req.GetId())
 	}
 	response := &peerv1.HelloResponse{Unreached: !r.reachable(req.GetId()), Index: cmp.Or(last.index, r.heard[req.GetId()].index)}
+	if r.verdict(req.GetId()) == outvoted {
+		response.Diverged = true
+		r.log.Error("a broker's state differs from the others', so it halts", "name", req.GetId(), "address", req.GetAddress(), "command", req.GetCheckpoint())
+	}
 	if due := r.complain[req.GetId()]; !response.Unreached || due.IsZero() || time.Since(last.at) > patience {
 		r.complain[req.GetId()] = time.Now().Add(patience)
 	} else if time.Now().After(due) {
@@ -123,18 +136,6 @@ func (r *Roster) reachable(id string) bool {
 	return r.calls(id) && r.term.Reached(id, time.Now().Add(-patience))
 }
 
-func (r *Roster) raise(ctx context.Context) error {
-	level := ^uint32(0)
-	for _, server := range r.replica.Servers() {
-		level = min(level, r.heard[server.ID].GetLevel())
-	}
-	if level <= r.replica.View.Get().Level() {
-		return nil
-	}
-	_, err := replica.Commit(ctx, r.term, &logv1.Command{Op: &logv1.Command_Raise{Raise: &logv1.Raise{Level: level}}})
-	return err
-}
-
 // Yield passes the lead to another broker, if one can take it.
 func (r *Roster) Yield(ctx context.Context) {
 	r.mu.Lock()
@@ -145,7 +146,8 @@ func (r *Roster) Yield(ctx context.Context) {
 // yield takes the empty id for any.
 func (r *Roster) yield(ctx context.Context, id string) {
 	for _, server := range r.replica.Servers() {
-		if server.Voter && server.ID != r.term.Leader.ID && r.reachable(server.ID) && cmp.Or(id, server.ID) == server.ID {
+		wanted := server.ID == id || id == "" && server.ID != r.term.Leader.ID
+		if wanted && server.Voter && r.reachable(server.ID) && r.problem(server.ID) == "" {
 			r.term.Yield(ctx, server)
 			return
 		}
@@ -184,10 +186,25 @@ func (r *Roster) Remove(ctx context.Context, name string, mark *logv1.Command) e
 		r.yield(ctx, "")
 		return status.Error(codes.Unavailable, "the broker was the leader, and is passing that on; try again")
 	}
-	if _, err := replica.Commit(ctx, r.term, mark); err != nil {
+	if _, err := r.term.Commit(ctx, mark); err != nil {
 		return replica.Status(err)
 	}
 	return replica.Status(r.term.Remove(ctx, servers[i]))
+}
+
+// problem says why a broker should not lead, or nothing.
+func (r *Roster) problem(id string) string {
+	switch r.verdict(id) {
+	case outvoted:
+		return "its state differs from the other brokers', so it halts; empty its data directory, and start it again"
+	case disputed:
+		return "its state differs from the leader's; start the brokers that are down, to tell which is right"
+	case unopposed:
+	}
+	if err := clock.Check(r.clocks.Offset(id)); err != nil {
+		return err.Error()
+	}
+	return ""
 }
 
 // Brokers returns them all with their status, by name.
@@ -198,6 +215,7 @@ func (r *Roster) Brokers() (brokers []*musterv1.Broker) {
 	for _, server := range r.replica.Servers() {
 		h := r.heard[server.ID]
 		s := &musterv1.BrokerStatus{Role: musterv1.BrokerStatus_Follower, Lag: uint32(h.index - min(h.index, h.GetIndex())), Level: view.Level(), SupportedLevel: h.GetLevel()}
+		s.Message = r.problem(server.ID)
 		switch {
 		case server.ID == r.term.Leader.ID:
 			s.Role, s.Lag = musterv1.BrokerStatus_Leader, 0

@@ -39,6 +39,8 @@ type Router struct {
 type local struct {
 	term    *replica.Term
 	handler http.Handler
+	// whenWithdrawn is context.AfterFunc, for the time during which the handler serves.
+	whenWithdrawn func(func()) (stop func() bool)
 }
 
 // New returns a Router that has no handler of its own yet.
@@ -49,8 +51,16 @@ func New(state *replica.Replica, link Link) *Router {
 	return &Router{state, latest.New(local{}), transport}
 }
 
-// Serve sets the handler for a term in which this broker leads. Requests wait for it.
-func (r *Router) Serve(term *replica.Term, handler http.Handler) { r.local.Set(local{term, handler}) }
+// Serve sets the handler for a term in which this broker leads. Requests wait for it. To withdraw it interrupts those that
+// it has, also if the term goes on.
+func (r *Router) Serve(term *replica.Term, handler http.Handler) (withdraw func()) {
+	serving, cancel := context.WithCancel(context.Background())
+	r.local.Set(local{term, handler, func(then func()) func() bool { return context.AfterFunc(serving, then) }})
+	return func() {
+		r.local.Set(local{})
+		cancel()
+	}
+}
 
 // Close drops the idle connections to other brokers.
 func (r *Router) Close() { r.transport.CloseIdleConnections() }
@@ -62,7 +72,7 @@ func (r *Router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	var problem string
 	switch {
 	case term.Leads():
-		problem = r.serveHere(w, req.WithContext(ctx), term)
+		problem = r.serveHere(w, req.WithContext(ctx), term, cancel)
 	case term.Leader.ID == "" || req.Header.Get(forwardedHeader) != "":
 		problem = r.leaderless()
 		w.Header().Set(client.UntakenHeader, "1")
@@ -77,8 +87,9 @@ func (r *Router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 // Interrupted is what a caller is told whose request outlives its term.
 const Interrupted = "the lead has passed to another broker, and the request may or may not have taken effect"
 
-func (r *Router) serveHere(w http.ResponseWriter, req *http.Request, term *replica.Term) (problem string) {
+func (r *Router) serveHere(w http.ResponseWriter, req *http.Request, term *replica.Term, interrupt func()) (problem string) {
 	if l, err := r.local.Await(req.Context(), func(l local) bool { return l.term == term }); err == nil {
+		defer l.whenWithdrawn(interrupt)()
 		if l.handler.ServeHTTP(w, req); !IsGRPC(req) && w.Header().Get("Content-Type") != "" {
 			return "" // it has had its answer
 		}

@@ -1,0 +1,40 @@
+package leader
+
+import (
+	"context"
+	"time"
+
+	"github.com/muster-sched/muster/broker/internal/replica"
+	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/proto/logv1"
+)
+
+// term is a loop.Term. Its Verify is Raft's own.
+type term struct {
+	*replica.Term
+	cfg *Config
+}
+
+func (t term) View() *federation.View             { return t.cfg.Replica.View.Get() }
+func (t term) Now() (time.Time, error)            { return t.cfg.Term.Now() }
+func (t term) Allow(command *logv1.Command) error { return t.cfg.Roster.Allow(command) }
+
+func (t term) Commit(ctx context.Context, commands ...*logv1.Command) error {
+	began := time.Now()
+	if _, err := t.cfg.Term.Commit(ctx, commands...); err != nil {
+		return err
+	}
+	t.cfg.Metrics.Commit(time.Since(began))
+	return nil
+}
+
+// observer is a loop.Observer.
+type observer struct{ leader *Leader }
+
+func (o observer) Offline(offline bool)       { o.leader.Offline.Set(offline) }
+func (o observer) Differences(lines []string) { o.leader.Differences.Set(lines) }
+
+func (o observer) Planned(round *federation.Round, began time.Time) {
+	o.leader.Metrics.Round(round, time.Since(began))
+	o.leader.Round.Set(round)
+}

@@ -1,0 +1,7 @@
+// Package loop is the leader's loop and the agent's, as step machines that the servers and the fault simulation share.
+//
+// Package protocol decides what each end says. This package does that in the right order: what must be on disk first, and
+// what must wait for a quorum. A caller only feeds a machine with what has arrived and calls its Step. The machine reaches
+// the log, the bus, the journal and the backend through the interfaces that it was given, and reads no clock itself. So no
+// rule of ordering is left to a caller, where the simulation could not see it.
+package loop
