@@ -12,7 +12,7 @@ import (
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-func TestS4AGangOfTheWholeFleetStartsWhileSmallJobsKeepComing(t *testing.T) {
+func TestAGangOfTheWholeFleetStartsWhileSmallJobsKeepComing(t *testing.T) {
 	for _, terms := range []string{"", "timeLimit: 10m", "queue: other", "queue: safe", "priority: 1"} {
 		w := newWorld(t, cluster("a", 2, "cpu: 1"), cluster("b", 2, "cpu: 1"), queue("other"), queue("safe", "protected: true, max: {cpu: 4}"))
 		w.run(jobs("first", 4, terms)...)

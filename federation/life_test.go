@@ -42,7 +42,7 @@ func TestNoPieceStartsUntilAllArePrepared(t *testing.T) {
 	assert.Empty(t, w.queue("default").GetUsed())
 }
 
-func TestG2AHalfStartedGangIsGivenBack(t *testing.T) {
+func TestAHalfStartedGangIsGivenBack(t *testing.T) {
 	for name, fail := range map[string]func(*world){
 		"refused": func(w *world) {
 			w.report("gang", "b", logv1.Progress_Gone, &logv1.Outcome{Reason: logv1.Outcome_Refused})

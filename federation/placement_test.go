@@ -119,7 +119,7 @@ func TestAJobThatNeverFittedStartsWhenTheFleetGrows(t *testing.T) {
 	assert.Equal(t, pods{"new": 1}, w.where("j"))
 }
 
-func TestG1RoomIsNotGivenTwiceBeforeAgentsReport(t *testing.T) {
+func TestRoomIsNotGivenTwiceBeforeAgentsReport(t *testing.T) {
 	w := newWorld(t, cluster("a", 1, "nvidia.com/gpu: 8"), cluster("b", 1, "nvidia.com/gpu: 8"))
 	var docs []string
 	for i := range 10 {

@@ -29,7 +29,7 @@ func TestAGuaranteeComesBackAtOnceFromWhicheverClusterHasRoom(t *testing.T) {
 	assert.Equal(t, names{"victim"}, w.all(starting), "it has kept its place in line, and needs no retries")
 }
 
-func TestS1OneVictimPaysForOneClaimant(t *testing.T) {
+func TestOneVictimPaysForOneClaimant(t *testing.T) {
 	w := newWorld(t, cluster("a", 2, "cpu: 4"), queue("x", "guarantee: {cpu: 4}"), queue("y", "guarantee: {cpu: 4}"), queue("safe", "protected: true, max: {cpu: 4}"))
 	w.run(job("victim", cpus(4)), job("safe", cpus(4), "queue: safe"))
 	w.submit(job("x", cpus(4), "queue: x"), job("y", cpus(4), "queue: y"))
@@ -38,7 +38,7 @@ func TestS1OneVictimPaysForOneClaimant(t *testing.T) {
 	assert.Equal(t, []string{"Starting", "Pending NoFit", "Running"}, []string{w.is("x"), w.is("y"), w.is("safe")})
 }
 
-func TestS2NoVictimGoesThatCanBeSpared(t *testing.T) {
+func TestNoVictimGoesThatCanBeSpared(t *testing.T) {
 	for _, sizes := range [][3]int{{1, 1, 6}, {1, 6, 1}, {6, 1, 1}} {
 		w := newWorld(t, cluster("a", 1, "cpu: 8"), queue("x", "guarantee: {cpu: 4}"))
 		w.run(job("0", cpus(sizes[0])), job("1", cpus(sizes[1])), job("2", cpus(sizes[2])))
@@ -47,7 +47,7 @@ func TestS2NoVictimGoesThatCanBeSpared(t *testing.T) {
 	}
 }
 
-func TestS3AVictimThatHangsKeepsItsRoomAndTheClaimantLooksElsewhere(t *testing.T) {
+func TestAVictimThatHangsKeepsItsRoomAndTheClaimantLooksElsewhere(t *testing.T) {
 	w := newWorld(t, cluster("a", 2, "cpu: 4"), queue("x", "guarantee: {cpu: 4}"))
 	w.run(job("other", cpus(4), "gracePeriod: 5s"), job("hangs", cpus(4), "gracePeriod: 5s"))
 	w.submit(job("entitled", cpus(4), "queue: x"), job("waits", oneCPU))

@@ -67,7 +67,7 @@ func TestMaxHoldsAtEveryLevelAndShrinksAGang(t *testing.T) {
 	assert.Equal(t, "Starting", w.is("y"))
 }
 
-func TestS5NoShareRoundsToZero(t *testing.T) {
+func TestNoShareRoundsToZero(t *testing.T) {
 	for _, c := range [][2]string{{"x", "y"}, {"y", "x"}} {
 		less, more := "queue: "+c[0], "queue: "+c[1]
 		w := newWorld(t, cluster("a", 1, "cpu: 1000000"), queue("x"), queue("y"))

@@ -53,7 +53,7 @@ func (v *vigil) requireUndisturbed() {
 	require.Equal(v.t, map[string]int{"east": 2}, v.where("j"))
 }
 
-func TestL1ARetryWaitsUntilThePodsMustHaveStoppedThemselves(t *testing.T) {
+func TestARetryWaitsUntilThePodsMustHaveStoppedThemselves(t *testing.T) {
 	v := newVigil(t, "retry")
 	require.EqualValues(t, time.Minute, v.state.View().Pieces("east").GetPut()[0].GetLeaseNanos())
 	v.hear(75*time.Second, "west")
@@ -63,7 +63,7 @@ func TestL1ARetryWaitsUntilThePodsMustHaveStoppedThemselves(t *testing.T) {
 	require.Equal(t, "ClusterLost", v.status("j").GetAttempts()[0].GetReason())
 }
 
-func TestL2TheBrokersDowntimeIsNoSilence(t *testing.T) {
+func TestTheBrokersDowntimeIsNoSilence(t *testing.T) {
 	for _, policy := range []string{"wait", "fail"} {
 		v := newVigil(t, policy)
 		v.now = v.now.Add(time.Hour)
@@ -74,7 +74,7 @@ func TestL2TheBrokersDowntimeIsNoSilence(t *testing.T) {
 	}
 }
 
-func TestL3L4AShortSilenceRestartsNothingWhateverIsEdited(t *testing.T) {
+func TestAShortSilenceRestartsNothingWhateverIsEdited(t *testing.T) {
 	for _, policy := range []string{"wait", "retry", "fail"} {
 		v := newVigil(t, policy)
 		v.hear(20*time.Second, "west")
@@ -102,7 +102,7 @@ func TestAJobThatFailsOnALossDoesSoEvenIfItWasBeingEvicted(t *testing.T) {
 	require.Equal(t, "Failed ClusterLost", v.is("j"))
 }
 
-func TestL5RemovalByForceFreesTheQuotaAndEmptiesTheSet(t *testing.T) {
+func TestRemovalByForceFreesTheQuotaAndEmptiesTheSet(t *testing.T) {
 	v := newVigil(t, "wait")
 	v.hear(time.Minute, "west")
 	east := &logv1.Delete{Kind: &logv1.Delete_Cluster{Cluster: "east"}}

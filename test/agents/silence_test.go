@@ -18,7 +18,7 @@ func alone(t *testing.T) string {
 	return `if [ $MUSTER_ATTEMPT = 1 ]; then echo $$ > ` + pid + `; trap "" TERM; exec sleep 600; fi; ! kill -0 $(cat ` + pid + `)`
 }
 
-func TestL1PodsStopThemselvesWithoutTheirAgentBeforeTheJobRunsElsewhere(t *testing.T) {
+func TestPodsStopThemselvesWithoutTheirAgentBeforeTheJobRunsElsewhere(t *testing.T) {
 	t.Parallel()
 	s, u := harness.NewSite(t), harness.NewUser(t)
 	s.Broker(u, "--silence", "2s").Ready()
@@ -31,7 +31,7 @@ func TestL1PodsStopThemselvesWithoutTheirAgentBeforeTheJobRunsElsewhere(t *testi
 	require.Equal(t, map[string]int{"west": 1}, u.Where("moved"))
 }
 
-func TestL5AClusterThatWasRemovedByForceStopsItsOldPods(t *testing.T) {
+func TestAClusterThatWasRemovedByForceStopsItsOldPods(t *testing.T) {
 	t.Parallel()
 	s, u, dir, up := harness.NewSite(t), harness.NewUser(t), t.TempDir(), harness.Write(t, "up", "")
 	s.Broker(u, "--silence", "2s").Ready()

@@ -13,7 +13,7 @@ import (
 	"github.com/muster-sched/muster/test/internal/harness"
 )
 
-func TestG3ASplitGangFindsItselfAndKeepsEveryRanksOutput(t *testing.T) {
+func TestASplitGangFindsItselfAndKeepsEveryRanksOutput(t *testing.T) {
 	u := harness.NewDev(t)
 	u.Must("apply", "-f", harness.PrimesJob)
 	u.Must("wait", "primes")

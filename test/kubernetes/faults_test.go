@@ -34,7 +34,7 @@ func reasons(status *musterv1.JobStatus) (all []string) {
 	return all
 }
 
-func TestKubernetesK1AResultOutlastsGarbageCollection(t *testing.T) {
+func TestKubernetesAResultOutlastsGarbageCollection(t *testing.T) {
 	u, broker := newBrokers(t)
 	east := joinKube(u, "east", 2)
 	u.Apply(gang("unseen", "trainer", 1), gang("unheard", "trainer", 1))
@@ -58,10 +58,27 @@ func TestKubernetesK1AResultOutlastsGarbageCollection(t *testing.T) {
 	require.Len(t, append(east.ran("unseen", 0), east.ran("unheard", 0)...), 2)
 }
 
-func TestKubernetesK2AndG2APieceIsTakenAwayOrRefused(t *testing.T) {
-	u, _ := newBrokers(t, "--start-timeout", "20s")
-	east, west := joinKube(u, "east", 1), joinKube(u, "west", 1)
-	u.Apply("{kind: Cluster, name: east, network: wan}", "{kind: Cluster, name: west, network: wan}", gang("train", "polite", 2, "maxClusters: 2"))
+// joinedPair starts a federation of two clusters on one network, with a node each.
+func joinedPair(t *testing.T) (u harness.User, east, west *kubelet) {
+	u, _ = newBrokers(t, "--start-timeout", "20s")
+	east, west = joinKube(u, "east", 1), joinKube(u, "west", 1)
+	u.Apply("{kind: Cluster, name: east, network: wan}", "{kind: Cluster, name: west, network: wan}")
+	return u, east, west
+}
+
+// requireNothingLeft waits until both clusters are empty, and requires that the default queue is charged nothing.
+func requireNothingLeft(u harness.User, east, west *kubelet) {
+	u.T.Helper()
+	east.isEmptied()
+	west.isEmptied()
+	queue := new(musterv1.Queue)
+	u.Get(queue, "queue", "default")
+	require.Empty(u.T, queue.GetStatus().GetUsed())
+}
+
+func TestKubernetesAGangRestartsWhenAPodIsEvictedOrDeleted(t *testing.T) {
+	u, east, west := joinedPair(t)
+	u.Apply(gang("train", "polite", 2, "maxClusters: 2"))
 	runs(u, "train", 1)
 	victim := west.ran("train", 1)[0]
 	require.NoError(t, west.Pods(jobsNamespace).EvictV1(t.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: jobsNamespace, Name: victim.Name}}))
@@ -71,8 +88,12 @@ func TestKubernetesK2AndG2APieceIsTakenAwayOrRefused(t *testing.T) {
 	require.Equal(t, []string{"Evicted", "Evicted", ""}, reasons(status), "and it has no retries")
 	require.Contains(t, status.GetAttempts()[0].GetMessage(), "was evicted by Kubernetes")
 	u.Must("cancel", "train")
-	east.isEmptied()
-	west.isEmptied()
+	u.Await("train", musterv1.JobStatus_Cancelled)
+	requireNothingLeft(u, east, west)
+}
+
+func TestKubernetesAGangIsRolledBackWhenAPieceIsRefusedOrNeverStarts(t *testing.T) {
+	u, east, west := joinedPair(t)
 
 	t.Log("a ResourceQuota refuses one piece")
 	quota, err := west.ResourceQuotas(jobsNamespace).Create(t.Context(),
@@ -82,7 +103,7 @@ func TestKubernetesK2AndG2APieceIsTakenAwayOrRefused(t *testing.T) {
 	_, err = west.ResourceQuotas(jobsNamespace).UpdateStatus(t.Context(), quota, metav1.UpdateOptions{})
 	require.NoError(t, err)
 	u.Apply("{kind: Job, name: elastic, maxClusters: 2, podSets: [{count: 2, minCount: 1, resources: {cpu: 2}, image: trainer}]}")
-	status = runs(u, "elastic", 2)
+	status := runs(u, "elastic", 2)
 	require.Contains(t, status.GetAttempts()[0].GetMessage(), "exceeded quota: tight")
 	require.Equal(t, map[string]int{"east": 1}, u.Where("elastic"))
 	require.Empty(t, east.ran("elastic", 1))
@@ -93,18 +114,14 @@ func TestKubernetesK2AndG2APieceIsTakenAwayOrRefused(t *testing.T) {
 	u.Apply(`{kind: Job, name: late, maxClusters: 2, podSets: [{name: a, resources: {cpu: 2}, image: trainer}, {name: b, resources: {cpu: 2}, image: slow}]}`)
 	waits(u, "late", "did not start in time")
 	u.Must("cancel", "late")
-	east.isEmptied()
-	west.isEmptied()
-	queue := new(musterv1.Queue)
-	u.Get(queue, "queue", "default")
-	require.Empty(t, queue.GetStatus().GetUsed())
+	requireNothingLeft(u, east, west)
 }
 
 func foreignPod(name, node, spec string) string {
 	return fmt.Sprintf("{apiVersion: v1, kind: Pod, metadata: {name: %s, namespace: muster-jobs}, spec: {nodeName: %q, containers: [{name: c, image: other}], %s}}", name, node, spec)
 }
 
-func TestKubernetesK3AndK4OthersObjects(t *testing.T) {
+func TestKubernetesOthersPodsTakeRoomAndOthersObjectsAreLeftAlone(t *testing.T) {
 	u, _ := newBrokers(t)
 	east := joinKube(u, "east", 0)
 	east.addNode("full", "cpu=8 pods=1")
