@@ -10,7 +10,7 @@ FUZZTIME ?= 10m
 IMAGE ?= muster
 TOOLS := $(CURDIR)/bin/tools
 
-.PHONY: help build demo test test-kubernetes test-browser dist image simulate alerts fuzz harness up down bench replay generate verify clean
+.PHONY: help build demo test test-kubernetes test-browser dist image simulate mutants alerts fuzz harness up down bench replay generate verify clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
@@ -40,7 +40,10 @@ image: ## Build the image IMAGE for deploy/kubernetes; needs Docker
 	docker build --quiet --tag $(IMAGE) --file deploy/kubernetes/Dockerfile bin/image
 
 simulate: ## Run SEEDS seeds of the fault simulation, or tell the story of one SEED
-	go test -count=1 -timeout 0 -v -run NoSeed ./deploy/simulation -seeds $(SEEDS) $(if $(SEED),-seed $(SEED))
+	go test -count=1 -timeout 0 -v -run NoSeed ./test/simulation -seeds $(SEEDS) $(if $(SEED),-seed $(SEED))
+
+mutants: ## Plant bugs in production code one at a time, and have a suite catch each; or only those that match MUTANT
+	go test -count=1 -timeout 0 -v -run 'Catches/$(MUTANT)' ./test/mutants -plant
 
 alerts: ## Check and test the alert rules; needs promtool
 	promtool check rules deploy/monitoring/alerts.yaml
@@ -77,10 +80,11 @@ replay: build ## Replay the Philly and KTH traces in MUSTER_SHARED, and have its
 generate: $(TOOLS)/buf ## Remake the Go code of proto/
 	cd proto && PATH="$(TOOLS):$$PATH" buf format -w && PATH="$(TOOLS):$$PATH" buf generate
 
-verify: $(TOOLS)/buf ## Check format, vet, lint, go.mod and generated code
+verify: $(TOOLS)/buf ## Check format, vet, lint, go.mod, generated code and the mutants' lines
 	go vet -tags browser,compose,kubernetes ./...
 	$(TOOLS)/golangci-lint run
 	@! grep -rnE --include='*.go' '^\s*go\s' federation || { echo 'federation must start no goroutine'; false; }
+	go test -count=1 -run StillThere ./test/mutants
 	go mod tidy -diff
 	cd deploy/tools && go mod tidy -diff
 	cd deploy/kubernetes/servers && go mod tidy -diff

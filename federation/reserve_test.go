@@ -225,14 +225,13 @@ func TestTheCalendarIsNeverOverbookedAndARefusalChangesNothing(t *testing.T) {
 			"book": book, "book again": book,
 			"wait": func(*rapid.T) { w.now = w.now.Add(time.Duration(d.roll(1, 60)) * time.Second) },
 			"lose": func(*rapid.T) {
-				checker.Shaken()
 				w.grow(d.cluster(d.pick("a", "b")))
 				w.silence("c", time.Duration(d.roll(0, 1))*time.Minute)
 			},
 			"": func(t *rapid.T) {
 				view := w.schedule().View()
 				for at := w.now; at.Sub(w.now) < 12*time.Minute; at = at.Add(time.Minute) {
-					checker.Calendar(check.State{Nodes: slices.Collect(view.Nodes("", "")), Reservations: slices.Collect(view.Reservations("", at))}, at)
+					checker.Bookings(check.State{Clusters: view.Clusters(), Nodes: slices.Collect(view.Nodes("", "")), Reservations: slices.Collect(view.Reservations("", at))}, at)
 				}
 				require.NoError(t, checker.Err())
 				usage, err := view.Usage(&musterv1.ListUsageRequest{Start: timestamppb.New(w.now)}, w.now)

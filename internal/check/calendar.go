@@ -8,50 +8,44 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// Shaken notes that capacity may have been lost.
-func (c *Checker) Shaken() {
-	for name := range c.shaken {
-		c.shaken[name] = true
-	}
-}
-
 func covers(a *musterv1.Allocation, t time.Time) bool {
 	return !a.GetStart().AsTime().After(t) && a.GetEnd().AsTime().After(t)
 }
 
-// Calendar requires that no node is overbooked from now on, and that no reservation is lost, or broken without cause.
-// None may be deleted.
-func (c *Checker) Calendar(s State, now time.Time) {
-	if c.shaken == nil {
-		c.shaken = map[string]bool{}
+// ahead returns a reservation's allocations that have not ended.
+func ahead(r *musterv1.Reservation, now time.Time) []*musterv1.Allocation {
+	return slices.DeleteFunc(slices.Clone(r.GetStatus().GetAllocations()), func(a *musterv1.Allocation) bool { return !a.GetEnd().AsTime().After(now) })
+}
+
+// Bookings requires that each reservation's next occurrence lies on nodes that it may use, and that none of those is
+// overbooked from a time on. A paused federation looks at its bookings again only when it is resumed.
+func (c *Checker) Bookings(s State, now time.Time) {
+	if s.Paused {
+		return
 	}
-	var instants []time.Time
 	for _, r := range s.Reservations {
-		shaken := c.shaken[r.GetName()]
-		c.require(shaken || r.GetStatus().GetMessage() == "", 7, "reservation %s is broken, and no capacity was lost", r.GetName())
-		c.shaken[r.GetName()] = shaken
-		for _, a := range r.GetStatus().GetAllocations() {
-			if len(a.GetNodes()) > 0 {
-				instants = append(instants, slices.MaxFunc([]time.Time{a.GetStart().AsTime(), now}, time.Time.Compare))
+		for _, a := range ahead(r, now) {
+			for name := range a.GetNodes() {
+				node, stage := s.node(a.GetCluster(), name), r.GetStages()[a.GetStage()]
+				selected := selects(stage.GetNodeSelector(), node.GetLabels()) && selects(r.GetClusterSelector(), s.cluster(a.GetCluster()).GetLabels())
+				c.require(selected && s.isOpen(node), 7, "reservation %s keeps node %s, which it cannot use", r.GetName(), name)
 			}
-		}
-	}
-	c.require(len(c.shaken) == len(s.Reservations), 1, "a reservation is lost")
-	for _, t := range instants {
-		booked := s.bookedAt(t)
-		for _, a := range accounts(State{Nodes: s.Nodes}) {
-			c.require(a.overrun(booked, booked) == "", 7, "%s is overbooked at %v", a.name, t)
+			if len(a.GetNodes()) > 0 {
+				booked := s.bookedAt(slices.MaxFunc([]time.Time{a.GetStart().AsTime(), now}, time.Time.Compare))
+				overrun := s.overrun(booked, booked)
+				c.require(overrun == "", 7, "in the slot of reservation %s, %s", r.GetName(), overrun)
+			}
 		}
 	}
 }
 
-func (s State) bookedAt(t time.Time) (booked []charge) {
+func (s State) bookedAt(t time.Time) ledger {
+	booked := ledger{}
 	for _, r := range s.Reservations {
 		for _, a := range r.GetStatus().GetAllocations() {
 			for node, pods := range a.GetNodes() {
 				if covers(a, t) {
-					pod := charge{cluster: a.GetCluster(), node: node, amounts: parse(r.GetStages()[a.GetStage()].GetResources())}
-					booked = append(booked, slices.Repeat([]charge{pod}, int(pods))...)
+					booked.add(account{cluster: a.GetCluster(), node: node}, int(pods), r.GetStages()[a.GetStage()].GetResources())
 				}
 			}
 		}
@@ -59,29 +53,58 @@ func (s State) bookedAt(t time.Time) (booked []charge) {
 	return booked
 }
 
-// Honoured requires that no job waits for longer than allowed in a slot that plainly holds it. Call it often, while all
-// clusters are well.
-func (c *Checker) Honoured(s State, now time.Time, allowed time.Duration) {
+// Honoured requires that no job waits for longer than allowed in a slot that plainly holds it, and that no reservation goes
+// for as long without either room or the word that it is broken. It returns the jobs that are due. Call it as Owed.
+func (c *Checker) Honoured(s State, allowed time.Duration) (due []*musterv1.Job) {
 	for _, doc := range s.Jobs {
-		i := slices.IndexFunc(s.Reservations, func(r *musterv1.Reservation) bool { return r.GetName() == doc.GetReservation() })
-		switch j := c.jobs[doc.GetName()]; {
-		case i < 0 || doc.GetStatus().GetAttempt() > 0 || doc.GetStatus().GetState() != musterv1.JobStatus_Pending || !s.holds(s.Reservations[i], doc, now):
-			j.dueSince = time.Time{}
-		case j.dueSince.IsZero():
-			j.dueSince = now
-		default:
-			c.require(now.Sub(j.dueSince) <= allowed, 7, "job %s has waited for %v in its slot: %s", doc.GetName(), allowed, doc.GetStatus().GetMessage())
+		isDue := isPending(doc) && s.slotHolds(doc)
+		if isDue {
+			due = append(due, doc)
+		}
+		if c.jobs[doc.GetName()].due.update(isDue, s.Now) > allowed {
+			c.fail(7, "job %s has waited for %v in its slot: %s", doc.GetName(), allowed, doc.GetStatus().GetMessage())
 		}
 	}
+	for _, r := range s.Reservations {
+		state := r.GetStatus().GetState()
+		adrift := state != musterv1.ReservationStatus_Broken && state != musterv1.ReservationStatus_Ended && len(ahead(r, s.Now)) == 0
+		if c.reservation(r.GetName()).adrift.update(adrift, s.Now) > allowed {
+			c.fail(7, "reservation %s has no room, and does not say so", r.GetName())
+		}
+	}
+	return due
 }
 
-// holds reports whether a job is the only one of a reservation, has pods like its one stage's, and has waited for the
-// slot that is on. A protected job must also keep clear of later slots, which is the scheduler's to say.
-func (s State) holds(r *musterv1.Reservation, doc *musterv1.Job, now time.Time) bool {
-	set, stage := doc.GetPodSets()[0], r.GetStages()[0]
-	alike := len(doc.GetPodSets())+len(r.GetStages()) == 2 && maps.Equal(set.GetResources(), stage.GetResources()) &&
-		set.GetMinCount() <= stage.GetGang() && doc.GetMaxClusters() >= r.GetMaxClusters()
-	rivals := slices.ContainsFunc(s.Jobs, func(other *musterv1.Job) bool { return other != doc && other.GetReservation() == r.GetName() })
-	return alike && !rivals && !s.protects(doc.GetQueue()) && r.GetStatus().GetMessage() == "" &&
-		slices.ContainsFunc(r.GetStatus().GetAllocations(), func(a *musterv1.Allocation) bool { return a.GetOccurrence() == 0 && covers(a, now) })
+// slotHolds reports whether a job is the only one of its stage, has pods like that stage's, and was there for the slot that
+// is on. A protected job must also keep clear of later slots, which is the scheduler's to say.
+func (s State) slotHolds(doc *musterv1.Job) bool {
+	r := named(s.Reservations, doc.GetReservation())
+	if r == nil || r.GetStatus().GetMessage() != "" || s.protects(doc.GetQueue()) || doc.GetStatus().GetAttempt() > 0 {
+		return false
+	}
+	i := max(0, slices.IndexFunc(r.GetStages(), func(stage *musterv1.Stage) bool { return stage.GetName() == doc.GetStage() }))
+	hasRival := slices.ContainsFunc(s.Jobs, func(other *musterv1.Job) bool {
+		return other != doc && other.GetReservation() == r.GetName() && (other.GetStage() == doc.GetStage() || other.GetStage() == "")
+	})
+	isOn := false
+	for _, a := range r.GetStatus().GetAllocations() {
+		if a.GetOccurrence() != 0 || int(a.GetStage()) != i || !covers(a, s.Now) {
+			continue
+		}
+		isOn = true
+		for node := range a.GetNodes() { // a reservation does not say whether its jobs have an image
+			if s.unsuited(doc, doc.GetPodSets()[0], s.node(a.GetCluster(), node)) != "" {
+				return false
+			}
+		}
+	}
+	return isOn && !hasRival && isLike(doc, r, r.GetStages()[i]) && s.FitsWhenIdle(doc)
+}
+
+// isLike reports whether a job asks for no more than one gang of a stage, and for no particular nodes.
+func isLike(doc *musterv1.Job, r *musterv1.Reservation, stage *musterv1.Stage) bool {
+	set := doc.GetPodSets()[0]
+	anywhere := len(set.GetNodeSelector())+len(doc.GetClusterSelector()) == 0 && doc.GetSameClusterLabel() == "" && set.GetSpread() == nil && set.GetPack() == nil
+	samePods := len(doc.GetPodSets()) == 1 && maps.Equal(set.GetResources(), stage.GetResources())
+	return anywhere && samePods && set.GetMinCount() <= stage.GetGang() && doc.GetMaxClusters() >= r.GetMaxClusters()
 }

@@ -2,6 +2,9 @@
 //
 // It knows only what a user could: the documents of the API, and what pods say of themselves. It imports nothing of
 // the scheduler's, so a mistake there cannot cancel out here.
+//
+// A caller that sees only some states, as a client of real brokers does, shows them to Look and Ledger. One that sees the
+// state after every command shows each to Step, which checks those two and each decision as well.
 package check
 
 import (
@@ -12,12 +15,16 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// State is what the API lists at one point of the log.
+// State is what the API lists at one point of the log. Jobs are in the order of their submission, and queues by name.
 type State struct {
 	Jobs         []*musterv1.Job
 	Queues       []*musterv1.Queue
+	Clusters     []*musterv1.Cluster
 	Nodes        []*musterv1.Node
 	Reservations []*musterv1.Reservation
+	// Now is the federation's time, and Paused says whether it waits to be resumed.
+	Now    time.Time
+	Paused bool
 }
 
 // Violation is a broken promise.
@@ -28,23 +35,44 @@ type Violation struct {
 
 func (v *Violation) Error() string { return fmt.Sprintf("promise %d is broken: %s", v.Promise, v.How) }
 
-// Checker follows one history, in which each job's name is submitted by one request, and no job is deleted.
-// Its zero value is ready for use.
+// Checker follows one history, in which each job's name is submitted by one request. Its zero value is ready for use.
 type Checker struct {
-	jobs  map[string]*job // by name
-	first *Violation
-	// shaken says, for each reservation that was accepted, whether capacity has been lost since.
-	shaken map[string]bool
+	// Retention is how long a finished job must be kept, or 0 for ever.
+	Retention time.Duration
+
+	jobs     map[string]*job // by name
+	deleting map[string]bool // by name
+	first    *Violation
+	last     State // that Step was shown
+	calendar
+	// evictions counts those since the demand or the fleet last changed.
+	evictions int
 }
 
 // A job is all that is known of one.
 type job struct {
-	id                  string
-	acknowledged        bool
-	doc                 *musterv1.Job // as last seen
-	attempts            map[int32]*attempt
-	evicted             int32 // the latest attempt that was
-	owedSince, dueSince time.Time
+	id                     string
+	acknowledged           bool
+	gone                   bool
+	doc                    *musterv1.Job // as last seen
+	attempts               map[int32]*attempt
+	evicted                int32 // the latest attempt that was
+	owed, due, unevictable since
+}
+
+// A since is the time from which something has held without a break, or zero if it does not hold.
+type since struct{ time.Time }
+
+// update returns for how long it has held.
+func (s *since) update(holds bool, now time.Time) time.Duration {
+	if !holds {
+		s.Time = time.Time{}
+		return 0
+	}
+	if s.IsZero() {
+		s.Time = now
+	}
+	return now.Sub(s.Time)
 }
 
 // Err returns the first Violation, or nil.
@@ -56,7 +84,13 @@ func (c *Checker) Err() error {
 }
 
 func (c *Checker) require(holds bool, promise int, format string, args ...any) {
-	if !holds && c.first == nil {
+	if !holds {
+		c.fail(promise, format, args...)
+	}
+}
+
+func (c *Checker) fail(promise int, format string, args ...any) {
+	if c.first == nil {
 		c.first = &Violation{promise, fmt.Sprintf(format, args...)}
 	}
 }
@@ -70,7 +104,9 @@ func (c *Checker) job(name, id string) *job {
 		j = &job{id: id, attempts: map[int32]*attempt{}}
 		c.jobs[name] = j
 	}
-	c.require(j.id == id, 1, "one request made job %s twice, as %s and %s", name, j.id, id)
+	if j.id != id {
+		c.fail(1, "one request made job %s twice, as %s and %s", name, j.id, id)
+	}
 	return j
 }
 
@@ -79,51 +115,107 @@ func (c *Checker) Acknowledged(applied *musterv1.Applied) {
 	c.job(applied.GetName(), applied.GetId()).acknowledged = true
 }
 
+// Deleting notes that a user has asked to delete a job, which may then go as soon as it has finished.
+func (c *Checker) Deleting(name string) {
+	if c.deleting == nil {
+		c.deleting = map[string]bool{}
+	}
+	c.deleting[name] = true
+}
+
+// Restored returns a Checker for a history that begins with a backup's State. What the attempts in that go on to do is
+// excused: they may have ended, or run again, in the history that was lost.
+func Restored(s State, retention time.Duration) *Checker {
+	c := &Checker{Retention: retention, last: s}
+	for _, doc := range s.Jobs {
+		j := c.job(doc.GetName(), doc.GetStatus().GetId())
+		j.doc, j.evicted = doc, doc.GetStatus().GetAttempt()
+		j.attempt(doc.GetStatus().GetAttempt()).excused = true
+	}
+	c.restoreCalendar(s)
+	return c
+}
+
+// Step checks the State that one command has led to.
+func (c *Checker) Step(s State) {
+	before := c.last
+	c.noteDemand(before, s)
+	c.placements(s, c.look(s))
+	c.Ledger(s)
+	c.victims(before, s)
+	c.Bookings(s, s.Now)
+	c.losses(before, s)
+	c.last = s
+}
+
 // Look checks a State that is later than the last one, and than every acknowledgement so far. Of its queues and nodes
 // it reads only the limits.
-func (c *Checker) Look(s State) {
+func (c *Checker) Look(s State) { c.look(s) }
+
+// look returns the jobs that have a new attempt.
+func (c *Checker) look(s State) (placed []*musterv1.Job) {
 	listed := make(map[string]bool, len(s.Jobs))
-	var placed []*musterv1.Job
 	for _, doc := range s.Jobs {
-		name, status := doc.GetName(), doc.GetStatus()
-		j := c.job(name, status.GetId())
-		before := j.doc.GetStatus()
-		c.require(status.GetAttempt() >= before.GetAttempt(), 1, "job %s went back from attempt %d to %d", name, before.GetAttempt(), status.GetAttempt())
-		c.require(!before.GetState().Finished() || status.GetState() == before.GetState() && status.GetAttempt() == before.GetAttempt(),
-			4, "job %s had %v, and now is %v in attempt %d", name, before.GetState(), status.GetState(), status.GetAttempt())
-		if status.GetAttempt() > before.GetAttempt() {
+		j := c.job(doc.GetName(), doc.GetStatus().GetId())
+		c.progress(j, doc)
+		if doc.GetStatus().GetAttempt() > j.doc.GetStatus().GetAttempt() {
 			c.sizes(doc)
 			placed = append(placed, doc)
 		}
-		j.doc, listed[name] = doc, true
+		j.doc, listed[doc.GetName()] = doc, true
 	}
 	for name, j := range c.jobs {
-		c.require(listed[name] || !j.acknowledged && j.doc == nil, 1, "job %s is lost", name)
+		if !listed[name] && !j.gone && (j.acknowledged || j.doc != nil) {
+			c.require(c.mayGo(j, s.Now), 1, "job %s is lost", name)
+			j.gone = true
+		}
 	}
 	c.limits(s, placed)
+	return placed
 }
 
-func (c *Checker) sizes(doc *musterv1.Job) {
-	sizes, clusters := map[string]int32{}, map[string]bool{}
-	for _, pod := range doc.GetStatus().GetPods() {
-		sizes[pod.GetPodSet()]++
-		clusters[pod.GetCluster()] = true
+// progress requires that a job has not gone back since it was last seen.
+func (c *Checker) progress(j *job, doc *musterv1.Job) {
+	name, before, status := doc.GetName(), j.doc.GetStatus(), doc.GetStatus()
+	switch unchanged := status.GetState() == before.GetState() && status.GetAttempt() == before.GetAttempt(); {
+	case j.gone:
+		c.fail(1, "job %s was gone, and is back", name)
+	case status.GetAttempt() < before.GetAttempt():
+		c.fail(1, "job %s went back from attempt %d to %d", name, before.GetAttempt(), status.GetAttempt())
+	case before.GetState().Finished() && !unchanged:
+		c.fail(4, "job %s had %v, and now is %v in attempt %d", name, before.GetState(), status.GetState(), status.GetAttempt())
 	}
-	c.require(len(clusters) <= int(doc.GetMaxClusters()), 3, "job %s spans %d clusters", doc.GetName(), len(clusters))
-	for _, set := range doc.GetPodSets() {
-		n, least := sizes[set.GetName()], set.GetMinCount()
-		c.require(least <= n && n <= set.GetCount() && (n-least)%set.GetStep() == 0, 3, "pod set %s of job %s has %d pods", set.GetName(), doc.GetName(), n)
+}
+
+// mayGo reports whether a job may have been deleted or pruned.
+func (c *Checker) mayGo(j *job, now time.Time) bool {
+	status := j.doc.GetStatus()
+	if !status.GetState().Finished() {
+		return false
 	}
+	return c.deleting[j.doc.GetName()] || c.Retention > 0 && now.Sub(status.GetFinishedAt().AsTime()) >= c.Retention
 }
 
 // Overdue requires that no attempt that was placed before a time is still starting.
 func (c *Checker) Overdue(placed time.Time) {
 	for name, j := range c.jobs {
 		if status := j.doc.GetStatus(); status.GetState() == musterv1.JobStatus_Starting {
-			latest := status.GetAttempts()[len(status.GetAttempts())-1]
-			c.require(latest.GetPlacedAt().AsTime().After(placed), 3, "job %s has neither started nor been rolled back by its deadline", name)
+			c.require(latest(j.doc).GetPlacedAt().AsTime().After(placed), 3, "job %s has neither started nor been rolled back by its deadline", name)
 		}
 	}
+}
+
+// latest returns a job's latest attempt, or nil.
+func latest(doc *musterv1.Job) *musterv1.Attempt {
+	attempts := doc.GetStatus().GetAttempts()
+	if len(attempts) == 0 {
+		return nil
+	}
+	return attempts[len(attempts)-1]
+}
+
+func isPending(doc *musterv1.Job) bool {
+	return doc.GetStatus().GetState() == musterv1.JobStatus_Pending
 }
 
 // Agree requires that two brokers made the same of the same log.
@@ -140,9 +232,8 @@ func (c *Checker) Done() {
 			c.require(a.running == 0, 3, "attempt %d of job %s has left %d pods running", number, name, a.running)
 			c.require(number <= status.GetAttempt(), 4, "job %s ran attempt %d, and its result is that of attempt %d", name, number, status.GetAttempt())
 		}
-		if status.GetState() == musterv1.JobStatus_Succeeded {
-			ran := len(j.attempt(status.GetAttempt()).started)
-			c.require(ran == len(status.GetPods()), 3, "job %s has succeeded with %d of its %d pods", name, ran, len(status.GetPods()))
+		if a := j.attempt(status.GetAttempt()); status.GetState() == musterv1.JobStatus_Succeeded && !a.excused {
+			c.require(int(a.completed) == len(status.GetPods()), 3, "job %s has succeeded, and %d of its %d pods ran to their end", name, a.completed, len(status.GetPods()))
 		}
 	}
 }

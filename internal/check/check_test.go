@@ -1,7 +1,6 @@
 package check
 
 import (
-	"errors"
 	"testing"
 	"time"
 
@@ -65,10 +64,6 @@ func TestEachKindOfViolation(t *testing.T) {
 		c.Ledger(first)
 		require.NoError(t, c.Err())
 		history.then(c)
-		promise := 0
-		if violation, ok := errors.AsType[*Violation](c.Err()); ok {
-			promise = violation.Promise
-		}
-		require.Equal(t, history.promise, promise, "%s: %v", name, c.Err())
+		require.Equal(t, history.promise, brokenPromise(c), "%s: %v", name, c.Err())
 	}
 }

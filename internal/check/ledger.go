@@ -1,8 +1,11 @@
 package check
 
 import (
+	"fmt"
+	"iter"
 	"maps"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -12,118 +15,192 @@ import (
 // amounts holds thousandths, by resource.
 type amounts map[string]int64
 
+// parsed remembers each quantity's thousandths. A history has few different ones, and reads them at every step.
+var parsed sync.Map
+
+func thousandths(quantity string) int64 {
+	known, _ := parsed.Load(quantity)
+	amount, ok := known.(int64)
+	if !ok {
+		amount = new(resource.MustParse(quantity)).MilliValue()
+		parsed.Store(quantity, amount)
+	}
+	return amount
+}
+
 func parse(quantities map[string]string) amounts {
 	a := make(amounts, len(quantities))
-	for name, text := range quantities {
-		a[name] = new(resource.MustParse(text)).MilliValue()
+	a.add(1, quantities)
+	return a
+}
+
+func (a amounts) add(n int, quantities map[string]string) {
+	for name, quantity := range quantities {
+		a[name] += int64(n) * thousandths(quantity)
+	}
+}
+
+// equals takes a resource that one side lacks for 0.
+func (a amounts) equals(quantities map[string]string) bool {
+	for name, quantity := range quantities {
+		if a[name] != thousandths(quantity) {
+			return false
+		}
+	}
+	for name, amount := range a {
+		if amount != 0 && quantities[name] == "" {
+			return false
+		}
+	}
+	return true
+}
+
+// An account is what pods are charged to: a node, or a queue with those below it, in all or in one cluster or for one owner.
+type account struct{ cluster, node, queue, owner string }
+
+func (a account) String() string {
+	switch {
+	case a.node != "":
+		return "node " + a.cluster + "/" + a.node
+	case a.cluster != "":
+		return fmt.Sprintf("queue %s in %s", a.queue, a.cluster)
+	case a.owner != "":
+		return fmt.Sprintf("owner %s in queue %s", a.owner, a.queue)
+	}
+	return "queue " + a.queue
+}
+
+// path yields a queue and those above it.
+func path(queue string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for queue != "" && yield(queue) {
+			queue = queue[:max(0, strings.LastIndexByte(queue, '.'))]
+		}
+	}
+}
+
+// A ledger has what each account is charged.
+type ledger map[account]amounts
+
+// podSlots is the resource of which each pod takes one on its node. No document can name it.
+const podSlots = "pod slots"
+
+func (l ledger) add(to account, pods int, quantities map[string]string) {
+	if l[to] == nil {
+		l[to] = amounts{}
+	}
+	l[to].add(pods, quantities)
+}
+
+// charge adds some of a job's pods on one node.
+func (l ledger) charge(doc *musterv1.Job, set *musterv1.PodSet, cluster, node string, pods int) {
+	l.add(account{cluster: cluster, node: node}, pods, set.GetResources())
+	l[account{cluster: cluster, node: node}][podSlots] += int64(pods) * 1000
+	for queue := range path(doc.GetQueue()) {
+		l.add(account{queue: queue}, pods, set.GetResources())
+		l.add(account{queue: queue, cluster: cluster}, pods, set.GetResources())
+		if owner := doc.GetStatus().GetOwner(); owner != "" {
+			l.add(account{queue: queue, owner: owner}, pods, set.GetResources())
+		}
+	}
+}
+
+// chargesOf adds up the jobs' pods that hold room.
+func chargesOf(jobs ...*musterv1.Job) ledger {
+	l := ledger{}
+	for _, doc := range jobs {
+		pods, alike := doc.GetStatus().GetPods(), 0
+		for i, pod := range pods {
+			alike++
+			if i+1 < len(pods) && samePlace(pod, pods[i+1]) {
+				continue
+			}
+			if !pod.GetGone() {
+				l.charge(doc, setOf(doc, pod), pod.GetCluster(), pod.GetNode(), alike)
+			}
+			alike = 0
+		}
+	}
+	return l
+}
+
+func samePlace(a, b *musterv1.Pod) bool {
+	return a.GetNode() == b.GetNode() && a.GetCluster() == b.GetCluster() && a.GetPodSet() == b.GetPodSet()
+}
+
+func setOf(doc *musterv1.Job, pod *musterv1.Pod) *musterv1.PodSet {
+	for _, set := range doc.GetPodSets() {
+		if set.GetName() == pod.GetPodSet() {
+			return set
+		}
+	}
+	return nil
+}
+
+// room returns what a node offers Muster's pods when it is empty.
+func room(node *musterv1.Node) amounts {
+	a := parse(node.GetResources())
+	a.add(-1, node.GetForeign())
+	a[podSlots] = 1 << 60
+	if node.PodSlots != nil {
+		a[podSlots] = int64(node.GetPodSlots()) * 1000
 	}
 	return a
 }
 
-// A charge is one pod that holds room.
-type charge struct {
-	queue, owner, cluster, node string
-	amounts
+// limit returns an account's. A node has none of a resource that it does not name, and a queue any amount.
+func (s State) limit(a account, name string) (most int64, limited bool) {
+	if a.node != "" {
+		return room(s.node(a.cluster, a.node))[name], len(s.Nodes) > 0
+	}
+	queue := s.queue(a.queue)
+	quantities := queue.GetMax()
+	if a.cluster != "" {
+		quantities = queue.GetClusters()[a.cluster].GetMax()
+	} else if a.owner != "" {
+		quantities = queue.GetUserMax()
+	}
+	most, limited = parse(quantities)[name]
+	return most, limited
 }
 
-func charges(jobs ...*musterv1.Job) (all []charge) {
-	for _, doc := range jobs {
-		for _, pod := range doc.GetStatus().GetPods() {
-			for _, set := range doc.GetPodSets() {
-				if !pod.GetGone() && set.GetName() == pod.GetPodSet() {
-					all = append(all, charge{doc.GetQueue(), doc.GetStatus().GetOwner(), pod.GetCluster(), pod.GetNode(), parse(set.GetResources())})
-				}
+// overrun describes a limit that is broken in some resource of the added charges, or returns nothing. All includes those.
+func (s State) overrun(all, added ledger) string {
+	for a, charged := range added {
+		for name, amount := range charged {
+			if most, limited := s.limit(a, name); amount > 0 && limited && all[a][name] > most {
+				return fmt.Sprintf("%v has %d thousandths of %s, and its limit is %d", a, all[a][name], name, most)
 			}
-		}
-	}
-	return all
-}
-
-// An account is something that pods are charged to.
-type account struct {
-	name        string
-	takes       func(charge) bool
-	limit, used map[string]string
-	// open means that a resource which limit does not name has none.
-	open bool
-}
-
-func (a account) sum(all []charge) amounts {
-	sum := amounts{}
-	for _, c := range all {
-		if a.takes(c) {
-			for name, amount := range c.amounts {
-				sum[name] += amount
-			}
-		}
-	}
-	maps.DeleteFunc(sum, func(_ string, amount int64) bool { return amount == 0 })
-	return sum
-}
-
-// overrun returns a resource of those added in which all the charges exceed the limit, or nothing.
-func (a account) overrun(all, added []charge) string {
-	if a.open && len(a.limit) == 0 {
-		return ""
-	}
-	used, limit := a.sum(all), parse(a.limit)
-	for name := range a.sum(added) {
-		if most, named := limit[name]; used[name] > most && (named || !a.open) {
-			return name
 		}
 	}
 	return ""
 }
 
-func accounts(s State) (all []account) {
-	for _, node := range s.Nodes {
-		takes := func(c charge) bool { return c.cluster == node.GetCluster() && c.node == node.GetName() }
-		all = append(all, account{"node " + node.GetName(), takes, node.GetResources(), node.GetStatus().GetUsed(), false})
-	}
-	for _, queue := range s.Queues {
-		takes := func(c charge) bool { return within(c.queue, queue) }
-		all = append(all, account{"queue " + queue.GetName(), takes, queue.GetMax(), queue.GetStatus().GetUsed(), true})
-		for cluster, share := range queue.GetStatus().GetClusters() {
-			there := func(c charge) bool { return c.cluster == cluster && takes(c) }
-			all = append(all, account{"queue " + queue.GetName() + " in " + cluster, there, queue.GetClusters()[cluster].GetMax(), share.GetUsed(), true})
-		}
-	}
-	return all
-}
-
-func within(leaf string, queue *musterv1.Queue) bool {
-	return strings.HasPrefix(leaf+".", queue.GetName()+".")
-}
-
-// allowances are the accounts of the jobs' owners. The API does not say what those use.
-func allowances(s State, jobs []*musterv1.Job) (all []account) {
-	for _, queue := range s.Queues {
-		for _, job := range jobs {
-			owner := job.GetStatus().GetOwner()
-			takes := func(c charge) bool { return c.owner == owner && within(c.queue, queue) }
-			all = append(all, account{"owner " + owner + " in queue " + queue.GetName(), takes, queue.GetUserMax(), nil, true})
-		}
-	}
-	return all
-}
-
 // limits looks only where attempts were just placed, since a limit may be lowered below what is in use.
 func (c *Checker) limits(s State, placed []*musterv1.Job) {
-	if len(placed) == 0 {
-		return
-	}
-	all, added := charges(s.Jobs...), charges(placed...)
-	for _, a := range append(accounts(s), allowances(s, placed)...) {
-		over := a.overrun(all, added)
-		c.require(over == "", 2, "%s was taken over its limit of %v in %s", a.name, a.limit, over)
+	if len(placed) > 0 {
+		overrun := s.overrun(chargesOf(s.Jobs...), chargesOf(placed...))
+		c.require(overrun == "", 2, "after a placement, %s", overrun)
 	}
 }
 
 // Ledger requires that what the queues and nodes are said to use is what the jobs' pods add up to.
 func (c *Checker) Ledger(s State) {
-	all := charges(s.Jobs...)
-	for _, a := range accounts(s) {
-		sum := a.sum(all)
-		c.require(maps.Equal(sum, parse(a.used)), 2, "%s is charged %v, and its pods take %v thousandths", a.name, a.used, sum)
+	all := chargesOf(s.Jobs...)
+	compare := func(a account, used map[string]string) {
+		taken := all[a]
+		maps.DeleteFunc(taken, func(name string, _ int64) bool { return name == podSlots })
+		if !taken.equals(used) {
+			c.fail(2, "%v is charged %v, and its pods take %v thousandths", a, used, taken)
+		}
+	}
+	for _, node := range s.Nodes {
+		compare(account{cluster: node.GetCluster(), node: node.GetName()}, node.GetStatus().GetUsed())
+	}
+	for _, queue := range s.Queues {
+		compare(account{queue: queue.GetName()}, queue.GetStatus().GetUsed())
+		for cluster, share := range queue.GetStatus().GetClusters() {
+			compare(account{queue: queue.GetName(), cluster: cluster}, share.GetUsed())
+		}
 	}
 }

@@ -1,6 +1,10 @@
 package check
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/muster-sched/muster/proto/musterv1"
+)
 
 // Pod is what a pod knows of itself.
 type Pod struct {
@@ -52,7 +56,7 @@ func (c *Checker) Ended(pod Pod, completed bool) {
 // Removed excuses the attempts that hold room in a cluster which is about to be removed by force.
 func (c *Checker) Removed(cluster string) {
 	for _, j := range c.jobs {
-		if slices.ContainsFunc(charges(j.doc), func(c charge) bool { return c.cluster == cluster }) {
+		if slices.ContainsFunc(j.doc.GetStatus().GetPods(), func(pod *musterv1.Pod) bool { return pod.GetCluster() == cluster && !pod.GetGone() }) {
 			j.attempt(j.doc.GetStatus().GetAttempt()).excused = true
 		}
 	}

@@ -6,6 +6,13 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
+var (
+	messageDropped   = fault("a message is dropped")
+	messageRepeated  = fault("a message is repeated")
+	messageDelayed   = fault("a message is delayed")
+	messageReordered = outcome("a message is overtaken")
+)
+
 // A network loses, delays, reorders and repeats messages, and has two sides that may be cut off from each other.
 type network struct {
 	natsDown bool
@@ -27,17 +34,17 @@ func newStation(name string) station {
 
 // send gives the receiver a copy of its own, as a wire would.
 func send[M proto.Message](w *world, from, to *station, message M, receive func(M)) {
-	if w.natsDown || from.side != to.side || to.deaf || w.strikes(w.lossy, "message dropped") {
+	if w.natsDown || from.side != to.side || to.deaf || w.strikes(w.lossy, messageDropped) {
 		return
 	}
-	for sent, again := w.now, true; again; again = w.strikes(w.lossy, "message repeated") {
+	for sent, again := w.now, true; again; again = w.strikes(w.lossy, messageRepeated) {
 		delay, delivered := w.moment(), proto.CloneOf(message)
-		if w.strikes(w.lossy, "message delayed") {
+		if w.strikes(w.lossy, messageDelayed) {
 			delay = w.between(0, pick(w, time.Second, 30*time.Second))
 		}
 		w.after(delay, func() {
 			if sent < to.youngest[from] {
-				w.faults["message reordered"]++
+				w.tally.reach(messageReordered)
 			}
 			to.youngest[from] = max(sent, to.youngest[from])
 			receive(delivered)

@@ -1,0 +1,91 @@
+package check
+
+import (
+	"regexp"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// A plan is made on a state that may be this much older than the one that it is applied to.
+const planLatency = time.Second
+
+var displacedBy = regexp.MustCompile(`^job (\S+) `)
+
+// victims checks the evictions of the last command. A job that has displaced another must say why it waits.
+func (c *Checker) victims(before, s State) {
+	unfinished := 0
+	for _, doc := range s.Jobs {
+		if !doc.GetStatus().GetState().Finished() {
+			unfinished++
+		}
+		j, attempt := c.jobs[doc.GetName()], latest(doc)
+		if attempt.GetReason() == "Preempted" && attempt.GetAttempt() > j.evicted {
+			j.evicted = attempt.GetAttempt()
+			c.evictions++
+			c.victim(before, s, doc, c.jobs[displacedBy.FindStringSubmatch(attempt.GetMessage())[1]].doc)
+		}
+	}
+	// Each job may displace each other one on the way to a fair share, but not again and again.
+	if most := unfinished * unfinished; c.evictions > most {
+		c.fail(5, "%d jobs have been evicted %d times, with no change in demand", unfinished, c.evictions)
+	}
+	met := s.meetsGuarantees()
+	for _, doc := range s.Jobs {
+		c.jobs[doc.GetName()].unevictable.update(met && s.isWithinGuarantee(doc), s.Now)
+	}
+}
+
+func (c *Checker) victim(before, s State, victim, claimant *musterv1.Job) {
+	booked := claimant.GetReservation() != "" && isPending(claimant)
+	c.require(booked || claimant.GetStatus().GetReason() == "Preempting", 5, "job %s was evicted for %s, which has no claim", victim.GetName(), claimant.GetName())
+	c.require(!s.protects(victim.GetQueue()), 5, "job %s was evicted from a protected queue", victim.GetName())
+
+	// A booking, or a guarantee in one cluster, may move guaranteed work.
+	hasNarrowerRight := booked || len(before.queue(claimant.GetQueue()).GetClusters()) > 0
+	guaranteed := c.jobs[victim.GetName()].unevictable
+	if !hasNarrowerRight && claimant.GetQueue() != victim.GetQueue() && !guaranteed.IsZero() {
+		c.require(before.Now.Sub(guaranteed.Time) < planLatency, 5, "job %s was within its queue's guarantee, and was evicted for %s", victim.GetName(), claimant.GetName())
+	}
+}
+
+// isWithinGuarantee reports whether a job runs, and is surely guaranteed: all that its queue uses is.
+func (s State) isWithinGuarantee(doc *musterv1.Job) bool {
+	if doc.GetStatus().GetState() != musterv1.JobStatus_Running {
+		return false
+	}
+	guarantee := s.guarantee(doc.GetQueue())
+	return guarantee.namesAnyOf(use(doc)) && guarantee.covers(parse(s.queue(doc.GetQueue()).GetStatus().GetUsed()))
+}
+
+// noteDemand starts the count of evictions again after anything but a job's start, its eviction, or its progress.
+func (c *Checker) noteDemand(before, s State) {
+	if c.evictions == 0 {
+		return
+	}
+	sameJobs := slices.EqualFunc(before.Jobs, s.Jobs, func(a, b *musterv1.Job) bool {
+		ended := latest(b).GetReason() != latest(a).GetReason() && !slices.Contains([]string{"", "Preempted"}, latest(b).GetReason())
+		return a.GetName() == b.GetName() && a.GetPriority() == b.GetPriority() && !ended
+	})
+	sameNodes := slices.EqualFunc(before.Nodes, s.Nodes, func(a, b *musterv1.Node) bool { return !before.hasChanged(a, s) && a.GetName() == b.GetName() })
+	sameQueues := slices.EqualFunc(before.Queues, s.Queues, func(a, b *musterv1.Queue) bool { return proto.Equal(withoutStatus(a), withoutStatus(b)) })
+	if !sameJobs || !sameNodes || !sameQueues {
+		c.evictions = 0
+	}
+}
+
+func withoutStatus(queue *musterv1.Queue) *musterv1.Queue {
+	return &musterv1.Queue{
+		Name: queue.GetName(), Guarantee: queue.GetGuarantee(), Max: queue.GetMax(), UserMax: queue.GetUserMax(), Priority: queue.GetPriority(),
+		PreemptWithin: queue.GetPreemptWithin(), Protected: queue.Protected, Clusters: queue.GetClusters(),
+	}
+}
+
+// hasChanged reports whether one of a State's nodes offers something else in a later State.
+func (s State) hasChanged(node *musterv1.Node, later State) bool {
+	then := later.node(node.GetCluster(), node.GetName())
+	return s.isOpen(node) != later.isOpen(then) || s.hasLost(node, later) || later.hasLost(then, s)
+}

@@ -1,0 +1,116 @@
+package check
+
+import (
+	"slices"
+
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// find returns the zero value if nothing matches.
+func find[T any](items []T, matches func(T) bool) (found T) {
+	if i := slices.IndexFunc(items, matches); i >= 0 {
+		return items[i]
+	}
+	return found
+}
+
+func named[T interface{ GetName() string }](items []T, name string) T {
+	return find(items, func(item T) bool { return item.GetName() == name })
+}
+
+func (s State) queue(name string) *musterv1.Queue     { return named(s.Queues, name) }
+func (s State) cluster(name string) *musterv1.Cluster { return named(s.Clusters, name) }
+
+// node returns one that offers nothing if there is none.
+func (s State) node(cluster, name string) *musterv1.Node {
+	for _, node := range s.Nodes {
+		if node.GetName() == name && node.GetCluster() == cluster {
+			return node
+		}
+	}
+	return &musterv1.Node{Cluster: cluster, Name: name, Condition: "Missing"}
+}
+
+// isOpen reports whether a node takes new pods.
+func (s State) isOpen(node *musterv1.Node) bool {
+	cluster := s.cluster(node.GetCluster()).GetStatus()
+	heard := cluster != nil && cluster.GetState() != musterv1.ClusterStatus_Silent
+	return heard && !cluster.GetCordoned() && !node.GetStatus().GetCordoned() && node.GetCondition() == ""
+}
+
+// label returns a node's own, or else its cluster's.
+func (s State) label(node *musterv1.Node, key string) (string, bool) {
+	if value, ok := node.GetLabels()[key]; ok {
+		return value, true
+	}
+	value, ok := s.cluster(node.GetCluster()).GetLabels()[key]
+	return value, ok
+}
+
+func selects(selector, labels map[string]string) bool {
+	for key, want := range selector {
+		if got, ok := labels[key]; !ok || got != want {
+			return false
+		}
+	}
+	return true
+}
+
+// unsuited says why a pod of a job's set may not go to a node, whatever room that has; or nothing.
+func (s State) unsuited(doc *musterv1.Job, set *musterv1.PodSet, node *musterv1.Node) string {
+	cluster, needed := s.cluster(node.GetCluster()), "HostCommands"
+	if set.GetImage() != "" {
+		needed = "Images"
+	}
+	lacks := func(key string) bool {
+		_, has := s.label(node, key)
+		return key != "" && !has
+	}
+	switch {
+	case !s.isOpen(node):
+		return "it takes no new pods"
+	case !slices.Contains(cluster.GetStatus().GetAbilities(), needed):
+		return "its agent lacks the ability " + needed
+	case !selects(doc.GetClusterSelector(), cluster.GetLabels()) || !selects(set.GetNodeSelector(), node.GetLabels()):
+		return "it is not selected"
+	case lacks(set.GetSpread().GetKey()) || lacks(set.GetPack().GetKey()):
+		return "it lacks the label to spread or pack by"
+	case slices.ContainsFunc(node.GetTaints(), func(taint *musterv1.Taint) bool { return !tolerates(set, taint) }):
+		return "it has a taint"
+	}
+	return ""
+}
+
+// tolerates goes by a taint's key alone. A pod tolerates the taint that is named for a device which it asks for.
+func tolerates(set *musterv1.PodSet, taint *musterv1.Taint) bool {
+	for _, toleration := range set.GetKubernetes().GetFields()["tolerations"].GetListValue().GetValues() {
+		if toleration.GetStructValue().GetFields()["key"].GetStringValue() == taint.GetKey() {
+			return true
+		}
+	}
+	return set.GetResources()[taint.GetKey()] != ""
+}
+
+// mayShareAGang reports whether one attempt of a job may span two clusters.
+func mayShareAGang(doc *musterv1.Job, a, b *musterv1.Cluster) bool {
+	if a == b {
+		return true
+	}
+	if key := doc.GetSameClusterLabel(); key != "" {
+		value, has := a.GetLabels()[key]
+		if !has || !selects(map[string]string{key: value}, b.GetLabels()) {
+			return false
+		}
+	}
+	return a.GetNetwork() != "" && a.GetNetwork() == b.GetNetwork()
+}
+
+// protects reports whether a queue is protected, by its own word or that of the nearest above it.
+func (s State) protects(leaf string) bool {
+	for name := range path(leaf) {
+		if queue := s.queue(name); queue != nil && queue.Protected != nil {
+			return queue.GetProtected()
+		}
+	}
+	return false
+}

@@ -1,0 +1,145 @@
+package check
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// A calendar is what is known of the reservations.
+type calendar struct {
+	reservations map[string]*reservation
+	// applied counts the changes that users have made to them. A reservation is as old as its latest.
+	applied int
+}
+
+type reservation struct {
+	age int
+	// displaced means that it has lost room since it was last applied.
+	deleting, displaced bool
+	adrift              since
+}
+
+func (c *calendar) reservation(name string) *reservation {
+	if c.reservations == nil {
+		c.reservations = map[string]*reservation{}
+	}
+	if c.reservations[name] == nil {
+		c.reservations[name] = new(reservation)
+	}
+	return c.reservations[name]
+}
+
+// restoreCalendar cannot tell the ages of a backup's reservations, nor whether they had lost their room.
+func (c *calendar) restoreCalendar(s State) {
+	for _, r := range s.Reservations {
+		c.reservation(r.GetName()).displaced = true
+	}
+}
+
+// DeletingReservation notes that a user has asked to delete one.
+func (c *Checker) DeletingReservation(name string) { c.reservation(name).deleting = true }
+
+// losses requires that a reservation loses room only to the command that has just taken capacity from under it.
+func (c *Checker) losses(before, s State) {
+	for _, r := range before.Reservations {
+		known, then := c.reservation(r.GetName()), named(s.Reservations, r.GetName())
+		switch lost := missing(r, then, s.Now); {
+		case then == nil:
+			c.require(known.deleting || len(lost) == 0 && r.GetStatus().GetState() == musterv1.ReservationStatus_Ended, 1, "reservation %s is lost", r.GetName())
+		case !sameDocument(r, then):
+		case len(lost) > 0:
+			known.displaced = true
+			// Room that was lost during a pause is taken only at its end.
+			c.require(before.Paused || c.explains(before, s, r), 7, "reservation %s has lost its slot at %v, and no capacity was lost there", r.GetName(), lost[0].GetStart().AsTime())
+		}
+	}
+	for _, r := range s.Reservations {
+		known, old := c.reservation(r.GetName()), named(before.Reservations, r.GetName())
+		if old == nil || !sameDocument(old, r) {
+			c.applied++
+			known.age, known.displaced = c.applied, false
+		}
+		c.require(known.displaced || r.GetStatus().GetMessage() == "", 7, "reservation %s is broken, and has lost no room", r.GetName())
+	}
+}
+
+func sameDocument(a, b *musterv1.Reservation) bool {
+	a, b = proto.CloneOf(a), proto.CloneOf(b)
+	a.Status, b.Status = nil, nil
+	return proto.Equal(a, b)
+}
+
+// missing returns the allocations of one version of a reservation that have not ended, and that another version lacks. Only
+// the next occurrence lists its nodes.
+func missing(of, from *musterv1.Reservation, now time.Time) []*musterv1.Allocation {
+	return slices.DeleteFunc(ahead(of, now), func(a *musterv1.Allocation) bool {
+		return slices.ContainsFunc(from.GetStatus().GetAllocations(), func(b *musterv1.Allocation) bool {
+			sameTime := a.GetStart().AsTime().Equal(b.GetStart().AsTime()) && a.GetEnd().AsTime().Equal(b.GetEnd().AsTime())
+			sameNodes := len(a.GetNodes()) == 0 || len(b.GetNodes()) == 0 || maps.Equal(a.GetNodes(), b.GetNodes())
+			return sameTime && sameNodes && a.GetCluster() == b.GetCluster() && a.GetStage() == b.GetStage() && maps.Equal(a.GetResources(), b.GetResources())
+		})
+	})
+}
+
+// explains reports whether the last command is one of the causes for which a reservation may lose its room.
+func (c *Checker) explains(before, s State, r *musterv1.Reservation) bool {
+	// What a protected job holds is lost to bookings, since nobody may evict it.
+	protected := chargesOf(slices.DeleteFunc(slices.Clone(s.Jobs), func(doc *musterv1.Job) bool { return !s.protects(doc.GetQueue()) })...)
+	for _, a := range ahead(r, before.Now) {
+		for _, node := range before.Nodes {
+			mayBeBooked := node.GetCluster() == a.GetCluster() && (len(a.GetNodes()) == 0 || a.GetNodes()[node.GetName()] > 0)
+			if mayBeBooked && (before.hasLost(node, s) || protected[account{cluster: node.GetCluster(), node: node.GetName()}] != nil) {
+				return true
+			}
+		}
+	}
+	for name := range path(r.GetQueue()) {
+		if hasLowerMax(before.queue(name), s.queue(name)) || protected[account{queue: name}] != nil {
+			return true
+		}
+	}
+	// An older reservation that had lost its own room may have taken this one's.
+	return slices.ContainsFunc(s.Reservations, func(other *musterv1.Reservation) bool {
+		known, old := c.reservation(other.GetName()), named(before.Reservations, other.GetName())
+		isOlder := other.GetName() != r.GetName() && known.age <= c.reservation(r.GetName()).age
+		return isOlder && known.displaced && old != nil && len(missing(other, old, s.Now)) > 0
+	})
+}
+
+// hasLost reports whether one of a State's nodes offers less in a later State, or has other labels or taints.
+func (s State) hasLost(node *musterv1.Node, later State) bool {
+	then := later.node(node.GetCluster(), node.GetName())
+	if s.isOpen(node) && !later.isOpen(then) {
+		return true
+	}
+	left := room(then)
+	for name, amount := range room(node) {
+		if left[name] < amount {
+			return true
+		}
+	}
+	sameLabels := maps.Equal(node.GetLabels(), then.GetLabels()) && maps.Equal(s.cluster(node.GetCluster()).GetLabels(), later.cluster(node.GetCluster()).GetLabels())
+	return !sameLabels || len(then.GetTaints()) > len(node.GetTaints())
+}
+
+func hasLowerMax(old, queue *musterv1.Queue) bool {
+	isLower := func(old, limit map[string]string) bool {
+		for name, amount := range parse(limit) {
+			if was, limited := parse(old)[name]; !limited || amount < was {
+				return true
+			}
+		}
+		return false
+	}
+	for cluster, local := range queue.GetClusters() {
+		if isLower(old.GetClusters()[cluster].GetMax(), local.GetMax()) {
+			return true
+		}
+	}
+	return isLower(old.GetMax(), queue.GetMax())
+}

@@ -1,0 +1,172 @@
+package mutants
+
+import "fmt"
+
+// A mutant is one line of production code, changed.
+type mutant struct {
+	name string
+	file string
+	// line stands once in the file, apart from its indentation. The mutant has planted in its place.
+	line, planted string
+	catcher
+}
+
+// A catcher is the tests that must fail, and what they must say.
+type catcher struct {
+	args []string // of `go test`
+	says string   // a regular expression
+}
+
+func simulation(says string) catcher {
+	return catcher{[]string{"./test/simulation", "-run", "NoSeed", "-seeds", "3000"}, says}
+}
+
+func promise(number int) catcher { return simulation(fmt.Sprintf("promise %d is broken", number)) }
+
+func test(folder, name string) catcher {
+	return catcher{[]string{folder, "-run", name}, "--- FAIL: " + name}
+}
+
+const (
+	state = "federation/internal/state/"
+	round = "federation/internal/round/"
+)
+
+var mutants = []mutant{
+	// Promise 1: nothing is lost, and a request takes effect once.
+	{
+		"a request that is sent again is carried out again", state + "state.go",
+		"if receipt := s.receipt(cmd.GetRequest()); receipt != nil {", "if receipt := s.receipt(nil); receipt != nil {", promise(1),
+	},
+	{
+		"a finished job is pruned at once", round + "expire.go",
+		"allowed = p.Retention", "allowed = 0", promise(1),
+	},
+	{
+		"an entry of a deposed proposer is applied", "storage/raftstore/fsm.go",
+		"if err == nil && term != entry.Term {", "if err == nil && term > entry.Term {", test("./storage/raftstore", "TestAnEntryOfAnotherTermIsSkipped"),
+	},
+
+	// Promise 2: limits hold, and usage equals the live attempts.
+	{
+		"a piece that is gone stays charged", state + "index.go",
+		"s.charge(before, cluster, -1)", "", promise(2),
+	},
+	{
+		"what others' pods hold of a node counts as free", state + "node.go",
+		"n.Capacity = n.all.Plus(-1, n.foreign)", "", promise(2),
+	},
+	{
+		"an agent's abilities are not looked at", state + "shape.go",
+		"func (p *PodSet) RunsOn(c *Cluster) bool { return c.Abilities.Has(p.Needs) }", "func (p *PodSet) RunsOn(*Cluster) bool { return true }", promise(2),
+	},
+
+	// Promise 3: a gang starts whole, or is rolled back.
+	{
+		"a late start is never rolled back", round + "expire.go",
+		"timer.At, allowed = max(timer.At, p.view.LeaderSince), p.StartTimeout", "allowed = 1000 * p.StartTimeout", promise(3),
+	},
+	{
+		"a gang has succeeded when one of its pieces has", state + "attempt.go",
+		"if !slices.ContainsFunc(a.Pieces, func(p Piece) bool { return !p.Completed }) {", "if slices.ContainsFunc(a.Pieces, func(p Piece) bool { return p.Completed }) {", promise(3),
+	},
+	{
+		"a gang spans clusters that differ in its sameClusterLabel", state + "shape.go",
+		"return Domain{network: c.Network(), label: label}", "return Domain{network: c.Network(), label: label[:0]}", promise(3),
+	},
+
+	// Promise 4: no job runs twice.
+	{
+		"the leader answers heartbeats without Term.Verify", "internal/loop/leader.go",
+		"if err := l.cfg.Term.Verify(ctx); err != nil {", "if err := ctx.Err(); err != nil {", promise(4),
+	},
+	{
+		"Term.Verify asks no quorum", "storage/raftstore/term.go",
+		"for since := time.Now(); !t.confirmed(since); {", "for since := (time.Time{}); !t.confirmed(since); {",
+		test("./storage/raftstore", "TestALeaderThatIsCutOffConfirmsAndCommitsNothing"),
+	},
+	{
+		"an agent starts pieces that are not in its journal", "internal/loop/agent.go",
+		"if err := a.cfg.Write(effects); err != nil {", "if err := a.cfg.Write(protocol.Effects{Pin: effects.Pin}); err != nil {", promise(4),
+	},
+	{
+		"a silent cluster's job runs elsewhere before its pods have stopped themselves", state + "silence.go",
+		"return quiet >= killed+killed/1000+selfStopMargin", "return quiet >= killed/2", promise(4),
+	},
+	{
+		"an attempt is given up while its pods are still stopping", state + "attempt.go",
+		"case a.Outcome != nil && !a.Launched:", "case a.Outcome != nil:", promise(4),
+	},
+
+	// Promise 5: a guarantee comes back, and only borrowers pay for it.
+	{
+		"no guarantee is taken back", round + "right.go",
+		"return t.Standing == preempt.Borrowed && t.Queue != c.Queue", "return false", promise(5),
+	},
+	{
+		"no guarantee is taken back for a gang", round + "claim.go",
+		"if pods > r.hopes[c.ShapeKey][set] {", "if pods > min(1, r.hopes[c.ShapeKey][set]) {", promise(5),
+	},
+	{
+		"guaranteed attempts are evicted as if they borrowed", "federation/internal/preempt/guarantee.go",
+		"covered := g.Global.Covers(total)", "covered := false", promise(5),
+	},
+	{
+		"a protected queue is not", state + "queue.go",
+		"return queue.Spec.GetProtected()", "return false", promise(5),
+	},
+
+	// Promise 6: every job that fits starts.
+	{
+		"a job avoids for good a cluster that has once refused it", state + "timer.go",
+		"job.setAvoid(nil)", "", promise(6),
+	},
+	{
+		"no room is held for a large job", round + "grant.go",
+		"} else if p.budget > 0 {", "} else if p.budget < 0 {", test("./federation", "TestAGangOfTheWholeFleetStartsWhileSmallJobsKeepComing"),
+	},
+
+	// Promise 7: a reservation is honoured, or broken for a cause.
+	{
+		"borrowers stay on booked room", state + "hold.go",
+		"s.evict(old, cmd)", "", promise(7),
+	},
+	{
+		"a booking keeps a node that is cordoned", state + "review.go",
+		"case node == nil || c.Cordoned(name) || !r.Stages[l.Stage].Suits(node.Labels, node.Taints):", "case node == nil || !r.Stages[l.Stage].Suits(node.Labels, node.Taints):", promise(7),
+	},
+	{
+		"a booking loses its room when another node is cordoned", state + "review.go",
+		"case !r.admits(c):", "case !r.admits(c) || len(c.Cordons) > 0:", promise(7),
+	},
+
+	// Promise 8: the same log gives the same state and plans.
+	{
+		"a snapshot forgets when shares were last balanced", state + "snapshot.go",
+		"s.Level, s.Epoch, s.Paused, s.Balanced = h.GetLevel(), Time(h.GetEpoch()), h.GetPaused(), Time(h.GetBalanced())",
+		"s.Level, s.Epoch, s.Paused = h.GetLevel(), Time(h.GetEpoch()), h.GetPaused()", promise(8),
+	},
+	{
+		"a Planner keeps a ranking that no longer holds", round + "planner.go",
+		"delete(p.rankings, change.Job().Queue)", "", promise(8),
+	},
+	{
+		"a broker whose state differs goes on", "broker/internal/roster/roster.go",
+		"response.Diverged = true", "", test("./broker", "TestABrokerWhoseStateDiffersHaltsAndSaysHowToRecover"),
+	},
+
+	// Upgrades, clocks and tokens.
+	{
+		"a rule of level 2 holds at level 1", state + "access.go",
+		"if s.Level >= level.RetiredTokens {", "if s.Level >= level.First {",
+		catcher{[]string{"./test/formats"}, "--- FAIL: "},
+	},
+	{
+		"a leader trusts its own clock", "internal/clock/clock.go",
+		"median := votes[(len(votes)-1)/2]", "median := times[self]", simulation("stops the federation's time"),
+	},
+	{
+		"a revoked token can be made again", state + "access.go",
+		"s.retired.put(string(token.GetHash()), true)", "", simulation("was revoked, and is back"),
+	},
+}

@@ -1,0 +1,208 @@
+package simulation
+
+import (
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+var (
+	gpuJob           = feature("a job with GPUs")
+	severalSets      = feature("a job of several pod sets")
+	elasticJob       = feature("a job with a minCount")
+	nodeSelector     = feature("a job with a nodeSelector")
+	clusterSelector  = feature("a job with a clusterSelector")
+	sameClusterLabel = feature("a job with a sameClusterLabel")
+	spreadJob        = feature("a job that spreads")
+	skewJob          = feature("a job with a maxSkew")
+	packJob          = feature("a job that packs")
+	requiredPackJob  = feature("a job with a required pack")
+	imageJob         = feature("a job with an image")
+	overlayJob       = feature("a job with a Kubernetes overlay")
+
+	jobCancelled  = feature("a job is cancelled")
+	jobDeleted    = feature("a job is deleted")
+	priorityEdit  = feature("a job's priority is changed")
+	jobExplained  = feature("a waiting job is explained")
+	filePreviewed = feature("a file is previewed")
+	fileRefused   = feature("a file is refused halfway")
+	pruning       = feature("finished jobs are pruned")
+)
+
+// has draws a feature of a job, which is reached when that is placed.
+func (w *world) has(job *musterv1.Job, probability float64, t *topic) bool {
+	drawn := w.draws(probability, t)
+	if drawn {
+		w.features[job.GetName()] = append(w.features[job.GetName()], t)
+	}
+	return drawn
+}
+
+func sleep(d time.Duration) []string { return []string{"sleep", d.String()} }
+
+// drawJob returns one that may well not fit. The operator cancels such jobs in the end.
+func (w *world) drawJob(name string) *musterv1.Job {
+	job := w.drawPlainJob(name)
+	if w.has(job, 0.1, clusterSelector) {
+		job.ClusterSelector = map[string]string{"region": pick(w, "east", "west")}
+	}
+	if w.has(job, 0.1, sameClusterLabel) {
+		job.SameClusterLabel = "region"
+	}
+	sets := 1
+	if w.has(job, 0.25, severalSets) {
+		sets = pick(w, 2, 2, 3)
+	}
+	command := sleep(w.between(0, pick(w, time.Second, 40*time.Second)))
+	for i := range sets {
+		set := w.drawSet(job, max(1, 6/sets))
+		set.Name, set.Command = fmt.Sprint("s", i), command
+		job.PodSets = append(job.PodSets, set)
+	}
+	return job
+}
+
+// drawPlainJob returns one that has no pod set yet.
+func (w *world) drawPlainJob(name string) *musterv1.Job {
+	return &musterv1.Job{
+		Name: name, Queue: pick(w, leaves...), Priority: w.Int32N(3), Retries: w.Int32N(3), MaxClusters: new(1 + w.Int32N(3)),
+		GracePeriod: pick(w, "0s", "1s", "4s"), TimeLimit: pick(w, "", "", "20s", "50s"),
+		OnClusterLost: pick(w, "wait", "retry", "retry", "fail"), LostAfter: pick(w, "3s", "8s"),
+	}
+}
+
+func (w *world) drawSet(job *musterv1.Job, mostPods int) *musterv1.PodSet {
+	pods := int32(pick(w, 1, 1+w.IntN(mostPods)))
+	set := &musterv1.PodSet{Count: &pods, Resources: quantities(pick(w, 1, 1, 2, 4), 0), Class: pick(w, "turtle", "sheep", "rabbit", "devil")}
+	if w.gpus > 0 && w.has(job, 0.4, gpuJob) {
+		set.Resources[gpu] = pick(w, "1", "1", "2")
+	}
+	if w.has(job, 0.25, elasticJob) {
+		set.MinCount, set.Count, set.Step = &pods, new(pods+4), new(1+w.Int32N(2))
+	}
+	if w.has(job, 0.1, nodeSelector) {
+		set.NodeSelector = map[string]string{"zone": pick(w, "a", "b")}
+	}
+	if w.has(job, 0.15, spreadJob) {
+		set.Spread = &musterv1.Spread{Key: pick(w, "zone", "zone", "region")}
+		if w.has(job, 0.5, skewJob) {
+			set.Spread.MaxSkew = new(1 + w.Int32N(2))
+		}
+	}
+	if w.has(job, 0.15, packJob) {
+		set.Pack = &musterv1.Pack{Key: "rack", Required: w.has(job, 0.5, requiredPackJob)}
+	}
+	if w.has(job, 0.2, imageJob) {
+		set.Image = "busybox"
+		if w.has(job, 0.5, overlayJob) {
+			set.Kubernetes = must(structpb.NewStruct(map[string]any{"tolerations": []any{map[string]any{"key": dedicated, "operator": "Exists"}}}))
+		}
+	}
+	return set
+}
+
+func jobDocument(job *musterv1.Job) *musterv1.Document {
+	return &musterv1.Document{Kind: &musterv1.Document_Job{Job: proto.CloneOf(job)}}
+}
+
+// planJob submits a job, and then does what its owner may.
+func (w *world) planJob(job *musterv1.Job, delay time.Duration) {
+	w.require(federation.Check(jobDocument(job)) == nil, "job %v is not valid", job)
+	owner := pick(w, "one", "two")
+	asOwner := func(command *logv1.Command) *logv1.Command {
+		command.Owner, command.Confined = owner, true
+		return command
+	}
+	w.request(delay, asOwner(submit(jobDocument(job))), func(a *answer) {
+		if a.refusal != nil { // its queue or its reservation has been deleted
+			return
+		}
+		id := a.applied[0].GetId()
+		w.checker.Acknowledged(a.applied[0])
+		if w.now >= storm {
+			return
+		}
+		if w.draws(0.08, jobCancelled) {
+			w.request(w.outage(), asOwner(cancel(&musterv1.JobSelector{Jobs: []string{id}})), func(a *answer) { w.reachIf(len(a.applied) > 0, jobCancelled) })
+		}
+		if w.draws(0.08, jobDeleted) {
+			w.expectDeletion(func() { w.checker.Deleting(job.GetName()) })
+			w.request(w.outage(), asOwner(deletion(&logv1.Delete{Kind: &logv1.Delete_Job{Job: id}})), func(a *answer) { w.reachIf(a.refusal == nil, jobDeleted) })
+		} else if w.mayEditJobs() && w.draws(0.15, priorityEdit) {
+			w.editPriority(job, asOwner)
+		}
+		if w.draws(0.2, jobExplained) {
+			w.after(w.outage(), func() { w.explain(id) })
+		}
+	})
+}
+
+func cancel(selector *musterv1.JobSelector) *logv1.Command {
+	return &logv1.Command{Op: &logv1.Command_Cancel{Cancel: &logv1.Cancel{Selector: selector}}}
+}
+
+// mayEditJobs is false if a job could be gone by the time that its edit arrives, which would rightly make it anew.
+func (w *world) mayEditJobs() bool { return w.settings.Retention == 0 && w.tally[restore].drawn == 0 }
+
+func (w *world) editPriority(job *musterv1.Job, asOwner func(*logv1.Command) *logv1.Command) {
+	doc := jobDocument(job)
+	doc.GetJob().Priority += pick[int32](w, -5, 5)
+	command := asOwner(submit(doc))
+	command.GetSubmit().Rerun = false
+	w.request(w.outage(), command, func(a *answer) {
+		w.require(a.refusal == nil && a.applied[0].GetChange() == musterv1.Applied_Updated, "the priority of job %s cannot be changed: %v", job.GetName(), a)
+		w.reach(priorityEdit)
+	})
+}
+
+// explain borrows the leader's Planner. Its later plans must still be those of a new one.
+func (w *world) explain(ref string) {
+	t := w.latest
+	id, err := w.observer.View().Find("", ref)
+	if err != nil || !t.isAlive() {
+		return
+	}
+	t.questions = append(t.questions, func(planner *federation.Planner) {
+		e := planner.Explain(id, t.clock())
+		w.reachIf(e.GetState() == musterv1.JobStatus_Pending, jobExplained)
+	})
+}
+
+// preview plays out a job's submission on a fork of the leader's state, which must leave that as it is.
+func (w *world) preview(job *musterv1.Job) {
+	t := w.latest
+	if !t.leads() {
+		return
+	}
+	view, command := t.View(), submit(jobDocument(job))
+	fork := view.Fork()
+	command.Time = w.seen.Now.UnixNano()
+	applied, err := fork.Apply(command)
+	if err != nil {
+		return
+	}
+	preview := federation.NewPreview(fork, w.settings, w.seen.Now)
+	for rounds := 0; preview.Step() && w.failure == nil; rounds++ {
+		w.require(rounds < 2000, "the preview of a file does not settle")
+	}
+	result := preview.Result(applied, view)
+	w.reachIf(len(result.GetStarts())+len(result.GetWaits()) > 0, filePreviewed)
+	t.catchUp()
+}
+
+// submitBadFile sends a good job and then a bad one. Neither may be made.
+func (w *world) submitBadFile(name string) {
+	good, bad := w.drawJob(name), w.drawJob(name+"-bad")
+	good.Queue, bad.Queue = "default", pick(w, "nowhere", "lab")
+	w.request(0, submit(jobDocument(good), jobDocument(bad)), func(a *answer) {
+		_, absent := w.observer.View().Find("", name)
+		w.require(a.refusal != nil && absent != nil, "a file with a job for queue %s was applied, or a part of it", bad.GetQueue())
+		w.reach(fileRefused)
+	})
+}

@@ -1,0 +1,141 @@
+package simulation
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/internal/check"
+	"github.com/muster-sched/muster/proto/busv1"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+var (
+	podFails      = fault("a pod fails")
+	leaseRunsOut  = outcome("pods stop themselves when their lease runs out")
+	stoppedAsDone = outcome("a piece completes while it is being told to stop")
+)
+
+// A supervisor runs the pods of one piece, with or without an agent, as that of the process backend does.
+type supervisor struct {
+	*host
+	piece   *busv1.Piece
+	watcher *run
+	pods    []check.Pod
+	report  *logv1.Report
+	// history is the checker of the history that has started it.
+	history *check.Checker
+}
+
+func (h *host) supervisorOf(piece *busv1.Piece) *supervisor {
+	if s := h.supervisors[piece.GetJob()]; s != nil && s.piece.GetAttempt() == piece.GetAttempt() && s.piece.GetPlaced() == piece.GetPlaced() {
+		return s
+	}
+	return nil
+}
+
+func (w *world) isGone(job uint64) bool { return w.observer.View().Job(federation.JobID(job)) == nil }
+
+func (r *run) supervise(piece *busv1.Piece) {
+	s := &supervisor{host: r.host, piece: piece, watcher: r, history: r.checker}
+	if !r.followsTheLog() {
+		s.history = new(check.Checker)
+	}
+	r.supervisors[piece.GetJob()] = s
+	s.watchLease()
+	if s.report != nil {
+		return
+	}
+	r.say("%s starts attempt %d of %s", r.name, piece.GetAttempt(), piece.GetJobName())
+	s.pods = podsOf(piece)
+	for _, pod := range s.pods {
+		s.history.Started(pod)
+	}
+	s.advance(logv1.Progress_Running, nil)
+	r.after(must(time.ParseDuration(piece.GetPodSets()[0].GetCommand()[1]))+r.moment(), s.exit)
+}
+
+func podsOf(piece *busv1.Piece) (pods []check.Pod) {
+	var size int32
+	for _, set := range piece.GetPodSets() {
+		for _, onNode := range set.GetPods() {
+			for i := range onNode.GetCount() {
+				pods = append(pods, check.Pod{Job: piece.GetJobName(), JobID: piece.GetJobId(), Attempt: piece.GetAttempt(), Rank: size + onNode.GetFirst() + i})
+			}
+		}
+		size += set.GetSize()
+	}
+	for i := range pods {
+		pods[i].Size = size
+	}
+	return pods
+}
+
+func (s *supervisor) isRunning() bool { return s.report.GetProgress() == logv1.Progress_Running }
+
+// exit is when the pods have done their work.
+func (s *supervisor) exit() {
+	switch {
+	case !s.isRunning():
+	case s.strikes(0.05, podFails):
+		s.stop(logv1.Outcome_PodFailed)
+	default:
+		doc := s.observer.View().Job(federation.JobID(s.piece.GetJob()))
+		s.reachIf(doc.GetStatus().GetState() == musterv1.JobStatus_Stopping, stoppedAsDone)
+		s.end(&logv1.Outcome{Reason: logv1.Outcome_Completed})
+	}
+}
+
+func (s *supervisor) advance(progress logv1.Progress, outcome *logv1.Outcome) {
+	s.report = s.piece.Report(progress, outcome)
+	s.watcher.report(s.report)
+}
+
+func (s *supervisor) watchLease() {
+	lease := time.Duration(s.piece.GetLeaseNanos())
+	switch left := s.touch + lease - s.uptime - s.now; {
+	case lease == 0 || s.report.GetProgress() > logv1.Progress_Running:
+	case left > 0:
+		s.after(left, s.watchLease)
+	case s.report == nil:
+		s.end(&logv1.Outcome{Reason: logv1.Outcome_ClusterLost})
+	default:
+		s.reach(leaseRunsOut)
+		s.stop(logv1.Outcome_ClusterLost)
+	}
+}
+
+// evictFrom has the cluster take away the pods on a node.
+func (h *host) evictFrom(node string) {
+	for _, job := range slices.Sorted(maps.Keys(h.supervisors)) {
+		s := h.supervisors[job]
+		for _, set := range s.piece.GetPodSets() {
+			if slices.ContainsFunc(set.GetPods(), func(pods *busv1.Pods) bool { return pods.GetNode() == node }) {
+				s.stop(logv1.Outcome_Evicted)
+			}
+		}
+	}
+}
+
+// stop has the pods go at once, or only when they are killed.
+func (s *supervisor) stop(reason logv1.Outcome_Reason) {
+	if s.isRunning() {
+		s.advance(logv1.Progress_Failing, &logv1.Outcome{Reason: reason})
+		s.after(pick(s.world, s.moment(), time.Duration(s.piece.GetGraceNanos())), func() { s.end(nil) })
+	}
+}
+
+func (s *supervisor) end(outcome *logv1.Outcome) {
+	if s.report.GetProgress() == logv1.Progress_Gone {
+		return
+	}
+	outcome = cmp.Or(s.report.GetOutcome(), outcome)
+	s.say("%s ends attempt %d of %s: %v", s.name, s.piece.GetAttempt(), s.piece.GetJobName(), outcome.GetReason())
+	for _, pod := range s.pods {
+		s.history.Ended(pod, outcome.GetReason() == logv1.Outcome_Completed)
+	}
+	s.advance(logv1.Progress_Gone, outcome)
+}

@@ -1,0 +1,154 @@
+package simulation
+
+import (
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-sched/muster/internal/level"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+var (
+	answerLost     = fault("the answer to a request is lost")
+	answeredAgain  = outcome("a request that is sent again gets the same answer")
+	levelRisesLate = feature("the level rises while jobs run")
+)
+
+// users are those who send requests: owners of jobs, and operators.
+type users struct {
+	requests int
+	// unanswered counts the requests that are yet to be sent, or to be sent again.
+	unanswered int
+	queues     []*musterv1.Queue
+	// features has the topics that each job reaches when it is placed, by name.
+	features map[string][]*topic
+	// deletions tell a checker what users have asked to delete.
+	deletions []func()
+	tokens
+}
+
+func (w *world) planWork() {
+	w.features = map[string][]*topic{}
+	w.raise(0, level.First)
+	if w.draws(0.3, levelRisesLate) {
+		w.raise(w.between(0, storm), level.Supported)
+	} else {
+		w.raise(0, level.Supported)
+	}
+	w.queues = w.drawQueues()
+	w.request(0, submit(documents(w.queues)...), func(a *answer) {
+		w.require(a.refusal == nil, "the queues are refused: %v", a.refusal)
+		// A burst has many jobs wait, and be placed together.
+		span := pick(w, time.Second, storm*2/3, storm*2/3)
+		for i := range 4 + w.IntN(max(12, w.cpus/3)) {
+			w.planJob(w.drawJob(fmt.Sprint("j", i)), w.between(0, span))
+		}
+		for i := range pick(w, 0, 0, 1, 3, 4) {
+			w.planReservation(fmt.Sprint("r", i), w.between(0, storm*2/3), w.between(0, storm))
+		}
+		w.planOperations()
+		w.planTokens()
+	})
+}
+
+// raise stands for the leader's finding that every broker supports a level.
+func (w *world) raise(delay time.Duration, to uint32) {
+	w.request(delay, &logv1.Command{Op: &logv1.Command_Raise{Raise: &logv1.Raise{Level: to}}}, func(*answer) {
+		w.reachIf(delay > 0 && w.isBusy(), levelRisesLate)
+	})
+}
+
+func submit(docs ...*musterv1.Document) *logv1.Command {
+	// With rerun, only its key keeps a request that is sent again from making a second job.
+	return &logv1.Command{Op: &logv1.Command_Submit{Submit: &logv1.Submit{Rerun: true, Documents: docs}}}
+}
+
+func deletion(target *logv1.Delete) *logv1.Command {
+	return &logv1.Command{Op: &logv1.Command_Delete{Delete: target}}
+}
+
+// request sends a command to one broker after another until it is answered, and then calls then, unless that is nil.
+func (w *world) request(delay time.Duration, command *logv1.Command, then func(*answer)) {
+	w.unanswered++
+	if command.Request == nil {
+		w.requests++
+		command.Request = fmt.Append(nil, w.requests)
+	}
+	r := &request{world: w, command: command, then: then}
+	w.after(delay, r.send)
+}
+
+// later is after for something that the operators have yet to do.
+func (w *world) later(delay time.Duration, do func()) {
+	w.unanswered++
+	w.after(delay, func() {
+		w.unanswered--
+		do()
+	})
+}
+
+type request struct {
+	*world
+	command  *logv1.Command
+	then     func(*answer)
+	answered bool
+	// earlier is an answer that was lost on its way, in the epoch that is given.
+	earlier *answer
+	epoch   int64
+}
+
+func (r *request) send() {
+	if r.answered {
+		return
+	}
+	if t := r.latest; t.isAlive() && t.serving {
+		// An error means that the leader's clock is wrong. The request goes to the next one.
+		_ = t.propose(func(a *answer) { r.receive(t, a) }, proto.CloneOf(r.command))
+	}
+	r.after(r.between(0, 3*time.Second), r.send)
+}
+
+func (r *request) receive(t *term, a *answer) {
+	if a == nil {
+		return
+	}
+	t.wake()
+	epoch := r.observer.View().Origin().GetEpoch()
+	if r.earlier != nil && r.epoch == epoch {
+		r.reach(answeredAgain)
+		r.require(r.earlier.equals(a), "promise 1 is broken: a request was answered with %v, and then with %v", r.earlier, a)
+	}
+	r.earlier, r.epoch = a, epoch
+	if r.answered || r.strikes(0.1, answerLost) {
+		return
+	}
+	r.answered = true
+	r.unanswered--
+	if r.then != nil {
+		r.then(a)
+	}
+}
+
+func (a *answer) equals(b *answer) bool {
+	receipt := func(a *answer) *logv1.Receipt {
+		return &logv1.Receipt{Applied: a.applied, Refusal: musterv1.AsRefusal(a.refusal)}
+	}
+	return proto.Equal(receipt(a), receipt(b))
+}
+
+// expectDeletion tells the checker now, and that of a later history too: the request may still be on its way then.
+func (w *world) expectDeletion(tell func()) {
+	w.deletions = append(w.deletions, tell)
+	tell()
+}
+
+// forgetLostHistory is for a restore.
+func (w *world) forgetLostHistory() {
+	for _, tell := range w.deletions {
+		tell()
+	}
+	w.revoked = nil
+}

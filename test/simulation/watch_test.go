@@ -1,0 +1,165 @@
+package simulation
+
+import (
+	"slices"
+	"time"
+
+	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/internal/check"
+	"github.com/muster-sched/muster/internal/clock"
+	"github.com/muster-sched/muster/internal/level"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+var (
+	roomHeld          = outcome("room is held for a job")
+	jobShrunk         = outcome("a job starts below its full size")
+	gangSplit         = outcome("a gang is split over clusters")
+	reservationMoved  = outcome("a reservation is booked again")
+	reservationBroken = outcome("a reservation is broken")
+	clusterSilent     = outcome("a cluster falls silent")
+	takeover          = outcome("a standby agent takes over")
+
+	victimGrounds = outcomesOf("a victim is chosen on the ground ", logv1.Victim_Ground_name)
+	placementWhys = outcomesOf("nodes are chosen by ", logv1.Placement_Why_name)
+	// A piece is Stopped only by an order, whose reason its attempt keeps, or on its way to being given up.
+	attemptEnds = outcomesOf("an attempt ends as ", logv1.Outcome_Reason_name, "Stopped")
+)
+
+// outcomesOf declares one for each value of an enum, so that a new value must be reached too.
+func outcomesOf(prefix string, enum map[int32]string, except ...string) map[string]*topic {
+	byName := map[string]*topic{}
+	for number := range int32(len(enum)) {
+		if name := enum[number]; !slices.Contains(except, name) {
+			byName[name] = outcome(prefix + name)
+		}
+	}
+	return byName
+}
+
+// A watch is a broker that no fault strikes. The checker looks at its state after every command.
+type watch struct {
+	observer *federation.State
+	planner  *federation.Planner
+	round    *federation.Round
+	seen     check.State
+}
+
+func (w *world) startWatching(state *federation.State) {
+	w.observer, w.planner = state, federation.NewPlanner(w.settings)
+	w.seen = w.list(w.seen.Now, false)
+}
+
+// list returns what the API would. To work out why each job waits is slow, and is done only on demand.
+func (w *world) list(now time.Time, withReasons bool) check.State {
+	view := w.observer.View()
+	w.round = w.planner.Round(view, now)
+	s := check.State{
+		Queues: w.round.Queues(), Clusters: view.Clusters(), Nodes: slices.Collect(view.Nodes("", "")),
+		Reservations: slices.Collect(view.Reservations("", now)), Now: now, Paused: view.Paused(),
+	}
+	for id := range must(view.Select("", new(musterv1.JobSelector), 0)) {
+		if withReasons {
+			s.Jobs = append(s.Jobs, w.round.Job(id))
+		} else {
+			s.Jobs = append(s.Jobs, view.Job(id))
+		}
+	}
+	return s
+}
+
+// observe shows the checker what comes of a command.
+func (w *world) observe(command *logv1.Command) {
+	if w.trace != nil {
+		w.say("log: %v", command)
+	}
+	stamp := time.Unix(0, command.GetTime())
+	w.require(stamp.Sub(epoch.Add(w.now)) < 3*clock.Tolerance, "a command is stamped %v, which stops the federation's time", stamp)
+	tooNew := level.Check(command, w.observer.View().Level(), func() []level.Broker { return nil })
+	w.require(tooNew == nil, "a broker of an earlier version cannot apply the log: %v", tooNew)
+	if cluster := command.GetDelete().GetCluster(); cluster != "" {
+		w.checker.Removed(cluster)
+	}
+
+	before, plan := w.seen, command.GetPlan()
+	evicts := slices.ContainsFunc(plan.GetHolds(), func(h *logv1.Hold) bool { return len(h.GetVictims()) > 0 })
+	_, _ = w.observer.Apply(command)
+	w.seen = w.list(later(stamp, before.Now), evicts)
+	w.checker.Step(w.seen)
+	w.checkTokens()
+	if command.GetLead() != nil || command.GetResume() != nil {
+		w.latest.excuseLateStarts()
+	}
+	w.countPlan(plan)
+	w.countJobs(before)
+	w.countFleet(before)
+}
+
+func (w *world) countPlan(plan *logv1.Plan) {
+	for _, placement := range plan.GetPlacements() {
+		w.tally.reach(placementWhys[placement.GetWhy().String()])
+	}
+	for _, hold := range plan.GetHolds() {
+		w.reachIf(len(hold.GetSlots()) > 0 && len(hold.GetVictims()) == 0, roomHeld)
+		for _, victim := range hold.GetVictims() {
+			w.reach(victimGrounds[victim.GetGround().String()])
+		}
+	}
+	for _, expiry := range plan.GetExpiries() {
+		w.reachIf(expiry.GetState().Finished(), pruning)
+	}
+	for _, name := range plan.GetTend() {
+		for _, r := range w.seen.Reservations {
+			w.reachIf(r.GetName() == name && r.GetStatus().GetMessage() != "", reservationBroken)
+		}
+	}
+}
+
+func (w *world) countJobs(before check.State) {
+	was := map[string]*musterv1.JobStatus{}
+	for _, doc := range before.Jobs {
+		was[doc.GetName()] = doc.GetStatus()
+	}
+	for _, doc := range w.seen.Jobs {
+		old, status := was[doc.GetName()], doc.GetStatus()
+		if status.GetAttempt() > old.GetAttempt() {
+			w.countPlacement(doc)
+		}
+		if holdsRoom(old) && !holdsRoom(status) {
+			if end := attemptEnds[status.GetAttempts()[len(status.GetAttempts())-1].GetReason()]; end != nil {
+				w.tally.reach(end)
+			}
+		}
+	}
+}
+
+func holdsRoom(status *musterv1.JobStatus) bool {
+	return status != nil && status.GetState() != musterv1.JobStatus_Pending && !status.GetState().Finished()
+}
+
+func (w *world) countPlacement(doc *musterv1.Job) {
+	for _, t := range w.features[doc.GetName()] {
+		w.tally.reach(t)
+	}
+	pods, wanted := doc.GetStatus().GetPods(), 0
+	for _, set := range doc.GetPodSets() {
+		wanted += int(set.GetCount())
+	}
+	w.reachIf(len(pods) < wanted, jobShrunk)
+	w.reachIf(slices.ContainsFunc(pods, func(pod *musterv1.Pod) bool { return pod.GetCluster() != pods[0].GetCluster() }), gangSplit)
+}
+
+func (w *world) countFleet(before check.State) {
+	for i, c := range w.seen.Clusters[:min(len(before.Clusters), len(w.seen.Clusters))] {
+		old, status := before.Clusters[i].GetStatus(), c.GetStatus()
+		if before.Clusters[i].GetName() == c.GetName() {
+			w.reachIf(status.GetState() == musterv1.ClusterStatus_Silent && old.GetState() != status.GetState(), clusterSilent)
+			w.reachIf(status.GetTakeovers() > old.GetTakeovers(), takeover)
+		}
+	}
+	for i, r := range w.seen.Reservations[:min(len(before.Reservations), len(w.seen.Reservations))] {
+		old := before.Reservations[i]
+		w.reachIf(old.GetName() == r.GetName() && len(old.GetStatus().GetAllocations()) == 0 && len(r.GetStatus().GetAllocations()) > 0, reservationMoved)
+	}
+}
