@@ -29,6 +29,16 @@ func TestAGuaranteeComesBackAtOnceFromWhicheverClusterHasRoom(t *testing.T) {
 	assert.Equal(t, names{"victim"}, w.all(starting), "it has kept its place in line, and needs no retries")
 }
 
+func TestAGuaranteeComesBackForPodSetsThatEachFitButMustShareANode(t *testing.T) {
+	w := newWorld(t, cluster("a", 1, "cpu: 5"), queue("x", "guarantee: {cpu: 4}"))
+	w.run(job("victim", cpus(2)), job("spared", oneCPU))
+	set := "command: [work], " + cpus(2)
+	w.submit("kind: Job, name: entitled, queue: x, podSets: [{name: a, " + set + "}, {name: b, " + set + "}]")
+	assert.Equal(t, names{"victim"}, w.all(stopping))
+	w.stopped("victim")
+	assert.Equal(t, pods{"a": 2}, w.where("entitled"))
+}
+
 func TestOneVictimPaysForOneClaimant(t *testing.T) {
 	w := newWorld(t, cluster("a", 2, "cpu: 4"), queue("x", "guarantee: {cpu: 4}"), queue("y", "guarantee: {cpu: 4}"), queue("safe", "protected: true, max: {cpu: 4}"))
 	w.run(job("victim", cpus(4)), job("safe", cpus(4), "queue: safe"))

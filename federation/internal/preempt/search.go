@@ -51,6 +51,8 @@ type search struct {
 	fleet   *place.Fleet
 	victims []*Tenant // released, in that order
 	steps   []*step   // a heap
+	// wanted is, for each pod set, up to how many of its pods a step makes room for on one node.
+	wanted []int
 	// current has each candidate node's latest steps, one for each pod set, since a release outdates the others.
 	current map[state.Pair][]*step
 }
@@ -84,7 +86,7 @@ func (ts *Tenants) clear(fleet *place.Fleet, req Request) *Clearance {
 			fleet.Bounds.Reached(bound.ComparedNodes)
 		}
 		if enough {
-			if slots := s.climb(candidates); slots != nil {
+			if slots := s.makeRoom(candidates); slots != nil {
 				if paid > 0 || len(s.victims) > 1 { // or it has just failed to fit without the one
 					s.spare(slots)
 				}
@@ -190,6 +192,22 @@ func (s *search) cleared(room resource.Vector, n *place.Node) resource.Vector {
 	s.Work += len(leases)
 	n.Deduct(&room, s.Guest)
 	return room
+}
+
+// makeRoom first frees on each node only what some pod set needs by itself. That is too little if the sets must share a node,
+// so it then goes on as if each set had the pods of all.
+func (s *search) makeRoom(candidates []*place.Node) []*logv1.Slot {
+	s.wanted = s.Sizes
+	slots := s.climb(candidates)
+	if slots != nil || len(s.Sizes) == 1 {
+		return slots
+	}
+	pods := 0
+	for _, size := range s.Sizes {
+		pods += size
+	}
+	s.wanted = slices.Repeat([]int{pods}, len(s.Sizes))
+	return s.climb(candidates)
 }
 
 // climb takes the cheapest step, again and again, until the guest fits.

@@ -94,7 +94,7 @@ func (s *search) consider(n *place.Node) {
 	for i := range steps {
 		set := &s.Guest.Shape.Sets[i]
 		steps[i] = &step{node: n, set: i, holds: n.Holds(s.Guest, set)}
-		if steps[i].holds < s.Sizes[i] && n.Suits(set) && s.choose(steps[i], options) {
+		if steps[i].holds < s.wanted[i] && n.Suits(set) && s.choose(steps[i], options) {
 			var freed resource.Vector
 			for _, t := range steps[i].victims {
 				freed.Add(1, t.Total)
@@ -110,8 +110,8 @@ func (s *search) consider(n *place.Node) {
 func (s *search) reconsider(n *place.Node) (pods int) {
 	before := s.current[n.Key]
 	for i := range s.Sizes {
-		if pods += min(n.Holds(s.Guest, &s.Guest.Shape.Sets[i]), s.Sizes[i]); before != nil {
-			pods -= min(before[i].holds, s.Sizes[i])
+		if pods += min(n.Holds(s.Guest, &s.Guest.Shape.Sets[i]), s.wanted[i]); before != nil {
+			pods -= min(before[i].holds, s.wanted[i])
 		}
 	}
 	if before != nil {
