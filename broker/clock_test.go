@@ -75,3 +75,13 @@ func TestOfTwoBrokersThatAreUpTheOneWithTheRightClockLeads(t *testing.T) {
 	require.NoError(t, err)
 	require.WithinDuration(t, time.Now(), jobs.GetItems()[0].GetStatus().GetSubmittedAt().AsTime(), 24*time.Hour)
 }
+
+func TestABrokerThatIsAloneSaysWhenItsClockHasLeftTheLogAhead(t *testing.T) {
+	r := newRig(t, 1)
+	s := r.start(t.TempDir(), 0)
+	api := r.connect(s.admin())
+	s.ahead.Store(int64(year))
+	submit(t, api, "job")
+	s.ahead.Store(0)
+	r.eventually("it says so", func() bool { return strings.Contains(s.logged(), "the log was written by a clock that was ahead") })
+}

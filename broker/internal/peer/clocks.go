@@ -46,16 +46,21 @@ func NewClocks(dialer Dialer, state *replica.Replica, wall func() time.Time, log
 // Run keeps reading the others' clocks until ctx ends. It logs when this broker's goes wrong, and when it is right again.
 func (c *Clocks) Run(ctx context.Context) {
 	defer c.client.CloseIdleConnections()
-	for wasOff := false; ctx.Err() == nil; {
+	for wasOff, wasAhead := false, false; ctx.Err() == nil; {
 		c.read(ctx)
-		_, err := c.Now()
+		now, err := c.Now()
+		logged := c.replica.Time()
+		isAhead := err == nil && logged.Sub(now) > 2*clock.Tolerance
+		if isAhead && !wasAhead {
+			c.log.Error("the log was written by a clock that was ahead, so no timer runs out until its time has come; to go on sooner, restore a backup from before", "time", logged)
+		}
 		switch {
 		case err != nil && !wasOff:
 			c.log.Error("this broker's clock is wrong", "error", err)
 		case err == nil && wasOff:
 			c.log.Info("this broker's clock agrees with the others' again")
 		}
-		wasOff = err != nil
+		wasOff, wasAhead = err != nil, isAhead
 		select {
 		case <-time.After(readInterval):
 		case <-ctx.Done():
