@@ -123,6 +123,14 @@ func use(doc *musterv1.Job) amounts {
 	return total
 }
 
+// mayBeGuaranteedLocally reports whether all of a job's pods are in clusters where its queue has a guarantee.
+func (s State) mayBeGuaranteedLocally(doc *musterv1.Job) bool {
+	local := s.queue(doc.GetQueue()).GetClusters()
+	return !slices.ContainsFunc(doc.GetStatus().GetPods(), func(pod *musterv1.Pod) bool {
+		return !pod.GetGone() && len(local[pod.GetCluster()].GetGuarantee()) == 0
+	})
+}
+
 // borrowed has the jobs that are surely beyond their queue's guarantee. That goes to the oldest attempts that fit it. Where
 // part of it is in a cluster others may go first, so only an attempt that could never fit is sure.
 func (s State) borrowed() map[*musterv1.Job]bool {
@@ -140,7 +148,10 @@ func (s State) borrowed() map[*musterv1.Job]bool {
 			with[name] += guaranteed[queue][name]
 		}
 		switch {
-		case doc.GetStatus().GetState() == musterv1.JobStatus_Stopping || !guarantee.namesAnyOf(own) || !guarantee.covers(with):
+		case doc.GetStatus().GetState() == musterv1.JobStatus_Stopping:
+			borrowed[doc] = true
+		case s.mayBeGuaranteedLocally(doc):
+		case !guarantee.namesAnyOf(own) || !guarantee.covers(with):
 			borrowed[doc] = true
 		case len(s.queue(queue).GetClusters()) == 0:
 			maps.Copy(guaranteed[queue], with)

@@ -102,9 +102,9 @@ func (w *world) isBusy() bool {
 // planContest has borrowers take all that they can for longer than anybody may wait, and then has others come.
 func (w *world) planContest() {
 	borrower := pick(w, "default", "default", "lab.a", "shop")
-	if borrower == "lab.a" && w.draws(0.7, userMaxLowered) {
-		stricter := &musterv1.Queue{Name: borrower, Guarantee: w.queues[1].GetGuarantee(), PreemptWithin: true, UserMax: quantities(4, 0)}
-		w.request(3*time.Second, submit(documents([]*musterv1.Queue{stricter})...), func(*answer) { w.reachIf(w.isBusy(), userMaxLowered) })
+	if w.draws(0.15, userMaxLowered) {
+		borrower = "lab.a"
+		w.lowerUserMax(borrower)
 	}
 	for i := range 1 + w.IntN(6) {
 		hog := w.drawPlainJob(fmt.Sprint("hog", i))
@@ -122,6 +122,23 @@ func (w *world) planContest() {
 	if w.IntN(3) == 0 {
 		w.planReservation("booked-late", 0, w.between(0, 20*time.Second))
 	}
+}
+
+// lowerUserMax lets one owner take a queue's room, and then has the other one ask for some.
+func (w *world) lowerUserMax(name string) {
+	apply := func(delay time.Duration, userMax map[string]string, then func(*answer)) {
+		queue := &musterv1.Queue{Name: name, Max: quantities(6, 0), PreemptWithin: true, UserMax: userMax}
+		w.request(delay, submit(documents([]*musterv1.Queue{queue})...), then)
+	}
+	apply(0, nil, nil)
+	apply(4*time.Second, quantities(2, 0), func(*answer) {
+		w.reachIf(w.isBusy(), userMaxLowered)
+		for i := range 2 {
+			job := w.drawPlainJob(fmt.Sprint("modest", i))
+			job.Queue, job.Priority, job.PodSets = name, 0, []*musterv1.PodSet{{Resources: quantities(1, 0), Command: sleep(time.Second)}}
+			w.planJob(job, 0)
+		}
+	})
 }
 
 func (w *world) checkWaits(s check.State) {

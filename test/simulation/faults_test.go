@@ -44,6 +44,9 @@ func (w *world) blows() []blow {
 	onHost := func(do func(*host)) func() bool {
 		return func() bool {
 			h := pick(w, w.hosts...)
+			for tries := 0; tries < 3 && !h.hasPods(); tries++ { // an idle host has little to lose
+				h = pick(w, w.hosts...)
+			}
 			hit := h.hasPods()
 			do(h)
 			return hit

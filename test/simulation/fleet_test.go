@@ -21,7 +21,7 @@ const (
 )
 
 var (
-	largeFleet    = feature("a fleet of up to 48 nodes")
+	largeFleet    = feature("a fleet of 17 to 48 nodes")
 	standbyAgent  = feature("a standby agent")
 	clusterKeys   = feature("a cluster that joins with a key")
 	otherBackends = feature("a process or Kubernetes cluster")
@@ -66,7 +66,7 @@ func quantities(cpus, gpus int) map[string]string {
 func (w *world) drawFleet() {
 	clusters, mostNodes := pick(w, 2, 2, 3, 3, 4), 3
 	if w.draws(0.08, largeFleet) {
-		w.tally.reach(largeFleet)
+		w.after(storm, func() { w.reachIf(len(w.seen.Nodes) > 16, largeFleet) })
 		clusters, mostNodes = pick(w, 4, 6), 8
 	}
 	hasGPUs := w.IntN(2) == 0

@@ -224,7 +224,10 @@ func (t *term) SendDown(address string, down *busv1.Down) {
 	}
 }
 
-func (t *term) Offline(offline bool) { t.offline = offline }
+func (t *term) Offline(offline bool) {
+	t.offline = offline
+	t.excuseLateStarts()
+}
 
 func (t *term) Differences(lines []string) { t.reachIf(len(lines) > 0, differencesListed) }
 
