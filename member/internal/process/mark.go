@@ -2,6 +2,9 @@ package process
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -11,32 +14,108 @@ import (
 	"github.com/muster-sched/muster/proto/busv1"
 )
 
-// mark is the variable that every process of a piece inherits. Unlike a stored process id, it never names a stranger,
-// and it finds children that have left their pod's process group.
-func mark(piece *busv1.Piece) string {
-	return fmt.Sprintf("MUSTER_PIECE=%s/%d/%d/%s", piece.GetFederation(), piece.GetJob(), piece.GetAttempt(), piece.GetCluster())
+// A mark is what every process of a piece inherits, and what finds it again wherever it has gone. It follows from the
+// piece alone, so an agent needs nothing of a dead supervisor's. Unlike a stored process or session id, it never names
+// a stranger, not even after a reboot.
+//
+// A mark has two forms, and either is enough, since ordinary programs lose one or the other. A child subreaper would
+// add nothing once the supervisor is dead, an open file is closed by most programs that start others, and a cgroup
+// needs privileges.
+type mark struct {
+	// variable is NAME=VALUE in the environment. A process loses it by setting its title, or under env -i. It is all
+	// that the pods of the first release have.
+	variable string
+	// lockLimit is the soft limit on file locks, which Linux has not enforced since 2.4.24. It passes through fork, exec
+	// and setsid, and only a process that sets this very limit loses it.
+	lockLimit uint64
 }
 
-// marked returns the piece's live processes. Only Linux shows them.
-func marked(piece *busv1.Piece) (pids []int) {
-	want := []byte("\x00" + mark(piece) + "\x00")
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			if env, _ := os.ReadFile("/proc/" + entry.Name() + "/environ"); bytes.Contains(append([]byte{0}, env...), want) {
-				pids = append(pids, pid)
+func markOf(piece *busv1.Piece) mark {
+	variable := fmt.Sprintf("MUSTER_PIECE=%s/%d/%d/%s", piece.GetFederation(), piece.GetJob(), piece.GetAttempt(), piece.GetCluster())
+	hash := sha256.Sum256([]byte(variable))
+	// The limit is above any that a person would set, and still fits the signed integer that some programs read it into.
+	const lowest = 1 << 62
+	return mark{variable: variable, lockLimit: lowest + binary.BigEndian.Uint64(hash[:])%lowest}
+}
+
+// isOn reports whether the process with this id has the mark.
+func (m mark) isOn(pid int) bool {
+	if softLockLimit(pid) == strconv.FormatUint(m.lockLimit, 10) {
+		return true
+	}
+	environment := append([]byte{0}, readProc(pid, "environ")...)
+	return bytes.Contains(environment, []byte("\x00"+m.variable+"\x00"))
+}
+
+// maxListings keeps a host on which short processes never stop coming from holding a search up for ever.
+const maxListings = 100
+
+// processes returns the live processes that have the mark, apart from the caller. It leaves out those that the caller
+// may not signal, since to wait for one of those could take for ever. Only Linux shows any.
+func (m mark) processes() []process {
+	var found []process
+	seen := map[int]bool{os.Getpid(): true}
+	for range maxListings {
+		// A process that ends while we look may have left a child that came too late for the listing, as a daemon does.
+		complete := true
+		for _, pid := range listProcesses() {
+			if seen[pid] {
+				continue
+			}
+			seen[pid] = true
+			p, verdict := m.examine(pid)
+			switch verdict {
+			case ours:
+				found = append(found, p)
+			case ended:
+				complete = false
+			case notOurs:
 			}
 		}
+		if complete {
+			break
+		}
 	}
-	return pids
+	return found
 }
 
-// sweep kills what is left of a piece, and returns when that is gone.
-func sweep(piece *busv1.Piece) {
-	for pids := marked(piece); len(pids) > 0; pids = marked(piece) {
-		for _, pid := range pids {
-			_ = syscall.Kill(pid, syscall.SIGKILL) // it may have gone by itself
+// A verdict says what a listed process has turned out to be.
+type verdict int
+
+const (
+	ours verdict = iota
+	notOurs
+	ended
+)
+
+func (m mark) examine(pid int) (process, verdict) {
+	marked := m.isOn(pid)
+	err := syscall.Kill(pid, 0)
+	if errors.Is(err, syscall.ESRCH) {
+		return process{}, ended
+	}
+	if err != nil || !marked {
+		return process{}, notOurs
+	}
+	// The mark is read once more, because the id may have passed to a stranger before its start time was read.
+	p, alive := findProcess(pid)
+	if !alive || !m.isOn(pid) {
+		return process{}, ended
+	}
+	return p, ours
+}
+
+// sweep kills the processes that have the mark, and returns when they are gone.
+func (m mark) sweep() {
+	for left := m.processes(); len(left) > 0; left = m.processes() {
+		for _, p := range left {
+			p.signal(syscall.SIGKILL)
 		}
-		time.Sleep(10 * time.Millisecond)
+		// A dying process stops showing its environment before it lets go of its files and devices.
+		for _, p := range left {
+			for p.lives() {
+				time.Sleep(5 * time.Millisecond)
+			}
+		}
 	}
 }

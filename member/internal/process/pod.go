@@ -23,7 +23,7 @@ func inherited() []string {
 
 // environment returns a pod's own variables. Of two with one name, the later counts.
 func environment(p pod.Pod, piece *busv1.Piece) []string {
-	env := slices.Concat(p.Identity(piece), p.Addresses(piece), []string{mark(piece), "CUDA_VISIBLE_DEVICES=" + strings.Join(p.Devices, ",")})
+	env := slices.Concat(p.Identity(piece), p.Addresses(piece), []string{markOf(piece).variable, "CUDA_VISIBLE_DEVICES=" + strings.Join(p.Devices, ",")})
 	for name, value := range p.Set.GetEnv() {
 		env = append(env, name+"="+value)
 	}

@@ -125,7 +125,7 @@ func TestStopIsSIGTERMAndThenSIGKILL(t *testing.T) {
 		r.said(piece, 0)
 		r.Stop(piece)
 		require.Equal(t, c.code, r.outcome(piece).GetExitCode())
-		require.Empty(t, marked(piece))
+		require.Empty(t, markOf(piece).processes())
 	}
 }
 
@@ -133,7 +133,7 @@ func TestAPodsChildrenEndWithIt(t *testing.T) {
 	r, piece := newRig(t, t.TempDir()), newPiece(1, 1, "sleep 600 & setsid sleep 600 & echo up")
 	r.run(piece)
 	require.Equal(t, logv1.Outcome_Completed, r.outcome(piece).GetReason())
-	require.Empty(t, marked(piece))
+	require.Empty(t, markOf(piece).processes())
 }
 
 func TestAPieceWithoutItsSupervisorIsStoppedAndLost(t *testing.T) {
@@ -143,7 +143,7 @@ func TestAPieceWithoutItsSupervisorIsStoppedAndLost(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, syscall.Kill(supervisor, syscall.SIGKILL))
 	require.Equal(t, logv1.Outcome_Lost, r.outcome(piece).GetReason())
-	require.Empty(t, marked(piece))
+	require.Empty(t, markOf(piece).processes())
 
 	neverLaunched := newPiece(2, 1, "true")
 	r.Adopt(&busv1.JournalEntry{Piece: neverLaunched})
@@ -205,7 +205,7 @@ func TestPodsStopThemselvesWhenTheirLeaseRunsOut(t *testing.T) {
 	r.said(piece, 0)
 	require.NoError(t, r.Touch(Clock()-time.Hour))
 	require.Equal(t, logv1.Outcome_ClusterLost, r.outcome(piece).GetReason())
-	require.Empty(t, marked(piece))
+	require.Empty(t, markOf(piece).processes())
 
 	r.run(late)
 	require.Equal(t, logv1.Outcome_ClusterLost, r.outcome(late).GetReason())

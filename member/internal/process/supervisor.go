@@ -35,15 +35,19 @@ func init() { //nolint:gochecknoinits // So any program that holds an agent, a t
 type supervisor struct {
 	dir     pieceDir
 	piece   *busv1.Piece
+	mark    mark
 	user    *syscall.Credential // of the pods, or nil
 	running int
-	groups  map[int]bool // the process groups that may have members
+	groups  map[int]*group // the pods' process groups that may have members, by id
 	exits   chan exit
 	copiers sync.WaitGroup
 
 	outcome  *logv1.Outcome // set once the pods must stop
 	graceEnd <-chan time.Time
 }
+
+// A group is a pod's process group. Its id is that of the pod's first process, its leader.
+type group struct{ leaderEnded bool }
 
 type exit struct {
 	rank      int32
@@ -62,7 +66,11 @@ func supervise(dir pieceDir, ids string) error {
 		return err
 	}
 	pods, orders := pod.Of(piece), orders()
-	s := &supervisor{dir: dir, piece: piece, user: user, running: len(pods), groups: map[int]bool{}, exits: make(chan exit, len(pods))}
+	s := &supervisor{
+		dir: dir, piece: piece, mark: markOf(piece), user: user,
+		running: len(pods), groups: map[int]*group{}, exits: make(chan exit, len(pods)),
+	}
+	setLockLimit(s.mark.lockLimit)
 	lease := s.checkLease()
 	if s.outcome != nil {
 		return s.finish(orders)
@@ -74,7 +82,7 @@ func supervise(dir pieceDir, ids string) error {
 	s.report(logv1.Progress_Running)
 
 	// A pod's children have the grace period too, even if the pod itself does not wait for them.
-	for s.running > 0 || s.graceEnd != nil && len(marked(piece)) > 0 {
+	for s.running > 0 || s.graceEnd != nil && len(s.mark.processes()) > 0 {
 		var again <-chan time.Time
 		if s.running == 0 {
 			again = time.After(20 * time.Millisecond)
@@ -92,8 +100,9 @@ func supervise(dir pieceDir, ids string) error {
 		case <-again:
 		}
 	}
-	s.signal(syscall.SIGKILL)
-	sweep(piece)
+	s.forgetReusedGroups()
+	s.signalGroups(syscall.SIGKILL)
+	s.mark.sweep()
 	s.drain()
 	s.outcome = cmp.Or(s.outcome, &logv1.Outcome{Reason: logv1.Outcome_Completed})
 	return s.finish(orders)
@@ -153,7 +162,7 @@ func (s *supervisor) start(p pod.Pod, env []string) {
 		s.exits <- exit{rank: p.Rank, code: code, how: fmt.Sprintf("could not start: %.300v", err)}
 		return
 	}
-	s.groups[cmd.Process.Pid] = true
+	s.groups[cmd.Process.Pid] = &group{}
 	go func() {
 		_ = cmd.Wait() // its state says more
 		e := exit{rank: p.Rank, pid: cmd.Process.Pid, code: cmd.ProcessState.ExitCode()}
@@ -190,10 +199,7 @@ func (s *supervisor) spawn(command, env []string, out *pod.Writer) (*exec.Cmd, e
 
 func (s *supervisor) exited(e exit) {
 	s.running--
-	if s.outcome == nil && s.groups[e.pid] {
-		_ = syscall.Kill(-e.pid, syscall.SIGKILL) // as in a container, a pod ends with its first process
-		delete(s.groups, e.pid)
-	}
+	s.leaderEnded(e.pid)
 	switch {
 	case e.code == 0:
 	case s.outcome == nil:
@@ -201,6 +207,23 @@ func (s *supervisor) exited(e exit) {
 		s.stop(&logv1.Outcome{Reason: logv1.Outcome_PodFailed, Message: strings.ToValidUTF8(message, "?"), ExitCode: new(int32(e.code))})
 	case s.outcome.ExitCode == nil:
 		s.outcome.ExitCode = new(int32(e.code))
+	}
+}
+
+// leaderEnded ends a pod with its first process, as in a container, unless the rest of it has a grace period.
+func (s *supervisor) leaderEnded(pid int) {
+	g := s.groups[pid]
+	if g == nil {
+		return
+	}
+	if s.outcome == nil {
+		_ = syscall.Kill(-pid, syscall.SIGKILL) // it may have no members left
+		delete(s.groups, pid)
+		return
+	}
+	g.leaderEnded = true
+	if err := syscall.Kill(-pid, 0); err != nil {
+		delete(s.groups, pid)
 	}
 }
 
@@ -216,13 +239,32 @@ func (s *supervisor) stop(outcome *logv1.Outcome) {
 
 // signal reaches each process once: by its group, or else by its mark.
 func (s *supervisor) signal(sig syscall.Signal) {
-	for _, pid := range marked(s.piece) {
-		if group, err := syscall.Getpgid(pid); err == nil && !s.groups[group] {
-			_ = syscall.Kill(pid, sig)
+	s.forgetReusedGroups()
+	for _, p := range s.mark.processes() {
+		id, err := syscall.Getpgid(p.pid)
+		if err == nil && s.groups[id] == nil {
+			p.signal(sig)
 		}
 	}
-	for group := range s.groups {
-		_ = syscall.Kill(-group, sig) // it may have no members left
+	s.signalGroups(sig)
+}
+
+func (s *supervisor) signalGroups(sig syscall.Signal) {
+	for id := range s.groups {
+		_ = syscall.Kill(-id, sig) // it may have no members left
+	}
+}
+
+// forgetReusedGroups is for a long grace period, in which a group may empty and its id pass to a stranger. No process
+// gets the id of a group that has members, so one that has an ended leader's id shows that this has happened.
+func (s *supervisor) forgetReusedGroups() {
+	for id, g := range s.groups {
+		if !g.leaderEnded {
+			continue
+		}
+		if err := syscall.Kill(id, 0); !errors.Is(err, syscall.ESRCH) {
+			delete(s.groups, id)
+		}
 	}
 }
 

@@ -77,7 +77,7 @@ func (b *Backend) watch(piece *busv1.Piece, exited <-chan struct{}) {
 		_ = dir.Read(reportFile, report) // there may be none yet
 		switch outcome := report.GetOutcome(); {
 		case !alive && report.GetProgress() != logv1.Progress_Gone:
-			sweep(piece)
+			markOf(piece).sweep()
 			if outcome == nil {
 				outcome = &logv1.Outcome{Reason: logv1.Outcome_Lost, Message: "its pods in cluster " + piece.GetCluster() + " lost their supervisor"}
 			}
