@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [browser, compose, kubernetes]
+  build-tags: [browser, compat, compose, kubernetes]
 
 linters:
   default: standard

@@ -10,7 +10,7 @@ FUZZTIME ?= 10m
 IMAGE ?= muster
 TOOLS := $(CURDIR)/bin/tools
 
-.PHONY: help build demo test test-kubernetes test-browser dist image simulate mutants alerts fuzz harness up down bench replay generate verify clean
+.PHONY: help build demo test test-kubernetes test-browser compat dist image simulate mutants alerts fuzz harness up down bench replay generate verify clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
@@ -30,6 +30,10 @@ test-kubernetes: bin/kubernetes/built ## Run jobs on real API servers and schedu
 
 test-browser: ## Use the dashboard in a browser; needs chromium
 	go test -count=1 -tags browser -run Browser ./test/dashboard
+
+compat: $(TOOLS)/buf ## Upgrade from each release, and compare with what it offers; needs git's history
+	go test -count=1 -timeout 20m -tags compat ./test/compat
+	go test -count=1 ./test/formats/...
 
 dist: ## Build the archives for Linux and macOS in dist/
 	sh deploy/dist.sh '$(VERSION)'
@@ -81,7 +85,7 @@ generate: $(TOOLS)/buf ## Remake the Go code of proto/
 	cd proto && PATH="$(TOOLS):$$PATH" buf format -w && PATH="$(TOOLS):$$PATH" buf generate
 
 verify: $(TOOLS)/buf ## Check format, vet, lint, go.mod, generated code and the mutants' lines
-	go vet -tags browser,compose,kubernetes ./...
+	go vet -tags browser,compat,compose,kubernetes ./...
 	$(TOOLS)/golangci-lint run
 	@! grep -rnE --include='*.go' '^\s*go\s' federation || { echo 'federation must start no goroutine'; false; }
 	go test -count=1 -run StillThere ./test/mutants
