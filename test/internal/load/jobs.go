@@ -19,6 +19,9 @@ const (
 	limitedLeaf = ".limited"
 	// limitedCPUs is the max of the limited queue, and the size of the largest job. So any two large jobs press against it.
 	limitedCPUs = 4
+	// limitedBacklog is how many jobs may wait in the limited queue before the load avoids it. More would press no harder,
+	// and on a slow host they would take minutes to drain.
+	limitedBacklog = 6
 
 	// randomJobLabel marks the jobs that the load makes up, which must all succeed.
 	randomJobLabel = "random"
@@ -86,7 +89,7 @@ func (l *Load) submitRandomJob(ctx context.Context, api musterv1.AdminClient) {
 		Duration:      200 * time.Millisecond,
 		OnClusterLost: pick("wait", "retry"),
 	})
-	job.Queue = l.cfg.Name + pick(openLeaf, limitedLeaf)
+	job.Queue = l.pickQueue()
 	job.Labels = map[string]string{randomJobLabel: "true"}
 	request := harness.Applying(job)
 	request.Rerun = true // So a request that took effect twice would make a second job.
@@ -98,6 +101,14 @@ func (l *Load) submitRandomJob(ctx context.Context, api musterv1.AdminClient) {
 		l.observer.acknowledge(response.GetApplied()[0])
 		l.acknowledged.Add(1)
 	}
+}
+
+func (l *Load) pickQueue() string {
+	open, limited := l.cfg.Name+openLeaf, l.cfg.Name+limitedLeaf
+	if l.observer.waitingIn(limited) >= limitedBacklog {
+		return open
+	}
+	return pick(open, limited)
 }
 
 func pick(choices ...string) string { return choices[rand.IntN(len(choices))] }

@@ -95,6 +95,18 @@ func (o *observer) verdict() (StateCounts, error) {
 	return o.seen, o.checker.Err()
 }
 
+// waitingIn counts the jobs that waited in a queue in the latest state.
+func (o *observer) waitingIn(queue string) (n int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, job := range o.latest.Jobs {
+		if job.GetQueue() == queue && job.GetStatus().GetState() == musterv1.JobStatus_Pending {
+			n++
+		}
+	}
+	return n
+}
+
 func isRunning(job *musterv1.Job) bool {
 	return job.GetStatus().GetState() == musterv1.JobStatus_Running
 }
