@@ -45,7 +45,7 @@ func TestALeaderWhoseClockJumpsStampsNothingAndPassesTheLeadOn(t *testing.T) {
 			})
 			successor, _ := r.leader(api, servers)
 			require.NotSame(t, leader, successor)
-			r.eventually("it says so itself", func() bool { return strings.Contains(leader.logged(), "a broker whose clock is wrong does not lead") })
+			r.eventually("it says so itself", func() bool { return strings.Contains(leader.logged(), "this broker's clock is wrong") })
 
 			leader.ahead.Store(0)
 			r.eventually("it says that its clock is right", func() bool { return strings.Contains(leader.logged(), "agrees with the others' again") })
@@ -84,4 +84,23 @@ func TestABrokerThatIsAloneSaysWhenItsClockHasLeftTheLogAhead(t *testing.T) {
 	submit(t, api, "job")
 	s.ahead.Store(0)
 	r.eventually("it says so", func() bool { return strings.Contains(s.logged(), "the log was written by a clock that was ahead") })
+}
+
+func TestABrokerThatHasRestartedLeadsBesideOneThatKnowsItsClockIsBehind(t *testing.T) {
+	r := newRig(t, 3)
+	servers := []*server{r.start(t.TempDir(), 0), r.start(t.TempDir(), 0), r.start(t.TempDir(), 0)}
+	api := r.connect(servers[0].admin())
+	r.awaitLevel(api, 3, federation.SupportedLevel)
+	slow := servers[1]
+	slow.ahead.Store(int64(-time.Minute))
+	r.eventually("it knows", func() bool { return strings.Contains(slow.logged(), "behind the other brokers") })
+	servers[2].stop()
+	servers[0].stop()
+
+	// This one now knows only its own clock and the slow one.
+	restarted := r.start(servers[0].dir, 0)
+	restarted.admin()
+	submit(t, api, "job")
+	leader, _ := r.leader(api, []*server{restarted, slow})
+	require.Same(t, restarted, leader)
 }

@@ -58,7 +58,7 @@ func (b *broker) sit(ctx context.Context, term *replica.Term) error {
 // when the term is over or this broker's clock is right too.
 func (b *broker) standDown(ctx context.Context, term *replica.Term, cause error) {
 	b.Log.Warn("this broker passes the lead on", "cause", cause)
-	for ; cause != nil && ctx.Err() == nil; _, cause = b.clocks.Now() {
+	for ctx.Err() == nil && clock.Check(b.clocks.Offset(term.Leader.ID)) != nil {
 		for _, server := range b.replica.Servers() {
 			isFit := server.Voter && clock.Check(b.clocks.Offset(server.ID)) == nil
 			if isFit && server.ID != term.Leader.ID && term.Reached(server.ID, time.Now().Add(-time.Second)) {
@@ -77,7 +77,7 @@ func (b *broker) lead(ctx context.Context, term *replica.Term) error {
 	defer guarding.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if err := cmp.Or(context.Cause(ctx), b.clocks.Await(ctx)); err != nil {
+	if err := b.clocks.Await(ctx); err != nil {
 		return err
 	}
 	writer := replica.Writer{Term: term, Now: b.clocks.Now}
@@ -103,13 +103,18 @@ func (b *broker) lead(ctx context.Context, term *replica.Term) error {
 	peerv1.RegisterPeerServer(peers, brokers)
 	mux.Handle("/", dashboard.Split(b.door().Require(calls), dashboard.New(musterv1.NewAdminClient(conn), b.door())))
 	mux.Handle(peerPath, peers)
-	defer b.router.Serve(term, mux)()
+	interrupt := b.router.Serve(term, mux)
+	defer b.router.Withdraw()
 	err = l.Run(ctx)
+	if errors.Is(err, clock.ErrOff) {
+		interrupt() // the term may go on, and calls that wait must not stay with this loop
+		return err
+	}
 
 	// A broker that is shutting down saves the others an election.
 	parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	if !errors.Is(err, raftstore.ErrDeposed) && !errors.Is(err, clock.ErrOff) {
+	if !errors.Is(err, raftstore.ErrDeposed) {
 		brokers.Yield(parting)
 	}
 	return err

@@ -39,13 +39,15 @@ func TestARevokedTokenNeverReturns(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, made.GetToken(), again.GetToken(), "while its receipt lasts, a request gets the same answer")
 			s.ahead.Store(int64(time.Hour))
-			submit(t, api, "past-the-receipt")
-			again, _ = api.CreateToken(keyed(t), request)
-			require.NotEqual(t, made.GetToken(), again.GetToken())
-
 			holder.Token = made.GetToken()
-			_, err = r.connect(holder).ListJobs(t.Context(), new(musterv1.ListJobsRequest))
-			require.Equal(t, codes.Unauthenticated, status.Code(err))
+			// The first request finds the receipt just expiring, and the last finds it long gone.
+			for range 2 {
+				_, _ = api.CreateToken(keyed(t), request) // it may be refused, or make another token
+				_, err = r.connect(holder).ListJobs(t.Context(), new(musterv1.ListJobsRequest))
+				require.Equal(t, codes.Unauthenticated, status.Code(err))
+				s.ahead.Add(int64(time.Hour))
+				submit(t, api, "moves-the-time-on")
+			}
 		})
 	}
 }

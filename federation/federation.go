@@ -13,6 +13,7 @@ package federation
 
 import (
 	"iter"
+	"time"
 
 	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/federation/internal/state"
@@ -69,6 +70,9 @@ func (s *State) Peek() *View { return &View{s.s.Peek()} }
 
 // Index counts the commands that were applied.
 func (v *View) Index() uint64 { return v.v.Index }
+
+// Time returns the federation's: the latest that any command was stamped with.
+func (v *View) Time() time.Time { return v.v.Now.Wall() }
 
 // Level returns the feature level in force.
 func (v *View) Level() uint32 { return v.v.Level }

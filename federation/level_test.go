@@ -90,6 +90,7 @@ func TestAnAgentOfTheFirstReleaseIsNotHandedWhatWasPlacedForAnAblerOne(t *testin
 	require.Equal(t, musterv1.JobStatus_Pending, w.status("container").GetState())
 	require.Equal(t, musterv1.JobStatus_Starting, w.status("plain").GetState())
 	require.Len(t, w.state.View().Pieces("a").GetPut(), 1)
+	require.Contains(t, w.planner.Explain(w.id("container"), w.now).GetRemedies()[0].GetMessage(), "a cluster with the ability Images")
 }
 
 func TestARevokedTokenIsNotMadeAgainFromLevel2On(t *testing.T) {

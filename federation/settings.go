@@ -28,8 +28,14 @@ type Settings struct {
 	// Flow says when single pods are placed together on a flow network: "always", "never", or "auto" for the sizes of
 	// batch at which that pays.
 	Flow string
-	// Bounds stays nil. Only Muster's own tests can make one.
-	Bounds *bound.Lowered
+
+	bounds *bound.Lowered
+}
+
+func init() { //nolint:gochecknoinits // So the fault simulation can lower bounds, and no field has to be exported for it.
+	bound.Attach = func(settings any, lowered *bound.Lowered) {
+		settings.(*Settings).bounds = lowered //nolint:forcetypeassert // Package bound cannot name the type.
+	}
 }
 
 // batches has, for each setting of Flow, the least and the most pods that it gets.
@@ -83,6 +89,6 @@ func (s Settings) complete() round.Settings {
 	return round.Settings{
 		StartTimeout: cmp.Or(s.StartTimeout, d.StartTimeout), Retention: cmp.Or(s.Retention, d.Retention), HoldAfter: cmp.Or(s.HoldAfter, d.HoldAfter),
 		BalanceInterval: b.Interval, Pace: share.Pace{RoundCap: exact(b.RoundCap), DeadZone: exact(b.DeadZone), Damping: exact(b.Damping)},
-		ObserveOnly: s.ObserveOnly, LeastBatch: batch[0], MostBatch: batch[1], Bounds: s.Bounds,
+		ObserveOnly: s.ObserveOnly, LeastBatch: batch[0], MostBatch: batch[1], Bounds: s.bounds,
 	}
 }

@@ -1,6 +1,7 @@
 package federation_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -105,6 +106,25 @@ func TestProtectedJobsAndBookingsKeepClearOfEachOther(t *testing.T) {
 	assert.Equal(t, names{"brief"}, w.all(running))
 	w.complete("brief")
 	assert.Equal(t, "Pending RoomBooked", w.is("endless"))
+}
+
+func TestAProtectedJobStartsInItsSlotBesideOtherReservations(t *testing.T) {
+	for name, c := range map[string]struct {
+		level uint32
+		cpus  int
+		want  names
+	}{
+		"with room to spare":           {1, 8, names{"other", "safe"}},
+		"on a full node":               {2, 4, names{"other", "safe"}},
+		"which level 1 does not allow": {1, 4, names{"other"}},
+	} {
+		w := newWorld(t, cluster("a", 1, fmt.Sprint("cpu: ", c.cpus)), queue("safe", "protected: true, max: {cpu: 2}"))
+		w.raise(c.level)
+		w.apply(reservation("r", 0, 60, gang(1, 60)), reservation("s", 0, 60, gang(1, 60), "queue: safe"))
+		w.run(job("other", cpus(2), "reservation: r"))
+		w.run(job("safe", cpus(2), "queue: safe, reservation: s, timeLimit: 10m"))
+		assert.ElementsMatch(t, c.want, w.all(running), name)
+	}
 }
 
 func TestAPipelinesJobsStartWithTheirStages(t *testing.T) {

@@ -13,6 +13,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A broker is down or cut off; see `muster get brokers`."
+      - alert: MusterBrokersDiffer
+        expr: max(muster_brokers_differing) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The brokers' states differ; see `muster get brokers`."
       - alert: MusterClockIsWrong
         expr: abs(muster_clock_offset_seconds) > 10
         for: 1m

@@ -79,6 +79,14 @@ func (s Set) Lack() string {
 	return "it has no image, and the cluster needs one"
 }
 
+// Remedy tells a job's owner what to do if no cluster has s.
+func (s Set) Remedy() string {
+	if s.Has(Images) {
+		return "remove its image, or have an admin join a cluster with the ability Images, such as a Kubernetes one"
+	}
+	return "give it an image, or have an admin join a cluster with the ability HostCommands, such as a process one"
+}
+
 // Message returns s for the bus or the log.
 func (s Set) Message() *logv1.Abilities {
 	m := new(logv1.Abilities)

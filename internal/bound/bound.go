@@ -69,6 +69,9 @@ type Lowered struct {
 // Lower gives some bounds other values, and has reached called whenever the scheduler reaches one of them.
 func Lower(values map[Bound]int, reached func(Bound)) *Lowered { return &Lowered{values, reached} }
 
+// Attach gives a *federation.Settings lowered bounds. Package federation sets it.
+var Attach func(settings any, lowered *Lowered)
+
 // Value returns the one that is in force.
 func (l *Lowered) Value(b Bound) int {
 	if l == nil {

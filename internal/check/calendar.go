@@ -76,10 +76,10 @@ func (c *Checker) Honoured(s State, allowed time.Duration) (due []*musterv1.Job)
 }
 
 // slotHolds reports whether a job is the only one of its stage, has pods like that stage's, and was there for the slot that
-// is on. A protected job must also keep clear of later slots, which is the scheduler's to say.
+// is on. A protected job must also keep clear of later slots, so it counts only if there is none.
 func (s State) slotHolds(doc *musterv1.Job) bool {
 	r := named(s.Reservations, doc.GetReservation())
-	if r == nil || r.GetStatus().GetMessage() != "" || s.protects(doc.GetQueue()) || doc.GetStatus().GetAttempt() > 0 {
+	if r == nil || r.GetStatus().GetMessage() != "" || doc.GetStatus().GetAttempt() > 0 {
 		return false
 	}
 	i := max(0, slices.IndexFunc(r.GetStages(), func(stage *musterv1.Stage) bool { return stage.GetName() == doc.GetStage() }))
@@ -91,6 +91,9 @@ func (s State) slotHolds(doc *musterv1.Job) bool {
 		if a.GetOccurrence() != 0 || int(a.GetStage()) != i || !covers(a, s.Now) {
 			continue
 		}
+		if s.protects(doc.GetQueue()) && s.hasOtherBookings(r, a.GetEnd().AsTime()) {
+			return false
+		}
 		isOn = true
 		for node := range a.GetNodes() { // a reservation does not say whether its jobs have an image
 			if s.unsuited(doc, doc.GetPodSets()[0], s.node(a.GetCluster(), node)) != "" {
@@ -99,6 +102,11 @@ func (s State) slotHolds(doc *musterv1.Job) bool {
 		}
 	}
 	return isOn && !hasRival && isLike(doc, r, r.GetStages()[i]) && s.FitsWhenIdle(doc)
+}
+
+// hasOtherBookings reports whether any reservation but one has room after a time.
+func (s State) hasOtherBookings(r *musterv1.Reservation, after time.Time) bool {
+	return slices.ContainsFunc(s.Reservations, func(other *musterv1.Reservation) bool { return other != r && len(ahead(other, after)) > 0 })
 }
 
 // isLike reports whether a job asks for no more than one gang of a stage, and for no particular nodes.

@@ -51,13 +51,14 @@ type Checker struct {
 
 // A job is all that is known of one.
 type job struct {
-	id                     string
-	acknowledged           bool
-	gone                   bool
-	doc                    *musterv1.Job // as last seen
-	attempts               map[int32]*attempt
-	evicted                int32 // the latest attempt that was
-	owed, due, unevictable since
+	id           string
+	acknowledged bool
+	gone         bool
+	doc          *musterv1.Job // as last seen
+	attempts     map[int32]*attempt
+	evicted      int32 // the latest attempt that was
+	// These say since when it has been owed its guarantee, been due in its slot, and run within its guarantee.
+	owed, due, guaranteed since
 }
 
 // A since is the time from which something has held without a break, or zero if it does not hold.

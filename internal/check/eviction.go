@@ -35,7 +35,7 @@ func (c *Checker) victims(before, s State) {
 	}
 	met := s.meetsGuarantees()
 	for _, doc := range s.Jobs {
-		c.jobs[doc.GetName()].unevictable.update(met && s.isWithinGuarantee(doc), s.Now)
+		c.jobs[doc.GetName()].guaranteed.update(met && s.isWithinGuarantee(doc), s.Now)
 	}
 }
 
@@ -45,11 +45,21 @@ func (c *Checker) victim(before, s State, victim, claimant *musterv1.Job) {
 	c.require(!s.protects(victim.GetQueue()), 5, "job %s was evicted from a protected queue", victim.GetName())
 
 	// A booking, or a guarantee in one cluster, may move guaranteed work.
-	hasNarrowerRight := booked || len(before.queue(claimant.GetQueue()).GetClusters()) > 0
-	guaranteed := c.jobs[victim.GetName()].unevictable
-	if !hasNarrowerRight && claimant.GetQueue() != victim.GetQueue() && !guaranteed.IsZero() {
+	local := before.queue(claimant.GetQueue()).GetClusters()
+	hasNarrowerRight := booked || slices.ContainsFunc(victim.GetStatus().GetPods(), func(pod *musterv1.Pod) bool {
+		return len(local[pod.GetCluster()].GetGuarantee()) > 0
+	})
+	guaranteed := c.jobs[victim.GetName()].guaranteed
+	if !hasNarrowerRight && !before.mayHaveLent(claimant, victim) && claimant.GetQueue() != victim.GetQueue() && !guaranteed.IsZero() {
 		c.require(before.Now.Sub(guaranteed.Time) < planLatency, 5, "job %s was within its queue's guarantee, and was evicted for %s", victim.GetName(), claimant.GetName())
 	}
+}
+
+// mayHaveLent reports whether a job with no time limit may have started on room that was held for another. It must then make way
+// even if it is guaranteed, provided that the holder is too.
+func (s State) mayHaveLent(holder, doc *musterv1.Job) bool {
+	passed := !latest(doc).GetPlacedAt().AsTime().Before(holder.GetStatus().GetSubmittedAt().AsTime())
+	return passed && doc.GetTimeLimit() == "" && len(s.guarantee(holder.GetQueue())) > 0
 }
 
 // isWithinGuarantee reports whether a job runs, and is surely guaranteed: all that its queue uses is.

@@ -99,7 +99,7 @@ func (c *Checker) explains(before, s State, r *musterv1.Reservation) bool {
 		}
 	}
 	for name := range path(r.GetQueue()) {
-		if hasLowerMax(before.queue(name), s.queue(name)) || protected[account{queue: name}] != nil {
+		if hasLowerMax(before.queue(name), s.queue(name)) || before.isStrained(name, protected) {
 			return true
 		}
 	}
@@ -109,6 +109,27 @@ func (c *Checker) explains(before, s State, r *musterv1.Reservation) bool {
 		isOlder := other.GetName() != r.GetName() && known.age <= c.reservation(r.GetName()).age
 		return isOlder && known.displaced && old != nil && len(missing(other, old, s.Now)) > 0
 	})
+}
+
+// isStrained reports whether what protected jobs hold and all that is booked add up to more than one of a queue's limits.
+func (s State) isStrained(queue string, protected ledger) bool {
+	all := ledger{}
+	for _, r := range s.Reservations {
+		for _, a := range ahead(r, s.Now) {
+			if slices.Contains(slices.Collect(path(r.GetQueue())), queue) {
+				all.add(account{queue: queue}, 1, a.GetResources())
+				all.add(account{queue: queue, cluster: a.GetCluster()}, 1, a.GetResources())
+			}
+		}
+	}
+	held := ledger{}
+	for a, booked := range all {
+		held[a] = protected[a]
+		for name, amount := range protected[a] {
+			booked[name] += amount
+		}
+	}
+	return s.overrun(all, held) != ""
 }
 
 // hasLost reports whether one of a State's nodes offers less in a later State, or has other labels or taints.

@@ -26,46 +26,84 @@ type Instant struct {
 	Steady time.Duration
 }
 
-// Readings holds the last reading of each peer's clock, by id, with the steady time at which it was taken. That of a peer
-// which is down still counts: it is the only way to tell which of two that disagree is right.
-type Readings map[string]Instant
+// Reading is a peer's clock, with the steady time at which it was read.
+type Reading struct {
+	Instant
+	// Outvoted means that the peer has said that a majority is against its clock. It may know of clocks that others do not.
+	Outvoted bool
+}
 
-// Offsets returns how far each clock is ahead of the voters' median. The broker's own is among them, under self.
-//
-// Of two in the middle the earlier counts, since a clock that is behind only holds timers up until it is set.
-func (r Readings) Offsets(self string, now Instant, voters []string) map[string]time.Duration {
-	times := map[string]time.Time{self: now.Wall.Round(0)} // Round drops what Go keeps of the monotonic clock
-	for id, reading := range r {
-		if id != self {
-			times[id] = reading.Wall.Round(0).Add(now.Steady - reading.Steady)
-		}
+// Poll is all that a broker knows of the clocks.
+type Poll struct {
+	Self   string
+	Now    Instant
+	Voters []string
+	// Readings has the last of each peer, by id. That of a peer which is down still counts: it is the best way to tell which
+	// of two that disagree is right.
+	Readings map[string]Reading
+	// Logged is the federation's time.
+	Logged time.Time
+}
+
+// timeOf returns what a broker's clock shows now, if that is known.
+func (p Poll) timeOf(id string) (time.Time, bool) {
+	// Round drops what Go keeps of the monotonic clock in a Time, which would hide a jump.
+	if id == p.Self {
+		return p.Now.Wall.Round(0), true
 	}
-	votes := []time.Time{times[self]}
-	for _, id := range voters {
-		if t, known := times[id]; known && id != self {
+	reading, known := p.Readings[id]
+	return reading.Wall.Round(0).Add(p.Now.Steady - reading.Steady), known
+}
+
+// votes returns the times of the broker and of the voters that count, in order.
+func (p Poll) votes(counts func(Reading) bool) []time.Time {
+	own, _ := p.timeOf(p.Self)
+	votes := []time.Time{own}
+	for _, id := range p.Voters {
+		if t, known := p.timeOf(id); known && id != p.Self && counts(p.Readings[id]) {
 			votes = append(votes, t)
 		}
 	}
 	slices.SortFunc(votes, time.Time.Compare)
-	median := votes[(len(votes)-1)/2]
+	return votes
+}
 
-	offsets := make(map[string]time.Duration, len(times))
-	for id, t := range times {
-		offsets[id] = t.Sub(median)
+// median takes the earlier of two in the middle, since a clock that is behind only holds timers up until it is set. It takes
+// the later if the log shows that the earlier is behind.
+func (p Poll) median(votes []time.Time) time.Time {
+	earlier, later := votes[(len(votes)-1)/2], votes[len(votes)/2]
+	if p.Logged.Sub(earlier) > Tolerance {
+		return later
 	}
-	return offsets
+	return earlier
+}
+
+// Offset returns how far a broker's clock is ahead of the median, or 0 if that is not known.
+func (p Poll) Offset(id string) time.Duration {
+	t, known := p.timeOf(id)
+	if !known {
+		return 0
+	}
+	return t.Sub(p.median(p.votes(func(r Reading) bool { return !r.Outvoted })))
+}
+
+// Outvoted reports whether most of the clocks that the broker knows agree with each other, and not with its own.
+func (p Poll) Outvoted() bool {
+	votes := p.votes(func(Reading) bool { return true })
+	median, agreeing := p.median(votes), 0
+	for _, vote := range votes {
+		if vote.Sub(median).Abs() <= Tolerance {
+			agreeing++
+		}
+	}
+	own, _ := p.timeOf(p.Self)
+	return 2*agreeing > len(votes) && own.Sub(median).Abs() > Tolerance
 }
 
 // HasQuorum reports whether more than half of the voters' clocks are known, the broker's own included. A broker begins to
 // lead only then.
-func (r Readings) HasQuorum(self string, voters []string) bool {
-	known := 0
-	for _, id := range voters {
-		if _, read := r[id]; read || id == self {
-			known++
-		}
-	}
-	return 2*known > len(voters)
+func (p Poll) HasQuorum() bool {
+	return 2*len(p.votes(func(Reading) bool { return true })) > len(p.Voters)
 }
 
 // Check returns an error that wraps ErrOff, unless an offset is within Tolerance.

@@ -11,6 +11,8 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
@@ -50,7 +52,7 @@ func TestEveryStoredFieldHasALevel(t *testing.T) {
 }
 
 func TestACommandIsRefusedUntilItsLevelIsInForce(t *testing.T) {
-	brokers := func() []Broker { return []Broker{{"new", 2}, {"old", 1}, {"down", 0}} }
+	brokers := []Broker{{"new", 2}, {"old", 1}, {"down", 0}}
 	const behind = ": broker old supports only level 1, so upgrade it; broker down is not heard, so start it or remove it"
 	for _, c := range []struct {
 		command string
@@ -65,12 +67,30 @@ func TestACommandIsRefusedUntilItsLevelIsInForce(t *testing.T) {
 	} {
 		command := new(logv1.Command)
 		require.NoError(t, prototext.Unmarshal([]byte(c.command), command))
-		err := Check(command, c.inForce, brokers)
-		if c.want == "" {
-			require.NoError(t, err, c.command)
-		} else {
-			require.EqualError(t, err, c.want, c.command)
+		need := Of(command)
+		require.Equal(t, c.want == "", need.IsMetAt(c.inForce), c.command)
+		if c.want != "" {
+			require.EqualError(t, need.Refusal(c.inForce, brokers), c.want, c.command)
 		}
+	}
+}
+
+func TestWhatALaterAgentSaysIsStrippedToTheLevelInForce(t *testing.T) {
+	parse := func(text string) *logv1.Command {
+		command := new(logv1.Command)
+		require.NoError(t, prototext.Unmarshal([]byte(text), command))
+		return command
+	}
+	reports := parse(`reports {reports {job: 7, progress: Gone, outcome {reason: 99, message: "new"}}}`)
+	reports.GetReports().GetReports()[0].ProtoReflect().SetUnknown([]byte{0xf8, 0x01, 0x01})
+	Strip(reports, Supported)
+	require.True(t, proto.Equal(parse(`reports {reports {job: 7, progress: Gone, outcome {message: "new"}}}`), reports), reports)
+
+	const join = `join {agent {id: "a"}, abilities {all: Images}}`
+	for inForce, want := range map[uint32]string{1: `join {agent {id: "a"}}`, 2: join} {
+		command := parse(join)
+		Strip(command, inForce)
+		require.True(t, proto.Equal(parse(want), command), command)
 	}
 }
 

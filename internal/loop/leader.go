@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/bus"
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/internal/protocol"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -48,6 +49,8 @@ type LeaderConfig struct {
 	Term     Term
 	Bus      Bus
 	Observer Observer
+	// Gather calls Receive and Tick for what has arrived. A step calls it after its round, so that all of that shares its write.
+	Gather   func()
 	Settings federation.Settings
 	// Silence is how long an agent may go unheard.
 	Silence time.Duration
@@ -58,8 +61,8 @@ type LeaderConfig struct {
 
 // Leader is the loop of a broker that leads: it runs rounds, logs what they and the agents say, and publishes what follows.
 //
-// Its caller calls Step until that reports nothing more to do. It does so again after Receive or Tick, when the View has
-// changed, and when the latest round's Next has come.
+// Its caller calls Step until that reports nothing more to do. It does so again when a message or a tick has arrived, when the
+// View has changed, and when the latest round's Next has come.
 //
 // Each step makes one write and waits for it. So one plan is in flight, no decision leaves before it is committed, and
 // whatever arrives during a write is batched into the next.
@@ -113,6 +116,7 @@ func (l *Leader) Step(ctx context.Context) (again bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	l.cfg.Gather()
 	commands = append(commands, l.hearAgents()...)
 	if len(commands) == 0 {
 		return l.agents.Owes(), nil
@@ -196,6 +200,11 @@ func (l *Leader) hearAgents() (commands []*logv1.Command) {
 		commands = append(commands, l.agents.Tick()...)
 	}
 	l.inbox, l.ticked = nil, false
+	// An agent may be newer than the level in force, or than the brokers.
+	inForce := l.cfg.Term.View().Level()
+	for _, command := range commands {
+		level.Strip(command, inForce)
+	}
 	return commands
 }
 

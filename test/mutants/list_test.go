@@ -112,7 +112,7 @@ var mutants = []mutant{
 		"covered := g.Global.Covers(total)", "covered := false", promise(5),
 	},
 	{
-		"a protected queue is not", state + "queue.go",
+		"jobs of a protected queue are evicted", state + "queue.go",
 		"return queue.Spec.GetProtected()", "return false", promise(5),
 	},
 
@@ -152,7 +152,7 @@ var mutants = []mutant{
 	},
 	{
 		"a broker whose state differs goes on", "broker/internal/roster/roster.go",
-		"response.Diverged = true", "", test("./broker", "TestABrokerWhoseStateDiffersHaltsAndSaysHowToRecover"),
+		"response.Diverged = r.review(req.GetId()) == outvoted", "", test("./broker", "TestABrokerWhoseStateDiffersHaltsAndSaysHowToRecover"),
 	},
 
 	// Upgrades, clocks and tokens.
@@ -163,7 +163,7 @@ var mutants = []mutant{
 	},
 	{
 		"a leader trusts its own clock", "internal/clock/clock.go",
-		"median := votes[(len(votes)-1)/2]", "median := times[self]", simulation("stops the federation's time"),
+		"return t.Sub(p.median(p.votes(func(r Reading) bool { return !r.Outvoted })))", "return t.Sub(p.Now.Wall)", simulation("by a wrong clock"),
 	},
 	{
 		"a revoked token can be made again", state + "access.go",

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/check"
 	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -151,17 +152,28 @@ func (w *world) checkWaits(s check.State) {
 	w.reachIf(len(w.checker.Honoured(s, reclaiming)) > 0, dueInSlot)
 }
 
-// cancelHopeless cancels the jobs that wait on an idle fleet, if the scheduler and the checker agree that they do not fit.
+// cancelHopeless cancels the jobs that wait on an idle fleet, if the scheduler says that they can never fit and the checker
+// finds no plain way in which they would.
 func (w *world) cancelHopeless(s check.State) {
 	if w.isBusy() {
 		return
 	}
 	for _, doc := range s.Jobs {
-		// A job that was preempted says so for as long as it waits.
-		saysNever := slices.Contains([]string{"NeverFits", "QueueMax", "UserMax", "Preempted"}, doc.GetStatus().GetReason())
-		if isPending(doc) && saysNever && !s.FitsWhenIdle(doc) {
+		if isPending(doc) && slices.Contains([]string{"NeverFits", "QueueMax", "UserMax"}, w.reasonToWait(doc)) && !s.FitsWhenIdle(doc) {
 			w.reach(hopelessJob)
 			w.request(0, cancel(&musterv1.JobSelector{Jobs: []string{doc.GetStatus().GetId()}}), nil)
 		}
 	}
+}
+
+// reasonToWait asks about a copy of a job that was preempted, since that gives no other reason for as long as it waits.
+func (w *world) reasonToWait(doc *musterv1.Job) string {
+	if doc.GetStatus().GetReason() != "Preempted" {
+		return doc.GetStatus().GetReason()
+	}
+	twin, fork := jobDocument(doc), w.observer.View().Fork()
+	twin.GetJob().Name, twin.GetJob().Reservation, twin.GetJob().Stage = "twin", "", ""
+	must(fork.Apply(submit(twin)))
+	view := fork.View()
+	return federation.NewPlanner(w.settings).Round(view, w.seen.Now).Job(must(view.Find("", "twin"))).GetStatus().GetReason()
 }

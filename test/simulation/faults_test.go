@@ -94,10 +94,7 @@ func (w *world) planFaults() {
 	case len(w.brokers) > 1 && w.draws(0.15, clockJumpsFar):
 		w.after(at, func() { w.leader().jump(pick(w, year, -year)) })
 	case w.draws(0.15, clockJumpsALittle):
-		w.after(at, func() {
-			w.reachIf(w.latest.leads(), clockJumpsALittle)
-			w.leader().jump(w.between(-clock.Tolerance, clock.Tolerance))
-		})
+		w.after(at, func() { w.leader().jump(w.between(-clock.Tolerance, clock.Tolerance)) })
 	}
 	if w.draws(0.12, restore) {
 		w.after(w.between(2*time.Second, storm*2/3), w.backUp)

@@ -161,8 +161,9 @@ func (w *world) changeNode(kind *topic) {
 		}
 	}
 	s.nodes[name] = node
+	isNews := !w.logShows(s, name, node)
 	w.after(w.outage(), func() {
-		w.reachIf(w.logShows(s, name, node), kind)
+		w.reachIf(isNews && w.logShows(s, name, node), kind)
 		s.nodes[name] = s.whole[name]
 	})
 }

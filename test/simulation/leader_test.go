@@ -23,8 +23,8 @@ var errDeposed = errors.New("the lead has passed on")
 // waits for a quorum or for news, virtual time goes on.
 type term struct {
 	*broker
-	// serving means that the loop has begun, and failed that it has ended.
-	serving, failed bool
+	loop   *loop.Leader // nil until the term's first command is committed
+	failed bool
 
 	resume func() (struct{}, bool)
 	yield  func(struct{}) bool
@@ -64,32 +64,36 @@ func (w *world) endTerms() {
 // run does what package broker/internal/leader does with channels.
 func (t *term) run() error {
 	ctx := context.Background()
-	leader, err := loop.Lead(ctx, loop.LeaderConfig{Term: t, Bus: t, Observer: t, Settings: t.settings, Silence: t.silence, Federation: "sim", Log: quiet})
-	for t.serving = err == nil; err == nil; {
-		index := t.View().Index()
-		var again bool
-		if again, err = leader.Step(ctx); err != nil {
-			break
-		}
-		hasNews := len(t.inbox) > 0 || t.ticked || t.View().Index() != index
-		if !again && !hasNews {
-			t.idle = true
-			err = t.suspend()
-		}
-		t.handOver(leader)
+	cfg := loop.LeaderConfig{Term: t, Bus: t, Observer: t, Gather: t.gather, Settings: t.settings, Silence: t.silence, Federation: "sim", Log: quiet}
+	var err error
+	if t.loop, err = loop.Lead(ctx, cfg); err != nil {
+		return err
 	}
-	return err
+	for {
+		index := t.View().Index()
+		again, err := t.loop.Step(ctx)
+		if err != nil {
+			return err
+		}
+		if again || t.View().Index() != index {
+			continue
+		}
+		t.idle = true
+		if err := t.suspend(); err != nil {
+			return err
+		}
+	}
 }
 
-func (t *term) handOver(leader *loop.Leader) {
+func (t *term) gather() {
 	for _, up := range t.inbox {
-		leader.Receive(up)
+		t.loop.Receive(up)
 	}
 	if t.ticked {
-		leader.Tick()
+		t.loop.Tick()
 	}
 	for _, question := range t.questions {
-		question(leader.Planner())
+		question(t.loop.Planner())
 	}
 	t.inbox, t.ticked, t.questions = nil, false, nil
 }
@@ -122,14 +126,20 @@ func (t *term) receive(address string, up *busv1.Up) {
 }
 
 func (t *term) tick() bool {
-	const leeway = 3 * time.Second
-	now, err := t.checkedClock()
-	if t.leads() && t.serving && !t.offline && !t.seen.Paused && err == nil && now.Sub(t.timersFrom) > t.settings.StartTimeout+leeway {
-		t.checker.Overdue(now.Add(-t.settings.StartTimeout - time.Second))
+	if t.leads() && t.loop != nil && !t.offline && !t.seen.Paused {
+		t.checkStarts()
 	}
 	t.ticked = true
 	t.wake()
 	return t.isAlive()
+}
+
+func (t *term) checkStarts() {
+	const leeway = 3 * time.Second
+	now, err := t.checkedClock()
+	if err == nil && now.Sub(t.timersFrom) > t.settings.StartTimeout+leeway {
+		t.checker.Overdue(now.Add(-t.settings.StartTimeout - time.Second))
+	}
 }
 
 // excuseLateStarts is for a time when the timers of starts begin again, or the leader's clock is set.
@@ -159,6 +169,7 @@ func (t *term) propose(then func(*answer), commands ...*logv1.Command) error {
 	if err != nil {
 		return err
 	}
+	t.reachIf(t.ahead.Abs() > 2*time.Second, clockJumpsALittle)
 	var entry [][]byte
 	for _, command := range commands {
 		command.Time = now.UnixNano()
@@ -211,7 +222,11 @@ func (t *term) View() *federation.View  { return t.state.View() }
 func (t *term) Now() (time.Time, error) { return t.checkedClock() }
 
 func (t *term) Allow(command *logv1.Command) error {
-	return level.Check(command, t.View().Level(), func() []level.Broker { return []level.Broker{{Name: t.name, Supports: level.First}} })
+	need, inForce := level.Of(command), t.View().Level()
+	if need.IsMetAt(inForce) {
+		return nil
+	}
+	return need.Refusal(inForce, []level.Broker{{Name: t.name, Supports: level.First}})
 }
 
 func (t *term) Connected() bool { return !t.natsDown }

@@ -22,7 +22,7 @@ var (
 	clusterEdited  = feature("a cluster gets other labels")
 	clusterRemoved = feature("a cluster is removed by force")
 	keyRotated     = feature("a cluster's key is rotated")
-	checkpoint     = feature("the brokers compare their states at a checkpoint")
+	checkpoint     = feature("a checkpoint is logged")
 )
 
 // An operation is something that an operator does in the storm.

@@ -39,7 +39,7 @@ type broker struct {
 	station
 	// ahead is how far its clock is of the true time.
 	ahead    time.Duration
-	readings clock.Readings
+	readings map[string]clock.Reading
 	state    *federation.State // nil while it is down
 	// snapshot is on its disk, and so is all of the log.
 	snapshot []*logv1.Record
@@ -69,14 +69,18 @@ func (b *broker) clock() time.Time { return epoch.Add(b.now + b.ahead) }
 
 // checkedClock fails if the broker's clock is not fit to lead by.
 func (b *broker) checkedClock() (time.Time, error) {
-	now := clock.Instant{Wall: b.clock(), Steady: b.now}
-	return now.Wall, clock.Check(b.readings.Offsets(b.name, now, b.voters)[b.name])
+	return b.clock(), clock.Check(b.poll().Offset(b.name))
+}
+
+func (b *broker) poll() clock.Poll {
+	return clock.Poll{Self: b.name, Now: clock.Instant{Wall: b.clock(), Steady: b.now}, Voters: b.voters, Readings: b.readings, Logged: b.state.View().Time()}
 }
 
 func (b *broker) readClocks() {
 	for _, other := range b.brokers {
-		if b.reaches(other) {
-			b.readings[other.name] = clock.Instant{Wall: other.clock(), Steady: b.now}
+		if other != b && b.reaches(other) {
+			poll := other.poll()
+			b.readings[other.name] = clock.Reading{Instant: poll.Now, Outvoted: poll.Outvoted()}
 		}
 	}
 }
@@ -95,7 +99,7 @@ func (b *broker) start() {
 	if b.state != nil {
 		return
 	}
-	b.state, b.readings = federation.NewState(), clock.Readings{}
+	b.state, b.readings = federation.NewState(), map[string]clock.Reading{}
 	if b.snapshot != nil {
 		b.tally.reach(startedFromSnapshot)
 		b.state = must(federation.Restore(copies(b.snapshot)))
@@ -161,7 +165,6 @@ func (w *world) elect() {
 	w.limbo = nil
 	b.catchUp()
 	b.readClocks()
-	w.require(b.readings.HasQuorum(b.name, w.voters), "%s has a quorum, and not of clocks", b.name)
 	w.say("%s leads", b.name)
 	b.lead()
 }

@@ -104,7 +104,7 @@ func (r *request) send() {
 	if r.answered {
 		return
 	}
-	if t := r.latest; t.isAlive() && t.serving {
+	if t := r.latest; t.isAlive() && t.loop != nil {
 		// An error means that the leader's clock is wrong. The request goes to the next one.
 		_ = t.propose(func(a *answer) { r.receive(t, a) }, proto.CloneOf(r.command))
 	}

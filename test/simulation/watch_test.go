@@ -75,9 +75,10 @@ func (w *world) observe(command *logv1.Command) {
 		w.say("log: %v", command)
 	}
 	stamp := time.Unix(0, command.GetTime())
-	w.require(stamp.Sub(epoch.Add(w.now)) < 3*clock.Tolerance, "a command is stamped %v, which stops the federation's time", stamp)
-	tooNew := level.Check(command, w.observer.View().Level(), func() []level.Broker { return nil })
-	w.require(tooNew == nil, "a broker of an earlier version cannot apply the log: %v", tooNew)
+	// A command may be committed long after it was stamped, by the next leader.
+	ahead := stamp.Sub(epoch.Add(w.now))
+	w.require(-storm < ahead && ahead < 3*clock.Tolerance, "a command is stamped by a wrong clock, with %v", stamp)
+	w.require(level.Of(command).IsMetAt(w.observer.View().Level()), "a broker of an earlier version cannot apply %v", command)
 	if cluster := command.GetDelete().GetCluster(); cluster != "" {
 		w.checker.Removed(cluster)
 	}

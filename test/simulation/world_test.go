@@ -105,7 +105,7 @@ func (w *world) drawSettings() {
 				values[b] = lowestBounds[b]
 			}
 		}
-		w.settings.Bounds = bound.Lower(values, func(b bound.Bound) { w.tally.reach(boundTopics[b]) })
+		bound.Attach(&w.settings, bound.Lower(values, func(b bound.Bound) { w.tally.reach(boundTopics[b]) }))
 	}
 }
 

@@ -13,23 +13,40 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// CreateToken makes the token from the request's seed, so that one which is sent again gets the same.
+// A token follows from the brokers' secret, one of these purposes and the request's seed. So a request that is sent again gets
+// the same token. The log does not remember which tokens were revoked before level.RetiredTokens, and the purpose changes
+// at that level so that no request can make one of those again.
+const (
+	firstPurpose     = "token "
+	retirablePurpose = "retirable token "
+)
+
 func (s *server) CreateToken(ctx context.Context, req *musterv1.CreateTokenRequest) (*musterv1.CreateTokenResponse, error) {
-	create := func(purpose string) (string, *logv1.Command) {
-		w := s.begin(ctx)
-		token := "muster_" + s.Door.Secret.Derive(purpose+string(w.seed[:])+req.GetName())
-		return token, w.sign(&logv1.Command{Op: &logv1.Command_CreateToken{CreateToken: &logv1.CreateToken{Request: req, Hash: auth.Hash(token)}}})
-	}
-	// The log does not remember the tokens that were revoked before it began to retire them. From then on they are derived
-	// for another purpose, so that no request can make one of those again.
-	token, command := create("token ")
-	if view := s.Replica.View.Get(); view.Level() >= level.RetiredTokens && !view.Answered(command.GetRequest()) {
-		token, command = create("retirable token ")
-	}
+	token, command := s.tokenCommand(ctx, req)
 	if _, err := s.commitSigned(ctx, command); err != nil {
 		return nil, err
 	}
 	return &musterv1.CreateTokenResponse{Token: token}, nil
+}
+
+// tokenCommand returns a request's token, and the signed command that makes it.
+func (s *server) tokenCommand(ctx context.Context, req *musterv1.CreateTokenRequest) (string, *logv1.Command) {
+	view := s.Replica.View.Get()
+	token, command := s.begin(ctx).deriveToken(firstPurpose, req)
+	switch {
+	case view.Level() < level.RetiredTokens:
+		return token, command
+	case view.Answered(command.GetRequest()):
+		// It was first sent before the level rose. Its receipt answers it, and if that has just expired, nothing is made.
+		command.Op = doNothing()
+		return token, command
+	}
+	return s.begin(ctx).deriveToken(retirablePurpose, req)
+}
+
+func (w *write) deriveToken(purpose string, req *musterv1.CreateTokenRequest) (string, *logv1.Command) {
+	token := "muster_" + w.Door.Secret.Derive(purpose+string(w.seed[:])+req.GetName())
+	return token, w.sign(&logv1.Command{Op: &logv1.Command_CreateToken{CreateToken: &logv1.CreateToken{Request: req, Hash: auth.Hash(token)}}})
 }
 
 func (s *server) RevokeToken(ctx context.Context, req *musterv1.RevokeTokenRequest) (*musterv1.RevokeTokenResponse, error) {
@@ -46,27 +63,31 @@ func (s *server) ListTokens(ctx context.Context, req *musterv1.ListRequest) (*mu
 	return &musterv1.ListTokensResponse{Items: p.items, NextPageToken: p.next}, err
 }
 
-func newKey() string {
-	key := make([]byte, 8)
-	rand.Read(key)
-	return hex.EncodeToString(key)
-}
-
 func (s *server) Join(ctx context.Context, req *musterv1.JoinRequest) (*musterv1.Credentials, error) {
-	w := s.begin(ctx)
-	enrol := &logv1.Enrol{Cluster: req.GetCluster(), Key: hex.EncodeToString(w.seed[:8]), Rotate: req.GetRotate()}
+	command := s.begin(ctx).enrolCommand(req)
 	// A key that no agent could use would only cut off the one that is there.
-	if _, err := s.Members.Credentials(enrol.GetCluster(), enrol.GetKey()); err != nil {
+	if _, err := s.Members.Credentials(req.GetCluster(), command.GetEnrol().GetKey()); err != nil {
 		return nil, refuse(musterv1.Refusal_Conflict, "%v", err)
 	}
-	// A key that followed from the request would come back with it after it was revoked. So the real one is drawn only
-	// once the command is signed, and a request that is sent again learns it from its receipt.
-	command := w.sign(&logv1.Command{Op: &logv1.Command_Enrol{Enrol: enrol}})
-	enrol.Key = newKey()
 	applied, err := s.commitSigned(ctx, command)
 	if err != nil {
 		return nil, err
 	}
 	s.Members.Hurry(ctx)
-	return s.Members.Credentials(enrol.GetCluster(), applied[0].GetId())
+	return s.Members.Credentials(req.GetCluster(), applied[0].GetId())
+}
+
+// enrolCommand returns one with a random key. A key that followed from the request would come back with that request after it
+// was revoked. The command is signed as if its key did follow, so that a request that is sent again finds its receipt, which
+// has the real one.
+func (w *write) enrolCommand(req *musterv1.JoinRequest) *logv1.Command {
+	withKey := func(key []byte) *logv1.Command_Enrol {
+		return &logv1.Command_Enrol{Enrol: &logv1.Enrol{Cluster: req.GetCluster(), Key: hex.EncodeToString(key), Rotate: req.GetRotate()}}
+	}
+	const keyBytes = 8
+	command := w.sign(&logv1.Command{Op: withKey(w.seed[:keyBytes])})
+	key := make([]byte, keyBytes)
+	rand.Read(key)
+	command.Op = withKey(key)
+	return command
 }

@@ -44,7 +44,7 @@ func (s *server) Delete(ctx context.Context, req *musterv1.DeleteRequest) (*must
 
 func (w *write) removeBroker(ctx context.Context, name string) error {
 	w.seed = sha256.Sum256(append(w.seed[:], name...)) // the mark's content does not tell one broker from another
-	return w.Roster.Remove(ctx, name, w.sign(&logv1.Command{Op: &logv1.Command_Raise{Raise: new(logv1.Raise)}}))
+	return w.Roster.Remove(ctx, name, w.sign(&logv1.Command{Op: doNothing()}))
 }
 
 // stop cancels jobs, and waits until their pods are gone. It gives up those of agents that have been replaced.

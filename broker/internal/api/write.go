@@ -70,6 +70,9 @@ func (s *server) commitSigned(ctx context.Context, command *logv1.Command) ([]*m
 	return results[0].Applied, results[0].Refusal
 }
 
+// doNothing is for a command that is logged only for its receipt.
+func doNothing() *logv1.Command_Raise { return &logv1.Command_Raise{Raise: new(logv1.Raise)} }
+
 func names(applied []*musterv1.Applied) (names []string) {
 	for _, a := range applied {
 		names = append(names, a.GetName())

@@ -48,6 +48,7 @@ type Leader struct {
 
 	machine   *loop.Leader
 	ups       <-chan bus.Message[*busv1.Up]
+	ticks     <-chan time.Time
 	questions chan func()
 }
 
@@ -59,10 +60,10 @@ func Begin(ctx context.Context, cfg Config) (*Leader, error) {
 	}
 	l := &Leader{
 		Config: cfg, Round: latest.New[*federation.Round](nil), Differences: latest.New[[]string](nil), Offline: latest.New(false),
-		ups: ups, questions: make(chan func()),
+		ups: ups, ticks: time.Tick(protocol.TickInterval), questions: make(chan func()),
 	}
 	l.machine, err = loop.Lead(ctx, loop.LeaderConfig{
-		Term: term{cfg.Term.Term, &l.Config}, Bus: cfg.Bus, Observer: observer{l}, Settings: cfg.Settings, Silence: cfg.Silence,
+		Term: term{cfg.Term.Term, &l.Config}, Bus: cfg.Bus, Observer: observer{l}, Gather: l.gather, Settings: cfg.Settings, Silence: cfg.Silence,
 		Federation: strings.ToLower(rand.Text()), Log: cfg.Log,
 	})
 	return l, err
@@ -70,8 +71,8 @@ func Begin(ctx context.Context, cfg Config) (*Leader, error) {
 
 // Run returns when ctx ends or the log takes no more.
 func (l *Leader) Run(ctx context.Context) error {
+	l.Metrics.Lead(l.Roster)
 	defer l.Metrics.Resign()
-	ticks := time.Tick(protocol.TickInterval)
 	for ctx.Err() == nil {
 		_, changed := l.Replica.View.Watch()
 		again, err := l.machine.Step(ctx)
@@ -79,15 +80,14 @@ func (l *Leader) Run(ctx context.Context) error {
 			return err
 		}
 		if !again {
-			l.wait(ctx, ticks, changed)
+			l.wait(ctx, changed)
 		}
-		l.gather(ticks)
 	}
 	return context.Cause(ctx)
 }
 
 // wait returns when there is something to do.
-func (l *Leader) wait(ctx context.Context, ticks <-chan time.Time, changed <-chan struct{}) {
+func (l *Leader) wait(ctx context.Context, changed <-chan struct{}) {
 	var due <-chan time.Time
 	if next := l.Round.Get().Next(); !next.IsZero() {
 		now, _ := l.Term.Now() // the next step fails if the clock is wrong
@@ -96,7 +96,7 @@ func (l *Leader) wait(ctx context.Context, ticks <-chan time.Time, changed <-cha
 	select {
 	case up := <-l.ups:
 		l.machine.Receive(up)
-	case <-ticks:
+	case <-l.ticks:
 		l.machine.Tick()
 	case answer := <-l.questions:
 		answer()
@@ -107,12 +107,12 @@ func (l *Leader) wait(ctx context.Context, ticks <-chan time.Time, changed <-cha
 }
 
 // gather takes what has come already.
-func (l *Leader) gather(ticks <-chan time.Time) {
+func (l *Leader) gather() {
 	for range len(l.ups) {
 		l.machine.Receive(<-l.ups)
 	}
 	select {
-	case <-ticks:
+	case <-l.ticks:
 		l.machine.Tick()
 	case answer := <-l.questions:
 		answer()

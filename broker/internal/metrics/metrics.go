@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster-sched/muster/broker/internal/peer"
 	"github.com/muster-sched/muster/broker/internal/replica"
+	"github.com/muster-sched/muster/broker/internal/roster"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/bus"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -26,6 +27,7 @@ type Metrics struct {
 	submitted, preempted   prometheus.Counter
 	calls, ended           *prometheus.CounterVec
 	latest                 atomic.Pointer[federation.Round]
+	roster                 atomic.Pointer[roster.Roster]
 }
 
 // New returns Metrics that are all zero.
@@ -55,6 +57,7 @@ func New(state *replica.Replica, conn *bus.Conn, clocks *peer.Clocks) *Metrics {
 	gauge("muster_nats_connected", "Whether this broker reaches NATS.", func() float64 { return truth(conn.Connected()) })
 	gauge("muster_clock_offset_seconds", "How far this broker's clock is ahead of the brokers' median.", func() float64 { return clocks.Offset(state.Self().ID).Seconds() })
 	gauge("muster_feature_level", "The feature level in force.", func() float64 { return float64(state.View.Get().Level()) })
+	gauge("muster_brokers_differing", "The brokers whose state differs, as this one knows while it leads.", m.differing)
 	registry.MustRegister(prometheus.CollectorFunc(m.collect), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
@@ -92,5 +95,19 @@ func (m *Metrics) Round(round *federation.Round, took time.Duration) {
 	}
 }
 
+// Lead notes that the broker leads.
+func (m *Metrics) Lead(brokers *roster.Roster) { m.roster.Store(brokers) }
+
 // Resign notes that the broker leads no more.
-func (m *Metrics) Resign() { m.latest.Store(nil) }
+func (m *Metrics) Resign() {
+	m.latest.Store(nil)
+	m.roster.Store(nil)
+}
+
+func (m *Metrics) differing() float64 {
+	brokers := m.roster.Load()
+	if brokers == nil {
+		return 0
+	}
+	return float64(brokers.Differing())
+}

@@ -3,6 +3,7 @@ package peer
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"net"
 	"net/http"
 	"sync"
@@ -16,6 +17,9 @@ import (
 const (
 	// HealthPath answers anybody. Its Date header is a reading of the broker's clock, which every release gives.
 	HealthPath = "/healthz"
+
+	// This header of that answer is clock.Reading's Outvoted.
+	outvotedHeader = "Muster-Clock-Outvoted"
 
 	readInterval = time.Second
 	// A reading that takes longer is too vague to use.
@@ -32,7 +36,7 @@ type Clocks struct {
 	client  *http.Client
 
 	mu       sync.Mutex
-	readings clock.Readings
+	readings map[string]clock.Reading // replaced whole, so that a Poll can keep it
 }
 
 // NewClocks takes the function that reads this broker's own.
@@ -40,7 +44,7 @@ func NewClocks(dialer Dialer, state *replica.Replica, wall func() time.Time, log
 	transport := &http.Transport{DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
 		return dialer.Link.Dial(ctx, address, "http/1.1")
 	}}
-	return &Clocks{dialer: dialer, replica: state, wall: wall, log: log, began: time.Now(), client: &http.Client{Transport: transport}, readings: clock.Readings{}}
+	return &Clocks{dialer: dialer, replica: state, wall: wall, log: log, began: time.Now(), client: &http.Client{Transport: transport}, readings: map[string]clock.Reading{}}
 }
 
 // Run keeps reading the others' clocks until ctx ends. It logs when this broker's goes wrong, and when it is right again.
@@ -49,7 +53,7 @@ func (c *Clocks) Run(ctx context.Context) {
 	for wasOff, wasAhead := false, false; ctx.Err() == nil; {
 		c.read(ctx)
 		now, err := c.Now()
-		logged := c.replica.Time()
+		logged := c.replica.View.Get().Time()
 		isAhead := err == nil && logged.Sub(now) > 2*clock.Tolerance
 		if isAhead && !wasAhead {
 			c.log.Error("the log was written by a clock that was ahead, so no timer runs out until its time has come; to go on sooner, restore a backup from before", "time", logged)
@@ -70,7 +74,9 @@ func (c *Clocks) Run(ctx context.Context) {
 
 // Await returns once enough clocks are known to judge this broker's, or else the error of ctx.
 func (c *Clocks) Await(ctx context.Context) error {
-	for !c.hasQuorum() {
+	complaint := time.AfterFunc(complainAfter, func() { c.log.Warn("this broker is elected, but cannot read the clocks of a quorum at " + HealthPath) })
+	defer complaint.Stop()
+	for !c.poll().HasQuorum() {
 		// A peer that hangs must not hold up the next try at one that is just starting.
 		go c.read(ctx)
 		select {
@@ -79,7 +85,7 @@ func (c *Clocks) Await(ctx context.Context) error {
 			return context.Cause(ctx)
 		}
 	}
-	return nil
+	return context.Cause(ctx)
 }
 
 func (c *Clocks) read(ctx context.Context) {
@@ -98,62 +104,60 @@ func (c *Clocks) readOne(ctx context.Context, server raftstore.Server) {
 	defer cancel()
 	_ = c.dialer.reach(ctx, server, func(ctx context.Context, address string) error {
 		asked := time.Since(c.began)
-		date, err := c.date(ctx, address)
-		answered := time.Since(c.began)
-		if err != nil || answered-asked > readTimeout { // this process may have been frozen meanwhile
+		reading, err := c.ask(ctx, address)
+		if err != nil || reading.Steady-asked > readTimeout { // this process may have been frozen meanwhile
 			return err
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.readings[server.ID] = clock.Instant{Wall: date.Add(time.Second / 2), Steady: answered} // a date is rounded down to its second
+		c.readings = maps.Clone(c.readings)
+		c.readings[server.ID] = reading
 		return nil
 	})
 }
 
-func (c *Clocks) date(ctx context.Context, address string) (time.Time, error) {
+func (c *Clocks) ask(ctx context.Context, address string) (clock.Reading, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+HealthPath, nil)
 	if err != nil {
-		return time.Time{}, err
+		return clock.Reading{}, err
 	}
 	response, err := c.client.Do(request)
 	if err != nil {
-		return time.Time{}, err
+		return clock.Reading{}, err
 	}
 	defer response.Body.Close()
-	return http.ParseTime(response.Header.Get("Date"))
+	date, err := http.ParseTime(response.Header.Get("Date"))
+	instant := clock.Instant{Wall: date.Add(time.Second / 2), Steady: time.Since(c.began)} // a date is rounded down to its second
+	return clock.Reading{Instant: instant, Outvoted: response.Header.Get(outvotedHeader) != ""}, err
 }
 
 // ServeHTTP answers HealthPath.
 func (c *Clocks) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
-	w.Header().Set("Date", c.wall().UTC().Format(http.TimeFormat))
+	poll := c.poll()
+	w.Header().Set("Date", poll.Now.Wall.UTC().Format(http.TimeFormat))
+	if poll.Outvoted() {
+		w.Header().Set(outvotedHeader, "1")
+	}
 }
 
 // Now returns the time by this broker's clock, and an error that wraps clock.ErrOff if that is wrong.
 func (c *Clocks) Now() (time.Time, error) {
-	now := c.wall()
-	return now, clock.Check(c.offsets(now)[c.replica.Self().ID])
+	poll := c.poll()
+	return poll.Now.Wall, clock.Check(poll.Offset(poll.Self))
 }
 
 // Offset returns how far a broker's clock is ahead of the median, or 0 if that is not known.
-func (c *Clocks) Offset(id string) time.Duration { return c.offsets(c.wall())[id] }
+func (c *Clocks) Offset(id string) time.Duration { return c.poll().Offset(id) }
 
-func (c *Clocks) offsets(now time.Time) map[string]time.Duration {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.readings.Offsets(c.replica.Self().ID, clock.Instant{Wall: now, Steady: time.Since(c.began)}, c.voters())
-}
-
-func (c *Clocks) hasQuorum() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.readings.HasQuorum(c.replica.Self().ID, c.voters())
-}
-
-func (c *Clocks) voters() (ids []string) {
+func (c *Clocks) poll() clock.Poll {
+	poll := clock.Poll{Self: c.replica.Self().ID, Logged: c.replica.View.Get().Time()}
 	for _, server := range c.replica.Servers() {
 		if server.Voter {
-			ids = append(ids, server.ID)
+			poll.Voters = append(poll.Voters, server.ID)
 		}
 	}
-	return ids
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	poll.Readings, poll.Now = c.readings, clock.Instant{Wall: c.wall(), Steady: time.Since(c.began)}
+	return poll
 }

@@ -39,7 +39,7 @@ type Greeter struct {
 	Bus     *bus.Conn
 	// Founders is how many empty brokers it takes to found a federation.
 	Founders int
-	// Supports is the highest feature level that the broker does.
+	// Supports is the highest feature level that this broker supports.
 	Supports uint32
 	Log      *slog.Logger
 	// Answered gets each answer of the leader's, or nil when there is none.

@@ -46,16 +46,6 @@ func Open(cfg raftstore.Config) (*Replica, error) {
 	return &Replica{store, m.view, m.digests.latest}, nil
 }
 
-// Time returns the federation's: the latest that a command was stamped with.
-func (r *Replica) Time() time.Time {
-	var header *logv1.HeaderRecord
-	for record := range r.View.Get().Records() {
-		header = record.GetHeader()
-		break
-	}
-	return time.Unix(0, header.GetTime())
-}
-
 // Writer is a Term in which this broker leads, with its clock.
 type Writer struct {
 	*Term

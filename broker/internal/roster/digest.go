@@ -8,8 +8,8 @@ import (
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// Checkpoints are this far apart, and so many times as long again as a digest takes. So digests cost any state about a
-// hundredth of a core.
+// The time between two checkpoints is 5 s, plus 100 times what the last digest took. So digests cost a state of any size at
+// most a hundredth of a core.
 const (
 	checkpointInterval = 5 * time.Second
 	restPerDigest      = 100
@@ -38,17 +38,38 @@ func (r *Roster) checkpoint(ctx context.Context) error {
 type verdict int
 
 const (
-	unopposed verdict = iota
-	// disputed means that it differs from the leader's, and too few voters have spoken to tell which is right.
+	undecided verdict = iota
+	agreed
+	// disputed means that it differs from the leader's, and no majority says which is right.
 	disputed
 	outvoted
 )
+
+// review notes the verdict on a broker's latest digest, and logs it if that is news. The note outlasts the checkpoint, since a
+// broker that has halted sends no further digest.
+func (r *Roster) review(id string) verdict {
+	was, is := r.verdicts[id], r.verdict(id)
+	if was == outvoted || is == undecided {
+		return was
+	}
+	r.verdicts[id] = is
+	if is != was && is != agreed {
+		h := r.heard[id]
+		r.log.Error("a broker's state differs", "name", id, "address", h.GetAddress(), "command", h.GetCheckpoint(), "advice", advice[is])
+	}
+	return is
+}
+
+var advice = map[verdict]string{
+	disputed: "its state differs from the leader's; either may be the wrong one. Take a backup, and start the brokers that are down on their own directories",
+	outvoted: "its state differs from the other brokers', so it halts; move its data directory aside, and start it on an empty one",
+}
 
 // verdict judges a broker's latest digest by those of the same checkpoint.
 func (r *Roster) verdict(id string) verdict {
 	own := r.heard[id]
 	if own.GetCheckpoint() == 0 {
-		return unopposed
+		return undecided
 	}
 	p := poll{votes: map[string]int{}}
 	for _, server := range r.replica.Servers() {
@@ -56,6 +77,9 @@ func (r *Roster) verdict(id string) verdict {
 			continue
 		}
 		p.voters++
+		if r.copies[server.ID] && r.count(disputed) > 0 {
+			continue
+		}
 		if other := r.heard[server.ID]; other.GetCheckpoint() == own.GetCheckpoint() {
 			p.votes[string(other.GetDigest())]++
 			if server.ID == r.term.Leader.ID {
@@ -73,24 +97,36 @@ type poll struct {
 	leaders string         // or empty, if it has not voted
 }
 
-// judge goes by the majority, and by the leader only if there can be none. Otherwise one leader with a wrong state would
-// halt all the brokers that have the right one, and their operator would be told to empty them.
+// judge has only a majority of the voters outvote a digest. To go by the leader's would let one wrong state halt all the brokers
+// that have the right one. And those that stay are a quorum, which it takes to replace the one that halts.
 func (p poll) judge(digest string) verdict {
-	right, cast := "", 0
 	for candidate, n := range p.votes {
-		cast += n
-		if 2*n > p.voters {
-			right = candidate
+		switch {
+		case 2*n <= p.voters:
+		case candidate == digest:
+			return agreed
+		default:
+			return outvoted
 		}
 	}
-	if right == "" && cast == p.voters {
-		right = p.leaders
-	}
-	switch {
-	case right != "" && digest != right:
-		return outvoted
-	case right == "" && p.leaders != "" && digest != p.leaders:
+	if p.leaders != "" && digest != p.leaders {
 		return disputed
 	}
-	return unopposed
+	return undecided
+}
+
+// Differing counts the brokers whose state is disputed or outvoted.
+func (r *Roster) Differing() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.count(disputed) + r.count(outvoted)
+}
+
+func (r *Roster) count(v verdict) (brokers int) {
+	for _, server := range r.replica.Servers() {
+		if r.verdicts[server.ID] == v {
+			brokers++
+		}
+	}
+	return brokers
 }

@@ -34,18 +34,31 @@ func (r *Roster) levels() (brokers []level.Broker) {
 	return brokers
 }
 
+// holdsLevelBack says how a broker keeps the feature level from rising, or nothing.
+func (r *Roster) holdsLevelBack(id string) string {
+	switch {
+	case r.replica.View.Get().Level() == level.Supported || time.Since(r.began) < patience:
+		return ""
+	case !r.calls(id):
+		return "the feature level cannot rise while it is not heard; start it, or remove it"
+	case r.heard[id].GetLevel() < level.Supported:
+		return "the feature level rises once it is upgraded"
+	}
+	return ""
+}
+
 // Allow refuses a command that the feature level in force does not have, and names the brokers that are behind.
 func (r *Roster) Allow(command *logv1.Command) error {
-	var mayRise bool
-	err := level.Check(command, r.replica.View.Get().Level(), func() []level.Broker {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		brokers := r.levels()
-		mayRise = time.Since(r.began) < patience || level.Common(brokers) == level.Supported
-		return brokers
-	})
-	if mayRise {
-		return status.Error(codes.Unavailable, "the leader is new, and the feature level may be about to rise; try again")
+	need, inForce := level.Of(command), r.replica.View.Get().Level()
+	if need.IsMetAt(inForce) {
+		return nil
 	}
-	return err
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	brokers := r.levels()
+	mayYetHear := time.Since(r.began) < patience
+	if need.Level <= level.Supported && (mayYetHear || need.IsMetAt(level.Common(brokers))) {
+		return status.Error(codes.Unavailable, "the feature level may be about to rise; try again")
+	}
+	return need.Refusal(inForce, brokers)
 }

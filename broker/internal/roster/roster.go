@@ -42,6 +42,9 @@ type Roster struct {
 	complain map[string]time.Time
 	// checkpointed is when the latest checkpoint was logged, or the term began.
 	checkpointed time.Time
+	verdicts     map[string]verdict // by id
+	// copies has the brokers that joined during a dispute. Their state is the leader's, so they cannot settle it.
+	copies map[string]bool
 }
 
 type hello struct {
@@ -53,7 +56,10 @@ type hello struct {
 // New returns the Roster of a term in which this broker leads.
 func New(state *replica.Replica, term replica.Writer, clocks *peer.Clocks, log *slog.Logger) *Roster {
 	now := time.Now()
-	return &Roster{replica: state, term: term, clocks: clocks, log: log, began: now, checkpointed: now, heard: map[string]hello{}, complain: map[string]time.Time{}}
+	return &Roster{
+		replica: state, term: term, clocks: clocks, log: log, began: now, checkpointed: now,
+		heard: map[string]hello{}, complain: map[string]time.Time{}, verdicts: map[string]verdict{}, copies: map[string]bool{},
+	}
 }
 
 // Hello gives a broker its place, and then does what the latest news of all of them calls for.
@@ -77,10 +83,7 @@ func (r *Roster) Hello(ctx context.Context, req *peerv1.HelloRequest) (*peerv1.H
 		r.yield(ctx, req.GetId())
 	}
 	response := &peerv1.HelloResponse{Unreached: !r.reachable(req.GetId()), Index: cmp.Or(last.index, r.heard[req.GetId()].index)}
-	if r.verdict(req.GetId()) == outvoted {
-		response.Diverged = true
-		r.log.Error("a broker's state differs from the others', so it halts", "name", req.GetId(), "address", req.GetAddress(), "command", req.GetCheckpoint())
-	}
+	response.Diverged = r.review(req.GetId()) == outvoted
 	if due := r.complain[req.GetId()]; !response.Unreached || due.IsZero() || time.Since(last.at) > patience {
 		r.complain[req.GetId()] = time.Now().Add(patience)
 	} else if time.Now().After(due) {
@@ -123,6 +126,7 @@ func (r *Roster) place(ctx context.Context, req *peerv1.HelloRequest, caughtUp b
 			}
 		}
 	}
+	r.copies[wanted.ID] = r.count(disputed) > 0
 	r.log.Info("a broker joins", "name", wanted.ID, "address", wanted.Address)
 	return r.term.Put(ctx, wanted)
 }
@@ -194,12 +198,8 @@ func (r *Roster) Remove(ctx context.Context, name string, mark *logv1.Command) e
 
 // problem says why a broker should not lead, or nothing.
 func (r *Roster) problem(id string) string {
-	switch r.verdict(id) {
-	case outvoted:
-		return "its state differs from the other brokers', so it halts; empty its data directory, and start it again"
-	case disputed:
-		return "its state differs from the leader's; start the brokers that are down, to tell which is right"
-	case unopposed:
+	if message, differs := advice[r.verdicts[id]]; differs {
+		return message
 	}
 	if err := clock.Check(r.clocks.Offset(id)); err != nil {
 		return err.Error()
@@ -215,7 +215,7 @@ func (r *Roster) Brokers() (brokers []*musterv1.Broker) {
 	for _, server := range r.replica.Servers() {
 		h := r.heard[server.ID]
 		s := &musterv1.BrokerStatus{Role: musterv1.BrokerStatus_Follower, Lag: uint32(h.index - min(h.index, h.GetIndex())), Level: view.Level(), SupportedLevel: h.GetLevel()}
-		s.Message = r.problem(server.ID)
+		s.Message = cmp.Or(r.problem(server.ID), r.holdsLevelBack(server.ID))
 		switch {
 		case server.ID == r.term.Leader.ID:
 			s.Role, s.Lag = musterv1.BrokerStatus_Leader, 0

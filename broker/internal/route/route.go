@@ -39,8 +39,8 @@ type Router struct {
 type local struct {
 	term    *replica.Term
 	handler http.Handler
-	// whenWithdrawn is context.AfterFunc, for the time during which the handler serves.
-	whenWithdrawn func(func()) (stop func() bool)
+	// onInterrupt arranges for a function to be called when the handler's requests are interrupted.
+	onInterrupt func(func()) (stop func() bool)
 }
 
 // New returns a Router that has no handler of its own yet.
@@ -51,16 +51,16 @@ func New(state *replica.Replica, link Link) *Router {
 	return &Router{state, latest.New(local{}), transport}
 }
 
-// Serve sets the handler for a term in which this broker leads. Requests wait for it. To withdraw it interrupts those that
-// it has, also if the term goes on.
-func (r *Router) Serve(term *replica.Term, handler http.Handler) (withdraw func()) {
+// Serve sets the handler for a term in which this broker leads. Requests wait for it. They end with the term, or when the
+// function that Serve returns is called.
+func (r *Router) Serve(term *replica.Term, handler http.Handler) (interrupt func()) {
 	serving, cancel := context.WithCancel(context.Background())
 	r.local.Set(local{term, handler, func(then func()) func() bool { return context.AfterFunc(serving, then) }})
-	return func() {
-		r.local.Set(local{})
-		cancel()
-	}
+	return cancel
 }
+
+// Withdraw gives the handler no new requests.
+func (r *Router) Withdraw() { r.local.Set(local{}) }
 
 // Close drops the idle connections to other brokers.
 func (r *Router) Close() { r.transport.CloseIdleConnections() }
@@ -89,7 +89,7 @@ const Interrupted = "the lead has passed to another broker, and the request may 
 
 func (r *Router) serveHere(w http.ResponseWriter, req *http.Request, term *replica.Term, interrupt func()) (problem string) {
 	if l, err := r.local.Await(req.Context(), func(l local) bool { return l.term == term }); err == nil {
-		defer l.whenWithdrawn(interrupt)()
+		defer l.onInterrupt(interrupt)()
 		if l.handler.ServeHTTP(w, req); !IsGRPC(req) && w.Header().Get("Content-Type") != "" {
 			return "" // it has had its answer
 		}

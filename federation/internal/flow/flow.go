@@ -42,8 +42,9 @@ func (g *graph) add(from, to, room int, cost int64) {
 	g.edges = append(g.edges, edge{to, room, cost}, edge{from, 0, -cost})
 }
 
-// Solve returns the units on each arc. Once it has looked at so many edges, it leaves the remaining units unsent.
-func (p Problem) Solve(work int) []int {
+// Solve returns the units on each arc. Once it has looked at so many edges, it leaves the remaining units unsent, and
+// reports that it was cut short.
+func (p Problem) Solve(work int) (sent []int, cutShort bool) {
 	suppliers, hosts := 2, 2+len(p.Supply)
 	g := graph{from: make([][]int, hosts+len(p.Room))}
 	for _, a := range p.Arcs {
@@ -70,11 +71,11 @@ func (p Problem) Solve(work int) []int {
 			g.edges[via[v]^1].room += units
 		}
 	}
-	sent := make([]int, len(p.Arcs))
+	sent = make([]int, len(p.Arcs))
 	for i := range sent {
 		sent[i] = g.edges[2*i+1].room
 	}
-	return sent
+	return sent, work <= 0
 }
 
 // shortestPaths returns the edge by which each vertex is reached, or nil if the sink is not. It keeps the potentials

@@ -45,7 +45,10 @@ func TestTheCostEqualsThatOfBruteForce(t *testing.T) {
 		for range 3 + roll(5) {
 			p.Arcs = append(p.Arcs, flow.Arc{Supplier: roll(len(p.Supply) - 1), Host: roll(len(p.Room) - 1), Most: 1 + roll(2), Cost: int64(roll(20))})
 		}
-		require.Equal(t, bruteForce(p, nil), price(p, p.Solve(math.MaxInt)))
-		require.Less(t, price(p, p.Solve(1)), int64(math.MaxInt64), "a flow that is cut short keeps the bounds")
+		whole, cutShort := p.Solve(math.MaxInt)
+		require.False(t, cutShort)
+		require.Equal(t, bruteForce(p, nil), price(p, whole))
+		partial, _ := p.Solve(1)
+		require.Less(t, price(p, partial), int64(math.MaxInt64), "a flow that is cut short keeps the bounds")
 	})
 }

@@ -97,11 +97,11 @@ func (f *Fleet) propose(batch []Placed) []choice {
 		}
 	}
 	proposals := make([]choice, len(batch))
-	work := f.Bounds.Value(bound.FlowWork)
-	if len(problem.Arcs) > work {
+	sent, cutShort := problem.Solve(f.Bounds.Value(bound.FlowWork))
+	if cutShort {
 		f.Bounds.Reached(bound.FlowWork)
 	}
-	for i, units := range problem.Solve(work) {
+	for i, units := range sent {
 		jobs := &members[problem.Arcs[i].Supplier]
 		for _, job := range (*jobs)[:units] {
 			proposals[job] = arcs[i]

@@ -42,11 +42,11 @@ type awaited struct {
 
 func (p *planning) tendCalendar() {
 	for appointment, name := range p.View.Agenda.All() {
-		if len(p.Plan.Tend) == p.Bounds.Value(bound.Rebookings) {
-			p.Bounds.Reached(bound.Rebookings)
+		if !p.reached(appointment.Due) {
 			return
 		}
-		if !p.reached(appointment.Due) {
+		if len(p.Plan.Tend) == p.Bounds.Value(bound.Rebookings) {
+			p.Bounds.Reached(bound.Rebookings)
 			return
 		}
 		p.Plan.Tend = append(p.Plan.Tend, name)
@@ -74,12 +74,12 @@ func (p *planning) serveSlot(b booking, slot *state.Slot) (rest []line) {
 	for heap.Init(b.lines, earlier); len(b.lines) > 0 && p.budget > 0; {
 		head := &b.lines[0]
 		c := &candidate{line: *head, leaf: p.leaves[head.Queue]}
-		g := &place.Guest{ID: c.turn.Job, Queue: c.Queue, Owner: c.Owner, Shape: c.Shape, Booked: p.booked(c)}
+		g := &place.Guest{ID: c.turn.Job, Queue: c.Queue, Owner: c.Owner, Shape: c.Shape, Booked: p.bookedAfter(c, slot)}
 		g.Yields = func(other *place.Promise) bool {
 			return other.Slot.Start <= slot.Start && other.Slot.Span().End > slot.Start
 		}
 		var slots []*logv1.Slot
-		if search := booked.Search(g); p.isMeantFor(b, slot, c) {
+		if search := booked.Search(p.inPart(g, booked)); p.isMeantFor(b, slot, c) {
 			if slots = search.Largest(); slots == nil {
 				p.blocked[c.turn.Line] = &block{from: c.turn, search: search}
 			}
@@ -88,7 +88,7 @@ func (p *planning) serveSlot(b booking, slot *state.Slot) (rest []line) {
 			rest, b.lines = append(rest, *head), heap.Retop(b.lines, false, earlier)
 			continue
 		}
-		if spared := idle.Search(g).Fit(c.Shape.Count(slots)); spared != nil {
+		if spared := idle.Search(p.inPart(g, idle)).Fit(c.Shape.Count(slots)); spared != nil {
 			slots = spared
 		}
 		booked.Charge(g, slots, 1)
@@ -102,6 +102,30 @@ func (p *planning) serveSlot(b booking, slot *state.Slot) (rest []line) {
 		b.lines = heap.Retop(b.lines, head.attempt > 0, earlier)
 	}
 	return rest
+}
+
+// bookedAfter is what a protected job must keep clear of: others' bookings from the end of its own slot, while it may run.
+func (p *planning) bookedAfter(c *candidate, slot *state.Slot) func(state.LeaseKey) resource.Vector {
+	if !c.leaf.backlog.protected {
+		return nil
+	}
+	firstToEnd := slices.MinFunc(slot.Booking, func(a, b reserve.Allocation) int { return cmp.Compare(a.End, b.End) })
+	during := p.View.Unbooked(c.Stay(max(p.now, slot.Start)), firstToEnd.End)
+	return func(key state.LeaseKey) resource.Vector { return p.View.MostBooked(key, during, c.Reservation) }
+}
+
+// inPart returns a guest as it looks for room in a part of the fleet. Others' bookings take the rest of a node first.
+func (p *planning) inPart(g *place.Guest, part *place.Fleet) *place.Guest {
+	if g.Booked == nil {
+		return g
+	}
+	inPart := *g
+	inPart.Booked = func(key state.LeaseKey) resource.Vector {
+		node := state.Pair{Group: key.Cluster, Name: key.Node}
+		rest := p.room.Node(node).Capacity.Plus(-1, part.Node(node).Capacity)
+		return g.Booked(key).Plus(-1, rest)
+	}
+	return &inPart
 }
 
 // isMeantFor reports whether a slot is one for a job's stage and its resources.

@@ -10,6 +10,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/ability"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -30,7 +31,7 @@ func (q *inquiry) remedies() (all []*musterv1.Remedy) {
 	case q.hasRoom:
 		return []*musterv1.Remedy{{Message: "wait: there is room for it, and its turn is coming"}}
 	}
-	all = slices.Concat(q.edits(), q.respellings(), q.higherLimits(), q.departures(), q.repairs())
+	all = slices.Concat(q.edits(), q.respellings(), q.ablerAgents(), q.higherLimits(), q.departures(), q.repairs())
 	if q.bouncer != nil && q.fits(&q.room, func(*state.Terms) {}) {
 		all = append(all, &musterv1.Remedy{Message: "wait until it may be lent booked room again, at " + state.FormatTime(q.bouncer.Waiting()+bounceRest)})
 	}
@@ -67,6 +68,22 @@ func (q *inquiry) respellings() (all []*musterv1.Remedy) {
 		}
 	}
 	return all
+}
+
+// ablerAgents names an ability that the job needs, and that no cluster's agent has.
+func (q *inquiry) ablerAgents() []*musterv1.Remedy {
+	var offered ability.Set
+	for _, c := range q.View.Clusters.All() {
+		if c.Agent != nil && !c.Deleted {
+			offered |= c.Abilities
+		}
+	}
+	for _, set := range q.job.Shape.Sets {
+		if missing := set.Needs.Without(offered); missing != 0 && offered != 0 {
+			return []*musterv1.Remedy{{Message: missing.Remedy()}}
+		}
+	}
+	return nil
 }
 
 // higherLimits raises every limit that the job would break, unless it could not fit even then.

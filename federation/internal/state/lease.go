@@ -9,6 +9,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/reserve"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/timeline"
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
@@ -132,10 +133,20 @@ func (k *LineKey) Stay(placed Time) timeline.Span {
 	return timeline.Span{Start: placed, End: placed + Time(k.TimeLimit+k.GracePeriod)}
 }
 
-// clearsBookings reports whether the slots' nodes could hold a job beside all that is booked while it may run.
-func (v *View) clearsBookings(job *Job, slots []*logv1.Slot) bool {
-	for key, use := range job.Shape.ByNode(slots) {
-		booked := v.MostBooked(LeaseKey{Cluster: key.Group, Node: key.Name}, job.Stay(v.Now), job.Reservation)
+// Unbooked returns the part of a stay that comes after the job's own slot, which may end at 0. Only then could the job be in the
+// way of other reservations. Level 1 counts the whole stay.
+func (v *View) Unbooked(stay timeline.Span, slotEnd Time) timeline.Span {
+	if v.Level >= level.OwnSlots {
+		stay.Start = min(max(stay.Start, slotEnd), stay.End)
+	}
+	return stay
+}
+
+// clearsBookings reports whether an attempt's nodes could hold it beside all that is booked while it may run.
+func (v *View) clearsBookings(job *Job, attempt *Attempt) bool {
+	during := v.Unbooked(job.Stay(v.Now), attempt.BookedUntil)
+	for key, use := range job.Shape.ByNode(attempt.Slots) {
+		booked := v.MostBooked(LeaseKey{Cluster: key.Group, Node: key.Name}, during, job.Reservation)
 		if v.Nodes.Get(key).Capacity.Plus(-1, v.Load.Get(key).Vector).Plus(-1, booked).Short(use.Vector) >= 0 {
 			return false
 		}

@@ -45,7 +45,7 @@ func (s *State) place(p *logv1.Placement) {
 			return
 		}
 	}
-	if s.Reservations.Len() > 0 && s.Protected(old.Queue) && !s.clearsBookings(old, p.GetSlots()) {
+	if s.Reservations.Len() > 0 && s.Protected(old.Queue) && !s.clearsBookings(old, &attempt) {
 		return
 	}
 	job := *old
