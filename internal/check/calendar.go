@@ -101,7 +101,20 @@ func (s State) slotHolds(doc *musterv1.Job) bool {
 			}
 		}
 	}
-	return isOn && !hasRival && isLike(doc, r, r.GetStages()[i]) && s.FitsWhenIdle(doc)
+	return isOn && !hasRival && isLike(doc, r, r.GetStages()[i]) && s.FitsWhenIdle(doc) && !s.ownerIsAtLimit(doc)
+}
+
+// ownerIsAtLimit reports whether the protected jobs of a job's owner leave it no room under a userMax. A reservation books
+// room in its queue, and none for an owner.
+func (s State) ownerIsAtLimit(doc *musterv1.Job) bool {
+	all := chargesOf(slices.DeleteFunc(slices.Clone(s.Jobs), func(other *musterv1.Job) bool { return !s.protects(other.GetQueue()) })...)
+	set, added := doc.GetPodSets()[0], ledger{}
+	for queue := range path(doc.GetQueue()) {
+		owner := account{queue: queue, owner: doc.GetStatus().GetOwner()}
+		all.add(owner, int(set.GetMinCount()), set.GetResources())
+		added.add(owner, int(set.GetMinCount()), set.GetResources())
+	}
+	return doc.GetStatus().GetOwner() != "" && s.overrun(all, added) != ""
 }
 
 // hasOtherBookings reports whether any reservation but one has room after a time.

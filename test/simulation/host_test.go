@@ -182,7 +182,8 @@ func (r *run) send(up *busv1.Up) {
 	}
 }
 
-// requireAble fails if the run was handed pods that it cannot run.
+// requireAble fails if the run is told to start pods that it cannot run. It may well prepare such pods, if it has yet to
+// hear that an abler agent has taken over: the log then ignores its reports.
 func (r *run) requireAble(piece *busv1.Piece) {
 	can := ability.Of(r.site.doc.GetBackend(), r.stated)
 	for _, set := range piece.GetPodSets() {
@@ -202,7 +203,6 @@ func (r *run) Prepare(piece *busv1.Piece) {
 	if !r.proceeds() {
 		return
 	}
-	r.requireAble(piece)
 	switch {
 	case r.strikes(0.03, pieceRefused):
 		r.reportGone(piece, logv1.Outcome_Refused)
@@ -214,6 +214,7 @@ func (r *run) Prepare(piece *busv1.Piece) {
 
 func (r *run) Start(piece *busv1.Piece) {
 	if r.proceeds() {
+		r.requireAble(piece)
 		r.supervise(piece)
 	}
 }

@@ -73,6 +73,9 @@ func simulate(seed uint64, trace io.Writer) *world {
 		w.now = next.at
 		next.do()
 	}
+	if w.err() != nil {
+		return w
+	}
 	for _, b := range w.brokers {
 		b.catchUp()
 	}
