@@ -1,12 +1,15 @@
 package federation_test
 
 import (
+	"fmt"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/internal/protocol"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -76,6 +79,42 @@ func TestAGuaranteeReclaimsPodSlots(t *testing.T) {
 	require.Equal(t, names{"b"}, w.all(stopping))
 	w.obey()
 	require.Equal(t, names{"a", "entitled"}, w.all(running))
+}
+
+// smallPods is a stage of so many pods for an hour, of which a node has the CPUs for 40.
+func smallPods(count int) string {
+	return fmt.Sprintf("count: %d, resources: {cpu: 100m}, duration: 1h", count)
+}
+
+func TestBookingsKeepWithinPodSlots(t *testing.T) {
+	w := withoutCPUs(t).kubernetes("east", `"podSlots": 2`, `"podSlots": 3`)
+	w.raise(level.BookedPods)
+	assert.Contains(t, w.refusal(reservation("vast", 0, 120, smallPods(6))), "which is 5, of 5 in all")
+	w.apply(reservation("first", 0, 120, smallPods(4), "prefer: early"), reservation("second", 0, 120, smallPods(2), "prefer: early"))
+	assert.Equal(t, map[string]int32{"a": 2, "b": 2}, w.reservation("first").GetAllocations()[0].GetNodes())
+	assert.Equal(t, "Booked east:60-120", w.slots("second"))
+
+	w.run(job("small", "image: i, count: 4, resources: {cpu: 100m}", "reservation: first"))
+	assert.Equal(t, names{"small"}, w.all(running))
+}
+
+func TestABookingOfTooManyPodsMovesWhenTheLevelRises(t *testing.T) {
+	w := withoutCPUs(t).kubernetes("east", `"podSlots": 2`, `"podSlots": 2`)
+	w.apply(reservation("r", 60, 120, smallPods(4)))
+	require.Equal(t, map[string]int32{"a": 4}, w.reservation("r").GetAllocations()[0].GetNodes(), "level 1 does not count them")
+	w.raise(level.BookedPods)
+	w.schedule()
+	assert.Equal(t, map[string]int32{"a": 2, "b": 2}, w.reservation("r").GetAllocations()[0].GetNodes())
+}
+
+func TestAProtectedJobLeavesBookedPodSlotsAlone(t *testing.T) {
+	w := withoutCPUs(t, queue("safe", "protected: true, max: {cpu: 3}")).kubernetes("east", `"podSlots": 3`)
+	w.raise(level.BookedPods)
+	w.apply(reservation("r", 60, 120, smallPods(2)))
+	w.run(job("one", pod, "queue: safe"), job("two", pod, "queue: safe"))
+	assert.Equal(t, names{"one"}, w.all(running))
+	assert.Equal(t, "Pending RoomBooked", w.is("two"))
+	assert.NotEmpty(t, w.refusal(reservation("s", 60, 120, smallPods(1))), "the protected job holds the third")
 }
 
 func TestKubernetesClustersHaveNoNetworkUntilGivenOne(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -45,7 +46,11 @@ func (s State) bookedAt(t time.Time) ledger {
 		for _, a := range r.GetStatus().GetAllocations() {
 			for node, pods := range a.GetNodes() {
 				if covers(a, t) {
-					booked.add(account{cluster: a.GetCluster(), node: node}, int(pods), r.GetStages()[a.GetStage()].GetResources())
+					on := account{cluster: a.GetCluster(), node: node}
+					booked.add(on, int(pods), r.GetStages()[a.GetStage()].GetResources())
+					if s.Level >= level.BookedPods {
+						booked[on][podSlots] += int64(pods) * 1000
+					}
 				}
 			}
 		}

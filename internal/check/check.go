@@ -25,6 +25,8 @@ type State struct {
 	// Now is the federation's time, and Paused says whether it waits to be resumed.
 	Now    time.Time
 	Paused bool
+	// Level is the feature level in force.
+	Level uint32
 }
 
 // Violation is a broken promise.

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -90,10 +91,12 @@ func missing(of, from *musterv1.Reservation, now time.Time) []*musterv1.Allocati
 func (c *Checker) explains(before, s State, r *musterv1.Reservation) bool {
 	// What a protected job holds is lost to bookings, since nobody may evict it.
 	protected := chargesOf(slices.DeleteFunc(slices.Clone(s.Jobs), func(doc *musterv1.Job) bool { return !s.protects(doc.GetQueue()) })...)
+	beginsToCountPods := before.Level < level.BookedPods && s.Level >= level.BookedPods
 	for _, a := range ahead(r, before.Now) {
 		for _, node := range before.Nodes {
 			mayBeBooked := node.GetCluster() == a.GetCluster() && (len(a.GetNodes()) == 0 || a.GetNodes()[node.GetName()] > 0)
-			if mayBeBooked && (before.hasLost(node, s) || protected[account{cluster: node.GetCluster(), node: node.GetName()}] != nil) {
+			offersLess := before.hasLost(node, s) || beginsToCountPods && node.PodSlots != nil
+			if mayBeBooked && (offersLess || protected[account{cluster: node.GetCluster(), node: node.GetName()}] != nil) {
 				return true
 			}
 		}

@@ -29,6 +29,8 @@ const (
 	RetiredTokens = 2
 	// OwnSlots lets a protected job start in its own slot, whatever else is booked on its nodes meanwhile.
 	OwnSlots = 2
+	// BookedPods has bookings count against their nodes' pod slots.
+	BookedPods = 2
 )
 
 // added has the fields and enum values of commands and records that the first release lacks.

@@ -57,7 +57,7 @@ func (w *world) list(now time.Time, withReasons bool) check.State {
 	w.round = w.planner.Round(view, now)
 	s := check.State{
 		Queues: w.round.Queues(), Clusters: view.Clusters(), Nodes: slices.Collect(view.Nodes("", "")),
-		Reservations: slices.Collect(view.Reservations("", now)), Now: now, Paused: view.Paused(),
+		Reservations: slices.Collect(view.Reservations("", now)), Now: now, Paused: view.Paused(), Level: view.Level(),
 	}
 	for id := range must(view.Select("", new(musterv1.JobSelector), 0)) {
 		if withReasons {

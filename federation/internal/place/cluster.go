@@ -1,6 +1,7 @@
 package place
 
 import (
+	"math"
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/cost"
@@ -64,6 +65,9 @@ func (n *Node) Deduct(room *resource.Vector, g *Guest) {
 // FreeSlots returns how many pods g could add, whatever their size.
 func (n *Node) FreeSlots(g *Guest) int {
 	free := n.Slots - n.mix.Pods()
+	if g.Booked != nil && n.Slots < math.MaxInt32 {
+		free -= g.Booked(state.LeaseKey{Cluster: n.Key.Group, Node: n.Key.Name}).Pods
+	}
 	for _, p := range n.promised {
 		if p.binds(g) {
 			free -= p.pods

@@ -17,7 +17,7 @@ type Guest struct {
 	// Yields reports whether it must keep out of held room. Every guest keeps out of claimed room.
 	Yields func(*Promise) bool
 	// Booked is set if nobody could evict it. It returns the most that others have booked while it may run.
-	Booked func(state.LeaseKey) resource.Vector
+	Booked func(state.LeaseKey) state.Booked
 
 	within *packDomain // of cluster Only: the one that it may use, or nil
 }
@@ -64,7 +64,7 @@ func (s *stock) taken(g *Guest, key state.LeaseKey) resource.Vector {
 
 func (s *stock) addTaken(to *resource.Vector, sign int, g *Guest, key state.LeaseKey) {
 	if to.Add(sign, s.load); g.Booked != nil {
-		to.Add(sign, g.Booked(key))
+		to.Add(sign, g.Booked(key).Vector)
 	}
 	for _, p := range s.promised {
 		if p.binds(g) {

@@ -36,7 +36,7 @@ func (r *Request) leases(b Booking, cluster string) (leases Leases) {
 }
 
 func (r *Request) lease(a Allocation, pods int) *Lease {
-	return &Lease{First: a.Span, Repeat: r.Repeat, Amount: resource.Vector{}.Plus(pods, r.Stages[a.Stage].Size)}
+	return &Lease{First: a.Span, Repeat: r.Repeat, Amount: resource.Vector{}.Plus(pods, r.Stages[a.Stage].Size), Pods: pods}
 }
 
 // Admit checks a booking in every occurrence, whoever planned it.
@@ -63,12 +63,14 @@ func (c *Calendar) Admit(r *Request, b Booking) *Refusal {
 		var added Leases
 		for _, n := range cluster.Nodes() {
 			more := onNodes[[2]string{cluster.Name, n.Name}]
-			if more == nil || n.Alike(passed) && slices.EqualFunc(more, added, func(a, b *Lease) bool { return a.First == b.First && slices.Equal(a.Amount, b.Amount) }) {
+			if more == nil || n.Alike(passed) && slices.EqualFunc(more, added, takeTheSame) {
 				continue
 			}
-			if passed, added = n, more; !fits(n.Leases.Leave(n.Capacity, w), more) {
+			hasPodSlots := n.PodSlots == 0 || fits(n.Leases.OfPodSlots().Leave(PodCount(n.PodSlots), w), more.OfPodSlots())
+			if !hasPodSlots || !fits(n.Leases.Leave(n.Capacity, w), more) {
 				return &Refusal{Cause: OverCapacity}
 			}
+			passed, added = n, more
 		}
 	}
 	for _, limit := range c.Limits {
@@ -77,6 +79,10 @@ func (c *Calendar) Admit(r *Request, b Booking) *Refusal {
 		}
 	}
 	return c.checkAverages(r, b)
+}
+
+func takeTheSame(a, b *Lease) bool {
+	return a.First == b.First && a.Pods == b.Pods && slices.Equal(a.Amount, b.Amount)
 }
 
 func (c *Calendar) checkAverages(r *Request, b Booking) *Refusal {

@@ -54,7 +54,7 @@ func (c *Calendar) planner(r Request) *planner {
 	r.Window = timeline.Span{Start: c.roundUp(r.Window.Start), End: r.Window.End / c.Step * c.Step}
 	r.Stages = slices.Clone(r.Stages)
 	if c.seen == nil {
-		c.seen = map[sight][]timeline.Line{}
+		c.seen = map[sight][]room{}
 	}
 	p := &planner{Calendar: c, Request: r}
 	for i := range r.Stages {

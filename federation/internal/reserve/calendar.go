@@ -24,7 +24,12 @@ type Lease struct {
 	First       timeline.Span
 	timeline.Repeat
 	Amount resource.Vector
+	// Pods is how many take that amount, in a lease on a node.
+	Pods int
 }
+
+// PodCount is a number of pods as an amount, for the lines that count pod slots.
+func PodCount(pods int) resource.Vector { return resource.Vector{int64(pods)} }
 
 // meets reports whether a lease may overlap some occurrence of a window.
 func (l *Lease) meets(w timeline.Span, r timeline.Repeat) bool {
@@ -51,6 +56,16 @@ func (ls Leases) Load(w timeline.Span) timeline.Line {
 		}
 	}
 	return timeline.Sum(lines...)
+}
+
+// OfPodSlots returns them with their pods for their amounts.
+func (ls Leases) OfPodSlots() Leases {
+	counted := make(Leases, len(ls))
+	for i, l := range ls {
+		counted[i] = new(*l)
+		counted[i].Amount = PodCount(l.Pods)
+	}
+	return counted
 }
 
 // Leave returns what they leave of a capacity.
@@ -93,7 +108,7 @@ type Calendar struct {
 	Capacity resource.Vector
 	Booked   Leases
 
-	seen map[sight][]timeline.Line
+	seen map[sight][]room
 }
 
 // Cluster is one that the request may use.
@@ -109,6 +124,8 @@ type Node struct {
 	Labels   map[string]string
 	Taints   []*musterv1.Taint
 	Capacity resource.Vector
+	// PodSlots, unless it is 0, is the most pods that it takes.
+	PodSlots int
 	Leases   Leases
 	// Busy means that jobs run on it now, and Home that the booking which the request replaces is on it.
 	Busy, Home bool
@@ -116,7 +133,7 @@ type Node struct {
 
 // Alike reports whether two nodes have the same size and the very same leases.
 func (n Node) Alike(other Node) bool {
-	return slices.Equal(n.Capacity, other.Capacity) && slices.Equal(n.Leases, other.Leases)
+	return slices.Equal(n.Capacity, other.Capacity) && n.PodSlots == other.PodSlots && slices.Equal(n.Leases, other.Leases)
 }
 
 // Limit bounds what is booked at any instant.

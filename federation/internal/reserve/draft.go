@@ -29,6 +29,9 @@ type draft struct {
 // A room is what a node or a limit leaves.
 type room struct {
 	free timeline.Line
+	// podSlots has the free ones of a node, if countsPods.
+	podSlots   timeline.Line
+	countsPods bool
 	// starts says how many pods of the stage could start at each time.
 	starts timeline.Line
 }
@@ -53,8 +56,8 @@ func (p *planner) draft(clusters []Cluster, most int, window timeline.Span) *dra
 	for _, cluster := range clusters {
 		nodes := cluster.Nodes()
 		s := &site{name: cluster.Name, nodes: make([]node, len(nodes)), quotas: p.quotasIn(cluster.Name)}
-		for i, free := range p.survey(cluster, window) {
-			s.nodes[i] = node{&nodes[i], room{free: free}}
+		for i, left := range p.survey(cluster, window) {
+			s.nodes[i] = node{&nodes[i], left}
 		}
 		d.sites = append(d.sites, s)
 	}
@@ -69,13 +72,13 @@ type sight struct {
 }
 
 // survey returns the room on each of a cluster's nodes. That is most of the work, so the Calendar keeps it.
-func (p *planner) survey(cluster Cluster, window timeline.Span) []timeline.Line {
+func (p *planner) survey(cluster Cluster, window timeline.Span) []room {
 	key := sight{cluster.Name, window, p.Repeat}
 	if p.seen[key] != nil {
 		return p.seen[key]
 	}
 	nodes := cluster.Nodes()
-	free := make([]timeline.Line, len(nodes))
+	rooms := make([]room, len(nodes))
 	var leases, before Leases
 	for i, n := range nodes {
 		leases, before = before[:0], leases
@@ -85,14 +88,23 @@ func (p *planner) survey(cluster Cluster, window timeline.Span) []timeline.Line 
 			}
 		}
 		// Neighbours are often alike, and then share their lines.
-		if i > 0 && slices.Equal(leases, before) && slices.Equal(n.Capacity, nodes[i-1].Capacity) {
-			free[i] = free[i-1]
-		} else if free[i] = p.see(func(w timeline.Span) timeline.Line { return leases.Leave(n.Capacity, w) }, window); p.work > maxWork {
-			return free
+		if i > 0 && slices.Equal(leases, before) && slices.Equal(n.Capacity, nodes[i-1].Capacity) && n.PodSlots == nodes[i-1].PodSlots {
+			rooms[i] = rooms[i-1]
+		} else if rooms[i] = p.roomOn(n, leases, window); p.work > maxWork {
+			return rooms
 		}
 	}
-	p.seen[key] = free
-	return free
+	p.seen[key] = rooms
+	return rooms
+}
+
+func (p *planner) roomOn(n Node, leases Leases, window timeline.Span) room {
+	r := room{countsPods: n.PodSlots > 0}
+	r.free = p.see(func(w timeline.Span) timeline.Line { return leases.Leave(n.Capacity, w) }, window)
+	if r.countsPods {
+		r.podSlots = p.see(func(w timeline.Span) timeline.Line { return leases.OfPodSlots().Leave(PodCount(n.PodSlots), w) }, window)
+	}
+	return r
 }
 
 func (p *planner) quotasIn(cluster string) (quotas []*room) {
@@ -131,6 +143,9 @@ func (d *draft) begin(index int) {
 func (d *draft) measure(rooms ...*room) {
 	for _, r := range rooms {
 		r.starts = r.free.Starts(d.stage.Size, d.stage.Duration, d.Step)
+		if r.countsPods {
+			r.starts = timeline.Merge(r.starts, r.podSlots.Starts(PodCount(1), d.stage.Duration, d.Step), d.window, timeline.Min)
+		}
 	}
 }
 
@@ -240,6 +255,9 @@ func (d *draft) fill(s *site, during timeline.Span, pods int) (slots []*logv1.Sl
 func (d *draft) charge(during timeline.Span, pods int, rooms ...*room) {
 	for _, r := range rooms {
 		r.free = timeline.Merge(r.free, timeline.Block(during, resource.Vector{}.Plus(pods, d.stage.Size)), d.window, timeline.Subtract)
+		if r.countsPods {
+			r.podSlots = timeline.Merge(r.podSlots, timeline.Block(during, PodCount(pods)), d.window, timeline.Subtract)
+		}
 		d.work += len(r.free)
 	}
 	d.measure(rooms...)

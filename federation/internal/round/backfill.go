@@ -37,7 +37,7 @@ func (p *planning) goneBy(c *candidate, start state.Time) bool {
 
 // booked keeps a protected job out of the room that is booked while it may run, and one that has just bounced out of
 // that for which it would be evicted at once.
-func (p *planning) booked(c *candidate) func(state.LeaseKey) resource.Vector {
+func (p *planning) booked(c *candidate) func(state.LeaseKey) state.Booked {
 	if p.View.Reservations.Len() == 0 || !c.leaf.backlog.protected && !p.bounced(c) {
 		return nil
 	}
@@ -45,7 +45,7 @@ func (p *planning) booked(c *candidate) func(state.LeaseKey) resource.Vector {
 	if !c.leaf.backlog.protected && c.TimeLimit == 0 {
 		during.End = p.now + state.Time(c.GracePeriod+shortestLoan)
 	}
-	return func(key state.LeaseKey) resource.Vector { return p.View.MostBooked(key, during, c.Reservation) }
+	return func(key state.LeaseKey) state.Booked { return p.View.MostBooked(key, during, c.Reservation) }
 }
 
 // bounced reports whether a job has lately been evicted as soon as it was placed, while jobs wait for slots.

@@ -105,13 +105,13 @@ func (p *planning) serveSlot(b booking, slot *state.Slot) (rest []line) {
 }
 
 // bookedAfter is what a protected job must keep clear of: others' bookings from the end of its own slot, while it may run.
-func (p *planning) bookedAfter(c *candidate, slot *state.Slot) func(state.LeaseKey) resource.Vector {
+func (p *planning) bookedAfter(c *candidate, slot *state.Slot) func(state.LeaseKey) state.Booked {
 	if !c.leaf.backlog.protected {
 		return nil
 	}
 	firstToEnd := slices.MinFunc(slot.Booking, func(a, b reserve.Allocation) int { return cmp.Compare(a.End, b.End) })
 	during := p.View.Unbooked(c.Stay(max(p.now, slot.Start)), firstToEnd.End)
-	return func(key state.LeaseKey) resource.Vector { return p.View.MostBooked(key, during, c.Reservation) }
+	return func(key state.LeaseKey) state.Booked { return p.View.MostBooked(key, during, c.Reservation) }
 }
 
 // inPart returns a guest as it looks for room in a part of the fleet. Others' bookings take the rest of a node first.
@@ -120,10 +120,12 @@ func (p *planning) inPart(g *place.Guest, part *place.Fleet) *place.Guest {
 		return g
 	}
 	inPart := *g
-	inPart.Booked = func(key state.LeaseKey) resource.Vector {
+	inPart.Booked = func(key state.LeaseKey) state.Booked {
 		node := state.Pair{Group: key.Cluster, Name: key.Node}
 		rest := p.room.Node(node).Capacity.Plus(-1, part.Node(node).Capacity)
-		return g.Booked(key).Plus(-1, rest)
+		booked := g.Booked(key)
+		booked.Vector = booked.Plus(-1, rest)
+		return booked
 	}
 	return &inPart
 }
@@ -173,7 +175,7 @@ func (p *planning) roomsOf(b booking, slot *state.Slot) (booked, idle *place.Fle
 	during := timeline.Span{Start: slot.Start, End: slot.Span().End}
 	for key, own := range rooms {
 		n := p.room.Node(key)
-		rest := n.Capacity.Plus(-1, p.View.MostBooked(state.LeaseKey{Cluster: key.Group, Node: key.Name}, during, b.Spec.GetName()))
+		rest := n.Capacity.Plus(-1, p.View.MostBooked(state.LeaseKey{Cluster: key.Group, Node: key.Name}, during, b.Spec.GetName()).Vector)
 		room := rest.Plus(-1, rest.Where(own)).Plus(1, own)
 		for t, amount := range p.running().On(n) {
 			if t.Latest().BookedUntil > slot.Start && t.Reservation == b.Spec.GetName() {

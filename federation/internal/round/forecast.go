@@ -6,7 +6,6 @@ import (
 	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/heap"
 	"github.com/muster-sched/muster/federation/internal/place"
-	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -81,7 +80,7 @@ func (q *inquiry) forecast() state.Time {
 			return p.Slot != nil && now < p.Slot.Span().End && job.Stay(now).End > p.Slot.Start || p.Slot == nil && p.Job.Queue != job.Queue
 		}
 		if q.c.leaf.backlog.protected { // they are all of one queue
-			g.Booked = func(key state.LeaseKey) resource.Vector { return q.View.MostBooked(key, job.Stay(now), "") }
+			g.Booked = func(key state.LeaseKey) state.Booked { return q.View.MostBooked(key, job.Stay(now), "") }
 		}
 		least := job.Shape.Sizes(gang.Range.Least)
 		for ended := 0; q.room.Search(g).Fit(least) == nil; {

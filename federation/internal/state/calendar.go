@@ -110,7 +110,9 @@ func (s survey) nodes(c *Cluster) func() []reserve.Node {
 		nodes = make([]reserve.Node, 0, c.Nodes)
 		for name, node := range Group(s.Nodes, c.Name) {
 			if !c.Cordoned(name) && node.Slots > 0 {
-				nodes = append(nodes, reserve.Node{Name: name, Labels: node.Labels, Taints: node.Taints, Capacity: node.Capacity, Home: s.home[Pair{c.Name, name}]})
+				nodes = append(nodes, reserve.Node{
+					Name: name, Labels: node.Labels, Taints: node.Taints, Capacity: node.Capacity, PodSlots: s.BookablePods(node), Home: s.home[Pair{c.Name, name}],
+				})
 			}
 		}
 		// All three tables are in the order of the nodes' names, and a walk is much cheaper than a search for each.

@@ -31,21 +31,32 @@ func (a Appointment) compare(b Appointment) int {
 	return cmp.Or(cmp.Compare(a.Due, b.Due), cmp.Compare(a.ID, b.ID))
 }
 
+// Booked is the room that leases take. Only on a node does it count their Pods.
+type Booked struct {
+	resource.Vector
+	Pods int
+}
+
+func bookedBy(slot *logv1.Slot, size resource.Vector) Booked {
+	return Booked{resource.Vector{}.Plus(int(slot.GetPods()), size), int(slot.GetPods())}
+}
+
 // A ledger gathers leases under every key that counts them.
 type ledger map[LeaseKey]reserve.Leases
 
-// add takes a lease that lacks only its amount.
-func (l ledger) add(lease reserve.Lease, queue string, slots []*logv1.Slot, size func(*logv1.Slot) resource.Vector) {
+// add takes a lease that lacks only its amount and its pods.
+func (l ledger) add(lease reserve.Lease, queue string, slots []*logv1.Slot, takes func(*logv1.Slot) Booked) {
 	totals, shared := map[string]resource.Vector{}, new(reserve.Lease)
 	for _, slot := range slots {
-		if lease.Amount = (resource.Vector{}).Plus(int(slot.GetPods()), size(slot)); !slices.Equal(lease.Amount, shared.Amount) {
+		taken := takes(slot)
+		if lease.Amount, lease.Pods = taken.Vector, taken.Pods; !slices.Equal(lease.Amount, shared.Amount) || lease.Pods != shared.Pods {
 			shared = new(lease)
 		}
 		node := LeaseKey{Cluster: slot.GetCluster(), Node: slot.GetNode()}
 		l[node], totals[node.Cluster], totals[""] = append(l[node], shared), totals[node.Cluster].Plus(1, lease.Amount), totals[""].Plus(1, lease.Amount)
 	}
 	for cluster, total := range totals {
-		lease.Amount = total
+		lease.Amount, lease.Pods = total, 0
 		for name, shared := queue, new(lease); ; name = Parent(name) {
 			key := LeaseKey{Queue: name, Cluster: cluster}
 			if l[key] = append(l[key], shared); name == "" {
@@ -63,7 +74,7 @@ func (r *Reservation) ledger() ledger {
 		for _, a := range s.Booking {
 			lease := reserve.Lease{ID: r.ID, Reservation: r.Spec.GetName(), Stage: a.Stage, First: a.Shift(r.Offset(s.First)), Repeat: timeline.Repeat{Period: r.Period, Count: s.Count}}
 			if s.IsFirm() {
-				l.add(lease, r.Spec.GetQueue(), a.Slots, func(*logv1.Slot) resource.Vector { return r.Stages[a.Stage].Size })
+				l.add(lease, r.Spec.GetQueue(), a.Slots, func(slot *logv1.Slot) Booked { return bookedBy(slot, r.Stages[a.Stage].Size) })
 			}
 		}
 	}
@@ -120,9 +131,13 @@ func (v *View) leasesByNode(cluster string) iter.Seq2[string, reserve.Leases] {
 }
 
 // MostBooked returns the most that is booked at any time of a span, but for one reservation.
-func (v *View) MostBooked(key LeaseKey, during timeline.Span, except string) resource.Vector {
+func (v *View) MostBooked(key LeaseKey, during timeline.Span, except string) Booked {
 	others := slices.DeleteFunc(slices.Clone(v.leases.Get(key)), func(l *reserve.Lease) bool { return l.Reservation == except })
-	return others.Load(during).Over(during, timeline.Max)
+	most := Booked{Vector: others.Load(during).Over(during, timeline.Max)}
+	if len(others) > 0 && key.Node != "" && v.BookablePods(v.Nodes.Get(Pair{key.Cluster, key.Node})) > 0 {
+		most.Pods = int(others.OfPodSlots().Load(during).Over(during, timeline.Max).At(0))
+	}
+	return most
 }
 
 // Stay returns for how long an attempt that is placed at a time may hold its room.
@@ -147,7 +162,11 @@ func (v *View) clearsBookings(job *Job, attempt *Attempt) bool {
 	during := v.Unbooked(job.Stay(v.Now), attempt.BookedUntil)
 	for key, use := range job.Shape.ByNode(attempt.Slots) {
 		booked := v.MostBooked(LeaseKey{Cluster: key.Group, Node: key.Name}, during, job.Reservation)
-		if v.Nodes.Get(key).Capacity.Plus(-1, v.Load.Get(key).Vector).Plus(-1, booked).Short(use.Vector) >= 0 {
+		node, load := v.Nodes.Get(key), v.Load.Get(key)
+		if node.Capacity.Plus(-1, load.Vector).Plus(-1, booked.Vector).Short(use.Vector) >= 0 {
+			return false
+		}
+		if booked.Pods > 0 && load.Mix.Pods()+booked.Pods+use.Mix.Pods() > node.Slots {
 			return false
 		}
 	}
@@ -177,7 +196,13 @@ func (v *View) guarded() ledger {
 		}
 		stay.Start, stay.End = max(stay.Start, a.BookedUntil), min(nextStep(stay.End), timeline.Forever)
 		there := slices.DeleteFunc(slices.Clone(a.Slots), func(slot *logv1.Slot) bool { return slot.GetCluster() != key.Group })
-		l.add(reserve.Lease{First: stay, Repeat: timeline.Repeat{Count: 1}}, job.Queue, there, func(slot *logv1.Slot) resource.Vector { return job.Shape.Sets[slot.GetPodSet()].Request })
+		l.add(reserve.Lease{First: stay, Repeat: timeline.Repeat{Count: 1}}, job.Queue, there, func(slot *logv1.Slot) Booked {
+			held := bookedBy(slot, job.Shape.Sets[slot.GetPodSet()].Request)
+			if v.Level < level.BookedPods {
+				held.Pods = 0 // which leases are alike decides how much work a booking is counted as
+			}
+			return held
+		})
 	}
 	return l
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/spec"
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -32,6 +33,14 @@ func (n *Node) Label(c *Cluster, key string) (string, bool) {
 		value, ok = c.Spec.GetLabels()[key]
 	}
 	return value, ok
+}
+
+// BookablePods returns how many pods may be booked on a node at once, or 0 if they are not counted. The node may be nil.
+func (v *View) BookablePods(n *Node) int {
+	if n == nil || n.slots == nil || v.Level < level.BookedPods {
+		return 0
+	}
+	return n.Slots
 }
 
 // NodeDocument returns a node as its agent reported it, in canonical form.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -67,7 +68,7 @@ func (v *View) neverFits(r *Reservation, calendar *reserve.Calendar) (refusal *m
 			pods := 0
 			for _, n := range c.Nodes() {
 				if stage.Suits(n.Labels, n.Taints) {
-					pods += min(n.Capacity.Holds(stage.Size), stage.Count)
+					pods += min(n.Capacity.Holds(stage.Size), stage.Count, cmp.Or(n.PodSlots, stage.Count))
 				}
 			}
 			networks[c.Network], all = append(networks[c.Network], []int{pods}), all+pods

@@ -7,6 +7,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/reserve"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/timeline"
+	"github.com/muster-sched/muster/internal/level"
 )
 
 func (s *State) shakeAll() {
@@ -43,23 +44,38 @@ func (s *State) review() {
 // reviewNode blames the node, unless it is given another cause.
 func (s *State) reviewNode(look survey, cluster, name, cause string) {
 	c, node, key := s.Clusters.Get(cluster), s.Nodes.Get(Pair{cluster, name}), LeaseKey{Cluster: cluster, Node: name}
+	isClosed := node == nil || node.Slots == 0 && s.Level >= level.BookedPods
 	for _, l := range s.leases.Get(key) {
 		r := s.Reservations.Get(l.Reservation)
 		switch {
 		case l.Extent(l.First).End <= s.Now:
 		case !r.admits(c):
 			s.uproot(r, l.Extent(l.First), "capacity was lost in cluster "+cluster)
-		case node == nil || c.Cordoned(name) || !r.Stages[l.Stage].Suits(node.Labels, node.Taints):
+		case isClosed || c.Cordoned(name) || !r.Stages[l.Stage].Suits(node.Labels, node.Taints):
 			s.uproot(r, l.Extent(l.First), "capacity was lost on node "+cluster+"/"+name)
 		}
 	}
-	if node != nil && !look.sound.Alike(reserve.Node{Capacity: node.Capacity, Leases: look.taken(key)}) {
-		s.shed(func() []reserve.Limit {
-			capacity := resource.Limit(node.Capacity.With(len(s.Resources), 0))
-			return []reserve.Limit{look.limit("", "", capacity, look.taken(key))}
-		}, cmp.Or(cause, "capacity was lost on node "+cluster+"/"+name))
-		*look.sound = reserve.Node{Capacity: node.Capacity, Leases: look.taken(key)}
+	if node == nil {
+		return
 	}
+	asBooked := func() reserve.Node {
+		return reserve.Node{Capacity: node.Capacity, PodSlots: s.BookablePods(node), Leases: look.taken(key)}
+	}
+	if !look.sound.Alike(asBooked()) {
+		s.shed(func() []reserve.Limit { return look.limitsOf(asBooked()) }, cmp.Or(cause, "capacity was lost on node "+cluster+"/"+name))
+		*look.sound = asBooked()
+	}
+}
+
+// limitsOf returns a node's capacity and its pod slots as limits.
+func (s survey) limitsOf(n reserve.Node) []reserve.Limit {
+	limits := []reserve.Limit{s.limit("", "", resource.Limit(n.Capacity.With(len(s.Resources), 0)), n.Leases)}
+	if n.PodSlots > 0 {
+		leases := n.Leases.OfPodSlots()
+		free := func(w timeline.Span) timeline.Line { return leases.Leave(reserve.PodCount(n.PodSlots), w) }
+		limits = append(limits, reserve.Limit{Free: free, Leases: leases})
+	}
+	return limits
 }
 
 // shed uproots bookings until the rest keep within some limits. It blames the limit, unless it is given another cause.

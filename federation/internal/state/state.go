@@ -123,12 +123,19 @@ func (s *State) carryOut(cmd *logv1.Command) ([]*musterv1.Applied, *musterv1.Ref
 	case *logv1.Command_Enrol:
 		return s.enrol(op.Enrol)
 	case *logv1.Command_Raise:
-		s.Level = max(s.Level, op.Raise.GetLevel())
+		s.raise(op.Raise.GetLevel())
 	case *logv1.Command_Checkpoint:
 	default:
 		return nil, invalid("", "the command is of no known kind")
 	}
 	return nil, nil
+}
+
+func (s *State) raise(to uint32) {
+	if s.Level < level.BookedPods && level.BookedPods <= to {
+		s.shakeAll() // a node may have more pods booked than it takes
+	}
+	s.Level = max(s.Level, to)
 }
 
 // atomically undoes whatever change did if it ends in a refusal.
