@@ -1,6 +1,9 @@
 package mutants
 
-import "fmt"
+import (
+	"fmt"
+	"regexp"
+)
 
 // A mutant is one line of production code, changed.
 type mutant struct {
@@ -17,8 +20,9 @@ type catcher struct {
 	says string   // a regular expression
 }
 
+// simulation looks for one kind of failure, since a mutant may break several promises.
 func simulation(says string) catcher {
-	return catcher{[]string{"./test/simulation", "-run", "NoSeed", "-seeds", "3000"}, says}
+	return catcher{[]string{"./test/simulation", "-run", "NoSeed", "-seeds", "3000", "-only", says}, regexp.QuoteMeta(says)}
 }
 
 func promise(number int) catcher { return simulation(fmt.Sprintf("promise %d is broken", number)) }
@@ -133,7 +137,11 @@ var mutants = []mutant{
 	},
 	{
 		"a booking keeps a node that is cordoned", state + "review.go",
-		"case node == nil || c.Cordoned(name) || !r.Stages[l.Stage].Suits(node.Labels, node.Taints):", "case node == nil || !r.Stages[l.Stage].Suits(node.Labels, node.Taints):", promise(7),
+		"case isClosed || c.Cordoned(name) || !r.Stages[l.Stage].Suits(node.Labels, node.Taints):", "case isClosed || !r.Stages[l.Stage].Suits(node.Labels, node.Taints):", promise(7),
+	},
+	{
+		"more pods are booked than a node takes", state + "node.go",
+		"if n == nil || n.slots == nil || v.Level < level.BookedPods {", "if n == nil || v.Level <= level.BookedPods {", promise(7),
 	},
 	{
 		"a booking loses its room when another node is cordoned", state + "review.go",

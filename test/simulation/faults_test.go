@@ -8,10 +8,12 @@ import (
 	"github.com/muster-sched/muster/internal/check"
 	"github.com/muster-sched/muster/internal/clock"
 	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 var (
 	leaderCutOffWithAgent = fault("the leader is cut off together with an agent")
+	leaderStranded        = fault("the leader is cut off together with a job's agent, for longer than its lease")
 	leaderCutOff          = fault("the leader is cut off")
 	brokerCutOff          = fault("a broker is cut off")
 	leaderCrashes         = fault("the leader crashes")
@@ -96,9 +98,37 @@ func (w *world) planFaults() {
 	case w.draws(0.15, clockJumpsALittle):
 		w.after(at, func() { w.leader().jump(w.between(-clock.Tolerance, clock.Tolerance)) })
 	}
+	if len(w.brokers) > 1 && w.draws(0.15, leaderStranded) {
+		w.later(w.between(storm/2, storm*3/4), w.strandLeader)
+	}
 	if w.draws(0.12, restore) {
 		w.after(w.between(2*time.Second, storm*2/3), w.backUp)
 	}
+}
+
+// strandLeader runs a job that must stop itself once its agent is out of touch, and leaves that agent only a leader which has
+// lost its quorum. Were that to answer, the job would run on beside its next attempt. Chance alone seldom brings all that together.
+func (w *world) strandLeader() {
+	job := w.drawPlainJob("stranded")
+	job.OnClusterLost, job.LostAfter, job.GracePeriod, job.TimeLimit, job.Retries = "retry", "3s", "0s", "", 2
+	job.PodSets = []*musterv1.PodSet{{Name: "s0", Count: new(int32(1)), Resources: quantities(1, 0), Command: sleep(20 * time.Second)}}
+	w.planJob(job, 0)
+	w.after(2*time.Second, func() {
+		for _, h := range w.hosts {
+			if h.runsJob(job.GetName()) {
+				w.strand(w.leader(), h)
+			}
+		}
+	})
+}
+
+// strand lets the broker still hear the other agents. Otherwise it would try to log their silence, and find that it cannot.
+func (w *world) strand(b *broker, h *host) {
+	const outage = 15 * time.Second
+	w.reach(leaderStranded)
+	w.cutFor(outage, &b.station, &h.station)
+	b.overhears = true
+	w.after(outage, func() { b.overhears = false })
 }
 
 const year = 365 * 24 * time.Hour
@@ -106,6 +136,15 @@ const year = 365 * 24 * time.Hour
 func (h *host) hasPods() bool {
 	for _, s := range h.supervisors {
 		if s.isRunning() {
+			return true
+		}
+	}
+	return false
+}
+
+func (h *host) runsJob(name string) bool {
+	for _, s := range h.supervisors {
+		if s.isRunning() && s.piece.GetJobName() == name {
 			return true
 		}
 	}
@@ -152,8 +191,9 @@ func (b *broker) cutOff() bool {
 }
 
 // cut moves stations to the far side of the network for a while.
-func (w *world) cut(stations ...*station) {
-	outage := w.outage()
+func (w *world) cut(stations ...*station) { w.cutFor(w.outage(), stations...) }
+
+func (w *world) cutFor(outage time.Duration, stations ...*station) {
 	for _, s := range stations {
 		w.say("%s is cut off for %v", s.name, outage)
 		s.side = 1

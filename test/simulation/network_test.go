@@ -24,6 +24,8 @@ type station struct {
 	name string
 	side int
 	deaf bool // it can send, but nothing reaches it
+	// overhears means that messages reach it from the other side too.
+	overhears bool
 	// youngest is when the youngest message that has reached it from each sender was sent.
 	youngest map[*station]time.Duration
 }
@@ -34,7 +36,7 @@ func newStation(name string) station {
 
 // send gives the receiver a copy of its own, as a wire would.
 func send[M proto.Message](w *world, from, to *station, message M, receive func(M)) {
-	if w.natsDown || from.side != to.side || to.deaf || w.strikes(w.lossy, messageDropped) {
+	if w.natsDown || from.side != to.side && !to.overhears || to.deaf || w.strikes(w.lossy, messageDropped) {
 		return
 	}
 	for sent, again := w.now, true; again; again = w.strikes(w.lossy, messageRepeated) {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"testing"
 
@@ -21,6 +22,7 @@ var (
 	seeds  = flag.Uint64("seeds", usualSeeds, "how many seeds to run")
 	first  = flag.Uint64("first", 1, "the first of them")
 	replay = flag.Uint64("seed", 0, "run only this seed, and print all that happens")
+	only   = flag.String("only", "", "pass over seeds whose failure does not have these words")
 )
 
 func TestMain(m *testing.M) {
@@ -58,6 +60,9 @@ func TestNoSeedBreaksAPromise(t *testing.T) {
 			defer mu.Unlock()
 			for of, n := range covered {
 				total.add(of, n)
+			}
+			if err != nil && !strings.Contains(err.Error(), *only) {
+				return nil
 			}
 			return err
 		})
