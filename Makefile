@@ -47,7 +47,7 @@ simulate: ## Run SEEDS seeds of the fault simulation, or tell the story of one S
 	go test -count=1 -timeout 0 -v -run NoSeed ./test/simulation -seeds $(SEEDS) $(if $(SEED),-seed $(SEED))
 
 mutants: ## Plant bugs in production code one at a time, and have a suite catch each; or only those that match MUTANT
-	go test -count=1 -timeout 0 -v -run 'Catches/$(MUTANT)' ./test/mutants -plant
+	go test -count=1 -timeout 0 -v -run 'Catches/($(MUTANT))' ./test/mutants -plant
 
 alerts: ## Check and test the alert rules; needs promtool
 	promtool check rules deploy/monitoring/alerts.yaml
