@@ -112,8 +112,7 @@ func (s State) slotHolds(doc *musterv1.Job) bool {
 // ownerIsAtLimit reports whether the protected jobs of a job's owner leave it no room under a userMax. A reservation books
 // room in its queue, and none for an owner.
 func (s State) ownerIsAtLimit(doc *musterv1.Job) bool {
-	all := chargesOf(slices.DeleteFunc(slices.Clone(s.Jobs), func(other *musterv1.Job) bool { return !s.protects(other.GetQueue()) })...)
-	set, added := doc.GetPodSets()[0], ledger{}
+	set, all, added := doc.GetPodSets()[0], s.protectedCharges(), ledger{}
 	for queue := range path(doc.GetQueue()) {
 		owner := account{queue: queue, owner: doc.GetStatus().GetOwner()}
 		all.add(owner, int(set.GetMinCount()), set.GetResources())

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -122,6 +123,11 @@ func chargesOf(jobs ...*musterv1.Job) ledger {
 		}
 	}
 	return l
+}
+
+// protectedCharges adds up the pods that nobody may evict.
+func (s State) protectedCharges() ledger {
+	return chargesOf(slices.DeleteFunc(slices.Clone(s.Jobs), func(doc *musterv1.Job) bool { return !s.protects(doc.GetQueue()) })...)
 }
 
 func samePlace(a, b *musterv1.Pod) bool {

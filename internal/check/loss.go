@@ -90,7 +90,7 @@ func missing(of, from *musterv1.Reservation, now time.Time) []*musterv1.Allocati
 // explains reports whether the last command is one of the causes for which a reservation may lose its room.
 func (c *Checker) explains(before, s State, r *musterv1.Reservation) bool {
 	// What a protected job holds is lost to bookings, since nobody may evict it.
-	protected := chargesOf(slices.DeleteFunc(slices.Clone(s.Jobs), func(doc *musterv1.Job) bool { return !s.protects(doc.GetQueue()) })...)
+	protected := s.protectedCharges()
 	beginsToCountPods := before.Level < level.BookedPods && s.Level >= level.BookedPods
 	for _, a := range ahead(r, before.Now) {
 		for _, node := range before.Nodes {
