@@ -44,7 +44,7 @@ func (v *View) Nodes(cluster, name string) iter.Seq[*musterv1.Node] {
 	return func(yield func(*musterv1.Node) bool) {
 		for key, node := range v.v.Nodes.From(state.Pair{Group: cluster, Name: name}) {
 			doc := proto.CloneOf(v.v.NodeDocument(key, node))
-			doc.Status = &musterv1.NodeStatus{Used: v.v.Resources.Quantities(v.v.Load.Get(key).Vector), Cordoned: v.v.Clusters.Get(key.Group).Cordoned(key.Name)}
+			doc.Status = &musterv1.NodeStatus{Used: v.v.Resources.Quantities(v.v.Loads.Get(key).Vector), Cordoned: v.v.Clusters.Get(key.Group).Cordoned(key.Name)}
 			if !yield(doc) {
 				return
 			}

@@ -20,7 +20,7 @@ func (v *View) Fullness(cluster string) (nodes []Fullness) {
 		if c.Cordoned(name) || c.Cordoned("") {
 			f.Closed = "Cordoned"
 		}
-		for i, used := range v.v.Load.Get(state.Pair{Group: cluster, Name: name}).Vector {
+		for i, used := range v.v.Loads.Get(state.Pair{Group: cluster, Name: name}).Vector {
 			if share := float64(used) / float64(max(node.Capacity.At(i), used, 1)); share > 0 && share >= f.Share {
 				f.Share, f.Of = share, v.v.Resources[i]
 			}

@@ -91,7 +91,7 @@ func (v *View) Job(id JobID) *musterv1.Job {
 func (v *View) Unheard(id JobID) string {
 	job := v.v.Jobs.Get(id)
 	for _, piece := range job.Pieces() {
-		if c := v.v.Clusters.Get(piece.Cluster); job.Holding(c.Name) != nil && (c.Silent || job.Holder(c) != c.Agent.GetId()) {
+		if c := v.v.Clusters.Get(piece.Cluster); job.LivePiece(c.Name) != nil && (c.Silent || job.AgentIn(c) != c.Agent.GetId()) {
 			return c.Name
 		}
 	}
@@ -123,7 +123,7 @@ func (v *View) Pods(id JobID, attempt int32) ([]*musterv1.Pod, map[string]string
 }
 
 func pods(doc *musterv1.Job, a *state.Attempt) (pods []*musterv1.Pod) {
-	for _, slot := range a.Slots {
+	for _, slot := range a.Assignments {
 		set := doc.GetPodSets()[slot.GetPodSet()].GetName()
 		gone := slices.ContainsFunc(a.Pieces, func(p state.Piece) bool { return p.Cluster == slot.GetCluster() && p.Progress == logv1.Progress_Gone })
 		for range slot.GetPods() {

@@ -81,7 +81,7 @@ func (v *View) Orphans(cluster string) iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
 		c := v.v.Clusters.Get(cluster)
 		for _, job := range v.v.Orphans(c) {
-			if !yield(job.Name, job.Holder(c)) {
+			if !yield(job.Name, job.AgentIn(c)) {
 				return
 			}
 		}
@@ -93,7 +93,7 @@ func (v *View) Orphans(cluster string) iter.Seq2[string, string] {
 func (v *View) GiveUp(id JobID) (commands []*logv1.Command) {
 	job := v.v.Jobs.Get(id)
 	for _, piece := range job.Pieces() {
-		if c := v.v.Clusters.Get(piece.Cluster); job.Holding(c.Name) != nil && job.Holder(c) != c.Agent.GetId() {
+		if c := v.v.Clusters.Get(piece.Cluster); job.LivePiece(c.Name) != nil && job.AgentIn(c) != c.Agent.GetId() {
 			outcome := &logv1.Outcome{Reason: logv1.Outcome_ClusterLost, Message: "its pods in cluster " + c.Name + " were given up by force"}
 			report := &logv1.Report{Job: uint64(id), Attempt: job.Latest().Number, Progress: logv1.Progress_Gone, Outcome: outcome}
 			reports := &logv1.Reports{Cluster: c.Name, Agent: piece.PreparedBy, Reports: []*logv1.Report{report}}
@@ -110,7 +110,7 @@ func (v *View) Loses(cluster, agent string, quiet time.Duration) bool {
 	}
 	c := v.v.Clusters.Get(cluster)
 	for job := range v.v.JobsIn(cluster) {
-		if job.Holder(c) == agent && job.IsLost(quiet) {
+		if job.AgentIn(c) == agent && job.IsLost(quiet) {
 			return true
 		}
 	}
@@ -145,7 +145,7 @@ func (v *View) Updates(since *View) map[string]*busv1.Update {
 	for cluster, ids := range changed {
 		update := &busv1.Update{Base: since.Member(cluster).Revision}
 		for _, id := range slices.Sorted(maps.Keys(ids)) {
-			if job := v.v.Jobs.Get(id); job.Holding(cluster) != nil {
+			if job := v.v.Jobs.Get(id); job.LivePiece(cluster) != nil {
 				update.Put = append(update.Put, v.piece(job, cluster))
 			} else {
 				update.Remove = append(update.Remove, uint64(id))
@@ -157,7 +157,7 @@ func (v *View) Updates(since *View) map[string]*busv1.Update {
 }
 
 func (v *View) piece(job *state.Job, cluster string) *busv1.Piece {
-	doc, a, held := job.Spec(), job.Latest(), job.Holding(cluster)
+	doc, a, held := job.Spec(), job.Latest(), job.LivePiece(cluster)
 	piece := &busv1.Piece{
 		Job: uint64(job.ID), Attempt: a.Number, Order: a.Order(), Progress: held.Progress, PreparedBy: held.PreparedBy,
 		Placed: int64(a.Placed), LeaseNanos: int64(job.Lease()), Queue: job.Queue,
@@ -176,7 +176,7 @@ func (v *View) piece(job *state.Job, cluster string) *busv1.Piece {
 			piece.PodSets[i].Gpus = job.Shape.Sets[i].Request.At(gpu)
 		}
 	}
-	for _, slot := range a.Slots {
+	for _, slot := range a.Assignments {
 		set := piece.PodSets[slot.GetPodSet()]
 		if slot.GetCluster() == cluster {
 			set.Pods = append(set.Pods, &busv1.Pods{Node: slot.GetNode(), First: set.Size, Count: slot.GetPods()})

@@ -72,7 +72,7 @@ func (r *Round) Queues() (queues []*musterv1.Queue) {
 		for cluster, record := range v.Clusters.All() {
 			if !record.Deleted {
 				status.Clusters[cluster] = local(shares[state.Pair{Group: name, Name: cluster}])
-				status.Clusters[cluster].Guarantee = v.Resources.Quantities(queue.Promised[cluster])
+				status.Clusters[cluster].Guarantee = v.Resources.Quantities(queue.Guarantees[cluster])
 			}
 		}
 		doc := proto.CloneOf(cmp.Or(queue.Spec, &musterv1.Queue{Name: name}))

@@ -50,7 +50,7 @@ func (p *Preview) Step() bool {
 	if plan != nil {
 		return true
 	}
-	for id, job := range view.v.Leaving.All() {
+	for id, job := range view.v.Stopping.All() {
 		for _, piece := range job.Pieces() {
 			if view.Unheard(id) == "" {
 				gone := &logv1.Report{Job: uint64(id), Attempt: job.Latest().Number, Progress: logv1.Progress_Gone, Outcome: &logv1.Outcome{Reason: logv1.Outcome_Stopped}}
@@ -58,7 +58,7 @@ func (p *Preview) Step() bool {
 			}
 		}
 	}
-	return p.state.View().v.Leaving.Len() < view.v.Leaving.Len()
+	return p.state.View().v.Stopping.Len() < view.v.Stopping.Len()
 }
 
 func (p *Preview) apply(command *logv1.Command) {

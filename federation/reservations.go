@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/muster-sched/muster/federation/internal/reserve"
+	"github.com/muster-sched/muster/federation/internal/calendar"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/federation/internal/timeline"
@@ -45,7 +45,7 @@ func reservationState(r *state.Reservation, now state.Time) musterv1.Reservation
 		return musterv1.ReservationStatus_Ended
 	case current == nil || current.IsBroken():
 		return musterv1.ReservationStatus_Broken
-	case slices.ContainsFunc(next, func(a reserve.Allocation) bool { return a.Has(now) }):
+	case slices.ContainsFunc(next, func(a calendar.Allocation) bool { return a.Has(now) }):
 		return musterv1.ReservationStatus_Active
 	}
 	return musterv1.ReservationStatus_Booked
@@ -76,14 +76,14 @@ func (v *View) reservationStatus(r *state.Reservation, now state.Time) *musterv1
 	return status
 }
 
-func (v *View) allocations(r *state.Reservation, k int, occurrence reserve.Booking, withNodes bool) (all []*musterv1.Allocation) {
+func (v *View) allocations(r *state.Reservation, k int, occurrence calendar.Booking, withNodes bool) (all []*musterv1.Allocation) {
 	for _, a := range occurrence {
-		for _, cluster := range state.ClustersOf(a.Slots) {
+		for _, cluster := range state.ClustersOf(a.Assignments) {
 			allocation := &musterv1.Allocation{
 				Cluster: cluster, Start: timestamp(a.Start), End: timestamp(a.End), Stage: int32(a.Stage), Occurrence: int32(k),
 				Resources: v.v.Resources.Quantities(resource.Vector{}.Plus(a.Pods(cluster), r.Stages[a.Stage].Size)), Nodes: map[string]int32{},
 			}
-			for _, slot := range a.Slots {
+			for _, slot := range a.Assignments {
 				if withNodes && slot.GetCluster() == cluster {
 					allocation.Nodes[slot.GetNode()] = slot.GetPods()
 				}
@@ -112,7 +112,7 @@ func (v *View) Usage(req *musterv1.ListUsageRequest, now time.Time) (usage []*mu
 	case queue != "" && v.v.Queues.Get(queue) == nil:
 		return nil, state.NotFound("queue", queue)
 	}
-	load := slices.DeleteFunc(slices.Clone(v.v.Leases(state.LeaseKey{Queue: req.GetQueue()})), func(l *reserve.Lease) bool {
+	load := slices.DeleteFunc(slices.Clone(v.v.Entries(state.CalendarKey{Queue: req.GetQueue()})), func(l *calendar.Entry) bool {
 		return req.GetOwner() != "" && v.v.Reservations.Get(l.Reservation).Owner != req.GetOwner()
 	}).Load(w)
 	for i, step := range load {

@@ -27,7 +27,7 @@ func (v *View) Tally(since *View) (t Tally) {
 			t.Submitted++
 		case after == nil:
 		case before.Pieces() == nil && after.Pieces() != nil:
-			t.Waits = append(t.Waits, time.Duration(after.Latest().Placed-before.Waiting()))
+			t.Waits = append(t.Waits, time.Duration(after.Latest().Placed-before.WaitingSince()))
 		case before.Pieces() != nil && after.Pieces() == nil:
 			t.Ended[after.Latest().Outcome.GetReason()]++
 		}

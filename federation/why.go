@@ -59,7 +59,7 @@ func (v *View) why(job *state.Job, doc *musterv1.Job) string {
 // domains counts a set's pods by the value that a label has now.
 func (v *View) domains(a *state.Attempt, set int, key string) string {
 	pods := map[string]int32{}
-	for _, slot := range a.Slots {
+	for _, slot := range a.Assignments {
 		if node := v.v.Nodes.Get(state.NodeOf(slot)); node != nil && int(slot.GetPodSet()) == set {
 			value, _ := node.Label(v.v.Clusters.Get(slot.GetCluster()), key)
 			pods[value] += slot.GetPods()

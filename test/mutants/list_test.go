@@ -76,7 +76,7 @@ var mutants = []mutant{
 	},
 	{
 		"a gang spans clusters that differ in its sameClusterLabel", state + "shape.go",
-		"return Domain{network: c.Network(), label: label}", "return Domain{network: c.Network(), label: label[:0]}", promise(3),
+		"return SpanGroup{network: c.Network(), label: label}", "return SpanGroup{network: c.Network(), label: label[:0]}", promise(3),
 	},
 
 	// Promise 4: no job runs twice.
@@ -141,7 +141,7 @@ var mutants = []mutant{
 	},
 	{
 		"more pods are booked than a node takes", state + "node.go",
-		"if n == nil || n.slots == nil || v.Level < level.BookedPods {", "if n == nil || v.Level <= level.BookedPods {", promise(7),
+		"if n == nil || n.podLimit == nil || v.Level < level.BookedPods {", "if n == nil || v.Level <= level.BookedPods {", promise(7),
 	},
 	{
 		"a booking loses its room when another node is cordoned", state + "review.go",

@@ -7,7 +7,6 @@ import (
 	"github.com/muster-sched/muster/federation/internal/flow"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/internal/bound"
-	"github.com/muster-sched/muster/proto/logv1"
 )
 
 // A pod for which the flow has no node this cheap is left to the greedy path.
@@ -16,7 +15,7 @@ const leftToGreedy = 32 * cost.Unit
 // Placed is a guest of one plain pod, and its slot.
 type Placed struct {
 	*Guest
-	Slots []*logv1.Slot
+	Slots []*state.Assignment
 }
 
 // Rearrange takes pods that were charged one after another, and finds nodes for all together on a flow network. It
@@ -27,9 +26,9 @@ func (f *Fleet) Rearrange(batch []Placed) []Placed {
 	before := f.lift(batch)
 	proposals, after := f.propose(batch), make([]Placed, len(batch))
 	var placed []Placed
-	for _, accepts := range []func(int) []*logv1.Slot{
-		func(i int) []*logv1.Slot { return f.check(batch[i].Guest, proposals[i]) },
-		func(i int) []*logv1.Slot { return f.Single(batch[i].Guest) },
+	for _, accepts := range []func(int) []*state.Assignment{
+		func(i int) []*state.Assignment { return f.check(batch[i].Guest, proposals[i]) },
+		func(i int) []*state.Assignment { return f.Single(batch[i].Guest) },
 	} {
 		for i, p := range batch {
 			if after[i].Slots != nil {
@@ -62,7 +61,7 @@ func (f *Fleet) lift(batch []Placed) (total int64) {
 }
 
 // check returns the slots of a proposal, which may be empty, if it fits and has not become dearer.
-func (f *Fleet) check(g *Guest, c choice) []*logv1.Slot {
+func (f *Fleet) check(g *Guest, c choice) []*state.Assignment {
 	if c.Node == nil {
 		return nil
 	}

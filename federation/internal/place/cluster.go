@@ -59,14 +59,14 @@ func (n *Node) Room(g *Guest) resource.Vector {
 
 // Deduct takes what g must leave alone from a vector.
 func (n *Node) Deduct(room *resource.Vector, g *Guest) {
-	n.addTaken(room, -1, g, state.LeaseKey{Cluster: n.Key.Group, Node: n.Key.Name})
+	n.addTaken(room, -1, g, state.CalendarKey{Cluster: n.Key.Group, Node: n.Key.Name})
 }
 
 // FreeSlots returns how many pods g could add, whatever their size.
 func (n *Node) FreeSlots(g *Guest) int {
-	free := n.Slots - n.mix.Pods()
-	if g.Booked != nil && n.Slots < math.MaxInt32 {
-		free -= g.Booked(state.LeaseKey{Cluster: n.Key.Group, Node: n.Key.Name}).Pods
+	free := n.MaxPods - n.mix.Pods()
+	if g.Booked != nil && n.MaxPods < math.MaxInt32 {
+		free -= g.Booked(state.CalendarKey{Cluster: n.Key.Group, Node: n.Key.Name}).Pods
 	}
 	for _, p := range n.promised {
 		if p.binds(g) {
@@ -83,7 +83,7 @@ func (n *Node) Holds(g *Guest, set *state.PodSet) int {
 
 // Taken returns what g must leave alone.
 func (n *Node) Taken(g *Guest) resource.Vector {
-	return n.taken(g, state.LeaseKey{Cluster: n.Key.Group, Node: n.Key.Name})
+	return n.taken(g, state.CalendarKey{Cluster: n.Key.Group, Node: n.Key.Name})
 }
 
 // Suits reports whether it would take a pod of the set if it were idle.

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/internal/bound"
-	"github.com/muster-sched/muster/proto/logv1"
 )
 
 // A gang that may span clusters is tried in this many ways in all.
@@ -19,7 +19,7 @@ type cover struct {
 }
 
 // spreadOver places a gang whose set i spreads: in the fewest clusters that have the most domains, and then in more.
-func (s *Search) spreadOver(i int, sizes []int) []*logv1.Slot {
+func (s *Search) spreadOver(i int, sizes []int) []*state.Assignment {
 	var covers []cover
 	for _, network := range s.networks() {
 		for seed := range network {

@@ -9,11 +9,10 @@ import (
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/federation/internal/topology"
-	"github.com/muster-sched/muster/proto/logv1"
 )
 
 // Largest returns the slots of the largest gang that fits, or nil.
-func (s *Search) Largest() (slots []*logv1.Slot) {
+func (s *Search) Largest() (slots []*state.Assignment) {
 	if len(s.bids) == 0 {
 		return nil
 	}
@@ -28,7 +27,7 @@ func (s *Search) Largest() (slots []*logv1.Slot) {
 }
 
 // Fit returns slots for sizes[i] pods of each set i, in rank order, or nil.
-func (s *Search) Fit(sizes []int) []*logv1.Slot {
+func (s *Search) Fit(sizes []int) []*state.Assignment {
 	if !hold(s.bids, sizes) || s.overrun(sizes) != nil {
 		return nil
 	}
@@ -66,7 +65,7 @@ func (o *offer) compare(other *offer) int {
 }
 
 // fit uses no more clusters than the limit, unless it spreads.
-func (s *Search) fit(sizes []int, limit int) []*logv1.Slot {
+func (s *Search) fit(sizes []int, limit int) []*state.Assignment {
 	if s.shape.Spreads() >= 0 {
 		return s.spreadOver(s.shape.Spreads(), sizes)
 	}
@@ -85,12 +84,12 @@ func (s *Search) fit(sizes []int, limit int) []*logv1.Slot {
 // networks groups the bids that one attempt may combine. It also keeps apart clusters that a required pack could not span.
 func (s *Search) networks() (networks [][]*bid) {
 	type key struct {
-		state.Domain
+		state.SpanGroup
 		pack string
 	}
 	index := map[key]int{}
 	for _, b := range s.bids {
-		k := key{Domain: s.shape.Domain(b.Cluster)}
+		k := key{SpanGroup: s.shape.SpanGroup(b.Cluster)}
 		if pack := s.shape.Sets[0].Pack; pack.Required && len(s.shape.Sets) == 1 {
 			if k.pack = b.Spec.GetLabels()[pack.Key]; !b.Carries(pack.Key) {
 				k.pack = "/" + b.Name
@@ -113,7 +112,7 @@ func roomOf(bids []*bid) [][]int {
 }
 
 // split places the pods in the fewest of the clusters, and says in how many.
-func (s *Search) split(bids []*bid, sizes []int, limit int) (slots []*logv1.Slot, clusters int) {
+func (s *Search) split(bids []*bid, sizes []int, limit int) (slots []*state.Assignment, clusters int) {
 	chosen := gang.Split(roomOf(bids), sizes, limit, func(chosen []int) bool {
 		trial := make([]*bid, len(chosen))
 		for i, c := range chosen {

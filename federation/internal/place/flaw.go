@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/state"
-	"github.com/muster-sched/muster/proto/logv1"
 )
 
 // A flaw is a set of reasons to keep a pod off a node while another fits.
@@ -30,7 +29,7 @@ func flawOf(n *Node, set *state.PodSet, plain bool) (f flaw) {
 
 // mend returns slots without the flaws of those just found, if it can, since clusters and domains are chosen by their
 // room. No flaw is worth another cluster, and only a clash is worth a looser pack or a narrower spread.
-func (s *Search) mend(slots []*logv1.Slot, sizes []int) []*logv1.Slot {
+func (s *Search) mend(slots []*state.Assignment, sizes []int) []*state.Assignment {
 	defer func() { s.shuns = 0 }()
 	flaws := s.packed
 	try := func(shuns flaw) {
@@ -65,7 +64,7 @@ func withoutNeedless(choices []choice, key string) []choice {
 }
 
 // isAsArranged reports whether each set packs into no more domains in a than in b, and spreads as widely and thinly.
-func (s *Search) isAsArranged(a, b []*logv1.Slot) bool {
+func (s *Search) isAsArranged(a, b []*state.Assignment) bool {
 	for i, set := range s.shape.Sets {
 		x, y := s.domains(a, i, set.Spread.Key), s.domains(b, i, set.Spread.Key)
 		if len(x) < len(y) || slices.Max(x) > slices.Max(y) || len(s.domains(a, i, set.Pack.Key)) > len(s.domains(b, i, set.Pack.Key)) {
@@ -76,7 +75,7 @@ func (s *Search) isAsArranged(a, b []*logv1.Slot) bool {
 }
 
 // domains counts a set's pods by the value of a label. Without a key, they are all in one.
-func (s *Search) domains(slots []*logv1.Slot, set int, key string) []int32 {
+func (s *Search) domains(slots []*state.Assignment, set int, key string) []int32 {
 	pods := map[string]int32{}
 	for _, slot := range slots {
 		if int(slot.GetPodSet()) == set {

@@ -14,7 +14,6 @@ import (
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/internal/bound"
-	"github.com/muster-sched/muster/proto/logv1"
 )
 
 // Fleet indexes the clusters that take new work.
@@ -33,7 +32,7 @@ type Fleet struct {
 
 	// These last for one round.
 	promisedOn []*Node
-	quotas     map[state.Account]*Quota
+	quotas     map[state.Scope]*Quota
 	quotasOf   map[state.Pair][]*Quota // by leaf queue and owner
 }
 
@@ -54,7 +53,7 @@ func (f *Fleet) Sync(v *state.View) bool {
 
 	var clusters []*cluster
 	for name, record := range v.Clusters.All() {
-		if !record.InPool() {
+		if !record.TakesWork() {
 			continue
 		}
 		c := f.byName[name]
@@ -86,7 +85,7 @@ func (f *Fleet) index(v *state.View, record *state.Cluster) *cluster {
 		}
 		n := &Node{Node: stored, Key: state.Pair{Group: c.Name, Name: name}}
 		if !f.Idle {
-			use := v.Load.Get(n.Key)
+			use := v.Loads.Get(n.Key)
 			n.load, n.mix = slices.Clone(use.Vector), use.Mix
 		}
 		c.add(n, &f.model)
@@ -105,7 +104,7 @@ func (f *Fleet) Part(rooms map[state.Pair]resource.Vector) *Fleet {
 			c.whole, clusters = f.byName[key.Group], append(clusters, c)
 		}
 		node := *f.Node(key).Node
-		node.Capacity, node.Slots = rooms[key], node.Slots+f.Node(key).mix.Pods()
+		node.Capacity, node.MaxPods = rooms[key], node.MaxPods+f.Node(key).mix.Pods()
 		clusters[len(clusters)-1].add(&Node{Node: &node, Key: key, mix: f.Node(key).mix}, &part.model)
 	}
 	for _, c := range clusters {
@@ -152,10 +151,10 @@ func (f *Fleet) Node(key state.Pair) *Node {
 }
 
 // Reload reads the load on the slots' nodes from the View.
-func (f *Fleet) Reload(slots []*logv1.Slot) {
+func (f *Fleet) Reload(slots []*state.Assignment) {
 	for _, slot := range slots {
 		if n := f.Node(state.NodeOf(slot)); n != nil {
-			if use := f.view.Load.Get(n.Key); use.Mix != n.mix || resource.Compare(use.Vector, n.load) != 0 {
+			if use := f.view.Loads.Get(n.Key); use.Mix != n.mix || resource.Compare(use.Vector, n.load) != 0 {
 				n.load = append(n.load[:0], use.Vector...)
 				n.move(use.Mix)
 			}
@@ -164,14 +163,14 @@ func (f *Fleet) Reload(slots []*logv1.Slot) {
 }
 
 // Charge takes the room of a guest's slots, or with sign -1 frees it. On nodes, that lasts until they are reloaded.
-func (f *Fleet) Charge(g *Guest, slots []*logv1.Slot, sign int) {
+func (f *Fleet) Charge(g *Guest, slots []*state.Assignment, sign int) {
 	for _, slot := range slots {
 		if n := f.Node(state.NodeOf(slot)); n != nil {
 			n.charge(sign*int(slot.GetPods()), &g.Shape.Sets[slot.GetPodSet()])
 		}
 	}
 	for _, q := range f.Quotas(g.Queue, g.Owner) {
-		q.load = q.load.Plus(sign, g.Shape.In(q.Cluster, slots))
+		q.load = q.load.Plus(sign, g.Shape.Request(q.Cluster, slots))
 	}
 }
 

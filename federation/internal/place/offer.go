@@ -142,9 +142,9 @@ func (o *offer) gather(f *Fleet, g *Guest, i, others int, nodes []*Node) {
 		n := nodes[0]
 		pods := n.Holds(g, set)
 		o.personal = o.personal || n.promised != nil
-		if (n.promised != nil || g.Booked != nil) && pods < min(n.free.Holds(set.Request), n.Slots-n.mix.Pods()) {
+		if (n.promised != nil || g.Booked != nil) && pods < min(n.free.Holds(set.Request), n.MaxPods-n.mix.Pods()) {
 			o.heldFor = cmp.Or(o.heldFor, n.HeldFor(g))
-			o.booked = o.booked || g.Booked != nil && !g.Booked(state.LeaseKey{Cluster: o.Name, Node: n.Key.Name}).IsZero()
+			o.booked = o.booked || g.Booked != nil && !g.Booked(state.CalendarKey{Cluster: o.Name, Node: n.Key.Name}).IsZero()
 		}
 		if pods == 0 {
 			continue

@@ -9,12 +9,11 @@ import (
 	"github.com/muster-sched/muster/federation/internal/cost"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/federation/internal/topology"
-	"github.com/muster-sched/muster/proto/logv1"
 )
 
 // pack places the sets one after another. One that finds its nodes taken goes first in the next try. Exact bin packing
 // is out of reach, and this settles the usual clash, between a choosy or large set and an easy one.
-func (s *Search) pack(bids []*bid, sizes []int) []*logv1.Slot {
+func (s *Search) pack(bids []*bid, sizes []int) []*state.Assignment {
 	order := make([]int, len(sizes))
 	for i := range order {
 		order[i] = i
@@ -23,7 +22,7 @@ func (s *Search) pack(bids []*bid, sizes []int) []*logv1.Slot {
 		p := packing{guest: s.guest, bids: bids, shuns: s.shuns}
 		stuck := slices.IndexFunc(order, func(set int) bool { return !p.add(set, sizes[set]) })
 		if stuck < 0 {
-			slices.SortStableFunc(p.slots, func(a, b *logv1.Slot) int { return cmp.Compare(a.GetPodSet(), b.GetPodSet()) })
+			slices.SortStableFunc(p.slots, func(a, b *state.Assignment) int { return cmp.Compare(a.GetPodSet(), b.GetPodSet()) })
 			s.packed = p.flaw
 			return p.slots
 		}
@@ -37,9 +36,9 @@ type packing struct {
 	guest *Guest
 	bids  []*bid
 	shuns flaw
-	slots []*logv1.Slot
-	flaw  flaw                // of the slots
-	taken map[*Node]state.Use // kept only if another pod set could come to the same node
+	slots []*state.Assignment
+	flaw  flaw                 // of the slots
+	taken map[*Node]state.Load // kept only if another pod set could come to the same node
 }
 
 // add reports whether a set's pods fit.
@@ -106,7 +105,7 @@ func (p *packing) fill(i, pods int, choices []choice, within *domain) bool {
 			if quotas == nil {
 				quotas = map[*cluster]int{}
 			}
-			quotas[b.cluster] = b.quota.Plus(-1, p.guest.Shape.In(b.Name, p.slots)).Holds(set.Request)
+			quotas[b.cluster] = b.quota.Plus(-1, p.guest.Shape.Request(b.Name, p.slots)).Holds(set.Request)
 		}
 	}
 	allow := func(c *cluster, pods int) int {
@@ -150,11 +149,11 @@ func tally(choices []choice, picks []int, pods int) (chosen []choice, rest int) 
 
 func (p *packing) take(i int, chosen []choice) {
 	if p.taken == nil && len(p.guest.Shape.Sets) > 1 {
-		p.taken = map[*Node]state.Use{}
+		p.taken = map[*Node]state.Load{}
 	}
 	for _, c := range chosen {
 		p.flaw |= c.flaw
-		p.slots = append(p.slots, &logv1.Slot{Cluster: c.Key.Group, Node: c.Key.Name, PodSet: int32(i), Pods: int32(c.pods)})
+		p.slots = append(p.slots, &state.Assignment{Cluster: c.Key.Group, Node: c.Key.Name, PodSet: int32(i), Pods: int32(c.pods)})
 		if p.taken != nil {
 			p.taken[c.Node] = p.taken[c.Node].With(c.pods, &p.guest.Shape.Sets[i])
 		}

@@ -4,7 +4,6 @@ import (
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/federation/internal/timeline"
-	"github.com/muster-sched/muster/proto/logv1"
 )
 
 // Guest is a job that looks for room.
@@ -17,7 +16,7 @@ type Guest struct {
 	// Yields reports whether it must keep out of held room. Every guest keeps out of claimed room.
 	Yields func(*Promise) bool
 	// Booked is set if nobody could evict it. It returns the most that others have booked while it may run.
-	Booked func(state.LeaseKey) state.Booked
+	Booked func(state.CalendarKey) state.Booked
 
 	within *packDomain // of cluster Only: the one that it may use, or nil
 }
@@ -53,7 +52,7 @@ func (p *Promise) binds(g *Guest) bool {
 //
 // A promise counts in full, although some of the load may end before it is due. That keeps a little too much, but
 // needs no forecast for each node.
-func (s *stock) taken(g *Guest, key state.LeaseKey) resource.Vector {
+func (s *stock) taken(g *Guest, key state.CalendarKey) resource.Vector {
 	if g.Booked == nil && s.promised == nil {
 		return s.load
 	}
@@ -62,7 +61,7 @@ func (s *stock) taken(g *Guest, key state.LeaseKey) resource.Vector {
 	return taken
 }
 
-func (s *stock) addTaken(to *resource.Vector, sign int, g *Guest, key state.LeaseKey) {
+func (s *stock) addTaken(to *resource.Vector, sign int, g *Guest, key state.CalendarKey) {
 	if to.Add(sign, s.load); g.Booked != nil {
 		to.Add(sign, g.Booked(key).Vector)
 	}
@@ -84,19 +83,19 @@ func (s *stock) HeldFor(g *Guest) *state.Job {
 }
 
 // Promise keeps a job's slots for it, on their nodes and in its quotas, until the next Sync.
-func (f *Fleet) Promise(p *Promise, slots []*logv1.Slot) {
+func (f *Fleet) Promise(p *Promise, slots []*state.Assignment) {
 	for _, slot := range slots {
 		n := f.Node(state.NodeOf(slot))
-		n.promised = append(n.promised, promised{p, p.Job.Shape.In("", []*logv1.Slot{slot}), int(slot.GetPods())})
+		n.promised = append(n.promised, promised{p, p.Job.Shape.Request("", []*state.Assignment{slot}), int(slot.GetPods())})
 		f.promisedOn, n.cluster.changes = append(f.promisedOn, n), n.cluster.changes+1
 	}
 	for _, q := range f.Quotas(p.Job.Queue, p.Job.Owner) {
-		q.promised = append(q.promised, promised{p, p.Job.Shape.In(q.Cluster, slots), 0})
+		q.promised = append(q.promised, promised{p, p.Job.Shape.Request(q.Cluster, slots), 0})
 	}
 }
 
 // promisesOn returns those on any of the nodes or limits that g would use.
-func (f *Fleet) promisesOn(g *Guest, slots []*logv1.Slot) (all []promised) {
+func (f *Fleet) promisesOn(g *Guest, slots []*state.Assignment) (all []promised) {
 	for _, slot := range slots {
 		all = append(all, f.Node(state.NodeOf(slot)).promised...)
 	}
@@ -107,7 +106,7 @@ func (f *Fleet) promisesOn(g *Guest, slots []*logv1.Slot) (all []promised) {
 }
 
 // NextSlot returns the earliest start, from a time on, of a booked slot for which a job waits there; or timeline.Forever.
-func (f *Fleet) NextSlot(g *Guest, slots []*logv1.Slot, from state.Time) state.Time {
+func (f *Fleet) NextSlot(g *Guest, slots []*state.Assignment, from state.Time) state.Time {
 	start := timeline.Forever
 	for _, p := range f.promisesOn(g, slots) {
 		if p.Slot != nil && p.Slot.Start >= from {
@@ -118,7 +117,7 @@ func (f *Fleet) NextSlot(g *Guest, slots []*logv1.Slot, from state.Time) state.T
 }
 
 // Holders returns the jobs whose room there g must leave alone, some of them more than once.
-func (f *Fleet) Holders(g *Guest, slots []*logv1.Slot) (jobs []*state.Job) {
+func (f *Fleet) Holders(g *Guest, slots []*state.Assignment) (jobs []*state.Job) {
 	for _, p := range f.promisesOn(g, slots) {
 		if p.binds(g) {
 			jobs = append(jobs, p.Job)
@@ -128,9 +127,9 @@ func (f *Fleet) Holders(g *Guest, slots []*logv1.Slot) (jobs []*state.Job) {
 }
 
 // Fits reports whether g can have just these slots, whose nodes must be in the Fleet.
-func (f *Fleet) Fits(g *Guest, slots []*logv1.Slot) bool {
+func (f *Fleet) Fits(g *Guest, slots []*state.Assignment) bool {
 	for _, q := range f.Quotas(g.Queue, g.Owner) {
-		if q.Room(g).Short(g.Shape.In(q.Cluster, slots)) >= 0 {
+		if q.Room(g).Short(g.Shape.Request(q.Cluster, slots)) >= 0 {
 			return false
 		}
 	}
@@ -143,14 +142,14 @@ func (f *Fleet) Fits(g *Guest, slots []*logv1.Slot) bool {
 }
 
 // CouldFit is Fits for an idle fleet, where only the holds that g yields to are in the way.
-func (f *Fleet) CouldFit(g *Guest, slots []*logv1.Slot) bool {
+func (f *Fleet) CouldFit(g *Guest, slots []*state.Assignment) bool {
 	for _, q := range f.Quotas(g.Queue, g.Owner) {
-		if q.Limit.Broken(q.held(g), g.Shape.In(q.Cluster, slots)) >= 0 {
+		if q.Limit.Broken(q.held(g), g.Shape.Request(q.Cluster, slots)) >= 0 {
 			return false
 		}
 	}
 	for key, use := range g.Shape.ByNode(slots) {
-		if n := f.Node(key); n.Capacity.Plus(-1, n.held(g)).Short(use.Vector) >= 0 || n.Slots < use.Mix.Pods() {
+		if n := f.Node(key); n.Capacity.Plus(-1, n.held(g)).Short(use.Vector) >= 0 || n.MaxPods < use.Mix.Pods() {
 			return false
 		}
 	}

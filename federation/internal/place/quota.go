@@ -7,7 +7,7 @@ import (
 
 // Quota is an account's room under its limit, during one round.
 type Quota struct {
-	state.Account
+	state.Scope
 	stock
 	Limit resource.Limit
 	kinds int // of resource
@@ -22,7 +22,7 @@ func (q *Quota) Taken(g *Guest) resource.Vector {
 		g = new(*g)
 		g.Booked = nil
 	}
-	return q.taken(g, state.LeaseKey{Queue: q.Queue, Cluster: q.Cluster})
+	return q.taken(g, state.CalendarKey{Queue: q.Queue, Cluster: q.Cluster})
 }
 
 // Quotas returns those that an owner's jobs in a leaf queue are charged to.
@@ -35,13 +35,13 @@ func (f *Fleet) Quotas(leaf, owner string) []*Quota {
 	if known {
 		return quotas
 	} else if f.quotas == nil {
-		f.quotas, f.quotasOf = map[state.Account]*Quota{}, map[state.Pair][]*Quota{}
+		f.quotas, f.quotasOf = map[state.Scope]*Quota{}, map[state.Pair][]*Quota{}
 	}
-	for account, limit := range f.view.Accounts(leaf, owner) {
+	for account, limit := range f.view.Limits(leaf, owner) {
 		if f.quotas[account] == nil {
-			f.quotas[account] = &Quota{Account: account, Limit: limit, kinds: len(f.view.Resources)}
+			f.quotas[account] = &Quota{Scope: account, Limit: limit, kinds: len(f.view.Resources)}
 			if !f.Idle {
-				f.quotas[account].load = f.view.Balance(account)
+				f.quotas[account].load = f.view.UsedIn(account)
 			}
 		}
 		quotas = append(quotas, f.quotas[account])
@@ -52,7 +52,7 @@ func (f *Fleet) Quotas(leaf, owner string) []*Quota {
 
 // Overrun is a limit that a guest would break.
 type Overrun struct {
-	state.Account
+	state.Scope
 	Resource int
 	// Promised is kept for other jobs.
 	Limit, Used, Promised, Needed int64
@@ -65,5 +65,5 @@ func (q *Quota) overrun(g *Guest, more resource.Vector) *Overrun {
 	if i < 0 {
 		return nil
 	}
-	return &Overrun{q.Account, i, q.Limit[i], q.load.At(i), taken.At(i) - q.load.At(i), more[i]}
+	return &Overrun{q.Scope, i, q.Limit[i], q.load.At(i), taken.At(i) - q.load.At(i), more[i]}
 }

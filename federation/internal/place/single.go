@@ -5,8 +5,8 @@ import (
 
 	"github.com/muster-sched/muster/federation/internal/cost"
 	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/internal/bound"
-	"github.com/muster-sched/muster/proto/logv1"
 )
 
 // A quote is a cluster's cheapest node for one pod. If it has no node, then none costs less than it says.
@@ -29,7 +29,7 @@ func (q quote) beats(other quote) bool {
 }
 
 // Single is Search and Fit for a guest that is one plain pod, with less work. It returns nil if it cannot tell.
-func (f *Fleet) Single(g *Guest) []*logv1.Slot {
+func (f *Fleet) Single(g *Guest) []*state.Assignment {
 	if !g.Shape.IsSingle() {
 		return nil
 	}

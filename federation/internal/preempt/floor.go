@@ -57,7 +57,7 @@ func (ts *Tenants) flip(t *Tenant) {
 	if t.loose = !t.loose; t.loose {
 		sign = 1
 	}
-	for key, use := range t.Shape.ByNode(t.Slots()) {
+	for key, use := range t.Shape.ByNode(t.Assignments()) {
 		ts.byNode[key].loose.Add(sign, use.Vector)
 	}
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
-	"github.com/muster-sched/muster/proto/logv1"
 )
 
 // Standing is how firmly an attempt holds its room. A job may evict at once what would stand below it.
@@ -66,14 +65,14 @@ func (g *Guarantee) Admit(total resource.Vector) bool {
 func (g *Guarantee) Take(total resource.Vector) { g.Global.left.Add(-1, total) }
 
 // Anchor is Admit for the parts in clusters. The slots add up to total.
-func (g *Guarantee) Anchor(shape *state.Shape, slots []*logv1.Slot, total resource.Vector) bool {
+func (g *Guarantee) Anchor(shape *state.Shape, slots []*state.Assignment, total resource.Vector) bool {
 	if len(g.Local) == 0 {
 		return false
 	}
 	pieces := map[string]resource.Vector{}
 	for _, slot := range slots {
 		if c := slot.GetCluster(); pieces[c] == nil {
-			if pieces[c] = shape.In(c, slots); !g.Local[c].Covers(pieces[c]) {
+			if pieces[c] = shape.Request(c, slots); !g.Local[c].Covers(pieces[c]) {
 				return false
 			}
 		}

@@ -35,7 +35,7 @@ func (ts *Tenants) under(q *place.Quota) (leases []lease) {
 	for leaf := range ts.byQueue {
 		if state.Within(leaf, q.Queue) {
 			for t := range ts.Of(leaf) {
-				leases = append(leases, lease{t, q.Share(t.Job, t.Slots())})
+				leases = append(leases, lease{t, q.PartOf(t.Job, t.Assignments())})
 			}
 		}
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/internal/bound"
-	"github.com/muster-sched/muster/proto/logv1"
 )
 
 // A hasty search compares this many nodes beyond those that it needs.
@@ -39,7 +38,7 @@ type Request struct {
 
 // Clearance is a placement, and those that must go first.
 type Clearance struct {
-	Slots   []*logv1.Slot
+	Slots   []*state.Assignment
 	Victims []*Tenant
 	Cost    Cost
 }
@@ -114,7 +113,7 @@ func (s *search) shift(t *Tenant, released bool) {
 	if s.Imagine != nil {
 		s.Imagine(t, -sign)
 	}
-	s.fleet.Charge(&place.Guest{Queue: t.Queue, Owner: t.Owner, Shape: t.Shape}, t.Slots(), sign)
+	s.fleet.Charge(&place.Guest{Queue: t.Queue, Owner: t.Owner, Shape: t.Shape}, t.Assignments(), sign)
 }
 
 // restore brings back all victims but the first few.
@@ -196,7 +195,7 @@ func (s *search) cleared(room resource.Vector, n *place.Node) resource.Vector {
 
 // makeRoom first frees on each node only what some pod set needs by itself. That is too little if the sets must share a node,
 // so it then goes on as if each set had the pods of all.
-func (s *search) makeRoom(candidates []*place.Node) []*logv1.Slot {
+func (s *search) makeRoom(candidates []*place.Node) []*state.Assignment {
 	s.wanted = s.Sizes
 	slots := s.climb(candidates)
 	if slots != nil || len(s.Sizes) == 1 {
@@ -211,7 +210,7 @@ func (s *search) makeRoom(candidates []*place.Node) []*logv1.Slot {
 }
 
 // climb takes the cheapest step, again and again, until the guest fits.
-func (s *search) climb(candidates []*place.Node) []*logv1.Slot {
+func (s *search) climb(candidates []*place.Node) []*state.Assignment {
 	s.steps, s.current = nil, map[state.Pair][]*step{}
 	for _, n := range candidates {
 		s.consider(n)
@@ -251,7 +250,7 @@ func (s *search) take(next *step) (pods int) {
 	}
 	seen := map[state.Pair]bool{}
 	for _, t := range next.victims {
-		for _, slot := range t.Slots() {
+		for _, slot := range t.Assignments() {
 			if key := state.NodeOf(slot); !seen[key] && s.fleet.Node(key) != nil {
 				seen[key] = true
 				pods += s.reconsider(s.fleet.Node(key))
@@ -261,7 +260,7 @@ func (s *search) take(next *step) (pods int) {
 	return pods
 }
 
-func (s *search) clearance(slots []*logv1.Slot) *Clearance {
+func (s *search) clearance(slots []*state.Assignment) *Clearance {
 	victims := slices.Clone(s.victims)
 	s.restore(0)
 	return &Clearance{slots, victims, s.price(victims)}

@@ -6,11 +6,10 @@ import (
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
-	"github.com/muster-sched/muster/proto/logv1"
 )
 
 // Until returns when the tenants in the way of the given slots will be gone.
-func (ts *Tenants) Until(fleet *place.Fleet, req Request, slots []*logv1.Slot) (until state.Time) {
+func (ts *Tenants) Until(fleet *place.Fleet, req Request, slots []*state.Assignment) (until state.Time) {
 	s := &search{Request: req, Tenants: ts, fleet: fleet}
 	await := func(leases []lease, room, need resource.Vector) {
 		for _, o := range s.options(leases) {
@@ -24,7 +23,7 @@ func (ts *Tenants) Until(fleet *place.Fleet, req Request, slots []*logv1.Slot) (
 		await(ts.floor(n).leases, n.Capacity, n.Taken(req.Guest).Plus(1, need).Where(need))
 	}
 	for _, q := range fleet.Quotas(req.Guest.Queue, req.Guest.Owner) {
-		if need := req.Guest.Shape.In(q.Cluster, slots); q.Room(req.Guest).Short(need) >= 0 {
+		if need := req.Guest.Shape.Request(q.Cluster, slots); q.Room(req.Guest).Short(need) >= 0 {
 			await(s.under(q), q.Limit.Left(nil, len(need)), q.Taken(req.Guest).Plus(1, need).Where(need))
 		}
 	}
@@ -32,7 +31,7 @@ func (ts *Tenants) Until(fleet *place.Fleet, req Request, slots []*logv1.Slot) (
 }
 
 // Vacate returns those that must go for the guest to have just these slots, and false if that is not enough.
-func (ts *Tenants) Vacate(fleet *place.Fleet, req Request, slots []*logv1.Slot) ([]*Tenant, bool) {
+func (ts *Tenants) Vacate(fleet *place.Fleet, req Request, slots []*state.Assignment) ([]*Tenant, bool) {
 	s := &search{Request: req, Tenants: ts, fleet: fleet}
 	defer s.restore(0)
 	for _, slot := range slots {
@@ -41,7 +40,7 @@ func (ts *Tenants) Vacate(fleet *place.Fleet, req Request, slots []*logv1.Slot) 
 		}
 	}
 	for _, q := range fleet.Quotas(req.Guest.Queue, req.Guest.Owner) {
-		s.pay(q, req.Guest.Shape.In(q.Cluster, slots))
+		s.pay(q, req.Guest.Shape.Request(q.Cluster, slots))
 	}
 	if !fleet.Fits(req.Guest, slots) {
 		return nil, false

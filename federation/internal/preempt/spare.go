@@ -7,25 +7,25 @@ import (
 	"sort"
 
 	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/internal/bound"
-	"github.com/muster-sched/muster/proto/logv1"
 )
 
 // spare brings back each victim that is in the way of none of the slots, the dearest first.
-func (s *search) spare(slots []*logv1.Slot) {
+func (s *search) spare(slots []*state.Assignment) {
 	needs := maps.Collect(s.Guest.Shape.ByNode(slots))
 	quotas := s.fleet.Quotas(s.Guest.Queue, s.Guest.Owner)
 	charges := make([]resource.Vector, len(quotas))
 	for i, q := range quotas {
-		charges[i] = s.Guest.Shape.In(q.Cluster, slots)
+		charges[i] = s.Guest.Shape.Request(q.Cluster, slots)
 	}
 	s.reprieve(func(t *Tenant) bool {
 		for i, q := range quotas {
-			if helps(q.Share(t.Job, t.Slots()), q.Room(s.Guest), charges[i]) {
+			if helps(q.PartOf(t.Job, t.Assignments()), q.Room(s.Guest), charges[i]) {
 				return false
 			}
 		}
-		for key, use := range t.Shape.ByNode(t.Slots()) {
+		for key, use := range t.Shape.ByNode(t.Assignments()) {
 			need, used := needs[key]
 			if n := s.fleet.Node(key); used && (helps(use.Vector, n.Room(s.Guest), need.Vector) || n.FreeSlots(s.Guest) < need.Mix.Pods()) {
 				return false
@@ -36,7 +36,7 @@ func (s *search) spare(slots []*logv1.Slot) {
 }
 
 // retry brings back each victim without which the guest fits elsewhere, as on the other nodes of an evicted gang.
-func (s *search) retry(slots []*logv1.Slot) []*logv1.Slot {
+func (s *search) retry(slots []*state.Assignment) []*state.Assignment {
 	fits := func(*Tenant) bool {
 		other := s.fleet.Search(s.Guest).Fit(s.Sizes)
 		if other != nil {

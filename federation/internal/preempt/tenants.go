@@ -70,7 +70,7 @@ func NewTenants(v *state.View) *Tenants {
 
 // Follow takes in the next change to a job.
 func (ts *Tenants) Follow(change state.Change) {
-	charged := change.Charged() != nil
+	charged := change.Allocated() != nil
 	if change.Before.Pieces() != nil {
 		r := ts.byQueue[change.Before.Queue]
 		if i, _ := r.find(change.Before.ID); charged {
@@ -85,8 +85,8 @@ func (ts *Tenants) Follow(change state.Change) {
 }
 
 func (ts *Tenants) add(job *state.Job) {
-	slots := job.Slots()
-	t := &Tenant{ID: job.ID, Total: job.Shape.In("", slots)}
+	slots := job.Assignments()
+	t := &Tenant{ID: job.ID, Total: job.Shape.Request("", slots)}
 	t.follow(job)
 	for key, use := range job.Shape.ByNode(slots) {
 		f := ts.byNode[key]
@@ -110,7 +110,7 @@ func (ts *Tenants) add(job *state.Job) {
 
 func (ts *Tenants) remove(r *roll, t *Tenant) {
 	ts.Loosen(t, false)
-	for key := range t.Shape.ByNode(t.Slots()) {
+	for key := range t.Shape.ByNode(t.Assignments()) {
 		f := ts.byNode[key]
 		if f.leases = slices.DeleteFunc(f.leases, func(l lease) bool { return l.Tenant == t }); len(f.leases) == 0 {
 			delete(ts.byNode, key)

@@ -4,6 +4,7 @@ import (
 	"math/big"
 	"slices"
 
+	"github.com/muster-sched/muster/federation/internal/calendar"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/timeline"
 )
@@ -17,10 +18,10 @@ const (
 
 // narrow gives the first of some ordered stages its part of their slack, by the area that it takes.
 func (d *draft) narrow(window timeline.Span, stages []int) timeline.Span {
-	if d.Combine < Order {
+	if d.Combine < calendar.Order {
 		return window
 	}
-	weight := func(s Stage) *big.Int {
+	weight := func(s calendar.Stage) *big.Int {
 		share := resource.Dominant(s.Size.Min(d.Capacity), d.Capacity, s.Size.Min(d.Capacity)).Scale(1 << 40)
 		return timeline.Area(max(share, 1)*int64(s.Count), s.Duration)
 	}
@@ -82,5 +83,5 @@ func (d *draft) align(window timeline.Span) bool {
 func (d *draft) ownLoad() timeline.Line {
 	once := d.Request
 	once.Count = 1
-	return once.leases(d.booking, "").Load(d.window)
+	return once.Entries(d.booking, "").Load(d.window)
 }

@@ -1,3 +1,6 @@
+// Package reserve finds times and nodes for a reservation, by the rules of YARN's reservation system.
+//
+// It stores nothing. The caller describes a calendar as it stands, and records what is booked.
 package reserve
 
 import (
@@ -5,6 +8,7 @@ import (
 	"math/big"
 	"slices"
 
+	"github.com/muster-sched/muster/federation/internal/calendar"
 	"github.com/muster-sched/muster/federation/internal/timeline"
 )
 
@@ -17,10 +21,19 @@ const (
 	maxWork = 20_000_000
 )
 
+// Planner plans bookings in one calendar.
+type Planner struct {
+	*calendar.Calendar
+	seen map[sight][]room
+}
+
+// NewPlanner takes a calendar whose nodes will not change.
+func NewPlanner(c *calendar.Calendar) *Planner { return &Planner{c, map[sight][]room{}} }
+
 // A planner works on one request. It only ever plans early: a late request is planned in a mirror.
 type planner struct {
-	*Calendar
-	Request
+	*Planner
+	calendar.Request
 	order  []int           // of the stages
 	limits []timeline.Line // what each Limit leaves
 	booked timeline.Line   // negative
@@ -28,15 +41,15 @@ type planner struct {
 }
 
 // Book plans a request, and admits the result. An aligned request that fails is tried greedily.
-func (c *Calendar) Book(r Request) (Booking, *Refusal) {
+func (c *Planner) Book(r calendar.Request) (calendar.Booking, *calendar.Refusal) {
 	p := c.planner(r)
 	b := p.plan()
-	refusal := &Refusal{Cause: NoFit}
+	refusal := &calendar.Refusal{Cause: calendar.NoFit}
 	switch {
 	case b != nil:
-		refusal = c.Admit(&p.Request, b)
+		refusal = c.Check(&p.Request, b)
 	case p.work > maxWork:
-		refusal.Cause = Intricate
+		refusal.Cause = calendar.Intricate
 	}
 	if refusal == nil {
 		return b, nil
@@ -48,15 +61,12 @@ func (c *Calendar) Book(r Request) (Booking, *Refusal) {
 	return nil, refusal
 }
 
-func (c *Calendar) roundUp(t timeline.Time) timeline.Time { return (t + c.Step - 1) / c.Step * c.Step }
+func (c *Planner) roundUp(t timeline.Time) timeline.Time { return (t + c.Step - 1) / c.Step * c.Step }
 
-func (c *Calendar) planner(r Request) *planner {
+func (c *Planner) planner(r calendar.Request) *planner {
 	r.Window = timeline.Span{Start: c.roundUp(r.Window.Start), End: r.Window.End / c.Step * c.Step}
 	r.Stages = slices.Clone(r.Stages)
-	if c.seen == nil {
-		c.seen = map[sight][]room{}
-	}
-	p := &planner{Calendar: c, Request: r}
+	p := &planner{Planner: c, Request: r}
 	for i := range r.Stages {
 		r.Stages[i].Duration, p.order = c.roundUp(r.Stages[i].Duration), append(p.order, i)
 	}
@@ -92,9 +102,9 @@ func (p *planner) see(free func(timeline.Span) timeline.Line, window timeline.Sp
 	return line
 }
 
-func (p *planner) plan() Booking {
+func (p *planner) plan() calendar.Booking {
 	choices := [][]int{p.order}
-	if p.Combine == Any {
+	if p.Combine == calendar.Any {
 		choices = slices.Collect(slices.Chunk(p.order, 1))
 	}
 	for _, stages := range choices {
@@ -127,7 +137,7 @@ func (p *planner) inOneCluster(stages []int) (best *draft) {
 // inSeveral returns a draft in as few clusters of one network as it can find, or nil.
 func (p *planner) inSeveral(stages []int) (best *draft) {
 	clusters := slices.Clone(p.Clusters)
-	slices.SortStableFunc(clusters, func(a, b Cluster) int { return cmp.Compare(a.Network, b.Network) })
+	slices.SortStableFunc(clusters, func(a, b calendar.Cluster) int { return cmp.Compare(a.Network, b.Network) })
 	for most := p.MaxClusters; len(clusters) > 0; {
 		n := 1
 		for n < len(clusters) && clusters[n].Network == clusters[0].Network {
@@ -149,7 +159,7 @@ func (p *planner) inSeveral(stages []int) (best *draft) {
 func (p *planner) shortest(stages []int) (length timeline.Time) {
 	for _, i := range stages {
 		switch s := p.Stages[i]; {
-		case p.Combine >= Order:
+		case p.Combine >= calendar.Order:
 			length += s.Duration
 		case s.At != 0:
 			length = max(length, s.At+s.Duration-p.Window.Start)
@@ -165,11 +175,11 @@ func (d *draft) beats(other *draft) bool {
 	return other == nil || !d.Aligned || d.cost.Cmp(other.cost) < 0
 }
 
-func (d *draft) finish() Booking {
+func (d *draft) finish() calendar.Booking {
 	for i, a := range d.booking {
 		d.booking[i].Span = d.frame(a.Span)
 	}
-	slices.SortFunc(d.booking, func(a, b Allocation) int { return cmp.Or(cmp.Compare(a.Start, b.Start), a.Stage-b.Stage) })
+	slices.SortFunc(d.booking, func(a, b calendar.Allocation) int { return cmp.Or(cmp.Compare(a.Start, b.Start), a.Stage-b.Stage) })
 	return d.booking
 }
 
@@ -181,11 +191,11 @@ func (d *draft) place(stages []int) bool {
 		if at := d.Stages[i].At; at != 0 {
 			window = window.Within(timeline.Span{Start: at, End: at + d.Stages[i].Duration})
 		}
-		if d.Combine >= Order && n > 0 {
+		if d.Combine >= calendar.Order && n > 0 {
 			window.Start = d.booking.Span().End
 		}
 		d.begin(i)
-		if d.Aligned && !d.align(d.narrow(window, stages[n:])) || !d.Aligned && !d.greedy(window) || d.Combine == OrderNoGap && d.booking.gap() > 0 {
+		if d.Aligned && !d.align(d.narrow(window, stages[n:])) || !d.Aligned && !d.greedy(window) || d.Combine == calendar.OrderNoGap && gap(d.booking) > 0 {
 			return false
 		}
 	}
@@ -193,8 +203,8 @@ func (d *draft) place(stages []int) bool {
 }
 
 // gap returns the length of the first idle time in it, or 0.
-func (b Booking) gap() timeline.Time {
-	waves := slices.SortedFunc(slices.Values(b), func(a, b Allocation) int { return cmp.Compare(a.Start, b.Start) })
+func gap(b calendar.Booking) timeline.Time {
+	waves := slices.SortedFunc(slices.Values(b), func(a, b calendar.Allocation) int { return cmp.Compare(a.Start, b.Start) })
 	end := waves[0].End
 	for _, wave := range waves {
 		if wave.Start > end {

@@ -5,6 +5,7 @@ import (
 	"math/big"
 	"slices"
 
+	"github.com/muster-sched/muster/federation/internal/calendar"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/timeline"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -18,12 +19,12 @@ type draft struct {
 	quotas []*room
 	spare  int // how many more clusters it may enter
 
-	booking Booking
+	booking calendar.Booking
 	cost    *big.Int // of an aligned one
 	// hampered means that an aligned one found no room at some time that it would have liked.
 	hampered bool
 	index    int // of the stage that is being placed
-	stage    Stage
+	stage    calendar.Stage
 }
 
 // A room is what a node or a limit leaves.
@@ -47,11 +48,11 @@ type site struct {
 }
 
 type node struct {
-	*Node
+	*calendar.Node
 	room
 }
 
-func (p *planner) draft(clusters []Cluster, most int, window timeline.Span) *draft {
+func (p *planner) draft(clusters []calendar.Cluster, most int, window timeline.Span) *draft {
 	d := &draft{planner: p, window: window, quotas: p.quotasIn(""), spare: most}
 	for _, cluster := range clusters {
 		nodes := cluster.Nodes()
@@ -72,23 +73,23 @@ type sight struct {
 }
 
 // survey returns the room on each of a cluster's nodes. That is most of the work, so the Calendar keeps it.
-func (p *planner) survey(cluster Cluster, window timeline.Span) []room {
+func (p *planner) survey(cluster calendar.Cluster, window timeline.Span) []room {
 	key := sight{cluster.Name, window, p.Repeat}
 	if p.seen[key] != nil {
 		return p.seen[key]
 	}
 	nodes := cluster.Nodes()
 	rooms := make([]room, len(nodes))
-	var leases, before Leases
+	var leases, before calendar.Entries
 	for i, n := range nodes {
 		leases, before = before[:0], leases
-		for _, l := range n.Leases {
-			if l.meets(p.frame(window), p.Repeat) {
+		for _, l := range n.Entries {
+			if l.Meets(p.frame(window), p.Repeat) {
 				leases = append(leases, l)
 			}
 		}
 		// Neighbours are often alike, and then share their lines.
-		if i > 0 && slices.Equal(leases, before) && slices.Equal(n.Capacity, nodes[i-1].Capacity) && n.PodSlots == nodes[i-1].PodSlots {
+		if i > 0 && slices.Equal(leases, before) && slices.Equal(n.Capacity, nodes[i-1].Capacity) && n.MaxPods == nodes[i-1].MaxPods {
 			rooms[i] = rooms[i-1]
 		} else if rooms[i] = p.roomOn(n, leases, window); p.work > maxWork {
 			return rooms
@@ -98,11 +99,11 @@ func (p *planner) survey(cluster Cluster, window timeline.Span) []room {
 	return rooms
 }
 
-func (p *planner) roomOn(n Node, leases Leases, window timeline.Span) room {
-	r := room{countsPods: n.PodSlots > 0}
+func (p *planner) roomOn(n calendar.Node, leases calendar.Entries, window timeline.Span) room {
+	r := room{countsPods: n.MaxPods > 0}
 	r.free = p.see(func(w timeline.Span) timeline.Line { return leases.Leave(n.Capacity, w) }, window)
 	if r.countsPods {
-		r.podSlots = p.see(func(w timeline.Span) timeline.Line { return leases.OfPodSlots().Leave(PodCount(n.PodSlots), w) }, window)
+		r.podSlots = p.see(func(w timeline.Span) timeline.Line { return leases.OfPods().Leave(calendar.PodCount(n.MaxPods), w) }, window)
 	}
 	return r
 }
@@ -144,7 +145,7 @@ func (d *draft) measure(rooms ...*room) {
 	for _, r := range rooms {
 		r.starts = r.free.Starts(d.stage.Size, d.stage.Duration, d.Step)
 		if r.countsPods {
-			r.starts = timeline.Merge(r.starts, r.podSlots.Starts(PodCount(1), d.stage.Duration, d.Step), d.window, timeline.Min)
+			r.starts = timeline.Merge(r.starts, r.podSlots.Starts(calendar.PodCount(1), d.stage.Duration, d.Step), d.window, timeline.Min)
 		}
 	}
 }
@@ -205,7 +206,7 @@ func (d *draft) next(t timeline.Time) timeline.Time {
 
 // take books gangs at the time that gangsAt was last asked about.
 func (d *draft) take(t timeline.Time, gangs int) {
-	a := Allocation{Stage: d.index, Span: timeline.Span{Start: t, End: t + d.stage.Duration}}
+	a := calendar.Allocation{Stage: d.index, Span: timeline.Span{Start: t, End: t + d.stage.Duration}}
 	pods := gangs * d.stage.Gang
 	d.charge(a.Span, pods, d.quotas...)
 	for _, s := range d.sites {
@@ -214,7 +215,7 @@ func (d *draft) take(t timeline.Time, gangs int) {
 				s.entered, d.spare = true, d.spare-1
 			}
 			d.charge(a.Span, n, s.quotas...)
-			a.Slots, pods = append(a.Slots, d.fill(s, a.Span, n)...), pods-n
+			a.Assignments, pods = append(a.Assignments, d.fill(s, a.Span, n)...), pods-n
 		}
 	}
 	d.booking = append(d.booking, a)
@@ -256,7 +257,7 @@ func (d *draft) charge(during timeline.Span, pods int, rooms ...*room) {
 	for _, r := range rooms {
 		r.free = timeline.Merge(r.free, timeline.Block(during, resource.Vector{}.Plus(pods, d.stage.Size)), d.window, timeline.Subtract)
 		if r.countsPods {
-			r.podSlots = timeline.Merge(r.podSlots, timeline.Block(during, PodCount(pods)), d.window, timeline.Subtract)
+			r.podSlots = timeline.Merge(r.podSlots, timeline.Block(during, calendar.PodCount(pods)), d.window, timeline.Subtract)
 		}
 		d.work += len(r.free)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster-sched/muster/federation/internal/calendar"
 	"github.com/muster-sched/muster/federation/internal/reserve"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/timeline"
@@ -50,26 +51,26 @@ type plan struct {
 		Instant int64 `json:"instant_pct"`
 		Average int64 `json:"average_pct"`
 	}
-	leases reserve.Leases
+	leases calendar.Entries
 	users  map[string]string
 }
 
-func (p *plan) calendar(user string) *reserve.Calendar {
-	node := reserve.Node{Name: "n", Capacity: resource.Vector{p.Capacity}, Leases: p.leases}
-	c := &reserve.Calendar{Step: p.Step, Capacity: node.Capacity, Booked: p.leases}
-	c.Clusters = []reserve.Cluster{{Name: "c", Nodes: func() []reserve.Node { return []reserve.Node{node} }}}
+func (p *plan) calendar(user string) *calendar.Calendar {
+	node := calendar.Node{Name: "n", Capacity: resource.Vector{p.Capacity}, Entries: p.leases}
+	c := &calendar.Calendar{Step: p.Step, Capacity: node.Capacity, Booked: p.leases}
+	c.Clusters = []calendar.Cluster{{Name: "c", Nodes: func() []calendar.Node { return []calendar.Node{node} }}}
 	if q := p.Quota; q != nil {
-		own := slices.DeleteFunc(slices.Clone(p.leases), func(l *reserve.Lease) bool { return p.users[l.Reservation] != user })
-		c.Limits = []reserve.Limit{{Free: func(w timeline.Span) timeline.Line {
+		own := slices.DeleteFunc(slices.Clone(p.leases), func(l *calendar.Entry) bool { return p.users[l.Reservation] != user })
+		c.Limits = []calendar.Limit{{Free: func(w timeline.Span) timeline.Line {
 			return own.Leave(resource.Vector{p.Capacity * q.Instant / 100}, w)
 		}}}
-		c.Averages = []reserve.Average{{Window: q.Window, Most: resource.Limit{p.Capacity * q.Average / 100}, Leases: own}}
+		c.Averages = []calendar.Average{{Window: q.Window, Most: resource.Limit{p.Capacity * q.Average / 100}, Entries: own}}
 	}
 	return c
 }
 
 func (p *plan) remove(id string) {
-	p.leases = slices.DeleteFunc(slices.Clone(p.leases), func(l *reserve.Lease) bool { return l.Reservation == id })
+	p.leases = slices.DeleteFunc(slices.Clone(p.leases), func(l *calendar.Entry) bool { return l.Reservation == id })
 }
 
 func (o op) repeat() timeline.Repeat {
@@ -86,7 +87,7 @@ func (p *plan) add(o op, intervals []interval) {
 	}
 	p.users[o.ID] = o.User
 	for _, in := range intervals {
-		p.leases = append(p.leases, &reserve.Lease{ID: reserve.ID(len(p.users)), Reservation: o.ID, First: span(in), Repeat: o.repeat(), Amount: resource.Vector{in[2]}})
+		p.leases = append(p.leases, &calendar.Entry{ID: calendar.ID(len(p.users)), Reservation: o.ID, First: span(in), Repeat: o.repeat(), Amount: resource.Vector{in[2]}})
 	}
 }
 
@@ -94,37 +95,37 @@ func span(in interval) timeline.Span {
 	return timeline.Span{Start: timeline.Time(in[0]), End: timeline.Time(in[1])}
 }
 
-func (o op) request() reserve.Request {
-	r := reserve.Request{
+func (o op) request() calendar.Request {
+	r := calendar.Request{
 		Window: timeline.Span{Start: o.Arrival, End: o.Deadline}, Repeat: o.repeat(), Late: o.Direction == "late", Aligned: o.Planner == "aligned", MaxClusters: 1,
-		Combine: map[string]reserve.Combine{"ANY": reserve.Any, "ORDER": reserve.Order, "ORDER_NO_GAP": reserve.OrderNoGap}[o.Combine],
+		Combine: map[string]calendar.Combine{"ANY": calendar.Any, "ORDER": calendar.Order, "ORDER_NO_GAP": calendar.OrderNoGap}[o.Combine],
 	}
 	for _, s := range o.Stages {
-		r.Stages = append(r.Stages, reserve.Stage{Size: resource.Vector{s.Size}, Count: s.Count, Gang: s.Gang, Duration: s.Duration, Suits: func(map[string]string, []*musterv1.Taint) bool { return true }})
+		r.Stages = append(r.Stages, calendar.Stage{Size: resource.Vector{s.Size}, Count: s.Count, Gang: s.Gang, Duration: s.Duration, Suits: func(map[string]string, []*musterv1.Taint) bool { return true }})
 	}
 	return r
 }
 
-var reasons = map[reserve.Cause]string{reserve.NoFit: "no_fit", reserve.OverCapacity: "capacity", reserve.OverLimit: "instant_quota", reserve.OverAverage: "average_quota"}
+var reasons = map[calendar.Cause]string{calendar.NoFit: "no_fit", calendar.OverCapacity: "capacity", calendar.OverLimit: "instant_quota", calendar.OverAverage: "average_quota"}
 
 func (p *plan) do(o op) (r result) {
 	before, request := p.leases, o.request()
 	p.remove(o.ID)
-	var booking reserve.Booking
-	var refusal *reserve.Refusal
+	var booking calendar.Booking
+	var refusal *calendar.Refusal
 	switch o.Op {
 	case "delete":
 		return r
 	case "replan":
 		return p.replan(o)
 	case "admit":
-		request.Stages = []reserve.Stage{{Size: resource.Vector{1}}}
+		request.Stages = []calendar.Stage{{Size: resource.Vector{1}}}
 		for _, in := range o.Intervals {
-			booking = append(booking, reserve.Allocation{Span: span(in), Slots: []*logv1.Slot{{Cluster: "c", Node: "n", Pods: int32(in[2])}}})
+			booking = append(booking, calendar.Allocation{Span: span(in), Assignments: []*logv1.Slot{{Cluster: "c", Node: "n", Pods: int32(in[2])}}})
 		}
-		refusal = p.calendar(o.User).Admit(&request, booking)
+		refusal = p.calendar(o.User).Check(&request, booking)
 	default:
-		booking, refusal = p.calendar(o.User).Book(request)
+		booking, refusal = reserve.NewPlanner(p.calendar(o.User)).Book(request)
 		var load timeline.Line
 		for _, a := range booking {
 			load = timeline.Sum(load, timeline.Block(a.Span, resource.Vector{int64(a.Pods("")) * o.Stages[a.Stage].Size}))

@@ -6,8 +6,10 @@ package resource
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"math/bits"
+	"slices"
 )
 
 // Ceiling bounds every amount and every sum. A few amounts at the ceiling still add up within an int64.
@@ -40,6 +42,43 @@ func (v *Vector) Add(n int, w Vector) {
 	for i, amount := range w {
 		(*v)[i] = min(max((*v)[i]+times(n, amount), 0), Ceiling)
 	}
+}
+
+// Without returns what w leaves of v. That is nothing of a resource of which w has more.
+func (v Vector) Without(w Vector) Vector {
+	left := slices.Clone(v)
+	left.Deduct(w)
+	return left
+}
+
+// Deduct is Without in place, for a vector that nothing shares.
+func (v Vector) Deduct(w Vector) {
+	for i := range min(len(v), len(w)) {
+		v[i] = max(v[i]-w[i], 0)
+	}
+}
+
+// Charge adds n·w to a ledger that nothing shares. A negative n gives back what was charged before. To give back more than
+// that is a broken invariant, and panics.
+func (v *Vector) Charge(n int, w Vector) {
+	if len(*v) < len(w) {
+		*v = v.With(len(w)-1, 0)
+	}
+	for i, amount := range w {
+		change := int64(n) * amount
+		if n < 0 && uint64((*v)[i]) < uint64(-change) {
+			panic(fmt.Sprintf("resource: a ledger holds %d of resource %d, and %d are given back", (*v)[i], i, -change))
+		}
+		(*v)[i] += change
+	}
+}
+
+// Charged is Charge for a ledger that others may share.
+func (v Vector) Charged(n int, w Vector) Vector {
+	sum := make(Vector, max(len(v), len(w)))
+	copy(sum, v)
+	sum.Charge(n, w)
+	return sum
 }
 
 func times(n int, amount int64) int64 {

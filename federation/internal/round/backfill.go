@@ -21,7 +21,7 @@ func (p *planning) guest(c *candidate, total resource.Vector) *place.Guest {
 		case c.TimeLimit == 0: // it is lent the room, if it can be evicted
 			return c.leaf.backlog.protected || c.hold != nil || p.ObserveOnly
 		case h.start == unknown: // at worst, it doubles the holder's wait
-			return state.Time(c.TimeLimit) > p.now-h.Job.Waiting()
+			return state.Time(c.TimeLimit) > p.now-h.Job.WaitingSince()
 		}
 		return p.now+state.Time(c.TimeLimit) > h.start
 	}}
@@ -37,15 +37,15 @@ func (p *planning) goneBy(c *candidate, start state.Time) bool {
 
 // booked keeps a protected job out of the room that is booked while it may run, and one that has just bounced out of
 // that for which it would be evicted at once.
-func (p *planning) booked(c *candidate) func(state.LeaseKey) state.Booked {
+func (p *planning) booked(c *candidate) func(state.CalendarKey) state.Booked {
 	if p.View.Reservations.Len() == 0 || !c.leaf.backlog.protected && !p.bounced(c) {
 		return nil
 	}
-	during := c.Stay(p.now)
+	during := c.Lifetime(p.now)
 	if !c.leaf.backlog.protected && c.TimeLimit == 0 {
 		during.End = p.now + state.Time(c.GracePeriod+shortestLoan)
 	}
-	return func(key state.LeaseKey) state.Booked { return p.View.MostBooked(key, during, c.Reservation) }
+	return func(key state.CalendarKey) state.Booked { return p.View.MostBooked(key, during, c.Reservation) }
 }
 
 // bounced reports whether a job has lately been evicted as soon as it was placed, while jobs wait for slots.
@@ -77,7 +77,7 @@ func (p *planning) lent(h *hold, t *preempt.Tenant) bool {
 
 // graceCut shortens the grace period of a job whose time limit ends just before a booked slot. It has left room
 // for those that start earlier.
-func (p *planning) graceCut(c *candidate, slots []*logv1.Slot) int64 {
+func (p *planning) graceCut(c *candidate, slots []*state.Assignment) int64 {
 	if c.TimeLimit == 0 || len(p.awaited) == 0 {
 		return 0
 	}

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-sched/muster/federation/internal/calendar"
 	"github.com/muster-sched/muster/federation/internal/heap"
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/preempt"
-	"github.com/muster-sched/muster/federation/internal/reserve"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/federation/internal/timeline"
@@ -78,7 +78,7 @@ func (p *planning) serveSlot(b booking, slot *state.Slot) (rest []line) {
 		g.Yields = func(other *place.Promise) bool {
 			return other.Slot.Start <= slot.Start && other.Slot.Span().End > slot.Start
 		}
-		var slots []*logv1.Slot
+		var slots []*state.Assignment
 		if search := booked.Search(p.inPart(g, booked)); p.isMeantFor(b, slot, c) {
 			if slots = search.Largest(); slots == nil {
 				p.blocked[c.turn.Line] = &block{from: c.turn, search: search}
@@ -105,13 +105,13 @@ func (p *planning) serveSlot(b booking, slot *state.Slot) (rest []line) {
 }
 
 // bookedAfter is what a protected job must keep clear of: others' bookings from the end of its own slot, while it may run.
-func (p *planning) bookedAfter(c *candidate, slot *state.Slot) func(state.LeaseKey) state.Booked {
+func (p *planning) bookedAfter(c *candidate, slot *state.Slot) func(state.CalendarKey) state.Booked {
 	if !c.leaf.backlog.protected {
 		return nil
 	}
-	firstToEnd := slices.MinFunc(slot.Booking, func(a, b reserve.Allocation) int { return cmp.Compare(a.End, b.End) })
-	during := p.View.Unbooked(c.Stay(max(p.now, slot.Start)), firstToEnd.End)
-	return func(key state.LeaseKey) state.Booked { return p.View.MostBooked(key, during, c.Reservation) }
+	firstToEnd := slices.MinFunc(slot.Booking, func(a, b calendar.Allocation) int { return cmp.Compare(a.End, b.End) })
+	during := p.View.Unbooked(c.Lifetime(max(p.now, slot.Start)), firstToEnd.End)
+	return func(key state.CalendarKey) state.Booked { return p.View.MostBooked(key, during, c.Reservation) }
 }
 
 // inPart returns a guest as it looks for room in a part of the fleet. Others' bookings take the rest of a node first.
@@ -120,7 +120,7 @@ func (p *planning) inPart(g *place.Guest, part *place.Fleet) *place.Guest {
 		return g
 	}
 	inPart := *g
-	inPart.Booked = func(key state.LeaseKey) state.Booked {
+	inPart.Booked = func(key state.CalendarKey) state.Booked {
 		node := state.Pair{Group: key.Cluster, Name: key.Node}
 		rest := p.room.Node(node).Capacity.Plus(-1, part.Node(node).Capacity)
 		booked := g.Booked(key)
@@ -155,7 +155,7 @@ func (p *planning) suitsLater(b booking, slot *state.Slot, c *candidate) bool {
 	}
 	here := resource.Dominant(c.least, p.pool.capacity[""], sizes)
 	_, next := b.Next(p.now)
-	return slices.ContainsFunc(next, func(a reserve.Allocation) bool {
+	return slices.ContainsFunc(next, func(a calendar.Allocation) bool {
 		room := resource.Vector{}.Plus(a.Pods(""), b.Stages[a.Stage].Size)
 		return a.Start > slot.Start && room.Short(c.least.Where(room)) < 0 && resource.Dominant(c.least, p.pool.capacity[""], room).Compare(here) > 0
 	})
@@ -166,7 +166,7 @@ func (p *planning) suitsLater(b booking, slot *state.Slot, c *candidate) bool {
 func (p *planning) roomsOf(b booking, slot *state.Slot) (booked, idle *place.Fleet) {
 	rooms, free := map[state.Pair]resource.Vector{}, map[state.Pair]resource.Vector{}
 	for _, a := range slot.Booking {
-		for _, s := range a.Slots {
+		for _, s := range a.Assignments {
 			if key := state.NodeOf(s); p.room.Node(key) != nil {
 				rooms[key] = rooms[key].Plus(int(s.GetPods()), b.Stages[a.Stage].Size)
 			}
@@ -175,7 +175,7 @@ func (p *planning) roomsOf(b booking, slot *state.Slot) (booked, idle *place.Fle
 	during := timeline.Span{Start: slot.Start, End: slot.Span().End}
 	for key, own := range rooms {
 		n := p.room.Node(key)
-		rest := n.Capacity.Plus(-1, p.View.MostBooked(state.LeaseKey{Cluster: key.Group, Node: key.Name}, during, b.Spec.GetName()).Vector)
+		rest := n.Capacity.Plus(-1, p.View.MostBooked(state.CalendarKey{Cluster: key.Group, Node: key.Name}, during, b.Spec.GetName()).Vector)
 		room := rest.Plus(-1, rest.Where(own)).Plus(1, own)
 		for t, amount := range p.running().On(n) {
 			if t.Latest().BookedUntil > slot.Start && t.Reservation == b.Spec.GetName() {
@@ -188,8 +188,8 @@ func (p *planning) roomsOf(b booking, slot *state.Slot) (booked, idle *place.Fle
 }
 
 // await keeps a job's place in a slot, and evicts those in its way whose time has come.
-func (p *planning) await(c *candidate, g *place.Guest, slot *state.Slot, slots []*logv1.Slot) {
-	a, r := &awaited{Slot: slot}, &right{planning: p, claimant: c, total: c.Shape.In("", slots)}
+func (p *planning) await(c *candidate, g *place.Guest, slot *state.Slot, slots []*state.Assignment) {
+	a, r := &awaited{Slot: slot}, &right{planning: p, claimant: c, total: c.Shape.Request("", slots)}
 	p.awaited[c.turn.Job] = a
 	defer p.room.Promise(&place.Promise{Job: p.View.Jobs.Get(c.turn.Job), Slot: slot}, slots)
 	if p.room.Quotas(c.Queue, c.Owner) == nil && !p.reached(p.firstWarning(slots, slot.Start)) {
@@ -224,7 +224,7 @@ func (p *planning) await(c *candidate, g *place.Guest, slot *state.Slot, slots [
 }
 
 // firstWarning returns a time before which no tenant of the slots' nodes need be told to stop.
-func (p *planning) firstWarning(slots []*logv1.Slot, by state.Time) state.Time {
+func (p *planning) firstWarning(slots []*state.Assignment, by state.Time) state.Time {
 	first := by
 	for _, slot := range slots {
 		for t := range p.running().On(p.room.Node(state.NodeOf(slot))) {

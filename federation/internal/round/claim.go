@@ -25,9 +25,9 @@ type claim struct {
 
 // findClaim returns the largest claim that a job has a right to, or nil. If the job could start on the given slots,
 // only its guarantee lets it ask for more.
-func (p *planning) findClaim(c *candidate, slots []*logv1.Slot) (best *claim) {
+func (p *planning) findClaim(c *candidate, slots []*state.Assignment) (best *claim) {
 	blocked := slots == nil
-	if c.hold == nil && blocked && !p.hasRight(c.leaf, c.least) || !blocked && (resource.Compare(c.least, c.most) == 0 || resource.Compare(c.Shape.In("", slots), c.most) == 0) {
+	if c.hold == nil && blocked && !p.hasRight(c.leaf, c.least) || !blocked && (resource.Compare(c.least, c.most) == 0 || resource.Compare(c.Shape.Request("", slots), c.most) == 0) {
 		return nil
 	}
 	gang.Reduce(c.Shape.Ranges(), func(sizes []int) bool {
@@ -39,7 +39,7 @@ func (p *planning) findClaim(c *candidate, slots []*logv1.Slot) (best *claim) {
 		}
 		return false
 	})
-	if best == nil || !blocked && (len(best.Victims) == 0 || best.total.Short(c.Shape.In("", slots)) >= 0) {
+	if best == nil || !blocked && (len(best.Victims) == 0 || best.total.Short(c.Shape.Request("", slots)) >= 0) {
 		return nil
 	}
 	return best
@@ -118,16 +118,16 @@ func (p *planning) hung(killed state.Time) state.Time {
 // serveClaims starts the claimants whose room is free, and gives up the claims that will not be met.
 func (p *planning) serveClaims() {
 	var unmet []*hold
-	for _, job := range p.View.Holders.All() {
+	for _, job := range p.View.WithHolds.All() {
 		if !job.Hold.Claims() {
 			continue
 		}
 		// Claims do not bind each other here. Two that share a node would each wait for the other's victims.
 		switch h := p.holdOf(job); {
-		case p.View.PiecesOf(job.Shape, job.Hold.Slots) == nil:
+		case p.View.PiecesOf(job.Shape, job.Hold.Assignments) == nil:
 			p.letGo(h)
-		case p.budget > 0 && p.room.Fits(p.guest(h.candidate, nil), job.Hold.Slots):
-			p.start(h.candidate, job.Hold.Slots)
+		case p.budget > 0 && p.room.Fits(p.guest(h.candidate, nil), job.Hold.Assignments):
+			p.start(h.candidate, job.Hold.Assignments)
 		case p.reached(p.hung(job.Hold.Deadline)):
 			p.letGo(h)
 		default:
@@ -136,11 +136,11 @@ func (p *planning) serveClaims() {
 	}
 	for _, h := range unmet {
 		h.Claim = true
-		p.room.Promise(&h.Promise, h.Job.Hold.Slots)
+		p.room.Promise(&h.Promise, h.Job.Hold.Assignments)
 	}
 	// Room may have come free elsewhere.
 	for _, h := range unmet {
-		slots := h.Job.Hold.Slots
+		slots := h.Job.Hold.Assignments
 		if other := p.room.Search(p.guest(h.candidate, nil)).Fit(h.Shape.Count(slots)); other != nil && p.budget > 0 {
 			h.Void = true
 			p.start(h.candidate, other)

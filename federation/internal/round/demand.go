@@ -44,16 +44,16 @@ func (ds *demands) add(l line, jobs int, byOwner bool) {
 
 // addDemands counts no more than each owner's limits and those in each cluster leave. Package share knows the others.
 func (p *Planner) addDemands(b *backlog, leaf string, all []demand) {
-	wanted := map[state.Account]resource.Vector{}
+	wanted := map[state.Scope]resource.Vector{}
 	for _, d := range all {
 		quotas := p.room.Quotas(leaf, d.owner)
 		trim := func(amounts resource.Vector, cluster string) resource.Vector {
 			for _, q := range quotas {
 				if q.Cluster == cluster && (q.PerOwner || cluster != "") {
 					// What other queues below the limit do must not show in this queue's backlog.
-					own := state.Account{Queue: leaf, PerOwner: q.PerOwner, Owner: q.Owner, Cluster: cluster}
-					amounts = amounts.Min(q.Limit.Left(p.view.Balance(own).Plus(1, wanted[q.Account]), len(amounts)))
-					wanted[q.Account] = wanted[q.Account].Plus(1, amounts)
+					own := state.Scope{Queue: leaf, PerOwner: q.PerOwner, Owner: q.Owner, Cluster: cluster}
+					amounts = amounts.Min(q.Limit.Left(p.view.UsedIn(own).Plus(1, wanted[q.Scope]), len(amounts)))
+					wanted[q.Scope] = wanted[q.Scope].Plus(1, amounts)
 				}
 			}
 			return amounts

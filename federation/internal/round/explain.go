@@ -79,7 +79,7 @@ func (p *planning) inquire(job *state.Job) *inquiry {
 			continue
 		}
 		if q.job.Hold = nil; len(h.GetSlots()) > 0 {
-			q.job.Hold = &state.Hold{Slots: h.GetSlots(), Deadline: state.Time(h.GetDeadline())}
+			q.job.Hold = &state.Hold{Assignments: h.GetSlots(), Deadline: state.Time(h.GetDeadline())}
 		}
 	}
 	if q.job.Hold != nil {
@@ -120,7 +120,7 @@ func (q *inquiry) refs(jobs []*state.Job) (refs []*musterv1.JobRef) {
 
 // lookAhead finds the jobs of its queue that have their turns first: those with a hold, and then by priority and age.
 func (q *inquiry) lookAhead() {
-	for _, job := range q.View.Holders.All() {
+	for _, job := range q.View.WithHolds.All() {
 		if job.Queue == q.job.Queue && !job.Hold.Claims() && !q.placed[job.ID] && job.ID != q.job.ID && (q.job.Hold == nil || job.ID < q.job.ID) {
 			q.ahead = append(q.ahead, job)
 		}

@@ -7,7 +7,6 @@ import (
 	"github.com/muster-sched/muster/federation/internal/heap"
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/state"
-	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -52,7 +51,7 @@ func (q *inquiry) laterSlot() state.Time {
 // A stay is room that a job holds until a time.
 type stay struct {
 	job   *state.Job
-	slots []*logv1.Slot
+	slots []*state.Assignment
 	until state.Time
 }
 
@@ -72,15 +71,15 @@ func (q *inquiry) forecast() state.Time {
 	}()
 	stays, now := q.limitedStays(), q.now
 	if q.bouncer != nil {
-		now = q.bouncer.Waiting() + bounceRest
+		now = q.bouncer.WaitingSince() + bounceRest
 	}
 	for _, job := range append(q.ahead, q.job) {
 		g := tenancy(job)
 		g.ID, g.Yields = job.ID, func(p *place.Promise) bool {
-			return p.Slot != nil && now < p.Slot.Span().End && job.Stay(now).End > p.Slot.Start || p.Slot == nil && p.Job.Queue != job.Queue
+			return p.Slot != nil && now < p.Slot.Span().End && job.Lifetime(now).End > p.Slot.Start || p.Slot == nil && p.Job.Queue != job.Queue
 		}
 		if q.c.leaf.backlog.protected { // they are all of one queue
-			g.Booked = func(key state.LeaseKey) state.Booked { return q.View.MostBooked(key, job.Stay(now), "") }
+			g.Booked = func(key state.CalendarKey) state.Booked { return q.View.MostBooked(key, job.Lifetime(now), "") }
 		}
 		least := job.Shape.Sizes(gang.Range.Least)
 		for ended := 0; q.room.Search(g).Fit(least) == nil; {
@@ -105,10 +104,10 @@ func (q *inquiry) limitedStays() (stays []stay) {
 	add := func(job *state.Job, until state.Time) {
 		// Nobody can tell when a silent agent will report that its pods are gone.
 		if !slices.ContainsFunc(job.Pieces(), func(p state.Piece) bool { return q.View.Clusters.Get(p.Cluster).Silent }) {
-			stays = append(stays, stay{job, job.Slots(), until})
+			stays = append(stays, stay{job, job.Assignments(), until})
 		}
 	}
-	for _, job := range q.View.Leaving.All() {
+	for _, job := range q.View.Stopping.All() {
 		add(job, q.killed(job))
 	}
 	for _, placement := range q.Plan.GetPlacements() {

@@ -51,7 +51,7 @@ func (p *planning) grantHolds() {
 		}
 	}
 	// A hold makes up for a job's size. It does not put the job before those with a higher priority.
-	for _, job := range p.View.Holders.All() {
+	for _, job := range p.View.WithHolds.All() {
 		h := p.holds[job.ID]
 		if h.kept && !p.starves(job) && slices.ContainsFunc(h.leaf.stuck, func(l line) bool { return l.turn.Priority > job.Priority }) {
 			p.letGo(h)
@@ -76,14 +76,14 @@ func (p *planning) nominate(leaf *queue) *state.Job {
 		return nil
 	}
 	oldest := p.View.Jobs.Get(slices.MinFunc(leaf.stuck, func(a, b line) int { return cmp.Compare(a.turn.Job, b.turn.Job) }).turn.Job)
-	if !slices.ContainsFunc(leaf.holds, func(h *hold) bool { return p.starves(h.Job) }) && p.reached(oldest.Waiting()+state.Time(starvesAfter)) {
+	if !slices.ContainsFunc(leaf.holds, func(h *hold) bool { return p.starves(h.Job) }) && p.reached(oldest.WaitingSince()+state.Time(starvesAfter)) {
 		return oldest
 	}
 	first := leaf.stuck[0]
 	if len(leaf.holds) > 0 || !leaf.passed {
 		return nil
 	}
-	if job := p.View.Jobs.Get(first.turn.Job); p.reached(job.Waiting() + p.patience(first)) {
+	if job := p.View.Jobs.Get(first.turn.Job); p.reached(job.WaitingSince() + p.patience(first)) {
 		return job
 	}
 	return nil
@@ -98,7 +98,7 @@ func (p *planning) patience(l line) state.Time {
 }
 
 func (p *planning) starves(job *state.Job) bool {
-	return p.now >= job.Waiting()+state.Time(starvesAfter)
+	return p.now >= job.WaitingSince()+state.Time(starvesAfter)
 }
 
 // starved reports whether a job runs because it had starved. Balancing spares it, or the two rules would take turns.

@@ -40,7 +40,7 @@ func (p *planning) holdOf(job *state.Job) *hold {
 	return h
 }
 
-func (p *planning) decide(h *hold, slots []*logv1.Slot) {
+func (p *planning) decide(h *hold, slots []*state.Assignment) {
 	p.Plan.Holds = append(p.Plan.Holds, &logv1.Hold{Job: uint64(h.Job.ID), Attempt: h.attempt, Slots: slots})
 	p.spend(slots)
 }
@@ -50,11 +50,11 @@ func (p *planning) letGo(h *hold) { p.decide(h, nil) }
 // serveHolds gives the jobs with a hold their turns, the oldest first. Each keeps clear of the holds before it.
 func (p *planning) serveHolds() {
 	kept, maxHolds := 0, p.Bounds.Value(bound.Holds)
-	for _, job := range p.View.Holders.All() {
+	for _, job := range p.View.WithHolds.All() {
 		if job.Hold.Claims() {
 			continue
 		}
-		h, slots := p.holdOf(job), job.Hold.Slots
+		h, slots := p.holdOf(job), job.Hold.Assignments
 		if h.block = p.try(h.candidate); h.block == nil {
 			continue
 		}
@@ -88,7 +88,7 @@ func (p *planning) move(h *hold, to *preempt.Clearance) {
 	p.keep(h, to.Slots, to.Cost.Until)
 }
 
-func (p *planning) keep(h *hold, slots []*logv1.Slot, start state.Time) {
+func (p *planning) keep(h *hold, slots []*state.Assignment, start state.Time) {
 	h.start, h.kept, h.leaf.holds = max(start, p.now), true, append(h.leaf.holds, h)
 	p.room.Promise(&h.Promise, slots)
 }

@@ -38,7 +38,7 @@ func (q *inquiry) obstacle(c *state.Cluster) (code, message string) {
 		return cordoned, "the cluster is cordoned"
 	case slices.Contains(shape.Avoid, c.Name):
 		return avoided, "it failed to start here, and keeps out until " + state.FormatTime(q.job.AvoidUntil)
-	case q.job.Hold.Claims() && slices.Contains(state.ClustersOf(q.job.Hold.Slots), c.Name):
+	case q.job.Hold.Claims() && slices.Contains(state.ClustersOf(q.job.Hold.Assignments), c.Name):
 		return Preempting, "other jobs are leaving its room here"
 	case q.awaitsSlot():
 		if series, next := q.View.Reservations.Get(q.job.Reservation).Next(q.now); series != nil && !series.IsBroken() && slices.Contains(next.Clusters(), c.Name) {
@@ -55,7 +55,7 @@ func (q *inquiry) obstacle(c *state.Cluster) (code, message string) {
 	short := search.Shortfall()
 	switch fits := search.Fit(q.sizes) != nil; {
 	case fits && q.job.Hold.Claims():
-		return Preempting, "there is room for its least size, but it waits for the room that other jobs are leaving in " + describeSlots(q.job.Hold.Slots)
+		return Preempting, "there is room for its least size, but it waits for the room that other jobs are leaving in " + describeSlots(q.job.Hold.Assignments)
 	case fits && !q.hasRoom && shape.Spreads() >= 0:
 		return NoFit, "there is room for it here alone, but its spread counts the domains of other clusters too"
 	case fits:

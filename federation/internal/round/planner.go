@@ -6,6 +6,7 @@
 package round
 
 import (
+	"slices"
 	"time"
 
 	"github.com/muster-sched/muster/federation/internal/place"
@@ -49,7 +50,8 @@ type Planner struct {
 
 // catchUp brings the caches from the last View to v.
 func (p *Planner) catchUp(v *state.View) {
-	if !v.Follows(p.view) {
+	// Cached vectors lose their meaning when the resources are listed anew.
+	if !v.Follows(p.view) || !slices.Equal(v.Resources, p.view.Resources) {
 		*p = Planner{Settings: p.Settings, view: v, room: place.Fleet{Bounds: p.Bounds}, idle: place.Fleet{Idle: true, Bounds: p.Bounds}}
 	}
 	p.room.Sync(v)
@@ -60,8 +62,8 @@ func (p *Planner) catchUp(v *state.View) {
 		}
 		p.pool, p.backlogs, p.prospects = next, map[string]*backlog{}, map[state.Pair]*prospect{}
 	}
-	var last *logv1.Slot
-	reload := func(slots []*logv1.Slot) {
+	var last *state.Assignment
+	reload := func(slots []*state.Assignment) {
 		if slots[0] != last { // single pods on one node share theirs, and tend to come in a row
 			p.room.Reload(slots)
 		}
@@ -71,8 +73,8 @@ func (p *Planner) catchUp(v *state.View) {
 		reload(placement.GetSlots())
 	}
 	for change := range v.Since(p.view) {
-		if job := change.Charged(); job != nil {
-			reload(job.Latest().Slots)
+		if job := change.Allocated(); job != nil {
+			reload(job.Latest().Assignments)
 		}
 		if p.tenants != nil {
 			p.tenants.Follow(change)

@@ -4,7 +4,6 @@ import (
 	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
-	"github.com/muster-sched/muster/proto/logv1"
 )
 
 // A queue is a node of the tree during one round.
@@ -60,9 +59,9 @@ func (p *planning) plant() {
 			above.demand.Add(1, q.backlog.demand)
 		}
 	}
-	for _, job := range p.View.Leaving.All() {
+	for _, job := range p.View.Stopping.All() {
 		if p.pool.includes(job) {
-			leaf, total := p.leaves[job.Queue], job.Shape.In("", job.Slots())
+			leaf, total := p.leaves[job.Queue], job.Shape.Request("", job.Assignments())
 			leaf.charge(-1, total)
 			leaf.leaving.Add(1, total)
 		}
@@ -76,8 +75,8 @@ func (q *queue) charge(sign int, total resource.Vector) {
 }
 
 // admit charges a leaf for a placement or a claim.
-func (q *queue) admit(shape *state.Shape, slots []*logv1.Slot) {
-	total := shape.In("", slots)
+func (q *queue) admit(shape *state.Shape, slots []*state.Assignment) {
+	total := shape.Request("", slots)
 	if q.charge(1, total); !q.guarantee.IsZero() {
 		q.additions = append(q.additions, addition{shape, slots, total})
 	}
@@ -86,6 +85,6 @@ func (q *queue) admit(shape *state.Shape, slots []*logv1.Slot) {
 // An addition is a placement that is not yet in the View.
 type addition struct {
 	shape *state.Shape
-	slots []*logv1.Slot
+	slots []*state.Assignment
 	total resource.Vector
 }

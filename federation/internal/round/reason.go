@@ -55,7 +55,7 @@ func (r *Round) Reason(job *state.Job) (code, message string) {
 		return Paused, "the federation was restored from a backup, and starts nothing until `muster resume`"
 	}
 	if job.Hold.Claims() {
-		return Preempting, "it waits for other jobs to leave its room in " + describeSlots(job.Hold.Slots)
+		return Preempting, "it waits for other jobs to leave its room in " + describeSlots(job.Hold.Assignments)
 	}
 	l, h := r.leaves[job.Queue].backlog.find(&job.LineKey), r.holds[job.ID]
 	b := r.blockOf(job, l)
@@ -73,7 +73,7 @@ func (r *Round) Reason(job *state.Job) (code, message string) {
 		}
 	}
 	if job.Hold != nil {
-		if message += "; room is held for it in " + describeSlots(job.Hold.Slots); h.endsAfter(r.now) {
+		if message += "; room is held for it in " + describeSlots(job.Hold.Assignments); h.endsAfter(r.now) {
 			message += ", and should be free by " + state.FormatTime(h.start)
 		}
 	}
@@ -158,7 +158,9 @@ func (r *Round) describeOverrun(o *place.Overrun) string {
 	return message
 }
 
-func describeSlots(slots []*logv1.Slot) string { return strings.Join(state.ClustersOf(slots), ", ") }
+func describeSlots(slots []*state.Assignment) string {
+	return strings.Join(state.ClustersOf(slots), ", ")
+}
 
 func (r *Round) describeShortfall(job *state.Job, short place.Shortfall, when string) string {
 	shape := job.Shape

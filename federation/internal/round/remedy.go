@@ -33,7 +33,7 @@ func (q *inquiry) remedies() (all []*musterv1.Remedy) {
 	}
 	all = slices.Concat(q.edits(), q.respellings(), q.ablerAgents(), q.higherLimits(), q.departures(), q.repairs())
 	if q.bouncer != nil && q.fits(&q.room, func(*state.Terms) {}) {
-		all = append(all, &musterv1.Remedy{Message: "wait until it may be lent booked room again, at " + state.FormatTime(q.bouncer.Waiting()+bounceRest)})
+		all = append(all, &musterv1.Remedy{Message: "wait until it may be lent booked room again, at " + state.FormatTime(q.bouncer.WaitingSince()+bounceRest)})
 	}
 	if q.job.AvoidUntil != 0 {
 		all = append(all, &musterv1.Remedy{Message: "wait until it tries " + strings.Join(q.job.Shape.Avoid, ", ") + " again, at " + state.FormatTime(q.job.AvoidUntil)})
@@ -110,7 +110,7 @@ func (q *inquiry) higherLimits() []*musterv1.Remedy {
 		} else if quota.Cluster != "" {
 			field = []string{"clusters", quota.Cluster, "max"}
 		}
-		need := q.job.Shape.In(quota.Cluster, slots)
+		need := q.job.Shape.Request(quota.Cluster, slots)
 		for i, amount := range quota.Taken(g).Plus(1, need).Where(need) {
 			if amount > quota.Limit.At(i) {
 				edit := &musterv1.Edit{Kind: "Queue", Name: quota.Queue, Path: append(slices.Clip(field), q.View.Resources[i]), Value: q.View.Resources.Format(i, amount)}

@@ -48,16 +48,16 @@ func (q *inquiry) closedNode(fleet *place.Fleet, c *state.Cluster) (node string)
 	for name, n := range state.Group(q.View.Nodes, c.Name) {
 		var load resource.Vector
 		if !fleet.Idle {
-			load = q.View.Load.Get(state.Pair{Group: c.Name, Name: name}).Vector
+			load = q.View.Loads.Get(state.Pair{Group: c.Name, Name: name}).Vector
 		}
 		for i := range shape.Sets {
 			set := &shape.Sets[i]
-			pods := min(n.Capacity.Plus(-1, load).Holds(set.Request), n.Slots, missing[i]+1)
+			pods := min(n.Capacity.Plus(-1, load).Holds(set.Request), n.MaxPods, missing[i]+1)
 			if pods == 0 || !set.RunsOn(c) || !set.Matches(n, c) {
 				continue
 			}
 			missing[i] = max(0, missing[i]-pods)
-			if closed := !c.InPool() || c.Cordoned(name); closed && (node == "" || c.Cordoned(node) && !c.Cordoned(name)) {
+			if closed := !c.TakesWork() || c.Cordoned(name); closed && (node == "" || c.Cordoned(node) && !c.Cordoned(name)) {
 				node = name
 			}
 		}

@@ -123,7 +123,7 @@ type candidate struct {
 
 // try starts a job or claims room for it, or else says why not.
 func (p *planning) try(c *candidate) *block {
-	search, slots := p.noRoom[c.ShapeKey], []*logv1.Slot(nil)
+	search, slots := p.noRoom[c.ShapeKey], []*state.Assignment(nil)
 	if search == nil {
 		g := p.guest(c, c.most)
 		if slots = p.room.Single(g); slots != nil {
@@ -149,7 +149,7 @@ func (p *planning) try(c *candidate) *block {
 	return nil
 }
 
-func (p *planning) start(c *candidate, slots []*logv1.Slot) {
+func (p *planning) start(c *candidate, slots []*state.Assignment) {
 	placement := &logv1.Placement{Job: uint64(c.turn.Job), Attempt: c.attempt, Slots: slots, GraceCut: p.graceCut(c, slots)}
 	switch {
 	case c.Reservation != "":
@@ -167,7 +167,7 @@ func (p *planning) start(c *candidate, slots []*logv1.Slot) {
 	c.leaf.admit(c.Shape, slots)
 }
 
-func (p *planning) spend(slots []*logv1.Slot) {
+func (p *planning) spend(slots []*state.Assignment) {
 	for _, slot := range slots {
 		p.budget -= decisionBytes + len(slot.GetCluster()) + len(slot.GetNode())
 	}

@@ -33,7 +33,7 @@ func (p *planning) rank(leaf *queue) *ranking {
 		for t := range tenants.Of(leaf.Name) {
 			switch t.Standing = preempt.Borrowed; {
 			case !stays(t):
-			case len(leaf.Local) > 0 && r.unclaimed.Anchor(t.Shape, t.Slots(), t.Total):
+			case len(leaf.Local) > 0 && r.unclaimed.Anchor(t.Shape, t.Assignments(), t.Total):
 				t.Standing = preempt.Anchored
 			case t.Booked:
 				t.Standing = preempt.Guaranteed

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster-sched/muster/federation/internal/reserve"
+	"github.com/muster-sched/muster/federation/internal/calendar"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -17,7 +17,7 @@ const (
 )
 
 // Combines are the values of combine.
-var Combines = map[string]reserve.Combine{"all": reserve.All, "any": reserve.Any, "order": reserve.Order, "orderNoGap": reserve.OrderNoGap}
+var Combines = map[string]calendar.Combine{"all": calendar.All, "any": calendar.Any, "order": calendar.Order, "orderNoGap": calendar.OrderNoGap}
 
 func (c *checker) reservation(r *musterv1.Reservation) {
 	r.Status = nil

@@ -6,29 +6,28 @@ import (
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/resource"
-	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// Account is what one limit counts: the use of a queue and those below it, or only that of one owner or in one cluster.
-type Account struct {
+// Scope is what one limit counts: the use of a queue and those below it, or only that of one owner or in one cluster.
+type Scope struct {
 	Queue          string
 	PerOwner       bool
 	Owner, Cluster string
 }
 
-// Accounts yields the limits on an owner's jobs in a leaf queue.
-func (v *View) Accounts(leaf, owner string) iter.Seq2[Account, resource.Limit] {
-	return func(yield func(Account, resource.Limit) bool) {
+// Limits yields the limits on an owner's jobs in a leaf queue.
+func (v *View) Limits(leaf, owner string) iter.Seq2[Scope, resource.Limit] {
+	return func(yield func(Scope, resource.Limit) bool) {
 		for queue := range v.Path(leaf) {
-			if len(queue.Max) > 0 && !yield(Account{Queue: queue.Name}, queue.Max) ||
-				len(queue.UserMax) > 0 && !yield(Account{Queue: queue.Name, PerOwner: true, Owner: owner}, queue.UserMax) {
+			if len(queue.Max) > 0 && !yield(Scope{Queue: queue.Name}, queue.Max) ||
+				len(queue.UserMax) > 0 && !yield(Scope{Queue: queue.Name, PerOwner: true, Owner: owner}, queue.UserMax) {
 				return
 			}
 			if len(queue.Local) == 0 {
 				continue
 			}
 			for _, cluster := range slices.Sorted(maps.Keys(queue.Local)) {
-				if limit := queue.Local[cluster].Max; len(limit) > 0 && !yield(Account{Queue: queue.Name, Cluster: cluster}, limit) {
+				if limit := queue.Local[cluster].Max; len(limit) > 0 && !yield(Scope{Queue: queue.Name, Cluster: cluster}, limit) {
 					return
 				}
 			}
@@ -40,15 +39,15 @@ func (v *View) Accounts(leaf, owner string) iter.Seq2[Account, resource.Limit] {
 func (v *View) Limited() map[string]bool {
 	limited := map[string]bool{}
 	for name := range v.Queues.All() {
-		for range v.Accounts(name, "") {
+		for range v.Limits(name, "") {
 			limited[name] = true
 		}
 	}
 	return limited
 }
 
-// Balance returns what is charged to an account.
-func (v *View) Balance(a Account) (used resource.Vector) {
+// UsedIn returns what is charged to an account.
+func (v *View) UsedIn(a Scope) (used resource.Vector) {
 	ledger, name := v.Usage, a.Cluster
 	switch {
 	case a.PerOwner:
@@ -66,10 +65,10 @@ func (v *View) Balance(a Account) (used resource.Vector) {
 	return used
 }
 
-// Share returns the part of a job's slots that an account counts.
-func (a Account) Share(job *Job, slots []*logv1.Slot) resource.Vector {
+// PartOf returns the part of a job's slots that an account counts.
+func (a Scope) PartOf(job *Job, slots []*Assignment) resource.Vector {
 	if !Within(job.Queue, a.Queue) || a.PerOwner && a.Owner != job.Owner {
 		return nil
 	}
-	return job.Shape.In(a.Cluster, slots)
+	return job.Shape.Request(a.Cluster, slots)
 }

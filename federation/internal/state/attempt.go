@@ -66,7 +66,7 @@ func (s *State) reports(cmd *logv1.Reports) {
 // advance moves a piece on. Progress only rises, so reports may come twice and in any order.
 func (s *State) advance(old *Job, cluster string, agent *logv1.Agent, r *logv1.Report) {
 	job := old.edit()
-	piece := job.Holding(cluster)
+	piece := job.LivePiece(cluster)
 	piece.Progress = r.GetProgress()
 
 	outcome := r.GetOutcome()
@@ -96,7 +96,7 @@ func exitCode(outcome *logv1.Outcome) *int32 {
 // Learns reports whether r is news of a piece that holds room, could be true, and comes from the agent that would
 // know. The job may be nil.
 func (v *View) Learns(j *Job, cluster string, agent *logv1.Agent, r *logv1.Report) bool {
-	piece := j.Holding(cluster)
+	piece := j.LivePiece(cluster)
 	switch {
 	case piece == nil || j.Latest().Number != r.GetAttempt() || r.GetProgress() <= piece.Progress || r.GetProgress() > logv1.Progress_Gone:
 		return false

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster-sched/muster/federation/internal/calendar"
 	"github.com/muster-sched/muster/federation/internal/reserve"
 	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -23,7 +24,7 @@ const (
 func (s *State) applyReservation(by caller, rerun bool, doc *musterv1.Reservation) (*musterv1.Applied, *musterv1.Refusal) {
 	r := &Reservation{Owner: by.owner, Anchor: s.Now}
 	applied := &musterv1.Applied{Change: musterv1.Applied_Created, Name: doc.GetName()}
-	var replaced reserve.Booking
+	var replaced calendar.Booking
 	if old := s.Reservations.Get(doc.GetName()); old != nil {
 		if refusal := by.mayChange("reservation", doc.GetName(), old.Owner); refusal != nil {
 			return nil, refusal
@@ -59,7 +60,7 @@ func (s *State) applyReservation(by caller, rerun bool, doc *musterv1.Reservatio
 }
 
 // book gives r its series.
-func (s *State) book(r *Reservation, doc *musterv1.Reservation, replaced reserve.Booking, update bool) *musterv1.Refusal {
+func (s *State) book(r *Reservation, doc *musterv1.Reservation, replaced calendar.Booking, update bool) *musterv1.Refusal {
 	if refusal := s.needsLeaf(doc.GetQueue(), "reservations"); refusal != nil {
 		return refusal
 	}
@@ -75,38 +76,38 @@ func (s *State) book(r *Reservation, doc *musterv1.Reservation, replaced reserve
 	if r.Window.Start+r.Offset(whole.First) < s.Now {
 		all = split(all, whole.First+1)
 	}
-	calendar := s.survey(replaced).calendar(r)
+	planner := s.survey(replaced).calendar(r)
 	for _, series := range all {
 		request := r.request(series, s.Now)
-		var why *reserve.Refusal
-		booking := r.carryOn(series, replaced, calendar, s.Now)
+		var why *calendar.Refusal
+		booking := r.carryOn(series, replaced, planner, s.Now)
 		if booking == nil {
-			booking, why = calendar.Book(request)
+			booking, why = planner.Book(request)
 		}
 		switch {
 		case why == nil:
 			series.Booking = booking.Shift(-r.Offset(series.First))
 			r.Series = append(r.Series, series)
-			for i, average := range calendar.Averages {
-				calendar.Averages[i].Leases = slices.Concat(average.Leases, r.ledger()[LeaseKey{}])
+			for i, average := range planner.Averages {
+				planner.Averages[i].Entries = slices.Concat(average.Entries, r.ledger()[CalendarKey{}])
 			}
 		case !update || series.First+series.Count == whole.First+whole.Count:
-			return s.explain(r, calendar, request, why)
+			return s.explain(r, planner, request, why)
 		}
 	}
 	return nil
 }
 
 // carryOn books a series so that it goes on with what has begun of an older booking, or returns nil.
-func (r *Reservation) carryOn(s Series, old reserve.Booking, calendar *reserve.Calendar, now Time) reserve.Booking {
+func (r *Reservation) carryOn(s Series, old calendar.Booking, planner *reserve.Planner, now Time) calendar.Booking {
 	request := r.request(s, old.Span().Start)
 	if request.Window.Start >= now {
 		return nil
 	}
 	request.Late, request.Aligned = false, false
-	b, _ := calendar.Book(request)
-	if !b.Span().Has(now) || slices.ContainsFunc(b, func(a reserve.Allocation) bool {
-		return a.Start < now && !slices.ContainsFunc(old, func(o reserve.Allocation) bool { return o.Stage == a.Stage && o.Start == a.Start })
+	b, _ := planner.Book(request)
+	if !b.Span().Has(now) || slices.ContainsFunc(b, func(a calendar.Allocation) bool {
+		return a.Start < now && !slices.ContainsFunc(old, func(o calendar.Allocation) bool { return o.Stage == a.Stage && o.Start == a.Start })
 	}) {
 		return nil
 	}
@@ -114,7 +115,7 @@ func (r *Reservation) carryOn(s Series, old reserve.Booking, calendar *reserve.C
 }
 
 // request returns what a series asks for, from now on.
-func (r *Reservation) request(s Series, now Time) reserve.Request {
+func (r *Reservation) request(s Series, now Time) calendar.Request {
 	request := r.Request
 	request.Window, request.Count = r.Window.Shift(r.Offset(s.First)), s.Count
 	request.Window.Start = max(request.Window.Start, now)
@@ -136,9 +137,9 @@ func (r *Reservation) occurrences(now Time, update bool) (Series, *musterv1.Refu
 		return s, invalid("deadline", "%s is not after the arrival, %s; give a later one", FormatTime(w.End), FormatTime(w.Start))
 	case w.End > now+horizon:
 		return s, invalid("deadline", "%s is past the horizon of 10 years; give an earlier one", FormatTime(w.End))
-	case r.Combine == reserve.All && w.Len() < longest:
+	case r.Combine == calendar.All && w.Len() < longest:
 		return s, invalid("deadline", "the window of %v is shorter than the longest stage, which takes %v; give a later deadline", window, time.Duration(longest))
-	case r.Combine >= reserve.Order && w.Len() < sum:
+	case r.Combine >= calendar.Order && w.Len() < sum:
 		return s, invalid("deadline", "the window of %v is shorter than the stages, which take %v in all; give a later deadline", window, time.Duration(sum))
 	case r.Period == 0:
 		return s, nil

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-sched/muster/federation/internal/calendar"
 	"github.com/muster-sched/muster/federation/internal/reserve"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/timeline"
@@ -14,33 +15,33 @@ const (
 	bookingStep = Time(time.Second)
 	// AverageWindow is that of maxReservedAverage.
 	AverageWindow = Time(24 * time.Hour)
-	everyone      = ^reserve.ID(0)
+	everyone      = ^calendar.ID(0)
 )
 
 // A survey looks at the calendar as if the reservations after a given one were not there.
 type survey struct {
 	*View
 	guarded ledger
-	last    reserve.ID
+	last    calendar.ID
 	// home has the nodes of a booking that is being replaced, and with the empty name their clusters.
 	home map[Pair]bool
 	// sound is the last node that was found not to be overbooked.
-	sound *reserve.Node
+	sound *calendar.Node
 }
 
-func (v *View) survey(replaced reserve.Booking) survey {
+func (v *View) survey(replaced calendar.Booking) survey {
 	home := map[Pair]bool{}
 	for _, a := range replaced {
-		for _, slot := range a.Slots {
+		for _, slot := range a.Assignments {
 			home[NodeOf(slot)], home[Pair{Group: slot.GetCluster()}] = true, true
 		}
 	}
-	return survey{v, v.guarded(), everyone, home, new(reserve.Node)}
+	return survey{v, v.guarded(), everyone, home, new(calendar.Node)}
 }
 
-func (s survey) booked(key LeaseKey) reserve.Leases { return s.known(s.leases.Get(key)) }
+func (s survey) booked(key CalendarKey) calendar.Entries { return s.known(s.entries.Get(key)) }
 
-func (s survey) known(leases reserve.Leases) reserve.Leases {
+func (s survey) known(leases calendar.Entries) calendar.Entries {
 	for s.last != everyone && len(leases) > 0 && leases[len(leases)-1].ID > s.last {
 		leases = leases[:len(leases)-1]
 	}
@@ -48,7 +49,7 @@ func (s survey) known(leases reserve.Leases) reserve.Leases {
 }
 
 // taken adds what protected jobs hold.
-func (s survey) taken(key LeaseKey) reserve.Leases {
+func (s survey) taken(key CalendarKey) calendar.Entries {
 	if guarded := s.guarded[key]; guarded != nil {
 		return slices.Concat(guarded, s.booked(key))
 	}
@@ -56,11 +57,11 @@ func (s survey) taken(key LeaseKey) reserve.Leases {
 }
 
 // calendar returns the room that a reservation may take.
-func (s survey) calendar(r *Reservation) *reserve.Calendar {
-	c := &reserve.Calendar{Step: bookingStep, Booked: s.booked(LeaseKey{})}
+func (s survey) calendar(r *Reservation) *reserve.Planner {
+	c := &calendar.Calendar{Step: bookingStep, Booked: s.booked(CalendarKey{})}
 	capacities, queue := map[string]resource.Vector{}, r.Spec.GetQueue()
 	for name, cluster := range s.Clusters.All() {
-		if !cluster.InPool() {
+		if !cluster.TakesWork() {
 			continue
 		}
 		capacities[name] = cluster.Capacity
@@ -74,44 +75,44 @@ func (s survey) calendar(r *Reservation) *reserve.Calendar {
 			if s.home[Pair{Group: name}] {
 				at = 0 // of those that are as good, the first is taken
 			}
-			c.Clusters = slices.Insert(c.Clusters, at, reserve.Cluster{Name: name, Network: cluster.Network(), Nodes: s.nodes(cluster)})
+			c.Clusters = slices.Insert(c.Clusters, at, calendar.Cluster{Name: name, Network: cluster.Network(), Nodes: s.nodes(cluster)})
 		}
 	}
 	capacities[""], c.Limits = c.Capacity, s.maxima(queue)
 	for q := range s.Path(queue) {
-		own := s.booked(LeaseKey{Queue: q.Name})
+		own := s.booked(CalendarKey{Queue: q.Name})
 		if len(q.MaxReserved) > 0 {
 			c.Limits = append(c.Limits, s.limit("the maxReserved of queue "+q.Name, "", q.MaxReserved, own))
 		}
 		if len(q.MaxReservedAverage) > 0 {
-			c.Averages = append(c.Averages, reserve.Average{Name: s.describe("the maxReservedAverage of queue "+q.Name, q.MaxReservedAverage), Window: AverageWindow, Most: q.MaxReservedAverage, Leases: own})
+			c.Averages = append(c.Averages, calendar.Average{Name: s.describe("the maxReservedAverage of queue "+q.Name, q.MaxReservedAverage), Window: AverageWindow, Most: q.MaxReservedAverage, Entries: own})
 		}
 	}
-	promised := s.Promised()
+	promised := s.Guarantees()
 	for _, cluster := range slices.Sorted(maps.Keys(promised)) {
 		if !promised[cluster].IsZero() {
 			c.Limits = append(c.Limits, s.unpledged(queue, cluster, promised[cluster], capacities[cluster]))
 		}
 	}
-	return c
+	return reserve.NewPlanner(c)
 }
 
 func (r *Reservation) admits(c *Cluster) bool {
-	return c.InPool() && Selector(r.Spec.GetClusterSelector()).Matches(c.Spec.GetLabels())
+	return c.TakesWork() && Selector(r.Spec.GetClusterSelector()).Matches(c.Spec.GetLabels())
 }
 
 // nodes lists them when it is first called.
-func (s survey) nodes(c *Cluster) func() []reserve.Node {
-	var nodes []reserve.Node
-	return func() []reserve.Node {
+func (s survey) nodes(c *Cluster) func() []calendar.Node {
+	var nodes []calendar.Node
+	return func() []calendar.Node {
 		if nodes != nil {
 			return nodes
 		}
-		nodes = make([]reserve.Node, 0, c.Nodes)
+		nodes = make([]calendar.Node, 0, c.Nodes)
 		for name, node := range Group(s.Nodes, c.Name) {
-			if !c.Cordoned(name) && node.Slots > 0 {
-				nodes = append(nodes, reserve.Node{
-					Name: name, Labels: node.Labels, Taints: node.Taints, Capacity: node.Capacity, PodSlots: s.BookablePods(node), Home: s.home[Pair{c.Name, name}],
+			if !c.Cordoned(name) && node.MaxPods > 0 {
+				nodes = append(nodes, calendar.Node{
+					Name: name, Labels: node.Labels, Taints: node.Taints, Capacity: node.Capacity, MaxPods: s.BookablePods(node), Home: s.home[Pair{c.Name, name}],
 				})
 			}
 		}
@@ -123,30 +124,30 @@ func (s survey) nodes(c *Cluster) func() []reserve.Node {
 			}
 			return i < len(nodes) && nodes[i].Name == name
 		}
-		for name := range Group(s.Load, c.Name) {
+		for name := range Group(s.Loads, c.Name) {
 			if seek(name) {
 				nodes[i].Busy = true
 			}
 		}
 		i = 0
-		for name, leases := range s.leasesByNode(c.Name) {
+		for name, leases := range s.entriesByNode(c.Name) {
 			if seek(name) {
-				nodes[i].Leases = s.known(leases)
+				nodes[i].Entries = s.known(leases)
 			}
 		}
 		for i := 0; len(s.guarded) > 0 && i < len(nodes); i++ {
-			nodes[i].Leases = s.taken(LeaseKey{Cluster: c.Name, Node: nodes[i].Name})
+			nodes[i].Entries = s.taken(CalendarKey{Cluster: c.Name, Node: nodes[i].Name})
 		}
 		return nodes
 	}
 }
 
 // maxima returns the limits that a queue's jobs could not start beyond.
-func (s survey) maxima(queue string) (limits []reserve.Limit) {
-	for account, most := range s.Accounts(queue, "") {
+func (s survey) maxima(queue string) (limits []calendar.Limit) {
+	for account, most := range s.Limits(queue, "") {
 		if !account.PerOwner {
 			name := "the max of queue " + account.Queue + inCluster(account.Cluster)
-			limits = append(limits, s.limit(name, account.Cluster, most, s.taken(LeaseKey{Queue: account.Queue, Cluster: account.Cluster})))
+			limits = append(limits, s.limit(name, account.Cluster, most, s.taken(CalendarKey{Queue: account.Queue, Cluster: account.Cluster})))
 		}
 	}
 	return limits
@@ -159,9 +160,9 @@ func inCluster(name string) string {
 	return " in cluster " + name
 }
 
-func (s survey) limit(name, cluster string, most resource.Limit, leases reserve.Leases) reserve.Limit {
+func (s survey) limit(name, cluster string, most resource.Limit, leases calendar.Entries) calendar.Limit {
 	free := func(w timeline.Span) timeline.Line { return leases.Leave(most.Left(nil, len(s.Resources)), w) }
-	return reserve.Limit{Name: s.describe(name, most), Cluster: cluster, Free: free, Leases: leases}
+	return calendar.Limit{Name: s.describe(name, most), Cluster: cluster, Free: free, Entries: leases}
 }
 
 func (s survey) describe(name string, most resource.Limit) string {
@@ -173,16 +174,16 @@ func (s survey) describe(name string, most resource.Limit) string {
 }
 
 // unpledged limits a leaf to what the other queues leave, if each takes its guarantee or what it has booked beyond that.
-func (s survey) unpledged(leaf, cluster string, promised, capacity resource.Vector) reserve.Limit {
+func (s survey) unpledged(leaf, cluster string, promised, capacity resource.Vector) calendar.Limit {
 	free := func(w timeline.Span) timeline.Line {
 		claims := map[string][]timeline.Line{} // by parent
 		var own timeline.Line
 		for _, q := range slices.Backward(s.Queues.values()) { // a name sorts before those below it
 			claim := timeline.Sum(claims[q.Name]...)
 			if q.Children == 0 {
-				claim = s.taken(LeaseKey{Queue: q.Name, Cluster: cluster}).Load(w)
+				claim = s.taken(CalendarKey{Queue: q.Name, Cluster: cluster}).Load(w)
 			}
-			switch guarantee := timeline.Block(w, q.Promised[cluster].Shrink(promised, capacity)); {
+			switch guarantee := timeline.Block(w, q.Guarantees[cluster].Shrink(promised, capacity)); {
 			case q.Name == leaf:
 				own = timeline.Merge(guarantee, claim, w, timeline.Subtract)
 			case !Within(leaf, q.Name):
@@ -194,5 +195,5 @@ func (s survey) unpledged(leaf, cluster string, promised, capacity resource.Vect
 		return timeline.Merge(left, own, w, timeline.Max) // guarantees that are scaled down round up
 	}
 	name := "what other queues are guaranteed" + inCluster(cluster) + ", since queue " + leaf + " may book only its own guarantee and what no queue is guaranteed"
-	return reserve.Limit{Name: name, Cluster: cluster, Free: free, Leases: s.taken(LeaseKey{Cluster: cluster})}
+	return calendar.Limit{Name: name, Cluster: cluster, Free: free, Entries: s.taken(CalendarKey{Cluster: cluster})}
 }

@@ -55,21 +55,21 @@ func (c *Cluster) network(doc *musterv1.Cluster) string {
 	return doc.GetNetwork()
 }
 
-// Use is the load on a node.
-type Use struct {
+// Load is the load on a node.
+type Load struct {
 	resource.Vector
 	Mix cost.Mix
 }
 
 // With returns it with so many more pods of a set, which may be a negative number.
-func (u Use) With(pods int, set *PodSet) Use {
+func (u Load) With(pods int, set *PodSet) Load {
 	u.Vector = u.Plus(pods, set.Request)
 	u.Mix[set.Class] += int32(pods)
 	return u
 }
 
-// InPool reports whether the cluster takes new work.
-func (c *Cluster) InPool() bool { return !c.Silent && !c.Deleted && !c.Cordoned("") }
+// TakesWork reports whether the cluster takes new work.
+func (c *Cluster) TakesWork() bool { return !c.Silent && !c.Deleted && !c.Cordoned("") }
 
 // ServedBy reports whether an agent run is in charge of the cluster, which may be nil.
 func (c *Cluster) ServedBy(agent *logv1.Agent) bool {

@@ -17,10 +17,10 @@ func (c *Cluster) Cordoned(node string) bool {
 
 // JobsOn yields the jobs that hold room on a node, or with the empty name anywhere in its cluster.
 func (v *View) JobsOn(cluster, node string) iter.Seq[*Job] {
-	isThere := func(slot *logv1.Slot) bool { return slot.GetCluster() == cluster && slot.GetNode() == node }
+	isThere := func(slot *Assignment) bool { return slot.GetCluster() == cluster && slot.GetNode() == node }
 	return func(yield func(*Job) bool) {
 		for job := range v.JobsIn(cluster) {
-			if (node == "" || slices.ContainsFunc(job.Latest().Slots, isThere)) && !yield(job) {
+			if (node == "" || slices.ContainsFunc(job.Latest().Assignments, isThere)) && !yield(job) {
 				return
 			}
 		}

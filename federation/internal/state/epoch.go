@@ -24,7 +24,7 @@ func (v *View) Orphans(c *Cluster) []*Job {
 	if c.Takeovers == 0 {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Collect(v.JobsIn(c.Name)), func(job *Job) bool { return job.Holder(c) == c.Agent.GetId() })
+	return slices.DeleteFunc(slices.Collect(v.JobsIn(c.Name)), func(job *Job) bool { return job.AgentIn(c) == c.Agent.GetId() })
 }
 
 // resume gives up the pieces whose agents did not come back from the backup.

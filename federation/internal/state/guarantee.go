@@ -31,7 +31,7 @@ func (s *State) sumGuarantees() map[string]map[string]resource.Vector {
 		}
 		next := *queue
 		parts[""] = inForce(queue.Spec.GetGuarantee(), queue.Guarantee, parts[""])
-		next.Guarantee, next.Promised = parts[""], maps.Clone(parts)
+		next.Guarantee, next.Guarantees = parts[""], maps.Clone(parts)
 		s.Queues.put(next.Name, &next)
 		for cluster, sum := range sums[Parent(queue.Name)] {
 			parts[cluster] = parts[cluster].Plus(1, sum)
@@ -86,8 +86,8 @@ func (v *View) overcommits(parent *Queue, sums map[string]resource.Vector) *must
 // outgrows refuses guarantees in clusters that add up to more than the queue's own.
 func (v *View) outgrows(queue *Queue) *musterv1.Refusal {
 	var sum resource.Vector
-	for _, cluster := range slices.Sorted(maps.Keys(queue.Promised))[1:] {
-		sum = sum.Plus(1, queue.Promised[cluster])
+	for _, cluster := range slices.Sorted(maps.Keys(queue.Guarantees))[1:] {
+		sum = sum.Plus(1, queue.Guarantees[cluster])
 		if i := queue.Guarantee.Short(sum); i >= 0 {
 			return invalid("clusters."+cluster+".guarantee."+v.Resources[i],
 				"the guarantees of %q in clusters add up to %s, more than the queue's own %s, of which they are part; lower them, or raise that",
@@ -97,11 +97,11 @@ func (v *View) outgrows(queue *Queue) *musterv1.Refusal {
 	return nil
 }
 
-// Promised adds up all guarantees by cluster and, under the empty name, in all.
-func (v *View) Promised() map[string]resource.Vector {
+// Guarantees adds up all guarantees by cluster and, under the empty name, in all.
+func (v *View) Guarantees() map[string]resource.Vector {
 	sums := map[string]resource.Vector{}
 	for name, queue := range v.Queues.All() {
-		for cluster, guarantee := range queue.Promised {
+		for cluster, guarantee := range queue.Guarantees {
 			if Parent(name) == "" {
 				sums[cluster] = sums[cluster].Plus(1, guarantee)
 			}
@@ -112,7 +112,7 @@ func (v *View) Promised() map[string]resource.Vector {
 
 // QuotaWarnings says, by queue, why the fleet cannot meet its guarantees.
 func (v *View) QuotaWarnings() map[string]string {
-	warnings, all := map[string]string{}, v.Promised()
+	warnings, all := map[string]string{}, v.Guarantees()
 	for name, queue := range v.Queues.All() {
 		warnings[name] = v.quotaWarning(queue, all)
 	}

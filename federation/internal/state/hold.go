@@ -8,7 +8,7 @@ import (
 
 // Hold is a whole placement that is kept for a pending job. No ledger counts it: rounds steer other jobs around it.
 type Hold struct {
-	Slots []*logv1.Slot
+	Assignments []*Assignment
 	// Since is when the job got a hold for having waited long, or 0 if it only has a claim.
 	Since Time
 	// Deadline is set on a claim, a hold for which victims are stopping. It is when they should all be gone.
@@ -37,7 +37,7 @@ func (s *State) hold(cmd *logv1.Hold) {
 		return
 	}
 	job := *old
-	job.Hold = &Hold{Slots: cmd.GetSlots(), Deadline: Time(cmd.GetDeadline())}
+	job.Hold = &Hold{Assignments: cmd.GetSlots(), Deadline: Time(cmd.GetDeadline())}
 	switch {
 	case old.Reservation != "": // the calendar keeps its room
 		if s.PiecesOf(job.Shape, cmd.GetSlots()) != nil {

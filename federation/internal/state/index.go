@@ -32,9 +32,9 @@ func (s *State) putJob(before, after *Job) {
 		s.joinLine(after)
 	}
 	if after.is(Stopping) {
-		s.Leaving.put(job.ID, job)
+		s.Stopping.put(job.ID, job)
 	} else if before.is(Stopping) {
-		s.Leaving.remove(job.ID)
+		s.Stopping.remove(job.ID)
 	}
 	if before != nil && before.Reservation != "" {
 		s.booked.remove(JobKey{before.Reservation, job.ID})
@@ -55,10 +55,10 @@ func (s *State) putJob(before, after *Job) {
 	for cluster := range (Change{before, after}).Clusters() {
 		s.revise(cluster)
 		switch {
-		case before.Holding(cluster) == nil:
+		case before.LivePiece(cluster) == nil:
 			s.Pieces.put(JobKey{cluster, job.ID}, struct{}{})
 			s.charge(after, cluster, 1)
-		case after.Holding(cluster) == nil:
+		case after.LivePiece(cluster) == nil:
 			s.Pieces.remove(JobKey{cluster, job.ID})
 			s.charge(before, cluster, -1)
 		}
@@ -82,7 +82,7 @@ func (c Change) Clusters() iter.Seq[string] {
 			pieces = c.Before.Pieces()
 		}
 		for _, piece := range pieces {
-			before, after := c.Before.Holding(piece.Cluster), c.After.Holding(piece.Cluster)
+			before, after := c.Before.LivePiece(piece.Cluster), c.After.LivePiece(piece.Cluster)
 			changed := before != after
 			if before != nil && after != nil {
 				changed = before.Progress != after.Progress || c.Before.Latest().Order() != c.After.Latest().Order()
@@ -96,15 +96,15 @@ func (c Change) Clusters() iter.Seq[string] {
 
 // charge books a piece's pods to their nodes and queues, or with sign -1 gives them back.
 func (s *State) charge(job *Job, cluster string, sign int) {
-	for _, slot := range job.Latest().Slots {
+	for _, slot := range job.Latest().Assignments {
 		if slot.GetCluster() == cluster {
-			use := s.Load.at(NodeOf(slot))
+			use := s.Loads.at(NodeOf(slot))
 			if *use = use.With(sign*int(slot.GetPods()), &job.Shape.Sets[slot.GetPodSet()]); use.Mix == (cost.Mix{}) {
-				s.Load.remove(NodeOf(slot))
+				s.Loads.remove(NodeOf(slot))
 			}
 		}
 	}
-	total := job.Shape.In(cluster, job.Latest().Slots)
+	total := job.Shape.Request(cluster, job.Latest().Assignments)
 	book(&s.Usage, Pair{job.Queue, cluster}, sign, total)
 	book(&s.owned, Pair{job.Queue, job.Owner}, sign, total)
 	for name := job.Queue; name != ""; name = Parent(name) {

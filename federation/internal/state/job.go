@@ -59,6 +59,9 @@ type Job struct {
 	Hold                *Hold // only while it is pending
 }
 
+// Assignment is some pods of one pod set on one node. The log calls it a Slot; here, a slot is a booked time.
+type Assignment = logv1.Slot
+
 // Attempt is one try at running a job.
 type Attempt struct {
 	Number int32
@@ -68,7 +71,7 @@ type Attempt struct {
 	// Launched means that every piece was prepared and told to start. Until then an attempt can be given up without
 	// hearing from any cluster.
 	Launched                        bool
-	Slots                           []*logv1.Slot // in rank order
+	Assignments                     []*Assignment // in rank order
 	Pieces                          []Piece
 	Placed, Started, Stopped, Ended Time
 	// BookedUntil is the end of the slot that it runs in, and 0 if that has passed or there is none.
@@ -111,8 +114,8 @@ func (j *Job) Latest() *Attempt {
 // Grace returns the latest attempt's grace period.
 func (j *Job) Grace() time.Duration { return j.GracePeriod - j.Latest().GraceCut }
 
-// Waiting returns since when a pending job has been that.
-func (j *Job) Waiting() Time {
+// WaitingSince returns since when a pending job has been that.
+func (j *Job) WaitingSince() Time {
 	if a := j.Latest(); a != nil {
 		return a.Ended
 	}
@@ -127,8 +130,8 @@ func (j *Job) NextAttempt() int32 {
 	return 1
 }
 
-// Holding returns the job's piece in a cluster if that still holds room, or nil. The job may be nil.
-func (j *Job) Holding(cluster string) *Piece {
+// LivePiece returns the job's piece in a cluster if that still holds room, or nil. The job may be nil.
+func (j *Job) LivePiece(cluster string) *Piece {
 	pieces := j.Pieces()
 	for i := range pieces {
 		if pieces[i].Cluster == cluster && pieces[i].Progress != logv1.Progress_Gone {
@@ -138,8 +141,8 @@ func (j *Job) Holding(cluster string) *Piece {
 	return nil
 }
 
-// holding counts the pieces that hold room.
-func (j *Job) holding() (n int) {
+// livePieces counts the pieces that hold room.
+func (j *Job) livePieces() (n int) {
 	for _, piece := range j.Pieces() {
 		if piece.Progress != logv1.Progress_Gone {
 			n++
@@ -156,16 +159,16 @@ func (j *Job) Pieces() []Piece {
 	return j.Latest().Pieces
 }
 
-// Slots returns the slots that hold room.
-func (j *Job) Slots() []*logv1.Slot {
+// Assignments returns the slots that hold room.
+func (j *Job) Assignments() []*Assignment {
 	if j.Pieces() == nil {
 		return nil
 	}
-	slots := j.Latest().Slots
-	if j.holding() == len(j.Pieces()) {
+	slots := j.Latest().Assignments
+	if j.livePieces() == len(j.Pieces()) {
 		return slots
 	}
-	return slices.DeleteFunc(slices.Clone(slots), func(slot *logv1.Slot) bool { return j.Holding(slot.GetCluster()) == nil })
+	return slices.DeleteFunc(slices.Clone(slots), func(slot *Assignment) bool { return j.LivePiece(slot.GetCluster()) == nil })
 }
 
 // edit returns a copy whose fields, latest attempt and pieces may be changed.

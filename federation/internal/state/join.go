@@ -79,10 +79,10 @@ func (c *Cluster) putInCharge(agent *logv1.Agent, doc *musterv1.Cluster) {
 // Attempts that are launched stay: the new agent starts none of them, since another run has prepared them.
 func (s *State) withdrawUnrunnable(c *Cluster) {
 	for _, job := range slices.Collect(s.JobsIn(c.Name)) {
-		unrunnable := func(slot *logv1.Slot) bool {
+		unrunnable := func(slot *Assignment) bool {
 			return slot.GetCluster() == c.Name && !job.Shape.Sets[slot.GetPodSet()].RunsOn(c)
 		}
-		if attempt := job.Latest(); !attempt.Launched && slices.ContainsFunc(attempt.Slots, unrunnable) {
+		if attempt := job.Latest(); !attempt.Launched && slices.ContainsFunc(attempt.Assignments, unrunnable) {
 			s.lose(job, c.Name, logv1.Outcome_Lost, "the new agent of cluster "+c.Name+" cannot run its pods")
 		}
 	}

@@ -6,25 +6,24 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/muster-sched/muster/federation/internal/reserve"
+	"github.com/muster-sched/muster/federation/internal/calendar"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/timeline"
 	"github.com/muster-sched/muster/internal/level"
-	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// LeaseKey names a node by its Cluster and Node. Otherwise it names a Queue with those below it, or with the empty name
+// CalendarKey names a node by its Cluster and Node. Otherwise it names a Queue with those below it, or with the empty name
 // all queues; in one Cluster, or in all.
-type LeaseKey struct{ Queue, Cluster, Node string }
+type CalendarKey struct{ Queue, Cluster, Node string }
 
-func (a LeaseKey) compare(b LeaseKey) int {
+func (a CalendarKey) compare(b CalendarKey) int {
 	return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Node, b.Node))
 }
 
 // Appointment is when a reservation must be tended. Those that are due at once go in the order of their acceptance.
 type Appointment struct {
 	Due Time
-	ID  reserve.ID
+	ID  calendar.ID
 }
 
 func (a Appointment) compare(b Appointment) int {
@@ -37,28 +36,28 @@ type Booked struct {
 	Pods int
 }
 
-func bookedBy(slot *logv1.Slot, size resource.Vector) Booked {
+func bookedBy(slot *Assignment, size resource.Vector) Booked {
 	return Booked{resource.Vector{}.Plus(int(slot.GetPods()), size), int(slot.GetPods())}
 }
 
 // A ledger gathers leases under every key that counts them.
-type ledger map[LeaseKey]reserve.Leases
+type ledger map[CalendarKey]calendar.Entries
 
 // add takes a lease that lacks only its amount and its pods.
-func (l ledger) add(lease reserve.Lease, queue string, slots []*logv1.Slot, takes func(*logv1.Slot) Booked) {
-	totals, shared := map[string]resource.Vector{}, new(reserve.Lease)
+func (l ledger) add(lease calendar.Entry, queue string, slots []*Assignment, takes func(*Assignment) Booked) {
+	totals, shared := map[string]resource.Vector{}, new(calendar.Entry)
 	for _, slot := range slots {
 		taken := takes(slot)
 		if lease.Amount, lease.Pods = taken.Vector, taken.Pods; !slices.Equal(lease.Amount, shared.Amount) || lease.Pods != shared.Pods {
 			shared = new(lease)
 		}
-		node := LeaseKey{Cluster: slot.GetCluster(), Node: slot.GetNode()}
+		node := CalendarKey{Cluster: slot.GetCluster(), Node: slot.GetNode()}
 		l[node], totals[node.Cluster], totals[""] = append(l[node], shared), totals[node.Cluster].Plus(1, lease.Amount), totals[""].Plus(1, lease.Amount)
 	}
 	for cluster, total := range totals {
 		lease.Amount, lease.Pods = total, 0
 		for name, shared := queue, new(lease); ; name = Parent(name) {
-			key := LeaseKey{Queue: name, Cluster: cluster}
+			key := CalendarKey{Queue: name, Cluster: cluster}
 			if l[key] = append(l[key], shared); name == "" {
 				break
 			}
@@ -72,9 +71,9 @@ func (r *Reservation) ledger() ledger {
 	for i := 0; r != nil && i < len(r.Series); i++ {
 		s := r.Series[i]
 		for _, a := range s.Booking {
-			lease := reserve.Lease{ID: r.ID, Reservation: r.Spec.GetName(), Stage: a.Stage, First: a.Shift(r.Offset(s.First)), Repeat: timeline.Repeat{Period: r.Period, Count: s.Count}}
+			lease := calendar.Entry{ID: r.ID, Reservation: r.Spec.GetName(), Stage: a.Stage, First: a.Shift(r.Offset(s.First)), Repeat: timeline.Repeat{Period: r.Period, Count: s.Count}}
 			if s.IsFirm() {
-				l.add(lease, r.Spec.GetQueue(), a.Slots, func(slot *logv1.Slot) Booked { return bookedBy(slot, r.Stages[a.Stage].Size) })
+				l.add(lease, r.Spec.GetQueue(), a.Assignments, func(slot *Assignment) Booked { return bookedBy(slot, r.Stages[a.Stage].Size) })
 			}
 		}
 	}
@@ -103,26 +102,26 @@ func (s *State) putReservation(before, after *Reservation) {
 	keys, added := before.ledger(), after.ledger()
 	maps.Copy(keys, added)
 	for key := range keys {
-		leases := s.leases.Get(key)
+		leases := s.entries.Get(key)
 		if before != nil {
-			leases = slices.DeleteFunc(slices.Clone(leases), func(l *reserve.Lease) bool { return l.ID == before.ID })
+			leases = slices.DeleteFunc(slices.Clone(leases), func(l *calendar.Entry) bool { return l.ID == before.ID })
 		}
 		if more := added[key]; more != nil {
-			i, _ := slices.BinarySearchFunc(leases, after.ID, func(l *reserve.Lease, id reserve.ID) int { return cmp.Compare(l.ID, id) })
+			i, _ := slices.BinarySearchFunc(leases, after.ID, func(l *calendar.Entry, id calendar.ID) int { return cmp.Compare(l.ID, id) })
 			leases = slices.Concat(leases[:i], more, leases[i:])
 		}
-		if s.leases.put(key, leases); len(leases) == 0 {
-			s.leases.remove(key)
+		if s.entries.put(key, leases); len(leases) == 0 {
+			s.entries.remove(key)
 		}
 	}
 }
 
-// Leases returns those of reservations under a key.
-func (v *View) Leases(key LeaseKey) reserve.Leases { return v.leases.Get(key) }
+// Entries returns those of reservations under a key.
+func (v *View) Entries(key CalendarKey) calendar.Entries { return v.entries.Get(key) }
 
-func (v *View) leasesByNode(cluster string) iter.Seq2[string, reserve.Leases] {
-	return func(yield func(string, reserve.Leases) bool) {
-		for key, leases := range v.leases.From(LeaseKey{Cluster: cluster, Node: "\x00"}) {
+func (v *View) entriesByNode(cluster string) iter.Seq2[string, calendar.Entries] {
+	return func(yield func(string, calendar.Entries) bool) {
+		for key, leases := range v.entries.From(CalendarKey{Cluster: cluster, Node: "\x00"}) {
 			if key.Queue != "" || key.Cluster != cluster || !yield(key.Node, leases) {
 				return
 			}
@@ -131,17 +130,17 @@ func (v *View) leasesByNode(cluster string) iter.Seq2[string, reserve.Leases] {
 }
 
 // MostBooked returns the most that is booked at any time of a span, but for one reservation.
-func (v *View) MostBooked(key LeaseKey, during timeline.Span, except string) Booked {
-	others := slices.DeleteFunc(slices.Clone(v.leases.Get(key)), func(l *reserve.Lease) bool { return l.Reservation == except })
+func (v *View) MostBooked(key CalendarKey, during timeline.Span, except string) Booked {
+	others := slices.DeleteFunc(slices.Clone(v.entries.Get(key)), func(l *calendar.Entry) bool { return l.Reservation == except })
 	most := Booked{Vector: others.Load(during).Over(during, timeline.Max)}
 	if len(others) > 0 && key.Node != "" && v.BookablePods(v.Nodes.Get(Pair{key.Cluster, key.Node})) > 0 {
-		most.Pods = int(others.OfPodSlots().Load(during).Over(during, timeline.Max).At(0))
+		most.Pods = int(others.OfPods().Load(during).Over(during, timeline.Max).At(0))
 	}
 	return most
 }
 
-// Stay returns for how long an attempt that is placed at a time may hold its room.
-func (k *LineKey) Stay(placed Time) timeline.Span {
+// Lifetime returns for how long an attempt that is placed at a time may hold its room.
+func (k *LineKey) Lifetime(placed Time) timeline.Span {
 	if k.TimeLimit == 0 {
 		return timeline.Span{Start: placed, End: timeline.Forever}
 	}
@@ -159,14 +158,14 @@ func (v *View) Unbooked(stay timeline.Span, slotEnd Time) timeline.Span {
 
 // clearsBookings reports whether an attempt's nodes could hold it beside all that is booked while it may run.
 func (v *View) clearsBookings(job *Job, attempt *Attempt) bool {
-	during := v.Unbooked(job.Stay(v.Now), attempt.BookedUntil)
-	for key, use := range job.Shape.ByNode(attempt.Slots) {
-		booked := v.MostBooked(LeaseKey{Cluster: key.Group, Node: key.Name}, during, job.Reservation)
-		node, load := v.Nodes.Get(key), v.Load.Get(key)
+	during := v.Unbooked(job.Lifetime(v.Now), attempt.BookedUntil)
+	for key, use := range job.Shape.ByNode(attempt.Assignments) {
+		booked := v.MostBooked(CalendarKey{Cluster: key.Group, Node: key.Name}, during, job.Reservation)
+		node, load := v.Nodes.Get(key), v.Loads.Get(key)
 		if node.Capacity.Plus(-1, load.Vector).Plus(-1, booked.Vector).Short(use.Vector) >= 0 {
 			return false
 		}
-		if booked.Pods > 0 && load.Mix.Pods()+booked.Pods+use.Mix.Pods() > node.Slots {
+		if booked.Pods > 0 && load.Mix.Pods()+booked.Pods+use.Mix.Pods() > node.MaxPods {
 			return false
 		}
 	}
@@ -190,13 +189,13 @@ func (v *View) guarded() ledger {
 			continue
 		}
 		a := job.Latest()
-		stay := job.Stay(a.Placed)
+		stay := job.Lifetime(a.Placed)
 		if job.State == Stopping {
 			stay.End = a.Stopped + Time(job.Grace())
 		}
 		stay.Start, stay.End = max(stay.Start, a.BookedUntil), min(nextStep(stay.End), timeline.Forever)
-		there := slices.DeleteFunc(slices.Clone(a.Slots), func(slot *logv1.Slot) bool { return slot.GetCluster() != key.Group })
-		l.add(reserve.Lease{First: stay, Repeat: timeline.Repeat{Count: 1}}, job.Queue, there, func(slot *logv1.Slot) Booked {
+		there := slices.DeleteFunc(slices.Clone(a.Assignments), func(slot *Assignment) bool { return slot.GetCluster() != key.Group })
+		l.add(calendar.Entry{First: stay, Repeat: timeline.Repeat{Count: 1}}, job.Queue, there, func(slot *Assignment) Booked {
 			held := bookedBy(slot, job.Shape.Sets[slot.GetPodSet()].Request)
 			if v.Level < level.BookedPods {
 				held.Pods = 0 // which leases are alike decides how much work a booking is counted as

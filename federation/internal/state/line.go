@@ -95,7 +95,7 @@ func (s *State) joinLine(job *Job) {
 		*line = Line{ID: s.lastLine, Terms: job.Terms}
 	}
 	if line.Jobs++; job.Hold != nil {
-		s.Holders.put(job.ID, job)
+		s.WithHolds.put(job.ID, job)
 		return
 	}
 	turn := Turn{line.ID, job.Priority, job.ID}
@@ -107,7 +107,7 @@ func (s *State) joinLine(job *Job) {
 func (s *State) leaveLine(job *Job) {
 	line := s.lines.at(&job.LineKey)
 	if turn := (Turn{line.ID, job.Priority, job.ID}); job.Hold != nil {
-		s.Holders.remove(job.ID)
+		s.WithHolds.remove(job.ID)
 	} else if s.Waiting.remove(turn); turn == line.First {
 		line.First, line.Attempt = s.After(turn)
 	}

@@ -17,13 +17,13 @@ type Node struct {
 	Taints []*musterv1.Taint
 	// Capacity and Slots are what it offers Muster's pods: not what others hold, and nothing while it has a Condition.
 	Capacity  resource.Vector
-	Slots     int
+	MaxPods   int
 	Condition string
 	// OnePod is the slots of a single pod here, for all such attempts to share.
-	OnePod []*logv1.Slot
+	OnePod []*Assignment
 
 	all, foreign resource.Vector
-	slots        *int32
+	podLimit     *int32
 }
 
 // Label returns a node's own label, or else its cluster's.
@@ -37,17 +37,17 @@ func (n *Node) Label(c *Cluster, key string) (string, bool) {
 
 // BookablePods returns how many pods may be booked on a node at once, or 0 if they are not counted. The node may be nil.
 func (v *View) BookablePods(n *Node) int {
-	if n == nil || n.slots == nil || v.Level < level.BookedPods {
+	if n == nil || n.podLimit == nil || v.Level < level.BookedPods {
 		return 0
 	}
-	return n.Slots
+	return n.MaxPods
 }
 
 // NodeDocument returns a node as its agent reported it, in canonical form.
 func (v *View) NodeDocument(key Pair, n *Node) *musterv1.Node {
 	return &musterv1.Node{
 		Cluster: key.Group, Name: key.Name, Labels: n.Labels, Taints: n.Taints, Condition: n.Condition,
-		Resources: v.Resources.Quantities(n.all), Foreign: v.Resources.Quantities(n.foreign), PodSlots: n.slots,
+		Resources: v.Resources.Quantities(n.all), Foreign: v.Resources.Quantities(n.foreign), PodSlots: n.podLimit,
 	}
 }
 
@@ -85,8 +85,8 @@ func (s *State) putNode(c *Cluster, doc *musterv1.Node) *musterv1.Refusal {
 	if refusal := spec.Node(doc); refusal != nil {
 		return refusal
 	}
-	n := &Node{Labels: doc.GetLabels(), Taints: doc.GetTaints(), Condition: doc.GetCondition(), slots: doc.PodSlots}
-	n.OnePod = []*logv1.Slot{{Cluster: c.Name, Node: doc.GetName(), Pods: 1}}
+	n := &Node{Labels: doc.GetLabels(), Taints: doc.GetTaints(), Condition: doc.GetCondition(), podLimit: doc.PodSlots}
+	n.OnePod = []*Assignment{{Cluster: c.Name, Node: doc.GetName(), Pods: 1}}
 	var err error
 	if n.all, err = s.Resources.Vector(doc.GetResources()); err == nil {
 		n.foreign, err = s.Resources.Vector(doc.GetForeign())
@@ -95,11 +95,11 @@ func (s *State) putNode(c *Cluster, doc *musterv1.Node) *musterv1.Refusal {
 		return invalid("nodes", "%v", err)
 	}
 	if n.Condition == "" {
-		if n.Capacity, n.Slots = n.all, math.MaxInt32; n.foreign != nil {
+		if n.Capacity, n.MaxPods = n.all, math.MaxInt32; n.foreign != nil {
 			n.Capacity = n.all.Plus(-1, n.foreign)
 		}
-		if n.slots != nil {
-			n.Slots = int(*n.slots)
+		if n.podLimit != nil {
+			n.MaxPods = int(*n.podLimit)
 		}
 	}
 	s.removeNode(c, doc.GetName())
@@ -109,7 +109,7 @@ func (s *State) putNode(c *Cluster, doc *musterv1.Node) *musterv1.Refusal {
 }
 
 // shared returns slots that are equal to the given ones, and may take no more memory.
-func (v *View) shared(slots []*logv1.Slot) []*logv1.Slot {
+func (v *View) shared(slots []*Assignment) []*Assignment {
 	if len(slots) == 1 && slots[0].GetPods() == 1 && slots[0].GetPodSet() == 0 {
 		if n := v.Nodes.Get(NodeOf(slots[0])); n != nil {
 			return n.OnePod

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster-sched/muster/federation/internal/reserve"
+	"github.com/muster-sched/muster/federation/internal/calendar"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
@@ -38,7 +38,7 @@ func (s *State) place(p *logv1.Placement) {
 	if pieces == nil || !s.hasRoom(old, slots, nil) {
 		return
 	}
-	attempt := Attempt{Number: p.GetAttempt(), Slots: slots, Pieces: pieces, Placed: s.Now, Held: old.Hold.Aged(), Why: p.GetWhy()}
+	attempt := Attempt{Number: p.GetAttempt(), Assignments: slots, Pieces: pieces, Placed: s.Now, Held: old.Hold.Aged(), Why: p.GetWhy()}
 	attempt.GraceCut = min(max(time.Duration(p.GetGraceCut()), 0), old.GracePeriod)
 	if old.Reservation != "" {
 		if attempt.BookedUntil = s.Reservations.Get(old.Reservation).Covers(p.GetSlots(), s.Now); attempt.BookedUntil == 0 {
@@ -56,11 +56,11 @@ func (s *State) place(p *logv1.Placement) {
 }
 
 // PiecesOf returns a piece for each cluster of the slots, or nil if the shape could not run there whatever the load.
-func (v *View) PiecesOf(shape *Shape, slots []*logv1.Slot) (pieces []Piece) {
+func (v *View) PiecesOf(shape *Shape, slots []*Assignment) (pieces []Piece) {
 	if !shape.allows(slots) {
 		return nil
 	}
-	var domain Domain
+	var domain SpanGroup
 	for _, slot := range slots {
 		key, set := NodeOf(slot), &shape.Sets[slot.GetPodSet()]
 		node, cluster := v.Nodes.Get(key), v.Clusters.Get(key.Group)
@@ -71,9 +71,9 @@ func (v *View) PiecesOf(shape *Shape, slots []*logv1.Slot) (pieces []Piece) {
 			continue
 		}
 		if pieces == nil {
-			domain = shape.Domain(cluster)
+			domain = shape.SpanGroup(cluster)
 		}
-		if !shape.Admits(cluster) || shape.Domain(cluster) != domain || len(pieces) == shape.MaxClusters {
+		if !shape.Admits(cluster) || shape.SpanGroup(cluster) != domain || len(pieces) == shape.MaxClusters {
 			return nil
 		}
 		pieces = append(pieces, Piece{Cluster: cluster.Name})
@@ -82,7 +82,7 @@ func (v *View) PiecesOf(shape *Shape, slots []*logv1.Slot) (pieces []Piece) {
 }
 
 // allows reports whether the slots are in rank order, and give each set a size that it allows.
-func (s *Shape) allows(slots []*logv1.Slot) bool {
+func (s *Shape) allows(slots []*Assignment) bool {
 	var set int32
 	for _, slot := range slots {
 		if slot.GetPodSet() < set || int(slot.GetPodSet()) >= len(s.Sets) || slot.GetPods() < 1 {
@@ -99,25 +99,25 @@ func (s *Shape) allows(slots []*logv1.Slot) bool {
 }
 
 // hasRoom reports whether a job's slots fit its limits and their nodes, once the victims are gone.
-func (v *View) hasRoom(job *Job, slots []*logv1.Slot, victims []*Job) bool {
-	for account, limit := range v.Accounts(job.Queue, job.Owner) {
-		used := v.Balance(account)
+func (v *View) hasRoom(job *Job, slots []*Assignment, victims []*Job) bool {
+	for account, limit := range v.Limits(job.Queue, job.Owner) {
+		used := v.UsedIn(account)
 		for _, victim := range victims {
-			used = used.Plus(-1, account.Share(victim, victim.Slots()))
+			used = used.Plus(-1, account.PartOf(victim, victim.Assignments()))
 		}
-		if limit.Broken(used, account.Share(job, slots)) >= 0 {
+		if limit.Broken(used, account.PartOf(job, slots)) >= 0 {
 			return false
 		}
 	}
-	freed := map[Pair]Use{}
+	freed := map[Pair]Load{}
 	for _, victim := range victims {
-		for _, slot := range victim.Slots() {
+		for _, slot := range victim.Assignments() {
 			freed[NodeOf(slot)] = freed[NodeOf(slot)].With(int(slot.GetPods()), &victim.Shape.Sets[slot.GetPodSet()])
 		}
 	}
 	for key, more := range job.Shape.ByNode(slots) {
-		node, load := v.Nodes.Get(key), v.Load.Get(key)
-		if node.Capacity.Plus(-1, load.Plus(-1, freed[key].Vector)).Short(more.Vector) >= 0 || load.Mix.Pods()-freed[key].Mix.Pods()+more.Mix.Pods() > node.Slots {
+		node, load := v.Nodes.Get(key), v.Loads.Get(key)
+		if node.Capacity.Plus(-1, load.Plus(-1, freed[key].Vector)).Short(more.Vector) >= 0 || load.Mix.Pods()-freed[key].Mix.Pods()+more.Mix.Pods() > node.MaxPods {
 			return false
 		}
 	}
@@ -125,7 +125,9 @@ func (v *View) hasRoom(job *Job, slots []*logv1.Slot, victims []*Job) bool {
 }
 
 // ClustersOf names the clusters of slots, in order.
-func ClustersOf(slots []*logv1.Slot) []string { return reserve.Booking{{Slots: slots}}.Clusters() }
+func ClustersOf(slots []*Assignment) []string {
+	return calendar.Booking{{Assignments: slots}}.Clusters()
+}
 
 // NodeOf returns the key of a slot's node.
-func NodeOf(slot *logv1.Slot) Pair { return Pair{slot.GetCluster(), slot.GetNode()} }
+func NodeOf(slot *Assignment) Pair { return Pair{slot.GetCluster(), slot.GetNode()} }

@@ -24,8 +24,8 @@ type Queue struct {
 	UserMax, MaxReserved, MaxReservedAverage resource.Limit
 	// Local holds its quotas inside clusters.
 	Local map[string]Quota
-	// Promised is its guarantee by cluster and, under the empty name, in all. Parents' are filled in like Guarantee.
-	Promised map[string]resource.Vector
+	// Guarantees is its guarantee by cluster and, under the empty name, in all. Parents' are filled in like Guarantee.
+	Guarantees map[string]resource.Vector
 	// Used includes the queues below.
 	Used     resource.Vector
 	Children int

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-sched/muster/federation/internal/calendar"
 	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/reserve"
 	"github.com/muster-sched/muster/federation/internal/resource"
@@ -14,27 +15,27 @@ import (
 )
 
 // explain says what stopped a request, and when it would fit.
-func (s *State) explain(r *Reservation, calendar *reserve.Calendar, request reserve.Request, why *reserve.Refusal) *musterv1.Refusal {
-	if why.Cause == reserve.Intricate {
+func (s *State) explain(r *Reservation, planner *reserve.Planner, request calendar.Request, why *calendar.Refusal) *musterv1.Refusal {
+	if why.Cause == calendar.Intricate {
 		return invalid("stages", "it takes more than %d waves, or %d in all occurrences, or too long a search; ask for larger gangs, a shorter window or an earlier until",
 			reserve.MaxAllocations, reserve.MaxUnrolled)
 	}
-	if refusal := s.neverFits(r, calendar); refusal != nil {
+	if refusal := s.neverFits(r, planner); refusal != nil {
 		return refusal
 	}
 	limit, limited := why.Limit, why.Limit != ""
 	if !limited {
-		limit, limited = calendar.Obstacle(request)
+		limit, limited = planner.Obstacle(request)
 	}
 	message := "the nodes have too little capacity that is not booked, or held by protected jobs"
 	gapped, remedy := request, "a later deadline"
-	gapped.Combine = reserve.Order
-	switch least, has := calendar.Needs(request); {
+	gapped.Combine = calendar.Order
+	switch least, has := planner.Needs(request); {
 	case has < least:
 		return invalid("deadline", "the window has %v left in whole seconds, and the reservation takes %v; give a later deadline", time.Duration(has), time.Duration(least))
-	case r.Combine == reserve.OrderNoGap && books(calendar, gapped):
+	case r.Combine == calendar.OrderNoGap && books(planner, gapped):
 		message, remedy = "there would be a gap between its stages, since capacity is booked", "that as its arrival"
-	case why.Cause == reserve.OverAverage:
+	case why.Cause == calendar.OverAverage:
 		message, remedy = "it is stopped by "+limit, "that as its arrival"
 	case limit != "":
 		message = "it is stopped by " + limit
@@ -46,29 +47,29 @@ func (s *State) explain(r *Reservation, calendar *reserve.Calendar, request rese
 		deadline = request.Window.Start + r.Period
 	}
 	advice := "it would fit at no later time either, so ask for less"
-	if start := calendar.Earliest(request, deadline); start != 0 {
+	if start := planner.Earliest(request, deadline); start != 0 {
 		advice = "the earliest that it would fit is " + FormatTime(start) + ", with " + remedy
 	}
 	return conflict("", "it does not fit between %s and %s: %s; %s", FormatTime(request.Window.Start), FormatTime(request.Window.End), message, advice)
 }
 
-func books(calendar *reserve.Calendar, request reserve.Request) bool {
-	_, refusal := calendar.Book(request)
+func books(planner *reserve.Planner, request calendar.Request) bool {
+	_, refusal := planner.Book(request)
 	return refusal == nil
 }
 
 // neverFits refuses a reservation whose gangs are too large for its clusters even when nothing is booked.
-func (v *View) neverFits(r *Reservation, calendar *reserve.Calendar) (refusal *musterv1.Refusal) {
-	if len(calendar.Clusters) == 0 {
+func (v *View) neverFits(r *Reservation, planner *reserve.Planner) (refusal *musterv1.Refusal) {
+	if len(planner.Clusters) == 0 {
 		return conflict("clusterSelector", "no cluster that takes work matches it; `muster get clusters -o wide` shows them")
 	}
 	for i, stage := range r.Stages {
 		networks, most, all := map[string][][]int{}, 0, 0
-		for _, c := range calendar.Clusters {
+		for _, c := range planner.Clusters {
 			pods := 0
 			for _, n := range c.Nodes() {
 				if stage.Suits(n.Labels, n.Taints) {
-					pods += min(n.Capacity.Holds(stage.Size), stage.Count, cmp.Or(n.PodSlots, stage.Count))
+					pods += min(n.Capacity.Holds(stage.Size), stage.Count, cmp.Or(n.MaxPods, stage.Count))
 				}
 			}
 			networks[c.Network], all = append(networks[c.Network], []int{pods}), all+pods
@@ -78,7 +79,7 @@ func (v *View) neverFits(r *Reservation, calendar *reserve.Calendar) (refusal *m
 		}
 		at, size := fmt.Sprintf("stages[%d].", i), v.Resources.Describe(stage.Size)
 		switch {
-		case most >= stage.Gang && r.Combine == reserve.Any:
+		case most >= stage.Gang && r.Combine == calendar.Any:
 			return nil
 		case most >= stage.Gang || refusal != nil:
 		case all == 0:
@@ -101,7 +102,7 @@ func (v *View) outgrowsBooking(job *Job) string {
 	for _, slot := range slots {
 		rooms := map[string]resource.Vector{}
 		for _, a := range slot.Booking {
-			for _, s := range a.Slots {
+			for _, s := range a.Assignments {
 				rooms[s.GetCluster()] = rooms[s.GetCluster()].Plus(int(s.GetPods()), r.Stages[a.Stage].Size)
 			}
 		}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster-sched/muster/federation/internal/reserve"
+	"github.com/muster-sched/muster/federation/internal/calendar"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/federation/internal/timeline"
@@ -25,13 +25,13 @@ const (
 
 // Reservation is one version of a reservation.
 type Reservation struct {
-	ID    reserve.ID
+	ID    calendar.ID
 	Owner string
 	Spec  *musterv1.Reservation
 	// Anchor is when it was first applied.
 	Anchor Time
 	// Request has the window of occurrence 0, and no Count.
-	reserve.Request
+	calendar.Request
 	Series []Series // in order
 	// Due is when it must next be tended.
 	Due Time
@@ -45,7 +45,7 @@ type Series struct {
 	// Cause is why it lost its room.
 	Cause string
 	// Booking has the times of occurrence 0. Unless the series is firm, it holds no room.
-	reserve.Booking
+	calendar.Booking
 }
 
 // IsFirm reports whether its room is booked.
@@ -57,7 +57,7 @@ func (s *Series) IsBroken() bool { return s.Standing == broken || s.Standing == 
 // read takes a checked document. It fails only if that names too many resources.
 func (r *Reservation) read(doc *musterv1.Reservation, names *resource.Names) *musterv1.Refusal {
 	period, _ := time.ParseDuration(doc.GetPeriod()) // or empty, for none
-	r.Spec, r.Request = doc, reserve.Request{
+	r.Spec, r.Request = doc, calendar.Request{
 		Window: timeline.Span{Start: r.time(doc.GetArrival()), End: r.time(doc.GetDeadline())}, Repeat: timeline.Repeat{Period: Time(period)},
 		Combine: spec.Combines[doc.GetCombine()], Late: doc.GetPrefer() == "late", Aligned: doc.GetPrefer() == "quiet", MaxClusters: int(doc.GetMaxClusters()),
 	}
@@ -68,7 +68,7 @@ func (r *Reservation) read(doc *musterv1.Reservation, names *resource.Names) *mu
 		}
 		duration, _ := time.ParseDuration(stage.GetDuration())
 		selector, tolerations := Selector(stage.GetNodeSelector()), podspec.Implied(stage.GetResources())
-		r.Stages = append(r.Stages, reserve.Stage{
+		r.Stages = append(r.Stages, calendar.Stage{
 			Size: size, Count: int(stage.GetCount()), Gang: int(stage.GetGang()), Duration: Time(duration),
 			Suits: func(labels map[string]string, taints []*musterv1.Taint) bool {
 				return selector.Matches(labels) && tolerations.Cover(taints)
@@ -99,7 +99,7 @@ func (r *Reservation) past(s *Series, now Time) int {
 }
 
 // Next returns the first occurrence that has not ended, and its series; or nil.
-func (r *Reservation) Next(now Time) (*Series, reserve.Booking) {
+func (r *Reservation) Next(now Time) (*Series, calendar.Booking) {
 	for i := range r.Series {
 		if s := &r.Series[i]; r.past(s, now) < s.Count {
 			return s, s.Shift(r.Offset(s.First + r.past(s, now)))
@@ -121,7 +121,7 @@ func (r *Reservation) lastEnd(now Time) (end Time) {
 // Slot is a time at which a job may start in a reservation, and the allocations that are on then.
 type Slot struct {
 	Start Time
-	reserve.Booking
+	calendar.Booking
 }
 
 // Slots returns those that are left of the next occurrence. One that has begun starts now.
@@ -129,18 +129,18 @@ func (r *Reservation) Slots(now Time) (slots []Slot) {
 	s, next := r.Next(now)
 	for _, a := range next {
 		if start := max(a.Start, now); s.IsFirm() && a.End > now && (slots == nil || slots[len(slots)-1].Start < start) {
-			slots = append(slots, Slot{start, slices.DeleteFunc(slices.Clone(next), func(a reserve.Allocation) bool { return !a.Has(start) })})
+			slots = append(slots, Slot{start, slices.DeleteFunc(slices.Clone(next), func(a calendar.Allocation) bool { return !a.Has(start) })})
 		}
 	}
 	return slots
 }
 
 // Covers returns until when it has room on all of the slots' nodes, or 0 if it has none on one of them now.
-func (r *Reservation) Covers(slots []*logv1.Slot, now Time) Time {
+func (r *Reservation) Covers(slots []*Assignment, now Time) Time {
 	ends := map[Pair]Time{}
 	s, next := r.Next(now)
 	for _, a := range next {
-		for _, slot := range a.Slots {
+		for _, slot := range a.Assignments {
 			if s.IsFirm() && a.Has(now) {
 				ends[NodeOf(slot)] = min(cmp.Or(ends[NodeOf(slot)], a.End), a.End)
 			}
@@ -154,6 +154,6 @@ func (r *Reservation) Covers(slots []*logv1.Slot, now Time) Time {
 }
 
 // HasStage reports whether one of the allocations is of the named stage. Any is of the stage without a name.
-func (r *Reservation) HasStage(b reserve.Booking, name string) bool {
-	return name == "" || slices.ContainsFunc(b, func(a reserve.Allocation) bool { return r.Spec.GetStages()[a.Stage].GetName() == name })
+func (r *Reservation) HasStage(b calendar.Booking, name string) bool {
+	return name == "" || slices.ContainsFunc(b, func(a calendar.Allocation) bool { return r.Spec.GetStages()[a.Stage].GetName() == name })
 }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/muster-sched/muster/federation/internal/reserve"
+	"github.com/muster-sched/muster/federation/internal/calendar"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/timeline"
 	"github.com/muster-sched/muster/internal/level"
@@ -27,7 +27,7 @@ func (s *State) review() {
 	slices.Sort(s.shaken)
 	for _, cluster := range slices.Compact(s.shaken) {
 		var nodes []string
-		for node := range s.leasesByNode(cluster) {
+		for node := range s.entriesByNode(cluster) {
 			nodes = append(nodes, node)
 		}
 		for _, node := range nodes {
@@ -35,17 +35,17 @@ func (s *State) review() {
 		}
 	}
 	for name, queue := range s.Queues.All() {
-		if queue.Children == 0 && s.leases.Get(LeaseKey{Queue: name}) != nil {
-			s.shed(func() []reserve.Limit { return look.maxima(name) }, "")
+		if queue.Children == 0 && s.entries.Get(CalendarKey{Queue: name}) != nil {
+			s.shed(func() []calendar.Limit { return look.maxima(name) }, "")
 		}
 	}
 }
 
 // reviewNode blames the node, unless it is given another cause.
 func (s *State) reviewNode(look survey, cluster, name, cause string) {
-	c, node, key := s.Clusters.Get(cluster), s.Nodes.Get(Pair{cluster, name}), LeaseKey{Cluster: cluster, Node: name}
-	isClosed := node == nil || node.Slots == 0 && s.Level >= level.BookedPods
-	for _, l := range s.leases.Get(key) {
+	c, node, key := s.Clusters.Get(cluster), s.Nodes.Get(Pair{cluster, name}), CalendarKey{Cluster: cluster, Node: name}
+	isClosed := node == nil || node.MaxPods == 0 && s.Level >= level.BookedPods
+	for _, l := range s.entries.Get(key) {
 		r := s.Reservations.Get(l.Reservation)
 		switch {
 		case l.Extent(l.First).End <= s.Now:
@@ -58,30 +58,30 @@ func (s *State) reviewNode(look survey, cluster, name, cause string) {
 	if node == nil {
 		return
 	}
-	asBooked := func() reserve.Node {
-		return reserve.Node{Capacity: node.Capacity, PodSlots: s.BookablePods(node), Leases: look.taken(key)}
+	asBooked := func() calendar.Node {
+		return calendar.Node{Capacity: node.Capacity, MaxPods: s.BookablePods(node), Entries: look.taken(key)}
 	}
 	if !look.sound.Alike(asBooked()) {
-		s.shed(func() []reserve.Limit { return look.limitsOf(asBooked()) }, cmp.Or(cause, "capacity was lost on node "+cluster+"/"+name))
+		s.shed(func() []calendar.Limit { return look.limitsOf(asBooked()) }, cmp.Or(cause, "capacity was lost on node "+cluster+"/"+name))
 		*look.sound = asBooked()
 	}
 }
 
 // limitsOf returns a node's capacity and its pod slots as limits.
-func (s survey) limitsOf(n reserve.Node) []reserve.Limit {
-	limits := []reserve.Limit{s.limit("", "", resource.Limit(n.Capacity.With(len(s.Resources), 0)), n.Leases)}
-	if n.PodSlots > 0 {
-		leases := n.Leases.OfPodSlots()
-		free := func(w timeline.Span) timeline.Line { return leases.Leave(reserve.PodCount(n.PodSlots), w) }
-		limits = append(limits, reserve.Limit{Free: free, Leases: leases})
+func (s survey) limitsOf(n calendar.Node) []calendar.Limit {
+	limits := []calendar.Limit{s.limit("", "", resource.Limit(n.Capacity.With(len(s.Resources), 0)), n.Entries)}
+	if n.MaxPods > 0 {
+		leases := n.Entries.OfPods()
+		free := func(w timeline.Span) timeline.Line { return leases.Leave(calendar.PodCount(n.MaxPods), w) }
+		limits = append(limits, calendar.Limit{Free: free, Entries: leases})
 	}
 	return limits
 }
 
 // shed uproots bookings until the rest keep within some limits. It blames the limit, unless it is given another cause.
-func (s *State) shed(limits func() []reserve.Limit, cause string) {
+func (s *State) shed(limits func() []calendar.Limit, cause string) {
 	for i, all := 0, limits(); i < len(all); {
-		newest, at := all[i].Leases.Excess(all[i].Free(timeline.Span{Start: s.Now, End: timeline.Forever}))
+		newest, at := all[i].Entries.Excess(all[i].Free(timeline.Span{Start: s.Now, End: timeline.Forever}))
 		if newest == nil {
 			i++
 			continue

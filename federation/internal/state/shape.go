@@ -11,7 +11,6 @@ import (
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/internal/ability"
 	"github.com/muster-sched/muster/internal/podspec"
-	"github.com/muster-sched/muster/proto/logv1"
 )
 
 // Shape is all of a job that decides where it fits. Jobs of one shape share one verdict.
@@ -29,7 +28,10 @@ type Shape struct {
 // PodSet is the part of a shape that one pod set makes.
 type PodSet struct {
 	gang.Range
-	Request      resource.Vector
+	Request resource.Vector
+	// Unoffered has the amounts that it asks for of resources that the federation does not know, by name. They are not in
+	// Request, and no node matches a set that has any.
+	Unoffered    map[string]int64
 	NodeSelector Selector
 	Tolerations  podspec.Tolerations
 	Needs        ability.Set // of a cluster's agent
@@ -60,7 +62,7 @@ func (p *PodSet) Matches(n *Node, c *Cluster) bool {
 		_, ok := n.Label(c, key)
 		return ok
 	}
-	return n.Slots > 0 && p.NodeSelector.Matches(n.Labels) && p.Tolerations.Cover(n.Taints) &&
+	return n.MaxPods > 0 && len(p.Unoffered) == 0 && p.NodeSelector.Matches(n.Labels) && p.Tolerations.Cover(n.Taints) &&
 		(p.Spread.Key == "" || has(p.Spread.Key)) && (p.Pack.Key == "" || has(p.Pack.Key))
 }
 
@@ -102,22 +104,22 @@ func (s Selector) Matches(labels map[string]string) bool {
 
 // Admits reports whether the job may have a piece in a cluster.
 func (s *Shape) Admits(c *Cluster) bool {
-	return c.InPool() && s.ClusterSelector.Matches(c.Spec.GetLabels()) && !slices.Contains(s.Avoid, c.Name)
+	return c.TakesWork() && s.ClusterSelector.Matches(c.Spec.GetLabels()) && !slices.Contains(s.Avoid, c.Name)
 }
 
 // RunsOn reports whether a cluster's agent can run the set's pods.
 func (p *PodSet) RunsOn(c *Cluster) bool { return c.Abilities.Has(p.Needs) }
 
-// Domain is equal for the clusters that one attempt may span.
-type Domain struct{ network, label, alone string }
+// SpanGroup is equal for the clusters that one attempt may span.
+type SpanGroup struct{ network, label, alone string }
 
-// Domain returns the domain of a cluster. One that lacks sameClusterLabel agrees with no other.
-func (s *Shape) Domain(c *Cluster) Domain {
+// SpanGroup returns the domain of a cluster. One that lacks sameClusterLabel agrees with no other.
+func (s *Shape) SpanGroup(c *Cluster) SpanGroup {
 	label, ok := c.Spec.GetLabels()[s.SameClusterLabel]
 	if !ok && s.SameClusterLabel != "" {
-		return Domain{alone: c.Name}
+		return SpanGroup{alone: c.Name}
 	}
-	return Domain{network: c.Network(), label: label}
+	return SpanGroup{network: c.Network(), label: label}
 }
 
 // Total returns what the job takes with sizes[i] pods in set i.
@@ -128,8 +130,8 @@ func (s *Shape) Total(sizes []int) (total resource.Vector) {
 	return total
 }
 
-// In returns what slots take in a cluster, or with the empty name in all.
-func (s *Shape) In(cluster string, slots []*logv1.Slot) (total resource.Vector) {
+// Request returns what slots take in a cluster, or with the empty name in all.
+func (s *Shape) Request(cluster string, slots []*Assignment) (total resource.Vector) {
 	if len(slots) == 1 && slots[0].GetPods() == 1 && (cluster == "" || cluster == slots[0].GetCluster()) {
 		return s.Sets[slots[0].GetPodSet()].Request
 	}
@@ -142,15 +144,15 @@ func (s *Shape) In(cluster string, slots []*logv1.Slot) (total resource.Vector) 
 }
 
 // ByNode yields what slots take on each of their nodes, in no set order.
-func (s *Shape) ByNode(slots []*logv1.Slot) iter.Seq2[Pair, Use] {
-	return func(yield func(Pair, Use) bool) {
+func (s *Shape) ByNode(slots []*Assignment) iter.Seq2[Pair, Load] {
+	return func(yield func(Pair, Load) bool) {
 		if len(slots) == 1 {
-			use := Use{Vector: s.In("", slots)}
+			use := Load{Vector: s.Request("", slots)}
 			use.Mix[s.Sets[slots[0].GetPodSet()].Class] = slots[0].GetPods()
 			yield(NodeOf(slots[0]), use)
 			return
 		}
-		sums := make(map[Pair]Use, len(slots))
+		sums := make(map[Pair]Load, len(slots))
 		for _, slot := range slots {
 			sums[NodeOf(slot)] = sums[NodeOf(slot)].With(int(slot.GetPods()), &s.Sets[slot.GetPodSet()])
 		}
@@ -178,7 +180,7 @@ func (s *Shape) Ranges() []gang.Range {
 }
 
 // Count returns the size of each set in the slots.
-func (s *Shape) Count(slots []*logv1.Slot) []int {
+func (s *Shape) Count(slots []*Assignment) []int {
 	sizes := make([]int, len(s.Sets))
 	for _, slot := range slots {
 		sizes[slot.GetPodSet()] += int(slot.GetPods())

@@ -34,9 +34,9 @@ func (j *Job) IsLost(quiet time.Duration) bool {
 	}
 }
 
-// Holder returns the id of the agent that answers for a job's piece in a cluster.
-func (j *Job) Holder(c *Cluster) string {
-	if by := j.Holding(c.Name).PreparedBy; by != nil {
+// AgentIn returns the id of the agent that answers for a job's piece in a cluster.
+func (j *Job) AgentIn(c *Cluster) string {
+	if by := j.LivePiece(c.Name).PreparedBy; by != nil {
 		return by.GetId()
 	}
 	return c.Agent.GetId()
@@ -53,7 +53,7 @@ func (s *State) silence(cmd *logv1.Silence) {
 	}
 	for _, job := range slices.Collect(s.JobsIn(c.Name)) {
 		// Nothing runs of an attempt that was not launched, so that need not wait.
-		if job.Holder(c) == cmd.GetAgent() && (!job.Latest().Launched || job.IsLost(quiet)) {
+		if job.AgentIn(c) == cmd.GetAgent() && (!job.Latest().Launched || job.IsLost(quiet)) {
 			s.lose(job, c.Name, logv1.Outcome_ClusterLost, fmt.Sprintf("cluster %s was not heard from for %v", c.Name, quiet))
 		}
 	}

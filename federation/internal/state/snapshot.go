@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/muster-sched/muster/federation/internal/reserve"
+	"github.com/muster-sched/muster/federation/internal/calendar"
 	"github.com/muster-sched/muster/federation/internal/timeline"
 	"github.com/muster-sched/muster/internal/ability"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -114,7 +114,7 @@ func (s *State) restore(record *logv1.Record) *musterv1.Refusal {
 		s.Index, s.Now, s.Federation = h.GetIndex(), Time(h.GetTime()), h.GetFederation()
 		s.LeaderSince, s.LastJob, s.Resources = Time(h.GetLeaderSince()), JobID(h.GetLastJob()), h.GetResources()
 		s.Level, s.Epoch, s.Paused, s.Balanced = h.GetLevel(), Time(h.GetEpoch()), h.GetPaused(), Time(h.GetBalanced())
-		s.lastReservation, s.AdminRevoked = reserve.ID(h.GetLastReservation()), h.GetAdminRevoked()
+		s.lastReservation, s.AdminRevoked = calendar.ID(h.GetLastReservation()), h.GetAdminRevoked()
 		return nil
 	case *logv1.Record_Token:
 		s.putToken(kind.Token)
@@ -174,11 +174,11 @@ func (j *Job) record() *logv1.JobRecord {
 		Cancelled: j.Cancelled, Avoid: j.Shape.Avoid, AvoidUntil: int64(j.AvoidUntil), Booked: j.Reservation != "",
 	}
 	if h := j.Hold; h != nil {
-		r.Hold = &logv1.HoldRecord{Slots: h.Slots, Since: int64(h.Since), Deadline: int64(h.Deadline)}
+		r.Hold = &logv1.HoldRecord{Slots: h.Assignments, Since: int64(h.Since), Deadline: int64(h.Deadline)}
 	}
 	for _, a := range j.Attempts {
 		attempt := &logv1.AttemptRecord{
-			Number: a.Number, Slots: a.Slots, Launched: a.Launched, Held: a.Held, Outcome: a.Outcome,
+			Number: a.Number, Slots: a.Assignments, Launched: a.Launched, Held: a.Held, Outcome: a.Outcome,
 			Placed: int64(a.Placed), Started: int64(a.Started), Stopped: int64(a.Stopped), Ended: int64(a.Ended),
 			BookedUntil: int64(a.BookedUntil), GraceCut: int64(a.GraceCut), Why: a.Why,
 		}
@@ -212,14 +212,14 @@ func (s *State) restoreJob(r *logv1.JobRecord) *musterv1.Refusal {
 	}
 	for _, a := range r.Attempts {
 		attempt := Attempt{
-			Number: a.Number, Slots: a.Slots, Launched: a.Launched, Held: a.Held, Outcome: a.Outcome,
+			Number: a.Number, Assignments: a.Slots, Launched: a.Launched, Held: a.Held, Outcome: a.Outcome,
 			Placed: Time(a.Placed), Started: Time(a.Started), Stopped: Time(a.Stopped), Ended: Time(a.Ended),
 			BookedUntil: Time(a.BookedUntil), GraceCut: time.Duration(a.GraceCut), Why: a.Why,
 		}
 		for _, p := range a.Pieces {
 			attempt.Pieces = append(attempt.Pieces, s.restorePiece(p))
 		}
-		if attempt.Slots = s.shared(a.Slots); proto.Equal(a.Outcome, completed) {
+		if attempt.Assignments = s.shared(a.Slots); proto.Equal(a.Outcome, completed) {
 			attempt.Outcome = completed
 		}
 		job.Attempts = append(job.Attempts, attempt)
@@ -248,20 +248,20 @@ func (r *Reservation) record() *logv1.ReservationRecord {
 func (s Series) record() *logv1.SeriesRecord {
 	record := &logv1.SeriesRecord{First: int32(s.First), Count: int32(s.Count), Standing: s.Standing, Cause: s.Cause}
 	for _, a := range s.Booking {
-		record.Allocations = append(record.Allocations, &logv1.AllocationRecord{Stage: int32(a.Stage), Start: int64(a.Start), End: int64(a.End), Slots: a.Slots})
+		record.Allocations = append(record.Allocations, &logv1.AllocationRecord{Stage: int32(a.Stage), Start: int64(a.Start), End: int64(a.End), Slots: a.Assignments})
 	}
 	return record
 }
 
 func (s *State) restoreReservation(record *logv1.ReservationRecord) *musterv1.Refusal {
-	r := &Reservation{ID: reserve.ID(record.Id), Owner: record.Owner, Anchor: Time(record.Anchor), Due: Time(record.Due)}
+	r := &Reservation{ID: calendar.ID(record.Id), Owner: record.Owner, Anchor: Time(record.Anchor), Due: Time(record.Due)}
 	if refusal := r.read(record.Spec, &s.Resources); refusal != nil {
 		return refusal
 	}
 	for _, stored := range record.Series {
 		series := Series{First: int(stored.First), Count: int(stored.Count), Standing: stored.Standing, Cause: stored.Cause}
 		for _, a := range stored.Allocations {
-			series.Booking = append(series.Booking, reserve.Allocation{Stage: int(a.Stage), Span: timeline.Span{Start: Time(a.Start), End: Time(a.End)}, Slots: a.Slots})
+			series.Booking = append(series.Booking, calendar.Allocation{Stage: int(a.Stage), Span: timeline.Span{Start: Time(a.Start), End: Time(a.End)}, Assignments: a.Slots})
 		}
 		r.Series = append(r.Series, series)
 	}

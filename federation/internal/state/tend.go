@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster-sched/muster/federation/internal/calendar"
 	"github.com/muster-sched/muster/federation/internal/reserve"
 	"github.com/muster-sched/muster/federation/internal/timeline"
 )
@@ -63,14 +64,14 @@ func (s *State) tend(name string) {
 	}
 	look, cause := s.survey(nil), "capacity was lost, and the older reservation "+name+" took its room"
 	for _, a := range displaces {
-		for _, slot := range a.Slots {
+		for _, slot := range a.Assignments {
 			s.reviewNode(look, slot.GetCluster(), slot.GetNode(), cause)
 		}
 	}
-	s.shed(func() []reserve.Limit {
+	s.shed(func() []calendar.Limit {
 		limits := look.calendar(r).Limits
 		for i := range limits {
-			limits[i].Leases = slices.DeleteFunc(slices.Clone(limits[i].Leases), func(l *reserve.Lease) bool { return l.ID <= r.ID })
+			limits[i].Entries = slices.DeleteFunc(slices.Clone(limits[i].Entries), func(l *calendar.Entry) bool { return l.ID <= r.ID })
 		}
 		return limits
 	}, cause)
@@ -81,10 +82,10 @@ func unsettled(s Series) bool { return s.Standing == moving || s.Standing == men
 // rebook finds room for series i. If it has just lost its own, and other is only to be had from newer reservations, it
 // takes that from the newest that will do, and returns what it has booked. Where no room suits all occurrences, it
 // halves the series, unless they all meet the same bookings.
-func (s *State) rebook(r *Reservation, i int) (displaces reserve.Booking) {
+func (s *State) rebook(r *Reservation, i int) (displaces calendar.Booking) {
 	series, look := &r.Series[i], s.survey(r.Series[i].Booking)
-	var found reserve.Booking
-	fits := func(last reserve.ID) bool {
+	var found calendar.Booking
+	fits := func(last calendar.ID) bool {
 		look.last = last
 		b := r.move(*series, look.calendar(r), s.Now)
 		if b != nil {
@@ -96,9 +97,9 @@ func (s *State) rebook(r *Reservation, i int) (displaces reserve.Booking) {
 	case r.past(series, s.Now) > 0 || s.neverFits(r, look.calendar(r)) != nil:
 	case fits(everyone):
 	case series.Standing == moving && fits(r.ID):
-		sort.Search(int(s.lastReservation-r.ID), func(n int) bool { return !fits(r.ID + reserve.ID(n) + 1) })
+		sort.Search(int(s.lastReservation-r.ID), func(n int) bool { return !fits(r.ID + calendar.ID(n) + 1) })
 		displaces = found
-	case series.Count > 1 && look.calendar(r).Varies(r.request(*series, s.Now), look.taken(LeaseKey{})):
+	case series.Count > 1 && look.calendar(r).Varies(r.request(*series, s.Now), look.taken(CalendarKey{})):
 		r.Series = split(r.Series, series.First+series.Count/2)
 		return nil
 	}
@@ -117,17 +118,17 @@ func (s *State) rebook(r *Reservation, i int) (displaces reserve.Booking) {
 }
 
 // move books a series at the times that it has, or else at others in its window.
-func (r *Reservation) move(s Series, calendar *reserve.Calendar, now Time) reserve.Booking {
+func (r *Reservation) move(s Series, planner *reserve.Planner, now Time) calendar.Booking {
 	old, step := s.Shift(r.Offset(s.First)), now/bookingStep*bookingStep
-	old = slices.DeleteFunc(old, func(a reserve.Allocation) bool { return a.End <= now })
-	same := reserve.Request{Window: old.Span(), Repeat: timeline.Repeat{Period: r.Period, Count: s.Count}, MaxClusters: r.MaxClusters}
+	old = slices.DeleteFunc(old, func(a calendar.Allocation) bool { return a.End <= now })
+	same := calendar.Request{Window: old.Span(), Repeat: timeline.Repeat{Period: r.Period, Count: s.Count}, MaxClusters: r.MaxClusters}
 	for _, a := range old {
 		stage := r.Stages[a.Stage]
 		stage.At, stage.Count = max(a.Start, step), a.Pods("")
 		stage.Duration = a.End - stage.At
 		same.Stages = append(same.Stages, stage)
 	}
-	if b, refusal := calendar.Book(same); refusal == nil {
+	if b, refusal := planner.Book(same); refusal == nil {
 		for i := range b {
 			b[i].Stage = old[b[i].Stage].Stage
 		}
@@ -136,11 +137,11 @@ func (r *Reservation) move(s Series, calendar *reserve.Calendar, now Time) reser
 	request, stages := r.request(s, now), []int(nil)
 	request.Stages = nil
 	for i, stage := range r.Stages { // those that have ended are not booked again
-		if r.Combine == reserve.Any || slices.ContainsFunc(old, func(a reserve.Allocation) bool { return a.Stage == i }) {
+		if r.Combine == calendar.Any || slices.ContainsFunc(old, func(a calendar.Allocation) bool { return a.Stage == i }) {
 			request.Stages, stages = append(request.Stages, stage), append(stages, i)
 		}
 	}
-	b, _ := calendar.Book(request)
+	b, _ := planner.Book(request)
 	for i := range b {
 		b[i].Stage = stages[b[i].Stage]
 	}
@@ -171,7 +172,7 @@ func (s *State) settleReservation(before, after *Reservation) {
 		var was, until Time
 		if a := old.Latest(); a != nil {
 			if was = a.BookedUntil; was > s.Now && old.Submitted >= ended {
-				until = min(was, after.Covers(a.Slots, s.Now))
+				until = min(was, after.Covers(a.Assignments, s.Now))
 			}
 		}
 		if old.Submitted >= ended && until == was {

@@ -8,7 +8,7 @@ import (
 	"cmp"
 	"iter"
 
-	"github.com/muster-sched/muster/federation/internal/reserve"
+	"github.com/muster-sched/muster/federation/internal/calendar"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/timeline"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -25,7 +25,7 @@ type View struct {
 	Federation      string
 	LeaderSince     Time
 	LastJob         JobID
-	lastReservation reserve.ID
+	lastReservation calendar.ID
 	Resources       resource.Names
 	// Level is the feature level in force.
 	Level uint32
@@ -51,23 +51,23 @@ type View struct {
 	retired      Table[string, bool]   // the hashes of tokens that were revoked or replaced
 
 	// State.putReservation derives these from Reservations.
-	Agenda Table[Appointment, string]
-	leases Table[LeaseKey, reserve.Leases]
-	broken Table[string, struct{}]
+	Agenda  Table[Appointment, string]
+	entries Table[CalendarKey, calendar.Entries]
+	broken  Table[string, struct{}]
 
 	// State.putJob derives the rest from Jobs.
-	Names    Table[Pair, JobID] // by owner and name
-	lines    Table[*LineKey, Line]
-	Holders  Table[JobID, *Job]           // those that have a hold
-	Leaving  Table[JobID, *Job]           // those that are stopping
-	Waiting  Table[Turn, int32]           // to the number of the job's next attempt
-	Timers   Table[Timer, struct{}]       // one for each job that has one
-	Pieces   Table[JobKey, struct{}]      // by cluster: those that hold room
-	booked   Table[JobKey, struct{}]      // by reservation
-	Load     Table[Pair, Use]             // by cluster and node
-	Usage    Table[Pair, resource.Vector] // by leaf queue and cluster
-	owned    Table[Pair, resource.Vector] // by leaf queue and owner
-	backlogs Table[string, int]           // unfinished jobs, by owner
+	Names     Table[Pair, JobID] // by owner and name
+	lines     Table[*LineKey, Line]
+	WithHolds Table[JobID, *Job]           // those that have a hold
+	Stopping  Table[JobID, *Job]           // those that are stopping
+	Waiting   Table[Turn, int32]           // to the number of the job's next attempt
+	Timers    Table[Timer, struct{}]       // one for each job that has one
+	Pieces    Table[JobKey, struct{}]      // by cluster: those that hold room
+	booked    Table[JobKey, struct{}]      // by reservation
+	Loads     Table[Pair, Load]            // by cluster and node
+	Usage     Table[Pair, resource.Vector] // by leaf queue and cluster
+	owned     Table[Pair, resource.Vector] // by leaf queue and owner
+	backlogs  Table[string, int]           // unfinished jobs, by owner
 
 	lastLine LineID
 	feed     *feed
@@ -83,17 +83,17 @@ func emptyView() View {
 		receipts:     newTable[receiptKey, *[]byte](receiptKey.compare),
 		Names:        newTable[Pair, JobID](Pair.Compare),
 		lines:        newTable[*LineKey, Line]((*LineKey).Compare),
-		Leaving:      byID(),
-		Holders:      byID(),
+		Stopping:     byID(),
+		WithHolds:    byID(),
 		Waiting:      newTable[Turn, int32](Turn.compare),
 		Timers:       newTable[Timer, struct{}](Timer.compare),
 		Pieces:       newTable[JobKey, struct{}](JobKey.compare),
 		booked:       newTable[JobKey, struct{}](JobKey.compare),
 		Reservations: byName[*Reservation](),
 		Agenda:       newTable[Appointment, string](Appointment.compare),
-		leases:       newTable[LeaseKey, reserve.Leases](LeaseKey.compare),
+		entries:      newTable[CalendarKey, calendar.Entries](CalendarKey.compare),
 		broken:       byName[struct{}](),
-		Load:         newTable[Pair, Use](Pair.Compare),
+		Loads:        newTable[Pair, Load](Pair.Compare),
 		Usage:        newTable[Pair, resource.Vector](Pair.Compare),
 		owned:        newTable[Pair, resource.Vector](Pair.Compare),
 		Tokens:       byName[*logv1.TokenRecord](),
@@ -110,8 +110,8 @@ func (v *View) fork() View {
 	f, e := *v, new(edition)
 	for _, of := range [...]**edition{
 		&f.Queues.edition, &f.Clusters.edition, &f.Nodes.edition, &f.Jobs.edition, &f.receipts.edition, &f.Names.edition,
-		&f.lines.edition, &f.Holders.edition, &f.Leaving.edition, &f.Waiting.edition, &f.Timers.edition, &f.Pieces.edition,
-		&f.booked.edition, &f.Reservations.edition, &f.Agenda.edition, &f.leases.edition, &f.broken.edition, &f.Load.edition,
+		&f.lines.edition, &f.WithHolds.edition, &f.Stopping.edition, &f.Waiting.edition, &f.Timers.edition, &f.Pieces.edition,
+		&f.booked.edition, &f.Reservations.edition, &f.Agenda.edition, &f.entries.edition, &f.broken.edition, &f.Loads.edition,
 		&f.Usage.edition, &f.owned.edition, &f.Tokens.edition, &f.TokenOf.edition, &f.Keys.edition, &f.backlogs.edition,
 		&f.retired.edition,
 	} {
@@ -128,13 +128,13 @@ func (c Change) Job() *Job { return cmp.Or(c.After, c.Before) }
 
 // IsProgress reports whether all that has happened is that an attempt has come further with its start.
 func (c Change) IsProgress() bool {
-	return c.Before.is(Starting) && (c.After.is(Starting) || c.After.is(Running)) && c.Charged() == nil &&
+	return c.Before.is(Starting) && (c.After.is(Starting) || c.After.is(Running)) && c.Allocated() == nil &&
 		c.Before.Priority == c.After.Priority && c.Before.Latest().BookedUntil == c.After.Latest().BookedUntil
 }
 
-// Charged returns the version whose latest attempt took or gave back room, or nil if none did.
-func (c Change) Charged() *Job {
-	switch before, after := c.Before.holding(), c.After.holding(); {
+// Allocated returns the version whose latest attempt took or gave back room, or nil if none did.
+func (c Change) Allocated() *Job {
+	switch before, after := c.Before.livePieces(), c.After.livePieces(); {
 	case after > before:
 		return c.After
 	case after < before:

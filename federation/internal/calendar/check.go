@@ -1,4 +1,4 @@
-package reserve
+package calendar
 
 import (
 	"slices"
@@ -27,29 +27,29 @@ type Refusal struct {
 	Limit string
 }
 
-// leases returns those that a booking would have in a cluster, or with the empty name in all.
-func (r *Request) leases(b Booking, cluster string) (leases Leases) {
+// Entries returns those that a booking would have in a cluster, or with the empty name in all.
+func (r *Request) Entries(b Booking, cluster string) (leases Entries) {
 	for _, a := range b {
 		leases = append(leases, r.lease(a, a.Pods(cluster)))
 	}
 	return leases
 }
 
-func (r *Request) lease(a Allocation, pods int) *Lease {
-	return &Lease{First: a.Span, Repeat: r.Repeat, Amount: resource.Vector{}.Plus(pods, r.Stages[a.Stage].Size), Pods: pods}
+func (r *Request) lease(a Allocation, pods int) *Entry {
+	return &Entry{First: a.Span, Repeat: r.Repeat, Amount: resource.Vector{}.Plus(pods, r.Stages[a.Stage].Size), Pods: pods}
 }
 
-// Admit checks a booking in every occurrence, whoever planned it.
-func (c *Calendar) Admit(r *Request, b Booking) *Refusal {
+// Check checks a booking in every occurrence, whoever planned it.
+func (c *Calendar) Check(r *Request, b Booking) *Refusal {
 	w := r.Extent(b.Span())
-	fits := func(free timeline.Line, more Leases) bool {
+	fits := func(free timeline.Line, more Entries) bool {
 		// What is overbooked already is no room, but stops nothing that does not need it.
 		_, ok := timeline.Take(timeline.Merge(free, nil, w, timeline.Max), more.Load(w), w)
 		return ok
 	}
-	onNodes := map[[2]string]Leases{}
+	onNodes := map[[2]string]Entries{}
 	for _, a := range b {
-		for _, slot := range a.Slots {
+		for _, slot := range a.Assignments {
 			key := [2]string{slot.GetCluster(), slot.GetNode()}
 			onNodes[key] = append(onNodes[key], r.lease(a, int(slot.GetPods())))
 		}
@@ -60,34 +60,35 @@ func (c *Calendar) Admit(r *Request, b Booking) *Refusal {
 			continue
 		}
 		var passed Node // neighbours are often alike, and then need one check
-		var added Leases
+		var added Entries
 		for _, n := range cluster.Nodes() {
 			more := onNodes[[2]string{cluster.Name, n.Name}]
 			if more == nil || n.Alike(passed) && slices.EqualFunc(more, added, takeTheSame) {
 				continue
 			}
-			hasPodSlots := n.PodSlots == 0 || fits(n.Leases.OfPodSlots().Leave(PodCount(n.PodSlots), w), more.OfPodSlots())
-			if !hasPodSlots || !fits(n.Leases.Leave(n.Capacity, w), more) {
+			hasPodSlots := n.MaxPods == 0 || fits(n.Entries.OfPods().Leave(PodCount(n.MaxPods), w), more.OfPods())
+			if !hasPodSlots || !fits(n.Entries.Leave(n.Capacity, w), more) {
 				return &Refusal{Cause: OverCapacity}
 			}
 			passed, added = n, more
 		}
 	}
 	for _, limit := range c.Limits {
-		if !fits(limit.Free(w), r.leases(b, limit.Cluster)) {
+		if !fits(limit.Free(w), r.Entries(b, limit.Cluster)) {
 			return &Refusal{OverLimit, limit.Name}
 		}
 	}
-	return c.checkAverages(r, b)
+	return c.CheckAverages(r, b)
 }
 
-func takeTheSame(a, b *Lease) bool {
+func takeTheSame(a, b *Entry) bool {
 	return a.First == b.First && a.Pods == b.Pods && slices.Equal(a.Amount, b.Amount)
 }
 
-func (c *Calendar) checkAverages(r *Request, b Booking) *Refusal {
+// CheckAverages is the part of Check that looks at the Averages.
+func (c *Calendar) CheckAverages(r *Request, b Booking) *Refusal {
 	for _, average := range c.Averages {
-		if !average.allows(r.leases(b, ""), r.Extent(b.Span())) {
+		if !average.allows(r.Entries(b, ""), r.Extent(b.Span())) {
 			return &Refusal{OverAverage, average.Name}
 		}
 	}
@@ -95,10 +96,10 @@ func (c *Calendar) checkAverages(r *Request, b Booking) *Refusal {
 }
 
 // allows looks at the windows that start or end at a step, since the greatest area is in one of those.
-func (a *Average) allows(more Leases, during timeline.Span) bool {
-	load := slices.Concat(a.Leases, more).Load(timeline.Span{Start: during.Start - a.Window, End: during.End + a.Window})
+func (a *Average) allows(more Entries, during timeline.Span) bool {
+	load := slices.Concat(a.Entries, more).Load(timeline.Span{Start: during.Start - a.Window, End: during.End + a.Window})
 	for i, most := range a.Most {
-		if most == resource.Ceiling || !slices.ContainsFunc(more, func(l *Lease) bool { return l.Amount.At(i) > 0 }) {
+		if most == resource.Ceiling || !slices.ContainsFunc(more, func(l *Entry) bool { return l.Amount.At(i) > 0 }) {
 			continue
 		}
 		area, allowed := load.Integral(i), timeline.Area(most, a.Window)

@@ -1,7 +1,7 @@
-// Package reserve finds times and nodes for a reservation, by the rules of YARN's reservation system.
+// Package calendar is the room that reservations have booked over time, and the check that one more booking fits.
 //
-// It keeps nothing. The caller describes a Calendar as it stands, and stores what is booked.
-package reserve
+// It keeps nothing and searches for nothing. Package state stores the entries, and package reserve plans bookings.
+package calendar
 
 import (
 	"slices"
@@ -15,8 +15,8 @@ import (
 // ID numbers reservations in the order of their acceptance, from 1.
 type ID uint64
 
-// Lease is room that is taken for a time, once or again and again.
-type Lease struct {
+// Entry is room that is taken for a time, once or again and again.
+type Entry struct {
 	// ID is 0 for room that a job holds, and that nothing can take back.
 	ID          ID
 	Reservation string
@@ -31,8 +31,8 @@ type Lease struct {
 // PodCount is a number of pods as an amount, for the lines that count pod slots.
 func PodCount(pods int) resource.Vector { return resource.Vector{int64(pods)} }
 
-// meets reports whether a lease may overlap some occurrence of a window.
-func (l *Lease) meets(w timeline.Span, r timeline.Repeat) bool {
+// Meets reports whether a lease may overlap some occurrence of a window.
+func (l *Entry) Meets(w timeline.Span, r timeline.Repeat) bool {
 	if l.Extent(l.First).Within(r.Extent(w)).Len() <= 0 {
 		return false
 	}
@@ -44,11 +44,11 @@ func (l *Lease) meets(w timeline.Span, r timeline.Repeat) bool {
 	return phase < w.Len() || phase+l.First.Len() > period
 }
 
-// Leases are those on one node, or under one limit.
-type Leases []*Lease
+// Entries are those on one node, or under one limit.
+type Entries []*Entry
 
 // Load adds them up within a window.
-func (ls Leases) Load(w timeline.Span) timeline.Line {
+func (ls Entries) Load(w timeline.Span) timeline.Line {
 	var lines []timeline.Line
 	for _, l := range ls {
 		if line := l.Unroll(l.First, l.Amount, w); line != nil {
@@ -58,9 +58,9 @@ func (ls Leases) Load(w timeline.Span) timeline.Line {
 	return timeline.Sum(lines...)
 }
 
-// OfPodSlots returns them with their pods for their amounts.
-func (ls Leases) OfPodSlots() Leases {
-	counted := make(Leases, len(ls))
+// OfPods returns them with their pods for their amounts.
+func (ls Entries) OfPods() Entries {
+	counted := make(Entries, len(ls))
 	for i, l := range ls {
 		counted[i] = new(*l)
 		counted[i].Amount = PodCount(l.Pods)
@@ -69,7 +69,7 @@ func (ls Leases) OfPodSlots() Leases {
 }
 
 // Leave returns what they leave of a capacity.
-func (ls Leases) Leave(capacity resource.Vector, w timeline.Span) timeline.Line {
+func (ls Entries) Leave(capacity resource.Vector, w timeline.Span) timeline.Line {
 	if len(ls) == 0 {
 		return timeline.Block(w, capacity)
 	}
@@ -78,7 +78,7 @@ func (ls Leases) Leave(capacity resource.Vector, w timeline.Span) timeline.Line 
 
 // Excess finds the first instant at which room is overbooked. It returns that, and the newest lease that has any of
 // what is short then; or nil. Room that only jobs overfill does not count.
-func (ls Leases) Excess(free timeline.Line) (newest *Lease, at timeline.Time) {
+func (ls Entries) Excess(free timeline.Line) (newest *Entry, at timeline.Time) {
 	for step, short := free.Deficit(); short; step, short = free.Deficit() {
 		piece := timeline.Span{Start: step.At, End: free.Next(step.At)}
 		for _, l := range ls {
@@ -106,9 +106,7 @@ type Calendar struct {
 	Averages []Average
 	// Capacity and Booked are the whole fleet's.
 	Capacity resource.Vector
-	Booked   Leases
-
-	seen map[sight][]room
+	Booked   Entries
 }
 
 // Cluster is one that the request may use.
@@ -125,15 +123,15 @@ type Node struct {
 	Taints   []*musterv1.Taint
 	Capacity resource.Vector
 	// PodSlots, unless it is 0, is the most pods that it takes.
-	PodSlots int
-	Leases   Leases
+	MaxPods int
+	Entries Entries
 	// Busy means that jobs run on it now, and Home that the booking which the request replaces is on it.
 	Busy, Home bool
 }
 
 // Alike reports whether two nodes have the same size and the very same leases.
 func (n Node) Alike(other Node) bool {
-	return slices.Equal(n.Capacity, other.Capacity) && n.PodSlots == other.PodSlots && slices.Equal(n.Leases, other.Leases)
+	return slices.Equal(n.Capacity, other.Capacity) && n.MaxPods == other.MaxPods && slices.Equal(n.Entries, other.Entries)
 }
 
 // Limit bounds what is booked at any instant.
@@ -143,16 +141,16 @@ type Limit struct {
 	Cluster string
 	// Free returns what is left under it, which is resource.Ceiling of a resource that it does not bound.
 	Free func(timeline.Span) timeline.Line
-	// Leases are those that take from that.
-	Leases Leases
+	// Entries are those that take from that.
+	Entries Entries
 }
 
 // Average bounds the mean of some leases over every window of a length.
 type Average struct {
-	Name   string
-	Window timeline.Time
-	Most   resource.Limit
-	Leases Leases
+	Name    string
+	Window  timeline.Time
+	Most    resource.Limit
+	Entries Entries
 }
 
 // Combine says which stages are booked, and in what order.
@@ -192,12 +190,12 @@ type Stage struct {
 type Allocation struct {
 	Stage int
 	timeline.Span
-	Slots []*logv1.Slot
+	Assignments []*logv1.Slot
 }
 
 // Pods counts them in a cluster, or with the empty name in all.
 func (a Allocation) Pods(cluster string) (pods int) {
-	for _, slot := range a.Slots {
+	for _, slot := range a.Assignments {
 		if cluster == "" || cluster == slot.GetCluster() {
 			pods += int(slot.GetPods())
 		}
@@ -220,7 +218,7 @@ func (b Booking) Span() timeline.Span {
 // Clusters names those that it has pods in, in order.
 func (b Booking) Clusters() (names []string) {
 	for _, a := range b {
-		for _, slot := range a.Slots {
+		for _, slot := range a.Assignments {
 			names = append(names, slot.GetCluster())
 		}
 	}
