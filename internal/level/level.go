@@ -31,6 +31,8 @@ const (
 	OwnSlots = 2
 	// BookedPods has bookings count against their nodes' pod slots.
 	BookedPods = 2
+	// Codes stores why a request was refused, an attempt ended or a booking lost its room, as a code with arguments.
+	Codes = 2
 )
 
 // added has the fields and enum values of commands and records that the first release lacks.
@@ -44,6 +46,13 @@ var added = map[protoreflect.FullName]uint32{
 	"muster.log.v1.Abilities.Images":         Abilities,
 	"muster.log.v1.Abilities.DefaultNetwork": Abilities,
 	"muster.log.v1.Record.retired_token":     RetiredTokens,
+	"muster.log.v1.Outcome.cause":            Codes,
+	"muster.log.v1.SeriesRecord.lost_to":     Codes,
+	"muster.v1.Refusal.cause":                Codes,
+	"muster.v1.Cause.code":                   Codes,
+	"muster.v1.Cause.args":                   Codes,
+	"muster.v1.Cause.ArgsEntry.key":          Codes,
+	"muster.v1.Cause.ArgsEntry.value":        Codes,
 }
 
 // unknown is the level of what only a later version knows.

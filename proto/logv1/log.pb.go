@@ -2297,10 +2297,12 @@ func (x *Endpoint) GetPort() int32 {
 
 // Why a piece or an attempt ends. The names are the reason codes that users see.
 type Outcome struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Reason        Outcome_Reason         `protobuf:"varint,1,opt,name=reason,proto3,enum=muster.log.v1.Outcome_Reason" json:"reason,omitempty"`
-	Message       string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
-	ExitCode      *int32                 `protobuf:"varint,3,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Reason   Outcome_Reason         `protobuf:"varint,1,opt,name=reason,proto3,enum=muster.log.v1.Outcome_Reason" json:"reason,omitempty"`
+	Message  string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	ExitCode *int32                 `protobuf:"varint,3,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
+	// The details as a code with arguments, from feature level 2 on.
+	Cause         *musterv1.Cause `protobuf:"bytes,4,opt,name=cause,proto3" json:"cause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2354,6 +2356,13 @@ func (x *Outcome) GetExitCode() int32 {
 		return *x.ExitCode
 	}
 	return 0
+}
+
+func (x *Outcome) GetCause() *musterv1.Cause {
+	if x != nil {
+		return x.Cause
+	}
+	return nil
 }
 
 // A snapshot is a header, then the tokens, retired tokens, keys, queues, clusters, nodes, reservations, jobs and receipts.
@@ -3469,7 +3478,9 @@ type SeriesRecord struct {
 	// Why it lost its room.
 	Cause string `protobuf:"bytes,4,opt,name=cause,proto3" json:"cause,omitempty"`
 	// With the times that they would have in occurrence 0.
-	Allocations   []*AllocationRecord `protobuf:"bytes,5,rep,name=allocations,proto3" json:"allocations,omitempty"`
+	Allocations []*AllocationRecord `protobuf:"bytes,5,rep,name=allocations,proto3" json:"allocations,omitempty"`
+	// Why it lost its room, as a code with arguments, from feature level 2 on.
+	LostTo        *musterv1.Cause `protobuf:"bytes,6,opt,name=lost_to,json=lostTo,proto3" json:"lost_to,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3535,6 +3546,13 @@ func (x *SeriesRecord) GetCause() string {
 func (x *SeriesRecord) GetAllocations() []*AllocationRecord {
 	if x != nil {
 		return x.Allocations
+	}
+	return nil
+}
+
+func (x *SeriesRecord) GetLostTo() *musterv1.Cause {
+	if x != nil {
+		return x.LostTo
 	}
 	return nil
 }
@@ -3844,11 +3862,12 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\bEndpoint\x12\x17\n" +
 	"\apod_set\x18\x01 \x01(\x05R\x06podSet\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
-	"\x04port\x18\x03 \x01(\x05R\x04port\"\xb4\x02\n" +
+	"\x04port\x18\x03 \x01(\x05R\x04port\"\xdc\x02\n" +
 	"\aOutcome\x125\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1d.muster.log.v1.Outcome.ReasonR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12 \n" +
-	"\texit_code\x18\x03 \x01(\x05H\x00R\bexitCode\x88\x01\x01\"\xa7\x01\n" +
+	"\texit_code\x18\x03 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12&\n" +
+	"\x05cause\x18\x04 \x01(\v2\x10.muster.v1.CauseR\x05cause\"\xa7\x01\n" +
 	"\x06Reason\x12\b\n" +
 	"\x04Lost\x10\x00\x12\r\n" +
 	"\tCompleted\x10\x01\x12\r\n" +
@@ -3964,13 +3983,14 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x04spec\x18\x03 \x01(\v2\x16.muster.v1.ReservationR\x04spec\x12\x16\n" +
 	"\x06anchor\x18\x04 \x01(\x03R\x06anchor\x12\x10\n" +
 	"\x03due\x18\x05 \x01(\x03R\x03due\x123\n" +
-	"\x06series\x18\x06 \x03(\v2\x1b.muster.log.v1.SeriesRecordR\x06series\"\x90\x02\n" +
+	"\x06series\x18\x06 \x03(\v2\x1b.muster.log.v1.SeriesRecordR\x06series\"\xbb\x02\n" +
 	"\fSeriesRecord\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x05R\x05first\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x12@\n" +
 	"\bstanding\x18\x03 \x01(\x0e2$.muster.log.v1.SeriesRecord.StandingR\bstanding\x12\x14\n" +
 	"\x05cause\x18\x04 \x01(\tR\x05cause\x12A\n" +
-	"\vallocations\x18\x05 \x03(\v2\x1f.muster.log.v1.AllocationRecordR\vallocations\"9\n" +
+	"\vallocations\x18\x05 \x03(\v2\x1f.muster.log.v1.AllocationRecordR\vallocations\x12)\n" +
+	"\alost_to\x18\x06 \x01(\v2\x10.muster.v1.CauseR\x06lostTo\"9\n" +
 	"\bStanding\x12\b\n" +
 	"\x04Firm\x10\x00\x12\n" +
 	"\n" +
@@ -4065,10 +4085,11 @@ var file_logv1_log_proto_goTypes = []any{
 	(musterv1.JobStatus_State)(0),       // 50: muster.v1.JobStatus.State
 	(*musterv1.Cluster)(nil),            // 51: muster.v1.Cluster
 	(*musterv1.Node)(nil),               // 52: muster.v1.Node
-	(*musterv1.Queue)(nil),              // 53: muster.v1.Queue
-	(*musterv1.Applied)(nil),            // 54: muster.v1.Applied
-	(*musterv1.Refusal)(nil),            // 55: muster.v1.Refusal
-	(*musterv1.Reservation)(nil),        // 56: muster.v1.Reservation
+	(*musterv1.Cause)(nil),              // 53: muster.v1.Cause
+	(*musterv1.Queue)(nil),              // 54: muster.v1.Queue
+	(*musterv1.Applied)(nil),            // 55: muster.v1.Applied
+	(*musterv1.Refusal)(nil),            // 56: muster.v1.Refusal
+	(*musterv1.Reservation)(nil),        // 57: muster.v1.Reservation
 }
 var file_logv1_log_proto_depIdxs = []int32{
 	7,  // 0: muster.log.v1.Command.lead:type_name -> muster.log.v1.Lead
@@ -4112,41 +4133,43 @@ var file_logv1_log_proto_depIdxs = []int32{
 	31, // 38: muster.log.v1.Report.endpoints:type_name -> muster.log.v1.Endpoint
 	32, // 39: muster.log.v1.Report.outcome:type_name -> muster.log.v1.Outcome
 	4,  // 40: muster.log.v1.Outcome.reason:type_name -> muster.log.v1.Outcome.Reason
-	34, // 41: muster.log.v1.Record.header:type_name -> muster.log.v1.HeaderRecord
-	53, // 42: muster.log.v1.Record.queue:type_name -> muster.v1.Queue
-	37, // 43: muster.log.v1.Record.cluster:type_name -> muster.log.v1.ClusterRecord
-	52, // 44: muster.log.v1.Record.node:type_name -> muster.v1.Node
-	38, // 45: muster.log.v1.Record.job:type_name -> muster.log.v1.JobRecord
-	35, // 46: muster.log.v1.Record.receipt:type_name -> muster.log.v1.ReceiptRecord
-	42, // 47: muster.log.v1.Record.reservation:type_name -> muster.log.v1.ReservationRecord
-	45, // 48: muster.log.v1.Record.token:type_name -> muster.log.v1.TokenRecord
-	12, // 49: muster.log.v1.Record.key:type_name -> muster.log.v1.Enrol
-	54, // 50: muster.log.v1.Receipt.applied:type_name -> muster.v1.Applied
-	55, // 51: muster.log.v1.Receipt.refusal:type_name -> muster.v1.Refusal
-	51, // 52: muster.log.v1.ClusterRecord.spec:type_name -> muster.v1.Cluster
-	24, // 53: muster.log.v1.ClusterRecord.agent:type_name -> muster.log.v1.Agent
-	26, // 54: muster.log.v1.ClusterRecord.abilities:type_name -> muster.log.v1.Abilities
-	50, // 55: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
-	40, // 56: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
-	39, // 57: muster.log.v1.JobRecord.hold:type_name -> muster.log.v1.HoldRecord
-	20, // 58: muster.log.v1.HoldRecord.slots:type_name -> muster.log.v1.Slot
-	20, // 59: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
-	41, // 60: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
-	32, // 61: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
-	1,  // 62: muster.log.v1.AttemptRecord.why:type_name -> muster.log.v1.Placement.Why
-	0,  // 63: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
-	24, // 64: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
-	31, // 65: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
-	56, // 66: muster.log.v1.ReservationRecord.spec:type_name -> muster.v1.Reservation
-	43, // 67: muster.log.v1.ReservationRecord.series:type_name -> muster.log.v1.SeriesRecord
-	5,  // 68: muster.log.v1.SeriesRecord.standing:type_name -> muster.log.v1.SeriesRecord.Standing
-	44, // 69: muster.log.v1.SeriesRecord.allocations:type_name -> muster.log.v1.AllocationRecord
-	20, // 70: muster.log.v1.AllocationRecord.slots:type_name -> muster.log.v1.Slot
-	71, // [71:71] is the sub-list for method output_type
-	71, // [71:71] is the sub-list for method input_type
-	71, // [71:71] is the sub-list for extension type_name
-	71, // [71:71] is the sub-list for extension extendee
-	0,  // [0:71] is the sub-list for field type_name
+	53, // 41: muster.log.v1.Outcome.cause:type_name -> muster.v1.Cause
+	34, // 42: muster.log.v1.Record.header:type_name -> muster.log.v1.HeaderRecord
+	54, // 43: muster.log.v1.Record.queue:type_name -> muster.v1.Queue
+	37, // 44: muster.log.v1.Record.cluster:type_name -> muster.log.v1.ClusterRecord
+	52, // 45: muster.log.v1.Record.node:type_name -> muster.v1.Node
+	38, // 46: muster.log.v1.Record.job:type_name -> muster.log.v1.JobRecord
+	35, // 47: muster.log.v1.Record.receipt:type_name -> muster.log.v1.ReceiptRecord
+	42, // 48: muster.log.v1.Record.reservation:type_name -> muster.log.v1.ReservationRecord
+	45, // 49: muster.log.v1.Record.token:type_name -> muster.log.v1.TokenRecord
+	12, // 50: muster.log.v1.Record.key:type_name -> muster.log.v1.Enrol
+	55, // 51: muster.log.v1.Receipt.applied:type_name -> muster.v1.Applied
+	56, // 52: muster.log.v1.Receipt.refusal:type_name -> muster.v1.Refusal
+	51, // 53: muster.log.v1.ClusterRecord.spec:type_name -> muster.v1.Cluster
+	24, // 54: muster.log.v1.ClusterRecord.agent:type_name -> muster.log.v1.Agent
+	26, // 55: muster.log.v1.ClusterRecord.abilities:type_name -> muster.log.v1.Abilities
+	50, // 56: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
+	40, // 57: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
+	39, // 58: muster.log.v1.JobRecord.hold:type_name -> muster.log.v1.HoldRecord
+	20, // 59: muster.log.v1.HoldRecord.slots:type_name -> muster.log.v1.Slot
+	20, // 60: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
+	41, // 61: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
+	32, // 62: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
+	1,  // 63: muster.log.v1.AttemptRecord.why:type_name -> muster.log.v1.Placement.Why
+	0,  // 64: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
+	24, // 65: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
+	31, // 66: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
+	57, // 67: muster.log.v1.ReservationRecord.spec:type_name -> muster.v1.Reservation
+	43, // 68: muster.log.v1.ReservationRecord.series:type_name -> muster.log.v1.SeriesRecord
+	5,  // 69: muster.log.v1.SeriesRecord.standing:type_name -> muster.log.v1.SeriesRecord.Standing
+	44, // 70: muster.log.v1.SeriesRecord.allocations:type_name -> muster.log.v1.AllocationRecord
+	53, // 71: muster.log.v1.SeriesRecord.lost_to:type_name -> muster.v1.Cause
+	20, // 72: muster.log.v1.AllocationRecord.slots:type_name -> muster.log.v1.Slot
+	73, // [73:73] is the sub-list for method output_type
+	73, // [73:73] is the sub-list for method input_type
+	73, // [73:73] is the sub-list for extension type_name
+	73, // [73:73] is the sub-list for extension extendee
+	0,  // [0:73] is the sub-list for field type_name
 }
 
 func init() { file_logv1_log_proto_init() }

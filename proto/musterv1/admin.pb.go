@@ -184,9 +184,12 @@ type Refusal struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Kind  Refusal_Kind           `protobuf:"varint,1,opt,name=kind,proto3,enum=muster.v1.Refusal_Kind" json:"kind,omitempty"`
 	// For Apply: which document, from 0, and which field, such as "podSets[0].minCount".
-	Document      int32  `protobuf:"varint,2,opt,name=document,proto3" json:"document,omitempty"`
-	Field         string `protobuf:"bytes,3,opt,name=field,proto3" json:"field,omitempty"`
-	Message       string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
+	Document int32  `protobuf:"varint,2,opt,name=document,proto3" json:"document,omitempty"`
+	Field    string `protobuf:"bytes,3,opt,name=field,proto3" json:"field,omitempty"`
+	// For people. Its words may change.
+	Message string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
+	// For programs. Brokers of the first release send none.
+	Cause         *Cause `protobuf:"bytes,5,opt,name=cause,proto3" json:"cause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -247,6 +250,13 @@ func (x *Refusal) GetMessage() string {
 		return x.Message
 	}
 	return ""
+}
+
+func (x *Refusal) GetCause() *Cause {
+	if x != nil {
+		return x.Cause
+	}
+	return nil
 }
 
 type ApplyRequest struct {
@@ -3127,12 +3137,13 @@ var File_musterv1_admin_proto protoreflect.FileDescriptor
 
 const file_musterv1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x14musterv1/admin.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18musterv1/documents.proto\"\xd1\x01\n" +
+	"\x14musterv1/admin.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18musterv1/documents.proto\"\xf9\x01\n" +
 	"\aRefusal\x12+\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x17.muster.v1.Refusal.KindR\x04kind\x12\x1a\n" +
 	"\bdocument\x18\x02 \x01(\x05R\bdocument\x12\x14\n" +
 	"\x05field\x18\x03 \x01(\tR\x05field\x12\x18\n" +
-	"\amessage\x18\x04 \x01(\tR\amessage\"M\n" +
+	"\amessage\x18\x04 \x01(\tR\amessage\x12&\n" +
+	"\x05cause\x18\x05 \x01(\v2\x10.muster.v1.CauseR\x05cause\"M\n" +
 	"\x04Kind\x12\v\n" +
 	"\aInvalid\x10\x00\x12\f\n" +
 	"\bNotFound\x10\x01\x12\f\n" +
@@ -3440,106 +3451,108 @@ var file_musterv1_admin_proto_goTypes = []any{
 	(*Credentials)(nil),              // 51: muster.v1.Credentials
 	nil,                              // 52: muster.v1.JobSelector.LabelsEntry
 	nil,                              // 53: muster.v1.LogsPosition.OffsetsEntry
-	(*Document)(nil),                 // 54: muster.v1.Document
-	(*Pod)(nil),                      // 55: muster.v1.Pod
-	(JobStatus_State)(0),             // 56: muster.v1.JobStatus.State
-	(*timestamppb.Timestamp)(nil),    // 57: google.protobuf.Timestamp
-	(*Job)(nil),                      // 58: muster.v1.Job
-	(*Queue)(nil),                    // 59: muster.v1.Queue
-	(*Cluster)(nil),                  // 60: muster.v1.Cluster
-	(*Node)(nil),                     // 61: muster.v1.Node
-	(*Reservation)(nil),              // 62: muster.v1.Reservation
-	(*Usage)(nil),                    // 63: muster.v1.Usage
-	(*Broker)(nil),                   // 64: muster.v1.Broker
-	(*Token)(nil),                    // 65: muster.v1.Token
+	(*Cause)(nil),                    // 54: muster.v1.Cause
+	(*Document)(nil),                 // 55: muster.v1.Document
+	(*Pod)(nil),                      // 56: muster.v1.Pod
+	(JobStatus_State)(0),             // 57: muster.v1.JobStatus.State
+	(*timestamppb.Timestamp)(nil),    // 58: google.protobuf.Timestamp
+	(*Job)(nil),                      // 59: muster.v1.Job
+	(*Queue)(nil),                    // 60: muster.v1.Queue
+	(*Cluster)(nil),                  // 61: muster.v1.Cluster
+	(*Node)(nil),                     // 62: muster.v1.Node
+	(*Reservation)(nil),              // 63: muster.v1.Reservation
+	(*Usage)(nil),                    // 64: muster.v1.Usage
+	(*Broker)(nil),                   // 65: muster.v1.Broker
+	(*Token)(nil),                    // 66: muster.v1.Token
 }
 var file_musterv1_admin_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.Refusal.kind:type_name -> muster.v1.Refusal.Kind
-	54, // 1: muster.v1.ApplyRequest.documents:type_name -> muster.v1.Document
-	6,  // 2: muster.v1.ApplyResponse.applied:type_name -> muster.v1.Applied
-	1,  // 3: muster.v1.Applied.change:type_name -> muster.v1.Applied.Change
-	6,  // 4: muster.v1.PlanResponse.applied:type_name -> muster.v1.Applied
-	8,  // 5: muster.v1.PlanResponse.starts:type_name -> muster.v1.PlannedJob
-	8,  // 6: muster.v1.PlanResponse.evictions:type_name -> muster.v1.PlannedJob
-	8,  // 7: muster.v1.PlanResponse.waits:type_name -> muster.v1.PlannedJob
-	55, // 8: muster.v1.PlannedJob.pods:type_name -> muster.v1.Pod
-	56, // 9: muster.v1.Explanation.state:type_name -> muster.v1.JobStatus.State
-	12, // 10: muster.v1.Explanation.clusters:type_name -> muster.v1.Obstacle
-	11, // 11: muster.v1.Explanation.ahead:type_name -> muster.v1.JobRef
-	13, // 12: muster.v1.Explanation.remedies:type_name -> muster.v1.Remedy
-	57, // 13: muster.v1.Explanation.expected_start:type_name -> google.protobuf.Timestamp
-	14, // 14: muster.v1.Remedy.edits:type_name -> muster.v1.Edit
-	11, // 15: muster.v1.Remedy.jobs:type_name -> muster.v1.JobRef
-	52, // 16: muster.v1.JobSelector.labels:type_name -> muster.v1.JobSelector.LabelsEntry
-	17, // 17: muster.v1.ListJobsRequest.selector:type_name -> muster.v1.JobSelector
-	56, // 18: muster.v1.ListJobsRequest.states:type_name -> muster.v1.JobStatus.State
-	58, // 19: muster.v1.ListJobsResponse.items:type_name -> muster.v1.Job
-	59, // 20: muster.v1.ListQueuesResponse.items:type_name -> muster.v1.Queue
-	60, // 21: muster.v1.ListClustersResponse.items:type_name -> muster.v1.Cluster
-	61, // 22: muster.v1.ListNodesResponse.items:type_name -> muster.v1.Node
-	62, // 23: muster.v1.ListReservationsResponse.items:type_name -> muster.v1.Reservation
-	57, // 24: muster.v1.ListUsageRequest.start:type_name -> google.protobuf.Timestamp
-	57, // 25: muster.v1.ListUsageRequest.end:type_name -> google.protobuf.Timestamp
-	63, // 26: muster.v1.ListUsageResponse.items:type_name -> muster.v1.Usage
-	64, // 27: muster.v1.ListBrokersResponse.items:type_name -> muster.v1.Broker
-	17, // 28: muster.v1.CancelJobsRequest.selector:type_name -> muster.v1.JobSelector
-	17, // 29: muster.v1.WaitJobsRequest.selector:type_name -> muster.v1.JobSelector
-	58, // 30: muster.v1.WaitJobsResponse.unsuccessful:type_name -> muster.v1.Job
-	35, // 31: muster.v1.LogsRequest.after:type_name -> muster.v1.LogsPosition
-	53, // 32: muster.v1.LogsPosition.offsets:type_name -> muster.v1.LogsPosition.OffsetsEntry
-	2,  // 33: muster.v1.CordonRequest.action:type_name -> muster.v1.CordonRequest.Action
-	65, // 34: muster.v1.ListTokensResponse.items:type_name -> muster.v1.Token
-	4,  // 35: muster.v1.Admin.Apply:input_type -> muster.v1.ApplyRequest
-	4,  // 36: muster.v1.Admin.Plan:input_type -> muster.v1.ApplyRequest
-	15, // 37: muster.v1.Admin.Delete:input_type -> muster.v1.DeleteRequest
-	18, // 38: muster.v1.Admin.ListJobs:input_type -> muster.v1.ListJobsRequest
-	19, // 39: muster.v1.Admin.ListQueues:input_type -> muster.v1.ListRequest
-	19, // 40: muster.v1.Admin.ListClusters:input_type -> muster.v1.ListRequest
-	19, // 41: muster.v1.Admin.ListNodes:input_type -> muster.v1.ListRequest
-	19, // 42: muster.v1.Admin.ListReservations:input_type -> muster.v1.ListRequest
-	25, // 43: muster.v1.Admin.ListUsage:input_type -> muster.v1.ListUsageRequest
-	19, // 44: muster.v1.Admin.ListBrokers:input_type -> muster.v1.ListRequest
-	28, // 45: muster.v1.Admin.Watch:input_type -> muster.v1.WatchRequest
-	9,  // 46: muster.v1.Admin.Explain:input_type -> muster.v1.ExplainRequest
-	30, // 47: muster.v1.Admin.CancelJobs:input_type -> muster.v1.CancelJobsRequest
-	32, // 48: muster.v1.Admin.WaitJobs:input_type -> muster.v1.WaitJobsRequest
-	34, // 49: muster.v1.Admin.Logs:input_type -> muster.v1.LogsRequest
-	37, // 50: muster.v1.Admin.Cordon:input_type -> muster.v1.CordonRequest
-	39, // 51: muster.v1.Admin.Backup:input_type -> muster.v1.BackupRequest
-	41, // 52: muster.v1.Admin.Resume:input_type -> muster.v1.ResumeRequest
-	43, // 53: muster.v1.Admin.CreateToken:input_type -> muster.v1.CreateTokenRequest
-	45, // 54: muster.v1.Admin.RevokeToken:input_type -> muster.v1.RevokeTokenRequest
-	19, // 55: muster.v1.Admin.ListTokens:input_type -> muster.v1.ListRequest
-	48, // 56: muster.v1.Admin.SignIn:input_type -> muster.v1.SignInRequest
-	50, // 57: muster.v1.Admin.Join:input_type -> muster.v1.JoinRequest
-	5,  // 58: muster.v1.Admin.Apply:output_type -> muster.v1.ApplyResponse
-	7,  // 59: muster.v1.Admin.Plan:output_type -> muster.v1.PlanResponse
-	16, // 60: muster.v1.Admin.Delete:output_type -> muster.v1.DeleteResponse
-	20, // 61: muster.v1.Admin.ListJobs:output_type -> muster.v1.ListJobsResponse
-	21, // 62: muster.v1.Admin.ListQueues:output_type -> muster.v1.ListQueuesResponse
-	22, // 63: muster.v1.Admin.ListClusters:output_type -> muster.v1.ListClustersResponse
-	23, // 64: muster.v1.Admin.ListNodes:output_type -> muster.v1.ListNodesResponse
-	24, // 65: muster.v1.Admin.ListReservations:output_type -> muster.v1.ListReservationsResponse
-	26, // 66: muster.v1.Admin.ListUsage:output_type -> muster.v1.ListUsageResponse
-	27, // 67: muster.v1.Admin.ListBrokers:output_type -> muster.v1.ListBrokersResponse
-	29, // 68: muster.v1.Admin.Watch:output_type -> muster.v1.WatchResponse
-	10, // 69: muster.v1.Admin.Explain:output_type -> muster.v1.Explanation
-	31, // 70: muster.v1.Admin.CancelJobs:output_type -> muster.v1.CancelJobsResponse
-	33, // 71: muster.v1.Admin.WaitJobs:output_type -> muster.v1.WaitJobsResponse
-	36, // 72: muster.v1.Admin.Logs:output_type -> muster.v1.LogsResponse
-	38, // 73: muster.v1.Admin.Cordon:output_type -> muster.v1.CordonResponse
-	40, // 74: muster.v1.Admin.Backup:output_type -> muster.v1.BackupResponse
-	42, // 75: muster.v1.Admin.Resume:output_type -> muster.v1.ResumeResponse
-	44, // 76: muster.v1.Admin.CreateToken:output_type -> muster.v1.CreateTokenResponse
-	46, // 77: muster.v1.Admin.RevokeToken:output_type -> muster.v1.RevokeTokenResponse
-	47, // 78: muster.v1.Admin.ListTokens:output_type -> muster.v1.ListTokensResponse
-	49, // 79: muster.v1.Admin.SignIn:output_type -> muster.v1.SignInResponse
-	51, // 80: muster.v1.Admin.Join:output_type -> muster.v1.Credentials
-	58, // [58:81] is the sub-list for method output_type
-	35, // [35:58] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	54, // 1: muster.v1.Refusal.cause:type_name -> muster.v1.Cause
+	55, // 2: muster.v1.ApplyRequest.documents:type_name -> muster.v1.Document
+	6,  // 3: muster.v1.ApplyResponse.applied:type_name -> muster.v1.Applied
+	1,  // 4: muster.v1.Applied.change:type_name -> muster.v1.Applied.Change
+	6,  // 5: muster.v1.PlanResponse.applied:type_name -> muster.v1.Applied
+	8,  // 6: muster.v1.PlanResponse.starts:type_name -> muster.v1.PlannedJob
+	8,  // 7: muster.v1.PlanResponse.evictions:type_name -> muster.v1.PlannedJob
+	8,  // 8: muster.v1.PlanResponse.waits:type_name -> muster.v1.PlannedJob
+	56, // 9: muster.v1.PlannedJob.pods:type_name -> muster.v1.Pod
+	57, // 10: muster.v1.Explanation.state:type_name -> muster.v1.JobStatus.State
+	12, // 11: muster.v1.Explanation.clusters:type_name -> muster.v1.Obstacle
+	11, // 12: muster.v1.Explanation.ahead:type_name -> muster.v1.JobRef
+	13, // 13: muster.v1.Explanation.remedies:type_name -> muster.v1.Remedy
+	58, // 14: muster.v1.Explanation.expected_start:type_name -> google.protobuf.Timestamp
+	14, // 15: muster.v1.Remedy.edits:type_name -> muster.v1.Edit
+	11, // 16: muster.v1.Remedy.jobs:type_name -> muster.v1.JobRef
+	52, // 17: muster.v1.JobSelector.labels:type_name -> muster.v1.JobSelector.LabelsEntry
+	17, // 18: muster.v1.ListJobsRequest.selector:type_name -> muster.v1.JobSelector
+	57, // 19: muster.v1.ListJobsRequest.states:type_name -> muster.v1.JobStatus.State
+	59, // 20: muster.v1.ListJobsResponse.items:type_name -> muster.v1.Job
+	60, // 21: muster.v1.ListQueuesResponse.items:type_name -> muster.v1.Queue
+	61, // 22: muster.v1.ListClustersResponse.items:type_name -> muster.v1.Cluster
+	62, // 23: muster.v1.ListNodesResponse.items:type_name -> muster.v1.Node
+	63, // 24: muster.v1.ListReservationsResponse.items:type_name -> muster.v1.Reservation
+	58, // 25: muster.v1.ListUsageRequest.start:type_name -> google.protobuf.Timestamp
+	58, // 26: muster.v1.ListUsageRequest.end:type_name -> google.protobuf.Timestamp
+	64, // 27: muster.v1.ListUsageResponse.items:type_name -> muster.v1.Usage
+	65, // 28: muster.v1.ListBrokersResponse.items:type_name -> muster.v1.Broker
+	17, // 29: muster.v1.CancelJobsRequest.selector:type_name -> muster.v1.JobSelector
+	17, // 30: muster.v1.WaitJobsRequest.selector:type_name -> muster.v1.JobSelector
+	59, // 31: muster.v1.WaitJobsResponse.unsuccessful:type_name -> muster.v1.Job
+	35, // 32: muster.v1.LogsRequest.after:type_name -> muster.v1.LogsPosition
+	53, // 33: muster.v1.LogsPosition.offsets:type_name -> muster.v1.LogsPosition.OffsetsEntry
+	2,  // 34: muster.v1.CordonRequest.action:type_name -> muster.v1.CordonRequest.Action
+	66, // 35: muster.v1.ListTokensResponse.items:type_name -> muster.v1.Token
+	4,  // 36: muster.v1.Admin.Apply:input_type -> muster.v1.ApplyRequest
+	4,  // 37: muster.v1.Admin.Plan:input_type -> muster.v1.ApplyRequest
+	15, // 38: muster.v1.Admin.Delete:input_type -> muster.v1.DeleteRequest
+	18, // 39: muster.v1.Admin.ListJobs:input_type -> muster.v1.ListJobsRequest
+	19, // 40: muster.v1.Admin.ListQueues:input_type -> muster.v1.ListRequest
+	19, // 41: muster.v1.Admin.ListClusters:input_type -> muster.v1.ListRequest
+	19, // 42: muster.v1.Admin.ListNodes:input_type -> muster.v1.ListRequest
+	19, // 43: muster.v1.Admin.ListReservations:input_type -> muster.v1.ListRequest
+	25, // 44: muster.v1.Admin.ListUsage:input_type -> muster.v1.ListUsageRequest
+	19, // 45: muster.v1.Admin.ListBrokers:input_type -> muster.v1.ListRequest
+	28, // 46: muster.v1.Admin.Watch:input_type -> muster.v1.WatchRequest
+	9,  // 47: muster.v1.Admin.Explain:input_type -> muster.v1.ExplainRequest
+	30, // 48: muster.v1.Admin.CancelJobs:input_type -> muster.v1.CancelJobsRequest
+	32, // 49: muster.v1.Admin.WaitJobs:input_type -> muster.v1.WaitJobsRequest
+	34, // 50: muster.v1.Admin.Logs:input_type -> muster.v1.LogsRequest
+	37, // 51: muster.v1.Admin.Cordon:input_type -> muster.v1.CordonRequest
+	39, // 52: muster.v1.Admin.Backup:input_type -> muster.v1.BackupRequest
+	41, // 53: muster.v1.Admin.Resume:input_type -> muster.v1.ResumeRequest
+	43, // 54: muster.v1.Admin.CreateToken:input_type -> muster.v1.CreateTokenRequest
+	45, // 55: muster.v1.Admin.RevokeToken:input_type -> muster.v1.RevokeTokenRequest
+	19, // 56: muster.v1.Admin.ListTokens:input_type -> muster.v1.ListRequest
+	48, // 57: muster.v1.Admin.SignIn:input_type -> muster.v1.SignInRequest
+	50, // 58: muster.v1.Admin.Join:input_type -> muster.v1.JoinRequest
+	5,  // 59: muster.v1.Admin.Apply:output_type -> muster.v1.ApplyResponse
+	7,  // 60: muster.v1.Admin.Plan:output_type -> muster.v1.PlanResponse
+	16, // 61: muster.v1.Admin.Delete:output_type -> muster.v1.DeleteResponse
+	20, // 62: muster.v1.Admin.ListJobs:output_type -> muster.v1.ListJobsResponse
+	21, // 63: muster.v1.Admin.ListQueues:output_type -> muster.v1.ListQueuesResponse
+	22, // 64: muster.v1.Admin.ListClusters:output_type -> muster.v1.ListClustersResponse
+	23, // 65: muster.v1.Admin.ListNodes:output_type -> muster.v1.ListNodesResponse
+	24, // 66: muster.v1.Admin.ListReservations:output_type -> muster.v1.ListReservationsResponse
+	26, // 67: muster.v1.Admin.ListUsage:output_type -> muster.v1.ListUsageResponse
+	27, // 68: muster.v1.Admin.ListBrokers:output_type -> muster.v1.ListBrokersResponse
+	29, // 69: muster.v1.Admin.Watch:output_type -> muster.v1.WatchResponse
+	10, // 70: muster.v1.Admin.Explain:output_type -> muster.v1.Explanation
+	31, // 71: muster.v1.Admin.CancelJobs:output_type -> muster.v1.CancelJobsResponse
+	33, // 72: muster.v1.Admin.WaitJobs:output_type -> muster.v1.WaitJobsResponse
+	36, // 73: muster.v1.Admin.Logs:output_type -> muster.v1.LogsResponse
+	38, // 74: muster.v1.Admin.Cordon:output_type -> muster.v1.CordonResponse
+	40, // 75: muster.v1.Admin.Backup:output_type -> muster.v1.BackupResponse
+	42, // 76: muster.v1.Admin.Resume:output_type -> muster.v1.ResumeResponse
+	44, // 77: muster.v1.Admin.CreateToken:output_type -> muster.v1.CreateTokenResponse
+	46, // 78: muster.v1.Admin.RevokeToken:output_type -> muster.v1.RevokeTokenResponse
+	47, // 79: muster.v1.Admin.ListTokens:output_type -> muster.v1.ListTokensResponse
+	49, // 80: muster.v1.Admin.SignIn:output_type -> muster.v1.SignInResponse
+	51, // 81: muster.v1.Admin.Join:output_type -> muster.v1.Credentials
+	59, // [59:82] is the sub-list for method output_type
+	36, // [36:59] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_musterv1_admin_proto_init() }

@@ -198,7 +198,7 @@ func (x ReservationStatus_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ReservationStatus_State.Descriptor instead.
 func (ReservationStatus_State) EnumDescriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{20, 0}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{21, 0}
 }
 
 type BrokerStatus_Role int32
@@ -254,7 +254,7 @@ func (x BrokerStatus_Role) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use BrokerStatus_Role.Descriptor instead.
 func (BrokerStatus_Role) EnumDescriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{24, 0}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{25, 0}
 }
 
 type Document struct {
@@ -1744,7 +1744,9 @@ type Attempt struct {
 	Reason    string                 `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
 	Message   string                 `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
 	// Of the first pod that failed; 128 + N for signal N.
-	ExitCode      *int32 `protobuf:"varint,7,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
+	ExitCode *int32 `protobuf:"varint,7,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
+	// What the message says, for programs. An attempt that ended before feature level 2 has none.
+	Cause         *Cause `protobuf:"bytes,8,opt,name=cause,proto3" json:"cause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1828,6 +1830,68 @@ func (x *Attempt) GetExitCode() int32 {
 	return 0
 }
 
+func (x *Attempt) GetCause() *Cause {
+	if x != nil {
+		return x.Cause
+	}
+	return nil
+}
+
+// Why something was refused or has ended, in a form that programs can rely on.
+type Cause struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A stable name, such as "NotFound". A later version may add codes.
+	Code string `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
+	// The values that the message names, such as "kind" and "name".
+	Args          map[string]string `protobuf:"bytes,2,rep,name=args,proto3" json:"args,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Cause) Reset() {
+	*x = Cause{}
+	mi := &file_musterv1_documents_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Cause) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Cause) ProtoMessage() {}
+
+func (x *Cause) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_documents_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Cause.ProtoReflect.Descriptor instead.
+func (*Cause) Descriptor() ([]byte, []int) {
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Cause) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *Cause) GetArgs() map[string]string {
+	if x != nil {
+		return x.Args
+	}
+	return nil
+}
+
 type Pod struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Rank    int32                  `protobuf:"varint,1,opt,name=rank,proto3" json:"rank,omitempty"`
@@ -1842,7 +1906,7 @@ type Pod struct {
 
 func (x *Pod) Reset() {
 	*x = Pod{}
-	mi := &file_musterv1_documents_proto_msgTypes[17]
+	mi := &file_musterv1_documents_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1854,7 +1918,7 @@ func (x *Pod) String() string {
 func (*Pod) ProtoMessage() {}
 
 func (x *Pod) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[17]
+	mi := &file_musterv1_documents_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1867,7 +1931,7 @@ func (x *Pod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pod.ProtoReflect.Descriptor instead.
 func (*Pod) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{17}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Pod) GetRank() int32 {
@@ -1928,7 +1992,7 @@ type Reservation struct {
 
 func (x *Reservation) Reset() {
 	*x = Reservation{}
-	mi := &file_musterv1_documents_proto_msgTypes[18]
+	mi := &file_musterv1_documents_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1940,7 +2004,7 @@ func (x *Reservation) String() string {
 func (*Reservation) ProtoMessage() {}
 
 func (x *Reservation) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[18]
+	mi := &file_musterv1_documents_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1953,7 +2017,7 @@ func (x *Reservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reservation.ProtoReflect.Descriptor instead.
 func (*Reservation) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{18}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Reservation) GetName() string {
@@ -2056,7 +2120,7 @@ type Stage struct {
 
 func (x *Stage) Reset() {
 	*x = Stage{}
-	mi := &file_musterv1_documents_proto_msgTypes[19]
+	mi := &file_musterv1_documents_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2068,7 +2132,7 @@ func (x *Stage) String() string {
 func (*Stage) ProtoMessage() {}
 
 func (x *Stage) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[19]
+	mi := &file_musterv1_documents_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2081,7 +2145,7 @@ func (x *Stage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stage.ProtoReflect.Descriptor instead.
 func (*Stage) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{19}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Stage) GetName() string {
@@ -2140,7 +2204,7 @@ type ReservationStatus struct {
 
 func (x *ReservationStatus) Reset() {
 	*x = ReservationStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[20]
+	mi := &file_musterv1_documents_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2152,7 +2216,7 @@ func (x *ReservationStatus) String() string {
 func (*ReservationStatus) ProtoMessage() {}
 
 func (x *ReservationStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[20]
+	mi := &file_musterv1_documents_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2165,7 +2229,7 @@ func (x *ReservationStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationStatus.ProtoReflect.Descriptor instead.
 func (*ReservationStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{20}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ReservationStatus) GetState() ReservationStatus_State {
@@ -2214,7 +2278,7 @@ type Allocation struct {
 
 func (x *Allocation) Reset() {
 	*x = Allocation{}
-	mi := &file_musterv1_documents_proto_msgTypes[21]
+	mi := &file_musterv1_documents_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2226,7 +2290,7 @@ func (x *Allocation) String() string {
 func (*Allocation) ProtoMessage() {}
 
 func (x *Allocation) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[21]
+	mi := &file_musterv1_documents_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2239,7 +2303,7 @@ func (x *Allocation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allocation.ProtoReflect.Descriptor instead.
 func (*Allocation) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{21}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Allocation) GetCluster() string {
@@ -2303,7 +2367,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_musterv1_documents_proto_msgTypes[22]
+	mi := &file_musterv1_documents_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2315,7 +2379,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[22]
+	mi := &file_musterv1_documents_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2328,7 +2392,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{22}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Usage) GetStart() *timestamppb.Timestamp {
@@ -2363,7 +2427,7 @@ type Broker struct {
 
 func (x *Broker) Reset() {
 	*x = Broker{}
-	mi := &file_musterv1_documents_proto_msgTypes[23]
+	mi := &file_musterv1_documents_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2375,7 +2439,7 @@ func (x *Broker) String() string {
 func (*Broker) ProtoMessage() {}
 
 func (x *Broker) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[23]
+	mi := &file_musterv1_documents_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2388,7 +2452,7 @@ func (x *Broker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Broker.ProtoReflect.Descriptor instead.
 func (*Broker) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{23}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Broker) GetName() string {
@@ -2428,7 +2492,7 @@ type BrokerStatus struct {
 
 func (x *BrokerStatus) Reset() {
 	*x = BrokerStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[24]
+	mi := &file_musterv1_documents_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2440,7 +2504,7 @@ func (x *BrokerStatus) String() string {
 func (*BrokerStatus) ProtoMessage() {}
 
 func (x *BrokerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[24]
+	mi := &file_musterv1_documents_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2453,7 +2517,7 @@ func (x *BrokerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BrokerStatus.ProtoReflect.Descriptor instead.
 func (*BrokerStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{24}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *BrokerStatus) GetRole() BrokerStatus_Role {
@@ -2503,7 +2567,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_musterv1_documents_proto_msgTypes[25]
+	mi := &file_musterv1_documents_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2515,7 +2579,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[25]
+	mi := &file_musterv1_documents_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2528,7 +2592,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{25}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Token) GetName() string {
@@ -2570,7 +2634,7 @@ type TokenStatus struct {
 
 func (x *TokenStatus) Reset() {
 	*x = TokenStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[26]
+	mi := &file_musterv1_documents_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2582,7 +2646,7 @@ func (x *TokenStatus) String() string {
 func (*TokenStatus) ProtoMessage() {}
 
 func (x *TokenStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[26]
+	mi := &file_musterv1_documents_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2595,7 +2659,7 @@ func (x *TokenStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenStatus.ProtoReflect.Descriptor instead.
 func (*TokenStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{26}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *TokenStatus) GetCreatedAt() *timestamppb.Timestamp {
@@ -2877,7 +2941,7 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\tSucceeded\x10\x05\x12\n" +
 	"\n" +
 	"\x06Failed\x10\x06\x12\r\n" +
-	"\tCancelled\x10\a\"\xb0\x02\n" +
+	"\tCancelled\x10\a\"\xd8\x02\n" +
 	"\aAttempt\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x05R\aattempt\x127\n" +
 	"\tplaced_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\bplacedAt\x129\n" +
@@ -2886,9 +2950,16 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\bended_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\aendedAt\x12\x16\n" +
 	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x06 \x01(\tR\amessage\x12 \n" +
-	"\texit_code\x18\a \x01(\x05H\x00R\bexitCode\x88\x01\x01B\f\n" +
+	"\texit_code\x18\a \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12&\n" +
+	"\x05cause\x18\b \x01(\v2\x10.muster.v1.CauseR\x05causeB\f\n" +
 	"\n" +
-	"_exit_code\"t\n" +
+	"_exit_code\"\x84\x01\n" +
+	"\x05Cause\x12\x12\n" +
+	"\x04code\x18\x01 \x01(\tR\x04code\x12.\n" +
+	"\x04args\x18\x02 \x03(\v2\x1a.muster.v1.Cause.ArgsEntryR\x04args\x1a7\n" +
+	"\tArgsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"t\n" +
 	"\x03Pod\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x17\n" +
 	"\apod_set\x18\x02 \x01(\tR\x06podSet\x12\x18\n" +
@@ -3009,7 +3080,7 @@ func file_musterv1_documents_proto_rawDescGZIP() []byte {
 }
 
 var file_musterv1_documents_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_musterv1_documents_proto_msgTypes = make([]protoimpl.MessageInfo, 64)
+var file_musterv1_documents_proto_msgTypes = make([]protoimpl.MessageInfo, 66)
 var file_musterv1_documents_proto_goTypes = []any{
 	(ClusterStatus_State)(0),      // 0: muster.v1.ClusterStatus.State
 	(JobStatus_State)(0),          // 1: muster.v1.JobStatus.State
@@ -3032,137 +3103,141 @@ var file_musterv1_documents_proto_goTypes = []any{
 	(*Pack)(nil),                  // 18: muster.v1.Pack
 	(*JobStatus)(nil),             // 19: muster.v1.JobStatus
 	(*Attempt)(nil),               // 20: muster.v1.Attempt
-	(*Pod)(nil),                   // 21: muster.v1.Pod
-	(*Reservation)(nil),           // 22: muster.v1.Reservation
-	(*Stage)(nil),                 // 23: muster.v1.Stage
-	(*ReservationStatus)(nil),     // 24: muster.v1.ReservationStatus
-	(*Allocation)(nil),            // 25: muster.v1.Allocation
-	(*Usage)(nil),                 // 26: muster.v1.Usage
-	(*Broker)(nil),                // 27: muster.v1.Broker
-	(*BrokerStatus)(nil),          // 28: muster.v1.BrokerStatus
-	(*Token)(nil),                 // 29: muster.v1.Token
-	(*TokenStatus)(nil),           // 30: muster.v1.TokenStatus
-	nil,                           // 31: muster.v1.Cluster.LabelsEntry
-	nil,                           // 32: muster.v1.NodeGroup.ResourcesEntry
-	nil,                           // 33: muster.v1.NodeGroup.LabelsEntry
-	nil,                           // 34: muster.v1.ClusterStatus.CapacityEntry
-	nil,                           // 35: muster.v1.ClusterStatus.UsedEntry
-	nil,                           // 36: muster.v1.Node.LabelsEntry
-	nil,                           // 37: muster.v1.Node.ResourcesEntry
-	nil,                           // 38: muster.v1.Node.ForeignEntry
-	nil,                           // 39: muster.v1.NodeStatus.UsedEntry
-	nil,                           // 40: muster.v1.Queue.GuaranteeEntry
-	nil,                           // 41: muster.v1.Queue.MaxEntry
-	nil,                           // 42: muster.v1.Queue.UserMaxEntry
-	nil,                           // 43: muster.v1.Queue.ClustersEntry
-	nil,                           // 44: muster.v1.Queue.MaxReservedEntry
-	nil,                           // 45: muster.v1.Queue.MaxReservedAverageEntry
-	nil,                           // 46: muster.v1.LocalQuota.GuaranteeEntry
-	nil,                           // 47: muster.v1.LocalQuota.MaxEntry
-	nil,                           // 48: muster.v1.QueueStatus.UsedEntry
-	nil,                           // 49: muster.v1.QueueStatus.PendingEntry
-	nil,                           // 50: muster.v1.QueueStatus.IdealEntry
-	nil,                           // 51: muster.v1.QueueStatus.ClustersEntry
-	nil,                           // 52: muster.v1.QueueStatus.GuaranteeEntry
-	nil,                           // 53: muster.v1.LocalShare.UsedEntry
-	nil,                           // 54: muster.v1.LocalShare.PendingEntry
-	nil,                           // 55: muster.v1.LocalShare.IdealEntry
-	nil,                           // 56: muster.v1.LocalShare.GuaranteeEntry
-	nil,                           // 57: muster.v1.Job.LabelsEntry
-	nil,                           // 58: muster.v1.Job.ClusterSelectorEntry
-	nil,                           // 59: muster.v1.PodSet.ResourcesEntry
-	nil,                           // 60: muster.v1.PodSet.EnvEntry
-	nil,                           // 61: muster.v1.PodSet.NodeSelectorEntry
-	nil,                           // 62: muster.v1.Reservation.ClusterSelectorEntry
-	nil,                           // 63: muster.v1.Stage.ResourcesEntry
-	nil,                           // 64: muster.v1.Stage.NodeSelectorEntry
-	nil,                           // 65: muster.v1.Allocation.ResourcesEntry
-	nil,                           // 66: muster.v1.Allocation.NodesEntry
-	nil,                           // 67: muster.v1.Usage.ResourcesEntry
-	(*structpb.Struct)(nil),       // 68: google.protobuf.Struct
-	(*timestamppb.Timestamp)(nil), // 69: google.protobuf.Timestamp
+	(*Cause)(nil),                 // 21: muster.v1.Cause
+	(*Pod)(nil),                   // 22: muster.v1.Pod
+	(*Reservation)(nil),           // 23: muster.v1.Reservation
+	(*Stage)(nil),                 // 24: muster.v1.Stage
+	(*ReservationStatus)(nil),     // 25: muster.v1.ReservationStatus
+	(*Allocation)(nil),            // 26: muster.v1.Allocation
+	(*Usage)(nil),                 // 27: muster.v1.Usage
+	(*Broker)(nil),                // 28: muster.v1.Broker
+	(*BrokerStatus)(nil),          // 29: muster.v1.BrokerStatus
+	(*Token)(nil),                 // 30: muster.v1.Token
+	(*TokenStatus)(nil),           // 31: muster.v1.TokenStatus
+	nil,                           // 32: muster.v1.Cluster.LabelsEntry
+	nil,                           // 33: muster.v1.NodeGroup.ResourcesEntry
+	nil,                           // 34: muster.v1.NodeGroup.LabelsEntry
+	nil,                           // 35: muster.v1.ClusterStatus.CapacityEntry
+	nil,                           // 36: muster.v1.ClusterStatus.UsedEntry
+	nil,                           // 37: muster.v1.Node.LabelsEntry
+	nil,                           // 38: muster.v1.Node.ResourcesEntry
+	nil,                           // 39: muster.v1.Node.ForeignEntry
+	nil,                           // 40: muster.v1.NodeStatus.UsedEntry
+	nil,                           // 41: muster.v1.Queue.GuaranteeEntry
+	nil,                           // 42: muster.v1.Queue.MaxEntry
+	nil,                           // 43: muster.v1.Queue.UserMaxEntry
+	nil,                           // 44: muster.v1.Queue.ClustersEntry
+	nil,                           // 45: muster.v1.Queue.MaxReservedEntry
+	nil,                           // 46: muster.v1.Queue.MaxReservedAverageEntry
+	nil,                           // 47: muster.v1.LocalQuota.GuaranteeEntry
+	nil,                           // 48: muster.v1.LocalQuota.MaxEntry
+	nil,                           // 49: muster.v1.QueueStatus.UsedEntry
+	nil,                           // 50: muster.v1.QueueStatus.PendingEntry
+	nil,                           // 51: muster.v1.QueueStatus.IdealEntry
+	nil,                           // 52: muster.v1.QueueStatus.ClustersEntry
+	nil,                           // 53: muster.v1.QueueStatus.GuaranteeEntry
+	nil,                           // 54: muster.v1.LocalShare.UsedEntry
+	nil,                           // 55: muster.v1.LocalShare.PendingEntry
+	nil,                           // 56: muster.v1.LocalShare.IdealEntry
+	nil,                           // 57: muster.v1.LocalShare.GuaranteeEntry
+	nil,                           // 58: muster.v1.Job.LabelsEntry
+	nil,                           // 59: muster.v1.Job.ClusterSelectorEntry
+	nil,                           // 60: muster.v1.PodSet.ResourcesEntry
+	nil,                           // 61: muster.v1.PodSet.EnvEntry
+	nil,                           // 62: muster.v1.PodSet.NodeSelectorEntry
+	nil,                           // 63: muster.v1.Cause.ArgsEntry
+	nil,                           // 64: muster.v1.Reservation.ClusterSelectorEntry
+	nil,                           // 65: muster.v1.Stage.ResourcesEntry
+	nil,                           // 66: muster.v1.Stage.NodeSelectorEntry
+	nil,                           // 67: muster.v1.Allocation.ResourcesEntry
+	nil,                           // 68: muster.v1.Allocation.NodesEntry
+	nil,                           // 69: muster.v1.Usage.ResourcesEntry
+	(*structpb.Struct)(nil),       // 70: google.protobuf.Struct
+	(*timestamppb.Timestamp)(nil), // 71: google.protobuf.Timestamp
 }
 var file_musterv1_documents_proto_depIdxs = []int32{
 	5,  // 0: muster.v1.Document.cluster:type_name -> muster.v1.Cluster
 	11, // 1: muster.v1.Document.queue:type_name -> muster.v1.Queue
 	15, // 2: muster.v1.Document.job:type_name -> muster.v1.Job
-	22, // 3: muster.v1.Document.reservation:type_name -> muster.v1.Reservation
-	31, // 4: muster.v1.Cluster.labels:type_name -> muster.v1.Cluster.LabelsEntry
+	23, // 3: muster.v1.Document.reservation:type_name -> muster.v1.Reservation
+	32, // 4: muster.v1.Cluster.labels:type_name -> muster.v1.Cluster.LabelsEntry
 	6,  // 5: muster.v1.Cluster.nodes:type_name -> muster.v1.NodeGroup
 	7,  // 6: muster.v1.Cluster.status:type_name -> muster.v1.ClusterStatus
-	32, // 7: muster.v1.NodeGroup.resources:type_name -> muster.v1.NodeGroup.ResourcesEntry
-	33, // 8: muster.v1.NodeGroup.labels:type_name -> muster.v1.NodeGroup.LabelsEntry
+	33, // 7: muster.v1.NodeGroup.resources:type_name -> muster.v1.NodeGroup.ResourcesEntry
+	34, // 8: muster.v1.NodeGroup.labels:type_name -> muster.v1.NodeGroup.LabelsEntry
 	0,  // 9: muster.v1.ClusterStatus.state:type_name -> muster.v1.ClusterStatus.State
-	34, // 10: muster.v1.ClusterStatus.capacity:type_name -> muster.v1.ClusterStatus.CapacityEntry
-	35, // 11: muster.v1.ClusterStatus.used:type_name -> muster.v1.ClusterStatus.UsedEntry
-	36, // 12: muster.v1.Node.labels:type_name -> muster.v1.Node.LabelsEntry
-	37, // 13: muster.v1.Node.resources:type_name -> muster.v1.Node.ResourcesEntry
-	38, // 14: muster.v1.Node.foreign:type_name -> muster.v1.Node.ForeignEntry
+	35, // 10: muster.v1.ClusterStatus.capacity:type_name -> muster.v1.ClusterStatus.CapacityEntry
+	36, // 11: muster.v1.ClusterStatus.used:type_name -> muster.v1.ClusterStatus.UsedEntry
+	37, // 12: muster.v1.Node.labels:type_name -> muster.v1.Node.LabelsEntry
+	38, // 13: muster.v1.Node.resources:type_name -> muster.v1.Node.ResourcesEntry
+	39, // 14: muster.v1.Node.foreign:type_name -> muster.v1.Node.ForeignEntry
 	9,  // 15: muster.v1.Node.taints:type_name -> muster.v1.Taint
 	10, // 16: muster.v1.Node.status:type_name -> muster.v1.NodeStatus
-	39, // 17: muster.v1.NodeStatus.used:type_name -> muster.v1.NodeStatus.UsedEntry
-	40, // 18: muster.v1.Queue.guarantee:type_name -> muster.v1.Queue.GuaranteeEntry
-	41, // 19: muster.v1.Queue.max:type_name -> muster.v1.Queue.MaxEntry
-	42, // 20: muster.v1.Queue.user_max:type_name -> muster.v1.Queue.UserMaxEntry
-	43, // 21: muster.v1.Queue.clusters:type_name -> muster.v1.Queue.ClustersEntry
-	44, // 22: muster.v1.Queue.max_reserved:type_name -> muster.v1.Queue.MaxReservedEntry
-	45, // 23: muster.v1.Queue.max_reserved_average:type_name -> muster.v1.Queue.MaxReservedAverageEntry
+	40, // 17: muster.v1.NodeStatus.used:type_name -> muster.v1.NodeStatus.UsedEntry
+	41, // 18: muster.v1.Queue.guarantee:type_name -> muster.v1.Queue.GuaranteeEntry
+	42, // 19: muster.v1.Queue.max:type_name -> muster.v1.Queue.MaxEntry
+	43, // 20: muster.v1.Queue.user_max:type_name -> muster.v1.Queue.UserMaxEntry
+	44, // 21: muster.v1.Queue.clusters:type_name -> muster.v1.Queue.ClustersEntry
+	45, // 22: muster.v1.Queue.max_reserved:type_name -> muster.v1.Queue.MaxReservedEntry
+	46, // 23: muster.v1.Queue.max_reserved_average:type_name -> muster.v1.Queue.MaxReservedAverageEntry
 	13, // 24: muster.v1.Queue.status:type_name -> muster.v1.QueueStatus
-	46, // 25: muster.v1.LocalQuota.guarantee:type_name -> muster.v1.LocalQuota.GuaranteeEntry
-	47, // 26: muster.v1.LocalQuota.max:type_name -> muster.v1.LocalQuota.MaxEntry
-	48, // 27: muster.v1.QueueStatus.used:type_name -> muster.v1.QueueStatus.UsedEntry
-	49, // 28: muster.v1.QueueStatus.pending:type_name -> muster.v1.QueueStatus.PendingEntry
-	50, // 29: muster.v1.QueueStatus.ideal:type_name -> muster.v1.QueueStatus.IdealEntry
-	51, // 30: muster.v1.QueueStatus.clusters:type_name -> muster.v1.QueueStatus.ClustersEntry
-	52, // 31: muster.v1.QueueStatus.guarantee:type_name -> muster.v1.QueueStatus.GuaranteeEntry
-	53, // 32: muster.v1.LocalShare.used:type_name -> muster.v1.LocalShare.UsedEntry
-	54, // 33: muster.v1.LocalShare.pending:type_name -> muster.v1.LocalShare.PendingEntry
-	55, // 34: muster.v1.LocalShare.ideal:type_name -> muster.v1.LocalShare.IdealEntry
-	56, // 35: muster.v1.LocalShare.guarantee:type_name -> muster.v1.LocalShare.GuaranteeEntry
-	57, // 36: muster.v1.Job.labels:type_name -> muster.v1.Job.LabelsEntry
-	58, // 37: muster.v1.Job.cluster_selector:type_name -> muster.v1.Job.ClusterSelectorEntry
+	47, // 25: muster.v1.LocalQuota.guarantee:type_name -> muster.v1.LocalQuota.GuaranteeEntry
+	48, // 26: muster.v1.LocalQuota.max:type_name -> muster.v1.LocalQuota.MaxEntry
+	49, // 27: muster.v1.QueueStatus.used:type_name -> muster.v1.QueueStatus.UsedEntry
+	50, // 28: muster.v1.QueueStatus.pending:type_name -> muster.v1.QueueStatus.PendingEntry
+	51, // 29: muster.v1.QueueStatus.ideal:type_name -> muster.v1.QueueStatus.IdealEntry
+	52, // 30: muster.v1.QueueStatus.clusters:type_name -> muster.v1.QueueStatus.ClustersEntry
+	53, // 31: muster.v1.QueueStatus.guarantee:type_name -> muster.v1.QueueStatus.GuaranteeEntry
+	54, // 32: muster.v1.LocalShare.used:type_name -> muster.v1.LocalShare.UsedEntry
+	55, // 33: muster.v1.LocalShare.pending:type_name -> muster.v1.LocalShare.PendingEntry
+	56, // 34: muster.v1.LocalShare.ideal:type_name -> muster.v1.LocalShare.IdealEntry
+	57, // 35: muster.v1.LocalShare.guarantee:type_name -> muster.v1.LocalShare.GuaranteeEntry
+	58, // 36: muster.v1.Job.labels:type_name -> muster.v1.Job.LabelsEntry
+	59, // 37: muster.v1.Job.cluster_selector:type_name -> muster.v1.Job.ClusterSelectorEntry
 	16, // 38: muster.v1.Job.pod_sets:type_name -> muster.v1.PodSet
 	19, // 39: muster.v1.Job.status:type_name -> muster.v1.JobStatus
-	59, // 40: muster.v1.PodSet.resources:type_name -> muster.v1.PodSet.ResourcesEntry
-	60, // 41: muster.v1.PodSet.env:type_name -> muster.v1.PodSet.EnvEntry
-	61, // 42: muster.v1.PodSet.node_selector:type_name -> muster.v1.PodSet.NodeSelectorEntry
+	60, // 40: muster.v1.PodSet.resources:type_name -> muster.v1.PodSet.ResourcesEntry
+	61, // 41: muster.v1.PodSet.env:type_name -> muster.v1.PodSet.EnvEntry
+	62, // 42: muster.v1.PodSet.node_selector:type_name -> muster.v1.PodSet.NodeSelectorEntry
 	17, // 43: muster.v1.PodSet.spread:type_name -> muster.v1.Spread
 	18, // 44: muster.v1.PodSet.pack:type_name -> muster.v1.Pack
-	68, // 45: muster.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
+	70, // 45: muster.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
 	1,  // 46: muster.v1.JobStatus.state:type_name -> muster.v1.JobStatus.State
 	20, // 47: muster.v1.JobStatus.attempts:type_name -> muster.v1.Attempt
-	21, // 48: muster.v1.JobStatus.pods:type_name -> muster.v1.Pod
-	69, // 49: muster.v1.JobStatus.submitted_at:type_name -> google.protobuf.Timestamp
-	69, // 50: muster.v1.JobStatus.finished_at:type_name -> google.protobuf.Timestamp
-	69, // 51: muster.v1.Attempt.placed_at:type_name -> google.protobuf.Timestamp
-	69, // 52: muster.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	69, // 53: muster.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
-	62, // 54: muster.v1.Reservation.cluster_selector:type_name -> muster.v1.Reservation.ClusterSelectorEntry
-	23, // 55: muster.v1.Reservation.stages:type_name -> muster.v1.Stage
-	24, // 56: muster.v1.Reservation.status:type_name -> muster.v1.ReservationStatus
-	63, // 57: muster.v1.Stage.resources:type_name -> muster.v1.Stage.ResourcesEntry
-	64, // 58: muster.v1.Stage.node_selector:type_name -> muster.v1.Stage.NodeSelectorEntry
-	2,  // 59: muster.v1.ReservationStatus.state:type_name -> muster.v1.ReservationStatus.State
-	25, // 60: muster.v1.ReservationStatus.allocations:type_name -> muster.v1.Allocation
-	69, // 61: muster.v1.Allocation.start:type_name -> google.protobuf.Timestamp
-	69, // 62: muster.v1.Allocation.end:type_name -> google.protobuf.Timestamp
-	65, // 63: muster.v1.Allocation.resources:type_name -> muster.v1.Allocation.ResourcesEntry
-	66, // 64: muster.v1.Allocation.nodes:type_name -> muster.v1.Allocation.NodesEntry
-	69, // 65: muster.v1.Usage.start:type_name -> google.protobuf.Timestamp
-	69, // 66: muster.v1.Usage.end:type_name -> google.protobuf.Timestamp
-	67, // 67: muster.v1.Usage.resources:type_name -> muster.v1.Usage.ResourcesEntry
-	28, // 68: muster.v1.Broker.status:type_name -> muster.v1.BrokerStatus
-	3,  // 69: muster.v1.BrokerStatus.role:type_name -> muster.v1.BrokerStatus.Role
-	30, // 70: muster.v1.Token.status:type_name -> muster.v1.TokenStatus
-	69, // 71: muster.v1.TokenStatus.created_at:type_name -> google.protobuf.Timestamp
-	69, // 72: muster.v1.TokenStatus.expires_at:type_name -> google.protobuf.Timestamp
-	12, // 73: muster.v1.Queue.ClustersEntry.value:type_name -> muster.v1.LocalQuota
-	14, // 74: muster.v1.QueueStatus.ClustersEntry.value:type_name -> muster.v1.LocalShare
-	75, // [75:75] is the sub-list for method output_type
-	75, // [75:75] is the sub-list for method input_type
-	75, // [75:75] is the sub-list for extension type_name
-	75, // [75:75] is the sub-list for extension extendee
-	0,  // [0:75] is the sub-list for field type_name
+	22, // 48: muster.v1.JobStatus.pods:type_name -> muster.v1.Pod
+	71, // 49: muster.v1.JobStatus.submitted_at:type_name -> google.protobuf.Timestamp
+	71, // 50: muster.v1.JobStatus.finished_at:type_name -> google.protobuf.Timestamp
+	71, // 51: muster.v1.Attempt.placed_at:type_name -> google.protobuf.Timestamp
+	71, // 52: muster.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	71, // 53: muster.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	21, // 54: muster.v1.Attempt.cause:type_name -> muster.v1.Cause
+	63, // 55: muster.v1.Cause.args:type_name -> muster.v1.Cause.ArgsEntry
+	64, // 56: muster.v1.Reservation.cluster_selector:type_name -> muster.v1.Reservation.ClusterSelectorEntry
+	24, // 57: muster.v1.Reservation.stages:type_name -> muster.v1.Stage
+	25, // 58: muster.v1.Reservation.status:type_name -> muster.v1.ReservationStatus
+	65, // 59: muster.v1.Stage.resources:type_name -> muster.v1.Stage.ResourcesEntry
+	66, // 60: muster.v1.Stage.node_selector:type_name -> muster.v1.Stage.NodeSelectorEntry
+	2,  // 61: muster.v1.ReservationStatus.state:type_name -> muster.v1.ReservationStatus.State
+	26, // 62: muster.v1.ReservationStatus.allocations:type_name -> muster.v1.Allocation
+	71, // 63: muster.v1.Allocation.start:type_name -> google.protobuf.Timestamp
+	71, // 64: muster.v1.Allocation.end:type_name -> google.protobuf.Timestamp
+	67, // 65: muster.v1.Allocation.resources:type_name -> muster.v1.Allocation.ResourcesEntry
+	68, // 66: muster.v1.Allocation.nodes:type_name -> muster.v1.Allocation.NodesEntry
+	71, // 67: muster.v1.Usage.start:type_name -> google.protobuf.Timestamp
+	71, // 68: muster.v1.Usage.end:type_name -> google.protobuf.Timestamp
+	69, // 69: muster.v1.Usage.resources:type_name -> muster.v1.Usage.ResourcesEntry
+	29, // 70: muster.v1.Broker.status:type_name -> muster.v1.BrokerStatus
+	3,  // 71: muster.v1.BrokerStatus.role:type_name -> muster.v1.BrokerStatus.Role
+	31, // 72: muster.v1.Token.status:type_name -> muster.v1.TokenStatus
+	71, // 73: muster.v1.TokenStatus.created_at:type_name -> google.protobuf.Timestamp
+	71, // 74: muster.v1.TokenStatus.expires_at:type_name -> google.protobuf.Timestamp
+	12, // 75: muster.v1.Queue.ClustersEntry.value:type_name -> muster.v1.LocalQuota
+	14, // 76: muster.v1.QueueStatus.ClustersEntry.value:type_name -> muster.v1.LocalShare
+	77, // [77:77] is the sub-list for method output_type
+	77, // [77:77] is the sub-list for method input_type
+	77, // [77:77] is the sub-list for extension type_name
+	77, // [77:77] is the sub-list for extension extendee
+	0,  // [0:77] is the sub-list for field type_name
 }
 
 func init() { file_musterv1_documents_proto_init() }
@@ -3183,15 +3258,15 @@ func file_musterv1_documents_proto_init() {
 	file_musterv1_documents_proto_msgTypes[12].OneofWrappers = []any{}
 	file_musterv1_documents_proto_msgTypes[13].OneofWrappers = []any{}
 	file_musterv1_documents_proto_msgTypes[16].OneofWrappers = []any{}
-	file_musterv1_documents_proto_msgTypes[18].OneofWrappers = []any{}
 	file_musterv1_documents_proto_msgTypes[19].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[20].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_musterv1_documents_proto_rawDesc), len(file_musterv1_documents_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   64,
+			NumMessages:   66,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
