@@ -88,7 +88,10 @@ func (b *broker) lead(ctx context.Context, term *replica.Term) error {
 	if err != nil {
 		return err
 	}
-	server := api.New(api.Config{Leader: l, Members: b.members, Door: b.door(), Limits: api.Limits(b.Limits)})
+	server := api.New(api.Config{
+		Leader: l, Replica: b.replica, Term: writer, Roster: brokers, Members: b.members, Bus: b.bus, Door: b.door(),
+		Settings: b.Scheduling, Limits: api.Limits(b.Limits), Metrics: b.metrics, Log: b.Log,
+	})
 	conn, err := gateway.Connect(ctx, server)
 	if err != nil {
 		return err

@@ -45,7 +45,7 @@ func (s *server) tokenCommand(ctx context.Context, req *musterv1.CreateTokenRequ
 }
 
 func (w *write) deriveToken(purpose string, req *musterv1.CreateTokenRequest) (string, *logv1.Command) {
-	token := "muster_" + w.Door.Secret.Derive(purpose+string(w.seed[:])+req.GetName())
+	token := "muster_" + w.server.Door.Secret.Derive(purpose+string(w.seed[:])+req.GetName())
 	return token, w.sign(&logv1.Command{Op: &logv1.Command_CreateToken{CreateToken: &logv1.CreateToken{Request: req, Hash: auth.Hash(token)}}})
 }
 

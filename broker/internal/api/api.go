@@ -5,6 +5,7 @@ package api
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -16,8 +17,11 @@ import (
 	"github.com/muster-sched/muster/broker/internal/auth"
 	"github.com/muster-sched/muster/broker/internal/leader"
 	"github.com/muster-sched/muster/broker/internal/members"
+	"github.com/muster-sched/muster/broker/internal/metrics"
 	"github.com/muster-sched/muster/broker/internal/replica"
+	"github.com/muster-sched/muster/broker/internal/roster"
 	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/internal/bus"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -25,10 +29,19 @@ const watchInterval = 100 * time.Millisecond
 
 // Config is what the API works with.
 type Config struct {
-	*leader.Leader
-	Members *members.Keeper
-	Door    auth.Door
-	Limits  Limits
+	// Leader has the latest round, and takes questions to the scheduler.
+	Leader *leader.Leader
+	// Replica is read, and Term is written to.
+	Replica  *replica.Replica
+	Term     replica.Writer
+	Roster   *roster.Roster
+	Members  *members.Keeper
+	Bus      *bus.Conn
+	Door     auth.Door
+	Settings federation.Settings
+	Limits   Limits
+	Metrics  *metrics.Metrics
+	Log      *slog.Logger
 }
 
 type server struct {
@@ -66,7 +79,7 @@ func (s *server) round(ctx context.Context) (*federation.Round, error) {
 		return nil, err
 	}
 	index := view.Index()
-	return s.Round.Await(ctx, func(r *federation.Round) bool { return r != nil && r.View().Index() >= index })
+	return s.Leader.Round.Await(ctx, func(r *federation.Round) bool { return r != nil && r.View().Index() >= index })
 }
 
 func refuse(kind musterv1.Refusal_Kind, format string, args ...any) error {
@@ -79,7 +92,7 @@ func forbid(field, format string, args ...any) error {
 
 func (s *server) Watch(_ *musterv1.WatchRequest, stream grpc.ServerStreamingServer[musterv1.WatchResponse]) error {
 	for {
-		_, replaced := s.Round.Watch()
+		_, replaced := s.Leader.Round.Watch()
 		if err := stream.Send(new(musterv1.WatchResponse)); err != nil {
 			return err
 		}

@@ -62,16 +62,16 @@ func (s *server) Apply(ctx context.Context, req *musterv1.ApplyRequest) (*muster
 // submits returns the commands of a request.
 func (w *write) submits(req *musterv1.ApplyRequest) (commands []*logv1.Command, _ error) {
 	docs := req.GetDocuments()
-	if len(docs) > w.Limits.Documents {
-		return nil, status.Errorf(codes.ResourceExhausted, "the request has %d documents, and the limit is %d; split it", len(docs), w.Limits.Documents)
+	if len(docs) > w.server.Limits.Documents {
+		return nil, status.Errorf(codes.ResourceExhausted, "the request has %d documents, and the limit is %d; split it", len(docs), w.server.Limits.Documents)
 	}
 	if err := w.check(docs); err != nil {
 		return nil, err
 	}
 	for part := range batch.Messages(docs) {
-		submit := &logv1.Submit{Rerun: req.GetRerun(), Documents: part, MaxOwnerJobs: int64(w.Limits.OwnerJobs), MaxQueueJobs: int64(w.Limits.QueueJobs)}
+		submit := &logv1.Submit{Rerun: req.GetRerun(), Documents: part, MaxOwnerJobs: int64(w.server.Limits.OwnerJobs), MaxQueueJobs: int64(w.server.Limits.QueueJobs)}
 		command := w.sign(&logv1.Command{Op: &logv1.Command_Submit{Submit: submit}})
-		if err := w.Roster.Allow(command); err != nil {
+		if err := w.server.Roster.Allow(command); err != nil {
 			return nil, err
 		}
 		commands = append(commands, command)

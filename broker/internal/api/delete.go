@@ -44,7 +44,7 @@ func (s *server) Delete(ctx context.Context, req *musterv1.DeleteRequest) (*must
 
 func (w *write) removeBroker(ctx context.Context, name string) error {
 	w.seed = sha256.Sum256(append(w.seed[:], name...)) // the mark's content does not tell one broker from another
-	return w.Roster.Remove(ctx, name, w.sign(&logv1.Command{Op: doNothing()}))
+	return w.server.Roster.Remove(ctx, name, w.sign(&logv1.Command{Op: doNothing()}))
 }
 
 // stop cancels jobs, and waits until their pods are gone. It gives up those of agents that have been replaced.
@@ -55,16 +55,16 @@ func (w *write) stop(ctx context.Context, selector *musterv1.JobSelector) error 
 	}
 	// These are not signed: they depend on the state, and would shift the keys of a request that is sent again.
 	var giveUp []*logv1.Command
-	view := w.Replica.View.Get()
+	view := w.server.Replica.View.Get()
 	for _, job := range cancelled {
 		if id, err := view.Find("", job.GetId()); err == nil && w.caller.IsAdmin() {
 			giveUp = append(giveUp, view.GiveUp(id)...)
 		}
 	}
-	if _, err := w.Term.Commit(ctx, giveUp...); err != nil {
+	if _, err := w.server.Term.Commit(ctx, giveUp...); err != nil {
 		return replica.Status(err)
 	}
-	return w.awaitStop(ctx, func(view *federation.View) iter.Seq[federation.JobID] {
+	return w.server.awaitStop(ctx, func(view *federation.View) iter.Seq[federation.JobID] {
 		return func(yield func(federation.JobID) bool) {
 			for ; len(cancelled) > 0; cancelled = cancelled[1:] { // one that is passed has stopped for good
 				if id, err := view.Find("", cancelled[0].GetId()); err == nil && !yield(id) {

@@ -22,7 +22,7 @@ const pollInterval = 50 * time.Millisecond
 
 // A tail is one caller's place in the output of one attempt.
 type tail struct {
-	*server
+	server  *server
 	stream  grpc.ServerStreamingServer[musterv1.LogsResponse]
 	job     federation.JobID
 	attempt int32
@@ -108,7 +108,7 @@ func (t *tail) copy(ctx context.Context, pods []*musterv1.Pod, agents map[string
 		rank, cluster := pod.GetRank(), pod.GetCluster()
 		// The first reply fixes the end, so that a pod that never stops writing does not starve the others.
 		for end := int64(-1); !down[cluster] && (end < 0 || t.offsets[rank] < end); {
-			reply, err := t.Bus.Output(ctx, t.Address(cluster, agents[cluster]), agents[cluster], &busv1.OutputRequest{Job: uint64(t.job), Attempt: t.attempt, Rank: rank, Offset: t.offsets[rank]})
+			reply, err := t.server.Bus.Output(ctx, t.server.Leader.Address(cluster, agents[cluster]), agents[cluster], &busv1.OutputRequest{Job: uint64(t.job), Attempt: t.attempt, Rank: rank, Offset: t.offsets[rank]})
 			if err != nil {
 				down[cluster] = true
 				unreachable = cmp.Or(unreachable, status.Errorf(codes.FailedPrecondition, "cannot read the output in cluster %s: %v", cluster, err))

@@ -33,7 +33,7 @@ func (s *server) Cordon(ctx context.Context, req *musterv1.CordonRequest) (*must
 func (s *server) awaitStop(ctx context.Context, jobs func(*federation.View) iter.Seq[federation.JobID]) error {
 	for {
 		view, changed := s.Replica.View.Watch()
-		offline, switched := s.Offline.Watch()
+		offline, switched := s.Leader.Offline.Watch()
 		id, found := firstStopping(view, jobs(view))
 		if !found {
 			return nil
@@ -92,7 +92,7 @@ func (s *server) Resume(ctx context.Context, req *musterv1.ResumeRequest) (*must
 	if err != nil || !view.Paused() {
 		return new(musterv1.ResumeResponse), err
 	}
-	response := &musterv1.ResumeResponse{Paused: true, Differences: s.Differences.Get()}
+	response := &musterv1.ResumeResponse{Paused: true, Differences: s.Leader.Differences.Get()}
 	if !req.GetDryRun() {
 		_, err = s.begin(ctx).commit(ctx, &logv1.Command{Op: &logv1.Command_Resume{Resume: new(logv1.Resume)}})
 	}

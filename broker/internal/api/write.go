@@ -20,7 +20,7 @@ import (
 // A write is the commands of one request. If the request has a key and is sent again, it makes the same commands under
 // the same keys, and the log answers each as it did the first time.
 type write struct {
-	*server
+	server *server
 	caller auth.Caller
 	keyed  bool
 	// seed is the same for a request that is sent again, and differs for any other.
@@ -51,7 +51,7 @@ func (w *write) sign(command *logv1.Command) *logv1.Command {
 
 // commit logs the request's next command, and returns what became of it.
 func (w *write) commit(ctx context.Context, command *logv1.Command) ([]*musterv1.Applied, error) {
-	return w.commitSigned(ctx, w.sign(command))
+	return w.server.commitSigned(ctx, w.sign(command))
 }
 
 func (s *server) commitSigned(ctx context.Context, command *logv1.Command) ([]*musterv1.Applied, error) {
