@@ -13,8 +13,8 @@ import (
 // Clusters returns every cluster with its status, by name.
 func (v *View) Clusters() (clusters []*musterv1.Cluster) {
 	used := map[string]resource.Vector{}
-	for key, amount := range v.v.Usage.All() {
-		used[key.Name] = used[key.Name].Plus(1, amount)
+	for scope, amount := range v.v.Usage() {
+		used[scope.Cluster] = used[scope.Cluster].Plus(1, amount)
 	}
 	for name, c := range v.v.Clusters.All() {
 		if c.Deleted {

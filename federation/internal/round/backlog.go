@@ -59,7 +59,7 @@ func (p *Planner) backlog(leaf *state.Queue) *backlog {
 		return old
 	}
 	b := &backlog{protected: p.view.Protected(leaf.Name), all: make([]line, 0, len(old.all)+1), lines: make([]line, 0, len(old.lines)+1)}
-	for cluster, used := range state.Group(p.view.Usage, leaf.Name) {
+	for cluster, used := range p.view.UsageOf(leaf.Name) {
 		if c, in := p.pool.places[cluster]; in {
 			b.used.Add(1, used)
 			b.usedIn = p.addIn(b.usedIn, c, used)

@@ -65,9 +65,9 @@ func (r *Round) Shares() map[state.Pair]Share {
 			shares[key] = Share{s.Used.Plus(1, more.Used), s.Pending.Plus(1, more.Pending), s.Ideal.Plus(1, more.Ideal)}
 		}
 	}
-	for key, used := range r.View.Usage.All() {
-		add(key.Group, key.Name, Share{Used: used})
-		add(key.Group, "", Share{Used: used})
+	for scope, used := range r.View.Usage() {
+		add(scope.Queue, scope.Cluster, Share{Used: used})
+		add(scope.Queue, "", Share{Used: used})
 	}
 	for i := range r.View.Resources {
 		only := func(amount int64) resource.Vector { return resource.Vector{}.With(i, amount) }

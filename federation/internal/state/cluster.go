@@ -63,7 +63,7 @@ type Load struct {
 
 // With returns it with so many more pods of a set, which may be a negative number.
 func (u Load) With(pods int, set *PodSet) Load {
-	u.Vector = u.Plus(pods, set.Request)
+	u.Vector = u.Charged(pods, set.Request)
 	u.Mix[set.Class] += int32(pods)
 	return u
 }

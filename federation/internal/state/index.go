@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"iter"
 
-	"github.com/muster-sched/muster/federation/internal/cost"
-	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -91,32 +89,6 @@ func (c Change) Clusters() iter.Seq[string] {
 				return
 			}
 		}
-	}
-}
-
-// charge books a piece's pods to their nodes and queues, or with sign -1 gives them back.
-func (s *State) charge(job *Job, cluster string, sign int) {
-	for _, slot := range job.Latest().Assignments {
-		if slot.GetCluster() == cluster {
-			use := s.Loads.at(NodeOf(slot))
-			if *use = use.With(sign*int(slot.GetPods()), &job.Shape.Sets[slot.GetPodSet()]); use.Mix == (cost.Mix{}) {
-				s.Loads.remove(NodeOf(slot))
-			}
-		}
-	}
-	total := job.Shape.Request(cluster, job.Latest().Assignments)
-	book(&s.Usage, Pair{job.Queue, cluster}, sign, total)
-	book(&s.owned, Pair{job.Queue, job.Owner}, sign, total)
-	for name := job.Queue; name != ""; name = Parent(name) {
-		queue := s.editQueue(name)
-		queue.Used = queue.Used.Plus(sign, total)
-	}
-}
-
-func book(ledger *Table[Pair, resource.Vector], key Pair, n int, amount resource.Vector) {
-	sum := ledger.at(key)
-	if *sum = sum.Plus(n, amount); sum.IsZero() {
-		ledger.remove(key)
 	}
 }
 

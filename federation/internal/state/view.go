@@ -58,16 +58,15 @@ type View struct {
 	// State.putJob derives the rest from Jobs.
 	Names     Table[Pair, JobID] // by owner and name
 	lines     Table[*LineKey, Line]
-	WithHolds Table[JobID, *Job]           // those that have a hold
-	Stopping  Table[JobID, *Job]           // those that are stopping
-	Waiting   Table[Turn, int32]           // to the number of the job's next attempt
-	Timers    Table[Timer, struct{}]       // one for each job that has one
-	Pieces    Table[JobKey, struct{}]      // by cluster: those that hold room
-	booked    Table[JobKey, struct{}]      // by reservation
-	Loads     Table[Pair, Load]            // by cluster and node
-	Usage     Table[Pair, resource.Vector] // by leaf queue and cluster
-	owned     Table[Pair, resource.Vector] // by leaf queue and owner
-	backlogs  Table[string, int]           // unfinished jobs, by owner
+	WithHolds Table[JobID, *Job]            // those that have a hold
+	Stopping  Table[JobID, *Job]            // those that are stopping
+	Waiting   Table[Turn, int32]            // to the number of the job's next attempt
+	Timers    Table[Timer, struct{}]        // one for each job that has one
+	Pieces    Table[JobKey, struct{}]       // by cluster: those that hold room
+	booked    Table[JobKey, struct{}]       // by reservation
+	Loads     Table[Pair, Load]             // by cluster and node
+	ledger    Table[Scope, resource.Vector] // by leaf queue
+	backlogs  Table[string, int]            // unfinished jobs, by owner
 
 	lastLine LineID
 	feed     *feed
@@ -94,8 +93,7 @@ func emptyView() View {
 		entries:      newTable[CalendarKey, calendar.Entries](CalendarKey.compare),
 		broken:       byName[struct{}](),
 		Loads:        newTable[Pair, Load](Pair.Compare),
-		Usage:        newTable[Pair, resource.Vector](Pair.Compare),
-		owned:        newTable[Pair, resource.Vector](Pair.Compare),
+		ledger:       newTable[Scope, resource.Vector](Scope.compare),
 		Tokens:       byName[*logv1.TokenRecord](),
 		TokenOf:      byName[string](),
 		Keys:         byName[string](),
@@ -112,7 +110,7 @@ func (v *View) fork() View {
 		&f.Queues.edition, &f.Clusters.edition, &f.Nodes.edition, &f.Jobs.edition, &f.receipts.edition, &f.Names.edition,
 		&f.lines.edition, &f.WithHolds.edition, &f.Stopping.edition, &f.Waiting.edition, &f.Timers.edition, &f.Pieces.edition,
 		&f.booked.edition, &f.Reservations.edition, &f.Agenda.edition, &f.entries.edition, &f.broken.edition, &f.Loads.edition,
-		&f.Usage.edition, &f.owned.edition, &f.Tokens.edition, &f.TokenOf.edition, &f.Keys.edition, &f.backlogs.edition,
+		&f.ledger.edition, &f.Tokens.edition, &f.TokenOf.edition, &f.Keys.edition, &f.backlogs.edition,
 		&f.retired.edition,
 	} {
 		*of = e

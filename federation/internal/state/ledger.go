@@ -1,0 +1,158 @@
+package state
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/muster-sched/muster/federation/internal/resource"
+)
+
+// Scope is what one ledger or one limit counts: the attempts of a queue and of those below it. It may narrow that to one
+// owner's attempts, or to their pods in one cluster.
+//
+// To count by something else, add a field here, and teach compare, scopesOf and PartOf about it.
+type Scope struct {
+	Queue string
+	// PerOwner tells the owner with the empty name from all owners.
+	PerOwner       bool
+	Owner, Cluster string
+}
+
+// compare keeps a queue's scopes together, with those by cluster first.
+func (s Scope) compare(other Scope) int {
+	switch {
+	case s.Queue != other.Queue:
+		return strings.Compare(s.Queue, other.Queue)
+	case s.PerOwner && other.PerOwner:
+		return strings.Compare(s.Owner, other.Owner)
+	case s.PerOwner:
+		return 1
+	case other.PerOwner:
+		return -1
+	}
+	return strings.Compare(s.Cluster, other.Cluster)
+}
+
+// scopesOf returns the narrowed scopes that a job's piece in a cluster is charged to.
+func scopesOf(job *Job, cluster string) [2]Scope {
+	return [...]Scope{
+		{Queue: job.Queue, Cluster: cluster},
+		{Queue: job.Queue, PerOwner: true, Owner: job.Owner},
+	}
+}
+
+// PartOf returns how much of a job's assignments the scope counts.
+func (s Scope) PartOf(job *Job, assignments []*Assignment) resource.Vector {
+	if !Within(job.Queue, s.Queue) {
+		return nil
+	}
+	if s.PerOwner && s.Owner != job.Owner {
+		return nil
+	}
+	return job.Shape.Request(s.Cluster, assignments)
+}
+
+// charge adds what a job's piece in a cluster holds to its nodes, its scopes and its queues. With sign -1 it gives that back.
+func (s *State) charge(job *Job, cluster string, sign int) {
+	assignments := job.Latest().Assignments
+	for _, a := range assignments {
+		if a.GetCluster() != cluster {
+			continue
+		}
+		load := s.Loads.at(NodeOf(a))
+		*load = load.With(sign*int(a.GetPods()), &job.Shape.Sets[a.GetPodSet()])
+		if load.Mix.Pods() == 0 {
+			s.Loads.remove(NodeOf(a))
+		}
+	}
+
+	total := job.Shape.Request(cluster, assignments)
+	for _, scope := range scopesOf(job, cluster) {
+		used := s.ledger.at(scope)
+		*used = used.Charged(sign, total)
+		if used.IsZero() {
+			s.ledger.remove(scope)
+		}
+	}
+	for name := job.Queue; name != ""; name = Parent(name) {
+		queue := s.editQueue(name)
+		queue.Used = queue.Used.Charged(sign, total)
+	}
+}
+
+// UsedIn returns what is charged to a scope.
+func (v *View) UsedIn(scope Scope) resource.Vector {
+	top := scope.Queue
+	if scope == (Scope{Queue: top}) {
+		return v.Queues.Get(top).Used
+	}
+	// The ledger has only leaves, so that a placement writes few rows.
+	used := v.ledger.Get(scope)
+	for below := range v.Queues.From(top + ".") {
+		if !Within(below, top) {
+			break
+		}
+		scope.Queue = below
+		used = used.Plus(1, v.ledger.Get(scope))
+	}
+	return used
+}
+
+// UsageOf yields what a leaf queue uses in each cluster.
+func (v *View) UsageOf(leaf string) iter.Seq2[string, resource.Vector] {
+	return func(yield func(string, resource.Vector) bool) {
+		for scope, used := range v.ledger.From(Scope{Queue: leaf}) {
+			if scope.Queue != leaf || scope.PerOwner || !yield(scope.Cluster, used) {
+				return
+			}
+		}
+	}
+}
+
+// Usage yields what every leaf queue uses in each cluster.
+func (v *View) Usage() iter.Seq2[Scope, resource.Vector] {
+	return func(yield func(Scope, resource.Vector) bool) {
+		for scope, used := range v.ledger.All() {
+			if !scope.PerOwner && !yield(scope, used) {
+				return
+			}
+		}
+	}
+}
+
+// Limits yields the limits on an owner's jobs in a leaf queue, each with the scope that it bounds.
+func (v *View) Limits(leaf, owner string) iter.Seq2[Scope, resource.Limit] {
+	return func(yield func(Scope, resource.Limit) bool) {
+		offer := func(scope Scope, limit resource.Limit) bool { return len(limit) == 0 || yield(scope, limit) }
+		for queue := range v.Path(leaf) {
+			if !offer(Scope{Queue: queue.Name}, queue.Max) {
+				return
+			}
+			if !offer(Scope{Queue: queue.Name, PerOwner: true, Owner: owner}, queue.UserMax) {
+				return
+			}
+			if len(queue.Local) == 0 {
+				continue
+			}
+			for _, cluster := range slices.Sorted(maps.Keys(queue.Local)) {
+				if !offer(Scope{Queue: queue.Name, Cluster: cluster}, queue.Local[cluster].Max) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Limited names the queues for which Limits yields any.
+func (v *View) Limited() map[string]bool {
+	limited := map[string]bool{}
+	for name := range v.Queues.All() {
+		for range v.Limits(name, "") {
+			limited[name] = true
+			break
+		}
+	}
+	return limited
+}
