@@ -12,56 +12,55 @@ import (
 // A pod for which the flow has no node this cheap is left to the greedy path.
 const leftToGreedy = 32 * cost.Unit
 
-// Placed is a guest of one plain pod, and its slot.
-type Placed struct {
-	*Guest
-	Slots []*state.Assignment
+// Placement is a guest of one plain pod, and its slot.
+type Placement struct {
+	*Request
+	Assignments []*state.Assignment
 }
 
 // Rearrange takes pods that were charged one after another, and finds nodes for all together on a flow network. It
 // charges and returns the new slots if all still fit and cost less, and otherwise changes nothing and returns nil.
 //
 // A unit of flow has no size and no companions, so each proposal is checked against the room as it then is.
-func (f *Fleet) Rearrange(batch []Placed) []Placed {
+func (f *Index) Rearrange(batch []Placement) []Placement {
+	trial := f.Begin()
 	before := f.lift(batch)
-	proposals, after := f.propose(batch), make([]Placed, len(batch))
-	var placed []Placed
+	proposals, after := f.propose(batch), make([]Placement, len(batch))
+	var placed []Placement
 	for _, accepts := range []func(int) []*state.Assignment{
-		func(i int) []*state.Assignment { return f.check(batch[i].Guest, proposals[i]) },
-		func(i int) []*state.Assignment { return f.Single(batch[i].Guest) },
+		func(i int) []*state.Assignment { return f.check(batch[i].Request, proposals[i]) },
+		func(i int) []*state.Assignment { return f.FitSingle(batch[i].Request) },
 	} {
 		for i, p := range batch {
-			if after[i].Slots != nil {
+			if after[i].Assignments != nil {
 				continue
 			}
-			if after[i] = (Placed{p.Guest, accepts(i)}); after[i].Slots != nil {
-				f.Charge(p.Guest, after[i].Slots, 1)
+			if after[i] = (Placement{p.Request, accepts(i)}); after[i].Assignments != nil {
+				f.Charge(p.Request, after[i].Assignments)
 				placed = append(placed, after[i])
 			}
 		}
 	}
-	if f.lift(placed) >= before || len(placed) < len(batch) {
-		after = nil
-	} else {
-		batch = after
+	pricing := f.Begin()
+	if len(placed) < len(batch) || f.lift(placed) >= before {
+		trial.Rollback()
+		return nil
 	}
-	for _, p := range batch {
-		f.Charge(p.Guest, p.Slots, 1)
-	}
+	pricing.Rollback()
 	return after
 }
 
 // lift frees the room of pods, the last first, and returns what they had cost.
-func (f *Fleet) lift(batch []Placed) (total int64) {
+func (f *Index) lift(batch []Placement) (total int64) {
 	for _, p := range slices.Backward(batch) {
-		f.Charge(p.Guest, p.Slots, -1)
-		total += f.cost(f.Node(state.NodeOf(p.Slots[0])), &p.Shape.Sets[0]).Total()
+		f.Release(p.Request, p.Assignments)
+		total += f.cost(f.Node(state.NodeOf(p.Assignments[0])), &p.Shape.Sets[0]).Total()
 	}
 	return total
 }
 
 // check returns the slots of a proposal, which may be empty, if it fits and has not become dearer.
-func (f *Fleet) check(g *Guest, c choice) []*state.Assignment {
+func (f *Index) check(g *Request, c choice) []*state.Assignment {
 	if c.Node == nil {
 		return nil
 	}
@@ -73,7 +72,7 @@ func (f *Fleet) check(g *Guest, c choice) []*state.Assignment {
 }
 
 // propose solves a graph with a supplier for each shape, and a host for each node that is among a shape's cheapest.
-func (f *Fleet) propose(batch []Placed) []choice {
+func (f *Index) propose(batch []Placement) []choice {
 	var members [][]int
 	shapes := map[string]int{}
 	for i, p := range batch {
@@ -86,7 +85,7 @@ func (f *Fleet) propose(batch []Placed) []choice {
 	var arcs []choice
 	for supplier, jobs := range members {
 		problem.Supply = append(problem.Supply, len(jobs))
-		for _, c := range f.candidates(batch[jobs[0]].Guest, 2*len(jobs)+f.Bounds.Value(bound.LookAhead)) {
+		for _, c := range f.candidates(batch[jobs[0]].Request, 2*len(jobs)+f.Bounds.Value(bound.LookAhead)) {
 			if _, known := hosts[c.Node]; !known {
 				hosts[c.Node], problem.Room = len(hosts), append(problem.Room, 0)
 			}
@@ -111,7 +110,7 @@ func (f *Fleet) propose(batch []Placed) []choice {
 }
 
 // candidates returns the cheapest nodes that hold so many pods like a guest's.
-func (f *Fleet) candidates(g *Guest, pods int) (choices []choice) {
+func (f *Index) candidates(g *Request, pods int) (choices []choice) {
 	many, shape := *g, *g.Shape
 	shape.Sets, many.Shape = slices.Clone(shape.Sets), &shape
 	shape.Sets[0].Max = pods

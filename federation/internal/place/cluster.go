@@ -48,7 +48,11 @@ type Node struct {
 func (n *Node) Free() resource.Vector { return n.free }
 
 // Room returns what g could add, until the load changes.
-func (n *Node) Room(g *Guest) resource.Vector {
+func (n *Node) Room(g *Request) resource.Room {
+	return resource.Room{Free: n.left(g), Pods: n.FreeSlots(g)}
+}
+
+func (n *Node) left(g *Request) resource.Vector {
 	if n.promised == nil && g.Booked == nil {
 		return n.free
 	}
@@ -58,12 +62,12 @@ func (n *Node) Room(g *Guest) resource.Vector {
 }
 
 // Deduct takes what g must leave alone from a vector.
-func (n *Node) Deduct(room *resource.Vector, g *Guest) {
+func (n *Node) Deduct(room *resource.Vector, g *Request) {
 	n.addTaken(room, -1, g, state.CalendarKey{Cluster: n.Key.Group, Node: n.Key.Name})
 }
 
 // FreeSlots returns how many pods g could add, whatever their size.
-func (n *Node) FreeSlots(g *Guest) int {
+func (n *Node) FreeSlots(g *Request) int {
 	free := n.MaxPods - n.mix.Pods()
 	if g.Booked != nil && n.MaxPods < math.MaxInt32 {
 		free -= g.Booked(state.CalendarKey{Cluster: n.Key.Group, Node: n.Key.Name}).Pods
@@ -77,12 +81,12 @@ func (n *Node) FreeSlots(g *Guest) int {
 }
 
 // Holds returns how many pods of a set g could add.
-func (n *Node) Holds(g *Guest, set *state.PodSet) int {
-	return min(n.Room(g).Holds(set.Request), n.FreeSlots(g))
+func (n *Node) Holds(g *Request, set *state.PodSet) int {
+	return n.Room(g).Holds(set.Request)
 }
 
 // Taken returns what g must leave alone.
-func (n *Node) Taken(g *Guest) resource.Vector {
+func (n *Node) Taken(g *Request) resource.Vector {
 	return n.taken(g, state.CalendarKey{Cluster: n.Key.Group, Node: n.Key.Name})
 }
 

@@ -16,8 +16,8 @@ import (
 	"github.com/muster-sched/muster/internal/bound"
 )
 
-// Fleet indexes the clusters that take new work.
-type Fleet struct {
+// Index indexes the clusters that take new work.
+type Index struct {
 	// Idle makes it ignore the load, and so tell what could ever fit.
 	Idle   bool
 	Bounds *bound.Lowered
@@ -31,14 +31,51 @@ type Fleet struct {
 	limited map[string]bool // the leaf queues that have a limit on them
 
 	// These last for one round.
+	journal    []posting
 	promisedOn []*Node
 	quotas     map[state.Scope]*Quota
 	quotasOf   map[state.Pair][]*Quota // by leaf queue and owner
 }
 
-// Sync begins a round on v. It indexes the clusters that are new or changed, other than in their load, and reports
-// whether there were any.
-func (f *Fleet) Sync(v *state.View) bool {
+// Sync begins a round on v. It takes back the last round's charges, releases and nominations, and follows what has changed
+// since that round's View. It reports whether any cluster is new, gone, or changed other than in its load.
+func (f *Index) Sync(v *state.View) bool {
+	// Cached vectors lose their meaning when the resources are listed anew.
+	if !v.Follows(f.view) || !slices.Equal(v.Resources, f.view.Resources) {
+		*f = Index{Idle: f.Idle, Bounds: f.Bounds}
+	}
+	last := f.view
+	changed := f.syncClusters(v)
+	if last != nil && !f.Idle {
+		f.syncLoads(last)
+	}
+	return changed
+}
+
+// syncLoads reads anew the load of each node that the journal names, or whose jobs have changed since the last View.
+// That is cheaper than a rollback, since a plan that was applied leaves the nodes as the journal did.
+func (f *Index) syncLoads(last *state.View) {
+	var previous *state.Assignment
+	reload := func(assignments []*state.Assignment) {
+		// Single pods on one node share their assignment, and tend to come in a row.
+		if len(assignments) > 0 && assignments[0] != previous {
+			f.reload(assignments)
+			previous = assignments[0]
+		}
+	}
+	for _, p := range f.journal {
+		reload(p.assignments)
+	}
+	clear(f.journal)
+	f.journal = f.journal[:0]
+	for change := range f.view.Since(last) {
+		if job := change.Allocated(); job != nil {
+			reload(job.Latest().Assignments)
+		}
+	}
+}
+
+func (f *Index) syncClusters(v *state.View) bool {
 	for _, n := range f.promisedOn {
 		n.promised, n.cluster.changes = nil, n.cluster.changes+1
 	}
@@ -69,7 +106,7 @@ func (f *Fleet) Sync(v *state.View) bool {
 	return true
 }
 
-func (f *Fleet) list(clusters []*cluster) {
+func (f *Index) list(clusters []*cluster) {
 	f.clusters, f.byName, f.memos, f.model.Largest = clusters, map[string]*cluster{}, nil, nil
 	for i, c := range clusters {
 		c.place, f.byName[c.Name] = i, c
@@ -77,7 +114,7 @@ func (f *Fleet) list(clusters []*cluster) {
 	}
 }
 
-func (f *Fleet) index(v *state.View, record *state.Cluster) *cluster {
+func (f *Index) index(v *state.View, record *state.Cluster) *cluster {
 	c := newCluster(record)
 	for name, stored := range state.Group(v.Nodes, record.Name) {
 		if record.Cordoned(name) {
@@ -94,9 +131,9 @@ func (f *Fleet) index(v *state.View, record *state.Cluster) *cluster {
 	return c
 }
 
-// Part returns an idle Fleet that has only some room on some of f's nodes, and no limits. It lasts for one round.
-func (f *Fleet) Part(rooms map[state.Pair]resource.Vector) *Fleet {
-	part := &Fleet{Bounds: f.Bounds, model: f.model}
+// Subset returns an idle Fleet that has only some room on some of f's nodes, and no limits. It lasts for one round.
+func (f *Index) Subset(rooms map[state.Pair]resource.Vector) *Index {
+	part := &Index{Bounds: f.Bounds, model: f.model}
 	var clusters []*cluster
 	for _, key := range slices.SortedFunc(maps.Keys(rooms), state.Pair.Compare) {
 		if clusters == nil || clusters[len(clusters)-1].Name != key.Group {
@@ -117,12 +154,12 @@ func (f *Fleet) Part(rooms map[state.Pair]resource.Vector) *Fleet {
 // Cluster is one of the pool.
 type Cluster struct {
 	Name string
-	// Room is that of its nodes that are not cordoned.
-	Room resource.Vector
+	// Free is that of its nodes that are not cordoned.
+	Free resource.Vector
 }
 
 // Clusters returns the clusters in the pool, by name. Every list by cluster is in this order.
-func (f *Fleet) Clusters() []Cluster {
+func (f *Index) Clusters() []Cluster {
 	pool := make([]Cluster, len(f.clusters))
 	for i, c := range f.clusters {
 		pool[i] = Cluster{c.Name, slices.Clone(c.free)}
@@ -131,10 +168,10 @@ func (f *Fleet) Clusters() []Cluster {
 }
 
 // Len counts the clusters in the pool.
-func (f *Fleet) Len() int { return len(f.clusters) }
+func (f *Index) Len() int { return len(f.clusters) }
 
 // HasSome reports whether a cluster has some of each resource in a request free.
-func (f *Fleet) HasSome(request resource.Vector) bool {
+func (f *Index) HasSome(request resource.Vector) bool {
 	some := make(resource.Vector, len(request))
 	for i, amount := range request {
 		some[i] = min(amount, 1)
@@ -143,15 +180,15 @@ func (f *Fleet) HasSome(request resource.Vector) bool {
 }
 
 // Node returns nil for a node that is not in the pool.
-func (f *Fleet) Node(key state.Pair) *Node {
+func (f *Index) Node(key state.Pair) *Node {
 	if c := f.byName[key.Group]; c != nil {
 		return c.nodes[key.Name]
 	}
 	return nil
 }
 
-// Reload reads the load on the slots' nodes from the View.
-func (f *Fleet) Reload(slots []*state.Assignment) {
+// reload reads the load on the slots' nodes from the View.
+func (f *Index) reload(slots []*state.Assignment) {
 	for _, slot := range slots {
 		if n := f.Node(state.NodeOf(slot)); n != nil {
 			if use := f.view.Loads.Get(n.Key); use.Mix != n.mix || resource.Compare(use.Vector, n.load) != 0 {
@@ -162,22 +199,23 @@ func (f *Fleet) Reload(slots []*state.Assignment) {
 	}
 }
 
-// Charge takes the room of a guest's slots, or with sign -1 frees it. On nodes, that lasts until they are reloaded.
-func (f *Fleet) Charge(g *Guest, slots []*state.Assignment, sign int) {
-	for _, slot := range slots {
-		if n := f.Node(state.NodeOf(slot)); n != nil {
-			n.charge(sign*int(slot.GetPods()), &g.Shape.Sets[slot.GetPodSet()])
-		}
+// WorkFor returns the units of work that one job's searches should be allowed in a round. It grows with the job and the
+// fleet, so that an ordinary job of any size is placed well within it.
+func (f *Index) WorkFor(shape *state.Shape) int {
+	size := 0
+	for _, c := range f.clusters {
+		size += len(c.nodes) * len(shape.Sets)
 	}
-	for _, q := range f.Quotas(g.Queue, g.Owner) {
-		q.load = q.load.Plus(sign, g.Shape.Request(q.Cluster, slots))
+	for i := range shape.Sets {
+		size += shape.Sets[i].Max
 	}
+	return 1<<15 + 8*size
 }
 
-// Scopes yields the guest as it looks in each of the places that it must fit in whole: every cluster, or every domain of
+// Alternatives yields the guest as it looks in each of the places that it must fit in whole: every cluster, or every domain of
 // a required pack. Where there is no such place, or it is one pod, that is only the guest as it is.
-func (f *Fleet) Scopes(g *Guest, sizes []int) iter.Seq[*Guest] {
-	return func(yield func(*Guest) bool) {
+func (f *Index) Alternatives(g *Request, sizes []int) iter.Seq[*Request] {
+	return func(yield func(*Request) bool) {
 		pack := g.Shape.Sets[0].Pack
 		packed := len(sizes) == 1 && pack.Required && !slices.ContainsFunc(f.clusters, func(c *cluster) bool { return c.Carries(pack.Key) })
 		if len(sizes) == 1 && sizes[0] == 1 || !packed && (g.Shape.MaxClusters > 1 || g.Shape.Spreads() >= 0) {
@@ -189,7 +227,7 @@ func (f *Fleet) Scopes(g *Guest, sizes []int) iter.Seq[*Guest] {
 				continue
 			}
 			scoped, packs := *g, map[string]*packDomain{"": nil}
-			if scoped.Only = c.Name; packed {
+			if scoped.OnlyCluster = c.Name; packed {
 				packs = c.layout(g.Shape, 0).packs
 			}
 			for _, value := range slices.Sorted(maps.Keys(packs)) {
@@ -201,8 +239,8 @@ func (f *Fleet) Scopes(g *Guest, sizes []int) iter.Seq[*Guest] {
 	}
 }
 
-// Emptiest yields the nodes of cluster i that the guest might use, the emptiest of each pool first.
-func (f *Fleet) Emptiest(i int, g *Guest) iter.Seq[*Node] {
+// RoomiestNodes yields the nodes of cluster i that the guest might use, the emptiest of each pool first.
+func (f *Index) RoomiestNodes(i int, g *Request) iter.Seq[*Node] {
 	return func(yield func(*Node) bool) {
 		c, top := f.clusters[i], resource.MaxNames
 		for _, set := range g.Shape.Sets {

@@ -45,7 +45,7 @@ type memo struct {
 }
 
 // memo returns a new one if the guest sees other room than others do.
-func (f *Fleet) memo(g *Guest) *memo {
+func (f *Index) memo(g *Request) *memo {
 	if g.Booked != nil || g.within != nil {
 		return new(memo)
 	}
@@ -64,7 +64,7 @@ func (f *Fleet) memo(g *Guest) *memo {
 	return m
 }
 
-func (f *Fleet) offer(c *cluster, g *Guest, m *memo) *offer {
+func (f *Index) offer(c *cluster, g *Request, m *memo) *offer {
 	if m.offers == nil {
 		m.offers = make([]*offer, len(f.clusters))
 	}
@@ -78,7 +78,7 @@ func (f *Fleet) offer(c *cluster, g *Guest, m *memo) *offer {
 	return m.offers[c.place]
 }
 
-func (f *Fleet) measure(c *cluster, g *Guest, whole bool) *offer {
+func (f *Index) measure(c *cluster, g *Request, whole bool) *offer {
 	sets := g.Shape.Sets
 	o := &offer{cluster: c, changes: c.changes, room: make([]int, len(sets)), choices: make([][]choice, len(sets)), cheapest: -1, whole: whole}
 	all := 0
@@ -125,7 +125,7 @@ func (f *Fleet) measure(c *cluster, g *Guest, whole bool) *offer {
 }
 
 // gather adds enough choices for set i, although other sets may take so many of them. One that packs needs all.
-func (o *offer) gather(f *Fleet, g *Guest, i, others int, nodes []*Node) {
+func (o *offer) gather(f *Index, g *Request, i, others int, nodes []*Node) {
 	set := &g.Shape.Sets[i]
 	wanted, ahead, plain := set.Max, f.Bounds.Value(bound.LookAhead), !f.model.HasDevice(set.Request)
 	if o.whole && o.choices[i] == nil {
@@ -179,7 +179,7 @@ func (o *offer) gather(f *Fleet, g *Guest, i, others int, nodes []*Node) {
 	}
 }
 
-func (f *Fleet) cost(n *Node, set *state.PodSet) cost.Cost {
+func (f *Index) cost(n *Node, set *state.PodSet) cost.Cost {
 	return f.model.Of(cost.Node{Capacity: n.Capacity, Free: n.free, Mix: n.mix}, set.Request, set.Class)
 }
 

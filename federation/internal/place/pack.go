@@ -33,7 +33,7 @@ func (s *Search) pack(bids []*bid, sizes []int) []*state.Assignment {
 
 // A packing is a trial. It leaves the index alone, and notes what it would take.
 type packing struct {
-	guest *Guest
+	guest *Request
 	bids  []*bid
 	shuns flaw
 	slots []*state.Assignment
@@ -80,7 +80,7 @@ func (p *packing) choices(i int) (choices []choice) {
 	for _, b := range p.bids {
 		for _, c := range b.choices[i] {
 			if use, shared := p.taken[c.Node]; shared {
-				if c.pods = min(c.Room(p.guest).Plus(-1, use.Vector).Holds(set.Request), c.FreeSlots(p.guest)-use.Mix.Pods()); use.Mix.Clashes(set.Class) {
+				if c.pods = min(c.left(p.guest).Plus(-1, use.Vector).Holds(set.Request), c.FreeSlots(p.guest)-use.Mix.Pods()); use.Mix.Clashes(set.Class) {
 					c.cost, c.flaw = c.cost+cost.Clash, c.flaw|clash
 				}
 			}

@@ -4,32 +4,41 @@ import (
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/federation/internal/timeline"
+	"github.com/muster-sched/muster/federation/internal/work"
 )
 
-// Guest is a job that looks for room.
-type Guest struct {
+// Request is a job that looks for room.
+type Request struct {
 	ID           state.JobID
 	Queue, Owner string
 	Shape        *state.Shape
-	// Only is the one cluster that it may use, or empty.
-	Only string
-	// Yields reports whether it must keep out of held room. Every guest keeps out of claimed room.
-	Yields func(*Promise) bool
+	// OnlyCluster is the one cluster that it may use, or empty.
+	OnlyCluster string
+	// Respects reports whether it must keep out of held room. Every guest keeps out of claimed room.
+	Respects func(*Nomination) bool
 	// Booked is set if nobody could evict it. It returns the most that others have booked while it may run.
 	Booked func(state.CalendarKey) state.Booked
+
+	// Budget is what the searches for it may spend together. If it is nil, each search gets Index.WorkFor to itself.
+	Budget *work.Budget
 
 	within *packDomain // of cluster Only: the one that it may use, or nil
 }
 
-// Promise is a state.Hold, or a job's place in a booked slot, during one round.
-type Promise struct {
+// Nomination is a state.Hold, or a job's place in a booked slot, during one round.
+type Nomination struct {
 	Job *state.Job
 	// Claim means that victims are leaving for it.
 	Claim bool
 	// Slot is set for a job that waits for one.
 	Slot *state.Slot
-	// Void withdraws it.
-	Void bool
+	// Withdrawn withdraws it.
+	Withdrawn bool
+}
+
+// RequestOf returns a job's request, which respects no hold.
+func RequestOf(job *state.Job) *Request {
+	return &Request{ID: job.ID, Queue: job.Queue, Owner: job.Owner, Shape: job.Shape}
 }
 
 // A stock is what pods are charged to: a node or a quota.
@@ -39,20 +48,20 @@ type stock struct {
 }
 
 type promised struct {
-	*Promise
+	*Nomination
 	amount resource.Vector
 	pods   int // on a node
 }
 
-func (p *Promise) binds(g *Guest) bool {
-	return !p.Void && p.Job.ID != g.ID && (p.Claim || g.Yields(p))
+func (p *Nomination) binds(g *Request) bool {
+	return !p.Withdrawn && p.Job.ID != g.ID && (p.Claim || g.Respects != nil && g.Respects(p))
 }
 
 // taken returns the load, with all that is promised to others and that g must leave alone.
 //
 // A promise counts in full, although some of the load may end before it is due. That keeps a little too much, but
 // needs no forecast for each node.
-func (s *stock) taken(g *Guest, key state.CalendarKey) resource.Vector {
+func (s *stock) taken(g *Request, key state.CalendarKey) resource.Vector {
 	if g.Booked == nil && s.promised == nil {
 		return s.load
 	}
@@ -61,7 +70,7 @@ func (s *stock) taken(g *Guest, key state.CalendarKey) resource.Vector {
 	return taken
 }
 
-func (s *stock) addTaken(to *resource.Vector, sign int, g *Guest, key state.CalendarKey) {
+func (s *stock) addTaken(to *resource.Vector, sign int, g *Request, key state.CalendarKey) {
 	if to.Add(sign, s.load); g.Booked != nil {
 		to.Add(sign, g.Booked(key).Vector)
 	}
@@ -73,7 +82,7 @@ func (s *stock) addTaken(to *resource.Vector, sign int, g *Guest, key state.Cale
 }
 
 // HeldFor returns a job whose held room g must leave alone, or nil.
-func (s *stock) HeldFor(g *Guest) *state.Job {
+func (s *stock) HeldFor(g *Request) *state.Job {
 	for _, p := range s.promised {
 		if !p.Claim && p.binds(g) {
 			return p.Job
@@ -82,8 +91,8 @@ func (s *stock) HeldFor(g *Guest) *state.Job {
 	return nil
 }
 
-// Promise keeps a job's slots for it, on their nodes and in its quotas, until the next Sync.
-func (f *Fleet) Promise(p *Promise, slots []*state.Assignment) {
+// Nominate keeps a job's slots for it, on their nodes and in its quotas, until the next Sync.
+func (f *Index) Nominate(p *Nomination, slots []*state.Assignment) {
 	for _, slot := range slots {
 		n := f.Node(state.NodeOf(slot))
 		n.promised = append(n.promised, promised{p, p.Job.Shape.Request("", []*state.Assignment{slot}), int(slot.GetPods())})
@@ -95,7 +104,7 @@ func (f *Fleet) Promise(p *Promise, slots []*state.Assignment) {
 }
 
 // promisesOn returns those on any of the nodes or limits that g would use.
-func (f *Fleet) promisesOn(g *Guest, slots []*state.Assignment) (all []promised) {
+func (f *Index) promisesOn(g *Request, slots []*state.Assignment) (all []promised) {
 	for _, slot := range slots {
 		all = append(all, f.Node(state.NodeOf(slot)).promised...)
 	}
@@ -106,7 +115,7 @@ func (f *Fleet) promisesOn(g *Guest, slots []*state.Assignment) (all []promised)
 }
 
 // NextSlot returns the earliest start, from a time on, of a booked slot for which a job waits there; or timeline.Forever.
-func (f *Fleet) NextSlot(g *Guest, slots []*state.Assignment, from state.Time) state.Time {
+func (f *Index) NextSlot(g *Request, slots []*state.Assignment, from state.Time) state.Time {
 	start := timeline.Forever
 	for _, p := range f.promisesOn(g, slots) {
 		if p.Slot != nil && p.Slot.Start >= from {
@@ -116,8 +125,8 @@ func (f *Fleet) NextSlot(g *Guest, slots []*state.Assignment, from state.Time) s
 	return start
 }
 
-// Holders returns the jobs whose room there g must leave alone, some of them more than once.
-func (f *Fleet) Holders(g *Guest, slots []*state.Assignment) (jobs []*state.Job) {
+// Nominees returns the jobs whose room there g must leave alone, some of them more than once.
+func (f *Index) Nominees(g *Request, slots []*state.Assignment) (jobs []*state.Job) {
 	for _, p := range f.promisesOn(g, slots) {
 		if p.binds(g) {
 			jobs = append(jobs, p.Job)
@@ -127,22 +136,22 @@ func (f *Fleet) Holders(g *Guest, slots []*state.Assignment) (jobs []*state.Job)
 }
 
 // Fits reports whether g can have just these slots, whose nodes must be in the Fleet.
-func (f *Fleet) Fits(g *Guest, slots []*state.Assignment) bool {
+func (f *Index) Fits(g *Request, slots []*state.Assignment) bool {
 	for _, q := range f.Quotas(g.Queue, g.Owner) {
-		if q.Room(g).Short(g.Shape.Request(q.Cluster, slots)) >= 0 {
+		if q.Available(g).Short(g.Shape.Request(q.Cluster, slots)) >= 0 {
 			return false
 		}
 	}
 	for key, use := range g.Shape.ByNode(slots) {
-		if n := f.Node(key); n.Room(g).Short(use.Vector) >= 0 || n.FreeSlots(g) < use.Mix.Pods() {
+		if n := f.Node(key); !n.Room(g).Fits(use.Mix.Pods(), use.Vector) {
 			return false
 		}
 	}
 	return true
 }
 
-// CouldFit is Fits for an idle fleet, where only the holds that g yields to are in the way.
-func (f *Fleet) CouldFit(g *Guest, slots []*state.Assignment) bool {
+// FitsWhenIdle is Fits for an idle fleet, where only the holds that g yields to are in the way.
+func (f *Index) FitsWhenIdle(g *Request, slots []*state.Assignment) bool {
 	for _, q := range f.Quotas(g.Queue, g.Owner) {
 		if q.Limit.Broken(q.held(g), g.Shape.Request(q.Cluster, slots)) >= 0 {
 			return false
@@ -156,7 +165,7 @@ func (f *Fleet) CouldFit(g *Guest, slots []*state.Assignment) bool {
 	return true
 }
 
-func (s *stock) held(g *Guest) (held resource.Vector) {
+func (s *stock) held(g *Request) (held resource.Vector) {
 	for _, p := range s.promised {
 		if !p.Claim && p.binds(g) {
 			held = held.Plus(1, p.amount)
@@ -165,6 +174,6 @@ func (s *stock) held(g *Guest) (held resource.Vector) {
 	return held
 }
 
-func (g *Guest) admits(c *cluster) bool {
-	return g.Shape.Admits(c.Cluster) && (g.Only == "" || g.Only == c.Name)
+func (g *Request) admits(c *cluster) bool {
+	return g.Shape.Admits(c.Cluster) && (g.OnlyCluster == "" || g.OnlyCluster == c.Name)
 }

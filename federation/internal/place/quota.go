@@ -13,11 +13,11 @@ type Quota struct {
 	kinds int // of resource
 }
 
-// Room returns what g could add.
-func (q *Quota) Room(g *Guest) resource.Vector { return q.Limit.Left(q.Taken(g), q.kinds) }
+// Available returns what g could add.
+func (q *Quota) Available(g *Request) resource.Vector { return q.Limit.Left(q.Taken(g), q.kinds) }
 
 // Taken returns what g must leave alone.
-func (q *Quota) Taken(g *Guest) resource.Vector {
+func (q *Quota) Taken(g *Request) resource.Vector {
 	if q.PerOwner && g.Booked != nil { // no booking is any owner's
 		g = new(*g)
 		g.Booked = nil
@@ -26,7 +26,7 @@ func (q *Quota) Taken(g *Guest) resource.Vector {
 }
 
 // Quotas returns those that an owner's jobs in a leaf queue are charged to.
-func (f *Fleet) Quotas(leaf, owner string) []*Quota {
+func (f *Index) Quotas(leaf, owner string) []*Quota {
 	if !f.limited[leaf] {
 		return nil
 	}
@@ -54,12 +54,12 @@ func (f *Fleet) Quotas(leaf, owner string) []*Quota {
 type Overrun struct {
 	state.Scope
 	Resource int
-	// Promised is kept for other jobs.
-	Limit, Used, Promised, Needed int64
+	// Nominated is kept for other jobs.
+	Limit, Used, Nominated, Needed int64
 }
 
 // overrun returns how more would break the limit, or nil.
-func (q *Quota) overrun(g *Guest, more resource.Vector) *Overrun {
+func (q *Quota) overrun(g *Request, more resource.Vector) *Overrun {
 	taken := q.Taken(g)
 	i := q.Limit.Broken(taken, more)
 	if i < 0 {

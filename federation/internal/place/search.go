@@ -7,6 +7,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/federation/internal/work"
 )
 
 // Search looks for one guest's place in a Fleet, at any size. It holds until the Fleet changes.
@@ -18,8 +19,9 @@ type Search struct {
 	// Booked means that it had to leave room alone that is booked for later.
 	Booked bool
 
-	fleet    *Fleet
-	guest    *Guest
+	budget   *work.Budget
+	fleet    *Index
+	guest    *Request
 	shape    *state.Shape
 	quotas   []*Quota
 	admitted int      // clusters that the shape may use
@@ -40,8 +42,9 @@ type bid struct {
 }
 
 // Search measures each cluster's room for a guest.
-func (f *Fleet) Search(g *Guest) *Search {
+func (f *Index) Search(g *Request) *Search {
 	s := &Search{fleet: f, guest: g, shape: g.Shape, quotas: f.Quotas(g.Queue, g.Owner)}
+	s.budget = g.Budget
 	if s.quotas != nil {
 		if s.Overrun = s.overrun(s.shape.Sizes(gang.Range.Least)); s.Overrun != nil {
 			return s
@@ -61,6 +64,10 @@ func (f *Fleet) Search(g *Guest) *Search {
 	}
 	return s
 }
+
+// Exhausted reports whether the search has given up for want of budget. A nil from Fit or Largest then does not mean
+// that the job does not fit, and Shortfall may have nothing to tell.
+func (s *Search) Exhausted() bool { return s.budget.Exhausted() }
 
 func (s *Search) note(o *offer) {
 	s.HeldFor, s.Booked = cmp.Or(s.HeldFor, o.heldFor), s.Booked || o.booked
@@ -105,7 +112,7 @@ func (s *Search) bid(o *offer) {
 		if q.Cluster != o.Name {
 			continue
 		}
-		room := q.Room(s.guest)
+		room := q.Available(s.guest)
 		if b.quota != nil {
 			room = room.Min(b.quota)
 		}
@@ -120,21 +127,21 @@ func (s *Search) bid(o *offer) {
 	s.bids = append(s.bids, b)
 }
 
-// Personal reports whether another guest of the same shape might find more.
-func (s *Search) Personal() bool {
+// DependsOnJob reports whether another guest of the same shape might find more.
+func (s *Search) DependsOnJob() bool {
 	return s.HeldFor != nil || s.Booked || s.Overrun != nil || slices.ContainsFunc(s.bids, func(b *bid) bool { return b.quota != nil })
 }
 
-// Room returns how many pods of a set fit in all clusters, were it the only set.
-func (s *Search) Room(set int) (pods int) {
+// Holds returns how many pods of a set fit in all clusters, were it the only set.
+func (s *Search) Holds(set int) (pods int) {
 	for _, b := range s.bids {
 		pods += b.room[set]
 	}
 	return pods
 }
 
-// Reach says, for each cluster of the Fleet, whether a piece of the shape could be there.
-func (s *Search) Reach(clusters int) []bool {
+// UsableClusters says, for each cluster of the Fleet, whether a piece of the shape could be there.
+func (s *Search) UsableClusters(clusters int) []bool {
 	reach := make([]bool, clusters)
 	for _, b := range s.bids {
 		reach[b.place] = s.shape.MaxClusters > 1 || hold([]*bid{b}, s.shape.Sizes(gang.Range.Least))

@@ -32,7 +32,7 @@ func (s *Search) Shortfall() Shortfall {
 		if room >= set.Min {
 			continue
 		}
-		short := Shortfall{NoCluster: s.admitted == 0, Set: i, Room: room, Anywhere: s.Room(i), Networks: len(networks)}
+		short := Shortfall{NoCluster: s.admitted == 0, Set: i, Room: room, Anywhere: s.Holds(i), Networks: len(networks)}
 		for _, key := range []string{set.Spread.Key, set.Pack.Key} {
 			if !slices.Contains(s.carried, key) {
 				short.Label = cmp.Or(short.Label, key)

@@ -28,8 +28,8 @@ func (q quote) beats(other quote) bool {
 	return order < 0 || order == 0 && a.place < b.place
 }
 
-// Single is Search and Fit for a guest that is one plain pod, with less work. It returns nil if it cannot tell.
-func (f *Fleet) Single(g *Guest) []*state.Assignment {
+// FitSingle is Search and Fit for a guest that is one plain pod, with less work. It returns nil if it cannot tell.
+func (f *Index) FitSingle(g *Request) []*state.Assignment {
 	if !g.Shape.IsSingle() {
 		return nil
 	}
@@ -69,7 +69,7 @@ func (f *Fleet) Single(g *Guest) []*state.Assignment {
 }
 
 // quote looks at the nodes that gather would, unless they must cost more than so much.
-func (f *Fleet) quote(c *cluster, g *Guest, most int64) quote {
+func (f *Index) quote(c *cluster, g *Request, most int64) quote {
 	set := &g.Shape.Sets[0]
 	q, unseen, plain := quote{cost: never, until: c.changes + 1}, int64(never), !f.model.HasDevice(set.Request)
 	if !g.admits(c) || !set.RunsOn(c.Cluster) {
@@ -86,7 +86,7 @@ func (f *Fleet) quote(c *cluster, g *Guest, most int64) quote {
 			if n.promised != nil {
 				q.until = 0
 			}
-			if n.FreeSlots(g) == 0 || n.Room(g).Short(set.Request) >= 0 {
+			if !n.Room(g).Fits(1, set.Request) {
 				continue
 			}
 			var price cost.Cost

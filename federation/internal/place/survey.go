@@ -17,7 +17,7 @@ type Survey struct {
 }
 
 // Survey looks at every node of a cluster in the pool.
-func (f *Fleet) Survey(cluster string, g *Guest, set *state.PodSet) (s Survey) {
+func (f *Index) Survey(cluster string, g *Request, set *state.PodSet) (s Survey) {
 	c := f.byName[cluster]
 	var open []*Node
 	for _, n := range c.nodes {
@@ -40,7 +40,7 @@ func (f *Fleet) Survey(cluster string, g *Guest, set *state.PodSet) (s Survey) {
 			if !lacks.IsZero() || n.Capacity.Holds(set.Request) < pods {
 				continue
 			}
-			lacks = resource.Vector{}.Plus(pods, set.Request).Plus(-1, n.Room(g))
+			lacks = resource.Vector{}.Plus(pods, set.Request).Plus(-1, n.left(g))
 		}
 		part := resource.Dominant(lacks, set.Request, set.Request)
 		if order := part.Compare(least); s.Nearest == nil || order < 0 || order == 0 && n.order < s.Nearest.order {

@@ -17,13 +17,13 @@ type floor struct {
 
 // A lease is a tenant's part of one node.
 type lease struct {
-	*Tenant
+	*Allocation
 	amount resource.Vector
 }
 
 var emptyFloor floor
 
-func (ts *Tenants) floor(n *place.Node) *floor {
+func (ts *Allocations) floor(n *place.Node) *floor {
 	f, _ := n.Tenants.(*floor)
 	if f == nil || len(f.leases) == 0 {
 		if f = ts.byNode[n.Key]; f == nil {
@@ -35,24 +35,24 @@ func (ts *Tenants) floor(n *place.Node) *floor {
 }
 
 // On yields the tenants of a node with what they take there, in no set order.
-func (ts *Tenants) On(n *place.Node) iter.Seq2[*Tenant, resource.Vector] {
-	return func(yield func(*Tenant, resource.Vector) bool) {
+func (ts *Allocations) On(n *place.Node) iter.Seq2[*Allocation, resource.Vector] {
+	return func(yield func(*Allocation, resource.Vector) bool) {
 		for _, l := range ts.floor(n).leases {
-			if !yield(l.Tenant, l.amount) {
+			if !yield(l.Allocation, l.amount) {
 				return
 			}
 		}
 	}
 }
 
-// Loosen says whether a tenant is among those that most searches are after. See Request.OnlyLoose.
-func (ts *Tenants) Loosen(t *Tenant, loose bool) {
+// SetPreemptible says whether a tenant is among those that most searches are after. See Request.OnlyLoose.
+func (ts *Allocations) SetPreemptible(t *Allocation, loose bool) {
 	if t.loose != loose {
 		ts.flip(t)
 	}
 }
 
-func (ts *Tenants) flip(t *Tenant) {
+func (ts *Allocations) flip(t *Allocation) {
 	sign := -1
 	if t.loose = !t.loose; t.loose {
 		sign = 1
@@ -62,15 +62,15 @@ func (ts *Tenants) flip(t *Tenant) {
 	}
 }
 
-// Hope returns, for each pod set, how many of its pods at most would fit if all loose tenants were gone.
-func (ts *Tenants) Hope(fleet *place.Fleet, shape *state.Shape) []int {
-	g, rooms := &place.Guest{Shape: shape}, make([][]int, fleet.Len())
+// UpperBound returns, for each pod set, how many of its pods at most would fit if all loose tenants were gone.
+func (ts *Allocations) UpperBound(fleet *place.Index, shape *state.Shape) []int {
+	g, rooms := &place.Request{Shape: shape}, make([][]int, fleet.Len())
 	var room resource.Vector
 	for c := range rooms {
 		rooms[c] = make([]int, len(shape.Sets))
 		for i := range shape.Sets {
 			set := &shape.Sets[i]
-			for n := range fleet.Emptiest(c, g) {
+			for n := range fleet.RoomiestNodes(c, g) {
 				if room = ts.loosened(room, n); room.Short(set.Request) < 0 && n.Suits(set) {
 					if rooms[c][i] += room.Holds(set.Request); rooms[c][i] >= set.Max {
 						break
@@ -87,7 +87,7 @@ func (ts *Tenants) Hope(fleet *place.Fleet, shape *state.Shape) []int {
 }
 
 // loosened overwrites a vector with a node's room without its loose tenants, promises aside.
-func (ts *Tenants) loosened(room resource.Vector, n *place.Node) resource.Vector {
+func (ts *Allocations) loosened(room resource.Vector, n *place.Node) resource.Vector {
 	room = append(room[:0], n.Free()...)
 	room.Add(1, ts.floor(n).loose)
 	return room

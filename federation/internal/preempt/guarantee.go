@@ -16,18 +16,18 @@ const (
 	Borrowed Standing = iota
 	// Guaranteed room is within it.
 	Guaranteed
-	// Anchored room is within the queue's guarantee in each of its clusters.
-	Anchored
+	// GuaranteedLocally room is within the queue's guarantee in each of its clusters.
+	GuaranteedLocally
 )
 
-// A Part is one guarantee, and what is left of it.
-type Part struct{ whole, left resource.Vector }
+// A Allowance is one guarantee, and what is left of it.
+type Allowance struct{ whole, left resource.Vector }
 
-// NewPart returns one of which nothing is used.
-func NewPart(whole resource.Vector) Part { return Part{whole, slices.Clone(whole)} }
+// NewAllowance returns one of which nothing is used.
+func NewAllowance(whole resource.Vector) Allowance { return Allowance{whole, slices.Clone(whole)} }
 
 // Covers reports whether total asks for some resource that the guarantee names, and fits what is left of all that it names.
-func (p Part) Covers(total resource.Vector) (asks bool) {
+func (p Allowance) Covers(total resource.Vector) (asks bool) {
 	for i, amount := range p.whole {
 		if amount > 0 && total.At(i) > 0 {
 			if asks = total[i] <= p.left.At(i); !asks {
@@ -39,14 +39,18 @@ func (p Part) Covers(total resource.Vector) (asks bool) {
 }
 
 // With returns what would be left if so much were given back.
-func (p Part) With(total resource.Vector) Part { return Part{p.whole, p.left.Plus(1, total)} }
+func (p Allowance) With(total resource.Vector) Allowance {
+	return Allowance{p.whole, p.left.Plus(1, total)}
+}
 
-func (p Part) without(total resource.Vector) Part { return Part{p.whole, p.left.Plus(-1, total)} }
+func (p Allowance) without(total resource.Vector) Allowance {
+	return Allowance{p.whole, p.left.Plus(-1, total)}
+}
 
 // Guarantee is what a leaf queue can count on.
 type Guarantee struct {
-	Global Part
-	Local  map[string]Part // by cluster
+	Global Allowance
+	Local  map[string]Allowance // by cluster
 }
 
 // Clone returns a copy that can be used up by itself.
@@ -64,8 +68,8 @@ func (g *Guarantee) Admit(total resource.Vector) bool {
 // Take uses up as much of total as is left.
 func (g *Guarantee) Take(total resource.Vector) { g.Global.left.Add(-1, total) }
 
-// Anchor is Admit for the parts in clusters. The slots add up to total.
-func (g *Guarantee) Anchor(shape *state.Shape, slots []*state.Assignment, total resource.Vector) bool {
+// AdmitLocally is Admit for the parts in clusters. The slots add up to total.
+func (g *Guarantee) AdmitLocally(shape *state.Shape, slots []*state.Assignment, total resource.Vector) bool {
 	if len(g.Local) == 0 {
 		return false
 	}

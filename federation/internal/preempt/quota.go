@@ -9,8 +9,8 @@ import (
 // payQuotas releases the cheapest tenants under each limit that the guest would break. It fails if that is not enough,
 // unless the limit is only one cluster's.
 func (s *search) payQuotas() bool {
-	total := s.Guest.Shape.Total(s.Sizes)
-	for _, q := range s.fleet.Quotas(s.Guest.Queue, s.Guest.Owner) {
+	total := s.Request.Shape.Total(s.Sizes)
+	for _, q := range s.fleet.Quotas(s.Request.Queue, s.Request.Owner) {
 		if !s.pay(q, total) && q.Cluster == "" {
 			return false
 		}
@@ -19,19 +19,19 @@ func (s *search) payQuotas() bool {
 }
 
 func (s *search) pay(q *place.Quota, need resource.Vector) bool {
-	if q.Room(s.Guest).Short(need) < 0 {
+	if q.Available(s.Request).Short(need) < 0 {
 		return true
 	}
 	for _, o := range s.options(s.under(q)) {
-		if helps(o.amount, q.Room(s.Guest), need) && s.allows(o.Tenant) {
-			s.release(o.Tenant)
+		if helps(o.amount, q.Available(s.Request), need) && s.allows(o.Allocation) {
+			s.release(o.Allocation)
 		}
 	}
-	return q.Room(s.Guest).Short(need) < 0
+	return q.Available(s.Request).Short(need) < 0
 }
 
 // under returns what is charged to a quota, in no set order.
-func (ts *Tenants) under(q *place.Quota) (leases []lease) {
+func (ts *Allocations) under(q *place.Quota) (leases []lease) {
 	for leaf := range ts.byQueue {
 		if state.Within(leaf, q.Queue) {
 			for t := range ts.Of(leaf) {

@@ -17,51 +17,51 @@ import (
 // A hasty search compares this many nodes beyond those that it needs.
 const glancedNodes = 8
 
-// Request asks for room for a guest at given sizes.
-type Request struct {
-	Guest *place.Guest
-	Sizes []int
-	// May reports whether a tenant may go, and Price at what cost.
-	May   func(*Tenant) bool
-	Price func(*Tenant) Cost
-	// OnlyLoose means that no other tenant may go. Most nodes can then be passed over without a look at their tenants.
-	OnlyLoose bool
-	// Hasty has it compare few nodes, and settle for the first cluster that will do.
-	Hasty bool
-	// Waits means that the guest is after a hold, and would wait for them.
-	Waits bool
+// Query asks for room for a guest at given sizes.
+type Query struct {
+	Request *place.Request
+	Sizes   []int
+	// IsCandidate reports whether a tenant may go, and Price at what cost.
+	IsCandidate func(*Allocation) bool
+	Price       func(*Allocation) Cost
+	// OnlyPreemptible means that no other tenant may go. Most nodes can then be passed over without a look at their tenants.
+	OnlyPreemptible bool
+	// Quick has it compare few nodes, and settle for the first cluster that will do.
+	Quick bool
+	// ForHold means that the guest is after a hold, and would wait for them.
+	ForHold bool
 	// Together, if not nil, says whether tenants that may each go may also all go.
-	Together func([]*Tenant) bool
+	AllowsAll func([]*Allocation) bool
 	// Imagine, if not nil, is told when a tenant is imagined gone, and with -1 back. Prices may rise with those that are.
-	Imagine func(t *Tenant, sign int)
+	OnRelease func(t *Allocation, sign int)
 }
 
-// Clearance is a placement, and those that must go first.
-type Clearance struct {
-	Slots   []*state.Assignment
-	Victims []*Tenant
-	Cost    Cost
+// Result is a placement, and those that must go first.
+type Result struct {
+	Assignments []*state.Assignment
+	Victims     []*Allocation
+	Cost        Cost
 }
 
 // A search imagines tenants gone by freeing their room in the Fleet, and takes it again before it returns.
 type search struct {
-	Request
-	*Tenants
-	fleet   *place.Fleet
-	victims []*Tenant // released, in that order
-	steps   []*step   // a heap
+	Query
+	*Allocations
+	fleet   *place.Index
+	victims []*Allocation // released, in that order
+	steps   []*step       // a heap
 	// wanted is, for each pod set, up to how many of its pods a step makes room for on one node.
 	wanted []int
 	// current has each candidate node's latest steps, one for each pod set, since a release outdates the others.
 	current map[state.Pair][]*step
 }
 
-// Clear returns a Clearance, or nil. None of its victims could be spared.
-func (ts *Tenants) Clear(fleet *place.Fleet, req Request) (best *Clearance) {
+// FindVictims returns a Clearance, or nil. None of its victims could be spared.
+func (ts *Allocations) FindVictims(fleet *place.Index, req Query) (best *Result) {
 	// The cheapest steps of several clusters or racks do not add up to room in one.
-	for req.Guest = range fleet.Scopes(req.Guest, req.Sizes) {
+	for req.Request = range fleet.Alternatives(req.Request, req.Sizes) {
 		if found := ts.clear(fleet, req); found != nil && (best == nil || found.Cost.Compare(best.Cost) < 0) {
-			if best = found; req.Hasty {
+			if best = found; req.Quick {
 				break
 			}
 		}
@@ -69,19 +69,19 @@ func (ts *Tenants) Clear(fleet *place.Fleet, req Request) (best *Clearance) {
 	return best
 }
 
-func (ts *Tenants) clear(fleet *place.Fleet, req Request) *Clearance {
-	s := &search{Request: req, Tenants: ts, fleet: fleet}
+func (ts *Allocations) clear(fleet *place.Index, req Query) *Result {
+	s := &search{Query: req, Allocations: ts, fleet: fleet}
 	defer s.restore(0)
 	if !s.payQuotas() {
 		return nil
 	}
 	paid, nodes := len(s.victims), fleet.Bounds.Value(bound.ComparedNodes)
-	if s.Hasty {
+	if s.Quick {
 		nodes = glancedNodes
 	}
 	for ; ; nodes *= 8 {
 		candidates, enough, all := s.gather(nodes)
-		if !all && !s.Hasty {
+		if !all && !s.Quick {
 			fleet.Bounds.Reached(bound.ComparedNodes)
 		}
 		if enough {
@@ -98,22 +98,26 @@ func (ts *Tenants) clear(fleet *place.Fleet, req Request) *Clearance {
 	}
 }
 
-func (s *search) release(t *Tenant) {
+func (s *search) release(t *Allocation) {
 	if !t.released {
 		s.shift(t, true)
 		s.victims = append(s.victims, t)
 	}
 }
 
-func (s *search) shift(t *Tenant, released bool) {
+func (s *search) shift(t *Allocation, released bool) {
 	sign := 1
 	if t.released = released; released {
 		sign = -1
 	}
-	if s.Imagine != nil {
-		s.Imagine(t, -sign)
+	if s.OnRelease != nil {
+		s.OnRelease(t, -sign)
 	}
-	s.fleet.Charge(&place.Guest{Queue: t.Queue, Owner: t.Owner, Shape: t.Shape}, t.Assignments(), sign)
+	if released {
+		s.fleet.Release(place.RequestOf(t.Job), t.Assignments())
+	} else {
+		s.fleet.Charge(place.RequestOf(t.Job), t.Assignments())
+	}
 }
 
 // restore brings back all victims but the first few.
@@ -124,8 +128,8 @@ func (s *search) restore(kept int) {
 	s.victims = s.victims[:kept]
 }
 
-func (s *search) allows(more ...*Tenant) bool {
-	return s.Together == nil || s.Together(slices.Concat(s.victims, more))
+func (s *search) allows(more ...*Allocation) bool {
+	return s.AllowsAll == nil || s.AllowsAll(slices.Concat(s.victims, more))
 }
 
 // helps reports whether amount has something of which room is short.
@@ -143,7 +147,7 @@ func helps(amount, room, need resource.Vector) bool {
 func (s *search) gather(nodes int) (candidates []*place.Node, enough, all bool) {
 	missing, all := slices.Clone(s.Sizes), true
 	each := nodes
-	if !s.Hasty {
+	if !s.Quick {
 		each /= max(s.fleet.Len(), 1)
 	}
 	for _, size := range s.Sizes {
@@ -152,23 +156,23 @@ func (s *search) gather(nodes int) (candidates []*place.Node, enough, all bool) 
 	var room resource.Vector
 	for c := range s.fleet.Len() {
 		before := len(candidates)
-		if s.Hasty && nodes == glancedNodes && before > each && slices.Max(missing) <= 0 {
+		if s.Quick && nodes == glancedNodes && before > each && slices.Max(missing) <= 0 {
 			return candidates, true, false
 		}
-		for n := range s.fleet.Emptiest(c, s.Guest) {
-			if s.OnlyLoose {
-				if room = s.loosened(room, n); !s.Guest.Shape.AnyFits(room) {
+		for n := range s.fleet.RoomiestNodes(c, s.Request) {
+			if s.OnlyPreemptible {
+				if room = s.loosened(room, n); !s.Request.Shape.AnyFits(room) {
 					continue
 				}
 			}
-			if !n.SuitsAny(s.Guest.Shape) {
+			if !n.SuitsAny(s.Request.Shape) {
 				continue
 			}
-			if room = s.cleared(room, n); !s.Guest.Shape.AnyFits(room) {
+			if room = s.cleared(room, n); !s.Request.Shape.AnyFits(room) {
 				continue
 			}
 			for i := range missing {
-				missing[i] -= min(room.Holds(s.Guest.Shape.Sets[i].Request), s.Sizes[i])
+				missing[i] -= min(room.Holds(s.Request.Shape.Sets[i].Request), s.Sizes[i])
 			}
 			if candidates = append(candidates, n); len(candidates)-before > each {
 				all = false
@@ -184,12 +188,12 @@ func (s *search) cleared(room resource.Vector, n *place.Node) resource.Vector {
 	room = append(room[:0], n.Capacity...)
 	leases := s.floor(n).leases
 	for _, l := range leases {
-		if !l.released && (l.loose || !s.OnlyLoose) && s.May(l.Tenant) {
+		if !l.released && (l.loose || !s.OnlyPreemptible) && s.IsCandidate(l.Allocation) {
 			room.Add(1, l.amount)
 		}
 	}
-	s.Work += len(leases)
-	n.Deduct(&room, s.Guest)
+	s.Examined += len(leases)
+	n.Deduct(&room, s.Request)
 	return room
 }
 
@@ -216,14 +220,14 @@ func (s *search) climb(candidates []*place.Node) []*state.Assignment {
 		s.consider(n)
 	}
 	for taken := 0; ; {
-		found := s.fleet.Search(s.Guest)
+		found := s.fleet.Search(s.Request)
 		if slots := found.Fit(s.Sizes); slots != nil {
 			return slots
 		}
 		// No fit can come before the pods that are missing have room. Past that, a large search looks less often.
 		missing := 0
 		for set, size := range s.Sizes {
-			missing += max(0, size-found.Room(set))
+			missing += max(0, size-found.Holds(set))
 		}
 		before := taken
 		for missing = max(missing, 1+taken/16); missing > 0 && len(s.steps) > 0; {
@@ -260,13 +264,13 @@ func (s *search) take(next *step) (pods int) {
 	return pods
 }
 
-func (s *search) clearance(slots []*state.Assignment) *Clearance {
+func (s *search) clearance(slots []*state.Assignment) *Result {
 	victims := slices.Clone(s.victims)
 	s.restore(0)
-	return &Clearance{slots, victims, s.price(victims)}
+	return &Result{slots, victims, s.price(victims)}
 }
 
-func (s *search) price(victims []*Tenant) (cost Cost) {
+func (s *search) price(victims []*Allocation) (cost Cost) {
 	for _, t := range victims {
 		cost = cost.plus(s.Price(t))
 	}

@@ -8,9 +8,9 @@ import (
 	"github.com/muster-sched/muster/federation/internal/state"
 )
 
-// Until returns when the tenants in the way of the given slots will be gone.
-func (ts *Tenants) Until(fleet *place.Fleet, req Request, slots []*state.Assignment) (until state.Time) {
-	s := &search{Request: req, Tenants: ts, fleet: fleet}
+// FreeAt returns when the tenants in the way of the given slots will be gone.
+func (ts *Allocations) FreeAt(fleet *place.Index, req Query, slots []*state.Assignment) (until state.Time) {
+	s := &search{Query: req, Allocations: ts, fleet: fleet}
 	await := func(leases []lease, room, need resource.Vector) {
 		for _, o := range s.options(leases) {
 			if helps(o.amount, room, need) {
@@ -18,31 +18,31 @@ func (ts *Tenants) Until(fleet *place.Fleet, req Request, slots []*state.Assignm
 			}
 		}
 	}
-	for key, use := range req.Guest.Shape.ByNode(slots) {
+	for key, use := range req.Request.Shape.ByNode(slots) {
 		n, need := fleet.Node(key), use.Vector
-		await(ts.floor(n).leases, n.Capacity, n.Taken(req.Guest).Plus(1, need).Where(need))
+		await(ts.floor(n).leases, n.Capacity, n.Taken(req.Request).Plus(1, need).Where(need))
 	}
-	for _, q := range fleet.Quotas(req.Guest.Queue, req.Guest.Owner) {
-		if need := req.Guest.Shape.Request(q.Cluster, slots); q.Room(req.Guest).Short(need) >= 0 {
-			await(s.under(q), q.Limit.Left(nil, len(need)), q.Taken(req.Guest).Plus(1, need).Where(need))
+	for _, q := range fleet.Quotas(req.Request.Queue, req.Request.Owner) {
+		if need := req.Request.Shape.Request(q.Cluster, slots); q.Available(req.Request).Short(need) >= 0 {
+			await(s.under(q), q.Limit.Left(nil, len(need)), q.Taken(req.Request).Plus(1, need).Where(need))
 		}
 	}
 	return until
 }
 
-// Vacate returns those that must go for the guest to have just these slots, and false if that is not enough.
-func (ts *Tenants) Vacate(fleet *place.Fleet, req Request, slots []*state.Assignment) ([]*Tenant, bool) {
-	s := &search{Request: req, Tenants: ts, fleet: fleet}
+// VictimsOn returns those that must go for the guest to have just these slots, and false if that is not enough.
+func (ts *Allocations) VictimsOn(fleet *place.Index, req Query, slots []*state.Assignment) ([]*Allocation, bool) {
+	s := &search{Query: req, Allocations: ts, fleet: fleet}
 	defer s.restore(0)
 	for _, slot := range slots {
 		for _, o := range s.options(ts.floor(fleet.Node(state.NodeOf(slot))).leases) {
-			s.release(o.Tenant)
+			s.release(o.Allocation)
 		}
 	}
-	for _, q := range fleet.Quotas(req.Guest.Queue, req.Guest.Owner) {
-		s.pay(q, req.Guest.Shape.Request(q.Cluster, slots))
+	for _, q := range fleet.Quotas(req.Request.Queue, req.Request.Owner) {
+		s.pay(q, req.Request.Shape.Request(q.Cluster, slots))
 	}
-	if !fleet.Fits(req.Guest, slots) {
+	if !fleet.Fits(req.Request, slots) {
 		return nil, false
 	}
 	s.spare(slots)

@@ -13,21 +13,21 @@ import (
 
 // spare brings back each victim that is in the way of none of the slots, the dearest first.
 func (s *search) spare(slots []*state.Assignment) {
-	needs := maps.Collect(s.Guest.Shape.ByNode(slots))
-	quotas := s.fleet.Quotas(s.Guest.Queue, s.Guest.Owner)
+	needs := maps.Collect(s.Request.Shape.ByNode(slots))
+	quotas := s.fleet.Quotas(s.Request.Queue, s.Request.Owner)
 	charges := make([]resource.Vector, len(quotas))
 	for i, q := range quotas {
-		charges[i] = s.Guest.Shape.Request(q.Cluster, slots)
+		charges[i] = s.Request.Shape.Request(q.Cluster, slots)
 	}
-	s.reprieve(func(t *Tenant) bool {
+	s.reprieve(func(t *Allocation) bool {
 		for i, q := range quotas {
-			if helps(q.PartOf(t.Job, t.Assignments()), q.Room(s.Guest), charges[i]) {
+			if helps(q.PartOf(t.Job, t.Assignments()), q.Available(s.Request), charges[i]) {
 				return false
 			}
 		}
 		for key, use := range t.Shape.ByNode(t.Assignments()) {
 			need, used := needs[key]
-			if n := s.fleet.Node(key); used && (helps(use.Vector, n.Room(s.Guest), need.Vector) || n.FreeSlots(s.Guest) < need.Mix.Pods()) {
+			if n := s.fleet.Node(key); used && (helps(use.Vector, n.Room(s.Request).Free, need.Vector) || n.FreeSlots(s.Request) < need.Mix.Pods()) {
 				return false
 			}
 		}
@@ -37,8 +37,8 @@ func (s *search) spare(slots []*state.Assignment) {
 
 // retry brings back each victim without which the guest fits elsewhere, as on the other nodes of an evicted gang.
 func (s *search) retry(slots []*state.Assignment) []*state.Assignment {
-	fits := func(*Tenant) bool {
-		other := s.fleet.Search(s.Guest).Fit(s.Sizes)
+	fits := func(*Allocation) bool {
+		other := s.fleet.Search(s.Request).Fit(s.Sizes)
 		if other != nil {
 			slots = other
 		}
@@ -65,9 +65,9 @@ func (s *search) retry(slots []*state.Assignment) []*state.Assignment {
 }
 
 // reprieve brings back each victim in turn, the dearest first, and lets it stay if the guest still fits.
-func (s *search) reprieve(fits func(*Tenant) bool) {
-	slices.SortFunc(s.victims, func(a, b *Tenant) int { return cmp.Or(s.Price(b).Compare(s.Price(a)), cmp.Compare(a.ID, b.ID)) })
-	s.victims = slices.DeleteFunc(s.victims, func(t *Tenant) bool {
+func (s *search) reprieve(fits func(*Allocation) bool) {
+	slices.SortFunc(s.victims, func(a, b *Allocation) int { return cmp.Or(s.Price(b).Compare(s.Price(a)), cmp.Compare(a.ID, b.ID)) })
+	s.victims = slices.DeleteFunc(s.victims, func(t *Allocation) bool {
 		if s.shift(t, false); !fits(t) {
 			s.shift(t, true)
 		}

@@ -55,10 +55,10 @@ type option struct {
 
 // options returns the cheapest first and, among equals, the latest submitted.
 func (s *search) options(leases []lease) (options []option) {
-	s.Work += len(leases)
+	s.Examined += len(leases)
 	for _, l := range leases {
-		if !l.released && (l.loose || !s.OnlyLoose) && s.May(l.Tenant) {
-			options = append(options, option{l, s.Price(l.Tenant)})
+		if !l.released && (l.loose || !s.OnlyPreemptible) && s.IsCandidate(l.Allocation) {
+			options = append(options, option{l, s.Price(l.Allocation)})
 		}
 	}
 	slices.SortFunc(options, func(a, b option) int { return cmp.Or(a.cost.Compare(b.cost), cmp.Compare(b.ID, a.ID)) })
@@ -71,7 +71,7 @@ type step struct {
 	set     int
 	holds   int // pods of the set, before the step
 	gains   int // about so many more, on all of the victims' nodes
-	victims []*Tenant
+	victims []*Allocation
 	cost    Cost
 }
 
@@ -87,13 +87,13 @@ func cheaper(a, b *step) bool {
 // consider finds a node's next step for each pod set.
 func (s *search) consider(n *place.Node) {
 	var options []option
-	if s.Waits || n.HeldFor(s.Guest) == nil { // nobody is evicted for the sake of a job that only holds room
+	if s.ForHold || n.HeldFor(s.Request) == nil { // nobody is evicted for the sake of a job that only holds room
 		options = s.options(s.floor(n).leases)
 	}
 	steps := make([]*step, len(s.Sizes))
 	for i := range steps {
-		set := &s.Guest.Shape.Sets[i]
-		steps[i] = &step{node: n, set: i, holds: n.Holds(s.Guest, set)}
+		set := &s.Request.Shape.Sets[i]
+		steps[i] = &step{node: n, set: i, holds: n.Holds(s.Request, set)}
 		if steps[i].holds < s.wanted[i] && n.Suits(set) && s.choose(steps[i], options) {
 			var freed resource.Vector
 			for _, t := range steps[i].victims {
@@ -110,7 +110,7 @@ func (s *search) consider(n *place.Node) {
 func (s *search) reconsider(n *place.Node) (pods int) {
 	before := s.current[n.Key]
 	for i := range s.Sizes {
-		if pods += min(n.Holds(s.Guest, &s.Guest.Shape.Sets[i]), s.wanted[i]); before != nil {
+		if pods += min(n.Holds(s.Request, &s.Request.Shape.Sets[i]), s.wanted[i]); before != nil {
 			pods -= min(before[i].holds, s.wanted[i])
 		}
 	}
@@ -122,10 +122,10 @@ func (s *search) reconsider(n *place.Node) (pods int) {
 
 // choose gives a step its victims: the better of the cheapest that will do and the largest that will.
 func (s *search) choose(next *step, options []option) bool {
-	request := s.Guest.Shape.Sets[next.set].Request
-	need := next.node.Taken(s.Guest).Plus(next.holds+1, request).Plus(-1, next.node.Capacity).Where(request)
+	request := s.Request.Shape.Sets[next.set].Request
+	need := next.node.Taken(s.Request).Plus(next.holds+1, request).Plus(-1, next.node.Capacity).Where(request)
 	if need.IsZero() && len(options) > 0 { // it lacks only a pod slot
-		next.victims, next.cost = []*Tenant{options[0].Tenant}, options[0].cost
+		next.victims, next.cost = []*Allocation{options[0].Allocation}, options[0].cost
 		return true
 	}
 	if next.victims, next.cost = cover(need, options); len(next.victims) < 2 {
@@ -140,7 +140,7 @@ func (s *search) choose(next *step, options []option) bool {
 }
 
 // cover takes options in order until they add up to need, and then drops those that it can do without.
-func cover(need resource.Vector, options []option) (victims []*Tenant, cost Cost) {
+func cover(need resource.Vector, options []option) (victims []*Allocation, cost Cost) {
 	var freed resource.Vector
 	taken := 0
 	for ; freed.Short(need) >= 0; taken++ {
@@ -152,7 +152,7 @@ func cover(need resource.Vector, options []option) (victims []*Tenant, cost Cost
 	for _, o := range slices.Backward(options[:taken]) {
 		if freed.Add(-1, o.amount); freed.Short(need) >= 0 {
 			freed.Add(1, o.amount)
-			victims, cost = append(victims, o.Tenant), cost.plus(o.cost)
+			victims, cost = append(victims, o.Allocation), cost.plus(o.cost)
 		}
 	}
 	return victims, cost

@@ -9,8 +9,8 @@ import (
 	"github.com/muster-sched/muster/federation/internal/state"
 )
 
-// Tenant is an attempt that holds room. It repeats what is read of all of a queue's tenants in each round.
-type Tenant struct {
+// Allocation is an attempt that holds room. It repeats what is read of all of a queue's tenants in each round.
+type Allocation struct {
 	ID       state.JobID
 	Total    resource.Vector
 	Priority int32
@@ -18,8 +18,8 @@ type Tenant struct {
 	Stopping, Booked bool
 
 	// These are the caller's to keep.
-	Standing                          Standing
-	OverUserMax, Protected, OutOfPool bool
+	Standing                             Standing
+	OverUserMax, Protected, OutsideFleet bool
 
 	gone, loose bool
 	// A search marks those that it imagines gone.
@@ -31,14 +31,14 @@ type Tenant struct {
 	*state.Job
 }
 
-func (t *Tenant) follow(job *state.Job) {
+func (t *Allocation) follow(job *state.Job) {
 	t.Job, t.Priority, t.Stopping, t.Booked = job, job.Priority, job.State == state.Stopping, job.Latest().BookedUntil != 0
 }
 
-// Tenants indexes them by node and by queue. It is a cache of a View.
-type Tenants struct {
-	// Work counts the leases that searches have looked at.
-	Work int
+// Allocations indexes them by node and by queue. It is a cache of a View.
+type Allocations struct {
+	// Examined counts the leases that searches have looked at.
+	Examined int
 
 	byNode  map[state.Pair]*floor
 	byQueue map[string]*roll
@@ -46,7 +46,7 @@ type Tenants struct {
 
 // A roll lists a queue's tenants by id. Those that are gone stay until they are half of it.
 type roll struct {
-	tenants []*Tenant
+	tenants []*Allocation
 	gone    int
 }
 
@@ -54,12 +54,12 @@ func (r *roll) find(id state.JobID) (int, bool) {
 	if n := len(r.tenants); n == 0 || r.tenants[n-1].ID < id {
 		return n, false
 	}
-	return slices.BinarySearchFunc(r.tenants, id, func(t *Tenant, id state.JobID) int { return cmp.Compare(t.ID, id) })
+	return slices.BinarySearchFunc(r.tenants, id, func(t *Allocation, id state.JobID) int { return cmp.Compare(t.ID, id) })
 }
 
-// NewTenants indexes those of a View.
-func NewTenants(v *state.View) *Tenants {
-	ts := &Tenants{byNode: map[state.Pair]*floor{}, byQueue: map[string]*roll{}}
+// NewAllocations indexes those of a View.
+func NewAllocations(v *state.View) *Allocations {
+	ts := &Allocations{byNode: map[state.Pair]*floor{}, byQueue: map[string]*roll{}}
 	for _, job := range v.Jobs.All() {
 		if job.Pieces() != nil {
 			ts.add(job)
@@ -69,7 +69,7 @@ func NewTenants(v *state.View) *Tenants {
 }
 
 // Follow takes in the next change to a job.
-func (ts *Tenants) Follow(change state.Change) {
+func (ts *Allocations) Follow(change state.Change) {
 	charged := change.Allocated() != nil
 	if change.Before.Pieces() != nil {
 		r := ts.byQueue[change.Before.Queue]
@@ -84,9 +84,9 @@ func (ts *Tenants) Follow(change state.Change) {
 	}
 }
 
-func (ts *Tenants) add(job *state.Job) {
+func (ts *Allocations) add(job *state.Job) {
 	slots := job.Assignments()
-	t := &Tenant{ID: job.ID, Total: job.Shape.Request("", slots)}
+	t := &Allocation{ID: job.ID, Total: job.Shape.Request("", slots)}
 	t.follow(job)
 	for key, use := range job.Shape.ByNode(slots) {
 		f := ts.byNode[key]
@@ -108,17 +108,17 @@ func (ts *Tenants) add(job *state.Job) {
 	}
 }
 
-func (ts *Tenants) remove(r *roll, t *Tenant) {
-	ts.Loosen(t, false)
+func (ts *Allocations) remove(r *roll, t *Allocation) {
+	ts.SetPreemptible(t, false)
 	for key := range t.Shape.ByNode(t.Assignments()) {
 		f := ts.byNode[key]
-		if f.leases = slices.DeleteFunc(f.leases, func(l lease) bool { return l.Tenant == t }); len(f.leases) == 0 {
+		if f.leases = slices.DeleteFunc(f.leases, func(l lease) bool { return l.Allocation == t }); len(f.leases) == 0 {
 			delete(ts.byNode, key)
 		}
 	}
 	t.gone = true
 	if r.gone++; 2*r.gone > len(r.tenants) {
-		r.tenants, r.gone = slices.DeleteFunc(r.tenants, func(t *Tenant) bool { return t.gone }), 0
+		r.tenants, r.gone = slices.DeleteFunc(r.tenants, func(t *Allocation) bool { return t.gone }), 0
 	}
 	if len(r.tenants) == 0 {
 		delete(ts.byQueue, t.Queue)
@@ -127,8 +127,8 @@ func (ts *Tenants) remove(r *roll, t *Tenant) {
 }
 
 // Of yields the tenants of a leaf queue, the earliest submitted first.
-func (ts *Tenants) Of(leaf string) iter.Seq[*Tenant] {
-	return func(yield func(*Tenant) bool) {
+func (ts *Allocations) Of(leaf string) iter.Seq[*Allocation] {
+	return func(yield func(*Allocation) bool) {
 		if r := ts.byQueue[leaf]; r != nil {
 			for _, t := range r.tenants {
 				if !t.gone && !yield(t) {

@@ -9,8 +9,8 @@ import (
 )
 
 // guest is a job as it looks for room to start in, with the given total.
-func (p *planning) guest(c *candidate, total resource.Vector) *place.Guest {
-	return &place.Guest{ID: c.turn.Job, Queue: c.Queue, Owner: c.Owner, Shape: c.Shape, Booked: p.booked(c), Yields: func(promise *place.Promise) bool {
+func (p *planning) guest(c *candidate, total resource.Vector) *place.Request {
+	return &place.Request{ID: c.turn.Job, Queue: c.Queue, Owner: c.Owner, Shape: c.Shape, Booked: p.booked(c), Respects: func(promise *place.Nomination) bool {
 		if promise.Slot != nil {
 			return !p.goneBy(c, promise.Slot.Start)
 		}
@@ -70,7 +70,7 @@ func (p *planning) outranks(leaf string, priority int32, guaranteed bool, h *hol
 
 // lent reports whether a tenant passed a job that had a hold, on the terms that it makes way. That goes for any node,
 // so the hold is free to move.
-func (p *planning) lent(h *hold, t *preempt.Tenant) bool {
+func (p *planning) lent(h *hold, t *preempt.Allocation) bool {
 	return h.Job.Hold.Aged() && t.TimeLimit == 0 && !t.Latest().Held && t.Latest().Placed >= h.Job.Hold.Since &&
 		!p.outranks(t.Queue, t.Priority, t.Standing > preempt.Borrowed, h)
 }
@@ -82,6 +82,6 @@ func (p *planning) graceCut(c *candidate, slots []*state.Assignment) int64 {
 		return 0
 	}
 	end := p.now + state.Time(c.TimeLimit)
-	spare := p.room.NextSlot(&place.Guest{Queue: c.Queue, Owner: c.Owner}, slots, end) - end
+	spare := p.room.NextSlot(&place.Request{Queue: c.Queue, Owner: c.Owner}, slots, end) - end
 	return max(0, int64(c.GracePeriod)-int64(spare))
 }

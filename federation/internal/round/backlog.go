@@ -125,8 +125,8 @@ func (p *Planner) prospect(of *state.Terms) *prospect {
 	}
 	smallest := shape.Sizes(gang.Range.Least)
 	found := &prospect{least: shape.Total(smallest), most: shape.Total(shape.Sizes(gang.Range.Full))}
-	if search := p.idle.Search(&place.Guest{Queue: of.Queue, Shape: shape}); search.Fit(smallest) != nil {
-		found.reach = p.pool.share(search.Reach(len(p.pool.clusters)))
+	if search := p.idle.Search(&place.Request{Queue: of.Queue, Shape: shape}); search.Fit(smallest) != nil {
+		found.reach = p.pool.share(search.UsableClusters(len(p.pool.clusters)))
 	} else {
 		found.never = search
 	}

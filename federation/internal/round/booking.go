@@ -74,8 +74,8 @@ func (p *planning) serveSlot(b booking, slot *state.Slot) (rest []line) {
 	for heap.Init(b.lines, earlier); len(b.lines) > 0 && p.budget > 0; {
 		head := &b.lines[0]
 		c := &candidate{line: *head, leaf: p.leaves[head.Queue]}
-		g := &place.Guest{ID: c.turn.Job, Queue: c.Queue, Owner: c.Owner, Shape: c.Shape, Booked: p.bookedAfter(c, slot)}
-		g.Yields = func(other *place.Promise) bool {
+		g := &place.Request{ID: c.turn.Job, Queue: c.Queue, Owner: c.Owner, Shape: c.Shape, Booked: p.bookedAfter(c, slot)}
+		g.Respects = func(other *place.Nomination) bool {
 			return other.Slot.Start <= slot.Start && other.Slot.Span().End > slot.Start
 		}
 		var slots []*state.Assignment
@@ -91,8 +91,8 @@ func (p *planning) serveSlot(b booking, slot *state.Slot) (rest []line) {
 		if spared := idle.Search(p.inPart(g, idle)).Fit(c.Shape.Count(slots)); spared != nil {
 			slots = spared
 		}
-		booked.Charge(g, slots, 1)
-		idle.Charge(g, slots, 1)
+		booked.Charge(g, slots)
+		idle.Charge(g, slots)
 		if p.reached(slot.Start) && p.room.Fits(g, slots) {
 			p.start(c, slots)
 		} else {
@@ -115,7 +115,7 @@ func (p *planning) bookedAfter(c *candidate, slot *state.Slot) func(state.Calend
 }
 
 // inPart returns a guest as it looks for room in a part of the fleet. Others' bookings take the rest of a node first.
-func (p *planning) inPart(g *place.Guest, part *place.Fleet) *place.Guest {
+func (p *planning) inPart(g *place.Request, part *place.Index) *place.Request {
 	if g.Booked == nil {
 		return g
 	}
@@ -163,7 +163,7 @@ func (p *planning) suitsLater(b booking, slot *state.Slot, c *candidate) bool {
 
 // roomsOf returns the room that is left in a slot, and the part of that which nobody has borrowed. Of a resource that it
 // does not book, a slot has all that no other has.
-func (p *planning) roomsOf(b booking, slot *state.Slot) (booked, idle *place.Fleet) {
+func (p *planning) roomsOf(b booking, slot *state.Slot) (booked, idle *place.Index) {
 	rooms, free := map[state.Pair]resource.Vector{}, map[state.Pair]resource.Vector{}
 	for _, a := range slot.Booking {
 		for _, s := range a.Assignments {
@@ -182,26 +182,28 @@ func (p *planning) roomsOf(b booking, slot *state.Slot) (booked, idle *place.Fle
 				room = room.Plus(-1, amount)
 			}
 		}
-		rooms[key], free[key] = room, room.Min(n.Room(&place.Guest{Yields: func(*place.Promise) bool { return false }}))
+		rooms[key], free[key] = room, room.Min(n.Room(&place.Request{}).Free)
 	}
-	return p.room.Part(rooms), p.room.Part(free)
+	return p.room.Subset(rooms), p.room.Subset(free)
 }
 
 // await keeps a job's place in a slot, and evicts those in its way whose time has come.
-func (p *planning) await(c *candidate, g *place.Guest, slot *state.Slot, slots []*state.Assignment) {
+func (p *planning) await(c *candidate, g *place.Request, slot *state.Slot, slots []*state.Assignment) {
 	a, r := &awaited{Slot: slot}, &right{planning: p, claimant: c, total: c.Shape.Request("", slots)}
 	p.awaited[c.turn.Job] = a
-	defer p.room.Promise(&place.Promise{Job: p.View.Jobs.Get(c.turn.Job), Slot: slot}, slots)
+	defer p.room.Nominate(&place.Nomination{Job: p.View.Jobs.Get(c.turn.Job), Slot: slot}, slots)
 	if p.room.Quotas(c.Queue, c.Owner) == nil && !p.reached(p.firstWarning(slots, slot.Start)) {
 		return
 	}
-	goes := func(t *preempt.Tenant) bool {
+	goes := func(t *preempt.Allocation) bool {
 		return p.leaving(t) || slot.Start > p.now && t.TimeLimit > 0 && t.Latest().Placed+state.Time(t.TimeLimit+t.Grace()) <= slot.Start+margin
 	}
-	victims, enough := p.ranked().Vacate(&p.room, preempt.Request{
-		Guest: g,
-		May:   func(t *preempt.Tenant) bool { return goes(t) || !t.Protected && t.Latest().BookedUntil <= slot.Start },
-		Price: func(t *preempt.Tenant) preempt.Cost {
+	victims, enough := p.ranked().VictimsOn(&p.room, preempt.Query{
+		Request: g,
+		IsCandidate: func(t *preempt.Allocation) bool {
+			return goes(t) || !t.Protected && t.Latest().BookedUntil <= slot.Start
+		},
+		Price: func(t *preempt.Allocation) preempt.Cost {
 			if goes(t) {
 				return preempt.Cost{}
 			}
@@ -236,7 +238,7 @@ func (p *planning) firstWarning(slots []*state.Assignment, by state.Time) state.
 
 // warning returns when a tenant must be told to stop, to be gone by a time. One that is in a slot of its own gives up
 // no more than a tenth of that.
-func warning(t *preempt.Tenant, by state.Time) state.Time {
+func warning(t *preempt.Allocation, by state.Time) state.Time {
 	at := by - margin - state.Time(t.Grace())
 	if a := t.Latest(); a.BookedUntil != 0 {
 		return max(at, a.BookedUntil-(a.BookedUntil-a.Placed)/10)

@@ -19,7 +19,7 @@ const hangsAfter = 10 * time.Second
 
 // A claim is room that a job gets by evicting others.
 type claim struct {
-	*preempt.Clearance
+	*preempt.Result
 	*right
 }
 
@@ -46,12 +46,12 @@ func (p *planning) findClaim(c *candidate, slots []*state.Assignment) (best *cla
 }
 
 // clear returns the room that a right gives, or nil.
-func (r *right) clear(sizes []int) *preempt.Clearance {
+func (r *right) clear(sizes []int) *preempt.Result {
 	tenants, c := r.ranked(), r.claimant
-	req := preempt.Request{Sizes: sizes, May: r.may, Price: r.price, Together: r.together, Imagine: r.imagine}
-	if req.OnlyLoose = slices.Equal(r.grounds, []logv1.Victim_Ground{logv1.Victim_Guarantee}) || slices.Equal(r.grounds, []logv1.Victim_Ground{logv1.Victim_Share}); req.OnlyLoose {
+	req := preempt.Query{Sizes: sizes, IsCandidate: r.may, Price: r.price, AllowsAll: r.together, OnRelease: r.imagine}
+	if req.OnlyPreemptible = slices.Equal(r.grounds, []logv1.Victim_Ground{logv1.Victim_Guarantee}) || slices.Equal(r.grounds, []logv1.Victim_Ground{logv1.Victim_Share}); req.OnlyPreemptible {
 		if r.hopes[c.ShapeKey] == nil {
-			r.hopes[c.ShapeKey] = tenants.Hope(&r.room, c.Shape)
+			r.hopes[c.ShapeKey] = tenants.UpperBound(&r.room, c.Shape)
 		}
 		for set, pods := range sizes {
 			if pods > r.hopes[c.ShapeKey][set] {
@@ -59,14 +59,14 @@ func (r *right) clear(sizes []int) *preempt.Clearance {
 			}
 		}
 	}
-	req.Guest, tenants.Work = r.guest(c, r.total), 0
-	req.Guest.Only, req.Hasty = r.cluster, r.work > r.Bounds.Value(bound.CarefulWork)
-	if req.Hasty {
+	req.Request, tenants.Examined = r.guest(c, r.total), 0
+	req.Request.OnlyCluster, req.Quick = r.cluster, r.work > r.Bounds.Value(bound.CarefulWork)
+	if req.Quick {
 		r.Bounds.Reached(bound.CarefulWork)
 	}
-	found := tenants.Clear(&r.room, req)
-	if r.work += tenants.Work; slices.Contains(r.grounds, logv1.Victim_Share) {
-		r.balance.work += tenants.Work
+	found := tenants.FindVictims(&r.room, req)
+	if r.work += tenants.Examined; slices.Contains(r.grounds, logv1.Victim_Share) {
+		r.balance.work += tenants.Examined
 	}
 	if found == nil || !r.affords(found.Victims) {
 		return nil
@@ -76,7 +76,7 @@ func (r *right) clear(sizes []int) *preempt.Clearance {
 
 // claim plans the evictions, and keeps their room for the claimant.
 func (p *planning) claim(c *candidate, found *claim) {
-	decision := &logv1.Hold{Job: uint64(c.turn.Job), Attempt: c.attempt, Slots: found.Slots}
+	decision := &logv1.Hold{Job: uint64(c.turn.Job), Attempt: c.attempt, Slots: found.Assignments}
 	for _, t := range found.Victims {
 		ground, _ := found.against(t)
 		decision.Victims = append(decision.Victims, &logv1.Victim{Job: uint64(t.ID), Attempt: t.Latest().Number, Ground: ground})
@@ -90,13 +90,13 @@ func (p *planning) claim(c *candidate, found *claim) {
 		}
 	}
 	p.Plan.Holds = append(p.Plan.Holds, decision)
-	p.spend(found.Slots)
-	p.room.Promise(&place.Promise{Job: p.View.Jobs.Get(c.turn.Job), Claim: true}, found.Slots)
-	c.leaf.admit(c.Shape, found.Slots)
+	p.spend(found.Assignments)
+	p.room.Nominate(&place.Nomination{Job: p.View.Jobs.Get(c.turn.Job), Claim: true}, found.Assignments)
+	c.leaf.admit(c.Shape, found.Assignments)
 }
 
-func (p *planning) evict(t *preempt.Tenant) {
-	if t.EvictedIn, p.budget = p.rounds, p.budget-decisionBytes; !t.OutOfPool {
+func (p *planning) evict(t *preempt.Allocation) {
+	if t.EvictedIn, p.budget = p.rounds, p.budget-decisionBytes; !t.OutsideFleet {
 		p.leaves[t.Queue].charge(-1, t.Total)
 	}
 }
@@ -136,13 +136,13 @@ func (p *planning) serveClaims() {
 	}
 	for _, h := range unmet {
 		h.Claim = true
-		p.room.Promise(&h.Promise, h.Job.Hold.Assignments)
+		p.room.Nominate(&h.Nomination, h.Job.Hold.Assignments)
 	}
 	// Room may have come free elsewhere.
 	for _, h := range unmet {
 		slots := h.Job.Hold.Assignments
 		if other := p.room.Search(p.guest(h.candidate, nil)).Fit(h.Shape.Count(slots)); other != nil && p.budget > 0 {
-			h.Void = true
+			h.Withdrawn = true
 			p.start(h.candidate, other)
 		} else {
 			h.leaf.admit(h.Shape, slots)

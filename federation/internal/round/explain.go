@@ -97,13 +97,13 @@ func (p *planning) inquire(job *state.Job) *inquiry {
 }
 
 // asItIs is the job as it looks for room in its turn. With a hold, that comes before younger jobs get theirs.
-func (q *inquiry) asItIs() *place.Guest {
+func (q *inquiry) asItIs() *place.Request {
 	g := q.guest(q.c, q.c.least)
 	if q.bouncer != nil {
 		g.Booked = q.booked(q.candidateOf(q.bouncer))
 	}
-	if yields := g.Yields; q.c.hold != nil {
-		g.Yields = func(p *place.Promise) bool { return (p.Slot != nil || p.Job.ID < q.job.ID) && yields(p) }
+	if yields := g.Respects; q.c.hold != nil {
+		g.Respects = func(p *place.Nomination) bool { return (p.Slot != nil || p.Job.ID < q.job.ID) && yields(p) }
 	}
 	return g
 }

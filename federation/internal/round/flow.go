@@ -16,13 +16,13 @@ func (p *planning) rearrange() {
 	if n := len(p.singles); n < p.LeastBatch || n > p.MostBatch {
 		return
 	}
-	batch := make([]place.Placed, len(p.singles))
+	batch := make([]place.Placement, len(p.singles))
 	for i, s := range p.singles {
-		batch[i] = place.Placed{Guest: p.guest(s.candidate, s.most), Slots: s.GetSlots()}
+		batch[i] = place.Placement{Request: p.guest(s.candidate, s.most), Assignments: s.GetSlots()}
 	}
 	for i, placed := range p.room.Rearrange(batch) {
 		s := p.singles[i]
-		s.Slots, s.Why = placed.Slots, logv1.Placement_Flow
+		s.Slots, s.Why = placed.Assignments, logv1.Placement_Flow
 		s.GraceCut = p.graceCut(s.candidate, s.Slots)
 	}
 }

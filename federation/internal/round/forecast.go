@@ -59,23 +59,15 @@ func endsFirst(a, b stay) bool { return a.until < b.until }
 
 // forecast lets each job run to its time limit, and starts those ahead in their order, and then this one.
 func (q *inquiry) forecast() state.Time {
-	var undo []func()
-	charge := func(s stay, sign int) {
-		q.room.Charge(tenancy(s.job), s.slots, sign)
-		undo = append(undo, func() { q.room.Charge(tenancy(s.job), s.slots, -sign) })
-	}
-	defer func() {
-		for i := range undo {
-			undo[len(undo)-1-i]()
-		}
-	}()
+	trial := q.room.Begin()
+	defer trial.Rollback()
 	stays, now := q.limitedStays(), q.now
 	if q.bouncer != nil {
 		now = q.bouncer.WaitingSince() + bounceRest
 	}
 	for _, job := range append(q.ahead, q.job) {
 		g := tenancy(job)
-		g.ID, g.Yields = job.ID, func(p *place.Promise) bool {
+		g.ID, g.Respects = job.ID, func(p *place.Nomination) bool {
 			return p.Slot != nil && now < p.Slot.Span().End && job.Lifetime(now).End > p.Slot.Start || p.Slot == nil && p.Job.Queue != job.Queue
 		}
 		if q.c.leaf.backlog.protected { // they are all of one queue
@@ -87,12 +79,13 @@ func (q *inquiry) forecast() state.Time {
 				return unknown
 			}
 			for batch := 1 + ended/16; batch > 0 && len(stays) > 0; batch, ended = batch-1, ended+1 { // a long wait is looked at less often
-				charge(stays[0], -1)
+				q.room.Release(tenancy(stays[0].job), stays[0].slots)
 				now, stays = max(now, stays[0].until), heap.Retop(stays, false, endsFirst)
 			}
 		}
 		next := stay{job, q.room.Search(g).Largest(), now + state.Time(job.TimeLimit)}
-		if charge(next, 1); job.TimeLimit > 0 {
+		q.room.Charge(g, next.slots)
+		if job.TimeLimit > 0 {
 			stays = heap.Push(stays, next, endsFirst)
 		}
 	}

@@ -29,8 +29,9 @@ func (p *planning) grantHolds() {
 	}
 	if due != nil {
 		// This round's jobs will end too, but are not yet tenants that a hold could wait for.
-		p.chargePlacements(-1)
-		defer p.chargePlacements(1)
+		trial := p.room.Begin()
+		defer trial.Rollback()
+		p.releasePlacements()
 	}
 	slices.SortFunc(due, func(a, b *state.Job) int { return cmp.Compare(a.ID, b.ID) })
 	maxHolds := p.Bounds.Value(bound.Holds)
@@ -59,15 +60,15 @@ func (p *planning) grantHolds() {
 	}
 }
 
-func (p *planning) chargePlacements(sign int) {
+func (p *planning) releasePlacements() {
 	for _, placement := range p.Plan.GetPlacements() {
-		p.room.Charge(tenancy(p.View.Jobs.Get(state.JobID(placement.GetJob()))), placement.GetSlots(), sign)
+		p.room.Release(tenancy(p.View.Jobs.Get(state.JobID(placement.GetJob()))), placement.GetSlots())
 	}
 }
 
 // tenancy is a job as it is charged.
-func tenancy(job *state.Job) *place.Guest {
-	return &place.Guest{Queue: job.Queue, Owner: job.Owner, Shape: job.Shape}
+func tenancy(job *state.Job) *place.Request {
+	return &place.Request{Queue: job.Queue, Owner: job.Owner, Shape: job.Shape}
 }
 
 // nominate returns the job of a leaf that is due for a hold, or nil.

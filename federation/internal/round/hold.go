@@ -17,7 +17,7 @@ const (
 // A hold is a state.Hold during one round.
 type hold struct {
 	*candidate
-	place.Promise
+	place.Nomination
 	// start is when the jobs in its way will have ended, by their time limits.
 	start state.Time
 	block *block
@@ -34,7 +34,7 @@ func (p *planning) candidateOf(job *state.Job) *candidate {
 }
 
 func (p *planning) holdOf(job *state.Job) *hold {
-	h := &hold{candidate: p.candidateOf(job), Promise: place.Promise{Job: job}}
+	h := &hold{candidate: p.candidateOf(job), Nomination: place.Nomination{Job: job}}
 	h.hold = h
 	p.holds[job.ID] = h
 	return h
@@ -59,7 +59,7 @@ func (p *planning) serveHolds() {
 			continue
 		}
 		switch {
-		case kept == maxHolds || p.View.PiecesOf(job.Shape, slots) == nil || !p.room.CouldFit(p.holder(h), slots):
+		case kept == maxHolds || p.View.PiecesOf(job.Shape, slots) == nil || !p.room.FitsWhenIdle(p.holder(h), slots):
 			if c := p.soonest(h, unknown); c != nil && kept < maxHolds {
 				p.move(h, c)
 			} else {
@@ -70,7 +70,7 @@ func (p *planning) serveHolds() {
 		case !p.timed: // then no job cares where the hold is, or until when
 			p.keep(h, slots, unknown)
 		default:
-			start := p.ranked().Until(&p.room, p.request(h, unknown), slots)
+			start := p.ranked().FreeAt(&p.room, p.request(h, unknown), slots)
 			if c := p.soonest(h, start-1); c != nil && start > p.now {
 				p.move(h, c)
 			} else {
@@ -83,39 +83,39 @@ func (p *planning) serveHolds() {
 	}
 }
 
-func (p *planning) move(h *hold, to *preempt.Clearance) {
-	p.decide(h, to.Slots)
-	p.keep(h, to.Slots, to.Cost.Until)
+func (p *planning) move(h *hold, to *preempt.Result) {
+	p.decide(h, to.Assignments)
+	p.keep(h, to.Assignments, to.Cost.Until)
 }
 
 func (p *planning) keep(h *hold, slots []*state.Assignment, start state.Time) {
 	h.start, h.kept, h.leaf.holds = max(start, p.now), true, append(h.leaf.holds, h)
-	p.room.Promise(&h.Promise, slots)
+	p.room.Nominate(&h.Nomination, slots)
 }
 
 // holder is a job as it looks for room to hold, which older jobs' holds are not.
-func (p *planning) holder(h *hold) *place.Guest {
+func (p *planning) holder(h *hold) *place.Request {
 	g := p.guest(h.candidate, nil)
-	g.Yields = func(other *place.Promise) bool { return other.Slot == nil && other.Job.ID < g.ID }
+	g.Respects = func(other *place.Nomination) bool { return other.Slot == nil && other.Job.ID < g.ID }
 	return g
 }
 
 // soonest returns the room that comes free the soonest, or nil if none does by the given time.
-func (p *planning) soonest(h *hold, by state.Time) *preempt.Clearance {
-	return p.ranked().Clear(&p.room, p.request(h, by))
+func (p *planning) soonest(h *hold, by state.Time) *preempt.Result {
+	return p.ranked().FindVictims(&p.room, p.request(h, by))
 }
 
-func (p *planning) request(h *hold, by state.Time) preempt.Request {
+func (p *planning) request(h *hold, by state.Time) preempt.Query {
 	r := &right{planning: p, claimant: h.candidate, total: h.least}
 	if !p.ObserveOnly {
 		if r.grounds = []logv1.Victim_Ground{logv1.Victim_Loan}; p.covered(h.leaf, "", h.least) {
 			r.grounds = append(r.grounds, logv1.Victim_Guarantee)
 		}
 	}
-	return preempt.Request{
-		Guest: p.holder(h), Sizes: h.Shape.Sizes(gang.Range.Least), Waits: true,
-		May: func(t *preempt.Tenant) bool { return limitOf(t) <= by || r.may(t) },
-		Price: func(t *preempt.Tenant) preempt.Cost {
+	return preempt.Query{
+		Request: p.holder(h), Sizes: h.Shape.Sizes(gang.Range.Least), ForHold: true,
+		IsCandidate: func(t *preempt.Allocation) bool { return limitOf(t) <= by || r.may(t) },
+		Price: func(t *preempt.Allocation) preempt.Cost {
 			if r.may(t) {
 				return r.price(t)
 			}
@@ -125,7 +125,7 @@ func (p *planning) request(h *hold, by state.Time) preempt.Request {
 }
 
 // limitOf returns when a tenant's time is up, or unknown.
-func limitOf(t *preempt.Tenant) state.Time {
+func limitOf(t *preempt.Allocation) state.Time {
 	if t.TimeLimit == 0 || t.Stopping {
 		return unknown
 	}

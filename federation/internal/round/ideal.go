@@ -23,7 +23,7 @@ func (r *Round) ideals(i int) (*share.Queue, []int64) {
 	var total int64
 	capacity := make([]int64, len(r.fleet.clusters))
 	for c, cluster := range r.fleet.clusters {
-		capacity[c] = cluster.Room.At(i)
+		capacity[c] = cluster.Free.At(i)
 		total += capacity[c]
 	}
 	root := r.root.claim(i, make([]int64, len(capacity)))

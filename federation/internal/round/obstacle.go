@@ -50,7 +50,7 @@ func (q *inquiry) obstacle(c *state.Cluster) (code, message string) {
 		return Reserved, fmt.Sprintf("it waits for reservation %s, which has no room here", q.job.Reservation)
 	}
 	g := q.asItIs()
-	g.Only = c.Name
+	g.OnlyCluster = c.Name
 	search := q.room.Search(g)
 	short := search.Shortfall()
 	switch fits := search.Fit(q.sizes) != nil; {
@@ -73,7 +73,7 @@ func (q *inquiry) obstacle(c *state.Cluster) (code, message string) {
 }
 
 // describeNodes says why a cluster has too little room for a pod set.
-func (q *inquiry) describeNodes(c *state.Cluster, g *place.Guest, short place.Shortfall) (code, message string) {
+func (q *inquiry) describeNodes(c *state.Cluster, g *place.Request, short place.Shortfall) (code, message string) {
 	set, of := &q.job.Shape.Sets[short.Set], ""
 	if len(q.sizes) > 1 {
 		of = "for pod set " + q.job.Spec().GetPodSets()[short.Set].GetName() + ", "

@@ -14,7 +14,6 @@ import (
 	"github.com/muster-sched/muster/federation/internal/share"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/internal/bound"
-	"github.com/muster-sched/muster/proto/logv1"
 )
 
 // Settings are those of package federation, with the defaults filled in.
@@ -32,13 +31,12 @@ type Settings struct {
 type Planner struct {
 	Settings
 
-	view     *state.View        // that the caches match,
-	proposed []*logv1.Placement // but for the room that these took
+	view *state.View // that the caches match
 
 	rounds     uint32
 	last       *planning
-	room, idle place.Fleet
-	tenants    *preempt.Tenants // nil until a round needs them
+	room, idle place.Index
+	tenants    *preempt.Allocations // nil until a round needs them
 
 	rankings map[string]*ranking // by leaf queue: those that rounds have needed, and that still hold
 
@@ -52,7 +50,7 @@ type Planner struct {
 func (p *Planner) catchUp(v *state.View) {
 	// Cached vectors lose their meaning when the resources are listed anew.
 	if !v.Follows(p.view) || !slices.Equal(v.Resources, p.view.Resources) {
-		*p = Planner{Settings: p.Settings, view: v, room: place.Fleet{Bounds: p.Bounds}, idle: place.Fleet{Idle: true, Bounds: p.Bounds}}
+		*p = Planner{Settings: p.Settings, view: v, room: place.Index{Bounds: p.Bounds}, idle: place.Index{Idle: true, Bounds: p.Bounds}}
 	}
 	p.room.Sync(v)
 	if p.idle.Sync(v) || p.pool == nil || v.QueueEdits != p.view.QueueEdits {
@@ -62,20 +60,7 @@ func (p *Planner) catchUp(v *state.View) {
 		}
 		p.pool, p.backlogs, p.prospects = next, map[string]*backlog{}, map[state.Pair]*prospect{}
 	}
-	var last *state.Assignment
-	reload := func(slots []*state.Assignment) {
-		if slots[0] != last { // single pods on one node share theirs, and tend to come in a row
-			p.room.Reload(slots)
-		}
-		last = slots[0]
-	}
-	for _, placement := range p.proposed {
-		reload(placement.GetSlots())
-	}
 	for change := range v.Since(p.view) {
-		if job := change.Allocated(); job != nil {
-			reload(job.Latest().Assignments)
-		}
 		if p.tenants != nil {
 			p.tenants.Follow(change)
 		}
@@ -92,9 +77,9 @@ func (p *Planner) catchUp(v *state.View) {
 	p.view, p.rounds = v, p.rounds+1
 }
 
-func (p *Planner) running() *preempt.Tenants {
+func (p *Planner) running() *preempt.Allocations {
 	if p.tenants == nil {
-		p.tenants = preempt.NewTenants(p.view)
+		p.tenants = preempt.NewAllocations(p.view)
 	}
 	return p.tenants
 }

@@ -22,7 +22,7 @@ func newPool(v *state.View, clusters []place.Cluster) *pool {
 	p := &pool{clusters, map[string]int{}, map[string]*[]bool{}, len(clusters) == v.Clusters.Len(), map[string]resource.Vector{}, v.Guarantees()}
 	for i, c := range clusters {
 		p.places[c.Name] = i
-		p.capacity[c.Name], p.capacity[""] = c.Room, p.capacity[""].Plus(1, c.Room)
+		p.capacity[c.Name], p.capacity[""] = c.Free, p.capacity[""].Plus(1, c.Free)
 	}
 	return p
 }

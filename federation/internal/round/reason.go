@@ -152,8 +152,8 @@ func (r *Round) describeOverrun(o *place.Overrun) string {
 		return fmt.Sprintf("%s, more than the %s of queue %s, which is %s; raise that, or make the job smaller", needs, limit, o.Queue, amount(o.Limit))
 	}
 	message := fmt.Sprintf("%s, and %s uses %s of its %s of %s", needs, user, amount(o.Used), limit, amount(o.Limit))
-	if o.Promised > 0 {
-		message += ", with " + amount(o.Promised) + " kept for jobs before it"
+	if o.Nominated > 0 {
+		message += ", with " + amount(o.Nominated) + " kept for jobs before it"
 	}
 	return message
 }

@@ -134,10 +134,10 @@ func (q *inquiry) departures() []*musterv1.Remedy {
 		return nil
 	}
 	g := q.asItIs()
-	req := preempt.Request{
-		Guest: g, Sizes: q.sizes, Waits: true, Hasty: len(q.sizes) > 1 || q.sizes[0] > 1,
-		May: func(t *preempt.Tenant) bool { return !t.OutOfPool },
-		Price: func(t *preempt.Tenant) preempt.Cost {
+	req := preempt.Query{
+		Request: g, Sizes: q.sizes, ForHold: true, Quick: len(q.sizes) > 1 || q.sizes[0] > 1,
+		IsCandidate: func(t *preempt.Allocation) bool { return !t.OutsideFleet },
+		Price: func(t *preempt.Allocation) preempt.Cost {
 			if q.leaving(t) {
 				return preempt.Cost{Until: q.killed(t.Job), Awaited: 1}
 			}
@@ -145,14 +145,14 @@ func (q *inquiry) departures() []*musterv1.Remedy {
 		},
 	}
 	var jobs []*state.Job
-	found := q.ranked().Clear(&q.room, req)
+	found := q.ranked().FindVictims(&q.room, req)
 	if found == nil {
-		req.Guest = new(*g)
-		req.Guest.Yields = func(*place.Promise) bool { return false }
-		if found = q.ranked().Clear(&q.room, req); found == nil {
+		req.Request = new(*g)
+		req.Request.Respects = func(*place.Nomination) bool { return false }
+		if found = q.ranked().FindVictims(&q.room, req); found == nil {
 			return nil
 		}
-		jobs = q.room.Holders(g, found.Slots)
+		jobs = q.room.Nominees(g, found.Assignments)
 	}
 	for _, t := range found.Victims {
 		jobs = append(jobs, t.Job)

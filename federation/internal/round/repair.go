@@ -29,21 +29,21 @@ func (q *inquiry) repairs() (all []*musterv1.Remedy) {
 }
 
 // limitsAllow reports whether its limits leave room for the job, and for its piece in a cluster.
-func (q *inquiry) limitsAllow(fleet *place.Fleet, g *place.Guest, c *state.Cluster) bool {
+func (q *inquiry) limitsAllow(fleet *place.Index, g *place.Request, c *state.Cluster) bool {
 	return !slices.ContainsFunc(fleet.Quotas(g.Queue, g.Owner), func(quota *place.Quota) bool {
 		switch {
 		case quota.Cluster != "" && quota.Cluster != c.Name:
 			return false
 		case quota.Cluster != "" && g.Shape.MaxClusters > 1:
-			return !g.Shape.AnyFits(quota.Room(g))
+			return !g.Shape.AnyFits(quota.Available(g))
 		}
-		return quota.Room(g).Short(q.c.least) >= 0
+		return quota.Available(g).Short(q.c.least) >= 0
 	})
 }
 
 // closedNode returns a node that is out of the pool and has room for one of the job's pods, if possible one that has no
 // cordon of its own. It returns nothing if the job must fit in one cluster, and all of this one's nodes would not do.
-func (q *inquiry) closedNode(fleet *place.Fleet, c *state.Cluster) (node string) {
+func (q *inquiry) closedNode(fleet *place.Index, c *state.Cluster) (node string) {
 	shape, missing := q.job.Shape, slices.Clone(q.sizes)
 	for name, n := range state.Group(q.View.Nodes, c.Name) {
 		var load resource.Vector

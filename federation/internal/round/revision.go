@@ -20,7 +20,7 @@ import (
 const longestAdvised = 30 * 24 * time.Hour
 
 // fits reports whether a new job would find room in its place, on other terms.
-func (q *inquiry) fits(fleet *place.Fleet, revise func(*state.Terms)) bool {
+func (q *inquiry) fits(fleet *place.Index, revise func(*state.Terms)) bool {
 	c, terms := candidate{line: q.c.line, leaf: q.c.leaf}, *q.c.Terms
 	c.attempt, terms.Shape = 1, new(*terms.Shape)
 	terms.Shape.Sets = slices.Clone(terms.Shape.Sets)
@@ -35,7 +35,7 @@ func (q *inquiry) fits(fleet *place.Fleet, revise func(*state.Terms)) bool {
 }
 
 // greatest returns the greatest number from 1 to most with which the job would find room, or 0.
-func (q *inquiry) greatest(fleet *place.Fleet, most int, revise func(t *state.Terms, n int)) int {
+func (q *inquiry) greatest(fleet *place.Index, most int, revise func(t *state.Terms, n int)) int {
 	fails := func(i int) bool { return !q.fits(fleet, func(t *state.Terms) { revise(t, i+1) }) }
 	if most < 1 || fails(0) {
 		return 0
@@ -81,7 +81,7 @@ func (q *inquiry) edits() (all []*musterv1.Remedy) {
 }
 
 // revisions returns the changes to one field of the job with which it would find room.
-func (q *inquiry) revisions(fleet *place.Fleet) (all []*musterv1.Remedy) {
+func (q *inquiry) revisions(fleet *place.Index) (all []*musterv1.Remedy) {
 	shape, clusters := q.job.Shape, min(fleet.Len(), spec.MaxClusters)
 	if fewer := q.greatest(fleet, clusters-shape.MaxClusters, func(t *state.Terms, n int) { t.Shape.MaxClusters = clusters + 1 - n }); fewer > 0 {
 		n := strconv.Itoa(clusters + 1 - fewer)
@@ -107,7 +107,7 @@ func (q *inquiry) revisions(fleet *place.Fleet) (all []*musterv1.Remedy) {
 	return all
 }
 
-func (q *inquiry) setRevisions(fleet *place.Fleet, i int, doc *musterv1.PodSet) (all []*musterv1.Remedy) {
+func (q *inquiry) setRevisions(fleet *place.Index, i int, doc *musterv1.PodSet) (all []*musterv1.Remedy) {
 	set, of := q.job.Shape.Sets[i], ""
 	if len(q.sizes) > 1 {
 		of = " in pod set " + doc.GetName()

@@ -53,9 +53,9 @@ func (p *planning) hasRight(leaf *queue, least resource.Vector) bool {
 }
 
 // against returns the ground on which a tenant must go, if there is one.
-func (r *right) against(t *preempt.Tenant) (logv1.Victim_Ground, bool) {
+func (r *right) against(t *preempt.Allocation) (logv1.Victim_Ground, bool) {
 	switch {
-	case t.OutOfPool: // it could not run again before all its pieces are gone
+	case t.OutsideFleet: // it could not run again before all its pieces are gone
 		return 0, false
 	case r.leaving(t):
 		return logv1.Victim_Leaving, r.now < r.hung(r.killed(t.Job))
@@ -70,17 +70,17 @@ func (r *right) against(t *preempt.Tenant) (logv1.Victim_Ground, bool) {
 	return 0, false
 }
 
-func (p *planning) leaving(t *preempt.Tenant) bool {
+func (p *planning) leaving(t *preempt.Allocation) bool {
 	return t.Stopping || t.EvictedIn == p.rounds
 }
 
-func (r *right) applies(ground logv1.Victim_Ground, t *preempt.Tenant) bool {
+func (r *right) applies(ground logv1.Victim_Ground, t *preempt.Allocation) bool {
 	c := r.claimant
 	switch ground {
 	case logv1.Victim_Guarantee:
 		return t.Standing == preempt.Borrowed && t.Queue != c.Queue
 	case logv1.Victim_LocalGuarantee:
-		return t.Standing < preempt.Anchored && t.Queue != c.Queue
+		return t.Standing < preempt.GuaranteedLocally && t.Queue != c.Queue
 	case logv1.Victim_Share:
 		return t.Standing == preempt.Borrowed && t.Queue != c.Queue && r.leaves[t.Queue].spares(t.Total, r.total) && !starved(t.Job)
 	case logv1.Victim_Priority:
@@ -92,13 +92,13 @@ func (r *right) applies(ground logv1.Victim_Ground, t *preempt.Tenant) bool {
 	}
 }
 
-func (r *right) may(t *preempt.Tenant) bool {
+func (r *right) may(t *preempt.Allocation) bool {
 	_, ok := r.against(t)
 	return ok
 }
 
 // price is that of an eviction.
-func (r *right) price(t *preempt.Tenant) preempt.Cost {
+func (r *right) price(t *preempt.Allocation) preempt.Cost {
 	if r.leaving(t) {
 		return preempt.Cost{}
 	}
@@ -113,14 +113,14 @@ func (r *right) price(t *preempt.Tenant) preempt.Cost {
 	return cost
 }
 
-func (r *right) imagine(t *preempt.Tenant, sign int) {
+func (r *right) imagine(t *preempt.Allocation, sign int) {
 	if !r.leaving(t) {
 		r.taken[t.Queue] = r.taken[t.Queue].Plus(sign, t.Total)
 	}
 }
 
 // sharing adds up, by queue, the victims that go to even out shares.
-func (r *right) sharing(victims []*preempt.Tenant) map[*queue]resource.Vector {
+func (r *right) sharing(victims []*preempt.Allocation) map[*queue]resource.Vector {
 	if !slices.Contains(r.grounds, logv1.Victim_Share) {
 		return nil
 	}
@@ -134,7 +134,7 @@ func (r *right) sharing(victims []*preempt.Tenant) map[*queue]resource.Vector {
 }
 
 // together keeps balancing from taking a queue below its ideal.
-func (r *right) together(victims []*preempt.Tenant) bool {
+func (r *right) together(victims []*preempt.Allocation) bool {
 	for leaf, total := range r.sharing(victims) {
 		if !leaf.spares(total, r.total) {
 			return false
@@ -144,7 +144,7 @@ func (r *right) together(victims []*preempt.Tenant) bool {
 }
 
 // affords keeps balancing within the round's cap, and a queue's guarantee in use.
-func (r *right) affords(victims []*preempt.Tenant) bool {
+func (r *right) affords(victims []*preempt.Allocation) bool {
 	var sum resource.Vector
 	for _, total := range r.sharing(victims) {
 		sum = sum.Plus(1, total)
@@ -154,7 +154,7 @@ func (r *right) affords(victims []*preempt.Tenant) bool {
 
 // inherits reports whether the claimant would be guaranteed if any victim of its own queue is. Otherwise that victim
 // could reclaim the guarantee elsewhere, and two queues could go round in a circle. One alone cannot.
-func (r *right) inherits(victims []*preempt.Tenant) bool {
+func (r *right) inherits(victims []*preempt.Allocation) bool {
 	var freed resource.Vector
 	leaf := r.claimant.leaf
 	for _, t := range victims {

@@ -73,7 +73,7 @@ func (planner *Planner) Round(v *state.View, now state.Time) *Round {
 	if p.budget <= 0 {
 		p.Bounds.Reached(bound.PlanBytes)
 	}
-	planner.proposed, planner.last = r.Plan.GetPlacements(), p
+	planner.last = p
 	return r
 }
 
@@ -126,19 +126,19 @@ func (p *planning) try(c *candidate) *block {
 	search, slots := p.noRoom[c.ShapeKey], []*state.Assignment(nil)
 	if search == nil {
 		g := p.guest(c, c.most)
-		if slots = p.room.Single(g); slots != nil {
+		if slots = p.room.FitSingle(g); slots != nil {
 			p.start(c, slots)
 			return nil
 		}
 		search = p.room.Search(g)
-		if slots = search.Largest(); slots == nil && !search.Personal() && c.hold == nil {
+		if slots = search.Largest(); slots == nil && !search.DependsOnJob() && c.hold == nil {
 			p.noRoom[c.ShapeKey] = search
 		}
 	}
 	claim := p.findClaim(c, slots)
 	switch {
 	case claim != nil && len(claim.Victims) == 0: // at a size that its guarantee covers, it may ignore a hold
-		p.start(c, claim.Slots)
+		p.start(c, claim.Assignments)
 	case claim != nil && !p.ObserveOnly:
 		p.claim(c, claim)
 	case slots != nil:
@@ -162,7 +162,7 @@ func (p *planning) start(c *candidate, slots []*state.Assignment) {
 		p.singles = append(p.singles, single{c, placement})
 	}
 	p.Plan.Placements = append(p.Plan.Placements, placement)
-	p.room.Charge(&place.Guest{Queue: c.Queue, Owner: c.Owner, Shape: c.Shape}, slots, 1)
+	p.room.Charge(&place.Request{Queue: c.Queue, Owner: c.Owner, Shape: c.Shape}, slots)
 	p.spend(slots)
 	c.leaf.admit(c.Shape, slots)
 }

@@ -19,22 +19,22 @@ func (p *planning) rank(leaf *queue) *ranking {
 	if known := p.rankings[leaf.Name]; known != nil {
 		return known
 	}
-	r := &ranking{preempt.Guarantee{Global: preempt.NewPart(leaf.guarantee), Local: map[string]preempt.Part{}}, math.MaxInt32}
+	r := &ranking{preempt.Guarantee{Global: preempt.NewAllowance(leaf.guarantee), Local: map[string]preempt.Allowance{}}, math.MaxInt32}
 	for cluster, local := range leaf.Local {
-		r.unclaimed.Local[cluster] = preempt.NewPart(p.pool.scale(cluster, local.Guarantee))
+		r.unclaimed.Local[cluster] = preempt.NewAllowance(p.pool.scale(cluster, local.Guarantee))
 	}
 	tenants, protected, limited, owned := p.running(), leaf.backlog.protected, len(leaf.UserMax) > 0, map[string]resource.Vector{}
-	stays := func(t *preempt.Tenant) bool {
-		t.Protected, t.OutOfPool = protected, !p.pool.whole && !p.pool.includes(t.Job)
-		return !t.Stopping && !t.OutOfPool
+	stays := func(t *preempt.Allocation) bool {
+		t.Protected, t.OutsideFleet = protected, !p.pool.whole && !p.pool.includes(t.Job)
+		return !t.Stopping && !t.OutsideFleet
 	}
 	someGoFirst := len(leaf.Local) > 0 || p.View.HasBookedJobs()
 	if someGoFirst {
 		for t := range tenants.Of(leaf.Name) {
 			switch t.Standing = preempt.Borrowed; {
 			case !stays(t):
-			case len(leaf.Local) > 0 && r.unclaimed.Anchor(t.Shape, t.Assignments(), t.Total):
-				t.Standing = preempt.Anchored
+			case len(leaf.Local) > 0 && r.unclaimed.AdmitLocally(t.Shape, t.Assignments(), t.Total):
+				t.Standing = preempt.GuaranteedLocally
 			case t.Booked:
 				t.Standing = preempt.Guaranteed
 				r.unclaimed.Take(t.Total)
@@ -53,14 +53,14 @@ func (p *planning) rank(leaf *queue) *ranking {
 				owned[t.Owner] = owned[t.Owner].Plus(1, t.Total)
 			}
 		}
-		tenants.Loosen(t, t.Stopping || t.Standing == preempt.Borrowed && !protected)
+		tenants.SetPreemptible(t, t.Stopping || t.Standing == preempt.Borrowed && !protected)
 	}
 	p.rankings[leaf.Name] = r
 	return r
 }
 
 // ranked returns the tenants, each with its standing.
-func (p *planning) ranked() *preempt.Tenants {
+func (p *planning) ranked() *preempt.Allocations {
 	if !p.allRanked {
 		for _, leaf := range p.leaves {
 			if leaf.Jobs > 0 {
@@ -91,14 +91,14 @@ func (p *planning) unclaimed(leaf *queue) *preempt.Guarantee {
 		// If all that stays fits the guarantee, then each tenant does, and none need be looked at.
 		staying := leaf.backlog.used.Plus(-1, leaf.leaving).Where(leaf.guarantee)
 		if p.pool.whole && len(leaf.Local) == 0 && leaf.guarantee.Short(staying) < 0 {
-			leaf.unclaimed = &preempt.Guarantee{Global: preempt.NewPart(leaf.guarantee)}
+			leaf.unclaimed = &preempt.Guarantee{Global: preempt.NewAllowance(leaf.guarantee)}
 			leaf.unclaimed.Take(staying)
 		} else {
 			leaf.unclaimed = p.rank(leaf).unclaimed.Clone()
 		}
 	}
 	for _, a := range leaf.additions {
-		if !leaf.unclaimed.Anchor(a.shape, a.slots, a.total) {
+		if !leaf.unclaimed.AdmitLocally(a.shape, a.slots, a.total) {
 			leaf.unclaimed.Admit(a.total)
 		}
 	}
