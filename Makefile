@@ -55,7 +55,7 @@ alerts: ## Check and test the alert rules; needs promtool
 
 fuzz: ## Fuzz the parsers and Apply, each for FUZZTIME
 	go test -run '^$$' -fuzz FuzzRead -fuzztime $(FUZZTIME) -fuzzminimizetime 10x ./internal/document
-	go test -run '^$$' -fuzz FuzzReadTrace -fuzztime $(FUZZTIME) -fuzzminimizetime 10x ./internal/replay
+	go test -run '^$$' -fuzz FuzzReadTrace -fuzztime $(FUZZTIME) -fuzzminimizetime 10x ./cmd/muster/internal/replay
 	go test -run '^$$' -fuzz FuzzApply -fuzztime $(FUZZTIME) -fuzzminimizetime 10x ./federation
 
 harness: ## Kill, pause and cut off containers under load; needs Docker

@@ -18,6 +18,7 @@ import (
 	"github.com/muster-sched/muster/internal/embedded"
 	"github.com/muster-sched/muster/proto/client"
 	"github.com/muster-sched/muster/proto/musterv1"
+	"github.com/muster-sched/muster/storage/registry"
 )
 
 // patience only keeps a test that has failed from hanging.
@@ -41,7 +42,7 @@ func newRig(t *testing.T, founders int) *rig {
 	t.Cleanup(stopEtcd)
 	secret := filepath.Join(t.TempDir(), "secret")
 	require.NoError(t, os.WriteFile(secret, []byte(strings.Repeat("s", 64)), 0o600))
-	return &rig{t, Config{NATS: nats, Etcd: etcd, Brokers: founders, SecretFile: secret}, map[string]string{}}
+	return &rig{t, Config{NATS: nats, Etcd: registry.Config(etcd), Brokers: founders, SecretFile: secret}, map[string]string{}}
 }
 
 var lastPort atomic.Int32

@@ -121,7 +121,7 @@ func TestEachLimitOfADocumentIsExact(t *testing.T) {
 		return strings.Join(items, ", ")
 	}
 	padded := func(n int) string { return job("j", "env: {A: "+strings.Repeat("x", n)+"}") }
-	file, err := document.Read("padded", stream([]string{padded(100_000)}))
+	file, err := document.Read("padded", stream([]string{padded(100_000)}), federation.Check)
 	require.NoError(t, err)
 	require.NoError(t, federation.Check(file.Documents[0]))
 	for _, c := range []struct {

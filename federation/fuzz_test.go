@@ -123,7 +123,7 @@ func encode(t require.TestingT, script []string) []byte {
 	for _, step := range script {
 		command := new(logv1.Command)
 		if strings.HasPrefix(step, "kind:") {
-			file, err := document.Read("seed", stream([]string{step}))
+			file, err := document.Read("seed", stream([]string{step}), federation.Check)
 			require.NoError(t, err)
 			command.Op = &logv1.Command_Submit{Submit: &logv1.Submit{Documents: file.Documents}}
 		} else {

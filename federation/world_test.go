@@ -51,7 +51,7 @@ func stream(docs []string) *strings.Reader {
 }
 
 func (w *world) grow(docs ...string) {
-	fleet, err := document.ReadFleet("fleet", stream(docs))
+	fleet, err := document.ReadFleet("fleet", stream(docs), federation.Check)
 	require.NoError(w.t, err)
 	w.must(&logv1.Command{Op: &logv1.Command_Submit{Submit: &logv1.Submit{Documents: fleet.Documents}}})
 	for _, c := range fleet.Clusters {
@@ -99,7 +99,7 @@ func (w *world) must(commands ...*logv1.Command) {
 
 // try completes a command, which may have an owner, a key and the flag to rerun.
 func (w *world) try(command *logv1.Command, docs ...string) ([]*musterv1.Applied, error) {
-	file, err := document.Read("test", stream(docs))
+	file, err := document.Read("test", stream(docs), federation.Check)
 	require.NoError(w.t, err)
 	command.Op = &logv1.Command_Submit{Submit: &logv1.Submit{Rerun: command.GetSubmit().GetRerun(), Documents: file.Documents}}
 	return w.do(command)

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-sched/muster/federation"
-	"github.com/muster-sched/muster/internal/document"
 	"github.com/muster-sched/muster/member"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -47,7 +46,7 @@ func agentCommand() *cobra.Command {
 		}
 		cfg.Cluster = &musterv1.Cluster{Name: *name}
 		if *fleetPath != "" {
-			fleet, err := readFile(*fleetPath, document.ReadFleet)
+			fleet, err := readFile(*fleetPath, readFleet)
 			if err != nil {
 				return err
 			}

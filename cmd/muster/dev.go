@@ -20,6 +20,7 @@ import (
 	"github.com/muster-sched/muster/internal/embedded"
 	"github.com/muster-sched/muster/member"
 	"github.com/muster-sched/muster/proto/client"
+	"github.com/muster-sched/muster/storage/registry"
 )
 
 func devCommand() *cobra.Command {
@@ -33,9 +34,9 @@ func devCommand() *cobra.Command {
 	cmd.Flags().StringVar(&cfg.Dir, "data", "", "the `DIR` for all state and client.yaml (default ~/.muster)")
 	fleetPath := cmd.Flags().String("fleet", "", "the `FILE` of clusters and queues (default: three small clusters on this host)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		fleet, err := document.ReadFleet("the example fleet", strings.NewReader(examples.Fleet()))
+		fleet, err := readFleet("the example fleet", strings.NewReader(examples.Fleet()))
 		if *fleetPath != "" {
-			fleet, err = readFile(*fleetPath, document.ReadFleet)
+			fleet, err = readFile(*fleetPath, readFleet)
 		}
 		if err == nil && cfg.Dir == "" {
 			cfg.Dir, err = client.DefaultDir()
@@ -69,7 +70,8 @@ func dev(ctx context.Context, cfg broker.Config, fleet *document.Fleet) error {
 	defer stopEtcd()
 
 	g, running := errgroup.WithContext(ctx)
-	cfg.NATS, cfg.Etcd = nats, etcd
+	cfg.NATS = nats
+	cfg.Etcd = registry.Config(etcd)
 	cfg.Ready = func(admin client.Config) {
 		g.Go(func() error {
 			if err := applyFleet(running, admin, fleet, filepath.Join(cfg.Dir, "dev.fleet")); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -12,10 +13,22 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/document"
 	"github.com/muster-sched/muster/proto/client"
+	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
+
+// readFleet reads a file of clusters and queues that a new federation would take.
+func readFleet(name string, r io.Reader) (*document.Fleet, error) {
+	fleet, err := document.ReadFleet(name, r, federation.Check)
+	if err != nil {
+		return nil, err
+	}
+	_, err = federation.NewState().Apply(&logv1.Command{Op: &logv1.Command_Submit{Submit: &logv1.Submit{Documents: fleet.Documents}}})
+	return fleet, fleet.Locate(err)
+}
 
 // applyFleet brings a broker in line with a fleet file. The record lists the documents that the last start applied.
 func applyFleet(ctx context.Context, admin client.Config, fleet *document.Fleet, record string) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
 
+	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/document"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -38,7 +39,7 @@ func send[R receipt](ctx context.Context, in *input, call func(context.Context, 
 		if r != os.Stdin || !isTerminal(os.Stdin) { // or someone is typing it
 			defer showProgress(ctx, doing("reading %s", name))()
 		}
-		return document.Read(name, r)
+		return document.Read(name, r, federation.Check)
 	})
 	if err != nil {
 		return nil, response, err

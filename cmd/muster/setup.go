@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster-sched/muster/internal/setup"
+	"github.com/muster-sched/muster/cmd/muster/internal/setup"
 )
 
 func setupCommand() *cobra.Command {

@@ -13,9 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster-sched/muster/cmd/muster/internal/replay"
 	"github.com/muster-sched/muster/federation"
-	"github.com/muster-sched/muster/internal/document"
-	"github.com/muster-sched/muster/internal/replay"
 )
 
 func simCommand() *cobra.Command {
@@ -45,7 +44,7 @@ func simCommand() *cobra.Command {
 		if err := checkOutput("--report", *page, "one of the inputs, or --out", append(inputs, *out)...); err != nil {
 			return err
 		}
-		fleet, err := readFile(*fleetPath, document.ReadFleet)
+		fleet, err := readFile(*fleetPath, readFleet)
 		if err != nil {
 			return err
 		}

@@ -15,7 +15,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/podspec"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -62,7 +61,7 @@ type batchJob struct {
 }
 
 // fromBatch maps a Job as Kueue's users write it. What it cannot map, it refuses.
-func fromBatch(object map[string]any) (*musterv1.Document, []string, *musterv1.Refusal) {
+func fromBatch(object map[string]any, check Check) (*musterv1.Document, []string, *musterv1.Refusal) {
 	dropGenerated(object)
 	object, refusal := podspec.Conform[batchv1.Job](object, "", batchAllowed)
 	if refusal != nil {
@@ -83,7 +82,7 @@ func fromBatch(object map[string]any) (*musterv1.Document, []string, *musterv1.R
 	doc := &musterv1.Document{Kind: &musterv1.Document_Job{Job: b.job}}
 	b.job.Name = cmp.Or(b.Name, "generated")
 	b.set.Kubernetes, _ = structpb.NewStruct(overlay) // it is decoded JSON
-	if refusal := musterv1.AsRefusal(federation.Check(doc)); refusal != nil {
+	if refusal := musterv1.AsRefusal(check(doc)); refusal != nil {
 		refusal.Field = batchField(refusal.GetField())
 		return nil, nil, refusal
 	}

@@ -30,7 +30,7 @@ func newDecoder() *decoder { return &decoder{maxNodes} }
 type pair struct{ key, value *yaml.Node }
 
 // decode also returns warnings.
-func decode(node *yaml.Node) (*musterv1.Document, []string, *fault) {
+func decode(node *yaml.Node, check Check) (*musterv1.Document, []string, *fault) {
 	d := newDecoder()
 	pairs, fault := d.pairs(node, 0)
 	if fault != nil {
@@ -38,7 +38,7 @@ func decode(node *yaml.Node) (*musterv1.Document, []string, *fault) {
 	}
 	switch version := lookUp(pairs, "apiVersion"); {
 	case isBatch(pairs):
-		return d.batch(node)
+		return d.batch(node, check)
 	case version != nil && version.Value != "muster/v1":
 		return nil, nil, faultAt(version, "%.64q is not supported here; write a muster/v1 document, or a batch/v1 Job", version.Value).under("apiVersion")
 	}
@@ -51,12 +51,12 @@ func isBatch(pairs []pair) bool {
 	return version != nil && kind != nil && version.Value == batchVersion && strings.EqualFold(kind.Value, "Job")
 }
 
-func (d *decoder) batch(node *yaml.Node) (*musterv1.Document, []string, *fault) {
+func (d *decoder) batch(node *yaml.Node, check Check) (*musterv1.Document, []string, *fault) {
 	object, unread := d.untyped(node, 0)
 	if unread != nil {
 		return nil, nil, unread
 	}
-	doc, warnings, refusal := fromBatch(object.GetStructValue().AsMap())
+	doc, warnings, refusal := fromBatch(object.GetStructValue().AsMap(), check)
 	if refusal != nil {
 		return nil, nil, &fault{find(node, refusal.GetField()), refusal.GetField(), refusal.GetMessage()}
 	}

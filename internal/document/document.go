@@ -32,16 +32,20 @@ type File struct {
 	data     []byte
 }
 
-// Read decodes a file. It checks the documents' form, but not their values. The name is for messages.
-func Read(name string, r io.Reader) (*File, error) {
-	f, err := read(name, r)
+// Check refuses a document that no federation would take, and otherwise fills in its defaults. Callers give federation.Check.
+type Check func(*musterv1.Document) error
+
+// Read decodes a file, whose name is for messages. It looks at the documents' form, and leaves their values to the brokers.
+// Only a batch/v1 Job is given to check, since a refusal can no longer be traced to its fields once it has been converted.
+func Read(name string, r io.Reader, check Check) (*File, error) {
+	f, err := read(name, r, check)
 	if err == nil && len(f.Documents) == 0 {
 		return nil, fmt.Errorf("%s holds no documents; write one that starts like `kind: Job`", name)
 	}
 	return f, err
 }
 
-func read(name string, r io.Reader) (*File, error) {
+func read(name string, r io.Reader, check Check) (*File, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
 	if err != nil {
 		return nil, err
@@ -56,7 +60,7 @@ func read(name string, r io.Reader) (*File, error) {
 		if err != nil {
 			return nil, err
 		}
-		doc, warnings, fault := decode(node)
+		doc, warnings, fault := decode(node, check)
 		if fault != nil {
 			return nil, f.describe(len(f.Documents), node, fault)
 		}

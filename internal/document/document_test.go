@@ -25,7 +25,7 @@ podSets:
 `
 
 func read(text string) (*document.File, error) {
-	return document.Read("f.yaml", strings.NewReader(text))
+	return document.Read("f.yaml", strings.NewReader(text), federation.Check)
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -148,7 +148,7 @@ func TestBadFleets(t *testing.T) {
 		"{kind: Cluster, name: a, backend: simulated}":              "nodes: is missing",
 		"{kind: Cluster, name: a, nodes: [{resources: {cpu: -1}}]}": "nodes[0].resources.cpu: -1 is negative",
 	} {
-		_, err := document.ReadFleet("fleet.yaml", strings.NewReader(text))
+		_, err := document.ReadFleet("fleet.yaml", strings.NewReader(text), federation.Check)
 		require.ErrorContains(t, err, want)
 	}
 }

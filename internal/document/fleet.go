@@ -7,8 +7,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/muster-sched/muster/federation"
-	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -19,15 +17,15 @@ type Fleet struct {
 	Clusters []*musterv1.Cluster
 }
 
-// ReadFleet reads a file of clusters and queues that a new federation would take.
-func ReadFleet(name string, r io.Reader) (*Fleet, error) {
-	file, err := read(name, r)
+// ReadFleet reads a file of clusters and queues, and checks each by itself.
+func ReadFleet(name string, r io.Reader, check Check) (*Fleet, error) {
+	file, err := read(name, r, check)
 	if err != nil {
 		return nil, err
 	}
 	fleet := &Fleet{File: file}
 	for i, doc := range file.Documents {
-		if refusal := fleet.add(doc); refusal != nil {
+		if refusal := fleet.add(doc, check); refusal != nil {
 			refusal.Document = int32(i)
 			return nil, file.Locate(refusal)
 		}
@@ -35,22 +33,24 @@ func ReadFleet(name string, r io.Reader) (*Fleet, error) {
 	if len(fleet.Clusters) == 0 {
 		return nil, fmt.Errorf("%s has no cluster; add a document that starts with `kind: Cluster`", name)
 	}
-	_, err = federation.NewState().Apply(&logv1.Command{Op: &logv1.Command_Submit{Submit: &logv1.Submit{Documents: file.Documents}}})
-	return fleet, file.Locate(err)
+	return fleet, nil
 }
 
-func (f *Fleet) add(doc *musterv1.Document) *musterv1.Refusal {
+func (f *Fleet) add(doc *musterv1.Document, check Check) *musterv1.Refusal {
 	if doc.GetJob() != nil || doc.GetReservation() != nil {
 		return &musterv1.Refusal{Field: "kind", Message: "a fleet file holds only clusters and queues; give the rest to `muster apply`"}
 	}
-	cluster := doc.GetCluster()
-	if refusal := musterv1.AsRefusal(federation.Check(doc)); refusal != nil || cluster == nil {
+	if refusal := musterv1.AsRefusal(check(doc)); refusal != nil {
 		return refusal
+	}
+	cluster := doc.GetCluster()
+	if cluster == nil {
+		return nil
 	}
 	switch {
 	case f.Cluster(cluster.GetName()) != nil:
 		return &musterv1.Refusal{Field: "name", Message: "names two clusters; rename one"}
-	case cluster.GetBackend() == federation.Simulated && len(cluster.GetNodes()) == 0:
+	case cluster.GetBackend() == "simulated" && len(cluster.GetNodes()) == 0:
 		return &musterv1.Refusal{Field: "nodes", Message: "is missing, and a simulated cluster has no host to measure; list its nodes"}
 	}
 	f.Clusters = append(f.Clusters, proto.CloneOf(cluster))

@@ -3,6 +3,7 @@ package embedded
 
 import (
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -17,7 +18,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-sched/muster/internal/bus"
-	"github.com/muster-sched/muster/storage/registry"
 )
 
 const startTimeout = 30 * time.Second
@@ -45,12 +45,18 @@ func NATS() (address string, stop func(), err error) {
 	return (&url.URL{Scheme: "nats", User: url.UserPassword(bus.BrokerUser, password), Host: s.Addr().String()}).String(), s.Shutdown, nil
 }
 
+// EtcdAccess says how to reach an etcd. It converts to a registry.Config.
+type EtcdAccess struct {
+	Endpoints []string
+	TLS       *tls.Config
+}
+
 // Etcd starts a server, and returns how to reach it and a function that stops it. It empties dir and keeps its data
 // there: nothing in etcd has to last.
 //
 // It takes only clients that hold its own certificate. Unlike a password, that guards it from its first moment, and
 // guards its HTTP pages too.
-func Etcd(dir string) (cfg registry.Config, stop func(), err error) {
+func Etcd(dir string) (cfg EtcdAccess, stop func(), err error) {
 	if err := os.RemoveAll(dir); err != nil {
 		return cfg, nil, err
 	}

@@ -21,7 +21,7 @@ func open(t *testing.T) (*registry.Registry, *sync.WaitGroup) {
 	t.Parallel()
 	cfg, stop, err := embedded.Etcd(t.TempDir())
 	require.NoError(t, err)
-	r, err := registry.Open(cfg, slog.Default())
+	r, err := registry.Open(registry.Config(cfg), slog.Default())
 	require.NoError(t, err)
 	users := new(sync.WaitGroup)
 	t.Cleanup(func() {

@@ -104,7 +104,7 @@ func (d documents) NewDecoder(r io.Reader) runtime.Decoder {
 		if !ok {
 			return d.JSONPb.NewDecoder(r).Decode(into)
 		}
-		file, err := document.Read("request", r)
+		file, err := document.Read("request", r, federation.Check)
 		if err == nil {
 			request.Documents = file.Documents
 		}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster-sched/muster/internal/replay"
+	"github.com/muster-sched/muster/cmd/muster/internal/replay"
 )
 
 // row is a job of a GPU trace, with its times in seconds.

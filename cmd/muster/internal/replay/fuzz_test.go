@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster-sched/muster/internal/replay"
+	"github.com/muster-sched/muster/cmd/muster/internal/replay"
 )
 
 // Whatever a file holds, in either format, it is read or refused by its name.

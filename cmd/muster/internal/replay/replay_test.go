@@ -9,9 +9,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster-sched/muster/cmd/muster/internal/replay"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/document"
-	"github.com/muster-sched/muster/internal/replay"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 
 func run(t *testing.T, name, text string) (*replay.Schedule, error) {
 	t.Helper()
-	f, err := document.ReadFleet("fleet", strings.NewReader(fleet))
+	f, err := document.ReadFleet("fleet", strings.NewReader(fleet), federation.Check)
 	require.NoError(t, err)
 	trace, err := replay.ReadTrace(name, strings.NewReader(text))
 	if err != nil {
