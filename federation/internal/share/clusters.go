@@ -19,12 +19,13 @@ func Confine(root *Queue, capacity []int64) {
 			reachable += min(pending, capacity[c])
 		}
 		leaf.Pending = min(leaf.Pending, reachable)
-		if r := leaf.reach(capacity); r != nil && !slices.ContainsFunc(regions, r.equal) {
+		r := leaf.reach(capacity)
+		if r != nil && !slices.ContainsFunc(regions, r.equal) {
 			regions = append(regions, r)
 		}
 	}
 	for _, r := range regions {
-		var confined []twin
+		var confined []confinedLeaf
 		Assign(root.within(r, capacity, &confined), r.sum(capacity), false)
 		for _, t := range confined {
 			t.leaf.Max = min(t.leaf.Max, t.inside.Ideal+t.leaf.Used-t.inside.Used)
@@ -47,11 +48,11 @@ func (q *Queue) reach(capacity []int64) region {
 	return r
 }
 
-// A twin is a leaf that cannot grow outside a region, and its copy inside.
-type twin struct{ leaf, inside *Queue }
+// A confinedLeaf is a leaf that cannot grow outside a region, and its copy inside.
+type confinedLeaf struct{ leaf, inside *Queue }
 
 // within copies the tree as a region sees it: what is used there, and what waits and can go nowhere else.
-func (q *Queue) within(r region, capacity []int64, confined *[]twin) *Queue {
+func (q *Queue) within(r region, capacity []int64, confined *[]confinedLeaf) *Queue {
 	inside := &Queue{Guarantee: q.Guarantee, Max: q.Max, Priority: q.Priority, Protected: q.Protected, Used: r.sum(q.UsedIn)}
 	for _, child := range q.Children {
 		inside.Children = append(inside.Children, child.within(r, capacity, confined))
@@ -61,9 +62,9 @@ func (q *Queue) within(r region, capacity []int64, confined *[]twin) *Queue {
 			return inside
 		}
 	}
-	if len(q.Children) == 0 {
+	if q.isLeaf() {
 		inside.Pending = q.Pending
-		*confined = append(*confined, twin{q, inside})
+		*confined = append(*confined, confinedLeaf{q, inside})
 	}
 	return inside
 }
@@ -101,14 +102,14 @@ func Place(root *Queue, capacity []int64) {
 		return column(leaves, func(i int, leaf *Queue) int64 { return min(unplaced[i], leaf.PendingIn[c]) })
 	}
 
-	order := make([]int, len(capacity))
 	for c := range capacity {
-		order[c] = c
 		give(c, column(leaves, func(i int, _ *Queue) int64 { return kept[i][c] }))
 	}
 	// The least contended cluster goes first, so that queues with a choice leave the others to queues with none.
+	order := make([]int, len(capacity))
 	contention := make([]resource.Ratio, len(capacity))
 	for c := range capacity {
+		order[c] = c
 		contention[c] = resource.Ratio{Part: total(wanted(c)), Of: free[c]}
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return contention[a].Compare(contention[b]) })
@@ -126,7 +127,8 @@ func apportion(supply int64, wants []int64) []int64 {
 			break
 		}
 		parts[i] = resource.Ratio{Part: want, Of: rest}.Scale(supply)
-		supply, rest = supply-parts[i], rest-want
+		supply -= parts[i]
+		rest -= want
 	}
 	return parts
 }
@@ -138,6 +140,7 @@ func total(amounts []int64) (sum int64) {
 	return sum
 }
 
+// column returns one amount for each leaf.
 func column(leaves []*Queue, of func(int, *Queue) int64) []int64 {
 	amounts := make([]int64, len(leaves))
 	for i, leaf := range leaves {
@@ -146,8 +149,9 @@ func column(leaves []*Queue, of func(int, *Queue) int64) []int64 {
 	return amounts
 }
 
+// leaves appends those of q's subtree, in order.
 func (q *Queue) leaves(found []*Queue) []*Queue {
-	if len(q.Children) == 0 {
+	if q.isLeaf() {
 		return append(found, q)
 	}
 	for _, child := range q.Children {

@@ -22,11 +22,17 @@ func Excess(root *Queue, pace Pace) (budget int64) {
 	budget = pace.RoundCap.Scale(root.Ideal)
 	scale := resource.Ratio{Part: min(budget, wanted), Of: max(wanted, 1)}
 	for _, leaf := range leaves {
-		over := leaf.Used - leaf.Guarantee
-		if leaf.Excess = 0; !leaf.Protected && over > 0 && (resource.Ratio{Part: over, Of: leaf.Guarantee}).Compare(pace.DeadZone) > 0 {
+		leaf.Excess = 0
+		if !leaf.Protected && leaf.isBeyond(pace.DeadZone) {
 			keep := max(leaf.Ideal, min(leaf.Guarantee, leaf.Used+leaf.Pending))
 			leaf.Excess = pace.Damping.Scale(scale.Scale(max(0, leaf.Used-keep)))
 		}
 	}
 	return budget
+}
+
+// isBeyond reports whether a leaf's use exceeds its guarantee by more than a fraction of that.
+func (q *Queue) isBeyond(fraction resource.Ratio) bool {
+	over := resource.Ratio{Part: q.Used - q.Guarantee, Of: q.Guarantee}
+	return over.Part > 0 && over.Compare(fraction) > 0
 }

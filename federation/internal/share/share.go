@@ -32,7 +32,7 @@ type Queue struct {
 	// Excess is what a leaf should give up in one round.
 	Excess int64
 
-	seed    int64 // what it keeps whatever its siblings need
+	floor   int64 // what it keeps whatever its siblings need
 	ceiling int64 // the most that it can take
 }
 
@@ -44,57 +44,69 @@ func Assign(root *Queue, total int64, leafCap bool) {
 	root.divide()
 }
 
-// measure sets seed and ceiling from the leaves up. It returns the subtree's use, the part of that which is above a
-// guarantee and can be taken back, and all that the subtree could use.
-func (q *Queue) measure(leafCap bool) (used, loose, demand int64) {
-	leaf := len(q.Children) == 0
-	if leaf {
-		used, demand = q.Used, q.Used+q.Pending
+// A tally sums up a subtree.
+type tally struct {
+	used int64
+	// reclaimable is the part of used that is above a guarantee, and not protected.
+	reclaimable int64
+	// demand is all that the subtree could use.
+	demand int64
+}
+
+// measure sets floor and ceiling from the leaves up.
+func (q *Queue) measure(leafCap bool) tally {
+	var sum tally
+	if q.isLeaf() {
+		sum = tally{used: q.Used, demand: q.Used + q.Pending}
 		if !q.Protected {
-			loose = used
+			sum.reclaimable = q.Used
 		}
 	}
 	for _, child := range q.Children {
-		u, l, d := child.measure(leafCap)
-		used, loose, demand = used+u, loose+l, min(demand+d, resource.Ceiling)
+		below := child.measure(leafCap)
+		sum.used += below.used
+		sum.reclaimable += below.reclaimable
+		sum.demand = min(sum.demand+below.demand, resource.Ceiling)
 	}
-	loose = min(loose, max(0, used-q.Guarantee))
-	q.seed = used - loose
-	demand = max(q.seed, min(demand, q.Max))
-	q.ceiling = demand
-	if leaf && leafCap {
-		q.ceiling = min(demand, max(q.Guarantee, used))
+	sum.reclaimable = min(sum.reclaimable, max(0, sum.used-q.Guarantee))
+	q.floor = sum.used - sum.reclaimable
+	sum.demand = max(q.floor, min(sum.demand, q.Max))
+	q.ceiling = sum.demand
+	if q.isLeaf() && leafCap {
+		q.ceiling = min(sum.demand, max(q.Guarantee, sum.used))
 	}
-	return used, loose, demand
+	return sum
 }
+
+func (q *Queue) isLeaf() bool { return len(q.Children) == 0 }
 
 // divide shares q's ideal among its children, and theirs among their own.
 func (q *Queue) divide() {
-	if len(q.Children) == 0 {
+	if q.isLeaf() {
 		return
 	}
-	pool := q.Ideal
-	var claims []claim
+	supply := q.Ideal
+	var wants []want
 	for _, child := range q.Children {
-		child.Ideal = child.seed
-		pool -= child.seed
-		claims = child.appendClaims(claims)
+		child.Ideal = child.floor
+		supply -= child.floor
+		wants = child.appendWants(wants)
 	}
-	slices.SortStableFunc(claims, compareClaims)
-	for len(claims) > 0 && pool > 0 {
+	slices.SortStableFunc(wants, compareWants)
+	for len(wants) > 0 && supply > 0 {
 		peers := 1
-		for peers < len(claims) && compareClaims(claims[0], claims[peers]) == 0 {
+		for peers < len(wants) && compareWants(wants[0], wants[peers]) == 0 {
 			peers++
 		}
-		pool = fill(claims[:peers], pool)
-		claims = claims[peers:]
+		supply = fill(wants[:peers], supply)
+		wants = wants[peers:]
 	}
 	for _, child := range q.Children {
 		child.divide()
 	}
 }
 
-// A tier of claims is served in full before the next gets anything.
+// A tier of wants is served in full before the next gets anything.
 type tier int
 
 const (
@@ -103,25 +115,25 @@ const (
 	noGuarantee
 )
 
-// A claim asks to raise a queue's ideal as far as top, at a pace set by weight.
-type claim struct {
+// A want is a request to raise a queue's ideal as far as top, at a pace set by weight.
+type want struct {
 	queue       *Queue
 	tier        tier
 	weight, top int64
 }
 
-func (q *Queue) appendClaims(claims []claim) []claim {
+func (q *Queue) appendWants(wants []want) []want {
 	switch {
-	case q.ceiling <= q.seed:
-		return claims
+	case q.ceiling <= q.floor:
+		return wants
 	case q.Guarantee == 0:
-		return append(claims, claim{q, noGuarantee, 1, q.ceiling})
+		return append(wants, want{q, noGuarantee, 1, q.ceiling})
 	}
-	return append(claims,
-		claim{q, withinGuarantee, q.Guarantee, min(q.Guarantee, q.ceiling)},
-		claim{q, aboveGuarantee, q.Guarantee, q.ceiling})
+	return append(wants,
+		want{q, withinGuarantee, q.Guarantee, min(q.Guarantee, q.ceiling)},
+		want{q, aboveGuarantee, q.Guarantee, q.ceiling})
 }
 
-func compareClaims(a, b claim) int {
+func compareWants(a, b want) int {
 	return cmp.Or(cmp.Compare(a.tier, b.tier), cmp.Compare(b.queue.Priority, a.queue.Priority))
 }

@@ -123,11 +123,11 @@ func sum(q *share.Queue, of func(*share.Queue) int64) (total int64) {
 
 func used(q *share.Queue) int64 { return q.Used + sum(q, used) }
 
-func loose(q *share.Queue) int64 {
+func reclaimable(q *share.Queue) int64 {
 	over := max(0, used(q)-q.Guarantee)
 	switch {
 	case q.Children != nil:
-		return min(over, sum(q, loose))
+		return min(over, sum(q, reclaimable))
 	case q.Protected:
 		return 0
 	}
@@ -135,7 +135,7 @@ func loose(q *share.Queue) int64 {
 }
 
 func demand(q *share.Queue) int64 {
-	return max(used(q)-loose(q), min(q.Max, q.Used+q.Pending+sum(q, demand)))
+	return max(used(q)-reclaimable(q), min(q.Max, q.Used+q.Pending+sum(q, demand)))
 }
 
 func (w twin) wantsMore(q *share.Queue) bool {
@@ -160,7 +160,7 @@ func (w twin) need(a, b *share.Queue) int {
 func (w twin) divide(q *share.Queue) {
 	pool := w.ideal[q]
 	for _, child := range q.Children {
-		w.ideal[child] = used(child) - loose(child)
+		w.ideal[child] = used(child) - reclaimable(child)
 		pool -= w.ideal[child]
 	}
 	for ; pool > 0; pool-- {
