@@ -31,6 +31,8 @@ const (
 	OwnSlots = 2
 	// BookedPods has bookings count against their nodes' pod slots.
 	BookedPods = 2
+	// BookedPlaces has the state keep the place of a job that waits for its reservation's slot.
+	BookedPlaces = 2
 	// Codes stores why a request was refused, an attempt ended or a booking lost its room, as a code with arguments.
 	Codes = 2
 )
@@ -45,6 +47,7 @@ var added = map[protoreflect.FullName]uint32{
 	"muster.log.v1.Abilities.HostCommands":   Abilities,
 	"muster.log.v1.Abilities.Images":         Abilities,
 	"muster.log.v1.Abilities.DefaultNetwork": Abilities,
+	"muster.log.v1.JobRecord.booked_place":   BookedPlaces,
 	"muster.log.v1.Record.retired_token":     RetiredTokens,
 	"muster.log.v1.Outcome.cause":            Codes,
 	"muster.log.v1.SeriesRecord.lost_to":     Codes,

@@ -1582,6 +1582,8 @@ func (x *Slot) GetPods() int32 {
 }
 
 // Keeps a whole placement for a pending job, in place of any that it had. Without slots, it keeps none.
+//
+// For a job that waits for a reservation, the slots are its place in the booked room. That is kept from feature level 2 on.
 type Hold struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -2975,7 +2977,9 @@ type JobRecord struct {
 	Attempts   []*AttemptRecord         `protobuf:"bytes,12,rep,name=attempts,proto3" json:"attempts,omitempty"`
 	Hold       *HoldRecord              `protobuf:"bytes,13,opt,name=hold,proto3" json:"hold,omitempty"`
 	// It still waits for its reservation, or runs in it.
-	Booked        bool `protobuf:"varint,14,opt,name=booked,proto3" json:"booked,omitempty"`
+	Booked bool `protobuf:"varint,14,opt,name=booked,proto3" json:"booked,omitempty"`
+	// Where it is to run in the slot that it waits for, from feature level 2 on.
+	BookedPlace   []*Slot `protobuf:"bytes,20,rep,name=booked_place,json=bookedPlace,proto3" json:"booked_place,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3106,6 +3110,13 @@ func (x *JobRecord) GetBooked() bool {
 		return x.Booked
 	}
 	return false
+}
+
+func (x *JobRecord) GetBookedPlace() []*Slot {
+	if x != nil {
+		return x.BookedPlace
+	}
+	return nil
 }
 
 type HoldRecord struct {
@@ -3932,7 +3943,7 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\acordons\x18\n" +
 	" \x03(\tR\acordons\x12\x18\n" +
 	"\aproblem\x18\v \x01(\tR\aproblem\x126\n" +
-	"\tabilities\x18\f \x01(\v2\x18.muster.log.v1.AbilitiesR\tabilities\"\xbf\x03\n" +
+	"\tabilities\x18\f \x01(\v2\x18.muster.log.v1.AbilitiesR\tabilities\"\xf7\x03\n" +
 	"\tJobRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x12\n" +
@@ -3949,7 +3960,8 @@ const file_logv1_log_proto_rawDesc = "" +
 	"avoidUntil\x128\n" +
 	"\battempts\x18\f \x03(\v2\x1c.muster.log.v1.AttemptRecordR\battempts\x12-\n" +
 	"\x04hold\x18\r \x01(\v2\x19.muster.log.v1.HoldRecordR\x04hold\x12\x16\n" +
-	"\x06booked\x18\x0e \x01(\bR\x06booked\"i\n" +
+	"\x06booked\x18\x0e \x01(\bR\x06booked\x126\n" +
+	"\fbooked_place\x18\x14 \x03(\v2\x13.muster.log.v1.SlotR\vbookedPlace\"i\n" +
 	"\n" +
 	"HoldRecord\x12)\n" +
 	"\x05slots\x18\x01 \x03(\v2\x13.muster.log.v1.SlotR\x05slots\x12\x14\n" +
@@ -4151,25 +4163,26 @@ var file_logv1_log_proto_depIdxs = []int32{
 	50, // 56: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
 	40, // 57: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
 	39, // 58: muster.log.v1.JobRecord.hold:type_name -> muster.log.v1.HoldRecord
-	20, // 59: muster.log.v1.HoldRecord.slots:type_name -> muster.log.v1.Slot
-	20, // 60: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
-	41, // 61: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
-	32, // 62: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
-	1,  // 63: muster.log.v1.AttemptRecord.why:type_name -> muster.log.v1.Placement.Why
-	0,  // 64: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
-	24, // 65: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
-	31, // 66: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
-	57, // 67: muster.log.v1.ReservationRecord.spec:type_name -> muster.v1.Reservation
-	43, // 68: muster.log.v1.ReservationRecord.series:type_name -> muster.log.v1.SeriesRecord
-	5,  // 69: muster.log.v1.SeriesRecord.standing:type_name -> muster.log.v1.SeriesRecord.Standing
-	44, // 70: muster.log.v1.SeriesRecord.allocations:type_name -> muster.log.v1.AllocationRecord
-	53, // 71: muster.log.v1.SeriesRecord.lost_to:type_name -> muster.v1.Cause
-	20, // 72: muster.log.v1.AllocationRecord.slots:type_name -> muster.log.v1.Slot
-	73, // [73:73] is the sub-list for method output_type
-	73, // [73:73] is the sub-list for method input_type
-	73, // [73:73] is the sub-list for extension type_name
-	73, // [73:73] is the sub-list for extension extendee
-	0,  // [0:73] is the sub-list for field type_name
+	20, // 59: muster.log.v1.JobRecord.booked_place:type_name -> muster.log.v1.Slot
+	20, // 60: muster.log.v1.HoldRecord.slots:type_name -> muster.log.v1.Slot
+	20, // 61: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
+	41, // 62: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
+	32, // 63: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
+	1,  // 64: muster.log.v1.AttemptRecord.why:type_name -> muster.log.v1.Placement.Why
+	0,  // 65: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
+	24, // 66: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
+	31, // 67: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
+	57, // 68: muster.log.v1.ReservationRecord.spec:type_name -> muster.v1.Reservation
+	43, // 69: muster.log.v1.ReservationRecord.series:type_name -> muster.log.v1.SeriesRecord
+	5,  // 70: muster.log.v1.SeriesRecord.standing:type_name -> muster.log.v1.SeriesRecord.Standing
+	44, // 71: muster.log.v1.SeriesRecord.allocations:type_name -> muster.log.v1.AllocationRecord
+	53, // 72: muster.log.v1.SeriesRecord.lost_to:type_name -> muster.v1.Cause
+	20, // 73: muster.log.v1.AllocationRecord.slots:type_name -> muster.log.v1.Slot
+	74, // [74:74] is the sub-list for method output_type
+	74, // [74:74] is the sub-list for method input_type
+	74, // [74:74] is the sub-list for extension type_name
+	74, // [74:74] is the sub-list for extension extendee
+	0,  // [0:74] is the sub-list for field type_name
 }
 
 func init() { file_logv1_log_proto_init() }

@@ -3,6 +3,7 @@ package state
 import (
 	"fmt"
 
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
@@ -21,6 +22,13 @@ func (h *Hold) Aged() bool { return h != nil && h.Since != 0 }
 // Claims reports whether victims were stopped for the hold, which may be nil.
 func (h *Hold) Claims() bool { return h != nil && h.Deadline != 0 }
 
+// BookedPlace is where a job is to run in the slot that it waits for. The state keeps it so that it does not follow the load:
+// a job that is lent the room beside it could otherwise move it onto its own node, and be evicted for it without end.
+type BookedPlace struct{ Assignments []*Assignment }
+
+// KeepsBookedPlaces reports whether the level in force has jobs keep a BookedPlace.
+func (v *View) KeepsBookedPlaces() bool { return v.Level >= level.BookedPlaces }
+
 var grounds = map[logv1.Victim_Ground]string{
 	logv1.Victim_Guarantee:      "to get its queue's guarantee back",
 	logv1.Victim_LocalGuarantee: "to get its queue's guarantee in that cluster back",
@@ -31,29 +39,52 @@ var grounds = map[logv1.Victim_Ground]string{
 	logv1.Victim_Booking:        "which its reservation had booked",
 }
 
+// hold gives a pending job a hold, a claim or its place in a booked slot, or takes its hold away. It drops a stale decision.
 func (s *State) hold(cmd *logv1.Hold) {
 	old := s.Jobs.Get(JobID(cmd.GetJob()))
 	if !old.is(Pending) || old.NextAttempt() != cmd.GetAttempt() {
 		return
 	}
+	if old.Reservation != "" {
+		s.keepBookedPlace(old, cmd)
+		return
+	}
 	job := *old
-	job.Hold = &Hold{Assignments: cmd.GetSlots(), Deadline: Time(cmd.GetDeadline())}
-	switch {
-	case old.Reservation != "": // the calendar keeps its room
-		if s.PiecesOf(job.Shape, cmd.GetSlots()) != nil {
-			s.evict(old, cmd)
-		}
-		return
-	case len(cmd.GetSlots()) == 0:
+	if len(cmd.GetSlots()) == 0 {
 		job.Hold = nil
-	case s.PiecesOf(job.Shape, cmd.GetSlots()) == nil || job.Hold.Claims() && !s.evict(old, cmd):
+		s.putJob(old, &job)
 		return
-	case old.Hold.Aged():
+	}
+	if s.PiecesOf(job.Shape, cmd.GetSlots()) == nil {
+		return
+	}
+	job.Hold = &Hold{Assignments: cmd.GetSlots(), Deadline: Time(cmd.GetDeadline())}
+	if job.Hold.Claims() {
+		evicted := s.evict(old, cmd)
+		if !evicted {
+			return
+		}
+	}
+	if old.Hold.Aged() {
 		job.Hold.Since = old.Hold.Since
-	case !job.Hold.Claims():
+	} else if !job.Hold.Claims() {
 		job.Hold.Since = s.Now
 	}
 	s.putJob(old, &job)
+}
+
+// keepBookedPlace stops the victims that stand on a job's place in its slot, and records the place. The job needs no Hold,
+// since the calendar keeps its room.
+func (s *State) keepBookedPlace(old *Job, cmd *logv1.Hold) {
+	if s.PiecesOf(old.Shape, cmd.GetSlots()) == nil {
+		return
+	}
+	s.evict(old, cmd)
+	if s.KeepsBookedPlaces() {
+		job := *old
+		job.BookedPlace = &BookedPlace{cmd.GetSlots()}
+		s.putJob(old, &job)
+	}
 }
 
 // evict stops all of a claim's victims that are still there, or none if that would not make room for the claimant.
@@ -62,13 +93,18 @@ func (s *State) evict(claimant *Job, cmd *logv1.Hold) bool {
 	why := map[JobID]logv1.Victim_Ground{}
 	for _, victim := range cmd.GetVictims() {
 		job := s.Jobs.Get(JobID(victim.GetJob()))
-		if _, seen := why[JobID(victim.GetJob())]; job.Pieces() == nil || job.Latest().Number != victim.GetAttempt() || seen {
+		if job.Pieces() == nil || job.Latest().Number != victim.GetAttempt() {
+			continue // the attempt has ended meanwhile
+		}
+		if _, repeated := why[job.ID]; repeated {
 			continue
 		}
-		if job.State != Stopping && (victim.GetGround() == logv1.Victim_Leaving || s.Protected(job.Queue)) {
+		mustBeStopping := victim.GetGround() == logv1.Victim_Leaving || s.Protected(job.Queue)
+		if mustBeStopping && job.State != Stopping {
 			return false
 		}
-		victims, why[job.ID] = append(victims, job), victim.GetGround()
+		victims = append(victims, job)
+		why[job.ID] = victim.GetGround()
 	}
 	// A booking's victims go one by one, each in time for its grace period.
 	if claimant.Reservation == "" && !s.hasRoom(claimant, cmd.GetSlots(), victims) {

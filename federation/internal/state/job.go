@@ -56,7 +56,8 @@ type Job struct {
 	Submitted, Finished Time
 	AvoidUntil          Time // when it forgets Shape.Avoid
 	Attempts            []Attempt
-	Hold                *Hold // only while it is pending
+	Hold                *Hold        // only while it is pending
+	BookedPlace         *BookedPlace // only while it is pending, and waits for its reservation
 }
 
 // Assignment is some pods of one pod set on one node. The log calls it a Slot; here, a slot is a booked time.

@@ -88,30 +88,40 @@ func (v *View) After(turn Turn) (Turn, int32) {
 	return Turn{}, 0
 }
 
+// joinLine counts a pending job in its line, and gives it a turn there unless it has a hold.
 func (s *State) joinLine(job *Job) {
 	line := s.lines.at(&job.LineKey)
 	if line.Jobs == 0 {
 		s.lastLine++
 		*line = Line{ID: s.lastLine, Terms: job.Terms}
 	}
-	if line.Jobs++; job.Hold != nil {
+	line.Jobs++
+	if job.Hold != nil {
 		s.WithHolds.put(job.ID, job)
 		return
 	}
 	turn := Turn{line.ID, job.Priority, job.ID}
-	if s.Waiting.put(turn, job.NextAttempt()); line.Attempt == 0 || turn.Compare(line.First) < 0 {
-		line.First, line.Attempt = turn, job.NextAttempt()
+	s.Waiting.put(turn, job.NextAttempt())
+	if line.Attempt == 0 || turn.Compare(line.First) < 0 {
+		line.First = turn
+		line.Attempt = job.NextAttempt()
 	}
 }
 
+// leaveLine undoes joinLine. The last job to leave takes the line with it.
 func (s *State) leaveLine(job *Job) {
 	line := s.lines.at(&job.LineKey)
-	if turn := (Turn{line.ID, job.Priority, job.ID}); job.Hold != nil {
+	if job.Hold != nil {
 		s.WithHolds.remove(job.ID)
-	} else if s.Waiting.remove(turn); turn == line.First {
-		line.First, line.Attempt = s.After(turn)
+	} else {
+		turn := Turn{line.ID, job.Priority, job.ID}
+		s.Waiting.remove(turn)
+		if turn == line.First {
+			line.First, line.Attempt = s.After(turn)
+		}
 	}
-	if line.Jobs--; line.Jobs == 0 {
+	line.Jobs--
+	if line.Jobs == 0 {
 		s.lines.remove(&job.LineKey)
 	}
 }

@@ -50,6 +50,7 @@ func (s *State) place(p *logv1.Placement) {
 	}
 	job := *old
 	job.State, job.AvoidUntil, job.Hold = Starting, 0, nil
+	job.BookedPlace = nil
 	kept := old.Attempts[max(0, len(old.Attempts)+1-keptAttempts):]
 	job.Attempts = append(slices.Clip(kept), attempt)
 	s.putJob(old, &job)

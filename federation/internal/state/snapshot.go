@@ -176,6 +176,9 @@ func (j *Job) record() *logv1.JobRecord {
 	if h := j.Hold; h != nil {
 		r.Hold = &logv1.HoldRecord{Slots: h.Assignments, Since: int64(h.Since), Deadline: int64(h.Deadline)}
 	}
+	if j.BookedPlace != nil {
+		r.BookedPlace = j.BookedPlace.Assignments
+	}
 	for _, a := range j.Attempts {
 		attempt := &logv1.AttemptRecord{
 			Number: a.Number, Slots: a.Assignments, Launched: a.Launched, Held: a.Held, Outcome: a.Outcome,
@@ -209,6 +212,9 @@ func (s *State) restoreJob(r *logv1.JobRecord) *musterv1.Refusal {
 	}
 	if h := r.Hold; h != nil {
 		job.Hold = &Hold{h.Slots, Time(h.Since), Time(h.Deadline)}
+	}
+	if len(r.BookedPlace) > 0 {
+		job.BookedPlace = &BookedPlace{r.BookedPlace}
 	}
 	for _, a := range r.Attempts {
 		attempt := Attempt{

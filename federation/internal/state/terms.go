@@ -72,6 +72,7 @@ func (j *Job) unbook() {
 	if j.Reservation != "" {
 		j.Terms = new(*j.Terms)
 		j.Reservation, j.Stage = "", ""
+		j.BookedPlace = nil
 	}
 }
 
