@@ -52,6 +52,8 @@ func (n *Node) Room(g *Request) resource.Room {
 	return resource.Room{Free: n.left(g), Pods: n.FreeSlots(g)}
 }
 
+func (n *Node) idleRoom() resource.Room { return resource.Room{Free: n.Capacity, Pods: n.MaxPods} }
+
 func (n *Node) left(g *Request) resource.Vector {
 	if n.promised == nil && g.Booked == nil {
 		return n.free

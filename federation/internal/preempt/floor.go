@@ -7,6 +7,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/federation/internal/work"
 )
 
 // A floor is the tenants of one node. Once it has none, it is dropped for good.
@@ -63,14 +64,18 @@ func (ts *Allocations) flip(t *Allocation) {
 }
 
 // UpperBound returns, for each pod set, how many of its pods at most would fit if all loose tenants were gone.
-func (ts *Allocations) UpperBound(fleet *place.Index, shape *state.Shape) []int {
+func (ts *Allocations) UpperBound(fleet *place.Index, shape *state.Shape, budget *work.Budget) []int {
 	g, rooms := &place.Request{Shape: shape}, make([][]int, fleet.Len())
 	var room resource.Vector
 	for c := range rooms {
 		rooms[c] = make([]int, len(shape.Sets))
 		for i := range shape.Sets {
+			if budget.Exhausted() {
+				return shape.Sizes(gang.Range.Full)
+			}
 			set := &shape.Sets[i]
 			for n := range fleet.RoomiestNodes(c, g) {
+				budget.Spend(1)
 				if room = ts.loosened(room, n); room.Short(set.Request) < 0 && n.Suits(set) {
 					if rooms[c][i] += room.Holds(set.Request); rooms[c][i] >= set.Max {
 						break

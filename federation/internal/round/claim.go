@@ -51,7 +51,7 @@ func (r *right) clear(sizes []int) *preempt.Result {
 	req := preempt.Query{Sizes: sizes, IsCandidate: r.may, Price: r.price, AllowsAll: r.together, OnRelease: r.imagine}
 	if req.OnlyPreemptible = slices.Equal(r.grounds, []logv1.Victim_Ground{logv1.Victim_Guarantee}) || slices.Equal(r.grounds, []logv1.Victim_Ground{logv1.Victim_Share}); req.OnlyPreemptible {
 		if r.hopes[c.ShapeKey] == nil {
-			r.hopes[c.ShapeKey] = tenants.UpperBound(&r.room, c.Shape)
+			r.hopes[c.ShapeKey] = tenants.UpperBound(&r.room, c.Shape, nil)
 		}
 		for set, pods := range sizes {
 			if pods > r.hopes[c.ShapeKey][set] {

@@ -78,7 +78,7 @@ func (q *inquiry) describeNodes(c *state.Cluster, g *place.Request, short place.
 	if len(q.sizes) > 1 {
 		of = "for pod set " + q.job.Spec().GetPodSets()[short.Set].GetName() + ", "
 	}
-	s := q.room.Survey(c.Name, g, set)
+	s := q.room.NearestFit(c.Name, g, set)
 	for r, amount := range s.Lacks {
 		step := resource.Step(q.View.Resources[r])
 		s.Lacks[r] = (amount + step - 1) / step * step
