@@ -14,29 +14,46 @@ import (
 func (v *View) Clusters() (clusters []*musterv1.Cluster) {
 	used := map[string]resource.Vector{}
 	for scope, amount := range v.v.Usage() {
-		used[scope.Cluster] = used[scope.Cluster].Plus(1, amount)
+		sum := used[scope.Cluster]
+		sum.Add(1, amount)
+		used[scope.Cluster] = sum
 	}
-	for name, c := range v.v.Clusters.All() {
-		if c.Deleted {
+	for name, cluster := range v.v.Clusters.All() {
+		if cluster.Deleted {
 			continue
 		}
-		doc := proto.CloneOf(c.Spec)
-		doc.Status = &musterv1.ClusterStatus{
-			State: musterv1.ClusterStatus_Ready, Backend: c.Backend, Nodes: int32(c.Nodes), Cordoned: c.Cordoned(""), Takeovers: c.Takeovers, Message: c.Problem,
-			Capacity: v.v.Resources.Quantities(c.Capacity), Used: v.v.Resources.Quantities(used[name]),
-		}
-		if c.Agent != nil {
-			doc.Status.Abilities = c.Abilities.Names()
-		}
-		switch {
-		case c.Silent:
-			doc.Status.State = musterv1.ClusterStatus_Silent
-		case c.Inventory == 0:
-			doc.Status.State = musterv1.ClusterStatus_Joining
-		}
+		doc := proto.CloneOf(cluster.Spec)
+		doc.Status = v.clusterStatus(cluster, used[name])
 		clusters = append(clusters, doc)
 	}
 	return clusters
+}
+
+func (v *View) clusterStatus(cluster *state.Cluster, used resource.Vector) *musterv1.ClusterStatus {
+	status := &musterv1.ClusterStatus{
+		State:     clusterState(cluster),
+		Backend:   cluster.Backend,
+		Nodes:     int32(cluster.Nodes),
+		Cordoned:  cluster.Cordoned(""),
+		Takeovers: cluster.Takeovers,
+		Message:   cluster.Problem,
+		Capacity:  v.v.Resources.Quantities(cluster.Capacity),
+		Used:      v.v.Resources.Quantities(used),
+	}
+	if cluster.Agent != nil {
+		status.Abilities = cluster.Abilities.Names()
+	}
+	return status
+}
+
+func clusterState(cluster *state.Cluster) musterv1.ClusterStatus_State {
+	switch {
+	case cluster.Silent:
+		return musterv1.ClusterStatus_Silent
+	case cluster.Inventory == 0:
+		return musterv1.ClusterStatus_Joining
+	}
+	return musterv1.ClusterStatus_Ready
 }
 
 // Nodes yields the nodes with their status, by cluster and name, starting at the given ones.
@@ -44,7 +61,10 @@ func (v *View) Nodes(cluster, name string) iter.Seq[*musterv1.Node] {
 	return func(yield func(*musterv1.Node) bool) {
 		for key, node := range v.v.Nodes.From(state.Pair{Group: cluster, Name: name}) {
 			doc := proto.CloneOf(v.v.NodeDocument(key, node))
-			doc.Status = &musterv1.NodeStatus{Used: v.v.Resources.Quantities(v.v.Loads.Get(key).Vector), Cordoned: v.v.Clusters.Get(key.Group).Cordoned(key.Name)}
+			doc.Status = &musterv1.NodeStatus{
+				Used:     v.v.Resources.Quantities(v.v.Loads.Get(key).Vector),
+				Cordoned: v.v.Clusters.Get(key.Group).Cordoned(key.Name),
+			}
 			if !yield(doc) {
 				return
 			}

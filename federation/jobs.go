@@ -2,7 +2,6 @@ package federation
 
 import (
 	"iter"
-	"slices"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -32,27 +31,56 @@ func (v *View) Select(owner string, selector *musterv1.JobSelector, after JobID)
 	return ids(jobs), nil
 }
 
-// Ended yields those of the jobs that finished after an earlier View, and how. Given a nil View, or one of another
-// State, it yields all that have finished, and those that are gone as Unknown.
-func (v *View) Ended(since *View, jobs map[JobID]bool) iter.Seq2[JobID, musterv1.JobStatus_State] {
-	return func(yield func(JobID, musterv1.JobStatus_State) bool) {
-		if !v.follows(since) {
-			for id := range jobs {
-				job := v.v.Jobs.Get(id)
-				if job == nil && !yield(id, musterv1.JobStatus_Unknown) || job != nil && job.State.Finished() && !yield(id, job.State) {
-					return
-				}
-			}
-			return
-		}
-		for change := range v.v.Since(since.v) {
-			if job := change.Job(); jobs[job.ID] && job.State.Finished() && !change.Before.State.Finished() && !yield(job.ID, job.State) {
+// JobsOn yields the jobs that hold room on a node, or with the empty name anywhere in its cluster.
+func (v *View) JobsOn(cluster, node string) iter.Seq[JobID] { return ids(v.v.JobsOn(cluster, node)) }
+
+func ids(jobs iter.Seq[*state.Job]) iter.Seq[JobID] {
+	return func(yield func(JobID) bool) {
+		for job := range jobs {
+			if !yield(job.ID) {
 				return
 			}
 		}
 	}
 }
 
+// Ended yields those of the jobs that finished after an earlier View, and how. Given a nil View, or one of another
+// State, it yields all that have finished, and those that are gone as Unknown.
+func (v *View) Ended(since *View, jobs map[JobID]bool) iter.Seq2[JobID, musterv1.JobStatus_State] {
+	if !v.follows(since) {
+		return v.finishedOrGone(jobs)
+	}
+	return func(yield func(JobID, musterv1.JobStatus_State) bool) {
+		for change := range v.v.Since(since.v) {
+			job := change.Job()
+			if !jobs[job.ID] || !job.State.Finished() || change.Before.State.Finished() {
+				continue
+			}
+			if !yield(job.ID, job.State) {
+				return
+			}
+		}
+	}
+}
+
+func (v *View) finishedOrGone(jobs map[JobID]bool) iter.Seq2[JobID, musterv1.JobStatus_State] {
+	return func(yield func(JobID, musterv1.JobStatus_State) bool) {
+		for id := range jobs {
+			how := musterv1.JobStatus_Unknown
+			if job := v.v.Jobs.Get(id); job != nil {
+				if !job.State.Finished() {
+					continue
+				}
+				how = job.State
+			}
+			if !yield(id, how) {
+				return
+			}
+		}
+	}
+}
+
+// follows reports whether the changes since an earlier View are known. That View may be nil.
 func (v *View) follows(earlier *View) bool { return earlier != nil && v.v.Follows(earlier.v) }
 
 // Job returns a job's document with its status, or nil.
@@ -63,76 +91,118 @@ func (v *View) Job(id JobID) *musterv1.Job {
 	}
 	doc := job.Spec()
 	status := &musterv1.JobStatus{
-		Id: v.v.FormatID(id), Owner: job.Owner, State: job.State,
-		SubmittedAt: timestamp(job.Submitted), FinishedAt: timestamp(job.Finished),
+		Id:          v.v.FormatID(id),
+		Owner:       job.Owner,
+		State:       job.State,
+		SubmittedAt: timestamp(job.Submitted),
+		FinishedAt:  timestamp(job.Finished),
 	}
-	for _, a := range job.Attempts {
-		attempt := &musterv1.Attempt{Attempt: a.Number, PlacedAt: timestamp(a.Placed), StartedAt: timestamp(a.Started), EndedAt: timestamp(a.Ended)}
-		if a.Outcome != nil {
-			attempt.Reason, attempt.Message, attempt.ExitCode = a.Outcome.GetReason().String(), a.Outcome.GetMessage(), a.Outcome.ExitCode
-		}
-		status.Attempts = append(status.Attempts, attempt)
-		status.Attempt, status.Reason, status.Message = a.Number, attempt.Reason, attempt.Message
+	for i := range job.Attempts {
+		status.Attempts = append(status.Attempts, attemptStatus(&job.Attempts[i]))
 	}
-	if a := job.Latest(); a != nil {
-		status.Pods, status.Placement = pods(doc, a), v.why(job, doc)
+	if latest := job.Latest(); latest != nil {
+		status.Attempt = latest.Number
+		status.Pods = pods(doc, latest)
+		status.Placement = v.describePlacement(job, doc)
 	}
-	if cluster := v.Unheard(id); cluster != "" {
-		status.Reason, status.Message = "ClusterSilent", "it waits to hear from the agent that has its pods in cluster "+cluster
-	}
-	if job.State == state.Cancelled {
-		status.Reason, status.Message = logv1.Outcome_Cancelled.String(), ""
-	}
+	status.Reason, status.Message = v.reason(job, status.Attempts)
 	doc.Status = status
 	return doc
 }
 
+func attemptStatus(attempt *state.Attempt) *musterv1.Attempt {
+	status := &musterv1.Attempt{
+		Attempt:   attempt.Number,
+		PlacedAt:  timestamp(attempt.Placed),
+		StartedAt: timestamp(attempt.Started),
+		EndedAt:   timestamp(attempt.Ended),
+	}
+	if outcome := attempt.Outcome; outcome != nil {
+		status.Reason = outcome.GetReason().String()
+		status.Message = outcome.GetMessage()
+		status.ExitCode = outcome.ExitCode
+	}
+	return status
+}
+
+// reason returns the reason and the message of a job's status. Why a job waits is for a Round to say.
+func (v *View) reason(job *state.Job, attempts []*musterv1.Attempt) (reason, message string) {
+	if job.State == state.Cancelled {
+		return logv1.Outcome_Cancelled.String(), ""
+	}
+	if cluster := v.Unheard(job.ID); cluster != "" {
+		return "ClusterSilent", "it waits to hear from the agent that has its pods in cluster " + cluster
+	}
+	if len(attempts) == 0 {
+		return "", ""
+	}
+	latest := attempts[len(attempts)-1]
+	return latest.GetReason(), latest.GetMessage()
+}
+
 // Unheard returns a cluster in which the job has pods, but the agent that started them is silent or was replaced.
 func (v *View) Unheard(id JobID) string {
-	job := v.v.Jobs.Get(id)
-	for _, piece := range job.Pieces() {
-		if c := v.v.Clusters.Get(piece.Cluster); job.LivePiece(c.Name) != nil && (c.Silent || job.AgentIn(c) != c.Agent.GetId()) {
-			return c.Name
+	for _, piece := range v.v.Jobs.Get(id).Pieces() {
+		if piece.Progress == logv1.Progress_Gone {
+			continue
+		}
+		cluster := v.v.Clusters.Get(piece.Cluster)
+		if cluster.Silent || agentWasReplaced(piece, cluster) {
+			return cluster.Name
 		}
 	}
 	return ""
 }
 
-// JobsOn yields the jobs that hold room on a node, or with the empty name anywhere in its cluster.
-func (v *View) JobsOn(cluster, node string) iter.Seq[JobID] { return ids(v.v.JobsOn(cluster, node)) }
-
-func ids(jobs iter.Seq[*state.Job]) iter.Seq[JobID] {
-	return func(yield func(JobID) bool) { jobs(func(job *state.Job) bool { return yield(job.ID) }) }
+// agentWasReplaced reports whether a piece was prepared by another agent than the one that serves its cluster now.
+func agentWasReplaced(piece state.Piece, cluster *state.Cluster) bool {
+	return piece.PreparedBy != nil && piece.PreparedBy.GetId() != cluster.Agent.GetId()
 }
 
 // Pods returns the pods of one of a job's attempts, by rank, if they were ever told to start. It also returns, by
 // cluster, the id of the agent that has their output.
 func (v *View) Pods(id JobID, attempt int32) ([]*musterv1.Pod, map[string]string) {
-	if job := v.v.Jobs.Get(id); job != nil {
-		for _, a := range job.Attempts {
-			if a.Number == attempt && a.Launched {
-				agents := map[string]string{}
-				for _, piece := range a.Pieces {
-					agents[piece.Cluster] = piece.PreparedBy.GetId()
-				}
-				return pods(job.Spec(), &a), agents
-			}
+	job := v.v.Jobs.Get(id)
+	if job == nil {
+		return nil, nil
+	}
+	for i := range job.Attempts {
+		if a := &job.Attempts[i]; a.Number == attempt && a.Launched {
+			return pods(job.Spec(), a), agentsByCluster(a)
 		}
 	}
 	return nil, nil
 }
 
-func pods(doc *musterv1.Job, a *state.Attempt) (pods []*musterv1.Pod) {
-	for _, slot := range a.Assignments {
-		set := doc.GetPodSets()[slot.GetPodSet()].GetName()
-		gone := slices.ContainsFunc(a.Pieces, func(p state.Piece) bool { return p.Cluster == slot.GetCluster() && p.Progress == logv1.Progress_Gone })
-		for range slot.GetPods() {
-			pods = append(pods, &musterv1.Pod{Rank: int32(len(pods)), PodSet: set, Cluster: slot.GetCluster(), Node: slot.GetNode(), Gone: gone})
+func agentsByCluster(attempt *state.Attempt) map[string]string {
+	agents := map[string]string{}
+	for _, piece := range attempt.Pieces {
+		agents[piece.Cluster] = piece.PreparedBy.GetId()
+	}
+	return agents
+}
+
+// pods lists those of an attempt, by rank.
+func pods(doc *musterv1.Job, attempt *state.Attempt) (pods []*musterv1.Pod) {
+	gone := map[string]bool{} // by cluster
+	for _, piece := range attempt.Pieces {
+		gone[piece.Cluster] = piece.Progress == logv1.Progress_Gone
+	}
+	for _, assignment := range attempt.Assignments {
+		for range assignment.GetPods() {
+			pods = append(pods, &musterv1.Pod{
+				Rank:    int32(len(pods)),
+				PodSet:  doc.GetPodSets()[assignment.GetPodSet()].GetName(),
+				Cluster: assignment.GetCluster(),
+				Node:    assignment.GetNode(),
+				Gone:    gone[assignment.GetCluster()],
+			})
 		}
 	}
 	return pods
 }
 
+// timestamp returns nil for the time that means never.
 func timestamp(t state.Time) *timestamppb.Timestamp {
 	if t == 0 {
 		return nil

@@ -3,6 +3,7 @@ package federation
 import (
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -11,7 +12,6 @@ import (
 	"github.com/muster-sched/muster/federation/internal/calendar"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
-	"github.com/muster-sched/muster/federation/internal/timeline"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -20,17 +20,24 @@ const listedAllocations = 10_000
 
 // Reservations yields them with their status at a time, by name, starting at the given one.
 func (v *View) Reservations(from string, now time.Time) iter.Seq[*musterv1.Reservation] {
+	at := v.v.TimeAt(state.Time(now.UnixNano()))
 	return func(yield func(*musterv1.Reservation) bool) {
 		for _, r := range v.v.Reservations.From(from) {
 			doc := proto.CloneOf(r.Spec)
-			if doc.Status = v.reservationStatus(r, v.v.TimeAt(state.Time(now.UnixNano()))); !yield(doc) {
+			doc.Status = &musterv1.ReservationStatus{
+				State:       reservationState(r, at),
+				Owner:       r.Owner,
+				Message:     describeBroken(r),
+				Allocations: v.allocations(r, at),
+			}
+			if !yield(doc) {
 				return
 			}
 		}
 	}
 }
 
-// ReservationStates counts the reservations in each at a time.
+// ReservationStates counts the reservations in each state at a time.
 func (v *View) ReservationStates(now time.Time) map[musterv1.ReservationStatus_State]int {
 	counts := map[musterv1.ReservationStatus_State]int{}
 	for _, r := range v.v.Reservations.All() {
@@ -39,11 +46,13 @@ func (v *View) ReservationStates(now time.Time) map[musterv1.ReservationStatus_S
 	return counts
 }
 
+// reservationState is that of the next occurrence, or of the last one if all have ended.
 func reservationState(r *state.Reservation, now state.Time) musterv1.ReservationStatus_State {
-	switch current, next := r.Next(now); {
-	case current == nil && r.Series[len(r.Series)-1].IsFirm():
+	series, next := r.Next(now)
+	switch {
+	case series == nil && r.Series[len(r.Series)-1].IsFirm():
 		return musterv1.ReservationStatus_Ended
-	case current == nil || current.IsBroken():
+	case series == nil || series.IsBroken():
 		return musterv1.ReservationStatus_Broken
 	case slices.ContainsFunc(next, func(a calendar.Allocation) bool { return a.Has(now) }):
 		return musterv1.ReservationStatus_Active
@@ -51,74 +60,101 @@ func reservationState(r *state.Reservation, now state.Time) musterv1.Reservation
 	return musterv1.ReservationStatus_Booked
 }
 
-func (v *View) reservationStatus(r *state.Reservation, now state.Time) *musterv1.ReservationStatus {
-	status := &musterv1.ReservationStatus{State: reservationState(r, now), Owner: r.Owner}
-	current, next := r.Next(now)
-	// Those that have ended must not crowd out the next.
-	broken, first := 0, 0
-	if current != nil && r.Period > 0 {
-		first = int((next.Span().Start-current.Span().Start)/r.Period) - listedAllocations/2/len(current.Booking)/r.MaxClusters
-	}
-	for _, s := range r.Series {
-		if s.IsBroken() {
-			if broken += s.Count; status.Message == "" {
-				status.Message = fmt.Sprintf("the slot at %s is broken, since %s", state.FormatTime(s.Span().Start+r.Offset(s.First)), s.Cause)
-			}
+// describeBroken names the first occurrence that is broken, and counts them all. It returns nothing if none is.
+func describeBroken(r *state.Reservation) (message string) {
+	broken := 0
+	for _, series := range r.Series {
+		if !series.IsBroken() {
+			continue
 		}
-		for k := max(s.First, first); s.IsFirm() && k < s.First+s.Count && len(status.Allocations) < listedAllocations; k++ {
-			occurrence := s.Shift(r.Offset(k))
-			status.Allocations = append(status.Allocations, v.allocations(r, k, occurrence, occurrence.Span() == next.Span())...)
+		if broken == 0 {
+			start := series.Span().Start + r.Offset(series.First)
+			message = fmt.Sprintf("the slot at %s is broken, since %s", state.FormatTime(start), series.Cause)
 		}
+		broken += series.Count
 	}
 	if broken > 1 {
-		status.Message += fmt.Sprintf("; %d occurrences are broken in all", broken)
+		message += fmt.Sprintf("; %d occurrences are broken in all", broken)
 	}
-	return status
+	return message
 }
 
-func (v *View) allocations(r *state.Reservation, k int, occurrence calendar.Booking, withNodes bool) (all []*musterv1.Allocation) {
-	for _, a := range occurrence {
-		for _, cluster := range state.ClustersOf(a.Assignments) {
-			allocation := &musterv1.Allocation{
-				Cluster: cluster, Start: timestamp(a.Start), End: timestamp(a.End), Stage: int32(a.Stage), Occurrence: int32(k),
-				Resources: v.v.Resources.Quantities(resource.Vector{}.Plus(a.Pods(cluster), r.Stages[a.Stage].Size)), Nodes: map[string]int32{},
+// allocations lists those of the occurrences that have their room. Only the next occurrence's name their nodes.
+func (v *View) allocations(r *state.Reservation, now state.Time) (all []*musterv1.Allocation) {
+	first, next := listedOccurrences(r, now)
+	for _, series := range r.Series {
+		from, end := max(series.First, first), series.First+series.Count
+		if !series.IsFirm() || from >= end || len(all) >= listedAllocations {
+			continue
+		}
+		parts := v.partsByCluster(r, series.Booking)
+		for k := from; k < end && len(all) < listedAllocations; k++ {
+			for _, part := range parts {
+				all = append(all, part.status(k, r.Offset(k), k == next))
 			}
-			for _, slot := range a.Assignments {
-				if withNodes && slot.GetCluster() == cluster {
-					allocation.Nodes[slot.GetNode()] = slot.GetPods()
-				}
-			}
-			all = append(all, allocation)
 		}
 	}
 	return all
 }
 
-// Usage returns what the selected reservations have booked over time. It leaves out the times when that is nothing.
-func (v *View) Usage(req *musterv1.ListUsageRequest, now time.Time) (usage []*musterv1.Usage, _ error) {
-	nanos := func(t time.Time) state.Time {
-		return state.Time(min(max(t.Sub(time.Unix(0, 0)), 0), time.Duration(timeline.Forever)))
+// listedOccurrences returns the numbers of the first occurrence to list, and of the next to end, which is -1 if all have
+// ended. Those that have ended get at most half of the list, so that they cannot crowd out the next.
+func listedOccurrences(r *state.Reservation, now state.Time) (first, next int) {
+	series, booking := r.Next(now)
+	if series == nil {
+		return 0, -1
 	}
-	w := timeline.Span{Start: nanos(now) - state.AverageWindow, End: timeline.Forever}
-	if req.GetStart() != nil {
-		w.Start = nanos(req.GetStart().AsTime())
+	if r.Period == 0 {
+		return 0, 0
 	}
-	if req.GetEnd() != nil {
-		w.End = nanos(req.GetEnd().AsTime())
-	}
-	switch queue := req.GetQueue(); {
-	case w.Len() < 0:
-		return nil, &musterv1.Refusal{Field: "end", Message: "is before the start; give a later one"}
-	case queue != "" && v.v.Queues.Get(queue) == nil:
-		return nil, state.NotFound("queue", queue)
-	}
-	load := slices.DeleteFunc(slices.Clone(v.v.Entries(state.CalendarKey{Queue: req.GetQueue()})), func(l *calendar.Entry) bool {
-		return req.GetOwner() != "" && v.v.Reservations.Get(l.Reservation).Owner != req.GetOwner()
-	}).Load(w)
-	for i, step := range load {
-		if !step.Value.IsZero() {
-			usage = append(usage, &musterv1.Usage{Start: timestamp(step.At), End: timestamp(load[i+1].At), Resources: v.v.Resources.Quantities(step.Value)})
+	next = int((booking.Span().Start - series.Span().Start) / r.Period)
+	mostInOne := len(booking) * r.MaxClusters
+	return next - listedAllocations/2/mostInOne, next
+}
+
+// An allocationPart is what an allocation has in one cluster. It is worked out once for all occurrences of a series.
+type allocationPart struct {
+	// The allocation has the times of occurrence 0, and only the assignments in the cluster.
+	allocation calendar.Allocation
+	cluster    string
+	resources  map[string]string
+}
+
+func (v *View) partsByCluster(r *state.Reservation, booking calendar.Booking) (parts []allocationPart) {
+	for _, a := range booking {
+		byCluster := map[string][]*state.Assignment{}
+		for _, assignment := range a.Assignments {
+			byCluster[assignment.GetCluster()] = append(byCluster[assignment.GetCluster()], assignment)
+		}
+		for _, cluster := range slices.Sorted(maps.Keys(byCluster)) {
+			part := a
+			part.Assignments = byCluster[cluster]
+			parts = append(parts, allocationPart{part, cluster, v.v.Resources.Quantities(amountOf(r, part))})
 		}
 	}
-	return usage, nil
+	return parts
+}
+
+// amountOf returns what the pods of one of a reservation's allocations take together.
+func amountOf(r *state.Reservation, a calendar.Allocation) resource.Vector {
+	return resource.Vector{}.Plus(a.Pods(""), r.Stages[a.Stage].Size)
+}
+
+// status describes the part in an occurrence, which is later by offset than occurrence 0.
+func (p allocationPart) status(occurrence int, offset state.Time, withNodes bool) *musterv1.Allocation {
+	status := &musterv1.Allocation{
+		Cluster:    p.cluster,
+		Start:      timestamp(p.allocation.Start + offset),
+		End:        timestamp(p.allocation.End + offset),
+		Resources:  maps.Clone(p.resources),
+		Stage:      int32(p.allocation.Stage),
+		Occurrence: int32(occurrence),
+		Nodes:      map[string]int32{},
+	}
+	if withNodes {
+		for _, assignment := range p.allocation.Assignments {
+			status.Nodes[assignment.GetNode()] = assignment.GetPods()
+		}
+	}
+	return status
 }

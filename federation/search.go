@@ -11,24 +11,18 @@ import (
 
 // Search yields the jobs that a caller's request lists, in its order. It starts at first, unless that is 0.
 func (v *View) Search(caller string, req *musterv1.ListJobsRequest, first JobID) (iter.Seq[JobID], error) {
-	var after JobID
-	if first > 0 && !req.GetNewestFirst() {
-		after = first - 1
+	candidates, err := v.candidates(caller, req, first)
+	if err != nil {
+		return nil, err
 	}
-	selector, states := req.GetSelector(), req.GetStates()
-	jobs, refusal := v.v.Select(caller, &musterv1.JobSelector{Jobs: selector.GetJobs(), Queue: selector.GetQueue()}, after)
-	if refusal != nil {
-		return nil, refusal
-	}
-	if req.GetNewestFirst() {
-		jobs = backFrom(first, jobs)
-	}
-	// Labels come last, since they cost the most to compare.
-	sought, labelled := v.sought(req), state.Labelled(selector.GetLabels())
+	hasState, passes, hasLabels := inStates(req.GetStates()), v.filter(req), state.Labelled(req.GetSelector().GetLabels())
 	return func(yield func(JobID) bool) {
-		for job := range jobs {
-			matches := (len(states) == 0 || slices.Contains(states, job.State)) && sought(job) && labelled(job)
-			if matches && !yield(job.ID) {
+		for job := range candidates {
+			// Labels come last, since they cost the most to compare.
+			if !hasState(job) || !passes(job) || !hasLabels(job) {
+				continue
+			}
+			if !yield(job.ID) {
 				return
 			}
 		}
@@ -37,32 +31,89 @@ func (v *View) Search(caller string, req *musterv1.ListJobsRequest, first JobID)
 
 // JobStates counts the jobs in each state that match a request's queue, owner and search. The request may be nil.
 func (v *View) JobStates(req *musterv1.ListJobsRequest) map[musterv1.JobStatus_State]int {
-	counts, sought, queue := map[musterv1.JobStatus_State]int{}, v.sought(req), req.GetSelector().GetQueue()
+	counts, passes := map[musterv1.JobStatus_State]int{}, v.filter(req)
 	for _, job := range v.v.Jobs.All() {
-		if (queue == "" || state.Within(job.Queue, queue)) && sought(job) {
+		if passes(job) {
 			counts[job.State]++
 		}
 	}
 	return counts
 }
 
-// sought matches a request's owner and search.
-func (v *View) sought(req *musterv1.ListJobsRequest) func(*state.Job) bool {
-	owner, text, id := req.GetOwner(), req.GetSearch(), v.v.ParseID(req.GetSearch())
-	return func(job *state.Job) bool {
-		return (owner == "" || job.Owner == owner) && (strings.Contains(job.Name, text) || job.ID == id)
+// candidates yields, in a request's order and from first on, some jobs among which are all that it lists.
+func (v *View) candidates(caller string, req *musterv1.ListJobsRequest, first JobID) (iter.Seq[*state.Job], error) {
+	var after JobID
+	if first > 0 && !req.GetNewestFirst() {
+		after = first - 1
+	}
+	selector := &musterv1.JobSelector{Jobs: req.GetSelector().GetJobs(), Queue: req.GetSelector().GetQueue()}
+	selected, refusal := v.v.Select(caller, selector, after)
+	if refusal != nil {
+		return nil, refusal
+	}
+	if !req.GetNewestFirst() {
+		return selected, nil
+	}
+	newest := v.v.LastJob
+	if first > 0 {
+		newest = min(newest, first)
+	}
+	if len(selector.GetJobs()) == 0 {
+		return v.jobsBackFrom(newest), nil
+	}
+	named := slices.DeleteFunc(slices.Collect(selected), func(job *state.Job) bool { return job.ID > newest })
+	slices.Reverse(named)
+	return slices.Values(named), nil
+}
+
+// jobsBackFrom yields the jobs from the given one to the oldest. A table is only read forwards, so this reads ranges of
+// ids that double in length. A caller that stops early has then paid for little more than it took.
+func (v *View) jobsBackFrom(newest JobID) iter.Seq[*state.Job] {
+	return func(yield func(*state.Job) bool) {
+		var batch []*state.Job
+		for last, length := newest, JobID(64); last > 0; length *= 2 {
+			before := last - min(last, length)
+			batch = batch[:0]
+			for id, job := range v.v.Jobs.From(before + 1) {
+				if id > last {
+					break
+				}
+				batch = append(batch, job)
+			}
+			for _, job := range slices.Backward(batch) {
+				if !yield(job) {
+					return
+				}
+			}
+			last = before
+		}
 	}
 }
 
-// backFrom turns jobs round, and leaves out those later than last unless that is 0.
-func backFrom(last JobID, jobs iter.Seq[*state.Job]) iter.Seq[*state.Job] {
-	var earlier []*state.Job
-	for job := range jobs {
-		if last > 0 && job.ID > last {
-			break
-		}
-		earlier = append(earlier, job)
+// inStates matches the jobs that are in one of the states, or all if there are none. A request may repeat a state
+// millions of times, so the list is read only once.
+func inStates(states []musterv1.JobStatus_State) func(*state.Job) bool {
+	wanted := map[musterv1.JobStatus_State]bool{}
+	for _, s := range states {
+		wanted[s] = true
 	}
-	slices.Reverse(earlier)
-	return slices.Values(earlier)
+	return func(job *state.Job) bool { return len(wanted) == 0 || wanted[job.State] }
 }
+
+// filter matches a request's queue, owner and search.
+func (v *View) filter(req *musterv1.ListJobsRequest) func(*state.Job) bool {
+	queue, owner, text := req.GetSelector().GetQueue(), req.GetOwner(), req.GetSearch()
+	id := v.v.ParseID(text)
+	return func(job *state.Job) bool {
+		if !inQueue(job.Queue, queue) || !ownedBy(job.Owner, owner) {
+			return false
+		}
+		return job.ID == id || strings.Contains(job.Name, text)
+	}
+}
+
+// inQueue reports whether a leaf is the queue that a request selects, or below it. The empty name selects all.
+func inQueue(leaf, selected string) bool { return selected == "" || state.Within(leaf, selected) }
+
+// ownedBy reports whether an owner is the one that a request selects. The empty name selects all.
+func ownedBy(owner, selected string) bool { return selected == "" || owner == selected }

@@ -3,6 +3,7 @@ package federation
 import (
 	"time"
 
+	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
@@ -11,28 +12,38 @@ type Tally struct {
 	Submitted int
 	// Waits has, for each attempt that was placed, how long its job had been waiting.
 	Waits []time.Duration
-	// Ended counts the attempts that have, by reason.
+	// Ended counts the attempts that have ended, by reason.
 	Ended map[logv1.Outcome_Reason]int
 }
 
 // Tally is empty unless v follows the earlier View.
-func (v *View) Tally(since *View) (t Tally) {
+func (v *View) Tally(since *View) Tally {
 	if !v.follows(since) {
-		return t
+		return Tally{}
 	}
-	t.Ended = map[logv1.Outcome_Reason]int{}
+	tally := Tally{Ended: map[logv1.Outcome_Reason]int{}}
 	for change := range v.v.Since(since.v) {
-		switch before, after := change.Before, change.After; {
-		case before == nil:
-			t.Submitted++
-		case after == nil:
-		case before.Pieces() == nil && after.Pieces() != nil:
-			t.Waits = append(t.Waits, time.Duration(after.Latest().Placed-before.WaitingSince()))
-		case before.Pieces() != nil && after.Pieces() == nil:
-			t.Ended[after.Latest().Outcome.GetReason()]++
-		}
+		tally.count(change.Before, change.After)
 	}
-	return t
+	return tally
+}
+
+// count takes two versions of a job, of which the first is nil if it is new, and the second if it was removed.
+func (t *Tally) count(before, after *state.Job) {
+	if before == nil {
+		t.Submitted++
+		return
+	}
+	if after == nil {
+		return
+	}
+	heldRoom, holdsRoom := before.Pieces() != nil, after.Pieces() != nil
+	switch {
+	case holdsRoom && !heldRoom:
+		t.Waits = append(t.Waits, time.Duration(after.Latest().Placed-before.WaitingSince()))
+	case heldRoom && !holdsRoom:
+		t.Ended[after.Latest().Outcome.GetReason()]++
+	}
 }
 
 // Backlog counts a leaf queue's jobs that wait, and those that hold room.

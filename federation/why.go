@@ -11,7 +11,8 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-var whys = map[logv1.Placement_Why]string{
+// placementWords describes each way of choosing nodes but the usual one, which is by their cost.
+var placementWords = map[logv1.Placement_Why]string{
 	logv1.Placement_Flow:    "its node was chosen together with those of other single pods, at the least cost for all",
 	logv1.Placement_Cleared: "its nodes were those where the fewest and cheapest jobs had to make way",
 	logv1.Placement_Held:    "its nodes were held for it, as those that came free the soonest",
@@ -21,51 +22,75 @@ var whys = map[logv1.Placement_Why]string{
 // The domains of a label are listed up to this many.
 const listedDomains = 8
 
-// why says how the nodes of a job's latest attempt were chosen.
-func (v *View) why(job *state.Job, doc *musterv1.Job) string {
-	a := job.Latest()
+// describePlacement says how the nodes of a job's latest attempt were chosen.
+func (v *View) describePlacement(job *state.Job, doc *musterv1.Job) string {
+	attempt := job.Latest()
+	byCost := attempt.Why == logv1.Placement_Cost
 	var parts []string
-	if a.Why != logv1.Placement_Cost {
-		parts = append(parts, whys[a.Why])
+	if !byCost {
+		parts = append(parts, placementWords[attempt.Why])
 	}
 	for i, set := range doc.GetPodSets() {
-		var how []string
-		if key := set.GetPack().GetKey(); key != "" {
-			how = append(how, "is packed into the fewest and smallest domains that held it, "+v.domains(a, i, key))
+		how := v.describeTopology(attempt, i, set)
+		if how == "" && byCost {
+			how = describeCost(set.GetClass())
 		}
-		if key := set.GetSpread().GetKey(); key != "" {
-			how = append(how, "is spread on the freest nodes of "+v.domains(a, i, key))
-		}
-		switch {
-		case how != nil || a.Why != logv1.Placement_Cost:
-		case set.GetClass() == "" || set.GetClass() == "turtle":
-			how = []string{"has the tightest fit, which keeps whole nodes and devices free"}
-		default:
-			how = []string{"has the nodes where a " + set.GetClass() + " costs least in interference and fit"}
-		}
-		if how != nil {
-			parts = append(parts, "pod set "+set.GetName()+" "+strings.Join(how, " and "))
+		if how != "" {
+			parts = append(parts, "pod set "+set.GetName()+" "+how)
 		}
 	}
-	switch n := len(a.Pieces); {
-	case n > 1 && job.Shape.Spreads() >= 0:
-		parts = append(parts, fmt.Sprintf("it spans %d clusters, for their domains or their room", n))
-	case n > 1:
-		parts = append(parts, fmt.Sprintf("it spans %d clusters, since fewer would not do", n))
+	if len(attempt.Pieces) > 1 {
+		parts = append(parts, describeSplit(job))
 	}
 	return strings.Join(parts, "; ")
 }
 
-// domains counts a set's pods by the value that a label has now.
-func (v *View) domains(a *state.Attempt, set int, key string) string {
+// describeTopology says how pod set i is packed and spread. It returns nothing if the set asks for neither.
+func (v *View) describeTopology(attempt *state.Attempt, i int, set *musterv1.PodSet) string {
+	var how []string
+	if key := set.GetPack().GetKey(); key != "" {
+		domains := describeDomains(key, v.podsByDomain(attempt, i, key))
+		how = append(how, "is packed into the fewest and smallest domains that held it, "+domains)
+	}
+	if key := set.GetSpread().GetKey(); key != "" {
+		domains := describeDomains(key, v.podsByDomain(attempt, i, key))
+		how = append(how, "is spread on the freest nodes of "+domains)
+	}
+	return strings.Join(how, " and ")
+}
+
+func describeCost(class string) string {
+	if class == "" || class == "turtle" {
+		return "has the tightest fit, which keeps whole nodes and devices free"
+	}
+	return "has the nodes where a " + class + " costs least in interference and fit"
+}
+
+func describeSplit(job *state.Job) string {
+	clusters := len(job.Latest().Pieces)
+	if job.Shape.Spreads() >= 0 {
+		return fmt.Sprintf("it spans %d clusters, for their domains or their room", clusters)
+	}
+	return fmt.Sprintf("it spans %d clusters, since fewer would not do", clusters)
+}
+
+// podsByDomain counts a set's pods by the value that their nodes have for a label now.
+func (v *View) podsByDomain(attempt *state.Attempt, set int, key string) map[string]int32 {
 	pods := map[string]int32{}
-	for _, slot := range a.Assignments {
-		if node := v.v.Nodes.Get(state.NodeOf(slot)); node != nil && int(slot.GetPodSet()) == set {
-			value, _ := node.Label(v.v.Clusters.Get(slot.GetCluster()), key)
-			pods[value] += slot.GetPods()
+	for _, assignment := range attempt.Assignments {
+		if int(assignment.GetPodSet()) != set {
+			continue
+		}
+		if node := v.v.Nodes.Get(state.NodeOf(assignment)); node != nil {
+			value, _ := node.Label(v.v.Clusters.Get(assignment.GetCluster()), key)
+			pods[value] += assignment.GetPods()
 		}
 	}
-	if len(pods) > listedDomains || len(pods) == 0 {
+	return pods
+}
+
+func describeDomains(key string, pods map[string]int32) string {
+	if len(pods) == 0 || len(pods) > listedDomains {
 		return fmt.Sprintf("%d values of %s", len(pods), key)
 	}
 	var parts []string
