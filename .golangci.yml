@@ -32,7 +32,7 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
-    # Imports run one way: test, then cmd and deploy, then broker and member, then federation and storage, then proto.
+    # Imports run one way: test, then cmd and deploy, then broker and member, then federation and storage, then internal, then proto.
     depguard:
       rules:
         below-test:
@@ -61,6 +61,12 @@ linters:
           deny:
             - pkg: github.com/muster-sched/muster/storage
             - pkg: github.com/muster-sched/muster/internal
+        # internal/ is below every folder but proto. Its tests may give it the real thing in place of an interface.
+        internal:
+          files: ["${base-path}/internal/**", "!$test"]
+          deny:
+            - pkg: github.com/muster-sched/muster/federation
+            - pkg: github.com/muster-sched/muster/storage
         # The checker must share no mistake with what it checks.
         independent:
           files: ["${base-path}/internal/check/**"]

@@ -32,19 +32,26 @@ func newVigil(t *testing.T, policy string) *vigil {
 
 func (v *vigil) elect() {
 	v.must(&logv1.Command{Op: &logv1.Command_Lead{Lead: new(logv1.Lead)}})
-	v.leader = protocol.NewLeader(v.state.View(), 10*time.Second)
+	v.leader = protocol.NewLeader(protocol.ViewOf(v.state.View()), 10*time.Second)
 }
 
 // hear lets time pass, in which only the clusters given send heartbeats.
 func (v *vigil) hear(d time.Duration, clusters ...string) {
 	for range d / protocol.TickInterval {
 		for _, cluster := range clusters {
-			v.must(v.leader.Receive(cluster, &busv1.Up{Agent: agent, Origin: v.state.View().Origin(), Sent: 1})...)
+			v.receive(cluster, &busv1.Up{Agent: agent, Origin: v.state.View().Origin(), Sent: 1})
 		}
-		v.must(v.leader.Tick()...)
+		v.leader.Tick()
+		v.must(v.leader.Silences()...)
 		v.pass(protocol.TickInterval)
-		v.leader.Advance(v.state.View())
+		v.leader.Advance(protocol.ViewOf(v.state.View()))
+		v.leader.Applied()
 	}
+}
+
+func (v *vigil) receive(cluster string, up *busv1.Up) {
+	v.leader.Hear(cluster, up)
+	v.must(v.leader.Record(cluster, up)...)
 }
 
 func (v *vigil) requireUndisturbed() {
@@ -132,7 +139,7 @@ func TestAJobThatEndedWhileNoBrokerLedHasNotPassedItsTimeLimit(t *testing.T) {
 // offer has a standby on another host offer to take east over, and reports whether it has.
 func (v *vigil) offer() bool {
 	standby := &logv1.Agent{Id: "standby", Run: 1}
-	v.must(v.leader.Receive("east", &busv1.Up{Agent: standby, Sent: 1, Candidate: true, Inventory: &busv1.Inventory{Version: 1}})...)
+	v.receive("east", &busv1.Up{Agent: standby, Sent: 1, Candidate: true, Inventory: &busv1.Inventory{Version: 1}})
 	return v.state.View().Member("east").Agent.GetId() == standby.GetId()
 }
 

@@ -21,7 +21,7 @@ func TestNodesArriveAsChangesWhateverIsLostOrLate(t *testing.T) {
 		state := federation.NewState()
 		_, err := state.Apply(&logv1.Command{Op: &logv1.Command_Lead{Lead: &logv1.Lead{Federation: "f"}}})
 		require.NoError(t, err)
-		leader := protocol.NewLeader(state.View(), time.Minute)
+		leader := protocol.NewLeader(protocol.ViewOf(state.View()), time.Minute)
 		agent := protocol.NewAgent(protocol.AgentConfig{Self: &logv1.Agent{Id: "a", Run: 1}, Inventory: new(busv1.Inventory)})
 		var sent []*busv1.Up
 		beat := func() *busv1.Up {
@@ -30,11 +30,14 @@ func TestNodesArriveAsChangesWhateverIsLostOrLate(t *testing.T) {
 			return sent[len(sent)-1]
 		}
 		deliver := func(up *busv1.Up, answered bool) {
-			for _, command := range leader.Receive("east", proto.CloneOf(up)) {
+			up = proto.CloneOf(up)
+			leader.Hear("east", up)
+			for _, command := range leader.Record("east", up) {
 				_, err := state.Apply(command)
 				require.NoError(t, err)
 			}
-			leader.Advance(state.View())
+			leader.Advance(protocol.ViewOf(state.View()))
+			leader.Applied()
 			for _, out := range leader.Answers() {
 				if answered {
 					agent.Receive(out.Down)

@@ -7,7 +7,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/batch"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -27,43 +26,56 @@ func Inventory(cluster *musterv1.Cluster) *busv1.Inventory {
 }
 
 // Join returns the commands that put an agent in charge of a cluster, and make the cluster's nodes those of its
-// inventory.
-func Join(view *federation.View, cluster string, agent *logv1.Agent, inventory *busv1.Inventory) (commands []*logv1.Command) {
+// inventory. An inventory that has only changes needs no Join command, since its agent is in charge already.
+func Join(logged NodeLister, cluster string, agent *logv1.Agent, inventory *busv1.Inventory) (commands []*logv1.Command) {
+	isWhole := inventory.GetBase() == 0
+	if isWhole {
+		stated := inventory.GetCluster()
+		doc := &musterv1.Cluster{Name: cluster, Backend: stated.GetBackend(), Labels: stated.GetLabels(), Network: stated.GetNetwork()}
+		commands = append(commands, &logv1.Command{Op: &logv1.Command_Join{Join: &logv1.Join{Agent: agent, Cluster: doc}}})
+	}
 	put, removed := inventory.GetNodes(), inventory.GetRemoved()
-	if doc := inventory.GetCluster(); inventory.GetBase() == 0 {
-		join := &logv1.Join{Agent: agent, Cluster: &musterv1.Cluster{Name: cluster, Backend: doc.GetBackend(), Labels: doc.GetLabels(), Network: doc.GetNetwork()}}
-		commands = []*logv1.Command{{Op: &logv1.Command_Join{Join: join}}}
-		if !inventory.GetUnlisted() {
-			put, removed = changes(view, cluster, put)
-		}
+	if isWhole && !inventory.GetUnlisted() {
+		put, removed = changedNodes(logged, cluster, inventory.GetNodes())
 	}
-	var parts []*logv1.Inventory
-	for names := range batch.Split(removed, batch.CommandBytes, func(name string) int { return len(name) + 3 }) {
-		parts = append(parts, &logv1.Inventory{Remove: names})
-	}
-	for nodes := range batch.Messages(put) {
-		parts = append(parts, &logv1.Inventory{Put: nodes})
-	}
-	if parts == nil {
-		parts = []*logv1.Inventory{{}}
-	}
-	// Until the last part, the nodes are at the base or later.
+	parts := splitNodes(put, removed)
 	for _, part := range parts {
-		part.Cluster, part.Agent, part.Version, part.Problem = cluster, agent, inventory.GetBase(), inventory.GetProblem()
+		part.Cluster = cluster
+		part.Agent = agent
+		part.Problem = inventory.GetProblem()
+		part.Version = inventory.GetBase() // until the last part, the nodes are at the base or later
 		commands = append(commands, &logv1.Command{Op: &logv1.Command_Inventory{Inventory: part}})
 	}
 	parts[len(parts)-1].Version = inventory.GetVersion()
 	return commands
 }
 
-// changes compares all of a cluster's nodes with those that the log has.
-func changes(view *federation.View, cluster string, nodes []*musterv1.Node) (put []*musterv1.Node, removed []string) {
+// splitNodes returns at least one part, and none that is too large for a command.
+func splitNodes(put []*musterv1.Node, removed []string) (parts []*logv1.Inventory) {
+	const framingBytes = 3
+	for names := range batch.Split(removed, batch.CommandBytes, func(name string) int { return len(name) + framingBytes }) {
+		parts = append(parts, &logv1.Inventory{Remove: names})
+	}
+	for nodes := range batch.Messages(put) {
+		parts = append(parts, &logv1.Inventory{Put: nodes})
+	}
+	if parts == nil {
+		return []*logv1.Inventory{{}}
+	}
+	return parts
+}
+
+// changedNodes compares all of a cluster's nodes with those that the log has.
+func changedNodes(logged NodeLister, cluster string, nodes []*musterv1.Node) (put []*musterv1.Node, removed []string) {
 	known := map[string]*musterv1.Node{}
-	for node := range view.Nodes(cluster, "") {
+	for node := range logged.Nodes(cluster, "") {
 		if node.GetCluster() != cluster {
 			break
 		}
-		node.Cluster, node.Status, known[node.GetName()] = "", nil, node
+		// An agent states neither of these.
+		node.Cluster = ""
+		node.Status = nil
+		known[node.GetName()] = node
 	}
 	for _, node := range nodes {
 		if !proto.Equal(known[node.GetName()], node) {

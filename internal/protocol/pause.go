@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
 )
@@ -47,13 +46,13 @@ func (a *Agent) differences() (lines []string) {
 	return lines
 }
 
-// unknown says which of an agent's remains are of attempts that the backup does not know.
-func (l *Leader) unknown(remains []*busv1.Remains) (lines []string) {
+// unknownToBackup says which of an agent's remains are of attempts that the backup does not know.
+func (l *Leader) unknownToBackup(remains []*busv1.Remains) (lines []string) {
 	for _, r := range remains {
-		switch id := federation.JobID(r.GetJob()); {
-		case l.view.Pruned(id):
+		switch {
+		case l.view.Pruned(r.GetJob()):
 			lines = append(lines, "job "+r.GetJobName()+" has run, but is not in the backup; resuming removes its output")
-		case l.view.WouldRepeat(id, r.GetAttempt()):
+		case l.view.WouldRepeat(r.GetJob(), r.GetAttempt()):
 			lines = append(lines, runsAgain(r.GetJobName()))
 		}
 	}
@@ -76,8 +75,8 @@ func (l *Leader) Differences() (lines []string) {
 	if !l.view.Paused() {
 		return nil
 	}
-	for cluster, m := range l.view.Members() {
-		if _, heard := l.differences[agentID{cluster, m.Agent.GetId()}]; !heard {
+	for cluster, member := range l.view.Members() {
+		if _, heard := l.differences[agentID{cluster, member.Agent.GetId()}]; !heard {
 			lines = append(lines, cluster+": its agent has not reported, so nothing is known of its pods")
 		}
 		for job := range l.view.Orphans(cluster) {

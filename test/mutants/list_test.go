@@ -81,8 +81,8 @@ var mutants = []mutant{
 
 	// Promise 4: no job runs twice.
 	{
-		"the leader answers heartbeats without Term.Verify", "internal/loop/leader.go",
-		"if err := l.cfg.Term.Verify(ctx); err != nil {", "if err := ctx.Err(); err != nil {", promise(4),
+		"the leader answers heartbeats without Term.Verify", "internal/loop/dispatcher.go",
+		"if err := d.cfg.Term.Verify(ctx); err != nil {", "if err := ctx.Err(); err != nil {", promise(4),
 	},
 	{
 		"Term.Verify asks no quorum", "storage/raftstore/term.go",

@@ -68,6 +68,7 @@ func (w *world) blows() []blow {
 		{agentDeaf, onHost(func(h *host) { w.during(&h.deaf) })},
 		{natsGoesDown, func() bool { return w.during(&w.natsDown) }},
 	}
+	blows = append(blows, w.slowBlows()...)
 	for _, kind := range []*topic{nodeRemoved, nodeAdded, nodeShrinks, nodeNotReady, nodeChanges} {
 		blows = append(blows, blow{kind, func() bool {
 			w.changeNode(kind)
@@ -79,17 +80,16 @@ func (w *world) blows() []blow {
 
 // planFaults takes only some kinds for each seed. Kinds that all come at once mostly hide each other.
 func (w *world) planFaults() {
+	if w.draws(0.08, onlySlowness) {
+		w.planSlowness()
+		return
+	}
 	w.lossy = pick(w, 0, 0.01, 0.05, 0.2)
 	blows := w.blows()
 	w.Shuffle(len(blows), func(i, j int) { blows[i], blows[j] = blows[j], blows[i] })
 	blows = blows[:pick(w, 2, 4, len(blows))]
 	for range w.IntN(16) {
-		b := pick(w, blows...)
-		w.tally.draw(b.topic)
-		w.after(w.between(2*time.Second, storm), func() {
-			w.say("fault: %s", b.topic.name)
-			w.reachIf(b.strike(), b.topic)
-		})
+		w.planBlow(pick(w, blows...))
 	}
 	// A broker that is alone has no clock to compare its own with.
 	switch at := w.between(2*time.Second, storm); {
@@ -106,12 +106,30 @@ func (w *world) planFaults() {
 	}
 }
 
+func (w *world) planBlow(b blow) {
+	w.tally.draw(b.topic)
+	w.after(w.between(2*time.Second, storm), func() {
+		w.say("fault: %s", b.topic.name)
+		w.reachIf(b.strike(), b.topic)
+	})
+}
+
+// drawLeasedJob returns one of a single pod, which stops itself once its agent has been out of touch for 3 s.
+func (w *world) drawLeasedJob(name string, lasts time.Duration) *musterv1.Job {
+	job := w.drawPlainJob(name)
+	job.OnClusterLost = "retry"
+	job.LostAfter = "3s"
+	job.GracePeriod = "0s"
+	job.TimeLimit = ""
+	job.Retries = 2
+	job.PodSets = []*musterv1.PodSet{{Name: "s0", Count: new(int32(1)), Resources: quantities(1, 0), Command: sleep(lasts)}}
+	return job
+}
+
 // strandLeader runs a job that must stop itself once its agent is out of touch, and leaves that agent only a leader which has
 // lost its quorum. Were that to answer, the job would run on beside its next attempt. Chance alone seldom brings all that together.
 func (w *world) strandLeader() {
-	job := w.drawPlainJob("stranded")
-	job.OnClusterLost, job.LostAfter, job.GracePeriod, job.TimeLimit, job.Retries = "retry", "3s", "0s", "", 2
-	job.PodSets = []*musterv1.PodSet{{Name: "s0", Count: new(int32(1)), Resources: quantities(1, 0), Command: sleep(20 * time.Second)}}
+	job := w.drawLeasedJob("stranded", 20*time.Second)
 	w.planJob(job, 0)
 	w.after(2*time.Second, func() {
 		for _, h := range w.hosts {

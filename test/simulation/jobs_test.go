@@ -165,10 +165,10 @@ func (w *world) editPriority(job *musterv1.Job, asOwner func(*logv1.Command) *lo
 func (w *world) explain(ref string) {
 	t := w.latest
 	id, err := w.observer.View().Find("", ref)
-	if err != nil || !t.isAlive() {
+	if err != nil || !t.serves() {
 		return
 	}
-	t.questions = append(t.questions, func(planner *federation.Planner) {
+	t.ask(func(planner *federation.Planner) {
 		e := planner.Explain(id, t.clock())
 		w.reachIf(e.GetState() == musterv1.JobStatus_Pending, jobExplained)
 	})
@@ -180,7 +180,7 @@ func (w *world) preview(job *musterv1.Job) {
 	if !t.leads() {
 		return
 	}
-	view, command := t.View(), submit(jobDocument(job))
+	view, command := t.state.View(), submit(jobDocument(job))
 	fork := view.Fork()
 	command.Time = w.seen.Now.UnixNano()
 	applied, err := fork.Apply(command)

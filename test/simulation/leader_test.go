@@ -2,13 +2,10 @@ package simulation
 
 import (
 	"context"
-	"errors"
-	"iter"
 	"time"
 
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/bus"
-	"github.com/muster-sched/muster/internal/clock"
 	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/internal/loop"
 	"github.com/muster-sched/muster/internal/protocol"
@@ -17,125 +14,149 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-var errDeposed = errors.New("the lead has passed on")
-
-// A term runs the production loop of a leader, and is that loop's log, bus and observer. The loop is a coroutine: while it
-// waits for a quorum or for news, virtual time goes on.
+// A term runs the production loops of a leader, and is their log, bus and observer.
 type term struct {
 	*broker
-	loop   *loop.Leader // nil until the term's first command is committed
 	failed bool
+	threads
 
-	resume func() (struct{}, bool)
-	yield  func(struct{}) bool
-	stop   func()
-	idle   bool
+	// These are nil until the term's first command is committed.
+	dispatcher *loop.Dispatcher
+	scheduler  *loop.Scheduler
+	planner    *federation.Planner
 
-	// These wait for the loop's next step.
-	inbox     []bus.Message[*busv1.Up]
-	ticked    bool
-	questions []func(*federation.Planner)
+	dispatching, scheduling *thread
+	// These wait for the Dispatcher's next step.
+	inbox  []bus.Message[*busv1.Up]
+	ticked bool
 
+	slowness
 	offline bool
 	// timersFrom is a time since which it has had no excuse for letting a start run late.
 	timersFrom time.Time
-	alarm      time.Duration // when it is to be woken for a round
 }
 
 func (b *broker) lead() {
-	t := &term{broker: b}
-	b.term, b.latest, b.terms = t, t, append(b.terms, t)
-	t.resume, t.stop = iter.Pull(func(yield func(struct{}) bool) {
-		t.yield = yield
-		err := t.run()
-		t.failed = true
-		t.reachIf(errors.Is(err, clock.ErrOff), clockJumpsFar)
-	})
-	t.resume()
+	t := &term{broker: b, slowness: newSlowness()}
+	b.term = t
+	b.latest = t
+	b.terms = append(b.terms, t)
+	t.spawn(t.begin)
 	t.every(protocol.TickInterval, t.tick)
 }
 
 func (w *world) endTerms() {
 	for _, t := range w.terms {
-		t.stop()
+		t.stopThreads()
 	}
 }
 
-// run does what package broker/internal/leader does with channels.
-func (t *term) run() error {
-	ctx := context.Background()
-	cfg := loop.LeaderConfig{Term: t, Bus: t, Observer: t, Gather: t.gather, Settings: t.settings, Silence: t.silence, Federation: "sim", Log: quiet}
-	var err error
-	if t.loop, err = loop.Lead(ctx, cfg); err != nil {
+// begin, dispatch and schedule do what package broker/internal/leader does with goroutines and channels.
+func (t *term) begin(ctx context.Context) (err error) {
+	t.dispatcher, t.scheduler, err = loop.Lead(ctx, loop.LeaderConfig{
+		Term: t, Bus: t, Observer: t, Round: t.runRound, GoWrite: t.goWrite, GoSlow: t.goSlow, Silence: t.silence, Federation: "sim", Log: quiet,
+	})
+	if err != nil {
 		return err
 	}
+	t.planner = federation.NewPlanner(t.settings)
+	t.dispatching = t.spawn(t.dispatch)
+	t.scheduling = t.spawn(t.schedule)
+	return nil
+}
+
+func (t *term) dispatch(ctx context.Context) error {
 	for {
-		index := t.View().Index()
-		again, err := t.loop.Step(ctx)
+		for _, up := range t.inbox {
+			t.dispatcher.Receive(up)
+		}
+		t.inbox = nil
+		if t.ticked {
+			t.dispatcher.Tick()
+		}
+		t.ticked = false
+		if err := t.dispatcher.Step(ctx); err != nil {
+			return err
+		}
+		t.idle()
+	}
+}
+
+func (t *term) schedule(ctx context.Context) error {
+	for {
+		pause, err := t.scheduler.Step(ctx)
 		if err != nil {
 			return err
 		}
-		if again || t.View().Index() != index {
-			continue
-		}
-		t.idle = true
-		if err := t.suspend(); err != nil {
-			return err
-		}
+		t.idleFor(pause)
 	}
 }
 
-func (t *term) gather() {
-	for _, up := range t.inbox {
-		t.loop.Receive(up)
-	}
-	if t.ticked {
-		t.loop.Tick()
-	}
-	for _, question := range t.questions {
-		question(t.loop.Planner())
-	}
-	t.inbox, t.ticked, t.questions = nil, false, nil
+func (t *term) goWrite(write func(context.Context) error) {
+	t.spawn(func(ctx context.Context) error {
+		defer t.wake(t.dispatching)
+		return write(ctx)
+	})
 }
 
-// suspend returns when the loop is resumed. That is never if its broker has crashed or taken up another term.
-func (t *term) suspend() error {
-	if !t.yield(struct{}{}) {
-		return errDeposed
+func (t *term) goSlow(work func()) {
+	t.spawn(func(context.Context) error {
+		t.sleep(t.slowPartTime())
+		work()
+		t.wake(t.scheduling)
+		return nil
+	})
+}
+
+// runRound requires that a new Planner on another broker would have made the same plan.
+func (t *term) runRound(now time.Time) loop.Round {
+	round := t.planner.Round(t.state.View(), now)
+	if other := t.observer.View(); t.leads() && other.Index() == round.View().Index() {
+		t.checker.Agree("their plans", encode(round.Plan()), encode(federation.NewPlanner(t.settings).Round(other, now).Plan()))
 	}
-	return nil
+	t.sleep(t.roundTime())
+	return loop.Round{Index: round.View().Index(), Quick: round.Plan(), Next: round.Next()}
+}
+
+// ask lends the Planner to a question between two rounds.
+func (t *term) ask(question func(*federation.Planner)) {
+	t.scheduler.Ask(func() {
+		question(t.planner)
+		t.sleep(t.questionTime())
+	})
+	t.wake(t.scheduling)
 }
 
 func (t *term) isAlive() bool { return t != nil && t.term == t && !t.failed }
 
+// serves reports whether a term, which may be nil, has begun and takes requests.
+func (t *term) serves() bool { return t.isAlive() && t.scheduler != nil }
+
 // leads reports whether a term, which may be nil, could commit now.
 func (t *term) leads() bool { return t.isAlive() && t.latest == t && t.hasQuorum() }
-
-func (t *term) wake() {
-	if t.idle && t.isAlive() {
-		t.idle = false
-		t.resume()
-	}
-}
 
 func (t *term) receive(address string, up *busv1.Up) {
 	if t.isAlive() {
 		t.inbox = append(t.inbox, bus.Message[*busv1.Up]{Address: address, Body: up})
-		t.wake()
+		t.wake(t.dispatching)
+		t.expectAnswer(address, up)
 	}
 }
 
 func (t *term) tick() bool {
-	if t.leads() && t.loop != nil && !t.offline && !t.seen.Paused {
+	if t.leads() && t.serves() && !t.offline && !t.seen.Paused {
 		t.checkStarts()
 	}
 	t.ticked = true
-	t.wake()
+	t.wake(t.dispatching)
 	return t.isAlive()
 }
 
 func (t *term) checkStarts() {
 	const leeway = 3 * time.Second
+	if t.now < t.slowUntil+leeway {
+		return
+	}
 	now, err := t.checkedClock()
 	if err == nil && now.Sub(t.timersFrom) > t.settings.StartTimeout+leeway {
 		t.checker.Overdue(now.Add(-t.settings.StartTimeout - time.Second))
@@ -175,7 +196,7 @@ func (t *term) propose(then func(*answer), commands ...*logv1.Command) error {
 		command.Time = now.UnixNano()
 		entry = append(entry, encode(command))
 	}
-	t.after(t.moment(), func() {
+	t.after(t.commitTime(), func() {
 		if !t.leads() {
 			if t.latest == t {
 				t.limbo = append(t.limbo, entry...)
@@ -189,40 +210,38 @@ func (t *term) propose(then func(*answer), commands ...*logv1.Command) error {
 			t.commit(data)
 			last.applied, last.refusal = t.state.Apply(decode(data))
 		}
+		t.wake(t.dispatching)
+		t.wake(t.scheduling)
 		then(last)
 	})
 	return nil
 }
 
-// Commit is that of loop.Term. The loop of a term that has failed is left where it is.
+// Commit is that of loop.Term. The threads of a term that has failed are left where they are.
 func (t *term) Commit(_ context.Context, commands ...*logv1.Command) error {
-	err := t.propose(func(a *answer) {
-		if a != nil {
-			t.resume()
-		}
-	}, commands...)
-	if err != nil {
+	caller := t.running
+	if err := t.propose(func(*answer) { t.resume(caller) }, commands...); err != nil {
 		return err
 	}
-	return t.suspend()
+	t.noteSilences(commands, deadline)
+	t.suspend()
+	t.noteSilences(commands, t.now)
+	return nil
 }
 
 func (t *term) Verify(context.Context) error {
-	t.after(t.moment(), func() {
-		if t.leads() {
-			t.resume()
-		} else {
-			t.failed = true
-		}
-	})
-	return t.suspend()
+	t.sleep(t.moment())
+	if !t.leads() {
+		return errDeposed
+	}
+	return nil
 }
 
-func (t *term) View() *federation.View  { return t.state.View() }
+func (t *term) View() protocol.View     { return protocol.ViewOf(t.state.View()) }
 func (t *term) Now() (time.Time, error) { return t.checkedClock() }
 
 func (t *term) Allow(command *logv1.Command) error {
-	need, inForce := level.Of(command), t.View().Level()
+	need, inForce := level.Of(command), t.state.View().Level()
 	if need.IsMetAt(inForce) {
 		return nil
 	}
@@ -232,6 +251,7 @@ func (t *term) Allow(command *logv1.Command) error {
 func (t *term) Connected() bool { return !t.natsDown }
 
 func (t *term) SendDown(address string, down *busv1.Down) {
+	t.noteAnswer(down.GetAck())
 	for _, h := range t.hosts {
 		if h.address == address {
 			send(t.world, &t.station, &h.station, down, h.receive)
@@ -245,14 +265,3 @@ func (t *term) Offline(offline bool) {
 }
 
 func (t *term) Differences(lines []string) { t.reachIf(len(lines) > 0, differencesListed) }
-
-// Planned requires that a new Planner on another broker would have made the same plan.
-func (t *term) Planned(round *federation.Round, now time.Time) {
-	if other := t.observer.View(); t.leads() && other.Index() == round.View().Index() {
-		t.checker.Agree("their plans", encode(round.Plan()), encode(federation.NewPlanner(t.settings).Round(other, now).Plan()))
-	}
-	if next := round.Next(); !next.IsZero() && t.alarm != t.now+next.Sub(now) {
-		t.alarm = t.now + next.Sub(now)
-		t.after(next.Sub(now), t.wake)
-	}
-}

@@ -101,8 +101,10 @@ func (s *supervisor) watchLease() {
 	case left > 0:
 		s.after(left, s.watchLease)
 	case s.report == nil:
+		s.requireCauseForLapse()
 		s.end(&logv1.Outcome{Reason: logv1.Outcome_ClusterLost})
 	default:
+		s.requireCauseForLapse()
 		s.reach(leaseRunsOut)
 		s.stop(logv1.Outcome_ClusterLost)
 	}

@@ -104,18 +104,17 @@ func (r *request) send() {
 	if r.answered {
 		return
 	}
-	if t := r.latest; t.isAlive() && t.loop != nil {
+	if t := r.latest; t.serves() {
 		// An error means that the leader's clock is wrong. The request goes to the next one.
-		_ = t.propose(func(a *answer) { r.receive(t, a) }, proto.CloneOf(r.command))
+		_ = t.propose(func(a *answer) { r.receive(a) }, proto.CloneOf(r.command))
 	}
 	r.after(r.between(0, 3*time.Second), r.send)
 }
 
-func (r *request) receive(t *term, a *answer) {
+func (r *request) receive(a *answer) {
 	if a == nil {
 		return
 	}
-	t.wake()
 	epoch := r.observer.View().Origin().GetEpoch()
 	if r.earlier != nil && r.epoch == epoch {
 		r.reach(answeredAgain)

@@ -42,6 +42,8 @@ type world struct {
 
 	settings federation.Settings
 	silence  time.Duration
+	// isOnlySlow is true in a seed whose only fault is a slow leader.
+	isOnlySlow bool
 	network
 	raft
 	fleet
@@ -154,7 +156,7 @@ func (w *world) draws(probability float64, t *topic) bool {
 
 // strikes injects a fault with the given probability, while the storm lasts. It takes effect at once.
 func (w *world) strikes(probability float64, t *topic) bool {
-	if w.now >= storm || !w.draws(probability, t) {
+	if w.now >= storm || w.isOnlySlow || !w.draws(probability, t) {
 		return false
 	}
 	w.reach(t)

@@ -1,16 +1,14 @@
-// Package leader runs the leader's loop of package loop on the real log, bus and clock, and shows the API what comes of it.
+// Package leader runs the leader's loops of package loop on the real log, bus and clock, and shows the API what comes of them.
 package leader
 
 import (
 	"context"
 	"crypto/rand"
 	"log/slog"
-	"runtime/debug"
 	"strings"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-sched/muster/broker/internal/latest"
 	"github.com/muster-sched/muster/broker/internal/metrics"
@@ -19,7 +17,6 @@ import (
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/bus"
 	"github.com/muster-sched/muster/internal/loop"
-	"github.com/muster-sched/muster/internal/protocol"
 	"github.com/muster-sched/muster/proto/busv1"
 )
 
@@ -46,10 +43,31 @@ type Leader struct {
 	// Offline is true while this broker has no connection to NATS.
 	Offline *latest.Value[bool]
 
-	machine   *loop.Leader
-	ups       <-chan bus.Message[*busv1.Up]
-	ticks     <-chan time.Time
+	dispatcher *loop.Dispatcher
+	ups        <-chan bus.Message[*busv1.Up]
+	// writes carries the Dispatcher's, of which there is one at a time.
+	writes  chan func(context.Context) error
+	written signal
+
+	scheduler *loop.Scheduler
+	// planner belongs to the Scheduler's goroutine.
+	planner   *federation.Planner
 	questions chan func()
+	slowEnded signal
+	// ended is closed when Run returns.
+	ended chan struct{}
+}
+
+// A signal wakes a loop. Any number that are raised while the loop is busy wake it once.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
 }
 
 // Begin returns once the Replica shows all that earlier terms committed. The context must end with the term.
@@ -59,90 +77,43 @@ func Begin(ctx context.Context, cfg Config) (*Leader, error) {
 		return nil, err
 	}
 	l := &Leader{
-		Config: cfg, Round: latest.New[*federation.Round](nil), Differences: latest.New[[]string](nil), Offline: latest.New(false),
-		ups: ups, ticks: time.Tick(protocol.TickInterval), questions: make(chan func()),
+		Config:      cfg,
+		Round:       latest.New[*federation.Round](nil),
+		Differences: latest.New[[]string](nil),
+		Offline:     latest.New(false),
+		ups:         ups,
+		writes:      make(chan func(context.Context) error, 1),
+		written:     newSignal(),
+		planner:     federation.NewPlanner(cfg.Settings),
+		questions:   make(chan func()),
+		slowEnded:   newSignal(),
+		ended:       make(chan struct{}),
 	}
-	l.machine, err = loop.Lead(ctx, loop.LeaderConfig{
-		Term: term{cfg.Term.Term, &l.Config}, Bus: cfg.Bus, Observer: observer{l}, Gather: l.gather, Settings: cfg.Settings, Silence: cfg.Silence,
-		Federation: strings.ToLower(rand.Text()), Log: cfg.Log,
+	l.dispatcher, l.scheduler, err = loop.Lead(ctx, loop.LeaderConfig{
+		Term:       term{&l.Config},
+		Bus:        cfg.Bus,
+		Observer:   observer{l},
+		Round:      l.runRound,
+		GoWrite:    l.goWrite,
+		GoSlow:     l.goSlow,
+		Silence:    cfg.Silence,
+		Federation: strings.ToLower(rand.Text()),
+		Log:        cfg.Log,
 	})
 	return l, err
 }
 
-// Run returns when ctx ends or the log takes no more.
+// Run returns when ctx ends or the log takes no more. Nothing is proposed to the log after that.
 func (l *Leader) Run(ctx context.Context) error {
+	defer close(l.ended)
 	l.Metrics.Lead(l.Roster)
 	defer l.Metrics.Resign()
-	for ctx.Err() == nil {
-		_, changed := l.Replica.View.Watch()
-		again, err := l.machine.Step(ctx)
-		if err != nil {
-			return err
-		}
-		if !again {
-			l.wait(ctx, changed)
-		}
-	}
-	return context.Cause(ctx)
-}
-
-// wait returns when there is something to do.
-func (l *Leader) wait(ctx context.Context, changed <-chan struct{}) {
-	var due <-chan time.Time
-	if next := l.Round.Get().Next(); !next.IsZero() {
-		now, _ := l.Term.Now() // the next step fails if the clock is wrong
-		due = time.After(next.Sub(now))
-	}
-	select {
-	case up := <-l.ups:
-		l.machine.Receive(up)
-	case <-l.ticks:
-		l.machine.Tick()
-	case answer := <-l.questions:
-		answer()
-	case <-changed:
-	case <-due:
-	case <-ctx.Done():
-	}
-}
-
-// gather takes what has come already.
-func (l *Leader) gather() {
-	for range len(l.ups) {
-		l.machine.Receive(<-l.ups)
-	}
-	select {
-	case <-l.ticks:
-		l.machine.Tick()
-	case answer := <-l.questions:
-		answer()
-	default:
-	}
-}
-
-// Ask lends the Planner to a question between two rounds. A second Planner would have to index the whole fleet first.
-func (l *Leader) Ask(ctx context.Context, question func(*federation.Planner)) error {
-	answered := make(chan error, 1)
-	select {
-	case l.questions <- func() { answered <- l.lend(question) }:
-		return <-answered
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// lend survives a question's panic, since any viewer may ask and the next leader would be asked the same.
-func (l *Leader) lend(question func(*federation.Planner)) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			l.Log.Error("a question to the scheduler failed; please report this", "panic", cause, "stack", string(debug.Stack()))
-			l.machine.ReplacePlanner(time.Now())
-			err = status.Error(codes.Aborted, "the scheduler failed to answer; the leader's log has the cause")
-		}
-	}()
-	question(l.machine.Planner())
-	return nil
+	loops, ctx := errgroup.WithContext(ctx)
+	loops.Go(func() error { return l.dispatch(ctx) })
+	loops.Go(func() error { return l.write(ctx) })
+	loops.Go(func() error { return l.schedule(ctx) })
+	return loops.Wait()
 }
 
 // Address returns an agent's on the bus.
-func (l *Leader) Address(cluster, agent string) string { return l.machine.Address(cluster, agent) }
+func (l *Leader) Address(cluster, agent string) string { return l.dispatcher.Address(cluster, agent) }

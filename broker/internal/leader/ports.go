@@ -4,18 +4,15 @@ import (
 	"context"
 	"time"
 
-	"github.com/muster-sched/muster/broker/internal/replica"
-	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/internal/protocol"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// term is a loop.Term. Its Verify is Raft's own.
-type term struct {
-	*replica.Term
-	cfg *Config
-}
+// term is a loop.Term.
+type term struct{ cfg *Config }
 
-func (t term) View() *federation.View             { return t.cfg.Replica.View.Get() }
+func (t term) View() protocol.View                { return protocol.ViewOf(t.cfg.Replica.View.Get()) }
+func (t term) Verify(ctx context.Context) error   { return t.cfg.Term.Verify(ctx) }
 func (t term) Now() (time.Time, error)            { return t.cfg.Term.Now() }
 func (t term) Allow(command *logv1.Command) error { return t.cfg.Roster.Allow(command) }
 
@@ -33,8 +30,3 @@ type observer struct{ leader *Leader }
 
 func (o observer) Offline(offline bool)       { o.leader.Offline.Set(offline) }
 func (o observer) Differences(lines []string) { o.leader.Differences.Set(lines) }
-
-func (o observer) Planned(round *federation.Round, began time.Time) {
-	o.leader.Metrics.Round(round, time.Since(began))
-	o.leader.Round.Set(round)
-}

@@ -3,7 +3,6 @@ package protocol
 import (
 	"google.golang.org/protobuf/proto"
 
-	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/ability"
 	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/busv1"
@@ -11,56 +10,53 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// admit returns the commands that put the sender of a heartbeat in charge, with its nodes and abilities, if it should be
-// and is not.
-func (l *Leader) admit(cluster string, up *busv1.Up) (commands []*logv1.Command, err error) {
-	agent, m := up.GetAgent(), l.view.Member(cluster)
-	serves := m.Agent != nil && proto.Equal(m.Agent, agent)
-	if serves && m.Silent {
-		commands = append(commands, silence(agentID{cluster, agent.GetId()}, 0))
+// membershipCommands returns those that put the sender of a heartbeat in charge, with its nodes and abilities, if it should
+// be and is not.
+func (l *Leader) membershipCommands(cluster string, up *busv1.Up) (commands []*logv1.Command, err error) {
+	member := l.view.Member(cluster)
+	serves := member.Agent != nil && proto.Equal(member.Agent, up.GetAgent())
+	if serves && member.Silent {
+		commands = append(commands, silenceCommand(senderOf(cluster, up).agent, 0))
 	}
 	if serves {
 		commands = append(commands, l.restateAbilities(cluster, up)...)
 	}
-	if !l.maySucceed(cluster, m, up) || !isNewInventory(up.GetInventory(), m, serves) {
+	if !l.mayTakeCharge(cluster, member, up) || !isNewInventory(up.GetInventory(), member, serves) {
 		return commands, nil
 	}
 
-	joining := Join(l.view, cluster, agent, up.GetInventory())
+	joining := Join(l.view, cluster, up.GetAgent(), up.GetInventory())
 	if join := joining[0].GetJoin(); join != nil {
 		join.Abilities = l.abilitiesToLog(join.GetCluster().GetBackend(), up.GetAbilities())
 		if err := l.Allow(joining[0]); err != nil {
 			return nil, err
 		}
 	}
-	// They are tried first, so that the agent hears of a refusal, and the log does not hear of it with every heartbeat.
-	trial := l.view.Fork()
-	for _, command := range joining {
-		if _, err := trial.Apply(proto.CloneOf(command)); err != nil {
-			return nil, err
-		}
+	// The commands are tried first, so that the agent hears of a refusal, and the log does not get it with every heartbeat.
+	if err := l.view.Try(joining); err != nil {
+		return nil, err
 	}
 	return append(commands, joining...), nil
 }
 
-// maySucceed reports whether the sender of a heartbeat may be in charge of its cluster.
-func (l *Leader) maySucceed(cluster string, m federation.Member, up *busv1.Up) bool {
-	if m.Agent == nil || m.Agent.GetId() == up.GetAgent().GetId() {
+// mayTakeCharge reports whether the sender of a heartbeat may be in charge of its cluster.
+func (l *Leader) mayTakeCharge(cluster string, member Member, up *busv1.Up) bool {
+	if member.Agent == nil || member.Agent.GetId() == up.GetAgent().GetId() {
 		return true
 	}
 	// A restore marks every cluster silent, and so may an earlier leader have. Only this one's own count shows that it still is.
-	return up.GetCandidate() && m.Silent && l.isSilent(agentID{cluster, m.Agent.GetId()})
+	return up.GetCandidate() && member.Silent && l.isSilent(agentID{cluster, member.Agent.GetId()})
 }
 
 // isNewInventory reports whether an inventory, which may be nil, has news that fit what the log holds.
-func isNewInventory(inventory *busv1.Inventory, m federation.Member, serves bool) bool {
-	switch {
-	case inventory == nil:
+func isNewInventory(inventory *busv1.Inventory, member Member, serves bool) bool {
+	if inventory == nil {
 		return false
-	case !serves:
+	}
+	if !serves {
 		return inventory.GetBase() == 0
 	}
-	return inventory.GetBase() <= m.Inventory && m.Inventory < inventory.GetVersion()
+	return inventory.GetBase() <= member.Inventory && member.Inventory < inventory.GetVersion()
 }
 
 // abilitiesToLog returns those of an agent's that the level in force knows. Before the log has any, it leaves out those of
@@ -69,7 +65,8 @@ func (l *Leader) abilitiesToLog(backend string, stated *logv1.Abilities) *logv1.
 	if stated == nil {
 		return nil
 	}
-	known, assumed := ability.KnownAt(l.view.Level(), stated), ability.Assumed(backend)
+	known := ability.KnownAt(l.view.Level(), stated)
+	assumed := ability.Assumed(backend)
 	if l.view.Level() < level.Abilities && assumed != 0 && known.Has(assumed) {
 		return nil
 	}
