@@ -14,7 +14,8 @@ import (
 const divergedFile = "diverged"
 
 func divergedError(dir string) error {
-	return fmt.Errorf("%w, so it halts; move %s aside and keep it for a bug report, then start the broker on an empty directory, and it catches up from the others", peer.ErrDiverged, dir)
+	return fmt.Errorf("%w, so it halts; move %s aside and keep it for a bug report, "+
+		"then start the broker on an empty directory, and it catches up from the others", peer.ErrDiverged, dir)
 }
 
 // markDiverged returns the error with which the broker halts.

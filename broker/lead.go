@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -29,15 +28,17 @@ func (b *broker) takeTurns(ctx context.Context) error {
 		if len(b.replica.Servers()) > 1 && term.Leader.ID != "" {
 			b.Log.Info("there is a leader", "name", term.Leader.ID, "address", term.Leader.Address)
 		}
-		if err := b.sit(ctx, term); err != nil && !errors.Is(err, raftstore.ErrDeposed) && ctx.Err() == nil {
+		err := b.takePart(ctx, term)
+		hasFailed := err != nil && !errors.Is(err, raftstore.ErrDeposed)
+		if hasFailed && ctx.Err() == nil {
 			return err
 		}
 	}
 	return b.replica.Err()
 }
 
-// sit returns when the term or ctx has ended.
-func (b *broker) sit(ctx context.Context, term *replica.Term) error {
+// takePart leads if the term is this broker's. It returns when the term or ctx has ended, or leading has failed.
+func (b *broker) takePart(ctx context.Context, term *replica.Term) error {
 	during, cancel := term.Bind(ctx)
 	defer cancel()
 	if term.Leads() {
@@ -58,10 +59,10 @@ func (b *broker) sit(ctx context.Context, term *replica.Term) error {
 // when the term is over or this broker's clock is right too.
 func (b *broker) standDown(ctx context.Context, term *replica.Term, cause error) {
 	b.Log.Warn("this broker passes the lead on", "cause", cause)
-	for ctx.Err() == nil && clock.Check(b.clocks.Offset(term.Leader.ID)) != nil {
+	for ctx.Err() == nil && !b.hasRightClock(term.Leader.ID) {
 		for _, server := range b.replica.Servers() {
-			isFit := server.Voter && clock.Check(b.clocks.Offset(server.ID)) == nil
-			if isFit && server.ID != term.Leader.ID && term.Reached(server.ID, time.Now().Add(-time.Second)) {
+			isOtherVoter := server.Voter && server.ID != term.Leader.ID
+			if isOtherVoter && b.hasRightClock(server.ID) && term.Reached(server.ID, time.Now().Add(-time.Second)) {
 				term.Yield(ctx, server)
 			}
 		}
@@ -72,6 +73,9 @@ func (b *broker) standDown(ctx context.Context, term *replica.Term, cause error)
 	}
 }
 
+func (b *broker) hasRightClock(id string) bool { return clock.Check(b.clocks.Offset(id)) == nil }
+
+// lead runs the leader's loop, and serves the API beside it, until ctx ends or the loop fails.
 func (b *broker) lead(ctx context.Context, term *replica.Term) error {
 	var guarding sync.WaitGroup
 	defer guarding.Wait()
@@ -83,7 +87,8 @@ func (b *broker) lead(ctx context.Context, term *replica.Term) error {
 	writer := replica.Writer{Term: term, Now: b.clocks.Now}
 	brokers := roster.New(b.replica, writer, b.clocks, b.Log)
 	l, err := leader.Begin(ctx, leader.Config{
-		Replica: b.replica, Term: writer, Roster: brokers, Bus: b.bus, Settings: b.Scheduling, Silence: b.Silence, Metrics: b.metrics, Log: b.Log,
+		Replica: b.replica, Term: writer, Roster: brokers, Bus: b.bus,
+		Settings: b.Scheduling, Silence: b.Silence, Metrics: b.metrics, Log: b.Log,
 	})
 	if err != nil {
 		return err
@@ -92,21 +97,16 @@ func (b *broker) lead(ctx context.Context, term *replica.Term) error {
 		Leader: l, Replica: b.replica, Term: writer, Roster: brokers, Members: b.members, Bus: b.bus, Door: b.door(),
 		Settings: b.Scheduling, Limits: api.Limits(b.Limits), Metrics: b.metrics, Log: b.Log,
 	})
-	conn, err := gateway.Connect(ctx, server)
+	handler, err := b.leaderRoutes(ctx, server, brokers)
 	if err != nil {
 		return err
 	}
-	calls, err := gateway.New(ctx, server, conn)
-	if err = cmp.Or(err, b.members.Admit(ctx)); err != nil {
+	if err := b.members.Admit(ctx); err != nil {
 		return err
 	}
 	guarding.Go(func() { b.members.Guard(ctx) })
 
-	mux, peers := http.NewServeMux(), grpc.NewServer()
-	peerv1.RegisterPeerServer(peers, brokers)
-	mux.Handle("/", dashboard.Split(b.door().Require(calls), dashboard.New(musterv1.NewAdminClient(conn), b.door())))
-	mux.Handle(peerPath, peers)
-	interrupt := b.router.Serve(term, mux)
+	interrupt := b.router.Serve(term, handler)
 	defer b.router.Withdraw()
 	err = l.Run(ctx)
 	if errors.Is(err, clock.ErrOff) {
@@ -121,4 +121,24 @@ func (b *broker) lead(ctx context.Context, term *replica.Term) error {
 		brokers.Yield(parting)
 	}
 	return err
+}
+
+// leaderRoutes returns the handler of all that only the leader answers. It works until ctx ends.
+func (b *broker) leaderRoutes(ctx context.Context, server *grpc.Server, brokers *roster.Roster) (http.Handler, error) {
+	conn, err := gateway.Connect(ctx, server)
+	if err != nil {
+		return nil, err
+	}
+	calls, err := gateway.New(ctx, server, conn, api.Limits(b.Limits).CallsAtOnce())
+	if err != nil {
+		return nil, err
+	}
+	pages := dashboard.New(musterv1.NewAdminClient(conn), b.door())
+	peers := grpc.NewServer()
+	peerv1.RegisterPeerServer(peers, brokers)
+
+	mux := http.NewServeMux()
+	mux.Handle("/", dashboard.Split(b.door().Require(calls), pages))
+	mux.Handle(peerPath, peers)
+	return mux, nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/muster-sched/muster/broker/internal/auth"
 	"github.com/muster-sched/muster/broker/internal/dashboard"
 	"github.com/muster-sched/muster/broker/internal/peer"
+	"github.com/muster-sched/muster/broker/internal/route"
 	"github.com/muster-sched/muster/internal/creds"
 	"github.com/muster-sched/muster/storage/registry"
 )
@@ -27,7 +28,8 @@ func listen(ctx context.Context, cfg Config) (net.Listener, string, error) {
 	case err != nil:
 		return nil, "", fmt.Errorf("cannot listen on %q: %w; write HOST:PORT", cfg.Listen, err)
 	case !address.IP.IsLoopback() && !cfg.Insecure && cfg.TLS.Certificate == "":
-		return nil, "", fmt.Errorf("%q is not on loopback, and the API's token would travel in plain text; give it TLS with `muster setup`, listen on 127.0.0.1, or allow it with --insecure", cfg.Listen)
+		return nil, "", fmt.Errorf("%q is not on loopback, and the API's token would travel in plain text; "+
+			"give it TLS with `muster setup`, listen on 127.0.0.1, or allow it with --insecure", cfg.Listen)
 	case strings.ContainsAny(cfg.Advertise, "/@, "):
 		return nil, "", fmt.Errorf("cannot advertise %q; write HOST or HOST:PORT", cfg.Advertise)
 	}
@@ -45,27 +47,33 @@ func listen(ctx context.Context, cfg Config) (net.Listener, string, error) {
 	return listener, net.JoinHostPort(cmp.Or(cfg.Advertise, host), port), nil
 }
 
-// secure reads the certificates, if there are any.
+// secure reads the certificates, if there are any, and has the connection to etcd use them unless it has its own.
 func (b *broker) secure() error {
 	if b.TLS == (TLS{}) {
 		return nil
 	}
 	b.link.Files = &creds.Files{Certificate: b.TLS.Certificate, Key: b.TLS.Key, CA: b.TLS.CA, Log: b.Log}
-	if err := b.link.Check(); err != nil || b.Etcd.TLS != nil || !slices.ContainsFunc(b.Etcd.Endpoints, func(url string) bool { return strings.HasPrefix(url, "https://") }) {
+	if err := b.link.Check(); err != nil {
 		return err
 	}
-	b.Etcd.TLS = &tls.Config{RootCAs: b.link.Config().RootCAs, GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-		if !b.EtcdUsers {
-			return &b.link.Config().Certificates[0], nil
-		}
-		pair, err := b.secret.EtcdUser(registry.Root)
-		if err != nil {
-			return nil, err
-		}
-		certificate, err := pair.TLS()
-		return &certificate, err
-	}}
+	isHTTPS := func(url string) bool { return strings.HasPrefix(url, "https://") }
+	if b.Etcd.TLS == nil && slices.ContainsFunc(b.Etcd.Endpoints, isHTTPS) {
+		b.Etcd.TLS = &tls.Config{RootCAs: b.link.Config().RootCAs, GetClientCertificate: b.etcdCertificate}
+	}
 	return nil
+}
+
+// etcdCertificate returns that of etcd's root user if the brokers keep its users, and else the broker's own.
+func (b *broker) etcdCertificate(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+	if !b.EtcdUsers {
+		return &b.link.Config().Certificates[0], nil
+	}
+	pair, err := b.secret.EtcdUser(registry.Root)
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := pair.TLS()
+	return &certificate, err
 }
 
 func (b *broker) door() auth.Door {
@@ -78,9 +86,10 @@ const (
 	drainTime = time.Second
 )
 
-// serve answers on one port until ctx ends.
-func (b *broker) serve(ctx context.Context, listener net.Listener) error {
-	mux, door := http.NewServeMux(), b.door()
+// routes returns the handler of all that any broker answers, whether it leads or not.
+func (b *broker) routes() http.Handler {
+	door := b.door()
+	mux := http.NewServeMux()
 	mux.Handle("/", dashboard.Split(door.RequireSome(b.router), b.router))
 	mux.Handle("/metrics", door.Require(b.metrics))
 	mux.Handle(peerPath, door.RequirePeer(b.router))
@@ -91,9 +100,19 @@ func (b *broker) serve(ctx context.Context, listener net.Listener) error {
 			http.Error(w, "the broker is catching up, or not in touch with a leader", http.StatusServiceUnavailable)
 		}
 	})
+	return mux
+}
+
+// serve answers on one port until ctx ends.
+func (b *broker) serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
-		Handler: mux, Protocols: new(http.Protocols), HTTP2: &http.HTTP2Config{MaxConcurrentStreams: 4096, WriteByteTimeout: time.Minute},
-		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 10 * time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: slog.NewLogLogger(b.Log.Handler(), slog.LevelDebug),
+		Handler:           b.routes(),
+		Protocols:         new(http.Protocols),
+		HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: route.MaxStreams, WriteByteTimeout: time.Minute},
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       10 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(b.Log.Handler(), slog.LevelDebug),
 	}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetHTTP2(true)

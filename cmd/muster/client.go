@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/muster-sched/muster/internal/suggest"
 	"github.com/muster-sched/muster/proto/client"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -27,16 +28,28 @@ func online(run func(ctx context.Context, api musterv1.AdminClient, args []strin
 		}
 		defer api.Close()
 
-		err = run(cmd.Context(), api, args)
-		switch s, fromAPI := status.FromError(err); {
-		case err == nil || !fromAPI && !missing.MatchString(err.Error()): // a refusal that was located in a file is plain text
-			return err
-		case s.Code() == codes.Unavailable && !strings.Contains(s.Message(), "quorum"):
-			return fmt.Errorf("cannot reach a broker that serves at %s; start one, or set MUSTER_CONFIG to the right client.yaml (%s)", cfg.Address, s.Message())
-		default:
-			return errors.New(suggestName(cmd.Context(), api, s.Message()))
+		if err := run(cmd.Context(), api, args); err != nil {
+			return reword(cmd.Context(), api, cfg.Address, err)
 		}
+		return nil
 	}
+}
+
+// reword makes an error of the API into one for people. It returns any other as it is.
+func reword(ctx context.Context, api musterv1.AdminClient, address string, err error) error {
+	s, fromAPI := status.FromError(err)
+	if !fromAPI {
+		return err
+	}
+	if s.Code() == codes.Unavailable && client.FindCause(err, "NoQuorum") == nil {
+		const advice = "start one, or set MUSTER_CONFIG to the right client.yaml"
+		return fmt.Errorf("cannot reach a broker that serves at %s; %s (%s)", address, advice, s.Message())
+	}
+	// The broker suggests no name itself, since its refusals come from the log's rules, which must be cheap.
+	if kind, name := missingName(err); kind != "" {
+		return errors.New(withHint(s.Message(), name, suggest.Hint(name, liveNames(ctx, api, kind))))
+	}
+	return errors.New(s.Message())
 }
 
 // A selection is the flags that select jobs.

@@ -34,7 +34,7 @@ func (r report) explanation(e *musterv1.Explanation) {
 	if e.GetState() != musterv1.JobStatus_Pending {
 		r.section("Its nodes", e.GetPlacement())
 	}
-	if !strings.Contains(e.GetMessage(), e.GetPreemption()) {
+	if e.GetReason() != "Preempted" { // or else the message has told of it
 		r.section("It was preempted", e.GetPreemption())
 	}
 	if e.GetReason() == "PodFailed" {

@@ -46,8 +46,10 @@ func send[R receipt](ctx context.Context, in *input, call func(context.Context, 
 	}
 	erase := showProgress(ctx, doing("the brokers are working through %d documents", len(file.Documents)))
 	response, err = call(ctx, &musterv1.ApplyRequest{Documents: file.Documents, Rerun: in.rerun})
-	err = file.Locate(err)
 	erase()
+	if refusal := musterv1.AsRefusal(err); refusal != nil {
+		err = locatedRefusal{message: file.Locate(refusal).Error(), refusal: refusal}
+	}
 	for i, applied := range response.GetApplied() {
 		for _, warning := range append(file.Warnings[i], applied.GetWarning()) {
 			warn(file.Documents[i].KindName(), applied.GetName(), warning)
@@ -55,6 +57,15 @@ func send[R receipt](ctx context.Context, in *input, call func(context.Context, 
 	}
 	return file, response, err
 }
+
+// A locatedRefusal says where in a file a refusal points, and keeps the refusal for its cause.
+type locatedRefusal struct {
+	message string
+	refusal *musterv1.Refusal
+}
+
+func (l locatedRefusal) Error() string { return l.message }
+func (l locatedRefusal) Unwrap() error { return l.refusal }
 
 // readFile takes - for standard input.
 func readFile[T any](path string, read func(name string, r io.Reader) (*T, error)) (*T, error) {

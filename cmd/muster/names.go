@@ -2,14 +2,14 @@ package main
 
 import (
 	"context"
-	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"google.golang.org/grpc"
 
-	"github.com/muster-sched/muster/internal/suggest"
+	"github.com/muster-sched/muster/proto/client"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -96,14 +96,27 @@ func jobLister(api musterv1.AdminClient, selector *musterv1.JobSelector) lister[
 	}
 }
 
-var missing = regexp.MustCompile(`there is no (\w+) "([^"]+)"`)
-
-// suggestName adds the nearest name to a broker's message that there is no such thing. The broker does not, since its
-// refusals come from the log's rules, which must be cheap and stay as they are.
-func suggestName(ctx context.Context, api musterv1.AdminClient, message string) string {
-	match := missing.FindStringSubmatch(message)
-	if match == nil {
-		return message
+// missingName returns what an error says does not exist, or nothing.
+func missingName(err error) (kind, name string) {
+	if cause := client.FindCause(err, "NotFound"); cause != nil {
+		return cause.GetArgs()["kind"], cause.GetArgs()["name"]
 	}
-	return strings.Replace(message, match[0], match[0]+suggest.Hint(match[2], liveNames(ctx, api, match[1])), 1)
+	if cause := client.FindCause(err, "NoSuchQueue"); cause != nil {
+		return "queue", cause.GetArgs()["queue"]
+	}
+	if cause := client.FindCause(err, "NoSuchReservation"); cause != nil {
+		return "reservation", cause.GetArgs()["reservation"]
+	}
+	return "", ""
+}
+
+// withHint puts a hint after the last place where a message quotes a name, or else at its end.
+func withHint(message, name, hint string) string {
+	quoted := strconv.Quote(name)
+	start := strings.LastIndex(message, quoted)
+	if start < 0 {
+		return message + hint
+	}
+	end := start + len(quoted)
+	return message[:end] + hint + message[end:]
 }

@@ -13,7 +13,16 @@ import (
 // A plan is made on a state that may be this much older than the one that it is applied to.
 const planLatency = time.Second
 
-var displacedBy = regexp.MustCompile(`^job (\S+) `)
+// Feature level 1 stores no cause for an eviction, only these words, which therefore never change.
+var level1Claimant = regexp.MustCompile(`^job (\S+) `)
+
+// claimantOf returns the name of the job for which an attempt was preempted.
+func claimantOf(attempt *musterv1.Attempt) string {
+	if cause := attempt.GetCause(); cause != nil {
+		return cause.GetArgs()["job"]
+	}
+	return level1Claimant.FindStringSubmatch(attempt.GetMessage())[1]
+}
 
 // victims checks the evictions of the last command. A job that has displaced another must say why it waits.
 func (c *Checker) victims(before, s State) {
@@ -26,7 +35,7 @@ func (c *Checker) victims(before, s State) {
 		if attempt.GetReason() == "Preempted" && attempt.GetAttempt() > j.evicted {
 			j.evicted = attempt.GetAttempt()
 			c.evictions++
-			c.victim(before, s, doc, c.jobs[displacedBy.FindStringSubmatch(attempt.GetMessage())[1]].doc)
+			c.victim(before, s, doc, c.jobs[claimantOf(attempt)].doc)
 		}
 	}
 	// Each job may displace each other one on the way to a fair share, but not again and again.

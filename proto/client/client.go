@@ -51,23 +51,20 @@ func DefaultDir() (string, error) {
 // Load reads the file that $MUSTER_CONFIG names, or else the one in DefaultDir. $MUSTER_TOKEN overrides its token.
 func Load() (cfg Config, err error) {
 	const advice = "start `muster dev`, or set MUSTER_CONFIG to a broker's " + FileName
-	path := os.Getenv("MUSTER_CONFIG")
-	if path == "" {
-		dir, err := DefaultDir()
-		if err != nil {
-			return cfg, fmt.Errorf("%w; %s", err, advice)
-		}
-		path = filepath.Join(dir, FileName)
+	path, err := configPath()
+	if err != nil {
+		return cfg, fmt.Errorf("%w; %s", err, advice)
 	}
 	data, err := os.ReadFile(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	if errors.Is(err, fs.ErrNotExist) {
 		return cfg, fmt.Errorf("there is no %s; %s", path, advice)
-	case err != nil:
+	}
+	if err != nil {
 		return cfg, fmt.Errorf("%w; %s", err, advice)
 	}
 	if err := yaml.UnmarshalStrict(data, &cfg); err != nil {
-		return cfg, fmt.Errorf("%s should be YAML with an address and a token, and no other keys but ca and insecure", path) // the cause may quote the token
+		// The parser's own message may quote the token.
+		return cfg, fmt.Errorf("%s should be YAML with an address and a token, and no other keys but ca and insecure", path)
 	}
 	for _, address := range cfg.addresses() {
 		if _, _, err := net.SplitHostPort(address.Addr); err != nil {
@@ -80,6 +77,14 @@ func Load() (cfg Config, err error) {
 	return cfg, nil
 }
 
+func configPath() (string, error) {
+	if path := os.Getenv("MUSTER_CONFIG"); path != "" {
+		return path, nil
+	}
+	dir, err := DefaultDir()
+	return filepath.Join(dir, FileName), err
+}
+
 func (c Config) addresses() (addresses []resolver.Address) {
 	for address := range strings.SplitSeq(c.Address, ",") {
 		address = strings.TrimSpace(address)
@@ -89,19 +94,25 @@ func (c Config) addresses() (addresses []resolver.Address) {
 }
 
 func (c Config) transport() (credentials.TransportCredentials, error) {
-	remote := slices.ContainsFunc(c.addresses(), func(a resolver.Address) bool {
-		host, _, _ := net.SplitHostPort(a.Addr)
-		return host != "localhost" && !net.ParseIP(host).IsLoopback()
-	})
-	switch pool := x509.NewCertPool(); {
-	case c.Insecure || c.CA == "" && !remote:
+	if c.Insecure {
 		return insecure.NewCredentials(), nil
-	case c.CA == "":
-		return credentials.NewTLS(nil), nil
-	case pool.AppendCertsFromPEM([]byte(c.CA)):
+	}
+	if c.CA != "" {
+		pool := x509.NewCertPool()
+		if parsed := pool.AppendCertsFromPEM([]byte(c.CA)); !parsed {
+			return nil, errors.New("the client's ca holds no certificate in PEM; copy it from a broker's " + FileName)
+		}
 		return credentials.NewClientTLSFromCert(pool, ""), nil
 	}
-	return nil, errors.New("the client's ca holds no certificate in PEM; copy it from a broker's " + FileName)
+	if slices.ContainsFunc(c.addresses(), isRemote) {
+		return credentials.NewTLS(nil), nil
+	}
+	return insecure.NewCredentials(), nil
+}
+
+func isRemote(address resolver.Address) bool {
+	host, _, _ := net.SplitHostPort(address.Addr)
+	return host != "localhost" && !net.ParseIP(host).IsLoopback()
 }
 
 // Save writes a file that only its owner can read.
@@ -128,7 +139,8 @@ func New(cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	brokers, retry := manual.NewBuilderWithScheme("muster"), new(retrier)
+	retry := new(retrier)
+	brokers := manual.NewBuilderWithScheme("muster")
 	brokers.InitialState(resolver.State{Addresses: cfg.addresses()})
 	redial := backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 2, Jitter: 0.2, MaxDelay: time.Second}
 	conn, err := grpc.NewClient("muster:///brokers", grpc.WithResolvers(brokers),
@@ -142,12 +154,13 @@ func New(cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{musterv1.NewAdminClient(conn), conn}, nil
+	return &Client{AdminClient: musterv1.NewAdminClient(conn), conn: conn}, nil
 }
 
 // Close ends the connection, and the calls on it.
 func (c *Client) Close() error { return c.conn.Close() }
 
+// A bearer is a token, which it sends with each call.
 type bearer string
 
 func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {

@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"crypto/rand"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -23,105 +22,130 @@ const KeyHeader = "idempotency-key"
 // UntakenHeader marks an UNAVAILABLE answer from a broker that has passed the request to no leader.
 const UntakenHeader = "muster-untaken"
 
-const doubt = "may or may not have taken effect"
-
-// InDoubt reports whether an error is that of a write which may have taken effect, or may yet.
-func InDoubt(err error) bool {
-	return musterv1.AsRefusal(err) == nil && strings.Contains(status.Convert(err).Message(), doubt)
-}
-
 const (
+	// A call is sent again for this long.
 	retryFor = 10 * time.Second
-	pause    = 20 * time.Millisecond
+	// The pause between two tries starts at firstPause, and grows by a twentieth of the time that has passed.
+	firstPause = 20 * time.Millisecond
 )
 
 // A retrier sends calls again, once it has seen that there are brokers at the addresses.
 type retrier struct{ reached atomic.Bool }
 
-// A trouble is one call's failures so far.
-type trouble struct {
-	*retrier
-	since, last time.Time
-	peer        peer.Peer
+// tries are those of one call so far.
+type tries struct {
+	retrier *retrier
+	// These are the first and the latest failure since the call last went well.
+	firstFailure, lastFailure time.Time
+	// peer is the broker that the latest try has reached, if any. gRPC sets it.
+	peer peer.Peer
 }
 
-// broke reports whether a call ended without an answer. A response that broke off in the middle of a message comes as
-// Internal, which brokers never answer.
-func broke(err error) bool {
+// isUnanswered reports whether a call ended without an answer. A response that broke off in the middle of a message comes
+// as Internal, which brokers never answer.
+func isUnanswered(err error) bool {
 	return status.Code(err) == codes.Unavailable || status.Code(err) == codes.Internal
 }
 
-// again waits a moment and reports true if a call that ended so should be sent again.
-func (t *trouble) again(ctx context.Context, err error) bool {
+// backOff notes how a try has ended. If the call should be sent again, it waits a moment and reports true.
+func (t *tries) backOff(ctx context.Context, err error) (again bool) {
 	if t.peer.Addr != nil {
-		t.reached.Store(true)
+		t.retrier.reached.Store(true)
 	}
-	if !broke(err) || !t.reached.Load() {
+	if !isUnanswered(err) || !t.retrier.reached.Load() {
 		return false
 	}
-	if time.Since(t.last) > retryFor {
-		t.since = time.Now() // what went before is over
+	if time.Since(t.lastFailure) > retryFor {
+		t.firstFailure = time.Now() // what went before is over
 	}
-	t.last = time.Now()
+	t.lastFailure = time.Now()
 	select {
-	case <-time.After(pause + time.Since(t.since)/20):
-		return time.Since(t.since) < retryFor
+	case <-time.After(firstPause + time.Since(t.firstFailure)/20):
+		return time.Since(t.firstFailure) < retryFor
 	case <-ctx.Done():
 		return false
 	}
 }
 
-func (r *retrier) unary(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-	if md, _ := metadata.FromOutgoingContext(ctx); len(md.Get(KeyHeader)) == 0 {
-		ctx = metadata.AppendToOutgoingContext(ctx, KeyHeader, rand.Text())
-	}
-	for t, taken := (trouble{retrier: r}), false; ; t.peer.Addr = nil {
+func (r *retrier) unary(
+	ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+) error {
+	ctx = withKey(ctx)
+	t := tries{retrier: r}
+	leaderMayHaveIt := false
+	for {
+		t.peer.Addr = nil
 		var header metadata.MD
 		err := invoke(ctx, method, request, reply, conn, append(options, grpc.Peer(&t.peer), grpc.Header(&header))...)
-		taken = taken || broke(err) && t.peer.Addr != nil && len(header.Get(UntakenHeader)) == 0
-		if t.again(ctx, err) {
+		wasTaken := t.peer.Addr != nil && len(header.Get(UntakenHeader)) == 0
+		if isUnanswered(err) && wasTaken {
+			leaderMayHaveIt = true
+		}
+		if again := t.backOff(ctx, err); again {
 			continue
 		}
 		// Only a leader's answer settles what became of an earlier try.
-		if err != nil && taken && writes(request) && musterv1.AsRefusal(err) == nil && !InDoubt(err) {
-			return status.Errorf(status.Code(err), "%s; the request %s", status.Convert(err).Message(), doubt)
+		isSettled := err == nil || musterv1.AsRefusal(err) != nil
+		if leaderMayHaveIt && !isSettled && isWrite(request) && !InDoubt(err) {
+			return withDoubt(err)
 		}
 		return err
 	}
 }
 
-func writes(request any) bool {
+// withKey gives a call a random KeyHeader, unless it has one.
+func withKey(ctx context.Context) context.Context {
+	headers, _ := metadata.FromOutgoingContext(ctx)
+	if len(headers.Get(KeyHeader)) > 0 {
+		return ctx
+	}
+	return metadata.AppendToOutgoingContext(ctx, KeyHeader, rand.Text())
+}
+
+func isWrite(request any) bool {
 	switch request.(type) {
-	case *musterv1.ApplyRequest, *musterv1.DeleteRequest, *musterv1.CancelJobsRequest, *musterv1.CordonRequest, *musterv1.ResumeRequest,
-		*musterv1.CreateTokenRequest, *musterv1.RevokeTokenRequest, *musterv1.JoinRequest:
+	case *musterv1.ApplyRequest, *musterv1.DeleteRequest, *musterv1.CancelJobsRequest, *musterv1.CordonRequest,
+		*musterv1.ResumeRequest, *musterv1.CreateTokenRequest, *musterv1.RevokeTokenRequest, *musterv1.JoinRequest:
 		return true
 	}
 	return false
 }
 
 // stream is for calls with one request and a stream of responses, as all of the API's streams are.
-func (r *retrier) stream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
-	s := &stream{trouble: trouble{retrier: r}}
-	s.open = func(err error) error {
-		for err == nil || s.again(ctx, err) {
-			var next grpc.ClientStream
-			if next, err = open(ctx, desc, conn, method, append(options, grpc.Peer(&s.peer))...); err == nil {
-				s.ClientStream = next
-				break
-			}
-		}
-		return err
+func (r *retrier) stream(
+	ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, streamer grpc.Streamer, options ...grpc.CallOption,
+) (grpc.ClientStream, error) {
+	t := &tries{retrier: r}
+	s := &stream{
+		dial: func() (grpc.ClientStream, error) {
+			return streamer(ctx, desc, conn, method, append(options, grpc.Peer(&t.peer))...)
+		},
+		backOff: func(err error) bool { return t.backOff(ctx, err) },
 	}
-	return s, s.open(nil)
+	return s, s.open()
 }
 
 // A stream goes on at another broker from where it broke off.
 type stream struct {
 	grpc.ClientStream
-	trouble
-	// open replaces the ClientStream, unless the error with which that ended is final.
-	open    func(error) error
-	request proto.Message // that would go on from here, or nil if none would
+	dial    func() (grpc.ClientStream, error)
+	backOff func(error) (again bool)
+	// request would go on from here. It is nil if none would.
+	request proto.Message
+}
+
+// open replaces the ClientStream.
+func (s *stream) open() error {
+	for {
+		next, err := s.dial()
+		if err == nil {
+			s.ClientStream = next
+			return nil
+		}
+		if again := s.backOff(err); !again {
+			return err
+		}
+	}
 }
 
 func (s *stream) SendMsg(m any) error {
@@ -134,12 +158,16 @@ func (s *stream) RecvMsg(m any) error {
 	for {
 		err := s.ClientStream.RecvMsg(m)
 		if err == nil {
-			s.note(m)
+			s.advance(m)
+			return nil
 		}
-		if err == nil || s.request == nil {
+		if s.request == nil {
 			return err
 		}
-		if err := s.open(err); err != nil {
+		if again := s.backOff(err); !again {
+			return err
+		}
+		if err := s.open(); err != nil {
 			return err
 		}
 		_ = s.ClientStream.SendMsg(s.request) // RecvMsg has the error
@@ -147,7 +175,8 @@ func (s *stream) RecvMsg(m any) error {
 	}
 }
 
-func (s *stream) note(response any) {
+// advance makes the request one that goes on after a response.
+func (s *stream) advance(response any) {
 	switch request := s.request.(type) {
 	case *musterv1.LogsRequest:
 		chunk, _ := response.(*musterv1.LogsResponse)

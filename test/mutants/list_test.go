@@ -159,7 +159,7 @@ var mutants = []mutant{
 		"delete(p.rankings, change.Job().Queue)", "", promise(8),
 	},
 	{
-		"a broker whose state differs goes on", "broker/internal/roster/roster.go",
+		"a broker whose state differs goes on", "broker/internal/roster/hello.go",
 		"response.Diverged = r.review(req.GetId()) == outvoted", "", test("./broker", "TestABrokerWhoseStateDiffersHaltsAndSaysHowToRecover"),
 	},
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster-sched/muster/broker/internal/auth"
+	"github.com/muster-sched/muster/broker/internal/cause"
 	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -46,11 +47,12 @@ func (s *server) tokenCommand(ctx context.Context, req *musterv1.CreateTokenRequ
 
 func (w *write) deriveToken(purpose string, req *musterv1.CreateTokenRequest) (string, *logv1.Command) {
 	token := "muster_" + w.server.Door.Secret.Derive(purpose+string(w.seed[:])+req.GetName())
-	return token, w.sign(&logv1.Command{Op: &logv1.Command_CreateToken{CreateToken: &logv1.CreateToken{Request: req, Hash: auth.Hash(token)}}})
+	create := &logv1.CreateToken{Request: req, Hash: auth.Hash(token)}
+	return token, w.sign(&logv1.Command{Op: &logv1.Command_CreateToken{CreateToken: create}})
 }
 
 func (s *server) RevokeToken(ctx context.Context, req *musterv1.RevokeTokenRequest) (*musterv1.RevokeTokenResponse, error) {
-	_, err := s.begin(ctx).commit(ctx, &logv1.Command{Op: &logv1.Command_Delete{Delete: &logv1.Delete{Kind: &logv1.Delete_Token{Token: req.GetName()}}}})
+	err := s.begin(ctx).delete(ctx, &logv1.Delete{Kind: &logv1.Delete_Token{Token: req.GetName()}})
 	return new(musterv1.RevokeTokenResponse), err
 }
 
@@ -67,7 +69,7 @@ func (s *server) Join(ctx context.Context, req *musterv1.JoinRequest) (*musterv1
 	command := s.begin(ctx).enrolCommand(req)
 	// A key that no agent could use would only cut off the one that is there.
 	if _, err := s.Members.Credentials(req.GetCluster(), command.GetEnrol().GetKey()); err != nil {
-		return nil, refuse(musterv1.Refusal_Conflict, "%v", err)
+		return nil, cause.NoCredentials.Err(cause.Args{"problem": err})
 	}
 	applied, err := s.commitSigned(ctx, command)
 	if err != nil {
@@ -82,7 +84,8 @@ func (s *server) Join(ctx context.Context, req *musterv1.JoinRequest) (*musterv1
 // has the real one.
 func (w *write) enrolCommand(req *musterv1.JoinRequest) *logv1.Command {
 	withKey := func(key []byte) *logv1.Command_Enrol {
-		return &logv1.Command_Enrol{Enrol: &logv1.Enrol{Cluster: req.GetCluster(), Key: hex.EncodeToString(key), Rotate: req.GetRotate()}}
+		enrol := &logv1.Enrol{Cluster: req.GetCluster(), Key: hex.EncodeToString(key), Rotate: req.GetRotate()}
+		return &logv1.Command_Enrol{Enrol: enrol}
 	}
 	const keyBytes = 8
 	command := w.sign(&logv1.Command{Op: withKey(w.seed[:keyBytes])})

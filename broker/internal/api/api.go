@@ -4,7 +4,6 @@ package api
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -25,6 +24,7 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
+// Watch sends no more often than this.
 const watchInterval = 100 * time.Millisecond
 
 // Config is what the API works with.
@@ -47,7 +47,7 @@ type Config struct {
 type server struct {
 	musterv1.UnimplementedAdminServer
 	Config
-	gates gates
+	limiter *limiter
 	// A request that takes several commands, and holds more than jobs, has this alone, so that its trial run stays true.
 	writing sync.RWMutex
 	// One Plan runs at a time, since each indexes the whole fleet anew.
@@ -56,8 +56,11 @@ type server struct {
 
 // New returns the API.
 func New(cfg Config) *grpc.Server {
-	s := &server{Config: cfg, gates: gates{Limits: cfg.Limits}, previewing: make(chan struct{}, 1)}
-	api := grpc.NewServer(grpc.MaxRecvMsgSize(musterv1.MaxRequestBytes), grpc.UnaryInterceptor(s.unary), grpc.StreamInterceptor(s.stream))
+	s := &server{Config: cfg, limiter: newLimiter(cfg.Limits), previewing: make(chan struct{}, 1)}
+	api := grpc.NewServer(
+		grpc.MaxRecvMsgSize(musterv1.MaxRequestBytes),
+		grpc.UnaryInterceptor(s.unary),
+		grpc.StreamInterceptor(s.stream))
 	musterv1.RegisterAdminServer(api, s)
 	grpc_health_v1.RegisterHealthServer(api, health.NewServer())
 	reflection.Register(api)
@@ -72,7 +75,7 @@ func (s *server) view(ctx context.Context) (*federation.View, error) {
 	return s.Replica.View.Get(), nil
 }
 
-// round is view for those who need reasons or shares.
+// round returns a Round whose View is as fresh as that of view. Only a Round has reasons and shares.
 func (s *server) round(ctx context.Context) (*federation.Round, error) {
 	view, err := s.view(ctx)
 	if err != nil {
@@ -80,14 +83,6 @@ func (s *server) round(ctx context.Context) (*federation.Round, error) {
 	}
 	index := view.Index()
 	return s.Leader.Round.Await(ctx, func(r *federation.Round) bool { return r != nil && r.View().Index() >= index })
-}
-
-func refuse(kind musterv1.Refusal_Kind, format string, args ...any) error {
-	return &musterv1.Refusal{Kind: kind, Message: fmt.Sprintf(format, args...)}
-}
-
-func forbid(field, format string, args ...any) error {
-	return &musterv1.Refusal{Kind: musterv1.Refusal_Forbidden, Field: field, Message: fmt.Sprintf(format, args...)}
 }
 
 func (s *server) Watch(_ *musterv1.WatchRequest, stream grpc.ServerStreamingServer[musterv1.WatchResponse]) error {

@@ -4,15 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
-	"fmt"
 	"slices"
 	"strconv"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster-sched/muster/broker/internal/cause"
 	"github.com/muster-sched/muster/broker/internal/replica"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/batch"
@@ -63,7 +61,7 @@ func (s *server) Apply(ctx context.Context, req *musterv1.ApplyRequest) (*muster
 func (w *write) submits(req *musterv1.ApplyRequest) (commands []*logv1.Command, _ error) {
 	docs := req.GetDocuments()
 	if len(docs) > w.server.Limits.Documents {
-		return nil, status.Errorf(codes.ResourceExhausted, "the request has %d documents, and the limit is %d; split it", len(docs), w.server.Limits.Documents)
+		return nil, cause.TooManyDocuments.Err(cause.Args{"documents": len(docs), "limit": w.server.Limits.Documents})
 	}
 	if err := w.check(docs); err != nil {
 		return nil, err
@@ -95,7 +93,7 @@ func (w *write) check(docs []*musterv1.Document) error {
 		}
 		id := identity{doc.GetJob().GetName(), doc.GetQueue().GetName(), doc.GetCluster().GetName(), doc.GetReservation().GetName()}
 		if earlier, twice := seen[id]; twice && !proto.Equal(doc, docs[earlier]) {
-			return &musterv1.Refusal{Document: int32(i), Field: "name", Message: fmt.Sprintf("is that of document %d too, which says otherwise; rename or remove one", earlier+1)}
+			return shift(cause.NameTwice.Err(cause.Args{"other": earlier + 1}), i)
 		}
 		seen[id] = i
 	}

@@ -2,7 +2,6 @@ package api
 
 import (
 	"fmt"
-	"path"
 	"strings"
 
 	"google.golang.org/grpc/status"
@@ -13,11 +12,15 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// An audit line names this many of a request's documents, and holds this many bytes of any other request.
-const auditedNames, auditedBytes = 100, 4096
+const (
+	// An audit line names this many of the documents of an Apply.
+	auditedNames = 100
+	// It holds this many bytes of any other request.
+	auditedBytes = 4096
+)
 
 // audit logs who asked for what. It leaves out documents' contents, responses and messages, which may hold secrets.
-func (s *server) audit(caller auth.Caller, method string, request, response any, err error) {
+func (s *server) audit(caller auth.Caller, call string, request, response any, err error) {
 	var what string
 	switch request := request.(type) {
 	case *musterv1.ApplyRequest:
@@ -27,13 +30,17 @@ func (s *server) audit(caller auth.Caller, method string, request, response any,
 		text, _ := protojson.Marshal(request) // it was decoded
 		what = fmt.Sprintf("%.*s", auditedBytes, text)
 	}
-	s.Log.Info("audit", "who", caller.GetName(), "call", path.Base(method), "what", what, "result", status.Code(err).String())
+	s.Log.Info("audit", "who", caller.GetName(), "call", call, "what", what, "result", status.Code(err).String())
 }
 
 func describeApplied(docs []*musterv1.Document, applied []*musterv1.Applied) string {
 	var parts []string
 	for i, a := range applied[:min(len(applied), auditedNames)] {
-		parts = append(parts, strings.Join(strings.Fields(fmt.Sprint(docs[i].KindName(), " ", a.GetName(), " ", a.GetId(), " ", strings.ToLower(a.GetChange().String()))), " "))
+		part := docs[i].KindName() + " " + a.GetName()
+		if a.GetId() != "" {
+			part += " " + a.GetId()
+		}
+		parts = append(parts, part+" "+strings.ToLower(a.GetChange().String()))
 	}
 	if len(parts) < len(docs) {
 		parts = append(parts, fmt.Sprint(len(docs), " documents in all"))

@@ -1,11 +1,11 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
-	"iter"
 
-	"github.com/muster-sched/muster/broker/internal/auth"
+	"github.com/muster-sched/muster/broker/internal/cause"
 	"github.com/muster-sched/muster/broker/internal/replica"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -13,33 +13,48 @@ import (
 )
 
 func (s *server) Delete(ctx context.Context, req *musterv1.DeleteRequest) (*musterv1.DeleteResponse, error) {
-	target, jobs := new(logv1.Delete), (*musterv1.JobSelector)(nil)
-	switch {
-	case req.GetQueue()+req.GetCluster()+req.GetBroker() != "" && !auth.From(ctx).IsAdmin():
-		return nil, forbid("", "only an admin may delete queues, clusters and brokers")
-	case req.GetJob() != "":
-		target.Kind, jobs = &logv1.Delete_Job{Job: req.GetJob()}, &musterv1.JobSelector{Jobs: []string{req.GetJob()}}
-	case req.GetQueue() != "":
-		target.Kind, jobs = &logv1.Delete_Queue{Queue: req.GetQueue()}, &musterv1.JobSelector{Queue: req.GetQueue()}
-	case req.GetCluster() != "":
-		target.Kind, target.Force = &logv1.Delete_Cluster{Cluster: req.GetCluster()}, req.GetForce()
-	case req.GetReservation() != "":
-		target.Kind = &logv1.Delete_Reservation{Reservation: req.GetReservation()}
-	case req.GetBroker() != "":
-		return new(musterv1.DeleteResponse), s.begin(ctx).removeBroker(ctx, req.GetBroker())
-	default:
-		return nil, refuse(musterv1.Refusal_Invalid, "nothing is named; give a job, a queue, a cluster, a reservation or a broker")
-	}
-
-	// Force cancels jobs only if they are all that stands in the way.
 	w := s.begin(ctx)
-	_, err := w.commit(ctx, &logv1.Command{Op: &logv1.Command_Delete{Delete: target}})
-	if req.GetForce() && jobs != nil && musterv1.AsRefusal(err).GetKind() == musterv1.Refusal_Conflict {
-		if err = w.stop(ctx, jobs); err == nil {
-			_, err = w.commit(ctx, &logv1.Command{Op: &logv1.Command_Delete{Delete: target}})
-		}
+	isForAdmins := cmp.Or(req.GetQueue(), req.GetCluster(), req.GetBroker()) != ""
+	if isForAdmins && !w.caller.IsAdmin() {
+		return nil, cause.OnlyAdminDeletes.Err(nil)
+	}
+	var err error
+	switch {
+	case req.GetJob() != "":
+		target := &logv1.Delete{Kind: &logv1.Delete_Job{Job: req.GetJob()}}
+		err = w.deleteWithJobs(ctx, target, &musterv1.JobSelector{Jobs: []string{req.GetJob()}}, req.GetForce())
+	case req.GetQueue() != "":
+		target := &logv1.Delete{Kind: &logv1.Delete_Queue{Queue: req.GetQueue()}}
+		err = w.deleteWithJobs(ctx, target, &musterv1.JobSelector{Queue: req.GetQueue()}, req.GetForce())
+	case req.GetCluster() != "":
+		err = w.delete(ctx, &logv1.Delete{Kind: &logv1.Delete_Cluster{Cluster: req.GetCluster()}, Force: req.GetForce()})
+	case req.GetReservation() != "":
+		err = w.delete(ctx, &logv1.Delete{Kind: &logv1.Delete_Reservation{Reservation: req.GetReservation()}})
+	case req.GetBroker() != "":
+		err = w.removeBroker(ctx, req.GetBroker())
+	default:
+		err = cause.NothingNamed.Err(nil)
 	}
 	return new(musterv1.DeleteResponse), err
+}
+
+func (w *write) delete(ctx context.Context, target *logv1.Delete) error {
+	_, err := w.commit(ctx, &logv1.Command{Op: &logv1.Command_Delete{Delete: target}})
+	return err
+}
+
+// deleteWithJobs deletes something that unfinished jobs may keep. With force it stops those, but only if they are all
+// that stands in the way.
+func (w *write) deleteWithJobs(ctx context.Context, target *logv1.Delete, jobs *musterv1.JobSelector, force bool) error {
+	err := w.delete(ctx, target)
+	isKept := musterv1.AsRefusal(err).GetKind() == musterv1.Refusal_Conflict
+	if !force || !isKept {
+		return err
+	}
+	if err := w.stop(ctx, jobs); err != nil {
+		return err
+	}
+	return w.delete(ctx, target)
 }
 
 func (w *write) removeBroker(ctx context.Context, name string) error {
@@ -47,30 +62,44 @@ func (w *write) removeBroker(ctx context.Context, name string) error {
 	return w.server.Roster.Remove(ctx, name, w.sign(&logv1.Command{Op: doNothing()}))
 }
 
-// stop cancels jobs, and waits until their pods are gone. It gives up those of agents that have been replaced.
+// stop cancels jobs, and waits until their pods are gone.
 func (w *write) stop(ctx context.Context, selector *musterv1.JobSelector) error {
 	cancelled, err := w.cancel(ctx, selector)
 	if err != nil {
 		return err
 	}
-	// These are not signed: they depend on the state, and would shift the keys of a request that is sent again.
-	var giveUp []*logv1.Command
 	view := w.server.Replica.View.Get()
+	var jobs []federation.JobID
 	for _, job := range cancelled {
-		if id, err := view.Find("", job.GetId()); err == nil && w.caller.IsAdmin() {
-			giveUp = append(giveUp, view.GiveUp(id)...)
+		if id, err := view.Find("", job.GetId()); err == nil {
+			jobs = append(jobs, id)
 		}
 	}
-	if _, err := w.server.Term.Commit(ctx, giveUp...); err != nil {
-		return replica.Status(err)
-	}
-	return w.server.awaitStop(ctx, func(view *federation.View) iter.Seq[federation.JobID] {
-		return func(yield func(federation.JobID) bool) {
-			for ; len(cancelled) > 0; cancelled = cancelled[1:] { // one that is passed has stopped for good
-				if id, err := view.Find("", cancelled[0].GetId()); err == nil && !yield(id) {
-					return
-				}
-			}
+	if w.caller.IsAdmin() {
+		if err := w.server.giveUpPods(ctx, view, jobs); err != nil {
+			return err
 		}
+	}
+	return w.server.awaitStop(ctx, func(view *federation.View) (federation.JobID, bool) {
+		// A cancelled job that has stopped has done so for good, and need not be looked at again.
+		for len(jobs) > 0 && !isStopping(view, jobs[0]) {
+			jobs = jobs[1:]
+		}
+		if len(jobs) == 0 {
+			return 0, false
+		}
+		return jobs[0], true
 	})
+}
+
+// giveUpPods takes for gone those pods of some jobs whose agents have been replaced.
+//
+// The commands are not signed. They depend on the state, and would shift the keys of a request that is sent again.
+func (s *server) giveUpPods(ctx context.Context, view *federation.View, jobs []federation.JobID) error {
+	var commands []*logv1.Command
+	for _, id := range jobs {
+		commands = append(commands, view.GiveUp(id)...)
+	}
+	_, err := s.Term.Commit(ctx, commands...)
+	return replica.Status(err)
 }

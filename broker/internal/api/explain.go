@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/muster-sched/muster/broker/internal/auth"
+	"github.com/muster-sched/muster/broker/internal/cause"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -27,7 +28,7 @@ func (s *server) Explain(ctx context.Context, req *musterv1.ExplainRequest) (*mu
 		return nil, err
 	}
 	if explanation == nil {
-		return nil, refuse(musterv1.Refusal_NotFound, "job %q has just been removed", req.GetJob())
+		return nil, cause.JobJustRemoved.Err(cause.Args{"job": req.GetJob()})
 	}
 	status := s.job(ctx, round, id).GetStatus()
 	explanation.Reason = status.GetReason()

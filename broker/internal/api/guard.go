@@ -12,25 +12,34 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/muster-sched/muster/broker/internal/auth"
+	"github.com/muster-sched/muster/broker/internal/cause"
 )
 
 // A call that lasts has its token looked at again this often.
 const recheckInterval = time.Second
 
-func (s *server) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (response any, err error) {
-	err = s.guard(ctx, info.FullMethod, func(ctx context.Context) (any, any, error) {
-		response, err = handle(ctx, request)
-		return request, response, err
-	})
-	return response, err
+// A call is one use of any of the API's methods.
+type call struct {
+	method string
+	// request is nil for a call that streams, and so is the response of handle.
+	request any
+	handle  func(context.Context) (response any, err error)
 }
 
-func (s *server) stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	return s.guard(stream.Context(), info.FullMethod, func(ctx context.Context) (any, any, error) {
-		return nil, nil, handle(service, guardedStream{stream, func() context.Context { return ctx }})
-	})
+func (s *server) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	handle := func(ctx context.Context) (any, error) { return handler(ctx, request) }
+	return s.guard(ctx, call{method: info.FullMethod, request: request, handle: handle})
 }
 
+func (s *server) stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+	handle := func(ctx context.Context) (any, error) {
+		return nil, handler(service, guardedStream{ServerStream: stream, context: func() context.Context { return ctx }})
+	}
+	_, err := s.guard(stream.Context(), call{method: info.FullMethod, handle: handle})
+	return err
+}
+
+// A guardedStream has the context that guard has made for it.
 type guardedStream struct {
 	grpc.ServerStream
 	context func() context.Context
@@ -38,50 +47,65 @@ type guardedStream struct {
 
 func (s guardedStream) Context() context.Context { return s.context() }
 
-// guard makes a call if its rule and the limits allow, and accounts for it.
-func (s *server) guard(ctx context.Context, method string, call func(context.Context) (request, response any, err error)) (err error) {
-	defer func() { s.Metrics.Call(path.Base(method), status.Code(err)) }()
-	header := strings.Join(metadata.ValueFromIncomingContext(ctx, "authorization"), "")
-	caller, err := s.Door.Identify(header)
+// guard makes a call if its token, the limits and its rule allow, and accounts for it.
+func (s *server) guard(ctx context.Context, c call) (response any, err error) {
+	name := path.Base(c.method)
+	defer func() { s.Metrics.Call(name, status.Code(err)) }()
+	caller, err := s.Door.Identify(header(ctx, "authorization"))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	rule, known := rules[method]
-	leave, err := s.gates.enter(ctx, caller.GetName(), rule.manner)
+	rule, known := rules[c.method]
+	leave, err := s.limiter.enter(ctx, caller.GetName(), rule.class)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer leave()
 
-	var request, response any
-	if rule.manner == audited {
-		defer func() { s.audit(caller, method, request, response, err) }()
+	if rule.class == audited {
+		defer func() { s.audit(caller, name, c.request, response, err) }()
 	}
 	if !known || !caller.Has(rule.role) {
-		return forbid("", "the token %q has the role %s, and %s takes that of %s", caller.GetName(), caller.GetRole(), path.Base(method), rule.role)
+		args := cause.Args{"token": caller.GetName(), "role": caller.GetRole(), "call": name, "needs": rule.role}
+		return nil, cause.RoleTooLow.Err(args)
 	}
-	ctx, end := context.WithCancelCause(auth.With(ctx, caller))
+	return s.run(auth.With(ctx, caller), c, rule.class)
+}
+
+// run makes a call, and ends it early if its token stops being good.
+func (s *server) run(ctx context.Context, c call, class class) (response any, err error) {
+	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	if rule.manner != reads { // a drain or a backup may last as long as a watch
-		go s.recheck(ctx, header, end)
+	if class != reads { // a drain or a backup may last as long as a watch
+		go s.recheck(ctx, end)
 	}
-	if request, response, err = call(ctx); err != nil && status.Code(context.Cause(ctx)) == codes.Unauthenticated {
-		return context.Cause(ctx)
-	} else if status.Code(err) == codes.Unknown {
-		return status.FromContextError(err).Err() // as gRPC would, but in time for the metric and the audit line
+	response, err = c.handle(ctx)
+	if err != nil && status.Code(context.Cause(ctx)) == codes.Unauthenticated {
+		return nil, context.Cause(ctx)
 	}
-	return err
+	if status.Code(err) == codes.Unknown {
+		return nil, status.FromContextError(err).Err() // as gRPC would, but in time for the metric and the audit line
+	}
+	return response, err
 }
 
 // recheck ends a call when its token is revoked or expires.
-func (s *server) recheck(ctx context.Context, header string, end context.CancelCauseFunc) {
-	for ticks := time.Tick(recheckInterval); ctx.Err() == nil; {
+func (s *server) recheck(ctx context.Context, end context.CancelCauseFunc) {
+	ticks := time.Tick(recheckInterval)
+	for {
 		select {
 		case <-ticks:
-			if _, err := s.Door.Identify(header); err != nil {
-				end(err)
-			}
 		case <-ctx.Done():
+			return
+		}
+		if _, err := s.Door.Identify(header(ctx, "authorization")); err != nil {
+			end(err)
+			return
 		}
 	}
+}
+
+// header returns the value of one of a call's headers, or nothing.
+func header(ctx context.Context, name string) string {
+	return strings.Join(metadata.ValueFromIncomingContext(ctx, name), "")
 }

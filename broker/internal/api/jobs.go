@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-sched/muster/broker/internal/auth"
+	"github.com/muster-sched/muster/broker/internal/cause"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -14,28 +15,9 @@ import (
 // WaitJobs describes this many of the jobs that did not succeed.
 const shownFailures = 10
 
-type jobSet = map[federation.JobID]bool
-
-// selected returns the jobs that a selector matches, and the View in which it does.
-func (s *server) selected(ctx context.Context, selector *musterv1.JobSelector) (*federation.View, jobSet, error) {
-	view, err := s.view(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	ids, err := view.Select(auth.From(ctx).GetName(), selector, 0)
-	if err != nil {
-		return nil, nil, err
-	}
-	jobs := jobSet{}
-	for id := range ids {
-		jobs[id] = true
-	}
-	return view, jobs, nil
-}
-
 func (s *server) CancelJobs(ctx context.Context, req *musterv1.CancelJobsRequest) (*musterv1.CancelJobsResponse, error) {
 	if proto.Size(req.GetSelector()) == 0 {
-		return nil, refuse(musterv1.Refusal_Invalid, "nothing is selected; name jobs, a queue or labels")
+		return nil, cause.NothingSelected.Err(nil)
 	}
 	cancelled, err := s.begin(ctx).cancel(ctx, req.GetSelector())
 	return &musterv1.CancelJobsResponse{Cancelled: names(cancelled)}, err
@@ -43,39 +25,99 @@ func (s *server) CancelJobs(ctx context.Context, req *musterv1.CancelJobsRequest
 
 // cancel returns the selected jobs that had not finished.
 func (w *write) cancel(ctx context.Context, selector *musterv1.JobSelector) ([]*musterv1.Applied, error) {
+	if len(selector.GetJobs()) == 0 {
+		scans := w.server.limiter.scans
+		if err := scans.Take(ctx, w.caller.GetName()); err != nil {
+			return nil, err
+		}
+		defer scans.Return(w.caller.GetName(), 1)
+		// A command that is on its way is applied even if its caller goes, so the turn lasts until then.
+		var cancel context.CancelFunc
+		ctx, cancel = w.server.Term.Bind(context.WithoutCancel(ctx))
+		defer cancel()
+	}
 	return w.commit(ctx, &logv1.Command{Op: &logv1.Command_Cancel{Cancel: &logv1.Cancel{Selector: selector}}})
 }
 
 func (s *server) WaitJobs(ctx context.Context, req *musterv1.WaitJobsRequest) (*musterv1.WaitJobsResponse, error) {
-	view, jobs, err := s.selected(ctx, req.GetSelector())
+	view, err := s.view(ctx)
 	if err != nil {
 		return nil, err
 	}
-	response := new(musterv1.WaitJobsResponse)
-	var since *federation.View
-	count := func(view *federation.View) (done bool) {
-		for id, state := range view.Ended(since, jobs) {
-			delete(jobs, id)
-			switch state {
-			case musterv1.JobStatus_Succeeded:
-				response.Succeeded++
-				continue
-			case musterv1.JobStatus_Cancelled:
-				response.Cancelled++
-			default:
-				response.Failed++
-			}
-			if len(response.Unsuccessful) < shownFailures {
-				if job := view.Job(id); job != nil {
-					response.Unsuccessful = append(response.Unsuccessful, auth.From(ctx).Redact(job))
-				}
-			}
+	w := &wait{caller: auth.From(ctx), response: new(musterv1.WaitJobsResponse)}
+	if err := s.limiter.inTurn(ctx, func() error { return w.begin(view, req.GetSelector()) }); err != nil {
+		return nil, err
+	}
+	stop, err := s.limiter.follow(ctx, w.selected)
+	if err != nil {
+		return nil, err
+	}
+	defer stop()
+
+	for len(w.unfinished) > 0 {
+		if _, err := s.Replica.View.Await(ctx, func(view *federation.View) bool { return view != w.seen }); err != nil {
+			return nil, err
 		}
-		since = view
-		return len(jobs) == 0
+		err := s.limiter.inTurn(ctx, func() error {
+			w.advance(s.Replica.View.Get())
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
 	}
-	if !count(view) {
-		_, err = s.Replica.View.Await(ctx, count)
+	return w.response, nil
+}
+
+// A wait counts the jobs of one WaitJobs as they end.
+type wait struct {
+	caller     auth.Caller
+	selected   int
+	unfinished map[federation.JobID]bool
+	// seen is the latest View whose jobs are counted in the response.
+	seen     *federation.View
+	response *musterv1.WaitJobsResponse
+}
+
+// begin selects the jobs, and counts those that have ended already.
+func (w *wait) begin(view *federation.View, selector *musterv1.JobSelector) error {
+	ids, err := view.Select(w.caller.GetName(), selector, 0)
+	if err != nil {
+		return err
 	}
-	return response, err
+	w.unfinished = map[federation.JobID]bool{}
+	for id := range ids {
+		w.unfinished[id] = true
+	}
+	w.selected = len(w.unfinished)
+	w.advance(view)
+	return nil
+}
+
+// advance counts the jobs that have ended by a later View.
+func (w *wait) advance(view *federation.View) {
+	for id, state := range view.Ended(w.seen, w.unfinished) {
+		delete(w.unfinished, id)
+		switch state {
+		case musterv1.JobStatus_Succeeded:
+			w.response.Succeeded++
+		case musterv1.JobStatus_Cancelled:
+			w.response.Cancelled++
+			w.describe(view, id)
+		default:
+			w.response.Failed++
+			w.describe(view, id)
+		}
+	}
+	w.seen = view
+}
+
+// describe adds a job that did not succeed to the response, unless that has enough or the job is gone.
+func (w *wait) describe(view *federation.View, id federation.JobID) {
+	if len(w.response.Unsuccessful) == shownFailures {
+		return
+	}
+	if job := view.Job(id); job != nil {
+		w.response.Unsuccessful = append(w.response.Unsuccessful, w.caller.Redact(job))
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster-sched/muster/broker/internal/auth"
+	"github.com/muster-sched/muster/broker/internal/cause"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -27,8 +28,11 @@ type pager[M proto.Message] struct {
 	next  string
 }
 
+// add reports whether the item has fitted on the page. The first always does.
 func (p *pager[M]) add(key string, item M) bool {
-	if p.bytes += proto.Size(item); (p.bytes > pageBytes || len(p.items) == int(p.most)) && len(p.items) > 0 {
+	p.bytes += proto.Size(item)
+	isFull := p.bytes > pageBytes || len(p.items) == int(p.most)
+	if isFull && len(p.items) > 0 {
 		p.next = key
 		return false
 	}
@@ -37,27 +41,37 @@ func (p *pager[M]) add(key string, item M) bool {
 }
 
 func (s *server) ListJobs(ctx context.Context, req *musterv1.ListJobsRequest) (*musterv1.ListJobsResponse, error) {
-	var first uint64
-	if token := req.GetPageToken(); token != "" {
-		if first, _ = strconv.ParseUint(token, 10, 64); first == 0 {
-			return nil, badToken(token)
-		}
+	first, err := firstJob(req.GetPageToken())
+	if err != nil {
+		return nil, err
 	}
 	round, err := s.round(ctx)
 	if err != nil {
 		return nil, err
 	}
-	ids, err := round.View().Search(auth.From(ctx).GetName(), req, federation.JobID(first))
+	ids, err := round.View().Search(auth.From(ctx).GetName(), req, first)
 	if err != nil {
 		return nil, err
 	}
 	p := pager[*musterv1.Job]{most: req.GetPageSize()}
 	for id := range ids {
-		if !p.add(strconv.FormatUint(uint64(id), 10), s.job(ctx, round, id)) {
+		if fits := p.add(strconv.FormatUint(uint64(id), 10), s.job(ctx, round, id)); !fits {
 			break
 		}
 	}
 	return &musterv1.ListJobsResponse{Items: p.items, NextPageToken: p.next}, nil
+}
+
+// firstJob returns the job at which a page starts, or 0 for the first page.
+func firstJob(pageToken string) (federation.JobID, error) {
+	if pageToken == "" {
+		return 0, nil
+	}
+	id, err := strconv.ParseUint(pageToken, 10, 64)
+	if err != nil || id == 0 {
+		return 0, cause.BadPageToken.Err(cause.Args{"token": pageToken})
+	}
+	return federation.JobID(id), nil
 }
 
 func (s *server) ListQueues(ctx context.Context, req *musterv1.ListRequest) (*musterv1.ListQueuesResponse, error) {
@@ -84,8 +98,10 @@ func (s *server) ListNodes(ctx context.Context, req *musterv1.ListRequest) (*mus
 		return nil, err
 	}
 	cluster, name, _ := strings.Cut(req.GetPageToken(), "/")
-	p, err := list("node", &musterv1.ListRequest{Name: req.GetName(), PageSize: req.GetPageSize()}, view.Nodes(cluster, name),
-		func(n *musterv1.Node) string { return n.GetCluster() + "/" + n.GetName() })
+	// Nodes come by cluster and then by name, which is not the order of their keys. So list must not see the token.
+	fromStart := &musterv1.ListRequest{Name: req.GetName(), PageSize: req.GetPageSize()}
+	keyOf := func(n *musterv1.Node) string { return n.GetCluster() + "/" + n.GetName() }
+	p, err := list("node", fromStart, view.Nodes(cluster, name), keyOf)
 	return &musterv1.ListNodesResponse{Items: p.items, NextPageToken: p.next}, err
 }
 
@@ -94,7 +110,8 @@ func (s *server) ListReservations(ctx context.Context, req *musterv1.ListRequest
 	if err != nil {
 		return nil, err
 	}
-	p, err := list("reservation", req, view.Reservations(max(req.GetName(), req.GetPageToken()), time.Now()), (*musterv1.Reservation).GetName)
+	reservations := view.Reservations(max(req.GetName(), req.GetPageToken()), time.Now())
+	p, err := list("reservation", req, reservations, (*musterv1.Reservation).GetName)
 	return &musterv1.ListReservationsResponse{Items: p.items, NextPageToken: p.next}, err
 }
 
@@ -106,22 +123,18 @@ func (s *server) ListUsage(ctx context.Context, req *musterv1.ListUsageRequest) 
 	if token := req.GetPageToken(); token != "" {
 		start, err := time.Parse(time.RFC3339Nano, token)
 		if err != nil {
-			return nil, badToken(token)
+			return nil, cause.BadPageToken.Err(cause.Args{"token": token})
 		}
 		req.Start = timestamppb.New(start)
 	}
 	usage, err := view.Usage(req, time.Now())
 	p := pager[*musterv1.Usage]{most: req.GetPageSize()}
 	for _, step := range usage {
-		if !p.add(step.GetStart().AsTime().Format(time.RFC3339Nano), step) {
+		if fits := p.add(step.GetStart().AsTime().Format(time.RFC3339Nano), step); !fits {
 			break
 		}
 	}
 	return &musterv1.ListUsageResponse{Items: p.items, NextPageToken: p.next}, err
-}
-
-func badToken(token string) error {
-	return refuse(musterv1.Refusal_Invalid, "%q is not a page token; pass the nextPageToken of the page before", token)
 }
 
 func (s *server) ListBrokers(ctx context.Context, req *musterv1.ListRequest) (*musterv1.ListBrokersResponse, error) {
@@ -143,12 +156,16 @@ func list[M named](kind string, req *musterv1.ListRequest, items iter.Seq[M], ke
 	p.most = req.GetPageSize()
 	for item := range items {
 		key := keyOf(item)
-		if key >= req.GetPageToken() && (name == "" || name == key || name == item.GetName()) && !p.add(key, item) {
+		isWanted := name == "" || name == key || name == item.GetName()
+		if !isWanted || key < req.GetPageToken() {
+			continue
+		}
+		if fits := p.add(key, item); !fits {
 			break
 		}
 	}
 	if name != "" && len(p.items) == 0 {
-		return p, refuse(musterv1.Refusal_NotFound, "there is no %s %q; `muster get %[1]ss` lists them", kind, name)
+		return p, cause.NotFound.Err(cause.Args{"kind": kind, "name": name})
 	}
 	return p, nil
 }

@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/muster-sched/muster/broker/internal/auth"
+	"github.com/muster-sched/muster/broker/internal/cause"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -20,13 +20,31 @@ import (
 // Agents are asked for output rather than sending it, so a slow reader costs them nothing and loses nothing.
 const pollInterval = 50 * time.Millisecond
 
-// A tail is one caller's place in the output of one attempt.
+// A tail is one caller's place in the output of a job.
 type tail struct {
 	server  *server
+	request *musterv1.LogsRequest
 	stream  grpc.ServerStreamingServer[musterv1.LogsResponse]
+
 	job     federation.JobID
 	attempt int32
 	offsets map[int32]int64 // by rank
+	// ranks is the most pods that the tail reads of any attempt.
+	ranks int
+}
+
+// A source is a pod whose output is read, and who keeps that.
+type source struct {
+	rank           int32
+	cluster, agent string
+}
+
+// progress is how far a job has come, as a tail sees it from its attempt.
+type progress struct {
+	sources      []source
+	attemptEnded bool
+	// jobEnded means that no later attempt exists, or ever will.
+	jobEnded bool
 }
 
 func (s *server) Logs(req *musterv1.LogsRequest, stream grpc.ServerStreamingServer[musterv1.LogsResponse]) error {
@@ -35,36 +53,95 @@ func (s *server) Logs(req *musterv1.LogsRequest, stream grpc.ServerStreamingServ
 	if err != nil {
 		return err
 	}
-	id, err := view.Find(auth.From(ctx).GetName(), req.GetJob())
+	t := &tail{server: s, request: req, stream: stream, offsets: map[int32]int64{}}
+	if err := s.limiter.inTurn(ctx, func() error { return t.begin(view, auth.From(ctx)) }); err != nil {
+		return err
+	}
+	stop, err := s.limiter.follow(ctx, t.ranks)
 	if err != nil {
 		return err
 	}
-	if job := view.Job(id); !auth.From(ctx).MaySee(job) {
-		return forbid("", "job %q belongs to %s, and only its owner or an admin may read its output", job.GetName(), job.GetStatus().GetOwner())
-	}
-	attempt, err := firstAttempt(view.Job(id), req)
+	defer stop()
+	return t.run(ctx)
+}
+
+// begin finds the job and the place to start, or refuses the request.
+func (t *tail) begin(view *federation.View, caller auth.Caller) (err error) {
+	t.job, err = view.Find(caller.GetName(), t.request.GetJob())
 	if err != nil {
 		return err
+	}
+	job := view.Job(t.job)
+	if !caller.MaySee(job) {
+		return cause.OutputNotAllowed.Err(cause.Args{"job": job.GetName(), "owner": job.GetStatus().GetOwner()})
+	}
+	first, err := firstAttempt(job, t.request)
+	if err != nil {
+		return err
+	}
+	t.attempt = cmp.Or(t.request.GetAfter().GetAttempt(), first)
+	maps.Copy(t.offsets, t.request.GetAfter().GetOffsets())
+	t.ranks = 1
+	if t.request.Rank == nil {
+		t.ranks = int(fullSize(job))
+	}
+	return nil
+}
+
+// firstAttempt returns the attempt to start with, or refuses a request for output that the job cannot have.
+func firstAttempt(job *musterv1.Job, req *musterv1.LogsRequest) (int32, error) {
+	status := job.GetStatus()
+	attempt := max(status.GetAttempt(), 1)
+	if req.Attempt != nil {
+		attempt = req.GetAttempt()
+	}
+	awaitsMore := req.GetFollow() && !status.GetState().Finished()
+
+	// Only the latest attempt's size is known. Any other may have the job's full size.
+	ranks := int32(len(status.GetPods()))
+	if attempt != status.GetAttempt() || awaitsMore {
+		ranks = fullSize(job)
+	}
+	if req.GetRank() < 0 || req.GetRank() >= ranks {
+		return 0, cause.NoSuchRank.Err(cause.Args{"job": job.GetName(), "rank": req.GetRank(), "last": ranks - 1})
 	}
 
-	t := tail{s, stream, id, cmp.Or(req.GetAfter().GetAttempt(), attempt), map[int32]int64{}}
-	for maps.Copy(t.offsets, req.GetAfter().GetOffsets()); ; {
+	exists := slices.ContainsFunc(status.GetAttempts(), func(a *musterv1.Attempt) bool { return a.GetAttempt() == attempt })
+	mayCome := awaitsMore && attempt > status.GetAttempt()
+	if req.Attempt != nil && !exists && !mayCome {
+		return 0, cause.NoSuchAttempt.Err(cause.Args{"job": job.GetName(), "attempt": attempt})
+	}
+	return attempt, nil
+}
+
+func fullSize(job *musterv1.Job) (pods int32) {
+	for _, set := range job.GetPodSets() {
+		pods += set.GetCount()
+	}
+	return pods
+}
+
+// run sends output until the request has all that it asks for.
+func (t *tail) run(ctx context.Context) error {
+	for {
 		// The job is read before its output, so the copy that follows an attempt's end is complete.
-		view := s.Replica.View.Get()
-		job := view.Job(id).GetStatus()
-		pods, agents := view.Pods(id, t.attempt)
-		over := job == nil || job.GetState().Finished()
-		ended := over || t.attempt < job.GetAttempt() || t.attempt == job.GetAttempt() && job.GetState() == musterv1.JobStatus_Pending
-		if req.Rank != nil {
-			pods = slices.DeleteFunc(pods, func(pod *musterv1.Pod) bool { return pod.GetRank() != req.GetRank() })
-		}
-		unreachable, err := t.copy(ctx, pods, agents)
-		switch {
-		case err != nil:
+		var now progress
+		err := t.server.limiter.inTurn(ctx, func() error {
+			now = t.look(t.server.Replica.View.Get())
+			return nil
+		})
+		if err != nil {
 			return err
-		case !req.GetFollow(), ended && req.Attempt != nil, over && t.attempt >= job.GetAttempt():
+		}
+		unreachable, err := t.copyAll(ctx, now.sources)
+		if err != nil {
+			return err
+		}
+		hasItsAttempt := now.attemptEnded && t.request.Attempt != nil
+		if !t.request.GetFollow() || hasItsAttempt || now.jobEnded {
 			return unreachable
-		case ended:
+		}
+		if now.attemptEnded {
 			t.attempt++
 			clear(t.offsets)
 			continue
@@ -77,55 +154,70 @@ func (s *server) Logs(req *musterv1.LogsRequest, stream grpc.ServerStreamingServ
 	}
 }
 
-// firstAttempt returns the attempt to start with, or refuses a request for output that the job cannot have.
-func firstAttempt(job *musterv1.Job, req *musterv1.LogsRequest) (int32, error) {
-	s := job.GetStatus()
-	attempt, ranks := max(s.GetAttempt(), 1), int32(len(s.GetPods()))
-	if req.Attempt != nil {
-		attempt = req.GetAttempt()
-	}
-	mayCome := req.GetFollow() && !s.GetState().Finished()
-	if attempt != s.GetAttempt() || mayCome {
-		ranks = 0
-		for _, set := range job.GetPodSets() {
-			ranks += set.GetCount()
+func (t *tail) look(view *federation.View) progress {
+	status := view.Job(t.job).GetStatus()
+	isOver := status == nil || status.GetState().Finished()
+	hasLaterAttempt := t.attempt < status.GetAttempt()
+	isQueuedAgain := t.attempt == status.GetAttempt() && status.GetState() == musterv1.JobStatus_Pending
+	p := progress{attemptEnded: isOver || hasLaterAttempt || isQueuedAgain, jobEnded: isOver && !hasLaterAttempt}
+
+	pods, agents := view.Pods(t.job, t.attempt)
+	for _, pod := range pods {
+		if t.request.Rank == nil || pod.GetRank() == t.request.GetRank() {
+			p.sources = append(p.sources, source{rank: pod.GetRank(), cluster: pod.GetCluster(), agent: agents[pod.GetCluster()]})
 		}
 	}
-	known := slices.ContainsFunc(s.GetAttempts(), func(a *musterv1.Attempt) bool { return a.GetAttempt() == attempt })
-	switch {
-	case req.GetRank() < 0 || req.GetRank() >= ranks:
-		return 0, refuse(musterv1.Refusal_NotFound, "job %q has no rank %d; give one from 0 to %d", job.GetName(), req.GetRank(), ranks-1)
-	case known, mayCome && attempt > s.GetAttempt(), req.Attempt == nil:
-		return attempt, nil
-	}
-	return 0, refuse(musterv1.Refusal_NotFound, "job %q has no attempt %d; `muster get job %[1]s -o yaml` lists them", job.GetName(), attempt)
+	return p
 }
 
-// copy sends what the pods have written since the last call. It goes on past a cluster that does not answer.
-func (t *tail) copy(ctx context.Context, pods []*musterv1.Pod, agents map[string]string) (unreachable, err error) {
+// copyAll sends what the pods have written since the last call. It goes on past a cluster that does not answer, and
+// returns the error of the first such as unreachable.
+func (t *tail) copyAll(ctx context.Context, sources []source) (unreachable, err error) {
 	down := map[string]bool{}
-	for _, pod := range pods {
-		rank, cluster := pod.GetRank(), pod.GetCluster()
-		// The first reply fixes the end, so that a pod that never stops writing does not starve the others.
-		for end := int64(-1); !down[cluster] && (end < 0 || t.offsets[rank] < end); {
-			reply, err := t.server.Bus.Output(ctx, t.server.Leader.Address(cluster, agents[cluster]), agents[cluster], &busv1.OutputRequest{Job: uint64(t.job), Attempt: t.attempt, Rank: rank, Offset: t.offsets[rank]})
-			if err != nil {
-				down[cluster] = true
-				unreachable = cmp.Or(unreachable, status.Errorf(codes.FailedPrecondition, "cannot read the output in cluster %s: %v", cluster, err))
-				break
-			}
-			if len(reply.GetData()) == 0 {
-				break
-			}
-			if end < 0 {
-				end = reply.GetEnd()
-			}
-			chunk := &musterv1.LogsResponse{Attempt: t.attempt, Rank: rank, Dropped: reply.GetOffset() - t.offsets[rank], Data: reply.GetData()}
-			if err := t.stream.Send(chunk); err != nil {
-				return nil, err
-			}
-			t.offsets[rank] = reply.GetOffset() + int64(len(reply.GetData()))
+	for _, pod := range sources {
+		if down[pod.cluster] {
+			continue
+		}
+		fetchErr, sendErr := t.copy(ctx, pod)
+		if sendErr != nil {
+			return nil, sendErr
+		}
+		if fetchErr != nil {
+			down[pod.cluster] = true
+			unreachable = cmp.Or(unreachable, cause.OutputUnreachable.Err(cause.Args{"cluster": pod.cluster, "problem": fetchErr}))
 		}
 	}
 	return unreachable, nil
+}
+
+// copy sends one pod's new output. The first reply fixes the end, so that a pod that never stops writing does not
+// starve the others.
+func (t *tail) copy(ctx context.Context, pod source) (fetchErr, sendErr error) {
+	end := int64(math.MaxInt64)
+	for t.offsets[pod.rank] < end {
+		reply, err := t.fetch(ctx, pod)
+		if err != nil || len(reply.GetData()) == 0 {
+			return err, nil
+		}
+		end = min(end, reply.GetEnd())
+		dropped := reply.GetOffset() - t.offsets[pod.rank]
+		chunk := &musterv1.LogsResponse{Attempt: t.attempt, Rank: pod.rank, Dropped: dropped, Data: reply.GetData()}
+		if err := t.stream.Send(chunk); err != nil {
+			return nil, err
+		}
+		t.offsets[pod.rank] = reply.GetOffset() + int64(len(reply.GetData()))
+	}
+	return nil, nil
+}
+
+// fetch asks a pod's agent for the next of its output.
+func (t *tail) fetch(ctx context.Context, pod source) (*busv1.OutputReply, error) {
+	// Each cluster has its own turns, so that one that is slow to answer holds up no other's output.
+	key := auth.From(ctx).GetName() + " in " + pod.cluster
+	if err := t.server.limiter.fetches.Take(ctx, key); err != nil {
+		return nil, err
+	}
+	defer t.server.limiter.fetches.Return(key, 1)
+	request := &busv1.OutputRequest{Job: uint64(t.job), Attempt: t.attempt, Rank: pod.rank, Offset: t.offsets[pod.rank]}
+	return t.server.Bus.Output(ctx, t.server.Leader.Address(pod.cluster, pod.agent), pod.agent, request)
 }

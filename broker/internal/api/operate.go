@@ -2,13 +2,11 @@ package api
 
 import (
 	"bufio"
-	"cmp"
 	"context"
-	"fmt"
-	"iter"
 
 	"google.golang.org/grpc"
 
+	"github.com/muster-sched/muster/broker/internal/cause"
 	"github.com/muster-sched/muster/broker/internal/replica"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -16,41 +14,43 @@ import (
 )
 
 func (s *server) Cordon(ctx context.Context, req *musterv1.CordonRequest) (*musterv1.CordonResponse, error) {
-	if req.GetAction().Descriptor().Values().ByNumber(req.GetAction().Number()) == nil {
-		return nil, refuse(musterv1.Refusal_Invalid, "%v is not an action; give Cordon, Uncordon or Drain", req.GetAction())
+	if _, known := musterv1.CordonRequest_Action_name[int32(req.GetAction())]; !known {
+		return nil, cause.BadAction.Err(cause.Args{"action": req.GetAction()})
 	}
 	cordon := &logv1.Cordon{Cluster: req.GetCluster(), Node: req.GetNode(), Action: req.GetAction()}
 	evicted, err := s.begin(ctx).commit(ctx, &logv1.Command{Op: &logv1.Command_Cordon{Cordon: cordon}})
-	if err == nil && req.GetAction() == musterv1.CordonRequest_Drain {
-		err = s.awaitStop(ctx, func(view *federation.View) iter.Seq[federation.JobID] {
-			return view.JobsOn(req.GetCluster(), req.GetNode())
-		})
+	if err != nil {
+		return nil, err
+	}
+	if req.GetAction() == musterv1.CordonRequest_Drain {
+		err = s.awaitDrain(ctx, req.GetCluster(), req.GetNode())
 	}
 	return &musterv1.CordonResponse{Evicted: names(evicted)}, err
 }
 
-// awaitStop waits until none of the jobs is stopping, unless that is out of the brokers' hands.
-func (s *server) awaitStop(ctx context.Context, jobs func(*federation.View) iter.Seq[federation.JobID]) error {
+// awaitDrain waits until no job is stopping on a node, or with the empty name anywhere in its cluster.
+func (s *server) awaitDrain(ctx context.Context, cluster, node string) error {
+	return s.awaitStop(ctx, func(view *federation.View) (federation.JobID, bool) {
+		for id := range view.JobsOn(cluster, node) {
+			if isStopping(view, id) {
+				return id, true
+			}
+		}
+		return 0, false
+	})
+}
+
+// awaitStop waits until findStopping finds no job. It fails if a job's stop is out of the brokers' hands.
+func (s *server) awaitStop(ctx context.Context, findStopping func(*federation.View) (federation.JobID, bool)) error {
 	for {
 		view, changed := s.Replica.View.Watch()
 		offline, switched := s.Leader.Offline.Watch()
-		id, found := firstStopping(view, jobs(view))
+		id, found := findStopping(view)
 		if !found {
 			return nil
 		}
-		var obstacle string
-		switch cluster := view.Unheard(id); {
-		case view.Paused():
-			obstacle = "the federation is paused; run `muster resume`"
-		case offline:
-			obstacle = "the leader cannot reach NATS; bring that back, and run this again"
-		case len(view.GiveUp(id)) > 0:
-			obstacle = "the agent that has its pods was replaced; bring that back, or run `muster delete job " + view.Job(id).GetStatus().GetId() + " --force`"
-		case cluster != "":
-			obstacle = fmt.Sprintf("the agent that has its pods in cluster %s is silent; bring that back, or run `muster delete cluster %[1]s --force`", cluster)
-		}
-		if obstacle != "" {
-			return refuse(musterv1.Refusal_Conflict, "job %q is to stop, but %s", view.Job(id).GetName(), obstacle)
+		if err := whyItCannotStop(view, id, offline); err != nil {
+			return err
 		}
 		select {
 		case <-changed:
@@ -61,13 +61,25 @@ func (s *server) awaitStop(ctx context.Context, jobs func(*federation.View) iter
 	}
 }
 
-func firstStopping(view *federation.View, jobs iter.Seq[federation.JobID]) (federation.JobID, bool) {
-	for id := range jobs {
-		if view.Job(id).GetStatus().GetState() == musterv1.JobStatus_Stopping {
-			return id, true
-		}
+// whyItCannotStop returns nil if a stopping job only needs time.
+func whyItCannotStop(view *federation.View, id federation.JobID, offline bool) error {
+	job := view.Job(id)
+	silentCluster := view.Unheard(id)
+	switch {
+	case view.Paused():
+		return cause.StopPaused.Err(cause.Args{"job": job.GetName()})
+	case offline:
+		return cause.StopWithoutNATS.Err(cause.Args{"job": job.GetName()})
+	case len(view.GiveUp(id)) > 0:
+		return cause.StopAgentReplaced.Err(cause.Args{"job": job.GetName(), "id": job.GetStatus().GetId()})
+	case silentCluster != "":
+		return cause.StopAgentSilent.Err(cause.Args{"job": job.GetName(), "cluster": silentCluster})
 	}
-	return 0, false
+	return nil
+}
+
+func isStopping(view *federation.View, id federation.JobID) bool {
+	return view.Job(id).GetStatus().GetState() == musterv1.JobStatus_Stopping
 }
 
 func (s *server) Backup(_ *musterv1.BackupRequest, stream grpc.ServerStreamingServer[musterv1.BackupResponse]) error {
@@ -76,15 +88,19 @@ func (s *server) Backup(_ *musterv1.BackupRequest, stream grpc.ServerStreamingSe
 		return err
 	}
 	chunks := bufio.NewWriterSize(backupWriter{stream}, pageBytes)
-	return cmp.Or(replica.Backup(chunks, view), chunks.Flush())
+	if err := replica.Backup(chunks, view); err != nil {
+		return err
+	}
+	return chunks.Flush()
 }
 
+// A backupWriter sends each write as one message.
 type backupWriter struct {
-	grpc.ServerStreamingServer[musterv1.BackupResponse]
+	stream grpc.ServerStreamingServer[musterv1.BackupResponse]
 }
 
 func (w backupWriter) Write(data []byte) (int, error) {
-	return len(data), w.Send(&musterv1.BackupResponse{Data: data})
+	return len(data), w.stream.Send(&musterv1.BackupResponse{Data: data})
 }
 
 func (s *server) Resume(ctx context.Context, req *musterv1.ResumeRequest) (*musterv1.ResumeResponse, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/muster-sched/muster/broker/internal/cause"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -38,7 +39,7 @@ func (s *server) Plan(ctx context.Context, req *musterv1.ApplyRequest) (*musterv
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		} else if rounds == previewRounds {
-			return nil, refuse(musterv1.Refusal_Exhausted, "the plan has not settled after the limit of %d rounds; plan fewer documents at once", previewRounds)
+			return nil, cause.PlanUnsettled.Err(cause.Args{"limit": previewRounds})
 		}
 	}
 	return preview.Result(applied, view), nil

@@ -1,11 +1,14 @@
 package api
 
 import (
+	"cmp"
+
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/reflection/grpc_reflection_v1"
 	"google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
 
 	"github.com/muster-sched/muster/broker/internal/auth"
+	"github.com/muster-sched/muster/broker/internal/cause"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -13,19 +16,20 @@ import (
 // A rule says who may make a call, and how that is treated.
 type rule struct {
 	// role is the least that it takes. Below admin, a write changes only what the caller owns, and a read is redacted.
-	role   string
-	manner manner
+	role  string
+	class class
 }
 
-type manner int
+// A class says which limits a call is under, and whether it is audited.
+type class int
 
 const (
-	reads manner = iota
+	// reads means that it answers from the state, and ends.
+	reads class = iota
 	// watches means that it lasts for as long as its caller likes.
 	watches
 	// audited means that it changes something, or hands out secrets.
 	audited
-	manners
 )
 
 // A call that has no rule is refused.
@@ -65,13 +69,15 @@ var rules = map[string]rule{
 
 // mayApply refuses a checked document that is not the caller's to apply.
 func mayApply(caller auth.Caller, doc *musterv1.Document) error {
-	queue := doc.GetJob().GetQueue() + doc.GetReservation().GetQueue()
-	switch {
-	case caller.IsAdmin():
-	case queue == "":
-		return forbid("kind", "only an admin may apply queues and clusters")
-	case !caller.MayUse(queue):
-		return forbid("queue", "the token %q may not use queue %q; pick one of %q, or one below those", caller.GetName(), queue, caller.GetQueues())
+	if caller.IsAdmin() {
+		return nil
+	}
+	queue := cmp.Or(doc.GetJob().GetQueue(), doc.GetReservation().GetQueue())
+	if queue == "" {
+		return cause.OnlyAdminApplies.Err(nil)
+	}
+	if !caller.MayUse(queue) {
+		return cause.QueueNotAllowed.Err(cause.Args{"token": caller.GetName(), "queue": queue, "queues": caller.GetQueues()})
 	}
 	return nil
 }

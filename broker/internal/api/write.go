@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-sched/muster/broker/internal/auth"
+	"github.com/muster-sched/muster/broker/internal/cause"
 	"github.com/muster-sched/muster/broker/internal/replica"
 	"github.com/muster-sched/muster/internal/batch"
 	"github.com/muster-sched/muster/proto/client"
@@ -31,18 +32,22 @@ type write struct {
 func (s *server) begin(ctx context.Context) *write {
 	keys := metadata.ValueFromIncomingContext(ctx, client.KeyHeader)
 	w := &write{server: s, caller: auth.From(ctx), keyed: len(keys) > 0 && keys[0] != ""}
-	if !w.keyed {
-		keys = []string{rand.Text()}
+	key := rand.Text()
+	if w.keyed {
+		key = keys[0]
 	}
-	w.seed = sha256.Sum256(fmt.Appendf(nil, "%q%q", w.caller.GetName(), keys[0]))
+	w.seed = sha256.Sum256(fmt.Appendf(nil, "%q%q", w.caller.GetName(), key))
 	return w
 }
 
 // sign makes a command the request's next. Its content counts, so a key that is used for something else misleads nobody.
 func (w *write) sign(command *logv1.Command) *logv1.Command {
-	command.Owner, command.Confined = w.caller.GetName(), !w.caller.IsAdmin()
-	if w.steps++; w.keyed {
-		data, _ := proto.MarshalOptions{Deterministic: true}.MarshalAppend(fmt.Append(w.seed[:], w.steps), command) // or else Commit fails
+	command.Owner = w.caller.GetName()
+	command.Confined = !w.caller.IsAdmin()
+	w.steps++
+	if w.keyed {
+		prefix := fmt.Append(w.seed[:], w.steps)
+		data, _ := proto.MarshalOptions{Deterministic: true}.MarshalAppend(prefix, command) // or else Commit fails
 		sum := sha256.Sum256(data)
 		command.Request = sum[:16]
 	}
@@ -56,7 +61,7 @@ func (w *write) commit(ctx context.Context, command *logv1.Command) ([]*musterv1
 
 func (s *server) commitSigned(ctx context.Context, command *logv1.Command) ([]*musterv1.Applied, error) {
 	if size := proto.Size(command); size > 2*batch.CommandBytes {
-		return nil, refuse(musterv1.Refusal_Invalid, "the request takes %d bytes, and the limit is %d; name fewer things, or select jobs by queue or label", size, 2*batch.CommandBytes)
+		return nil, cause.TooManyNames.Err(cause.Args{"bytes": size, "limit": 2 * batch.CommandBytes})
 	}
 	if err := s.Roster.Allow(command); err != nil {
 		return nil, err

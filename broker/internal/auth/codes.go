@@ -23,26 +23,36 @@ type Codes struct {
 	issued []code // the oldest first
 }
 
+// A code stands for the Authorization header of one token.
 type code struct {
-	text, name, header string
-	until              time.Time
+	text   string
+	token  string // its name
+	header string
+	until  time.Time
 }
 
 // Issue returns a new code for a caller, given the value of its Authorization header.
 func (cs *Codes) Issue(caller Caller, header string, now time.Time) string {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	fresh, newer := code{rand.Text(), caller.GetName(), header, now.Add(codeLife)}, 0
+	cs.issued = slices.DeleteFunc(cs.issued, func(c code) bool { return now.After(c.until) })
+	cs.makeRoom(caller.GetName())
+	fresh := code{text: rand.Text(), token: caller.GetName(), header: header, until: now.Add(codeLife)}
 	cs.issued = append(cs.issued, fresh)
-	for i, c := range slices.Backward(cs.issued) {
-		if c.name == fresh.name {
-			newer++
-		}
-		if now.After(c.until) || c.name == fresh.name && newer > codesPerToken {
-			cs.issued = slices.Delete(cs.issued, i, i+1)
+	return fresh.text
+}
+
+// makeRoom ends a token's oldest code if it has as many as it may.
+func (cs *Codes) makeRoom(token string) {
+	var own []int
+	for i, c := range cs.issued {
+		if c.token == token {
+			own = append(own, i)
 		}
 	}
-	return fresh.text
+	if len(own) >= codesPerToken {
+		cs.issued = slices.Delete(cs.issued, own[0], own[0]+1)
+	}
 }
 
 // Redeem returns the header for which a code was issued, once.

@@ -12,10 +12,10 @@ import (
 	"github.com/muster-sched/muster/internal/podspec"
 )
 
-// A resource is one's name in documents.
+// A resource is named as in documents.
 type resource string
 
-// Label is its name for people.
+// Label returns the resource's name for people.
 func (r resource) Label() string {
 	return cmp.Or(map[resource]string{"cpu": "CPU", "memory": "Memory", "nvidia.com/gpu": "GPU"}[r], string(r))
 }
@@ -36,12 +36,20 @@ func rounded(amount float64) float64 {
 	return math.Round(amount*10) / 10
 }
 
-// rank puts first what is fought over most.
-func (r resource) rank() int {
-	return -slices.Index([]bool{r == "memory", r == "cpu", strings.HasSuffix(string(r), "/gpu")}, true)
+// order is lowest for what is fought over most.
+func (r resource) order() int {
+	switch {
+	case strings.HasSuffix(string(r), "/gpu"):
+		return 0
+	case r == "cpu":
+		return 1
+	case r == "memory":
+		return 2
+	}
+	return 3
 }
 
-// in reads its amount from the API's quantities.
+// in reads the resource's amount from the API's quantities.
 func (r resource) in(quantities map[string]string) float64 {
 	q, _ := podspec.ParseQuantity(cmp.Or(quantities[string(r)], "0")) // the API has checked it
 	return q.AsApproximateFloat64()
@@ -50,15 +58,17 @@ func (r resource) in(quantities map[string]string) float64 {
 // amounts are for show, and not exact.
 type amounts map[resource]float64
 
-func (a amounts) add(n int32, quantities map[string]string) amounts {
+// add adds n times some quantities.
+func (a amounts) add(n int32, quantities map[string]string) {
 	for name := range quantities {
 		a[resource(name)] += float64(n) * resource(name).in(quantities)
 	}
-	return a
 }
 
 func (a amounts) resources() []resource {
-	return slices.SortedFunc(maps.Keys(a), func(x, y resource) int { return cmp.Or(cmp.Compare(x.rank(), y.rank()), cmp.Compare(x, y)) })
+	return slices.SortedFunc(maps.Keys(a), func(x, y resource) int {
+		return cmp.Or(cmp.Compare(x.order(), y.order()), cmp.Compare(x, y))
+	})
 }
 
 // describe writes the first few, as in "8 GPU · 64 CPU · 512 GiB".
@@ -72,5 +82,7 @@ func (a amounts) describe(most int) string {
 
 // size describes all of some quantities.
 func size(quantities map[string]string) string {
-	return amounts{}.add(1, quantities).describe(len(quantities))
+	total := amounts{}
+	total.add(1, quantities)
+	return total.describe(len(total))
 }

@@ -18,7 +18,7 @@ const (
 	day = 24 * time.Hour
 	// The timeline has this many columns, as in the style sheet. The present is in the first.
 	columns = 8
-	// Slots are drawn as one if their gap is less than this part of the timeline.
+	// Allocations are drawn as one slot if their gap is less than this part of the timeline.
 	resolution = 500
 )
 
@@ -53,20 +53,56 @@ type calendarRow struct {
 	Slots []slot
 }
 
+// newCalendarRow sorts the reservation's allocations by their start.
+func newCalendarRow(reservation *musterv1.Reservation, now time.Time) calendarRow {
+	allocations := reservation.GetStatus().GetAllocations()
+	slices.SortStableFunc(allocations, func(a, b *musterv1.Allocation) int {
+		return a.GetStart().AsTime().Compare(b.GetStart().AsTime())
+	})
+	for _, a := range allocations {
+		if a.GetEnd().AsTime().After(now) {
+			return calendarRow{Reservation: reservation, Next: a}
+		}
+	}
+	return calendarRow{Reservation: reservation}
+}
+
 // Room describes Next, and all that starts with it.
 func (row calendarRow) Room() string {
-	total, clusters := amounts{}, map[string]bool{}
+	total := amounts{}
+	clusters := map[string]bool{}
 	for _, a := range row.GetStatus().GetAllocations() {
 		if a.GetStart().AsTime().Equal(row.Next.GetStart().AsTime()) {
-			total, clusters[a.GetCluster()] = total.add(1, a.GetResources()), true
+			total.add(1, a.GetResources())
+			clusters[a.GetCluster()] = true
 		}
 	}
 	return total.describe(1) + " in " + strings.Join(slices.Sorted(maps.Keys(clusters)), " and ")
 }
 
+// A slot is drawn as one bar.
 type slot struct {
 	Start, End time.Time
 	Title      string
+
+	allocations int
+}
+
+// add makes an allocation part of the slot. The title lists the first few.
+func (s *slot) add(a *musterv1.Allocation) {
+	const listed = 4
+	start, end := a.GetStart().AsTime(), a.GetEnd().AsTime()
+	if end.After(s.End) {
+		s.End = end
+	}
+	s.allocations++
+	if s.allocations <= listed {
+		const layout = "Jan 2, 15:04"
+		line := fmt.Sprintf("%s to %s UTC: %s in %s", start.Format(layout), end.Format(layout), size(a.GetResources()), a.GetCluster())
+		s.Title = strings.TrimSpace(s.Title + "\n" + line)
+	} else if s.allocations == listed+1 {
+		s.Title += "\nand more"
+	}
 }
 
 func (d *dashboard) calendar(r *http.Request) (*calendarPage, error) {
@@ -76,12 +112,7 @@ func (d *dashboard) calendar(r *http.Request) (*calendarPage, error) {
 	}
 	p := &calendarPage{Zooms: zooms, now: time.Now().UTC()}
 	for _, reservation := range reservations {
-		row, allocations := calendarRow{Reservation: reservation}, reservation.GetStatus().GetAllocations()
-		slices.SortStableFunc(allocations, func(a, b *musterv1.Allocation) int { return a.GetStart().AsTime().Compare(b.GetStart().AsTime()) })
-		if i := slices.IndexFunc(allocations, func(a *musterv1.Allocation) bool { return a.GetEnd().AsTime().After(p.now) }); i >= 0 {
-			row.Next = allocations[i]
-		}
-		p.Rows = append(p.Rows, row)
+		p.Rows = append(p.Rows, newCalendarRow(reservation, p.now))
 	}
 	never := timestamppb.New(p.now.AddDate(100, 0, 0))
 	slices.SortStableFunc(p.Rows, func(a, b calendarRow) int {
@@ -112,26 +143,18 @@ func (p *calendarPage) choose(name string) zoom {
 	return zooms[len(zooms)-1]
 }
 
+// slots returns those on the timeline, given allocations in the order of their start.
 func (p *calendarPage) slots(allocations []*musterv1.Allocation) (slots []slot) {
-	const listed = 4 // allocations in one title
-	length, joined := columns*p.Zoom.column, 0
+	length := columns * p.Zoom.column
 	for _, a := range allocations {
 		start, end := a.GetStart().AsTime(), a.GetEnd().AsTime()
 		if !end.After(p.start) || start.Sub(p.start) >= length {
 			continue
 		}
 		if len(slots) == 0 || start.Sub(slots[len(slots)-1].End) > length/resolution {
-			slots, joined = append(slots, slot{Start: start}), 0
+			slots = append(slots, slot{Start: start})
 		}
-		s := &slots[len(slots)-1]
-		if joined++; end.After(s.End) {
-			s.End = end
-		}
-		if joined <= listed {
-			s.Title = strings.TrimSpace(fmt.Sprintf("%s\n%s to %s UTC: %s in %s", s.Title, start.Format("Jan 2, 15:04"), end.Format("Jan 2, 15:04"), size(a.GetResources()), a.GetCluster()))
-		} else if joined == listed+1 {
-			s.Title += "\nand more"
-		}
+		slots[len(slots)-1].add(a)
 	}
 	return slots
 }
@@ -141,11 +164,12 @@ func (p *calendarPage) X(t time.Time) string {
 	return percent(t.Sub(p.start).Seconds(), columns*p.Zoom.column.Seconds())
 }
 
-// Now is where the present does.
+// Now is where the present lies on the timeline.
 func (p *calendarPage) Now() string { return p.X(p.now) }
 
 // Width is that of the part of a slot after the timeline's start. No slot is too short to see.
 func (p *calendarPage) Width(s slot) string {
 	length := columns * p.Zoom.column
-	return percent(max(min(s.End.Sub(s.Start), s.End.Sub(p.start)), length/resolution).Seconds(), length.Seconds())
+	shown := min(s.End.Sub(s.Start), s.End.Sub(p.start))
+	return percent(max(shown, length/resolution).Seconds(), length.Seconds())
 }

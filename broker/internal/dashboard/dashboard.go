@@ -6,7 +6,9 @@ package dashboard
 
 import (
 	"bytes"
+	"context"
 	"embed"
+	"errors"
 	"html/template"
 	"maps"
 	"net/http"
@@ -18,6 +20,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/muster-sched/muster/broker/internal/auth"
+	"github.com/muster-sched/muster/broker/internal/cause"
+	"github.com/muster-sched/muster/broker/internal/inflight"
 	"github.com/muster-sched/muster/broker/internal/route"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -26,17 +30,23 @@ import (
 var files embed.FS
 
 // Pages have no inline script or style, so text that slipped through as markup could still do nothing.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+// So many pages are made at once for one token. A page's sums are work that the API's limits do not see.
+const pagesAtOnce = 4
 
 type dashboard struct {
 	api     musterv1.AdminClient
 	door    auth.Door
 	problem *template.Template
+	pages   *inflight.Limit
 }
 
 // New returns the pages. It checks credentials itself.
 func New(api musterv1.AdminClient, door auth.Door) http.Handler {
-	d, inside := &dashboard{api, door, parse("problem")}, http.NewServeMux()
+	d := &dashboard{api: api, door: door, problem: parse("problem"), pages: inflight.NewLimit(pagesAtOnce)}
+	inside := http.NewServeMux()
 	inside.Handle("GET /{$}", page(d, "fleet", d.fleet))
 	inside.Handle("GET /queues", page(d, "queues", d.queues))
 	inside.Handle("GET /jobs", page(d, "jobs", d.jobs))
@@ -45,16 +55,20 @@ func New(api musterv1.AdminClient, door auth.Door) http.Handler {
 	inside.HandleFunc("GET /jobs/{job}/logs", d.logs)
 	inside.HandleFunc("POST /jobs/{job}/cancel", d.cancel)
 	inside.HandleFunc("POST /signout", d.signOut)
-	inside.HandleFunc("GET /static/{file}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, files, r.URL.Path) })
+	inside.HandleFunc("GET /static/{file}", func(w http.ResponseWriter, r *http.Request) {
+		http.ServeFileFS(w, r, files, r.URL.Path)
+	})
 	inside.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) {
-		d.fail(w, r, status.Error(codes.NotFound, "there is no such page"))
+		d.fail(w, r, cause.NoSuchPage.Err(nil))
 	})
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+auth.SignInPath, d.signIn)
-	mux.Handle("/", d.admit(inside))
+	mux.Handle("/", d.authenticate(inside))
 	guarded := http.NewCrossOriginProtection().Handler(mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// No page takes a body. One that lay unread would block its connection, which a follower shares among its callers.
+		_ = r.Body.Close()
 		w.Header().Set("Content-Security-Policy", policy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Referrer-Policy", "same-origin")
@@ -82,22 +96,37 @@ func parse(name string) *template.Template {
 func page[T any](d *dashboard, name string, gather func(*http.Request) (T, error)) http.Handler {
 	t := parse(name)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		content, err := gather(r)
+		var html []byte
+		err := d.pages.Do(r.Context(), auth.From(r.Context()).GetName(), func() error {
+			content, err := gather(r)
+			if err != nil {
+				return err
+			}
+			html, err = d.render(r, t, content)
+			return err
+		})
 		if err != nil {
 			d.fail(w, r, err)
 			return
 		}
-		d.render(w, r, t, http.StatusOK, content)
+		writeHTML(w, http.StatusOK, html)
 	})
 }
 
+// fail sends a page that says what has gone wrong.
 func (d *dashboard) fail(w http.ResponseWriter, r *http.Request, err error) {
-	s := status.Convert(err)
-	if s.Code() == codes.Canceled {
-		s = status.New(codes.Unavailable, route.Interrupted)
+	// The term's end has cut the request short. A visitor who has gone sees nothing.
+	if status.Code(err) == codes.Canceled || errors.Is(err, context.Canceled) {
+		err = cause.LeadPassed.Err(nil)
 	}
-	code := runtime.HTTPStatusFromCode(s.Code())
-	d.render(w, r, d.problem, code, struct{ Title, Message string }{http.StatusText(code), s.Message()})
+	code := runtime.HTTPStatusFromCode(status.Code(err))
+	problem := struct{ Title, Message string }{http.StatusText(code), status.Convert(err).Message()}
+	html, err := d.render(r, d.problem, problem)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	writeHTML(w, code, html)
 }
 
 // A frame is what every template gets.
@@ -119,14 +148,21 @@ func (f frame) With(key, value string) string {
 	return "?" + query.Encode()
 }
 
-func (d *dashboard) render(w http.ResponseWriter, r *http.Request, t *template.Template, code int, content any) {
+func (d *dashboard) render(r *http.Request, t *template.Template, content any) ([]byte, error) {
 	section, _, _ := strings.Cut(r.URL.Path[1:], "/")
 	var html bytes.Buffer
-	if err := t.Execute(&html, frame{content, auth.From(r.Context()), section, r.URL.Query(), d.door.Replica.View.Get().Paused()}); err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
-		return
-	}
+	err := t.Execute(&html, frame{
+		Page:    content,
+		Caller:  auth.From(r.Context()),
+		Section: section,
+		Query:   r.URL.Query(),
+		Paused:  d.door.Replica.View.Get().Paused(),
+	})
+	return html.Bytes(), err
+}
+
+func writeHTML(w http.ResponseWriter, code int, html []byte) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(code)
-	_, _ = html.WriteTo(w) // the visitor may have gone
+	_, _ = w.Write(html) // the visitor may have gone
 }

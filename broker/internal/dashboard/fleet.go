@@ -31,14 +31,14 @@ type gauge struct {
 	Used, Total float64
 }
 
-// Percent is how much of it is used.
+// Percent is how much of the total is used.
 func (g gauge) Percent() int { return int(100*g.Used/g.Total + 0.5) }
 
 type clusterCard struct {
 	*musterv1.Cluster
 	Gauges []gauge
 	Cells  []cell
-	// Nodes counts them by their shade.
+	// Nodes counts the cluster's nodes by their shade.
 	Nodes [shades]int
 }
 
@@ -74,12 +74,15 @@ func shadeOf(n federation.Fullness) shade {
 
 // Census says in words what the map shows.
 func (c clusterCard) Census() (parts []string) {
-	partly := c.Nodes[light] + c.Nodes[medium] + c.Nodes[heavy]
-	for i, n := range []int{c.Nodes[full], partly, c.Nodes[idle], c.Nodes[closed]} {
-		if n > 0 {
-			parts = append(parts, count(n)+" "+[]string{"full", "partly used", "idle", "out of service"}[i])
+	add := func(nodes int, state string) {
+		if nodes > 0 {
+			parts = append(parts, count(nodes)+" "+state)
 		}
 	}
+	add(c.Nodes[full], "full")
+	add(c.Nodes[light]+c.Nodes[medium]+c.Nodes[heavy], "partly used")
+	add(c.Nodes[idle], "idle")
+	add(c.Nodes[closed], "out of service")
 	return parts
 }
 
@@ -93,21 +96,24 @@ func (d *dashboard) fleet(r *http.Request) (p fleetPage, err error) {
 	}
 	view := d.door.Replica.View.Get()
 	states := view.JobStates(nil)
-	p.Running, p.Waiting = states[musterv1.JobStatus_Running], states[musterv1.JobStatus_Pending]
-	p.NodesPerCell, p.Gauges = 1+(p.Nodes-1)/mapCells, gauges(slices.DeleteFunc(slices.Clone(clusters), isSilent)...)
-	p.Gauges = p.Gauges[:min(len(p.Gauges), headlineGauges)]
+	p.Running = states[musterv1.JobStatus_Running]
+	p.Waiting = states[musterv1.JobStatus_Pending]
+	totals := gauges(slices.DeleteFunc(slices.Clone(clusters), isSilent)...)
+	p.Gauges = totals[:min(len(totals), headlineGauges)]
+	p.NodesPerCell = 1 + (p.Nodes-1)/mapCells
 	for _, c := range clusters {
 		card := clusterCard{Cluster: c, Gauges: gauges(c)}
 		for nodes := range slices.Chunk(view.Fullness(c.GetName()), p.NodesPerCell) {
 			card.draw(nodes)
 		}
-		p.Clusters, p.MostCells = append(p.Clusters, card), max(p.MostCells, len(card.Cells))
+		p.Clusters = append(p.Clusters, card)
+		p.MostCells = max(p.MostCells, len(card.Cells))
 	}
 	p.Brokers, err = all(r.Context(), d.api.ListBrokers)
 	return p, err
 }
 
-// isSilent reports whether a cluster's capacity has left the pool.
+// isSilent reports whether a cluster's capacity is out of use.
 func isSilent(c *musterv1.Cluster) bool {
 	return c.GetStatus().GetState() == musterv1.ClusterStatus_Silent
 }
@@ -120,7 +126,7 @@ func gauges(clusters ...*musterv1.Cluster) (gauges []gauge) {
 		total.add(1, c.GetStatus().GetCapacity())
 	}
 	for _, r := range total.resources() {
-		gauges = append(gauges, gauge{r, used[r], total[r]})
+		gauges = append(gauges, gauge{Resource: r, Used: used[r], Total: total[r]})
 	}
 	return gauges
 }
@@ -130,10 +136,13 @@ func (c *clusterCard) draw(nodes []federation.Fullness) {
 	mean := federation.Fullness{Node: nodes[0].Node, Of: nodes[0].Of}
 	for _, n := range nodes {
 		c.Nodes[shadeOf(n)]++
-		mean.Share, mean.Closed = mean.Share+n.Share, cmp.Or(mean.Closed, n.Closed)
+		mean.Share += n.Share
+		mean.Closed = cmp.Or(mean.Closed, n.Closed)
 	}
-	if mean.Share /= float64(len(nodes)); len(nodes) > 1 {
-		mean.Node, mean.Of = fmt.Sprint(mean.Node, " and ", len(nodes)-1, " more"), ""
+	mean.Share /= float64(len(nodes))
+	if len(nodes) > 1 {
+		mean.Node = fmt.Sprint(mean.Node, " and ", len(nodes)-1, " more")
+		mean.Of = ""
 	}
 	use := "idle"
 	if mean.Share > 0 {
@@ -142,5 +151,5 @@ func (c *clusterCard) draw(nodes []federation.Fullness) {
 	if mean.Closed != "" {
 		use += ", " + mean.Closed
 	}
-	c.Cells = append(c.Cells, cell{shadeOf(mean), mean.Node + ": " + use})
+	c.Cells = append(c.Cells, cell{Shade: shadeOf(mean), Title: mean.Node + ": " + use})
 }

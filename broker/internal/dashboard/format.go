@@ -55,7 +55,7 @@ func phrases(message string) (all []phrase) {
 	}
 	parts := strings.Split(strings.TrimSuffix(message, ".")+".", "`")
 	for ; len(parts) > 2; parts = parts[2:] {
-		all = append(all, phrase{parts[0], parts[1]})
+		all = append(all, phrase{Text: parts[0], Code: parts[1]})
 	}
 	return append(all, phrase{Text: strings.Join(parts, "`")})
 }
@@ -66,7 +66,8 @@ var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 func shell(command []string) string {
 	words := make([]string, len(command))
 	for i, word := range command {
-		if words[i] = word; !plainWord.MatchString(word) {
+		words[i] = word
+		if !plainWord.MatchString(word) {
 			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}
@@ -90,7 +91,8 @@ func between(start, end *timestamppb.Timestamp) string {
 
 // duration writes the two largest units.
 func duration(d time.Duration) string {
-	switch s := int(max(d, 0).Seconds()); {
+	s := int(max(d, 0).Seconds())
+	switch {
 	case d < time.Minute:
 		return fmt.Sprintf("%ds", s)
 	case d < time.Hour:

@@ -31,16 +31,19 @@ type piece struct {
 }
 
 func (d *dashboard) job(r *http.Request) (p jobPage, _ error) {
-	list, err := d.api.ListJobs(r.Context(), &musterv1.ListJobsRequest{Selector: &musterv1.JobSelector{Jobs: []string{param(r, "job")}}})
+	selector := &musterv1.JobSelector{Jobs: []string{param(r, "job")}}
+	list, err := d.api.ListJobs(r.Context(), &musterv1.ListJobsRequest{Selector: selector})
 	if err != nil {
 		return p, err
 	}
 	p.Job = list.GetItems()[0]
-	if p.Explanation, err = d.api.Explain(r.Context(), &musterv1.ExplainRequest{Job: p.GetStatus().GetId()}); err != nil {
+	p.Explanation, err = d.api.Explain(r.Context(), &musterv1.ExplainRequest{Job: p.GetStatus().GetId()})
+	if err != nil {
 		return p, err
 	}
 	caller := auth.From(r.Context())
-	p.Pieces, p.MaySee = pieces(p.GetStatus().GetPods()), caller.MaySee(p.Job)
+	p.Pieces = pieces(p.GetStatus().GetPods())
+	p.MaySee = caller.MaySee(p.Job)
 	p.MayCancel = p.MaySee && caller.Has(federation.Submitter) && !p.GetStatus().GetState().Finished()
 	if p.MaySee && p.GetStatus().GetAttempt() > 0 {
 		p.Output = d.tail(r, p.GetStatus())
@@ -54,22 +57,30 @@ func pieces(pods []*musterv1.Pod) (pieces []*piece) {
 		p := byCluster[pod.GetCluster()]
 		if p == nil {
 			p = &piece{Cluster: pod.GetCluster(), Gone: pod.GetGone()}
-			byCluster[p.Cluster], pieces = p, append(pieces, p)
+			byCluster[p.Cluster] = p
+			pieces = append(pieces, p)
 		}
-		switch p.Pods++; {
-		case slices.Contains(p.Nodes, pod.GetNode()):
-		case len(p.Nodes) < listedNodes:
-			p.Nodes = append(p.Nodes, pod.GetNode())
-		default:
-			p.More = true
-		}
+		p.addPod(pod.GetNode())
 	}
 	return pieces
 }
 
+func (p *piece) addPod(node string) {
+	p.Pods++
+	if slices.Contains(p.Nodes, node) {
+		return
+	}
+	if len(p.Nodes) == listedNodes {
+		p.More = true
+		return
+	}
+	p.Nodes = append(p.Nodes, node)
+}
+
 func (d *dashboard) cancel(w http.ResponseWriter, r *http.Request) {
 	job := param(r, "job")
-	if _, err := d.api.CancelJobs(r.Context(), &musterv1.CancelJobsRequest{Selector: &musterv1.JobSelector{Jobs: []string{job}}}); err != nil {
+	selector := &musterv1.JobSelector{Jobs: []string{job}}
+	if _, err := d.api.CancelJobs(r.Context(), &musterv1.CancelJobsRequest{Selector: selector}); err != nil {
 		d.fail(w, r, err)
 		return
 	}

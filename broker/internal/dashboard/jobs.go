@@ -39,19 +39,27 @@ func (d *dashboard) jobs(r *http.Request) (p jobsPage, _ error) {
 	for _, job := range response.GetItems() {
 		p.Rows = append(p.Rows, jobRow{job})
 	}
-	p.Older, p.Counted, p.Tabs = response.GetNextPageToken(), len(request.GetSelector().GetLabels()) == 0, []stateTab{{}}
-	counts := d.door.Replica.View.Get().JobStates(request)
-	for state := musterv1.JobStatus_Pending; state <= musterv1.JobStatus_Cancelled; state++ {
-		p.Tabs = append(p.Tabs, stateTab{state.String(), counts[state]})
-		p.Tabs[0].Jobs += counts[state]
-	}
+	p.Older = response.GetNextPageToken()
+	p.Counted = len(request.GetSelector().GetLabels()) == 0
+	p.Tabs = stateTabs(d.door.Replica.View.Get().JobStates(request))
 	return p, nil
+}
+
+func stateTabs(counts map[musterv1.JobStatus_State]int) []stateTab {
+	tabs := []stateTab{{State: ""}}
+	for state := musterv1.JobStatus_Pending; state <= musterv1.JobStatus_Cancelled; state++ {
+		tabs = append(tabs, stateTab{State: state.String(), Jobs: counts[state]})
+		tabs[0].Jobs += counts[state]
+	}
+	return tabs
 }
 
 // filter reads the form. Its search has any number of LABEL=VALUE, and part of a name.
 func filter(r *http.Request) *musterv1.ListJobsRequest {
 	selector := &musterv1.JobSelector{Queue: param(r, "queue"), Labels: map[string]string{}}
-	request := &musterv1.ListJobsRequest{Selector: selector, Owner: param(r, "owner"), NewestFirst: true, PageToken: param(r, "from"), PageSize: jobsPerPage}
+	request := &musterv1.ListJobsRequest{
+		Selector: selector, Owner: param(r, "owner"), NewestFirst: true, PageToken: param(r, "from"), PageSize: jobsPerPage,
+	}
 	if state := musterv1.JobStatus_State_value[param(r, "state")]; state != 0 {
 		request.States = []musterv1.JobStatus_State{musterv1.JobStatus_State(state)}
 	}
@@ -73,7 +81,7 @@ func (j jobRow) placed() []*musterv1.Pod {
 	return j.GetStatus().GetPods()
 }
 
-// Size is what it was given, or else what it asks for.
+// Size describes what the job was given, or else what it asks for.
 func (j jobRow) Size() string {
 	given := map[string]int32{}
 	for _, pod := range j.placed() {
@@ -91,7 +99,7 @@ func (j jobRow) Size() string {
 	return strings.TrimSuffix(plural(pods, "pod")+" · "+total.describe(1), " · ")
 }
 
-// Clusters names those that it was placed in.
+// Clusters names those in which the job was placed.
 func (j jobRow) Clusters() string {
 	var names []string
 	for _, pod := range j.placed() {

@@ -20,13 +20,13 @@ import (
 )
 
 const (
-	// A job's page shows this much of the end of a pod's output,
+	// A job's page shows this much of the end of a pod's output.
 	tailBytes = 64 << 10
-	// and waits this long for it. Its next update goes on from where that got to.
+	// The page waits this long for the output. Its next update goes on from where this one got to.
 	tailTime = 2 * time.Second
 )
 
-// An output is the end of one pod's.
+// An output is the end of what one pod has written.
 type output struct {
 	Attempt, Rank int32
 	// Offset is where Text starts.
@@ -46,42 +46,71 @@ func number(r *http.Request, name string) int32 {
 // read passes on a pod's output, until that ends.
 func (d *dashboard) read(ctx context.Context, request *musterv1.LogsRequest, take func(*musterv1.LogsResponse)) error {
 	stream, err := d.api.Logs(ctx, request)
-	for err == nil {
-		var chunk *musterv1.LogsResponse
-		if chunk, err = stream.Recv(); err == nil {
-			take(chunk)
+	if err != nil {
+		return err
+	}
+	for {
+		chunk, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			return nil
 		}
+		if err != nil {
+			return err
+		}
+		take(chunk)
 	}
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
 }
 
+// tail returns the end of the output of the pod that a request names.
 func (d *dashboard) tail(r *http.Request, job *musterv1.JobStatus) output {
-	o := output{Attempt: cmp.Or(number(r, "attempt"), job.GetAttempt()), Rank: number(r, "rank")}
-	if offset, same := strings.CutPrefix(param(r, "from"), fmt.Sprint(o.Attempt, "-")); same {
-		n, _ := strconv.ParseUint(offset, 10, 63) // or 0
-		o.Offset = int64(n)
+	attempt := cmp.Or(number(r, "attempt"), job.GetAttempt())
+	rank := number(r, "rank")
+	kept := window{offset: offsetIn(attempt, param(r, "from"))}
+	request := &musterv1.LogsRequest{
+		Job: job.GetId(), Attempt: &attempt, Rank: &rank,
+		After: &musterv1.LogsPosition{Offsets: map[int32]int64{rank: kept.offset}},
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), tailTime)
 	defer cancel()
-	var kept []byte
-	request := &musterv1.LogsRequest{Job: job.GetId(), Attempt: &o.Attempt, Rank: &o.Rank, After: &musterv1.LogsPosition{Offsets: map[int32]int64{o.Rank: o.Offset}}}
-	err := d.read(ctx, request, func(chunk *musterv1.LogsResponse) {
-		if chunk.GetDropped() > 0 {
-			o.Offset, kept = o.Offset+int64(len(kept))+chunk.GetDropped(), nil
-		}
-		kept = append(kept, chunk.GetData()...)
-		if excess := len(kept) - tailBytes; excess > 0 {
-			excess += 1 + bytes.IndexByte(kept[excess:excess+tailBytes/2], '\n')
-			o.Offset, kept = o.Offset+int64(excess), kept[excess:]
-		}
-	})
-	if o.Text, o.Problem = plain(kept), status.Convert(err).Message(); status.Code(err) == codes.DeadlineExceeded {
-		o.Problem = "its cluster is slow to answer, so this may not be the end"
+	err := d.read(ctx, request, kept.add)
+	problem := status.Convert(err).Message()
+	if status.Code(err) == codes.DeadlineExceeded {
+		problem = "its cluster is slow to answer, so this may not be the end"
 	}
-	return o
+	return output{Attempt: attempt, Rank: rank, Offset: kept.offset, Text: plain(kept.data), Problem: problem}
+}
+
+// offsetIn reads an output's Position. It returns 0 for one of another attempt.
+func offsetIn(attempt int32, position string) int64 {
+	text, isOfAttempt := strings.CutPrefix(position, fmt.Sprint(attempt, "-"))
+	if !isOfAttempt {
+		return 0
+	}
+	offset, _ := strconv.ParseUint(text, 10, 63) // or 0
+	return int64(offset)
+}
+
+// A window keeps the last tailBytes of a pod's output, from the start of a line if one is near.
+type window struct {
+	offset int64 // of data
+	data   []byte
+}
+
+func (w *window) add(chunk *musterv1.LogsResponse) {
+	if chunk.GetDropped() > 0 {
+		w.skip(len(w.data))
+		w.offset += chunk.GetDropped()
+	}
+	w.data = append(w.data, chunk.GetData()...)
+	if excess := len(w.data) - tailBytes; excess > 0 {
+		restOfLine := 1 + bytes.IndexByte(w.data[excess:excess+tailBytes/2], '\n')
+		w.skip(excess + restOfLine)
+	}
+}
+
+func (w *window) skip(n int) {
+	w.offset += int64(n)
+	w.data = w.data[n:]
 }
 
 // steering matches a terminal's escape codes, and what a progress bar has written over.
@@ -101,13 +130,15 @@ func (d *dashboard) logs(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	begun := false
-	switch err := d.read(r.Context(), request, func(chunk *musterv1.LogsResponse) {
+	err := d.read(r.Context(), request, func(chunk *musterv1.LogsResponse) {
 		begun = true
 		_, _ = w.Write(chunk.GetData()) // the visitor may have gone
-	}); {
-	case err != nil && begun:
-		panic(http.ErrAbortHandler) // so that a part is not taken for the whole
-	case err != nil:
-		d.fail(w, r, err)
+	})
+	if err == nil {
+		return
 	}
+	if begun {
+		panic(http.ErrAbortHandler) // so that a part is not taken for the whole
+	}
+	d.fail(w, r, err)
 }

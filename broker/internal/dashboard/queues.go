@@ -6,9 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
+	"github.com/muster-sched/muster/broker/internal/cause"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -47,23 +45,26 @@ func (d *dashboard) queues(r *http.Request) (p queuesPage, err error) {
 	if err != nil {
 		return p, err
 	}
-	if p.Clusters, err = all(r.Context(), d.api.ListClusters); err != nil {
+	p.Clusters, err = all(r.Context(), d.api.ListClusters)
+	if err != nil {
 		return p, err
 	}
 	p.Cluster = param(r, "cluster")
-	if p.Cluster != "" && !slices.ContainsFunc(p.Clusters, func(c *musterv1.Cluster) bool { return c.GetName() == p.Cluster }) {
-		return p, status.Errorf(codes.NotFound, "there is no cluster %q", p.Cluster)
+	isChosen := func(c *musterv1.Cluster) bool { return p.Cluster == "" || p.Cluster == c.GetName() }
+	if p.Cluster != "" && !slices.ContainsFunc(p.Clusters, isChosen) {
+		return p, cause.NotFound.Err(cause.Args{"kind": "cluster", "name": p.Cluster})
 	}
 	p.Resources = resourcesOf(queues, p.Clusters)
 	p.Resource = cmp.Or(resource(param(r, "resource")), p.Resources[0])
 	for _, c := range p.Clusters {
-		if (p.Cluster == "" || p.Cluster == c.GetName()) && !isSilent(c) {
+		if isChosen(c) && !isSilent(c) {
 			p.Capacity += p.Resource.in(c.GetStatus().GetCapacity())
 		}
 	}
 	for _, q := range queues {
 		row := p.row(q)
-		p.Rows, p.Scale = append(p.Rows, row), max(p.Scale, row.Guaranteed, row.Used, row.Ideal)
+		p.Rows = append(p.Rows, row)
+		p.Scale = max(p.Scale, row.Guaranteed, row.Used, row.Ideal)
 	}
 	// By name alone, a-b would come between a and a.b.
 	slices.SortFunc(p.Rows, func(a, b queueRow) int {
@@ -85,13 +86,22 @@ func resourcesOf(queues []*musterv1.Queue, clusters []*musterv1.Cluster) []resou
 }
 
 func (p *queuesPage) row(q *musterv1.Queue) queueRow {
-	s, most := share(q.GetStatus()), q.GetMax()
+	var status share = q.GetStatus()
+	limits := q.GetMax()
 	if p.Cluster != "" {
-		s, most = q.GetStatus().GetClusters()[p.Cluster], q.GetClusters()[p.Cluster].GetMax()
+		status = q.GetStatus().GetClusters()[p.Cluster]
+		limits = q.GetClusters()[p.Cluster].GetMax()
 	}
-	r, path := p.Resource, strings.Split(q.GetName(), ".")
+	path := strings.Split(q.GetName(), ".")
 	return queueRow{
-		Queue: q, Parents: path[:len(path)-1], Leaf: path[len(path)-1], Limited: most[string(r)] != "", Most: r.in(most),
-		Guaranteed: r.in(s.GetGuarantee()), Used: r.in(s.GetUsed()), Ideal: r.in(s.GetIdeal()), Pending: r.in(s.GetPending()),
+		Queue:      q,
+		Parents:    path[:len(path)-1],
+		Leaf:       path[len(path)-1],
+		Guaranteed: p.Resource.in(status.GetGuarantee()),
+		Used:       p.Resource.in(status.GetUsed()),
+		Ideal:      p.Resource.in(status.GetIdeal()),
+		Pending:    p.Resource.in(status.GetPending()),
+		Most:       p.Resource.in(limits),
+		Limited:    limits[string(p.Resource)] != "",
 	}
 }

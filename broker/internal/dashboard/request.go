@@ -10,18 +10,27 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
+// A lister is one of the API's calls that list, and a listing is its response.
+type lister[L any] = func(context.Context, *musterv1.ListRequest, ...grpc.CallOption) (L, error)
+
 type listing[M any] interface {
 	GetItems() []M
 	GetNextPageToken() string
 }
 
 // all fetches every page of a list.
-func all[M any, L listing[M]](ctx context.Context, list func(context.Context, *musterv1.ListRequest, ...grpc.CallOption) (L, error)) (items []M, _ error) {
-	for request := new(musterv1.ListRequest); ; {
+func all[M any, L listing[M]](ctx context.Context, list lister[L]) ([]M, error) {
+	var items []M
+	request := new(musterv1.ListRequest)
+	for {
 		response, err := list(ctx, request)
+		if err != nil {
+			return nil, err
+		}
 		items = append(items, response.GetItems()...)
-		if request.PageToken = response.GetNextPageToken(); request.GetPageToken() == "" {
-			return items, err
+		request.PageToken = response.GetNextPageToken()
+		if request.GetPageToken() == "" {
+			return items, nil
 		}
 	}
 }
@@ -30,7 +39,7 @@ func all[M any, L listing[M]](ctx context.Context, list func(context.Context, *m
 func param(r *http.Request, name string) string {
 	text := r.PathValue(name)
 	if text == "" {
-		text = r.FormValue(name)
+		text = r.URL.Query().Get(name)
 	}
 	return strings.ToValidUTF8(strings.TrimSpace(text), "\uFFFD")
 }

@@ -25,7 +25,8 @@ type session struct {
 
 // cookie has a name for each federation, since browsers do not keep the ports of one host apart.
 func (d *dashboard) cookie(r *http.Request) *http.Cookie {
-	return &http.Cookie{Name: "muster-" + d.door.Secret.Derive("cookie")[:8], Path: "/", HttpOnly: true, Secure: r.TLS != nil, SameSite: http.SameSiteLaxMode}
+	name := "muster-" + d.door.Secret.Derive("cookie")[:8]
+	return &http.Cookie{Name: name, Path: "/", HttpOnly: true, Secure: r.TLS != nil, SameSite: http.SameSiteLaxMode}
 }
 
 func (d *dashboard) signIn(w http.ResponseWriter, r *http.Request) {
@@ -33,14 +34,15 @@ func (d *dashboard) signIn(w http.ResponseWriter, r *http.Request) {
 		turnAway(w, "")
 		return
 	}
-	authorization, good := d.door.Codes.Redeem(r.FormValue("code"), time.Now())
+	authorization, good := d.door.Codes.Redeem(r.URL.Query().Get("code"), time.Now())
 	if !good {
 		turnAway(w, "This link has been used, or has expired.")
 		return
 	}
-	plain, _ := json.Marshal(session{authorization, time.Now().Add(sessionLife)}) // it cannot fail
+	plain, _ := json.Marshal(session{Authorization: authorization, Until: time.Now().Add(sessionLife)}) // it cannot fail
 	cookie := d.cookie(r)
-	cookie.Value, cookie.MaxAge = base64.RawURLEncoding.EncodeToString(d.door.Secret.Seal(sealPurpose, plain)), int(sessionLife.Seconds())
+	cookie.Value = base64.RawURLEncoding.EncodeToString(d.door.Secret.Seal(sealPurpose, plain))
+	cookie.MaxAge = int(sessionLife.Seconds())
 	http.SetCookie(w, cookie)
 	http.Redirect(w, r, "/", http.StatusSeeOther)
 }
@@ -54,30 +56,48 @@ func (d *dashboard) signOut(w http.ResponseWriter, r *http.Request) {
 
 // authorization returns a request's own header, or else that of its session, or nothing.
 func (d *dashboard) authorization(r *http.Request) string {
-	cookie, err := r.Cookie(d.cookie(r).Name)
-	if header := r.Header.Get("Authorization"); header != "" || err != nil {
+	if header := r.Header.Get("Authorization"); header != "" {
 		return header
 	}
-	var s session
-	sealed, _ := base64.RawURLEncoding.DecodeString(cookie.Value) // or else it does not open
-	if plain, err := d.door.Secret.Open(sealPurpose, sealed); err != nil || json.Unmarshal(plain, &s) != nil || time.Now().After(s.Until) {
+	s, err := d.openSession(r)
+	if err != nil || time.Now().After(s.Until) {
 		return ""
 	}
 	return s.Authorization
 }
 
-// admit gives a request the context in which to call the API as its visitor.
-func (d *dashboard) admit(next http.Handler) http.Handler {
+func (d *dashboard) openSession(r *http.Request) (s session, _ error) {
+	cookie, err := r.Cookie(d.cookie(r).Name)
+	if err != nil {
+		return s, err
+	}
+	sealed, err := base64.RawURLEncoding.DecodeString(cookie.Value)
+	if err != nil {
+		return s, err
+	}
+	plain, err := d.door.Secret.Open(sealPurpose, sealed)
+	if err != nil {
+		return s, err
+	}
+	err = json.Unmarshal(plain, &s)
+	return s, err
+}
+
+// authenticate gives a request the context in which to call the API as its visitor.
+func (d *dashboard) authenticate(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		authorization := d.authorization(r)
-		switch caller, err := d.door.Identify(authorization); {
-		case authorization == "":
+		if authorization == "" {
 			turnAway(w, "")
-		case err != nil:
-			turnAway(w, "Your token is unknown, revoked or expired.")
-		default:
-			next.ServeHTTP(w, r.WithContext(metadata.AppendToOutgoingContext(auth.With(r.Context(), caller), "authorization", authorization)))
+			return
 		}
+		caller, err := d.door.Identify(authorization)
+		if err != nil {
+			turnAway(w, "Your token is unknown, revoked or expired.")
+			return
+		}
+		ctx := metadata.AppendToOutgoingContext(auth.With(r.Context(), caller), "authorization", authorization)
+		next.ServeHTTP(w, r.WithContext(ctx))
 	})
 }
 

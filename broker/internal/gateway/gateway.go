@@ -2,14 +2,12 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"math"
 	"net"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
@@ -21,15 +19,12 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/muster-sched/muster/broker/internal/auth"
+	"github.com/muster-sched/muster/broker/internal/cause"
+	"github.com/muster-sched/muster/broker/internal/inflight"
 	"github.com/muster-sched/muster/broker/internal/route"
-	"github.com/muster-sched/muster/federation"
-	"github.com/muster-sched/muster/internal/document"
 	"github.com/muster-sched/muster/proto/client"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
-
-// No request but a submitter's Apply or Plan has reason to be larger.
-const smallRequest = 4 << 20
 
 // Connect returns a connection to a server within this process. It lasts until ctx ends.
 func Connect(ctx context.Context, server *grpc.Server) (*grpc.ClientConn, error) {
@@ -41,73 +36,89 @@ func Connect(ctx context.Context, server *grpc.Server) (*grpc.ClientConn, error)
 		return nil, err
 	}
 	go server.Serve(pipe) //nolint:errcheck // It ends when the pipe is closed.
-	context.AfterFunc(ctx, func() { _, _ = conn.Close(), pipe.Close() })
+	context.AfterFunc(ctx, func() {
+		_ = conn.Close() // each fails only the second time
+		_ = pipe.Close()
+	})
 	return conn, nil
 }
 
-// New returns a handler for both, given the server and a connection to it. Its requests must have passed auth's Require.
-func New(ctx context.Context, server *grpc.Server, conn *grpc.ClientConn) (http.Handler, error) {
+// A gateway takes each call to the gRPC server: as it is, or turned from JSON.
+type gateway struct {
+	grpc, json http.Handler
+	// calls counts each token's, from their first byte to the last of their answer, and uploads counts their bytes.
+	calls, uploads *inflight.Limit
+}
+
+// New returns a handler for both protocols, given the server and a connection to it. Its requests must have passed
+// auth's Require. One token may have callsAtOnce of them under way.
+func New(ctx context.Context, server *grpc.Server, conn *grpc.ClientConn, callsAtOnce int) (http.Handler, error) {
 	json := &runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}
-	calls := runtime.NewServeMux(
-		runtime.WithMarshalerOption(runtime.MIMEWildcard, json), runtime.WithMarshalerOption("application/yaml", documents{json}),
-		runtime.WithIncomingHeaderMatcher(func(name string) (string, bool) { return name, strings.EqualFold(name, client.KeyHeader) }),
-		runtime.WithStreamErrorHandler(outcome),
-		runtime.WithErrorHandler(func(ctx context.Context, mux *runtime.ServeMux, m runtime.Marshaler, w http.ResponseWriter, r *http.Request, err error) {
-			runtime.DefaultHTTPErrorHandler(ctx, mux, m, w, r, outcome(ctx, err).Err())
-		}),
-		runtime.WithOutgoingHeaderMatcher(func(string) (string, bool) { return "", false }))
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		most, code, excess := int64(smallRequest), codes.ResourceExhausted, tooLarge(smallRequest)
-		switch {
-		case !slices.Contains([]string{"/v1/apply", "/v1/plan", musterv1.Admin_Apply_FullMethodName, musterv1.Admin_Plan_FullMethodName}, r.URL.Path):
-		case auth.From(r.Context()).Has(federation.Submitter):
-			most, excess = musterv1.MaxRequestBytes+smallRequest, tooLarge(musterv1.MaxRequestBytes)
-		default:
-			code, excess = codes.PermissionDenied, "the token has the role viewer, and this call takes that of submitter"
-		}
-		switch r.Body = http.MaxBytesReader(w, r.Body, most); {
-		case r.ContentLength > most:
-			route.Refuse(w, r, code, excess)
-		case route.IsGRPC(r):
-			// gRPC takes a body that breaks off for a lost connection, and its client would send it again and again.
-			server.ServeHTTP(w, r)
-			if _, err := r.Body.Read(nil); errors.As(err, new(*http.MaxBytesError)) {
-				route.Refuse(w, r, code, excess)
-			}
-		case r.URL.Path == "/v1/openapi.json":
-			w.Header().Set("Content-Type", "application/json")
-			_, _ = io.WriteString(w, musterv1.OpenAPI()) // the caller may have gone
-		default:
-			calls.ServeHTTP(w, r)
-		}
-	}), musterv1.RegisterAdminHandler(ctx, calls, conn)
-}
-
-func tooLarge(limit int) string {
-	return fmt.Sprintf("the request is larger than the limit of %d MiB; split it", limit>>20)
-}
-
-// outcome tells a caller whose request the term's end has cut short to send it again. One that has gone hears nothing.
-func outcome(_ context.Context, err error) *status.Status {
-	if s := status.Convert(err); s.Code() != codes.Canceled {
-		return s
+	onlyKey := func(name string) (string, bool) { return name, strings.EqualFold(name, client.KeyHeader) }
+	none := func(string) (string, bool) { return "", false }
+	streamError := func(_ context.Context, err error) *status.Status { return status.Convert(withCause(err)) }
+	mux := runtime.NewServeMux(
+		runtime.WithMarshalerOption(runtime.MIMEWildcard, json),
+		runtime.WithMarshalerOption("application/yaml", yamlFiles{JSONPb: json, parsing: inflight.NewLimit(1)}),
+		runtime.WithIncomingHeaderMatcher(onlyKey),
+		runtime.WithOutgoingHeaderMatcher(none),
+		runtime.WithErrorHandler(writeError),
+		runtime.WithStreamErrorHandler(streamError))
+	if err := musterv1.RegisterAdminHandler(ctx, mux, conn); err != nil {
+		return nil, err
 	}
-	return status.New(codes.Unavailable, route.Interrupted)
+	return &gateway{grpc: server, json: mux, calls: inflight.NewLimit(callsAtOnce), uploads: inflight.NewLimit(uploadBytes)}, nil
 }
 
-// documents lets Apply take a file as `muster apply` does.
-type documents struct{ *runtime.JSONPb }
+func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	token := auth.From(r.Context()).GetName()
+	if !g.calls.TryTake(token, 1) {
+		route.Refuse(w, r, cause.TooManyCalls.Err(cause.Args{"token": token, "limit": g.calls.Size()}))
+		return
+	}
+	defer g.calls.Return(token, 1)
+	body := newBody(w, r, g.uploads)
+	defer body.release()
+	r.Body = body
+	switch {
+	case r.ContentLength > body.limit:
+		route.Refuse(w, r, body.tooLarge())
+	case route.IsGRPC(r):
+		g.grpc.ServeHTTP(w, r)
+		// gRPC takes a body that breaks off for a lost connection, and its client would send it again and again.
+		if err := body.excess(); err != nil {
+			route.Refuse(w, r, err)
+		}
+	case r.URL.Path == "/v1/openapi.json":
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, musterv1.OpenAPI()) // the caller may have gone
+	default:
+		g.json.ServeHTTP(w, r)
+	}
+}
 
-func (d documents) NewDecoder(r io.Reader) runtime.Decoder {
-	return runtime.DecoderFunc(func(into any) error {
-		request, ok := into.(*musterv1.ApplyRequest)
-		if !ok {
-			return d.JSONPb.NewDecoder(r).Decode(into)
-		}
-		file, err := document.Read("request", r, federation.Check)
-		if err == nil {
-			request.Documents = file.Documents
-		}
+// writeError answers a JSON call that has failed.
+func writeError(ctx context.Context, mux *runtime.ServeMux, m runtime.Marshaler, w http.ResponseWriter, r *http.Request, err error) {
+	if body, isBounded := r.Body.(*body); isBounded {
+		err = cmp.Or(body.excess(), err)
+	}
+	runtime.DefaultHTTPErrorHandler(ctx, mux, m, w, r, withCause(err))
+}
+
+// withCause gives a code to the errors that the JSON library makes itself.
+func withCause(err error) error {
+	s := status.Convert(err)
+	if len(s.Details()) > 0 {
 		return err
-	})
+	}
+	switch s.Code() {
+	case codes.Canceled: // The term's end has cut the call short. A caller that has gone hears nothing.
+		return cause.LeadPassed.Err(nil)
+	case codes.InvalidArgument:
+		return cause.Malformed.Err(cause.Args{"problem": s.Message()})
+	case codes.NotFound:
+		return cause.NoSuchRoute.Err(nil)
+	default:
+		return err
+	}
 }

@@ -20,18 +20,25 @@ var _ = runtime.NewServeMux(runtime.SetQueryParameterParser(new(strictQuery)))
 
 func (q *strictQuery) Parse(request proto.Message, values url.Values, inPath *utilities.DoubleArray) error {
 	for key := range values {
-		path, _, _ := strings.Cut(key, "[")
-		message := request.ProtoReflect().Descriptor()
-		for name := range strings.SplitSeq(path, ".") {
-			var field protoreflect.FieldDescriptor
-			if message != nil {
-				field = cmp.Or(message.Fields().ByJSONName(name), message.Fields().ByName(protoreflect.Name(name)))
-			}
-			if field == nil {
-				return fmt.Errorf("%.64q is not a parameter of this call; /v1/openapi.json lists them", key)
-			}
-			message = field.Message()
+		if !hasField(request.ProtoReflect().Descriptor(), key) {
+			return fmt.Errorf("%.64q is not a parameter of this call; /v1/openapi.json lists them", key)
 		}
 	}
 	return q.DefaultQueryParser.Parse(request, values, inPath)
+}
+
+// hasField reports whether a key such as "selector.labels[team]" leads to a field of a message.
+func hasField(message protoreflect.MessageDescriptor, key string) bool {
+	path, _, _ := strings.Cut(key, "[")
+	for name := range strings.SplitSeq(path, ".") {
+		if message == nil {
+			return false
+		}
+		field := cmp.Or(message.Fields().ByJSONName(name), message.Fields().ByName(protoreflect.Name(name)))
+		if field == nil {
+			return false
+		}
+		message = field.Message()
+	}
+	return true
 }

@@ -38,17 +38,25 @@ func (k *Keeper) Admit(ctx context.Context) error {
 	return k.Bus.Admit(ctx, func(address, password string) bool {
 		cluster := bus.ClusterOf(address)
 		key := k.Replica.View.Get().Key(cluster)
-		return key != "" && address == bus.Address(cluster, key) && subtle.ConstantTimeCompare([]byte(password), []byte(k.Secret.NATS(address))) == 1
+		if key == "" || address != bus.Address(cluster, key) {
+			return false
+		}
+		return subtle.ConstantTimeCompare([]byte(password), []byte(k.Secret.NATS(address))) == 1
 	})
 }
 
 // Guard keeps etcd's users in line with the log until ctx ends.
 func (k *Keeper) Guard(ctx context.Context) {
-	for fault := ""; k.Registry != nil && ctx.Err() == nil; {
-		if err := k.update(ctx); err == nil {
-			fault = ""
-		} else if err.Error() != fault && ctx.Err() == nil {
-			fault = err.Error()
+	if k.Registry == nil {
+		return
+	}
+	logged := "" // the latest failure, which is logged only once
+	for ctx.Err() == nil {
+		err := k.update(ctx)
+		if err == nil {
+			logged = ""
+		} else if err.Error() != logged && ctx.Err() == nil {
+			logged = err.Error()
 			k.Log.Warn("cannot bring etcd's users up to date; still trying", "error", err)
 		}
 		select {
@@ -78,13 +86,22 @@ func (k *Keeper) update(ctx context.Context) error {
 }
 
 // Credentials returns all that a cluster's agent needs, given the cluster's key.
-func (k *Keeper) Credentials(cluster, key string) (c *musterv1.Credentials, err error) {
+func (k *Keeper) Credentials(cluster, key string) (*musterv1.Credentials, error) {
 	address := bus.Address(cluster, key)
-	c = &musterv1.Credentials{Cluster: cluster, Key: key, Ca: k.TLS.Authorities()}
-	if c.Nats, err = k.Bus.URLs(address, k.Secret.NATS(address)); err != nil || k.Registry == nil {
-		return c, err
+	urls, err := k.Bus.URLs(address, k.Secret.NATS(address))
+	if err != nil {
+		return nil, err
+	}
+	credentials := &musterv1.Credentials{Cluster: cluster, Key: key, Ca: k.TLS.Authorities(), Nats: urls}
+	if k.Registry == nil {
+		return credentials, nil
 	}
 	pair, err := k.Secret.EtcdUser(registry.AgentUser(address))
-	c.Etcd, c.EtcdCertificate, c.EtcdKey = k.Registry.Endpoints(), pair.Certificate, pair.Key
-	return c, err
+	if err != nil {
+		return nil, err
+	}
+	credentials.Etcd = k.Registry.Endpoints()
+	credentials.EtcdCertificate = pair.Certificate
+	credentials.EtcdKey = pair.Key
+	return credentials, nil
 }

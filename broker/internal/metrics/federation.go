@@ -10,17 +10,24 @@ import (
 )
 
 var (
-	paused       = prometheus.NewDesc("muster_paused", "Whether the federation waits to be resumed after a restore.", nil, nil)
-	queueJobs    = prometheus.NewDesc("muster_queue_jobs", "A leaf queue's jobs that are waiting, or placed.", []string{"queue", "state"}, nil)
-	queueShare   = prometheus.NewDesc("muster_queue_resource", "A queue's guarantee, used, pending and ideal.", []string{"queue", "share", "resource"}, nil)
-	agentUp      = prometheus.NewDesc("muster_agent_up", "Whether a cluster's agent is heard.", []string{"cluster"}, nil)
-	clusterShare = prometheus.NewDesc("muster_cluster_resource", "A cluster's capacity and used.", []string{"cluster", "share", "resource"}, nil)
-	reservations = prometheus.NewDesc("muster_reservations", "The reservations in each state.", []string{"state"}, nil)
+	paused       = describe("muster_paused", "Whether the federation waits to be resumed after a restore.")
+	queueJobs    = describe("muster_queue_jobs", "A leaf queue's jobs that are waiting, or placed.", "queue", "state")
+	queueShare   = describe("muster_queue_resource", "A queue's guarantee, used, pending and ideal.", "queue", "share", "resource")
+	agentUp      = describe("muster_agent_up", "Whether a cluster's agent is heard.", "cluster")
+	clusterShare = describe("muster_cluster_resource", "A cluster's capacity and used.", "cluster", "share", "resource")
+	reservations = describe("muster_reservations", "The reservations in each state.", "state")
 )
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labels, nil)
+}
 
 // collect reads the latest round.
 func (m *Metrics) collect(out chan<- prometheus.Metric) {
 	round := m.latest.Load()
+	if round == nil {
+		return
+	}
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
@@ -32,14 +39,13 @@ func (m *Metrics) collect(out chan<- prometheus.Metric) {
 			}
 		}
 	}
-	if round == nil {
-		return
-	}
 	view := round.View()
 	gauge(paused, truth(view.Paused()))
 	for _, q := range round.Queues() {
 		s := q.GetStatus()
-		amounts(queueShare, q.GetName(), map[string]map[string]string{"guarantee": s.GetGuarantee(), "used": s.GetUsed(), "pending": s.GetPending(), "ideal": s.GetIdeal()})
+		amounts(queueShare, q.GetName(), map[string]map[string]string{
+			"guarantee": s.GetGuarantee(), "used": s.GetUsed(), "pending": s.GetPending(), "ideal": s.GetIdeal(),
+		})
 		waiting, placed := view.Backlog(q.GetName())
 		gauge(queueJobs, float64(waiting), q.GetName(), "waiting")
 		gauge(queueJobs, float64(placed), q.GetName(), "placed")

@@ -2,6 +2,7 @@
 package metrics
 
 import (
+	"fmt"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -12,6 +13,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"google.golang.org/grpc/codes"
 
+	"github.com/muster-sched/muster/broker/internal/auth"
+	"github.com/muster-sched/muster/broker/internal/inflight"
 	"github.com/muster-sched/muster/broker/internal/peer"
 	"github.com/muster-sched/muster/broker/internal/replica"
 	"github.com/muster-sched/muster/broker/internal/roster"
@@ -20,9 +23,14 @@ import (
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
+// So many of one token's scrapes are served at once. A limit on all tokens together would let one shut Prometheus out.
+const scrapesAtOnce = 4
+
 // Metrics are one broker's. Those of the federation come only from the leader, so they can be summed over all.
 type Metrics struct {
-	http.Handler
+	handler http.Handler
+	scrapes *inflight.Limit
+
 	rounds, commits, waits prometheus.Histogram
 	submitted, preempted   prometheus.Counter
 	calls, ended           *prometheus.CounterVec
@@ -35,31 +43,58 @@ func New(state *replica.Replica, conn *bus.Conn, clocks *peer.Clocks) *Metrics {
 	registry := prometheus.NewRegistry()
 	with := promauto.With(registry)
 	histogram := func(name, help string, least float64, buckets int) prometheus.Histogram {
-		return with.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(least, 4, buckets)})
+		bounds := prometheus.ExponentialBuckets(least, 4, buckets)
+		return with.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: bounds})
+	}
+	counter := func(name, help string) prometheus.Counter {
+		return with.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
+	}
+	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
 	m := &Metrics{
-		Handler:   promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}),
+		handler:   promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+		scrapes:   inflight.NewLimit(scrapesAtOnce),
 		rounds:    histogram("muster_round_duration_seconds", "How long rounds take to plan.", 0.0001, 9),
 		commits:   histogram("muster_raft_commit_duration_seconds", "How long the leader waits for a write to the log.", 0.0005, 8),
 		waits:     histogram("muster_job_wait_seconds", "How long jobs wait until they are placed.", 0.01, 14),
-		submitted: with.NewCounter(prometheus.CounterOpts{Name: "muster_jobs_submitted_total", Help: "Jobs that were submitted."}),
-		preempted: with.NewCounter(prometheus.CounterOpts{Name: "muster_preemptions_total", Help: "Attempts that made way for another job."}),
-		ended:     with.NewCounterVec(prometheus.CounterOpts{Name: "muster_attempts_ended_total", Help: "Attempts that have ended."}, []string{"reason"}),
-		calls:     with.NewCounterVec(prometheus.CounterOpts{Name: "muster_api_calls_total", Help: "Calls that the leader has answered."}, []string{"call", "code"}),
+		submitted: counter("muster_jobs_submitted_total", "Jobs that were submitted."),
+		preempted: counter("muster_preemptions_total", "Attempts that made way for another job."),
+		ended:     counters("muster_attempts_ended_total", "Attempts that have ended.", "reason"),
+		calls:     counters("muster_api_calls_total", "Calls that the leader has answered.", "call", "code"),
 	}
 	gauge := func(name, help string, value func() float64) {
 		with.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
 	}
-	gauge("muster_raft_leader", "Whether this broker leads.", func() float64 { return truth(state.Term().Leads()) })
-	gauge("muster_raft_has_leader", "Whether this broker knows of a leader.", func() float64 { return truth(state.Term().Leader.ID != "") })
-	gauge("muster_raft_brokers", "The brokers of the federation.", func() float64 { return float64(len(state.Servers())) })
-	gauge("muster_raft_applied_commands", "The commands that this broker has applied.", func() float64 { return float64(state.View.Get().Index()) })
-	gauge("muster_nats_connected", "Whether this broker reaches NATS.", func() float64 { return truth(conn.Connected()) })
-	gauge("muster_clock_offset_seconds", "How far this broker's clock is ahead of the brokers' median.", func() float64 { return clocks.Offset(state.Self().ID).Seconds() })
-	gauge("muster_feature_level", "The feature level in force.", func() float64 { return float64(state.View.Get().Level()) })
+	gauge("muster_raft_leader", "Whether this broker leads.",
+		func() float64 { return truth(state.Term().Leads()) })
+	gauge("muster_raft_has_leader", "Whether this broker knows of a leader.",
+		func() float64 { return truth(state.Term().Leader.ID != "") })
+	gauge("muster_raft_brokers", "The brokers of the federation.",
+		func() float64 { return float64(len(state.Servers())) })
+	gauge("muster_raft_applied_commands", "The commands that this broker has applied.",
+		func() float64 { return float64(state.View.Get().Index()) })
+	gauge("muster_nats_connected", "Whether this broker reaches NATS.",
+		func() float64 { return truth(conn.Connected()) })
+	gauge("muster_clock_offset_seconds", "How far this broker's clock is ahead of the brokers' median.",
+		func() float64 { return clocks.Offset(state.Self().ID).Seconds() })
+	gauge("muster_feature_level", "The feature level in force.",
+		func() float64 { return float64(state.View.Get().Level()) })
 	gauge("muster_brokers_differing", "The brokers whose state differs, as this one knows while it leads.", m.differing)
-	registry.MustRegister(prometheus.CollectorFunc(m.collect), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(prometheus.CollectorFunc(m.collect))
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
+}
+
+// ServeHTTP answers a scrape, which must have passed auth's Require.
+func (m *Metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	token := auth.From(r.Context()).GetName()
+	if !m.scrapes.TryTake(token, 1) {
+		http.Error(w, fmt.Sprintf("the token has the limit of %d scrapes under way", scrapesAtOnce), http.StatusServiceUnavailable)
+		return
+	}
+	defer m.scrapes.Return(token, 1)
+	m.handler.ServeHTTP(w, r)
 }
 
 func truth(holds bool) float64 {
@@ -69,7 +104,7 @@ func truth(holds bool) float64 {
 	return 0
 }
 
-// Call counts one of the API's.
+// Call counts a call of the API.
 func (m *Metrics) Call(name string, code codes.Code) {
 	m.calls.WithLabelValues(name, code.String()).Inc()
 }
@@ -77,7 +112,7 @@ func (m *Metrics) Call(name string, code codes.Code) {
 // Commit notes a write of the leader's loop.
 func (m *Metrics) Commit(took time.Duration) { m.commits.Observe(took.Seconds()) }
 
-// Round notes one, and what has happened since the last.
+// Round notes a round, and what has happened since the last.
 func (m *Metrics) Round(round *federation.Round, took time.Duration) {
 	m.rounds.Observe(took.Seconds())
 	last := m.latest.Swap(round)

@@ -39,24 +39,29 @@ type Clocks struct {
 	readings map[string]clock.Reading // replaced whole, so that a Poll can keep it
 }
 
-// NewClocks takes the function that reads this broker's own.
+// NewClocks returns Clocks that have no readings yet. The function wall reads this broker's own clock.
 func NewClocks(dialer Dialer, state *replica.Replica, wall func() time.Time, log *slog.Logger) *Clocks {
 	transport := &http.Transport{DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
 		return dialer.Link.Dial(ctx, address, "http/1.1")
 	}}
-	return &Clocks{dialer: dialer, replica: state, wall: wall, log: log, began: time.Now(), client: &http.Client{Transport: transport}, readings: map[string]clock.Reading{}}
+	return &Clocks{
+		dialer: dialer, replica: state, wall: wall, log: log, began: time.Now(),
+		client: &http.Client{Transport: transport}, readings: map[string]clock.Reading{},
+	}
 }
 
 // Run keeps reading the others' clocks until ctx ends. It logs when this broker's goes wrong, and when it is right again.
 func (c *Clocks) Run(ctx context.Context) {
 	defer c.client.CloseIdleConnections()
-	for wasOff, wasAhead := false, false; ctx.Err() == nil; {
+	var wasOff, wasAhead bool
+	for ctx.Err() == nil {
 		c.read(ctx)
 		now, err := c.Now()
 		logged := c.replica.View.Get().Time()
 		isAhead := err == nil && logged.Sub(now) > 2*clock.Tolerance
 		if isAhead && !wasAhead {
-			c.log.Error("the log was written by a clock that was ahead, so no timer runs out until its time has come; to go on sooner, restore a backup from before", "time", logged)
+			c.log.Error("the log was written by a clock that was ahead, so no timer runs out until its time has come; "+
+				"to go on sooner, restore a backup from before", "time", logged)
 		}
 		switch {
 		case err != nil && !wasOff:
@@ -64,7 +69,8 @@ func (c *Clocks) Run(ctx context.Context) {
 		case err == nil && wasOff:
 			c.log.Info("this broker's clock agrees with the others' again")
 		}
-		wasOff, wasAhead = err != nil, isAhead
+		wasOff = err != nil
+		wasAhead = isAhead
 		select {
 		case <-time.After(readInterval):
 		case <-ctx.Done():
@@ -74,7 +80,9 @@ func (c *Clocks) Run(ctx context.Context) {
 
 // Await returns once enough clocks are known to judge this broker's, or else the error of ctx.
 func (c *Clocks) Await(ctx context.Context) error {
-	complaint := time.AfterFunc(complainAfter, func() { c.log.Warn("this broker is elected, but cannot read the clocks of a quorum at " + HealthPath) })
+	complaint := time.AfterFunc(complainAfter, func() {
+		c.log.Warn("this broker is elected, but cannot read the clocks of a quorum at " + HealthPath)
+	})
 	defer complaint.Stop()
 	for !c.poll().HasQuorum() {
 		// A peer that hangs must not hold up the next try at one that is just starting.
@@ -127,7 +135,8 @@ func (c *Clocks) ask(ctx context.Context, address string) (clock.Reading, error)
 	}
 	defer response.Body.Close()
 	date, err := http.ParseTime(response.Header.Get("Date"))
-	instant := clock.Instant{Wall: date.Add(time.Second / 2), Steady: time.Since(c.began)} // a date is rounded down to its second
+	// A date is rounded down to its second.
+	instant := clock.Instant{Wall: date.Add(time.Second / 2), Steady: time.Since(c.began)}
 	return clock.Reading{Instant: instant, Outvoted: response.Header.Get(outvotedHeader) != ""}, err
 }
 
@@ -158,6 +167,7 @@ func (c *Clocks) poll() clock.Poll {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	poll.Readings, poll.Now = c.readings, clock.Instant{Wall: c.wall(), Steady: time.Since(c.began)}
+	poll.Readings = c.readings
+	poll.Now = clock.Instant{Wall: c.wall(), Steady: time.Since(c.began)}
 	return poll
 }

@@ -66,7 +66,8 @@ func (d Dialer) upgrade(ctx context.Context, id, address string) (net.Conn, erro
 	if err != nil {
 		return nil, err
 	}
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	keepOpen := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	defer keepOpen()
 	_ = request.Write(conn) // the read fails too
 	// The other end says nothing more until it is asked, so no byte is lost with this buffer.
 	response, err := http.ReadResponse(bufio.NewReader(conn), request) //nolint:bodyclose // The connection is the body.

@@ -31,6 +31,7 @@ type digester struct {
 	working bool
 }
 
+// take makes a View the next to be digested, and starts a worker if none runs.
 func (d *digester) take(view *federation.View) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -49,11 +50,13 @@ func (d *digester) work() {
 	}
 }
 
+// pop returns the View that is due. If there is none, it notes that the worker is about to end.
 func (d *digester) pop() *federation.View {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	view := d.next
-	d.next, d.working = nil, view != nil
+	d.next = nil
+	d.working = view != nil
 	return view
 }
 

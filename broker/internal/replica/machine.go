@@ -24,7 +24,7 @@ type machine struct {
 
 func newMachine() *machine {
 	state := federation.NewState()
-	return &machine{state, latest.New(state.View()), &digester{latest: latest.New(Digest{})}}
+	return &machine{state: state, view: latest.New(state.View()), digests: &digester{latest: latest.New(Digest{})}}
 }
 
 func (m *machine) Apply(commands [][]byte) ([]Result, error) {
@@ -74,26 +74,41 @@ func (m *machine) Restore(r io.Reader) error {
 // records decodes a snapshot ahead of its reader, on another core.
 func records(r io.Reader) iter.Seq2[*logv1.Record, error] {
 	return func(yield func(*logv1.Record, error) bool) {
-		var err error
-		var unwanted atomic.Bool
 		decoded := make(chan *logv1.Record, 1024)
+		var unwanted atomic.Bool
+		var err error
 		go func() {
 			defer close(decoded)
-			for buffered := bufio.NewReaderSize(r, 64<<10); !unwanted.Load(); {
-				record := new(logv1.Record)
-				if err = (protodelim.UnmarshalOptions{MaxSize: -1}).UnmarshalFrom(buffered, record); err != nil {
-					return
-				}
-				decoded <- record
-			}
+			err = decode(r, decoded, &unwanted)
 		}()
 		for record := range decoded {
-			if !unwanted.Load() && !yield(record, nil) {
+			if !yield(record, nil) {
 				unwanted.Store(true)
+				for range decoded { //nolint:revive // The decoder must have let go of r before this returns.
+				}
+				return
 			}
 		}
-		if !unwanted.Load() && !errors.Is(err, io.EOF) {
+		if err != nil {
 			yield(nil, err)
 		}
 	}
+}
+
+// decode sends a snapshot's records until it ends, or they are unwanted.
+func decode(r io.Reader, decoded chan<- *logv1.Record, unwanted *atomic.Bool) error {
+	buffered := bufio.NewReaderSize(r, 64<<10)
+	anySize := protodelim.UnmarshalOptions{MaxSize: -1}
+	for !unwanted.Load() {
+		record := new(logv1.Record)
+		err := anySize.UnmarshalFrom(buffered, record)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		decoded <- record
+	}
+	return nil
 }

@@ -7,10 +7,10 @@ import (
 	"io"
 	"time"
 
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster-sched/muster/broker/internal/cause"
 	"github.com/muster-sched/muster/broker/internal/latest"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -27,7 +27,7 @@ type Replica struct {
 	Digest *latest.Value[Digest]
 }
 
-// Term is one of a Replica's.
+// Term is a time during which a Replica knows of one leader, or of none.
 type Term = raftstore.Term[Result]
 
 // Result is what became of one command.
@@ -43,7 +43,7 @@ func Open(cfg raftstore.Config) (*Replica, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Replica{store, m.view, m.digests.latest}, nil
+	return &Replica{Store: store, View: m.view, Digest: m.digests.latest}, nil
 }
 
 // Writer is a Term in which this broker leads, with its clock.
@@ -65,7 +65,8 @@ func (w Writer) Commit(ctx context.Context, commands ...*logv1.Command) ([]Resul
 	encoded := make([][]byte, len(commands))
 	for i, command := range commands {
 		command.Time = now.UnixNano()
-		if encoded[i], err = proto.Marshal(command); err != nil {
+		encoded[i], err = proto.Marshal(command)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -77,7 +78,7 @@ func Status(err error) error {
 	if _, ok := status.FromError(err); ok {
 		return err
 	}
-	return status.Errorf(codes.Unavailable, "the request may or may not have taken effect: %v", err)
+	return cause.LogFailed.Err(cause.Args{"problem": err})
 }
 
 // Backup writes a backup of a View.
@@ -91,7 +92,8 @@ func Restore(backup io.Reader, dir string) error {
 	if err := raftstore.ReadBackup(backup, m); err != nil {
 		return fmt.Errorf("cannot read the backup: %w", err)
 	}
-	if _, err := m.state.Apply(&logv1.Command{Time: time.Now().UnixNano(), Op: &logv1.Command_Restore{Restore: new(logv1.Restore)}}); err != nil {
+	restore := &logv1.Command{Time: time.Now().UnixNano(), Op: &logv1.Command_Restore{Restore: new(logv1.Restore)}}
+	if _, err := m.state.Apply(restore); err != nil {
 		return err
 	}
 	return raftstore.Seed(dir, m.Snapshot())

@@ -2,10 +2,12 @@ package roster
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/storage/raftstore"
 )
 
 // The time between two checkpoints is 5 s, plus 100 times what the last digest took. So digests cost a state of any size at
@@ -17,21 +19,27 @@ const (
 
 // checkpoint logs one if it is time, and there is something new to compare.
 func (r *Roster) checkpoint(ctx context.Context) error {
-	view, own, servers := r.replica.View.Get(), r.replica.Digest.Get(), r.replica.Servers()
-	if len(servers) == 1 || view.Level() < level.Checkpoints || time.Since(r.checkpointed) < checkpointInterval+restPerDigest*own.Took {
+	isAlone := len(r.replica.Servers()) == 1
+	if isAlone || r.replica.View.Get().Level() < level.Checkpoints {
 		return nil
 	}
-	news := view.Index() > own.Index
-	for _, server := range servers {
-		// A broker that has started from a later snapshot has no digest.
-		news = news || r.calls(server.ID) && r.heard[server.ID].GetCheckpoint() != own.Index
-	}
-	if !news {
+	own := r.replica.Digest.Get()
+	isDue := time.Since(r.checkpointed) >= checkpointInterval+restPerDigest*own.Took
+	if !isDue || !r.hasNewsSince(own.Index) {
 		return nil
 	}
 	r.checkpointed = time.Now()
 	_, err := r.term.Commit(ctx, &logv1.Command{Op: &logv1.Command_Checkpoint{Checkpoint: new(logv1.Checkpoint)}})
 	return err
+}
+
+// hasNewsSince reports whether a command has followed a checkpoint, or a broker lacks its digest of that. One that has started
+// from a later snapshot has none.
+func (r *Roster) hasNewsSince(checkpoint uint64) bool {
+	lacksDigest := func(server raftstore.Server) bool {
+		return r.calls(server.ID) && r.heard[server.ID].GetCheckpoint() != checkpoint
+	}
+	return r.replica.View.Get().Index() > checkpoint || slices.ContainsFunc(r.replica.Servers(), lacksDigest)
 }
 
 // A verdict is what the voters' digests say of one broker's.
@@ -97,17 +105,17 @@ type poll struct {
 	leaders string         // or empty, if it has not voted
 }
 
-// judge has only a majority of the voters outvote a digest. To go by the leader's would let one wrong state halt all the brokers
-// that have the right one. And those that stay are a quorum, which it takes to replace the one that halts.
+// judge returns the verdict on a digest. Only a majority of the voters can outvote it: to go by the leader's would let one wrong
+// state halt all the brokers that have the right one. And those that stay are a quorum, which it takes to replace the one that halts.
 func (p poll) judge(digest string) verdict {
 	for candidate, n := range p.votes {
-		switch {
-		case 2*n <= p.voters:
-		case candidate == digest:
-			return agreed
-		default:
-			return outvoted
+		if 2*n <= p.voters {
+			continue
 		}
+		if candidate == digest {
+			return agreed
+		}
+		return outvoted
 	}
 	if p.leaders != "" && digest != p.leaders {
 		return disputed

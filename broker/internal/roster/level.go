@@ -2,11 +2,8 @@ package roster
 
 import (
 	"context"
-	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
+	"github.com/muster-sched/muster/broker/internal/cause"
 	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/logv1"
 )
@@ -22,7 +19,7 @@ func (r *Roster) raise(ctx context.Context) error {
 	return err
 }
 
-// levels counts only what a broker has said lately. One that is down may be on its way back to an earlier version.
+// levels returns what each broker supports, by what it has said lately. One that is down may be on its way back to an earlier version.
 func (r *Roster) levels() (brokers []level.Broker) {
 	for _, server := range r.replica.Servers() {
 		broker := level.Broker{Name: server.ID + " at " + server.Address}
@@ -37,7 +34,7 @@ func (r *Roster) levels() (brokers []level.Broker) {
 // holdsLevelBack says how a broker keeps the feature level from rising, or nothing.
 func (r *Roster) holdsLevelBack(id string) string {
 	switch {
-	case r.replica.View.Get().Level() == level.Supported || time.Since(r.began) < patience:
+	case r.replica.View.Get().Level() == level.Supported || r.isNew():
 		return ""
 	case !r.calls(id):
 		return "the feature level cannot rise while it is not heard; start it, or remove it"
@@ -49,16 +46,18 @@ func (r *Roster) holdsLevelBack(id string) string {
 
 // Allow refuses a command that the feature level in force does not have, and names the brokers that are behind.
 func (r *Roster) Allow(command *logv1.Command) error {
-	need, inForce := level.Of(command), r.replica.View.Get().Level()
+	need := level.Of(command)
+	inForce := r.replica.View.Get().Level()
 	if need.IsMetAt(inForce) {
 		return nil
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	brokers := r.levels()
-	mayYetHear := time.Since(r.began) < patience
-	if need.Level <= level.Supported && (mayYetHear || need.IsMetAt(level.Common(brokers))) {
-		return status.Error(codes.Unavailable, "the feature level may be about to rise; try again")
+	mayRiseSoon := r.isNew() || need.IsMetAt(level.Common(brokers))
+	if need.Level <= level.Supported && mayRiseSoon {
+		return cause.LevelMayRise.Err(nil)
 	}
-	return need.Refusal(inForce, brokers)
+	problem := need.Refusal(inForce, brokers).GetMessage()
+	return cause.LevelTooLow.Err(cause.Args{"needs": need.Level, "level": inForce, "problem": problem})
 }

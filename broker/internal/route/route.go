@@ -6,36 +6,40 @@ package route
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"strconv"
-	"strings"
 	"time"
 
-	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
-	"google.golang.org/grpc/codes"
-
+	"github.com/muster-sched/muster/broker/internal/cause"
 	"github.com/muster-sched/muster/broker/internal/latest"
 	"github.com/muster-sched/muster/broker/internal/replica"
 	"github.com/muster-sched/muster/proto/client"
 )
 
-// This marks a request that was forwarded. It is not forwarded again: two brokers may each take the other for the leader.
+// forwardedHeader marks a request that was forwarded. It is not forwarded again: two brokers may each take the other for
+// the leader.
 const forwardedHeader = "Muster-Forwarded"
 
-// Router is an http.Handler.
+const (
+	// MaxStreams is how many calls a broker takes at once over one connection.
+	MaxStreams = 4096
+	// A follower's callers share its connection to the leader, on which net/http lets 1 GiB go unread. Each call gets its
+	// part of that, so that callers who do not read their answers cannot use up the others'.
+	streamWindow = 1 << 30 / MaxStreams
+)
+
+// Router is an http.Handler that serves a request here while this broker leads, and else forwards it.
 type Router struct {
 	replica   *replica.Replica
 	local     *latest.Value[local]
 	transport *http.Transport
 }
 
+// A local is this broker's own handler for one term. It is zero while there is none.
 type local struct {
 	term    *replica.Term
 	handler http.Handler
@@ -45,17 +49,29 @@ type local struct {
 
 // New returns a Router that has no handler of its own yet.
 func New(state *replica.Replica, link Link) *Router {
-	transport := &http.Transport{Protocols: new(http.Protocols), HTTP2: &http.HTTP2Config{SendPingTimeout: 2 * time.Second, PingTimeout: 2 * time.Second}}
-	transport.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) { return link.Dial(ctx, address, "h2") }
+	return &Router{replica: state, local: latest.New(local{}), transport: newTransport(link)}
+}
+
+func newTransport(link Link) *http.Transport {
+	transport := &http.Transport{
+		Protocols: new(http.Protocols),
+		HTTP2: &http.HTTP2Config{
+			SendPingTimeout: 2 * time.Second, PingTimeout: 2 * time.Second, MaxReceiveBufferPerStream: streamWindow,
+		},
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			return link.Dial(ctx, address, "h2")
+		},
+	}
 	transport.Protocols.SetUnencryptedHTTP2(true)
-	return &Router{state, latest.New(local{}), transport}
+	return transport
 }
 
 // Serve sets the handler for a term in which this broker leads. Requests wait for it. They end with the term, or when the
 // function that Serve returns is called.
 func (r *Router) Serve(term *replica.Term, handler http.Handler) (interrupt func()) {
 	serving, cancel := context.WithCancel(context.Background())
-	r.local.Set(local{term, handler, func(then func()) func() bool { return context.AfterFunc(serving, then) }})
+	onInterrupt := func(then func()) func() bool { return context.AfterFunc(serving, then) }
+	r.local.Set(local{term: term, handler: handler, onInterrupt: onInterrupt})
 	return cancel
 }
 
@@ -69,38 +85,48 @@ func (r *Router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	term := r.replica.Term()
 	ctx, cancel := term.Bind(req.Context())
 	defer cancel()
-	var problem string
+	req = req.WithContext(ctx)
+
+	var err error
 	switch {
 	case term.Leads():
-		problem = r.serveHere(w, req.WithContext(ctx), term, cancel)
+		err = r.serveHere(w, req, term, cancel)
 	case term.Leader.ID == "" || req.Header.Get(forwardedHeader) != "":
-		problem = r.leaderless()
 		w.Header().Set(client.UntakenHeader, "1")
+		err = r.leaderless()
 	default:
-		problem = r.forward(w, req.WithContext(ctx), term.Leader.Address)
+		err = r.forward(w, req, term.Leader.Address)
 	}
-	if problem != "" {
-		Refuse(w, req, codes.Unavailable, problem)
+	if err != nil {
+		Refuse(w, req, err)
 	}
 }
 
-// Interrupted is what a caller is told whose request outlives its term.
-const Interrupted = "the lead has passed to another broker, and the request may or may not have taken effect"
-
-func (r *Router) serveHere(w http.ResponseWriter, req *http.Request, term *replica.Term, interrupt func()) (problem string) {
-	if l, err := r.local.Await(req.Context(), func(l local) bool { return l.term == term }); err == nil {
-		defer l.onInterrupt(interrupt)()
-		if l.handler.ServeHTTP(w, req); !IsGRPC(req) && w.Header().Get("Content-Type") != "" {
-			return "" // it has had its answer
-		}
+// serveHere waits for the term's handler, and gives it the request. It fails if the term ends before the caller has its answer.
+func (r *Router) serveHere(w http.ResponseWriter, req *http.Request, term *replica.Term, interrupt func()) error {
+	own, err := r.local.Await(req.Context(), func(l local) bool { return l.term == term })
+	if err != nil {
+		return cause.LeadPassed.Err(nil)
 	}
-	if req.Context().Err() != nil && w.Header().Get("Grpc-Status") != "0" {
-		return Interrupted
+	stop := own.onInterrupt(interrupt)
+	defer stop()
+	own.handler.ServeHTTP(w, req)
+	if req.Context().Err() != nil && !isAnswered(w, req) {
+		return cause.LeadPassed.Err(nil)
 	}
-	return ""
+	return nil
 }
 
-func (r *Router) leaderless() string {
+// isAnswered reports whether a gRPC call has succeeded, or the response to any other has begun.
+func isAnswered(w http.ResponseWriter, req *http.Request) bool {
+	if IsGRPC(req) {
+		return w.Header().Get("Grpc-Status") == "0"
+	}
+	return w.Header().Get("Content-Type") != ""
+}
+
+// leaderless says why no broker takes the request.
+func (r *Router) leaderless() error {
 	voters := 0
 	for _, server := range r.replica.Servers() {
 		if server.Voter {
@@ -108,17 +134,19 @@ func (r *Router) leaderless() string {
 		}
 	}
 	if voters == 0 {
-		return "this broker has not joined a federation yet; its log says why"
+		return cause.NotJoined.Err(nil)
 	}
-	return fmt.Sprintf("there is no quorum, so no broker leads; %d of the %d must be up and reach each other. Running pods carry on", voters/2+1, voters)
+	return cause.NoQuorum.Err(cause.Args{"needs": voters/2 + 1, "voters": voters})
 }
 
-func (r *Router) forward(w http.ResponseWriter, req *http.Request, address string) (problem string) {
+// forward passes a request to the leader, and its response back. It fails if that does not come, or breaks off.
+func (r *Router) forward(w http.ResponseWriter, req *http.Request, address string) (failure error) {
 	defer func() {
-		if cause := recover(); cause == http.ErrAbortHandler { //nolint:errorlint // It is how a proxy ends a response that broke off.
-			problem = Interrupted
-		} else if cause != nil {
-			panic(cause)
+		panicked := recover()
+		if panicked == http.ErrAbortHandler { //nolint:errorlint // It is how a proxy ends a response that broke off.
+			failure = cause.LeadPassed.Err(nil)
+		} else if panicked != nil {
+			panic(panicked)
 		}
 	}()
 	proxy := httputil.ReverseProxy{
@@ -129,32 +157,9 @@ func (r *Router) forward(w http.ResponseWriter, req *http.Request, address strin
 			p.Out.Header.Set(forwardedHeader, "1")
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
-			problem = fmt.Sprintf("the leader at %s does not answer (%v), and the request may or may not have taken effect", address, err)
+			failure = cause.LeaderSilent.Err(cause.Args{"address": address, "problem": err})
 		},
 	}
 	proxy.ServeHTTP(w, req)
-	return problem
-}
-
-// IsGRPC tells the protocol of a request.
-func IsGRPC(r *http.Request) bool {
-	return strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc")
-}
-
-// Refuse ends a response with an error, in the caller's protocol. A gRPC response may have begun already.
-func Refuse(w http.ResponseWriter, r *http.Request, code codes.Code, message string) {
-	if code == codes.Unauthenticated {
-		w.Header().Set("WWW-Authenticate", "Bearer")
-	}
-	if !IsGRPC(r) {
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(runtime.HTTPStatusFromCode(code))
-		_ = json.NewEncoder(w).Encode(map[string]any{"code": code, "message": message}) // the caller may have gone
-		return
-	}
-	w.Header().Set("Content-Type", "application/grpc")
-	_ = http.NewResponseController(w).Flush() // the caller may have gone
-	w.Header().Del("Grpc-Status-Details-Bin")
-	w.Header().Set(http.TrailerPrefix+"Grpc-Status", strconv.Itoa(int(code)))
-	w.Header().Set(http.TrailerPrefix+"Grpc-Message", url.PathEscape(message))
+	return failure
 }
