@@ -6,31 +6,42 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/muster-sched/muster/internal/bus"
 	"github.com/muster-sched/muster/internal/creds"
 )
 
-// useCredentials completes the Config from its Join, and returns how to trust NATS; or nil.
-func (a *agent) useCredentials() (secure func() *tls.Config, err error) {
-	join := a.Join
-	if join != nil && join.GetCluster() != a.Cluster.GetName() {
+// applyJoin completes a Config from the credentials in its Join, which may be nil. It returns the function that makes
+// the TLS config for NATS, or nil if the credentials name no authority.
+func applyJoin(cfg *Config) (newTLSConfig func() *tls.Config, err error) {
+	join := cfg.Join
+	if join != nil && join.GetCluster() != cfg.Cluster.GetName() {
 		return nil, fmt.Errorf("its credentials are those of cluster %q; run `muster join` for this one", join.GetCluster())
 	}
-	a.address, a.NATS = bus.Address(a.Cluster.GetName(), join.GetKey()), cmp.Or(a.NATS, join.GetNats())
-	if join.GetCa() != "" {
-		trust, err := creds.Trust(join.GetCa())
-		if err != nil {
-			return nil, fmt.Errorf("the ca of its credentials: %w", err)
-		}
-		secure = trust.Clone
+	cfg.NATS = cmp.Or(cfg.NATS, join.GetNats())
+	if join.GetCa() == "" {
+		return nil, nil
 	}
-	if len(join.GetEtcd()) > 0 && len(a.Etcd.Endpoints) == 0 && secure != nil {
-		identity, err := creds.Pair{Certificate: join.GetEtcdCertificate(), Key: join.GetEtcdKey()}.TLS()
+	trust, err := creds.Trust(join.GetCa())
+	if err != nil {
+		return nil, fmt.Errorf("the ca of its credentials: %w", err)
+	}
+	// Endpoints that the caller gave come before those of the credentials.
+	if len(join.GetEtcd()) > 0 && !usesEtcd(*cfg) {
+		pair := creds.Pair{Certificate: join.GetEtcdCertificate(), Key: join.GetEtcdKey()}
+		identity, err := pair.TLS()
 		if err != nil {
 			return nil, fmt.Errorf("its credentials for etcd: %w", err)
 		}
-		a.Etcd.Endpoints, a.Etcd.TLS = join.GetEtcd(), secure()
-		a.Etcd.TLS.Certificates = []tls.Certificate{identity}
+		cfg.Etcd.Endpoints = join.GetEtcd()
+		cfg.Etcd.TLS = trust.Clone()
+		cfg.Etcd.TLS.Certificates = []tls.Certificate{identity}
 	}
-	return secure, cmp.Or(creds.Guarded("NATS", a.Insecure, strings.Split(a.NATS, ",")...), creds.Guarded("etcd", a.Insecure, a.Etcd.Endpoints...))
+	return trust.Clone, nil
+}
+
+// checkAddresses refuses addresses of NATS and etcd that leave loopback in plain text, unless the Config allows that.
+func checkAddresses(cfg Config) error {
+	if err := creds.Guarded("NATS", cfg.Insecure, strings.Split(cfg.NATS, ",")...); err != nil {
+		return err
+	}
+	return creds.Guarded("etcd", cfg.Insecure, cfg.Etcd.Endpoints...)
 }

@@ -9,16 +9,17 @@ import (
 
 // Kubernetes says how to run pods in a Kubernetes cluster. Every field has a default.
 type Kubernetes struct {
-	// Kubeconfig is a file. The default is kubectl's, or else the service account of the agent's own pod.
+	// Kubeconfig is a file's path. The default is kubectl's file, or else the service account of the agent's own pod.
 	Kubeconfig string
-	// Namespace is where pods go, "muster-jobs" by default. Namespaces has others for some queues and those below them.
+	// Namespace is where pods go, "muster-jobs" by default. Namespaces maps a queue to another namespace, for its
+	// own pods and those of the queues below it.
 	Namespace  string
 	Namespaces map[string]string
-	// Domain is the cluster's in DNS, "cluster.local" by default.
+	// Domain is the cluster's DNS domain, "cluster.local" by default.
 	Domain string
 	// HostNetwork puts the pods of a gang that is split over clusters on their nodes' network.
 	HostNetwork bool
-	// PriorityClass is that of every pod. It should never preempt.
+	// PriorityClass is the priority class of every pod. It should never preempt.
 	PriorityClass string
 	// PullTimeout is how long a pod's image may fail to be pulled, a minute by default.
 	PullTimeout time.Duration

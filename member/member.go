@@ -8,23 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"path/filepath"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-sched/muster/federation"
-	"github.com/muster-sched/muster/internal/ability"
-	"github.com/muster-sched/muster/internal/bus"
-	"github.com/muster-sched/muster/internal/loop"
-	"github.com/muster-sched/muster/internal/mailbox"
-	"github.com/muster-sched/muster/internal/protocol"
-	"github.com/muster-sched/muster/member/internal/kube"
-	"github.com/muster-sched/muster/member/internal/pod"
-	"github.com/muster-sched/muster/member/internal/process"
-	"github.com/muster-sched/muster/member/internal/simulated"
-	"github.com/muster-sched/muster/proto/busv1"
-	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 	"github.com/muster-sched/muster/storage/registry"
 )
@@ -43,13 +30,14 @@ type Config struct {
 	Cluster *musterv1.Cluster
 	// Advertise is the host name or address at which other pods reach this cluster's. The default is this host's name.
 	Advertise string
-	// Etcd, if it has endpoints, is where the agents of one cluster compete for its lease. One that is not needed stands
-	// by, even if another has its directory. Without etcd, any agent takes over from one that is silent.
+	// Etcd, if it has endpoints, is where the agents of one cluster compete for its lease. An agent without the lease stands
+	// by, even if another agent has its directory. Without etcd, any agent takes over from an agent that is silent.
 	Etcd registry.Config
-	// User is the name or id of the one that process pods run as. The default is nobody for root, and else the agent's own.
+	// User is the name or id of the user that process pods run as. The default is nobody for root, and else the
+	// agent's user.
 	User string
-	// StopPods stops the processes when Run returns, and their jobs run again later. Without it they go on, for the
-	// next run to adopt.
+	// StopPods stops the processes when Run returns, and their jobs run again later. Without it the processes go on,
+	// for the next run to adopt.
 	StopPods bool
 	// Kubernetes is for a Cluster with that backend.
 	Kubernetes Kubernetes
@@ -59,16 +47,6 @@ type Config struct {
 	Joined func()
 }
 
-// A backend reports each piece's progress through the function that it was made with. Only Output is called from more than
-// one goroutine.
-type backend interface {
-	loop.Backend
-	Output(request *busv1.OutputRequest) (*busv1.OutputReply, error)
-	// Kept returns the jobs that left output.
-	Kept() ([]uint64, error)
-	Close()
-}
-
 // Run runs an agent until ctx ends, and then returns nil, or until it cannot go on.
 //
 // The process backend runs the calling program again to supervise pods. That never reaches the program's main.
@@ -76,79 +54,23 @@ func Run(ctx context.Context, cfg Config) error {
 	cfg.Cluster = proto.CloneOf(cmp.Or(cfg.Cluster, new(musterv1.Cluster)))
 	cfg.Cluster.Name = cmp.Or(cfg.Cluster.GetName(), cfg.Join.GetCluster())
 	name := cfg.Cluster.GetName()
-	err := federation.Check(&musterv1.Document{Kind: &musterv1.Document_Cluster{Cluster: cfg.Cluster}})
+
+	err := checkAndRun(ctx, cfg)
 	if err == nil {
-		cfg.Log = cmp.Or(cfg.Log, slog.Default()).With("cluster", name)
-		err = run(ctx, cfg)
+		return nil
 	}
-	if err != nil && (ctx.Err() == nil || !errors.Is(err, ctx.Err())) {
-		return fmt.Errorf("cluster %q: %w", name, err)
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		return nil // The caller has ended the run, which is no failure.
 	}
-	return nil
+	return fmt.Errorf("cluster %q: %w", name, err)
 }
 
-func run(ctx context.Context, cfg Config) (err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	a := &agent{Config: cfg, reports: mailbox.New[*logv1.Report]()}
-	secure, err := a.useCredentials()
-	if err != nil {
+func checkAndRun(ctx context.Context, cfg Config) error {
+	name := cfg.Cluster.GetName()
+	document := &musterv1.Document{Kind: &musterv1.Document_Cluster{Cluster: cfg.Cluster}}
+	if err := federation.Check(document); err != nil {
 		return err
 	}
-	var start protocol.AgentConfig
-	if a.journal, start, err = openJournal(ctx, a.Config); err != nil {
-		return err
-	}
-	defer a.journal.Close()
-	// An agent that has joined before has pods to look after, and the right address.
-	if a.bus, err = bus.Connect(a.NATS, secure, start.Origin.GetFederation() != "", cfg.Log); err != nil {
-		return err
-	}
-	defer a.bus.Close()
-
-	if a.backend, err = newBackend(ctx, cfg, &start, a.reports.Put); err != nil {
-		return err
-	}
-	defer a.backend.Close()
-	if start.Kept, err = a.backend.Kept(); err != nil {
-		return err
-	}
-	resign, err := a.campaign(ctx, start.Self)
-	if err != nil {
-		return err
-	}
-	defer resign()
-	return a.serve(ctx, start)
-}
-
-// newBackend also gives start its inventory and abilities.
-func newBackend(ctx context.Context, cfg Config, start *protocol.AgentConfig, report func(...*logv1.Report)) (backend, error) {
-	store := pod.Store(filepath.Join(cfg.Dir, "pods"))
-	switch start.Inventory = protocol.Inventory(cfg.Cluster); cfg.Cluster.GetBackend() {
-	case federation.Simulated:
-		start.Abilities = (ability.HostCommands | ability.Images | ability.DefaultNetwork).Message()
-		return simulated.New(report), nil
-	case federation.Kubernetes:
-		start.Abilities = ability.Images.Message()
-		b, err := kube.New(ctx, kube.Config{
-			Settings: kube.Settings(cfg.Kubernetes), Store: store, Agent: start.Self.GetId(), Journal: start.Journal, Clock: process.Clock, Report: report, Log: cfg.Log,
-		})
-		if err == nil {
-			start.Inventory = b.Stock()
-			start.Inventory.Cluster = cfg.Cluster
-		}
-		return b, err
-	}
-	start.Abilities = (ability.HostCommands | ability.DefaultNetwork).Message()
-	if len(start.Inventory.GetNodes()) == 0 {
-		host, err := process.Host(ctx)
-		if err != nil {
-			return nil, err
-		}
-		start.Inventory.Nodes = []*musterv1.Node{host}
-	}
-	if err := os.Chmod(cfg.Dir, 0o700); err != nil { // pods must not read the journal
-		return nil, err
-	}
-	return process.New(process.Config{Store: store, User: cfg.User, Advertise: cfg.Advertise, StopOnClose: cfg.StopPods, Report: report})
+	cfg.Log = cmp.Or(cfg.Log, slog.Default()).With("cluster", name)
+	return runAgent(ctx, cfg)
 }

@@ -12,36 +12,48 @@ import (
 	"github.com/muster-sched/muster/storage/registry"
 )
 
-// openJournal has a standby wait for a directory that is in use. It will adopt the pods of the agent that has that.
+// usesEtcd reports whether the agent competes with other agents for its cluster's lease.
+func usesEtcd(cfg Config) bool { return len(cfg.Etcd.Endpoints) > 0 }
+
+// openJournal opens the journal in the data directory. If another agent has that directory, an agent that uses etcd
+// stands by until the directory is free, and so adopts the other agent's pods.
 func openJournal(ctx context.Context, cfg Config) (*journal.Journal, protocol.AgentConfig, error) {
+	// The loop needs no pause, since journal.Open waits for a while before it gives up on the directory.
 	for tries := 1; ; tries++ {
-		j, start, err := journal.Open(cfg.Dir, cfg.Cluster.GetName())
-		switch {
-		case !errors.Is(err, journal.ErrInUse) || len(cfg.Etcd.Endpoints) == 0:
-			return j, start, err
-		case ctx.Err() != nil:
+		opened, start, err := journal.Open(cfg.Dir, cfg.Cluster.GetName())
+		mustWait := errors.Is(err, journal.ErrInUse) && usesEtcd(cfg)
+		if !mustWait {
+			return opened, start, err
+		}
+		if ctx.Err() != nil {
 			return nil, start, ctx.Err()
-		case tries == 1:
+		}
+		if tries == 1 {
 			cfg.Log.Info("another agent has the data directory, and this one stands by")
 		}
 	}
 }
 
-// campaign seeks the cluster's lease until resign is called.
+// campaign seeks the cluster's lease until resign is called, and keeps a.mayTakeOver up to date.
 func (a *agent) campaign(ctx context.Context, self *logv1.Agent) (resign func(), err error) {
-	if len(a.Etcd.Endpoints) == 0 {
-		a.candidate.Store(true)
+	if !usesEtcd(a.cfg) {
+		a.mayTakeOver.Store(true)
 		return func() {}, nil
 	}
-	etcd, err := registry.Open(a.Etcd, a.Log)
+	etcd, err := registry.Open(a.cfg.Etcd, a.cfg.Log)
 	if err != nil {
 		return nil, err
 	}
+	holder := fmt.Sprint(self.GetId(), "/", self.GetRun())
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	running.Go(func() {
 		defer etcd.Close()
-		etcd.Campaign(ctx, a.Cluster.GetName(), fmt.Sprint(self.GetId(), "/", self.GetRun()), a.candidate.Store)
+		etcd.Campaign(ctx, a.cfg.Cluster.GetName(), holder, a.mayTakeOver.Store)
 	})
-	return func() { cancel(); running.Wait() }, nil
+	resign = func() {
+		cancel()
+		running.Wait()
+	}
+	return resign, nil
 }

@@ -50,7 +50,7 @@ type run struct {
 func (b *Backend) newRun(piece *busv1.Piece) *run {
 	r := &run{Backend: b, piece: piece, namespace: b.namespace(piece.GetQueue()), wake: make(chan struct{}, 1)}
 	own := pod.Of(piece)
-	if world := pod.World(piece); b.HostNetwork && world > len(own) {
+	if world := pod.WorldSize(piece); b.HostNetwork && world > len(own) {
 		r.link = byHost
 	} else if world > 1 {
 		r.link = byName

@@ -13,83 +13,109 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// A pod's output is kept in numbered segments, of which only the last two stay: the end is what explains a failure.
 const (
-	segmentBytes = musterv1.MaxOutputBytes / 2
-	replyBytes   = 256 << 10
+	// A pod's output is kept in numbered files, its segments. Only the last few stay: the end is what explains a failure.
+	keptSegments = 2
+	segmentBytes = musterv1.MaxOutputBytes / keptSegments
+	// replyBytes is the most output that one reply holds.
+	replyBytes = 256 << 10
+	// A segment may be removed just after it was listed, so a read is tried this often.
+	maxReadTries = 10
 )
 
-func (d Dir) output(rank int32) string { return d.Path(strconv.Itoa(int(rank))) }
+func (d Dir) outputDir(rank int32) string { return d.Path(strconv.Itoa(int(rank))) }
 
-func segment(dir string, n int64) string { return filepath.Join(dir, strconv.FormatInt(n, 10)) }
+func segmentPath(dir string, number int64) string {
+	return filepath.Join(dir, strconv.FormatInt(number, 10))
+}
 
-// Writer writes one pod's segments.
+// Writer writes one pod's output.
 type Writer struct {
 	dir     string
-	file    *os.File
-	written int64
+	file    *os.File // the latest segment, or nil before the first write
+	written int64    // all the bytes that the pod has written, kept or not
 }
 
 // Append returns a Writer that goes on after what the pod has written so far.
 func (d Dir) Append(rank int32) *Writer {
-	kept, _ := read(d.output(rank), math.MaxInt64) // if it cannot be read, it cannot be written either
-	return &Writer{dir: d.output(rank), written: kept.GetEnd()}
+	dir := d.outputDir(rank)
+	kept, _ := readOutput(dir, math.MaxInt64) // Output that cannot be read cannot be written either.
+	return &Writer{dir: dir, written: kept.GetEnd()}
 }
 
-func (w *Writer) Write(data []byte) (total int, err error) {
-	for total < len(data) && err == nil {
-		if w.file == nil || w.written%segmentBytes == 0 {
-			if err := w.rotate(); err != nil {
+// Write appends to the output, and begins a new segment whenever one is full.
+func (w *Writer) Write(data []byte) (int, error) {
+	total := 0
+	for total < len(data) {
+		usedOfSegment := w.written % segmentBytes
+		if w.file == nil || usedOfSegment == 0 {
+			if err := w.openSegment(); err != nil {
 				return total, err
 			}
 		}
-		var n int
-		n, err = w.file.Write(data[total:min(len(data), total+int(segmentBytes-w.written%segmentBytes))])
-		total, w.written = total+n, w.written+int64(n)
+		end := min(len(data), total+int(segmentBytes-usedOfSegment))
+		n, err := w.file.Write(data[total:end])
+		total += n
+		w.written += int64(n)
+		if err != nil {
+			return total, err
+		}
 	}
-	return total, err
+	return total, nil
 }
 
-func (w *Writer) rotate() (err error) {
+// openSegment opens the segment that the next byte belongs in, and removes the segment that is then one too many.
+func (w *Writer) openSegment() error {
 	w.Close()
-	n := w.written / segmentBytes
-	if err = errors.Join(os.MkdirAll(w.dir, 0o700), os.RemoveAll(segment(w.dir, n-2))); err == nil {
-		w.file, err = os.OpenFile(segment(w.dir, n), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	number := w.written / segmentBytes
+	makeErr := os.MkdirAll(w.dir, 0o700)
+	removeErr := os.RemoveAll(segmentPath(w.dir, number-keptSegments))
+	if err := errors.Join(makeErr, removeErr); err != nil {
+		return err
 	}
+	var err error
+	w.file, err = os.OpenFile(segmentPath(w.dir, number), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	return err
 }
 
 // Close frees the file, if one is open.
 func (w *Writer) Close() { _ = w.file.Close() }
 
-// Output returns some of what a pod has written, from the offset asked for or the first after it that is still kept.
+// Output returns some of what a pod has written. It begins at the offset asked for, or at the first later byte that is
+// still kept.
 func (s Store) Output(request *busv1.OutputRequest) (*busv1.OutputReply, error) {
-	return read(s.Of(request.GetJob(), request.GetAttempt()).output(request.GetRank()), request.GetOffset())
+	dir := s.Of(request.GetJob(), request.GetAttempt())
+	return readOutput(dir.outputDir(request.GetRank()), request.GetOffset())
 }
 
-func read(dir string, offset int64) (*busv1.OutputReply, error) {
+func readOutput(dir string, offset int64) (*busv1.OutputReply, error) {
 	for tries := 1; ; tries++ {
-		segments, err := numbered(dir)
+		segments, err := numberedEntries(dir)
 		if len(segments) == 0 {
 			return new(busv1.OutputReply), err
 		}
-		reply, err := readSegments(dir, int64(segments[0]), int64(segments[len(segments)-1]), offset)
-		if !errors.Is(err, fs.ErrNotExist) || tries == 10 { // a segment may be removed just after it was listed
+		first, last := int64(segments[0]), int64(segments[len(segments)-1])
+		reply, err := readSegments(dir, first, last, offset)
+		if !errors.Is(err, fs.ErrNotExist) || tries == maxReadTries {
 			return reply, err
 		}
 	}
 }
 
+// readSegments reads from the one segment that holds the offset, given the numbers of the first and last segments.
 func readSegments(dir string, first, last, offset int64) (*busv1.OutputReply, error) {
-	info, err := os.Stat(segment(dir, last))
+	info, err := os.Stat(segmentPath(dir, last))
 	if err != nil {
 		return nil, err
 	}
-	reply := &busv1.OutputReply{Offset: max(offset, first*segmentBytes), End: last*segmentBytes + info.Size()}
+	reply := &busv1.OutputReply{
+		Offset: max(offset, first*segmentBytes),
+		End:    last*segmentBytes + info.Size(),
+	}
 	if reply.Offset >= reply.End {
 		return reply, nil
 	}
-	file, err := os.Open(segment(dir, reply.Offset/segmentBytes))
+	file, err := os.Open(segmentPath(dir, reply.Offset/segmentBytes))
 	if err != nil {
 		return nil, err
 	}

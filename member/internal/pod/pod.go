@@ -8,36 +8,48 @@ import (
 	"github.com/muster-sched/muster/proto/busv1"
 )
 
-// Pod is one of a piece's.
+// Pod is one pod of a piece.
 type Pod struct {
-	Set         *busv1.PodSet
-	Rank, Index int32 // in the gang, and in its set
-	Node        string
-	Devices     []string
+	Set     *busv1.PodSet
+	Rank    int32 // its number in the whole gang
+	Index   int32 // its number in its pod set
+	Node    string
+	Devices []string
 }
 
 // Of returns a piece's pods, by rank.
-func Of(piece *busv1.Piece) (pods []Pod) {
-	var before int32
+func Of(piece *busv1.Piece) []Pod {
+	var pods []Pod
+	var firstRank int32 // of the pod set at hand
 	for _, set := range piece.GetPodSets() {
-		for _, run := range set.GetPods() {
-			each := len(run.GetDevices()) / int(run.GetCount())
-			for i := range run.GetCount() {
-				index := run.GetFirst() + i
-				pods = append(pods, Pod{set, before + index, index, run.GetNode(), run.GetDevices()[int(i)*each:][:each]})
+		for _, assignment := range set.GetPods() {
+			// An assignment lists the devices of all its pods, an equal number for each, in the pods' order.
+			devices := assignment.GetDevices()
+			perPod := len(devices) / int(assignment.GetCount())
+			for i := range assignment.GetCount() {
+				index := assignment.GetFirst() + i
+				pods = append(pods, Pod{
+					Set:     set,
+					Rank:    firstRank + index,
+					Index:   index,
+					Node:    assignment.GetNode(),
+					Devices: devices[:perPod],
+				})
+				devices = devices[perPod:]
 			}
 		}
-		before += set.GetSize()
+		firstRank += set.GetSize()
 	}
 	return pods
 }
 
-// World counts the pods of a piece's whole gang.
-func World(piece *busv1.Piece) (pods int) {
+// WorldSize counts the pods of a piece's whole gang, in all clusters.
+func WorldSize(piece *busv1.Piece) int {
+	size := 0
 	for _, set := range piece.GetPodSets() {
-		pods += int(set.GetSize())
+		size += int(set.GetSize())
 	}
-	return pods
+	return size
 }
 
 // Identity returns the variables that say who and where the pod is, each as NAME=VALUE.
@@ -50,7 +62,7 @@ func (p Pod) Identity(piece *busv1.Piece) []string {
 		"MUSTER_NODE=" + p.Node,
 		"MUSTER_POD_SET=" + p.Set.GetName(),
 		fmt.Sprint("RANK=", p.Rank),
-		fmt.Sprint("WORLD_SIZE=", World(piece)),
+		fmt.Sprint("WORLD_SIZE=", WorldSize(piece)),
 		fmt.Sprint("PET_NNODES=", p.Set.GetSize()),
 		fmt.Sprint("PET_NODE_RANK=", p.Index),
 	}
@@ -60,13 +72,15 @@ func (p Pod) Identity(piece *busv1.Piece) []string {
 	return env
 }
 
-// Addresses returns those that say where its peers are. They have values only in a piece that was told to start.
+// Addresses returns the variables that say where the pod's peers are. They have values only in a piece that was told
+// to start.
 func (p Pod) Addresses(piece *busv1.Piece) []string {
-	master, first := piece.GetPodSets()[0].GetEndpoint(), p.Set.GetEndpoint()
+	firstOfGang := piece.GetPodSets()[0].GetEndpoint()
+	firstOfSet := p.Set.GetEndpoint()
 	return []string{
-		"MASTER_ADDR=" + master.GetHost(),
-		fmt.Sprint("MASTER_PORT=", master.GetPort()),
-		"PET_MASTER_ADDR=" + first.GetHost(),
-		fmt.Sprint("PET_MASTER_PORT=", first.GetPort()),
+		"MASTER_ADDR=" + firstOfGang.GetHost(),
+		fmt.Sprint("MASTER_PORT=", firstOfGang.GetPort()),
+		"PET_MASTER_ADDR=" + firstOfSet.GetHost(),
+		fmt.Sprint("PET_MASTER_PORT=", firstOfSet.GetPort()),
 	}
 }

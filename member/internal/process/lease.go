@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -13,50 +12,61 @@ import (
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// This link, beside the jobs' directories, has for its target the time at which the agent was last in touch. A link is
-// replaced whole, and takes no room on a full disk.
+// touchLink is a symbolic link beside the jobs' directories. Its target is the time, by Clock, at which the agent was last
+// in touch with a leader. Unlike a file, a link is replaced whole and takes no room on a full disk.
 const touchLink = "touch"
+
+// A supervisor checks its lease at least this often, since a timer stands still while the host is suspended.
+const leaseCheckInterval = time.Second
 
 // Clock returns the time since this host started. It is the same in every process, is never set, and goes on while the
 // host is suspended.
 func Clock() time.Duration {
 	var now unix.Timespec
-	_ = unix.ClockGettime(steadyClock, &now) // fails only for a clock that does not exist
+	_ = unix.ClockGettime(steadyClock, &now) // This fails only for a clock that does not exist.
 	return time.Duration(now.Nano())
 }
 
 // Touch tells the supervisors when the agent was last in touch.
 func (b *Backend) Touch(at time.Duration) error {
 	link := filepath.Join(string(b.Store), touchLink)
-	_ = os.Remove(link + ".new") // a crash may have left one
-	if err := os.Symlink(strconv.FormatInt(int64(at), 10), link+".new"); err != nil {
+	draft := link + ".new"
+	_ = os.Remove(draft) // A crash may have left a draft behind.
+	if err := os.Symlink(strconv.FormatInt(int64(at), 10), draft); err != nil {
 		return err
 	}
-	return os.Rename(link+".new", link)
+	return os.Rename(draft, link)
 }
 
-// checkLease stops the pods if their agent has been out of touch for too long, and kills them once their grace period
-// has passed too, however late it finds that out. It returns when to check again.
+// leaseLeft returns how long a lease still lasts, which is negative once it has run out. If the time of the agent's last
+// touch cannot be read, the lease runs out at this moment.
+func (d pieceDir) leaseLeft(lease time.Duration) time.Duration {
+	target, _ := os.Readlink(d.Path("../../" + touchLink)) // After an error the target is empty, and does not parse.
+	touched, err := strconv.ParseInt(target, 10, 64)
+	if err != nil {
+		return 0
+	}
+	return time.Duration(touched) + lease - Clock()
+}
+
+// checkLease stops the pods if their agent has been out of touch for too long. It kills them once their grace period has
+// passed too, however late it finds that out. The channel says when to check again, and is nil if there is no need.
 func (s *supervisor) checkLease() <-chan time.Time {
 	lease := time.Duration(s.piece.GetLeaseNanos())
 	if lease == 0 {
 		return nil
 	}
-	target, _ := os.Readlink(s.dir.Path("../../" + touchLink))
-	touch, err := strconv.ParseInt(target, 10, 64)
-	left := time.Duration(touch) + lease - Clock()
-	if err != nil {
-		left = 0
+	leaseLeft := s.dir.leaseLeft(lease)
+	if leaseLeft > 0 {
+		return time.After(min(leaseLeft, leaseCheckInterval))
 	}
-	if left <= 0 {
-		message := fmt.Sprintf("the agent of cluster %s was out of touch for %v", s.piece.GetCluster(), lease)
-		s.stop(&logv1.Outcome{Reason: logv1.Outcome_ClusterLost, Message: message})
-		left += time.Duration(s.piece.GetGraceNanos())
+	message := fmt.Sprintf("the agent of cluster %s was out of touch for %v", s.piece.GetCluster(), lease)
+	s.stop(&logv1.Outcome{Reason: logv1.Outcome_ClusterLost, Message: message})
+
+	graceLeft := leaseLeft + time.Duration(s.piece.GetGraceNanos())
+	if graceLeft > 0 {
+		return time.After(min(graceLeft, leaseCheckInterval))
 	}
-	if left <= 0 {
-		s.signal(syscall.SIGKILL)
-		s.graceEnd = nil
-		return nil
-	}
-	return time.After(min(left, time.Second)) // a timer stands still while the host is suspended
+	s.endGracePeriod()
+	return nil
 }

@@ -16,7 +16,7 @@ import (
 
 // A mark is what every process of a piece inherits, and what finds it again wherever it has gone. It follows from the
 // piece alone, so an agent needs nothing of a dead supervisor's. Unlike a stored process or session id, it never names
-// a stranger, not even after a reboot.
+// an unrelated process, not even after a reboot.
 //
 // A mark has two forms, and either is enough, since ordinary programs lose one or the other. A child subreaper would
 // add nothing once the supervisor is dead, an open file is closed by most programs that start others, and a cgroup
@@ -31,7 +31,8 @@ type mark struct {
 }
 
 func markOf(piece *busv1.Piece) mark {
-	variable := fmt.Sprintf("MUSTER_PIECE=%s/%d/%d/%s", piece.GetFederation(), piece.GetJob(), piece.GetAttempt(), piece.GetCluster())
+	variable := fmt.Sprintf("MUSTER_PIECE=%s/%d/%d/%s",
+		piece.GetFederation(), piece.GetJob(), piece.GetAttempt(), piece.GetCluster())
 	hash := sha256.Sum256([]byte(variable))
 	// The limit is above any that a person would set, and still fits the signed integer that some programs read it into.
 	const lowest = 1 << 62
@@ -47,7 +48,7 @@ func (m mark) isOn(pid int) bool {
 	return bytes.Contains(environment, []byte("\x00"+m.variable+"\x00"))
 }
 
-// maxListings keeps a host on which short processes never stop coming from holding a search up for ever.
+// maxListings bounds a search, which could otherwise go on for ever on a host where short processes keep coming.
 const maxListings = 100
 
 // processes returns the live processes that have the mark, apart from the caller. It leaves out those that the caller
@@ -64,12 +65,11 @@ func (m mark) processes() []process {
 			}
 			seen[pid] = true
 			p, verdict := m.examine(pid)
-			switch verdict {
-			case ours:
+			if verdict == ours {
 				found = append(found, p)
-			case ended:
+			}
+			if verdict == ended {
 				complete = false
-			case notOurs:
 			}
 		}
 		if complete {
@@ -88,6 +88,7 @@ const (
 	ended
 )
 
+// examine finds out whether the process with this id has the mark, and whether the caller may signal it.
 func (m mark) examine(pid int) (process, verdict) {
 	marked := m.isOn(pid)
 	err := syscall.Kill(pid, 0)
@@ -97,7 +98,7 @@ func (m mark) examine(pid int) (process, verdict) {
 	if err != nil || !marked {
 		return process{}, notOurs
 	}
-	// The mark is read once more, because the id may have passed to a stranger before its start time was read.
+	// The mark is read once more, because the id may have passed to another process before its start time was read.
 	p, alive := findProcess(pid)
 	if !alive || !m.isOn(pid) {
 		return process{}, ended
@@ -105,8 +106,8 @@ func (m mark) examine(pid int) (process, verdict) {
 	return p, ours
 }
 
-// sweep kills the processes that have the mark, and returns when they are gone.
-func (m mark) sweep() {
+// killAll kills the processes that have the mark, and returns when they are gone.
+func (m mark) killAll() {
 	for left := m.processes(); len(left) > 0; left = m.processes() {
 		for _, p := range left {
 			p.signal(syscall.SIGKILL)

@@ -278,8 +278,9 @@ func TestAStrangerWithAReusedIDIsNotSignalled(t *testing.T) {
 	pid := stranger.Process.Pid
 
 	process{pid: pid, started: "0"}.signal(syscall.SIGKILL)
-	s := &supervisor{mark: markOf(newPiece(1, 1, "")), groups: map[int]*group{pid: {leaderEnded: true}}}
-	s.signal(syscall.SIGKILL)
+	processes := newPieceProcesses(markOf(newPiece(1, 1, "")))
+	processes.groups[pid] = &group{leaderEnded: true}
+	processes.signal(syscall.SIGKILL)
 
 	require.NoError(t, stranger.Process.Signal(syscall.SIGTERM))
 	require.EqualError(t, stranger.Wait(), "signal: terminated")

@@ -31,7 +31,8 @@ func readProc(pid int, name string) []byte {
 	return data
 }
 
-// softLockLimit returns a process's soft limit on file locks, as text. Unlike prlimit, /proc tells that of any user's.
+// softLockLimit returns a process's soft limit on file locks, as text. Unlike prlimit, /proc tells the limit
+// of any user's process.
 func softLockLimit(pid int) string {
 	_, rest, _ := strings.Cut(string(readProc(pid, "limits")), "\nMax file locks")
 	limit, _, _ := strings.Cut(strings.TrimSpace(rest), " ")
@@ -42,9 +43,14 @@ func softLockLimit(pid int) string {
 // nothing, and it stays for good under a parent that never collects it.
 func findProcess(pid int) (p process, alive bool) {
 	// The numbers are those of proc_pid_stat(5). The second field is a name in brackets, which may hold anything.
-	const stateField, threadsField, startedField = 3, 20, 22
+	const (
+		stateField   = 3
+		threadsField = 20
+		startedField = 22
+	)
 	stat := string(readProc(pid, "stat"))
-	fields := strings.Fields(stat[strings.LastIndex(stat, ")")+1:])
+	afterName := stat[strings.LastIndex(stat, ")")+1:]
+	fields := strings.Fields(afterName)
 	if len(fields) <= startedField-stateField {
 		return process{}, false
 	}
@@ -54,6 +60,7 @@ func findProcess(pid int) (p process, alive bool) {
 	return process{pid: pid, started: field(startedField)}, !zombie
 }
 
+// lives reports whether this very process still lives, and not a later one that has its id.
 func (p process) lives() bool {
 	now, alive := findProcess(p.pid)
 	return alive && now == p
@@ -67,7 +74,7 @@ func (p process) signal(sig syscall.Signal) {
 		return
 	}
 	if p.lives() {
-		_ = handle.Signal(sig) // it may have ended since
+		_ = handle.Signal(sig) // The process may have ended since.
 	}
-	_ = handle.Release() // it fails only on Windows
+	_ = handle.Release() // This fails only on Windows.
 }

@@ -3,6 +3,9 @@
 // Each piece has a supervisor: this same program, run again in a session of its own. It is the parent of the pods, so
 // they keep their output, their exit codes and their grace period while no agent is there. Agent and supervisor share
 // only the piece's directory, JOB/ATTEMPT, and so an adopted piece is watched just as a started one is.
+//
+// Backend runs in the agent, and supervisor in the supervisor's process. A pieceDir carries orders one way and reports
+// the other, and a mark lets either side find all the processes of a piece.
 package process
 
 import (
@@ -20,84 +23,113 @@ import (
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// A pod that asks for no resources fits anywhere, any number of times. This keeps those from exhausting the host.
+// maxPods keeps pods that ask for no resources from exhausting the host. Such a pod fits anywhere, any number of times.
 const maxPods = 4096
 
 // Config says how a Backend works.
 type Config struct {
-	pod.Store
-	// Advertise is where other pods reach this host. The default is its name.
+	Store pod.Store
+	// Advertise is where other pods reach this host. The default is the host's name.
 	Advertise string
 	// User is whom pods run as. The default is nobody for root.
-	User        string
+	User string
+	// StopOnClose has Close stop the pods. Otherwise they go on, for the agent's next run to adopt.
 	StopOnClose bool
-	Report      func(...*logv1.Report)
+	// Report is told of each piece's progress.
+	Report func(...*logv1.Report)
 }
 
-// Backend runs pieces as processes.
+// Backend runs pieces as processes. It is also the Store of their output.
 type Backend struct {
-	Config
+	pod.Store
+
+	cfg      Config
 	account  account
-	closed   chan struct{}
+	closed   chan struct{} // closed to end the watchers of pieces that go on
 	watchers sync.WaitGroup
 
 	mu   sync.Mutex
-	live map[uint64]*claim // by job
+	live map[uint64]*livePiece // by job
 }
 
-// A claim is a piece that holds GPUs and ports, from Prepare or Adopt until it is gone.
-type claim struct {
-	piece   *busv1.Piece
+// A livePiece is a piece that has GPUs and ports, from Prepare or Adopt until it is gone.
+type livePiece struct {
+	piece   *busv1.Piece // with its GPUs, once it is started
 	ports   []int32
 	started bool
 }
 
 // New returns a Backend with no pieces.
-func New(cfg Config) (b *Backend, err error) {
+func New(cfg Config) (*Backend, error) {
 	if cfg.Advertise == "" {
-		if cfg.Advertise, err = os.Hostname(); err != nil {
+		hostname, err := os.Hostname()
+		if err != nil {
 			return nil, err
 		}
+		cfg.Advertise = hostname
 	}
 	account, err := findAccount(cfg.User)
 	if err != nil {
 		return nil, err
 	}
-	return &Backend{Config: cfg, account: account, closed: make(chan struct{}), live: map[uint64]*claim{}}, os.MkdirAll(string(cfg.Store), 0o700)
+	if err := os.MkdirAll(string(cfg.Store), 0o700); err != nil {
+		return nil, err
+	}
+	return &Backend{
+		Store:   cfg.Store,
+		cfg:     cfg,
+		account: account,
+		closed:  make(chan struct{}),
+		live:    map[uint64]*livePiece{},
+	}, nil
 }
 
-func (b *Backend) dir(job uint64, attempt int32) pieceDir { return pieceDir{b.Of(job, attempt)} }
+func (b *Backend) dir(piece *busv1.Piece) pieceDir {
+	return pieceDir{b.Of(piece.GetJob(), piece.GetAttempt())}
+}
 
 // Prepare finds a port for each pod set whose first pod is here.
 func (b *Backend) Prepare(piece *busv1.Piece) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	c := &claim{piece: piece}
-	b.live[piece.GetJob()] = c
-	total := 0
-	for _, other := range b.live {
-		total += len(pod.Of(other.piece))
-	}
-	if total > maxPods {
+	live := &livePiece{piece: piece}
+	b.live[piece.GetJob()] = live
+	if b.countPods() > maxPods {
 		b.refuse(piece, fmt.Errorf("its host would run more than %d pods", maxPods))
 		return
 	}
 	report := piece.Report(logv1.Progress_Prepared, nil)
 	for i, set := range piece.GetPodSets() {
-		if len(set.GetPods()) > 0 && set.GetPods()[0].GetFirst() == 0 {
-			port, err := b.freePort()
-			if err != nil {
-				b.refuse(piece, err)
-				return
-			}
-			c.ports = append(c.ports, port)
-			report.Endpoints = append(report.Endpoints, &logv1.Endpoint{PodSet: int32(i), Host: b.Advertise, Port: port})
+		if !hasFirstPod(set) {
+			continue
 		}
+		port, err := b.freePort()
+		if err != nil {
+			b.refuse(piece, err)
+			return
+		}
+		live.ports = append(live.ports, port)
+		report.Endpoints = append(report.Endpoints, &logv1.Endpoint{PodSet: int32(i), Host: b.cfg.Advertise, Port: port})
 	}
-	b.Report(report)
+	b.cfg.Report(report)
 }
 
-// freePort returns a port that nothing listens on, and that no live piece was promised.
+// hasFirstPod reports whether the first pod of a set, which its peers dial, is in this piece.
+func hasFirstPod(set *busv1.PodSet) bool {
+	assignments := set.GetPods()
+	return len(assignments) > 0 && assignments[0].GetFirst() == 0
+}
+
+// countPods counts the pods of all live pieces. The caller holds b.mu.
+func (b *Backend) countPods() int {
+	total := 0
+	for _, live := range b.live {
+		total += len(pod.Of(live.piece))
+	}
+	return total
+}
+
+// freePort returns a port that nothing listens on, and that no live piece was promised. The caller holds b.mu.
 func (b *Backend) freePort() (int32, error) {
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", ":0")
 	if err != nil {
@@ -105,9 +137,9 @@ func (b *Backend) freePort() (int32, error) {
 	}
 	defer listener.Close()
 	port := int32(listener.Addr().(*net.TCPAddr).Port) //nolint:forcetypeassert // It is a TCP listener.
-	for _, c := range b.live {
-		if slices.Contains(c.ports, port) {
-			return b.freePort()
+	for _, live := range b.live {
+		if slices.Contains(live.ports, port) {
+			return b.freePort() // The listener is still open, so the next try gets another port.
 		}
 	}
 	return port, nil
@@ -117,55 +149,74 @@ func (b *Backend) freePort() (int32, error) {
 func (b *Backend) Start(piece *busv1.Piece) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	c := b.live[piece.GetJob()]
-	c.piece = proto.CloneOf(piece)
-	b.assignGPUs(c.piece)
-	exited, err := b.dir(piece.GetJob(), piece.GetAttempt()).launch(c.piece, b.account)
+	live := b.live[piece.GetJob()]
+	live.piece = proto.CloneOf(piece)
+	assignGPUs(live.piece, b.takenGPUs())
+	exited, err := b.dir(piece).launchSupervisor(live.piece, b.account)
 	if err != nil {
 		b.refuse(piece, err)
 		return
 	}
-	c.started = true
+	live.started = true
 	b.watchers.Go(func() { b.watch(piece, exited) })
 }
 
-// Adopt watches a piece again. If its supervisor is gone without a result, the watcher finds that out.
+// takenGPUs returns the GPUs that live pieces have. The caller holds b.mu.
+func (b *Backend) takenGPUs() map[gpu]bool {
+	taken := map[gpu]bool{}
+	for _, live := range b.live {
+		for _, p := range pod.Of(live.piece) {
+			for _, device := range p.Devices {
+				taken[gpu{node: p.Node, device: device}] = true
+			}
+		}
+	}
+	return taken
+}
+
+// Adopt watches a piece that an earlier run of the agent started. If the piece's supervisor is gone without a result,
+// the watcher finds that out.
 func (b *Backend) Adopt(entry *busv1.JournalEntry) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	piece := entry.GetPiece()
-	c := &claim{piece: piece, started: true}
-	if launched, err := b.dir(piece.GetJob(), piece.GetAttempt()).Piece(); err == nil {
-		c.piece = launched // with its GPUs
+	live := &livePiece{piece: piece, started: true}
+	if launched, err := b.dir(piece).Piece(); err == nil {
+		live.piece = launched // Unlike the journal's copy, this one names the GPUs.
 	}
 	for _, set := range piece.GetPodSets() {
-		c.ports = append(c.ports, set.GetEndpoint().GetPort())
+		live.ports = append(live.ports, set.GetEndpoint().GetPort())
 	}
-	b.live[piece.GetJob()] = c
+	b.live[piece.GetJob()] = live
 	b.watchers.Go(func() { b.watch(piece, nil) })
 }
 
-// Stop asks the supervisor to stop the pods, if there are any yet.
+// Stop asks the supervisor to stop the pods. A piece that has no supervisor yet is gone at once.
 func (b *Backend) Stop(piece *busv1.Piece) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	switch c := b.live[piece.GetJob()]; {
-	case c == nil:
-	case c.started:
-		b.dir(piece.GetJob(), piece.GetAttempt()).tell(orderStop)
-	default:
+	live := b.live[piece.GetJob()]
+	if live == nil {
+		return
+	}
+	if live.started {
+		b.dir(piece).send(orderStop)
+	} else {
 		b.release(piece, &logv1.Outcome{Reason: logv1.Outcome_Stopped})
 	}
 }
 
+// refuse releases a piece that cannot start. The caller holds b.mu.
 func (b *Backend) refuse(piece *busv1.Piece, err error) {
-	b.release(piece, &logv1.Outcome{Reason: logv1.Outcome_Refused, Message: fmt.Sprintf("cluster %s cannot start it: %v", piece.GetCluster(), err)})
+	message := fmt.Sprintf("cluster %s cannot start it: %v", piece.GetCluster(), err)
+	b.release(piece, &logv1.Outcome{Reason: logv1.Outcome_Refused, Message: message})
 }
 
-// release frees what a piece held before it reports the piece gone, since the next piece may follow at once.
+// release frees a piece's GPUs and ports before it reports the piece gone, since the next piece may follow at once. The
+// caller holds b.mu.
 func (b *Backend) release(piece *busv1.Piece, outcome *logv1.Outcome) {
 	delete(b.live, piece.GetJob())
-	b.Report(piece.Report(logv1.Progress_Gone, outcome))
+	b.cfg.Report(piece.Report(logv1.Progress_Gone, outcome))
 }
 
 // Forget has nothing to let go of.
@@ -174,9 +225,9 @@ func (*Backend) Forget(uint64) {}
 // Close ends the watchers. With StopOnClose it first stops the pods and waits until they are gone.
 func (b *Backend) Close() {
 	b.mu.Lock()
-	if b.StopOnClose {
-		for job, c := range b.live {
-			b.dir(job, c.piece.GetAttempt()).tell(orderShutDown)
+	if b.cfg.StopOnClose {
+		for _, live := range b.live {
+			b.dir(live.piece).send(orderShutDown)
 		}
 	} else {
 		close(b.closed)

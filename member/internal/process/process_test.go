@@ -152,7 +152,7 @@ func TestAPieceWithoutItsSupervisorIsStoppedAndLost(t *testing.T) {
 
 func TestAResultThatCannotBeWrittenWaitsUntilItCan(t *testing.T) {
 	r, piece := newRig(t, t.TempDir()), newPiece(1, 1, `until rm "$REPORT" 2>/dev/null; do :; done; mkdir "$REPORT"; echo blocked`)
-	dir := r.dir(1, 1)
+	dir := r.dir(piece)
 	piece.PodSets[0].Env = map[string]string{"REPORT": dir.Path(reportFile)}
 	r.run(piece)
 	r.said(piece, 0)
@@ -209,5 +209,5 @@ func TestPodsStopThemselvesWhenTheirLeaseRunsOut(t *testing.T) {
 
 	r.run(late)
 	require.Equal(t, logv1.Outcome_ClusterLost, r.outcome(late).GetReason())
-	require.NoDirExists(t, r.dir(2, 1).Path("0"))
+	require.NoDirExists(t, r.dir(late).Path("0"))
 }

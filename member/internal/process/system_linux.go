@@ -21,5 +21,5 @@ func setLockLimit(soft uint64) {
 		return
 	}
 	limit.Cur = soft
-	_ = unix.Setrlimit(unix.RLIMIT_LOCKS, &limit) // the pods still have the mark's other form
+	_ = unix.Setrlimit(unix.RLIMIT_LOCKS, &limit) // If this fails, the pods still have the mark's other form.
 }

@@ -1,96 +1,44 @@
 package process
 
 import (
-	"errors"
-	"os"
-	"os/exec"
-	"syscall"
 	"time"
 
-	"github.com/muster-sched/muster/member/internal/pod"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// A pieceDir holds these files too.
-type pieceDir struct{ pod.Dir }
-
+// A watcher's pause grows by a quarter each time, so a new piece is looked at more often than an old one.
 const (
-	reportFile  = "report"  // the supervisor's latest logv1.Report
-	controlFile = "control" // a FIFO of orders, which has a reader exactly while the supervisor lives
+	shortestWatchPause = 2 * time.Millisecond
+	longestWatchPause  = 200 * time.Millisecond
 )
 
-// The orders that a supervisor takes.
-const (
-	noOrder       = ""
-	orderStop     = "s"
-	orderShutDown = "d"
-)
-
-// launch starts a supervisor, and returns a channel that is closed when that has exited.
-func (d pieceDir) launch(piece *busv1.Piece, as account) (<-chan struct{}, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	if err := errors.Join(d.Create(piece), syscall.Mkfifo(d.Path(controlFile), 0o600)); err != nil {
-		return nil, err
-	}
-	// The supervisor inherits the open FIFO, so there is no moment at which it lives and seems not to.
-	control, err := os.OpenFile(d.Path(controlFile), os.O_RDWR, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer control.Close()
-	cmd := &exec.Cmd{
-		Path: self, Args: []string{supervisorName, string(d.Dir), as.ids}, Env: append(inherited(), as.env...), Stdin: control,
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-	}
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	exited := make(chan struct{})
-	go func() {
-		_ = cmd.Wait() // its report says how it went
-		close(exited)
-	}()
-	return exited, nil
-}
-
-// tell sends the supervisor an order, and reports whether it may still live.
-func (d pieceDir) tell(order string) bool {
-	control, err := os.OpenFile(d.Path(controlFile), os.O_WRONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return !errors.Is(err, syscall.ENXIO) && !errors.Is(err, syscall.ENOENT)
-	}
-	defer control.Close()
-	_, err = control.WriteString(order)
-	return !errors.Is(err, syscall.EPIPE)
-}
-
-// watch passes on a supervisor's reports until the piece is gone. A new piece is looked at more often than an old one.
+// watch passes on a supervisor's reports until the piece is gone or the Backend is closed. The channel exited cuts a
+// pause short, and is nil for a supervisor that is not this program's child.
 func (b *Backend) watch(piece *busv1.Piece, exited <-chan struct{}) {
-	const shortest, longest = 2 * time.Millisecond, 200 * time.Millisecond
-	dir, told := b.dir(piece.GetJob(), piece.GetAttempt()), logv1.Progress_Prepared
-	for pause := shortest; ; pause = min(pause+pause/4, longest) {
-		alive, report := dir.tell(noOrder), new(logv1.Report)
-		_ = dir.Read(reportFile, report) // there may be none yet
-		switch outcome := report.GetOutcome(); {
-		case !alive && report.GetProgress() != logv1.Progress_Gone:
-			markOf(piece).sweep()
-			if outcome == nil {
-				outcome = &logv1.Outcome{Reason: logv1.Outcome_Lost, Message: "its pods in cluster " + piece.GetCluster() + " lost their supervisor"}
-			}
-			fallthrough
-		case report.GetProgress() == logv1.Progress_Gone:
-			b.mu.Lock()
-			defer b.mu.Unlock()
-			b.release(piece, outcome)
+	dir := b.dir(piece)
+	reported := logv1.Progress_Prepared
+	pause := shortestWatchPause
+	for {
+		// The order matters: if the supervisor is gone before the report is read, that report is its last.
+		supervisorIsGone := dir.supervisorIsGone()
+		report := new(logv1.Report)
+		_ = dir.Read(reportFile, report) // There may be no report yet.
+
+		if report.GetProgress() == logv1.Progress_Gone {
+			b.lockAndRelease(piece, report.GetOutcome())
 			return
-		case report.GetProgress() > told:
-			told = report.GetProgress()
-			b.Report(report)
 		}
+		if supervisorIsGone {
+			markOf(piece).killAll()
+			b.lockAndRelease(piece, outcomeWithoutSupervisor(piece, report))
+			return
+		}
+		if report.GetProgress() > reported {
+			reported = report.GetProgress()
+			b.cfg.Report(report)
+		}
+
 		select {
 		case <-time.After(pause):
 		case <-exited:
@@ -98,5 +46,22 @@ func (b *Backend) watch(piece *busv1.Piece, exited <-chan struct{}) {
 		case <-b.closed:
 			return
 		}
+		pause = min(pause+pause/4, longestWatchPause)
 	}
+}
+
+func (b *Backend) lockAndRelease(piece *busv1.Piece, outcome *logv1.Outcome) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.release(piece, outcome)
+}
+
+// outcomeWithoutSupervisor returns the outcome of a piece whose supervisor died. If the supervisor's last report says
+// that it was stopping the pods, the reason for that stands.
+func outcomeWithoutSupervisor(piece *busv1.Piece, last *logv1.Report) *logv1.Outcome {
+	if outcome := last.GetOutcome(); outcome != nil {
+		return outcome
+	}
+	message := "its pods in cluster " + piece.GetCluster() + " lost their supervisor"
+	return &logv1.Outcome{Reason: logv1.Outcome_Lost, Message: message}
 }
