@@ -2,100 +2,143 @@ package kube
 
 import (
 	"context"
-	"slices"
 
 	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 )
 
+// byNode names the pod informer's index of pods by the node that they are bound to.
 const byNode = "node"
 
-func (b *Backend) inform() {
-	var nodesTold, podsTold cache.InformerSynced
-	b.nodes, nodesTold = informer(b.api, "nodes", viewNode, func(n *nodeView, _ bool) {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.dirty[n.Name] = true
-	})
-	b.pods, podsTold = informer(b.api, pods, b.viewPod, b.podChanged)
-	_ = b.pods.AddIndexers(cache.Indexers{byNode: func(o any) ([]string, error) { // it fails only once the informer has stopped
-		p, _ := o.(*podView)
-		return []string{p.node}, nil
-	}})
-	for _, i := range []cache.SharedIndexInformer{b.nodes, b.pods} {
-		b.spawn(func(ctx context.Context) { i.RunWithContext(logr.NewContextWithSlogLogger(ctx, b.Log)) })
+// startInformers follows the cluster's nodes and pods, and closes b.synced once all that were there have been seen.
+func (b *Backend) startInformers() {
+	var nodesSeen, podsSeen cache.InformerSynced
+	b.nodeInformer, nodesSeen = newInformer(b.api, nodesResource, new(corev1.Node), viewNode, b.nodeChanged)
+	b.podInformer, podsSeen = newInformer(b.api, podsResource, new(corev1.Pod), b.viewPod, b.podChanged)
+	_ = b.podInformer.AddIndexers(cache.Indexers{byNode: nodeOfPod}) // This fails only once the informer has stopped.
+
+	for _, informer := range []cache.SharedIndexInformer{b.nodeInformer, b.podInformer} {
+		b.spawn(func(ctx context.Context) {
+			informer.RunWithContext(logr.NewContextWithSlogLogger(ctx, b.cfg.Log))
+		})
 	}
 	b.spawn(func(ctx context.Context) {
-		if cache.WaitForCacheSync(ctx.Done(), nodesTold, podsTold) {
+		if cache.WaitForCacheSync(ctx.Done(), nodesSeen, podsSeen) {
 			close(b.synced)
 		}
 	})
 }
 
-// informer follows all objects of a kind, and tells of each view that is new or removed.
-func informer[O any, V any, P interface {
-	*O
-	runtime.Object
-}](a *api, resource string, view func(P) *V, changed func(v *V, removed bool),
-) (cache.SharedIndexInformer, cache.InformerSynced) {
-	source := cache.NewListWatchFromClient(a, resource, metav1.NamespaceAll, fields.Everything())
-	list := source.ListWithContextFunc
-	source.ListWithContextFunc = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		options.ResourceVersion = "" // a stale list could miss a pod that runs
-		return list(ctx, options)
-	}
-	i := cache.NewSharedIndexInformer(source, P(new(O)), 0, cache.Indexers{})
-	_ = i.SetTransform(func(o any) (any, error) { // these fail only once it has started
-		if whole, ok := o.(P); ok {
-			return view(whole), nil
-		}
-		return o, nil
-	})
-	tell := func(o any, removed bool) {
-		if last, ok := o.(cache.DeletedFinalStateUnknown); ok {
-			o = last.Obj
-		}
-		if v, ok := o.(*V); ok {
-			changed(v, removed)
-		}
-	}
-	handler, _ := i.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(o any) { tell(o, false) },
-		DeleteFunc: func(o any) { tell(o, true) },
-		UpdateFunc: func(old, o any) {
-			// After a gap in the watch, another object may have the name.
-			if before, after := old.(metav1.Object), o.(metav1.Object); before.GetUID() != after.GetUID() { //nolint:forcetypeassert // Both are views.
-				tell(old, true)
-			}
-			tell(o, false)
-		},
-	})
-	return i, handler.HasSynced
+func nodeOfPod(stored any) ([]string, error) {
+	view, _ := stored.(*podView)
+	return []string{view.node}, nil
 }
 
-func (b *Backend) podChanged(p *podView, removed bool) {
+func (b *Backend) viewPod(p *corev1.Pod) *podView { return viewPod(p, b.cfg.Agent) }
+
+func (b *Backend) nodeChanged(view *nodeView, _ bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if p.node != "" {
-		b.dirty[p.node] = true
+	b.changedNodes[view.Name] = true
+}
+
+func (b *Backend) podChanged(view *podView, removed bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if view.node != "" {
+		b.changedNodes[view.node] = true
 	}
-	switch m := b.members[keyOf(p)]; {
-	case p.status != nil && m != nil:
-		m.see(p, removed)
-	case !removed:
-		b.dropStray(p)
+	tracked := b.tracked[keyOf(view)]
+	if tracked != nil && view.isOwn() {
+		tracked.update(view, removed)
+	} else if !removed {
+		b.removeIfStray(view)
 	}
 }
 
-// dropStray removes a pod that no run has, if it is the agent's. An earlier run of the agent prepared it and did not start
-// it, or a call that seemed to fail has made it after all.
-func (b *Backend) dropStray(p *podView) {
-	if p.status != nil && (p.DeletionTimestamp == nil || slices.Contains(p.Finalizers, finalizer)) {
-		b.spawn(func(ctx context.Context) {
-			b.insist(ctx, "remove pod "+p.Name, func() error { return b.api.discard(ctx, p) })
-		})
+// cachedNode returns the informer's view of a node, or nil if there is no such node.
+func (b *Backend) cachedNode(name string) *nodeView {
+	stored, _, _ := b.nodeInformer.GetStore().GetByKey(name) // A store in memory does not fail.
+	view, _ := stored.(*nodeView)
+	return view
+}
+
+// cachedPod returns the informer's view of a pod, or nil if there is no such pod.
+func (b *Backend) cachedPod(namespace, name string) *podView {
+	stored, _, _ := b.podInformer.GetStore().GetByKey(namespace + "/" + name) // A store in memory does not fail.
+	view, _ := stored.(*podView)
+	return view
+}
+
+// cachedPodsOn returns the informer's views of the pods that are bound to a node.
+func (b *Backend) cachedPodsOn(node string) []*podView {
+	stored, _ := b.podInformer.GetIndexer().ByIndex(byNode, node) // This fails only for an unknown index.
+	views := make([]*podView, len(stored))
+	for i := range stored {
+		views[i], _ = stored[i].(*podView)
 	}
+	return views
+}
+
+// newInformer follows all objects of the example's type, and keeps only a view of each. It calls changed with each view
+// that is new or removed. The second result reports whether changed has been told of all the objects of the first list.
+func newInformer[Object runtime.Object, View metav1.Object](
+	a *api,
+	resource string,
+	example Object,
+	toView func(Object) View,
+	changed func(view View, removed bool),
+) (cache.SharedIndexInformer, cache.InformerSynced) {
+	informer := cache.NewSharedIndexInformer(newListWatch(a, resource), example, 0, cache.Indexers{})
+	// Neither of these calls can fail before the informer has started.
+	_ = informer.SetTransform(func(item any) (any, error) {
+		if whole, ok := item.(Object); ok {
+			return toView(whole), nil
+		}
+		return item, nil
+	})
+	handler, _ := informer.AddEventHandler(newEventHandler(changed))
+	return informer, handler.HasSynced
+}
+
+// newListWatch never takes its list from the API server's cache, since a stale list could miss a pod that runs.
+func newListWatch(a *api, resource string) *cache.ListWatch {
+	source := cache.NewListWatchFromClient(a.client, resource, metav1.NamespaceAll, fields.Everything())
+	list := source.ListWithContextFunc
+	source.ListWithContextFunc = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		options.ResourceVersion = ""
+		return list(ctx, options)
+	}
+	return source
+}
+
+func newEventHandler[View metav1.Object](changed func(view View, removed bool)) cache.ResourceEventHandler {
+	tell := func(item any, removed bool) {
+		if tombstone, ok := item.(cache.DeletedFinalStateUnknown); ok {
+			item = tombstone.Obj
+		}
+		if view, ok := item.(View); ok {
+			changed(view, removed)
+		}
+	}
+	return cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(item any) { tell(item, false) },
+		DeleteFunc: func(item any) { tell(item, true) },
+		UpdateFunc: func(before, after any) {
+			// After a gap in the watch, another object may have the name.
+			if uidOf(before) != uidOf(after) {
+				tell(before, true)
+			}
+			tell(after, false)
+		},
+	}
+}
+
+func uidOf(view any) types.UID {
+	return view.(metav1.Object).GetUID() //nolint:forcetypeassert // Every view embeds an ObjectMeta.
 }

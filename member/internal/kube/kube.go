@@ -1,10 +1,11 @@
 // Package kube is the backend that runs each pod as a pod of a Kubernetes cluster.
 //
 // Prepare creates the pods behind a scheduling gate, pinned to their nodes, and Start lifts the gate. A finalizer keeps
-// each pod, and so its result, until Forget. Everything that it makes carries the agent's id, and it touches nothing else.
+// each pod, and so its result, until Forget. Everything that the backend makes carries the agent's id, and it touches
+// nothing else.
 //
-// Each piece is a run, with a goroutine that takes it through its life. Informers tell the runs what becomes of their
-// pods, so an idle backend makes no call.
+// Each piece has a worker, a goroutine that takes the piece through its life. Informers tell the workers what becomes of
+// their pods, so an idle backend makes no call. One mutex, the Backend's, guards all that workers and informers share.
 package kube
 
 import (
@@ -13,7 +14,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -24,126 +24,138 @@ import (
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// Settings are member.Kubernetes, which explains them.
-type Settings struct {
-	Kubeconfig    string
-	Namespace     string
-	Namespaces    map[string]string
-	Domain        string
-	HostNetwork   bool
-	PriorityClass string
-	PullTimeout   time.Duration
-}
-
-// namespace returns that of a queue, or of the nearest above it that has one.
-func (s Settings) namespace(queue string) string {
-	for ; queue != ""; queue = queue[:max(0, strings.LastIndex(queue, "."))] {
-		if namespace, ok := s.Namespaces[queue]; ok {
-			return namespace
-		}
-	}
-	return s.Namespace
-}
-
 // Config says how a Backend works.
 type Config struct {
-	Settings
-	pod.Store
-	// Agent is the journal's id, and Journal the pieces that earlier runs started.
-	Agent   string
+	Settings Settings
+	Store    pod.Store
+	// Agent is the agent's id, from its journal.
+	Agent string
+	// Journal holds the pieces that the agent's earlier runs started.
 	Journal []*busv1.JournalEntry
-	// Clock is the one that Touch is given a time on.
-	Clock  func() time.Duration
+	// Clock reads the clock on which Touch is given a time.
+	Clock func() time.Duration
+	// Report is told of each piece's progress.
 	Report func(...*logv1.Report)
 	Log    *slog.Logger
 }
 
-// Backend runs pieces as pods.
+// Backend runs pieces as pods. It is also the Store of their output.
 type Backend struct {
-	Config
-	api         *api
-	nodes, pods cache.SharedIndexInformer
-	synced      chan struct{} // closed once both have told of all that there was
-	// spawn starts a goroutine that Close ends and waits for.
-	spawn func(func(context.Context))
-	close func()
+	pod.Store
 
-	mu      sync.Mutex
-	runs    map[uint64]*run    // by job
-	members map[podKey]*member // of all runs
-	dirty   map[string]bool    // the nodes that may have changed since the last Stock
-	touched time.Time
+	cfg          Config
+	api          *api
+	nodeInformer cache.SharedIndexInformer
+	podInformer  cache.SharedIndexInformer
+	synced       chan struct{} // closed once both informers have told of all that was there at the start
+
+	lifetime    context.Context //nolint:containedctx // It lasts until Close, and is given to every goroutine.
+	endLifetime context.CancelFunc
+	goroutines  sync.WaitGroup
+
+	mu           sync.Mutex
+	workers      map[uint64]*worker     // by job
+	tracked      map[podKey]*trackedPod // the pods of all workers
+	changedNodes map[string]bool        // the nodes that may have changed since the last Stock
+	touched      time.Time              // when the agent was last in touch with a leader
 }
 
-// New takes over the journal's pieces. It returns once it knows the nodes, or why it cannot.
+// New takes over the journal's pieces. It returns once it knows the nodes, or knows why it cannot list them.
 func New(ctx context.Context, cfg Config) (*Backend, error) {
-	api, err := connect(&cfg.Settings)
-	if err = cmp.Or(err, os.MkdirAll(string(cfg.Store), 0o700)); err != nil {
+	cfg.Settings = cfg.Settings.withDefaults()
+	api, err := connect(cfg.Settings)
+	if err != nil {
 		return nil, err
 	}
-	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	var running sync.WaitGroup
-	b := &Backend{
-		Config: cfg, api: api, synced: make(chan struct{}), runs: map[uint64]*run{}, members: map[podKey]*member{}, dirty: map[string]bool{},
-		spawn: func(f func(context.Context)) { running.Go(func() { f(life) }) }, close: func() { cancel(); running.Wait() },
+	if err := os.MkdirAll(string(cfg.Store), 0o700); err != nil {
+		return nil, err
 	}
+	b := &Backend{
+		Store:        cfg.Store,
+		cfg:          cfg,
+		api:          api,
+		synced:       make(chan struct{}),
+		workers:      map[uint64]*worker{},
+		tracked:      map[podKey]*trackedPod{},
+		changedNodes: map[string]bool{},
+	}
+	b.lifetime, b.endLifetime = context.WithCancel(context.WithoutCancel(ctx))
 	if info, err := os.Stat(b.touchFile()); err == nil {
 		b.touched = info.ModTime()
 	}
+	// The journal's pods must be tracked before the informers start, or they would be removed as strays.
 	for _, entry := range cfg.Journal {
-		r := b.newRun(entry.GetPiece())
-		b.spawn(func(ctx context.Context) { r.adopt(ctx, entry.GetReport()) })
+		w := b.addWorker(entry.GetPiece())
+		b.spawn(func(ctx context.Context) { w.runAdopted(ctx, entry.GetReport()) })
 	}
-	b.inform()
-	b.spawn(func(ctx context.Context) { api.audit(ctx, cfg.Settings) })
-	b.spawn(b.sweepServices)
+	b.startInformers()
+	b.spawn(func(ctx context.Context) { api.watchPermissions(ctx, cfg.Settings.allNamespaces()) })
+	b.spawn(b.removeStrayServices)
+
 	select {
 	case <-b.synced:
-	case <-api.troubled:
+	case <-api.health.firstProblem:
 	case <-ctx.Done():
 	}
 	return b, nil
 }
 
-// Prepare creates the piece's pods, gated.
-func (b *Backend) Prepare(piece *busv1.Piece) { b.spawn(b.newRun(piece).live) }
-
-// Start lets the scheduler bind them.
-func (b *Backend) Start(piece *busv1.Piece) {
-	b.order(piece.GetJob(), func(r *run) { r.started = piece })
+// spawn starts a goroutine that Close ends and waits for.
+func (b *Backend) spawn(run func(context.Context)) {
+	b.goroutines.Go(func() { run(b.lifetime) })
 }
 
-// Stop deletes them.
+// Prepare creates the piece's pods, gated.
+func (b *Backend) Prepare(piece *busv1.Piece) {
+	w := b.addWorker(piece)
+	b.spawn(w.runNew)
+}
+
+// Start lets Kubernetes' scheduler bind the piece's pods.
+func (b *Backend) Start(piece *busv1.Piece) {
+	b.order(piece.GetJob(), func(w *worker) { w.started = piece })
+}
+
+// Stop deletes the piece's pods.
 func (b *Backend) Stop(piece *busv1.Piece) {
-	b.order(piece.GetJob(), func(r *run) { r.halted = &logv1.Outcome{Reason: logv1.Outcome_Stopped} })
+	b.order(piece.GetJob(), func(w *worker) { w.halted = &logv1.Outcome{Reason: logv1.Outcome_Stopped} })
 }
 
 // Forget lets go of the pods of a piece that is gone.
-func (b *Backend) Forget(job uint64) { b.order(job, func(r *run) { r.forgotten = true }) }
+func (b *Backend) Forget(job uint64) {
+	b.order(job, func(w *worker) { w.forgotten = true })
+}
 
-func (b *Backend) order(job uint64, give func(*run)) {
+// order records an order with a job's worker, if the job has one, and wakes the worker.
+func (b *Backend) order(job uint64, record func(*worker)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if r := b.runs[job]; r != nil {
-		give(r)
-		r.nudge()
+	if w := b.workers[job]; w != nil {
+		record(w)
+		w.wake.notify()
 	}
 }
 
-// Adopt has nothing left to do. New must know the journal's pods before it takes any for a stray.
+// Adopt has nothing left to do, since New has adopted the journal's pieces.
 func (*Backend) Adopt(*busv1.JournalEntry) {}
 
-// touchFile was last modified when the agent was last in touch. The next run may be on another host, with another Clock.
+// touchFile returns the path of a file that was last modified when the agent was last in touch. That is wall time, since
+// the agent's next run may be on another host, with another Clock.
 func (b *Backend) touchFile() string { return filepath.Join(string(b.Store), "touched") }
 
-// Touch renews the leases.
+// Touch renews the pieces' leases.
 func (b *Backend) Touch(at time.Duration) error {
-	touched := time.Now().Add(at - b.Clock())
+	touched := time.Now().Add(at - b.cfg.Clock())
 	b.mu.Lock()
 	b.touched = touched
 	b.mu.Unlock()
-	return cmp.Or(os.WriteFile(b.touchFile(), nil, 0o600), os.Chtimes(b.touchFile(), touched, touched))
+	writeErr := os.WriteFile(b.touchFile(), nil, 0o600)
+	timeErr := os.Chtimes(b.touchFile(), touched, touched)
+	return cmp.Or(writeErr, timeErr)
 }
 
-// Close leaves the pods to the next run.
-func (b *Backend) Close() { b.close() }
+// Close ends the workers and the informers, and leaves the pods to the agent's next run.
+func (b *Backend) Close() {
+	b.endLifetime()
+	b.goroutines.Wait()
+}

@@ -36,9 +36,23 @@ func TestWhatAPodsStatusMeans(t *testing.T) {
 	} {
 		p := new(corev1.Pod)
 		require.NoError(t, yaml.UnmarshalStrict([]byte("{metadata: {"+c.metadata+"}, status: {"+c.status+"}}"), p))
-		m := &member{run: new(run), over: make(chan struct{})}
-		m.see(&podView{ObjectMeta: p.ObjectMeta, status: &p.Status, main: "main"}, false)
-		require.Equal(t, c.want.String(), cmp.Or(m.verdict, m.stuck).GetReason().String(), name)
+		tracked := &trackedPod{stopped: make(chan struct{})}
+		tracked.update(&podView{ObjectMeta: p.ObjectMeta, status: &p.Status, mainContainer: "main"}, false)
+		require.Equal(t, c.want.String(), cmp.Or(tracked.verdict, tracked.stuck).GetReason().String(), name)
+	}
+}
+
+func TestABackOffDoesNotHideWhyAPullFails(t *testing.T) {
+	tracked := &trackedPod{stopped: make(chan struct{})}
+	for _, step := range []struct{ reason, message, want string }{
+		{"ErrImagePull", "no such host", "no such host"},
+		{"ImagePullBackOff", "Back-off pulling image", "no such host"},
+		{"ErrImagePull", "no tag BackOff", "no tag BackOff"},
+	} {
+		state := corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: step.reason, Message: step.message}}
+		status := &corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: "main", State: state}}}
+		tracked.update(&podView{status: status, mainContainer: "main"}, false)
+		require.Contains(t, tracked.stuck.GetMessage(), step.want)
 	}
 }
 
@@ -46,10 +60,10 @@ func TestALineThatABrokenStreamCutsIsCopiedWhole(t *testing.T) {
 	const log = "2026-01-01T00:00:01Z one\n2026-01-01T00:00:02Z two\n2026-01-01T00:00:03Z no newline"
 	for cut := range len(log) {
 		store := pod.Store(t.TempDir())
-		c := &copier{out: store.Of(0, 0).Append(0), mark: store.Of(0, 0).Path("mark")}
+		c := newCopier(store.Of(0, 0), 0)
 		require.Error(t, c.copy(io.MultiReader(strings.NewReader(log[:cut]), iotest.ErrReader(io.ErrUnexpectedEOF))))
 		require.NoError(t, c.copy(strings.NewReader(log)))
-		c.out.Close()
+		c.output.Close()
 		kept, err := store.Output(new(busv1.OutputRequest))
 		require.NoError(t, err)
 		require.Equal(t, "one\ntwo\nno newline", string(kept.GetData()), "cut at %d", cut)
@@ -64,7 +78,7 @@ func TestBadSettings(t *testing.T) {
 		"is negative":          {PullTimeout: -time.Second},
 	} {
 		s.Kubeconfig = t.TempDir() + "/none"
-		_, err := connect(&s)
+		_, err := connect(s.withDefaults())
 		require.ErrorContains(t, err, words)
 	}
 }

@@ -14,50 +14,45 @@ import (
 )
 
 const (
-	// Once its pods have ended, a piece waits this long for the rest of their output, and each pod asks this often.
+	// Once its pods have stopped, a piece waits this long for the rest of their output.
 	lastOutputTimeout = 20 * time.Second
-	lastOutputTries   = 3
+	// The log of a pod that has stopped is asked for at most this often.
+	lastOutputTries = 3
 )
 
-func (r *run) dir() pod.Dir { return r.Of(r.piece.GetJob(), r.piece.GetAttempt()) }
+func (w *worker) dir() pod.Dir { return w.backend.Of(w.piece.GetJob(), w.piece.GetAttempt()) }
 
-// copyOutput follows each container that has begun to run. Kubernetes drops a pod's log when the pod is evicted or
-// deleted, so to ask for it afterwards would be too late.
-func (r *run) copyOutput(ctx context.Context) {
-	for _, m := range r.members {
-		if p := m.view; !m.copying && m.hasRun() {
-			m.copying = true
-			r.copiers.Go(func() { r.follow(ctx, m, p) })
+// startCopiers begins to copy the output of each pod that has begun to run. Kubernetes drops a pod's log when the pod is
+// evicted or deleted, so to ask for the log afterwards would be too late. The caller holds the mutex.
+func (w *worker) startCopiers(ctx context.Context) {
+	for _, p := range w.pods {
+		if p.copyingOutput || !p.hasRun() {
+			continue
 		}
+		p.copyingOutput = true
+		view := p.view
+		w.copiers.Go(func() { w.followLog(ctx, p, view) })
 	}
 }
 
-// follow goes on until a stream that began after the pod's end has ended too. Any other may have been cut short.
-func (r *run) follow(ctx context.Context, m *member, p *podView) {
-	c := &copier{out: r.dir().Append(m.Rank), mark: r.dir().Path(fmt.Sprint(m.Rank, ".time"))}
-	defer c.out.Close()
-	if text, err := os.ReadFile(c.mark); err == nil {
-		_ = c.last.UnmarshalText(text) // without it, lines are repeated
-	}
-	for tries, pause := 0, shortestPause; tries < lastOutputTries && ctx.Err() == nil; pause = min(2*pause, longestPause) {
-		over := m.isOver()
-		request := at(r.api.Get(), pods, p).SubResource("log").Param("container", p.main).Param("follow", "true").Param("timestamps", "true")
-		if !c.last.IsZero() {
-			request.Param("sinceTime", c.last.UTC().Format(time.RFC3339))
-		}
-		stream, err := request.Stream(ctx)
-		if err == nil {
-			err = errors.Join(c.copy(stream), stream.Close())
-		}
+// followLog copies a pod's log, one stream after another. It is done when a stream that began after the pod had stopped
+// reaches its end, since any earlier stream may have been cut short.
+func (w *worker) followLog(ctx context.Context, p *trackedPod, view *podView) {
+	c := newCopier(w.dir(), p.Rank)
+	defer c.output.Close()
+	failuresSinceStop := 0
+	for pause := shortestPause; failuresSinceStop < lastOutputTries && ctx.Err() == nil; pause = nextPause(pause) {
+		hadStopped := p.hasStopped()
+		err := w.backend.api.streamLog(ctx, view, c)
 		switch {
-		case over && err == nil:
+		case hadStopped && err == nil:
 			return
-		case over:
-			tries++
-			sleep(ctx, shortestPause)
+		case hadStopped:
+			failuresSinceStop++
+			_ = sleep(ctx, shortestPause) // The loop's condition notices the end of ctx.
 		default:
 			select {
-			case <-m.over:
+			case <-p.stopped:
 			case <-time.After(pause):
 			case <-ctx.Done():
 			}
@@ -65,40 +60,92 @@ func (r *run) follow(ctx context.Context, m *member, p *podView) {
 	}
 }
 
-// A copier writes each line of a pod's log once, however often it is sent. The mark holds the time of the last.
-type copier struct {
-	out  *pod.Writer
-	mark string
-	last time.Time
+// streamLog gives a copier the log of a pod's main container, from about where the copier is, until the stream ends.
+func (a *api) streamLog(ctx context.Context, view *podView, c *copier) error {
+	request := forObject(a.client.Get(), podsResource, view).
+		SubResource("log").
+		Param("container", view.mainContainer).
+		Param("follow", "true").
+		Param("timestamps", "true")
+	if !c.latest.IsZero() {
+		request.Param("sinceTime", c.latest.UTC().Format(time.RFC3339))
+	}
+	stream, err := request.Stream(ctx)
+	if err != nil {
+		return err
+	}
+	copyErr := c.copy(stream)
+	return errors.Join(copyErr, stream.Close())
 }
 
+// A copier writes each line of a pod's log once, however often the line is sent. It goes by the lines' timestamps.
+type copier struct {
+	output     *pod.Writer
+	latest     time.Time // the latest timestamp that it has copied
+	latestFile string    // keeps that timestamp for the agent's next run
+}
+
+// newCopier returns a copier that goes on where the last one for this rank ended.
+func newCopier(dir pod.Dir, rank int32) *copier {
+	c := &copier{output: dir.Append(rank), latestFile: dir.Path(fmt.Sprint(rank, ".time"))}
+	if text, err := os.ReadFile(c.latestFile); err == nil {
+		_ = c.latest.UnmarshalText(text) // Without the timestamp, some lines are repeated.
+	}
+	return c
+}
+
+// copy skips the lines at the start of a stream that were copied before, and writes all the others without their
+// timestamps. What a full disk does not take is dropped.
 func (c *copier) copy(stream io.Reader) error {
-	in, out := bufio.NewReader(stream), bufio.NewWriter(c.out)
-	old, midLine := true, false
+	in := bufio.NewReader(stream)
+	out := bufio.NewWriter(c.output)
+	skipping := true
+	atLineStart := true
 	for {
-		line, err := in.ReadSlice('\n')
-		if broken := err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull); broken && !midLine {
-			line = nil // the next stream has all of it
-		}
-		if text, rest, _ := bytes.Cut(line, []byte(" ")); !midLine {
-			if stamp, err := time.Parse(time.RFC3339Nano, string(text)); err == nil {
-				if line, old = rest, old && !stamp.After(c.last); stamp.After(c.last) {
-					c.last = stamp
-				}
+		// A chunk is a line, or a part of one that is longer than the buffer.
+		chunk, err := in.ReadSlice('\n')
+		lineGoesOn := errors.Is(err, bufio.ErrBufferFull)
+		ended := errors.Is(err, io.EOF)
+		broken := err != nil && !lineGoesOn && !ended
+
+		if atLineStart && broken {
+			chunk = nil // The next stream has all of this line.
+		} else if atLineStart {
+			var isNew bool
+			chunk, isNew = c.takeTimestamp(chunk)
+			if isNew {
+				skipping = false
 			}
 		}
-		// What a full disk does not take is dropped.
-		if midLine = errors.Is(err, bufio.ErrBufferFull); !old {
-			_, _ = out.Write(line)
+		atLineStart = !lineGoesOn
+
+		if !skipping {
+			_, _ = out.Write(chunk)
+			if in.Buffered() == 0 { // The next read may block.
+				_ = out.Flush()
+				_ = os.WriteFile(c.latestFile, []byte(c.latest.Format(time.RFC3339Nano)), 0o600)
+			}
 		}
-		if in.Buffered() == 0 && !old {
-			_ = out.Flush()
-			_ = os.WriteFile(c.mark, []byte(c.last.Format(time.RFC3339Nano)), 0o600)
-		}
-		if errors.Is(err, io.EOF) {
+		if ended {
 			return nil
-		} else if err != nil && !midLine {
+		}
+		if broken {
 			return err
 		}
 	}
+}
+
+// takeTimestamp returns a line without its timestamp, if it has one. A timestamp that is later than all before it is
+// recorded, and makes the line new.
+func (c *copier) takeTimestamp(line []byte) (text []byte, isNew bool) {
+	head, text, _ := bytes.Cut(line, []byte(" "))
+	timestamp, err := time.Parse(time.RFC3339Nano, string(head))
+	if err != nil {
+		return line, false
+	}
+	if !timestamp.After(c.latest) {
+		return text, false
+	}
+	c.latest = timestamp
+	return text, true
 }

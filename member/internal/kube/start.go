@@ -1,10 +1,8 @@
 package kube
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -13,21 +11,92 @@ import (
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// each makes a call for every pod, through any outage, until one is refused or the run is halted.
-func (r *run) each(ctx context.Context, call func(*member) error) *logv1.Outcome {
-	g, refused := errgroup.WithContext(ctx)
-	g.SetLimit(maxCalls)
-	for _, m := range r.members {
-		g.Go(func() error { return r.try(refused, func() error { return call(m) }) })
+// createObjects creates the piece's pods, gated, and then its service if it needs one.
+func (w *worker) createObjects(ctx context.Context) *logv1.Outcome {
+	err := w.callForEachPod(ctx, func(p *trackedPod) error { return w.createPod(ctx, p) })
+	if outcome := w.outcomeOfCalls(err); outcome != nil {
+		return outcome
 	}
-	return r.refusal(g.Wait())
+	if w.network != serviceNetwork {
+		return nil
+	}
+	err = w.callUnlessHalted(ctx, func() error { return w.createService(ctx) })
+	return w.outcomeOfCalls(err)
 }
 
-func (r *run) try(ctx context.Context, call func() error) error {
-	return persist(ctx, isRefusal, func() error {
-		r.mu.Lock()
-		halted := r.halt() != nil
-		r.mu.Unlock()
+func (w *worker) createPod(ctx context.Context, p *trackedPod) error {
+	stored := new(corev1.Pod)
+	if err := w.backend.api.create(ctx, podsResource, w.podManifest(p), stored); err != nil {
+		return fmt.Errorf("pod %s: %w", p.key.name, err)
+	}
+	w.backend.mu.Lock()
+	defer w.backend.mu.Unlock()
+	if p.view == nil { // A view that the informer has given may be later than this one.
+		p.update(w.backend.viewPod(stored), false)
+	}
+	return nil
+}
+
+func (w *worker) createService(ctx context.Context) error {
+	if err := w.backend.api.create(ctx, servicesResource, w.serviceManifest(), new(corev1.Service)); err != nil {
+		return fmt.Errorf("service %s: %w", w.serviceKey().name, err)
+	}
+	return nil
+}
+
+// awaitStartOrder returns nil once the piece is told to start or the agent ends, or an outcome if the piece cannot start.
+func (w *worker) awaitStartOrder(ctx context.Context) *logv1.Outcome {
+	var outcome *logv1.Outcome
+	w.poll(ctx, func() bool {
+		outcome = w.checkForTrouble()
+		return outcome != nil || w.started != nil
+	})
+	return outcome
+}
+
+// ungatePods makes the directory for the pods' output, and lets Kubernetes' scheduler bind them.
+func (w *worker) ungatePods(ctx context.Context) *logv1.Outcome {
+	if err := w.dir().Create(w.piece); err != nil {
+		w.backend.cfg.Log.Warn("cannot keep a job's output", "job", w.piece.GetJobName(), "error", err)
+	}
+	err := w.callForEachPod(ctx, func(p *trackedPod) error { return w.ungatePod(ctx, p) })
+	return w.outcomeOfCalls(err)
+}
+
+// ungatePod tells a pod where its peers are, and lifts its gate, in one patch.
+func (w *worker) ungatePod(ctx context.Context, p *trackedPod) error {
+	// Only the pod sets of the started piece have endpoints.
+	startedPod := p.Pod
+	startedPod.Set = w.started.GetPodSets()[w.setIndex(p)]
+	metadata := patch{"annotations": addressAnnotations(startedPod, w.started)}
+	spec := patch{"schedulingGates": []patch{{"$patch": "delete", "name": gate}}}
+	err := w.backend.api.patchPod(ctx, w.viewOf(p), metadata, spec)
+	if apierrors.IsNotFound(err) {
+		return nil // The informer will tell of the pod's removal.
+	}
+	return err
+}
+
+// callForEachPod is callUnlessHalted for all pods at once. After the first refusal it begins no more calls.
+func (w *worker) callForEachPod(ctx context.Context, call func(*trackedPod) error) error {
+	group, untilRefused := errgroup.WithContext(ctx)
+	group.SetLimit(maxCalls)
+	for _, p := range w.pods {
+		group.Go(func() error {
+			return w.callUnlessHalted(untilRefused, func() error { return call(p) })
+		})
+	}
+	return group.Wait()
+}
+
+// callUnlessHalted repeats a call through any outage, until it works or is refused. It gives up, with no error, once the
+// piece is halted.
+func (w *worker) callUnlessHalted(ctx context.Context, call func() error) error {
+	return retry(ctx, isRefusal, func() error {
+		w.backend.mu.Lock()
+		w.checkLease()
+		halted := w.halted != nil
+		w.backend.mu.Unlock()
 		if halted || ctx.Err() != nil {
 			return nil
 		}
@@ -35,66 +104,16 @@ func (r *run) try(ctx context.Context, call func() error) error {
 	})
 }
 
-func (r *run) refusal(err error) *logv1.Outcome {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if outcome := r.trouble(); outcome != nil || err == nil {
+// outcomeOfCalls returns why the pods must stop after some calls, or nil. Any other trouble goes before the calls' error.
+func (w *worker) outcomeOfCalls(err error) *logv1.Outcome {
+	w.backend.mu.Lock()
+	defer w.backend.mu.Unlock()
+	if outcome := w.checkForTrouble(); outcome != nil {
 		return outcome
 	}
-	return &logv1.Outcome{Reason: logv1.Outcome_Refused, Message: fmt.Sprintf("cluster %s refuses it: %.*s", r.piece.GetCluster(), longestMessage, err)}
-}
-
-func (r *run) create(ctx context.Context) *logv1.Outcome {
-	outcome := r.each(ctx, func(m *member) error {
-		stored := new(corev1.Pod)
-		if err := r.api.create(ctx, pods, r.template(m), stored); err != nil {
-			return fmt.Errorf("pod %s: %w", m.key.name, err)
-		}
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if m.view == nil { // the informer's may be later
-			m.see(r.viewPod(stored), false)
-		}
+	if err == nil {
 		return nil
-	})
-	if outcome != nil || r.link != byName {
-		return outcome
 	}
-	return r.refusal(r.try(ctx, func() error {
-		if err := r.api.create(ctx, services, r.service(), new(corev1.Service)); err != nil {
-			return fmt.Errorf("service %s: %w", r.members[0].key.name, err)
-		}
-		return nil
-	}))
-}
-
-func (r *run) endpoints() (endpoints []*logv1.Endpoint) {
-	for _, m := range r.members {
-		if m.Index != 0 {
-			continue
-		}
-		endpoint := &logv1.Endpoint{PodSet: int32(slices.Index(r.piece.GetPodSets(), m.Set)), Host: "localhost", Port: m.port}
-		if n := r.node(m.Node); r.link == byHost && n != nil {
-			endpoint.Host = cmp.Or(n.address, n.Name)
-		} else if r.link == byName {
-			endpoint.Host = fmt.Sprintf("%s.%s.%s.svc.%s", m.key.name, r.members[0].key.name, r.namespace, r.Domain)
-		}
-		endpoints = append(endpoints, endpoint)
-	}
-	return endpoints
-}
-
-func (r *run) ungate(ctx context.Context) *logv1.Outcome {
-	if err := r.dir().Create(r.piece); err != nil {
-		r.Log.Warn("cannot keep a job's output", "job", r.piece.GetJobName(), "error", err)
-	}
-	return r.each(ctx, func(m *member) error {
-		p := m.Pod
-		p.Set = r.started.GetPodSets()[slices.Index(r.piece.GetPodSets(), m.Set)]
-		err := r.api.patchPod(ctx, r.viewOf(m), patch{"annotations": addresses(p, r.started)}, patch{"schedulingGates": []patch{{"$patch": "delete", "name": gate}}})
-		if apierrors.IsNotFound(err) { // the informer will say so
-			return nil
-		}
-		return err
-	})
+	message := fmt.Sprintf("cluster %s refuses it: %.*s", w.piece.GetCluster(), longestMessage, err)
+	return &logv1.Outcome{Reason: logv1.Outcome_Refused, Message: message}
 }

@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
@@ -11,85 +10,124 @@ import (
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// stop deletes the pods that have not ended, and waits until they have or are given up. It returns the final outcome.
-func (r *run) stop(ctx, copying context.Context, outcome *logv1.Outcome) *logv1.Outcome {
+// stopPods deletes the pods that have not stopped, and waits until they have or are given up. It returns the outcome,
+// which a dead node may have changed. It calls copyOutput, under the mutex, each time that it looks.
+func (w *worker) stopPods(ctx context.Context, outcome *logv1.Outcome, copyOutput func()) *logv1.Outcome {
 	if outcome.GetReason() != logv1.Outcome_Stopped {
-		r.tell(ctx, r.piece.Report(logv1.Progress_Failing, outcome))
+		w.report(ctx, w.piece.Report(logv1.Progress_Failing, outcome))
 	}
-	r.forAll(ctx, "stop", func(m *member, p *podView) (err error) {
-		absent := p == nil
-		if !absent && !m.isOver() {
-			absent, err = r.api.delete(ctx, pods, p, r.grace())
-		}
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if absent {
-			m.end()
-		}
-		return err
-	})
-	r.await(ctx, func() bool {
-		r.copyOutput(copying)
-		for _, m := range r.members {
-			if lost := m.lost(time.Duration(r.piece.GetGraceNanos())); lost != nil {
-				outcome = lost
-				m.end()
-			} else if !m.deadSince.IsZero() && outcome.GetReason() == logv1.Outcome_PodFailed {
-				outcome = m.outcome(logv1.Outcome_Lost, "was cut off with its node")
-			}
-		}
-		return r.all((*member).isOver)
+	w.retryForEachPod(ctx, "stop", func(p *trackedPod) error { return w.stopPod(ctx, p) })
+	w.poll(ctx, func() bool {
+		copyOutput()
+		outcome = w.checkDeadNodes(outcome)
+		return w.allPods((*trackedPod).hasStopped)
 	})
 	return outcome
 }
 
-// forAll insists on a call for every pod. The view is nil for one that is not known to exist.
-func (r *run) forAll(ctx context.Context, verb string, call func(*member, *podView) error) {
-	var g errgroup.Group
-	g.SetLimit(maxCalls)
-	for _, m := range r.members {
-		g.Go(func() error {
-			r.insist(ctx, verb+" pod "+m.key.name, func() error { return call(m, r.viewOf(m)) })
+// stopPod deletes a pod, which its finalizer then keeps. A pod that does not exist counts as stopped.
+func (w *worker) stopPod(ctx context.Context, p *trackedPod) error {
+	if view := w.viewOf(p); view != nil {
+		if p.hasStopped() {
 			return nil
-		})
+		}
+		absent, err := w.backend.api.delete(ctx, podsResource, view, w.graceSeconds())
+		if !absent {
+			return err
+		}
 	}
-	_ = g.Wait()
+	w.backend.mu.Lock()
+	defer w.backend.mu.Unlock()
+	p.markStopped()
+	return nil
 }
 
-// release removes all that the piece had, once the log has its result. One that was never started has none to wait for.
-func (r *run) release(ctx context.Context) {
-	if !r.await(ctx, func() bool { return r.started == nil || r.forgotten }) {
-		return
-	}
-	discarded := map[*member]types.UID{}
-	for _, m := range r.members {
-		if p := r.viewOf(m); p != nil {
-			discarded[m] = p.UID
+// checkDeadNodes gives up the pods whose nodes have been dead for too long, their grace period included. It returns the
+// piece's outcome in the light of that. The caller holds the mutex.
+func (w *worker) checkDeadNodes(outcome *logv1.Outcome) *logv1.Outcome {
+	for _, p := range w.pods {
+		p.observeNode(w.backend.cachedNode(p.Node))
+		if lost := p.lostOutcome(w.lostAfter(), w.gracePeriod()); lost != nil {
+			outcome = lost
+			p.markStopped()
+		} else if p.isOnDeadNode() && outcome.GetReason() == logv1.Outcome_PodFailed {
+			// Pods fail when a peer's node dies, so the failure is not held against the job.
+			outcome = p.outcome(logv1.Outcome_Lost, "was cut off with its node")
 		}
 	}
-	r.forAll(ctx, "remove", func(_ *member, p *podView) error {
-		if p == nil {
+	return outcome
+}
+
+// retryForEachPod repeats a call for every pod until it works. The verb is for the log.
+func (w *worker) retryForEachPod(ctx context.Context, verb string, call func(*trackedPod) error) {
+	var group errgroup.Group
+	group.SetLimit(maxCalls)
+	for _, p := range w.pods {
+		group.Go(func() error {
+			retryForever(ctx, w.backend.cfg.Log, verb+" pod "+p.key.name, func() error { return call(p) })
 			return nil
-		}
-		return r.api.discard(ctx, p)
-	})
-	if r.link != alone { // an earlier run of the agent may have linked them otherwise
-		selector := fmt.Sprintf("%s=%s,%s=%s", agentLabel, r.Agent, jobLabel, r.piece.GetJobId())
-		r.insist(ctx, "remove service "+r.members[0].key.name, func() error {
-			return r.api.deleteServices(ctx, r.namespace, selector, func(key podKey) bool { return key != r.members[0].key })
 		})
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, m := range r.members {
-		delete(r.Backend.members, m.key)
-		// The member may have missed a pod: one that came late, or after another of its name.
-		stored, _, _ := r.pods.GetStore().GetByKey(r.namespace + "/" + m.key.name) // a store in memory does not fail
-		if p, ok := stored.(*podView); ok && keyOf(p) == m.key && p.UID != discarded[m] {
-			r.dropStray(p)
+	_ = group.Wait() // No goroutine returns an error.
+}
+
+// release removes all that the piece had, once the log has its result. A piece that was never started has no result to
+// wait for.
+func (w *worker) release(ctx context.Context) {
+	mayRemove := w.poll(ctx, func() bool { return w.started == nil || w.forgotten })
+	if !mayRemove {
+		return
+	}
+	removed := w.removePods(ctx)
+	// Even a piece on the host's network may have a service, from an earlier run of the agent with other settings.
+	if w.network != noPeers {
+		w.removeService(ctx)
+	}
+	w.unregister(removed)
+}
+
+// removePods removes the pods that are known to exist, and returns the UIDs of those that were known when it began.
+func (w *worker) removePods(ctx context.Context) map[*trackedPod]types.UID {
+	removed := map[*trackedPod]types.UID{}
+	for _, p := range w.pods {
+		if view := w.viewOf(p); view != nil {
+			removed[p] = view.UID
 		}
 	}
-	if r.runs[r.piece.GetJob()] == r {
-		delete(r.runs, r.piece.GetJob())
+	w.retryForEachPod(ctx, "remove", func(p *trackedPod) error {
+		view := w.viewOf(p)
+		if view == nil {
+			return nil
+		}
+		return w.backend.api.removePod(ctx, view)
+	})
+	return removed
+}
+
+func (w *worker) removeService(ctx context.Context) {
+	b := w.backend
+	selector := fmt.Sprintf("%s=%s,%s=%s", agentLabel, b.cfg.Agent, jobLabel, w.piece.GetJobId())
+	isAnotherAttempts := func(key podKey) bool { return key != w.serviceKey() }
+	retryForever(ctx, b.cfg.Log, "remove service "+w.serviceKey().name, func() error {
+		return b.api.deleteServices(ctx, w.namespace, selector, isAnotherAttempts)
+	})
+}
+
+// unregister takes the worker and its pods out of the Backend. It is given the UIDs of the pods that were removed.
+func (w *worker) unregister(removed map[*trackedPod]types.UID) {
+	b := w.backend
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, p := range w.pods {
+		delete(b.tracked, p.key)
+		// The worker may have missed a pod: one that came late, or one that came after another of its name.
+		view := b.cachedPod(w.namespace, p.key.name)
+		if view != nil && keyOf(view) == p.key && view.UID != removed[p] {
+			b.removeIfStray(view)
+		}
+	}
+	// The job's next attempt may have a worker already.
+	if b.workers[w.piece.GetJob()] == w {
+		delete(b.workers, w.piece.GetJob())
 	}
 }

@@ -1,0 +1,158 @@
+package kube
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/muster-sched/muster/internal/podspec"
+	"github.com/muster-sched/muster/proto/busv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// The labels of pods and services.
+const (
+	agentLabel = "muster/agent"
+	jobLabel   = "muster/job-id"
+	// placedLabel says when the attempt was placed. After a restore from a backup a name may come a second time, but this
+	// value does not.
+	placedLabel = "muster/placed"
+)
+
+// The annotations of pods.
+const (
+	jobAnnotation   = "muster/job"
+	queueAnnotation = "muster/queue"
+	// chargedAnnotation holds what the brokers' ledger counts for the pod, in JSON.
+	chargedAnnotation = "muster/charged"
+	// mainAnnotation names the pod set's own container, which a webhook may have moved. kubectl reads it too.
+	mainAnnotation = "kubectl.kubernetes.io/default-container"
+	// indexAnnotation is what manifests of Indexed Jobs read through the downward API.
+	indexAnnotation = "batch.kubernetes.io/job-completion-index"
+)
+
+const (
+	gate      = "muster/start"  // the scheduling gate that keeps a prepared pod from starting
+	finalizer = "muster/result" // keeps a pod until the log has its result
+)
+
+// A podKey tells apart the pods of one agent.
+type podKey struct{ name, placed string }
+
+// keyOf returns the key of a pod or a service that exists.
+func keyOf(o metav1.Object) podKey {
+	return podKey{name: o.GetName(), placed: o.GetLabels()[placedLabel]}
+}
+
+// keyFor returns the key that a piece's pod is to have.
+func keyFor(piece *busv1.Piece, rank int32) podKey {
+	return podKey{
+		name:   fmt.Sprintf("muster-%s-%d-%d", strings.ToLower(piece.GetJobId()), piece.GetAttempt(), rank),
+		placed: fmt.Sprint(piece.GetPlaced()),
+	}
+}
+
+// labels returns the labels of the piece's pods and of its service.
+func (w *worker) labels() map[string]string {
+	return map[string]string{
+		agentLabel:  w.backend.cfg.Agent,
+		jobLabel:    w.piece.GetJobId(),
+		placedLabel: w.serviceKey().placed,
+	}
+}
+
+// serviceManifest returns the service that gives the pods their names in DNS, from the moment that they have an address.
+func (w *worker) serviceManifest() *corev1.Service {
+	return &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: w.serviceKey().name, Labels: w.labels()},
+		Spec: corev1.ServiceSpec{
+			ClusterIP:                corev1.ClusterIPNone,
+			PublishNotReadyAddresses: true,
+			Selector:                 w.labels(),
+		},
+	}
+}
+
+// graceSeconds returns the grace period, rounded up. It is never 0, with which Kubernetes would not wait for the
+// containers to stop.
+func (w *worker) graceSeconds() *int64 {
+	seconds := int64((w.gracePeriod() + time.Second - 1) / time.Second)
+	return new(max(1, seconds))
+}
+
+// podManifest returns a pod as it is to be created.
+func (w *worker) podManifest(p *trackedPod) *corev1.Pod {
+	spec := podspec.Merge(&musterv1.PodSet{
+		Image:      p.Set.GetImage(),
+		Command:    p.Set.GetCommand(),
+		Env:        p.Set.GetEnv(),
+		Resources:  p.Set.GetResources(),
+		Kubernetes: p.Set.GetKubernetes(),
+	})
+	charged, _ := json.Marshal(podspec.Requests(spec)) // A map of texts always encodes.
+
+	spec.Affinity = pinTo(p.Node)
+	spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: gate}}
+	spec.PriorityClassName = w.backend.cfg.Settings.PriorityClass
+	spec.RestartPolicy = corev1.RestartPolicyNever
+	spec.TerminationGracePeriodSeconds = w.graceSeconds()
+	spec.AutomountServiceAccountToken = new(false)
+	// The job's onClusterLost decides about a dead node, not Kubernetes' five minutes.
+	spec.Tolerations = append(spec.Tolerations, corev1.Toleration{
+		Key:      corev1.TaintNodeUnreachable,
+		Operator: corev1.TolerationOpExists,
+		Effect:   corev1.TaintEffectNoExecute,
+	})
+	w.setNetwork(spec, p)
+	for _, container := range podspec.Containers(spec) {
+		container.Env = environment(p.Pod, w.piece, container)
+	}
+
+	metadata := metav1.ObjectMeta{
+		Namespace:  w.namespace,
+		Name:       p.key.name,
+		Labels:     w.labels(),
+		Finalizers: []string{finalizer},
+		Annotations: map[string]string{
+			jobAnnotation:     w.piece.GetJobName(),
+			queueAnnotation:   w.piece.GetQueue(),
+			chargedAnnotation: string(charged),
+			mainAnnotation:    spec.Containers[0].Name,
+			indexAnnotation:   fmt.Sprint(p.Index),
+		},
+	}
+	return &corev1.Pod{ObjectMeta: metadata, Spec: *spec}
+}
+
+// pinTo returns an affinity that allows only one node. To set nodeName instead would skip the scheduler's checks, and
+// would not bind volumes that wait for their first consumer.
+func pinTo(node string) *corev1.Affinity {
+	hasName := corev1.NodeSelectorRequirement{
+		Key:      metav1.ObjectNameField,
+		Operator: corev1.NodeSelectorOpIn,
+		Values:   []string{node},
+	}
+	term := corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{hasName}}
+	selector := &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}
+	return &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: selector}}
+}
+
+// setNetwork adds to a pod's spec what lets its peers reach it.
+func (w *worker) setNetwork(spec *corev1.PodSpec, p *trackedPod) {
+	if w.network == serviceNetwork {
+		spec.Hostname = p.key.name
+		spec.Subdomain = w.serviceKey().name
+	}
+	if w.network == hostNetwork {
+		spec.HostNetwork = true
+		spec.DNSPolicy = corev1.DNSClusterFirstWithHostNet
+		if p.Index == 0 {
+			main := &spec.Containers[0]
+			main.Ports = append(main.Ports, corev1.ContainerPort{ContainerPort: p.port, HostPort: p.port})
+		}
+	}
+}

@@ -1,0 +1,259 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/muster-sched/muster/member/internal/pod"
+	"github.com/muster-sched/muster/proto/busv1"
+	"github.com/muster-sched/muster/proto/logv1"
+)
+
+// Pods whose main containers have all succeeded get this long to stop. A container that a webhook has added may keep them
+// running for ever.
+const lingerTimeout = 3 * time.Second
+
+// A worker takes one piece through its life: it creates the pods, ungates them, watches them, stops them if it must,
+// reports their result, and removes them.
+//
+// Several steps return an outcome. That is nil if all is well, and otherwise says why the pods must stop.
+type worker struct {
+	backend   *Backend
+	piece     *busv1.Piece
+	namespace string
+	network   network
+	pods      []*trackedPod
+	wake      wakeup         // notified at each order, and at each change of a pod
+	copiers   sync.WaitGroup // the goroutines that copy the pods' output
+
+	// These are the agent's orders. The Backend's mutex guards them.
+	started   *busv1.Piece   // the piece as it was told to start, with its peers' addresses; nil until then
+	halted    *logv1.Outcome // nil until the piece is told to stop, or its lease runs out
+	forgotten bool           // whether the log has the piece's result
+}
+
+// addWorker makes a piece's worker and tracks its pods. The caller starts the worker's goroutine.
+func (b *Backend) addWorker(piece *busv1.Piece) *worker {
+	pods := pod.Of(piece)
+	w := &worker{
+		backend:   b,
+		piece:     piece,
+		namespace: b.cfg.Settings.namespaceOf(piece.GetQueue()),
+		network:   chooseNetwork(b.cfg.Settings, len(pods), pod.WorldSize(piece)),
+		wake:      newWakeup(),
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, p := range pods {
+		tracked := &trackedPod{
+			Pod:     p,
+			key:     keyFor(piece, p.Rank),
+			cluster: piece.GetCluster(),
+			port:    w.network.choosePort(),
+			wake:    w.wake,
+			stopped: make(chan struct{}),
+		}
+		w.pods = append(w.pods, tracked)
+		b.tracked[tracked.key] = tracked
+	}
+	b.workers[piece.GetJob()] = w
+	return w
+}
+
+// runNew takes a new piece through its whole life.
+func (w *worker) runNew(ctx context.Context) {
+	outcome := w.createObjects(ctx)
+	if outcome == nil {
+		prepared := w.piece.Report(logv1.Progress_Prepared, nil)
+		prepared.Endpoints = w.endpoints()
+		w.report(ctx, prepared)
+		outcome = w.awaitStartOrder(ctx)
+	}
+	if outcome == nil && ctx.Err() == nil {
+		outcome = w.ungatePods(ctx)
+	}
+	w.runToEnd(ctx, outcome)
+}
+
+// runAdopted goes on with a piece that an earlier run of the agent was told to start, from the report that it last saved.
+func (w *worker) runAdopted(ctx context.Context, last *logv1.Report) {
+	select {
+	case <-w.backend.synced:
+	case <-ctx.Done():
+		return
+	}
+	outcome := w.adoptPods(last.GetOutcome())
+	if last.GetProgress() == logv1.Progress_Gone {
+		w.release(ctx)
+	} else {
+		w.runToEnd(ctx, outcome)
+	}
+}
+
+// adoptPods looks at what the informer has found of an adopted piece's pods. It is given the outcome that was saved, if
+// any, and returns the outcome to go on with.
+func (w *worker) adoptPods(outcome *logv1.Outcome) *logv1.Outcome {
+	w.backend.mu.Lock()
+	defer w.backend.mu.Unlock()
+	w.started = w.piece
+	for _, p := range w.pods {
+		if p.view == nil {
+			p.verdict = p.outcome(logv1.Outcome_Lost, "has vanished")
+			p.markStopped()
+			continue
+		}
+		w.namespace = p.view.Namespace // The earlier run may have had other settings.
+		if p.view.gated && outcome == nil {
+			outcome = p.outcome(logv1.Outcome_Lost, "was not started before its agent ended")
+		}
+	}
+	return outcome
+}
+
+// runToEnd watches the pods unless there is an outcome already, stops them if it must, reports the piece gone, and
+// removes it.
+func (w *worker) runToEnd(ctx context.Context, outcome *logv1.Outcome) {
+	copyCtx, stopCopying := context.WithCancel(ctx)
+	defer stopCopying()
+	copyOutput := func() { w.startCopiers(copyCtx) }
+
+	if outcome == nil {
+		outcome = w.watchPods(ctx, copyOutput)
+	}
+	if outcome != nil {
+		outcome = w.stopPods(ctx, outcome, copyOutput)
+	}
+	if ctx.Err() != nil {
+		w.copiers.Wait()
+		return
+	}
+	copyDeadline := time.AfterFunc(lastOutputTimeout, stopCopying)
+	defer copyDeadline.Stop()
+	w.copiers.Wait()
+
+	w.report(ctx, w.piece.Report(logv1.Progress_Gone, w.finalOutcome(outcome)))
+	w.release(ctx)
+}
+
+// watchPods returns nil once all pods have stopped by themselves, or an outcome as soon as they must be stopped. It
+// reports the piece running when all its pods are. It calls copyOutput, under the mutex, each time that it looks.
+func (w *worker) watchPods(ctx context.Context, copyOutput func()) *logv1.Outcome {
+	var (
+		outcome         *logv1.Outcome
+		reportedRunning bool
+		succeededAt     time.Time // when all pods were first seen to have succeeded
+	)
+	w.poll(ctx, func() bool {
+		copyOutput()
+		outcome = w.checkForTrouble()
+		if outcome == nil && !reportedRunning && w.allPods((*trackedPod).hasRun) {
+			reportedRunning = true
+			w.report(ctx, w.piece.Report(logv1.Progress_Running, nil))
+		}
+		if succeededAt.IsZero() {
+			if w.allPods((*trackedPod).hasSucceeded) {
+				succeededAt = time.Now()
+			}
+		} else if time.Since(succeededAt) > lingerTimeout {
+			outcome = &logv1.Outcome{Reason: logv1.Outcome_Stopped}
+		}
+		return outcome != nil || w.allPods((*trackedPod).hasStopped)
+	})
+	return outcome
+}
+
+// finalOutcome lets a piece whose pods have all succeeded count as completed, whatever they were stopped for.
+func (w *worker) finalOutcome(outcome *logv1.Outcome) *logv1.Outcome {
+	w.backend.mu.Lock()
+	defer w.backend.mu.Unlock()
+	if w.allPods((*trackedPod).hasSucceeded) {
+		return &logv1.Outcome{Reason: logv1.Outcome_Completed}
+	}
+	return outcome
+}
+
+// checkForTrouble returns why the pods must stop, or nil. Pods fail when their peers vanish, so any other cause goes
+// before a pod's failure. The caller holds the mutex.
+func (w *worker) checkForTrouble() *logv1.Outcome {
+	var firstFailure, firstOther *logv1.Outcome
+	for _, p := range w.pods {
+		p.observeNode(w.backend.cachedNode(p.Node))
+		lost := p.lostOutcome(w.lostAfter(), 0)
+		stuck := p.stuckOutcome(w.backend.cfg.Settings.PullTimeout)
+		outcome := cmp.Or(p.verdict, lost, stuck)
+		if outcome == nil || outcome.GetReason() == logv1.Outcome_Completed {
+			continue
+		}
+		if outcome.GetReason() == logv1.Outcome_PodFailed {
+			firstFailure = cmp.Or(firstFailure, outcome)
+		} else {
+			firstOther = cmp.Or(firstOther, outcome)
+		}
+	}
+	w.checkLease()
+	return cmp.Or(firstOther, firstFailure, w.halted)
+}
+
+// checkLease halts a started piece whose lease has run out. The caller holds the mutex.
+func (w *worker) checkLease() {
+	lease := time.Duration(w.piece.GetLeaseNanos())
+	if lease <= 0 || w.started == nil || w.halted != nil {
+		return
+	}
+	if time.Since(w.backend.touched) > lease {
+		message := fmt.Sprintf("the agent of cluster %s was out of touch for %v", w.piece.GetCluster(), lease)
+		w.halted = &logv1.Outcome{Reason: logv1.Outcome_ClusterLost, Message: message}
+	}
+}
+
+// lostAfter returns how long a pod's node may be dead before the pod is given up, or 0 for no limit.
+func (w *worker) lostAfter() time.Duration { return time.Duration(w.piece.GetLostAfterNanos()) }
+
+func (w *worker) gracePeriod() time.Duration { return time.Duration(w.piece.GetGraceNanos()) }
+
+// poll calls step under the mutex until step returns true: at once, whenever the worker is woken, and each second. It
+// returns false if the agent ends first.
+func (w *worker) poll(ctx context.Context, step func() (done bool)) bool {
+	ticks := time.Tick(time.Second)
+	for ctx.Err() == nil {
+		w.backend.mu.Lock()
+		done := step()
+		w.backend.mu.Unlock()
+		if done {
+			return true
+		}
+		select {
+		case <-w.wake:
+		case <-ticks:
+		case <-ctx.Done():
+		}
+	}
+	return false
+}
+
+// report is silent once the agent is ending, since calls then fail for that reason alone.
+func (w *worker) report(ctx context.Context, report *logv1.Report) {
+	if ctx.Err() == nil {
+		w.backend.cfg.Report(report)
+	}
+}
+
+// allPods reports whether something holds for every pod. The caller holds the mutex.
+func (w *worker) allPods(holds func(*trackedPod) bool) bool {
+	for _, p := range w.pods {
+		if !holds(p) {
+			return false
+		}
+	}
+	return true
+}
+
+// viewOf takes the mutex to read a pod's view, which is nil unless the pod is known to exist.
+func (w *worker) viewOf(p *trackedPod) *podView {
+	w.backend.mu.Lock()
+	defer w.backend.mu.Unlock()
+	return p.view
+}
