@@ -5,36 +5,43 @@ import (
 	"time"
 )
 
-// A snapshot is due when the entries after the last one hold this much, and this part of what that holds. So writing them
-// costs a large state no more of its time than a small one, and a restart reads its log about as fast as its snapshot.
+// A snapshot is due when the backlog holds leastBacklog bytes, and is large beside the last snapshot too. So snapshots
+// cost a large state no more of its time than a small one, and a restart reads its log about as fast as its snapshot.
 // Package raft would count entries, which differ in size by five orders of magnitude.
 const (
-	leastBacklog   = 32 << 20
-	partOfSnapshot = 8
-	// To read and apply the smallest entry costs about as much as this does in a large one.
+	leastBacklog = 32 << 20
+	// The last snapshot may be up to this many times as large as the backlog.
+	snapshotPerBacklog = 8
+	// No entry counts for less than this, since to read and apply any entry costs about as much as so many bytes do.
 	leastEntryBytes = 1 << 10
 )
 
 // A backlog measures the entries that no snapshot has.
-type backlog struct{ atomic.Int64 }
+type backlog struct{ bytes atomic.Int64 }
 
-func (b *backlog) add(entry []byte) { b.Add(int64(max(len(entry), leastEntryBytes))) }
+func (b *backlog) add(entry []byte) { b.bytes.Add(int64(max(len(entry), leastEntryBytes))) }
 
-// compact takes the snapshots, until the Store ends.
+// compact takes a snapshot whenever one is due, until the Store ends.
 func (s *Store[Result]) compact() {
-	for ticks := time.Tick(time.Second); ; {
+	ticks := time.Tick(time.Second)
+	for {
 		select {
 		case <-s.life.Done():
 			return
 		case <-ticks:
 		}
-		logged := s.backlog.Load()
-		if logged < leastBacklog {
-			continue
-		}
-		if last, _ := s.disk.snapshots.List(); len(last) == 0 || logged >= last[0].Size/partOfSnapshot {
-			s.backlog.Store(0)
-			_ = s.raft.Snapshot().Error() // Persist has logged it
+		if s.snapshotIsDue() {
+			s.backlog.bytes.Store(0)
+			_ = s.raft.Snapshot().Error() // Persist has logged any error.
 		}
 	}
+}
+
+func (s *Store[Result]) snapshotIsDue() bool {
+	logged := s.backlog.bytes.Load()
+	if logged < leastBacklog {
+		return false
+	}
+	snapshots, _ := s.disk.snapshots.List() // The latest comes first. A list that cannot be read counts as empty.
+	return len(snapshots) == 0 || logged >= snapshots[0].Size/snapshotPerBacklog
 }

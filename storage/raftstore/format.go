@@ -6,20 +6,22 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 
 	"github.com/hashicorp/raft"
 )
 
 // format is the version of all that a Store keeps. It is stored in the directory, and is the first byte of every entry,
-// snapshot and backup.
-//
-// In an entry there follow a checksum of the rest, the term of its proposer, and each command after its length. In a
-// snapshot the machine's own bytes follow. Raft's record of an entry may have a seal for its Extensions.
+// snapshot and backup. In a snapshot, the machine's own bytes follow.
 const format = 1
 
+// An entry holds its format, a checksum of all that follows, the term of its proposer, and then each command after its
+// length. These are the positions and sizes, in bytes.
 const (
-	sumAt, termAt, commandsAt = 1, 5, 13
-	lengthBytes               = 4
+	checksumAt  = 1
+	termAt      = 5
+	commandsAt  = 13
+	lengthBytes = 4
 )
 
 var (
@@ -27,22 +29,34 @@ var (
 	errDamaged  = errors.New("it is damaged" + adviceOnDamage)
 )
 
+// checkFormat refuses data whose first byte is not the format.
 func checkFormat(data []byte) error {
-	switch {
-	case len(data) == 0:
+	if len(data) == 0 {
 		return errCutShort
-	case data[0] != format:
-		return fmt.Errorf("it has format %d, and this version of Muster reads only format %d; run the version that wrote it, or a later one", data[0], format)
+	}
+	if data[0] != format {
+		return fmt.Errorf("it has format %d, and this version of Muster reads only format %d; "+
+			"run the version that wrote it, or a later one", data[0], format)
 	}
 	return nil
 }
 
+// readFormat reads one byte, which must be the format.
+func readFormat(r io.Reader) error {
+	head := make([]byte, 1)
+	n, _ := io.ReadFull(r, head) // After any error there is no byte, and the data counts as cut short.
+	return checkFormat(head[:n])
+}
+
 func encodeEntry(term uint64, commands [][]byte) []byte {
-	entry := binary.BigEndian.AppendUint64([]byte{format, 0, 0, 0, 0}, term)
+	entry := make([]byte, commandsAt)
+	entry[0] = format
+	binary.BigEndian.PutUint64(entry[termAt:], term)
 	for _, command := range commands {
-		entry = append(binary.BigEndian.AppendUint32(entry, uint32(len(command))), command...)
+		entry = binary.BigEndian.AppendUint32(entry, uint32(len(command)))
+		entry = append(entry, command...)
 	}
-	binary.BigEndian.PutUint32(entry[sumAt:], crc32.ChecksumIEEE(entry[termAt:]))
+	binary.BigEndian.PutUint32(entry[checksumAt:], crc32.ChecksumIEEE(entry[termAt:]))
 	return entry
 }
 
@@ -50,29 +64,42 @@ func decodeEntry(entry []byte) (term uint64, commands [][]byte, err error) {
 	if err := checkFormat(entry); err != nil {
 		return 0, nil, err
 	}
-	if len(entry) < commandsAt || binary.BigEndian.Uint32(entry[sumAt:]) != crc32.ChecksumIEEE(entry[termAt:]) {
+	if len(entry) < commandsAt {
 		return 0, nil, errDamaged
 	}
-	for rest := entry[commandsAt:]; len(rest) > 0; {
+	if binary.BigEndian.Uint32(entry[checksumAt:]) != crc32.ChecksumIEEE(entry[termAt:]) {
+		return 0, nil, errDamaged
+	}
+	rest := entry[commandsAt:]
+	for len(rest) > 0 {
 		end := lengthBytes + int(binary.BigEndian.Uint32(rest))
-		commands, rest = append(commands, rest[lengthBytes:end]), rest[end:]
+		commands = append(commands, rest[lengthBytes:end])
+		rest = rest[end:]
 	}
 	return binary.BigEndian.Uint64(entry[termAt:]), commands, nil
 }
 
-// seal is a checksum that also covers what Raft adds to an entry, and the entries that are Raft's own.
-func seal(entry *raft.Log) []byte {
-	head := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64([]byte{byte(entry.Type)}, entry.Index), entry.Term)
-	return binary.BigEndian.AppendUint32(nil, crc32.Update(crc32.ChecksumIEEE(head), crc32.IEEETable, entry.Data))
+// recordChecksum returns what a disk keeps in the Extensions of Raft's record of an entry. Unlike the checksum within an
+// entry, it also covers the fields that Raft adds, and the entries that are Raft's own.
+func recordChecksum(entry *raft.Log) []byte {
+	head := []byte{byte(entry.Type)}
+	head = binary.BigEndian.AppendUint64(head, entry.Index)
+	head = binary.BigEndian.AppendUint64(head, entry.Term)
+	sum := crc32.Update(crc32.ChecksumIEEE(head), crc32.IEEETable, entry.Data)
+	return binary.BigEndian.AppendUint32(nil, sum)
 }
 
-// checkEntry goes by the seal if there is one, and otherwise by what the entry's proposer wrote.
-func checkEntry(entry *raft.Log) (err error) {
-	switch {
-	case len(entry.Extensions) == 0 && entry.Type == raft.LogCommand:
-		_, _, err = decodeEntry(entry.Data)
-	case len(entry.Extensions) > 0 && !bytes.Equal(entry.Extensions, seal(entry)):
-		err = errDamaged
+// checkEntry goes by the record's checksum if there is one, and otherwise by what the entry's proposer wrote.
+func checkEntry(entry *raft.Log) error {
+	if len(entry.Extensions) > 0 {
+		if !bytes.Equal(entry.Extensions, recordChecksum(entry)) {
+			return errDamaged
+		}
+		return nil
 	}
+	if entry.Type != raft.LogCommand {
+		return nil
+	}
+	_, _, err := decodeEntry(entry.Data)
 	return err
 }

@@ -10,14 +10,18 @@ import (
 	"github.com/muster-sched/muster/internal/batch"
 )
 
-// Larger entries delay Raft's heartbeats.
+// entryBytes is about the most that one entry holds. Larger entries would delay Raft's heartbeats.
 const entryBytes = 512 << 10
 
+// A proposal is a command that waits for its result.
 type proposal[Result any] struct {
 	command []byte
-	done    chan struct{}
+	done    chan struct{} // closed once the result is set
 	result  Result
 }
+
+// size returns the bytes that the proposal takes in an entry.
+func (p *proposal[Result]) size() int { return lengthBytes + len(p.command) }
 
 // Propose appends commands to the log, in order, and returns their results once they are applied here. After an error,
 // the first few of them may yet take effect, or all.
@@ -42,38 +46,41 @@ func (t *Term[Result]) Propose(ctx context.Context, commands ...[]byte) ([]Resul
 	return results, nil
 }
 
-// write turns proposals into entries, one entry at a time. It gives up at the first that fails, or commands would skip
-// others; that is when the Term is about to end.
-func (t *Term[Result]) write() {
+// writeProposals turns proposals into entries, one entry at a time. It gives up at the first entry that fails, since later
+// commands would otherwise overtake that entry's. An entry fails only when the Term is about to end.
+func (t *Term[Result]) writeProposals() {
 	for {
 		select {
 		case <-t.life.Done():
 			return
 		case <-t.proposals.Ready():
 		}
-		for entry := range batch.Split(t.proposals.Take(), entryBytes, func(p *proposal[Result]) int { return lengthBytes + len(p.command) }) {
-			if !t.commit(entry) {
+		for proposals := range batch.Split(t.proposals.Take(), entryBytes, (*proposal[Result]).size) {
+			applied := t.commit(proposals)
+			if !applied {
 				return
 			}
 		}
 	}
 }
 
-func (t *Term[Result]) commit(entry []*proposal[Result]) bool {
-	commands := make([][]byte, len(entry))
-	for i, p := range entry {
+// commit appends proposals to the log as one entry, waits until that is applied, and gives each proposal its result.
+func (t *Term[Result]) commit(proposals []*proposal[Result]) (applied bool) {
+	commands := make([][]byte, len(proposals))
+	for i, p := range proposals {
 		commands[i] = p.command
 	}
-	data := encodeEntry(t.number, commands)
-	future := t.store.raft.Apply(data, 0)
-	for errors.Is(future.Error(), raft.ErrLeadershipTransferInProgress) { // which may come to nothing
+	entry := encodeEntry(t.number, commands)
+	future := t.store.raft.Apply(entry, noTimeout)
+	// A transfer of the lead may come to nothing, and then the Term goes on.
+	for errors.Is(future.Error(), raft.ErrLeadershipTransferInProgress) {
 		time.Sleep(10 * time.Millisecond)
-		future = t.store.raft.Apply(data, 0)
+		future = t.store.raft.Apply(entry, noTimeout)
 	}
-	results, ok := future.Response().([]Result)
+	results, applied := future.Response().([]Result)
 	for i, result := range results {
-		entry[i].result = result
-		close(entry[i].done)
+		proposals[i].result = result
+		close(proposals[i].done)
 	}
-	return ok
+	return applied
 }

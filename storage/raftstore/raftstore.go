@@ -15,7 +15,6 @@ import (
 	"log/slog"
 	"math"
 	"net"
-	"strings"
 	"sync"
 	"time"
 
@@ -38,26 +37,18 @@ type Machine[Result any] interface {
 // Config says where a Store lives.
 type Config struct {
 	Dir string
-	// Address is what its peers dial.
+	// Address is what the Store's peers dial.
 	Address string
 	// Dial returns a connection whose other end is given to that server's Accept.
 	Dial func(context.Context, Server) (net.Conn, error)
 	Log  *slog.Logger
 }
 
-// Server is one member of a Raft cluster.
-type Server struct {
-	ID, Address string
-	Voter       bool
-}
-
-// target has the id too, since a new server may take the address of one that is not yet removed.
-func (s Server) target() raft.ServerAddress { return raft.ServerAddress(s.ID + "@" + s.Address) }
-
-func serverAt(target raft.ServerAddress) Server {
-	id, address, _ := strings.Cut(string(target), "@")
-	return Server{id, address, true}
-}
+// Package raft reads a timeout of 0 as none, and a previous index of 0 as any.
+const (
+	noTimeout = 0
+	anyIndex  = 0
+)
 
 // Store is one server's copy of the log.
 type Store[Result any] struct {
@@ -71,7 +62,7 @@ type Store[Result any] struct {
 	end  context.CancelCauseFunc
 
 	mu   sync.Mutex
-	term *Term[Result]
+	term *Term[Result] // nil only while the Store is being opened
 }
 
 // Open opens the Store in a directory, or makes one, and restores the machine from its latest snapshot.
@@ -83,45 +74,61 @@ func Open[Result any](cfg Config, machine Machine[Result]) (*Store[Result], erro
 	if errors.Is(err, bolt.ErrDamaged) {
 		err = fmt.Errorf("%s %w%s", logFile, err, adviceOnDamage)
 	}
-	if err = cmp.Or(context.Cause(s.life), err); err != nil {
+	// If the disk or the machine has ended the Store, that cause says more than what package raft made of it.
+	err = cmp.Or(s.Err(), err)
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot open data directory %s: %w", cfg.Dir, err), s.Close())
 	}
-	// The filter serves as a callback. Unlike a channel it misses nothing, and runs before Raft goes on.
-	s.raft.RegisterObserver(raft.NewObserver(nil, false, func(o *raft.Observation) bool {
-		if _, ok := o.Data.(raft.LeaderObservation); ok {
-			s.followLeader()
-		}
-		return false
-	}))
-	s.followLeader()
+	s.watchLeader()
 	go s.compact()
 	return s, nil
 }
 
+// start opens the disk, and starts Raft on it.
 func (s *Store[Result]) start(cfg Config, machine Machine[Result]) error {
 	if err := s.disk.open(); err != nil {
 		return err
 	}
-	s.self = Server{s.disk.id, cfg.Address, true}
-	c := raft.DefaultConfig()
-	c.LocalID, c.Logger, c.ShutdownOnRemove = raft.ServerID(s.self.ID), hclog.NewNullLogger(), false
-	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = 250*time.Millisecond, 250*time.Millisecond, 250*time.Millisecond
-	// Entries are large, so far fewer are kept, cached and sent at once than is usual.
-	c.SnapshotThreshold, c.TrailingLogs, c.MaxAppendEntries = math.MaxUint64, 1024, 8
-	cache, err := raft.NewLogCache(32, s.disk)
+	s.self = Server{ID: s.disk.id, Address: cfg.Address, Voter: true}
+	cachedLog, err := raft.NewLogCache(cachedEntries, s.disk)
 	if err != nil {
 		return err
 	}
-	s.transport = newTransport(s.self, cfg.Dial, s.replicates)
-	s.raft, err = raft.NewRaft(c, &fsm[Result]{machine: machine, backlog: &s.backlog, log: cfg.Log, fail: s.end}, cache, s.disk, s.disk.snapshots, s.transport)
+	s.transport = newTransport(s.self, cfg.Dial, s.replicatesTo)
+	applier := &fsm[Result]{machine: machine, backlog: &s.backlog, log: cfg.Log, fail: s.end}
+	s.raft, err = raft.NewRaft(raftConfig(s.self), applier, cachedLog, s.disk, s.disk.snapshots, s.transport)
 	return err
+}
+
+// Entries are large, so far fewer are kept behind a snapshot, cached and sent at once than is usual.
+const (
+	trailingEntries   = 1024
+	cachedEntries     = 32
+	entriesPerRequest = 8
+)
+
+// leaderTimeout is how long followers wait for their leader, candidates for votes, and the leader for a quorum.
+const leaderTimeout = 250 * time.Millisecond
+
+func raftConfig(self Server) *raft.Config {
+	c := raft.DefaultConfig()
+	c.LocalID = raft.ServerID(self.ID)
+	c.Logger = hclog.NewNullLogger()
+	c.ShutdownOnRemove = false
+	c.HeartbeatTimeout = leaderTimeout
+	c.ElectionTimeout = leaderTimeout
+	c.LeaderLeaseTimeout = leaderTimeout
+	c.SnapshotThreshold = math.MaxUint64 // Only compact takes snapshots.
+	c.TrailingLogs = trailingEntries
+	c.MaxAppendEntries = entriesPerRequest
+	return c
 }
 
 // Self returns this server.
 func (s *Store[Result]) Self() Server { return s.self }
 
 // Accept serves a connection that a peer has dialled.
-func (s *Store[Result]) Accept(conn net.Conn) { s.transport.links.hand(conn) }
+func (s *Store[Result]) Accept(conn net.Conn) { s.transport.streams.deliver(conn) }
 
 // Servers returns the Raft cluster as far as this server knows it. There are none until it has joined one.
 func (s *Store[Result]) Servers() (servers []Server) {
@@ -133,16 +140,14 @@ func (s *Store[Result]) Servers() (servers []Server) {
 	return servers
 }
 
-// Bootstrap founds a Raft cluster of empty servers, this one among them. The caller must see to it that only one does.
+// Bootstrap founds a Raft cluster of empty servers, this one among them. The caller must see to it that only one
+// server calls it.
 func (s *Store[Result]) Bootstrap(servers []Server) error {
-	var founders raft.Configuration
-	for _, server := range servers {
-		founders.Servers = append(founders.Servers, raft.Server{ID: raft.ServerID(server.ID), Address: server.target()})
-	}
+	founders := configurationOf(servers)
 	return await(s.life, func() raft.Future { return s.raft.BootstrapCluster(founders) })
 }
 
-// await does not count on an answer, since Raft leaves some futures open when it stops.
+// await starts a call of Raft's, and waits for its answer or the end of ctx. Raft leaves some futures open when it stops.
 func await(ctx context.Context, start func() raft.Future) error {
 	answer := make(chan error, 1)
 	go func() { answer <- start().Error() }()

@@ -274,5 +274,5 @@ func TestAnEntryThatIsDamagedLaterIsNeitherSentNorTaken(t *testing.T) {
 
 func TestTheFormatIsPinned(t *testing.T) {
 	require.Equal(t, "01f9e53335000000000000000700000002616200000000", fmt.Sprintf("%x", encodeEntry(7, [][]byte{[]byte("ab"), nil})))
-	require.Equal(t, "4e1d6321", fmt.Sprintf("%x", seal(&raft.Log{Index: 3, Term: 7, Type: raft.LogNoop, Data: []byte("ab")})))
+	require.Equal(t, "4e1d6321", fmt.Sprintf("%x", recordChecksum(&raft.Log{Index: 3, Term: 7, Type: raft.LogNoop, Data: []byte("ab")})))
 }

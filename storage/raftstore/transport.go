@@ -1,7 +1,6 @@
 package raftstore
 
 import (
-	"context"
 	"net"
 	"sync"
 	"time"
@@ -10,14 +9,18 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// A transport is Raft's own, with two changes to how entries are appended.
+// A transport is Raft's own, with two changes to how entries are appended. It notes which peers follow, for Verify. And
+// it keeps trying a peer that is down: Raft would back off for up to ten seconds, and so would count on a restarted server
+// long before it sent that server anything.
 type transport struct {
 	*raft.NetworkTransport
-	links      *links
-	replicates func(term uint64, target raft.ServerAddress) bool
+	streams *streams
+	// replicatesTo reports whether this server still leads in a term, and has a peer at the target.
+	replicatesTo func(term uint64, target raft.ServerAddress) bool
 
-	mu       sync.Mutex
-	answered map[raft.ServerID]request // the latest in which each peer took this server for its leader
+	mu sync.Mutex
+	// answered holds, for each peer, the latest request in answer to which the peer took this server for its leader.
+	answered map[raft.ServerID]request
 }
 
 type request struct {
@@ -25,68 +28,51 @@ type request struct {
 	sent time.Time
 }
 
-func newTransport(self Server, dial func(context.Context, Server) (net.Conn, error), replicates func(uint64, raft.ServerAddress) bool) *transport {
-	l := &links{self: self, dial: dial, accepted: make(chan net.Conn), closed: make(chan struct{})}
-	cfg := &raft.NetworkTransportConfig{Stream: l, MaxPool: 3, Timeout: 2 * time.Second, Logger: hclog.NewNullLogger()}
-	return &transport{NetworkTransport: raft.NewNetworkTransportWithConfig(cfg), links: l, replicates: replicates, answered: map[raft.ServerID]request{}}
+func newTransport(self Server, dial dialFunc, replicatesTo func(uint64, raft.ServerAddress) bool) *transport {
+	streams := &streams{self: self, dial: dial, accepted: make(chan net.Conn), closed: make(chan struct{})}
+	network := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream:  streams,
+		MaxPool: 3,
+		Timeout: 2 * time.Second,
+		Logger:  hclog.NewNullLogger(),
+	})
+	return &transport{
+		NetworkTransport: network,
+		streams:          streams,
+		replicatesTo:     replicatesTo,
+		answered:         map[raft.ServerID]request{},
+	}
 }
 
-// AppendEntries notes who follows, for Verify. It also keeps trying a peer that is down. Raft would back off for up to
-// ten seconds, and so count on a restarted server long before it sent it anything.
-func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, args *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse) error {
+// AppendEntries sends a heartbeat once, and any other request until it is answered or no longer needed.
+func (t *transport) AppendEntries(
+	id raft.ServerID, target raft.ServerAddress, args *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse,
+) error {
+	isHeartbeat := args.PrevLogEntry == 0 && len(args.Entries) == 0
 	sent := time.Now()
 	err := t.NetworkTransport.AppendEntries(id, target, args, reply)
-	for heartbeat := args.PrevLogEntry == 0 && len(args.Entries) == 0; err != nil && !heartbeat && t.replicates(args.Term, target); {
+	for err != nil && !isHeartbeat && t.replicatesTo(args.Term, target) {
 		time.Sleep(100 * time.Millisecond)
 		err = t.NetworkTransport.AppendEntries(id, target, args, reply)
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if err == nil && reply.Term == args.Term && sent.After(t.answered[id].sent) {
-		t.answered[id] = request{args.Term, sent}
+	if err == nil && reply.Term == args.Term {
+		t.noteAnswer(id, request{term: args.Term, sent: sent})
 	}
 	return err
 }
 
+func (t *transport) noteAnswer(id raft.ServerID, answered request) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if answered.sent.After(t.answered[id].sent) {
+		t.answered[id] = answered
+	}
+}
+
+// followed reports whether a peer has followed this server in a term, in answer to a request that was sent after a time.
 func (t *transport) followed(id string, term uint64, since time.Time) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	latest := t.answered[raft.ServerID(id)]
 	return latest.term == term && latest.sent.After(since)
 }
-
-// links is a raft.StreamLayer, and its own net.Addr.
-type links struct {
-	self     Server
-	dial     func(context.Context, Server) (net.Conn, error)
-	accepted chan net.Conn
-	closed   chan struct{}
-}
-
-func (l *links) Dial(target raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), timeout)
-	defer cancel()
-	return l.dial(ctx, serverAt(target))
-}
-
-func (l *links) hand(conn net.Conn) {
-	select {
-	case l.accepted <- conn:
-	case <-l.closed:
-		_ = conn.Close()
-	}
-}
-
-func (l *links) Accept() (net.Conn, error) {
-	select {
-	case conn := <-l.accepted:
-		return conn, nil
-	case <-l.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (l *links) Close() error    { close(l.closed); return nil }
-func (l *links) Addr() net.Addr  { return l }
-func (l *links) Network() string { return "raft" }
-func (l *links) String() string  { return string(l.self.target()) }

@@ -7,23 +7,19 @@ package registry
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.etcd.io/etcd/client/v3/concurrency"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 )
 
-const (
-	timeout      = 5 * time.Second
-	leaseSeconds = 5
-)
+// timeout bounds each exchange with etcd.
+const timeout = 5 * time.Second
 
 // Config says how to reach etcd.
 type Config struct {
@@ -36,22 +32,26 @@ type Config struct {
 type Registry struct {
 	etcd *clientv3.Client
 	log  *slog.Logger
-	// guarded has the users that Guard has made in full.
-	guarded map[string]bool
+	// completeUsers has the users that Guard has made in full. Any other user may lack its role, after a failure.
+	completeUsers map[string]bool
 }
 
 // Open returns at once, whether or not etcd answers.
 func Open(cfg Config, log *slog.Logger) (*Registry, error) {
 	redial := backoff.DefaultConfig
-	redial.BaseDelay, redial.MaxDelay = 100*time.Millisecond, time.Second
+	redial.BaseDelay = 100 * time.Millisecond
+	redial.MaxDelay = time.Second
+	connectParams := grpc.ConnectParams{Backoff: redial, MinConnectTimeout: timeout}
 	etcd, err := clientv3.New(clientv3.Config{
-		Endpoints: cfg.Endpoints, TLS: cfg.TLS, Logger: zap.NewNop(),
-		DialOptions: []grpc.DialOption{grpc.WithConnectParams(grpc.ConnectParams{Backoff: redial, MinConnectTimeout: timeout})},
+		Endpoints:   cfg.Endpoints,
+		TLS:         cfg.TLS,
+		Logger:      zap.NewNop(),
+		DialOptions: []grpc.DialOption{grpc.WithConnectParams(connectParams)},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot use etcd: %w", err)
 	}
-	return &Registry{etcd, log, map[string]bool{}}, nil
+	return &Registry{etcd: etcd, log: log, completeUsers: map[string]bool{}}, nil
 }
 
 // Endpoints returns etcd's addresses.
@@ -64,8 +64,8 @@ func (r *Registry) unreachable(err error) error {
 	return fmt.Errorf("cannot reach etcd at %s: %w", strings.Join(r.etcd.Endpoints(), ", "), err)
 }
 
-// claim gives a key a value unless it has one, and returns the value that it has.
-func (r *Registry) claim(ctx context.Context, key, value string, options ...clientv3.OpOption) (string, error) {
+// putIfAbsent gives a key a value unless the key has one, and returns the value that the key has then.
+func (r *Registry) putIfAbsent(ctx context.Context, key, value string, options ...clientv3.OpOption) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	reply, err := r.etcd.Txn(ctx).
@@ -73,48 +73,12 @@ func (r *Registry) claim(ctx context.Context, key, value string, options ...clie
 		Then(clientv3.OpPut(key, value, options...)).
 		Else(clientv3.OpGet(key)).
 		Commit()
-	switch {
-	case err != nil:
+	if err != nil {
 		return "", r.unreachable(err)
-	case reply.Succeeded:
+	}
+	if reply.Succeeded {
 		return value, nil
 	}
-	return string(reply.Responses[0].GetResponseRange().GetKvs()[0].GetValue()), nil
-}
-
-// leased runs hold under one lease after another, until ctx ends. Each run's context ends with its lease.
-func (r *Registry) leased(ctx context.Context, hold func(context.Context, *concurrency.Session) error) {
-	for {
-		err := r.lease(ctx, hold)
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(time.Second):
-			r.log.Warn("no lease in etcd; what is connected carries on", "error", err)
-		}
-	}
-}
-
-func (r *Registry) lease(ctx context.Context, hold func(context.Context, *concurrency.Session) error) error {
-	granting, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	grant, err := r.etcd.Grant(granting, leaseSeconds)
-	if err != nil {
-		return r.unreachable(err)
-	}
-	defer func() { // so that a successor need not wait for it to run out
-		revoking, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-		defer cancel()
-		_, _ = r.etcd.Revoke(revoking, grant.ID)
-	}()
-	session, err := concurrency.NewSession(r.etcd, concurrency.WithContext(ctx), concurrency.WithLease(grant.ID))
-	if err != nil {
-		return err
-	}
-	defer session.Orphan()
-	if err := hold(session.Ctx(), session); err != nil {
-		return err
-	}
-	<-session.Done()
-	return errors.New("it has run out")
+	existing := reply.Responses[0].GetResponseRange().GetKvs()[0]
+	return string(existing.GetValue()), nil
 }

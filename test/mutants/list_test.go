@@ -48,7 +48,8 @@ var mutants = []mutant{
 	},
 	{
 		"an entry of a deposed proposer is applied", "storage/raftstore/fsm.go",
-		"if err == nil && term != entry.Term {", "if err == nil && term > entry.Term {", test("./storage/raftstore", "TestAnEntryOfAnotherTermIsSkipped"),
+		"if proposerTerm != entry.Term {", "if proposerTerm > entry.Term {",
+		test("./storage/raftstore", "TestAnEntryOfAnotherTermIsSkipped"),
 	},
 
 	// Promise 2: limits hold, and usage equals the live attempts.
@@ -86,7 +87,7 @@ var mutants = []mutant{
 	},
 	{
 		"Term.Verify asks no quorum", "storage/raftstore/term.go",
-		"for since := time.Now(); !t.confirmed(since); {", "for since := (time.Time{}); !t.confirmed(since); {",
+		"began := time.Now()", "began := time.Time{}",
 		test("./storage/raftstore", "TestALeaderThatIsCutOffConfirmsAndCommitsNothing"),
 	},
 	{
