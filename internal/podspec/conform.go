@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,139 +14,156 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// Allowed lists, with spaces between them, the only fields that some types may have.
+// Allowed lists, with spaces between them, the only fields that some types may have. Any other type may have all its fields.
 type Allowed map[reflect.Type]string
 
-// Conform checks decoded JSON against a Kubernetes type, and returns it with each single value as its field's type has it
-// and without nulls. So `value: 3` is text, and `defaultMode: 0400` a number.
-func Conform[T any](object map[string]any, at string, allowed Allowed) (map[string]any, *musterv1.Refusal) {
-	c := conformer{allowed: allowed}
-	return c.object(at, object, reflect.TypeFor[T]()), c.Fault
+func (a Allowed) allows(t reflect.Type, field string) bool {
+	return a[t] == "" || slices.Contains(strings.Fields(a[t]), field)
 }
 
-// Faults keeps the first, so that rules read as a list.
-type Faults struct{ Fault *musterv1.Refusal }
-
-// Fail refuses a field.
-func (f *Faults) Fail(field, format string, args ...any) {
-	if f.Fault == nil {
-		f.Fault = &musterv1.Refusal{Field: strings.TrimPrefix(field, "."), Message: fmt.Sprintf(format, args...)}
-	}
-}
-
-type conformer struct {
-	Faults
-	allowed Allowed
-}
-
-func (c *conformer) value(at string, value any, t reflect.Type) any {
-	if t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	object, isObject := value.(map[string]any)
-	list, isList := value.([]any)
-	switch kind := t.Kind(); {
-	case kind == reflect.Slice && !isList:
-		c.Fail(at, "must be a list; start each item with a dash")
-	case kind == reflect.Slice:
-		for i := range list {
-			list[i] = c.value(fmt.Sprintf("%s[%d]", at, i), list[i], t.Elem())
-		}
-	case kind == reflect.Map || kind == reflect.Struct && t != quantityType && t != portType:
-		if !isObject {
-			c.Fail(at, "must be a mapping; write `name: value` pairs")
-		}
-		return c.object(at, object, t)
-	case isObject || isList || value == nil:
-		c.Fail(at, "must be a single value")
-	default:
-		return c.single(at, value, t)
-	}
-	return list
-}
-
-func (c *conformer) object(at string, object map[string]any, t reflect.Type) map[string]any {
-	fields, conformed := c.fields(t), map[string]any{}
-	for _, key := range slices.Sorted(maps.Keys(object)) {
-		switch value := object[key]; {
-		case value == nil:
-		case t.Kind() == reflect.Map:
-			conformed[key] = c.value(at+"."+key, value, t.Elem())
-		case fields[key] == nil:
-			c.Fail(at+"."+key, "is not a field that Muster takes here; use only %s", strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
-		default:
-			conformed[key] = c.value(at+"."+key, value, fields[key])
-		}
-	}
-	for _, rule := range rules[t] {
-		rule(&c.Faults, at, conformed)
-	}
-	return conformed
-}
-
-// fields returns the types of those that are allowed, by their names in JSON.
-func (c *conformer) fields(t reflect.Type) map[string]reflect.Type {
+// fieldsOf returns the types of a struct's allowed fields, by their names in JSON. Any other type has none.
+func (a Allowed) fieldsOf(t reflect.Type) map[string]reflect.Type {
 	fields := map[string]reflect.Type{}
-	for i := 0; t.Kind() == reflect.Struct && i < t.NumField(); i++ {
-		switch name, _, _ := strings.Cut(t.Field(i).Tag.Get("json"), ","); {
-		case t.Field(i).Anonymous && name == "":
-			maps.Copy(fields, c.fields(t.Field(i).Type))
-		case c.allowed[t] == "" || slices.Contains(strings.Fields(c.allowed[t]), name):
-			fields[name] = t.Field(i).Type
+	if t.Kind() != reflect.Struct {
+		return fields
+	}
+	for i := range t.NumField() {
+		field := t.Field(i)
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		isInline := field.Anonymous && name == ""
+		if isInline {
+			maps.Copy(fields, a.fieldsOf(field.Type))
+		} else if a.allows(t, name) {
+			fields[name] = field.Type
 		}
 	}
 	return fields
 }
 
+// Conform checks decoded JSON against a Kubernetes type. It returns the object without nulls, and with each scalar
+// converted to its field's type. So `value: 3` becomes text, and `defaultMode: 0400` a number. The path is the object's,
+// and begins the field of a refusal.
+func Conform[T any](object map[string]any, path string, allowed Allowed) (map[string]any, *musterv1.Refusal) {
+	c := conformer{allowed: allowed}
+	conformed := c.conformObject(path, object, reflect.TypeFor[T]())
+	return conformed, c.Fault
+}
+
+// A conformer walks a value beside its type. Each method returns the conformed value, which is of no use after a fault.
+type conformer struct {
+	Faults
+	allowed Allowed
+}
+
+// These two are structs in Go, and scalars in JSON.
 var (
-	quantityType, portType = reflect.TypeFor[resource.Quantity](), reflect.TypeFor[intstr.IntOrString]()
-	// Kubernetes' parser takes time that grows with the exponent, and reads a bare suffix such as "Gi" as zero.
-	plausible = regexp.MustCompile(`^[+-]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][+-]?\d{1,2}|[A-Za-z]{0,2})$`)
+	quantityType    = reflect.TypeFor[resource.Quantity]()
+	intOrStringType = reflect.TypeFor[intstr.IntOrString]()
 )
 
-// ParseQuantity reads one that is not negative.
-func ParseQuantity(text string) (q resource.Quantity, err error) {
-	if err = resource.ErrFormatWrong; plausible.MatchString(text) {
-		q, err = resource.ParseQuantity(text)
+// isObjectType reports whether JSON writes a type's values as objects.
+func isObjectType(t reflect.Type) bool {
+	if t == quantityType || t == intOrStringType {
+		return false
 	}
+	return t.Kind() == reflect.Map || t.Kind() == reflect.Struct
+}
+
+func (c *conformer) conformValue(path string, value any, t reflect.Type) any {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	object, isObject := value.(map[string]any)
+	list, isList := value.([]any)
 	switch {
-	case err != nil:
-		return q, fmt.Errorf("%q is not a quantity; write one like 4, 0.5, 500m or 16Gi", text)
-	case q.Sign() < 0:
-		return q, fmt.Errorf("%s is negative; write 0 or more", text)
+	case t.Kind() == reflect.Slice:
+		if isList {
+			return c.conformList(path, list, t.Elem())
+		}
+		c.Fail(path, "must be a list; start each item with a dash")
+	case isObjectType(t):
+		if isObject {
+			return c.conformObject(path, object, t)
+		}
+		c.Fail(path, "must be a mapping; write `name: value` pairs")
+	case isObject || isList || value == nil:
+		c.Fail(path, "must be a single value")
+	default:
+		return c.conformScalar(path, value, t)
 	}
-	return q, nil
+	return nil
+}
+
+// conformList changes the list in place.
+func (c *conformer) conformList(path string, list []any, itemType reflect.Type) []any {
+	for i, item := range list {
+		list[i] = c.conformValue(fmt.Sprintf("%s[%d]", path, i), item, itemType)
+	}
+	return list
+}
+
+// conformObject is for a map or a struct. It also applies the rules for that type.
+func (c *conformer) conformObject(path string, object map[string]any, t reflect.Type) map[string]any {
+	fields := c.allowed.fieldsOf(t)
+	conformed := map[string]any{}
+	for _, key := range slices.Sorted(maps.Keys(object)) {
+		value := object[key]
+		if value == nil {
+			continue
+		}
+		valueType := fields[key]
+		if t.Kind() == reflect.Map {
+			valueType = t.Elem()
+		}
+		if valueType == nil {
+			known := strings.Join(slices.Sorted(maps.Keys(fields)), ", ")
+			c.Fail(path+"."+key, "is not a field that Muster takes here; use only %s", known)
+			continue
+		}
+		conformed[key] = c.conformValue(path+"."+key, value, valueType)
+	}
+	for _, rule := range rules[t] {
+		rule(&c.Faults, path, conformed)
+	}
+	return conformed
 }
 
 // Truths are the words for a truth value, in lower case.
 var Truths = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
 
-func (c *conformer) single(at string, value any, t reflect.Type) any {
+// A number in JSON holds an integer of this many bits exactly.
+const jsonIntegerBits = 53
+
+// conformScalar returns a number, a truth value or a text, whichever the type takes.
+func (c *conformer) conformScalar(path string, value any, t reflect.Type) any {
 	text := fmt.Sprint(value)
 	if number, ok := value.(float64); ok {
-		text = strconv.FormatFloat(number, 'f', -1, 64)
+		text = strconv.FormatFloat(number, 'f', -1, 64) // Sprint would write a large number with an exponent.
 	}
-	switch kind := t.Kind(); {
+	switch {
 	case t == quantityType:
 		if _, err := ParseQuantity(text); err != nil {
-			c.Fail(at, "%v", err)
+			c.Fail(path, "%v", err)
 		}
-	case t == portType:
+		return text
+	case t == intOrStringType:
 		if n, err := strconv.ParseInt(text, 10, 32); err == nil {
 			return float64(n)
 		}
-	case kind == reflect.Bool:
+		return text
+	case t.Kind() == reflect.Bool:
 		truth, ok := Truths[strings.ToLower(text)]
 		if !ok {
-			c.Fail(at, "%.64q is not a truth value; write true or false", text)
+			c.Fail(path, "%.64q is not a truth value; write true or false", text)
 		}
 		return truth
-	case kind == reflect.Int32 || kind == reflect.Int64:
-		n, err := strconv.ParseInt(text, 0, min(t.Bits(), 53)) // what a number in JSON holds exactly
+	case t.Kind() == reflect.Int32 || t.Kind() == reflect.Int64:
+		n, err := strconv.ParseInt(text, 0, min(t.Bits(), jsonIntegerBits)) // With base 0, 0400 is octal.
 		if err != nil || n < 0 {
-			c.Fail(at, "%.64q is not a whole number in range; write one like 8", text)
+			c.Fail(path, "%.64q is not a whole number in range; write one like 8", text)
 		}
 		return float64(n)
+	default:
+		return text
 	}
-	return text
 }

@@ -9,52 +9,64 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// A rule checks an object whose values have their types. A pod that breaks one would be refused by every cluster, each
-// time that it is placed.
-type rule func(f *Faults, at string, object map[string]any)
+// A rule checks an object whose values have been conformed. A pod that breaks a rule would be refused by every cluster,
+// each time that it is placed.
+type rule func(f *Faults, path string, object map[string]any)
 
 var (
-	reference = named("name", validation.IsDNS1123Subdomain)
-	entry     = named("key", validation.IsConfigMapKey)
+	// objectName is for a reference to a Secret or a ConfigMap, and dataKey for one to a key in it.
+	objectName = validName("name", validation.IsDNS1123Subdomain)
+	dataKey    = validName("key", validation.IsConfigMapKey)
+
+	secretName = validName("secretName", validation.IsDNS1123Subdomain)
+	claimName  = validName("claimName", validation.IsDNS1123Subdomain)
+	pullPolicy = oneOf("imagePullPolicy", "Always", "IfNotPresent", "Never")
 )
 
 // rules hold for a type wherever it occurs.
 var rules = map[reflect.Type][]rule{
-	reflect.TypeFor[corev1.LocalObjectReference]():              {reference},
-	reflect.TypeFor[corev1.ConfigMapVolumeSource]():             {reference},
-	reflect.TypeFor[corev1.ConfigMapProjection]():               {reference},
-	reflect.TypeFor[corev1.ConfigMapEnvSource]():                {reference},
-	reflect.TypeFor[corev1.ConfigMapKeySelector]():              {reference, entry},
-	reflect.TypeFor[corev1.SecretVolumeSource]():                {named("secretName", validation.IsDNS1123Subdomain)},
-	reflect.TypeFor[corev1.SecretProjection]():                  {reference},
-	reflect.TypeFor[corev1.SecretEnvSource]():                   {reference},
-	reflect.TypeFor[corev1.SecretKeySelector]():                 {reference, entry},
-	reflect.TypeFor[corev1.PersistentVolumeClaimVolumeSource](): {named("claimName", validation.IsDNS1123Subdomain)},
-	reflect.TypeFor[corev1.Container]():                         {among("imagePullPolicy", "Always", "IfNotPresent", "Never")},
-	reflect.TypeFor[corev1.ContainerPort]():                     {among("protocol", "TCP", "UDP", "SCTP")},
-	reflect.TypeFor[corev1.VolumeMount]():                       {inside("subPath"), inside("subPathExpr")},
-	reflect.TypeFor[corev1.KeyToPath]():                         {entry, inside("path")},
+	reflect.TypeFor[corev1.LocalObjectReference]():              {objectName},
+	reflect.TypeFor[corev1.ConfigMapVolumeSource]():             {objectName},
+	reflect.TypeFor[corev1.ConfigMapProjection]():               {objectName},
+	reflect.TypeFor[corev1.ConfigMapEnvSource]():                {objectName},
+	reflect.TypeFor[corev1.ConfigMapKeySelector]():              {objectName, dataKey},
+	reflect.TypeFor[corev1.SecretVolumeSource]():                {secretName},
+	reflect.TypeFor[corev1.SecretProjection]():                  {objectName},
+	reflect.TypeFor[corev1.SecretEnvSource]():                   {objectName},
+	reflect.TypeFor[corev1.SecretKeySelector]():                 {objectName, dataKey},
+	reflect.TypeFor[corev1.PersistentVolumeClaimVolumeSource](): {claimName},
+	reflect.TypeFor[corev1.Container]():                         {pullPolicy},
+	reflect.TypeFor[corev1.ContainerPort]():                     {oneOf("protocol", "TCP", "UDP", "SCTP")},
+	reflect.TypeFor[corev1.VolumeMount]():                       {withinVolume("subPath"), withinVolume("subPathExpr")},
+	reflect.TypeFor[corev1.KeyToPath]():                         {dataKey, withinVolume("path")},
 }
 
-func named(field string, faults func(string) []string) rule {
-	return func(f *Faults, at string, object map[string]any) {
+// validName returns the rule that a field is given, and holds a name that Kubernetes takes.
+func validName(field string, validate nameValidator) rule {
+	return func(f *Faults, path string, object map[string]any) {
 		name, _ := object[field].(string)
-		f.name(at+"."+field, name, faults)
+		f.checkName(path+"."+field, name, validate)
 	}
 }
 
-func among(field string, values ...string) rule {
-	return func(f *Faults, at string, object map[string]any) {
-		if value, _ := object[field].(string); value != "" && !slices.Contains(values, value) {
-			f.Fail(at+"."+field, "%.64q is not supported; write one of %s", value, strings.Join(values, ", "))
+// oneOf returns the rule that a field, if it is given, has one of some values.
+func oneOf(field string, values ...string) rule {
+	return func(f *Faults, path string, object map[string]any) {
+		value, _ := object[field].(string)
+		if value != "" && !slices.Contains(values, value) {
+			f.Fail(path+"."+field, "%.64q is not supported; write one of %s", value, strings.Join(values, ", "))
 		}
 	}
 }
 
-func inside(field string) rule {
-	return func(f *Faults, at string, object map[string]any) {
-		if path, _ := object[field].(string); strings.HasPrefix(path, "/") || slices.Contains(strings.Split(path, "/"), "..") {
-			f.Fail(at+"."+field, `%.64q leaves its volume; write a relative path without ".."`, path)
+// withinVolume returns the rule that a field, if it is given, names a file that is inside its volume.
+func withinVolume(field string) rule {
+	return func(f *Faults, path string, object map[string]any) {
+		file, _ := object[field].(string)
+		isAbsolute := strings.HasPrefix(file, "/")
+		climbs := slices.Contains(strings.Split(file, "/"), "..")
+		if isAbsolute || climbs {
+			f.Fail(path+"."+field, `%.64q leaves its volume; write a relative path without ".."`, file)
 		}
 	}
 }
