@@ -16,15 +16,15 @@ import (
 // Set has a bit for each logv1.Abilities_Ability.
 type Set uint64
 
-// The abilities, each as a Set of one.
+// These are the abilities, each as a Set of one.
 const (
 	HostCommands   Set = 1 << logv1.Abilities_HostCommands
 	Images         Set = 1 << logv1.Abilities_Images
 	DefaultNetwork Set = 1 << logv1.Abilities_DefaultNetwork
 )
 
-// Assumed returns what an agent of the first release can do, which states nothing. It is part of the stored format, and
-// never changes. The empty backend is that of a cluster which no agent has joined.
+// Assumed returns what an agent of the first release can do, since such an agent states nothing. It is part of the stored
+// format, and never changes. The empty backend is that of a cluster which no agent has joined.
 func Assumed(backend string) Set {
 	switch backend {
 	case "":
@@ -47,14 +47,18 @@ func Of(backend string, stated *logv1.Abilities) Set {
 	return KnownAt(level.Supported, stated)
 }
 
-// KnownAt returns those of some stated abilities that a feature level has. An agent may be newer than the brokers.
-func KnownAt(inForce uint32, stated *logv1.Abilities) (s Set) {
+// KnownAt returns the stated abilities that a feature level knows. It drops the others, since an agent may be newer than
+// the brokers.
+func KnownAt(inForce uint32, stated *logv1.Abilities) Set {
+	// The first abilities count at every level, even before the log may hold them.
+	highest := max(inForce, level.Abilities)
+	var known Set
 	for _, a := range stated.GetAll() {
-		if a != logv1.Abilities_Unknown && level.OfValue(a) <= max(inForce, level.Abilities) {
-			s |= 1 << a
+		if a != logv1.Abilities_Unknown && level.OfValue(a) <= highest {
+			known |= 1 << a
 		}
 	}
-	return s
+	return known
 }
 
 // Needed returns what it takes to run a set's pods.
@@ -87,16 +91,18 @@ func (s Set) Remedy() string {
 	return "give it an image, or have an admin join a cluster with the ability HostCommands, such as a process one"
 }
 
-// Message returns s for the bus or the log.
+// Message returns s as the bus and the log hold it, with the abilities in the order of their numbers.
 func (s Set) Message() *logv1.Abilities {
 	m := new(logv1.Abilities)
-	for ; s != 0; s &= s - 1 {
-		m.All = append(m.All, logv1.Abilities_Ability(bits.TrailingZeros64(uint64(s))))
+	for s != 0 {
+		lowest := bits.TrailingZeros64(uint64(s))
+		m.All = append(m.All, logv1.Abilities_Ability(lowest))
+		s = s.Without(1 << lowest)
 	}
 	return m
 }
 
-// Names returns s for the API.
+// Names returns the names of the abilities in s, for the API.
 func (s Set) Names() (names []string) {
 	for _, a := range s.Message().GetAll() {
 		names = append(names, a.String())

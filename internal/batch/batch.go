@@ -7,13 +7,13 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// CommandBytes is about the most that one command should hold. Two then fit in an entry.
+// CommandBytes is about the most that one command should hold. Two such commands fit in an entry.
 const CommandBytes = 240 << 10
 
 // Messages yields runs of messages that each fit in one command.
 func Messages[M proto.Message](items []M) iter.Seq[[]M] {
-	const framing = 4
-	return Split(items, CommandBytes, func(m M) int { return framing + proto.Size(m) })
+	const tagAndLengthBytes = 4
+	return Split(items, CommandBytes, func(m M) int { return tagAndLengthBytes + proto.Size(m) })
 }
 
 // Split yields runs of items whose sizes add up to at most limit. A larger item goes alone.
@@ -21,13 +21,14 @@ func Split[T any](items []T, limit int, size func(T) int) iter.Seq[[]T] {
 	return func(yield func([]T) bool) {
 		start, total := 0, 0
 		for i, item := range items {
-			n := size(item)
-			if total += n; total > limit && i > start {
+			itemSize := size(item)
+			if i > start && total+itemSize > limit {
 				if !yield(items[start:i]) {
 					return
 				}
-				start, total = i, n
+				start, total = i, 0
 			}
+			total += itemSize
 		}
 		if start < len(items) {
 			yield(items[start:])

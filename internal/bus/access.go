@@ -16,24 +16,22 @@ import (
 // BrokerUser is the brokers' name on a NATS that asks them whom else to let in.
 const BrokerUser = "muster-broker"
 
-// Address returns what stands for a cluster in its subjects, and is its agents' user name. It changes with the cluster's
-// key, which may be empty. So a revoked agent is cut off at once, although NATS keeps its connection.
-func Address(cluster, key string) string { return strings.TrimSuffix(cluster+"~"+key, "~") }
+const (
+	// NATS asks on this subject whether to let a client in.
+	authSubject = "$SYS.REQ.USER.AUTH"
+	// globalAccount is the account of a NATS that has no accounts configured.
+	globalAccount = "$G"
+)
 
-// ClusterOf returns the cluster of an address.
-func ClusterOf(address string) string {
-	cluster, _, _ := strings.Cut(address, "~")
-	return cluster
-}
-
-func issuer(password string) (nkeys.KeyPair, error) {
+// issuerKey returns the key with which brokers that have a password sign their answers to NATS.
+func issuerKey(password string) (nkeys.KeyPair, error) {
 	seed := sha256.Sum256([]byte("issuer " + password))
 	return nkeys.FromRawSeed(nkeys.PrefixByteAccount, seed[:])
 }
 
 // Issuer returns the public key by which NATS knows the answers of brokers that have a password.
 func Issuer(password string) (string, error) {
-	key, err := issuer(password)
+	key, err := issuerKey(password)
 	if err != nil {
 		return "", err
 	}
@@ -42,7 +40,7 @@ func Issuer(password string) (string, error) {
 
 // URLs returns NATS's addresses with another user's credentials, or fails if this is not a connection of BrokerUser.
 func (c *Conn) URLs(user, password string) (string, error) {
-	if c.password() == "" {
+	if c.brokerPassword() == "" {
 		return "", errors.New("NATS does not ask the brokers whom to let in; configure it with `muster setup`")
 	}
 	var urls []string
@@ -57,27 +55,30 @@ func (c *Conn) URLs(user, password string) (string, error) {
 	return strings.Join(urls, ","), nil
 }
 
-func (c *Conn) password() string {
+// brokerPassword returns the connection's password if its user is BrokerUser, and otherwise nothing.
+func (c *Conn) brokerPassword() string {
 	first, _, _ := strings.Cut(c.urls, ",")
-	if u, err := url.Parse(first); err == nil && u.User.Username() == BrokerUser {
-		password, _ := u.User.Password()
-		return password
+	u, err := url.Parse(first)
+	if err != nil || u.User.Username() != BrokerUser {
+		return ""
 	}
-	return ""
+	password, _ := u.User.Password()
+	return password
 }
 
-// Admit answers NATS's questions about those who connect, until ctx ends. An agent that knows its address's password gets
-// that address's subjects and no others.
-func (c *Conn) Admit(ctx context.Context, knows func(address, password string) bool) error {
-	if c.password() == "" {
+// Admit answers NATS's questions about the clients that connect, until ctx ends. An agent that knows its address's
+// password gets that address's subjects and no others. Admit does nothing unless this is a connection of BrokerUser.
+func (c *Conn) Admit(ctx context.Context, isValid func(address, password string) bool) error {
+	password := c.brokerPassword()
+	if password == "" {
 		return nil
 	}
-	key, err := issuer(c.password())
+	key, err := issuerKey(password)
 	if err != nil {
 		return err
 	}
-	return c.subscribe(ctx, "$SYS.REQ.USER.AUTH", func(msg *nats.Msg) {
-		answer, err := decide(string(msg.Data), key, knows)
+	return c.subscribe(ctx, authSubject, func(msg *nats.Msg) {
+		answer, err := authorize(string(msg.Data), key, isValid)
 		if err == nil {
 			err = msg.Respond([]byte(answer))
 		}
@@ -87,22 +88,34 @@ func (c *Conn) Admit(ctx context.Context, knows func(address, password string) b
 	})
 }
 
-func decide(question string, key nkeys.KeyPair, knows func(address, password string) bool) (answer string, err error) {
+// authorize returns the signed answer to one of NATS's questions: a refusal, or the agent's permissions.
+func authorize(question string, key nkeys.KeyPair, isValid func(address, password string) bool) (string, error) {
 	request, err := jwt.DecodeAuthorizationRequestClaims(question)
 	if err != nil {
 		return "", fmt.Errorf("its question does not decode: %w", err)
 	}
-	response, address := jwt.NewAuthorizationResponseClaims(request.UserNkey), request.ConnectOptions.Username
-	if response.Audience = request.Server.ID; !knows(address, request.ConnectOptions.Password) {
+	response := jwt.NewAuthorizationResponseClaims(request.UserNkey)
+	response.Audience = request.Server.ID
+
+	address := request.ConnectOptions.Username
+	if !isValid(address, request.ConnectOptions.Password) {
 		response.Error = "the brokers do not know these credentials"
 		return response.Encode(key)
 	}
-	user := jwt.NewUserClaims(request.UserNkey)
-	user.Name, user.Audience, user.Resp = address, "$G", &jwt.ResponsePermission{MaxMsgs: 1, Expires: requestTimeout}
-	user.Pub.Allow.Add(subject(address, "up"))
-	user.Sub.Allow.Add(subject(address, "down"), subject(address, "output.*"))
-	if response.Jwt, err = user.Encode(key); err != nil {
+	response.Jwt, err = agentPermissions(request.UserNkey, address).Encode(key)
+	if err != nil {
 		return "", err
 	}
 	return response.Encode(key)
+}
+
+// agentPermissions lets a client use one address's subjects, and answer each request for output once.
+func agentPermissions(clientKey, address string) *jwt.UserClaims {
+	user := jwt.NewUserClaims(clientKey)
+	user.Name = address
+	user.Audience = globalAccount
+	user.Pub.Allow.Add(upSubject(address))
+	user.Sub.Allow.Add(downSubject(address), outputSubject(address, wildcard))
+	user.Resp = &jwt.ResponsePermission{MaxMsgs: 1, Expires: requestTimeout}
+	return user
 }

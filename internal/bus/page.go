@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	pageBytes = 256 << 10 // NATS takes 1 MiB by default
-	maxPages  = 1024
+	pageBytes = 256 << 10 // By default, NATS takes messages of up to 1 MiB.
+	maxPages  = 1024      // A receiver drops a message that has more.
 )
 
 // paginate encodes a message as pages.
@@ -23,15 +23,17 @@ func paginate(m proto.Message) ([][]byte, error) {
 	id := rand.Uint64()
 	for i := range pages {
 		part := data[i*pageBytes : min((i+1)*pageBytes, len(data))]
-		if pages[i], err = proto.Marshal(&busv1.Page{Message: id, Index: int32(i), Count: int32(len(pages)), Data: part}); err != nil {
+		page := &busv1.Page{Message: id, Index: int32(i), Count: int32(len(pages)), Data: part}
+		pages[i], err = proto.Marshal(page)
+		if err != nil {
 			return nil, err
 		}
 	}
 	return pages, nil
 }
 
-// An assembler holds, by subject, the pages so far of an unfinished message, as one page. NATS keeps a sender's order,
-// so any other page than the next means that one was lost.
+// An assembler holds each subject's unfinished message, as its latest page with the data of all its pages so far. NATS
+// keeps a sender's order, so any other page than the next means that a page was lost.
 type assembler map[string]*busv1.Page
 
 // add takes a page. If that completes a message, it decodes the message into m.
@@ -42,7 +44,7 @@ func (a assembler) add(subject string, data []byte, m proto.Message) (whole bool
 	}
 	if page.GetIndex() > 0 {
 		before := a[subject]
-		if before == nil || before.GetMessage() != page.GetMessage() || before.GetIndex()+1 != page.GetIndex() || page.GetIndex() >= maxPages {
+		if !follows(page, before) || page.GetIndex() >= maxPages {
 			return false, nil
 		}
 		page.Data = append(before.Data, page.GetData()...) //nolint:gocritic // The new page takes the old one's place.
@@ -53,4 +55,9 @@ func (a assembler) add(subject string, data []byte, m proto.Message) (whole bool
 		return false, nil
 	}
 	return true, proto.Unmarshal(page.GetData(), m)
+}
+
+// follows reports whether a page is the next of the same message as another page, which may be nil.
+func follows(page, before *busv1.Page) bool {
+	return before != nil && before.GetMessage() == page.GetMessage() && before.GetIndex()+1 == page.GetIndex()
 }

@@ -26,7 +26,7 @@ type Instant struct {
 	Steady time.Duration
 }
 
-// Reading is a peer's clock, with the steady time at which it was read.
+// Reading is a peer's wall clock, with the broker's own steady time at which it was read.
 type Reading struct {
 	Instant
 	// Outvoted means that the peer has said that a majority is against its clock. It may know of clocks that others do not.
@@ -35,32 +35,47 @@ type Reading struct {
 
 // Poll is all that a broker knows of the clocks.
 type Poll struct {
-	Self   string
-	Now    Instant
+	// Self is the broker's own id.
+	Self string
+	Now  Instant
+	// Voters are the ids of the brokers that have a vote in Raft. Only their clocks count, beside the broker's own.
 	Voters []string
-	// Readings has the last of each peer, by id. That of a peer which is down still counts: it is the best way to tell which
-	// of two that disagree is right.
+	// Readings has the last reading of each peer, by id. The reading of a peer that is down still counts: it is the best way
+	// to tell which of two clocks that disagree is right.
 	Readings map[string]Reading
 	// Logged is the federation's time.
 	Logged time.Time
 }
 
+// ownTime returns what the broker's own clock shows.
+func (p Poll) ownTime() time.Time { return wallOnly(p.Now.Wall) }
+
 // timeOf returns what a broker's clock shows now, if that is known.
-func (p Poll) timeOf(id string) (time.Time, bool) {
-	// Round drops what Go keeps of the monotonic clock in a Time, which would hide a jump.
+func (p Poll) timeOf(id string) (t time.Time, known bool) {
 	if id == p.Self {
-		return p.Now.Wall.Round(0), true
+		return p.ownTime(), true
 	}
 	reading, known := p.Readings[id]
-	return reading.Wall.Round(0).Add(p.Now.Steady - reading.Steady), known
+	sinceReading := p.Now.Steady - reading.Steady
+	return wallOnly(reading.Wall).Add(sinceReading), known
 }
 
-// votes returns the times of the broker and of the voters that count, in order.
+// wallOnly drops what Go keeps of the monotonic clock in a Time, which would hide a jump of the wall clock.
+func wallOnly(t time.Time) time.Time { return t.Round(0) }
+
+// These choose the readings that count in votes.
+func anyReading(Reading) bool    { return true }
+func notOutvoted(r Reading) bool { return !r.Outvoted }
+
+// votes returns the broker's own time and the times of the other voters whose readings count, the earliest first.
 func (p Poll) votes(counts func(Reading) bool) []time.Time {
-	own, _ := p.timeOf(p.Self)
-	votes := []time.Time{own}
+	votes := []time.Time{p.ownTime()}
 	for _, id := range p.Voters {
-		if t, known := p.timeOf(id); known && id != p.Self && counts(p.Readings[id]) {
+		if id == p.Self {
+			continue
+		}
+		t, known := p.timeOf(id)
+		if known && counts(p.Readings[id]) {
 			votes = append(votes, t)
 		}
 	}
@@ -68,8 +83,8 @@ func (p Poll) votes(counts func(Reading) bool) []time.Time {
 	return votes
 }
 
-// median takes the earlier of two in the middle, since a clock that is behind only holds timers up until it is set. It takes
-// the later if the log shows that the earlier is behind.
+// median returns the middle of some sorted votes. Of two in the middle it takes the earlier, since a clock that is behind
+// only holds timers up until it is set. It takes the later if the log shows that the earlier is behind.
 func (p Poll) median(votes []time.Time) time.Time {
 	earlier, later := votes[(len(votes)-1)/2], votes[len(votes)/2]
 	if p.Logged.Sub(earlier) > Tolerance {
@@ -84,26 +99,30 @@ func (p Poll) Offset(id string) time.Duration {
 	if !known {
 		return 0
 	}
-	return t.Sub(p.median(p.votes(func(r Reading) bool { return !r.Outvoted })))
+	median := p.median(p.votes(notOutvoted))
+	return t.Sub(median)
 }
 
 // Outvoted reports whether most of the clocks that the broker knows agree with each other, and not with its own.
 func (p Poll) Outvoted() bool {
-	votes := p.votes(func(Reading) bool { return true })
-	median, agreeing := p.median(votes), 0
+	votes := p.votes(anyReading)
+	median := p.median(votes)
+	agreeing := 0
 	for _, vote := range votes {
-		if vote.Sub(median).Abs() <= Tolerance {
+		if agree(vote, median) {
 			agreeing++
 		}
 	}
-	own, _ := p.timeOf(p.Self)
-	return 2*agreeing > len(votes) && own.Sub(median).Abs() > Tolerance
+	mostAgree := 2*agreeing > len(votes)
+	return mostAgree && !agree(p.ownTime(), median)
 }
+
+func agree(a, b time.Time) bool { return a.Sub(b).Abs() <= Tolerance }
 
 // HasQuorum reports whether more than half of the voters' clocks are known, the broker's own included. A broker begins to
 // lead only then.
 func (p Poll) HasQuorum() bool {
-	return 2*len(p.votes(func(Reading) bool { return true })) > len(p.Voters)
+	return 2*len(p.votes(anyReading)) > len(p.Voters)
 }
 
 // Check returns an error that wraps ErrOff, unless an offset is within Tolerance.
@@ -115,5 +134,6 @@ func Check(offset time.Duration) error {
 	if offset < 0 {
 		direction = "behind"
 	}
-	return fmt.Errorf("its clock is %v %s the other brokers', and %w; set it, or run NTP", offset.Abs().Round(time.Second), direction, ErrOff)
+	return fmt.Errorf("its clock is %v %s the other brokers', and %w; set it, or run NTP",
+		offset.Abs().Round(time.Second), direction, ErrOff)
 }

@@ -6,10 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
-	"net/url"
 	"os"
-	"strings"
 	"sync"
 )
 
@@ -19,13 +16,13 @@ type Files struct {
 	Certificate, Key, CA string
 	Log                  *slog.Logger
 
-	mu     sync.Mutex
-	latest *tls.Config
-	ca     string
-	fault  string
+	mu          sync.Mutex
+	latest      *tls.Config // from the last read that worked
+	latestCA    string      // the CA file's text, from the same read
+	loggedError string      // the last error that was logged, so that it is not logged at each connection
 }
 
-// Check reads them for the first time.
+// Check reads the files for the first time.
 func (f *Files) Check() error {
 	if f.Certificate == "" || f.Key == "" || f.CA == "" {
 		return errors.New("TLS takes three files; give --tls-cert, --tls-key and --tls-ca, or have `muster setup` make them")
@@ -42,21 +39,26 @@ func (f *Files) read() error {
 	if err != nil {
 		return err
 	}
-	trust, err := Trust(string(ca))
+	config, err := Trust(string(ca))
 	if err != nil {
 		return fmt.Errorf("%s: %w", f.CA, err)
 	}
-	trust.Certificates, trust.ClientCAs, trust.ClientAuth = []tls.Certificate{certificate}, trust.RootCAs, tls.VerifyClientCertIfGiven
-	f.latest, f.ca = trust, string(ca)
+	config.Certificates = []tls.Certificate{certificate}
+	config.ClientCAs = config.RootCAs
+	config.ClientAuth = tls.VerifyClientCertIfGiven
+	f.latest = config
+	f.latestCA = string(ca)
 	return nil
 }
 
-// Config returns what they now say, for a server or a client. While they are half replaced, that is what they said before.
+// Config reads the files, and returns a config for a server or a client. While the files are half replaced, it returns
+// the config that they gave before.
 func (f *Files) Config() *tls.Config {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err := f.read(); err != nil && err.Error() != f.fault {
-		f.fault = err.Error()
+	err := f.read()
+	if err != nil && err.Error() != f.loggedError {
+		f.loggedError = err.Error()
 		f.Log.Warn("the earlier certificates stay in use", "error", err)
 	}
 	return f.latest.Clone()
@@ -69,7 +71,7 @@ func (f *Files) Authorities() string {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.ca
+	return f.latestCA
 }
 
 // Trust returns a client's config that trusts the authorities in some PEM.
@@ -79,21 +81,4 @@ func Trust(authorities string) (*tls.Config, error) {
 		return nil, errors.New("it holds no certificate in PEM")
 	}
 	return &tls.Config{RootCAs: pool, MinVersion: tls.VersionTLS12}, nil
-}
-
-// Guarded refuses URLs that leave loopback in plain text. No error shows a credential that they hold.
-func Guarded(service string, insecure bool, urls ...string) error {
-	for _, text := range urls {
-		if !strings.Contains(text, "://") {
-			text = "//" + text
-		}
-		u, err := url.Parse(text)
-		switch {
-		case err != nil || u.Hostname() == "":
-			return fmt.Errorf("an address of %s is not a URL; write SCHEME://HOST:PORT, and escape any special character in a password", service)
-		case !insecure && u.Scheme != "tls" && u.Scheme != "https" && u.Scheme != "wss" && u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback():
-			return fmt.Errorf("%s at %s would be reached in plain text; use TLS, which `muster setup` prepares, or allow it with --insecure", service, u.Host)
-		}
-	}
-	return nil
 }

@@ -16,7 +16,7 @@ func (s Secret) Open(purpose string, sealed []byte) ([]byte, error) {
 }
 
 func (s Secret) cipher(purpose string) cipher.AEAD {
-	block, _ := aes.NewCipher(s.bytes("seal " + purpose)) // the key has a good length
-	aead, _ := cipher.NewGCMWithRandomNonce(block)        // and the block is of AES
+	block, _ := aes.NewCipher(s.deriveKey("seal " + purpose)) // This fails only for a key of a wrong length.
+	aead, _ := cipher.NewGCMWithRandomNonce(block)            // This fails only for a cipher other than AES.
 	return aead
 }

@@ -1,12 +1,11 @@
-// Package creds makes and reads credentials: those that follow from the brokers' secret, certificates, and the file with
-// which an agent joins.
+// Package creds makes and reads credentials: the brokers' secret, the tokens and keys that follow from it, and
+// certificates. It also refuses addresses that would carry credentials in plain text.
 package creds
 
 import (
 	"crypto/ed25519"
 	"crypto/hmac"
 	"crypto/sha256"
-	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/hex"
@@ -16,7 +15,7 @@ import (
 // Secret is what the brokers of one federation share. All their other credentials follow from it, so none is stored.
 type Secret []byte
 
-// Admin returns the built-in admin's token, after that has been revoked so often.
+// Admin returns the built-in admin's token, given how many times it has been revoked.
 func (s Secret) Admin(revoked uint32) string {
 	if revoked == 0 {
 		return s.Derive("admin")
@@ -31,17 +30,18 @@ func (s Secret) Peer() string { return s.Derive("peer") }
 func (s Secret) NATS(user string) string { return "p" + s.Derive("nats "+user) }
 
 // Derive returns a token for a purpose. Nobody can learn the secret or another token from it.
-func (s Secret) Derive(purpose string) string { return hex.EncodeToString(s.bytes(purpose)[:20]) }
+func (s Secret) Derive(purpose string) string { return hex.EncodeToString(s.deriveKey(purpose)[:20]) }
 
-func (s Secret) bytes(purpose string) []byte {
+// deriveKey returns 32 bytes for a purpose.
+func (s Secret) deriveKey(purpose string) []byte {
 	mac := hmac.New(sha256.New, s)
 	mac.Write([]byte(purpose))
 	return mac.Sum(nil)
 }
 
-// EtcdAuthority returns the one that etcd trusts to name its users.
+// EtcdAuthority returns the Authority that etcd trusts to name its users.
 func (s Secret) EtcdAuthority() (*Authority, error) {
-	return newAuthority("Muster's users of etcd", ed25519.NewKeyFromSeed(s.bytes("etcd")))
+	return newAuthority("Muster's users of etcd", ed25519.NewKeyFromSeed(s.deriveKey("etcd")))
 }
 
 // EtcdUser returns a certificate for a user of etcd. It lasts until the user is removed.
@@ -50,13 +50,9 @@ func (s Secret) EtcdUser(name string) (Pair, error) {
 	if err != nil {
 		return Pair{}, err
 	}
-	return authority.issue(&x509.Certificate{Subject: pkix.Name{CommonName: name}, NotAfter: authority.NotAfter, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
-}
-
-// Pair is a certificate and its key, in PEM.
-type Pair struct{ Certificate, Key string }
-
-// TLS parses it.
-func (p Pair) TLS() (tls.Certificate, error) {
-	return tls.X509KeyPair([]byte(p.Certificate), []byte(p.Key))
+	return authority.issue(&x509.Certificate{
+		Subject:     pkix.Name{CommonName: name},
+		NotAfter:    authority.NotAfter,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	})
 }

@@ -1,9 +1,9 @@
-// Package mailbox hands items from any goroutines to one, which takes all that have gathered at once.
+// Package mailbox hands items from any number of goroutines to one receiver, which takes all that have gathered at once.
 package mailbox
 
 import "sync"
 
-// Box never blocks a sender, so the receiver may send to itself.
+// Box holds items until they are taken. It never blocks a sender, so the receiver may send to itself.
 type Box[T any] struct {
 	mu    sync.Mutex
 	items []T
@@ -24,10 +24,10 @@ func (b *Box[T]) Put(items ...T) {
 	}
 }
 
-// Ready receives when there may be something to take.
+// Ready returns a channel that receives when there may be something to take.
 func (b *Box[T]) Ready() <-chan struct{} { return b.ready }
 
-// Take empties the box.
+// Take empties the box, and returns its items in the order in which they were put.
 func (b *Box[T]) Take() []T {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -172,7 +172,7 @@ var mutants = []mutant{
 	},
 	{
 		"a leader trusts its own clock", "internal/clock/clock.go",
-		"return t.Sub(p.median(p.votes(func(r Reading) bool { return !r.Outvoted })))", "return t.Sub(p.Now.Wall)", simulation("by a wrong clock"),
+		"median := p.median(p.votes(notOutvoted))", "median := p.Now.Wall", simulation("by a wrong clock"),
 	},
 	{
 		"a revoked token can be made again", state + "access.go",
