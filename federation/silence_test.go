@@ -42,16 +42,24 @@ func (v *vigil) hear(d time.Duration, clusters ...string) {
 			v.receive(cluster, &busv1.Up{Agent: agent, Origin: v.state.View().Origin(), Sent: 1})
 		}
 		v.leader.Tick()
-		v.must(v.leader.Silences()...)
+		v.write()
 		v.pass(protocol.TickInterval)
 		v.leader.Advance(protocol.ViewOf(v.state.View()))
-		v.leader.Applied()
 	}
 }
 
 func (v *vigil) receive(cluster string, up *busv1.Up) {
-	v.leader.Hear(cluster, up)
-	v.must(v.leader.Record(cluster, up)...)
+	in := protocol.Incoming{Cluster: cluster, Up: up}
+	v.leader.Hear(in)
+	v.write(in)
+}
+
+func (v *vigil) write(heard ...protocol.Incoming) {
+	if write := v.leader.BeginWrite(heard); write != nil {
+		v.must(write.Commands(v.now, func(*logv1.Command) error { return nil })...)
+		v.leader.Advance(protocol.ViewOf(v.state.View()))
+		v.leader.EndWrite(write)
+	}
 }
 
 func (v *vigil) requireUndisturbed() {

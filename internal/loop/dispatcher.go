@@ -9,10 +9,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-sched/muster/internal/bus"
-	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/internal/protocol"
 	"github.com/muster-sched/muster/proto/busv1"
-	"github.com/muster-sched/muster/proto/logv1"
 )
 
 // Dispatcher is the leader's loop for the agents. It publishes their sets of pieces, answers their heartbeats, and logs their
@@ -21,25 +19,25 @@ import (
 // Its caller calls Step at the start, and whenever a message or a tick has arrived, the View has changed, or a write has
 // ended. Before each Step it hands over all the messages that are waiting, so that no agent is blamed for the leader's delay.
 //
-// A step waits for nothing but a quorum's confirmation. Writes run beside the loop, since they queue behind whatever else the
-// log has to apply. One is in flight at a time, so each is worked out on a View that shows the one before, and whatever
-// arrives during a write is batched into the next.
+// A step waits for nothing but a quorum's confirmation. Writes run beside the loop, since they admit the agents' nodes,
+// and queue behind whatever else the log has to apply. One is in flight at a time, so each is worked out on a View that
+// shows the one before, and whatever arrives during a write is batched into the next.
 type Dispatcher struct {
 	cfg    LeaderConfig
 	agents *protocol.Leader
 	// unrecorded has the messages that were heard since the last write began.
-	unrecorded []bus.Message[*busv1.Up]
-	// ticked is true if silence has been counted since the last write began.
-	ticked bool
-	// writing is cleared by the write's own goroutine, once the Term's View shows the write.
-	writing atomic.Bool
+	unrecorded []message
+	// write is the one in flight, or nil. Its goroutine sets written once the Term's View shows its commands.
+	write   *protocol.Write
+	written atomic.Bool
 	// keyless holds, by cluster, the id of an agent that has no key: NATS itself lets it in, as it does those of `muster dev`.
 	keyless sync.Map
 }
 
+type message = bus.Message[*busv1.Up]
+
 func newDispatcher(cfg LeaderConfig) *Dispatcher {
 	agents := protocol.NewLeader(cfg.Term.View(), cfg.Silence)
-	agents.Allow = cfg.Term.Allow
 	cfg.Observer.Differences(agents.Differences())
 	return &Dispatcher{cfg: cfg, agents: agents}
 }
@@ -53,20 +51,21 @@ func (d *Dispatcher) Receive(up bus.Message[*busv1.Up]) {
 	if up.Address == cluster {
 		d.keyless.Store(cluster, up.Body.GetAgent().GetId())
 	}
-	d.agents.Hear(cluster, up.Body)
+	d.agents.Hear(protocol.Incoming{Cluster: cluster, Up: up.Body})
 	if protocol.IsHeartbeat(up.Body) {
 		// Otherwise a slow write would be followed by the same nodes and reports, once for each second that it took.
-		d.unrecorded = slices.DeleteFunc(d.unrecorded, func(earlier bus.Message[*busv1.Up]) bool { return repeats(up, earlier) })
+		d.unrecorded = slices.DeleteFunc(d.unrecorded, func(earlier message) bool { return repeats(up, earlier) })
 	}
 	d.unrecorded = append(d.unrecorded, up)
 }
 
 // repeats reports whether a heartbeat takes the place of another message, as it does of its run's earlier heartbeats.
-func repeats(heartbeat, other bus.Message[*busv1.Up]) bool {
+func repeats(heartbeat, other message) bool {
 	if other.Address != heartbeat.Address || !protocol.IsHeartbeat(other.Body) {
 		return false
 	}
-	return other.Body.GetSent() <= heartbeat.Body.GetSent() && proto.Equal(other.Body.GetAgent(), heartbeat.Body.GetAgent())
+	isSameRun := proto.Equal(other.Body.GetAgent(), heartbeat.Body.GetAgent())
+	return isSameRun && other.Body.GetSent() <= heartbeat.Body.GetSent()
 }
 
 // Tick is due every protocol.TickInterval. Ticks that were missed are not made up for.
@@ -74,19 +73,20 @@ func (d *Dispatcher) Tick() {
 	// Time in which this broker could have heard nobody is no silence.
 	if d.cfg.Bus.Connected() {
 		d.agents.Tick()
-		d.ticked = true
 	}
 }
 
 // Step does all that follows from what has arrived.
 func (d *Dispatcher) Step(ctx context.Context) error {
-	// This is read before the View, which then is sure to show a write that has ended.
-	isWriting := d.writing.Load()
-	view := d.cfg.Term.View()
-	d.publish(view)
-	if !isWriting {
-		d.agents.Applied()
-		d.startWrite(d.takeCommands(view.Level()))
+	// The flag is read before the View, which then is sure to show a write that has ended.
+	hasWriteEnded := d.written.Swap(false)
+	d.publish(d.cfg.Term.View())
+	if hasWriteEnded {
+		d.agents.EndWrite(d.write)
+		d.write = nil
+	}
+	if d.write == nil {
+		d.startWrite()
 	}
 	return d.answerHeartbeats(ctx)
 }
@@ -99,38 +99,40 @@ func (d *Dispatcher) publish(view protocol.View) {
 	}
 }
 
-// takeCommands returns those for what the agents have said, and for their silence.
-func (d *Dispatcher) takeCommands(levelInForce uint32) (commands []*logv1.Command) {
+// startWrite has the log record what the agents have said, and their silence.
+func (d *Dispatcher) startWrite() {
+	var heard []protocol.Incoming
 	for _, up := range d.unrecorded {
 		if !d.isRevoked(up.Address) {
-			commands = append(commands, d.agents.Record(bus.ClusterOf(up.Address), up.Body)...)
+			heard = append(heard, protocol.Incoming{Cluster: bus.ClusterOf(up.Address), Up: up.Body})
 		}
 	}
 	d.unrecorded = nil
-	if d.ticked {
-		commands = append(commands, d.agents.Silences()...)
-	}
-	d.ticked = false
-	// An agent may be newer than the level in force, or than the brokers.
-	for _, command := range commands {
-		level.Strip(command, levelInForce)
-	}
-	return commands
-}
-
-func (d *Dispatcher) startWrite(commands []*logv1.Command) {
-	if len(commands) == 0 {
+	write := d.agents.BeginWrite(heard)
+	if write == nil {
 		return
 	}
-	d.writing.Store(true)
+	d.write = write
 	d.cfg.GoWrite(func(ctx context.Context) error {
 		// A write that has failed may yet take effect, so it stays in flight for what is left of the term.
-		if err := d.cfg.Term.Commit(ctx, commands...); err != nil {
+		if err := commit(ctx, d.cfg.Term, write); err != nil {
 			return err
 		}
-		d.writing.Store(false)
+		d.written.Store(true)
 		return nil
 	})
+}
+
+func commit(ctx context.Context, term Term, write *protocol.Write) error {
+	now, err := term.Now()
+	if err != nil {
+		return err
+	}
+	commands := write.Commands(now, term.Allow)
+	if len(commands) == 0 {
+		return nil
+	}
+	return term.Commit(ctx, commands...)
 }
 
 // answerHeartbeats asks a quorum first. An answer renews the leases of pods, and a leader that has been replaced would keep

@@ -18,55 +18,33 @@ type heartbeats struct {
 	// kept has the jobs whose output the agent asks about.
 	kept    []uint64
 	refusal string
-	join    joinStage
+	// awaitsJoin is true while the answer waits until the run's request to join is applied, or refused.
+	awaitsJoin bool
 }
 
-// A joinStage is how far the request to join has come that an answer waits for.
-type joinStage int
-
-const (
-	joinNotAwaited joinStage = iota
-	joinUnrecorded
-	joinUnapplied
-)
-
 // owe adds a message to what its sender's next answer covers.
-func (l *Leader) owe(sender runID, up *busv1.Up) *heartbeats {
-	owed := l.unanswered[sender]
+func (l *Leader) owe(in Incoming) *heartbeats {
+	owed := l.unanswered[in.sender()]
 	if owed == nil {
 		owed = new(heartbeats)
-		l.unanswered[sender] = owed
+		l.unanswered[in.sender()] = owed
 	}
-	owed.sent = max(owed.sent, up.GetSent())
-	owed.wantsWholeSet = owed.wantsWholeSet || up.GetBehind()
-	owed.kept = append(owed.kept, up.GetKept()...)
+	owed.sent = max(owed.sent, in.Up.GetSent())
+	owed.wantsWholeSet = owed.wantsWholeSet || in.Up.GetBehind()
+	owed.kept = append(owed.kept, in.Up.GetKept()...)
 	return owed
 }
 
-// oweHeartbeat has the answer to a request to join wait for the log, so that the agent need not ask twice. The run's next
-// heartbeat ends that wait, because an agent that has restarted has leases to renew however slow the log is.
-func (l *Leader) oweHeartbeat(sender runID, up *busv1.Up) {
-	isFirst := l.unanswered[sender] == nil
-	asksToJoin := up.GetInventory() != nil && up.GetInventory().GetBase() == 0
-	owed := l.owe(sender, up)
-	if isFirst && asksToJoin {
-		owed.join = joinUnrecorded
-	} else {
-		owed.join = joinNotAwaited
-	}
+// oweHeartbeat has the answer to a request to join wait for the log, so that the agent need not ask twice. The run's
+// next heartbeat ends that wait, because an agent that has restarted has leases to renew however slow the log is.
+func (l *Leader) oweHeartbeat(in Incoming) {
+	isFirst := l.unanswered[in.sender()] == nil
+	l.owe(in).awaitsJoin = isFirst && asksToJoin(in.Up)
 }
 
-// noteJoinRecorded moves on the request to join that a run's answer waits for, if there is one.
-func (l *Leader) noteJoinRecorded(sender runID, hasCommands bool) {
-	owed := l.unanswered[sender]
-	if owed == nil || owed.join != joinUnrecorded {
-		return
-	}
-	if hasCommands {
-		owed.join = joinUnapplied
-	} else {
-		owed.join = joinNotAwaited
-	}
+// asksToJoin reports whether a heartbeat lists all of its cluster's nodes.
+func asksToJoin(up *busv1.Up) bool {
+	return up.GetInventory() != nil && up.GetInventory().GetBase() == 0
 }
 
 // mayAnswer reports whether the latest View will do for a run's answer, although the log may be ahead of that View.
@@ -75,7 +53,7 @@ func (l *Leader) noteJoinRecorded(sender runID, hasCommands bool) {
 // their leases must have run out, and only this Leader logs it. So an answer is safe on any View that shows the agent's
 // latest Silence, and need wait for no report, plan or request.
 func (l *Leader) mayAnswer(to runID) bool {
-	return !l.silencing[to.agent] && l.unanswered[to].join == joinNotAwaited
+	return !l.silencing[to.agent] && !l.unanswered[to].awaitsJoin
 }
 
 // Owes reports whether Answers would return any.

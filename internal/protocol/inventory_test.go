@@ -30,14 +30,15 @@ func TestNodesArriveAsChangesWhateverIsLostOrLate(t *testing.T) {
 			return sent[len(sent)-1]
 		}
 		deliver := func(up *busv1.Up, answered bool) {
-			up = proto.CloneOf(up)
-			leader.Hear("east", up)
-			for _, command := range leader.Record("east", up) {
+			in := protocol.Incoming{Cluster: "east", Up: proto.CloneOf(up)}
+			leader.Hear(in)
+			write := leader.BeginWrite([]protocol.Incoming{in})
+			for _, command := range write.Commands(time.Time{}, func(*logv1.Command) error { return nil }) {
 				_, err := state.Apply(command)
 				require.NoError(t, err)
 			}
 			leader.Advance(protocol.ViewOf(state.View()))
-			leader.Applied()
+			leader.EndWrite(write)
 			for _, out := range leader.Answers() {
 				if answered {
 					agent.Receive(out.Down)
@@ -47,7 +48,8 @@ func TestNodesArriveAsChangesWhateverIsLostOrLate(t *testing.T) {
 		want := map[string]string{}
 		for range rapid.IntRange(1, 40).Draw(t, "steps") {
 			name, cpus := fmt.Sprint("n", rapid.IntRange(0, 3).Draw(t, "node")), fmt.Sprint(rapid.IntRange(0, 3).Draw(t, "cpus"))
-			if want[name] = cpus; cpus == "0" {
+			want[name] = cpus
+			if cpus == "0" {
 				delete(want, name)
 				agent.Stock(&busv1.Inventory{Removed: []string{name}})
 			} else {

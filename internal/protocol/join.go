@@ -19,7 +19,8 @@ func Inventory(cluster *musterv1.Cluster) *busv1.Inventory {
 	for _, group := range cluster.GetNodes() {
 		for range group.GetCount() {
 			name := cluster.GetName() + "-" + strconv.Itoa(len(inventory.Nodes))
-			inventory.Nodes = append(inventory.Nodes, &musterv1.Node{Name: name, Labels: group.GetLabels(), Resources: group.GetResources()})
+			node := &musterv1.Node{Name: name, Labels: group.GetLabels(), Resources: group.GetResources()}
+			inventory.Nodes = append(inventory.Nodes, node)
 		}
 	}
 	return inventory
@@ -31,8 +32,14 @@ func Join(logged NodeLister, cluster string, agent *logv1.Agent, inventory *busv
 	isWhole := inventory.GetBase() == 0
 	if isWhole {
 		stated := inventory.GetCluster()
-		doc := &musterv1.Cluster{Name: cluster, Backend: stated.GetBackend(), Labels: stated.GetLabels(), Network: stated.GetNetwork()}
-		commands = append(commands, &logv1.Command{Op: &logv1.Command_Join{Join: &logv1.Join{Agent: agent, Cluster: doc}}})
+		doc := &musterv1.Cluster{
+			Name:    cluster,
+			Backend: stated.GetBackend(),
+			Labels:  stated.GetLabels(),
+			Network: stated.GetNetwork(),
+		}
+		join := &logv1.Join{Agent: agent, Cluster: doc}
+		commands = append(commands, &logv1.Command{Op: &logv1.Command_Join{Join: join}})
 	}
 	put, removed := inventory.GetNodes(), inventory.GetRemoved()
 	if isWhole && !inventory.GetUnlisted() {
@@ -53,7 +60,8 @@ func Join(logged NodeLister, cluster string, agent *logv1.Agent, inventory *busv
 // splitNodes returns at least one part, and none that is too large for a command.
 func splitNodes(put []*musterv1.Node, removed []string) (parts []*logv1.Inventory) {
 	const framingBytes = 3
-	for names := range batch.Split(removed, batch.CommandBytes, func(name string) int { return len(name) + framingBytes }) {
+	nameBytes := func(name string) int { return len(name) + framingBytes }
+	for names := range batch.Split(removed, batch.CommandBytes, nameBytes) {
 		parts = append(parts, &logv1.Inventory{Remove: names})
 	}
 	for nodes := range batch.Messages(put) {

@@ -2,15 +2,13 @@ package protocol
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/muster-sched/muster/internal/batch"
 	"github.com/muster-sched/muster/proto/busv1"
-	"github.com/muster-sched/muster/proto/logv1"
-	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 // Leader is the leader's end, for one term. Its caller has two duties, and the first does not wait for the second.
@@ -23,20 +21,21 @@ import (
 //
 // To keep the log up to date, one write at a time:
 //
-//  1. Commit what Record returns for the messages that were heard, and after a tick what Silences returns.
-//  2. Call Advance with a View that shows those commands, and then Applied.
+//  1. Call BeginWrite with the messages that were heard since the last write.
+//  2. Commit the Write's Commands. This step may take long, and may run on another goroutine.
+//  3. Call Advance with a View that shows those commands, and then EndWrite.
 type Leader struct {
-	// Allow refuses an agent's Join if the feature level in force cannot record it. At first it allows all.
-	Allow func(*logv1.Command) error
-
 	view View
 	// greeted is true once every cluster has been told its revision in this term.
 	greeted bool
 
 	// silence is how long an agent may go unheard before its cluster is silent.
 	silence time.Duration
-	// quietTicks counts the ticks since each agent was heard. It reads no clock, so a leader that was itself held up blames nobody.
+	// quietTicks counts the ticks since each agent was heard. A leader that was itself held up misses ticks, and so
+	// blames nobody for that time, as it would if it read a clock.
 	quietTicks map[agentID]int
+	// ticked is true if there has been a tick since the last write began.
+	ticked bool
 	// silencing has the agents whose Silence is on its way into the log.
 	silencing map[agentID]bool
 
@@ -58,12 +57,18 @@ type runID struct {
 	run   uint64
 }
 
-func senderOf(cluster string, up *busv1.Up) runID {
-	return runID{agentID{cluster, up.GetAgent().GetId()}, up.GetAgent().GetRun()}
-}
-
 func (a runID) compare(b runID) int {
 	return cmp.Or(a.agent.compare(b.agent), cmp.Compare(a.run, b.run))
+}
+
+// Incoming is a message from a cluster.
+type Incoming struct {
+	Cluster string
+	Up      *busv1.Up
+}
+
+func (in Incoming) sender() runID {
+	return runID{agentID{in.Cluster, in.Up.GetAgent().GetId()}, in.Up.GetAgent().GetRun()}
 }
 
 // Outgoing is a message for a cluster.
@@ -75,7 +80,6 @@ type Outgoing struct {
 // NewLeader starts from a View that holds all of the earlier terms. It calls a cluster silent after the given time.
 func NewLeader(view View, silence time.Duration) *Leader {
 	return &Leader{
-		Allow:       func(*logv1.Command) error { return nil },
 		view:        view,
 		silence:     silence,
 		quietTicks:  map[agentID]int{},
@@ -85,82 +89,47 @@ func NewLeader(view View, silence time.Duration) *Leader {
 	}
 }
 
-// IsHeartbeat tells a heartbeat, which repeats all that the leader has not shown to know, from a message of fresh reports.
+// IsHeartbeat tells a heartbeat, which repeats all that the leader has not shown to know, from a message that has only
+// fresh reports.
 func IsHeartbeat(up *busv1.Up) bool { return up.GetSent() != 0 }
 
 // Hear ends an agent's silence, and notes the answer that its heartbeat is owed.
-func (l *Leader) Hear(cluster string, up *busv1.Up) {
-	sender := senderOf(cluster, up)
-	if l.isOfOtherFederation(up) {
-		l.owe(sender, up).refusal = "its data directory belongs to federation " + up.GetOrigin().GetFederation() +
-			", and the broker's to " + l.view.Origin().GetFederation() + "; point it at its own broker, or give it a new directory"
+func (l *Leader) Hear(in Incoming) {
+	up := in.Up
+	if isOfOtherFederation(l.view, up) {
+		l.owe(in).refusal = fmt.Sprintf(
+			"its data directory belongs to federation %s, and the broker's to %s; "+
+				"point it at its own broker, or give it a new directory",
+			up.GetOrigin().GetFederation(), l.view.Origin().GetFederation())
 		return
 	}
-	if l.isOfLaterEpoch(up) {
+	if isOfLaterEpoch(l.view, up) {
 		return
 	}
-	delete(l.quietTicks, sender.agent)
+	agent := in.sender().agent
+	delete(l.quietTicks, agent)
 	if !IsHeartbeat(up) {
 		return
 	}
-	l.oweHeartbeat(sender, up)
-	if l.view.Paused() && l.isOfThisHistory(up) && !up.GetBehind() {
-		l.differences[sender.agent] = shorten(slices.Concat(up.GetDifferences(), l.unknownToBackup(up.GetRemains())))
+	l.oweHeartbeat(in)
+	if l.view.Paused() && isOfThisHistory(l.view, up) && !up.GetBehind() {
+		l.differences[agent] = shorten(slices.Concat(up.GetDifferences(), l.unknownToBackup(up.GetRemains())))
 	}
 }
 
-func (l *Leader) isOfOtherFederation(up *busv1.Up) bool {
+func isOfOtherFederation(view View, up *busv1.Up) bool {
 	pinned := up.GetOrigin().GetFederation()
-	return pinned != "" && pinned != l.view.Origin().GetFederation()
+	return pinned != "" && pinned != view.Origin().GetFederation()
 }
 
 // isOfLaterEpoch reports whether the sender follows a restored federation, which has replaced this one.
-func (l *Leader) isOfLaterEpoch(up *busv1.Up) bool {
-	return up.GetOrigin().GetEpoch() > l.view.Origin().GetEpoch()
+func isOfLaterEpoch(view View, up *busv1.Up) bool {
+	return up.GetOrigin().GetEpoch() > view.Origin().GetEpoch()
 }
 
 // isOfThisHistory reports whether the sender's reports are on the attempts of this log.
-func (l *Leader) isOfThisHistory(up *busv1.Up) bool {
-	return proto.Equal(up.GetOrigin(), l.view.Origin())
-}
-
-// Record returns the commands that put the news of a message in the log. A plain heartbeat needs none.
-func (l *Leader) Record(cluster string, up *busv1.Up) []*logv1.Command {
-	if l.isOfOtherFederation(up) || l.isOfLaterEpoch(up) {
-		return nil
-	}
-	var commands []*logv1.Command
-	if IsHeartbeat(up) {
-		sender := senderOf(cluster, up)
-		var err error
-		commands, err = l.membershipCommands(cluster, up)
-		l.noteJoinRecorded(sender, len(commands) > 0)
-		if err != nil {
-			// An error that is no refusal passes, and the agent asks again.
-			if refusal := musterv1.AsRefusal(err); refusal != nil {
-				l.owe(sender, up).refusal = refusal.Error()
-			}
-			return nil
-		}
-	}
-	if l.isOfThisHistory(up) {
-		commands = append(commands, l.reportCommands(cluster, up)...)
-	}
-	return commands
-}
-
-func (l *Leader) reportCommands(cluster string, up *busv1.Up) (commands []*logv1.Command) {
-	var news []*logv1.Report
-	for _, report := range up.GetReports() {
-		if l.view.IsNews(cluster, up.GetAgent(), report) {
-			news = append(news, report)
-		}
-	}
-	for part := range batch.Messages(news) {
-		reports := &logv1.Reports{Cluster: cluster, Agent: up.GetAgent(), Reports: part}
-		commands = append(commands, &logv1.Command{Op: &logv1.Command_Reports{Reports: reports}})
-	}
-	return commands
+func isOfThisHistory(view View, up *busv1.Up) bool {
+	return proto.Equal(up.GetOrigin(), view.Origin())
 }
 
 // Advance moves on to a later View, and returns the changes to each cluster's set.
@@ -180,14 +149,4 @@ func (l *Leader) Advance(view View) (out []Outgoing) {
 		}
 	}
 	return out
-}
-
-// Applied says that the latest View shows all that Record and Silences have returned. No answer waits for that any more.
-func (l *Leader) Applied() {
-	clear(l.silencing)
-	for _, owed := range l.unanswered {
-		if owed.join == joinUnapplied {
-			owed.join = joinNotAwaited
-		}
-	}
 }

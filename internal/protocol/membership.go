@@ -1,6 +1,8 @@
 package protocol
 
 import (
+	"time"
+
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-sched/muster/internal/ability"
@@ -10,42 +12,53 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// membershipCommands returns those that put the sender of a heartbeat in charge, with its nodes and abilities, if it should
-// be and is not.
-func (l *Leader) membershipCommands(cluster string, up *busv1.Up) (commands []*logv1.Command, err error) {
-	member := l.view.Member(cluster)
-	serves := member.Agent != nil && proto.Equal(member.Agent, up.GetAgent())
+// mayTakeCharge reports whether the sender of a heartbeat may be in charge of its cluster.
+func (l *Leader) mayTakeCharge(in Incoming) bool {
+	member := l.view.Member(in.Cluster)
+	if member.Agent == nil || member.Agent.GetId() == in.Up.GetAgent().GetId() {
+		return true
+	}
+	// A restore marks every cluster silent, and so may an earlier leader have. Only this leader's own count shows that
+	// the cluster still is.
+	return in.Up.GetCandidate() && member.Silent && l.isSilent(agentID{in.Cluster, member.Agent.GetId()})
+}
+
+// membershipCommands returns those that put the sender of a heartbeat in charge, with its nodes and abilities, if it
+// should be and is not.
+func membershipCommands(view View, m message, now time.Time, allow Allow) (commands []*logv1.Command, err error) {
+	if !IsHeartbeat(m.Up) {
+		return nil, nil
+	}
+	member := view.Member(m.Cluster)
+	serves := member.Agent != nil && proto.Equal(member.Agent, m.Up.GetAgent())
 	if serves && member.Silent {
-		commands = append(commands, silenceCommand(senderOf(cluster, up).agent, 0))
+		commands = append(commands, silenceCommand(m.sender().agent, 0))
 	}
 	if serves {
-		commands = append(commands, l.restateAbilities(cluster, up)...)
+		commands = append(commands, restateAbilities(view, m.Incoming)...)
 	}
-	if !l.mayTakeCharge(cluster, member, up) || !isNewInventory(up.GetInventory(), member, serves) {
+	if !m.mayTakeCharge || !isNewInventory(m.Up.GetInventory(), member, serves) {
 		return commands, nil
 	}
-
-	joining := Join(l.view, cluster, up.GetAgent(), up.GetInventory())
-	if join := joining[0].GetJoin(); join != nil {
-		join.Abilities = l.abilitiesToLog(join.GetCluster().GetBackend(), up.GetAbilities())
-		if err := l.Allow(joining[0]); err != nil {
-			return nil, err
-		}
-	}
-	// The commands are tried first, so that the agent hears of a refusal, and the log does not get it with every heartbeat.
-	if err := l.view.Try(joining); err != nil {
+	joining, err := admitInventory(view, m.Incoming, now, allow)
+	if err != nil {
 		return nil, err
 	}
 	return append(commands, joining...), nil
 }
 
-// mayTakeCharge reports whether the sender of a heartbeat may be in charge of its cluster.
-func (l *Leader) mayTakeCharge(cluster string, member Member, up *busv1.Up) bool {
-	if member.Agent == nil || member.Agent.GetId() == up.GetAgent().GetId() {
-		return true
+// admitInventory returns the commands for a heartbeat's nodes, or why they are refused. So the agent hears of a
+// refusal, and the log does not get it with every heartbeat.
+func admitInventory(view View, in Incoming, now time.Time, allow Allow) ([]*logv1.Command, error) {
+	commands := Join(view, in.Cluster, in.Up.GetAgent(), in.Up.GetInventory())
+	if join := commands[0].GetJoin(); join != nil {
+		join.Abilities = abilitiesToLog(view.Level(), join.GetCluster().GetBackend(), in.Up.GetAbilities())
+		if err := allow(commands[0]); err != nil {
+			return nil, err
+		}
 	}
-	// A restore marks every cluster silent, and so may an earlier leader have. Only this one's own count shows that it still is.
-	return up.GetCandidate() && member.Silent && l.isSilent(agentID{cluster, member.Agent.GetId()})
+	stripToLevel(commands, view.Level())
+	return view.Admit(now, commands)
 }
 
 // isNewInventory reports whether an inventory, which may be nil, has news that fit what the log holds.
@@ -61,13 +74,13 @@ func isNewInventory(inventory *busv1.Inventory, member Member, serves bool) bool
 
 // abilitiesToLog returns those of an agent's that the level in force knows. Before the log has any, it leaves out those of
 // an agent that can do all that is assumed of its backend. Any other agent has to wait for the level.
-func (l *Leader) abilitiesToLog(backend string, stated *logv1.Abilities) *logv1.Abilities {
+func abilitiesToLog(inForce uint32, backend string, stated *logv1.Abilities) *logv1.Abilities {
 	if stated == nil {
 		return nil
 	}
-	known := ability.KnownAt(l.view.Level(), stated)
+	known := ability.KnownAt(inForce, stated)
 	assumed := ability.Assumed(backend)
-	if l.view.Level() < level.Abilities && assumed != 0 && known.Has(assumed) {
+	if inForce < level.Abilities && assumed != 0 && known.Has(assumed) {
 		return nil
 	}
 	return known.Message()
@@ -75,14 +88,14 @@ func (l *Leader) abilitiesToLog(backend string, stated *logv1.Abilities) *logv1.
 
 // restateAbilities returns the command that records what the agent in charge can do, if the level has risen since it joined
 // and now knows more of that.
-func (l *Leader) restateAbilities(cluster string, up *busv1.Up) []*logv1.Command {
-	if up.GetAbilities() == nil || l.view.Level() < level.Abilities {
+func restateAbilities(view View, in Incoming) []*logv1.Command {
+	if in.Up.GetAbilities() == nil || view.Level() < level.Abilities {
 		return nil
 	}
-	known := ability.KnownAt(l.view.Level(), up.GetAbilities()).Message()
-	if proto.Equal(known, l.view.Abilities(cluster)) {
+	known := ability.KnownAt(view.Level(), in.Up.GetAbilities()).Message()
+	if proto.Equal(known, view.Abilities(in.Cluster)) {
 		return nil
 	}
-	join := &logv1.Join{Cluster: &musterv1.Cluster{Name: cluster}, Agent: up.GetAgent(), Abilities: known}
+	join := &logv1.Join{Cluster: &musterv1.Cluster{Name: in.Cluster}, Agent: in.Up.GetAgent(), Abilities: known}
 	return []*logv1.Command{{Op: &logv1.Command_Join{Join: join}}}
 }

@@ -6,41 +6,52 @@ import (
 	"slices"
 
 	"github.com/muster-sched/muster/proto/busv1"
-	"github.com/muster-sched/muster/proto/logv1"
 )
 
 // This many of an agent's differences are listed, and the rest are counted.
 const shownDifferences = 100
 
 // NeedsSurvey reports whether the caller must call Survey before it calls Flush. That is so once after a restore.
-func (a *Agent) NeedsSurvey() bool { return a.revision > 0 && !a.resumed && !a.surveyed }
+func (a *Agent) NeedsSurvey() bool { return a.history.hasSet() && !a.history.resumed && !a.history.surveyed }
 
 // Survey takes what the backend keeps output of. That is the only trace of an attempt whose result the lost history had.
-func (a *Agent) Survey(remains []*busv1.Remains) { a.remains, a.surveyed = remains, true }
+func (a *Agent) Survey(remains []*busv1.Remains) {
+	a.history.remains = remains
+	a.history.surveyed = true
+}
 
-// unlisted returns the remains of the jobs that differences cannot judge.
-func (a *Agent) unlisted() []*busv1.Remains {
-	return slices.DeleteFunc(slices.Clone(a.remains), func(r *busv1.Remains) bool {
-		h := a.held[r.GetJob()]
-		return h != nil && !h.gone() || a.set[r.GetJob()].GetProgress() > logv1.Progress_Assigned
-	})
+// unjudgedRemains returns the remains of the jobs of which differences says nothing. The leader judges those.
+func (a *Agent) unjudgedRemains() (unjudged []*busv1.Remains) {
+	for _, remains := range a.history.remains {
+		local := a.pieces[remains.GetJob()]
+		isHere := local != nil && !local.isGone()
+		if !isHere && !isPrepared(a.history.set[remains.GetJob()]) {
+			unjudged = append(unjudged, remains)
+		}
+	}
+	return unjudged
 }
 
 // differences says what the agent will do about its set once the federation is resumed.
 func (a *Agent) differences() (lines []string) {
-	for _, job := range slices.Sorted(maps.Keys(a.held)) {
-		h := a.held[job]
-		switch name := h.piece.GetJobName(); {
-		case h.started == 0 || h.gone():
-		case !h.is(a.set[job]) || a.set[job].GetProgress() == logv1.Progress_Assigned:
-			lines = append(lines, fmt.Sprintf("attempt %d of job %s runs, but is not in the backup; resuming stops it", h.piece.GetAttempt(), name))
-		case a.set[job].GetOrder() == busv1.Piece_Stop:
+	for _, job := range slices.Sorted(maps.Keys(a.pieces)) {
+		local, wanted := a.pieces[job], a.history.set[job]
+		if !local.wasStarted() || local.isGone() {
+			continue
+		}
+		name := local.piece.GetJobName()
+		if !local.is(wanted) || !isPrepared(wanted) {
+			const unknown = "attempt %d of job %s runs, but is not in the backup; resuming stops it"
+			lines = append(lines, fmt.Sprintf(unknown, local.piece.GetAttempt(), name))
+		} else if wanted.GetOrder() == busv1.Piece_Stop {
 			lines = append(lines, "job "+name+" runs, but is to stop; resuming stops it")
 		}
 	}
-	for _, job := range slices.Sorted(maps.Keys(a.set)) {
-		if piece, h := a.set[job], a.held[job]; piece.GetProgress() > logv1.Progress_Assigned && (h == nil || !h.is(piece)) {
-			lines = append(lines, runsAgain(piece.GetJobName()))
+	for _, job := range slices.Sorted(maps.Keys(a.history.set)) {
+		local, wanted := a.pieces[job], a.history.set[job]
+		isHere := local != nil && local.is(wanted)
+		if isPrepared(wanted) && !isHere {
+			lines = append(lines, runsAgain(wanted.GetJobName()))
 		}
 	}
 	return lines
@@ -51,7 +62,8 @@ func (l *Leader) unknownToBackup(remains []*busv1.Remains) (lines []string) {
 	for _, r := range remains {
 		switch {
 		case l.view.Pruned(r.GetJob()):
-			lines = append(lines, "job "+r.GetJobName()+" has run, but is not in the backup; resuming removes its output")
+			const unknown = "job %s has run, but is not in the backup; resuming removes its output"
+			lines = append(lines, fmt.Sprintf(unknown, r.GetJobName()))
 		case l.view.WouldRepeat(r.GetJob(), r.GetAttempt()):
 			lines = append(lines, runsAgain(r.GetJobName()))
 		}
@@ -80,7 +92,8 @@ func (l *Leader) Differences() (lines []string) {
 			lines = append(lines, cluster+": its agent has not reported, so nothing is known of its pods")
 		}
 		for job := range l.view.Orphans(cluster) {
-			lines = append(lines, cluster+": job "+job+" was started by an agent that has been replaced; resuming runs it again")
+			const orphaned = "%s: job %s was started by an agent that has been replaced; resuming runs it again"
+			lines = append(lines, fmt.Sprintf(orphaned, cluster, job))
 		}
 	}
 	for _, agent := range slices.SortedFunc(maps.Keys(l.differences), agentID.compare) {

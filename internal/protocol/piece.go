@@ -1,6 +1,8 @@
 package protocol
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -9,105 +11,160 @@ import (
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// A held piece is one that the backend knows of, or whose result the log does not.
-type held struct {
-	piece  *busv1.Piece
-	report *logv1.Report // the backend's latest, if any
-	// started is when it was told to start, or 0. Exactly the pieces that were are in the journal.
-	started         int64
-	stopping, stray bool
+// A localPiece is one that the backend knows of, or whose result the log does not.
+type localPiece struct {
+	piece *busv1.Piece
+	// report is the backend's latest, or nil.
+	report *logv1.Report
+	// started is when the backend was told to start the piece, or 0. The journal has exactly the started pieces.
+	started int64
+	// isStopping is true once the backend was told to stop the piece, and isStray once the piece has left the set.
+	isStopping, isStray bool
 }
 
-func (h *held) gone() bool { return h.report.GetProgress() == logv1.Progress_Gone }
+func (p *localPiece) wasStarted() bool { return p.started != 0 }
 
-func (h *held) is(piece *busv1.Piece) bool {
-	return piece != nil && !h.stray && piece.GetAttempt() == h.piece.GetAttempt() && piece.GetPlaced() == h.piece.GetPlaced()
+func (p *localPiece) isGone() bool { return p.report.GetProgress() == logv1.Progress_Gone }
+
+// is reports whether an entry of the set, which may be nil, stands for this piece.
+func (p *localPiece) is(wanted *busv1.Piece) bool {
+	if wanted == nil || p.isStray {
+		return false
+	}
+	return wanted.GetAttempt() == p.piece.GetAttempt() && wanted.GetPlaced() == p.piece.GetPlaced()
 }
 
-// isNews reports whether the piece has come further than its entry in the set shows.
-func (h *held) isNews(piece *busv1.Piece) bool {
-	return h.is(piece) && h.report.GetProgress() > piece.GetProgress()
+// isAheadOf reports whether the piece has come further than its entry in the set shows.
+func (p *localPiece) isAheadOf(wanted *busv1.Piece) bool {
+	return p.is(wanted) && p.report.GetProgress() > wanted.GetProgress()
 }
+
+// isPrepared reports whether the log knows that some run has prepared an entry of the set, which may be nil.
+func isPrepared(wanted *busv1.Piece) bool { return wanted.GetProgress() > logv1.Progress_Assigned }
 
 // Observe takes the backend's word on a piece.
 func (a *Agent) Observe(report *logv1.Report) {
-	h := a.held[report.GetJob()]
-	if h == nil || h.piece.GetAttempt() != report.GetAttempt() || report.GetProgress() <= h.report.GetProgress() {
+	local := a.pieces[report.GetJob()]
+	if local == nil || local.piece.GetAttempt() != report.GetAttempt() {
 		return
 	}
-	h.report, a.dirty[report.GetJob()] = report, true
-	if h.started != 0 && report.GetProgress() >= logv1.Progress_Failing {
-		a.save(h)
-	}
-	a.tell(h)
-}
-
-func (a *Agent) save(h *held) {
-	a.next.Save = append(a.next.Save, &busv1.JournalEntry{Piece: h.piece, Report: h.report, Started: h.started})
-}
-
-func (a *Agent) tell(h *held) {
-	if h.isNews(a.set[h.piece.GetJob()]) {
-		a.news = append(a.news, h.report)
-	}
-}
-
-// dropStray stops a job's piece if it has left the set, and forgets it once it is gone.
-func (a *Agent) dropStray(job uint64) {
-	h := a.held[job]
-	if h == nil || h.is(a.set[job]) {
+	if report.GetProgress() <= local.report.GetProgress() {
 		return
 	}
-	if !h.stray {
-		h.stray = true
+	local.report = report
+	a.changed[report.GetJob()] = true
+	if local.wasStarted() && report.GetProgress() >= logv1.Progress_Failing {
+		a.save(local)
+	}
+	a.tellLeader(local)
+}
+
+func (a *Agent) save(local *localPiece) {
+	entry := &busv1.JournalEntry{Piece: local.piece, Report: local.report, Started: local.started}
+	a.effects.Save = append(a.effects.Save, entry)
+}
+
+func (a *Agent) tellLeader(local *localPiece) {
+	if local.isAheadOf(a.history.set[local.piece.GetJob()]) {
+		a.news = append(a.news, local.report)
+	}
+}
+
+// reconcile brings the pieces of the jobs that have changed in line with the set.
+func (a *Agent) reconcile(now time.Time) {
+	for _, job := range slices.Sorted(maps.Keys(a.changed)) {
+		a.dropIfStray(job)
+	}
+	if a.mayPrepare() {
+		maps.Copy(a.changed, a.deferred)
+		clear(a.deferred)
+	}
+	for _, job := range slices.Sorted(maps.Keys(a.changed)) {
+		if wanted := a.history.set[job]; wanted != nil {
+			a.obey(wanted, now)
+		}
+	}
+	clear(a.changed)
+}
+
+// dropIfStray stops a job's piece if it has left the set, and forgets it once it is gone.
+func (a *Agent) dropIfStray(job uint64) {
+	local := a.pieces[job]
+	if local == nil || local.is(a.history.set[job]) {
+		return
+	}
+	if !local.isStray {
+		local.isStray = true
 		a.strays++
 	}
-	if !h.gone() {
-		a.stop(h)
+	if !local.isGone() {
+		a.stop(local)
 		return
 	}
 	a.strays--
-	delete(a.held, job)
-	if h.started != 0 {
-		a.next.Forget = append(a.next.Forget, job)
-	}
-}
-
-func (a *Agent) stop(h *held) {
-	if !h.stopping && !h.gone() {
-		h.stopping = true
-		a.next.Stop = append(a.next.Stop, h.piece)
+	delete(a.pieces, job)
+	if local.wasStarted() {
+		a.effects.Forget = append(a.effects.Forget, job)
 	}
 }
 
 // mayPrepare holds new pieces back while strays still use the room that the ledger has given away, and while the set
 // may not show yet what an earlier run has prepared.
 func (a *Agent) mayPrepare() bool {
-	return a.strays == 0 && a.Role() == busv1.Ack_Serving && !a.behind()
+	return a.strays == 0 && a.Role() == busv1.Ack_Serving && !a.history.isBehind()
 }
 
-// obey carries out the set's order for a job.
-func (a *Agent) obey(job uint64, now time.Time) {
-	piece, h := a.set[job], a.held[job]
+// obey carries out the order in an entry of the set.
+func (a *Agent) obey(wanted *busv1.Piece, now time.Time) {
+	local := a.pieces[wanted.GetJob()]
 	switch {
-	case piece == nil:
-	case h == nil && piece.GetProgress() > logv1.Progress_Assigned:
-		// An earlier run prepared it, and would have put it in the journal before starting it. Or it has ended since the
-		// backup that the brokers were restored from. So nothing runs, and what was held for it is held no more.
-		lost := &logv1.Outcome{Reason: logv1.Outcome_Lost, Message: "the agent of cluster " + piece.GetCluster() + " has no record of its pods"}
-		a.held[job] = &held{piece: piece, report: piece.Report(logv1.Progress_Gone, lost)}
-		a.tell(a.held[job])
-	case h == nil && a.mayPrepare():
-		a.held[job] = &held{piece: piece}
-		a.next.Prepare = append(a.next.Prepare, piece)
-	case h == nil || h.stray:
-		a.waiting[job] = true
-	case piece.GetOrder() == busv1.Piece_Stop:
-		a.stop(h)
-	case piece.GetOrder() == busv1.Piece_Start && h.started == 0 && !h.gone() && proto.Equal(piece.GetPreparedBy(), a.cfg.Self):
-		h.piece, h.started = piece, now.UnixNano()
-		a.save(h)
-		a.next.Start = append(a.next.Start, piece)
-		a.kept, a.started = append(a.kept, job), a.started+1
+	case local == nil && isPrepared(wanted):
+		a.reportLost(wanted)
+	case local == nil && a.mayPrepare():
+		a.prepare(wanted)
+	case local == nil || local.isStray:
+		a.deferred[wanted.GetJob()] = true
+	case wanted.GetOrder() == busv1.Piece_Stop:
+		a.stop(local)
+	case wanted.GetOrder() == busv1.Piece_Start && a.mayStart(local, wanted):
+		a.start(local, wanted, now)
+	}
+}
+
+// reportLost is for a piece that the log calls prepared and the agent does not know. Either an earlier run prepared it,
+// and would have put it in the journal before starting it. Or it has ended since the backup that the brokers were
+// restored from. So nothing of it runs.
+func (a *Agent) reportLost(wanted *busv1.Piece) {
+	outcome := &logv1.Outcome{
+		Reason:  logv1.Outcome_Lost,
+		Message: "the agent of cluster " + wanted.GetCluster() + " has no record of its pods",
+	}
+	local := &localPiece{piece: wanted, report: wanted.Report(logv1.Progress_Gone, outcome)}
+	a.pieces[wanted.GetJob()] = local
+	a.tellLeader(local)
+}
+
+func (a *Agent) prepare(wanted *busv1.Piece) {
+	a.pieces[wanted.GetJob()] = &localPiece{piece: wanted}
+	a.effects.Prepare = append(a.effects.Prepare, wanted)
+}
+
+// mayStart lets only the run that prepared a piece start it, and only once.
+func (a *Agent) mayStart(local *localPiece, wanted *busv1.Piece) bool {
+	return !local.wasStarted() && !local.isGone() && proto.Equal(wanted.GetPreparedBy(), a.self)
+}
+
+func (a *Agent) start(local *localPiece, wanted *busv1.Piece, now time.Time) {
+	local.piece = wanted
+	local.started = now.UnixNano()
+	a.save(local)
+	a.effects.Start = append(a.effects.Start, wanted)
+	a.outputs.add(wanted.GetJob())
+}
+
+func (a *Agent) stop(local *localPiece) {
+	if !local.isStopping && !local.isGone() {
+		local.isStopping = true
+		a.effects.Stop = append(a.effects.Stop, local.piece)
 	}
 }

@@ -16,6 +16,7 @@ func (l *Leader) Tick() {
 		}
 	}
 	l.quietTicks = counted
+	l.ticked = true
 }
 
 // agentsOf returns, in order, the agent in charge of a cluster and those that it has replaced but which still have pieces.
@@ -28,9 +29,13 @@ func (l *Leader) agentsOf(cluster string, member Member) []agentID {
 	return slices.Compact(agents)
 }
 
-// Silences returns the commands that take silent clusters out of the fleet, and give up the pieces whose time has come.
-// The agents that they name get no answer until Applied is called.
-func (l *Leader) Silences() (commands []*logv1.Command) {
+// takeSilences returns, once after a tick, the commands that take silent clusters out of the fleet, and give up the
+// pieces whose time has come. The agents that they name get no answer until the write has ended.
+func (l *Leader) takeSilences() (commands []*logv1.Command) {
+	if !l.ticked {
+		return nil
+	}
+	l.ticked = false
 	for cluster, member := range l.view.Members() {
 		for _, agent := range l.agentsOf(cluster, member) {
 			quiet := l.unheardFor(agent)

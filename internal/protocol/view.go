@@ -20,8 +20,8 @@ type View interface {
 	Pruned(job uint64) bool
 	WouldRepeat(job uint64, attempt int32) bool
 	Updates(since View) map[string]*busv1.Update
-	// Try applies commands to a fork of the state, and returns the first refusal.
-	Try(commands []*logv1.Command) error
+	// Admit returns what to log in place of the commands, or the refusal that any of them would meet.
+	Admit(now time.Time, commands []*logv1.Command) ([]*logv1.Command, error)
 }
 
 // plainView is the methods whose signatures name no type of package federation.
@@ -104,13 +104,13 @@ func (a adapter[V, M, J, S]) Updates(since View) map[string]*busv1.Update {
 	return a.view.Updates(earlier.view)
 }
 
-func (a adapter[V, M, J, S]) Try(commands []*logv1.Command) error {
+func (a adapter[V, M, J, S]) Admit(_ time.Time, commands []*logv1.Command) ([]*logv1.Command, error) {
 	fork := a.view.Fork()
 	for _, command := range commands {
 		// Apply may keep and rewrite what it is given.
 		if _, err := fork.Apply(proto.CloneOf(command)); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return commands, nil
 }

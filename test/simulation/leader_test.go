@@ -240,7 +240,9 @@ func (t *term) Verify(context.Context) error {
 func (t *term) View() protocol.View     { return protocol.ViewOf(t.state.View()) }
 func (t *term) Now() (time.Time, error) { return t.checkedClock() }
 
+// Allow is called once for each agent that joins, on the thread that admits its nodes.
 func (t *term) Allow(command *logv1.Command) error {
+	t.admitNodes()
 	need, inForce := level.Of(command), t.state.View().Level()
 	if need.IsMetAt(inForce) {
 		return nil

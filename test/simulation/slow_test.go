@@ -19,6 +19,7 @@ var (
 	roundIsSlow    = fault("a round takes up to 40 s")
 	applyIsSlow    = fault("the leader takes up to 40 s to apply a command")
 	questionIsSlow = fault("an explanation takes up to 40 s")
+	admitIsSlow    = fault("the leader takes up to 40 s to admit an agent's nodes")
 	onlySlowness   = fault("a slow leader is a seed's only fault")
 	roundOutlasts  = outcome("pods run on through a round that is longer than their lease")
 	applyOutlasts  = outcome("pods run on through an Apply that is longer than their lease")
@@ -30,6 +31,8 @@ type slowness struct {
 	nextRoundIsSlow bool
 	// applyingUntil is when a slow command will have been applied. Later ones queue behind it.
 	applyingUntil time.Duration
+	// admittingUntil is when the nodes of an agent that joins will have been admitted.
+	admittingUntil time.Duration
 	// slowUntil is when the last thing ends that keeps plans out of the log.
 	slowUntil time.Duration
 
@@ -111,6 +114,15 @@ func (t *term) questionTime() time.Duration {
 	return d
 }
 
+// admitNodes takes the time that the leader needs for the nodes of an agent that joins.
+func (t *term) admitNodes() {
+	if t.strikes(0.03, admitIsSlow) {
+		t.admittingUntil = t.now + t.outage()
+		t.slowUntil = max(t.slowUntil, t.admittingUntil)
+		t.sleep(t.admittingUntil - t.now)
+	}
+}
+
 func (t *term) slowPartTime() time.Duration { return t.moment() + t.outage() }
 
 func (t *term) commitTime() time.Duration { return max(0, t.applyingUntil-t.now) + t.moment() }
@@ -128,9 +140,18 @@ func (t *term) expectAnswer(address string, up *busv1.Up) {
 		if !t.isAlive() || t.answered[sender] >= up.GetSent() || !wasValid || !t.isValid(address) {
 			return
 		}
-		t.require(t.silencedUntil[sender.agent] >= arrived, "promise 9 is broken: a heartbeat of %s has had no answer for %v", sender.agent, answerWithin)
-		t.reach(answerHeldBack)
+		// The one excuse is a Silence about the sender. That shows only when its write has been worked out.
+		t.requireSilenced(sender.agent, arrived)
 	})
+}
+
+func (t *term) requireSilenced(agent string, since time.Duration) {
+	if t.admittingUntil >= t.now {
+		t.after(t.admittingUntil-t.now+time.Nanosecond, func() { t.requireSilenced(agent, since) })
+	} else if t.isAlive() {
+		t.require(t.silencedUntil[agent] >= since, "promise 9 is broken: a heartbeat of %s has had no answer for %v", agent, answerWithin)
+		t.reach(answerHeldBack)
+	}
 }
 
 // isValid reports whether the log has not revoked an address on the bus.
