@@ -98,11 +98,22 @@ linters:
             - github.com/muster-sched/muster/internal/bound
             - github.com/muster-sched/muster/internal/level
             - github.com/muster-sched/muster/internal/podspec
+            - github.com/muster-sched/muster/internal/suggest
             - github.com/muster-sched/muster/proto/busv1
             - github.com/muster-sched/muster/proto/logv1
             - github.com/muster-sched/muster/proto/musterv1
             - google.golang.org/protobuf
+            - k8s.io/api/core/v1
             - k8s.io/apimachinery/pkg/api/resource
+        # What Apply does is stored format. It checks no document, plans nothing and reads none of Kubernetes' types.
+        stored:
+          files: ["${base-path}/federation/internal/{state,calendar,cause,resource,timeline}/**", "!$test"]
+          deny:
+            - pkg: github.com/muster-sched/muster/federation/internal/admit
+            - pkg: github.com/muster-sched/muster/federation/internal/reserve
+            - pkg: github.com/muster-sched/muster/federation/internal/spec
+            - pkg: github.com/muster-sched/muster/internal/podspec
+            - pkg: k8s.io
     forbidigo:
       analyze-types: true
       forbid:

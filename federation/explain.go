@@ -16,7 +16,7 @@ func (p *Planner) Explain(id JobID, now time.Time) *musterv1.Explanation {
 	if latest == nil {
 		return nil
 	}
-	doc := (&Round{&View{latest.View}, latest}).Job(id)
+	doc := (&Round{view: &View{latest.View}, r: latest}).Job(id)
 	if doc == nil {
 		return nil
 	}

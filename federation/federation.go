@@ -2,10 +2,13 @@
 //
 // It is pure: it does no I/O, reads no clock and starts no goroutine. Its caller drives it:
 //
-//  1. Apply the commands of a log to a State, in order.
-//  2. Take a View of the State, and have a Planner run a Round on it: whenever the View has changed, and at the time
+//  1. Have a View of the State Admit each request, and append what that returns to a log.
+//  2. Apply the commands of the log to the State, in order.
+//  3. Take a View of the State, and have a Planner run a Round on it: whenever the View has changed, and at the time
 //     that the last Round named.
-//  3. Append the Round's plan to the log, and run no other Round until that is applied.
+//  4. Append the Round's plan to the log, and run no other Round until that is applied.
+//
+// A caller may leave out the first step. Apply then does that work itself, as it does at feature level 1.
 //
 // The same commands give the same State, and the same View and time give the same plan, on any machine. Every error
 // but those of Restore and Supported is a *musterv1.Refusal.
@@ -15,6 +18,8 @@ import (
 	"iter"
 	"time"
 
+	"github.com/muster-sched/muster/federation/internal/cause"
+	"github.com/muster-sched/muster/federation/internal/level1"
 	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/internal/level"
@@ -43,7 +48,7 @@ func NewState() *State { return &State{state.New()} }
 
 // Restore makes the State whose View yielded the records.
 func Restore(records iter.Seq2[*logv1.Record, error]) (*State, error) {
-	s, err := state.Restore(records)
+	s, err := level1.Restore(records)
 	if err != nil {
 		return nil, err
 	}
@@ -53,8 +58,15 @@ func Restore(records iter.Seq2[*logv1.Record, error]) (*State, error) {
 // Apply carries out a command, which it may keep and rewrite, and returns what became of the things that it names. A
 // command that is refused has no effect. Decisions and reports that have gone stale are dropped without an error.
 func (s *State) Apply(cmd *logv1.Command) ([]*musterv1.Applied, error) {
-	applied, refusal := s.s.Apply(cmd)
+	applied, refusal := s.apply(cmd)
 	return applied, asError(refusal)
+}
+
+func (s *State) apply(cmd *logv1.Command) ([]*musterv1.Applied, *musterv1.Refusal) {
+	if cmd.GetAdmitted() == 0 {
+		return s.s.Apply(cmd, level1.Rules)
+	}
+	return s.s.Apply(cmd, state.Record)
 }
 
 // Supported fails once a command has raised the feature level past SupportedLevel, or was of a kind that only a later
@@ -92,10 +104,10 @@ func (v *View) Fork() *State { return &State{v.v.Fork()} }
 // Check refuses a document that no State would take, and otherwise fills in its defaults.
 func Check(doc *musterv1.Document) error { return asError(spec.Document(doc)) }
 
-// asError keeps a nil pointer from becoming an error that is not nil.
+// asError puts a refusal into words. It keeps a nil pointer from becoming an error that is not nil.
 func asError(refusal *musterv1.Refusal) error {
 	if refusal == nil {
 		return nil
 	}
-	return refusal
+	return cause.Worded(refusal)
 }

@@ -24,7 +24,8 @@ import (
 func FuzzApply(f *testing.F) {
 	base := busy(f)
 	for _, script := range scripts(base) {
-		f.Add(encode(f, script))
+		f.Add(encode(f, script, 0))
+		f.Add(encode(f, script, 1))
 	}
 	view := base.state.View()
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -36,7 +37,12 @@ func FuzzApply(f *testing.F) {
 				break
 			}
 			w.now = w.now.Add(time.Duration(command.GetTime()))
-			_, _ = w.do(command) // most are refused
+			// Apply trusts what is admitted, so the mark stands for "have it admitted". Most commands are refused.
+			if command.GetAdmitted() != 0 {
+				command.Admitted = 0
+				command = w.admit(command)
+			}
+			_, _ = w.log(command)
 			if w.state.Supported() != nil {
 				return
 			}
@@ -110,6 +116,8 @@ func scripts(w *world) [][]string {
 		{`silence {cluster: "a" agent: "test" quiet: 600000000000}`, `join {cluster {name: "a"} agent {id: "next" run: 1}}`, `silence {cluster: "b" agent: "test"}`},
 		{`cordon {cluster: "a" node: "a-0" action: Drain}`, `cordon {cluster: "b"}`, `cordon {cluster: "b" action: Uncordon}`},
 		{`time: 5 restore {}`, `join {cluster {name: "b"} agent {id: "next" run: 1}}`, `resume {}`, job("j", oneCPU)},
+		{`cordon {cluster: "a"}`, `plan {rebookings {reservation: "r" id: 1 result: Displacing series {count: 3 allocations {start: 1 end: 2 ` + slot("b", 0) + `}}}}`},
+		{queue("x", "max: {example.com/fpga: 1, ephemeral-storage: 1Gi}"), job("j", "resources: {rare: 1}"), strings.Replace(grow, `"cpu"`, `"rare"`, 1)},
 
 		// A victim named twice, and clocks at the end of time.
 		{`plan {holds {job: 4 attempt: 1 ` + slot("b", 1) + strings.Repeat(` victims {job: 3 attempt: 1 ground: Share}`, 2) + ` deadline: 1}}`},
@@ -118,7 +126,7 @@ func scripts(w *world) [][]string {
 	}
 }
 
-func encode(t require.TestingT, script []string) []byte {
+func encode(t require.TestingT, script []string, admitted int64) []byte {
 	var out bytes.Buffer
 	for _, step := range script {
 		command := new(logv1.Command)
@@ -129,6 +137,7 @@ func encode(t require.TestingT, script []string) []byte {
 		} else {
 			require.NoError(t, prototext.Unmarshal([]byte(step), command), step)
 		}
+		command.Admitted = admitted
 		_, err := protodelim.MarshalOptions{MarshalOptions: proto.MarshalOptions{Deterministic: true}}.MarshalTo(&out, command)
 		require.NoError(t, err)
 	}

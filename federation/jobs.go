@@ -3,8 +3,10 @@ package federation
 import (
 	"iter"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/muster-sched/muster/federation/internal/cause"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -17,7 +19,7 @@ type JobID = state.JobID
 func (v *View) Find(owner, ref string) (JobID, error) {
 	job, refusal := v.v.Find(owner, ref)
 	if refusal != nil {
-		return 0, refusal
+		return 0, asError(refusal)
 	}
 	return job.ID, nil
 }
@@ -26,7 +28,7 @@ func (v *View) Find(owner, ref string) (JobID, error) {
 func (v *View) Select(owner string, selector *musterv1.JobSelector, after JobID) (iter.Seq[JobID], error) {
 	jobs, refusal := v.v.Select(owner, selector, after)
 	if refusal != nil {
-		return nil, refusal
+		return nil, asError(refusal)
 	}
 	return ids(jobs), nil
 }
@@ -119,7 +121,8 @@ func attemptStatus(attempt *state.Attempt) *musterv1.Attempt {
 	}
 	if outcome := attempt.Outcome; outcome != nil {
 		status.Reason = outcome.GetReason().String()
-		status.Message = outcome.GetMessage()
+		status.Message = cause.Message(outcome)
+		status.Cause = proto.CloneOf(outcome.GetCause())
 		status.ExitCode = outcome.ExitCode
 	}
 	return status

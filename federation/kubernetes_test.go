@@ -88,7 +88,6 @@ func smallPods(count int) string {
 
 func TestBookingsKeepWithinPodSlots(t *testing.T) {
 	w := withoutCPUs(t).kubernetes("east", `"podSlots": 2`, `"podSlots": 3`)
-	w.raise(level.BookedPods)
 	assert.Contains(t, w.refusal(reservation("vast", 0, 120, smallPods(6))), "which is 5, of 5 in all")
 	w.apply(reservation("first", 0, 120, smallPods(4), "prefer: early"), reservation("second", 0, 120, smallPods(2), "prefer: early"))
 	assert.Equal(t, map[string]int32{"a": 2, "b": 2}, w.reservation("first").GetAllocations()[0].GetNodes())
@@ -99,7 +98,7 @@ func TestBookingsKeepWithinPodSlots(t *testing.T) {
 }
 
 func TestABookingOfTooManyPodsMovesWhenTheLevelRises(t *testing.T) {
-	w := withoutCPUs(t).kubernetes("east", `"podSlots": 2`, `"podSlots": 2`)
+	w := newWorldAt(t, level.First, cluster("home", 1, "memory: 1")).kubernetes("east", `"podSlots": 2`, `"podSlots": 2`)
 	w.apply(reservation("r", 60, 120, smallPods(4)))
 	require.Equal(t, map[string]int32{"a": 4}, w.reservation("r").GetAllocations()[0].GetNodes(), "level 1 does not count them")
 	w.raise(level.BookedPods)
@@ -109,7 +108,6 @@ func TestABookingOfTooManyPodsMovesWhenTheLevelRises(t *testing.T) {
 
 func TestAProtectedJobLeavesBookedPodSlotsAlone(t *testing.T) {
 	w := withoutCPUs(t, queue("safe", "protected: true, max: {cpu: 3}")).kubernetes("east", `"podSlots": 3`)
-	w.raise(level.BookedPods)
 	w.apply(reservation("r", 60, 120, smallPods(2)))
 	w.run(job("one", pod, "queue: safe"), job("two", pod, "queue: safe"))
 	assert.Equal(t, names{"one"}, w.all(running))

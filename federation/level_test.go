@@ -37,7 +37,7 @@ func (w *world) rejoin(backend string, abilities *logv1.Abilities) error {
 
 func TestAFeatureLevelOnlyRisesAndAnUnknownOneIsRefused(t *testing.T) {
 	require.Equal(t, 2, federation.SupportedLevel)
-	w := newWorld(t, cluster("a", 1, "cpu: 1"))
+	w := newWorldAt(t, 1, cluster("a", 1, "cpu: 1"))
 	w.raise(2)
 	w.raise(1)
 	require.EqualValues(t, 2, w.state.View().Level())
@@ -56,8 +56,7 @@ func TestACommandOfALaterVersionIsNotPassedOver(t *testing.T) {
 
 func TestJobsGoByAnAgentsAbilitiesFromLevel2On(t *testing.T) {
 	for level, want := range map[uint32]musterv1.JobStatus_State{1: musterv1.JobStatus_Pending, 2: musterv1.JobStatus_Starting} {
-		w := newWorld(t, cluster("a", 1, "cpu: 1"))
-		w.raise(level)
+		w := newWorldAt(t, level, cluster("a", 1, "cpu: 1"))
 		require.NoError(t, w.rejoin("process", (ability.HostCommands|ability.Images).Message()))
 		w.restart()
 		w.apply(job("container", oneCPU+", image: busybox"))
@@ -68,7 +67,6 @@ func TestJobsGoByAnAgentsAbilitiesFromLevel2On(t *testing.T) {
 
 func TestABackendOfAnyNameMayJoinIfItStatesItsAbilities(t *testing.T) {
 	w := newWorld(t, cluster("a", 1, "cpu: 1"))
-	w.raise(2)
 	require.ErrorContains(t, w.rejoin("batch-farm", nil), "is not supported")
 	require.NoError(t, w.rejoin("batch-farm", ability.HostCommands.Message()))
 	w.restart()
@@ -79,7 +77,6 @@ func TestABackendOfAnyNameMayJoinIfItStatesItsAbilities(t *testing.T) {
 
 func TestAnAgentOfTheFirstReleaseIsNotHandedWhatWasPlacedForAnAblerOne(t *testing.T) {
 	w := newWorld(t, cluster("a", 1, "cpu: 2"))
-	w.raise(2)
 	require.NoError(t, w.rejoin("process", (ability.HostCommands|ability.Images).Message()))
 	w.apply(job("container", oneCPU+", image: busybox"), job("plain", oneCPU))
 	w.schedule()
@@ -96,8 +93,7 @@ func TestAnAgentOfTheFirstReleaseIsNotHandedWhatWasPlacedForAnAblerOne(t *testin
 func TestARevokedTokenIsNotMadeAgainFromLevel2On(t *testing.T) {
 	hash := []byte("hash")
 	for level, returns := range map[uint32]bool{1: true, 2: false} {
-		w := newWorld(t, cluster("a", 1, "cpu: 1"))
-		w.raise(level)
+		w := newWorldAt(t, level, cluster("a", 1, "cpu: 1"))
 		create := func() error {
 			token := &logv1.CreateToken{Request: &musterv1.CreateTokenRequest{Name: "ci", Role: "admin"}, Hash: hash}
 			_, err := w.do(&logv1.Command{Request: []byte("key"), Op: &logv1.Command_CreateToken{CreateToken: token}})

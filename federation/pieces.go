@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/resource"
-	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/busv1"
 )
@@ -74,7 +73,7 @@ func (v *View) piece(job *state.Job, cluster string) *busv1.Piece {
 		GraceNanos: int64(job.Grace()),
 		PodSets:    v.podSets(job),
 	}
-	if job.OnClusterLost != spec.Wait {
+	if job.OnClusterLost != state.PolicyWait {
 		piece.LostAfterNanos = int64(job.LostAfter)
 	}
 	addPods(piece, attempt)

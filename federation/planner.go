@@ -6,9 +6,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster-sched/muster/federation/internal/admit"
 	"github.com/muster-sched/muster/federation/internal/round"
 	"github.com/muster-sched/muster/federation/internal/state"
-	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -20,25 +20,19 @@ func NewPlanner(s Settings) *Planner { return &Planner{round.Planner{Settings: s
 
 // Round decides what should happen to v at the given time.
 func (p *Planner) Round(v *View, now time.Time) *Round {
-	return &Round{v, p.p.Round(v.v, state.Time(now.UnixNano()))}
+	at := state.Time(now.UnixNano())
+	return &Round{v, at, p.p.Round(v.v, at)}
 }
 
 // Round is a plan, and the shares and reasons that were worked out for it. Any number of goroutines may read it.
 type Round struct {
 	view *View
+	now  state.Time
 	r    *round.Round
 }
 
 // View returns the View that the round ran on.
 func (r *Round) View() *View { return r.view }
-
-// Plan returns the round's decisions, or nil if there are none.
-func (r *Round) Plan() *logv1.Plan {
-	if len(r.r.Plan.GetPlacements())+len(r.r.Plan.GetHolds())+len(r.r.Plan.GetExpiries())+len(r.r.Plan.GetTend()) == 0 {
-		return nil
-	}
-	return r.r.Plan
-}
 
 // Next returns when another round is due even if nothing changes, or the zero time.
 func (r *Round) Next() time.Time {
@@ -59,14 +53,14 @@ func (r *Round) Job(id JobID) *musterv1.Job {
 
 // Queues returns every queue with its shares, by name.
 func (r *Round) Queues() (queues []*musterv1.Queue) {
-	v, shares, warnings := r.view.v, r.r.Shares(), r.view.v.QuotaWarnings()
+	v, shares, quotas := r.view.v, r.r.Shares(), admit.NewQuotas(r.view.v)
 	local := func(s round.Share) *musterv1.LocalShare {
 		return &musterv1.LocalShare{Used: v.Resources.Quantities(s.Used), Pending: v.Resources.Quantities(s.Pending), Ideal: v.Resources.Quantities(s.Ideal)}
 	}
 	for name, queue := range v.Queues.All() {
 		global := local(shares[state.Pair{Group: name}])
 		status := &musterv1.QueueStatus{
-			Used: global.Used, Pending: global.Pending, Ideal: global.Ideal, Warning: warnings[name],
+			Used: global.Used, Pending: global.Pending, Ideal: global.Ideal, Warning: quotas.Warning(queue),
 			Guarantee: v.Resources.Quantities(queue.Guarantee), Clusters: map[string]*musterv1.LocalShare{},
 		}
 		for cluster, record := range v.Clusters.All() {

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-sched/muster/federation/internal/calendar"
+	"github.com/muster-sched/muster/federation/internal/cause"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -69,7 +70,7 @@ func describeBroken(r *state.Reservation) (message string) {
 		}
 		if broken == 0 {
 			start := series.Span().Start + r.Offset(series.First)
-			message = fmt.Sprintf("the slot at %s is broken, since %s", state.FormatTime(start), series.Cause)
+			message = fmt.Sprintf("the slot at %s is broken, since %s", state.FormatTime(start), cause.Message(series.Loss))
 		}
 		broken += series.Count
 	}

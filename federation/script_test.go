@@ -100,7 +100,6 @@ func (p *player) play(words, docs []string) {
 	if command == "fleet" {
 		p.world = newWorld(p.t, docs...)
 		p.world.now = scriptStart
-		p.world.raise(federation.SupportedLevel)
 		return
 	}
 	require.NotNil(p.t, p.world, "a script begins with the command fleet")

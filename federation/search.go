@@ -49,7 +49,7 @@ func (v *View) candidates(caller string, req *musterv1.ListJobsRequest, first Jo
 	selector := &musterv1.JobSelector{Jobs: req.GetSelector().GetJobs(), Queue: req.GetSelector().GetQueue()}
 	selected, refusal := v.v.Select(caller, selector, after)
 	if refusal != nil {
-		return nil, refusal
+		return nil, asError(refusal)
 	}
 	if !req.GetNewestFirst() {
 		return selected, nil

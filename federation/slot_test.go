@@ -118,8 +118,7 @@ func TestAProtectedJobStartsInItsSlotBesideOtherReservations(t *testing.T) {
 		"on a full node":               {2, 4, names{"other", "safe"}},
 		"which level 1 does not allow": {1, 4, names{"other"}},
 	} {
-		w := newWorld(t, cluster("a", 1, fmt.Sprint("cpu: ", c.cpus)), queue("safe", "protected: true, max: {cpu: 2}"))
-		w.raise(c.level)
+		w := newWorldAt(t, c.level, cluster("a", 1, fmt.Sprint("cpu: ", c.cpus)), queue("safe", "protected: true, max: {cpu: 2}"))
 		w.apply(reservation("r", 0, 60, gang(1, 60)), reservation("s", 0, 60, gang(1, 60), "queue: safe"))
 		w.run(job("other", cpus(2), "reservation: r"))
 		w.run(job("safe", cpus(2), "queue: safe, reservation: s, timeLimit: 10m"))

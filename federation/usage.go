@@ -73,7 +73,7 @@ func (v *View) sweepUsage(req *musterv1.ListUsageRequest, now time.Time) (*timel
 		return nil, 0, &musterv1.Refusal{Field: "end", Message: "is before the start; give a later one"}
 	}
 	if queue != "" && v.v.Queues.Get(queue) == nil {
-		return nil, 0, state.NotFound("queue", queue)
+		return nil, 0, asError(state.NotFound("queue", queue))
 	}
 	var booked []timeline.Recurring
 	for _, r := range v.v.Reservations.All() {

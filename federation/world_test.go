@@ -29,8 +29,14 @@ type world struct {
 
 // newWorld takes the documents of a fleet file, each in YAML's flow style without the braces.
 func newWorld(t require.TestingT, fleet ...string) *world {
+	return newWorldAt(t, federation.SupportedLevel, fleet...)
+}
+
+// newWorldAt is newWorld for a test of an earlier feature level.
+func newWorldAt(t require.TestingT, level uint32, fleet ...string) *world {
 	w := &world{t, federation.NewState(), federation.NewPlanner(federation.Settings{}), time.Unix(1e9, 0), ""}
 	w.must(&logv1.Command{Op: &logv1.Command_Lead{Lead: &logv1.Lead{Federation: "test"}}})
+	w.raise(level)
 	w.grow(fleet...)
 	return w
 }
@@ -85,7 +91,18 @@ func jobs(prefix string, n int, more ...string) (docs []string) {
 	return docs
 }
 
+// do takes a command the way that a leader does.
 func (w *world) do(command *logv1.Command) ([]*musterv1.Applied, error) {
+	return w.log(w.admit(command))
+}
+
+func (w *world) admit(command *logv1.Command) *logv1.Command {
+	admitted, err := w.state.Peek().Admit(w.now, command)
+	require.NoError(w.t, err)
+	return admitted[0]
+}
+
+func (w *world) log(command *logv1.Command) ([]*musterv1.Applied, error) {
 	command.Time = w.now.UnixNano()
 	return w.state.Apply(command)
 }

@@ -35,6 +35,10 @@ const (
 	BookedPlaces = 2
 	// Codes stores why a request was refused, an attempt ended or a booking lost its room, as a code with arguments.
 	Codes = 2
+	// Admission has the leader check and resolve commands and plan reservations, and Apply only record what comes of that.
+	Admission = 2
+	// OfferedResources lets only nodes and queues name new resources, and lists the resources by their scarcity.
+	OfferedResources = 2
 )
 
 // added has the fields and enum values of commands and records that the first release lacks.
@@ -56,6 +60,37 @@ var added = map[protoreflect.FullName]uint32{
 	"muster.v1.Cause.args":                   Codes,
 	"muster.v1.Cause.ArgsEntry.key":          Codes,
 	"muster.v1.Cause.ArgsEntry.value":        Codes,
+
+	"muster.log.v1.Command.admitted":            Admission,
+	"muster.log.v1.Command.refusal":             Admission,
+	"muster.log.v1.Submit.resolutions":          Admission,
+	"muster.log.v1.Resolution.document":         Admission,
+	"muster.log.v1.Resolution.overlays":         Admission,
+	"muster.log.v1.Resolution.series":           Admission,
+	"muster.log.v1.Resolution.replaces":         Admission,
+	"muster.log.v1.Resolution.warning":          Admission,
+	"muster.log.v1.Resolution.slot":             Admission,
+	"muster.log.v1.Overlay.pod_set":             Admission,
+	"muster.log.v1.Overlay.requests":            Admission,
+	"muster.log.v1.Overlay.RequestsEntry.key":   Admission,
+	"muster.log.v1.Overlay.RequestsEntry.value": Admission,
+	"muster.log.v1.Overlay.tolerations":         Admission,
+	"muster.log.v1.Toleration.key":              Admission,
+	"muster.log.v1.Toleration.value":            Admission,
+	"muster.log.v1.Toleration.any_value":        Admission,
+	"muster.log.v1.Toleration.effect":           Admission,
+	"muster.log.v1.Plan.rebookings":             Admission,
+	"muster.log.v1.Rebooking.reservation":       Admission,
+	"muster.log.v1.Rebooking.id":                Admission,
+	"muster.log.v1.Rebooking.planned_at":        Admission,
+	"muster.log.v1.Rebooking.result":            Admission,
+	"muster.log.v1.Rebooking.series":            Admission,
+	"muster.log.v1.Rebooking.Broken":            Admission,
+	"muster.log.v1.Rebooking.Booked":            Admission,
+	"muster.log.v1.Rebooking.Displacing":        Admission,
+	"muster.log.v1.Rebooking.Halved":            Admission,
+	"muster.log.v1.HeaderRecord.room_freed":     Admission,
+	"muster.log.v1.JobRecord.overlays":          Admission,
 }
 
 // unknown is the level of what only a later version knows.

@@ -1,7 +1,7 @@
 // Package podspec makes a Kubernetes pod spec of a pod set and its `kubernetes` overlay. The brokers check and size that,
 // and an agent runs it, so a job is charged for exactly what it gets.
 //
-// It is as pure as package federation. What Check accepts and Requests returns are among the log's rules.
+// It is as pure as package federation. At feature level 1, what Check accepts and Requests returns are among the log's rules.
 package podspec
 
 import (
@@ -41,7 +41,7 @@ func Merge(set *musterv1.PodSet) *corev1.PodSpec {
 	for _, c := range Containers(spec) {
 		complete(&c.Resources)
 	}
-	spec.Tolerations = append(spec.Tolerations, Implied(Requests(spec))...)
+	spec.Tolerations = append(spec.Tolerations, implied(Requests(spec))...)
 	return spec
 }
 

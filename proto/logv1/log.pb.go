@@ -83,6 +83,61 @@ func (Progress) EnumDescriptor() ([]byte, []int) {
 	return file_logv1_log_proto_rawDescGZIP(), []int{0}
 }
 
+type Rebooking_Result int32
+
+const (
+	// There is none.
+	Rebooking_Broken Rebooking_Result = 0
+	Rebooking_Booked Rebooking_Result = 1
+	// It is booked, on room that newer reservations must give up.
+	Rebooking_Displacing Rebooking_Result = 2
+	// No room suits all of its occurrences, so each half of them is to be tried by itself.
+	Rebooking_Halved Rebooking_Result = 3
+)
+
+// Enum value maps for Rebooking_Result.
+var (
+	Rebooking_Result_name = map[int32]string{
+		0: "Broken",
+		1: "Booked",
+		2: "Displacing",
+		3: "Halved",
+	}
+	Rebooking_Result_value = map[string]int32{
+		"Broken":     0,
+		"Booked":     1,
+		"Displacing": 2,
+		"Halved":     3,
+	}
+)
+
+func (x Rebooking_Result) Enum() *Rebooking_Result {
+	p := new(Rebooking_Result)
+	*p = x
+	return p
+}
+
+func (x Rebooking_Result) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Rebooking_Result) Descriptor() protoreflect.EnumDescriptor {
+	return file_logv1_log_proto_enumTypes[1].Descriptor()
+}
+
+func (Rebooking_Result) Type() protoreflect.EnumType {
+	return &file_logv1_log_proto_enumTypes[1]
+}
+
+func (x Rebooking_Result) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Rebooking_Result.Descriptor instead.
+func (Rebooking_Result) EnumDescriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{16, 0}
+}
+
 // How its nodes were chosen.
 type Placement_Why int32
 
@@ -123,11 +178,11 @@ func (x Placement_Why) String() string {
 }
 
 func (Placement_Why) Descriptor() protoreflect.EnumDescriptor {
-	return file_logv1_log_proto_enumTypes[1].Descriptor()
+	return file_logv1_log_proto_enumTypes[2].Descriptor()
 }
 
 func (Placement_Why) Type() protoreflect.EnumType {
-	return &file_logv1_log_proto_enumTypes[1]
+	return &file_logv1_log_proto_enumTypes[2]
 }
 
 func (x Placement_Why) Number() protoreflect.EnumNumber {
@@ -136,7 +191,7 @@ func (x Placement_Why) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Placement_Why.Descriptor instead.
 func (Placement_Why) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{13, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{17, 0}
 }
 
 // By what right it is evicted.
@@ -191,11 +246,11 @@ func (x Victim_Ground) String() string {
 }
 
 func (Victim_Ground) Descriptor() protoreflect.EnumDescriptor {
-	return file_logv1_log_proto_enumTypes[2].Descriptor()
+	return file_logv1_log_proto_enumTypes[3].Descriptor()
 }
 
 func (Victim_Ground) Type() protoreflect.EnumType {
-	return &file_logv1_log_proto_enumTypes[2]
+	return &file_logv1_log_proto_enumTypes[3]
 }
 
 func (x Victim_Ground) Number() protoreflect.EnumNumber {
@@ -204,7 +259,7 @@ func (x Victim_Ground) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Victim_Ground.Descriptor instead.
 func (Victim_Ground) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{16, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{20, 0}
 }
 
 type Abilities_Ability int32
@@ -246,11 +301,11 @@ func (x Abilities_Ability) String() string {
 }
 
 func (Abilities_Ability) Descriptor() protoreflect.EnumDescriptor {
-	return file_logv1_log_proto_enumTypes[3].Descriptor()
+	return file_logv1_log_proto_enumTypes[4].Descriptor()
 }
 
 func (Abilities_Ability) Type() protoreflect.EnumType {
-	return &file_logv1_log_proto_enumTypes[3]
+	return &file_logv1_log_proto_enumTypes[4]
 }
 
 func (x Abilities_Ability) Number() protoreflect.EnumNumber {
@@ -259,7 +314,7 @@ func (x Abilities_Ability) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Abilities_Ability.Descriptor instead.
 func (Abilities_Ability) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{20, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{24, 0}
 }
 
 type Outcome_Reason int32
@@ -322,11 +377,11 @@ func (x Outcome_Reason) String() string {
 }
 
 func (Outcome_Reason) Descriptor() protoreflect.EnumDescriptor {
-	return file_logv1_log_proto_enumTypes[4].Descriptor()
+	return file_logv1_log_proto_enumTypes[5].Descriptor()
 }
 
 func (Outcome_Reason) Type() protoreflect.EnumType {
-	return &file_logv1_log_proto_enumTypes[4]
+	return &file_logv1_log_proto_enumTypes[5]
 }
 
 func (x Outcome_Reason) Number() protoreflect.EnumNumber {
@@ -335,7 +390,7 @@ func (x Outcome_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Outcome_Reason.Descriptor instead.
 func (Outcome_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{26, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{30, 0}
 }
 
 type SeriesRecord_Standing int32
@@ -376,11 +431,11 @@ func (x SeriesRecord_Standing) String() string {
 }
 
 func (SeriesRecord_Standing) Descriptor() protoreflect.EnumDescriptor {
-	return file_logv1_log_proto_enumTypes[5].Descriptor()
+	return file_logv1_log_proto_enumTypes[6].Descriptor()
 }
 
 func (SeriesRecord_Standing) Type() protoreflect.EnumType {
-	return &file_logv1_log_proto_enumTypes[5]
+	return &file_logv1_log_proto_enumTypes[6]
 }
 
 func (x SeriesRecord_Standing) Number() protoreflect.EnumNumber {
@@ -389,7 +444,7 @@ func (x SeriesRecord_Standing) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SeriesRecord_Standing.Descriptor instead.
 func (SeriesRecord_Standing) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{37, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{41, 0}
 }
 
 type Command struct {
@@ -401,6 +456,9 @@ type Command struct {
 	Request []byte `protobuf:"bytes,31,opt,name=request,proto3" json:"request,omitempty"`
 	// It may change only what its owner owns.
 	Confined bool `protobuf:"varint,32,opt,name=confined,proto3" json:"confined,omitempty"`
+	// When the leader admitted it: checked it, put it in canonical form and resolved it. Apply then only looks for conflicts.
+	// A command without this goes by the rules of level 1, where every broker does all of that for itself.
+	Admitted int64 `protobuf:"varint,33,opt,name=admitted,proto3" json:"admitted,omitempty"`
 	// Types that are valid to be assigned to Op:
 	//
 	//	*Command_Lead
@@ -419,6 +477,7 @@ type Command struct {
 	//	*Command_CreateToken
 	//	*Command_Enrol
 	//	*Command_Checkpoint
+	//	*Command_Refusal
 	Op            isCommand_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -480,6 +539,13 @@ func (x *Command) GetConfined() bool {
 		return x.Confined
 	}
 	return false
+}
+
+func (x *Command) GetAdmitted() int64 {
+	if x != nil {
+		return x.Admitted
+	}
+	return 0
 }
 
 func (x *Command) GetOp() isCommand_Op {
@@ -633,6 +699,15 @@ func (x *Command) GetCheckpoint() *Checkpoint {
 	return nil
 }
 
+func (x *Command) GetRefusal() *musterv1.Refusal {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Refusal); ok {
+			return x.Refusal
+		}
+	}
+	return nil
+}
+
 type isCommand_Op interface {
 	isCommand_Op()
 }
@@ -701,6 +776,11 @@ type Command_Checkpoint struct {
 	Checkpoint *Checkpoint `protobuf:"bytes,17,opt,name=checkpoint,proto3,oneof"`
 }
 
+type Command_Refusal struct {
+	// The leader did not admit the request. This is logged so that the answer is the same if the request comes again.
+	Refusal *musterv1.Refusal `protobuf:"bytes,18,opt,name=refusal,proto3,oneof"`
+}
+
 func (*Command_Lead) isCommand_Op() {}
 
 func (*Command_Submit) isCommand_Op() {}
@@ -732,6 +812,8 @@ func (*Command_CreateToken) isCommand_Op() {}
 func (*Command_Enrol) isCommand_Op() {}
 
 func (*Command_Checkpoint) isCommand_Op() {}
+
+func (*Command_Refusal) isCommand_Op() {}
 
 // A broker began to lead.
 type Lead struct {
@@ -785,8 +867,10 @@ type Submit struct {
 	Rerun     bool                   `protobuf:"varint,1,opt,name=rerun,proto3" json:"rerun,omitempty"`
 	Documents []*musterv1.Document   `protobuf:"bytes,2,rep,name=documents,proto3" json:"documents,omitempty"`
 	// The most unfinished jobs that its owner and any one queue may then have, or 0 for any number.
-	MaxOwnerJobs  int64 `protobuf:"varint,3,opt,name=max_owner_jobs,json=maxOwnerJobs,proto3" json:"max_owner_jobs,omitempty"`
-	MaxQueueJobs  int64 `protobuf:"varint,4,opt,name=max_queue_jobs,json=maxQueueJobs,proto3" json:"max_queue_jobs,omitempty"`
+	MaxOwnerJobs int64 `protobuf:"varint,3,opt,name=max_owner_jobs,json=maxOwnerJobs,proto3" json:"max_owner_jobs,omitempty"`
+	MaxQueueJobs int64 `protobuf:"varint,4,opt,name=max_queue_jobs,json=maxQueueJobs,proto3" json:"max_queue_jobs,omitempty"`
+	// In the order of their documents. One that needs none has none.
+	Resolutions   []*Resolution `protobuf:"bytes,5,rep,name=resolutions,proto3" json:"resolutions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -849,6 +933,234 @@ func (x *Submit) GetMaxQueueJobs() int64 {
 	return 0
 }
 
+func (x *Submit) GetResolutions() []*Resolution {
+	if x != nil {
+		return x.Resolutions
+	}
+	return nil
+}
+
+// What the leader has worked out for a document.
+type Resolution struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Which one, from 0.
+	Document int32 `protobuf:"varint,1,opt,name=document,proto3" json:"document,omitempty"`
+	// For a job.
+	Overlays []*Overlay `protobuf:"bytes,2,rep,name=overlays,proto3" json:"overlays,omitempty"`
+	// For a reservation that is new or changed: its room, and the id of the version that this replaces, or 0.
+	Series   []*SeriesRecord `protobuf:"bytes,3,rep,name=series,proto3" json:"series,omitempty"`
+	Replaces uint64          `protobuf:"varint,4,opt,name=replaces,proto3" json:"replaces,omitempty"`
+	// Apply only copies these to its answer.
+	Warning       string `protobuf:"bytes,5,opt,name=warning,proto3" json:"warning,omitempty"`
+	Slot          string `protobuf:"bytes,6,opt,name=slot,proto3" json:"slot,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Resolution) Reset() {
+	*x = Resolution{}
+	mi := &file_logv1_log_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Resolution) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Resolution) ProtoMessage() {}
+
+func (x *Resolution) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Resolution.ProtoReflect.Descriptor instead.
+func (*Resolution) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Resolution) GetDocument() int32 {
+	if x != nil {
+		return x.Document
+	}
+	return 0
+}
+
+func (x *Resolution) GetOverlays() []*Overlay {
+	if x != nil {
+		return x.Overlays
+	}
+	return nil
+}
+
+func (x *Resolution) GetSeries() []*SeriesRecord {
+	if x != nil {
+		return x.Series
+	}
+	return nil
+}
+
+func (x *Resolution) GetReplaces() uint64 {
+	if x != nil {
+		return x.Replaces
+	}
+	return 0
+}
+
+func (x *Resolution) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
+}
+
+func (x *Resolution) GetSlot() string {
+	if x != nil {
+		return x.Slot
+	}
+	return ""
+}
+
+// What scheduling needs to know of a pod set that has a Kubernetes overlay.
+type Overlay struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	PodSet int32                  `protobuf:"varint,1,opt,name=pod_set,json=podSet,proto3" json:"pod_set,omitempty"`
+	// All that one pod takes, with its sidecars and init containers.
+	Requests      map[string]string `protobuf:"bytes,2,rep,name=requests,proto3" json:"requests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Tolerations   []*Toleration     `protobuf:"bytes,3,rep,name=tolerations,proto3" json:"tolerations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Overlay) Reset() {
+	*x = Overlay{}
+	mi := &file_logv1_log_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Overlay) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Overlay) ProtoMessage() {}
+
+func (x *Overlay) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Overlay.ProtoReflect.Descriptor instead.
+func (*Overlay) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Overlay) GetPodSet() int32 {
+	if x != nil {
+		return x.PodSet
+	}
+	return 0
+}
+
+func (x *Overlay) GetRequests() map[string]string {
+	if x != nil {
+		return x.Requests
+	}
+	return nil
+}
+
+func (x *Overlay) GetTolerations() []*Toleration {
+	if x != nil {
+		return x.Tolerations
+	}
+	return nil
+}
+
+// Lets a pod onto nodes that have a taint with its key.
+type Toleration struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Key      string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Value    string                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	AnyValue bool                   `protobuf:"varint,3,opt,name=any_value,json=anyValue,proto3" json:"any_value,omitempty"`
+	// Empty for any.
+	Effect        string `protobuf:"bytes,4,opt,name=effect,proto3" json:"effect,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Toleration) Reset() {
+	*x = Toleration{}
+	mi := &file_logv1_log_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Toleration) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Toleration) ProtoMessage() {}
+
+func (x *Toleration) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Toleration.ProtoReflect.Descriptor instead.
+func (*Toleration) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Toleration) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Toleration) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *Toleration) GetAnyValue() bool {
+	if x != nil {
+		return x.AnyValue
+	}
+	return false
+}
+
+func (x *Toleration) GetEffect() string {
+	if x != nil {
+		return x.Effect
+	}
+	return ""
+}
+
 type Cancel struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Selector      *musterv1.JobSelector  `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
@@ -858,7 +1170,7 @@ type Cancel struct {
 
 func (x *Cancel) Reset() {
 	*x = Cancel{}
-	mi := &file_logv1_log_proto_msgTypes[3]
+	mi := &file_logv1_log_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -870,7 +1182,7 @@ func (x *Cancel) String() string {
 func (*Cancel) ProtoMessage() {}
 
 func (x *Cancel) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[3]
+	mi := &file_logv1_log_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -883,7 +1195,7 @@ func (x *Cancel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancel.ProtoReflect.Descriptor instead.
 func (*Cancel) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{3}
+	return file_logv1_log_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Cancel) GetSelector() *musterv1.JobSelector {
@@ -911,7 +1223,7 @@ type Delete struct {
 
 func (x *Delete) Reset() {
 	*x = Delete{}
-	mi := &file_logv1_log_proto_msgTypes[4]
+	mi := &file_logv1_log_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -923,7 +1235,7 @@ func (x *Delete) String() string {
 func (*Delete) ProtoMessage() {}
 
 func (x *Delete) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[4]
+	mi := &file_logv1_log_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -936,7 +1248,7 @@ func (x *Delete) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delete.ProtoReflect.Descriptor instead.
 func (*Delete) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{4}
+	return file_logv1_log_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Delete) GetKind() isDelete_Kind {
@@ -1044,7 +1356,7 @@ type CreateToken struct {
 
 func (x *CreateToken) Reset() {
 	*x = CreateToken{}
-	mi := &file_logv1_log_proto_msgTypes[5]
+	mi := &file_logv1_log_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1056,7 +1368,7 @@ func (x *CreateToken) String() string {
 func (*CreateToken) ProtoMessage() {}
 
 func (x *CreateToken) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[5]
+	mi := &file_logv1_log_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1069,7 +1381,7 @@ func (x *CreateToken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateToken.ProtoReflect.Descriptor instead.
 func (*CreateToken) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{5}
+	return file_logv1_log_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CreateToken) GetRequest() *musterv1.CreateTokenRequest {
@@ -1099,7 +1411,7 @@ type Enrol struct {
 
 func (x *Enrol) Reset() {
 	*x = Enrol{}
-	mi := &file_logv1_log_proto_msgTypes[6]
+	mi := &file_logv1_log_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1111,7 +1423,7 @@ func (x *Enrol) String() string {
 func (*Enrol) ProtoMessage() {}
 
 func (x *Enrol) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[6]
+	mi := &file_logv1_log_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1124,7 +1436,7 @@ func (x *Enrol) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enrol.ProtoReflect.Descriptor instead.
 func (*Enrol) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{6}
+	return file_logv1_log_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Enrol) GetCluster() string {
@@ -1160,7 +1472,7 @@ type Cordon struct {
 
 func (x *Cordon) Reset() {
 	*x = Cordon{}
-	mi := &file_logv1_log_proto_msgTypes[7]
+	mi := &file_logv1_log_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1172,7 +1484,7 @@ func (x *Cordon) String() string {
 func (*Cordon) ProtoMessage() {}
 
 func (x *Cordon) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[7]
+	mi := &file_logv1_log_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1185,7 +1497,7 @@ func (x *Cordon) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cordon.ProtoReflect.Descriptor instead.
 func (*Cordon) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{7}
+	return file_logv1_log_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Cordon) GetCluster() string {
@@ -1218,7 +1530,7 @@ type Restore struct {
 
 func (x *Restore) Reset() {
 	*x = Restore{}
-	mi := &file_logv1_log_proto_msgTypes[8]
+	mi := &file_logv1_log_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1230,7 +1542,7 @@ func (x *Restore) String() string {
 func (*Restore) ProtoMessage() {}
 
 func (x *Restore) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[8]
+	mi := &file_logv1_log_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1243,7 +1555,7 @@ func (x *Restore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Restore.ProtoReflect.Descriptor instead.
 func (*Restore) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{8}
+	return file_logv1_log_proto_rawDescGZIP(), []int{11}
 }
 
 type Resume struct {
@@ -1254,7 +1566,7 @@ type Resume struct {
 
 func (x *Resume) Reset() {
 	*x = Resume{}
-	mi := &file_logv1_log_proto_msgTypes[9]
+	mi := &file_logv1_log_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1266,7 +1578,7 @@ func (x *Resume) String() string {
 func (*Resume) ProtoMessage() {}
 
 func (x *Resume) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[9]
+	mi := &file_logv1_log_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1279,7 +1591,7 @@ func (x *Resume) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resume.ProtoReflect.Descriptor instead.
 func (*Resume) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{9}
+	return file_logv1_log_proto_rawDescGZIP(), []int{12}
 }
 
 // Every broker supports this feature level.
@@ -1292,7 +1604,7 @@ type Raise struct {
 
 func (x *Raise) Reset() {
 	*x = Raise{}
-	mi := &file_logv1_log_proto_msgTypes[10]
+	mi := &file_logv1_log_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1304,7 +1616,7 @@ func (x *Raise) String() string {
 func (*Raise) ProtoMessage() {}
 
 func (x *Raise) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[10]
+	mi := &file_logv1_log_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1317,7 +1629,7 @@ func (x *Raise) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Raise.ProtoReflect.Descriptor instead.
 func (*Raise) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{10}
+	return file_logv1_log_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Raise) GetLevel() uint32 {
@@ -1336,7 +1648,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_logv1_log_proto_msgTypes[11]
+	mi := &file_logv1_log_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1348,7 +1660,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[11]
+	mi := &file_logv1_log_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1361,7 +1673,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{11}
+	return file_logv1_log_proto_rawDescGZIP(), []int{14}
 }
 
 // What a round decided. Each decision is checked again when it is applied, and dropped if it is stale.
@@ -1370,15 +1682,16 @@ type Plan struct {
 	Placements []*Placement           `protobuf:"bytes,1,rep,name=placements,proto3" json:"placements,omitempty"`
 	Expiries   []*Expiry              `protobuf:"bytes,2,rep,name=expiries,proto3" json:"expiries,omitempty"`
 	Holds      []*Hold                `protobuf:"bytes,3,rep,name=holds,proto3" json:"holds,omitempty"`
-	// Reservations that are due to be booked again, to let go of their jobs, or to be pruned.
-	Tend          []string `protobuf:"bytes,4,rep,name=tend,proto3" json:"tend,omitempty"`
+	// Reservations that are due to let go of their jobs, or to be pruned. At level 1, also those to be booked again.
+	Tend          []string     `protobuf:"bytes,4,rep,name=tend,proto3" json:"tend,omitempty"`
+	Rebookings    []*Rebooking `protobuf:"bytes,5,rep,name=rebookings,proto3" json:"rebookings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Plan) Reset() {
 	*x = Plan{}
-	mi := &file_logv1_log_proto_msgTypes[12]
+	mi := &file_logv1_log_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1390,7 +1703,7 @@ func (x *Plan) String() string {
 func (*Plan) ProtoMessage() {}
 
 func (x *Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[12]
+	mi := &file_logv1_log_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1403,7 +1716,7 @@ func (x *Plan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plan.ProtoReflect.Descriptor instead.
 func (*Plan) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{12}
+	return file_logv1_log_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Plan) GetPlacements() []*Placement {
@@ -1434,6 +1747,92 @@ func (x *Plan) GetTend() []string {
 	return nil
 }
 
+func (x *Plan) GetRebookings() []*Rebooking {
+	if x != nil {
+		return x.Rebookings
+	}
+	return nil
+}
+
+// What came of a search for other room for the first series of a reservation that needs some.
+type Rebooking struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Reservation string                 `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	Id          uint64                 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`
+	// The index of the state that was searched.
+	PlannedAt uint64           `protobuf:"varint,3,opt,name=planned_at,json=plannedAt,proto3" json:"planned_at,omitempty"`
+	Result    Rebooking_Result `protobuf:"varint,4,opt,name=result,proto3,enum=muster.log.v1.Rebooking_Result" json:"result,omitempty"`
+	// Its first and count, and the new allocations.
+	Series        *SeriesRecord `protobuf:"bytes,5,opt,name=series,proto3" json:"series,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rebooking) Reset() {
+	*x = Rebooking{}
+	mi := &file_logv1_log_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rebooking) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rebooking) ProtoMessage() {}
+
+func (x *Rebooking) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rebooking.ProtoReflect.Descriptor instead.
+func (*Rebooking) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Rebooking) GetReservation() string {
+	if x != nil {
+		return x.Reservation
+	}
+	return ""
+}
+
+func (x *Rebooking) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Rebooking) GetPlannedAt() uint64 {
+	if x != nil {
+		return x.PlannedAt
+	}
+	return 0
+}
+
+func (x *Rebooking) GetResult() Rebooking_Result {
+	if x != nil {
+		return x.Result
+	}
+	return Rebooking_Broken
+}
+
+func (x *Rebooking) GetSeries() *SeriesRecord {
+	if x != nil {
+		return x.Series
+	}
+	return nil
+}
+
 type Placement struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Job     uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -1449,7 +1848,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_logv1_log_proto_msgTypes[13]
+	mi := &file_logv1_log_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1461,7 +1860,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[13]
+	mi := &file_logv1_log_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1474,7 +1873,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{13}
+	return file_logv1_log_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Placement) GetJob() uint64 {
@@ -1525,7 +1924,7 @@ type Slot struct {
 
 func (x *Slot) Reset() {
 	*x = Slot{}
-	mi := &file_logv1_log_proto_msgTypes[14]
+	mi := &file_logv1_log_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1537,7 +1936,7 @@ func (x *Slot) String() string {
 func (*Slot) ProtoMessage() {}
 
 func (x *Slot) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[14]
+	mi := &file_logv1_log_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1550,7 +1949,7 @@ func (x *Slot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slot.ProtoReflect.Descriptor instead.
 func (*Slot) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{14}
+	return file_logv1_log_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Slot) GetCluster() string {
@@ -1599,7 +1998,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_logv1_log_proto_msgTypes[15]
+	mi := &file_logv1_log_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1611,7 +2010,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[15]
+	mi := &file_logv1_log_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1624,7 +2023,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{15}
+	return file_logv1_log_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Hold) GetJob() uint64 {
@@ -1673,7 +2072,7 @@ type Victim struct {
 
 func (x *Victim) Reset() {
 	*x = Victim{}
-	mi := &file_logv1_log_proto_msgTypes[16]
+	mi := &file_logv1_log_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1685,7 +2084,7 @@ func (x *Victim) String() string {
 func (*Victim) ProtoMessage() {}
 
 func (x *Victim) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[16]
+	mi := &file_logv1_log_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1698,7 +2097,7 @@ func (x *Victim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Victim.ProtoReflect.Descriptor instead.
 func (*Victim) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{16}
+	return file_logv1_log_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Victim) GetJob() uint64 {
@@ -1736,7 +2135,7 @@ type Expiry struct {
 
 func (x *Expiry) Reset() {
 	*x = Expiry{}
-	mi := &file_logv1_log_proto_msgTypes[17]
+	mi := &file_logv1_log_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1748,7 +2147,7 @@ func (x *Expiry) String() string {
 func (*Expiry) ProtoMessage() {}
 
 func (x *Expiry) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[17]
+	mi := &file_logv1_log_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1761,7 +2160,7 @@ func (x *Expiry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expiry.ProtoReflect.Descriptor instead.
 func (*Expiry) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{17}
+	return file_logv1_log_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Expiry) GetJob() uint64 {
@@ -1798,7 +2197,7 @@ type Agent struct {
 
 func (x *Agent) Reset() {
 	*x = Agent{}
-	mi := &file_logv1_log_proto_msgTypes[18]
+	mi := &file_logv1_log_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1810,7 +2209,7 @@ func (x *Agent) String() string {
 func (*Agent) ProtoMessage() {}
 
 func (x *Agent) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[18]
+	mi := &file_logv1_log_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1823,7 +2222,7 @@ func (x *Agent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Agent.ProtoReflect.Descriptor instead.
 func (*Agent) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{18}
+	return file_logv1_log_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Agent) GetId() string {
@@ -1855,7 +2254,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_logv1_log_proto_msgTypes[19]
+	mi := &file_logv1_log_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1867,7 +2266,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[19]
+	mi := &file_logv1_log_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1880,7 +2279,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{19}
+	return file_logv1_log_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Join) GetCluster() *musterv1.Cluster {
@@ -1914,7 +2313,7 @@ type Abilities struct {
 
 func (x *Abilities) Reset() {
 	*x = Abilities{}
-	mi := &file_logv1_log_proto_msgTypes[20]
+	mi := &file_logv1_log_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1926,7 +2325,7 @@ func (x *Abilities) String() string {
 func (*Abilities) ProtoMessage() {}
 
 func (x *Abilities) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[20]
+	mi := &file_logv1_log_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1939,7 +2338,7 @@ func (x *Abilities) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Abilities.ProtoReflect.Descriptor instead.
 func (*Abilities) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{20}
+	return file_logv1_log_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Abilities) GetAll() []Abilities_Ability {
@@ -1966,7 +2365,7 @@ type Inventory struct {
 
 func (x *Inventory) Reset() {
 	*x = Inventory{}
-	mi := &file_logv1_log_proto_msgTypes[21]
+	mi := &file_logv1_log_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1978,7 +2377,7 @@ func (x *Inventory) String() string {
 func (*Inventory) ProtoMessage() {}
 
 func (x *Inventory) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[21]
+	mi := &file_logv1_log_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1991,7 +2390,7 @@ func (x *Inventory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inventory.ProtoReflect.Descriptor instead.
 func (*Inventory) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{21}
+	return file_logv1_log_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Inventory) GetCluster() string {
@@ -2050,7 +2449,7 @@ type Silence struct {
 
 func (x *Silence) Reset() {
 	*x = Silence{}
-	mi := &file_logv1_log_proto_msgTypes[22]
+	mi := &file_logv1_log_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2062,7 +2461,7 @@ func (x *Silence) String() string {
 func (*Silence) ProtoMessage() {}
 
 func (x *Silence) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[22]
+	mi := &file_logv1_log_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2075,7 +2474,7 @@ func (x *Silence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Silence.ProtoReflect.Descriptor instead.
 func (*Silence) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{22}
+	return file_logv1_log_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Silence) GetCluster() string {
@@ -2110,7 +2509,7 @@ type Reports struct {
 
 func (x *Reports) Reset() {
 	*x = Reports{}
-	mi := &file_logv1_log_proto_msgTypes[23]
+	mi := &file_logv1_log_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2122,7 +2521,7 @@ func (x *Reports) String() string {
 func (*Reports) ProtoMessage() {}
 
 func (x *Reports) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[23]
+	mi := &file_logv1_log_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2135,7 +2534,7 @@ func (x *Reports) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reports.ProtoReflect.Descriptor instead.
 func (*Reports) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{23}
+	return file_logv1_log_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Reports) GetCluster() string {
@@ -2174,7 +2573,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_logv1_log_proto_msgTypes[24]
+	mi := &file_logv1_log_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2186,7 +2585,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[24]
+	mi := &file_logv1_log_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2199,7 +2598,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{24}
+	return file_logv1_log_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Report) GetJob() uint64 {
@@ -2248,7 +2647,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_logv1_log_proto_msgTypes[25]
+	mi := &file_logv1_log_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2260,7 +2659,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[25]
+	mi := &file_logv1_log_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2273,7 +2672,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{25}
+	return file_logv1_log_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Endpoint) GetPodSet() int32 {
@@ -2311,7 +2710,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_logv1_log_proto_msgTypes[26]
+	mi := &file_logv1_log_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2323,7 +2722,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[26]
+	mi := &file_logv1_log_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2336,7 +2735,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{26}
+	return file_logv1_log_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Outcome) GetReason() Outcome_Reason {
@@ -2390,7 +2789,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_logv1_log_proto_msgTypes[27]
+	mi := &file_logv1_log_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2402,7 +2801,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[27]
+	mi := &file_logv1_log_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2415,7 +2814,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{27}
+	return file_logv1_log_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Record) GetKind() isRecord_Kind {
@@ -2594,13 +2993,15 @@ type HeaderRecord struct {
 	Balanced        int64                  `protobuf:"varint,10,opt,name=balanced,proto3" json:"balanced,omitempty"`
 	LastReservation uint64                 `protobuf:"varint,11,opt,name=last_reservation,json=lastReservation,proto3" json:"last_reservation,omitempty"`
 	AdminRevoked    uint32                 `protobuf:"varint,12,opt,name=admin_revoked,json=adminRevoked,proto3" json:"admin_revoked,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The index of the latest command that may have freed room in the calendar.
+	RoomFreed     uint64 `protobuf:"varint,13,opt,name=room_freed,json=roomFreed,proto3" json:"room_freed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HeaderRecord) Reset() {
 	*x = HeaderRecord{}
-	mi := &file_logv1_log_proto_msgTypes[28]
+	mi := &file_logv1_log_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2612,7 +3013,7 @@ func (x *HeaderRecord) String() string {
 func (*HeaderRecord) ProtoMessage() {}
 
 func (x *HeaderRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[28]
+	mi := &file_logv1_log_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2625,7 +3026,7 @@ func (x *HeaderRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeaderRecord.ProtoReflect.Descriptor instead.
 func (*HeaderRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{28}
+	return file_logv1_log_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *HeaderRecord) GetIndex() uint64 {
@@ -2712,6 +3113,13 @@ func (x *HeaderRecord) GetAdminRevoked() uint32 {
 	return 0
 }
 
+func (x *HeaderRecord) GetRoomFreed() uint64 {
+	if x != nil {
+		return x.RoomFreed
+	}
+	return 0
+}
+
 type ReceiptRecord struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Period  int64                  `protobuf:"varint,1,opt,name=period,proto3" json:"period,omitempty"`
@@ -2724,7 +3132,7 @@ type ReceiptRecord struct {
 
 func (x *ReceiptRecord) Reset() {
 	*x = ReceiptRecord{}
-	mi := &file_logv1_log_proto_msgTypes[29]
+	mi := &file_logv1_log_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2736,7 +3144,7 @@ func (x *ReceiptRecord) String() string {
 func (*ReceiptRecord) ProtoMessage() {}
 
 func (x *ReceiptRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[29]
+	mi := &file_logv1_log_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2749,7 +3157,7 @@ func (x *ReceiptRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceiptRecord.ProtoReflect.Descriptor instead.
 func (*ReceiptRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{29}
+	return file_logv1_log_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ReceiptRecord) GetPeriod() int64 {
@@ -2784,7 +3192,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_logv1_log_proto_msgTypes[30]
+	mi := &file_logv1_log_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2796,7 +3204,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[30]
+	mi := &file_logv1_log_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2809,7 +3217,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{30}
+	return file_logv1_log_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Receipt) GetApplied() []*musterv1.Applied {
@@ -2848,7 +3256,7 @@ type ClusterRecord struct {
 
 func (x *ClusterRecord) Reset() {
 	*x = ClusterRecord{}
-	mi := &file_logv1_log_proto_msgTypes[31]
+	mi := &file_logv1_log_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2860,7 +3268,7 @@ func (x *ClusterRecord) String() string {
 func (*ClusterRecord) ProtoMessage() {}
 
 func (x *ClusterRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[31]
+	mi := &file_logv1_log_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2873,7 +3281,7 @@ func (x *ClusterRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterRecord.ProtoReflect.Descriptor instead.
 func (*ClusterRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{31}
+	return file_logv1_log_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ClusterRecord) GetSpec() *musterv1.Cluster {
@@ -2979,14 +3387,15 @@ type JobRecord struct {
 	// It still waits for its reservation, or runs in it.
 	Booked bool `protobuf:"varint,14,opt,name=booked,proto3" json:"booked,omitempty"`
 	// Where it is to run in the slot that it waits for, from feature level 2 on.
-	BookedPlace   []*Slot `protobuf:"bytes,20,rep,name=booked_place,json=bookedPlace,proto3" json:"booked_place,omitempty"`
+	BookedPlace   []*Slot    `protobuf:"bytes,20,rep,name=booked_place,json=bookedPlace,proto3" json:"booked_place,omitempty"`
+	Overlays      []*Overlay `protobuf:"bytes,21,rep,name=overlays,proto3" json:"overlays,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JobRecord) Reset() {
 	*x = JobRecord{}
-	mi := &file_logv1_log_proto_msgTypes[32]
+	mi := &file_logv1_log_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2998,7 +3407,7 @@ func (x *JobRecord) String() string {
 func (*JobRecord) ProtoMessage() {}
 
 func (x *JobRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[32]
+	mi := &file_logv1_log_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3011,7 +3420,7 @@ func (x *JobRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRecord.ProtoReflect.Descriptor instead.
 func (*JobRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{32}
+	return file_logv1_log_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *JobRecord) GetId() uint64 {
@@ -3119,6 +3528,13 @@ func (x *JobRecord) GetBookedPlace() []*Slot {
 	return nil
 }
 
+func (x *JobRecord) GetOverlays() []*Overlay {
+	if x != nil {
+		return x.Overlays
+	}
+	return nil
+}
+
 type HoldRecord struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Slots         []*Slot                `protobuf:"bytes,1,rep,name=slots,proto3" json:"slots,omitempty"`
@@ -3130,7 +3546,7 @@ type HoldRecord struct {
 
 func (x *HoldRecord) Reset() {
 	*x = HoldRecord{}
-	mi := &file_logv1_log_proto_msgTypes[33]
+	mi := &file_logv1_log_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3142,7 +3558,7 @@ func (x *HoldRecord) String() string {
 func (*HoldRecord) ProtoMessage() {}
 
 func (x *HoldRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[33]
+	mi := &file_logv1_log_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3155,7 +3571,7 @@ func (x *HoldRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldRecord.ProtoReflect.Descriptor instead.
 func (*HoldRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{33}
+	return file_logv1_log_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *HoldRecord) GetSlots() []*Slot {
@@ -3200,7 +3616,7 @@ type AttemptRecord struct {
 
 func (x *AttemptRecord) Reset() {
 	*x = AttemptRecord{}
-	mi := &file_logv1_log_proto_msgTypes[34]
+	mi := &file_logv1_log_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3212,7 +3628,7 @@ func (x *AttemptRecord) String() string {
 func (*AttemptRecord) ProtoMessage() {}
 
 func (x *AttemptRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[34]
+	mi := &file_logv1_log_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3225,7 +3641,7 @@ func (x *AttemptRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptRecord.ProtoReflect.Descriptor instead.
 func (*AttemptRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{34}
+	return file_logv1_log_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *AttemptRecord) GetNumber() int32 {
@@ -3332,7 +3748,7 @@ type PieceRecord struct {
 
 func (x *PieceRecord) Reset() {
 	*x = PieceRecord{}
-	mi := &file_logv1_log_proto_msgTypes[35]
+	mi := &file_logv1_log_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3344,7 +3760,7 @@ func (x *PieceRecord) String() string {
 func (*PieceRecord) ProtoMessage() {}
 
 func (x *PieceRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[35]
+	mi := &file_logv1_log_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3357,7 +3773,7 @@ func (x *PieceRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PieceRecord.ProtoReflect.Descriptor instead.
 func (*PieceRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{35}
+	return file_logv1_log_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *PieceRecord) GetCluster() string {
@@ -3410,7 +3826,7 @@ type ReservationRecord struct {
 
 func (x *ReservationRecord) Reset() {
 	*x = ReservationRecord{}
-	mi := &file_logv1_log_proto_msgTypes[36]
+	mi := &file_logv1_log_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3422,7 +3838,7 @@ func (x *ReservationRecord) String() string {
 func (*ReservationRecord) ProtoMessage() {}
 
 func (x *ReservationRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[36]
+	mi := &file_logv1_log_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3435,7 +3851,7 @@ func (x *ReservationRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationRecord.ProtoReflect.Descriptor instead.
 func (*ReservationRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{36}
+	return file_logv1_log_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ReservationRecord) GetId() uint64 {
@@ -3498,7 +3914,7 @@ type SeriesRecord struct {
 
 func (x *SeriesRecord) Reset() {
 	*x = SeriesRecord{}
-	mi := &file_logv1_log_proto_msgTypes[37]
+	mi := &file_logv1_log_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3510,7 +3926,7 @@ func (x *SeriesRecord) String() string {
 func (*SeriesRecord) ProtoMessage() {}
 
 func (x *SeriesRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[37]
+	mi := &file_logv1_log_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3523,7 +3939,7 @@ func (x *SeriesRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SeriesRecord.ProtoReflect.Descriptor instead.
 func (*SeriesRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{37}
+	return file_logv1_log_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *SeriesRecord) GetFirst() int32 {
@@ -3580,7 +3996,7 @@ type AllocationRecord struct {
 
 func (x *AllocationRecord) Reset() {
 	*x = AllocationRecord{}
-	mi := &file_logv1_log_proto_msgTypes[38]
+	mi := &file_logv1_log_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3592,7 +4008,7 @@ func (x *AllocationRecord) String() string {
 func (*AllocationRecord) ProtoMessage() {}
 
 func (x *AllocationRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[38]
+	mi := &file_logv1_log_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3605,7 +4021,7 @@ func (x *AllocationRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocationRecord.ProtoReflect.Descriptor instead.
 func (*AllocationRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{38}
+	return file_logv1_log_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *AllocationRecord) GetStage() int32 {
@@ -3650,7 +4066,7 @@ type TokenRecord struct {
 
 func (x *TokenRecord) Reset() {
 	*x = TokenRecord{}
-	mi := &file_logv1_log_proto_msgTypes[39]
+	mi := &file_logv1_log_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3662,7 +4078,7 @@ func (x *TokenRecord) String() string {
 func (*TokenRecord) ProtoMessage() {}
 
 func (x *TokenRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[39]
+	mi := &file_logv1_log_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3675,7 +4091,7 @@ func (x *TokenRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenRecord.ProtoReflect.Descriptor instead.
 func (*TokenRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{39}
+	return file_logv1_log_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *TokenRecord) GetName() string {
@@ -3724,12 +4140,13 @@ var File_logv1_log_proto protoreflect.FileDescriptor
 
 const file_logv1_log_proto_rawDesc = "" +
 	"\n" +
-	"\x0flogv1/log.proto\x12\rmuster.log.v1\x1a\x14musterv1/admin.proto\x1a\x18musterv1/documents.proto\"\x95\a\n" +
+	"\x0flogv1/log.proto\x12\rmuster.log.v1\x1a\x14musterv1/admin.proto\x1a\x18musterv1/documents.proto\"\xe1\a\n" +
 	"\aCommand\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x14\n" +
 	"\x05owner\x18\x1e \x01(\tR\x05owner\x12\x18\n" +
 	"\arequest\x18\x1f \x01(\fR\arequest\x12\x1a\n" +
-	"\bconfined\x18  \x01(\bR\bconfined\x12)\n" +
+	"\bconfined\x18  \x01(\bR\bconfined\x12\x1a\n" +
+	"\badmitted\x18! \x01(\x03R\badmitted\x12)\n" +
 	"\x04lead\x18\x02 \x01(\v2\x13.muster.log.v1.LeadH\x00R\x04lead\x12/\n" +
 	"\x06submit\x18\x03 \x01(\v2\x15.muster.log.v1.SubmitH\x00R\x06submit\x12/\n" +
 	"\x06cancel\x18\x04 \x01(\v2\x15.muster.log.v1.CancelH\x00R\x06cancel\x12/\n" +
@@ -3748,17 +4165,40 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x05enrol\x18\x10 \x01(\v2\x14.muster.log.v1.EnrolH\x00R\x05enrol\x12;\n" +
 	"\n" +
 	"checkpoint\x18\x11 \x01(\v2\x19.muster.log.v1.CheckpointH\x00R\n" +
-	"checkpointB\x04\n" +
+	"checkpoint\x12.\n" +
+	"\arefusal\x18\x12 \x01(\v2\x12.muster.v1.RefusalH\x00R\arefusalB\x04\n" +
 	"\x02op\"&\n" +
 	"\x04Lead\x12\x1e\n" +
 	"\n" +
 	"federation\x18\x01 \x01(\tR\n" +
-	"federation\"\x9d\x01\n" +
+	"federation\"\xda\x01\n" +
 	"\x06Submit\x12\x14\n" +
 	"\x05rerun\x18\x01 \x01(\bR\x05rerun\x121\n" +
 	"\tdocuments\x18\x02 \x03(\v2\x13.muster.v1.DocumentR\tdocuments\x12$\n" +
 	"\x0emax_owner_jobs\x18\x03 \x01(\x03R\fmaxOwnerJobs\x12$\n" +
-	"\x0emax_queue_jobs\x18\x04 \x01(\x03R\fmaxQueueJobs\"<\n" +
+	"\x0emax_queue_jobs\x18\x04 \x01(\x03R\fmaxQueueJobs\x12;\n" +
+	"\vresolutions\x18\x05 \x03(\v2\x19.muster.log.v1.ResolutionR\vresolutions\"\xdb\x01\n" +
+	"\n" +
+	"Resolution\x12\x1a\n" +
+	"\bdocument\x18\x01 \x01(\x05R\bdocument\x122\n" +
+	"\boverlays\x18\x02 \x03(\v2\x16.muster.log.v1.OverlayR\boverlays\x123\n" +
+	"\x06series\x18\x03 \x03(\v2\x1b.muster.log.v1.SeriesRecordR\x06series\x12\x1a\n" +
+	"\breplaces\x18\x04 \x01(\x04R\breplaces\x12\x18\n" +
+	"\awarning\x18\x05 \x01(\tR\awarning\x12\x12\n" +
+	"\x04slot\x18\x06 \x01(\tR\x04slot\"\xde\x01\n" +
+	"\aOverlay\x12\x17\n" +
+	"\apod_set\x18\x01 \x01(\x05R\x06podSet\x12@\n" +
+	"\brequests\x18\x02 \x03(\v2$.muster.log.v1.Overlay.RequestsEntryR\brequests\x12;\n" +
+	"\vtolerations\x18\x03 \x03(\v2\x19.muster.log.v1.TolerationR\vtolerations\x1a;\n" +
+	"\rRequestsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"i\n" +
+	"\n" +
+	"Toleration\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\x12\x1b\n" +
+	"\tany_value\x18\x03 \x01(\bR\banyValue\x12\x16\n" +
+	"\x06effect\x18\x04 \x01(\tR\x06effect\"<\n" +
 	"\x06Cancel\x122\n" +
 	"\bselector\x18\x01 \x01(\v2\x16.muster.v1.JobSelectorR\bselector\"\xaa\x01\n" +
 	"\x06Delete\x12\x12\n" +
@@ -3785,14 +4225,33 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x05Raise\x12\x14\n" +
 	"\x05level\x18\x01 \x01(\rR\x05level\"\f\n" +
 	"\n" +
-	"Checkpoint\"\xb2\x01\n" +
+	"Checkpoint\"\xec\x01\n" +
 	"\x04Plan\x128\n" +
 	"\n" +
 	"placements\x18\x01 \x03(\v2\x18.muster.log.v1.PlacementR\n" +
 	"placements\x121\n" +
 	"\bexpiries\x18\x02 \x03(\v2\x15.muster.log.v1.ExpiryR\bexpiries\x12)\n" +
 	"\x05holds\x18\x03 \x03(\v2\x13.muster.log.v1.HoldR\x05holds\x12\x12\n" +
-	"\x04tend\x18\x04 \x03(\tR\x04tend\"\xed\x01\n" +
+	"\x04tend\x18\x04 \x03(\tR\x04tend\x128\n" +
+	"\n" +
+	"rebookings\x18\x05 \x03(\v2\x18.muster.log.v1.RebookingR\n" +
+	"rebookings\"\x88\x02\n" +
+	"\tRebooking\x12 \n" +
+	"\vreservation\x18\x01 \x01(\tR\vreservation\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\x04R\x02id\x12\x1d\n" +
+	"\n" +
+	"planned_at\x18\x03 \x01(\x04R\tplannedAt\x127\n" +
+	"\x06result\x18\x04 \x01(\x0e2\x1f.muster.log.v1.Rebooking.ResultR\x06result\x123\n" +
+	"\x06series\x18\x05 \x01(\v2\x1b.muster.log.v1.SeriesRecordR\x06series\"<\n" +
+	"\x06Result\x12\n" +
+	"\n" +
+	"\x06Broken\x10\x00\x12\n" +
+	"\n" +
+	"\x06Booked\x10\x01\x12\x0e\n" +
+	"\n" +
+	"Displacing\x10\x02\x12\n" +
+	"\n" +
+	"\x06Halved\x10\x03\"\xed\x01\n" +
 	"\tPlacement\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12)\n" +
@@ -3906,7 +4365,7 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x03key\x18\t \x01(\v2\x14.muster.log.v1.EnrolH\x00R\x03key\x12%\n" +
 	"\rretired_token\x18\n" +
 	" \x01(\fH\x00R\fretiredTokenB\x06\n" +
-	"\x04kind\"\xe4\x02\n" +
+	"\x04kind\"\x83\x03\n" +
 	"\fHeaderRecord\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x1e\n" +
@@ -3922,7 +4381,9 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\bbalanced\x18\n" +
 	" \x01(\x03R\bbalanced\x12)\n" +
 	"\x10last_reservation\x18\v \x01(\x04R\x0flastReservation\x12#\n" +
-	"\radmin_revoked\x18\f \x01(\rR\fadminRevoked\"[\n" +
+	"\radmin_revoked\x18\f \x01(\rR\fadminRevoked\x12\x1d\n" +
+	"\n" +
+	"room_freed\x18\r \x01(\x04R\troomFreed\"[\n" +
 	"\rReceiptRecord\x12\x16\n" +
 	"\x06period\x18\x01 \x01(\x03R\x06period\x12\x18\n" +
 	"\arequest\x18\x02 \x01(\fR\arequest\x12\x18\n" +
@@ -3943,7 +4404,7 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\acordons\x18\n" +
 	" \x03(\tR\acordons\x12\x18\n" +
 	"\aproblem\x18\v \x01(\tR\aproblem\x126\n" +
-	"\tabilities\x18\f \x01(\v2\x18.muster.log.v1.AbilitiesR\tabilities\"\xf7\x03\n" +
+	"\tabilities\x18\f \x01(\v2\x18.muster.log.v1.AbilitiesR\tabilities\"\xab\x04\n" +
 	"\tJobRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x12\n" +
@@ -3961,7 +4422,8 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\battempts\x18\f \x03(\v2\x1c.muster.log.v1.AttemptRecordR\battempts\x12-\n" +
 	"\x04hold\x18\r \x01(\v2\x19.muster.log.v1.HoldRecordR\x04hold\x12\x16\n" +
 	"\x06booked\x18\x0e \x01(\bR\x06booked\x126\n" +
-	"\fbooked_place\x18\x14 \x03(\v2\x13.muster.log.v1.SlotR\vbookedPlace\"i\n" +
+	"\fbooked_place\x18\x14 \x03(\v2\x13.muster.log.v1.SlotR\vbookedPlace\x122\n" +
+	"\boverlays\x18\x15 \x03(\v2\x16.muster.log.v1.OverlayR\boverlays\"i\n" +
 	"\n" +
 	"HoldRecord\x12)\n" +
 	"\x05slots\x18\x01 \x03(\v2\x13.muster.log.v1.SlotR\x05slots\x12\x14\n" +
@@ -4041,148 +4503,164 @@ func file_logv1_log_proto_rawDescGZIP() []byte {
 	return file_logv1_log_proto_rawDescData
 }
 
-var file_logv1_log_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_logv1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_logv1_log_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
+var file_logv1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
 var file_logv1_log_proto_goTypes = []any{
 	(Progress)(0),                       // 0: muster.log.v1.Progress
-	(Placement_Why)(0),                  // 1: muster.log.v1.Placement.Why
-	(Victim_Ground)(0),                  // 2: muster.log.v1.Victim.Ground
-	(Abilities_Ability)(0),              // 3: muster.log.v1.Abilities.Ability
-	(Outcome_Reason)(0),                 // 4: muster.log.v1.Outcome.Reason
-	(SeriesRecord_Standing)(0),          // 5: muster.log.v1.SeriesRecord.Standing
-	(*Command)(nil),                     // 6: muster.log.v1.Command
-	(*Lead)(nil),                        // 7: muster.log.v1.Lead
-	(*Submit)(nil),                      // 8: muster.log.v1.Submit
-	(*Cancel)(nil),                      // 9: muster.log.v1.Cancel
-	(*Delete)(nil),                      // 10: muster.log.v1.Delete
-	(*CreateToken)(nil),                 // 11: muster.log.v1.CreateToken
-	(*Enrol)(nil),                       // 12: muster.log.v1.Enrol
-	(*Cordon)(nil),                      // 13: muster.log.v1.Cordon
-	(*Restore)(nil),                     // 14: muster.log.v1.Restore
-	(*Resume)(nil),                      // 15: muster.log.v1.Resume
-	(*Raise)(nil),                       // 16: muster.log.v1.Raise
-	(*Checkpoint)(nil),                  // 17: muster.log.v1.Checkpoint
-	(*Plan)(nil),                        // 18: muster.log.v1.Plan
-	(*Placement)(nil),                   // 19: muster.log.v1.Placement
-	(*Slot)(nil),                        // 20: muster.log.v1.Slot
-	(*Hold)(nil),                        // 21: muster.log.v1.Hold
-	(*Victim)(nil),                      // 22: muster.log.v1.Victim
-	(*Expiry)(nil),                      // 23: muster.log.v1.Expiry
-	(*Agent)(nil),                       // 24: muster.log.v1.Agent
-	(*Join)(nil),                        // 25: muster.log.v1.Join
-	(*Abilities)(nil),                   // 26: muster.log.v1.Abilities
-	(*Inventory)(nil),                   // 27: muster.log.v1.Inventory
-	(*Silence)(nil),                     // 28: muster.log.v1.Silence
-	(*Reports)(nil),                     // 29: muster.log.v1.Reports
-	(*Report)(nil),                      // 30: muster.log.v1.Report
-	(*Endpoint)(nil),                    // 31: muster.log.v1.Endpoint
-	(*Outcome)(nil),                     // 32: muster.log.v1.Outcome
-	(*Record)(nil),                      // 33: muster.log.v1.Record
-	(*HeaderRecord)(nil),                // 34: muster.log.v1.HeaderRecord
-	(*ReceiptRecord)(nil),               // 35: muster.log.v1.ReceiptRecord
-	(*Receipt)(nil),                     // 36: muster.log.v1.Receipt
-	(*ClusterRecord)(nil),               // 37: muster.log.v1.ClusterRecord
-	(*JobRecord)(nil),                   // 38: muster.log.v1.JobRecord
-	(*HoldRecord)(nil),                  // 39: muster.log.v1.HoldRecord
-	(*AttemptRecord)(nil),               // 40: muster.log.v1.AttemptRecord
-	(*PieceRecord)(nil),                 // 41: muster.log.v1.PieceRecord
-	(*ReservationRecord)(nil),           // 42: muster.log.v1.ReservationRecord
-	(*SeriesRecord)(nil),                // 43: muster.log.v1.SeriesRecord
-	(*AllocationRecord)(nil),            // 44: muster.log.v1.AllocationRecord
-	(*TokenRecord)(nil),                 // 45: muster.log.v1.TokenRecord
-	(*musterv1.Document)(nil),           // 46: muster.v1.Document
-	(*musterv1.JobSelector)(nil),        // 47: muster.v1.JobSelector
-	(*musterv1.CreateTokenRequest)(nil), // 48: muster.v1.CreateTokenRequest
-	(musterv1.CordonRequest_Action)(0),  // 49: muster.v1.CordonRequest.Action
-	(musterv1.JobStatus_State)(0),       // 50: muster.v1.JobStatus.State
-	(*musterv1.Cluster)(nil),            // 51: muster.v1.Cluster
-	(*musterv1.Node)(nil),               // 52: muster.v1.Node
-	(*musterv1.Cause)(nil),              // 53: muster.v1.Cause
-	(*musterv1.Queue)(nil),              // 54: muster.v1.Queue
-	(*musterv1.Applied)(nil),            // 55: muster.v1.Applied
-	(*musterv1.Refusal)(nil),            // 56: muster.v1.Refusal
-	(*musterv1.Reservation)(nil),        // 57: muster.v1.Reservation
+	(Rebooking_Result)(0),               // 1: muster.log.v1.Rebooking.Result
+	(Placement_Why)(0),                  // 2: muster.log.v1.Placement.Why
+	(Victim_Ground)(0),                  // 3: muster.log.v1.Victim.Ground
+	(Abilities_Ability)(0),              // 4: muster.log.v1.Abilities.Ability
+	(Outcome_Reason)(0),                 // 5: muster.log.v1.Outcome.Reason
+	(SeriesRecord_Standing)(0),          // 6: muster.log.v1.SeriesRecord.Standing
+	(*Command)(nil),                     // 7: muster.log.v1.Command
+	(*Lead)(nil),                        // 8: muster.log.v1.Lead
+	(*Submit)(nil),                      // 9: muster.log.v1.Submit
+	(*Resolution)(nil),                  // 10: muster.log.v1.Resolution
+	(*Overlay)(nil),                     // 11: muster.log.v1.Overlay
+	(*Toleration)(nil),                  // 12: muster.log.v1.Toleration
+	(*Cancel)(nil),                      // 13: muster.log.v1.Cancel
+	(*Delete)(nil),                      // 14: muster.log.v1.Delete
+	(*CreateToken)(nil),                 // 15: muster.log.v1.CreateToken
+	(*Enrol)(nil),                       // 16: muster.log.v1.Enrol
+	(*Cordon)(nil),                      // 17: muster.log.v1.Cordon
+	(*Restore)(nil),                     // 18: muster.log.v1.Restore
+	(*Resume)(nil),                      // 19: muster.log.v1.Resume
+	(*Raise)(nil),                       // 20: muster.log.v1.Raise
+	(*Checkpoint)(nil),                  // 21: muster.log.v1.Checkpoint
+	(*Plan)(nil),                        // 22: muster.log.v1.Plan
+	(*Rebooking)(nil),                   // 23: muster.log.v1.Rebooking
+	(*Placement)(nil),                   // 24: muster.log.v1.Placement
+	(*Slot)(nil),                        // 25: muster.log.v1.Slot
+	(*Hold)(nil),                        // 26: muster.log.v1.Hold
+	(*Victim)(nil),                      // 27: muster.log.v1.Victim
+	(*Expiry)(nil),                      // 28: muster.log.v1.Expiry
+	(*Agent)(nil),                       // 29: muster.log.v1.Agent
+	(*Join)(nil),                        // 30: muster.log.v1.Join
+	(*Abilities)(nil),                   // 31: muster.log.v1.Abilities
+	(*Inventory)(nil),                   // 32: muster.log.v1.Inventory
+	(*Silence)(nil),                     // 33: muster.log.v1.Silence
+	(*Reports)(nil),                     // 34: muster.log.v1.Reports
+	(*Report)(nil),                      // 35: muster.log.v1.Report
+	(*Endpoint)(nil),                    // 36: muster.log.v1.Endpoint
+	(*Outcome)(nil),                     // 37: muster.log.v1.Outcome
+	(*Record)(nil),                      // 38: muster.log.v1.Record
+	(*HeaderRecord)(nil),                // 39: muster.log.v1.HeaderRecord
+	(*ReceiptRecord)(nil),               // 40: muster.log.v1.ReceiptRecord
+	(*Receipt)(nil),                     // 41: muster.log.v1.Receipt
+	(*ClusterRecord)(nil),               // 42: muster.log.v1.ClusterRecord
+	(*JobRecord)(nil),                   // 43: muster.log.v1.JobRecord
+	(*HoldRecord)(nil),                  // 44: muster.log.v1.HoldRecord
+	(*AttemptRecord)(nil),               // 45: muster.log.v1.AttemptRecord
+	(*PieceRecord)(nil),                 // 46: muster.log.v1.PieceRecord
+	(*ReservationRecord)(nil),           // 47: muster.log.v1.ReservationRecord
+	(*SeriesRecord)(nil),                // 48: muster.log.v1.SeriesRecord
+	(*AllocationRecord)(nil),            // 49: muster.log.v1.AllocationRecord
+	(*TokenRecord)(nil),                 // 50: muster.log.v1.TokenRecord
+	nil,                                 // 51: muster.log.v1.Overlay.RequestsEntry
+	(*musterv1.Refusal)(nil),            // 52: muster.v1.Refusal
+	(*musterv1.Document)(nil),           // 53: muster.v1.Document
+	(*musterv1.JobSelector)(nil),        // 54: muster.v1.JobSelector
+	(*musterv1.CreateTokenRequest)(nil), // 55: muster.v1.CreateTokenRequest
+	(musterv1.CordonRequest_Action)(0),  // 56: muster.v1.CordonRequest.Action
+	(musterv1.JobStatus_State)(0),       // 57: muster.v1.JobStatus.State
+	(*musterv1.Cluster)(nil),            // 58: muster.v1.Cluster
+	(*musterv1.Node)(nil),               // 59: muster.v1.Node
+	(*musterv1.Cause)(nil),              // 60: muster.v1.Cause
+	(*musterv1.Queue)(nil),              // 61: muster.v1.Queue
+	(*musterv1.Applied)(nil),            // 62: muster.v1.Applied
+	(*musterv1.Reservation)(nil),        // 63: muster.v1.Reservation
 }
 var file_logv1_log_proto_depIdxs = []int32{
-	7,  // 0: muster.log.v1.Command.lead:type_name -> muster.log.v1.Lead
-	8,  // 1: muster.log.v1.Command.submit:type_name -> muster.log.v1.Submit
-	9,  // 2: muster.log.v1.Command.cancel:type_name -> muster.log.v1.Cancel
-	10, // 3: muster.log.v1.Command.delete:type_name -> muster.log.v1.Delete
-	18, // 4: muster.log.v1.Command.plan:type_name -> muster.log.v1.Plan
-	25, // 5: muster.log.v1.Command.join:type_name -> muster.log.v1.Join
-	27, // 6: muster.log.v1.Command.inventory:type_name -> muster.log.v1.Inventory
-	29, // 7: muster.log.v1.Command.reports:type_name -> muster.log.v1.Reports
-	28, // 8: muster.log.v1.Command.silence:type_name -> muster.log.v1.Silence
-	13, // 9: muster.log.v1.Command.cordon:type_name -> muster.log.v1.Cordon
-	14, // 10: muster.log.v1.Command.restore:type_name -> muster.log.v1.Restore
-	15, // 11: muster.log.v1.Command.resume:type_name -> muster.log.v1.Resume
-	16, // 12: muster.log.v1.Command.raise:type_name -> muster.log.v1.Raise
-	11, // 13: muster.log.v1.Command.create_token:type_name -> muster.log.v1.CreateToken
-	12, // 14: muster.log.v1.Command.enrol:type_name -> muster.log.v1.Enrol
-	17, // 15: muster.log.v1.Command.checkpoint:type_name -> muster.log.v1.Checkpoint
-	46, // 16: muster.log.v1.Submit.documents:type_name -> muster.v1.Document
-	47, // 17: muster.log.v1.Cancel.selector:type_name -> muster.v1.JobSelector
-	48, // 18: muster.log.v1.CreateToken.request:type_name -> muster.v1.CreateTokenRequest
-	49, // 19: muster.log.v1.Cordon.action:type_name -> muster.v1.CordonRequest.Action
-	19, // 20: muster.log.v1.Plan.placements:type_name -> muster.log.v1.Placement
-	23, // 21: muster.log.v1.Plan.expiries:type_name -> muster.log.v1.Expiry
-	21, // 22: muster.log.v1.Plan.holds:type_name -> muster.log.v1.Hold
-	20, // 23: muster.log.v1.Placement.slots:type_name -> muster.log.v1.Slot
-	1,  // 24: muster.log.v1.Placement.why:type_name -> muster.log.v1.Placement.Why
-	20, // 25: muster.log.v1.Hold.slots:type_name -> muster.log.v1.Slot
-	22, // 26: muster.log.v1.Hold.victims:type_name -> muster.log.v1.Victim
-	2,  // 27: muster.log.v1.Victim.ground:type_name -> muster.log.v1.Victim.Ground
-	50, // 28: muster.log.v1.Expiry.state:type_name -> muster.v1.JobStatus.State
-	51, // 29: muster.log.v1.Join.cluster:type_name -> muster.v1.Cluster
-	24, // 30: muster.log.v1.Join.agent:type_name -> muster.log.v1.Agent
-	26, // 31: muster.log.v1.Join.abilities:type_name -> muster.log.v1.Abilities
-	3,  // 32: muster.log.v1.Abilities.all:type_name -> muster.log.v1.Abilities.Ability
-	24, // 33: muster.log.v1.Inventory.agent:type_name -> muster.log.v1.Agent
-	52, // 34: muster.log.v1.Inventory.put:type_name -> muster.v1.Node
-	24, // 35: muster.log.v1.Reports.agent:type_name -> muster.log.v1.Agent
-	30, // 36: muster.log.v1.Reports.reports:type_name -> muster.log.v1.Report
-	0,  // 37: muster.log.v1.Report.progress:type_name -> muster.log.v1.Progress
-	31, // 38: muster.log.v1.Report.endpoints:type_name -> muster.log.v1.Endpoint
-	32, // 39: muster.log.v1.Report.outcome:type_name -> muster.log.v1.Outcome
-	4,  // 40: muster.log.v1.Outcome.reason:type_name -> muster.log.v1.Outcome.Reason
-	53, // 41: muster.log.v1.Outcome.cause:type_name -> muster.v1.Cause
-	34, // 42: muster.log.v1.Record.header:type_name -> muster.log.v1.HeaderRecord
-	54, // 43: muster.log.v1.Record.queue:type_name -> muster.v1.Queue
-	37, // 44: muster.log.v1.Record.cluster:type_name -> muster.log.v1.ClusterRecord
-	52, // 45: muster.log.v1.Record.node:type_name -> muster.v1.Node
-	38, // 46: muster.log.v1.Record.job:type_name -> muster.log.v1.JobRecord
-	35, // 47: muster.log.v1.Record.receipt:type_name -> muster.log.v1.ReceiptRecord
-	42, // 48: muster.log.v1.Record.reservation:type_name -> muster.log.v1.ReservationRecord
-	45, // 49: muster.log.v1.Record.token:type_name -> muster.log.v1.TokenRecord
-	12, // 50: muster.log.v1.Record.key:type_name -> muster.log.v1.Enrol
-	55, // 51: muster.log.v1.Receipt.applied:type_name -> muster.v1.Applied
-	56, // 52: muster.log.v1.Receipt.refusal:type_name -> muster.v1.Refusal
-	51, // 53: muster.log.v1.ClusterRecord.spec:type_name -> muster.v1.Cluster
-	24, // 54: muster.log.v1.ClusterRecord.agent:type_name -> muster.log.v1.Agent
-	26, // 55: muster.log.v1.ClusterRecord.abilities:type_name -> muster.log.v1.Abilities
-	50, // 56: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
-	40, // 57: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
-	39, // 58: muster.log.v1.JobRecord.hold:type_name -> muster.log.v1.HoldRecord
-	20, // 59: muster.log.v1.JobRecord.booked_place:type_name -> muster.log.v1.Slot
-	20, // 60: muster.log.v1.HoldRecord.slots:type_name -> muster.log.v1.Slot
-	20, // 61: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
-	41, // 62: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
-	32, // 63: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
-	1,  // 64: muster.log.v1.AttemptRecord.why:type_name -> muster.log.v1.Placement.Why
-	0,  // 65: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
-	24, // 66: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
-	31, // 67: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
-	57, // 68: muster.log.v1.ReservationRecord.spec:type_name -> muster.v1.Reservation
-	43, // 69: muster.log.v1.ReservationRecord.series:type_name -> muster.log.v1.SeriesRecord
-	5,  // 70: muster.log.v1.SeriesRecord.standing:type_name -> muster.log.v1.SeriesRecord.Standing
-	44, // 71: muster.log.v1.SeriesRecord.allocations:type_name -> muster.log.v1.AllocationRecord
-	53, // 72: muster.log.v1.SeriesRecord.lost_to:type_name -> muster.v1.Cause
-	20, // 73: muster.log.v1.AllocationRecord.slots:type_name -> muster.log.v1.Slot
-	74, // [74:74] is the sub-list for method output_type
-	74, // [74:74] is the sub-list for method input_type
-	74, // [74:74] is the sub-list for extension type_name
-	74, // [74:74] is the sub-list for extension extendee
-	0,  // [0:74] is the sub-list for field type_name
+	8,  // 0: muster.log.v1.Command.lead:type_name -> muster.log.v1.Lead
+	9,  // 1: muster.log.v1.Command.submit:type_name -> muster.log.v1.Submit
+	13, // 2: muster.log.v1.Command.cancel:type_name -> muster.log.v1.Cancel
+	14, // 3: muster.log.v1.Command.delete:type_name -> muster.log.v1.Delete
+	22, // 4: muster.log.v1.Command.plan:type_name -> muster.log.v1.Plan
+	30, // 5: muster.log.v1.Command.join:type_name -> muster.log.v1.Join
+	32, // 6: muster.log.v1.Command.inventory:type_name -> muster.log.v1.Inventory
+	34, // 7: muster.log.v1.Command.reports:type_name -> muster.log.v1.Reports
+	33, // 8: muster.log.v1.Command.silence:type_name -> muster.log.v1.Silence
+	17, // 9: muster.log.v1.Command.cordon:type_name -> muster.log.v1.Cordon
+	18, // 10: muster.log.v1.Command.restore:type_name -> muster.log.v1.Restore
+	19, // 11: muster.log.v1.Command.resume:type_name -> muster.log.v1.Resume
+	20, // 12: muster.log.v1.Command.raise:type_name -> muster.log.v1.Raise
+	15, // 13: muster.log.v1.Command.create_token:type_name -> muster.log.v1.CreateToken
+	16, // 14: muster.log.v1.Command.enrol:type_name -> muster.log.v1.Enrol
+	21, // 15: muster.log.v1.Command.checkpoint:type_name -> muster.log.v1.Checkpoint
+	52, // 16: muster.log.v1.Command.refusal:type_name -> muster.v1.Refusal
+	53, // 17: muster.log.v1.Submit.documents:type_name -> muster.v1.Document
+	10, // 18: muster.log.v1.Submit.resolutions:type_name -> muster.log.v1.Resolution
+	11, // 19: muster.log.v1.Resolution.overlays:type_name -> muster.log.v1.Overlay
+	48, // 20: muster.log.v1.Resolution.series:type_name -> muster.log.v1.SeriesRecord
+	51, // 21: muster.log.v1.Overlay.requests:type_name -> muster.log.v1.Overlay.RequestsEntry
+	12, // 22: muster.log.v1.Overlay.tolerations:type_name -> muster.log.v1.Toleration
+	54, // 23: muster.log.v1.Cancel.selector:type_name -> muster.v1.JobSelector
+	55, // 24: muster.log.v1.CreateToken.request:type_name -> muster.v1.CreateTokenRequest
+	56, // 25: muster.log.v1.Cordon.action:type_name -> muster.v1.CordonRequest.Action
+	24, // 26: muster.log.v1.Plan.placements:type_name -> muster.log.v1.Placement
+	28, // 27: muster.log.v1.Plan.expiries:type_name -> muster.log.v1.Expiry
+	26, // 28: muster.log.v1.Plan.holds:type_name -> muster.log.v1.Hold
+	23, // 29: muster.log.v1.Plan.rebookings:type_name -> muster.log.v1.Rebooking
+	1,  // 30: muster.log.v1.Rebooking.result:type_name -> muster.log.v1.Rebooking.Result
+	48, // 31: muster.log.v1.Rebooking.series:type_name -> muster.log.v1.SeriesRecord
+	25, // 32: muster.log.v1.Placement.slots:type_name -> muster.log.v1.Slot
+	2,  // 33: muster.log.v1.Placement.why:type_name -> muster.log.v1.Placement.Why
+	25, // 34: muster.log.v1.Hold.slots:type_name -> muster.log.v1.Slot
+	27, // 35: muster.log.v1.Hold.victims:type_name -> muster.log.v1.Victim
+	3,  // 36: muster.log.v1.Victim.ground:type_name -> muster.log.v1.Victim.Ground
+	57, // 37: muster.log.v1.Expiry.state:type_name -> muster.v1.JobStatus.State
+	58, // 38: muster.log.v1.Join.cluster:type_name -> muster.v1.Cluster
+	29, // 39: muster.log.v1.Join.agent:type_name -> muster.log.v1.Agent
+	31, // 40: muster.log.v1.Join.abilities:type_name -> muster.log.v1.Abilities
+	4,  // 41: muster.log.v1.Abilities.all:type_name -> muster.log.v1.Abilities.Ability
+	29, // 42: muster.log.v1.Inventory.agent:type_name -> muster.log.v1.Agent
+	59, // 43: muster.log.v1.Inventory.put:type_name -> muster.v1.Node
+	29, // 44: muster.log.v1.Reports.agent:type_name -> muster.log.v1.Agent
+	35, // 45: muster.log.v1.Reports.reports:type_name -> muster.log.v1.Report
+	0,  // 46: muster.log.v1.Report.progress:type_name -> muster.log.v1.Progress
+	36, // 47: muster.log.v1.Report.endpoints:type_name -> muster.log.v1.Endpoint
+	37, // 48: muster.log.v1.Report.outcome:type_name -> muster.log.v1.Outcome
+	5,  // 49: muster.log.v1.Outcome.reason:type_name -> muster.log.v1.Outcome.Reason
+	60, // 50: muster.log.v1.Outcome.cause:type_name -> muster.v1.Cause
+	39, // 51: muster.log.v1.Record.header:type_name -> muster.log.v1.HeaderRecord
+	61, // 52: muster.log.v1.Record.queue:type_name -> muster.v1.Queue
+	42, // 53: muster.log.v1.Record.cluster:type_name -> muster.log.v1.ClusterRecord
+	59, // 54: muster.log.v1.Record.node:type_name -> muster.v1.Node
+	43, // 55: muster.log.v1.Record.job:type_name -> muster.log.v1.JobRecord
+	40, // 56: muster.log.v1.Record.receipt:type_name -> muster.log.v1.ReceiptRecord
+	47, // 57: muster.log.v1.Record.reservation:type_name -> muster.log.v1.ReservationRecord
+	50, // 58: muster.log.v1.Record.token:type_name -> muster.log.v1.TokenRecord
+	16, // 59: muster.log.v1.Record.key:type_name -> muster.log.v1.Enrol
+	62, // 60: muster.log.v1.Receipt.applied:type_name -> muster.v1.Applied
+	52, // 61: muster.log.v1.Receipt.refusal:type_name -> muster.v1.Refusal
+	58, // 62: muster.log.v1.ClusterRecord.spec:type_name -> muster.v1.Cluster
+	29, // 63: muster.log.v1.ClusterRecord.agent:type_name -> muster.log.v1.Agent
+	31, // 64: muster.log.v1.ClusterRecord.abilities:type_name -> muster.log.v1.Abilities
+	57, // 65: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
+	45, // 66: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
+	44, // 67: muster.log.v1.JobRecord.hold:type_name -> muster.log.v1.HoldRecord
+	25, // 68: muster.log.v1.JobRecord.booked_place:type_name -> muster.log.v1.Slot
+	11, // 69: muster.log.v1.JobRecord.overlays:type_name -> muster.log.v1.Overlay
+	25, // 70: muster.log.v1.HoldRecord.slots:type_name -> muster.log.v1.Slot
+	25, // 71: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
+	46, // 72: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
+	37, // 73: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
+	2,  // 74: muster.log.v1.AttemptRecord.why:type_name -> muster.log.v1.Placement.Why
+	0,  // 75: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
+	29, // 76: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
+	36, // 77: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
+	63, // 78: muster.log.v1.ReservationRecord.spec:type_name -> muster.v1.Reservation
+	48, // 79: muster.log.v1.ReservationRecord.series:type_name -> muster.log.v1.SeriesRecord
+	6,  // 80: muster.log.v1.SeriesRecord.standing:type_name -> muster.log.v1.SeriesRecord.Standing
+	49, // 81: muster.log.v1.SeriesRecord.allocations:type_name -> muster.log.v1.AllocationRecord
+	60, // 82: muster.log.v1.SeriesRecord.lost_to:type_name -> muster.v1.Cause
+	25, // 83: muster.log.v1.AllocationRecord.slots:type_name -> muster.log.v1.Slot
+	84, // [84:84] is the sub-list for method output_type
+	84, // [84:84] is the sub-list for method input_type
+	84, // [84:84] is the sub-list for extension type_name
+	84, // [84:84] is the sub-list for extension extendee
+	0,  // [0:84] is the sub-list for field type_name
 }
 
 func init() { file_logv1_log_proto_init() }
@@ -4207,16 +4685,17 @@ func file_logv1_log_proto_init() {
 		(*Command_CreateToken)(nil),
 		(*Command_Enrol)(nil),
 		(*Command_Checkpoint)(nil),
+		(*Command_Refusal)(nil),
 	}
-	file_logv1_log_proto_msgTypes[4].OneofWrappers = []any{
+	file_logv1_log_proto_msgTypes[7].OneofWrappers = []any{
 		(*Delete_Job)(nil),
 		(*Delete_Queue)(nil),
 		(*Delete_Cluster)(nil),
 		(*Delete_Reservation)(nil),
 		(*Delete_Token)(nil),
 	}
-	file_logv1_log_proto_msgTypes[26].OneofWrappers = []any{}
-	file_logv1_log_proto_msgTypes[27].OneofWrappers = []any{
+	file_logv1_log_proto_msgTypes[30].OneofWrappers = []any{}
+	file_logv1_log_proto_msgTypes[31].OneofWrappers = []any{
 		(*Record_Header)(nil),
 		(*Record_Queue)(nil),
 		(*Record_Cluster)(nil),
@@ -4233,8 +4712,8 @@ func file_logv1_log_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_logv1_log_proto_rawDesc), len(file_logv1_log_proto_rawDesc)),
-			NumEnums:      6,
-			NumMessages:   40,
+			NumEnums:      7,
+			NumMessages:   45,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -51,12 +51,14 @@ type server struct {
 	// A request that takes several commands, and holds more than jobs, has this alone, so that its trial run stays true.
 	writing sync.RWMutex
 	// One Plan runs at a time, since each indexes the whole fleet anew.
-	previewing chan struct{}
+	previewing *lane
+	// One request plans reservations at a time, since two would choose the same room.
+	planning *lane
 }
 
 // New returns the API.
 func New(cfg Config) *grpc.Server {
-	s := &server{Config: cfg, limiter: newLimiter(cfg.Limits), previewing: make(chan struct{}, 1)}
+	s := &server{Config: cfg, limiter: newLimiter(cfg.Limits), previewing: newLane(), planning: newLane()}
 	api := grpc.NewServer(
 		grpc.MaxRecvMsgSize(musterv1.MaxRequestBytes),
 		grpc.UnaryInterceptor(s.unary),

@@ -18,43 +18,90 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
+// A file is admitted again so often if the calendar changes while its reservations are planned.
+const maxAdmissions = 5
+
 func (s *server) Apply(ctx context.Context, req *musterv1.ApplyRequest) (*musterv1.ApplyResponse, error) {
 	w, docs := s.begin(ctx), req.GetDocuments()
 	commands, err := w.submits(req)
 	if err != nil {
 		return nil, err
 	}
-	lock := s.writing.RLocker()
-	if len(commands) > 1 && w.caller.IsAdmin() && slices.ContainsFunc(docs, func(doc *musterv1.Document) bool { return doc.GetJob() == nil }) {
-		lock = &s.writing
+	isNoJob := func(doc *musterv1.Document) bool { return doc.GetJob() == nil }
+	f := &file{server: s, commands: commands, exclusive: len(commands) > 1 && w.caller.IsAdmin() && slices.ContainsFunc(docs, isNoJob)}
+
+	isReservation := func(doc *musterv1.Document) bool { return doc.GetReservation() != nil }
+	if slices.ContainsFunc(docs, isReservation) {
+		err = s.planning.run(ctx, w.caller.GetName(), func() error { return f.apply(ctx) })
+	} else {
+		err = f.apply(ctx)
 	}
-	lock.Lock()
-	defer lock.Unlock()
-	if len(commands) > 1 {
-		view, err := s.view(ctx)
-		if err == nil {
-			_, err = try(ctx, view.Fork(), commands)
+	if err != nil {
+		return nil, err
+	}
+	return &musterv1.ApplyResponse{Applied: f.applied}, nil
+}
+
+// A file is the Submits of one request, on their way to the log.
+type file struct {
+	server *server
+	// commands are those that are not applied yet.
+	commands []*logv1.Command
+	// exclusive keeps other requests from coming between the commands.
+	exclusive bool
+	applied   []*musterv1.Applied
+}
+
+func (f *file) apply(ctx context.Context) (err error) {
+	if len(f.commands) > 1 {
+		// A refusal of several commands is not logged, so it must not rest on a deposed leader's View.
+		if _, err := f.server.view(ctx); err != nil {
+			return err
 		}
-		if err != nil {
-			return nil, err
-		}
-		// A caller that goes away must not leave half of it applied.
+		// A caller that goes away must not leave half of the file applied.
 		var cancel context.CancelFunc
-		ctx, cancel = s.Term.Bind(context.WithoutCancel(ctx))
+		ctx, cancel = f.server.Term.Bind(context.WithoutCancel(ctx))
 		defer cancel()
 	}
-	// One at a time, so that rounds and other callers get their turns.
-	response := new(musterv1.ApplyResponse)
-	for _, command := range commands {
+	for range maxAdmissions {
+		if err = f.admitAndCommit(ctx); !federation.IsOutdated(err) {
+			break
+		}
+	}
+	return err
+}
+
+// admitAndCommit holds no lock while it admits, since to plan reservations can take seconds.
+func (f *file) admitAndCommit(ctx context.Context) error {
+	s := f.server
+	admitted, err := s.Replica.View.Get().Admit(time.Now(), f.commands...)
+	if err != nil {
+		return shift(err, len(f.applied))
+	}
+	if f.exclusive {
+		s.writing.Lock()
+		defer s.writing.Unlock()
+		// Other requests may have come in since it was admitted.
+		if _, err := try(s.Replica.View.Get().Fork(), admitted); err != nil {
+			return shift(err, len(f.applied))
+		}
+	} else {
+		s.writing.RLock()
+		defer s.writing.RUnlock()
+	}
+	// The commands go one at a time, so that rounds and other callers get their turns.
+	for _, command := range admitted {
 		results, err := s.Term.Commit(ctx, command)
 		if err != nil {
-			return nil, replica.Status(err)
-		} else if results[0].Refusal != nil {
-			return nil, shift(results[0].Refusal, len(response.Applied))
+			return replica.Status(err)
 		}
-		response.Applied = append(response.Applied, results[0].Applied...)
+		if refusal := results[0].Refusal; refusal != nil {
+			return shift(refusal, len(f.applied))
+		}
+		f.applied = append(f.applied, results[0].Applied...)
+		f.commands = f.commands[1:]
 	}
-	return response, nil
+	return nil
 }
 
 // submits returns the commands of a request.
@@ -67,7 +114,12 @@ func (w *write) submits(req *musterv1.ApplyRequest) (commands []*logv1.Command, 
 		return nil, err
 	}
 	for part := range batch.Messages(docs) {
-		submit := &logv1.Submit{Rerun: req.GetRerun(), Documents: part, MaxOwnerJobs: int64(w.server.Limits.OwnerJobs), MaxQueueJobs: int64(w.server.Limits.QueueJobs)}
+		submit := &logv1.Submit{
+			Rerun:        req.GetRerun(),
+			Documents:    part,
+			MaxOwnerJobs: int64(w.server.Limits.OwnerJobs),
+			MaxQueueJobs: int64(w.server.Limits.QueueJobs),
+		}
 		command := w.sign(&logv1.Command{Op: &logv1.Command_Submit{Submit: submit}})
 		if err := w.server.Roster.Allow(command); err != nil {
 			return nil, err
@@ -84,7 +136,8 @@ func (w *write) check(docs []*musterv1.Document) error {
 	seen := make(map[identity]int, len(docs))
 	for i, doc := range docs {
 		if job := doc.GetJob(); job != nil && job.GetName() == "" {
-			if job.Name = name; len(docs) > 1 {
+			job.Name = name
+			if len(docs) > 1 {
 				job.Name += "-" + strconv.Itoa(i+1)
 			}
 		}
@@ -100,12 +153,9 @@ func (w *write) check(docs []*musterv1.Document) error {
 	return nil
 }
 
-// try finds a refusal before any command is logged. One command is all or nothing by itself; several are not.
-func try(ctx context.Context, trial *federation.State, commands []*logv1.Command) (all []*musterv1.Applied, _ error) {
+// try applies admitted commands to a fork.
+func try(trial *federation.State, commands []*logv1.Command) (all []*musterv1.Applied, _ error) {
 	for _, command := range commands {
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
 		command.Time = time.Now().UnixNano()
 		applied, err := trial.Apply(command)
 		if err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-sched/muster/broker/internal/cause"
 	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -19,18 +20,25 @@ func (s *server) Plan(ctx context.Context, req *musterv1.ApplyRequest) (*musterv
 	if err != nil {
 		return nil, err
 	}
-	select {
-	case s.previewing <- struct{}{}:
-		defer func() { <-s.previewing }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+	var response *musterv1.PlanResponse
+	err = s.previewing.run(ctx, w.caller.GetName(), func() (err error) {
+		response, err = s.preview(ctx, commands)
+		return err
+	})
+	return response, err
+}
+
+func (s *server) preview(ctx context.Context, commands []*logv1.Command) (*musterv1.PlanResponse, error) {
 	view, err := s.view(ctx)
 	if err != nil {
 		return nil, err
 	}
+	admitted, err := view.Admit(time.Now(), commands...)
+	if err != nil {
+		return nil, err
+	}
 	fork := view.Fork()
-	applied, err := try(ctx, fork, commands)
+	applied, err := try(fork, admitted)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +46,8 @@ func (s *server) Plan(ctx context.Context, req *musterv1.ApplyRequest) (*musterv
 	for rounds := 1; preview.Step(); rounds++ {
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
-		} else if rounds == previewRounds {
+		}
+		if rounds == previewRounds {
 			return nil, cause.PlanUnsettled.Err(cause.Args{"limit": previewRounds})
 		}
 	}

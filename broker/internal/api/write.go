@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
+	"time"
 
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
@@ -66,9 +67,13 @@ func (s *server) commitSigned(ctx context.Context, command *logv1.Command) ([]*m
 	if err := s.Roster.Allow(command); err != nil {
 		return nil, err
 	}
+	admitted, err := s.Replica.View.Get().Admit(time.Now(), command)
+	if err != nil {
+		return nil, err
+	}
 	s.writing.RLock()
 	defer s.writing.RUnlock()
-	results, err := s.Term.Commit(ctx, command)
+	results, err := s.Term.Commit(ctx, admitted...)
 	if err != nil {
 		return nil, replica.Status(err)
 	}

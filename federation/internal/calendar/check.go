@@ -12,10 +12,10 @@ type Cause uint8
 
 // The causes.
 const (
-	// NoFit means that the planner found no place, and Intricate that it gave up.
+	// NoFit means that a planner found no place, and GaveUp that it reached a bound on its work.
 	NoFit Cause = iota
-	Intricate
-	// These come of admission, in this order.
+	GaveUp
+	// Check tests for these, in this order.
 	OverCapacity
 	OverLimit
 	OverAverage
@@ -24,82 +24,112 @@ const (
 // Refusal is a Cause, and the name of the Limit or the Average if it is one.
 type Refusal struct {
 	Cause Cause
-	Limit string
+	Limit LimitName
 }
 
 // Entries returns those that a booking would have in a cluster, or with the empty name in all.
-func (r *Request) Entries(b Booking, cluster string) (leases Entries) {
+func (r *Request) Entries(b Booking, cluster string) (entries Entries) {
 	for _, a := range b {
-		leases = append(leases, r.lease(a, a.Pods(cluster)))
+		entries = append(entries, r.entry(a, a.Pods(cluster)))
 	}
-	return leases
+	return entries
 }
 
-func (r *Request) lease(a Allocation, pods int) *Entry {
+func (r *Request) entry(a Allocation, pods int) *Entry {
 	return &Entry{First: a.Span, Repeat: r.Repeat, Amount: resource.Vector{}.Plus(pods, r.Stages[a.Stage].Size), Pods: pods}
 }
 
-// Check checks a booking in every occurrence, whoever planned it.
+// Check refuses a booking that does not fit in every occurrence, whoever planned it.
 func (c *Calendar) Check(r *Request, b Booking) *Refusal {
-	w := r.Extent(b.Span())
-	fits := func(free timeline.Line, more Entries) bool {
-		// What is overbooked already is no room, but stops nothing that does not need it.
-		_, ok := timeline.Take(timeline.Merge(free, nil, w, timeline.Max), more.Load(w), w)
-		return ok
-	}
-	onNodes := map[[2]string]Entries{}
-	for _, a := range b {
-		for _, slot := range a.Assignments {
-			key := [2]string{slot.GetCluster(), slot.GetNode()}
-			onNodes[key] = append(onNodes[key], r.lease(a, int(slot.GetPods())))
-		}
-	}
-	used := b.Clusters()
-	for _, cluster := range c.Clusters {
-		if !slices.Contains(used, cluster.Name) {
-			continue
-		}
-		var passed Node // neighbours are often alike, and then need one check
-		var added Entries
-		for _, n := range cluster.Nodes() {
-			more := onNodes[[2]string{cluster.Name, n.Name}]
-			if more == nil || n.Alike(passed) && slices.EqualFunc(more, added, takeTheSame) {
-				continue
-			}
-			hasPodSlots := n.MaxPods == 0 || fits(n.Entries.OfPods().Leave(PodCount(n.MaxPods), w), more.OfPods())
-			if !hasPodSlots || !fits(n.Entries.Leave(n.Capacity, w), more) {
-				return &Refusal{Cause: OverCapacity}
-			}
-			passed, added = n, more
-		}
+	if !c.fitsNodes(r, b) {
+		return &Refusal{Cause: OverCapacity}
 	}
 	for _, limit := range c.Limits {
-		if !fits(limit.Free(w), r.Entries(b, limit.Cluster)) {
+		if !c.fitsUnder(limit, r.Entries(b, limit.Cluster), r.Extent(b.Span())) {
 			return &Refusal{OverLimit, limit.Name}
 		}
 	}
 	return c.CheckAverages(r, b)
 }
 
+func (c *Calendar) fitsNodes(r *Request, b Booking) bool {
+	type nodeKey struct{ cluster, node string }
+	added := map[nodeKey]Entries{}
+	for _, a := range b {
+		for _, assignment := range a.Assignments {
+			key := nodeKey{assignment.GetCluster(), assignment.GetNode()}
+			added[key] = append(added[key], r.entry(a, int(assignment.GetPods())))
+		}
+	}
+	used, during := b.Clusters(), r.Extent(b.Span())
+	for _, cluster := range c.Clusters {
+		if !slices.Contains(used, cluster.Name) {
+			continue
+		}
+		// Neighbours are often alike, and then need one check.
+		var passed Node
+		var passedWith Entries
+		for _, n := range cluster.Nodes() {
+			more := added[nodeKey{cluster.Name, n.Name}]
+			if more == nil || n.Alike(passed) && slices.EqualFunc(more, passedWith, takeTheSame) {
+				continue
+			}
+			if !c.fitsUnder(Capped(n.Capacity, n.Entries), more, during) {
+				return false
+			}
+			if n.MaxPods > 0 && !c.fitsUnder(Capped(PodCount(n.MaxPods), n.Entries.OfPods()), more.OfPods(), during) {
+				return false
+			}
+			passed, passedWith = n, more
+		}
+	}
+	return true
+}
+
 func takeTheSame(a, b *Entry) bool {
 	return a.First == b.First && a.Pods == b.Pods && slices.Equal(a.Amount, b.Amount)
 }
 
+// fitsUnder reports whether a limit leaves room for more entries during a span.
+func (c *Calendar) fitsUnder(limit Limit, more Entries, during timeline.Span) bool {
+	for _, w := range slices.Concat(limit.Entries, more).Peaks(during, 0, 0) {
+		free, load := limit.Free(w), more.Load(w)
+		c.Checked += len(limit.Entries) + len(free) + len(load)
+		// What is overbooked already is no room, but stops nothing that does not need it.
+		free = timeline.Merge(free, nil, w, timeline.Max)
+		if _, fits := timeline.Take(free, load, w); !fits {
+			return false
+		}
+	}
+	return true
+}
+
 // CheckAverages is the part of Check that looks at the Averages.
 func (c *Calendar) CheckAverages(r *Request, b Booking) *Refusal {
+	more, during := r.Entries(b, ""), r.Extent(b.Span())
 	for _, average := range c.Averages {
-		if !average.allows(r.Entries(b, ""), r.Extent(b.Span())) {
-			return &Refusal{OverAverage, average.Name}
+		all := slices.Concat(average.Entries, more)
+		affected := timeline.Span{Start: during.Start - average.Window, End: during.End + average.Window}
+		for _, w := range all.Peaks(affected, 0, average.Window) {
+			load := all.Load(w)
+			c.Checked += len(all) + stepsPerArea*len(load)
+			if !average.allows(load, more) {
+				return &Refusal{OverAverage, average.Name}
+			}
 		}
 	}
 	return nil
 }
 
-// allows looks at the windows that start or end at a step, since the greatest area is in one of those.
-func (a *Average) allows(more Entries, during timeline.Span) bool {
-	load := slices.Concat(a.Entries, more).Load(timeline.Span{Start: during.Start - a.Window, End: during.End + a.Window})
+// To measure the areas around one step takes as long as to merge about this many steps.
+const stepsPerArea = 4
+
+// allows reports whether a load keeps within the average, in the resources that some entries take. It looks at the windows
+// that start or end at a step, since the greatest area is in one of those.
+func (a *Average) allows(load timeline.Line, entries Entries) bool {
 	for i, most := range a.Most {
-		if most == resource.Ceiling || !slices.ContainsFunc(more, func(l *Entry) bool { return l.Amount.At(i) > 0 }) {
+		takesIt := func(e *Entry) bool { return e.Amount.At(i) > 0 }
+		if most == resource.Ceiling || !slices.ContainsFunc(entries, takesIt) {
 			continue
 		}
 		area, allowed := load.Integral(i), timeline.Area(most, a.Window)

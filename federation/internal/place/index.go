@@ -41,7 +41,7 @@ type Index struct {
 // since that round's View. It reports whether any cluster is new, gone, or changed other than in its load.
 func (f *Index) Sync(v *state.View) bool {
 	// Cached vectors lose their meaning when the resources are listed anew.
-	if !v.Follows(f.view) || !slices.Equal(v.Resources, f.view.Resources) {
+	if !v.SharesRecords(f.view) {
 		*f = Index{Idle: f.Idle, Bounds: f.Bounds}
 	}
 	last := f.view

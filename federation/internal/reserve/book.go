@@ -5,7 +5,6 @@ package reserve
 
 import (
 	"cmp"
-	"math/big"
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/calendar"
@@ -17,101 +16,180 @@ const (
 	MaxAllocations = 1_000
 	// MaxUnrolled bounds those of all occurrences together.
 	MaxUnrolled = 160_000
-	// Planning gives up after it has looked at about this many nodes and steps.
-	maxWork = 20_000_000
+	// One search gives up after it has looked at about this many nodes and steps.
+	maxSearchWork = 20_000_000
 )
 
-// Planner plans bookings in one calendar.
+// Budget bounds the work of any number of searches together, in nodes and steps.
+type Budget struct{ Left int }
+
+// IsSpent reports whether a search may have given up for want of budget. A nil Budget has no bound.
+func (b *Budget) IsSpent() bool { return b != nil && b.Left <= 0 }
+
+// Spend takes work from the Budget.
+func (b *Budget) Spend(work int) {
+	if b != nil {
+		b.Left -= work
+	}
+}
+
+// Planner plans bookings in one calendar, whose nodes must not change meanwhile.
 type Planner struct {
 	*calendar.Calendar
-	seen map[sight][]room
+	Options
+	// rooms keeps the room on each cluster's nodes, since to work that out is most of a search's work.
+	rooms map[roomsKey][]room
 }
 
-// NewPlanner takes a calendar whose nodes will not change.
-func NewPlanner(c *calendar.Calendar) *Planner { return &Planner{c, map[sight][]room{}} }
-
-// A planner works on one request. It only ever plans early: a late request is planned in a mirror.
-type planner struct {
-	*Planner
-	calendar.Request
-	order  []int           // of the stages
-	limits []timeline.Line // what each Limit leaves
-	booked timeline.Line   // negative
-	work   int
+// Options say how much work a Planner does.
+type Options struct {
+	Budget *Budget
+	// Unroll has it look at every occurrence, and not only at the calendar's peaks. That finds the same bookings, but
+	// counts more work, and so gives up on other requests.
+	Unroll bool
 }
 
-// Book plans a request, and admits the result. An aligned request that fails is tried greedily.
-func (c *Planner) Book(r calendar.Request) (calendar.Booking, *calendar.Refusal) {
-	p := c.planner(r)
-	b := p.plan()
-	refusal := &calendar.Refusal{Cause: calendar.NoFit}
-	switch {
-	case b != nil:
-		refusal = c.Check(&p.Request, b)
-	case p.work > maxWork:
-		refusal.Cause = calendar.Intricate
-	}
-	if refusal == nil {
-		return b, nil
-	}
-	if r.Aligned {
+// NewPlanner returns one that has looked at nothing yet.
+func NewPlanner(c *calendar.Calendar, options Options) *Planner {
+	return &Planner{c, options, map[roomsKey][]room{}}
+}
+
+// Book plans a request, and checks the result. An aligned request that fails is tried greedily.
+func (p *Planner) Book(r calendar.Request) (calendar.Booking, *calendar.Refusal) {
+	booking, refusal := p.search(r).book()
+	if refusal != nil && r.Aligned {
 		r.Aligned = false
-		return c.Book(r)
+		return p.Book(r)
 	}
-	return nil, refusal
+	return booking, refusal
 }
 
-func (c *Planner) roundUp(t timeline.Time) timeline.Time { return (t + c.Step - 1) / c.Step * c.Step }
+func (p *Planner) roundUp(t timeline.Time) timeline.Time { return (t + p.Step - 1) / p.Step * p.Step }
 
-func (c *Planner) planner(r calendar.Request) *planner {
-	r.Window = timeline.Span{Start: c.roundUp(r.Window.Start), End: r.Window.End / c.Step * c.Step}
-	r.Stages = slices.Clone(r.Stages)
-	p := &planner{Planner: c, Request: r}
-	for i := range r.Stages {
-		r.Stages[i].Duration, p.order = c.roundUp(r.Stages[i].Duration), append(p.order, i)
-	}
-	if r.Late {
-		slices.Reverse(p.order)
-	}
-	for _, limit := range c.Limits {
-		p.limits = append(p.limits, p.see(limit.Free, p.frame(r.Window)))
+// A search works on one request. It only ever plans early: a late request is planned with time running backwards.
+type search struct {
+	calendar.Request
+	planner *Planner
+	order   []int           // of the stages
+	limits  []timeline.Line // what each of the calendar's Limits leaves
+	booked  timeline.Line   // the whole fleet's bookings, as negative amounts
+	work    int
+	// tooManyWaves ends the search as too much work does.
+	tooManyWaves bool
+}
+
+func (p *Planner) search(r calendar.Request) *search {
+	s := p.rounded(r)
+	window := s.frame(s.Window)
+	for _, limit := range p.Limits {
+		s.limits = append(s.limits, s.leastFree(limit, window))
 	}
 	if r.Aligned {
-		p.booked = p.see(func(w timeline.Span) timeline.Line { return c.Booked.Leave(nil, w) }, p.frame(r.Window))
-	}
-	return p
-}
-
-// frame takes a span into the planner's time, or back.
-func (p *planner) frame(s timeline.Span) timeline.Span {
-	if p.Late {
-		return s.Mirror()
+		s.booked = s.leastFree(calendar.Capped(nil, p.Booked), window)
 	}
 	return s
 }
 
-// see returns, in the planner's time, the room that there is during a window in every occurrence.
-func (p *planner) see(free func(timeline.Span) timeline.Line, window timeline.Span) timeline.Line {
-	line := free(p.Extent(p.frame(window)))
-	if p.work += len(line); p.Count > 1 {
-		line = p.Least(line, p.frame(window))
+// rounded returns a search whose times are whole steps, and that has not looked at the calendar.
+func (p *Planner) rounded(r calendar.Request) *search {
+	s := &search{Request: r, planner: p}
+	s.Window = timeline.Span{Start: p.roundUp(r.Window.Start), End: r.Window.End / p.Step * p.Step}
+	s.Stages = slices.Clone(r.Stages)
+	for i := range s.Stages {
+		s.Stages[i].Duration = p.roundUp(s.Stages[i].Duration)
+		s.order = append(s.order, i)
 	}
-	if p.Late {
-		return line.Mirror()
+	if r.Late {
+		slices.Reverse(s.order)
 	}
-	return line
+	return s
 }
 
-func (p *planner) plan() calendar.Booking {
-	choices := [][]int{p.order}
-	if p.Combine == calendar.Any {
-		choices = slices.Collect(slices.Chunk(p.order, 1))
+func (s *search) spend(work int) {
+	s.work += work
+	s.planner.Budget.Spend(work)
+}
+
+func (s *search) hasGivenUp() bool {
+	return s.tooManyWaves || s.work > maxSearchWork || s.planner.Budget.IsSpent()
+}
+
+// frame takes a span into the search's time, or back.
+func (s *search) frame(span timeline.Span) timeline.Span {
+	if s.Late {
+		return span.Mirror()
+	}
+	return span
+}
+
+// leastFree returns the room that a limit leaves during a window in every occurrence. Both are in the search's time.
+func (s *search) leastFree(limit calendar.Limit, window timeline.Span) timeline.Line {
+	first := s.frame(window)
+	peaks := []timeline.Span{s.Extent(first)}
+	if s.Count > 1 && !s.planner.Unroll {
+		peaks = limit.Entries.Peaks(peaks[0], s.Period, 0)
+	}
+	var least timeline.Line
+	for i, peak := range peaks {
+		s.planner.Budget.Spend(len(limit.Entries))
+		line := s.leastDuring(peak, limit, first)
+		if i > 0 {
+			line = timeline.Merge(least, line, first, timeline.Min)
+		}
+		least = line
+	}
+	if s.Late {
+		return least.Mirror()
+	}
+	return least
+}
+
+// leastDuring lays the occurrences of a window that overlap a span over the first, and returns the least room in any.
+func (s *search) leastDuring(span timeline.Span, limit calendar.Limit, first timeline.Span) timeline.Line {
+	if s.Count <= 1 {
+		free := limit.Free(span)
+		s.spend(len(free))
+		return free
+	}
+	from := max(0, int((span.Start-first.Start)/s.Period))
+	to := min(s.Count, int((span.End-first.Start+s.Period-1)/s.Period))
+	if s.planner.Unroll {
+		to = s.Count
+	}
+	some, offset := timeline.Repeat{Period: s.Period, Count: max(to-from, 1)}, timeline.Time(from)*s.Period
+	free := limit.Free(some.Extent(first.Shift(offset)))
+	s.spend(len(free))
+	return some.Least(free, first.Shift(offset)).Shift(-offset)
+}
+
+func (s *search) book() (calendar.Booking, *calendar.Refusal) {
+	booking := s.plan()
+	switch {
+	case booking == nil && s.hasGivenUp():
+		return nil, &calendar.Refusal{Cause: calendar.GaveUp}
+	case booking == nil:
+		return nil, &calendar.Refusal{Cause: calendar.NoFit}
+	}
+	checked := s.planner.Checked
+	refusal := s.planner.Check(&s.Request, booking)
+	s.planner.Budget.Spend(s.planner.Checked - checked)
+	if refusal != nil {
+		return nil, refusal
+	}
+	return booking, nil
+}
+
+// plan returns a booking that fits the nodes and the Limits, or nil. It does not look at the Averages.
+func (s *search) plan() calendar.Booking {
+	choices := [][]int{s.order}
+	if s.Combine == calendar.Any {
+		choices = slices.Collect(slices.Chunk(s.order, 1))
 	}
 	for _, stages := range choices {
-		if d := p.inOneCluster(stages); d != nil {
+		if d := s.inOneCluster(stages); d != nil {
 			return d.finish()
 		}
-		if d := p.inSeveral(stages); d != nil {
+		if d := s.inSeveralClusters(stages); d != nil {
 			return d.finish()
 		}
 	}
@@ -119,36 +197,44 @@ func (p *planner) plan() calendar.Booking {
 }
 
 // inOneCluster returns the best draft of any cluster by itself, or nil.
-func (p *planner) inOneCluster(stages []int) (best *draft) {
-	window := p.frame(p.Window)
-	for i := range p.Clusters {
-		if window.Len() < p.shortest(stages) || best != nil && p.Aligned && !best.hampered {
+func (s *search) inOneCluster(stages []int) (best *draft) {
+	window, clusters := s.frame(s.Window), s.planner.Clusters
+	for i := range clusters {
+		if window.Len() < s.shortest(stages) || s.planner.Budget.IsSpent() {
 			break
 		}
-		if d := p.draft(p.Clusters[i:i+1], 1, window); d.place(stages) && d.beats(best) {
-			if best = d; !p.Aligned {
-				window.End = d.booking.Span().End - p.Step // any other must do better
-			}
+		if s.Aligned && best != nil && !best.compromised {
+			break
+		}
+		d := s.draft(clusters[i:i+1], 1, window)
+		if !d.place(stages) || !d.beats(best) {
+			continue
+		}
+		best = d
+		if !s.Aligned {
+			window.End = d.booking.Span().End - s.planner.Step // Any other must end sooner.
 		}
 	}
 	return best
 }
 
-// inSeveral returns a draft in as few clusters of one network as it can find, or nil.
-func (p *planner) inSeveral(stages []int) (best *draft) {
-	clusters := slices.Clone(p.Clusters)
+// inSeveralClusters returns a draft in as few clusters of one network as it can find, or nil.
+func (s *search) inSeveralClusters(stages []int) (best *draft) {
+	clusters := slices.Clone(s.planner.Clusters)
 	slices.SortStableFunc(clusters, func(a, b calendar.Cluster) int { return cmp.Compare(a.Network, b.Network) })
-	for most := p.MaxClusters; len(clusters) > 0; {
+	most := s.MaxClusters
+	for len(clusters) > 0 {
 		n := 1
 		for n < len(clusters) && clusters[n].Network == clusters[0].Network {
 			n++
 		}
 		for min(n, most) > 1 {
-			d := p.draft(clusters[:n], most, p.frame(p.Window))
+			d := s.draft(clusters[:n], most, s.frame(s.Window))
 			if !d.place(stages) {
 				break
 			}
-			best, most = d, len(d.booking.Clusters())-1
+			best = d
+			most = len(d.booking.Clusters()) - 1
 		}
 		clusters = clusters[n:]
 	}
@@ -156,80 +242,16 @@ func (p *planner) inSeveral(stages []int) (best *draft) {
 }
 
 // shortest returns the least time that the stages could take.
-func (p *planner) shortest(stages []int) (length timeline.Time) {
+func (s *search) shortest(stages []int) (length timeline.Time) {
 	for _, i := range stages {
-		switch s := p.Stages[i]; {
-		case p.Combine >= calendar.Order:
-			length += s.Duration
-		case s.At != 0:
-			length = max(length, s.At+s.Duration-p.Window.Start)
+		switch stage := s.Stages[i]; {
+		case s.Combine >= calendar.Order:
+			length += stage.Duration
+		case stage.At != 0:
+			length = max(length, stage.At+stage.Duration-s.Window.Start)
 		default:
-			length = max(length, s.Duration)
+			length = max(length, stage.Duration)
 		}
 	}
 	return length
-}
-
-// beats reports whether d costs less than another, which may be nil. A greedy draft is made only to end sooner.
-func (d *draft) beats(other *draft) bool {
-	return other == nil || !d.Aligned || d.cost.Cmp(other.cost) < 0
-}
-
-func (d *draft) finish() calendar.Booking {
-	for i, a := range d.booking {
-		d.booking[i].Span = d.frame(a.Span)
-	}
-	slices.SortFunc(d.booking, func(a, b calendar.Allocation) int { return cmp.Or(cmp.Compare(a.Start, b.Start), a.Stage-b.Stage) })
-	return d.booking
-}
-
-// place takes the stages in turn. Nothing backtracks.
-func (d *draft) place(stages []int) bool {
-	d.cost = new(big.Int)
-	for n, i := range stages {
-		window := d.window
-		if at := d.Stages[i].At; at != 0 {
-			window = window.Within(timeline.Span{Start: at, End: at + d.Stages[i].Duration})
-		}
-		if d.Combine >= calendar.Order && n > 0 {
-			window.Start = d.booking.Span().End
-		}
-		d.begin(i)
-		if d.Aligned && !d.align(d.narrow(window, stages[n:])) || !d.Aligned && !d.greedy(window) || d.Combine == calendar.OrderNoGap && gap(d.booking) > 0 {
-			return false
-		}
-	}
-	return true
-}
-
-// gap returns the length of the first idle time in it, or 0.
-func gap(b calendar.Booking) timeline.Time {
-	waves := slices.SortedFunc(slices.Values(b), func(a, b calendar.Allocation) int { return cmp.Compare(a.Start, b.Start) })
-	end := waves[0].End
-	for _, wave := range waves {
-		if wave.Start > end {
-			return wave.Start - end
-		}
-		end = max(end, wave.End)
-	}
-	return 0
-}
-
-// greedy starts as many gangs as fit at the earliest time that any does, again and again.
-func (d *draft) greedy(window timeline.Span) bool {
-	gangs := d.stage.Count / d.stage.Gang
-	for t := window.Start; gangs > 0 && t+d.stage.Duration <= window.End && d.goesOn(); t = d.next(t) {
-		if n := min(gangs, d.gangsAt(t)); n > 0 {
-			d.take(t, n)
-			gangs -= n
-		}
-	}
-	return gangs == 0
-}
-
-func (d *draft) goesOn() bool {
-	if len(d.booking) >= min(MaxAllocations, MaxUnrolled/d.Count) {
-		d.work = maxWork + 1
-	}
-	return d.work <= maxWork
 }

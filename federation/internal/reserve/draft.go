@@ -11,40 +11,30 @@ import (
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// A draft is one try at a booking, in some clusters. It keeps the room that its own allocations leave.
+// A draft is one try of a search, in some clusters. It keeps the room that its own allocations leave.
 type draft struct {
-	*planner
-	window timeline.Span
-	sites  []*site
-	quotas []*room
-	spare  int // how many more clusters it may enter
+	*search
+	window   timeline.Span
+	clusters []*cluster
+	overAll  []*room // under the limits that count all clusters
+	spare    int     // how many more clusters it may enter
 
 	booking calendar.Booking
 	cost    *big.Int // of an aligned one
-	// hampered means that an aligned one found no room at some time that it would have liked.
-	hampered bool
-	index    int // of the stage that is being placed
-	stage    calendar.Stage
+	// compromised means that an aligned one found no room at some time that it would have liked.
+	compromised bool
+	// These are of the stage that is being placed.
+	index int
+	stage calendar.Stage
 }
 
-// A room is what a node or a limit leaves.
-type room struct {
-	free timeline.Line
-	// podSlots has the free ones of a node, if countsPods.
-	podSlots   timeline.Line
-	countsPods bool
-	// starts says how many pods of the stage could start at each time.
-	starts timeline.Line
-}
-
-// A site is a cluster in a draft.
-type site struct {
+type cluster struct {
 	name    string
 	nodes   []node
-	quotas  []*room
-	starts  timeline.Line // on all its nodes
+	limits  []*room
+	all     room // the sum of its nodes' starts
 	entered bool
-	offers  int // pods, at the time last asked about
+	offers  int // pods, at the time that gangsAt was last asked about
 }
 
 type node struct {
@@ -52,134 +42,134 @@ type node struct {
 	room
 }
 
-func (p *planner) draft(clusters []calendar.Cluster, most int, window timeline.Span) *draft {
-	d := &draft{planner: p, window: window, quotas: p.quotasIn(""), spare: most}
-	for _, cluster := range clusters {
-		nodes := cluster.Nodes()
-		s := &site{name: cluster.Name, nodes: make([]node, len(nodes)), quotas: p.quotasIn(cluster.Name)}
-		for i, left := range p.survey(cluster, window) {
-			s.nodes[i] = node{&nodes[i], left}
+func (s *search) draft(clusters []calendar.Cluster, most int, window timeline.Span) *draft {
+	d := &draft{search: s, window: window, overAll: s.limitRooms(""), spare: most, cost: new(big.Int)}
+	for _, listed := range clusters {
+		nodes := listed.Nodes()
+		c := &cluster{name: listed.Name, nodes: make([]node, len(nodes)), limits: s.limitRooms(listed.Name)}
+		for i, left := range s.nodeRooms(listed, window) {
+			c.nodes[i] = node{&nodes[i], left}
 		}
-		d.sites = append(d.sites, s)
+		d.clusters = append(d.clusters, c)
 	}
 	return d
 }
 
-// A sight is what one cluster's room was worked out for.
-type sight struct {
-	cluster string
-	window  timeline.Span
-	timeline.Repeat
-}
-
-// survey returns the room on each of a cluster's nodes. That is most of the work, so the Calendar keeps it.
-func (p *planner) survey(cluster calendar.Cluster, window timeline.Span) []room {
-	key := sight{cluster.Name, window, p.Repeat}
-	if p.seen[key] != nil {
-		return p.seen[key]
-	}
-	nodes := cluster.Nodes()
-	rooms := make([]room, len(nodes))
-	var leases, before calendar.Entries
-	for i, n := range nodes {
-		leases, before = before[:0], leases
-		for _, l := range n.Entries {
-			if l.Meets(p.frame(window), p.Repeat) {
-				leases = append(leases, l)
-			}
+// place takes the stages in turn. Nothing backtracks.
+func (d *draft) place(stages []int) bool {
+	for n, i := range stages {
+		window := d.window
+		if stage := d.Stages[i]; stage.At != 0 {
+			window = window.Within(timeline.Span{Start: stage.At, End: stage.At + stage.Duration})
 		}
-		// Neighbours are often alike, and then share their lines.
-		if i > 0 && slices.Equal(leases, before) && slices.Equal(n.Capacity, nodes[i-1].Capacity) && n.MaxPods == nodes[i-1].MaxPods {
-			rooms[i] = rooms[i-1]
-		} else if rooms[i] = p.roomOn(n, leases, window); p.work > maxWork {
-			return rooms
+		if d.Combine >= calendar.Order && n > 0 {
+			window.Start = d.booking.Span().End
+		}
+		if !d.placeStage(window, stages[n:]) {
+			return false
+		}
+		if d.Combine == calendar.OrderNoGap && firstGap(d.booking) > 0 {
+			return false
 		}
 	}
-	p.seen[key] = rooms
-	return rooms
+	return true
 }
 
-func (p *planner) roomOn(n calendar.Node, leases calendar.Entries, window timeline.Span) room {
-	r := room{countsPods: n.MaxPods > 0}
-	r.free = p.see(func(w timeline.Span) timeline.Line { return leases.Leave(n.Capacity, w) }, window)
-	if r.countsPods {
-		r.podSlots = p.see(func(w timeline.Span) timeline.Line { return leases.OfPods().Leave(calendar.PodCount(n.MaxPods), w) }, window)
+// placeStage places the first of the stages that are left.
+func (d *draft) placeStage(window timeline.Span, stages []int) bool {
+	d.index = stages[0]
+	d.stage = d.Stages[d.index]
+	if d.stage.Unoffered != "" {
+		return false
 	}
-	return r
+	d.measureAll()
+	if d.Aligned {
+		return d.align(d.narrow(window, stages))
+	}
+	return d.greedy(window)
 }
 
-func (p *planner) quotasIn(cluster string) (quotas []*room) {
-	for i, limit := range p.Limits {
-		if limit.Cluster == cluster {
-			quotas = append(quotas, &room{free: p.limits[i]})
+// greedy starts as many gangs as fit at the earliest time that any does, again and again.
+func (d *draft) greedy(window timeline.Span) bool {
+	gangs := d.stage.Count / d.stage.Gang
+	for t := window.Start; gangs > 0; t = d.next(t) {
+		if t+d.stage.Duration > window.End {
+			return false
+		}
+		d.countWaves()
+		if d.hasGivenUp() {
+			return false
+		}
+		if n := min(gangs, d.gangsAt(t)); n > 0 {
+			d.take(t, n)
+			gangs -= n
 		}
 	}
-	return quotas
+	return true
 }
 
-// begin measures all room for a stage.
-func (d *draft) begin(index int) {
-	d.index, d.stage = index, d.Stages[index]
-	d.measure(d.quotas...)
-	for _, s := range d.sites {
-		d.measure(s.quotas...)
-		lines, before := make([]timeline.Line, len(s.nodes)), new(room)
-		for i := range s.nodes {
-			switch n := &s.nodes[i]; {
+// countWaves ends the search if the draft may have no more allocations.
+func (d *draft) countWaves() {
+	if len(d.booking) >= min(MaxAllocations, MaxUnrolled/d.Count) {
+		d.tooManyWaves = true
+	}
+}
+
+// measureAll works out the starts of every room, for the stage.
+func (d *draft) measureAll() {
+	d.measure(d.overAll...)
+	for _, c := range d.clusters {
+		d.measure(c.limits...)
+		lines := make([]timeline.Line, len(c.nodes))
+		measured := new(room)
+		for i := range c.nodes {
+			switch n := &c.nodes[i]; {
 			case len(n.free) == 0 || !d.stage.Suits(n.Labels, n.Taints):
 				n.starts = nil
-			case before.free != nil && &n.free[0] == &before.free[0]:
-				n.starts = before.starts
+			case measured.free != nil && &n.free[0] == &measured.free[0]:
+				n.starts = measured.starts
 			default:
-				before = &n.room
-				d.measure(before)
+				measured = &n.room
+				d.measure(measured)
 			}
-			lines[i] = s.nodes[i].starts
-			d.work += len(lines[i])
+			lines[i] = c.nodes[i].starts
+			d.spend(len(lines[i]))
 		}
-		s.starts = timeline.Sum(lines...)
+		c.all.starts = timeline.Sum(lines...)
 	}
 }
 
 func (d *draft) measure(rooms ...*room) {
 	for _, r := range rooms {
-		r.starts = r.free.Starts(d.stage.Size, d.stage.Duration, d.Step)
+		r.starts = r.free.Starts(d.stage.Size, d.stage.Duration, d.planner.Step)
 		if r.countsPods {
-			r.starts = timeline.Merge(r.starts, r.podSlots.Starts(calendar.PodCount(1), d.stage.Duration, d.Step), d.window, timeline.Min)
+			byCount := r.freePods.Starts(calendar.PodCount(1), d.stage.Duration, d.planner.Step)
+			r.starts = timeline.Merge(r.starts, byCount, d.window, timeline.Min)
 		}
 	}
 }
 
-func podsAt(starts timeline.Line, t timeline.Time) int { return int(starts.At(t).At(0)) }
-
-func allowed(pods int, quotas []*room, t timeline.Time) int {
-	for _, q := range quotas {
-		pods = min(pods, podsAt(q.starts, t))
-	}
-	return pods
-}
-
-// gangsAt returns how many gangs could start at a time. It puts the sites in the order in which to fill them.
+// gangsAt returns how many gangs could start at a time. It puts the clusters in the order in which take fills them.
 func (d *draft) gangsAt(t timeline.Time) int {
-	d.work += len(d.sites)
+	d.spend(len(d.clusters))
 	entered := 0
-	for _, s := range d.sites {
-		if s.offers = allowed(podsAt(s.starts, t), s.quotas, t); s.entered {
+	for _, c := range d.clusters {
+		c.offers = allowed(c.all.podsAt(t), c.limits, t)
+		if c.entered {
 			entered++
 		}
 	}
-	slices.SortFunc(d.sites, func(a, b *site) int {
-		return cmp.Or(first(a.entered, b.entered), b.offers-a.offers, cmp.Compare(a.name, b.name))
+	slices.SortFunc(d.clusters, func(a, b *cluster) int {
+		return cmp.Or(trueFirst(a.entered, b.entered), b.offers-a.offers, cmp.Compare(a.name, b.name))
 	})
 	pods := 0
-	for _, s := range d.sites[:min(len(d.sites), entered+d.spare)] {
-		pods += s.offers
+	for _, c := range d.clusters[:min(len(d.clusters), entered+d.spare)] {
+		pods += c.offers
 	}
-	return allowed(pods, d.quotas, t) / d.stage.Gang
+	return allowed(pods, d.overAll, t) / d.stage.Gang
 }
 
-// first orders the one of which something holds before the one of which it does not.
-func first(a, b bool) int {
+func trueFirst(a, b bool) int {
 	switch {
 	case a == b:
 		return 0
@@ -192,14 +182,14 @@ func first(a, b bool) int {
 // next returns the first time after t at which gangsAt could differ.
 func (d *draft) next(t timeline.Time) timeline.Time {
 	next := timeline.Forever
-	for _, q := range d.quotas {
-		next = min(next, q.starts.Next(t))
+	for _, limit := range d.overAll {
+		next = min(next, limit.starts.Next(t))
 	}
-	for _, s := range d.sites {
-		for _, q := range s.quotas {
-			next = min(next, q.starts.Next(t))
+	for _, c := range d.clusters {
+		for _, limit := range c.limits {
+			next = min(next, limit.starts.Next(t))
 		}
-		next = min(next, s.starts.Next(t))
+		next = min(next, c.all.starts.Next(t))
 	}
 	return next
 }
@@ -208,34 +198,38 @@ func (d *draft) next(t timeline.Time) timeline.Time {
 func (d *draft) take(t timeline.Time, gangs int) {
 	a := calendar.Allocation{Stage: d.index, Span: timeline.Span{Start: t, End: t + d.stage.Duration}}
 	pods := gangs * d.stage.Gang
-	d.charge(a.Span, pods, d.quotas...)
-	for _, s := range d.sites {
-		if n := min(pods, s.offers); n > 0 {
-			if !s.entered {
-				s.entered, d.spare = true, d.spare-1
-			}
-			d.charge(a.Span, n, s.quotas...)
-			a.Assignments, pods = append(a.Assignments, d.fill(s, a.Span, n)...), pods-n
+	d.charge(a.Span, pods, d.overAll...)
+	for _, c := range d.clusters {
+		n := min(pods, c.offers)
+		if n <= 0 {
+			continue
 		}
+		if !c.entered {
+			c.entered = true
+			d.spare--
+		}
+		d.charge(a.Span, n, c.limits...)
+		a.Assignments = append(a.Assignments, d.fill(c, a.Span, n)...)
+		pods -= n
 	}
 	d.booking = append(d.booking, a)
 }
 
-// fill takes the nodes that it had, then the least valuable, and of those the tightest, so that whole ones stay free.
-// Idle ones spare evictions.
-func (d *draft) fill(s *site, during timeline.Span, pods int) (slots []*logv1.Slot) {
+// fill puts pods on a cluster's nodes. It takes the nodes that the reservation had, then the least valuable, and of those the
+// tightest, so that whole ones stay free. Among equals, idle ones spare evictions.
+func (d *draft) fill(c *cluster, during timeline.Span, pods int) (assignments []*logv1.Slot) {
 	type offer struct {
 		*node
 		pods int
 	}
 	var offers []offer
-	for i := range s.nodes {
-		if n := podsAt(s.nodes[i].starts, during.Start); n > 0 {
-			offers = append(offers, offer{&s.nodes[i], n})
+	for i := range c.nodes {
+		if n := c.nodes[i].podsAt(during.Start); n > 0 {
+			offers = append(offers, offer{&c.nodes[i], n})
 		}
 	}
 	slices.SortStableFunc(offers, func(a, b offer) int {
-		return cmp.Or(first(a.Home, b.Home), resource.Compare(a.Capacity, b.Capacity), a.pods-b.pods, first(b.Busy, a.Busy))
+		return cmp.Or(trueFirst(a.Home, b.Home), resource.Compare(a.Capacity, b.Capacity), a.pods-b.pods, trueFirst(!a.Busy, !b.Busy))
 	})
 	var before, after []timeline.Line
 	for _, o := range offers {
@@ -245,21 +239,50 @@ func (d *draft) fill(s *site, during timeline.Span, pods int) (slots []*logv1.Sl
 		n := min(pods, o.pods)
 		before = append(before, o.starts)
 		d.charge(during, n, &o.room)
-		after, pods = append(after, o.starts), pods-n
-		slots = append(slots, &logv1.Slot{Cluster: s.name, Node: o.Name, Pods: int32(n)})
+		after = append(after, o.starts)
+		assignments = append(assignments, &logv1.Slot{Cluster: c.name, Node: o.Name, Pods: int32(n)})
+		pods -= n
 	}
-	s.starts = timeline.Merge(timeline.Sum(append(after, s.starts)...), timeline.Sum(before...), d.window, timeline.Subtract)
-	d.work += len(s.nodes) + len(s.starts)
-	return slots
+	c.all.starts = timeline.Merge(timeline.Sum(append(after, c.all.starts)...), timeline.Sum(before...), d.window, timeline.Subtract)
+	d.spend(len(c.nodes) + len(c.all.starts))
+	return assignments
 }
 
 func (d *draft) charge(during timeline.Span, pods int, rooms ...*room) {
+	taken := timeline.Block(during, resource.Vector{}.Plus(pods, d.stage.Size))
 	for _, r := range rooms {
-		r.free = timeline.Merge(r.free, timeline.Block(during, resource.Vector{}.Plus(pods, d.stage.Size)), d.window, timeline.Subtract)
+		r.free = timeline.Merge(r.free, taken, d.window, timeline.Subtract)
 		if r.countsPods {
-			r.podSlots = timeline.Merge(r.podSlots, timeline.Block(during, calendar.PodCount(pods)), d.window, timeline.Subtract)
+			r.freePods = timeline.Merge(r.freePods, timeline.Block(during, calendar.PodCount(pods)), d.window, timeline.Subtract)
 		}
-		d.work += len(r.free)
+		d.spend(len(r.free))
 	}
 	d.measure(rooms...)
+}
+
+// beats reports whether d is better than another, which may be nil. A greedy draft is made only to end sooner.
+func (d *draft) beats(other *draft) bool {
+	return other == nil || !d.Aligned || d.cost.Cmp(other.cost) < 0
+}
+
+// finish returns the booking in the calendar's time, the earliest allocation first.
+func (d *draft) finish() calendar.Booking {
+	for i, a := range d.booking {
+		d.booking[i].Span = d.frame(a.Span)
+	}
+	slices.SortFunc(d.booking, func(a, b calendar.Allocation) int { return cmp.Or(cmp.Compare(a.Start, b.Start), a.Stage-b.Stage) })
+	return d.booking
+}
+
+// firstGap returns the length of the first idle time in a booking, or 0.
+func firstGap(b calendar.Booking) timeline.Time {
+	waves := slices.SortedFunc(slices.Values(b), func(a, b calendar.Allocation) int { return cmp.Compare(a.Start, b.Start) })
+	end := waves[0].End
+	for _, wave := range waves {
+		if wave.Start > end {
+			return wave.Start - end
+		}
+		end = max(end, wave.End)
+	}
+	return 0
 }

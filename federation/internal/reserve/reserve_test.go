@@ -61,7 +61,7 @@ func (p *plan) calendar(user string) *calendar.Calendar {
 	c.Clusters = []calendar.Cluster{{Name: "c", Nodes: func() []calendar.Node { return []calendar.Node{node} }}}
 	if q := p.Quota; q != nil {
 		own := slices.DeleteFunc(slices.Clone(p.leases), func(l *calendar.Entry) bool { return p.users[l.Reservation] != user })
-		c.Limits = []calendar.Limit{{Free: func(w timeline.Span) timeline.Line {
+		c.Limits = []calendar.Limit{{Entries: own, Free: func(w timeline.Span) timeline.Line {
 			return own.Leave(resource.Vector{p.Capacity * q.Instant / 100}, w)
 		}}}
 		c.Averages = []calendar.Average{{Window: q.Window, Most: resource.Limit{p.Capacity * q.Average / 100}, Entries: own}}
@@ -125,7 +125,7 @@ func (p *plan) do(o op) (r result) {
 		}
 		refusal = p.calendar(o.User).Check(&request, booking)
 	default:
-		booking, refusal = reserve.NewPlanner(p.calendar(o.User)).Book(request)
+		booking, refusal = reserve.NewPlanner(p.calendar(o.User), reserve.Options{}).Book(request)
 		var load timeline.Line
 		for _, a := range booking {
 			load = timeline.Sum(load, timeline.Block(a.Span, resource.Vector{int64(a.Pods("")) * o.Stages[a.Stage].Size}))
@@ -147,7 +147,10 @@ func (p *plan) do(o op) (r result) {
 
 func (p *plan) replan(o op) (r result) {
 	for {
-		newest, _ := p.leases.Excess(p.leases.Leave(resource.Vector{o.Capacity}, timeline.Span{Start: o.Now, End: o.Now + o.Lookahead}))
+		ahead := func(w timeline.Span) timeline.Line {
+			return p.leases.Leave(resource.Vector{o.Capacity}, w.Within(timeline.Span{Start: o.Now, End: o.Now + o.Lookahead}))
+		}
+		newest, _ := calendar.Limit{Free: ahead, Entries: p.leases}.Excess(o.Now, 0)
 		if newest == nil {
 			slices.Sort(r.Evicted)
 			return r

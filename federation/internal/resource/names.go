@@ -1,8 +1,7 @@
 package resource
 
 import (
-	"fmt"
-	"maps"
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -10,42 +9,68 @@ import (
 // MaxNames bounds the resources of one federation, and so the length of a Vector.
 const MaxNames = 256
 
-// Names lists resources by their place in a Vector. It only grows, so a vector keeps its meaning.
+// Names lists resources by their place in a Vector. A later one counts as scarcer: see Compare.
 type Names []string
 
-// NewNames starts with memory and cpu, which makes every later resource the scarcer in Compare.
+// NewNames returns those that every federation has.
 func NewNames() Names { return Names{Memory, CPU} }
 
-// Vector reads quantities, and gives a place to each resource that has none. Copies of n are not affected.
-func (n *Names) Vector(quantities map[string]string) (Vector, error) {
-	return n.read(quantities, 0)
+// ByScarcity returns the names in an order that depends only on which they are: storage, memory, cpu, other resources,
+// devices, and last GPUs.
+func (n Names) ByScarcity() Names {
+	return slices.SortedFunc(slices.Values(n), func(a, b string) int {
+		return cmp.Or(cmp.Compare(scarcity(a), scarcity(b)), cmp.Compare(a, b))
+	})
 }
 
-// Limit is Vector for upper bounds: a resource that is not named has none.
-func (n *Names) Limit(quantities map[string]string) (Limit, error) {
-	return n.read(quantities, Ceiling)
+func scarcity(name string) int {
+	switch {
+	case name == Memory:
+		return 1
+	case InBytes(name):
+		return 0
+	case name == CPU:
+		return 2
+	case !IsDevice(name):
+		return 3
+	case !strings.HasSuffix(name, "/gpu"):
+		return 4
+	}
+	return 5
 }
 
-func (n *Names) read(quantities map[string]string, unnamed int64) ([]int64, error) {
-	var amounts []int64
-	for _, name := range slices.Sorted(maps.Keys(quantities)) {
-		amount, err := Parse(name, quantities[name])
-		if err != nil {
-			return nil, err
-		}
-		i := slices.Index(*n, name)
+// Vector reads canonical quantities. It leaves out the resources that are not among the names.
+func (n Names) Vector(quantities map[string]string) Vector { return n.read(quantities, 0) }
+
+// Limit is Vector for upper bounds: a resource without a quantity has none.
+func (n Names) Limit(quantities map[string]string) Limit { return n.read(quantities, Ceiling) }
+
+func (n Names) read(quantities map[string]string, absent int64) (amounts []int64) {
+	for name, quantity := range quantities {
+		i := slices.Index(n, name)
 		if i < 0 {
-			if i = len(*n); i == MaxNames {
-				return nil, fmt.Errorf("%s is one resource more than the %d that a federation may name; use a known one", name, MaxNames)
-			}
-			*n = append(slices.Clip(*n), name)
+			continue
 		}
 		for len(amounts) <= i {
-			amounts = append(amounts, unnamed)
+			amounts = append(amounts, absent)
 		}
-		amounts[i] = amount
+		amounts[i] = Read(name, quantity)
 	}
-	return amounts, nil
+	return amounts
+}
+
+// Unknown returns the amounts that Vector leaves out and that are not zero, or nil.
+func (n Names) Unknown(quantities map[string]string) (amounts map[string]int64) {
+	for name, quantity := range quantities {
+		if quantity == "0" || slices.Contains(n, name) {
+			continue
+		}
+		if amounts == nil {
+			amounts = map[string]int64{}
+		}
+		amounts[name] = Read(name, quantity)
+	}
+	return amounts
 }
 
 // Quantities writes the amounts of v that are not zero.

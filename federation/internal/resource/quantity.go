@@ -1,13 +1,9 @@
 package resource
 
 import (
-	"fmt"
+	"slices"
 	"strconv"
 	"strings"
-
-	kube "k8s.io/apimachinery/pkg/api/resource"
-
-	"github.com/muster-sched/muster/internal/podspec"
 )
 
 // The resources that Muster treats specially.
@@ -17,57 +13,72 @@ const (
 	GPU    = "nvidia.com/gpu"
 )
 
-// Parse reads a Kubernetes quantity as an amount of the named resource. Parts of a millicore or of a byte round up.
-// Every other resource comes in whole units.
-func Parse(name, text string) (int64, error) {
-	q, err := podspec.ParseQuantity(text)
-	var scale kube.Scale
-	if name == CPU {
-		scale = kube.Milli
-	}
-	switch {
-	case err != nil:
-		return 0, err
-	case q.Cmp(*kube.NewScaledQuantity(Ceiling, scale)) >= 0:
-		return 0, fmt.Errorf("%s is too large; keep it below %s", text, Format(name, Ceiling))
-	}
-	amount := q.ScaledValue(scale)
-	switch {
-	case inBytes(name) && strings.HasSuffix(text, "m"):
-		return 0, fmt.Errorf("%s counts thousandths of a byte; write %sMi", text, strings.TrimSuffix(text, "m"))
-	case !inBytes(name) && name != CPU && q.CmpInt64(amount) != 0:
-		return 0, fmt.Errorf("%s is a fraction, and %s is not shared; write a whole number", text, name)
-	}
-	return amount, nil
-}
+// Each suffix stands for 1024 or 1000 times the one before it.
+var (
+	binarySuffixes  = []string{"", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"}
+	decimalSuffixes = []string{"", "k", "M", "G", "T", "P", "E"}
+)
 
-// Format writes an amount of the named resource as a quantity that Parse reads back exactly.
+// Format writes an amount of the named resource as a Kubernetes quantity, in its canonical spelling.
+//
+// The log and the snapshots hold that spelling. It is written and read here, and not by Kubernetes' library, so that no
+// version of that library can change what is stored.
 func Format(name string, amount int64) string {
 	switch {
 	case name == CPU && amount%1000 == 0:
 		return strconv.FormatInt(amount/1000, 10)
 	case name == CPU:
 		return strconv.FormatInt(amount, 10) + "m"
-	case inBytes(name) && amount%(1<<20) == 0:
-		return kube.NewQuantity(amount, kube.BinarySI).String()
-	case inBytes(name) && amount%1_000_000 == 0:
-		return kube.NewQuantity(amount, kube.DecimalSI).String()
-	case inBytes(name):
-		return kube.NewQuantity(amount, kube.BinarySI).String()
+	case !InBytes(name):
+		return strconv.FormatInt(amount, 10)
+	case amount%(1<<20) == 0:
+		return withSuffix(amount, 1024, binarySuffixes)
+	case amount%1_000_000 == 0 || amount < 1024:
+		return withSuffix(amount, 1000, decimalSuffixes)
 	}
-	return strconv.FormatInt(amount, 10)
+	return withSuffix(amount, 1024, binarySuffixes)
 }
 
-func inBytes(name string) bool {
+// withSuffix uses the largest suffix that leaves a whole number.
+func withSuffix(amount, base int64, suffixes []string) string {
+	power := 0
+	for amount != 0 && amount%base == 0 {
+		amount /= base
+		power++
+	}
+	return strconv.FormatInt(amount, 10) + suffixes[power]
+}
+
+// Read is the inverse of Format. Package spec parses the quantities that people write.
+func Read(name, canonical string) int64 {
+	suffix := strings.TrimLeft(canonical, "0123456789")
+	amount, _ := strconv.ParseInt(strings.TrimSuffix(canonical, suffix), 10, 64) // Format wrote these digits.
+	if name == CPU && suffix == "" {
+		return amount * 1000
+	}
+	for range slices.Index(binarySuffixes, suffix) {
+		amount *= 1024
+	}
+	for range slices.Index(decimalSuffixes, suffix) {
+		amount *= 1000
+	}
+	return amount
+}
+
+// InBytes reports whether the named resource is counted in bytes.
+func InBytes(name string) bool {
 	return name == Memory || name == "ephemeral-storage" || strings.HasPrefix(name, "hugepages-")
 }
+
+// IsDevice reports whether the named resource is a maker's device, such as a GPU.
+func IsDevice(name string) bool { return strings.Contains(name, "/") }
 
 // Step returns the least amount of the named resource that people would ask for.
 func Step(name string) int64 {
 	switch {
 	case name == CPU:
 		return 100
-	case inBytes(name):
+	case InBytes(name):
 		return 1 << 20
 	}
 	return 1

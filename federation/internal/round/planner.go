@@ -6,7 +6,6 @@
 package round
 
 import (
-	"slices"
 	"time"
 
 	"github.com/muster-sched/muster/federation/internal/place"
@@ -49,7 +48,7 @@ type Planner struct {
 // catchUp brings the caches from the last View to v.
 func (p *Planner) catchUp(v *state.View) {
 	// Cached vectors lose their meaning when the resources are listed anew.
-	if !v.Follows(p.view) || !slices.Equal(v.Resources, p.view.Resources) {
+	if !v.SharesRecords(p.view) {
 		*p = Planner{Settings: p.Settings, view: v, room: place.Index{Bounds: p.Bounds}, idle: place.Index{Idle: true, Bounds: p.Bounds}}
 	}
 	p.room.Sync(v)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster-sched/muster/federation/internal/cause"
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/internal/ability"
@@ -78,7 +79,7 @@ func (r *Round) Reason(job *state.Job) (code, message string) {
 		}
 	}
 	if last := job.Latest(); last != nil && last.Outcome.GetReason() == logv1.Outcome_Preempted {
-		return last.Outcome.GetReason().String(), last.Outcome.GetMessage() + "; " + message
+		return last.Outcome.GetReason().String(), cause.Message(last.Outcome) + "; " + message
 	}
 	return code, message
 }
@@ -96,7 +97,7 @@ func (r *Round) describeBooking(job *state.Job, b *block) (code, message string)
 	case series == nil:
 		return Queued, "it is waiting for its turn"
 	case series.IsBroken():
-		code, message = ReservationBroken, fmt.Sprintf("reservation %s is broken, since %s", job.Reservation, series.Cause)
+		code, message = ReservationBroken, fmt.Sprintf("reservation %s is broken, since %s", job.Reservation, cause.Message(series.Loss))
 	case b != nil:
 		code, message = NoFit, r.describeShortfall(job, b.search.Shortfall(), "in the slot of reservation "+job.Reservation)
 	case next.Span().Start <= r.now:

@@ -4,12 +4,13 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 // The backends that an agent may have.
 const (
-	Process    = "process"
+	Process    = state.DefaultBackend
 	Kubernetes = "kubernetes"
 	Simulated  = "simulated"
 )
@@ -29,10 +30,12 @@ func (c *checker) cluster(cluster *musterv1.Cluster) {
 	var nodes int64
 	for i, group := range cluster.Nodes {
 		at := fmt.Sprintf("nodes[%d].", i)
-		if nodes += int64(c.count(at+"count", &group.Count, 1, MaxNodes)); nodes > MaxNodes {
+		nodes += int64(c.count(at+"count", &group.Count, 1, MaxNodes))
+		if nodes > MaxNodes {
 			c.fail(at+"count", "the cluster has %d nodes, and the limit is %d; make it several clusters", nodes, MaxNodes)
 		}
-		if len(c.quantities(at+"resources", group.Resources)) == 0 {
+		c.quantities(at+"resources", group.Resources)
+		if len(group.Resources) == 0 {
 			c.fail(at+"resources", "is missing; say what each node offers, as in {cpu: 8}")
 		}
 		c.labels(at+"labels", group.Labels)

@@ -8,34 +8,18 @@ import (
 	"time"
 
 	"github.com/muster-sched/muster/federation/internal/cost"
-	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/internal/podspec"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
-
-// DefaultQueue always exists, and takes the jobs that name none.
-const DefaultQueue = "default"
-
-// Policy is what becomes of a job when a cluster that holds it has been silent for its lostAfter.
-type Policy uint8
-
-// The policies.
-const (
-	Wait Policy = iota
-	Retry
-	Fail
-)
-
-// Policies are the values of onClusterLost.
-var Policies = map[string]Policy{"wait": Wait, "retry": Retry, "fail": Fail}
 
 // ShortestLostAfter is the least lostAfter. A shorter one would stop healthy jobs between two heartbeats, or during an election.
 const ShortestLostAfter = 3 * time.Second
 
 func (c *checker) job(job *musterv1.Job) {
 	job.Status = nil
-	job.Queue = cmp.Or(job.Queue, DefaultQueue)
+	job.Queue = cmp.Or(job.Queue, state.DefaultQueue)
 	job.GracePeriod = cmp.Or(job.GracePeriod, "30s")
 	job.OnClusterLost = cmp.Or(job.OnClusterLost, "wait")
 	job.LostAfter = cmp.Or(job.LostAfter, "5m")
@@ -53,7 +37,7 @@ func (c *checker) job(job *musterv1.Job) {
 	if job.SameClusterLabel != "" {
 		c.name("sameClusterLabel", job.SameClusterLabel, key)
 	}
-	if _, ok := Policies[job.OnClusterLost]; !ok {
+	if _, ok := state.Policies[job.OnClusterLost]; !ok {
 		c.fail("onClusterLost", "%q is not a policy; write wait, retry or fail", job.OnClusterLost)
 	}
 	c.duration("lostAfter", &job.LostAfter, ShortestLostAfter)
@@ -84,7 +68,8 @@ func (c *checker) podSets(sets []*musterv1.PodSet) {
 		names[set.Name] = true
 
 		count := max(int64(set.GetCount()), 1)
-		if pods += count; pods > MaxPods {
+		pods += count
+		if pods > MaxPods {
 			c.fail(at+"count", "the job has %d pods, and the limit is %d; lower count", pods, MaxPods)
 		}
 		amounts := c.size(at, set)
@@ -102,7 +87,8 @@ func (c *checker) podSets(sets []*musterv1.PodSet) {
 func (c *checker) podSet(at string, set *musterv1.PodSet) {
 	c.name(at+"name", set.Name, plainName)
 	count := c.count(at+"count", &set.Count, 1, MaxPods)
-	if least := c.count(at+"minCount", &set.MinCount, count, MaxPods); least > count {
+	least := c.count(at+"minCount", &set.MinCount, count, MaxPods)
+	if least > count {
 		c.fail(at+"minCount", "%d exceeds count %d; lower minCount", least, count)
 	}
 	c.count(at+"step", &set.Step, 1, MaxPods)
@@ -149,26 +135,23 @@ func (c *checker) arrangement(at string, set *musterv1.PodSet) {
 		c.fail(at+"class", "%q is not a class; write turtle, sheep, rabbit or devil", set.Class)
 	}
 	if spread := set.Spread; spread != nil {
-		if c.name(at+"spread.key", spread.Key, key); spread.MaxSkew != nil {
+		c.name(at+"spread.key", spread.Key, key)
+		if spread.MaxSkew != nil {
 			c.between(at+"spread.maxSkew", spread.GetMaxSkew(), 1, MaxPods)
 		}
 	}
 	if pack := set.Pack; pack != nil {
-		if c.name(at+"pack.key", pack.Key, key); pack.Key == set.GetSpread().GetKey() {
+		c.name(at+"pack.key", pack.Key, key)
+		if pack.Key == set.GetSpread().GetKey() {
 			c.fail(at+"pack.key", "%q is the key of spread too, and pods cannot be both together and apart; remove one", pack.Key)
 		}
 	}
 }
 
-// Sizes returns the sizes that a checked pod set allows.
-func Sizes(set *musterv1.PodSet) gang.Range {
-	return gang.Range{Min: int(set.GetMinCount()), Max: int(set.GetCount()), Step: int(set.GetStep())}
-}
-
 // Warning says what in a checked job is allowed but probably not meant, if anything.
 func Warning(job *musterv1.Job) string {
 	for _, set := range job.GetPodSets() {
-		if sizes := Sizes(set); sizes.Full() != sizes.Max {
+		if sizes := state.Sizes(set); sizes.Full() != sizes.Max {
 			return fmt.Sprintf("pod set %q gets at most %d pods, since steps of %d from minCount %d miss count %d",
 				set.GetName(), sizes.Full(), sizes.Step, sizes.Min, sizes.Max)
 		}

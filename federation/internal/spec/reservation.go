@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster-sched/muster/federation/internal/calendar"
+	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -16,20 +16,20 @@ const (
 	MaxOccurrences = 5_000
 )
 
-// Combines are the values of combine.
-var Combines = map[string]calendar.Combine{"all": calendar.All, "any": calendar.Any, "order": calendar.Order, "orderNoGap": calendar.OrderNoGap}
-
 func (c *checker) reservation(r *musterv1.Reservation) {
 	r.Status = nil
-	r.Queue, r.Arrival = cmp.Or(r.Queue, DefaultQueue), cmp.Or(r.Arrival, "+0s")
-	r.Combine, r.Prefer = cmp.Or(r.Combine, "all"), cmp.Or(r.Prefer, "early")
+	r.Queue = cmp.Or(r.Queue, state.DefaultQueue)
+	r.Arrival = cmp.Or(r.Arrival, "+0s")
+	r.Combine = cmp.Or(r.Combine, "all")
+	r.Prefer = cmp.Or(r.Prefer, "early")
 
 	c.name("name", r.Name, dotted)
 	c.name("queue", r.Queue, path)
 	c.time("arrival", &r.Arrival)
 	c.time("deadline", &r.Deadline)
 	if r.Period != "" {
-		switch period := c.duration("period", &r.Period, 0); {
+		period := c.duration("period", &r.Period, 0)
+		switch {
 		case period == 0:
 			r.Period = ""
 		case period%time.Minute != 0:
@@ -37,11 +37,12 @@ func (c *checker) reservation(r *musterv1.Reservation) {
 		}
 	}
 	if r.Until != "" {
-		if c.time("until", &r.Until); r.Period == "" {
+		c.time("until", &r.Until)
+		if r.Period == "" {
 			c.fail("until", "ends a reservation that repeats; give a period, or remove until")
 		}
 	}
-	if _, ok := Combines[r.Combine]; !ok {
+	if _, ok := state.Combines[r.Combine]; !ok {
 		c.fail("combine", "%q is no way to combine stages; write all, any, order or orderNoGap", r.Combine)
 	}
 	if r.Prefer != "early" && r.Prefer != "late" && r.Prefer != "quiet" {
@@ -56,7 +57,8 @@ func (c *checker) reservation(r *musterv1.Reservation) {
 	names := map[string]bool{}
 	for i, stage := range r.Stages {
 		at := "stages[" + strconv.Itoa(i) + "]."
-		if c.stage(at, stage); names[stage.Name] {
+		c.stage(at, stage)
+		if names[stage.Name] {
 			c.fail(at+"name", "%q names two stages; rename one", stage.Name)
 		}
 		names[stage.Name] = stage.Name != ""
@@ -75,7 +77,8 @@ func (c *checker) stage(at string, stage *musterv1.Stage) {
 		c.fail(at+"resources", "asks for nothing; say what each pod takes, as in {cpu: 8}")
 	}
 	count := c.count(at+"count", &stage.Count, 1, MaxPods)
-	if gang := c.count(at+"gang", &stage.Gang, count, MaxPods); gang > 0 && count%gang != 0 {
+	gang := c.count(at+"gang", &stage.Gang, count, MaxPods)
+	if gang > 0 && count%gang != 0 {
 		c.fail(at+"gang", "count %d is not a multiple of %d; change one of them", count, gang)
 	}
 	c.duration(at+"duration", &stage.Duration, time.Millisecond)
@@ -100,20 +103,12 @@ func (c *checker) time(field string, text *string) {
 		if err != nil {
 			continue
 		}
-		if t = t.UTC(); t.Year() < 1971 || t.Year() > 2100 {
+		t = t.UTC()
+		if t.Year() < 1971 || t.Year() > 2100 {
 			c.fail(field, "%s is out of range; write a time within the horizon of 10 years", *text)
 		}
 		*text = t.Format(time.RFC3339Nano)
 		return
 	}
 	c.fail(field, "%q is not a time; write one with a UTC offset, like 2027-01-05T22:00:00Z, or one like +10m", *text)
-}
-
-// Time returns a checked time in nanoseconds. One like +10m counts from the anchor.
-func Time(text string, anchor int64) int64 {
-	if d, err := time.ParseDuration(text); err == nil {
-		return anchor + int64(d)
-	}
-	t, _ := time.Parse(time.RFC3339, text)
-	return t.UnixNano()
 }

@@ -11,7 +11,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster-sched/muster/federation/internal/cause"
 	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -23,7 +25,7 @@ const (
 	MaxNodes    = 100_000
 	MaxRetries  = 1_000
 	MaxClusters = 1_000
-	MaxDuration = 10 * 365 * 24 * time.Hour
+	MaxDuration = time.Duration(state.Horizon)
 )
 
 // A grammar is what some kind of name may look like: a letter or digit, and then also its marks.
@@ -47,7 +49,8 @@ var (
 func (g grammar) allows(name string) bool {
 	first := true
 	for _, c := range name {
-		if plain := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'; !plain && (first || !strings.ContainsRune(g.marks, c)) {
+		isPlain := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
+		if !isPlain && (first || !strings.ContainsRune(g.marks, c)) {
 			return false
 		}
 		first = g.levels && c == '.'
@@ -83,8 +86,15 @@ type checker struct {
 
 func (c *checker) fail(field, format string, args ...any) {
 	if c.fault == nil {
-		c.fault = &musterv1.Refusal{Field: field, Message: fmt.Sprintf(format, args...)}
+		c.fault = Invalid(field, fmt.Sprintf(format, args...))
 	}
+}
+
+// Invalid refuses a request for a fault that it has by itself.
+func Invalid(field, message string) *musterv1.Refusal {
+	refusal := cause.InvalidField.Invalid(field, nil)
+	refusal.Message = message
+	return refusal
 }
 
 func (c *checker) name(field, name string, g grammar) {
@@ -115,7 +125,7 @@ func (c *checker) quantities(field string, quantities map[string]string) map[str
 	amounts := make(map[string]int64, len(quantities))
 	for _, name := range sortedKeys(quantities) {
 		c.name(field+"."+name, name, key)
-		amount, err := resource.Parse(name, quantities[name])
+		amount, err := Amount(name, quantities[name])
 		if err != nil {
 			c.fail(field+"."+name, "%v", err)
 			continue

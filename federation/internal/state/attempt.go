@@ -6,7 +6,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -57,7 +56,8 @@ func (a *Attempt) laggards() (clusters []string) {
 
 func (s *State) reports(cmd *logv1.Reports) {
 	for _, report := range cmd.GetReports() {
-		if job := s.Jobs.Get(JobID(report.GetJob())); s.Learns(job, cmd.GetCluster(), cmd.GetAgent(), report) {
+		job := s.Jobs.Get(JobID(report.GetJob()))
+		if s.Learns(job, cmd.GetCluster(), cmd.GetAgent(), report) {
 			s.advance(job, cmd.GetCluster(), cmd.GetAgent(), report)
 		}
 	}
@@ -72,7 +72,8 @@ func (s *State) advance(old *Job, cluster string, agent *logv1.Agent, r *logv1.R
 	outcome := r.GetOutcome()
 	switch {
 	case piece.Progress == logv1.Progress_Prepared:
-		piece.PreparedBy, piece.Endpoints = agent, r.GetEndpoints()
+		piece.PreparedBy = agent
+		piece.Endpoints = r.GetEndpoints()
 	case piece.Progress == logv1.Progress_Running:
 	case outcome.GetReason() == logv1.Outcome_Completed:
 		piece.Completed = true
@@ -80,29 +81,42 @@ func (s *State) advance(old *Job, cluster string, agent *logv1.Agent, r *logv1.R
 		if outcome.GetReason() == logv1.Outcome_Refused {
 			job.avoid(cluster)
 		}
-		job.stop(&logv1.Outcome{Reason: outcome.GetReason(), Message: outcome.GetMessage(), ExitCode: exitCode(outcome)})
+		job.stop(reported(outcome))
 	}
 	s.settle(job)
 	s.putJob(old, job)
 }
 
-func exitCode(outcome *logv1.Outcome) *int32 {
+// reported returns what is stored of an agent's outcome, which may be nil. Only Apply gives an outcome a Cause.
+func reported(outcome *logv1.Outcome) *logv1.Outcome {
 	if outcome == nil {
-		return nil
+		return new(logv1.Outcome)
 	}
-	return outcome.ExitCode
+	return &logv1.Outcome{Reason: outcome.Reason, Message: outcome.Message, ExitCode: outcome.ExitCode}
+}
+
+// giveUp takes a piece to be gone without its agent's word. If that agent returns, it stops what is left before it starts anything.
+func (s *State) giveUp(old *Job, cluster string, outcome *logv1.Outcome) {
+	job := old.edit()
+	job.LivePiece(cluster).Progress = logv1.Progress_Gone
+	job.stop(outcome)
+	s.settle(job)
+	s.putJob(old, job)
 }
 
 // Learns reports whether r is news of a piece that holds room, could be true, and comes from the agent that would
 // know. The job may be nil.
 func (v *View) Learns(j *Job, cluster string, agent *logv1.Agent, r *logv1.Report) bool {
 	piece := j.LivePiece(cluster)
-	switch {
-	case piece == nil || j.Latest().Number != r.GetAttempt() || r.GetProgress() <= piece.Progress || r.GetProgress() > logv1.Progress_Gone:
+	if piece == nil || j.Latest().Number != r.GetAttempt() {
 		return false
-	case !j.Latest().Launched && (r.GetProgress() == logv1.Progress_Running || r.GetOutcome().GetReason() == logv1.Outcome_Completed):
+	}
+	isNews := piece.Progress < r.GetProgress() && r.GetProgress() <= logv1.Progress_Gone
+	saysItRan := r.GetProgress() == logv1.Progress_Running || r.GetOutcome().GetReason() == logv1.Outcome_Completed
+	if !isNews || (saysItRan && !j.Latest().Launched) {
 		return false
-	case piece.PreparedBy == nil:
+	}
+	if piece.PreparedBy == nil {
 		return v.Clusters.Get(cluster).ServedBy(agent)
 	}
 	return piece.PreparedBy.GetId() == agent.GetId() && piece.PreparedBy.GetRun() <= agent.GetRun()
@@ -192,13 +206,14 @@ func (j *Job) endAttempt(now Time) {
 	default:
 	}
 
+	isOutOfTries := j.Failures > j.Retries || j.Refusals >= maxRefusals
+	failsWithCluster := reason == logv1.Outcome_ClusterLost && a.Launched && j.OnClusterLost == PolicyFail
 	switch {
 	case j.Cancelled:
 		j.finish(Cancelled, now)
 	case reason == logv1.Outcome_Completed:
 		j.finish(Succeeded, now)
-	case reason == logv1.Outcome_TimeLimit, j.Failures > j.Retries, j.Refusals >= maxRefusals,
-		reason == logv1.Outcome_ClusterLost && a.Launched && j.OnClusterLost == spec.Fail:
+	case reason == logv1.Outcome_TimeLimit || isOutOfTries || failsWithCluster:
 		j.finish(Failed, now)
 	default:
 		j.State = Pending
@@ -209,6 +224,8 @@ func (j *Job) endAttempt(now Time) {
 }
 
 func (j *Job) finish(state musterv1.JobStatus_State, now Time) {
-	j.State, j.Finished, j.Hold = state, now, nil
+	j.State = state
+	j.Finished = now
+	j.Hold = nil
 	j.unbook()
 }

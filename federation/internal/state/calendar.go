@@ -3,197 +3,251 @@ package state
 import (
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/muster-sched/muster/federation/internal/calendar"
-	"github.com/muster-sched/muster/federation/internal/reserve"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/timeline"
 )
 
-const (
-	bookingStep = Time(time.Second)
-	// AverageWindow is that of maxReservedAverage.
-	AverageWindow = Time(24 * time.Hour)
-	everyone      = ^calendar.ID(0)
-)
+// All is the id up to which a calendar has every reservation.
+const All = ^calendar.ID(0)
 
-// A survey looks at the calendar as if the reservations after a given one were not there.
-type survey struct {
-	*View
-	guarded ledger
-	last    calendar.ID
-	// home has the nodes of a booking that is being replaced, and with the empty name their clusters.
-	home map[Pair]bool
-	// sound is the last node that was found not to be overbooked.
-	sound *calendar.Node
-}
-
-func (v *View) survey(replaced calendar.Booking) survey {
-	home := map[Pair]bool{}
-	for _, a := range replaced {
-		for _, slot := range a.Assignments {
-			home[NodeOf(slot)], home[Pair{Group: slot.GetCluster()}] = true, true
+// CalendarFor returns the room that a reservation may take, as if no reservation were newer than upTo. Of clusters and nodes that
+// are as good, it favours those of the home booking, which may be nil.
+func (s *State) CalendarFor(r *Reservation, upTo calendar.ID, home calendar.Booking) *calendar.Calendar {
+	reader := s.readCalendar(upTo)
+	reader.home = map[Pair]bool{}
+	for _, allocation := range home {
+		for _, a := range allocation.Assignments {
+			reader.home[NodeOf(a)] = true
+			reader.home[Pair{Group: a.GetCluster()}] = true
 		}
 	}
-	return survey{v, v.guarded(), everyone, home, new(calendar.Node)}
+	return reader.calendarFor(r)
 }
 
-func (s survey) booked(key CalendarKey) calendar.Entries { return s.known(s.entries.Get(key)) }
+// EntriesUpTo returns the room that protected jobs, and reservations up to an id, take in the whole fleet.
+func (s *State) EntriesUpTo(upTo calendar.ID) calendar.Entries {
+	return s.readCalendar(upTo).taken(CalendarKey{})
+}
 
-func (s survey) known(leases calendar.Entries) calendar.Entries {
-	for s.last != everyone && len(leases) > 0 && leases[len(leases)-1].ID > s.last {
-		leases = leases[:len(leases)-1]
+// A calendarReader makes package calendar's types of the state's tables. It sees writes to the tables at once.
+type calendarReader struct {
+	view      *View
+	protected entryIndex
+	upTo      calendar.ID
+	// home has the nodes to favour, and with the empty name their clusters.
+	home map[Pair]bool
+}
+
+func (s *State) readCalendar(upTo calendar.ID) calendarReader {
+	if s.protected == nil {
+		s.protected = s.protectedEntries()
 	}
-	return leases
+	return calendarReader{view: &s.View, protected: s.protected, upTo: upTo}
 }
 
-// taken adds what protected jobs hold.
-func (s survey) taken(key CalendarKey) calendar.Entries {
-	if guarded := s.guarded[key]; guarded != nil {
-		return slices.Concat(guarded, s.booked(key))
+// booked returns the entries of reservations under a key.
+func (c calendarReader) booked(key CalendarKey) calendar.Entries {
+	return c.withoutNewer(c.view.entries.Get(key))
+}
+
+func (c calendarReader) withoutNewer(entries calendar.Entries) calendar.Entries {
+	for len(entries) > 0 && entries[len(entries)-1].ID > c.upTo {
+		entries = entries[:len(entries)-1]
 	}
-	return s.booked(key)
+	return entries
 }
 
-// calendar returns the room that a reservation may take.
-func (s survey) calendar(r *Reservation) *reserve.Planner {
-	c := &calendar.Calendar{Step: bookingStep, Booked: s.booked(CalendarKey{})}
-	capacities, queue := map[string]resource.Vector{}, r.Spec.GetQueue()
-	for name, cluster := range s.Clusters.All() {
+// taken is booked, with what protected jobs hold.
+func (c calendarReader) taken(key CalendarKey) calendar.Entries {
+	if held := c.protected[key]; held != nil {
+		return slices.Concat(held, c.booked(key))
+	}
+	return c.booked(key)
+}
+
+func (c calendarReader) calendarFor(r *Reservation) *calendar.Calendar {
+	cal := &calendar.Calendar{Step: BookingStep, Booked: c.booked(CalendarKey{})}
+	capacities := map[string]resource.Vector{}
+	for name, cluster := range c.view.Clusters.All() {
 		if !cluster.TakesWork() {
 			continue
 		}
-		capacities[name] = cluster.Capacity
-		for _, cordoned := range cluster.Cordons {
-			if node := s.Nodes.Get(Pair{name, cordoned}); node != nil {
-				capacities[name] = capacities[name].Plus(-1, node.Capacity)
-			}
+		capacities[name] = c.view.openCapacity(cluster)
+		cal.Capacity = cal.Capacity.Plus(1, capacities[name])
+		if !r.mayUse(cluster) {
+			continue
 		}
-		if c.Capacity = c.Capacity.Plus(1, capacities[name]); r.admits(cluster) {
-			at := len(c.Clusters)
-			if s.home[Pair{Group: name}] {
-				at = 0 // of those that are as good, the first is taken
-			}
-			c.Clusters = slices.Insert(c.Clusters, at, calendar.Cluster{Name: name, Network: cluster.Network(), Nodes: s.nodes(cluster)})
+		at := len(cal.Clusters)
+		if c.home[Pair{Group: name}] {
+			at = 0 // Of clusters that are as good, a planner takes the first.
 		}
+		listed := calendar.Cluster{Name: name, Network: cluster.Network(), Nodes: c.lazyNodes(cluster)}
+		cal.Clusters = slices.Insert(cal.Clusters, at, listed)
 	}
-	capacities[""], c.Limits = c.Capacity, s.maxima(queue)
-	for q := range s.Path(queue) {
-		own := s.booked(CalendarKey{Queue: q.Name})
+	capacities[""] = cal.Capacity
+
+	leaf := r.Spec.GetQueue()
+	cal.Limits = c.maxLimits(leaf)
+	for q := range c.view.Path(leaf) {
+		own := c.booked(CalendarKey{Queue: q.Name})
 		if len(q.MaxReserved) > 0 {
-			c.Limits = append(c.Limits, s.limit("the maxReserved of queue "+q.Name, "", q.MaxReserved, own))
+			cal.Limits = append(cal.Limits, c.limit(c.limitName("maxReserved", q.Name, "", q.MaxReserved), q.MaxReserved, own))
 		}
-		if len(q.MaxReservedAverage) > 0 {
-			c.Averages = append(c.Averages, calendar.Average{Name: s.describe("the maxReservedAverage of queue "+q.Name, q.MaxReservedAverage), Window: AverageWindow, Most: q.MaxReservedAverage, Entries: own})
-		}
-	}
-	promised := s.Guarantees()
-	for _, cluster := range slices.Sorted(maps.Keys(promised)) {
-		if !promised[cluster].IsZero() {
-			c.Limits = append(c.Limits, s.unpledged(queue, cluster, promised[cluster], capacities[cluster]))
+		if most := q.MaxReservedAverage; len(most) > 0 {
+			name := c.limitName("maxReservedAverage", q.Name, "", most)
+			cal.Averages = append(cal.Averages, calendar.Average{Name: name, Window: AverageWindow, Most: most, Entries: own})
 		}
 	}
-	return reserve.NewPlanner(c)
+	guarantees := c.view.Guarantees()
+	for _, cluster := range slices.Sorted(maps.Keys(guarantees)) {
+		if !guarantees[cluster].IsZero() {
+			cal.Limits = append(cal.Limits, c.guaranteesLimit(leaf, cluster, guarantees[cluster], capacities[cluster]))
+		}
+	}
+	return cal
 }
 
-func (r *Reservation) admits(c *Cluster) bool {
+// openCapacity returns that of a cluster's nodes that are not cordoned.
+func (v *View) openCapacity(c *Cluster) resource.Vector {
+	capacity := c.Capacity
+	for _, cordoned := range c.Cordons {
+		if node := v.Nodes.Get(Pair{c.Name, cordoned}); node != nil {
+			capacity = capacity.Without(node.Capacity)
+		}
+	}
+	return capacity
+}
+
+func (r *Reservation) mayUse(c *Cluster) bool {
 	return c.TakesWork() && Selector(r.Spec.GetClusterSelector()).Matches(c.Spec.GetLabels())
 }
 
-// nodes lists them when it is first called.
-func (s survey) nodes(c *Cluster) func() []calendar.Node {
+// isBookable reports whether a node takes new bookings. It may be nil.
+func isBookable(c *Cluster, name string, node *Node) bool {
+	return node != nil && node.MaxPods > 0 && !c.Cordoned(name)
+}
+
+// lazyNodes lists a cluster's nodes when it is first called.
+func (c calendarReader) lazyNodes(cluster *Cluster) func() []calendar.Node {
 	var nodes []calendar.Node
 	return func() []calendar.Node {
-		if nodes != nil {
-			return nodes
-		}
-		nodes = make([]calendar.Node, 0, c.Nodes)
-		for name, node := range Group(s.Nodes, c.Name) {
-			if !c.Cordoned(name) && node.MaxPods > 0 {
-				nodes = append(nodes, calendar.Node{
-					Name: name, Labels: node.Labels, Taints: node.Taints, Capacity: node.Capacity, MaxPods: s.BookablePods(node), Home: s.home[Pair{c.Name, name}],
-				})
-			}
-		}
-		// All three tables are in the order of the nodes' names, and a walk is much cheaper than a search for each.
-		var i int
-		seek := func(name string) bool {
-			for i < len(nodes) && nodes[i].Name < name {
-				i++
-			}
-			return i < len(nodes) && nodes[i].Name == name
-		}
-		for name := range Group(s.Loads, c.Name) {
-			if seek(name) {
-				nodes[i].Busy = true
-			}
-		}
-		i = 0
-		for name, leases := range s.entriesByNode(c.Name) {
-			if seek(name) {
-				nodes[i].Entries = s.known(leases)
-			}
-		}
-		for i := 0; len(s.guarded) > 0 && i < len(nodes); i++ {
-			nodes[i].Entries = s.taken(CalendarKey{Cluster: c.Name, Node: nodes[i].Name})
+		if nodes == nil {
+			nodes = c.nodes(cluster)
 		}
 		return nodes
 	}
 }
 
-// maxima returns the limits that a queue's jobs could not start beyond.
-func (s survey) maxima(queue string) (limits []calendar.Limit) {
-	for account, most := range s.Limits(queue, "") {
-		if !account.PerOwner {
-			name := "the max of queue " + account.Queue + inCluster(account.Cluster)
-			limits = append(limits, s.limit(name, account.Cluster, most, s.taken(CalendarKey{Queue: account.Queue, Cluster: account.Cluster})))
+func (c calendarReader) nodes(cluster *Cluster) []calendar.Node {
+	nodes := make([]calendar.Node, 0, cluster.Nodes)
+	for name, node := range Group(c.view.Nodes, cluster.Name) {
+		if isBookable(cluster, name, node) {
+			nodes = append(nodes, c.node(Pair{cluster.Name, name}, node))
 		}
+	}
+	// The tables are in the order of the nodes' names, and a walk is much cheaper than a search for each node.
+	rest := nodes
+	for name := range Group(c.view.Loads, cluster.Name) {
+		rest = skipTo(name, rest)
+		if len(rest) > 0 && rest[0].Name == name {
+			rest[0].Busy = true
+		}
+	}
+	rest = nodes
+	for name, entries := range c.view.entriesByNode(cluster.Name) {
+		rest = skipTo(name, rest)
+		if len(rest) > 0 && rest[0].Name == name {
+			rest[0].Entries = c.withoutNewer(entries)
+		}
+	}
+	if len(c.protected) > 0 {
+		for i := range nodes {
+			nodes[i].Entries = c.taken(nodeKey(Pair{cluster.Name, nodes[i].Name}))
+		}
+	}
+	return nodes
+}
+
+// node returns one that lacks its entries.
+func (c calendarReader) node(key Pair, n *Node) calendar.Node {
+	return calendar.Node{
+		Name:     key.Name,
+		Labels:   n.Labels,
+		Taints:   n.Taints,
+		Capacity: n.Capacity,
+		MaxPods:  c.view.BookablePods(n),
+		Home:     c.home[key],
+	}
+}
+
+// skipTo drops the nodes that sort before a name.
+func skipTo(name string, nodes []calendar.Node) []calendar.Node {
+	for len(nodes) > 0 && nodes[0].Name < name {
+		nodes = nodes[1:]
+	}
+	return nodes
+}
+
+// maxLimits returns the limits that a queue's jobs could not start beyond.
+func (c calendarReader) maxLimits(queue string) (limits []calendar.Limit) {
+	for scope, most := range c.view.Limits(queue, "") {
+		if scope.PerOwner {
+			continue
+		}
+		kind := "max"
+		if scope.Cluster != "" {
+			kind = "clusterMax"
+		}
+		entries := c.taken(CalendarKey{Queue: scope.Queue, Cluster: scope.Cluster})
+		limits = append(limits, c.limit(c.limitName(kind, scope.Queue, scope.Cluster, most), most, entries))
 	}
 	return limits
 }
 
-func inCluster(name string) string {
-	if name == "" {
-		return ""
-	}
-	return " in cluster " + name
+func (c calendarReader) limit(name calendar.LimitName, most resource.Limit, entries calendar.Entries) calendar.Limit {
+	limit := calendar.Capped(most.Left(nil, len(c.view.Resources)), entries)
+	limit.Name = name
+	limit.Cluster = name.Cluster
+	return limit
 }
 
-func (s survey) limit(name, cluster string, most resource.Limit, leases calendar.Entries) calendar.Limit {
-	free := func(w timeline.Span) timeline.Line { return leases.Leave(most.Left(nil, len(s.Resources)), w) }
-	return calendar.Limit{Name: s.describe(name, most), Cluster: cluster, Free: free, Entries: leases}
-}
-
-func (s survey) describe(name string, most resource.Limit) string {
-	named := slices.Clone(resource.Vector(most))
-	for i, amount := range named {
-		named[i] = amount % resource.Ceiling
-	}
-	return name + " (" + s.Resources.Describe(named) + ")"
-}
-
-// unpledged limits a leaf to what the other queues leave, if each takes its guarantee or what it has booked beyond that.
-func (s survey) unpledged(leaf, cluster string, promised, capacity resource.Vector) calendar.Limit {
-	free := func(w timeline.Span) timeline.Line {
-		claims := map[string][]timeline.Line{} // by parent
-		var own timeline.Line
-		for _, q := range slices.Backward(s.Queues.values()) { // a name sorts before those below it
-			claim := timeline.Sum(claims[q.Name]...)
-			if q.Children == 0 {
-				claim = s.taken(CalendarKey{Queue: q.Name, Cluster: cluster}).Load(w)
-			}
-			switch guarantee := timeline.Block(w, q.Guarantees[cluster].Shrink(promised, capacity)); {
-			case q.Name == leaf:
-				own = timeline.Merge(guarantee, claim, w, timeline.Subtract)
-			case !Within(leaf, q.Name):
-				claim = timeline.Merge(guarantee, claim, w, timeline.Max)
-			}
-			claims[Parent(q.Name)] = append(claims[Parent(q.Name)], claim)
+func (c calendarReader) limitName(kind, queue, cluster string, most resource.Limit) calendar.LimitName {
+	bounded := make(resource.Vector, len(most))
+	for i, amount := range most {
+		if amount != resource.Ceiling {
+			bounded[i] = amount
 		}
-		left := timeline.Merge(timeline.Block(w, capacity), timeline.Sum(claims[""]...), w, timeline.Subtract)
-		return timeline.Merge(left, own, w, timeline.Max) // guarantees that are scaled down round up
 	}
-	name := "what other queues are guaranteed" + inCluster(cluster) + ", since queue " + leaf + " may book only its own guarantee and what no queue is guaranteed"
-	return calendar.Limit{Name: name, Cluster: cluster, Free: free, Entries: s.taken(CalendarKey{Cluster: cluster})}
+	return calendar.LimitName{Kind: kind, Queue: queue, Cluster: cluster, Amount: c.view.Resources.Describe(bounded)}
+}
+
+// guaranteesLimit holds a leaf queue to what the others leave, if each takes its guarantee or what it has booked beyond that.
+// It counts one cluster, or with the empty name all. The guarantees there add up to sum.
+func (c calendarReader) guaranteesLimit(leaf, cluster string, sum, capacity resource.Vector) calendar.Limit {
+	free := func(w timeline.Span) timeline.Line {
+		takenBelow := map[string][]timeline.Line{} // by parent
+		var ownGuaranteeLeft timeline.Line
+		for _, q := range slices.Backward(c.view.Queues.values()) { // A name sorts before those below it.
+			taken := timeline.Sum(takenBelow[q.Name]...)
+			if q.Children == 0 {
+				taken = c.taken(CalendarKey{Queue: q.Name, Cluster: cluster}).Load(w)
+			}
+			guarantee := timeline.Block(w, q.Guarantees[cluster].Shrink(sum, capacity))
+			if q.Name == leaf {
+				ownGuaranteeLeft = timeline.Merge(guarantee, taken, w, timeline.Subtract)
+			} else if !Within(leaf, q.Name) {
+				taken = timeline.Merge(guarantee, taken, w, timeline.Max)
+			}
+			takenBelow[Parent(q.Name)] = append(takenBelow[Parent(q.Name)], taken)
+		}
+		left := timeline.Merge(timeline.Block(w, capacity), timeline.Sum(takenBelow[""]...), w, timeline.Subtract)
+		return timeline.Merge(left, ownGuaranteeLeft, w, timeline.Max) // Guarantees that are scaled down round up.
+	}
+	name := calendar.LimitName{Kind: "guarantees", Queue: leaf, Cluster: cluster}
+	if cluster != "" {
+		name.Kind = "clusterGuarantees"
+	}
+	return calendar.Limit{Name: name, Cluster: cluster, Free: free, Entries: c.taken(CalendarKey{Cluster: cluster})}
 }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/muster-sched/muster/federation/internal/cost"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-sched/muster/federation/internal/cause"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/internal/ability"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -55,19 +57,6 @@ func (c *Cluster) network(doc *musterv1.Cluster) string {
 	return doc.GetNetwork()
 }
 
-// Load is the load on a node.
-type Load struct {
-	resource.Vector
-	Mix cost.Mix
-}
-
-// With returns it with so many more pods of a set, which may be a negative number.
-func (u Load) With(pods int, set *PodSet) Load {
-	u.Vector = u.Charged(pods, set.Request)
-	u.Mix[set.Class] += int32(pods)
-	return u
-}
-
 // TakesWork reports whether the cluster takes new work.
 func (c *Cluster) TakesWork() bool { return !c.Silent && !c.Deleted && !c.Cordoned("") }
 
@@ -86,7 +75,8 @@ func (s *State) editCluster(name string) *Cluster {
 }
 
 func (s *State) putCluster(c *Cluster) {
-	c.Version, s.shaken = s.Index, append(s.shaken, c.Name)
+	c.Version = s.Index
+	s.toReview = append(s.toReview, c.Name)
 	s.Clusters.put(c.Name, c)
 }
 
@@ -99,25 +89,22 @@ func (s *State) revise(name string) {
 	}
 }
 
-func (s *State) applyCluster(doc *musterv1.Cluster) (*musterv1.Applied, *musterv1.Refusal) {
-	const advice = "belongs in a fleet file only, since an agent reports its own; remove it, or give this file to `muster dev --fleet`"
-	switch {
-	case len(doc.GetNodes()) > 0:
-		return nil, invalid("nodes", advice)
-	case doc.GetBackend() != "":
-		return nil, invalid("backend", advice)
-	}
+// RecordCluster makes or updates the cluster of a checked document.
+func (s *State) RecordCluster(doc *musterv1.Cluster) *musterv1.Applied {
 	c := s.editCluster(doc.GetName())
+	doc = proto.CloneOf(doc) // The leader records the same document on a fork first.
 	doc.Network = c.network(doc)
-	change := compare(c.Spec, doc)
+	change := changeFrom(c.Spec, doc)
 	if c.Spec == nil || c.Deleted {
-		change, c.Deleted, c.Inventory = musterv1.Applied_Created, false, 0
+		change = musterv1.Applied_Created
+		c.Deleted = false
+		c.Inventory = 0
 	}
 	if change != musterv1.Applied_Unchanged {
 		c.Spec = doc
 		s.putCluster(c)
 	}
-	return &musterv1.Applied{Change: change, Name: c.Name}, nil
+	return &musterv1.Applied{Change: change, Name: c.Name}
 }
 
 func (s *State) deleteCluster(name string, force bool) *musterv1.Refusal {
@@ -125,15 +112,16 @@ func (s *State) deleteCluster(name string, force bool) *musterv1.Refusal {
 		if s.Keys.Get(name) == "" {
 			return NotFound("cluster", name)
 		}
-		s.Keys.remove(name) // no agent has used it
+		s.Keys.remove(name) // No agent has used it.
 		return nil
 	}
 	jobs := slices.Collect(s.JobsIn(name))
 	if len(jobs) > 0 && !force {
-		return conflict("", "cluster %q has pods of %d jobs; let them finish, or use --force to give them up and queue the jobs again", name, len(jobs))
+		return cause.ClusterHasJobs.Conflict("", cause.Args{"cluster": name, "jobs": len(jobs)})
 	}
+	removed := s.outcome(logv1.Outcome_ClusterLost, cause.ClusterRemoved.With(cause.Args{"cluster": name}))
 	for _, job := range jobs {
-		s.lose(job, name, logv1.Outcome_ClusterLost, "cluster "+name+" was removed by force")
+		s.giveUp(job, name, removed)
 	}
 
 	c := s.editCluster(name)
@@ -144,8 +132,17 @@ func (s *State) deleteCluster(name string, force bool) *musterv1.Refusal {
 	for _, node := range nodes {
 		s.removeNode(c, node)
 	}
-	c.Deleted, c.Cordons = true, nil
+	c.Deleted = true
+	c.Cordons = nil
 	s.Keys.remove(name)
 	s.putCluster(c)
 	return nil
+}
+
+// Capacity adds up that of all clusters.
+func (v *View) Capacity() (fleet resource.Vector) {
+	for _, c := range v.Clusters.All() {
+		fleet.Add(1, c.Capacity)
+	}
+	return fleet
 }

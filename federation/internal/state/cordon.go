@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster-sched/muster/federation/internal/cause"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -17,10 +18,11 @@ func (c *Cluster) Cordoned(node string) bool {
 
 // JobsOn yields the jobs that hold room on a node, or with the empty name anywhere in its cluster.
 func (v *View) JobsOn(cluster, node string) iter.Seq[*Job] {
-	isThere := func(slot *Assignment) bool { return slot.GetCluster() == cluster && slot.GetNode() == node }
+	isOnIt := func(a *Assignment) bool { return NodeOf(a) == Pair{cluster, node} }
 	return func(yield func(*Job) bool) {
 		for job := range v.JobsIn(cluster) {
-			if (node == "" || slices.ContainsFunc(job.Latest().Assignments, isThere)) && !yield(job) {
+			isThere := node == "" || slices.ContainsFunc(job.Latest().Assignments, isOnIt)
+			if isThere && !yield(job) {
 				return
 			}
 		}
@@ -32,7 +34,8 @@ func (s *State) cordon(cmd *logv1.Cordon) (evicted []*musterv1.Applied, _ *muste
 	c, node := s.editCluster(cmd.GetCluster()), cmd.GetNode()
 	name := strings.TrimSuffix(c.Name+"/"+node, "/")
 	i, cordoned := slices.BinarySearch(c.Cordons, node)
-	switch uncordon := cmd.GetAction() == musterv1.CordonRequest_Uncordon; {
+	uncordon := cmd.GetAction() == musterv1.CordonRequest_Uncordon
+	switch {
 	case c.Spec == nil || c.Deleted:
 		return nil, NotFound("cluster", c.Name)
 	case node != "" && !cordoned && s.Nodes.Get(Pair{c.Name, node}) == nil:
@@ -46,9 +49,10 @@ func (s *State) cordon(cmd *logv1.Cordon) (evicted []*musterv1.Applied, _ *muste
 	if cmd.GetAction() != musterv1.CordonRequest_Drain {
 		return nil, nil
 	}
+	drained := s.outcome(logv1.Outcome_Evicted, cause.Drained.With(cause.Args{"name": name}))
 	for _, job := range slices.Collect(s.JobsOn(c.Name, node)) {
 		if job.State != Stopping {
-			s.interrupt(job, &logv1.Outcome{Reason: logv1.Outcome_Evicted, Message: name + " was drained"})
+			s.interrupt(job, drained)
 			evicted = append(evicted, s.applied(job, musterv1.Applied_Updated))
 		}
 	}

@@ -4,12 +4,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-sched/muster/federation/internal/cause"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
 // beginEpoch pauses a state that was read from a backup, whose last command was at the time given.
 func (s *State) beginEpoch(backedUp Time) {
-	s.Epoch, s.Paused = max(s.Now, s.Epoch+1), true
+	s.Epoch = max(s.Now, s.Epoch+1)
+	s.Paused = true
 	// The lost history gave ids to jobs too, though not a million a second.
 	s.LastJob += 1_000_000 * JobID(1+(s.Now-backedUp)/Time(time.Second))
 	for _, old := range s.Clusters.values() {
@@ -32,11 +34,13 @@ func (s *State) resume() {
 	if !s.Paused {
 		return
 	}
-	s.Paused, s.LeaderSince = false, s.Now
-	s.shakeAll()
+	s.Paused = false
+	s.LeaderSince = s.Now
+	s.reviewAllClusters()
 	for _, c := range s.Clusters.values() {
+		lost := s.outcome(logv1.Outcome_Lost, cause.AgentGoneInRestore.With(cause.Args{"cluster": c.Name}))
 		for _, job := range s.Orphans(c) {
-			s.lose(job, c.Name, logv1.Outcome_Lost, "its agent in cluster "+c.Name+" did not return after a restore")
+			s.giveUp(job, c.Name, lost)
 		}
 	}
 }

@@ -1,8 +1,7 @@
 package state
 
 import (
-	"fmt"
-
+	"github.com/muster-sched/muster/federation/internal/cause"
 	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/logv1"
 )
@@ -28,16 +27,6 @@ type BookedPlace struct{ Assignments []*Assignment }
 
 // KeepsBookedPlaces reports whether the level in force has jobs keep a BookedPlace.
 func (v *View) KeepsBookedPlaces() bool { return v.Level >= level.BookedPlaces }
-
-var grounds = map[logv1.Victim_Ground]string{
-	logv1.Victim_Guarantee:      "to get its queue's guarantee back",
-	logv1.Victim_LocalGuarantee: "to get its queue's guarantee in that cluster back",
-	logv1.Victim_Share:          "to even out the queues' shares",
-	logv1.Victim_Priority:       "since it has a higher priority",
-	logv1.Victim_UserMax:        "since this job's owner was over the queue's userMax",
-	logv1.Victim_Loan:           "since this job had passed it while room was held for it",
-	logv1.Victim_Booking:        "which its reservation had booked",
-}
 
 // hold gives a pending job a hold, a claim or its place in a booked slot, or takes its hold away. It drops a stale decision.
 func (s *State) hold(cmd *logv1.Hold) {
@@ -115,16 +104,10 @@ func (s *State) evict(claimant *Job, cmd *logv1.Hold) bool {
 			continue
 		}
 		if job.Latest().BookedUntil != 0 { // what is left of its slot is too short to start in again
-			ordinary := job.edit()
-			ordinary.Latest().BookedUntil = 0
-			ordinary.unbook()
-			s.putJob(job, ordinary)
-			job = ordinary
+			job = s.makeOrdinary(job)
 		}
-		s.interrupt(job, &logv1.Outcome{
-			Reason:  logv1.Outcome_Preempted,
-			Message: fmt.Sprintf("job %s (%s) of queue %s took its room, %s", claimant.Name, s.FormatID(claimant.ID), claimant.Queue, grounds[why[job.ID]]),
-		})
+		args := cause.Args{"job": claimant.Name, "id": s.FormatID(claimant.ID), "queue": claimant.Queue, "ground": why[job.ID]}
+		s.interrupt(job, s.outcome(logv1.Outcome_Preempted, cause.Preempted.With(args)))
 		if why[job.ID] == logv1.Victim_Share {
 			s.Balanced = s.Now
 		}

@@ -23,6 +23,9 @@ func (s *State) putJob(before, after *Job) {
 		s.Jobs.put(job.ID, job)
 	}
 
+	if before.Pieces() != nil || after.Pieces() != nil {
+		s.protected = nil
+	}
 	if before.is(Pending) {
 		s.leaveLine(before)
 	}

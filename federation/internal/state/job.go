@@ -97,7 +97,7 @@ type Piece struct {
 // Spec returns a copy of the job's document.
 func (j *Job) Spec() *musterv1.Job { return mustUnmarshal([]byte(j.spec), new(musterv1.Job)) }
 
-// setSpec takes a document both ways.
+// setSpec takes a document and its encoding. The name is cut from the encoding, so that it takes no memory of its own.
 func (j *Job) setSpec(doc *musterv1.Job, encoded []byte) {
 	j.spec, j.Priority = string(encoded), doc.GetPriority()
 	before, after, _ := strings.Cut(j.spec, doc.GetName())
@@ -160,16 +160,16 @@ func (j *Job) Pieces() []Piece {
 	return j.Latest().Pieces
 }
 
-// Assignments returns the slots that hold room.
+// Assignments returns those that hold room.
 func (j *Job) Assignments() []*Assignment {
 	if j.Pieces() == nil {
 		return nil
 	}
-	slots := j.Latest().Assignments
+	all := j.Latest().Assignments
 	if j.livePieces() == len(j.Pieces()) {
-		return slots
+		return all
 	}
-	return slices.DeleteFunc(slices.Clone(slots), func(slot *Assignment) bool { return j.LivePiece(slot.GetCluster()) == nil })
+	return slices.DeleteFunc(slices.Clone(all), func(a *Assignment) bool { return j.LivePiece(a.GetCluster()) == nil })
 }
 
 // edit returns a copy whose fields, latest attempt and pieces may be changed.

@@ -4,26 +4,27 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/muster-sched/muster/federation/internal/spec"
+	"github.com/muster-sched/muster/federation/internal/cause"
 	"github.com/muster-sched/muster/internal/ability"
 	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
+// DefaultBackend is that of an agent that names none.
+const DefaultBackend = "process"
+
+// StatedAbilities returns what a joining agent says that it can do, or nil if it says nothing or the level does not record that.
+func (v *View) StatedAbilities(cmd *logv1.Join) *logv1.Abilities {
+	if v.Level < level.Abilities {
+		return nil
+	}
+	return cmd.GetAbilities()
+}
+
 // join puts an agent run in charge of a cluster, or records anew what the run in charge can do.
 func (s *State) join(cmd *logv1.Join) *musterv1.Refusal {
-	doc, agent := cmd.GetCluster(), cmd.GetAgent()
-	if doc == nil || agent == nil {
-		return invalid("", "a join needs a cluster and an agent")
-	}
-	var stated *logv1.Abilities
-	if s.Level >= level.Abilities {
-		stated = cmd.GetAbilities()
-	}
-	if refusal := spec.Joining(doc, stated != nil); refusal != nil {
-		return refusal
-	}
+	doc, agent, stated := cmd.GetCluster(), cmd.GetAgent(), s.StatedAbilities(cmd)
 	if refusal := s.refusesAgent(doc.GetName(), agent); refusal != nil {
 		return refusal
 	}
@@ -31,7 +32,7 @@ func (s *State) join(cmd *logv1.Join) *musterv1.Refusal {
 	c := s.editCluster(doc.GetName())
 	switch {
 	case !c.ServedBy(agent):
-		c.Backend = cmp.Or(doc.GetBackend(), spec.Process)
+		c.Backend = cmp.Or(doc.GetBackend(), DefaultBackend)
 		c.Abilities = ability.Of(c.Backend, stated)
 		c.putInCharge(agent, doc)
 	case stated != nil:
@@ -54,11 +55,11 @@ func (v *View) refusesAgent(cluster string, agent *logv1.Agent) *musterv1.Refusa
 		return nil
 	case c.Agent.GetId() == agent.GetId():
 		if agent.GetRun() < c.Agent.GetRun() {
-			return conflict("", "a later run of this agent serves cluster %q; stop one of them", cluster)
+			return cause.AgentSuperseded.Conflict("", cause.Args{"cluster": cluster})
 		}
 		return nil
 	case !c.Silent:
-		return conflict("", "another agent serves cluster %q", cluster)
+		return cause.ClusterTaken.Conflict("", cause.Args{"cluster": cluster})
 	}
 	return nil
 }
@@ -72,18 +73,19 @@ func (c *Cluster) putInCharge(agent *logv1.Agent, doc *musterv1.Cluster) {
 	if c.Agent != nil && c.Agent.GetId() != agent.GetId() {
 		c.Takeovers++
 	}
-	c.Agent, c.Inventory, c.Silent, c.Deleted = agent, 0, false, false
+	c.Agent = agent
+	c.Inventory = 0
+	c.Silent, c.Deleted = false, false
 }
 
 // withdrawUnrunnable queues the jobs again that were placed for an agent with more abilities than the cluster's new one.
 // Attempts that are launched stay: the new agent starts none of them, since another run has prepared them.
 func (s *State) withdrawUnrunnable(c *Cluster) {
+	lost := s.outcome(logv1.Outcome_Lost, cause.AgentUnable.With(cause.Args{"cluster": c.Name}))
 	for _, job := range slices.Collect(s.JobsIn(c.Name)) {
-		unrunnable := func(slot *Assignment) bool {
-			return slot.GetCluster() == c.Name && !job.Shape.Sets[slot.GetPodSet()].RunsOn(c)
-		}
-		if attempt := job.Latest(); !attempt.Launched && slices.ContainsFunc(attempt.Assignments, unrunnable) {
-			s.lose(job, c.Name, logv1.Outcome_Lost, "the new agent of cluster "+c.Name+" cannot run its pods")
+		cannotRun := func(a *Assignment) bool { return a.GetCluster() == c.Name && !job.Shape.Sets[a.GetPodSet()].RunsOn(c) }
+		if attempt := job.Latest(); !attempt.Launched && slices.ContainsFunc(attempt.Assignments, cannotRun) {
+			s.giveUp(job, c.Name, lost)
 		}
 	}
 }

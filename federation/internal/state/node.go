@@ -4,8 +4,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/muster-sched/muster/federation/internal/cause"
+	"github.com/muster-sched/muster/federation/internal/cost"
 	"github.com/muster-sched/muster/federation/internal/resource"
-	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -15,15 +16,33 @@ import (
 type Node struct {
 	Labels map[string]string
 	Taints []*musterv1.Taint
-	// Capacity and Slots are what it offers Muster's pods: not what others hold, and nothing while it has a Condition.
+	// Capacity and MaxPods are what it offers Muster's pods: not what others hold, and nothing while it has a Condition.
 	Capacity  resource.Vector
 	MaxPods   int
 	Condition string
-	// OnePod is the slots of a single pod here, for all such attempts to share.
+	// OnePod is the placement of a single pod here, for all such attempts to share.
 	OnePod []*Assignment
 
 	all, foreign resource.Vector
 	podLimit     *int32
+}
+
+// Load is what attempts hold on a node.
+type Load struct {
+	resource.Vector
+	Mix cost.Mix
+}
+
+// With returns it with so many more pods of a set, which may be a negative number.
+func (u Load) With(pods int, set *PodSet) Load {
+	u.Vector = u.Charged(pods, set.Request)
+	u.Mix[set.Class] += int32(pods)
+	return u
+}
+
+// Room returns what a load leaves of the node.
+func (n *Node) Room(load Load) resource.Room {
+	return resource.Room{Free: n.Capacity, Pods: n.MaxPods}.Without(load.Mix.Pods(), load.Vector)
 }
 
 // Label returns a node's own label, or else its cluster's.
@@ -46,81 +65,108 @@ func (v *View) BookablePods(n *Node) int {
 // NodeDocument returns a node as its agent reported it, in canonical form.
 func (v *View) NodeDocument(key Pair, n *Node) *musterv1.Node {
 	return &musterv1.Node{
-		Cluster: key.Group, Name: key.Name, Labels: n.Labels, Taints: n.Taints, Condition: n.Condition,
-		Resources: v.Resources.Quantities(n.all), Foreign: v.Resources.Quantities(n.foreign), PodSlots: n.podLimit,
+		Cluster:   key.Group,
+		Name:      key.Name,
+		Labels:    n.Labels,
+		Taints:    n.Taints,
+		Condition: n.Condition,
+		Resources: v.Resources.Quantities(n.all),
+		Foreign:   v.Resources.Quantities(n.foreign),
+		PodSlots:  n.podLimit,
 	}
 }
 
+// TakesNodes reports whether the nodes of an Inventory would be recorded.
+func (v *View) TakesNodes(cmd *logv1.Inventory) bool {
+	c := v.Clusters.Get(cmd.GetCluster())
+	return c.ServedBy(cmd.GetAgent()) && !c.Deleted
+}
+
 func (s *State) inventory(cmd *logv1.Inventory) *musterv1.Refusal {
-	c := s.editCluster(cmd.GetCluster())
-	if !c.ServedBy(cmd.GetAgent()) {
+	if !s.Clusters.Get(cmd.GetCluster()).ServedBy(cmd.GetAgent()) {
 		return nil
 	}
-	c.Inventory, c.Problem = cmd.GetVersion(), cmd.GetProblem()
-	if !c.Deleted {
-		for _, name := range cmd.GetRemove() {
-			s.removeNode(c, name)
-		}
-		for _, node := range cmd.GetPut() {
-			if refusal := s.putNode(c, node); refusal != nil {
-				return refusal
-			}
+	if s.TakesNodes(cmd) {
+		if refusal := s.changeNodes(cmd); refusal != nil {
+			return refusal
 		}
 	}
+	c := s.editCluster(cmd.GetCluster())
+	c.Inventory = cmd.GetVersion()
+	c.Problem = cmd.GetProblem()
 	s.putCluster(c)
 
 	// Use never exceeds the capacity that there was, so this keeps every ledger exact.
-	var fleet resource.Vector
-	for _, c := range s.Clusters.All() {
-		fleet = fleet.Plus(1, c.Capacity)
-	}
-	if i := slices.Index(fleet, resource.Ceiling); i >= 0 {
-		return invalid("nodes", "the fleet would have %s %s or more, which is too large; lower the nodes' sizes",
-			s.Resources.Format(i, resource.Ceiling), s.Resources[i])
+	if i := slices.Index(s.Capacity(), resource.Ceiling); i >= 0 {
+		args := cause.Args{"amount": s.Resources.Format(i, resource.Ceiling), "resource": s.Resources[i]}
+		return cause.FleetTooLarge.Invalid("nodes", args)
 	}
 	return nil
 }
 
-func (s *State) putNode(c *Cluster, doc *musterv1.Node) *musterv1.Refusal {
-	if refusal := spec.Node(doc); refusal != nil {
+func (s *State) changeNodes(cmd *logv1.Inventory) *musterv1.Refusal {
+	var quantities []map[string]string
+	for _, node := range cmd.GetPut() {
+		quantities = append(quantities, node.GetResources(), node.GetForeign())
+	}
+	if refusal := s.addFirstSeen("nodes", quantities...); refusal != nil {
 		return refusal
 	}
-	n := &Node{Labels: doc.GetLabels(), Taints: doc.GetTaints(), Condition: doc.GetCondition(), podLimit: doc.PodSlots}
-	n.OnePod = []*Assignment{{Cluster: c.Name, Node: doc.GetName(), Pods: 1}}
-	var err error
-	if n.all, err = s.Resources.Vector(doc.GetResources()); err == nil {
-		n.foreign, err = s.Resources.Vector(doc.GetForeign())
+	if refusal := s.define("nodes", quantities); refusal != nil {
+		return refusal
 	}
-	if err != nil {
-		return invalid("nodes", "%v", err)
+	c := s.editCluster(cmd.GetCluster())
+	for _, name := range cmd.GetRemove() {
+		s.removeNode(c, name)
+	}
+	for _, node := range cmd.GetPut() {
+		s.putNode(c, node)
+	}
+	s.Clusters.put(c.Name, c)
+	return nil
+}
+
+func (s *State) putNode(c *Cluster, doc *musterv1.Node) {
+	n := &Node{
+		Labels:    doc.GetLabels(),
+		Taints:    doc.GetTaints(),
+		Condition: doc.GetCondition(),
+		OnePod:    []*Assignment{{Cluster: c.Name, Node: doc.GetName(), Pods: 1}},
+		all:       s.Resources.Vector(doc.GetResources()),
+		foreign:   s.Resources.Vector(doc.GetForeign()),
+		podLimit:  doc.PodSlots,
 	}
 	if n.Condition == "" {
-		if n.Capacity, n.MaxPods = n.all, math.MaxInt32; n.foreign != nil {
-			n.Capacity = n.all.Plus(-1, n.foreign)
+		n.Capacity = n.all
+		if n.foreign != nil {
+			n.Capacity = n.all.Without(n.foreign)
 		}
+		n.MaxPods = math.MaxInt32
 		if n.podLimit != nil {
 			n.MaxPods = int(*n.podLimit)
 		}
 	}
 	s.removeNode(c, doc.GetName())
 	s.Nodes.put(Pair{c.Name, doc.GetName()}, n)
-	c.Nodes, c.Capacity = c.Nodes+1, c.Capacity.Plus(1, n.Capacity)
-	return nil
-}
-
-// shared returns slots that are equal to the given ones, and may take no more memory.
-func (v *View) shared(slots []*Assignment) []*Assignment {
-	if len(slots) == 1 && slots[0].GetPods() == 1 && slots[0].GetPodSet() == 0 {
-		if n := v.Nodes.Get(NodeOf(slots[0])); n != nil {
-			return n.OnePod
-		}
-	}
-	return slots
+	c.Nodes++
+	c.Capacity = c.Capacity.Plus(1, n.Capacity)
 }
 
 func (s *State) removeNode(c *Cluster, name string) {
 	if node := s.Nodes.Get(Pair{c.Name, name}); node != nil {
 		s.Nodes.remove(Pair{c.Name, name})
-		c.Nodes, c.Capacity = c.Nodes-1, c.Capacity.Plus(-1, node.Capacity)
+		c.Nodes--
+		c.Capacity = c.Capacity.Without(node.Capacity)
 	}
+}
+
+// compact returns assignments that are equal to the given ones, and may take no more memory.
+func (v *View) compact(assignments []*Assignment) []*Assignment {
+	isOnePod := len(assignments) == 1 && assignments[0].GetPods() == 1 && assignments[0].GetPodSet() == 0
+	if isOnePod {
+		if n := v.Nodes.Get(NodeOf(assignments[0])); n != nil {
+			return n.OnePod
+		}
+	}
+	return assignments
 }

@@ -23,6 +23,8 @@ type edition struct{ _ byte }
 
 func (p *page[K, V]) len() int { return len(p.values) + len(p.below) }
 
+func (p *page[K, V]) isLeaf() bool { return p.below == nil }
+
 // own makes a page one that t may write to.
 func (t *Table[K, V]) own(at **page[K, V]) *page[K, V] {
 	if p := *at; p.edition != t.edition {
@@ -49,17 +51,22 @@ func (t *Table[K, V]) branch(p *page[K, V], key K) int {
 
 // split halves the full page below[i] of a parent, to make room for a key. One that is being appended to stays full.
 func (t *Table[K, V]) split(parent *page[K, V], i int, key K) {
-	left, right, half := parent.below[i], &page[K, V]{edition: t.edition, ownsKeys: true}, pageSize/2
+	left, right := parent.below[i], &page[K, V]{edition: t.edition, ownsKeys: true}
+	half := pageSize / 2
 	if t.branch(left, key) == len(left.keys) {
 		half = pageSize - 1
 	}
 	between := left.editKeys()[half-1]
-	if right.keys = cutOff(&left.keys, half); left.below == nil {
-		between, right.values = right.keys[0], cutOff(&left.values, half)
+	right.keys = cutOff(&left.keys, half)
+	if left.isLeaf() {
+		between = right.keys[0]
+		right.values = cutOff(&left.values, half)
 	} else {
-		left.keys, right.below = left.keys[:half-1], cutOff(&left.below, half)
+		left.keys = left.keys[:half-1]
+		right.below = cutOff(&left.below, half)
 	}
-	parent.keys, parent.below = slices.Insert(parent.editKeys(), i, between), slices.Insert(parent.below, i+1, right)
+	parent.keys = slices.Insert(parent.editKeys(), i, between)
+	parent.below = slices.Insert(parent.below, i+1, right)
 }
 
 // cutOff moves the items from i on to a new slice.
@@ -70,17 +77,21 @@ func cutOff[T any](items *[]T, i int) []T {
 }
 
 func (t *Table[K, V]) removeFrom(p *page[K, V], key K) {
-	if p.below == nil {
+	if p.isLeaf() {
 		if i, found := t.search(p.keys, key); found {
-			p.keys, p.values, t.len = slices.Delete(p.editKeys(), i, i+1), slices.Delete(p.values, i, i+1), t.len-1
+			p.keys = slices.Delete(p.editKeys(), i, i+1)
+			p.values = slices.Delete(p.values, i, i+1)
+			t.len--
 		}
 		return
 	}
 	i := t.branch(p, key)
-	if t.removeFrom(t.own(&p.below[i]), key); p.below[i].len() > 0 {
+	t.removeFrom(t.own(&p.below[i]), key)
+	if p.below[i].len() > 0 {
 		return
 	}
-	if p.below = slices.Delete(p.below, i, i+1); len(p.keys) > 0 {
+	p.below = slices.Delete(p.below, i, i+1)
+	if len(p.keys) > 0 {
 		p.keys = slices.Delete(p.editKeys(), max(i-1, 0), max(i, 1))
 	}
 }
@@ -88,15 +99,22 @@ func (t *Table[K, V]) removeFrom(p *page[K, V], key K) {
 // walk yields the rows below p from a key on, or all if that is nil, and reports whether to go on.
 func (t *Table[K, V]) walk(p *page[K, V], from *K, yield func(K, V) bool) bool {
 	first := 0
-	switch {
-	case from == nil:
-	case p.below == nil:
-		first, _ = t.search(p.keys, *from)
-	default:
+	if p.isLeaf() {
+		if from != nil {
+			first, _ = t.search(p.keys, *from)
+		}
+		for i := first; i < len(p.values); i++ {
+			if !yield(p.keys[i], p.values[i]) {
+				return false
+			}
+		}
+		return true
+	}
+	if from != nil {
 		first = t.branch(p, *from)
 	}
-	for i := first; i < p.len(); i++ {
-		if p.below == nil && !yield(p.keys[i], p.values[i]) || p.below != nil && !t.walk(p.below[i], from, yield) {
+	for i := first; i < len(p.below); i++ {
+		if !t.walk(p.below[i], from, yield) {
 			return false
 		}
 		from = nil

@@ -8,8 +8,8 @@ import (
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// plan carries out decisions that were made on an earlier View, so it checks again everything that they relied on.
-func (s *State) plan(cmd *logv1.Plan) {
+// RecordPlan carries out decisions that were made on an earlier View, so it checks again everything that they relied on.
+func (s *State) RecordPlan(cmd *logv1.Plan) {
 	if s.Paused {
 		return
 	}
@@ -23,8 +23,9 @@ func (s *State) plan(cmd *logv1.Plan) {
 		s.expire(expiry)
 	}
 	for _, name := range cmd.GetTend() {
-		s.tend(name)
+		s.Revisit(name)
 	}
+	s.rebookAll(cmd.GetRebookings())
 }
 
 // place begins an attempt.
@@ -33,48 +34,63 @@ func (s *State) place(p *logv1.Placement) {
 	if !old.is(Pending) || old.NextAttempt() != p.GetAttempt() {
 		return
 	}
-	slots := s.shared(p.GetSlots())
-	pieces := s.PiecesOf(old.Shape, slots)
-	if pieces == nil || !s.hasRoom(old, slots, nil) {
+	assignments := s.compact(p.GetSlots())
+	pieces := s.PiecesOf(old.Shape, assignments)
+	if pieces == nil || !s.hasRoom(old, assignments, nil) {
 		return
 	}
-	attempt := Attempt{Number: p.GetAttempt(), Assignments: slots, Pieces: pieces, Placed: s.Now, Held: old.Hold.Aged(), Why: p.GetWhy()}
-	attempt.GraceCut = min(max(time.Duration(p.GetGraceCut()), 0), old.GracePeriod)
+	attempt := Attempt{
+		Number:      p.GetAttempt(),
+		Why:         p.GetWhy(),
+		Held:        old.Hold.Aged(),
+		Assignments: assignments,
+		Pieces:      pieces,
+		Placed:      s.Now,
+		GraceCut:    min(max(time.Duration(p.GetGraceCut()), 0), old.GracePeriod),
+	}
 	if old.Reservation != "" {
-		if attempt.BookedUntil = s.Reservations.Get(old.Reservation).Covers(p.GetSlots(), s.Now); attempt.BookedUntil == 0 {
+		attempt.BookedUntil = s.Reservations.Get(old.Reservation).Covers(assignments, s.Now)
+		if attempt.BookedUntil == 0 {
 			return
 		}
 	}
-	if s.Reservations.Len() > 0 && s.Protected(old.Queue) && !s.clearsBookings(old, &attempt) {
+	mustClearBookings := s.Reservations.Len() > 0 && s.Protected(old.Queue)
+	if mustClearBookings && !s.clearsBookings(old, &attempt) {
 		return
 	}
+
 	job := *old
-	job.State, job.AvoidUntil, job.Hold = Starting, 0, nil
-	job.BookedPlace = nil
+	job.State = Starting
+	job.AvoidUntil = 0
+	job.Hold, job.BookedPlace = nil, nil
 	kept := old.Attempts[max(0, len(old.Attempts)+1-keptAttempts):]
 	job.Attempts = append(slices.Clip(kept), attempt)
 	s.putJob(old, &job)
 }
 
-// PiecesOf returns a piece for each cluster of the slots, or nil if the shape could not run there whatever the load.
-func (v *View) PiecesOf(shape *Shape, slots []*Assignment) (pieces []Piece) {
-	if !shape.allows(slots) {
+// PiecesOf returns a piece for each cluster of the assignments, or nil if the shape could not run there whatever the load.
+func (v *View) PiecesOf(shape *Shape, assignments []*Assignment) (pieces []Piece) {
+	if !shape.allows(assignments) {
 		return nil
 	}
-	var domain SpanGroup
-	for _, slot := range slots {
-		key, set := NodeOf(slot), &shape.Sets[slot.GetPodSet()]
+	var group SpanGroup
+	for _, a := range assignments {
+		key, set := NodeOf(a), &shape.Sets[a.GetPodSet()]
 		node, cluster := v.Nodes.Get(key), v.Clusters.Get(key.Group)
-		if node == nil || cluster.Cordoned(key.Name) || !set.Matches(node, cluster) || !set.RunsOn(cluster) {
+		if node == nil || cluster.Cordoned(key.Name) {
+			return nil
+		}
+		if !set.Matches(node, cluster) || !set.RunsOn(cluster) {
 			return nil
 		}
 		if slices.ContainsFunc(pieces, func(p Piece) bool { return p.Cluster == cluster.Name }) {
 			continue
 		}
 		if pieces == nil {
-			domain = shape.SpanGroup(cluster)
+			group = shape.SpanGroup(cluster)
 		}
-		if !shape.Admits(cluster) || shape.SpanGroup(cluster) != domain || len(pieces) == shape.MaxClusters {
+		maySpan := shape.SpanGroup(cluster) == group && len(pieces) < shape.MaxClusters
+		if !maySpan || !shape.Admits(cluster) {
 			return nil
 		}
 		pieces = append(pieces, Piece{Cluster: cluster.Name})
@@ -82,16 +98,16 @@ func (v *View) PiecesOf(shape *Shape, slots []*Assignment) (pieces []Piece) {
 	return pieces
 }
 
-// allows reports whether the slots are in rank order, and give each set a size that it allows.
-func (s *Shape) allows(slots []*Assignment) bool {
+// allows reports whether the assignments are in rank order, and give each set a size that it allows.
+func (s *Shape) allows(assignments []*Assignment) bool {
 	var set int32
-	for _, slot := range slots {
-		if slot.GetPodSet() < set || int(slot.GetPodSet()) >= len(s.Sets) || slot.GetPods() < 1 {
+	for _, a := range assignments {
+		if a.GetPodSet() < set || int(a.GetPodSet()) >= len(s.Sets) || a.GetPods() < 1 {
 			return false
 		}
-		set = slot.GetPodSet()
+		set = a.GetPodSet()
 	}
-	for i, size := range s.Count(slots) {
+	for i, size := range s.Count(assignments) {
 		if !s.Sets[i].Allows(size) {
 			return false
 		}
@@ -99,36 +115,53 @@ func (s *Shape) allows(slots []*Assignment) bool {
 	return true
 }
 
-// hasRoom reports whether a job's slots fit its limits and their nodes, once the victims are gone.
-func (v *View) hasRoom(job *Job, slots []*Assignment, victims []*Job) bool {
-	for account, limit := range v.Limits(job.Queue, job.Owner) {
-		used := v.UsedIn(account)
+// hasRoom reports whether a job's assignments fit its limits and their nodes, once the victims are gone.
+func (v *View) hasRoom(job *Job, assignments []*Assignment, victims []*Job) bool {
+	for scope, limit := range v.Limits(job.Queue, job.Owner) {
+		used := v.UsedIn(scope)
 		for _, victim := range victims {
-			used = used.Plus(-1, account.PartOf(victim, victim.Assignments()))
+			used = used.Charged(-1, scope.PartOf(victim, victim.Assignments()))
 		}
-		if limit.Broken(used, account.PartOf(job, slots)) >= 0 {
+		if limit.Broken(used, scope.PartOf(job, assignments)) >= 0 {
 			return false
 		}
 	}
-	freed := map[Pair]Load{}
-	for _, victim := range victims {
-		for _, slot := range victim.Assignments() {
-			freed[NodeOf(slot)] = freed[NodeOf(slot)].With(int(slot.GetPods()), &victim.Shape.Sets[slot.GetPodSet()])
+
+	remaining := v.loadsWithout(victims)
+	for key, more := range job.Shape.ByNode(assignments) {
+		load, hasVictims := remaining[key]
+		if !hasVictims {
+			load = v.Loads.Get(key)
 		}
-	}
-	for key, more := range job.Shape.ByNode(slots) {
-		node, load := v.Nodes.Get(key), v.Loads.Get(key)
-		if node.Capacity.Plus(-1, load.Plus(-1, freed[key].Vector)).Short(more.Vector) >= 0 || load.Mix.Pods()-freed[key].Mix.Pods()+more.Mix.Pods() > node.MaxPods {
+		if !v.Nodes.Get(key).Room(load).Fits(more.Mix.Pods(), more.Vector) {
 			return false
 		}
 	}
 	return true
 }
 
-// ClustersOf names the clusters of slots, in order.
-func ClustersOf(slots []*Assignment) []string {
-	return calendar.Booking{{Assignments: slots}}.Clusters()
+// loadsWithout returns what would remain on the nodes of some running jobs if those were gone.
+func (v *View) loadsWithout(jobs []*Job) map[Pair]Load {
+	if len(jobs) == 0 {
+		return nil
+	}
+	loads := map[Pair]Load{}
+	for _, job := range jobs {
+		for _, a := range job.Assignments() {
+			load, isListed := loads[NodeOf(a)]
+			if !isListed {
+				load = v.Loads.Get(NodeOf(a))
+			}
+			loads[NodeOf(a)] = load.With(-int(a.GetPods()), &job.Shape.Sets[a.GetPodSet()])
+		}
+	}
+	return loads
 }
 
-// NodeOf returns the key of a slot's node.
-func NodeOf(slot *Assignment) Pair { return Pair{slot.GetCluster(), slot.GetNode()} }
+// ClustersOf names the clusters of assignments, in order.
+func ClustersOf(assignments []*Assignment) []string {
+	return calendar.Booking{{Assignments: assignments}}.Clusters()
+}
+
+// NodeOf returns the key of an assignment's node.
+func NodeOf(a *Assignment) Pair { return Pair{a.GetCluster(), a.GetNode()} }

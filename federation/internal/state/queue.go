@@ -7,12 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/protobuf/proto"
-
+	"github.com/muster-sched/muster/federation/internal/cause"
 	"github.com/muster-sched/muster/federation/internal/resource"
-	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
+
+// DefaultQueue always exists, and takes the jobs that name none.
+const DefaultQueue = "default"
 
 // Queue is one version of a queue.
 type Queue struct {
@@ -57,16 +58,6 @@ func (v *View) Path(name string) iter.Seq[*Queue] {
 	}
 }
 
-// Protected reports whether a queue's jobs are never preempted.
-func (v *View) Protected(name string) bool {
-	for queue := range v.Path(name) {
-		if queue.Spec != nil && queue.Spec.Protected != nil {
-			return queue.Spec.GetProtected()
-		}
-	}
-	return false
-}
-
 // editQueue returns a queue that no View has yet.
 func (s *State) editQueue(name string) *Queue {
 	queue := s.Queues.at(name)
@@ -77,45 +68,62 @@ func (s *State) editQueue(name string) *Queue {
 	return *queue
 }
 
-func (s *State) applyQueue(doc *musterv1.Queue) (*musterv1.Applied, *musterv1.Refusal) {
+// checkLeaf refuses to put a job or a reservation anywhere but in a leaf queue.
+func (v *View) checkLeaf(name, kind string) *musterv1.Refusal {
+	queue := v.Queues.Get(name)
+	if queue == nil {
+		return cause.NoSuchQueue.Invalid("queue", cause.Args{"queue": name})
+	}
+	if queue.Children > 0 {
+		return cause.NotALeaf.Invalid("queue", cause.Args{"queue": name, "kind": kind})
+	}
+	return nil
+}
+
+// RecordQueue makes or updates the queue of a checked document.
+func (s *State) RecordQueue(doc *musterv1.Queue) (*musterv1.Applied, *musterv1.Refusal) {
 	change := musterv1.Applied_Created
 	if old := s.Queues.Get(doc.GetName()); old != nil {
-		change = compare(cmp.Or(old.Spec, &musterv1.Queue{Name: old.Name}), doc)
+		change = changeFrom(cmp.Or(old.Spec, &musterv1.Queue{Name: old.Name}), doc)
 	}
 	if refusal := s.makeQueue(doc.GetName()); refusal != nil {
 		return nil, refusal
 	}
-	queue := *s.Queues.Get(doc.GetName())
-	if err := queue.read(doc, &s.Resources); err != nil {
-		return nil, invalid("", "%v", err)
+	if refusal := s.addFirstSeen("", QuantitiesOf(doc)...); refusal != nil {
+		return nil, refusal
 	}
+	queue := *s.Queues.Get(doc.GetName())
+	queue.setSpec(doc, s.Resources)
 	s.Queues.put(queue.Name, &queue)
-	s.QueueEdits++
+	s.noteQueueEdit()
 	return &musterv1.Applied{Change: change, Name: queue.Name}, nil
 }
 
-// read takes a checked document. It fails only if that names too many resources.
-func (q *Queue) read(doc *musterv1.Queue, names *resource.Names) (err error) {
-	quota := func(guarantee, limit map[string]string) Quota {
-		least, errLeast := names.Vector(guarantee)
-		most, errMost := names.Limit(limit)
-		err = cmp.Or(err, errLeast, errMost)
-		return Quota{least, most}
-	}
-	q.Spec, q.Quota, q.UserMax = doc, quota(doc.GetGuarantee(), doc.GetMax()), quota(nil, doc.GetUserMax()).Max
-	q.MaxReserved, q.MaxReservedAverage = quota(nil, doc.GetMaxReserved()).Max, quota(nil, doc.GetMaxReservedAverage()).Max
-	q.Local = map[string]Quota{}
-	for _, cluster := range slices.Sorted(maps.Keys(doc.GetClusters())) {
-		q.Local[cluster] = quota(doc.GetClusters()[cluster].GetGuarantee(), doc.GetClusters()[cluster].GetMax())
-	}
-	return err
+func (s *State) noteQueueEdit() {
+	s.QueueEdits++
+	s.protected = nil
 }
 
-func compare(old, doc proto.Message) musterv1.Applied_Change {
-	if proto.Equal(old, doc) {
-		return musterv1.Applied_Unchanged
+// QuantitiesOf returns every part of a queue's document that names resources. The document may be nil.
+func QuantitiesOf(doc *musterv1.Queue) []map[string]string {
+	all := []map[string]string{doc.GetGuarantee(), doc.GetMax(), doc.GetUserMax(), doc.GetMaxReserved(), doc.GetMaxReservedAverage()}
+	for _, cluster := range slices.Sorted(maps.Keys(doc.GetClusters())) {
+		local := doc.GetClusters()[cluster]
+		all = append(all, local.GetGuarantee(), local.GetMax())
 	}
-	return musterv1.Applied_Updated
+	return all
+}
+
+func (q *Queue) setSpec(doc *musterv1.Queue, names resource.Names) {
+	q.Spec = doc
+	q.Quota = Quota{names.Vector(doc.GetGuarantee()), names.Limit(doc.GetMax())}
+	q.UserMax = names.Limit(doc.GetUserMax())
+	q.MaxReserved = names.Limit(doc.GetMaxReserved())
+	q.MaxReservedAverage = names.Limit(doc.GetMaxReservedAverage())
+	q.Local = map[string]Quota{}
+	for cluster, local := range doc.GetClusters() {
+		q.Local[cluster] = Quota{names.Vector(local.GetGuarantee()), names.Limit(local.GetMax())}
+	}
 }
 
 // makeQueue adds a queue and its parents, unless they exist.
@@ -127,43 +135,54 @@ func (s *State) makeQueue(name string) *musterv1.Refusal {
 		if refusal := s.makeQueue(above); refusal != nil {
 			return refusal
 		}
-		parent := *s.Queues.Get(above)
-		if parent.Jobs > 0 {
-			return conflict("name", "queue %q has %d unfinished jobs, and jobs stay in leaves; let them finish, or cancel them", above, parent.Jobs)
+		if refusal := s.checkParent(s.Queues.Get(above)); refusal != nil {
+			return refusal
 		}
-		if parent.Children == 0 && s.bookedIn(above) != "" {
-			return conflict("name", "queue %q has the reservation %q, and those stay in leaves; delete it first", above, s.bookedIn(above))
-		}
-		parent.Children++
-		s.Queues.put(above, &parent)
+		s.editQueue(above).Children++
 	}
 	s.Queues.put(name, &Queue{Name: name})
 	return nil
 }
 
+// checkParent refuses to put a queue below a leaf that has work.
+func (v *View) checkParent(parent *Queue) *musterv1.Refusal {
+	if parent.Children > 0 {
+		return nil
+	}
+	if parent.Jobs > 0 {
+		return cause.ParentHasJobs.Conflict("name", cause.Args{"queue": parent.Name, "jobs": parent.Jobs})
+	}
+	if reservation := v.reservationIn(parent.Name); reservation != "" {
+		return cause.ParentHasReservation.Conflict("name", cause.Args{"queue": parent.Name, "reservation": reservation})
+	}
+	return nil
+}
+
 func (s *State) deleteQueue(name string) *musterv1.Refusal {
-	switch queue := s.Queues.Get(name); {
+	queue, reservation := s.Queues.Get(name), s.reservationIn(name)
+	switch {
 	case queue == nil:
 		return NotFound("queue", name)
-	case name == spec.DefaultQueue:
-		return invalid("", "the queue %q always exists; apply it with a max of 0 to close it", name)
+	case name == DefaultQueue:
+		return cause.DefaultQueueStays.Invalid("", cause.Args{"queue": name})
 	case queue.Children > 0:
-		return invalid("", "queue %q has queues below it; delete those first", name)
-	case s.bookedIn(name) != "":
-		return invalid("", "queue %q has the reservation %q; delete that first", name, s.bookedIn(name))
+		return cause.QueueHasChildren.Invalid("", cause.Args{"queue": name})
+	case reservation != "":
+		return cause.QueueHasReservation.Invalid("", cause.Args{"queue": name, "reservation": reservation})
 	case queue.Jobs > 0:
-		return conflict("", "queue %q has %d unfinished jobs; cancel them first, or use --force", name, queue.Jobs)
+		return cause.QueueHasJobs.Conflict("", cause.Args{"queue": name, "jobs": queue.Jobs})
 	}
 	s.Queues.remove(name)
-	for name = Parent(name); name != ""; name = Parent(name) {
-		parent := *s.Queues.Get(name)
-		if parent.Children--; parent.Children > 0 || parent.Spec != nil {
-			s.Queues.put(name, &parent)
+	// A parent that was made for its children's sake goes with the last of them.
+	for above := Parent(name); above != ""; above = Parent(above) {
+		parent := s.editQueue(above)
+		parent.Children--
+		if parent.Children > 0 || parent.Spec != nil {
 			break
 		}
-		s.Queues.remove(name)
+		s.Queues.remove(above)
 	}
 	s.sumGuarantees()
-	s.QueueEdits++
+	s.noteQueueEdit()
 	return nil
 }

@@ -5,119 +5,107 @@ import (
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/calendar"
-	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/cause"
 	"github.com/muster-sched/muster/federation/internal/timeline"
 	"github.com/muster-sched/muster/internal/level"
+	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-func (s *State) shakeAll() {
-	for name := range s.Clusters.All() {
-		s.shaken = append(s.shaken, name)
-	}
-}
+func (s *State) reviewAllClusters() { s.toReview = append(s.toReview, s.Clusters.keys()...) }
 
-// review takes their room from the bookings that no longer fit, the newest first. Finding them other room can take
-// long, so rounds have that done a few at a time.
-func (s *State) review() {
-	if s.shaken == nil || s.Paused || s.Reservations.Len() == 0 {
+// reviewBookings takes their room from the bookings that no longer fit after a command, the newest first. It looks for no other
+// room: the leader does that, and logs a Rebooking.
+func (s *State) reviewBookings() {
+	if len(s.toReview) == 0 || s.Paused || s.Reservations.Len() == 0 {
 		return
 	}
-	s.mend()
-	look := s.survey(nil)
-	slices.Sort(s.shaken)
-	for _, cluster := range slices.Compact(s.shaken) {
-		var nodes []string
+	s.retryBroken()
+	check := s.newReview()
+	slices.Sort(s.toReview)
+	for _, cluster := range slices.Compact(s.toReview) {
+		var nodes []Pair // The loop below writes the table that these come from.
 		for node := range s.entriesByNode(cluster) {
-			nodes = append(nodes, node)
+			nodes = append(nodes, Pair{cluster, node})
 		}
 		for _, node := range nodes {
-			s.reviewNode(look, cluster, node, "")
+			check.node(node, nil)
 		}
 	}
 	for name, queue := range s.Queues.All() {
 		if queue.Children == 0 && s.entries.Get(CalendarKey{Queue: name}) != nil {
-			s.shed(func() []calendar.Limit { return look.maxima(name) }, "")
+			check.keepWithin(nil, func() []calendar.Limit { return check.reader.maxLimits(name) })
 		}
 	}
 }
 
-// reviewNode blames the node, unless it is given another cause.
-func (s *State) reviewNode(look survey, cluster, name, cause string) {
-	c, node, key := s.Clusters.Get(cluster), s.Nodes.Get(Pair{cluster, name}), CalendarKey{Cluster: cluster, Node: name}
-	isClosed := node == nil || node.MaxPods == 0 && s.Level >= level.BookedPods
-	for _, l := range s.entries.Get(key) {
-		r := s.Reservations.Get(l.Reservation)
+// A review looks for bookings that do not fit.
+type review struct {
+	state  *State
+	reader calendarReader
+	// Only reservations with a greater id than newerThan lose room to a limit.
+	newerThan calendar.ID
+	// passed is the last node that was found not to be overbooked. Its neighbours are often alike.
+	passed calendar.Node
+}
+
+func (s *State) newReview() *review { return &review{state: s, reader: s.readCalendar(All)} }
+
+// node takes their room from the bookings that a node no longer suits or has no room for. Those that it has no room for are
+// given the cause, or if that is nil the node itself.
+func (c *review) node(key Pair, why *musterv1.Cause) {
+	s := c.state
+	cluster, node := s.Clusters.Get(key.Group), s.Nodes.Get(key)
+	nodeLost := func() *musterv1.Cause { return cause.NodeLost.With(cause.Args{"cluster": key.Group, "node": key.Name}) }
+	isClosed := node == nil || cluster.Cordoned(key.Name) || (node.MaxPods == 0 && s.Level >= level.BookedPods)
+	for _, e := range s.entries.Get(nodeKey(key)) {
+		r, extent := s.Reservations.Get(e.Reservation), e.Extent(e.First)
 		switch {
-		case l.Extent(l.First).End <= s.Now:
-		case !r.admits(c):
-			s.uproot(r, l.Extent(l.First), "capacity was lost in cluster "+cluster)
-		case isClosed || c.Cordoned(name) || !r.Stages[l.Stage].Suits(node.Labels, node.Taints):
-			s.uproot(r, l.Extent(l.First), "capacity was lost on node "+cluster+"/"+name)
+		case extent.End <= s.Now:
+		case !r.mayUse(cluster):
+			s.takeRoom(r, extent, cause.ClusterLost.With(cause.Args{"cluster": key.Group}))
+		case isClosed || !r.Stages[e.Stage].Suits(node.Labels, node.Taints):
+			s.takeRoom(r, extent, nodeLost())
 		}
 	}
 	if node == nil {
 		return
 	}
 	asBooked := func() calendar.Node {
-		return calendar.Node{Capacity: node.Capacity, MaxPods: s.BookablePods(node), Entries: look.taken(key)}
+		return calendar.Node{Capacity: node.Capacity, MaxPods: s.BookablePods(node), Entries: c.reader.taken(nodeKey(key))}
 	}
-	if !look.sound.Alike(asBooked()) {
-		s.shed(func() []calendar.Limit { return look.limitsOf(asBooked()) }, cmp.Or(cause, "capacity was lost on node "+cluster+"/"+name))
-		*look.sound = asBooked()
+	if !c.passed.Alike(asBooked()) {
+		c.keepWithin(cmp.Or(why, nodeLost()), func() []calendar.Limit { return asBooked().Limits(len(s.Resources)) })
+		c.passed = asBooked()
 	}
 }
 
-// limitsOf returns a node's capacity and its pod slots as limits.
-func (s survey) limitsOf(n calendar.Node) []calendar.Limit {
-	limits := []calendar.Limit{s.limit("", "", resource.Limit(n.Capacity.With(len(s.Resources), 0)), n.Entries)}
-	if n.MaxPods > 0 {
-		leases := n.Entries.OfPods()
-		free := func(w timeline.Span) timeline.Line { return leases.Leave(calendar.PodCount(n.MaxPods), w) }
-		limits = append(limits, calendar.Limit{Free: free, Entries: leases})
-	}
-	return limits
-}
-
-// shed uproots bookings until the rest keep within some limits. It blames the limit, unless it is given another cause.
-func (s *State) shed(limits func() []calendar.Limit, cause string) {
-	for i, all := 0, limits(); i < len(all); {
-		newest, at := all[i].Entries.Excess(all[i].Free(timeline.Span{Start: s.Now, End: timeline.Forever}))
+// keepWithin takes their room from the newest bookings until the rest keep within some limits, which it reads anew after each.
+// They are given the cause, or if that is nil the limit.
+func (c *review) keepWithin(why *musterv1.Cause, limits func() []calendar.Limit) {
+	s, all := c.state, limits()
+	for i := 0; i < len(all); {
+		newest, at := all[i].Excess(s.Now, c.newerThan)
 		if newest == nil {
 			i++
 			continue
 		}
-		s.uproot(s.Reservations.Get(newest.Reservation), timeline.Span{Start: at, End: at + 1}, cmp.Or(cause, "it no longer fits under "+all[i].Name))
+		instant := timeline.Span{Start: at, End: at + 1}
+		s.takeRoom(s.Reservations.Get(newest.Reservation), instant, cmp.Or(why, cause.LimitFilled.With(all[i].Name.Args())))
 		all = limits()
 	}
 }
 
-// uproot takes their room from the series that have some during a span. What has ended stays as it was.
-func (s *State) uproot(old *Reservation, during timeline.Span, cause string) {
+// takeRoom takes their room from a reservation's series that have some during a span. What has ended stays as it was.
+func (s *State) takeRoom(old *Reservation, during timeline.Span, why *musterv1.Cause) {
 	r := old.cut(s.Now)
 	for i := range r.Series {
 		series := &r.Series[i]
 		extent := timeline.Repeat{Period: r.Period, Count: series.Count}.Extent(series.Span().Shift(r.Offset(series.First)))
 		if series.IsFirm() && extent.End > s.Now && extent.Within(during).Len() > 0 {
-			series.Standing, series.Cause, r.Due = moving, cause, atOnce
+			series.Standing = moving
+			series.Loss = s.loss(why)
+			r.Due = atOnce
 		}
 	}
 	s.putReservation(old, r)
-}
-
-// mend has what is broken tried again.
-func (s *State) mend() {
-	var names []string
-	for name := range s.broken.All() {
-		names = append(names, name)
-	}
-	for _, name := range names {
-		old := s.Reservations.Get(name)
-		r := old.cut(s.Now)
-		for i := range r.Series {
-			if series := &r.Series[i]; series.Standing == broken && r.past(series, s.Now) == 0 {
-				series.Standing, r.Due = mending, atOnce
-			}
-		}
-		s.putReservation(old, r)
-	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/muster-sched/muster/federation/internal/cause"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -42,8 +43,11 @@ func (v *View) Select(owner string, selector *musterv1.JobSelector, after JobID)
 	}
 	return func(yield func(*Job) bool) {
 		for id, job := range candidates {
-			matches := id > after && (queue == "" || Within(job.Queue, queue)) && labelled(job)
-			if matches && !yield(job) {
+			isInQueue := queue == "" || Within(job.Queue, queue)
+			if id <= after || !isInQueue || !labelled(job) {
+				continue
+			}
+			if !yield(job) {
 				return
 			}
 		}
@@ -52,15 +56,23 @@ func (v *View) Select(owner string, selector *musterv1.JobSelector, after JobID)
 
 // Labelled matches the jobs that have some labels. It decodes only the documents that hold their bytes.
 func Labelled(labels Selector) func(*Job) bool {
-	var entries []string
+	var encoded []string
 	for key, value := range labels {
-		if value != "" { // which need not be encoded
-			entries = append(entries, string(protowire.AppendString(protowire.AppendTag([]byte(key), 2, protowire.BytesType), value)))
+		if value == "" {
+			encoded = append(encoded, key) // An empty value need not be encoded.
+			continue
 		}
+		const valueField = 2 // of a map's entry
+		entry := protowire.AppendTag([]byte(key), valueField, protowire.BytesType)
+		encoded = append(encoded, string(protowire.AppendString(entry, value)))
 	}
 	return func(job *Job) bool {
-		lacks := func(entry string) bool { return !strings.Contains(job.spec, entry) }
-		return len(labels) == 0 || !slices.ContainsFunc(entries, lacks) && labels.Matches(job.Spec().GetLabels())
+		for _, entry := range encoded {
+			if !strings.Contains(job.spec, entry) {
+				return false
+			}
+		}
+		return len(labels) == 0 || labels.Matches(job.Spec().GetLabels())
 	}
 }
 
@@ -72,12 +84,12 @@ func (s *State) cancel(by caller, selector *musterv1.JobSelector) (cancelled []*
 	}
 	selected := slices.Collect(jobs)
 	for _, job := range selected {
-		if len(selector.GetJobs()) > 0 && !by.reaches(job.Owner) {
-			return nil, by.mayChange("job", job.Name, job.Owner)
+		if len(selector.GetJobs()) > 0 && !by.mayChange(job.Owner) {
+			return nil, notOwner("job", job.Name, job.Owner)
 		}
 	}
 	for _, old := range selected {
-		if old.State.Finished() || !by.reaches(old.Owner) {
+		if old.State.Finished() || !by.mayChange(old.Owner) {
 			continue
 		}
 		cancelled = append(cancelled, s.applied(old, musterv1.Applied_Updated))
@@ -96,14 +108,13 @@ func (s *State) cancel(by caller, selector *musterv1.JobSelector) (cancelled []*
 
 func (s *State) deleteJob(by caller, ref string) *musterv1.Refusal {
 	job, refusal := s.Find(by.owner, ref)
-	if refusal == nil {
-		refusal = by.mayChange("job", job.Name, job.Owner)
-	}
 	switch {
 	case refusal != nil:
 		return refusal
+	case !by.mayChange(job.Owner):
+		return notOwner("job", job.Name, job.Owner)
 	case !job.State.Finished():
-		return conflict("", "job %q is %v; cancel it first, or use --force", job.Name, job.State)
+		return cause.JobUnfinished.Conflict("", cause.Args{"job": job.Name, "state": job.State})
 	}
 	s.putJob(job, nil)
 	return nil

@@ -10,7 +10,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/internal/ability"
-	"github.com/muster-sched/muster/internal/podspec"
+	"github.com/muster-sched/muster/proto/logv1"
 )
 
 // Shape is all of a job that decides where it fits. Jobs of one shape share one verdict.
@@ -23,6 +23,8 @@ type Shape struct {
 	SameClusterLabel string
 	// Avoid names the clusters that lately failed to start the job.
 	Avoid []string
+	// overlays are what the leader resolved, for snapshots to keep.
+	overlays []*logv1.Overlay
 }
 
 // PodSet is the part of a shape that one pod set makes.
@@ -33,7 +35,7 @@ type PodSet struct {
 	// Request, and no node matches a set that has any.
 	Unoffered    map[string]int64
 	NodeSelector Selector
-	Tolerations  podspec.Tolerations
+	Tolerations  Tolerations
 	Needs        ability.Set // of a cluster's agent
 	Class        cost.Class
 	Spread       Spread
@@ -58,12 +60,17 @@ func (p *PodSet) IsArranged() bool { return p.Spread.Key != "" || p.Pack.Key != 
 
 // Matches reports whether a node has the labels that the set selects, spreads or packs by, and no taint against it.
 func (p *PodSet) Matches(n *Node, c *Cluster) bool {
-	has := func(key string) bool {
+	if n.MaxPods == 0 || len(p.Unoffered) > 0 {
+		return false
+	}
+	isLabelledFor := func(key string) bool {
+		if key == "" {
+			return true
+		}
 		_, ok := n.Label(c, key)
 		return ok
 	}
-	return n.MaxPods > 0 && len(p.Unoffered) == 0 && p.NodeSelector.Matches(n.Labels) && p.Tolerations.Cover(n.Taints) &&
-		(p.Spread.Key == "" || has(p.Spread.Key)) && (p.Pack.Key == "" || has(p.Pack.Key))
+	return p.NodeSelector.Matches(n.Labels) && p.Tolerations.Cover(n.Taints) && isLabelledFor(p.Spread.Key) && isLabelledFor(p.Pack.Key)
 }
 
 // Spreads returns the first set that spreads, or -1.
@@ -113,7 +120,7 @@ func (p *PodSet) RunsOn(c *Cluster) bool { return c.Abilities.Has(p.Needs) }
 // SpanGroup is equal for the clusters that one attempt may span.
 type SpanGroup struct{ network, label, alone string }
 
-// SpanGroup returns the domain of a cluster. One that lacks sameClusterLabel agrees with no other.
+// SpanGroup returns that of a cluster. One that lacks sameClusterLabel agrees with no other.
 func (s *Shape) SpanGroup(c *Cluster) SpanGroup {
 	label, ok := c.Spec.GetLabels()[s.SameClusterLabel]
 	if !ok && s.SameClusterLabel != "" {
@@ -130,33 +137,36 @@ func (s *Shape) Total(sizes []int) (total resource.Vector) {
 	return total
 }
 
-// Request returns what slots take in a cluster, or with the empty name in all.
-func (s *Shape) Request(cluster string, slots []*Assignment) (total resource.Vector) {
-	if len(slots) == 1 && slots[0].GetPods() == 1 && (cluster == "" || cluster == slots[0].GetCluster()) {
-		return s.Sets[slots[0].GetPodSet()].Request
-	}
-	for _, slot := range slots {
-		if cluster == "" || cluster == slot.GetCluster() {
-			total.Add(int(slot.GetPods()), s.Sets[slot.GetPodSet()].Request)
+// Request returns what assignments take in a cluster, or with the empty name in all.
+func (s *Shape) Request(cluster string, assignments []*Assignment) (total resource.Vector) {
+	for _, a := range assignments {
+		if cluster != "" && cluster != a.GetCluster() {
+			continue
 		}
+		request := s.Sets[a.GetPodSet()].Request
+		if len(assignments) == 1 && a.GetPods() == 1 {
+			return request // Most jobs are one pod, and this saves a copy.
+		}
+		total.Add(int(a.GetPods()), request)
 	}
 	return total
 }
 
-// ByNode yields what slots take on each of their nodes, in no set order.
-func (s *Shape) ByNode(slots []*Assignment) iter.Seq2[Pair, Load] {
+// ByNode yields what assignments take on each of their nodes, in no set order.
+func (s *Shape) ByNode(assignments []*Assignment) iter.Seq2[Pair, Load] {
 	return func(yield func(Pair, Load) bool) {
-		if len(slots) == 1 {
-			use := Load{Vector: s.Request("", slots)}
-			use.Mix[s.Sets[slots[0].GetPodSet()].Class] = slots[0].GetPods()
-			yield(NodeOf(slots[0]), use)
+		if len(assignments) == 1 {
+			a := assignments[0]
+			load := Load{Vector: s.Request("", assignments)}
+			load.Mix[s.Sets[a.GetPodSet()].Class] = a.GetPods()
+			yield(NodeOf(a), load)
 			return
 		}
-		sums := make(map[Pair]Load, len(slots))
-		for _, slot := range slots {
-			sums[NodeOf(slot)] = sums[NodeOf(slot)].With(int(slot.GetPods()), &s.Sets[slot.GetPodSet()])
+		loads := make(map[Pair]Load, len(assignments))
+		for _, a := range assignments {
+			loads[NodeOf(a)] = loads[NodeOf(a)].With(int(a.GetPods()), &s.Sets[a.GetPodSet()])
 		}
-		maps.All(sums)(yield)
+		maps.All(loads)(yield)
 	}
 }
 
@@ -179,11 +189,11 @@ func (s *Shape) Ranges() []gang.Range {
 	return ranges
 }
 
-// Count returns the size of each set in the slots.
-func (s *Shape) Count(slots []*Assignment) []int {
+// Count returns the size of each set in the assignments.
+func (s *Shape) Count(assignments []*Assignment) []int {
 	sizes := make([]int, len(s.Sets))
-	for _, slot := range slots {
-		sizes[slot.GetPodSet()] += int(slot.GetPods())
+	for _, a := range assignments {
+		sizes[a.GetPodSet()] += int(a.GetPods())
 	}
 	return sizes
 }

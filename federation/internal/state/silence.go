@@ -1,13 +1,25 @@
 package state
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/muster-sched/muster/federation/internal/spec"
+	"github.com/muster-sched/muster/federation/internal/cause"
 	"github.com/muster-sched/muster/proto/logv1"
 )
+
+// Policy is what becomes of a job when a cluster that holds it has been silent for its lostAfter.
+type Policy uint8
+
+// The policies.
+const (
+	PolicyWait Policy = iota
+	PolicyRetry
+	PolicyFail
+)
+
+// Policies are the values of onClusterLost.
+var Policies = map[string]Policy{"wait": PolicyWait, "retry": PolicyRetry, "fail": PolicyFail}
 
 // Pods that must stop themselves are taken to be gone this long after their SIGKILL is due, and a thousandth of the
 // whole time later for the drift of clocks.
@@ -15,7 +27,7 @@ const selfStopMargin = 5 * time.Second
 
 // Lease is how long the job's pods may run while their agent is out of touch, or 0 for ever.
 func (j *Job) Lease() time.Duration {
-	if j.OnClusterLost == spec.Retry {
+	if j.OnClusterLost == PolicyRetry {
 		return j.LostAfter
 	}
 	return 0
@@ -24,9 +36,9 @@ func (j *Job) Lease() time.Duration {
 // IsLost reports whether a piece of the job is given up once its agent has gone unheard for so long.
 func (j *Job) IsLost(quiet time.Duration) bool {
 	switch j.OnClusterLost {
-	case spec.Fail:
+	case PolicyFail:
 		return quiet >= j.LostAfter
-	case spec.Retry:
+	case PolicyRetry:
 		killed := j.LostAfter + j.GracePeriod
 		return quiet >= killed+killed/1000+selfStopMargin
 	default:
@@ -44,22 +56,20 @@ func (j *Job) AgentIn(c *Cluster) string {
 
 func (s *State) silence(cmd *logv1.Silence) {
 	c, quiet := s.editCluster(cmd.GetCluster()), time.Duration(cmd.GetQuiet())
-	if c.Agent != nil && c.Agent.GetId() == cmd.GetAgent() && c.Silent != (quiet > 0) {
-		c.Silent = quiet > 0
+	isInCharge, isSilent := c.Agent != nil && c.Agent.GetId() == cmd.GetAgent(), quiet > 0
+	if isInCharge && c.Silent != isSilent {
+		c.Silent = isSilent
 		s.putCluster(c)
 	}
-	if quiet <= 0 || s.Paused {
+	if !isSilent || s.Paused {
 		return
 	}
+	lost := s.outcome(logv1.Outcome_ClusterLost, cause.ClusterSilent.With(cause.Args{"cluster": c.Name, "silence": quiet}))
 	for _, job := range slices.Collect(s.JobsIn(c.Name)) {
 		// Nothing runs of an attempt that was not launched, so that need not wait.
-		if job.AgentIn(c) == cmd.GetAgent() && (!job.Latest().Launched || job.IsLost(quiet)) {
-			s.lose(job, c.Name, logv1.Outcome_ClusterLost, fmt.Sprintf("cluster %s was not heard from for %v", c.Name, quiet))
+		isLost := !job.Latest().Launched || job.IsLost(quiet)
+		if isLost && job.AgentIn(c) == cmd.GetAgent() {
+			s.giveUp(job, c.Name, lost)
 		}
 	}
-}
-
-// lose gives a piece up without its agent's word. If that agent returns, it stops what is left before it starts anything.
-func (s *State) lose(job *Job, cluster string, reason logv1.Outcome_Reason, message string) {
-	s.advance(job, cluster, nil, &logv1.Report{Progress: logv1.Progress_Gone, Outcome: &logv1.Outcome{Reason: reason, Message: message}})
 }

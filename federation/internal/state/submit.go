@@ -1,40 +1,23 @@
 package state
 
 import (
-	"cmp"
-	"fmt"
-
 	"google.golang.org/protobuf/proto"
 
-	"github.com/muster-sched/muster/federation/internal/spec"
+	"github.com/muster-sched/muster/federation/internal/cause"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-func (s *State) submit(by caller, cmd *logv1.Submit) ([]*musterv1.Applied, *musterv1.Refusal) {
-	applied := make([]*musterv1.Applied, len(cmd.GetDocuments()))
-	change := func() *musterv1.Refusal {
-		edits, summed := s.QueueEdits, s.QueueEdits
-		for i, doc := range cmd.GetDocuments() {
-			if doc.GetReservation() != nil && summed != s.QueueEdits {
-				s.sumGuarantees()
-				summed = s.QueueEdits
-			}
-			var refusal *musterv1.Refusal
-			if applied[i], refusal = s.applyDocument(by, cmd, doc); refusal != nil {
-				refusal.Document = int32(i)
-				return refusal
-			}
-		}
-		if edits != s.QueueEdits {
-			s.shakeAll()
-		}
-		// Guarantees are checked last, so that one file can move them about in any order.
-		return s.checkGuarantees(cmd.GetDocuments(), applied)
-	}
+// A DocumentStep records document i of a Submit, by one of RecordQueue, RecordCluster, RecordReservation and RecordJob.
+type DocumentStep func(i int, doc *musterv1.Document) (*musterv1.Applied, *musterv1.Refusal)
+
+// Submit takes each document through a step, and keeps all of them or none.
+func (s *State) Submit(docs []*musterv1.Document, step DocumentStep) ([]*musterv1.Applied, *musterv1.Refusal) {
+	applied := make([]*musterv1.Applied, len(docs))
+	change := func() *musterv1.Refusal { return s.submitEach(docs, step, applied) }
 	var refusal *musterv1.Refusal
-	if len(applied) == 1 && cmd.GetDocuments()[0].GetJob() != nil {
-		refusal = change() // applyJob refuses before it writes
+	if len(docs) == 1 && docs[0].GetJob() != nil {
+		refusal = change() // RecordJob refuses before it writes, so there is nothing to undo.
 	} else {
 		refusal = s.atomically(change)
 	}
@@ -44,108 +27,69 @@ func (s *State) submit(by caller, cmd *logv1.Submit) ([]*musterv1.Applied, *must
 	return applied, nil
 }
 
-func (s *State) applyDocument(by caller, cmd *logv1.Submit, doc *musterv1.Document) (*musterv1.Applied, *musterv1.Refusal) {
-	if refusal := spec.Document(doc); refusal != nil {
-		return nil, refusal
+func (s *State) submitEach(docs []*musterv1.Document, step DocumentStep, applied []*musterv1.Applied) *musterv1.Refusal {
+	if refusal := s.defineForQueues(docs); refusal != nil {
+		return refusal
 	}
-	switch {
-	case doc.GetQueue() != nil:
-		return s.applyQueue(doc.GetQueue())
-	case doc.GetCluster() != nil:
-		return s.applyCluster(doc.GetCluster())
-	case doc.GetReservation() != nil:
-		return s.applyReservation(by, cmd.GetRerun(), doc.GetReservation())
-	}
-	job, change, refusal := s.applyJob(by.owner, cmd, doc.GetJob())
-	if refusal != nil {
-		return nil, refusal
-	}
-	applied := s.applied(job, change)
-	applied.Warning = cmp.Or(spec.Warning(doc.GetJob()), s.outgrowsBooking(job))
-	return applied, nil
-}
-
-func (v *View) applied(job *Job, change musterv1.Applied_Change) *musterv1.Applied {
-	return &musterv1.Applied{Change: change, Name: job.Name, Id: v.FormatID(job.ID)}
-}
-
-func (s *State) applyJob(owner string, cmd *logv1.Submit, doc *musterv1.Job) (*Job, musterv1.Applied_Change, *musterv1.Refusal) {
-	old := s.Jobs.Get(s.Names.Get(Pair{owner, doc.GetName()}))
-	if old != nil && (!cmd.GetRerun() || !old.State.Finished()) {
-		return s.updateJob(old, doc)
-	}
-	job := &Job{ID: s.LastJob + 1, State: Pending, Submitted: s.Now}
-	booked, refusal := s.binds(doc)
-	if refusal = cmp.Or(s.needsLeaf(doc.GetQueue(), "jobs"), refusal); refusal == nil {
-		refusal = s.checkBacklog(cmd, owner, doc.GetQueue())
-	}
-	if refusal == nil {
-		refusal = s.setTerms(job, owner, doc, booked)
-	}
-	if refusal != nil {
-		return nil, 0, refusal
-	}
-	if old != nil {
-		s.putJob(old, nil)
-	}
-	job.setSpec(doc, mustMarshal(doc))
-	s.LastJob++
-	s.putJob(nil, job)
-	return job, musterv1.Applied_Created, nil
-}
-
-func (v *View) needsLeaf(name, things string) *musterv1.Refusal {
-	switch queue := v.Queues.Get(name); {
-	case queue == nil:
-		return invalid("queue", "there is no queue %q; apply it first, or pick one from `muster get queues`", name)
-	case queue.Children > 0:
-		return invalid("queue", "%q has queues below it, and %s go to leaves; name one of those", name, things)
-	}
-	return nil
-}
-
-func (s *State) updateJob(old *Job, doc *musterv1.Job) (*Job, musterv1.Applied_Change, *musterv1.Refusal) {
-	stored := old.Spec()
-	stored.Priority = doc.GetPriority()
-	if field := firstDifference(stored, doc); field != "" {
-		advice := "give the new job another name, or cancel this one and apply with --rerun"
-		if old.State.Finished() {
-			advice = "it has finished, so apply with --rerun to replace it"
+	hasQueues, sumsAreStale := false, false
+	for i, doc := range docs {
+		if doc.GetReservation() != nil && sumsAreStale {
+			s.sumGuarantees()
+			sumsAreStale = false
 		}
-		return nil, 0, conflict(field, "differs from that of the job %q that exists, and only priority may change; %s", old.Name, advice)
-	}
-	if doc.GetPriority() == old.Priority {
-		return old, musterv1.Applied_Unchanged, nil
-	}
-	job := old.edit()
-	job.setSpec(doc, mustMarshal(doc))
-	s.putJob(old, job)
-	return job, musterv1.Applied_Updated, nil
-}
-
-func firstDifference(a, b proto.Message) string {
-	fields := a.ProtoReflect().Descriptor().Fields()
-	for i := range fields.Len() {
-		if field := fields.Get(i); !a.ProtoReflect().Get(field).Equal(b.ProtoReflect().Get(field)) {
-			return field.JSONName()
+		var refusal *musterv1.Refusal
+		if applied[i], refusal = step(i, doc); refusal != nil {
+			refusal.Document = int32(i)
+			return refusal
+		}
+		if doc.GetQueue() != nil {
+			hasQueues, sumsAreStale = true, true
 		}
 	}
-	return ""
+	if !hasQueues {
+		return nil
+	}
+	s.reviewAllClusters()
+	// Guarantees are checked last, so that one file can move them about in any order.
+	return s.checkGuarantees(docs)
 }
 
-// mustMarshal is for messages that were themselves decoded or checked, so that failure is a broken invariant.
-func mustMarshal(m proto.Message) []byte {
-	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(m)
-	if err != nil {
-		panic(fmt.Sprintf("state: cannot encode %T: %v", m, err))
-	}
-	return data
+// submitResolved records the documents of a Submit as the leader has resolved them.
+func (s *State) submitResolved(cmd *logv1.Command) ([]*musterv1.Applied, *musterv1.Refusal) {
+	resolutions := cmd.GetSubmit().GetResolutions()
+	return s.Submit(cmd.GetSubmit().GetDocuments(), func(i int, doc *musterv1.Document) (*musterv1.Applied, *musterv1.Refusal) {
+		var resolution *logv1.Resolution
+		if len(resolutions) > 0 && int(resolutions[0].GetDocument()) == i {
+			resolution, resolutions = resolutions[0], resolutions[1:]
+		}
+		applied, refusal := s.recordResolved(cmd, doc, resolution)
+		if refusal != nil {
+			return nil, refusal
+		}
+		applied.Warning = resolution.GetWarning()
+		applied.Slot = resolution.GetSlot()
+		return applied, nil
+	})
 }
 
-// mustUnmarshal is for what mustMarshal made.
-func mustUnmarshal[M proto.Message](data []byte, m M) M {
-	if err := proto.Unmarshal(data, m); err != nil {
-		panic(fmt.Sprintf("state: cannot decode %T: %v", m, err))
+func (s *State) recordResolved(cmd *logv1.Command, doc *musterv1.Document, r *logv1.Resolution) (*musterv1.Applied, *musterv1.Refusal) {
+	switch kind := doc.GetKind().(type) {
+	case *musterv1.Document_Queue:
+		return s.RecordQueue(kind.Queue)
+	case *musterv1.Document_Cluster:
+		return s.RecordCluster(kind.Cluster), nil
+	case *musterv1.Document_Reservation:
+		return s.recordPlanned(cmd, kind.Reservation, r)
+	case *musterv1.Document_Job:
+		return s.RecordJob(cmd, kind.Job, r.GetOverlays())
 	}
-	return m
+	return nil, cause.UnknownCommand.Invalid("kind", nil)
+}
+
+// changeFrom says what a document does to the one that is stored.
+func changeFrom(stored, doc proto.Message) musterv1.Applied_Change {
+	if proto.Equal(stored, doc) {
+		return musterv1.Applied_Unchanged
+	}
+	return musterv1.Applied_Updated
 }

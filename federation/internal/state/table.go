@@ -45,7 +45,7 @@ func byID() Table[JobID, *Job] {
 // Get returns the value at key, or the zero value.
 func (t Table[K, V]) Get(key K) (value V) {
 	p := t.root
-	for p.below != nil {
+	for !p.isLeaf() {
 		p = p.below[t.branch(p, key)]
 	}
 	if i, found := t.search(p.keys, key); found {
@@ -67,6 +67,14 @@ func (t Table[K, V]) first() (first K) {
 // All yields every row in order.
 func (t Table[K, V]) All() iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) { t.walk(t.root, nil, yield) }
+}
+
+// keys is All for a caller that writes to the table as it goes.
+func (t Table[K, V]) keys() (keys []K) {
+	for key := range t.All() {
+		keys = append(keys, key)
+	}
+	return keys
 }
 
 // values is All for a caller that writes to the table as it goes.
@@ -99,7 +107,7 @@ func (t *Table[K, V]) at(key K) *V {
 		t.root = &page[K, V]{edition: t.edition, below: []*page[K, V]{t.root}}
 	}
 	p := t.own(&t.root)
-	for p.below != nil {
+	for !p.isLeaf() {
 		i := t.branch(p, key)
 		if t.own(&p.below[i]).len() == pageSize {
 			t.split(p, i, key)
@@ -110,7 +118,9 @@ func (t *Table[K, V]) at(key K) *V {
 	i, found := t.search(p.keys, key)
 	if !found {
 		var zero V
-		p.keys, p.values, t.len = slices.Insert(p.editKeys(), i, key), slices.Insert(p.values, i, zero), t.len+1
+		p.keys = slices.Insert(p.editKeys(), i, key)
+		p.values = slices.Insert(p.values, i, zero)
+		t.len++
 	}
 	return &p.values[i]
 }

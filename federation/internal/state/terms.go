@@ -9,9 +9,10 @@ import (
 	"time"
 
 	"github.com/muster-sched/muster/federation/internal/cost"
-	"github.com/muster-sched/muster/federation/internal/spec"
+	"github.com/muster-sched/muster/federation/internal/gang"
+	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/internal/ability"
-	"github.com/muster-sched/muster/internal/podspec"
+	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -21,44 +22,46 @@ type Terms struct {
 	Shape         *Shape
 	LostAfter     time.Duration
 	Retries       int16
-	OnClusterLost spec.Policy
+	OnClusterLost Policy
 }
 
-// A glossary has the terms and shapes that were met lately, for later jobs to share. No decision rests on what it has.
-type glossary struct {
+// sharedTerms has the terms and shapes that were met lately, for later jobs to share.
+type sharedTerms struct {
 	terms  map[Terms]*Terms
 	shapes map[string]*Shape
-	key    shapeKey // to be used again
+	key    shapeKey // a buffer to use again
 }
 
-// The glossary starts again at this size, since nothing tells it which terms are gone.
-const maxTerms = 1 << 17
+// sharedTerms starts again at this size, since nothing tells it which terms are gone.
+const maxSharedTerms = 1 << 17
 
-// setTerms gives a job those of its checked document.
-func (s *State) setTerms(job *Job, owner string, doc *musterv1.Job, booked bool) *musterv1.Refusal {
-	g := &s.glossary
-	if g.terms == nil || len(g.terms) == maxTerms {
-		g.terms, g.shapes = map[Terms]*Terms{}, map[string]*Shape{}
-	}
-	shape, refusal := s.shapeOf(doc)
-	if refusal != nil {
-		return refusal
-	}
+// termsOf returns those of a checked document. With booked, the job waits for its reservation.
+func (s *State) termsOf(owner string, doc *musterv1.Job, shape *Shape, booked bool) *Terms {
 	t := Terms{
-		LineKey: LineKey{Queue: doc.GetQueue(), ShapeKey: shape.Key, Owner: owner, GracePeriod: duration(doc.GetGracePeriod()), TimeLimit: duration(doc.GetTimeLimit())},
-		Shape:   shape, LostAfter: duration(doc.GetLostAfter()), Retries: int16(doc.GetRetries()), OnClusterLost: spec.Policies[doc.GetOnClusterLost()],
+		LineKey: LineKey{
+			Queue:       doc.GetQueue(),
+			ShapeKey:    shape.Key,
+			Owner:       owner,
+			GracePeriod: duration(doc.GetGracePeriod()),
+			TimeLimit:   duration(doc.GetTimeLimit()),
+		},
+		Shape:         shape,
+		LostAfter:     duration(doc.GetLostAfter()),
+		Retries:       int16(doc.GetRetries()),
+		OnClusterLost: Policies[doc.GetOnClusterLost()],
 	}
 	if queue := s.Queues.Get(t.Queue); queue != nil {
-		t.Queue = queue.Name // one string compares with itself the fastest
+		t.Queue = queue.Name // A string compares fastest with itself.
 	}
 	if booked {
 		t.Reservation, t.Stage = doc.GetReservation(), doc.GetStage()
 	}
-	if job.Terms = g.terms[t]; job.Terms == nil {
-		job.Terms = new(t)
-		g.terms[t] = job.Terms
+	terms := s.shared.terms[t]
+	if terms == nil {
+		terms = new(t)
+		s.shared.terms[t] = terms
 	}
-	return nil
+	return terms
 }
 
 // duration reads one that was checked, or is empty for none.
@@ -67,7 +70,7 @@ func duration(text string) time.Duration {
 	return d
 }
 
-// unbook makes it an ordinary job.
+// unbook makes the job an ordinary one, which does not wait for a reservation.
 func (j *Job) unbook() {
 	if j.Reservation != "" {
 		j.Terms = new(*j.Terms)
@@ -76,15 +79,101 @@ func (j *Job) unbook() {
 	}
 }
 
-// setAvoid gives it another list of clusters to avoid.
+// setAvoid gives the job another list of clusters to avoid.
 func (j *Job) setAvoid(clusters []string) {
 	j.Terms = new(*j.Terms)
 	j.Shape = j.Shape.avoiding(clusters)
 	j.ShapeKey = j.Shape.Key
 }
 
+// shapeOf returns that of a checked document. Only level 1 refuses one.
+func (s *State) shapeOf(doc *musterv1.Job, overlays []*logv1.Overlay) (*Shape, *musterv1.Refusal) {
+	if s.shared.terms == nil || len(s.shared.terms) >= maxSharedTerms {
+		s.shared = sharedTerms{terms: map[Terms]*Terms{}, shapes: map[string]*Shape{}}
+	}
+	s.shared.key = s.shared.key[:0].job(doc, overlays)
+	if shape := s.shared.shapes[string(s.shared.key)]; shape != nil {
+		return shape, nil
+	}
+
+	shape := &Shape{
+		Key:              string(s.shared.key),
+		MaxClusters:      int(doc.GetMaxClusters()),
+		ClusterSelector:  doc.GetClusterSelector(),
+		SameClusterLabel: doc.GetSameClusterLabel(),
+		overlays:         overlays,
+	}
+	names := s.Resources
+	for i, set := range doc.GetPodSets() {
+		overlay := overlayOf(i, overlays)
+		var refusal *musterv1.Refusal
+		names, refusal = s.withFirstSeen(names, fmt.Sprintf("podSets[%d].resources", i), requestsOf(set, overlay))
+		if refusal != nil {
+			return nil, refusal
+		}
+		shape.Sets = append(shape.Sets, podSetOf(set, overlay, names))
+	}
+	s.Resources = names
+	s.shared.shapes[shape.Key] = shape
+	return shape, nil
+}
+
+func podSetOf(set *musterv1.PodSet, overlay *logv1.Overlay, names resource.Names) PodSet {
+	requests := requestsOf(set, overlay)
+	return PodSet{
+		Range:        Sizes(set),
+		Request:      names.Vector(requests),
+		Unoffered:    names.Unknown(requests),
+		NodeSelector: set.GetNodeSelector(),
+		Tolerations:  slices.Concat(Tolerations(overlay.GetTolerations()), impliedBy(requests)),
+		Needs:        ability.Needed(set),
+		Class:        cost.Classes[set.GetClass()],
+		Spread:       Spread{set.GetSpread().GetKey(), int(set.GetSpread().GetMaxSkew())},
+		Pack:         Pack{set.GetPack().GetKey(), set.GetPack().GetRequired()},
+	}
+}
+
+// Sizes returns the sizes that a checked pod set allows.
+func Sizes(set *musterv1.PodSet) gang.Range {
+	return gang.Range{Min: int(set.GetMinCount()), Max: int(set.GetCount()), Step: int(set.GetStep())}
+}
+
+// overlayOf returns that of a pod set, or nil.
+func overlayOf(podSet int, overlays []*logv1.Overlay) *logv1.Overlay {
+	for _, overlay := range overlays {
+		if int(overlay.GetPodSet()) == podSet {
+			return overlay
+		}
+	}
+	return nil
+}
+
+// requestsOf returns what one pod of a set takes. The overlay may be nil.
+func requestsOf(set *musterv1.PodSet, overlay *logv1.Overlay) map[string]string {
+	if overlay == nil {
+		return set.GetResources()
+	}
+	return overlay.GetRequests()
+}
+
 // A shapeKey spells out, without ambiguity, all of a document that decides where it fits.
 type shapeKey []byte
+
+func (k shapeKey) job(doc *musterv1.Job, overlays []*logv1.Overlay) shapeKey {
+	k = append(k, ':') // Shape.avoiding puts clusters before this.
+	k = k.numbers(doc.GetMaxClusters()).pairs(doc.GetClusterSelector()).texts(doc.GetSameClusterLabel())
+	for i, set := range doc.GetPodSets() {
+		overlay, spread, pack := overlayOf(i, overlays), set.GetSpread(), set.GetPack()
+		k = k.pairs(requestsOf(set, overlay)).pairs(set.GetNodeSelector())
+		k = k.texts(set.GetClass(), spread.GetKey(), pack.GetKey())
+		k = k.numbers(set.GetCount(), set.GetMinCount(), set.GetStep(), spread.GetMaxSkew())
+		k = k.numbers(bit(pack.GetRequired()), bit(set.GetImage() != ""), bit(overlay != nil))
+		if overlay != nil {
+			k = k.texts(string(mustMarshal(overlay)))
+		}
+	}
+	return k
+}
 
 func (k shapeKey) numbers(all ...int32) shapeKey {
 	for _, n := range all {
@@ -108,44 +197,6 @@ func (k shapeKey) pairs(m map[string]string) shapeKey {
 		k = k.texts(name, m[name])
 	}
 	return k
-}
-
-func (s *State) shapeOf(doc *musterv1.Job) (*Shape, *musterv1.Refusal) {
-	key := append(s.glossary.key[:0], ':').numbers(doc.GetMaxClusters()).pairs(doc.GetClusterSelector()).texts(doc.GetSameClusterLabel())
-	for _, set := range doc.GetPodSets() {
-		key = key.pairs(requests(set)).pairs(set.GetNodeSelector()).texts(set.GetClass(), set.GetSpread().GetKey(), set.GetPack().GetKey()).
-			numbers(set.GetCount(), set.GetMinCount(), set.GetStep(), set.GetSpread().GetMaxSkew(), bit(set.GetPack().GetRequired()), bit(set.GetImage() != ""))
-		if key = key.numbers(bit(set.Kubernetes != nil)); set.Kubernetes != nil {
-			key = key.texts(string(mustMarshal(podspec.OnlyTolerations(set.Kubernetes))))
-		}
-	}
-	if s.glossary.key = key; s.glossary.shapes[string(key)] != nil {
-		return s.glossary.shapes[string(key)], nil
-	}
-	shape := &Shape{Key: string(key), MaxClusters: int(doc.GetMaxClusters()), ClusterSelector: doc.GetClusterSelector(), SameClusterLabel: doc.GetSameClusterLabel()}
-	names := s.Resources
-	for i, set := range doc.GetPodSets() {
-		sized := &musterv1.PodSet{Resources: requests(set), Kubernetes: set.Kubernetes}
-		request, err := names.Vector(sized.GetResources())
-		if err != nil {
-			return nil, invalid(fmt.Sprintf("podSets[%d].resources", i), "%v", err)
-		}
-		shape.Sets = append(shape.Sets, PodSet{
-			Range: spec.Sizes(set), Request: request, NodeSelector: set.GetNodeSelector(), Needs: ability.Needed(set), Class: cost.Classes[set.GetClass()],
-			Tolerations: podspec.TolerationsOf(sized),
-			Spread:      Spread{set.GetSpread().GetKey(), int(set.GetSpread().GetMaxSkew())}, Pack: Pack{set.GetPack().GetKey(), set.GetPack().GetRequired()},
-		})
-	}
-	s.Resources, s.glossary.shapes[shape.Key] = names, shape
-	return shape, nil
-}
-
-// requests returns the size of a pod, with its overlay.
-func requests(set *musterv1.PodSet) map[string]string {
-	if set.Kubernetes == nil {
-		return set.GetResources()
-	}
-	return podspec.Requests(podspec.Merge(set))
 }
 
 func bit(set bool) int32 {

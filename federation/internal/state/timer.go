@@ -2,16 +2,20 @@ package state
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
+	"time"
 
+	"github.com/muster-sched/muster/federation/internal/cause"
 	"github.com/muster-sched/muster/federation/internal/timeline"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
+// Horizon is the longest duration that a document may have.
+const Horizon = Time(10 * 365 * 24 * time.Hour)
+
 // lastTime, in 2086, leaves room before Forever for the durations that rules add to the present.
-const lastTime = timeline.Forever - 3*horizon
+const lastTime = timeline.Forever - 3*Horizon
 
 // TimeAt returns the time by a clock, which never goes back. A clock past lastTime is wrong, and is ignored: to stop at
 // lastTime would end every timer and booking for good.
@@ -61,7 +65,8 @@ func (j *Job) timer() Timer {
 
 func (s *State) expire(cmd *logv1.Expiry) {
 	old := s.Jobs.Get(JobID(cmd.GetJob()))
-	if timer := old.timer(); timer.At == 0 || timer != (Timer{cmd.GetState(), Time(cmd.GetTimer()), old.ID}) {
+	timer := old.timer()
+	if timer.At == 0 || timer.At != Time(cmd.GetTimer()) || timer.State != cmd.GetState() {
 		return
 	}
 	if old.State.Finished() {
@@ -75,11 +80,11 @@ func (s *State) expire(cmd *logv1.Expiry) {
 		job.setAvoid(nil)
 	case Starting:
 		late := job.Latest().laggards()
-		job.stop(&logv1.Outcome{Reason: logv1.Outcome_StartTimeout, Message: "its pods did not start in time in " + strings.Join(late, ", ")})
+		job.stop(s.outcome(logv1.Outcome_StartTimeout, cause.StartedLate.With(cause.Args{"clusters": strings.Join(late, ", ")})))
 		job.avoid(late...)
 		s.settle(job)
 	default:
-		job.stop(&logv1.Outcome{Reason: logv1.Outcome_TimeLimit, Message: fmt.Sprintf("it ran past its timeLimit of %v", job.TimeLimit)})
+		job.stop(s.outcome(logv1.Outcome_TimeLimit, cause.RanPastItsTimeLimit.With(cause.Args{"timeLimit": job.TimeLimit})))
 		s.settle(job)
 	}
 	s.putJob(old, job)

@@ -1,7 +1,11 @@
 // Package state is the replicated state of a federation, and the rules by which commands change it.
 //
-// Only State.Apply writes. Records are immutable and live in copy-on-write tables, so a View costs little to take and
-// needs no lock. Apply reads nothing but the state and the command: its rules are part of the stored format.
+// The leader decides, and this package records. A command comes checked and resolved from package admit, or as a round's plan.
+// Apply looks again for conflicts and for room, since the state may have moved on, and writes it down. It reads nothing but the
+// state and the command, and runs on every broker and at every restart. So all that it does is part of the stored format, and
+// it validates nothing, searches for nothing and knows none of Kubernetes' types.
+//
+// Records are immutable and live in copy-on-write tables, so a View costs little to take and needs no lock.
 package state
 
 import (
@@ -25,8 +29,9 @@ type View struct {
 	Federation      string
 	LeaderSince     Time
 	LastJob         JobID
-	lastReservation calendar.ID
-	Resources       resource.Names
+	LastReservation calendar.ID
+	// Resources gives each its place in every vector.
+	Resources resource.Names
 	// Level is the feature level in force.
 	Level uint32
 	// Epoch is the time of the latest restore from a backup, after which the federation is Paused until it is resumed.
@@ -36,8 +41,11 @@ type View struct {
 	AdminRevoked uint32
 	// Balanced is when a job was last evicted to even out shares.
 	Balanced Time
-	// QueueEdits rises with each change to a queue's document. Like a LineID, it is only for caches.
-	QueueEdits uint64
+	// roomFreed is the index of the latest command that may have freed room in the calendar.
+	roomFreed uint64
+	// QueueEdits rises with each change to a queue's document, and Relistings when every record may have been made anew. Like
+	// a LineID, they are only for caches.
+	QueueEdits, Relistings uint64
 
 	Queues       Table[string, *Queue]
 	Clusters     Table[string, *Cluster]
@@ -126,8 +134,11 @@ func (c Change) Job() *Job { return cmp.Or(c.After, c.Before) }
 
 // IsProgress reports whether all that has happened is that an attempt has come further with its start.
 func (c Change) IsProgress() bool {
-	return c.Before.is(Starting) && (c.After.is(Starting) || c.After.is(Running)) && c.Allocated() == nil &&
-		c.Before.Priority == c.After.Priority && c.Before.Latest().BookedUntil == c.After.Latest().BookedUntil
+	goesOn := c.Before.is(Starting) && (c.After.is(Starting) || c.After.is(Running))
+	if !goesOn || c.Allocated() != nil {
+		return false
+	}
+	return c.Before.Priority == c.After.Priority && c.Before.Latest().BookedUntil == c.After.Latest().BookedUntil
 }
 
 // Allocated returns the version whose latest attempt took or gave back room, or nil if none did.
@@ -155,6 +166,11 @@ type history struct{ _ byte }
 // Follows reports whether v is earlier, or a later View of the same State.
 func (v *View) Follows(earlier *View) bool {
 	return earlier != nil && earlier.feed.history == v.feed.history && earlier.Index <= v.Index
+}
+
+// SharesRecords reports whether v follows an earlier View, and the records and vectors of that still mean the same.
+func (v *View) SharesRecords(earlier *View) bool {
+	return v.Follows(earlier) && v.Relistings == earlier.Relistings && len(v.Resources) == len(earlier.Resources)
 }
 
 // Since yields the changes to jobs after an earlier View, which v must follow.

@@ -109,6 +109,18 @@ func (l Line) Next(t Time) Time { return l.end(l.index(t)) }
 // Range returns the same function, but zero outside a window.
 func (l Line) Range(w Span) Line { return Merge(l, nil, w, Add) }
 
+// Shift returns the same function, but later by d.
+func (l Line) Shift(d Time) Line {
+	if d == 0 {
+		return l
+	}
+	shifted := slices.Clone(l)
+	for i := range shifted {
+		shifted[i].At += d
+	}
+	return shifted
+}
+
 // An Op combines two amounts.
 type Op func(a, b int64) int64
 

@@ -104,12 +104,23 @@ func (r *replay) apply(commands ...*logv1.Command) error {
 	return nil
 }
 
+func (r *replay) admitAndApply(commands ...*logv1.Command) error {
+	admitted, err := r.state.Peek().Admit(epoch.Add(r.now), commands...)
+	if err != nil {
+		return err
+	}
+	return r.apply(admitted...)
+}
+
 func (r *replay) submit(docs ...*musterv1.Document) error {
-	return r.apply(&logv1.Command{Op: &logv1.Command_Submit{Submit: &logv1.Submit{Documents: docs}}})
+	return r.admitAndApply(&logv1.Command{Op: &logv1.Command_Submit{Submit: &logv1.Submit{Documents: docs}}})
 }
 
 // found sets up the fleet. Whatever backend a cluster names, nothing runs.
 func (r *replay) found() error {
+	if err := r.apply(&logv1.Command{Op: &logv1.Command_Raise{Raise: &logv1.Raise{Level: federation.SupportedLevel}}}); err != nil {
+		return err
+	}
 	if err := r.submit(r.fleet.Documents...); err != nil {
 		return err
 	}
@@ -117,7 +128,7 @@ func (r *replay) found() error {
 		r.queues[doc.GetQueue().GetName()] = true
 	}
 	for _, cluster := range r.fleet.Clusters {
-		if err := r.apply(protocol.Join(r.state.View(), cluster.GetName(), agent, protocol.Inventory(cluster))...); err != nil {
+		if err := r.admitAndApply(protocol.Join(r.state.View(), cluster.GetName(), agent, protocol.Inventory(cluster))...); err != nil {
 			return fmt.Errorf("cluster %q: %w", cluster.GetName(), err)
 		}
 	}

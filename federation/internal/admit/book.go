@@ -1,0 +1,141 @@
+package admit
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster-sched/muster/federation/internal/calendar"
+	"github.com/muster-sched/muster/federation/internal/cause"
+	"github.com/muster-sched/muster/federation/internal/reserve"
+	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+func (sub *Submission) reservation(doc *musterv1.Reservation, resolution *logv1.Resolution) (*musterv1.Applied, *musterv1.Refusal) {
+	s := sub.state
+	applied, refusal := s.RecordReservation(sub.cmd, doc, func(r, updated *state.Reservation) *musterv1.Refusal {
+		if refusal := sub.book(r, updated); refusal != nil {
+			return refusal
+		}
+		if updated != nil {
+			resolution.Replaces = uint64(updated.ID)
+		}
+		for _, series := range r.Series {
+			resolution.Series = append(resolution.Series, series.Record())
+		}
+		if doc.GetPeriod() != "" && doc.GetUntil() == "" {
+			end := state.FormatTime(r.LastEnd(r.Anchor + 2*state.Horizon))
+			resolution.Warning = "it has no until, and is booked until " + end + "; give one to go on for longer"
+		}
+		return nil
+	})
+	if refusal != nil {
+		return nil, refusal
+	}
+	resolution.Slot = describeNext(s.Reservations.Get(doc.GetName()), s.Now)
+	return applied, nil
+}
+
+// book gives r its series. The version that it updates may be nil.
+func (sub *Submission) book(r, updated *state.Reservation) *musterv1.Refusal {
+	s, isUpdate := sub.state, updated != nil
+	whole, refusal := occurrences(r, s.Now, isUpdate)
+	if refusal != nil {
+		return refusal
+	}
+	all := []state.Series{whole}
+	// An occurrence whose window is open has less of it, which must not narrow that of the others.
+	if r.HasOpened(whole.First, s.Now) {
+		all = state.Split(all, whole.First+1)
+	}
+
+	replaced := firmNext(updated, s.Now)
+	planner := reserve.NewPlanner(s.CalendarFor(r, state.All, replaced), sub.Planning)
+	for i, series := range all {
+		request := r.RequestFor(series, s.Now)
+		var why *calendar.Refusal
+		booking := carryOn(r, series, replaced, planner, s.Now)
+		if booking == nil {
+			booking, why = planner.Book(request)
+		}
+		mayBeSkipped := isUpdate && i < len(all)-1
+		switch {
+		case sub.Planning.Budget.IsSpent():
+			return sub.tooMuchWork()
+		case why == nil:
+			series.Booking = booking.Shift(-r.Offset(series.First))
+			r.Series = append(r.Series, series)
+			planner.AddToAverages(request.Entries(booking, ""))
+		case !mayBeSkipped:
+			return explain(&s.View, r, planner, request, why)
+		}
+	}
+
+	if sub.Rechecking != nil {
+		_, work := s.Fits(r, r.Series, state.All)
+		sub.Rechecking.Spend(work)
+	}
+	if sub.Rechecking.IsSpent() {
+		return sub.tooMuchWork()
+	}
+	sub.planned++
+	return nil
+}
+
+func (sub *Submission) tooMuchWork() *musterv1.Refusal {
+	if sub.planned == 0 {
+		return tooManyWaves()
+	}
+	return cause.TooMuchPlanning.Refusal(musterv1.Refusal_Exhausted, "", nil)
+}
+
+// firmNext returns the next occurrence of a reservation if that has room. The reservation may be nil.
+func firmNext(r *state.Reservation, now state.Time) calendar.Booking {
+	if r == nil {
+		return nil
+	}
+	series, next := r.Next(now)
+	if series == nil || !series.IsFirm() {
+		return nil
+	}
+	return next
+}
+
+// carryOn books a series so that it goes on with what has begun of an older booking, or returns nil.
+func carryOn(r *state.Reservation, series state.Series, old calendar.Booking, planner *reserve.Planner, now state.Time) calendar.Booking {
+	request := r.RequestFor(series, old.Span().Start)
+	if request.Window.Start >= now {
+		return nil
+	}
+	request.Late, request.Aligned = false, false
+	booking, _ := planner.Book(request)
+	if !booking.Span().Has(now) {
+		return nil
+	}
+	for _, a := range booking {
+		isTheSame := func(o calendar.Allocation) bool { return o.Stage == a.Stage && o.Start == a.Start }
+		if a.Start < now && !slices.ContainsFunc(old, isTheSame) {
+			return nil
+		}
+	}
+	return booking
+}
+
+// describeNext says when and where a reservation's next slot is.
+func describeNext(r *state.Reservation, now state.Time) string {
+	series, next := r.Next(now)
+	if series == nil {
+		return "it has ended"
+	}
+	if series.IsBroken() {
+		return "it is broken, since " + cause.Message(series.Loss)
+	}
+	span := next.Span()
+	text := fmt.Sprintf("%s to %s in %s", state.FormatTime(span.Start), state.FormatTime(span.End), strings.Join(next.Clusters(), ", "))
+	if r.Period > 0 {
+		text += ", every " + r.Spec.GetPeriod()
+	}
+	return text
+}

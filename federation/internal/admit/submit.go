@@ -1,0 +1,98 @@
+package admit
+
+import (
+	"cmp"
+
+	"github.com/muster-sched/muster/federation/internal/reserve"
+	"github.com/muster-sched/muster/federation/internal/spec"
+	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// A Submission checks, resolves and records the documents of one Submit. Each must be recorded before the next is resolved, since
+// a reservation may rest on a queue of the same file, and a job on both.
+type Submission struct {
+	Planning reserve.Options
+	// Rechecking is charged with the work that Apply would have. It may be nil.
+	Rechecking *reserve.Budget
+
+	state *state.State
+	cmd   *logv1.Command
+	// planned counts the reservations that were given room.
+	planned     int
+	resolutions []*logv1.Resolution
+}
+
+// Record is the state.Rules for the Submit.
+func (sub *Submission) Record(s *state.State, cmd *logv1.Command) ([]*musterv1.Applied, *musterv1.Refusal) {
+	sub.state, sub.cmd = s, cmd
+	docs := cmd.GetSubmit().GetDocuments()
+	all := make([]logv1.Resolution, len(docs))
+	applied, refusal := s.Submit(docs, func(i int, doc *musterv1.Document) (*musterv1.Applied, *musterv1.Refusal) {
+		return sub.document(doc, &all[i])
+	})
+	if refusal != nil {
+		return nil, refusal
+	}
+
+	var quotas *Quotas
+	for i, doc := range docs {
+		resolution := &all[i]
+		// A queue is judged beside all that the file says.
+		if queue := doc.GetQueue(); queue != nil {
+			if quotas == nil {
+				quotas = NewQuotas(&s.View)
+			}
+			resolution.Warning = quotas.warningOnApply(s.Queues.Get(queue.GetName()))
+		}
+		applied[i].Warning = resolution.GetWarning()
+		applied[i].Slot = resolution.GetSlot()
+		if doc.GetReservation() != nil || resolution.GetWarning() != "" || resolution.GetOverlays() != nil {
+			resolution.Document = int32(i)
+			sub.resolutions = append(sub.resolutions, resolution)
+		}
+	}
+	return applied, nil
+}
+
+// document records one, and fills in its resolution.
+func (sub *Submission) document(doc *musterv1.Document, resolution *logv1.Resolution) (*musterv1.Applied, *musterv1.Refusal) {
+	if refusal := spec.Document(doc); refusal != nil {
+		return nil, refusal
+	}
+	switch {
+	case doc.GetQueue() != nil:
+		return sub.state.RecordQueue(doc.GetQueue())
+	case doc.GetCluster() != nil:
+		return sub.cluster(doc.GetCluster())
+	case doc.GetReservation() != nil:
+		return sub.reservation(doc.GetReservation(), resolution)
+	}
+	return sub.job(doc.GetJob(), resolution)
+}
+
+func (sub *Submission) cluster(doc *musterv1.Cluster) (*musterv1.Applied, *musterv1.Refusal) {
+	const advice = "belongs in a fleet file only, since an agent reports its own; remove it, or give this file to `muster dev --fleet`"
+	if len(doc.GetNodes()) > 0 {
+		return nil, spec.Invalid("nodes", advice)
+	}
+	if doc.GetBackend() != "" {
+		return nil, spec.Invalid("backend", advice)
+	}
+	return sub.state.RecordCluster(doc), nil
+}
+
+func (sub *Submission) job(doc *musterv1.Job, resolution *logv1.Resolution) (*musterv1.Applied, *musterv1.Refusal) {
+	resolution.Overlays = spec.Overlays(doc)
+	applied, refusal := sub.state.RecordJob(sub.cmd, doc, resolution.GetOverlays())
+	if refusal != nil {
+		return nil, refusal
+	}
+	resolution.Warning = spec.Warning(doc)
+	if doc.GetReservation() != "" {
+		job := sub.state.JobNamed(sub.cmd.GetOwner(), doc.GetName())
+		resolution.Warning = cmp.Or(resolution.GetWarning(), bookingWarning(&sub.state.View, job))
+	}
+	return applied, nil
+}

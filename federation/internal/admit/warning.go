@@ -1,0 +1,120 @@
+package admit
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/muster-sched/muster/federation/internal/gang"
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/level"
+	"github.com/muster-sched/muster/internal/suggest"
+)
+
+// Quotas judges queues by the fleet. What it finds is only a warning, because clusters come and go.
+type Quotas struct {
+	view       *state.View
+	capacity   resource.Vector
+	guarantees map[string]resource.Vector
+	// offered has the capacity by name.
+	offered map[string]string
+}
+
+// NewQuotas adds up the fleet and its guarantees.
+func NewQuotas(v *state.View) *Quotas {
+	capacity := v.Capacity()
+	return &Quotas{view: v, capacity: capacity, guarantees: v.Guarantees(), offered: v.Resources.Quantities(capacity)}
+}
+
+// Warning says what in a queue's document does not have the effect that it seems to, if anything.
+func (q *Quotas) Warning(queue *state.Queue) string {
+	return cmp.Or(q.unoffered(queue), q.unmet(queue))
+}
+
+// warningOnApply is Warning for the answer to a request, which is stored.
+func (q *Quotas) warningOnApply(queue *state.Queue) string {
+	if q.view.Level < level.Admission {
+		return q.unmet(queue)
+	}
+	return q.Warning(queue)
+}
+
+// unoffered warns of a resource that no node has. While there are no nodes, nothing can be said.
+func (q *Quotas) unoffered(queue *state.Queue) string {
+	if len(q.offered) == 0 {
+		return ""
+	}
+	for _, quantities := range state.QuantitiesOf(queue.Spec) {
+		for _, name := range slices.Sorted(maps.Keys(quantities)) {
+			if q.offered[name] != "" {
+				continue
+			}
+			var hint string
+			if usual := []string{resource.GPU, resource.Memory, resource.CPU}; !slices.Contains(usual, name) {
+				hint = suggest.Hint(name, append(slices.Sorted(maps.Keys(q.offered)), usual...))
+			}
+			return fmt.Sprintf("no node offers %q%s, so the quota for it has no effect; `muster get nodes` shows what they have", name, hint)
+		}
+	}
+	return ""
+}
+
+// unmet warns of guarantees that the fleet cannot meet.
+func (q *Quotas) unmet(queue *state.Queue) string {
+	warning := q.shortfall("the fleet", queue.Guarantee, q.guarantees[""], q.capacity)
+	for _, name := range slices.Sorted(maps.Keys(queue.Local)) {
+		c := q.view.Clusters.Get(name)
+		if c == nil || c.Deleted {
+			return fmt.Sprintf("there is no cluster %q; the quota there counts once there is", name)
+		}
+		warning = cmp.Or(warning, q.shortfall("cluster "+name, queue.Local[name].Guarantee, q.guarantees[name], c.Capacity))
+	}
+	return warning
+}
+
+func (q *Quotas) shortfall(where string, own, all, capacity resource.Vector) string {
+	names := q.view.Resources
+	for i, amount := range own {
+		if amount > 0 && all.At(i) > capacity.At(i) {
+			return fmt.Sprintf("all guarantees add up to %s %s, and %s has %s; until it has more, they are scaled down in proportion",
+				names.Format(i, all.At(i)), names[i], where, names.Format(i, capacity.At(i)))
+		}
+	}
+	return ""
+}
+
+// bookingWarning warns of a job that plainly cannot start in its reservation.
+func bookingWarning(v *state.View, job *state.Job) string {
+	if job.Reservation == "" {
+		return ""
+	}
+	r, least := v.Reservations.Get(job.Reservation), job.Shape.Total(job.Shape.Sizes(gang.Range.Least))
+	slots := r.Slots(v.Now)
+	mayHoldIt := func(slot state.Slot) bool {
+		room := bookedIn(r, slot, job.Shape.MaxClusters)
+		asked := least.Where(room)
+		return !asked.IsZero() && room.Short(asked) < 0
+	}
+	if slots == nil || slices.ContainsFunc(slots, mayHoldIt) {
+		return ""
+	}
+	return fmt.Sprintf("it needs %s with maxClusters %d, and reservation %s books no such room; it will wait until that has ended",
+		v.Resources.Describe(least), job.Shape.MaxClusters, job.Reservation)
+}
+
+// bookedIn returns what a slot has in so many of its largest clusters.
+func bookedIn(r *state.Reservation, slot state.Slot, clusters int) (room resource.Vector) {
+	byCluster := map[string]resource.Vector{}
+	for _, allocation := range slot.Booking {
+		for _, a := range allocation.Assignments {
+			byCluster[a.GetCluster()] = byCluster[a.GetCluster()].Plus(int(a.GetPods()), r.Stages[allocation.Stage].Size)
+		}
+	}
+	parts := slices.SortedFunc(maps.Values(byCluster), resource.Compare)
+	for _, part := range parts[max(0, len(parts)-clusters):] {
+		room.Add(1, part)
+	}
+	return room
+}

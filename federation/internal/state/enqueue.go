@@ -1,0 +1,114 @@
+package state
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-sched/muster/federation/internal/cause"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// RecordJob queues the job of a checked document in a Submit, or updates the owner's job of that name.
+func (s *State) RecordJob(cmd *logv1.Command, doc *musterv1.Job, overlays []*logv1.Overlay) (*musterv1.Applied, *musterv1.Refusal) {
+	owner, submit := cmd.GetOwner(), cmd.GetSubmit()
+	old := s.JobNamed(owner, doc.GetName())
+	replacesOld := old != nil && submit.GetRerun() && old.State.Finished()
+	if old != nil && !replacesOld {
+		return s.updateJob(old, doc)
+	}
+
+	if refusal := s.checkLeaf(doc.GetQueue(), "job"); refusal != nil {
+		return nil, refusal
+	}
+	booked, refusal := s.waitsForReservation(doc)
+	if refusal != nil {
+		return nil, refusal
+	}
+	if refusal := s.checkBacklog(submit, owner, doc.GetQueue()); refusal != nil {
+		return nil, refusal
+	}
+	shape, refusal := s.shapeOf(doc, overlays)
+	if refusal != nil {
+		return nil, refusal
+	}
+
+	if replacesOld {
+		s.putJob(old, nil)
+	}
+	s.LastJob++
+	job := &Job{ID: s.LastJob, Terms: s.termsOf(owner, doc, shape, booked), State: Pending, Submitted: s.Now}
+	job.setSpec(doc, mustMarshal(doc))
+	s.putJob(nil, job)
+	return s.applied(job, musterv1.Applied_Created), nil
+}
+
+// JobNamed returns an owner's job, or nil.
+func (v *View) JobNamed(owner, name string) *Job { return v.Jobs.Get(v.Names.Get(Pair{owner, name})) }
+
+func (v *View) applied(job *Job, change musterv1.Applied_Change) *musterv1.Applied {
+	return &musterv1.Applied{Change: change, Name: job.Name, Id: v.FormatID(job.ID)}
+}
+
+// waitsForReservation reports whether a new job waits for the reservation that it names, as it does unless that has ended.
+func (v *View) waitsForReservation(doc *musterv1.Job) (bool, *musterv1.Refusal) {
+	name, stage := doc.GetReservation(), doc.GetStage()
+	if name == "" {
+		return false, nil
+	}
+	r := v.Reservations.Get(name)
+	if r == nil {
+		return false, cause.NoSuchReservation.Invalid("reservation", cause.Args{"reservation": name})
+	}
+	if r.Spec.GetQueue() != doc.GetQueue() {
+		args := cause.Args{"reservation": name, "reservationQueue": r.Spec.GetQueue(), "queue": doc.GetQueue()}
+		return false, cause.ReservationOfOtherQueue.Invalid("reservation", args)
+	}
+	isTheStage := func(s *musterv1.Stage) bool { return s.GetName() == stage }
+	if stage != "" && !slices.ContainsFunc(r.Spec.GetStages(), isTheStage) {
+		return false, cause.NoSuchStage.Invalid("stage", cause.Args{"reservation": name, "stage": stage})
+	}
+	return !r.HasEnded(v.Now), nil
+}
+
+// checkBacklog refuses a new job that would take its owner or its queue past the command's limit.
+func (v *View) checkBacklog(cmd *logv1.Submit, owner, queue string) *musterv1.Refusal {
+	if most := cmd.GetMaxOwnerJobs(); most > 0 && int64(v.backlogs.Get(owner)) >= most {
+		return cause.TooManyJobsOfOwner.Refusal(musterv1.Refusal_Exhausted, "", cause.Args{"owner": owner, "limit": most})
+	}
+	if most := cmd.GetMaxQueueJobs(); most > 0 && int64(v.Queues.Get(queue).Jobs) >= most {
+		return cause.TooManyJobsInQueue.Refusal(musterv1.Refusal_Exhausted, "", cause.Args{"queue": queue, "limit": most})
+	}
+	return nil
+}
+
+// updateJob changes a job's priority, and refuses any other change.
+func (s *State) updateJob(old *Job, doc *musterv1.Job) (*musterv1.Applied, *musterv1.Refusal) {
+	stored := old.Spec()
+	stored.Priority = doc.GetPriority()
+	if field := firstDifference(stored, doc); field != "" {
+		code := cause.JobDiffers
+		if old.State.Finished() {
+			code = cause.FinishedJobDiffers
+		}
+		return nil, code.Conflict(field, cause.Args{"job": old.Name})
+	}
+	if doc.GetPriority() == old.Priority {
+		return s.applied(old, musterv1.Applied_Unchanged), nil
+	}
+	job := old.edit()
+	job.setSpec(doc, mustMarshal(doc))
+	s.putJob(old, job)
+	return s.applied(job, musterv1.Applied_Updated), nil
+}
+
+func firstDifference(a, b proto.Message) string {
+	fields := a.ProtoReflect().Descriptor().Fields()
+	for i := range fields.Len() {
+		if field := fields.Get(i); !a.ProtoReflect().Get(field).Equal(b.ProtoReflect().Get(field)) {
+			return field.JSONName()
+		}
+	}
+	return ""
+}
