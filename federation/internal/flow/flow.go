@@ -1,12 +1,13 @@
 // Package flow sends units from suppliers to hosts at the least cost, by successive shortest paths.
 //
-// It is deterministic, and its work is bounded by a count.
+// It is deterministic, and its work is bounded by a count. A flow that is cut short still keeps every bound.
 package flow
 
 import (
 	"math"
 
 	"github.com/muster-sched/muster/federation/internal/heap"
+	"github.com/muster-sched/muster/federation/internal/work"
 )
 
 // Problem is a graph of two layers. Costs must not be negative.
@@ -24,88 +25,122 @@ type Arc struct {
 	Cost                 int64
 }
 
-// An edge's reverse is the one whose index differs in the last bit.
+// Solve returns the units on each arc. Each path costs a unit of work for each edge of the graph. Once the budget is
+// exhausted, the remaining units stay unsent.
+func (p Problem) Solve(budget *work.Budget) (sent []int) {
+	g := p.graph()
+	for !budget.Exhausted() {
+		path := g.shortestPath()
+		if path == nil {
+			break
+		}
+		g.send(path)
+		budget.Spend(len(g.edges))
+	}
+	sent = make([]int, len(p.Arcs))
+	for i := range sent {
+		sent[i] = g.edges[reverse(2*i)].room
+	}
+	return sent
+}
+
+// A graph's vertices are the source, the sink, the suppliers and the hosts, in that order.
+type graph struct {
+	// edges come in pairs: one, and then its reverse. The first pairs are the problem's arcs.
+	edges []edge
+	from  [][]int // by vertex, the edges that leave it
+	// potential is by vertex. It is kept such that, with it, no edge that has room costs less than nothing.
+	potential []int64
+}
+
+const source, sink, firstSupplier = 0, 1, 2
+
 type edge struct {
 	to, room int
 	cost     int64
 }
 
-type graph struct {
-	edges []edge
-	from  [][]int
-}
+func reverse(edge int) int { return edge ^ 1 }
 
-const source, sink = 0, 1
-
-func (g *graph) add(from, to, room int, cost int64) {
-	g.from[from], g.from[to] = append(g.from[from], len(g.edges)), append(g.from[to], len(g.edges)+1)
-	g.edges = append(g.edges, edge{to, room, cost}, edge{from, 0, -cost})
-}
-
-// Solve returns the units on each arc. Once it has looked at so many edges, it leaves the remaining units unsent, and
-// reports that it was cut short.
-func (p Problem) Solve(work int) (sent []int, cutShort bool) {
-	suppliers, hosts := 2, 2+len(p.Supply)
-	g := graph{from: make([][]int, hosts+len(p.Room))}
+func (p Problem) graph() *graph {
+	firstHost := firstSupplier + len(p.Supply)
+	vertices := firstHost + len(p.Room)
+	g := &graph{from: make([][]int, vertices), potential: make([]int64, vertices)}
 	for _, a := range p.Arcs {
-		g.add(suppliers+a.Supplier, hosts+a.Host, a.Most, a.Cost)
+		g.add(firstSupplier+a.Supplier, firstHost+a.Host, a.Most, a.Cost)
 	}
 	for i, units := range p.Supply {
-		g.add(source, suppliers+i, units, 0)
-		g.add(suppliers+i, sink, units, p.Unsent)
+		g.add(source, firstSupplier+i, units, 0)
+		g.add(firstSupplier+i, sink, units, p.Unsent)
 	}
 	for i, room := range p.Room {
-		g.add(hosts+i, sink, room, 0)
+		g.add(firstHost+i, sink, room, 0)
 	}
-	for potential := make([]int64, len(g.from)); work > 0; work -= len(g.edges) {
-		via := g.shortestPaths(potential)
-		if via == nil {
-			break
-		}
-		units := math.MaxInt
-		for v := sink; v != source; v = g.edges[via[v]^1].to {
-			units = min(units, g.edges[via[v]].room)
-		}
-		for v := sink; v != source; v = g.edges[via[v]^1].to {
-			g.edges[via[v]].room -= units
-			g.edges[via[v]^1].room += units
-		}
-	}
-	sent = make([]int, len(p.Arcs))
-	for i := range sent {
-		sent[i] = g.edges[2*i+1].room
-	}
-	return sent, work <= 0
+	return g
 }
 
-// shortestPaths returns the edge by which each vertex is reached, or nil if the sink is not. It keeps the potentials
-// such that no edge with room costs less than nothing.
-func (g *graph) shortestPaths(potential []int64) (via []int) {
-	type reached struct {
-		vertex   int
-		distance int64
+func (g *graph) add(from, to, room int, cost int64) {
+	g.from[from] = append(g.from[from], len(g.edges))
+	g.from[to] = append(g.from[to], reverse(len(g.edges)))
+	g.edges = append(g.edges, edge{to: to, room: room, cost: cost}, edge{to: from, cost: -cost})
+}
+
+// send pushes as many units along a path as it has room for.
+func (g *graph) send(path []int) {
+	units := math.MaxInt
+	for _, e := range path {
+		units = min(units, g.edges[e].room)
 	}
-	nearer := func(a, b reached) bool { return a.distance < b.distance }
-	via, distance := make([]int, len(g.from)), make([]int64, len(g.from))
-	for v := source + 1; v < len(distance); v++ {
+	for _, e := range path {
+		g.edges[e].room -= units
+		g.edges[reverse(e)].room += units
+	}
+}
+
+// A visit is a way to a vertex that Dijkstra's algorithm has found.
+type visit struct {
+	vertex   int
+	distance int64
+}
+
+func isNearer(a, b visit) bool { return a.distance < b.distance }
+
+// shortestPath returns the edges of the cheapest way from the source to the sink, or nil. It updates the potentials.
+func (g *graph) shortestPath() []int {
+	via := make([]int, len(g.from))
+	distance := make([]int64, len(g.from))
+	for v := range distance {
 		distance[v] = math.MaxInt64
 	}
-	for queue := []reached{{source, 0}}; len(queue) > 0; {
+	distance[source] = 0
+	for queue := []visit{{vertex: source}}; len(queue) > 0; {
 		next := queue[0]
-		if queue = heap.Retop(queue, false, nearer); next.vertex == sink {
-			for v := range potential {
-				potential[v] += min(distance[v], next.distance)
+		queue = heap.Retop(queue, false, isNearer)
+		if next.vertex == sink {
+			for v := range g.potential {
+				g.potential[v] += min(distance[v], next.distance)
 			}
-			return via
-		} else if next.distance > distance[next.vertex] {
+			return g.pathToSink(via)
+		}
+		if next.distance > distance[next.vertex] {
 			continue
 		}
 		for _, i := range g.from[next.vertex] {
 			e := g.edges[i]
-			if d := next.distance + e.cost + potential[next.vertex] - potential[e.to]; e.room > 0 && d < distance[e.to] {
-				distance[e.to], via[e.to], queue = d, i, heap.Push(queue, reached{e.to, d}, nearer)
+			d := next.distance + e.cost + g.potential[next.vertex] - g.potential[e.to]
+			if e.room > 0 && d < distance[e.to] {
+				distance[e.to], via[e.to] = d, i
+				queue = heap.Push(queue, visit{vertex: e.to, distance: d}, isNearer)
 			}
 		}
 	}
 	return nil
+}
+
+// pathToSink follows the edge by which each vertex was reached, backwards from the sink.
+func (g *graph) pathToSink(via []int) (path []int) {
+	for v := sink; v != source; v = g.edges[reverse(via[v])].to {
+		path = append(path, via[v])
+	}
+	return path
 }

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/muster-sched/muster/federation/internal/flow"
+	"github.com/muster-sched/muster/federation/internal/work"
 )
 
 // price returns math.MaxInt64 for a flow that breaks a bound.
@@ -45,10 +46,11 @@ func TestTheCostEqualsThatOfBruteForce(t *testing.T) {
 		for range 3 + roll(5) {
 			p.Arcs = append(p.Arcs, flow.Arc{Supplier: roll(len(p.Supply) - 1), Host: roll(len(p.Room) - 1), Most: 1 + roll(2), Cost: int64(roll(20))})
 		}
-		whole, cutShort := p.Solve(math.MaxInt)
-		require.False(t, cutShort)
+		ample := work.NewBudget(math.MaxInt)
+		whole := p.Solve(ample)
+		require.False(t, ample.Exhausted())
 		require.Equal(t, bruteForce(p, nil), price(p, whole))
-		partial, _ := p.Solve(1)
+		partial := p.Solve(work.NewBudget(1))
 		require.Less(t, price(p, partial), int64(math.MaxInt64), "a flow that is cut short keeps the bounds")
 	})
 }

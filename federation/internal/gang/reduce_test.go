@@ -154,7 +154,7 @@ func TestSplitTakesTheFewestClusters(t *testing.T) {
 				fewest = len(clusters)
 			}
 		}
-		chosen := gang.Split(room, need, limit, holds)
+		chosen := gang.Split{Supply: room, Demand: need, MinClusters: 1, MaxClusters: limit, Fits: holds}.Fewest()
 		require.Len(t, chosen, fewest)
 		require.Equal(t, fewest > 0, holds(chosen))
 	})

@@ -1,129 +1,175 @@
 package place
 
 import (
+	"math"
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/cost"
 	"github.com/muster-sched/muster/federation/internal/flow"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/federation/internal/work"
 	"github.com/muster-sched/muster/internal/bound"
 )
 
 // A pod for which the flow has no node this cheap is left to the greedy path.
 const leftToGreedy = 32 * cost.Unit
 
-// Placement is a guest of one plain pod, and its slot.
+// Placement is a job of one plain pod, and its assignment.
 type Placement struct {
 	*Request
 	Assignments []*state.Assignment
 }
 
-// Rearrange takes pods that were charged one after another, and finds nodes for all together on a flow network. It
-// charges and returns the new slots if all still fit and cost less, and otherwise changes nothing and returns nil.
+// Rearrange takes pods that were charged one after another, and finds nodes for all together on a flow network. If all still
+// fit and cost less, it charges and returns the new placements. Otherwise it changes nothing, and returns nil.
 //
-// A unit of flow has no size and no companions, so each proposal is checked against the room as it then is.
-func (f *Index) Rearrange(batch []Placement) []Placement {
-	trial := f.Begin()
-	before := f.lift(batch)
-	proposals, after := f.propose(batch), make([]Placement, len(batch))
-	var placed []Placement
-	for _, accepts := range []func(int) []*state.Assignment{
-		func(i int) []*state.Assignment { return f.check(batch[i].Request, proposals[i]) },
-		func(i int) []*state.Assignment { return f.FitSingle(batch[i].Request) },
-	} {
-		for i, p := range batch {
-			if after[i].Assignments != nil {
-				continue
-			}
-			if after[i] = (Placement{p.Request, accepts(i)}); after[i].Assignments != nil {
-				f.Charge(p.Request, after[i].Assignments)
-				placed = append(placed, after[i])
-			}
-		}
+// The search belongs to no one job, and so has a budget of its own: bound.FlowWork.
+func (x *Index) Rearrange(batch []Placement) []Placement {
+	trial := x.Begin()
+	costBefore := x.releaseAndPrice(batch)
+	rearranged, inOrder := x.placeAll(batch, x.propose(batch))
+	if len(inOrder) < len(batch) {
+		trial.Rollback()
+		return nil
 	}
-	pricing := f.Begin()
-	if len(placed) < len(batch) || f.lift(placed) >= before {
+	pricing := x.Begin()
+	if x.releaseAndPrice(inOrder) >= costBefore {
 		trial.Rollback()
 		return nil
 	}
 	pricing.Rollback()
-	return after
+	return rearranged
 }
 
-// lift frees the room of pods, the last first, and returns what they had cost.
-func (f *Index) lift(batch []Placement) (total int64) {
+// releaseAndPrice frees the room of pods, the last first, and returns what they had cost.
+func (x *Index) releaseAndPrice(batch []Placement) (total int64) {
 	for _, p := range slices.Backward(batch) {
-		f.Release(p.Request, p.Assignments)
-		total += f.cost(f.Node(state.NodeOf(p.Assignments[0])), &p.Shape.Sets[0]).Total()
+		x.Release(p.Request, p.Assignments)
+		total += x.cost(x.Node(state.NodeOf(p.Assignments[0])), &p.Shape.Sets[0]).Total()
 	}
 	return total
 }
 
-// check returns the slots of a proposal, which may be empty, if it fits and has not become dearer.
-func (f *Index) check(g *Request, c choice) []*state.Assignment {
-	if c.Node == nil {
-		return nil
+// placeAll charges the proposals that hold, and then places the other pods greedily. It returns the placements in the order of
+// the batch, and those that it could make in the order in which they were charged.
+func (x *Index) placeAll(batch []Placement, proposals []choice) (placements, inOrder []Placement) {
+	placements = make([]Placement, len(batch))
+	charge := func(i int, assignments []*state.Assignment) {
+		placements[i] = Placement{Request: batch[i].Request, Assignments: assignments}
+		x.Charge(batch[i].Request, assignments)
+		inOrder = append(inOrder, placements[i])
 	}
-	slots := c.OnePod
-	if !f.Fits(g, slots) || f.cost(c.Node, &g.Shape.Sets[0]).Total() > c.cost {
-		return nil
+	for i, p := range batch {
+		if x.stillHolds(p.Request, proposals[i]) {
+			charge(i, proposals[i].node.OnePod)
+		}
 	}
-	return slots
+	for i, p := range batch {
+		if placements[i].Assignments != nil {
+			continue
+		}
+		if assignments := x.FitSingle(p.Request); assignments != nil {
+			charge(i, assignments)
+		}
+	}
+	return placements, inOrder
 }
 
-// propose solves a graph with a supplier for each shape, and a host for each node that is among a shape's cheapest.
-func (f *Index) propose(batch []Placement) []choice {
-	var members [][]int
-	shapes := map[string]int{}
-	for i, p := range batch {
-		if _, known := shapes[p.Shape.Key]; !known {
-			shapes[p.Shape.Key], members = len(members), append(members, nil)
-		}
-		members[shapes[p.Shape.Key]] = append(members[shapes[p.Shape.Key]], i)
+// stillHolds reports whether there is a proposal, and it fits and has not become dearer. A unit of flow has no size and no
+// neighbours, so each proposal is checked against the room as it then is.
+func (x *Index) stillHolds(r *Request, proposal choice) bool {
+	if proposal.node == nil || !x.Fits(r, proposal.node.OnePod) {
+		return false
 	}
-	problem, hosts := flow.Problem{Unsent: leftToGreedy}, map[*Node]int{}
-	var arcs []choice
-	for supplier, jobs := range members {
-		problem.Supply = append(problem.Supply, len(jobs))
-		for _, c := range f.candidates(batch[jobs[0]].Request, 2*len(jobs)+f.Bounds.Value(bound.LookAhead)) {
-			if _, known := hosts[c.Node]; !known {
-				hosts[c.Node], problem.Room = len(hosts), append(problem.Room, 0)
-			}
-			host := hosts[c.Node]
-			problem.Room[host] = max(problem.Room[host], c.pods)
-			problem.Arcs, arcs = append(problem.Arcs, flow.Arc{Supplier: supplier, Host: host, Most: c.pods, Cost: c.cost}), append(arcs, c)
-		}
+	return x.cost(proposal.node, &r.Shape.Sets[0]).Total() <= proposal.cost
+}
+
+// propose returns a node for each pod of a batch, or an empty choice. It solves a network with a supplier for each shape, and
+// a host for each node that is among a shape's cheapest.
+func (x *Index) propose(batch []Placement) []choice {
+	budget := work.NewBudget(x.Bounds.Value(bound.FlowWork))
+	byShape := groupByShape(batch)
+	network := newFlowNetwork()
+	for _, pods := range byShape {
+		wanted := 2*len(pods) + x.Bounds.Value(bound.LookAhead)
+		network.addSupplier(len(pods), x.cheapestChoices(batch[pods[0]].Request, wanted))
+	}
+	sent := network.problem.Solve(budget)
+	if budget.Exhausted() {
+		x.Bounds.Reached(bound.FlowWork)
 	}
 	proposals := make([]choice, len(batch))
-	sent, cutShort := problem.Solve(f.Bounds.Value(bound.FlowWork))
-	if cutShort {
-		f.Bounds.Reached(bound.FlowWork)
-	}
-	for i, units := range sent {
-		jobs := &members[problem.Arcs[i].Supplier]
-		for _, job := range (*jobs)[:units] {
-			proposals[job] = arcs[i]
+	for arc, units := range sent {
+		supplier := network.problem.Arcs[arc].Supplier
+		for _, pod := range byShape[supplier][:units] {
+			proposals[pod] = network.choices[arc]
 		}
-		*jobs = (*jobs)[units:]
+		byShape[supplier] = byShape[supplier][units:]
 	}
 	return proposals
 }
 
-// candidates returns the cheapest nodes that hold so many pods like a guest's.
-func (f *Index) candidates(g *Request, pods int) (choices []choice) {
-	many, shape := *g, *g.Shape
-	shape.Sets, many.Shape = slices.Clone(shape.Sets), &shape
+// groupByShape returns the positions in a batch of each shape's pods.
+func groupByShape(batch []Placement) (groups [][]int) {
+	groupOf := map[string]int{}
+	for i, p := range batch {
+		group, known := groupOf[p.Shape.Key]
+		if !known {
+			group = len(groups)
+			groupOf[p.Shape.Key] = group
+			groups = append(groups, nil)
+		}
+		groups[group] = append(groups[group], i)
+	}
+	return groups
+}
+
+// cheapestChoices returns the cheapest nodes that hold so many pods like a request's one.
+func (x *Index) cheapestChoices(r *Request, pods int) (choices []choice) {
+	shape := *r.Shape
+	shape.Sets = slices.Clone(shape.Sets)
 	shape.Sets[0].Max = pods
-	for _, c := range f.clusters {
-		if g.admits(c) {
-			choices = append(choices, f.measure(c, &many, false).choices[0]...)
+	many := *r
+	many.Shape = &shape
+	for _, c := range x.clusters {
+		if r.admits(c) {
+			choices = append(choices, x.measure(c, &many, false, math.MaxInt).sets[0].choices...)
 		}
 	}
 	slices.SortStableFunc(choices, cheaper)
 	for i, c := range choices {
-		if pods -= c.pods; pods <= 0 {
+		pods -= c.pods
+		if pods <= 0 {
 			return choices[:i+1]
 		}
 	}
 	return choices
+}
+
+// A flowNetwork is a flow problem, with the nodes that its hosts and arcs stand for.
+type flowNetwork struct {
+	problem flow.Problem
+	hosts   map[*Node]int
+	choices []choice // by arc
+}
+
+func newFlowNetwork() *flowNetwork {
+	return &flowNetwork{problem: flow.Problem{Unsent: leftToGreedy}, hosts: map[*Node]int{}}
+}
+
+func (f *flowNetwork) addSupplier(pods int, choices []choice) {
+	p := &f.problem
+	supplier := len(p.Supply)
+	p.Supply = append(p.Supply, pods)
+	for _, c := range choices {
+		host, known := f.hosts[c.node]
+		if !known {
+			host = len(p.Room)
+			f.hosts[c.node] = host
+			p.Room = append(p.Room, 0)
+		}
+		p.Room[host] = max(p.Room[host], c.pods)
+		p.Arcs = append(p.Arcs, flow.Arc{Supplier: supplier, Host: host, Most: c.pods, Cost: c.cost})
+	}
+	f.choices = append(f.choices, choices...)
 }

@@ -5,98 +5,184 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/internal/bound"
 )
 
-// A gang that may span clusters is tried in this many ways in all.
-const coverTrials = 128
+// A gang that spreads is tried in at most coverTries sets of clusters. If it may span clusters, it is also tried only until
+// that has taken coverWork, and coverWorkPerNode for each node of the index.
+const (
+	coverTries       = 128
+	coverWork        = 1 << 15
+	coverWorkPerNode = 8
+)
 
-// A cover is some clusters, and the domains that they have of the label that a gang spreads over.
+// A cover is some clusters, and the domains that they have of the label that a gang spreads by.
 type cover struct {
-	chosen, others []*bid
-	domains        map[string]bool
+	chosen []*offer
+	// others are the rest of the network, the best first.
+	others  []*offer
+	domains map[string]bool
+	// reach is in how many of the domains the gang could have pods.
+	reach int
 }
 
-// spreadOver places a gang whose set i spreads: in the fewest clusters that have the most domains, and then in more.
-func (s *Search) spreadOver(i int, sizes []int) []*state.Assignment {
-	var covers []cover
-	for _, network := range s.networks() {
-		for seed := range network {
-			if seed == s.fleet.Bounds.Value(bound.CoverSeeds) && s.shape.MaxClusters > 1 {
-				s.fleet.Bounds.Reached(bound.CoverSeeds)
-				break
-			}
-			covers = append(covers, s.cover(network, seed, i, sizes[i]))
-		}
-	}
-	reach := func(c cover) int { return min(len(c.domains), sizes[i]) }
-	slices.SortStableFunc(covers, func(a, b cover) int { return cmp.Or(reach(b)-reach(a), len(a.chosen)-len(b.chosen)) })
-	// To pass over a domain that is full would be to get round maxSkew, unless that counts only inside a pack.
-	all, set := slices.Clone(covers), &s.shape.Sets[i]
-	covers = slices.DeleteFunc(covers, func(c cover) bool {
-		return set.Spread.MaxSkew > 0 && set.Pack.Key == "" && slices.ContainsFunc(all, func(wider cover) bool {
-			return reach(wider) > reach(c) && lacking(wider.domains, c.domains) == 0
-		})
-	})
-	for more, trials := 0, 0; more < min(s.shape.MaxClusters, len(s.bids)); more++ {
+// fitSpread places a gang that spreads: in the fewest clusters that have the most domains, and failing that in more.
+func (s *Search) fitSpread(g goal) placement {
+	covers := s.covers(g.sizes)
+	limit := s.shape.MaxClusters
+	stopAt := s.budget.Spent() + coverWork + coverWorkPerNode*s.index.nodes
+	tries := 0
+	for more := range min(limit, len(s.offers)) {
 		for _, c := range covers {
-			if more > len(c.others) || len(c.chosen)+more > s.shape.MaxClusters {
+			if tries == coverTries || s.budget.Exhausted() {
+				return placement{}
+			}
+			if limit > 1 && s.budget.Spent() > stopAt {
+				return s.fitWidest(covers, g)
+			}
+			if more > c.spare(limit) {
 				continue
 			}
-			if bids := slices.Concat(c.chosen, c.others[:more]); hold(bids, sizes) && trials < coverTrials {
-				s.widen(bids)
-				if slots := s.pack(bids, sizes); slots != nil {
-					return slots
-				}
-				trials++
+			found, tried := s.tryCover(c, more, g)
+			if found.exists() {
+				return found
+			}
+			if tried {
+				tries++
 			}
 		}
 	}
-	return nil
+	return placement{}
 }
 
-// cover adds to one cluster whichever has the most domains that are new, for as long as that is of use.
-func (s *Search) cover(network []*bid, seed, i, pods int) cover {
-	c := cover{chosen: network[seed : seed+1 : seed+1], domains: network[seed].layout(s.shape, i).spread}
-	if s.shape.MaxClusters == 1 {
-		return c
-	}
-	c.others, c.domains = slices.Concat(network[:seed], network[seed+1:]), maps.Clone(c.domains)
-	for len(c.chosen) < s.shape.MaxClusters && len(c.domains) < pods {
-		best, most := 0, 0
-		for j, b := range c.others {
-			if gain := lacking(c.domains, b.layout(s.shape, i).spread); gain > most {
-				best, most = j, gain
-			}
+// spare returns how many more clusters the cover can take within a limit.
+func (c cover) spare(limit int) int { return min(len(c.others), limit-len(c.chosen)) }
+
+// fitWidest is the last try: in the best cover that could do, with as many clusters as the job may have.
+func (s *Search) fitWidest(covers []cover, g goal) placement {
+	for _, c := range covers {
+		if found, tried := s.tryCover(c, c.spare(s.shape.MaxClusters), g); tried {
+			return found
 		}
-		if most == 0 {
+	}
+	return placement{}
+}
+
+// tryCover packs the pods in a cover with so many more clusters. It does not try if those cannot meet the demand.
+func (s *Search) tryCover(c cover, more int, g goal) (found placement, tried bool) {
+	offers := slices.Concat(c.chosen, c.others[:more])
+	s.budget.Spend(len(offers))
+	if !meet(offers, g.demand) {
+		return placement{}, false
+	}
+	// Only now do the offers get all the choices that a spread needs. Most clusters are never tried, and are spared that.
+	for _, o := range offers {
+		if o.isWide {
+			continue
+		}
+		wide := s.measure(o.cluster, nil, true)
+		if wide == nil {
+			return placement{}, true
+		}
+		o.measurement = wide
+	}
+	return s.pack(offers, g), true
+}
+
+// covers returns those to try, with the greatest reach first and then the fewest clusters.
+func (s *Search) covers(sizes []int) (covers []cover) {
+	i := s.shape.Spreads()
+	seeds := s.index.Bounds.Value(bound.CoverSeeds)
+	for _, network := range s.networks() {
+		for seed := range network {
+			if seed == seeds && s.shape.MaxClusters > 1 {
+				s.index.Bounds.Reached(bound.CoverSeeds)
+				break
+			}
+			covers = append(covers, s.growCover(network, seed, i, sizes[i]))
+		}
+	}
+	slices.SortStableFunc(covers, func(a, b cover) int { return cmp.Or(b.reach-a.reach, len(a.chosen)-len(b.chosen)) })
+	// To pass over a domain that is full would be to get round maxSkew, unless that counts only inside a pack.
+	if set := &s.shape.Sets[i]; set.Spread.MaxSkew > 0 && set.Pack.Key == "" {
+		return s.withoutNarrower(covers)
+	}
+	return covers
+}
+
+// growCover starts from one cluster, and adds whichever has the most new domains for set i, for as long as that is of use.
+func (s *Search) growCover(network []*offer, seed, i, pods int) cover {
+	c := cover{chosen: []*offer{network[seed]}, domains: network[seed].cluster.layout(s.shape, i).spread}
+	if s.shape.MaxClusters > 1 {
+		s.budget.Spend(len(network) + len(c.domains))
+		c.others = slices.Concat(network[:seed], network[seed+1:])
+		c.domains = maps.Clone(c.domains)
+	}
+	for c.spare(s.shape.MaxClusters) > 0 && len(c.domains) < pods && !s.budget.Exhausted() {
+		best := s.mostNewDomains(c, i)
+		if best < 0 {
 			break
 		}
-		maps.Copy(c.domains, c.others[best].layout(s.shape, i).spread)
+		maps.Copy(c.domains, c.others[best].cluster.layout(s.shape, i).spread)
 		c.chosen = append(c.chosen, c.others[best])
 		c.others = slices.Delete(c.others, best, best+1)
 	}
+	c.reach = min(len(c.domains), pods)
 	return c
 }
 
-// lacking counts the wanted values that are not had.
-func lacking(had, wanted map[string]bool) (n int) {
-	for value := range wanted {
-		if !had[value] {
-			n++
+// mostNewDomains returns the first of a cover's other clusters that would add the most domains, or -1 if none adds any.
+func (s *Search) mostNewDomains(c cover, i int) int {
+	best, most := -1, 0
+	for j, o := range c.others {
+		s.budget.Spend(1)
+		domains := o.cluster.layout(s.shape, i).spread
+		if len(domains) <= most {
+			continue
+		}
+		s.budget.Spend(len(domains))
+		added := 0
+		for value := range domains {
+			if !c.domains[value] {
+				added++
+			}
+		}
+		if added > most {
+			best, most = j, added
 		}
 	}
-	return n
+	return best
 }
 
-// hold reports whether the bids have room for each set by itself.
-func hold(bids []*bid, sizes []int) bool {
-	for set, pods := range sizes {
-		for _, b := range bids {
-			pods -= b.room[set]
+// withoutNarrower drops each cover whose domains are all among those of one with a greater reach. The covers must be sorted.
+func (s *Search) withoutNarrower(covers []cover) (kept []cover) {
+	for _, c := range covers {
+		if s.budget.Exhausted() {
+			return nil
 		}
-		if pods > 0 {
+		if !s.isNarrower(c, kept) {
+			kept = append(kept, c)
+		}
+	}
+	return kept
+}
+
+func (s *Search) isNarrower(c cover, sorted []cover) bool {
+	for _, other := range sorted {
+		if other.reach == c.reach {
+			break
+		}
+		s.budget.Spend(1) // Most covers differ at their first domain, and the first that does not is the last to be compared.
+		if includes(other.domains, c.domains) {
+			return true
+		}
+	}
+	return false
+}
+
+func includes(all, some map[string]bool) bool {
+	for value := range some {
+		if !all[value] {
 			return false
 		}
 	}

@@ -6,120 +6,185 @@ import (
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/gang"
-	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/federation/internal/topology"
 )
 
-// Largest returns the slots of the largest gang that fits, or nil.
-func (s *Search) Largest() (slots []*state.Assignment) {
-	if len(s.bids) == 0 {
+// A goal is what one call of Fit is after.
+type goal struct {
+	sizes  []int
+	demand demand
+	// avoid rules out the choices that have one of these drawbacks.
+	avoid drawback
+}
+
+// A placement is what a search has found. The zero value means that it found none.
+type placement struct {
+	assignments []*state.Assignment
+	drawbacks   drawback
+}
+
+func (p placement) exists() bool { return p.assignments != nil }
+
+// Largest returns the assignments of the largest gang that fits, or nil.
+func (s *Search) Largest() (largest []*state.Assignment) {
+	if len(s.offers) == 0 {
 		return nil
 	}
 	gang.Reduce(s.shape.Ranges(), func(sizes []int) bool {
 		found := s.Fit(sizes)
 		if found != nil {
-			slots = found
+			largest = found
 		}
 		return found != nil
 	})
-	return slots
+	return largest
 }
 
-// Fit returns slots for sizes[i] pods of each set i, in rank order, or nil.
+// Fit returns assignments for sizes[i] pods of each set i, in rank order, or nil.
 func (s *Search) Fit(sizes []int) []*state.Assignment {
-	if !hold(s.bids, sizes) || s.overrun(sizes) != nil {
+	if s.gaveUp || len(s.offers) == 0 {
 		return nil
 	}
-	s.sort(sizes)
-	if slots := s.fit(sizes, s.shape.MaxClusters); slots != nil {
-		return s.mend(slots, sizes)
+	g := goal{sizes: sizes, demand: s.demandOf(sizes)}
+	s.budget.Spend(len(s.offers) * len(sizes))
+	if !meet(s.offers, g.demand) || s.overrunAt(sizes) != nil {
+		return nil
 	}
-	return nil
+	s.sortOffers(sizes)
+	found := s.fit(g, s.shape.MaxClusters)
+	if found.exists() {
+		found = s.avoidDrawbacks(found, g)
+	}
+	s.gaveUp = s.budget.Exhausted()
+	return found.assignments
 }
 
-// sort puts the roomiest first and, of those that hold all there is to place, the best fit first.
-func (s *Search) sort(sizes []int) {
-	for _, b := range s.bids {
-		b.pods, b.spans = 0, math.MaxInt32
+// A rank is how well an offer suits the sizes that were last asked about.
+type rank struct {
+	// pods is how many it holds, counting each set by itself.
+	pods int
+	// domains is how many the first set that packs would need, and lastRoom the room of the smallest of those.
+	domains, lastRoom int
+}
+
+// sortOffers puts the roomiest first. Of those that hold all there is to place, it puts the best fit first.
+func (s *Search) sortOffers(sizes []int) {
+	for _, o := range s.offers {
+		o.rank = rank{domains: math.MaxInt32}
 		for set, size := range sizes {
-			b.pods += min(size, b.room[set])
+			o.rank.pods += min(size, o.allowed[set])
 		}
-		if b.domains == nil {
+		if o.packRooms == nil {
 			continue
 		}
-		if fewest := topology.Pack(b.domains, sizes[s.shape.Packs()]); fewest != nil {
-			b.spans, b.snug = len(fewest), b.domains[fewest[len(fewest)-1]]
+		s.budget.Spend(len(o.packRooms))
+		if fewest := topology.Pack(o.packRooms, sizes[s.shape.Packs()]); fewest != nil {
+			o.rank.domains = len(fewest)
+			o.rank.lastRoom = o.packRooms[fewest[len(fewest)-1]]
 		}
 	}
-	slices.SortFunc(s.bids, func(a, b *bid) int {
-		return cmp.Or(b.pods-a.pods, a.spans-b.spans, a.snug-b.snug, a.compare(b.offer))
+	slices.SortFunc(s.offers, func(a, b *offer) int {
+		return cmp.Or(
+			b.rank.pods-a.rank.pods,
+			a.rank.domains-b.rank.domains,
+			a.rank.lastRoom-b.rank.lastRoom,
+			cmp.Compare(a.firstCost, b.firstCost),
+			fuller(a.cluster, b.cluster),
+		)
 	})
 }
 
-func (o *offer) compare(other *offer) int {
-	if o.cheapest != other.cheapest {
-		return cmp.Compare(o.cheapest, other.cheapest)
-	}
-	return cmp.Or(resource.Compare(o.free, other.free), o.place-other.place)
-}
-
-// fit uses no more clusters than the limit, unless it spreads.
-func (s *Search) fit(sizes []int, limit int) []*state.Assignment {
+// fit places the pods in the fewest clusters, and in no more than the limit. A gang that spreads takes the clusters that add
+// domains instead.
+func (s *Search) fit(g goal, limit int) placement {
 	if s.shape.Spreads() >= 0 {
-		return s.spreadOver(s.shape.Spreads(), sizes)
+		return s.fitSpread(g)
 	}
-	slots, _ := s.split(s.bids, sizes, 1)
-	if slots != nil || limit == 1 {
-		return slots
+	best := s.fitInOneCluster(g)
+	if best.exists() || limit == 1 {
+		return best
 	}
 	for _, network := range s.networks() {
-		if found, clusters := s.split(network, sizes, limit); found != nil {
-			slots, limit = found, clusters-1
+		if found, clusters := s.split(network, g, limit); found.exists() {
+			best, limit = found, clusters-1
 		}
 	}
-	return slots
+	return best
 }
 
-// networks groups the bids that one attempt may combine. It also keeps apart clusters that a required pack could not span.
-func (s *Search) networks() (networks [][]*bid) {
-	type key struct {
-		state.SpanGroup
-		pack string
+func (s *Search) fitInOneCluster(g goal) placement {
+	for i := range s.offers {
+		alone := s.offers[i : i+1]
+		if !meet(alone, g.demand) {
+			continue
+		}
+		if found := s.pack(alone, g); found.exists() {
+			return found
+		}
 	}
-	index := map[key]int{}
-	for _, b := range s.bids {
-		k := key{SpanGroup: s.shape.SpanGroup(b.Cluster)}
-		if pack := s.shape.Sets[0].Pack; pack.Required && len(s.shape.Sets) == 1 {
-			if k.pack = b.Spec.GetLabels()[pack.Key]; !b.Carries(pack.Key) {
-				k.pack = "/" + b.Name
-			}
+	return placement{}
+}
+
+// split places the pods in the fewest of a network's clusters, from two up to the limit, and says in how many.
+func (s *Search) split(network []*offer, g goal, limit int) (found placement, clusters int) {
+	fits := func(chosen []int) bool {
+		offers := make([]*offer, len(chosen))
+		for i, c := range chosen {
+			offers[i] = network[c]
 		}
-		if _, ok := index[k]; !ok {
-			index[k], networks = len(networks), append(networks, nil)
+		packed := s.pack(offers, g)
+		if packed.exists() {
+			found = packed
 		}
-		networks[index[k]] = append(networks[index[k]], b)
+		return packed.exists()
+	}
+	problem := gang.Split{
+		Supply: supplies(network), Demand: g.demand, MinClusters: 2, MaxClusters: limit, Fits: fits, Budget: s.budget,
+	}
+	clusters = len(problem.Fewest())
+	return found, clusters
+}
+
+func supplies(offers []*offer) [][]int {
+	all := make([][]int, len(offers))
+	for i, o := range offers {
+		all[i] = o.supply
+	}
+	return all
+}
+
+// networks groups the offers that one attempt may combine.
+func (s *Search) networks() (networks [][]*offer) {
+	positions := map[networkKey]int{}
+	for _, o := range s.offers {
+		key := networkOf(s.shape, o.cluster)
+		i, known := positions[key]
+		if !known {
+			i = len(networks)
+			positions[key] = i
+			networks = append(networks, nil)
+		}
+		networks[i] = append(networks[i], o)
 	}
 	return networks
 }
 
-func roomOf(bids []*bid) [][]int {
-	room := make([][]int, len(bids))
-	for i, b := range bids {
-		room[i] = b.room
-	}
-	return room
+type networkKey struct {
+	group state.SpanGroup
+	// domain keeps apart the clusters that the required pack of a job's only set could not span.
+	domain state.Pair
 }
 
-// split places the pods in the fewest of the clusters, and says in how many.
-func (s *Search) split(bids []*bid, sizes []int, limit int) (slots []*state.Assignment, clusters int) {
-	chosen := gang.Split(roomOf(bids), sizes, limit, func(chosen []int) bool {
-		trial := make([]*bid, len(chosen))
-		for i, c := range chosen {
-			trial[i] = bids[c]
-		}
-		slots = s.pack(trial, sizes)
-		return slots != nil
-	})
-	return slots, len(chosen)
+func networkOf(shape *state.Shape, c *cluster) networkKey {
+	key := networkKey{group: shape.SpanGroup(c.Cluster)}
+	pack := shape.Sets[0].Pack
+	switch {
+	case !pack.Required || len(shape.Sets) > 1:
+	case c.Carries(pack.Key):
+		key.domain.Name = c.Spec.GetLabels()[pack.Key]
+	default:
+		key.domain.Group = c.Name
+	}
+	return key
 }

@@ -1,12 +1,6 @@
-// Package place finds nodes for a job's pods: in the fewest clusters, spread or packed as asked, and at the least cost.
-//
-// A Fleet is an index of the room on every node and under every queue's limits. It is a cache of a View, and what it finds
-// depends only on the room that it holds, not on how it came to hold it.
 package place
 
 import (
-	"iter"
-	"maps"
 	"slices"
 	"strings"
 
@@ -16,248 +10,178 @@ import (
 	"github.com/muster-sched/muster/internal/bound"
 )
 
-// Index indexes the clusters that take new work.
+// Index holds the room of the clusters that take new work. The zero value is ready for Sync.
 type Index struct {
-	// Idle makes it ignore the load, and so tell what could ever fit.
+	// Idle makes the index ignore the View's load, and so tell what could ever fit.
 	Idle   bool
 	Bounds *bound.Lowered
 
 	view     *state.View
 	clusters []*cluster // by name
 	byName   map[string]*cluster
-	model    cost.Model
-	memos    map[string]*memo // by shape
-
-	limited map[string]bool // the leaf queues that have a limit on them
+	// nodes counts those of all clusters, and pods what is charged to them.
+	nodes, pods int
+	model       cost.Model
+	shapes      map[string]*shapeCache // by the shape's key
+	limited     map[string]bool        // the leaf queues that have a limit on them
 
 	// These last for one round.
-	journal    []posting
-	promisedOn []*Node
-	quotas     map[state.Scope]*Quota
-	quotasOf   map[state.Pair][]*Quota // by leaf queue and owner
+	journal     []posting
+	nominatedOn []*Node
+	quotas      map[state.Scope]*Quota
+	quotasOf    map[state.Pair][]*Quota // by leaf queue and owner
 }
 
 // Sync begins a round on v. It takes back the last round's charges, releases and nominations, and follows what has changed
 // since that round's View. It reports whether any cluster is new, gone, or changed other than in its load.
-func (f *Index) Sync(v *state.View) bool {
+func (x *Index) Sync(v *state.View) bool {
 	// Cached vectors lose their meaning when the resources are listed anew.
-	if !v.SharesRecords(f.view) {
-		*f = Index{Idle: f.Idle, Bounds: f.Bounds}
+	if !v.SharesRecords(x.view) {
+		x.reset(v.Resources)
 	}
-	last := f.view
-	changed := f.syncClusters(v)
-	if last != nil && !f.Idle {
-		f.syncLoads(last)
+	last := x.view
+	x.view = v
+	x.dropNominations()
+	x.syncQuotas(last)
+	changed := x.syncClusters()
+	if last != nil {
+		x.syncLoads(last)
 	}
 	return changed
 }
 
+func (x *Index) reset(resources resource.Names) {
+	*x = Index{Idle: x.Idle, Bounds: x.Bounds}
+	for _, name := range resources {
+		x.model.Devices = append(x.model.Devices, strings.Contains(name, "/"))
+	}
+}
+
+func (x *Index) syncClusters() (changed bool) {
+	var clusters []*cluster
+	for name, record := range x.view.Clusters.All() {
+		if !record.TakesWork() {
+			continue
+		}
+		c := x.byName[name]
+		if c == nil || c.Version != record.Version {
+			c = x.readCluster(record)
+		}
+		clusters = append(clusters, c)
+	}
+	if slices.Equal(clusters, x.clusters) {
+		return false
+	}
+	x.setClusters(clusters)
+	return true
+}
+
+func (x *Index) readCluster(record *state.Cluster) *cluster {
+	c := newCluster(record)
+	for name, node := range state.Group(x.view.Nodes, record.Name) {
+		if !record.Cordoned(name) {
+			c.add(name, node, x.loadInView(state.Pair{Group: c.Name, Name: name}), &x.model)
+		}
+	}
+	c.sortPools()
+	return c
+}
+
+func (x *Index) setClusters(clusters []*cluster) {
+	x.clusters = clusters
+	x.byName = make(map[string]*cluster, len(clusters))
+	x.shapes = nil
+	x.model.Largest = nil
+	x.nodes, x.pods = 0, 0
+	for i, c := range clusters {
+		c.position = i
+		x.byName[c.Name] = c
+		x.model.Largest = atLeast(x.model.Largest, c.largest)
+		x.nodes += len(c.nodes)
+		x.pods += c.pods
+	}
+}
+
 // syncLoads reads anew the load of each node that the journal names, or whose jobs have changed since the last View.
 // That is cheaper than a rollback, since a plan that was applied leaves the nodes as the journal did.
-func (f *Index) syncLoads(last *state.View) {
+func (x *Index) syncLoads(last *state.View) {
 	var previous *state.Assignment
 	reload := func(assignments []*state.Assignment) {
 		// Single pods on one node share their assignment, and tend to come in a row.
-		if len(assignments) > 0 && assignments[0] != previous {
-			f.reload(assignments)
-			previous = assignments[0]
+		if len(assignments) == 0 || len(assignments) == 1 && assignments[0] == previous {
+			return
+		}
+		previous = assignments[0]
+		for _, a := range assignments {
+			x.reload(state.NodeOf(a))
 		}
 	}
-	for _, p := range f.journal {
+	for _, p := range x.journal {
 		reload(p.assignments)
 	}
-	clear(f.journal)
-	f.journal = f.journal[:0]
-	for change := range f.view.Since(last) {
+	x.truncateJournal(0)
+	if x.Idle {
+		return
+	}
+	for change := range x.view.Since(last) {
 		if job := change.Allocated(); job != nil {
 			reload(job.Latest().Assignments)
 		}
 	}
 }
 
-func (f *Index) syncClusters(v *state.View) bool {
-	for _, n := range f.promisedOn {
-		n.promised, n.cluster.changes = nil, n.cluster.changes+1
+func (x *Index) reload(key state.Pair) {
+	n := x.Node(key)
+	if n == nil {
+		return
 	}
-	f.promisedOn, f.quotas = nil, nil
-	if f.quotasOf = nil; f.view == nil || f.view.QueueEdits != v.QueueEdits {
-		f.limited = v.Limited()
+	load := x.loadInView(key)
+	if load.Mix == n.mix && resource.Compare(load.Vector, n.load) == 0 {
+		return
 	}
-	f.view = v
-	for _, name := range v.Resources[len(f.model.Devices):] {
-		f.model.Devices = append(f.model.Devices, strings.Contains(name, "/"))
-	}
-
-	var clusters []*cluster
-	for name, record := range v.Clusters.All() {
-		if !record.TakesWork() {
-			continue
-		}
-		c := f.byName[name]
-		if c == nil || c.Version != record.Version {
-			c = f.index(v, record)
-		}
-		clusters = append(clusters, c)
-	}
-	if slices.Equal(clusters, f.clusters) {
-		return false
-	}
-	f.list(clusters)
-	return true
+	x.pods += load.Mix.Pods() - n.mix.Pods()
+	n.setLoad(load)
 }
 
-func (f *Index) list(clusters []*cluster) {
-	f.clusters, f.byName, f.memos, f.model.Largest = clusters, map[string]*cluster{}, nil, nil
-	for i, c := range clusters {
-		c.place, f.byName[c.Name] = i, c
-		f.model.Largest = f.model.Largest.Plus(1, c.largest.Plus(-1, f.model.Largest))
+func (x *Index) loadInView(key state.Pair) state.Load {
+	if x.Idle {
+		return state.Load{}
 	}
+	return x.view.Loads.Get(key)
 }
 
-func (f *Index) index(v *state.View, record *state.Cluster) *cluster {
-	c := newCluster(record)
-	for name, stored := range state.Group(v.Nodes, record.Name) {
-		if record.Cordoned(name) {
-			continue
-		}
-		n := &Node{Node: stored, Key: state.Pair{Group: c.Name, Name: name}}
-		if !f.Idle {
-			use := v.Loads.Get(n.Key)
-			n.load, n.mix = slices.Clone(use.Vector), use.Mix
-		}
-		c.add(n, &f.model)
-	}
-	c.sortPools()
-	return c
-}
-
-// Subset returns an idle Fleet that has only some room on some of f's nodes, and no limits. It lasts for one round.
-func (f *Index) Subset(rooms map[state.Pair]resource.Vector) *Index {
-	part := &Index{Bounds: f.Bounds, model: f.model}
-	var clusters []*cluster
-	for _, key := range slices.SortedFunc(maps.Keys(rooms), state.Pair.Compare) {
-		if clusters == nil || clusters[len(clusters)-1].Name != key.Group {
-			c := newCluster(f.byName[key.Group].Cluster)
-			c.whole, clusters = f.byName[key.Group], append(clusters, c)
-		}
-		node := *f.Node(key).Node
-		node.Capacity, node.MaxPods = rooms[key], node.MaxPods+f.Node(key).mix.Pods()
-		clusters[len(clusters)-1].add(&Node{Node: &node, Key: key, mix: f.Node(key).mix}, &part.model)
-	}
-	for _, c := range clusters {
-		c.sortPools()
-	}
-	part.list(clusters)
-	return part
-}
-
-// Cluster is one of the pool.
+// Cluster is one of those that an Index holds.
 type Cluster struct {
 	Name string
-	// Free is that of its nodes that are not cordoned.
+	// Free is that of the nodes that are not cordoned.
 	Free resource.Vector
 }
 
-// Clusters returns the clusters in the pool, by name. Every list by cluster is in this order.
-func (f *Index) Clusters() []Cluster {
-	pool := make([]Cluster, len(f.clusters))
-	for i, c := range f.clusters {
-		pool[i] = Cluster{c.Name, slices.Clone(c.free)}
+// Clusters returns the index's clusters, by name. Every list by cluster is in this order.
+func (x *Index) Clusters() []Cluster {
+	clusters := make([]Cluster, len(x.clusters))
+	for i, c := range x.clusters {
+		clusters[i] = Cluster{Name: c.Name, Free: slices.Clone(c.free)}
 	}
-	return pool
+	return clusters
 }
 
-// Len counts the clusters in the pool.
-func (f *Index) Len() int { return len(f.clusters) }
+// Len counts the index's clusters.
+func (x *Index) Len() int { return len(x.clusters) }
 
-// HasSome reports whether a cluster has some of each resource in a request free.
-func (f *Index) HasSome(request resource.Vector) bool {
+// HasSome reports whether one cluster has some of each resource in a request free.
+func (x *Index) HasSome(request resource.Vector) bool {
 	some := make(resource.Vector, len(request))
 	for i, amount := range request {
 		some[i] = min(amount, 1)
 	}
-	return slices.ContainsFunc(f.clusters, func(c *cluster) bool { return c.free.Short(some) < 0 })
+	return slices.ContainsFunc(x.clusters, func(c *cluster) bool { return c.free.Short(some) < 0 })
 }
 
-// Node returns nil for a node that is not in the pool.
-func (f *Index) Node(key state.Pair) *Node {
-	if c := f.byName[key.Group]; c != nil {
+// Node returns nil for a node that is not in the index.
+func (x *Index) Node(key state.Pair) *Node {
+	if c := x.byName[key.Group]; c != nil {
 		return c.nodes[key.Name]
 	}
 	return nil
-}
-
-// reload reads the load on the slots' nodes from the View.
-func (f *Index) reload(slots []*state.Assignment) {
-	for _, slot := range slots {
-		if n := f.Node(state.NodeOf(slot)); n != nil {
-			if use := f.view.Loads.Get(n.Key); use.Mix != n.mix || resource.Compare(use.Vector, n.load) != 0 {
-				n.load = append(n.load[:0], use.Vector...)
-				n.move(use.Mix)
-			}
-		}
-	}
-}
-
-// WorkFor returns the units of work that one job's searches should be allowed in a round. It grows with the job and the
-// fleet, so that an ordinary job of any size is placed well within it.
-func (f *Index) WorkFor(shape *state.Shape) int {
-	size := 0
-	for _, c := range f.clusters {
-		size += len(c.nodes) * len(shape.Sets)
-	}
-	for i := range shape.Sets {
-		size += shape.Sets[i].Max
-	}
-	return 1<<15 + 8*size
-}
-
-// Alternatives yields the guest as it looks in each of the places that it must fit in whole: every cluster, or every domain of
-// a required pack. Where there is no such place, or it is one pod, that is only the guest as it is.
-func (f *Index) Alternatives(g *Request, sizes []int) iter.Seq[*Request] {
-	return func(yield func(*Request) bool) {
-		pack := g.Shape.Sets[0].Pack
-		packed := len(sizes) == 1 && pack.Required && !slices.ContainsFunc(f.clusters, func(c *cluster) bool { return c.Carries(pack.Key) })
-		if len(sizes) == 1 && sizes[0] == 1 || !packed && (g.Shape.MaxClusters > 1 || g.Shape.Spreads() >= 0) {
-			yield(g)
-			return
-		}
-		for _, c := range f.clusters {
-			if !g.admits(c) {
-				continue
-			}
-			scoped, packs := *g, map[string]*packDomain{"": nil}
-			if scoped.OnlyCluster = c.Name; packed {
-				packs = c.layout(g.Shape, 0).packs
-			}
-			for _, value := range slices.Sorted(maps.Keys(packs)) {
-				if scoped.within = packs[value]; !yield(new(scoped)) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// RoomiestNodes yields the nodes of cluster i that the guest might use, the emptiest of each pool first.
-func (f *Index) RoomiestNodes(i int, g *Request) iter.Seq[*Node] {
-	return func(yield func(*Node) bool) {
-		c, top := f.clusters[i], resource.MaxNames
-		for _, set := range g.Shape.Sets {
-			top = min(top, resource.Vector{}.Short(set.Request))
-		}
-		switch {
-		case !g.admits(c):
-		case g.within != nil:
-			slices.Values(g.within.nodes)(yield)
-		default:
-			for _, p := range c.sorted() {
-				for i := len(p.nodes) - 1; i >= 0 && int(p.top) >= top; i-- {
-					if !yield(p.nodes[i]) {
-						return
-					}
-				}
-			}
-		}
-	}
 }

@@ -6,56 +6,74 @@ import (
 	"github.com/muster-sched/muster/federation/internal/state"
 )
 
-// A layout is the domains in which a cluster would take a pod set that spreads or packs, if it were idle.
+// A layout is the domains in which a cluster would take a pod set that spreads or packs, if the cluster were idle.
 type layout struct {
-	// spread has the values of the one label, and packs is by the value of the other.
+	// spread has the values of the label that the set spreads by.
 	spread map[string]bool
-	packs  map[string]*packDomain
+	// packs is by the value of the label that the set packs by.
+	packs map[string]*layoutDomain
 }
 
-type packDomain struct {
-	nodes  []*Node
+// A layoutDomain is the part of a layout that has one value of the label that the set packs by.
+type layoutDomain struct {
+	nodes  []*Node // by name
 	spread map[string]bool
 }
 
-type layoutKey struct {
-	shape string
-	set   int
-}
+// A cluster's layouts start again at a new shape once they hold this many layouts, domains and nodes in all.
+const maxLayoutSize = 1 << 17
 
-// The cache of layouts starts again at this many layouts, domains and nodes in all.
-const maxLaidOut = 1 << 17
-
+// layout returns that of a shape's set i. To make one takes a look at each node, which no search pays for: it happens at most
+// once for each of a job's sets, and only if the cache lacks it.
 func (c *cluster) layout(shape *state.Shape, i int) *layout {
-	if c.whole != nil {
-		return c.whole.layout(shape, i)
+	if c.subsetOf != nil {
+		return c.subsetOf.layout(shape, i)
 	}
-	key, set := layoutKey{shape.Key, i}, &shape.Sets[i]
-	if known := c.layouts[key]; known != nil {
-		return known
+	layouts := c.layouts[shape.Key]
+	if layouts == nil {
+		if c.layouts == nil || c.layoutSize > maxLayoutSize {
+			c.layouts, c.layoutSize = map[string][]*layout{}, 0
+		}
+		layouts = make([]*layout, len(shape.Sets))
+		c.layouts[shape.Key] = layouts
 	}
-	l := &layout{spread: map[string]bool{}, packs: map[string]*packDomain{}}
+	if layouts[i] == nil {
+		layouts[i] = c.newLayout(&shape.Sets[i])
+		c.layoutSize += layouts[i].size()
+	}
+	return layouts[i]
+}
+
+func (c *cluster) newLayout(set *state.PodSet) *layout {
+	l := &layout{spread: map[string]bool{}, packs: map[string]*layoutDomain{}}
 	for _, n := range c.nodes {
 		if !n.Suits(set) {
 			continue
 		}
 		spread := n.label(set.Spread.Key)
-		pack, hasPack := n.Label(c.Cluster, set.Pack.Key)
-		if l.spread[spread] = true; hasPack {
-			if l.packs[pack] == nil {
-				l.packs[pack] = &packDomain{spread: map[string]bool{}}
-			}
-			l.packs[pack].nodes, l.packs[pack].spread[spread] = append(l.packs[pack].nodes, n), true
+		l.spread[spread] = true
+		if set.Pack.Key == "" {
+			continue
 		}
+		pack := n.label(set.Pack.Key)
+		domain := l.packs[pack]
+		if domain == nil {
+			domain = &layoutDomain{spread: map[string]bool{}}
+			l.packs[pack] = domain
+		}
+		domain.nodes = append(domain.nodes, n)
+		domain.spread[spread] = true
 	}
-	for _, d := range l.packs {
-		slices.SortFunc(d.nodes, func(a, b *Node) int { return int(a.order - b.order) })
-	}
-	if c.layouts == nil || c.laidOut > maxLaidOut {
-		c.layouts, c.laidOut = map[layoutKey]*layout{}, 0
-	}
-	if c.layouts[key], c.laidOut = l, c.laidOut+1+len(l.spread); set.Pack.Key != "" {
-		c.laidOut += len(c.nodes)
+	for _, domain := range l.packs {
+		slices.SortFunc(domain.nodes, func(a, b *Node) int { return int(a.order - b.order) })
 	}
 	return l
+}
+
+func (l *layout) size() int {
+	size := 1 + len(l.spread)
+	for _, domain := range l.packs {
+		size += len(domain.nodes)
+	}
+	return size
 }

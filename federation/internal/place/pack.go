@@ -2,192 +2,293 @@ package place
 
 import (
 	"cmp"
-	"maps"
-	"math"
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/cost"
+	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/federation/internal/topology"
+	"github.com/muster-sched/muster/federation/internal/work"
 )
 
-// pack places the sets one after another. One that finds its nodes taken goes first in the next try. Exact bin packing
-// is out of reach, and this settles the usual clash, between a choosy or large set and an easy one.
-func (s *Search) pack(bids []*bid, sizes []int) []*state.Assignment {
-	order := make([]int, len(sizes))
+const (
+	// After its second order of the pod sets, pack goes on to others only until it has spent this much.
+	reorderWork = 1 << 13
+	// To begin a packing takes about so many units.
+	packingWork = 8
+)
+
+// pack places the sets one after another on the offers' nodes. A set that finds its nodes taken goes first in the next try.
+// Exact bin packing is out of reach, and this settles the usual conflict, between a choosy or large set and an easy one.
+// Where many sets conflict, a last try has those with the least room go first.
+func (s *Search) pack(offers []*offer, g goal) placement {
+	order := make([]int, len(g.sizes))
 	for i := range order {
 		order[i] = i
 	}
-	for range 2*len(order) - 1 {
-		p := packing{guest: s.guest, bids: bids, shuns: s.shuns}
-		stuck := slices.IndexFunc(order, func(set int) bool { return !p.add(set, sizes[set]) })
-		if stuck < 0 {
-			slices.SortStableFunc(p.slots, func(a, b *state.Assignment) int { return cmp.Compare(a.GetPodSet(), b.GetPodSet()) })
-			s.packed = p.flaw
-			return p.slots
+	stopAt := s.budget.Spent() + reorderWork
+	for try := range 2*len(order) - 1 {
+		if try >= 2 && s.budget.Spent() > stopAt {
+			break
+		}
+		found, stuck := s.packInOrder(offers, g, order)
+		if found.exists() || stuck == 0 { // A set that does not fit first fits in no order.
+			return found
 		}
 		order = slices.Concat(order[stuck:stuck+1], order[:stuck], order[stuck+1:])
+	}
+	s.sortByRoom(order, offers)
+	found, _ := s.packInOrder(offers, g, order)
+	return found
+}
+
+// sortByRoom puts first the sets for which the offers have the least room, and among equals those with the larger pods.
+func (s *Search) sortByRoom(order []int, offers []*offer) {
+	room := make([]int, len(order))
+	for _, o := range offers {
+		for set := range room {
+			room[set] += o.sets[set].pods
+		}
+	}
+	slices.SortFunc(order, func(a, b int) int {
+		return cmp.Or(room[a]-room[b], resource.Compare(s.shape.Sets[b].Request, s.shape.Sets[a].Request), a-b)
+	})
+}
+
+// packInOrder returns a placement, or else the position in the order of the set that did not fit.
+func (s *Search) packInOrder(offers []*offer, g goal, order []int) (found placement, stuck int) {
+	s.budget.Spend(packingWork + len(offers))
+	p := newPacking(s.request, offers, g.avoid, s.budget)
+	for i, set := range order {
+		if s.budget.Exhausted() {
+			return placement{}, 0
+		}
+		if !p.add(set, g.sizes[set]) {
+			return placement{}, i
+		}
+	}
+	slices.SortStableFunc(p.result.assignments, func(a, b *state.Assignment) int {
+		return cmp.Compare(a.GetPodSet(), b.GetPodSet())
+	})
+	return p.result, 0
+}
+
+// A packing is one try at putting pod sets on nodes. It leaves the index alone, and notes what it would take.
+type packing struct {
+	request *Request
+	offers  []*offer
+	avoid   drawback
+	budget  *work.Budget
+	result  placement
+	// used is kept only if another pod set could come to the same node.
+	used map[*Node]*usedNode
+	// quotas has what is left of the job's quota in each cluster that has one.
+	quotas map[*cluster]resource.Vector
+}
+
+// A usedNode is one on which a packing has put pods.
+type usedNode struct {
+	left resource.Room
+	mix  cost.Mix // of those pods
+}
+
+func newPacking(r *Request, offers []*offer, avoid drawback, budget *work.Budget) packing {
+	p := packing{request: r, offers: offers, avoid: avoid, budget: budget}
+	for _, o := range offers {
+		if o.quota == nil {
+			continue
+		}
+		if p.quotas == nil {
+			p.quotas = map[*cluster]resource.Vector{}
+		}
+		p.quotas[o.cluster] = slices.Clone(o.quota)
+	}
+	return p
+}
+
+func (p *packing) set(i int) *state.PodSet { return &p.request.Shape.Sets[i] }
+
+// add places so many pods of set i, and reports whether all fit.
+func (p *packing) add(i, pods int) bool {
+	if pods == 0 {
+		return true
+	}
+	choices := p.choices(i, pods)
+	if p.set(i).Pack.Key == "" {
+		return p.fill(i, pods, choices, nil)
+	}
+	domains := p.domains(i, choices)
+	p.budget.Spend(len(domains))
+	for j := range domains {
+		if p.budget.Exhausted() {
+			return false
+		}
+		if d := &domains[j]; d.room >= pods && p.fill(i, pods, d.choices, d) {
+			return true
+		}
+	}
+	if p.set(i).Pack.Required {
+		return false
+	}
+	var inFewest []choice
+	for _, j := range topology.Pack(roomsOf(domains), pods) {
+		inFewest = append(inFewest, domains[j].choices...)
+	}
+	if p.fill(i, pods, inFewest, nil) {
+		return true
+	}
+	return p.fill(i, pods, choices, nil)
+}
+
+// isAsMeasured reports whether the packing's choices are those of one offer, as they stand.
+func (p *packing) isAsMeasured() bool { return len(p.offers) == 1 && p.used == nil && p.avoid == 0 }
+
+func (p *packing) domains(i int, choices []choice) []packDomain {
+	if p.isAsMeasured() {
+		return p.offers[0].sets[i].domains
+	}
+	p.budget.Spend(labelWork * len(choices))
+	return groupByDomain(choices, p.set(i).Pack.Key)
+}
+
+// choices returns what the sets so far leave for so many pods of set i: cluster by cluster, and with any clashes last.
+func (p *packing) choices(i, pods int) []choice {
+	if p.isAsMeasured() {
+		return p.offers[0].sets[i].choices
+	}
+	choices := p.remaining(i, pods)
+	if p.avoid&wastesDevicesNeedlessly != 0 {
+		p.budget.Spend(labelWork * len(choices))
+		choices = withoutNeedlessWaste(choices, p.set(i).Spread.Key)
+	}
+	slices.SortStableFunc(choices, func(a, b choice) int { return cmp.Compare(a.clashes(), b.clashes()) })
+	return choices
+}
+
+// clashes counts one for the pods that run on the node, and one for those that the packing has put there.
+func (c choice) clashes() int64 { return c.cost / cost.Clash }
+
+// remaining returns set i's choices that still have room and are not avoided. If the set simply takes the first, it stops when
+// those without a clash hold all the pods.
+func (p *packing) remaining(i, pods int) (choices []choice) {
+	set := p.set(i)
+	takesFirst := !set.IsArranged() && p.quotas == nil && p.avoid&wastesDevicesNeedlessly == 0
+	for _, o := range p.offers {
+		for _, c := range o.sets[i].choices {
+			p.budget.Spend(1)
+			if used := p.used[c.node]; used != nil {
+				c = used.narrow(c, set)
+			}
+			if c.pods == 0 || c.drawbacks&p.avoid != 0 {
+				continue
+			}
+			choices = append(choices, c)
+			if c.clashes() == 0 {
+				pods -= c.pods
+			}
+			if takesFirst && pods <= 0 {
+				return choices
+			}
+		}
+	}
+	return choices
+}
+
+// narrow returns a set's choice of the node as the pods that are already there leave it.
+func (u *usedNode) narrow(c choice, set *state.PodSet) choice {
+	c.pods = u.left.Holds(set.Request)
+	if u.mix.Clashes(set.Class) {
+		c.cost += cost.Clash
+		c.drawbacks |= clash
+	}
+	return c
+}
+
+// fill puts all of set i's pods on some of the choices, or none. If the set packs, the choices may be those of one domain.
+func (p *packing) fill(i, pods int, choices []choice, within *packDomain) bool {
+	quota := p.podQuota(i)
+	var chosen []choice
+	if p.set(i).Spread.Key != "" {
+		chosen = p.chooseSpread(i, pods, choices, within, quota)
+	} else {
+		chosen = p.chooseFirst(pods, choices, quota)
+	}
+	if chosen == nil {
+		return false
+	}
+	p.take(i, chosen)
+	return true
+}
+
+// A podQuota is how many more pods of one set each cluster that has a quota may take.
+type podQuota map[*cluster]int
+
+func (p *packing) podQuota(i int) podQuota {
+	if p.quotas == nil {
+		return nil
+	}
+	p.budget.Spend(len(p.quotas))
+	quota := podQuota{}
+	for c, left := range p.quotas {
+		quota[c] = left.Holds(p.set(i).Request)
+	}
+	return quota
+}
+
+// take uses up a cluster's quota for at most so many pods, and returns for how many.
+func (q podQuota) take(c *cluster, pods int) int {
+	if left, limited := q[c]; limited {
+		pods = min(pods, left)
+		q[c] = left - pods
+	}
+	return pods
+}
+
+// chooseFirst fills the choices in order. It returns those that get pods, each with its number, or nil if not all pods fit.
+func (p *packing) chooseFirst(pods int, choices []choice, quota podQuota) (chosen []choice) {
+	for _, c := range choices {
+		p.budget.Spend(1)
+		c.pods = quota.take(c.node.cluster, min(pods, c.pods))
+		if c.pods == 0 {
+			continue
+		}
+		chosen = append(chosen, c)
+		pods -= c.pods
+		if pods == 0 {
+			return chosen
+		}
 	}
 	return nil
 }
 
-// A packing is a trial. It leaves the index alone, and notes what it would take.
-type packing struct {
-	guest *Request
-	bids  []*bid
-	shuns flaw
-	slots []*state.Assignment
-	flaw  flaw                 // of the slots
-	taken map[*Node]state.Load // kept only if another pod set could come to the same node
-}
-
-// add reports whether a set's pods fit.
-func (p *packing) add(i, pods int) bool {
-	set, choices := &p.guest.Shape.Sets[i], p.choices(i)
-	if set.Pack.Key == "" {
-		return p.fill(i, pods, choices, nil)
-	}
-	var domains []domain
-	if p.isFresh() && len(choices) > 0 {
-		domains = p.bids[0].packs[i]
-	} else {
-		domains = packDomains(choices, set.Pack.Key)
-	}
-	for _, d := range domains {
-		if d.room >= pods && p.fill(i, pods, d.choices, &d) {
-			return true
-		}
-	}
-	if set.Pack.Required {
-		return false
-	}
-	var fewest []choice
-	for _, d := range topology.Pack(roomsOf(domains), pods) {
-		fewest = append(fewest, domains[d].choices...)
-	}
-	return p.fill(i, pods, fewest, nil) || p.fill(i, pods, choices, nil)
-}
-
-// isFresh reports whether its choices are those of one offer, as they stand.
-func (p *packing) isFresh() bool { return len(p.bids) == 1 && p.taken == nil && p.shuns == 0 }
-
-// choices returns what the sets so far leave for set i, cluster by cluster, with any clashes last.
-func (p *packing) choices(i int) (choices []choice) {
-	if p.isFresh() {
-		return p.bids[0].choices[i]
-	}
-	set := &p.guest.Shape.Sets[i]
-	for _, b := range p.bids {
-		for _, c := range b.choices[i] {
-			if use, shared := p.taken[c.Node]; shared {
-				if c.pods = min(c.left(p.guest).Plus(-1, use.Vector).Holds(set.Request), c.FreeSlots(p.guest)-use.Mix.Pods()); use.Mix.Clashes(set.Class) {
-					c.cost, c.flaw = c.cost+cost.Clash, c.flaw|clash
-				}
-			}
-			if c.pods > 0 && c.flaw&p.shuns == 0 {
-				choices = append(choices, c)
-			}
-		}
-	}
-	if p.shuns&needless != 0 {
-		choices = withoutNeedless(choices, set.Spread.Key)
-	}
-	slices.SortStableFunc(choices, func(a, b choice) int { return cmp.Compare(a.cost/cost.Clash, b.cost/cost.Clash) })
-	return choices
-}
-
-// fill puts all of a set's pods on some of the choices, or none. They may be those of one domain that it packs into.
-func (p *packing) fill(i, pods int, choices []choice, within *domain) bool {
-	set := &p.guest.Shape.Sets[i]
-	var quotas map[*cluster]int // the pods that each limited cluster takes
-	for _, b := range p.bids {
-		if b.quota != nil {
-			if quotas == nil {
-				quotas = map[*cluster]int{}
-			}
-			quotas[b.cluster] = b.quota.Plus(-1, p.guest.Shape.Request(b.Name, p.slots)).Holds(set.Request)
-		}
-	}
-	allow := func(c *cluster, pods int) int {
-		if quota, limited := quotas[c]; limited {
-			pods = min(pods, quota)
-			quotas[c] -= pods
-		}
-		return pods
-	}
-	var chosen []choice
-	if set.Spread.Key != "" {
-		s := p.spread(i, choices, within)
-		if quotas != nil {
-			s.Admit = func(host int) bool { return allow(choices[host].cluster, 1) == 1 }
-		}
-		chosen, pods = tally(choices, s.Pick(pods), pods)
-	}
-	for j := 0; j < len(choices) && pods > 0 && set.Spread.Key == ""; j++ {
-		c := choices[j]
-		if c.pods = allow(c.cluster, min(pods, c.pods)); c.pods > 0 {
-			chosen, pods = append(chosen, c), pods-c.pods
-		}
-	}
-	if pods == 0 {
-		p.take(i, chosen)
-	}
-	return pods == 0
-}
-
-// tally counts the picks of each choice, and returns how many pods were not picked for.
-func tally(choices []choice, picks []int, pods int) (chosen []choice, rest int) {
-	slices.Sort(picks)
-	for j, pick := range picks {
-		if j == 0 || picks[j-1] != pick {
-			chosen = append(chosen, choice{Node: choices[pick].Node, flaw: choices[pick].flaw})
-		}
-		chosen[len(chosen)-1].pods++
-	}
-	return chosen, pods - len(picks)
-}
-
 func (p *packing) take(i int, chosen []choice) {
-	if p.taken == nil && len(p.guest.Shape.Sets) > 1 {
-		p.taken = map[*Node]state.Load{}
-	}
+	set := p.set(i)
+	p.budget.Spend(2 * len(chosen))
 	for _, c := range chosen {
-		p.flaw |= c.flaw
-		p.slots = append(p.slots, &state.Assignment{Cluster: c.Key.Group, Node: c.Key.Name, PodSet: int32(i), Pods: int32(c.pods)})
-		if p.taken != nil {
-			p.taken[c.Node] = p.taken[c.Node].With(c.pods, &p.guest.Shape.Sets[i])
+		key := c.node.Key
+		assignment := &state.Assignment{Cluster: key.Group, Node: key.Name, PodSet: int32(i), Pods: int32(c.pods)}
+		p.result.assignments = append(p.result.assignments, assignment)
+		p.result.drawbacks |= c.drawbacks
+		if len(p.request.Shape.Sets) > 1 {
+			p.use(c.node, c.pods, set)
 		}
 	}
 }
 
-// spread states a set's problem. Its skew is measured over every domain in which the clusters could ever take a pod.
-func (p *packing) spread(i int, choices []choice, within *domain) topology.Spread {
-	set, values := &p.guest.Shape.Sets[i], map[string]bool{}
-	for _, b := range p.bids {
-		switch l := b.layout(p.guest.Shape, i); {
-		case within == nil:
-			maps.Copy(values, l.spread)
-		case l.packs[within.value] != nil && cmp.Or(within.cluster, b.Name) == b.Name:
-			maps.Copy(values, l.packs[within.value].spread)
-		}
+// use takes some pods' room out of what is left for the later sets.
+func (p *packing) use(n *Node, pods int, set *state.PodSet) {
+	if p.used == nil {
+		p.used = map[*Node]*usedNode{}
 	}
-	index := make(map[string]int, len(values))
-	for j, value := range slices.Sorted(maps.Keys(values)) {
-		index[value] = j
+	used := p.used[n]
+	if used == nil {
+		used = &usedNode{left: n.Room(p.request)}
+		p.used[n] = used
 	}
-	s := topology.Spread{Hosts: make([]topology.Host, len(choices)), Domains: len(index), MaxSkew: set.Spread.MaxSkew}
-	for j, c := range choices {
-		s.Hosts[j] = topology.Host{Domain: index[c.label(set.Spread.Key)], Order: c.cluster.place<<32 + int(c.order), Room: c.pods}
+	total := resource.Vector{}.Plus(pods, set.Request)
+	used.left = used.left.Without(pods, total)
+	used.mix[set.Class] += int32(pods)
+	if left, limited := p.quotas[n.cluster]; limited {
+		left.Deduct(total)
 	}
-	s.Free = func(host, pods int) int {
-		c, share := choices[host], int64(math.MaxInt64)
-		for r, amount := range set.Request {
-			if amount > 0 {
-				share = min(share, cost.Part(c.free[r]-int64(pods)*amount, c.Capacity[r]))
-			}
-		}
-		// No score makes up for a clash.
-		return int(min(share, cost.Unit)*100/cost.Unit - c.cost/cost.Clash*cost.Unit)
-	}
-	return s
 }

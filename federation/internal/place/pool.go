@@ -8,42 +8,54 @@ import (
 	"github.com/muster-sched/muster/federation/internal/state"
 )
 
-// A pool is nodes that are sorted by their room, scarcest resource first. A pod seldom moves its node far in that order,
-// so a slice is faster than a tree.
+// A pool is the nodes of a cluster that are alike in whether they have rabbits, devils and devices. What a pod would cost
+// differs much between pools and little within one, so a search needs only the tightest few nodes of each.
+//
+// The nodes are sorted by their free room, the scarcest resource first, and then by name. A pod seldom moves its node far in
+// that order, so a slice is faster than a tree.
 type pool struct {
 	nodes []*Node
-	top   int16 // no node has a scarcer resource
+	// scarcest is a resource than which no node that could join the pool has a scarcer one.
+	scarcest int
 }
 
-// A berth is where a node is in its cluster's pools. That follows its load only when they are next read, since a search
-// for victims frees and takes again far more room than it looks at.
-type berth struct {
-	in *pool
-	by resource.Vector
-	// due means that the node is among its cluster's moved ones.
-	due bool
-}
+// A pool's number is the sum of those of these that hold for its nodes.
+const (
+	withRabbits = 1 << iota
+	withDevils
+	withDevices
+	poolCount
+)
 
-func (n *Node) pool() *pool {
-	i := min(n.mix[cost.Rabbit], 1) + 2*min(n.mix[cost.Devil], 1)
-	if n.devices {
-		i += 4
+// rightPool returns the pool that the node belongs in with its present load.
+func (n *Node) rightPool() *pool {
+	number := 0
+	if n.mix[cost.Rabbit] > 0 {
+		number |= withRabbits
 	}
-	return &n.cluster.pools[i]
+	if n.mix[cost.Devil] > 0 {
+		number |= withDevils
+	}
+	if n.hasDevices {
+		number |= withDevices
+	}
+	return &n.cluster.pools[number]
 }
 
-// seek counts the nodes that come before one with this room and order.
-func seek(nodes []*Node, free resource.Vector, order int32) int {
-	low, high := 0, len(nodes)
-	for low < high {
-		middle := (low + high) / 2
-		if c := resource.Compare(nodes[middle].by, free); c < 0 || c == 0 && nodes[middle].order < order {
-			low = middle + 1
-		} else {
-			high = middle
+// scarcestIn returns the scarcest resource that a vector has some of, or -1.
+func scarcestIn(v resource.Vector) int { return resource.Vector{}.Short(v) }
+
+func (c *cluster) addToPool(n *Node) {
+	n.pool = n.rightPool()
+	n.pool.nodes = append(n.pool.nodes, n)
+	n.filedUnder = slices.Clone(n.free)
+	scarcest := scarcestIn(n.Capacity)
+	for number := range c.pools {
+		couldJoin := n.hasDevices == (number&withDevices != 0)
+		if couldJoin {
+			c.pools[number].scarcest = max(c.pools[number].scarcest, scarcest)
 		}
 	}
-	return low
 }
 
 func (c *cluster) sortPools() {
@@ -52,72 +64,92 @@ func (c *cluster) sortPools() {
 	}
 }
 
-// charge adds so many pods of a set, which may be a negative number.
-func (n *Node) charge(pods int, set *state.PodSet) {
-	mix := n.mix
-	mix[set.Class] += int32(pods)
-	n.load.Add(pods, set.Request)
-	n.move(mix)
-}
-
-// move follows a change to its load.
-func (n *Node) move(mix cost.Mix) {
-	c := n.cluster
-	for i, amount := range n.Capacity {
-		free := max(0, amount-n.load.At(i))
-		c.free[i], n.free[i] = c.free[i]+free-n.free[i], free
-	}
-	if n.mix, c.changes = mix, c.changes+1; !n.due {
-		n.due, c.moved = true, append(c.moved, n)
-	}
-}
-
-// sorted returns the pools, which are in order until the load changes.
-func (c *cluster) sorted() *[8]pool {
+// sortedPools returns the pools, which stay in order until a load changes. They are put in order only here, since a search for
+// victims frees and takes back far more room than it looks at.
+func (c *cluster) sortedPools() []pool {
 	for _, n := range c.moved {
-		if n.due = false; n.in != n.pool() || !slices.Equal(n.by, n.free) {
-			n.shift()
-		}
+		n.hasMoved = false
+		n.refile()
 	}
 	c.moved = c.moved[:0]
-	return &c.pools
+	return c.pools[:]
 }
 
-func (n *Node) shift() {
-	left := n.in
-	from := seek(left.nodes, n.by, n.order)
-	copy(n.by, n.free)
-	n.in = n.pool()
-	if joined := n.in; joined != left {
-		left.nodes = slices.Delete(left.nodes, from, from+1)
-		joined.nodes, joined.top = slices.Insert(joined.nodes, seek(joined.nodes, n.free, n.order), n), max(joined.top, n.top)
+// refile moves a node to where its present load puts it.
+func (n *Node) refile() {
+	before, after := n.pool, n.rightPool()
+	if before == after && slices.Equal(n.filedUnder, n.free) {
 		return
 	}
-	nodes, to := left.nodes, seek(left.nodes[:from], n.free, n.order)
-	if copy(nodes[to+1:], nodes[to:from]); to == from {
-		to += seek(nodes[from+1:], n.free, n.order)
-		copy(nodes[from:], nodes[from+1:to+1])
+	from := seek(before.nodes, n.filedUnder, n.order)
+	copy(n.filedUnder, n.free)
+	n.pool = after
+	if before == after {
+		before.resort(from)
+		return
 	}
-	nodes[to] = n
+	before.nodes = slices.Delete(before.nodes, from, from+1)
+	after.nodes = slices.Insert(after.nodes, seek(after.nodes, n.free, n.order), n)
 }
 
-// fitting skips the nodes of a pool that have no room for one pod of the set, promises aside, and returns the rest.
-//
-// After a node that is short of some resource come all the others that have as much of the scarcer ones and are short of it
-// too, and one seek skips them.
-func fitting(nodes []*Node, set *state.PodSet) []*Node {
+// resort moves the one node that is out of order, and shifts only the nodes that it passes.
+func (p *pool) resort(from int) {
+	n := p.nodes[from]
+	to := seek(p.nodes[:from], n.free, n.order)
+	if to < from {
+		copy(p.nodes[to+1:], p.nodes[to:from])
+	} else {
+		to += seek(p.nodes[from+1:], n.free, n.order)
+		copy(p.nodes[from:], p.nodes[from+1:to+1])
+	}
+	p.nodes[to] = n
+}
+
+// seek counts the nodes that come before one with this room and order.
+func seek(nodes []*Node, free resource.Vector, order int32) int {
+	low, high := 0, len(nodes)
+	for low < high {
+		middle := (low + high) / 2
+		byRoom := resource.Compare(nodes[middle].filedUnder, free)
+		if byRoom < 0 || byRoom == 0 && nodes[middle].order < order {
+			low = middle + 1
+		} else {
+			high = middle
+		}
+	}
+	return low
+}
+
+// A scan goes through pools for one pod set, and counts the nodes that it looks at.
+type scan struct {
+	set   *state.PodSet
+	looks int
+}
+
+// next returns the nodes of a pool from the first that the set matches and that has one pod's resources free.
+func (s *scan) next(nodes []*Node) []*Node {
 	for len(nodes) > 0 {
+		s.looks++
 		n := nodes[0]
-		short := n.free.Short(set.Request)
+		short := n.free.Short(s.set.Request)
 		switch {
-		case short < 0 && set.Matches(n.Node, n.cluster.Cluster):
+		case short >= 0:
+			nodes = s.skipShort(nodes, short)
+		case s.set.Matches(n.Node, n.cluster.Cluster):
 			return nodes
-		case short < 0:
-			nodes = nodes[1:]
 		default:
-			from := append(append(make(resource.Vector, 0, 8), set.Request[:short+1]...), n.free[min(short+1, len(n.free)):]...)
-			nodes = nodes[seek(nodes, from, 0):]
+			nodes = nodes[1:]
 		}
 	}
 	return nil
+}
+
+// skipShort skips a first node that is short of a resource. After it come all the others that have as much of the scarcer
+// resources and are short of that one too, and one seek skips them all.
+func (s *scan) skipShort(nodes []*Node, short int) []*Node {
+	free := nodes[0].free
+	least := make(resource.Vector, 0, usualResources)
+	least = append(least, s.set.Request[:short+1]...)
+	least = append(least, free[min(short+1, len(free)):]...)
+	return nodes[seek(nodes, least, 0):]
 }

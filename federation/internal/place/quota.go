@@ -5,65 +5,87 @@ import (
 	"github.com/muster-sched/muster/federation/internal/state"
 )
 
-// Quota is an account's room under its limit, during one round.
+// Quota is a scope's room under its limit, during one round.
 type Quota struct {
 	state.Scope
-	stock
-	Limit resource.Limit
-	kinds int // of resource
+	account
+	Limit     resource.Limit
+	resources int // how many the federation has
 }
 
-// Available returns what g could add.
-func (q *Quota) Available(g *Request) resource.Vector { return q.Limit.Left(q.Taken(g), q.kinds) }
+// Available returns what a request could add.
+func (q *Quota) Available(r *Request) resource.Vector { return q.Limit.Left(q.Taken(r), q.resources) }
 
-// Taken returns what g must leave alone.
-func (q *Quota) Taken(g *Request) resource.Vector {
-	if q.PerOwner && g.Booked != nil { // no booking is any owner's
-		g = new(*g)
-		g.Booked = nil
+// Taken returns what a request must leave alone. The caller must not change it.
+func (q *Quota) Taken(r *Request) resource.Vector {
+	var booked resource.Vector
+	if r.Booked != nil && !q.PerOwner { // No booking counts against an owner.
+		booked = r.Booked(state.CalendarKey{Queue: q.Queue, Cluster: q.Cluster}).Vector
 	}
-	return q.taken(g, state.CalendarKey{Queue: q.Queue, Cluster: q.Cluster})
+	taken, _ := q.taken(r, booked)
+	return taken
 }
 
-// Quotas returns those that an owner's jobs in a leaf queue are charged to.
-func (f *Index) Quotas(leaf, owner string) []*Quota {
-	if !f.limited[leaf] {
-		return nil
-	}
-	key := state.Pair{Group: leaf, Name: owner}
-	quotas, known := f.quotasOf[key]
-	if known {
-		return quotas
-	} else if f.quotas == nil {
-		f.quotas, f.quotasOf = map[state.Scope]*Quota{}, map[state.Pair][]*Quota{}
-	}
-	for account, limit := range f.view.Limits(leaf, owner) {
-		if f.quotas[account] == nil {
-			f.quotas[account] = &Quota{Scope: account, Limit: limit, kinds: len(f.view.Resources)}
-			if !f.Idle {
-				f.quotas[account].load = f.view.UsedIn(account)
-			}
-		}
-		quotas = append(quotas, f.quotas[account])
-	}
-	f.quotasOf[key] = quotas
-	return quotas
+// Lacks returns what must come free before a request can add so much.
+func (q *Quota) Lacks(r *Request, total resource.Vector) Lack {
+	return Lack{Amount: excess(q.Taken(r), total, q.Limit.At)}
 }
 
-// Overrun is a limit that a guest would break.
+// Overrun is a limit that a request would break.
 type Overrun struct {
 	state.Scope
 	Resource int
-	// Nominated is kept for other jobs.
+	// Nominated is what is kept for other jobs, or booked.
 	Limit, Used, Nominated, Needed int64
 }
 
 // overrun returns how more would break the limit, or nil.
-func (q *Quota) overrun(g *Request, more resource.Vector) *Overrun {
-	taken := q.Taken(g)
+func (q *Quota) overrun(r *Request, more resource.Vector) *Overrun {
+	taken := q.Taken(r)
 	i := q.Limit.Broken(taken, more)
 	if i < 0 {
 		return nil
 	}
-	return &Overrun{q.Scope, i, q.Limit[i], q.load.At(i), taken.At(i) - q.load.At(i), more[i]}
+	used := q.load.At(i)
+	return &Overrun{Scope: q.Scope, Resource: i, Limit: q.Limit[i], Used: used, Nominated: taken.At(i) - used, Needed: more[i]}
+}
+
+// Quotas returns those that an owner's jobs in a leaf queue are charged to.
+func (x *Index) Quotas(leaf, owner string) []*Quota {
+	if !x.limited[leaf] {
+		return nil
+	}
+	key := state.Pair{Group: leaf, Name: owner}
+	if quotas, known := x.quotasOf[key]; known {
+		return quotas
+	}
+	if x.quotas == nil {
+		x.quotas = map[state.Scope]*Quota{}
+		x.quotasOf = map[state.Pair][]*Quota{}
+	}
+	var quotas []*Quota
+	for scope, limit := range x.view.Limits(leaf, owner) {
+		if x.quotas[scope] == nil {
+			x.quotas[scope] = x.readQuota(scope, limit)
+		}
+		quotas = append(quotas, x.quotas[scope])
+	}
+	x.quotasOf[key] = quotas
+	return quotas
+}
+
+func (x *Index) readQuota(scope state.Scope, limit resource.Limit) *Quota {
+	q := &Quota{Scope: scope, Limit: limit, resources: len(x.view.Resources)}
+	if !x.Idle {
+		q.load = x.view.UsedIn(scope)
+	}
+	return q
+}
+
+// syncQuotas drops the quotas of the last round, whose View may be nil. They are read anew as they are needed.
+func (x *Index) syncQuotas(last *state.View) {
+	x.quotas, x.quotasOf = nil, nil
+	if last == nil || last.QueueEdits != x.view.QueueEdits {
+		x.limited = x.view.Limited()
+	}
 }

@@ -10,141 +10,181 @@ import (
 	"github.com/muster-sched/muster/federation/internal/work"
 )
 
-// Search looks for one guest's place in a Fleet, at any size. It holds until the Fleet changes.
+// Search looks for one job's placement, at any size. It is good until the index changes.
 type Search struct {
-	// Overrun is a limit that keeps even its smallest size out of the fleet, or out of a cluster that has room; or nil.
+	// Overrun is a limit that keeps even the job's smallest size out of the fleet, or out of a cluster that has room; or nil.
 	Overrun *Overrun
-	// HeldFor is a job whose held room it had to leave alone, or nil.
+	// HeldFor is a job whose held room the search had to leave alone, or nil.
 	HeldFor *state.Job
-	// Booked means that it had to leave room alone that is booked for later.
+	// Booked means that the search had to leave room alone that is booked for later.
 	Booked bool
 
-	budget   *work.Budget
-	fleet    *Index
-	guest    *Request
-	shape    *state.Shape
-	quotas   []*Quota
-	admitted int      // clusters that the shape may use
-	carried  []string // the labels that it spreads or packs by, and that a node of those has
-	bids     []*bid   // from those that have any room for it, or any domain to spread over
+	index   *Index
+	request *Request
+	shape   *state.Shape
+	quotas  []*Quota
+	rivals  Rivals
+	budget  *work.Budget
+	gaveUp  bool
 
-	// pack keeps off the choices with some flaws, and notes those of the slots that it last found.
-	shuns, packed flaw
+	admitted int      // counts the clusters that the job may use
+	labels   []string // those that the job spreads or packs by, and that an admitted cluster has
+	offers   []*offer // of the clusters that have any room for the job, or any domain to spread over
 }
 
-// A bid is an offer within the guest's limits.
-type bid struct {
-	*offer
-	room  []int
-	quota resource.Vector // what its limits in this cluster leave, or nil if it has none
-	// For the sizes last asked about: how many pods it holds, and in how many domains with how much room it packs them.
-	pods, spans, snug int
+// An offer is a measurement, cut down to what the job's quotas in that cluster leave.
+type offer struct {
+	*measurement
+	// allowed is the measurement's room within those quotas.
+	allowed []int
+	// quota is what they leave, or nil if the cluster has none.
+	quota resource.Vector
+	// supply is what the cluster has of each thing that a demand lists.
+	supply []int
+	rank   rank
 }
 
-// Search measures each cluster's room for a guest.
-func (f *Index) Search(g *Request) *Search {
-	s := &Search{fleet: f, guest: g, shape: g.Shape, quotas: f.Quotas(g.Queue, g.Owner)}
-	s.budget = g.Budget
+// Search measures each cluster's room for a request.
+func (x *Index) Search(r *Request) *Search {
+	s := &Search{index: x, request: r, shape: r.Shape, quotas: x.Quotas(r.Queue, r.Owner), budget: r.Budget}
+	if s.budget == nil {
+		s.budget = work.NewBudget(x.WorkFor(r.Shape))
+	}
 	if s.quotas != nil {
-		if s.Overrun = s.overrun(s.shape.Sizes(gang.Range.Least)); s.Overrun != nil {
+		s.Overrun = s.overrunAt(s.shape.Sizes(gang.Range.Least))
+		if s.Overrun != nil {
 			return s
 		}
 	}
-	known, spreads := f.memo(g), s.shape.Spreads()
-	for _, c := range f.clusters {
-		if !g.admits(c) {
+	s.rivals = RivalsOf(s.shape, s.budget)
+	cache := x.cacheFor(r)
+	for _, c := range x.clustersFor(r) {
+		if !r.admits(c) {
 			continue
 		}
-		o := f.offer(c, g, known)
+		m := s.measure(c, cache, false)
+		if m == nil {
+			break
+		}
 		s.admitted++
-		s.note(o)
-		if s.noteLabels(c); o.cheapest >= 0 || spreads >= 0 && len(c.layout(s.shape, spreads).spread) > 0 {
-			s.bid(o)
+		s.noteLabels(c)
+		if m.hasRoom() || s.hasDomainsIn(c) {
+			s.addOffer(m)
 		}
 	}
 	return s
 }
 
-// Exhausted reports whether the search has given up for want of budget. A nil from Fit or Largest then does not mean
-// that the job does not fit, and Shortfall may have nothing to tell.
-func (s *Search) Exhausted() bool { return s.budget.Exhausted() }
+// Exhausted reports whether the search has given up for want of budget. A nil from Fit or Largest then does not mean that the
+// job does not fit, and Shortfall may be wrong. A placement that they did return is valid, but may not be the best.
+func (s *Search) Exhausted() bool { return s.gaveUp }
 
-func (s *Search) note(o *offer) {
-	s.HeldFor, s.Booked = cmp.Or(s.HeldFor, o.heldFor), s.Booked || o.booked
+// measure pays for a cluster's measurement, and returns it. It returns nil if the budget does not cover it.
+func (s *Search) measure(c *cluster, cache *shapeCache, wide bool) *measurement {
+	left := s.budget.Left()
+	m := cache.measurement(c)
+	if m == nil {
+		m = s.index.measure(c, s.request, wide, left)
+	}
+	if m.work > left {
+		// A new measurement was cut short, and a cached one is whole. Both must cost the same.
+		s.budget.Spend(left + 1)
+		s.gaveUp = true
+		return nil
+	}
+	s.budget.Spend(m.work)
+	cache.keep(m, len(s.index.clusters))
+	s.HeldFor = cmp.Or(s.HeldFor, m.heldFor)
+	s.Booked = s.Booked || m.metBooking
+	return m
 }
 
-// widen gives bids all the choices that a spread needs. Most clusters are never tried, and so are spared that.
-func (s *Search) widen(bids []*bid) {
-	for _, b := range bids {
-		if !b.whole {
-			b.offer = s.fleet.measure(b.cluster, s.guest, true)
-			s.note(b.offer)
-		}
-	}
+// hasDomainsIn reports whether the job spreads, and a cluster has domains for that. They count even while they are full.
+func (s *Search) hasDomainsIn(c *cluster) bool {
+	set := s.shape.Spreads()
+	return set >= 0 && len(c.layout(s.shape, set).spread) > 0
 }
 
 func (s *Search) noteLabels(c *cluster) {
 	for i := range s.shape.Sets {
-		for _, key := range []string{s.shape.Sets[i].Spread.Key, s.shape.Sets[i].Pack.Key} {
-			if key != "" && !slices.Contains(s.carried, key) && c.labels[key] {
-				s.carried = append(s.carried, key)
+		set := &s.shape.Sets[i]
+		for _, key := range [...]string{set.Spread.Key, set.Pack.Key} {
+			if key != "" && c.labels[key] && !slices.Contains(s.labels, key) {
+				s.labels = append(s.labels, key)
 			}
 		}
 	}
 }
 
-// overrun returns a limit over all clusters that the sizes would break, or nil.
-func (s *Search) overrun(sizes []int) *Overrun {
+// overrunAt returns a limit over all clusters that the sizes would break, or nil.
+func (s *Search) overrunAt(sizes []int) *Overrun {
+	if s.quotas == nil {
+		return nil
+	}
+	s.budget.Spend(len(s.quotas))
+	total := s.shape.Total(sizes)
 	for _, q := range s.quotas {
-		if q.Cluster == "" {
-			if over := q.overrun(s.guest, s.shape.Total(sizes)); over != nil {
-				return over
-			}
+		if q.Cluster != "" {
+			continue
+		}
+		if overrun := q.overrun(s.request, total); overrun != nil {
+			return overrun
 		}
 	}
 	return nil
 }
 
-// bid cuts an offer down to what the quotas in its cluster leave.
-func (s *Search) bid(o *offer) {
-	b := &bid{offer: o, room: o.room}
+func (s *Search) addOffer(m *measurement) {
+	o := &offer{measurement: m, allowed: m.room}
 	for _, q := range s.quotas {
-		if q.Cluster != o.Name {
-			continue
-		}
-		room := q.Available(s.guest)
-		if b.quota != nil {
-			room = room.Min(b.quota)
-		}
-		b.quota, b.room = room, slices.Clone(b.room)
-		for i, set := range s.shape.Sets {
-			if s.Overrun == nil {
-				s.Overrun = q.overrun(s.guest, resource.Vector{}.Plus(min(b.room[i], set.Min), set.Request))
-			}
-			b.room[i] = min(b.room[i], room.Holds(set.Request))
+		if q.Cluster == m.cluster.Name {
+			s.applyQuota(o, q)
 		}
 	}
-	s.bids = append(s.bids, b)
+	o.supply = s.supplyOf(o)
+	s.offers = append(s.offers, o)
 }
 
-// DependsOnJob reports whether another guest of the same shape might find more.
+// applyQuota cuts an offer down to what one quota in its cluster leaves.
+func (s *Search) applyQuota(o *offer, q *Quota) {
+	left := q.Available(s.request)
+	if o.quota != nil {
+		left = left.Min(o.quota)
+	}
+	o.quota = left
+	o.allowed = slices.Clone(o.allowed)
+	for i := range s.shape.Sets {
+		set := &s.shape.Sets[i]
+		if s.Overrun == nil {
+			pods := min(o.allowed[i], set.Min)
+			s.Overrun = q.overrun(s.request, resource.Vector{}.Plus(pods, set.Request))
+		}
+		o.allowed[i] = min(o.allowed[i], left.Holds(set.Request))
+	}
+}
+
+// DependsOnJob reports whether another job of the same shape might find more.
 func (s *Search) DependsOnJob() bool {
-	return s.HeldFor != nil || s.Booked || s.Overrun != nil || slices.ContainsFunc(s.bids, func(b *bid) bool { return b.quota != nil })
+	if s.gaveUp || s.HeldFor != nil || s.Booked || s.Overrun != nil {
+		return true
+	}
+	return slices.ContainsFunc(s.offers, func(o *offer) bool { return o.quota != nil })
 }
 
 // Holds returns how many pods of a set fit in all clusters, were it the only set.
 func (s *Search) Holds(set int) (pods int) {
-	for _, b := range s.bids {
-		pods += b.room[set]
+	for _, o := range s.offers {
+		pods += o.allowed[set]
 	}
 	return pods
 }
 
-// UsableClusters says, for each cluster of the Fleet, whether a piece of the shape could be there.
+// UsableClusters says, for each of the index's so many clusters, whether a piece of the job could be there.
 func (s *Search) UsableClusters(clusters int) []bool {
-	reach := make([]bool, clusters)
-	for _, b := range s.bids {
-		reach[b.place] = s.shape.MaxClusters > 1 || hold([]*bid{b}, s.shape.Sizes(gang.Range.Least))
+	usable := make([]bool, clusters)
+	least := s.shape.Sizes(gang.Range.Least)
+	for i, o := range s.offers {
+		usable[o.cluster.position] = s.shape.MaxClusters > 1 || meet(s.offers[i:i+1], least)
 	}
-	return reach
+	return usable
 }

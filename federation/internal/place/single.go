@@ -3,103 +3,143 @@ package place
 import (
 	"math"
 
-	"github.com/muster-sched/muster/federation/internal/cost"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/internal/bound"
 )
 
-// A quote is a cluster's cheapest node for one pod. If it has no node, then none costs less than it says.
-type quote struct {
+// A cheapestNode is what is known of where one pod costs least in a cluster.
+type cheapestNode struct {
+	// If node is nil, the scan stopped early or found nothing, and no node of the cluster costs less than cost.
 	node *Node
 	cost int64
-	// until is the count of the cluster's changes at which it is out of date.
-	until uint64
+	// staleAt is the cluster's count of changes from which on this is out of date.
+	staleAt uint64
+	looks   int
 }
 
-const never = math.MaxInt64
+// noNode is the cost in a cluster that has no room for the pod.
+const noNode = math.MaxInt64
 
-func (q quote) beats(other quote) bool {
-	if q.node == nil || q.cost != other.cost {
-		return q.node != nil && q.cost < other.cost
+func (n *cheapestNode) isCurrent(c *cluster) bool { return c.changes < n.staleAt }
+
+// mayHide reports whether the scan stopped at nodes that might cost no more than so much.
+func (n *cheapestNode) mayHide(cost int64) bool {
+	return n.node == nil && n.cost <= cost && n.cost != noNode
+}
+
+// beats reports whether n has a node that is better than the best so far. Ties go to the fuller cluster.
+func (n *cheapestNode) beats(best *cheapestNode) bool {
+	if n.node == nil || n.cost > best.cost {
+		return false
 	}
-	a, b := q.node.cluster, other.node.cluster
-	order := resource.Compare(a.free, b.free)
-	return order < 0 || order == 0 && a.place < b.place
+	return n.cost < best.cost || fuller(n.node.cluster, best.node.cluster) < 0
 }
 
-// FitSingle is Search and Fit for a guest that is one plain pod, with less work. It returns nil if it cannot tell.
-func (f *Index) FitSingle(g *Request) []*state.Assignment {
-	if !g.Shape.IsSingle() {
+// fuller puts the cluster with less free room first, and otherwise goes by name.
+func fuller(a, b *cluster) int {
+	if order := resource.Compare(a.free, b.free); order != 0 {
+		return order
+	}
+	return a.position - b.position
+}
+
+// FitSingle is Search and Fit for a job that is one plain pod, with less work. It returns nil for any other job, and if it
+// cannot tell. The caller then makes a Search.
+//
+// It spends nothing, since how far it looks depends on the cache. It never looks further than that Search does.
+func (x *Index) FitSingle(r *Request) []*state.Assignment {
+	if !r.Shape.IsSingle() || r.OnlyCluster != "" {
 		return nil
 	}
-	for _, q := range f.Quotas(g.Queue, g.Owner) {
-		if q.overrun(g, g.Shape.Sets[0].Request) != nil {
+	for _, q := range x.Quotas(r.Queue, r.Owner) {
+		if q.overrun(r, r.Shape.Sets[0].Request) != nil {
 			return nil
 		}
 	}
-	m, best := f.memo(g), quote{cost: never}
-	if m.quotes == nil {
-		m.quotes = make([]quote, len(f.clusters))
+	cache := x.cacheFor(r)
+	if cache == nil {
+		cache = new(shapeCache)
 	}
-	// The last winner goes first, and then the quotes that stand, since the best so far cuts the other searches short.
-	requote := func(i int) {
-		if q, c := &m.quotes[i], f.clusters[i]; c.changes >= q.until || q.node == nil && q.cost <= best.cost && q.cost != never {
-			if *q = f.quote(c, g, best.cost); q.beats(best) {
-				best = *q
-			}
-		}
-	}
-	if m.won != nil {
-		requote(m.won.place)
-	}
-	for i, c := range f.clusters {
-		if q := &m.quotes[i]; q.cost <= best.cost && c.changes < q.until && q.beats(best) {
-			best = *q
-		}
-	}
-	for i := range f.clusters {
-		requote(i)
-	}
-	if best.node == nil {
+	n := x.cheapestAnywhere(r, cache)
+	if n == nil {
 		return nil
 	}
-	m.won = best.node.cluster
-	return best.node.OnePod
+	cache.lastWinner = n.cluster
+	return n.OnePod
 }
 
-// quote looks at the nodes that gather would, unless they must cost more than so much.
-func (f *Index) quote(c *cluster, g *Request, most int64) quote {
-	set := &g.Shape.Sets[0]
-	q, unseen, plain := quote{cost: never, until: c.changes + 1}, int64(never), !f.model.HasDevice(set.Request)
-	if !g.admits(c) || !set.RunsOn(c.Cluster) {
-		return q
+func (x *Index) cheapestAnywhere(r *Request, cache *shapeCache) *Node {
+	if cache.cheapest == nil {
+		cache.cheapest = make([]cheapestNode, len(x.clusters))
 	}
-	for _, p := range c.sorted() {
-		top, ahead := int(p.top), f.Bounds.Value(bound.LookAhead)
-		for nodes := fitting(p.nodes, set); nodes != nil && ahead >= 0; nodes = fitting(nodes[1:], set) {
-			n := nodes[0]
-			if floor := f.model.Floor(top, n.free.At(top), set.Request, plain && n.devices); floor > min(most, q.cost) {
-				unseen = min(unseen, floor)
-				break
-			}
-			if n.promised != nil {
-				q.until = 0
-			}
-			if !n.Room(g).Fits(1, set.Request) {
-				continue
-			}
-			var price cost.Cost
-			if price, ahead = f.cost(n, set), ahead-1; price.Total() < q.cost {
-				q.node, q.cost = n, price.Total()
-			}
-			if price.Harm == 0 {
-				break
-			}
+	best := cheapestNode{cost: noNode}
+	refresh := func(c *cluster) {
+		known := &cache.cheapest[c.position]
+		if known.isCurrent(c) && !known.mayHide(best.cost) {
+			return
+		}
+		*known = x.cheapestIn(c, r, best.cost)
+		if known.beats(&best) {
+			best = *known
 		}
 	}
-	if unseen <= q.cost && unseen != never {
-		q.node, q.cost = nil, unseen
+	// The last winner goes first, and then what is still known, since the best so far cuts the other scans short.
+	if cache.lastWinner != nil {
+		refresh(cache.lastWinner)
 	}
-	return q
+	for i, c := range x.clusters {
+		if known := &cache.cheapest[i]; known.cost <= best.cost && known.isCurrent(c) && known.beats(&best) {
+			best = *known
+		}
+	}
+	for _, c := range x.clusters {
+		refresh(c)
+	}
+	return best.node
+}
+
+// cheapestIn looks at the nodes that a measurement would, unless they must cost more than the limit.
+func (x *Index) cheapestIn(c *cluster, r *Request, limit int64) cheapestNode {
+	set := &r.Shape.Sets[0]
+	found := cheapestNode{cost: noNode, staleAt: c.changes + 1}
+	if !r.admits(c) || !c.mightTake(set) {
+		return found
+	}
+	s := scan{set: set}
+	asksNoDevice := !x.model.HasDevice(set.Request)
+	skipped := int64(noNode) // No node that was skipped costs less.
+	for _, p := range c.sortedPools() {
+		if len(p.nodes) == 0 {
+			continue
+		}
+		lookAhead := x.Bounds.Value(bound.LookAhead)
+		for nodes := s.next(p.nodes); nodes != nil; nodes = s.next(nodes[1:]) {
+			n := nodes[0]
+			floor := x.model.Floor(p.scarcest, n.free.At(p.scarcest), set.Request, asksNoDevice && n.hasDevices)
+			if floor > min(limit, found.cost) {
+				skipped = min(skipped, floor)
+				break
+			}
+			if n.nominated != nil {
+				found.staleAt = 0 // Another job of the shape may see other room here.
+			}
+			if !n.Room(r).Fits(1, set.Request) {
+				continue
+			}
+			price := x.cost(n, set)
+			if price.Total() < found.cost {
+				found.node, found.cost = n, price.Total()
+			}
+			if price.Harm == 0 || lookAhead == 0 {
+				break
+			}
+			lookAhead--
+		}
+	}
+	if skipped <= found.cost && skipped != noNode {
+		found.node, found.cost = nil, skipped
+	}
+	found.looks = s.looks
+	return found
 }

@@ -15,6 +15,7 @@ type posting struct {
 func (x *Index) Charge(r *Request, assignments []*state.Assignment) { x.post(r, assignments, 1) }
 
 // Release frees the room of assignments that are charged, by the View or by Charge. It lasts as long as a charge does.
+// To release more than is charged is a broken invariant, and panics.
 func (x *Index) Release(r *Request, assignments []*state.Assignment) { x.post(r, assignments, -1) }
 
 func (x *Index) post(r *Request, assignments []*state.Assignment, sign int) {
@@ -25,13 +26,21 @@ func (x *Index) post(r *Request, assignments []*state.Assignment, sign int) {
 
 func (x *Index) apply(p posting) {
 	for _, a := range p.assignments {
+		// Pods may run on a node that takes no new work.
 		if n := x.Node(state.NodeOf(a)); n != nil {
-			n.charge(p.sign*int(a.GetPods()), &p.shape.Sets[a.GetPodSet()])
+			pods := p.sign * int(a.GetPods())
+			n.charge(pods, &p.shape.Sets[a.GetPodSet()])
+			x.pods += pods
 		}
 	}
 	for _, q := range p.quotas {
 		q.load = q.load.Charged(p.sign, p.shape.Request(q.Cluster, p.assignments))
 	}
+}
+
+func (x *Index) truncateJournal(length int) {
+	clear(x.journal[length:])
+	x.journal = x.journal[:length]
 }
 
 // Trial is a mark in an Index's journal. Trials nest, and one that is never rolled back simply stands.
@@ -52,6 +61,5 @@ func (t Trial) Rollback() {
 		reversed.sign = -reversed.sign
 		x.apply(reversed)
 	}
-	clear(x.journal[t.mark:])
-	x.journal = x.journal[:t.mark]
+	x.truncateJournal(t.mark)
 }

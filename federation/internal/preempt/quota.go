@@ -6,38 +6,54 @@ import (
 	"github.com/muster-sched/muster/federation/internal/state"
 )
 
-// payQuotas releases the cheapest tenants under each limit that the guest would break. It fails if that is not enough,
-// unless the limit is only one cluster's.
-func (s *search) payQuotas() bool {
-	total := s.Request.Shape.Total(s.Sizes)
-	for _, q := range s.fleet.Quotas(s.Request.Queue, s.Request.Owner) {
-		if !s.pay(q, total) && q.Cluster == "" {
+func (s *search) quotas() []*place.Quota { return s.index.Quotas(s.request.Queue, s.request.Owner) }
+
+// clearQuotas releases the cheapest candidates in each quota that the request would overrun. It fails if that is not enough,
+// unless the quota is only one cluster's.
+func (s *search) clearQuotas() bool {
+	total := s.request.Shape.Total(s.query.Sizes)
+	only := s.request.OnlyCluster
+	for _, q := range s.quotas() {
+		isElsewhere := q.Cluster != "" && only != "" && q.Cluster != only
+		if isElsewhere {
+			continue
+		}
+		if s.budget.Exhausted() {
+			return false
+		}
+		if cleared := s.clearQuota(q, total); !cleared && q.Cluster == "" {
 			return false
 		}
 	}
 	return true
 }
 
-func (s *search) pay(q *place.Quota, need resource.Vector) bool {
-	if q.Available(s.Request).Short(need) < 0 {
+// clearQuota releases the cheapest candidates until a quota has room for so much more, and reports whether it then has.
+func (s *search) clearQuota(q *place.Quota, total resource.Vector) bool {
+	s.budget.Spend(1)
+	lack := q.Lacks(s.request, total)
+	if lack.IsZero() {
 		return true
 	}
-	for _, o := range s.options(s.under(q)) {
-		if helps(o.amount, q.Available(s.Request), need) && s.allows(o.Allocation) {
-			s.release(o.Allocation)
+	for _, c := range s.candidates(s.allocations.chargedTo(q)) {
+		if !lack.IsEasedBy(0, c.amount) || !s.allows(c.allocation) {
+			continue
 		}
+		s.release(c.allocation)
+		lack = lack.Without(0, c.amount)
 	}
-	return q.Available(s.Request).Short(need) < 0
+	return lack.IsZero()
 }
 
-// under returns what is charged to a quota, in no set order.
-func (ts *Allocations) under(q *place.Quota) (leases []lease) {
-	for leaf := range ts.byQueue {
-		if state.Within(leaf, q.Queue) {
-			for t := range ts.Of(leaf) {
-				leases = append(leases, lease{t, q.PartOf(t.Job, t.Assignments())})
-			}
+// chargedTo returns each allocation of a quota's queue with what the quota counts of it, in no set order.
+func (all *Allocations) chargedTo(q *place.Quota) (parts []part) {
+	for leaf := range all.byQueue {
+		if !state.Within(leaf, q.Queue) {
+			continue
+		}
+		for a := range all.Of(leaf) {
+			parts = append(parts, part{allocation: a, amount: q.PartOf(a.Job, a.Assignments())})
 		}
 	}
-	return leases
+	return parts
 }

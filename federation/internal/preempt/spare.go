@@ -6,71 +6,124 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/internal/bound"
 )
 
-// spare brings back each victim that is in the way of none of the slots, the dearest first.
-func (s *search) spare(slots []*state.Assignment) {
-	needs := maps.Collect(s.Request.Shape.ByNode(slots))
-	quotas := s.fleet.Quotas(s.Request.Queue, s.Request.Owner)
-	charges := make([]resource.Vector, len(quotas))
+// spareBystanders brings back each victim that is in the way of none of the assignments, the dearest first. Its work is in line
+// with the victims' pods, so it finishes whatever the budget.
+func (s *search) spareBystanders(assignments []*state.Assignment) {
+	shape := s.request.Shape
+	onNodes := maps.Collect(shape.ByNode(assignments))
+	quotas := s.quotas()
+	inQuotas := make([]resource.Vector, len(quotas))
 	for i, q := range quotas {
-		charges[i] = s.Request.Shape.Request(q.Cluster, slots)
+		inQuotas[i] = shape.Request(q.Cluster, assignments)
 	}
-	s.reprieve(func(t *Allocation) bool {
+	s.spareEach(func(a *Allocation) bool {
 		for i, q := range quotas {
-			if helps(q.PartOf(t.Job, t.Assignments()), q.Available(s.Request), charges[i]) {
+			if q.Lacks(s.request, inQuotas[i]).IsEasedBy(0, q.PartOf(a.Job, a.Assignments())) {
 				return false
 			}
 		}
-		for key, use := range t.Shape.ByNode(t.Assignments()) {
-			need, used := needs[key]
-			if n := s.fleet.Node(key); used && (helps(use.Vector, n.Room(s.Request).Free, need.Vector) || n.FreeSlots(s.Request) < need.Mix.Pods()) {
-				return false
-			}
+		return !s.isInTheWay(a, onNodes)
+	})
+}
+
+// isInTheWay reports whether an allocation that is charged takes something that is lacking for the loads wanted on some nodes.
+func (s *search) isInTheWay(a *Allocation, wanted map[state.Pair]state.Load) bool {
+	for key, takes := range a.Shape.ByNode(a.Assignments()) {
+		load, isWanted := wanted[key]
+		if !isWanted {
+			continue
 		}
+		lack := s.index.Node(key).Lacks(s.request, load.Mix.Pods(), load.Vector)
+		if lack.IsEasedBy(takes.Mix.Pods(), takes.Vector) {
+			return true
+		}
+	}
+	return false
+}
+
+// spareByMoving brings back victims without which the request fits elsewhere, as on the other nodes of an evicted gang.
+// It returns the assignments that the request then has.
+func (s *search) spareByMoving(assignments []*state.Assignment) []*state.Assignment {
+	stillFits := func() bool {
+		other := s.index.Search(s.request).Fit(s.query.Sizes)
+		if other != nil {
+			assignments = other
+		}
+		return other != nil
+	}
+	oneByOne := s.index.Bounds.Value(bound.RetriedVictims)
+	if len(s.victims) > oneByOne {
+		s.index.Bounds.Reached(bound.RetriedVictims)
+		s.spareCheapest(stillFits)
+	}
+	if n := len(s.victims); 1 < n && n <= oneByOne {
+		s.spareEach(func(*Allocation) bool { return !s.budget.Exhausted() && stillFits() })
+	}
+	return assignments
+}
+
+// spareCheapest finds by bisection how many of the victims, which are sorted with the dearest first, are enough. It brings back
+// the rest.
+func (s *search) spareCheapest(stillFits func() bool) {
+	sort.Search(len(s.victims), func(kept int) bool {
+		if s.budget.Exhausted() || !s.trySparing(s.victims[kept:], stillFits) {
+			return false
+		}
+		s.victims = s.victims[:kept] // Bisection asks only about fewer from here on.
 		return true
 	})
 }
 
-// retry brings back each victim without which the guest fits elsewhere, as on the other nodes of an evicted gang.
-func (s *search) retry(slots []*state.Assignment) []*state.Assignment {
-	fits := func(*Allocation) bool {
-		other := s.fleet.Search(s.Request).Fit(s.Sizes)
-		if other != nil {
-			slots = other
+// spareEach brings back each victim in turn, the dearest first, if the request fits beside it. The victims stay in that order.
+func (s *search) spareEach(fitsBeside func(*Allocation) bool) {
+	var needed []*Allocation
+	for _, a := range s.dearestFirst() {
+		if !s.trySparing([]*Allocation{a}, func() bool { return fitsBeside(a) }) {
+			needed = append(needed, a)
 		}
-		return other != nil
 	}
-	retriedVictims := s.fleet.Bounds.Value(bound.RetriedVictims)
-	if all := s.victims; len(all) > retriedVictims { // sorted, the dearest first
-		s.fleet.Bounds.Reached(bound.RetriedVictims)
-		needed := sort.Search(len(all), func(n int) bool {
-			s.restore(n)
-			defer func() {
-				for _, t := range all[n:] {
-					s.release(t)
-				}
-			}()
-			return fits(nil)
-		})
-		s.restore(needed)
-	}
-	if n := len(s.victims); 1 < n && n <= retriedVictims {
-		s.reprieve(fits)
-	}
-	return slots
+	s.victims = needed
 }
 
-// reprieve brings back each victim in turn, the dearest first, and lets it stay if the guest still fits.
-func (s *search) reprieve(fits func(*Allocation) bool) {
-	slices.SortFunc(s.victims, func(a, b *Allocation) int { return cmp.Or(s.Price(b).Compare(s.Price(a)), cmp.Compare(a.ID, b.ID)) })
-	s.victims = slices.DeleteFunc(s.victims, func(t *Allocation) bool {
-		if s.shift(t, false); !fits(t) {
-			s.shift(t, true)
-		}
-		return !t.released
+func (s *search) dearestFirst() []*Allocation {
+	type priced struct {
+		allocation *Allocation
+		cost       Cost
+	}
+	all := make([]priced, len(s.victims))
+	for i, a := range s.victims {
+		all[i] = priced{allocation: a, cost: s.query.Price(a)}
+	}
+	slices.SortFunc(all, func(a, b priced) int {
+		return cmp.Or(b.cost.Compare(a.cost), cmp.Compare(a.allocation.ID, b.allocation.ID))
 	})
+	sorted := make([]*Allocation, len(all))
+	for i, p := range all {
+		sorted[i] = p.allocation
+	}
+	return sorted
+}
+
+// trySparing charges some victims again, and lets them stay if the request still fits. The caller then takes them off the list.
+func (s *search) trySparing(victims []*Allocation, stillFits func() bool) bool {
+	trial := s.index.Begin()
+	for _, a := range victims {
+		assignments := a.Assignments()
+		s.budget.Spend(2 * len(assignments))
+		s.index.Charge(place.RequestOf(a.Job), assignments)
+	}
+	if !stillFits() {
+		trial.Rollback()
+		return false
+	}
+	for _, a := range victims {
+		s.noteBack(a)
+	}
+	return true
 }

@@ -10,150 +10,262 @@ import (
 	"github.com/muster-sched/muster/federation/internal/state"
 )
 
-// Cost is what it takes for tenants to go. Each field counts only when those before it are equal.
-type Cost struct {
-	// Until is when the last of those that are waited for ends, and Awaited how many those are.
-	Until   state.Time
-	Awaited int
-	// Pods counts the pods that are evicted, and Needy the attempts whose queue that takes below its ideal.
-	Pods, Needy int
-	// Priority is how far they are above the lowest of their queues.
-	Priority int64
-	// Grace is the longest of their grace periods, in minutes.
-	Grace int64
-	// Size is their share of the pool, and Ran the seconds of work that they lose.
-	Size, Ran int64
-}
+// To choose a step's victims takes so many units of work, and one for each candidate.
+const stepWork = 4
 
-// Compare puts the cheaper first.
-func (c Cost) Compare(d Cost) int {
-	for _, pair := range [...][2]int64{
-		{int64(c.Until), int64(d.Until)},
-		{int64(c.Awaited), int64(d.Awaited)},
-		{int64(c.Pods), int64(d.Pods)},
-		{int64(c.Needy), int64(d.Needy)},
-		{c.Priority, d.Priority},
-		{c.Grace, d.Grace},
-		{c.Size, d.Size},
-	} {
-		if pair[0] != pair[1] {
-			return cmp.Compare(pair[0], pair[1])
-		}
-	}
-	return cmp.Compare(c.Ran, d.Ran)
-}
-
-func (c Cost) plus(d Cost) Cost {
-	return Cost{max(c.Until, d.Until), c.Awaited + d.Awaited, c.Pods + d.Pods, c.Needy + d.Needy, c.Priority + d.Priority, max(c.Grace, d.Grace), c.Size + d.Size, c.Ran + d.Ran}
-}
-
-// An option is a lease whose tenant may go.
-type option struct {
-	lease
-	cost Cost
-}
-
-// options returns the cheapest first and, among equals, the latest submitted.
-func (s *search) options(leases []lease) (options []option) {
-	s.Examined += len(leases)
-	for _, l := range leases {
-		if !l.released && (l.loose || !s.OnlyPreemptible) && s.IsCandidate(l.Allocation) {
-			options = append(options, option{l, s.Price(l.Allocation)})
-		}
-	}
-	slices.SortFunc(options, func(a, b option) int { return cmp.Or(a.cost.Compare(b.cost), cmp.Compare(b.ID, a.ID)) })
-	return options
-}
-
-// A step makes room on a node for one more pod of a set.
+// A step is victims that make room on a node for one more pod of a set.
 type step struct {
 	node    *place.Node
 	set     int
-	holds   int // pods of the set, before the step
-	gains   int // about so many more, on all of the victims' nodes
 	victims []*Allocation
 	cost    Cost
+	// gains is for about how many pods of the set the victims make room, on all of their nodes.
+	gains int
 }
 
-func cheaper(a, b *step) bool {
-	x, y := a.cost, b.cost
-	x.Pods, y.Pods = x.Pods*b.gains, y.Pods*a.gains
-	if order := x.Compare(y); order != 0 {
+// isCheaper compares the evicted pods for each pod gained.
+func isCheaper(a, b *step) bool {
+	costA, costB := a.cost, b.cost
+	costA.Pods *= b.gains
+	costB.Pods *= a.gains
+	if order := costA.Compare(costB); order != 0 {
 		return order < 0
 	}
 	return cmp.Or(cmp.Compare(b.victims[0].ID, a.victims[0].ID), a.node.Key.Compare(b.node.Key), a.set-b.set) < 0
 }
 
-// consider finds a node's next step for each pod set.
-func (s *search) consider(n *place.Node) {
-	var options []option
-	if s.ForHold || n.HeldFor(s.Request) == nil { // nobody is evicted for the sake of a job that only holds room
-		options = s.options(s.floor(n).leases)
-	}
-	steps := make([]*step, len(s.Sizes))
-	for i := range steps {
-		set := &s.Request.Shape.Sets[i]
-		steps[i] = &step{node: n, set: i, holds: n.Holds(s.Request, set)}
-		if steps[i].holds < s.wanted[i] && n.Suits(set) && s.choose(steps[i], options) {
-			var freed resource.Vector
-			for _, t := range steps[i].victims {
-				freed.Add(1, t.Total)
-			}
-			steps[i].gains = max(1, min(freed.Holds(set.Request), s.Sizes[i]))
-			s.steps = heap.Push(s.steps, steps[i], cheaper)
-		}
-	}
-	s.current[n.Key] = steps
+// A stepper takes the cheapest step on some nodes, again and again, until the request fits.
+type stepper struct {
+	search *search
+	// wanted is, for each pod set, up to how many of its pods the steps make room for on one node.
+	wanted []int
+	steps  []*step // a heap
+	// latest has what was last found of each node, by pod set. A release there outdates the node's steps in the heap.
+	latest map[*place.Node][]nextStep
+	taken  int
 }
 
-// reconsider follows a release from a node, and returns for at most how many more pods that made room there.
-func (s *search) reconsider(n *place.Node) (pods int) {
-	before := s.current[n.Key]
-	for i := range s.Sizes {
-		if pods += min(n.Holds(s.Request, &s.Request.Shape.Sets[i]), s.wanted[i]); before != nil {
-			pods -= min(before[i].holds, s.wanted[i])
+// A nextStep is how many pods of a set a node holds, and the step to one more, or nil.
+type nextStep struct {
+	holds int
+	step  *step
+}
+
+// stepUntilFit first frees on each node only what some pod set needs by itself. That is too little if the sets must share a
+// node, so it then goes on as if each set had the pods of all.
+func (s *search) stepUntilFit(nodes []*place.Node) []*state.Assignment {
+	sizes := s.query.Sizes
+	assignments := s.newStepper(nodes, sizes).run()
+	if assignments != nil || len(sizes) == 1 {
+		return assignments
+	}
+	return s.newStepper(nodes, slices.Repeat([]int{sum(sizes)}, len(sizes))).run()
+}
+
+func (s *search) newStepper(nodes []*place.Node, wanted []int) *stepper {
+	t := &stepper{search: s, wanted: wanted, latest: make(map[*place.Node][]nextStep, len(nodes))}
+	for _, n := range nodes {
+		if s.budget.Exhausted() {
+			break
+		}
+		t.findSteps(n)
+	}
+	return t
+}
+
+// run returns the request's assignments, or nil once it has run out of steps or of budget.
+func (t *stepper) run() []*state.Assignment {
+	s := t.search
+	for {
+		placing := s.index.Search(s.request)
+		if assignments := placing.Fit(s.query.Sizes); assignments != nil {
+			return assignments
+		}
+		before := t.taken
+		t.advance(placing.Missing(s.query.Sizes))
+		if t.taken == before {
+			return nil
+		}
+	}
+}
+
+// advance takes steps until it is worth looking again whether the request fits. It cannot fit before each set's missing pods
+// have room. Beyond that, a search looks less often the more steps it has taken, since the spare victims are brought back.
+func (t *stepper) advance(missing []int) {
+	s := t.search
+	untilLook := 1 + t.taken/16
+	if s.hurries() {
+		untilLook = 1 + t.taken
+	}
+	for untilLook > 0 || slices.Max(missing) > 0 {
+		next := t.cheapest()
+		if next == nil {
+			return
+		}
+		gained := t.take(next)
+		untilLook -= slices.Max(gained)
+		for i, pods := range gained {
+			missing[i] -= pods
+		}
+	}
+}
+
+// cheapest removes and returns the cheapest step that can be taken. It returns nil if there is none, or no budget.
+func (t *stepper) cheapest() *step {
+	s := t.search
+	for len(t.steps) > 0 && !s.budget.Exhausted() {
+		next := t.steps[0]
+		t.steps = heap.Retop(t.steps, false, isCheaper)
+		s.budget.Spend(1)
+		isOutdated := t.latest[next.node][next.set].step != next
+		if isOutdated || !s.allows(next.victims...) {
+			continue
+		}
+		// The steps so far may have raised its price.
+		if t.taken > 0 && s.price(next.victims).Compare(next.cost) > 0 {
+			t.findSteps(next.node)
+			continue
+		}
+		return next
+	}
+	return nil
+}
+
+// take releases a step's victims. It returns, for each pod set, for at most how many more pods there now is room.
+func (t *stepper) take(next *step) (gained []int) {
+	s := t.search
+	t.taken++
+	for _, a := range next.victims {
+		s.release(a)
+	}
+	gained = make([]int, len(t.wanted))
+	seen := map[*place.Node]bool{}
+	for _, a := range next.victims {
+		for _, assignment := range a.Assignments() {
+			if n := s.index.Node(state.NodeOf(assignment)); n != nil && !seen[n] {
+				seen[n] = true
+				t.followRelease(n, gained)
+			}
+		}
+	}
+	return gained
+}
+
+// followRelease adds a node's new room to what was gained. Of a node that is not among the stepper's, all room counts as new.
+func (t *stepper) followRelease(n *place.Node, gained []int) {
+	s := t.search
+	s.budget.Spend(len(gained))
+	before, jobPods := t.latest[n], sum(s.query.Sizes)
+	for i := range gained {
+		gained[i] += min(n.Holds(s.request, &s.request.Shape.Sets[i]), jobPods)
+		if before != nil {
+			gained[i] -= min(before[i].holds, jobPods)
 		}
 	}
 	if before != nil {
-		s.consider(n)
+		t.findSteps(n)
 	}
-	return pods
 }
 
-// choose gives a step its victims: the better of the cheapest that will do and the largest that will.
-func (s *search) choose(next *step, options []option) bool {
-	request := s.Request.Shape.Sets[next.set].Request
-	need := next.node.Taken(s.Request).Plus(next.holds+1, request).Plus(-1, next.node.Capacity).Where(request)
-	if need.IsZero() && len(options) > 0 { // it lacks only a pod slot
-		next.victims, next.cost = []*Allocation{options[0].Allocation}, options[0].cost
-		return true
+// findSteps finds a node's next step for each pod set.
+func (t *stepper) findSteps(n *place.Node) {
+	s := t.search
+	var candidates []candidate
+	// Nobody is evicted for the sake of a job that only holds room.
+	if s.query.ForHold || n.HeldFor(s.request) == nil {
+		candidates = s.candidatesOn(n)
 	}
-	if next.victims, next.cost = cover(need, options); len(next.victims) < 2 {
-		return next.victims != nil
+	next := make([]nextStep, len(t.wanted))
+	s.budget.Spend(len(next))
+	for i := range next {
+		set := &s.request.Shape.Sets[i]
+		next[i].holds = n.Holds(s.request, set)
+		if len(candidates) == 0 || next[i].holds >= t.wanted[i] || !n.Suits(set) {
+			continue
+		}
+		next[i].step = s.stepTo(n, i, next[i].holds+1, candidates)
+		if next[i].step != nil {
+			t.steps = heap.Push(t.steps, next[i].step, isCheaper)
+		}
 	}
-	bySize := slices.Clone(options)
-	slices.SortStableFunc(bySize, func(a, b option) int { return resource.Compare(b.amount.Min(need), a.amount.Min(need)) })
-	if victims, cost := cover(need, bySize); cost.Compare(next.cost) < 0 {
-		next.victims, next.cost = victims, cost
-	}
-	return true
+	t.latest[n] = next
 }
 
-// cover takes options in order until they add up to need, and then drops those that it can do without.
-func cover(need resource.Vector, options []option) (victims []*Allocation, cost Cost) {
+// stepTo returns the step after which a node holds so many pods of set i, or nil if the candidates there do not suffice.
+func (s *search) stepTo(n *place.Node, i, pods int, candidates []candidate) *step {
+	s.budget.Spend(stepWork + len(candidates))
+	request := s.request.Shape.Sets[i].Request
+	lack := n.Lacks(s.request, pods, resource.Vector{}.Plus(pods, request))
+	chosen := cheapestCover(lack.Amount, candidates)
+	if chosen == nil {
+		return nil
+	}
+	// To free a node pod by pod takes work that grows with the square of its pods.
+	if s.hurries() {
+		chosen = candidates
+	}
+	next := &step{node: n, set: i, cost: costOf(chosen)}
+	var freed resource.Vector
+	for _, c := range chosen {
+		next.victims = append(next.victims, c.allocation)
+		freed.Add(1, c.allocation.Total)
+	}
+	next.gains = max(1, min(freed.Holds(request), s.query.Sizes[i]))
+	return next
+}
+
+// cheapestCover returns candidates that free an amount, or nil. They are the cheapest that will do, or the largest that will,
+// whichever cost less.
+func cheapestCover(amount resource.Vector, candidates []candidate) []candidate {
+	if amount.IsZero() { // The node is only at its limit of pods, and any victim helps with that.
+		return candidates[:1]
+	}
+	cheapest := cover(amount, candidates)
+	if len(cheapest) < 2 {
+		return cheapest
+	}
+	bySize := slices.Clone(candidates)
+	slices.SortStableFunc(bySize, func(a, b candidate) int { return compareUpTo(amount, b.amount, a.amount) })
+	if largest := cover(amount, bySize); costOf(largest).Compare(costOf(cheapest)) < 0 {
+		return largest
+	}
+	return cheapest
+}
+
+// compareUpTo is resource.Compare for as much of two vectors as is within a limit.
+func compareUpTo(limit, a, b resource.Vector) int {
+	for i, most := range slices.Backward(limit) {
+		if order := cmp.Compare(min(a.At(i), most), min(b.At(i), most)); order != 0 {
+			return order
+		}
+	}
+	return 0
+}
+
+// cover takes candidates in order until they add up to an amount, and then drops those that it can do without, the last first.
+// It returns nil if all of them are too little.
+func cover(amount resource.Vector, candidates []candidate) (chosen []candidate) {
 	var freed resource.Vector
 	taken := 0
-	for ; freed.Short(need) >= 0; taken++ {
-		if taken == len(options) {
-			return nil, Cost{}
+	for ; freed.Short(amount) >= 0; taken++ {
+		if taken == len(candidates) {
+			return nil
 		}
-		freed.Add(1, options[taken].amount)
+		freed.Charge(1, candidates[taken].amount)
 	}
-	for _, o := range slices.Backward(options[:taken]) {
-		if freed.Add(-1, o.amount); freed.Short(need) >= 0 {
-			freed.Add(1, o.amount)
-			victims, cost = append(victims, o.Allocation), cost.plus(o.cost)
+	for _, c := range slices.Backward(candidates[:taken]) {
+		freed.Charge(-1, c.amount)
+		if freed.Short(amount) >= 0 {
+			freed.Charge(1, c.amount)
+			chosen = append(chosen, c)
 		}
 	}
-	return victims, cost
+	return chosen
+}
+
+func costOf(candidates []candidate) (cost Cost) {
+	for _, c := range candidates {
+		cost = cost.plus(c.cost)
+	}
+	return cost
 }

@@ -3,13 +3,15 @@ package topology
 import "sort"
 
 // Pack returns the fewest domains that hold some pods, given the room of each in rising order: the roomiest, and then the
-// smallest that holds the rest. It returns nil if all do not.
+// smallest that holds the rest. It returns nil if all of them together do not.
 func Pack(rooms []int, pods int) (domains []int) {
-	for n := len(rooms); n > 0; n-- {
-		if i := sort.SearchInts(rooms[:n], pods); i < n {
-			return append(domains, i)
+	for left := len(rooms); left > 0; left-- {
+		if smallest := sort.SearchInts(rooms[:left], pods); smallest < left {
+			return append(domains, smallest)
 		}
-		domains, pods = append(domains, n-1), pods-rooms[n-1]
+		roomiest := left - 1
+		domains = append(domains, roomiest)
+		pods -= rooms[roomiest]
 	}
 	return nil
 }

@@ -1,0 +1,86 @@
+package place
+
+import (
+	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/federation/internal/timeline"
+)
+
+// Nomination is room that is kept for a waiting job during one round: a claim, a hold, or its place in a booked slot.
+type Nomination struct {
+	Job *state.Job
+	// Claim means that victims are leaving for the job.
+	Claim bool
+	// Slot is set for a job that waits for one.
+	Slot *state.Slot
+	// Withdrawn may be set at any time. The nomination then binds nobody.
+	Withdrawn bool
+}
+
+// binds reports whether a request must leave the nominated room alone.
+func (n *Nomination) binds(r *Request) bool {
+	if n.Withdrawn || n.Job.ID == r.ID {
+		return false
+	}
+	return n.Claim || r.Respects != nil && r.Respects(n)
+}
+
+// holdsAgainst is binds for a nomination that is no claim.
+func (n *Nomination) holdsAgainst(r *Request) bool { return !n.Claim && n.binds(r) }
+
+// Nominate keeps a job's assignments for it, on their nodes and in its quotas, until the next Sync.
+func (x *Index) Nominate(nomination *Nomination, assignments []*state.Assignment) {
+	job := nomination.Job
+	for i, a := range assignments {
+		n := x.Node(state.NodeOf(a))
+		amount := job.Shape.Request("", assignments[i:i+1])
+		n.nominated = append(n.nominated, nominatedPart{nomination: nomination, amount: amount, pods: int(a.GetPods())})
+		n.cluster.changes++
+		x.nominatedOn = append(x.nominatedOn, n)
+	}
+	for _, q := range x.Quotas(job.Queue, job.Owner) {
+		amount := job.Shape.Request(q.Cluster, assignments)
+		q.nominated = append(q.nominated, nominatedPart{nomination: nomination, amount: amount})
+	}
+}
+
+// dropNominations takes them off the nodes. Those in quotas go with the quotas.
+func (x *Index) dropNominations() {
+	for _, n := range x.nominatedOn {
+		n.nominated = nil
+		n.cluster.changes++
+	}
+	x.nominatedOn = nil
+}
+
+// nominationsOn returns those on any of the nodes or quotas that a request's assignments would use.
+func (x *Index) nominationsOn(r *Request, assignments []*state.Assignment) (all []nominatedPart) {
+	for _, a := range assignments {
+		all = append(all, x.Node(state.NodeOf(a)).nominated...)
+	}
+	for _, q := range x.Quotas(r.Queue, r.Owner) {
+		all = append(all, q.nominated...)
+	}
+	return all
+}
+
+// NextSlot returns the earliest start, from a time on, of a slot whose waiting job is nominated where the assignments would
+// be. It returns timeline.Forever if there is none.
+func (x *Index) NextSlot(r *Request, assignments []*state.Assignment, from state.Time) state.Time {
+	start := timeline.Forever
+	for _, kept := range x.nominationsOn(r, assignments) {
+		if slot := kept.nomination.Slot; slot != nil && slot.Start >= from {
+			start = min(start, slot.Start)
+		}
+	}
+	return start
+}
+
+// Nominees returns the jobs whose room a request must leave alone where the assignments would be, some more than once.
+func (x *Index) Nominees(r *Request, assignments []*state.Assignment) (jobs []*state.Job) {
+	for _, kept := range x.nominationsOn(r, assignments) {
+		if kept.nomination.binds(r) {
+			jobs = append(jobs, kept.nomination.Job)
+		}
+	}
+	return jobs
+}

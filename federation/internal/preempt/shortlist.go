@@ -1,0 +1,105 @@
+package preempt
+
+import (
+	"slices"
+
+	"github.com/muster-sched/muster/federation/internal/place"
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
+)
+
+// A shortlist is nodes on which a pod of the request would fit if all candidates were gone.
+type shortlist struct {
+	nodes []*place.Node
+	// missing is, for each pod set, how many of its rivals' pods those nodes would still not hold.
+	missing []int
+	// isComplete means that there are no other such nodes.
+	isComplete bool
+}
+
+func (l *shortlist) maySuffice() bool { return slices.Max(l.missing) <= 0 }
+
+// shortlist takes from each cluster a node for each pod, and its share of so many more to compare. needed is the pods of each
+// set's rivals. Most searches end here, so it allocates little.
+func (s *search) shortlist(needed []int, compared int) shortlist {
+	list := shortlist{missing: slices.Clone(needed), isComplete: true}
+	perCluster := compared
+	if !s.query.Quick {
+		perCluster /= max(s.index.Len(), 1)
+	}
+	perCluster += sum(s.query.Sizes)
+	isFirstGlance := s.query.Quick && compared == quickNodes
+	for cluster := range s.index.AdmittedClusters(s.request) {
+		hasEnough := isFirstGlance && len(list.nodes) > perCluster && list.maySuffice()
+		if hasEnough || s.budget.Exhausted() {
+			list.isComplete = false
+			break
+		}
+		s.addCluster(&list, cluster, perCluster)
+	}
+	return list
+}
+
+func sum(sizes []int) (pods int) {
+	for _, size := range sizes {
+		pods += size
+	}
+	return pods
+}
+
+// addCluster adds a cluster's nodes to a list, until it has added more than so many.
+func (s *search) addCluster(list *shortlist, cluster, most int) {
+	shape := s.request.Shape
+	before, looks := len(list.nodes), 0
+	var room resource.Room
+	for n := range s.index.RoomiestNodes(cluster, s.request) {
+		looks++
+		if s.query.OnlyPreemptible {
+			room = s.allocations.roomWithoutPreemptible(n, room.Free)
+			if !fitsAny(room, shape) {
+				continue
+			}
+		}
+		if !n.SuitsAny(shape) {
+			continue
+		}
+		room = s.roomWithoutCandidates(n, room.Free)
+		if !fitsAny(room, shape) {
+			continue
+		}
+		list.nodes = append(list.nodes, n)
+		for i := range list.missing {
+			list.missing[i] -= room.Holds(shape.Sets[i].Request)
+		}
+		if len(list.nodes)-before > most {
+			list.isComplete = false
+			break
+		}
+	}
+	// To compare a node's room with one more set takes far less than a unit.
+	s.budget.Spend(1 + looks*(1+len(shape.Sets)/4))
+}
+
+// fitsAny reports whether some room holds a pod of any set.
+func fitsAny(room resource.Room, shape *state.Shape) bool {
+	for i := range shape.Sets {
+		if room.Fits(1, shape.Sets[i].Request) {
+			return true
+		}
+	}
+	return false
+}
+
+// roomWithoutCandidates returns the request's room on a node once all have gone that may. It overwrites the buffer.
+func (s *search) roomWithoutCandidates(n *place.Node, buffer resource.Vector) resource.Room {
+	room := resource.Room{Free: append(buffer[:0], n.Capacity...), Pods: n.MaxPods}
+	parts := s.allocations.recordOf(n).parts
+	s.examine(parts)
+	for _, p := range parts {
+		if s.mayGo(p.allocation) {
+			room.Free.Add(1, p.amount)
+			room.Pods += p.pods
+		}
+	}
+	return n.Deduct(room, s.request)
+}
