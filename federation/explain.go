@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-sched/muster/federation/internal/explain"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -29,7 +30,7 @@ func (p *Planner) Explain(id JobID, now time.Time) *musterv1.Explanation {
 		}
 	}
 	if s.GetState() == state.Pending {
-		p.p.Explain(latest.View.Jobs.Get(id), state.Time(now.UnixNano()), e)
+		explain.Job(p.p, latest.View.Jobs.Get(id), state.Time(now.UnixNano()), e)
 	}
 	return e
 }

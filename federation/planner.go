@@ -7,16 +7,18 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-sched/muster/federation/internal/admit"
+	"github.com/muster-sched/muster/federation/internal/explain"
+	"github.com/muster-sched/muster/federation/internal/queues"
 	"github.com/muster-sched/muster/federation/internal/round"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 // Planner runs rounds. What it keeps between them only saves work. It is not safe for concurrent use.
-type Planner struct{ p round.Planner }
+type Planner struct{ p *round.Planner }
 
 // NewPlanner returns a Planner with nothing cached. The settings must pass their Check.
-func NewPlanner(s Settings) *Planner { return &Planner{round.Planner{Settings: s.complete()}} }
+func NewPlanner(s Settings) *Planner { return &Planner{round.NewPlanner(s.complete())} }
 
 // Round decides what should happen to v at the given time.
 func (p *Planner) Round(v *View, now time.Time) *Round {
@@ -46,15 +48,15 @@ func (r *Round) Next() time.Time {
 func (r *Round) Job(id JobID) *musterv1.Job {
 	doc := r.view.Job(id)
 	if status := doc.GetStatus(); status.GetState() == state.Pending {
-		status.Reason, status.Message = r.r.Reason(r.view.v.Jobs.Get(id))
+		status.Reason, status.Message = explain.Reason(r.r, r.view.v.Jobs.Get(id))
 	}
 	return doc
 }
 
 // Queues returns every queue with its shares, by name.
-func (r *Round) Queues() (queues []*musterv1.Queue) {
-	v, shares, quotas := r.view.v, r.r.Shares(), admit.NewQuotas(r.view.v)
-	local := func(s round.Share) *musterv1.LocalShare {
+func (r *Round) Queues() (all []*musterv1.Queue) {
+	v, shares, quotas := r.view.v, r.r.Tree.Shares(r.view.v), admit.NewQuotas(r.view.v)
+	local := func(s queues.Share) *musterv1.LocalShare {
 		return &musterv1.LocalShare{Used: v.Resources.Quantities(s.Used), Pending: v.Resources.Quantities(s.Pending), Ideal: v.Resources.Quantities(s.Ideal)}
 	}
 	for name, queue := range v.Queues.All() {
@@ -71,7 +73,7 @@ func (r *Round) Queues() (queues []*musterv1.Queue) {
 		}
 		doc := proto.CloneOf(cmp.Or(queue.Spec, &musterv1.Queue{Name: name}))
 		doc.Status = status
-		queues = append(queues, doc)
+		all = append(all, doc)
 	}
-	return queues
+	return all
 }

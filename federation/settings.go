@@ -7,6 +7,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/muster-sched/muster/federation/internal/policy"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/round"
 	"github.com/muster-sched/muster/federation/internal/share"
@@ -39,7 +40,7 @@ func init() { //nolint:gochecknoinits // So the fault simulation can lower bound
 }
 
 // batches has, for each setting of Flow, the least and the most pods that it gets.
-var batches = map[string][2]int{"auto": {4, 32}, "always": {1, math.MaxInt32}, "never": {1, 0}}
+var batches = map[string]struct{ least, most int }{"auto": {4, 32}, "always": {1, math.MaxInt32}, "never": {1, 0}}
 
 // Balancing paces the evening out of shares between queues that borrow.
 type Balancing struct {
@@ -80,15 +81,31 @@ func (s Settings) Check() error {
 	return nil
 }
 
+// complete fills in the defaults.
 func (s Settings) complete() round.Settings {
-	exact := func(fraction float64) resource.Ratio {
-		return resource.Ratio{Part: int64(math.Round(fraction * 1e6)), Of: 1e6}
-	}
-	d := DefaultSettings()
-	b, batch := cmp.Or(s.Balancing, d.Balancing), batches[cmp.Or(s.Flow, d.Flow)]
+	defaults := DefaultSettings()
+	balancing := cmp.Or(s.Balancing, defaults.Balancing)
+	batch := batches[cmp.Or(s.Flow, defaults.Flow)]
 	return round.Settings{
-		StartTimeout: cmp.Or(s.StartTimeout, d.StartTimeout), Retention: cmp.Or(s.Retention, d.Retention), HoldAfter: cmp.Or(s.HoldAfter, d.HoldAfter),
-		BalanceInterval: b.Interval, Pace: share.Pace{RoundCap: exact(b.RoundCap), DeadZone: exact(b.DeadZone), Damping: exact(b.Damping)},
-		ObserveOnly: s.ObserveOnly, LeastBatch: batch[0], MostBatch: batch[1], Bounds: s.bounds,
+		StartTimeout: cmp.Or(s.StartTimeout, defaults.StartTimeout),
+		Retention:    cmp.Or(s.Retention, defaults.Retention),
+		Policy: policy.Settings{
+			ObserveOnly:     s.ObserveOnly,
+			HoldAfter:       cmp.Or(s.HoldAfter, defaults.HoldAfter),
+			BalanceInterval: balancing.Interval,
+			Pace: share.Pace{
+				RoundCap: inMillionths(balancing.RoundCap),
+				DeadZone: inMillionths(balancing.DeadZone),
+				Damping:  inMillionths(balancing.Damping),
+			},
+		},
+		LeastBatch: batch.least,
+		MostBatch:  batch.most,
+		Bounds:     s.bounds,
 	}
+}
+
+// inMillionths makes a fraction exact, so that no plan rests on floating point.
+func inMillionths(fraction float64) resource.Ratio {
+	return resource.Ratio{Part: int64(math.Round(fraction * 1e6)), Of: 1e6}
 }

@@ -10,6 +10,12 @@ type Bound int
 const (
 	// PlanBytes is about where a plan ends, since it is one log entry. The next round goes on from there.
 	PlanBytes Bound = iota
+	// RoundWork is the budget, in units of package work, of a round's searches that fail. The jobs of one owner in one queue
+	// may spend a quarter of it. The searches that succeed may spend as much again.
+	RoundWork
+	// WorkBeforeShortcut is what failed searches of one kind spend in a round, beyond a look at every node, before the
+	// round sums up the room that they could find. The jobs that need more than that are then not searched for.
+	WorkBeforeShortcut
 	// Holds bounds the jobs that have one, since each costs a search in every round.
 	Holds
 	// Rebookings bounds the reservations that one plan has booked again, which is slow.
@@ -31,10 +37,10 @@ const (
 	CoverSeeds
 	// FlowWork bounds the edges that the flow solver looks at.
 	FlowWork
-	// CachedOffers and CachedProspects are how many shapes those caches hold before they start again. Nothing tells them
+	// CachedOffers and CachedNeeds are how many shapes those caches hold before they start again. Nothing tells them
 	// which shapes are gone.
 	CachedOffers
-	CachedProspects
+	CachedNeeds
 
 	// Count is the number of bounds.
 	Count
@@ -44,18 +50,20 @@ var table = [Count]struct {
 	name  string
 	value int
 }{
-	PlanBytes:       {"the size of a plan", 256 << 10},
-	Holds:           {"holds", 16},
-	Rebookings:      {"rebookings in a plan", 8},
-	CarefulWork:     {"careful searches for victims", 10_000},
-	BalancingWork:   {"searches for balancing", 100_000},
-	ComparedNodes:   {"nodes compared for victims", 128},
-	RetriedVictims:  {"victims retried one by one", 32},
-	LookAhead:       {"harmful nodes looked at", 32},
-	CoverSeeds:      {"clusters tried for a spread", 8},
-	FlowWork:        {"the flow's work", 4_000_000},
-	CachedOffers:    {"cached offers", 4096},
-	CachedProspects: {"cached prospects", 1 << 16},
+	PlanBytes:          {"the size of a plan", 256 << 10},
+	RoundWork:          {"the work of a round", 1 << 21},
+	WorkBeforeShortcut: {"failed searches before a shortcut", 1 << 13},
+	Holds:              {"holds", 16},
+	Rebookings:         {"rebookings in a plan", 8},
+	CarefulWork:        {"careful searches for victims", 10_000},
+	BalancingWork:      {"searches for balancing", 100_000},
+	ComparedNodes:      {"nodes compared for victims", 128},
+	RetriedVictims:     {"victims retried one by one", 32},
+	LookAhead:          {"harmful nodes looked at", 32},
+	CoverSeeds:         {"clusters tried for a spread", 8},
+	FlowWork:           {"the flow's work", 4_000_000},
+	CachedOffers:       {"cached offers", 4096},
+	CachedNeeds:        {"cached needs of shapes", 1 << 16},
 }
 
 func (b Bound) String() string { return table[b].name }

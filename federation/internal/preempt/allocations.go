@@ -26,8 +26,8 @@ type Allocation struct {
 	released bool
 
 	Pods int32
-	// EvictedIn is the caller's too. It numbers the latest round that planned to evict the attempt.
-	EvictedIn uint32
+	// Evicted is the caller's too. It means that the round under way plans to evict the attempt.
+	Evicted bool
 	*state.Job
 }
 

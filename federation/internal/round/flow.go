@@ -5,24 +5,22 @@ import (
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// A single is a placement of one plain pod that could as well be on another node.
-type single struct {
-	*candidate
-	*logv1.Placement
-}
-
-// rearrange lets the flow find better nodes for the round's single pods. Their turns have settled that they run.
-func (p *planning) rearrange() {
-	if n := len(p.singles); n < p.LeastBatch || n > p.MostBatch {
+// rearrangeSingles is step 7. The flow network looks for better nodes for the single pods that the round starts. Their
+// turns have settled that they run.
+func (s *steps) rearrangeSingles() {
+	singles := s.plan.singles
+	if len(singles) < s.settings.LeastBatch || len(singles) > s.settings.MostBatch {
 		return
 	}
-	batch := make([]place.Placement, len(p.singles))
-	for i, s := range p.singles {
-		batch[i] = place.Placement{Request: p.guest(s.candidate, s.most), Assignments: s.GetSlots()}
+	batch := make([]place.Placement, len(singles))
+	for i, single := range singles {
+		request := s.policy.Request(single.job, single.job.Needs.Most)
+		batch[i] = place.Placement{Request: request, Assignments: single.placement.GetSlots()}
 	}
-	for i, placed := range p.room.Rearrange(batch) {
-		s := p.singles[i]
-		s.Slots, s.Why = placed.Assignments, logv1.Placement_Flow
-		s.GraceCut = p.graceCut(s.candidate, s.Slots)
+	for i, moved := range s.cache.Room().Rearrange(batch) {
+		job, placement := singles[i].job, singles[i].placement
+		placement.Slots = moved.Assignments
+		placement.Why = logv1.Placement_Flow
+		placement.GraceCut = s.plan.graceCut(job, moved.Assignments)
 	}
 }

@@ -3,110 +3,116 @@ package round
 import (
 	"cmp"
 	"slices"
-	"time"
 
-	"github.com/muster-sched/muster/federation/internal/place"
-	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/policy"
+	"github.com/muster-sched/muster/federation/internal/queues"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/internal/bound"
 )
 
-const (
-	patienceByLimit      = 4
-	patienceWithoutLimit = 4 * time.Hour
-	leastPatience        = 10 * time.Second
-	// A job that has waited this long gets a hold whatever its priority and its queue's share.
-	starvesAfter = 7 * 24 * time.Hour
-)
+// grantHolds is step 8. In each queue, the first blocked job gets a hold if it has been passed for long.
+func (s *steps) grantHolds(blocked *blockedLines) {
+	if due := s.jobsDueForHolds(blocked); len(due) > 0 {
+		s.findHolds(due)
+	}
+	s.dropOutrankedHolds(blocked.order)
+}
 
-// grantHolds gives a hold to the first job of each queue that is blocked and has waited long.
-func (p *planning) grantHolds() {
+// jobsDueForHolds returns at most one job of each leaf, the oldest first.
+func (s *steps) jobsDueForHolds(blocked *blockedLines) []*state.Job {
+	holds := s.keptHolds()
 	var due []*state.Job
-	for _, leaf := range p.leaves {
-		if job := p.nominate(leaf); job != nil {
+	for _, leaf := range s.tree.Leaves {
+		lines := blocked.order.Blocked(leaf)
+		if len(lines) == 0 {
+			continue
+		}
+		job := s.starvingJob(lines, holds[leaf])
+		if job == nil && len(holds[leaf]) == 0 && blocked.leaves[leaf.Number].wasPassed {
+			job = s.jobOutOfPatience(lines[0])
+		}
+		if job != nil {
 			due = append(due, job)
 		}
 	}
-	if due != nil {
-		// This round's jobs will end too, but are not yet tenants that a hold could wait for.
-		trial := p.room.Begin()
-		defer trial.Rollback()
-		p.releasePlacements()
-	}
 	slices.SortFunc(due, func(a, b *state.Job) int { return cmp.Compare(a.ID, b.ID) })
-	maxHolds := p.Bounds.Value(bound.Holds)
-	for _, job := range due[:min(len(due), maxHolds)] {
-		older := 0
-		for id, h := range p.holds {
-			if id < job.ID && h.kept {
-				older++
-			}
-		}
-		if older >= maxHolds {
-			p.Bounds.Reached(bound.Holds)
-		} else if p.budget > 0 {
-			h := p.holdOf(job)
-			if c := p.soonest(h, unknown); c != nil {
-				p.move(h, c)
-			}
-		}
-	}
-	// A hold makes up for a job's size. It does not put the job before those with a higher priority.
-	for _, job := range p.View.WithHolds.All() {
-		h := p.holds[job.ID]
-		if h.kept && !p.starves(job) && slices.ContainsFunc(h.leaf.stuck, func(l line) bool { return l.turn.Priority > job.Priority }) {
-			p.letGo(h)
-		}
-	}
+	return due
 }
 
-func (p *planning) releasePlacements() {
-	for _, placement := range p.Plan.GetPlacements() {
-		p.room.Release(tenancy(p.View.Jobs.Get(state.JobID(placement.GetJob()))), placement.GetSlots())
-	}
-}
-
-// tenancy is a job as it is charged.
-func tenancy(job *state.Job) *place.Request {
-	return &place.Request{Queue: job.Queue, Owner: job.Owner, Shape: job.Shape}
-}
-
-// nominate returns the job of a leaf that is due for a hold, or nil.
-func (p *planning) nominate(leaf *queue) *state.Job {
-	if len(leaf.stuck) == 0 {
+// starvingJob returns the oldest job of a leaf's blocked lines if it starves, and no other starving job of the leaf has a
+// hold. Otherwise it returns nil.
+func (s *steps) starvingJob(blocked []queues.Line, holds []*policy.Hold) *state.Job {
+	if slices.ContainsFunc(holds, func(h *policy.Hold) bool { return s.policy.Starves(h.Record) }) {
 		return nil
 	}
-	oldest := p.View.Jobs.Get(slices.MinFunc(leaf.stuck, func(a, b line) int { return cmp.Compare(a.turn.Job, b.turn.Job) }).turn.Job)
-	if !slices.ContainsFunc(leaf.holds, func(h *hold) bool { return p.starves(h.Job) }) && p.reached(oldest.WaitingSince()+state.Time(starvesAfter)) {
-		return oldest
+	oldest := blocked[0].Turn.Job
+	for i := range blocked {
+		oldest = min(oldest, blocked[i].Turn.Job)
 	}
-	first := leaf.stuck[0]
-	if len(leaf.holds) > 0 || !leaf.passed {
+	job := s.view.Jobs.Get(oldest)
+	if from := policy.StarvesAt(job); from > s.now {
+		s.alarm.set(from)
 		return nil
 	}
-	if job := p.View.Jobs.Get(first.turn.Job); p.reached(job.WaitingSince() + p.patience(first)) {
-		return job
+	return job
+}
+
+// jobOutOfPatience returns a line's first job if it has let others pass for long enough, and else nil.
+func (s *steps) jobOutOfPatience(line queues.Line) *state.Job {
+	job := s.view.Jobs.Get(line.Turn.Job)
+	if until := job.WaitingSince() + s.policy.Patience(line.Needs.Least, line.TimeLimit); until > s.now {
+		s.alarm.set(until)
+		return nil
 	}
-	return nil
+	return job
 }
 
-// patience is how long a job lets others pass. A hold delays many jobs for one, so the wait grows with the job's length,
-// and with its chance to find room unaided. Where the length is unknown, that chance counts twice.
-func (p *planning) patience(l line) state.Time {
-	chance := resource.Ratio{Part: wholePool - p.pool.size(l.least), Of: wholePool}
-	wait := time.Duration(chance.Scale(cmp.Or(int64(patienceByLimit*l.TimeLimit), chance.Scale(int64(patienceWithoutLimit)))))
-	return state.Time(min(max(wait, leastPatience), p.HoldAfter))
-}
-
-func (p *planning) starves(job *state.Job) bool {
-	return p.now >= job.WaitingSince()+state.Time(starvesAfter)
-}
-
-// starved reports whether a job runs because it had starved. Balancing spares it, or the two rules would take turns.
-func starved(job *state.Job) bool {
-	waited := job.Submitted
-	if n := len(job.Attempts); n > 1 {
-		waited = job.Attempts[n-2].Ended
+// findHolds gives jobs holds on the room that comes free the soonest, as far as the bound on holds allows.
+func (s *steps) findHolds(due []*state.Job) {
+	// The jobs that this round starts will end too. But they are no attempts yet that a search could wait for, so their
+	// room counts as free.
+	trial := s.cache.Begin()
+	defer trial.Rollback()
+	for _, placement := range s.plan.plan.GetPlacements() {
+		s.cache.Release(s.view.Jobs.Get(state.JobID(placement.GetJob())).Terms, placement.GetSlots())
 	}
-	return job.Latest().Held && job.Latest().Placed >= waited+state.Time(starvesAfter)
+	mostHolds := s.settings.Bounds.Value(bound.Holds)
+	for _, record := range due[:min(len(due), mostHolds)] {
+		if s.holdsOlderThan(record.ID) >= mostHolds {
+			s.settings.Bounds.Reached(bound.Holds)
+			continue
+		}
+		if s.plan.isFull() {
+			return
+		}
+		h := s.newHold(record)
+		if found := s.soonestRoom(h.Job, policy.Never); found != nil {
+			s.plan.moveHold(h, found)
+		}
+	}
+}
+
+func (s *steps) holdsOlderThan(job state.JobID) int {
+	older := 0
+	for id, h := range s.result.Holds {
+		if id < job && h.Kept {
+			older++
+		}
+	}
+	return older
+}
+
+// dropOutrankedHolds takes a hold away while a job of a higher priority is blocked in the same queue. A hold makes up for a
+// job's size, and does not put the job before such others. Only a starving job keeps its hold.
+func (s *steps) dropOutrankedHolds(order *queues.Order) {
+	for id, record := range s.view.WithHolds.All() {
+		h := s.result.Holds[id]
+		if !h.Kept || s.policy.Starves(record) {
+			continue
+		}
+		outranks := func(line queues.Line) bool { return line.Turn.Priority > record.Priority }
+		if slices.ContainsFunc(order.Blocked(h.Job.Leaf), outranks) {
+			s.plan.dropHold(h.Job)
+		}
+	}
 }

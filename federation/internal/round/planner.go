@@ -1,84 +1,134 @@
 // Package round makes plans: which waiting jobs start, where and at what size, who makes way for them, and whose time
 // is up.
 //
-// A Planner keeps indexes from one round to the next, so that a round's work follows what changed. They are only a
-// cache: a new Planner makes the same plan from the same View.
+// Planner.Round lists the steps, and each step has a file. They work with these parts:
+//
+//   - package cache has the room on the nodes, and all else that lasts from one round to the next;
+//   - package queues has the tree of queues, their ideals, and the order of turns;
+//   - package policy says who may take what from whom;
+//   - a finder searches for one job's room, within the round's budget, and decides nothing;
+//   - decisions writes the plan, and charges each decision to the cache, the tree and the policy.
+//
+// A new Planner makes the same plan from the same View and time as one that has run for long.
 package round
 
 import (
 	"time"
 
-	"github.com/muster-sched/muster/federation/internal/place"
-	"github.com/muster-sched/muster/federation/internal/preempt"
-	"github.com/muster-sched/muster/federation/internal/share"
+	"github.com/muster-sched/muster/federation/internal/cache"
+	"github.com/muster-sched/muster/federation/internal/policy"
+	"github.com/muster-sched/muster/federation/internal/queues"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/internal/bound"
 )
 
 // Settings are those of package federation, with the defaults filled in.
 type Settings struct {
-	StartTimeout, Retention    time.Duration
-	HoldAfter, BalanceInterval time.Duration
-	Pace                       share.Pace
+	StartTimeout, Retention time.Duration
+	Policy                  policy.Settings
 	// The flow gets a round's single pods if their number is within these.
 	LeastBatch, MostBatch int
-	ObserveOnly           bool
 	Bounds                *bound.Lowered
 }
 
 // Planner runs rounds. It is not safe for concurrent use.
 type Planner struct {
-	Settings
+	settings Settings
+	cache    *cache.Cache
 
-	view *state.View // that the caches match
-
-	rounds     uint32
-	last       *planning
-	room, idle place.Index
-	tenants    *preempt.Allocations // nil until a round needs them
-
-	rankings map[string]*ranking // by leaf queue: those that rounds have needed, and that still hold
-
-	// These start again when a cluster or a queue's document changes.
-	pool      *pool
-	backlogs  map[string]*backlog // by leaf queue
-	prospects map[state.Pair]*prospect
+	latest       *Round
+	latestPolicy *policy.Policy
 }
 
-// catchUp brings the caches from the last View to v.
-func (p *Planner) catchUp(v *state.View) {
-	// Cached vectors lose their meaning when the resources are listed anew.
-	if !v.SharesRecords(p.view) {
-		*p = Planner{Settings: p.Settings, view: v, room: place.Index{Bounds: p.Bounds}, idle: place.Index{Idle: true, Bounds: p.Bounds}}
-	}
-	p.room.Sync(v)
-	if p.idle.Sync(v) || p.pool == nil || v.QueueEdits != p.view.QueueEdits {
-		next := newPool(v, p.idle.Clusters())
-		if p.pool == nil || v.QueueEdits != p.view.QueueEdits || !next.ranksAs(p.pool) {
-			p.rankings = map[string]*ranking{}
-		}
-		p.pool, p.backlogs, p.prospects = next, map[string]*backlog{}, map[state.Pair]*prospect{}
-	}
-	for change := range v.Since(p.view) {
-		if p.tenants != nil {
-			p.tenants.Follow(change)
-		}
-		if change.IsProgress() {
-			continue
-		}
-		if b := p.backlogs[change.Job().Queue]; b != nil {
-			b.stale = true
-		}
-		if change.Before.Pieces() != nil || change.After.Pieces() != nil {
-			delete(p.rankings, change.Job().Queue)
-		}
-	}
-	p.view, p.rounds = v, p.rounds+1
+// NewPlanner returns a Planner with nothing cached.
+func NewPlanner(settings Settings) *Planner {
+	return &Planner{settings: settings, cache: cache.New(settings.Bounds)}
 }
 
-func (p *Planner) running() *preempt.Allocations {
-	if p.tenants == nil {
-		p.tenants = preempt.NewAllocations(p.view)
+// Round makes a plan from a View. Whether the last plan was applied does not matter.
+func (p *Planner) Round(v *state.View, now state.Time) *Round {
+	p.cache.Sync(v)
+	s := newSteps(p.settings, p.cache, v, v.TimeAt(now))
+	if !v.Paused {
+		s.expireTimers()       // 1. Timers
+		s.tree.AssignIdeals()  // 2. Ideals
+		s.serveBookings()      // 3. Bookings
+		s.serveClaims()        // 4. Claims
+		s.serveHolds()         // 5. Holds
+		blocked := s.fill()    // 6. Turns
+		s.rearrangeSingles()   // 7. Flow
+		s.grantHolds(blocked)  // 8. New holds
+		s.retryPutOff(blocked) // 9. Retries
 	}
-	return p.tenants
+	p.latest = s.finish()
+	p.latestPolicy = s.policy
+	return p.latest
+}
+
+// Latest returns the last round that was made, or nil.
+func (p *Planner) Latest() *Round { return p.latest }
+
+// Borrow returns the cache and the policy as the latest round left them. The caller may search the room until the next
+// round, and must roll back what it changes.
+func (p *Planner) Borrow() (*cache.Cache, *policy.Policy) { return p.cache, p.latestPolicy }
+
+// steps holds the parts that the steps of one round work with. It has no state of its own.
+type steps struct {
+	settings Settings
+	view     *state.View
+	now      state.Time
+
+	cache  *cache.Cache
+	tree   *queues.Tree
+	policy *policy.Policy
+	finder *finder
+	plan   *decisions
+	alarm  *alarm
+	result *Round
+}
+
+func newSteps(settings Settings, c *cache.Cache, v *state.View, now state.Time) *steps {
+	tree := queues.NewTree(v, c.Fleet(), c.Backlog)
+	result := newRound(v, now, tree)
+	rules := policy.New(policy.Inputs{
+		Settings: settings.Policy, View: v, Now: now, Tree: tree, Holds: result.Holds, RankingOf: c.Ranking,
+	})
+	return &steps{
+		settings: settings,
+		view:     v,
+		now:      now,
+		cache:    c,
+		tree:     tree,
+		policy:   rules,
+		finder:   newFinder(v, c, tree, rules, settings.Bounds),
+		plan:     newDecisions(settings, v, now, c, tree, rules),
+		alarm:    &alarm{now: now},
+		result:   result,
+	}
+}
+
+// finish completes the round's result.
+func (s *steps) finish() *Round {
+	if s.plan.isFull() {
+		s.settings.Bounds.Reached(bound.PlanBytes)
+	}
+	s.alarm.set(s.policy.Next())
+	s.result.Plan = s.plan.plan
+	s.result.Next = s.alarm.next
+	s.result.Work = s.finder.budget.spent()
+	s.result.noRoom = s.finder.noRoom
+	return s.result
+}
+
+// An alarm keeps the earliest time at which a step would decide otherwise.
+type alarm struct{ now, next state.Time }
+
+// set asks for a round at a time, if that time is still to come.
+func (a *alarm) set(t state.Time) {
+	if t <= a.now || t == policy.Never {
+		return
+	}
+	if a.next == 0 || t < a.next {
+		a.next = t
+	}
 }

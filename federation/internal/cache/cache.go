@@ -1,0 +1,187 @@
+// Package cache holds all that rounds keep from one to the next, so that a round's work follows what has changed.
+//
+// A round begins with Sync, which brings every cache up to the round's View. Whatever the round then charges, releases,
+// nominates or marks as evicted lasts until the next Sync, which takes it all back: what was applied of the plan comes in
+// again with the View. Within a round, Begin starts a trial that can be rolled back.
+//
+// No answer depends on what was cached. A new Cache gives the same answers for the same View.
+package cache
+
+import (
+	"github.com/muster-sched/muster/federation/internal/place"
+	"github.com/muster-sched/muster/federation/internal/policy"
+	"github.com/muster-sched/muster/federation/internal/preempt"
+	"github.com/muster-sched/muster/federation/internal/queues"
+	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/bound"
+)
+
+// Cache is not safe for concurrent use. Each field's comment says when Sync renews it.
+type Cache struct {
+	bounds *bound.Lowered
+	view   *state.View
+
+	// These follow each change to a cluster or to an attempt. The attempts are indexed only once a round needs them.
+	room, idle *place.Index
+	running    *preempt.Allocations
+
+	// These start again when a cluster or a queue's document changes.
+	fleet       *queues.Fleet
+	needs       map[needsKey]*queues.Needs
+	clusterSets map[string]*queues.ClusterSet
+
+	// A leaf's backlog is made again after that too, and after any change to one of the leaf's jobs.
+	backlogs map[string]*cachedBacklog
+
+	// A leaf's ranking is dropped when one of the leaf's attempts changes. All are dropped when a queue's document changes,
+	// and when a cluster changes while some guarantee is scaled down or some cluster takes no work.
+	rankings map[string]*policy.Ranking
+
+	// The searches that ran out of budget are forgotten when a cluster, a queue's document or any node's load changes.
+	abandoned map[searchKey]abandonedSearch
+
+	// These last for one round.
+	evicted   []*preempt.Allocation
+	allRanked bool
+	touched   bool // The round has charged, released or nominated something.
+}
+
+// New returns a Cache that holds nothing.
+func New(bounds *bound.Lowered) *Cache { return &Cache{bounds: bounds} }
+
+// Sync begins a round on a View.
+func (c *Cache) Sync(v *state.View) {
+	// Cached vectors lose their meaning when the resources are listed anew.
+	if !v.SharesRecords(c.view) {
+		c.reset(v)
+	}
+	c.forgetRound()
+	c.room.Sync(v)
+	clustersChanged := c.idle.Sync(v)
+	queuesChanged := c.fleet == nil || v.QueueEdits != c.view.QueueEdits
+	if clustersChanged || queuesChanged {
+		c.renewFleet(v, queuesChanged)
+	}
+	for change := range v.Since(c.view) {
+		c.follow(change)
+	}
+	c.view = v
+}
+
+func (c *Cache) reset(v *state.View) {
+	*c = Cache{
+		bounds: c.bounds,
+		view:   v,
+		room:   &place.Index{Bounds: c.bounds},
+		idle:   &place.Index{Bounds: c.bounds, Idle: true},
+	}
+}
+
+func (c *Cache) forgetRound() {
+	for _, a := range c.evicted {
+		a.Evicted = false
+	}
+	c.evicted = nil
+	c.allRanked = false
+	c.touched = false
+}
+
+func (c *Cache) renewFleet(v *state.View, queuesChanged bool) {
+	fleet := queues.NewFleet(v, c.idle.Clusters())
+	if queuesChanged || !fleet.KeepsAllGuarantees() || !c.fleet.KeepsAllGuarantees() {
+		c.rankings = map[string]*policy.Ranking{}
+	}
+	c.fleet = fleet
+	c.needs = map[needsKey]*queues.Needs{}
+	c.clusterSets = map[string]*queues.ClusterSet{}
+	c.backlogs = map[string]*cachedBacklog{}
+	c.abandoned = nil
+}
+
+// follow takes in one change to a job.
+func (c *Cache) follow(change state.Change) {
+	if c.running != nil {
+		c.running.Follow(change)
+	}
+	if change.IsProgress() {
+		return
+	}
+	leaf := change.Job().Queue
+	if cached := c.backlogs[leaf]; cached != nil {
+		cached.stale = true
+	}
+	if change.Before.Pieces() != nil || change.After.Pieces() != nil {
+		delete(c.rankings, leaf)
+	}
+	if c.abandoned != nil && change.Allocated() != nil {
+		c.abandoned = nil
+	}
+}
+
+// Room returns the room on every node and under every limit. Callers search it, and change it only through the Cache or
+// within a trial that they roll back.
+func (c *Cache) Room() *place.Index { return c.room }
+
+// Idle returns the room that there would be if nothing ran.
+func (c *Cache) Idle() *place.Index { return c.idle }
+
+// Fleet returns the clusters that take work.
+func (c *Cache) Fleet() *queues.Fleet { return c.fleet }
+
+// Charge takes the room of a placement.
+func (c *Cache) Charge(terms *state.Terms, assignments []*state.Assignment) {
+	c.touched = true
+	c.room.Charge(&place.Request{Queue: terms.Queue, Owner: terms.Owner, Shape: terms.Shape}, assignments)
+}
+
+// Release frees the room of a placement that is charged, by the View or by Charge.
+func (c *Cache) Release(terms *state.Terms, assignments []*state.Assignment) {
+	c.touched = true
+	c.room.Release(&place.Request{Queue: terms.Queue, Owner: terms.Owner, Shape: terms.Shape}, assignments)
+}
+
+// Begin starts a trial. Its Rollback undoes each Charge and Release since then.
+func (c *Cache) Begin() place.Trial { return c.room.Begin() }
+
+// Nominate keeps room for a job that cannot start in it yet.
+func (c *Cache) Nominate(n *place.Nomination, assignments []*state.Assignment) {
+	c.touched = true
+	c.room.Nominate(n, assignments)
+}
+
+// MarkEvicted notes that the round evicts an attempt. The attempt keeps its room.
+func (c *Cache) MarkEvicted(a *preempt.Allocation) {
+	a.Evicted = true
+	c.evicted = append(c.evicted, a)
+}
+
+// Running returns the attempts that hold room. Their standings may be out of date.
+func (c *Cache) Running() *preempt.Allocations {
+	if c.running == nil {
+		c.running = preempt.NewAllocations(c.view)
+	}
+	return c.running
+}
+
+// Ranked returns the attempts that hold room, each with its standing.
+func (c *Cache) Ranked(tree *queues.Tree) *preempt.Allocations {
+	if !c.allRanked {
+		for _, leaf := range tree.Leaves {
+			if leaf.Record.Jobs > 0 {
+				c.Ranking(leaf)
+			}
+		}
+		c.allRanked = true
+	}
+	return c.Running()
+}
+
+// Ranking returns what policy.Rank does for a leaf.
+func (c *Cache) Ranking(leaf *queues.Queue) *policy.Ranking {
+	ranking := c.rankings[leaf.Name]
+	if ranking == nil {
+		ranking = policy.Rank(c.view, c.fleet, leaf, c.Running())
+		c.rankings[leaf.Name] = ranking
+	}
+	return ranking
+}

@@ -1,0 +1,83 @@
+package cache
+
+import (
+	"github.com/muster-sched/muster/federation/internal/queues"
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
+)
+
+// A demand is what those lines of a leaf ask for that can use the same clusters, and have the same owner if that matters.
+type demand struct {
+	key   demandKey
+	asked resource.Vector
+}
+
+type demandKey struct {
+	clusters *queues.ClusterSet
+	owner    string
+}
+
+// demands adds up a leaf's lines. Most leaves have one demand, and need no index.
+type demands struct {
+	byOwner bool
+	all     []demand
+	index   map[demandKey]int
+	latest  int // the index of the demand that was added to last
+}
+
+func (d *demands) add(line queues.Line, jobs int) {
+	key := demandKey{clusters: line.Needs.Clusters}
+	if d.byOwner {
+		key.owner = line.Owner
+	}
+	if d.all == nil {
+		d.all = []demand{{key: key}}
+	} else if d.all[d.latest].key != key {
+		d.latest = d.indexOf(key)
+	}
+	d.all[d.latest].asked.Add(jobs, line.Needs.Most)
+}
+
+// indexOf returns the index of a key's demand, which it adds if there is none.
+func (d *demands) indexOf(key demandKey) int {
+	if d.index == nil {
+		d.index = map[demandKey]int{d.all[0].key: 0}
+	}
+	i, known := d.index[key]
+	if !known {
+		i = len(d.all)
+		d.index[key] = i
+		d.all = append(d.all, demand{key: key})
+	}
+	return i
+}
+
+// addDemands adds demands to a backlog, as far as each owner's limits and the limits in each cluster leave room for them.
+// Package share applies the queues' other limits itself.
+func (c *Cache) addDemands(b *queues.Backlog, leaf string, all []demand) {
+	counted := map[state.Scope]resource.Vector{}
+	for _, d := range all {
+		quotas := c.room.Quotas(leaf, d.key.owner)
+		withinLimits := func(amounts resource.Vector, cluster string) resource.Vector {
+			for _, quota := range quotas {
+				if quota.Cluster != cluster || cluster == "" && !quota.PerOwner {
+					continue
+				}
+				// A backlog depends only on its own leaf, so what other leaves use of the limit does not count.
+				own := quota.Scope
+				own.Queue = leaf
+				taken := c.view.UsedIn(own).Plus(1, counted[quota.Scope])
+				amounts = amounts.Min(quota.Limit.Left(taken, len(amounts)))
+				counted[quota.Scope] = counted[quota.Scope].Plus(1, amounts)
+			}
+			return amounts
+		}
+		asked := withinLimits(d.asked, "")
+		b.Demand.Add(1, asked)
+		for i, usable := range *d.key.clusters {
+			if usable {
+				b.DemandIn = c.addToCluster(b.DemandIn, i, withinLimits(asked, c.fleet.Clusters[i].Name))
+			}
+		}
+	}
+}

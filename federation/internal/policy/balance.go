@@ -1,0 +1,143 @@
+package policy
+
+import (
+	"time"
+
+	"github.com/muster-sched/muster/federation/internal/preempt"
+	"github.com/muster-sched/muster/federation/internal/queues"
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/proto/logv1"
+)
+
+const (
+	// Balancing goes on while its evictions follow each other within this time.
+	balancingGoesOn = 10 * time.Minute
+	// After that, it rests for this long, unless a queue has no more than wideGap of its ideal.
+	balancingRests = 6 * time.Hour
+)
+
+var wideGap = resource.Ratio{Part: 1, Of: 2}
+
+// A balance paces the evening out of shares between borrowers, within one round.
+type balance struct {
+	stopped bool
+	// excess is what each leaf has still to give up, by its number. It is measured when a job first asks for it, and so
+	// counts what the round has started until then. It is nil before that.
+	excess    []resource.Vector
+	anyExcess bool // when it was measured
+	most      resource.Limit
+	taken     resource.Vector
+}
+
+// StopBalancing gives no more rights to even out shares in this round.
+func (p *Policy) StopBalancing() { p.balance.stopped = true }
+
+// mayBalanceFrom returns from when a leaf may evict others for total, to get its ideal. That is Never unless the leaf would
+// be within its ideal with total, and another leaf has something to give up.
+func (p *Policy) mayBalanceFrom(leaf *queues.Queue, total resource.Vector) state.Time {
+	if p.settings.Pace.RoundCap.Part == 0 || p.balance.stopped {
+		return Never
+	}
+	for r, amount := range total {
+		if amount > 0 && leaf.Used.At(r)+amount > leaf.Ideal.At(r) {
+			return Never
+		}
+	}
+	p.measureExcess()
+	if !p.balance.anyExcess {
+		return Never
+	}
+	return p.nextBalancing(leaf.PartOfIdeal(total))
+}
+
+func (p *Policy) measureExcess() {
+	b := &p.balance
+	if b.excess != nil {
+		return
+	}
+	b.excess, b.most = p.tree.Excess(p.settings.Pace)
+	for _, excess := range b.excess {
+		b.anyExcess = b.anyExcess || !excess.IsZero()
+	}
+}
+
+// nextBalancing returns when a queue that has the given part of its ideal may evict for the rest.
+//
+// Ideals shift with every job that comes or goes, and the order of turns mends small gaps for free. So balancing goes
+// on until the shares are even, and then rests unless a gap is wide.
+func (p *Policy) nextBalancing(has resource.Ratio) state.Time {
+	last := p.view.Balanced
+	if last == 0 {
+		return always
+	}
+	soonest := last + state.Time(p.settings.BalanceInterval)
+	goesOn := p.now < soonest+state.Time(balancingGoesOn)
+	if goesOn || has.Compare(wideGap) <= 0 {
+		return soonest
+	}
+	return max(soonest, last+state.Time(balancingRests))
+}
+
+// canSpare reports whether a leaf has an excess of some wanted resource, and keeps its ideal of that without total.
+func (p *Policy) canSpare(leaf *queues.Queue, total, wanted resource.Vector) bool {
+	if p.balance.excess == nil {
+		return false
+	}
+	for r, excess := range p.balance.excess[leaf.Number] {
+		helps := excess > 0 && wanted.At(r) > 0 && total.At(r) > 0
+		if helps && leaf.Used.At(r)-total[r] >= leaf.Ideal.At(r) {
+			return true
+		}
+	}
+	return false
+}
+
+// NoteEviction notes that the round evicts an attempt on some ground.
+func (p *Policy) NoteEviction(a *preempt.Allocation, ground logv1.Victim_Ground) {
+	if ground != logv1.Victim_Share {
+		return
+	}
+	b, leaf := &p.balance, p.tree.Leaf(a.Queue)
+	b.taken = b.taken.Plus(1, a.Total)
+	b.excess[leaf.Number] = b.excess[leaf.Number].Without(a.Total)
+}
+
+// takenForShares adds up, by leaf, the victims that go to even out shares.
+func (r *Right) takenForShares(victims []*preempt.Allocation) map[*queues.Queue]resource.Vector {
+	if !r.Balances() {
+		return nil
+	}
+	taken := map[*queues.Queue]resource.Vector{}
+	for _, a := range victims {
+		if ground, ok := r.Ground(a); ok && ground == logv1.Victim_Share {
+			leaf := r.policy.tree.Leaf(a.Queue)
+			taken[leaf] = taken[leaf].Plus(1, a.Total)
+		}
+	}
+	return taken
+}
+
+// leavesIdeals reports whether balancing can take all these victims, and leave each of their queues its ideal.
+func (r *Right) leavesIdeals(victims []*preempt.Allocation) bool {
+	for leaf, total := range r.takenForShares(victims) {
+		if !r.policy.canSpare(leaf, total, r.Claimant.Total) {
+			return false
+		}
+	}
+	return true
+}
+
+// keepsPace reports whether balancing stays within the round's cap with these victims. A round's first claim may take all
+// that it needs, or no large victim would ever go and no gang ever come.
+func (r *Right) keepsPace(victims []*preempt.Allocation) bool {
+	b := &r.policy.balance
+	if b.taken == nil {
+		return true
+	}
+	var more resource.Vector
+	for _, total := range r.takenForShares(victims) {
+		more = more.Plus(1, total)
+	}
+	return b.most.Broken(b.taken, more) < 0
+}

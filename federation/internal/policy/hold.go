@@ -1,0 +1,103 @@
+package policy
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/muster-sched/muster/federation/internal/gang"
+	"github.com/muster-sched/muster/federation/internal/place"
+	"github.com/muster-sched/muster/federation/internal/preempt"
+	"github.com/muster-sched/muster/federation/internal/queues"
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
+)
+
+const (
+	// A small job lets others pass for this many times its time limit, or for patienceWithoutLimit if it has none.
+	patienceByLimit      = 4
+	patienceWithoutLimit = 4 * time.Hour
+	leastPatience        = 10 * time.Second
+	// A job that has waited this long starves. It gets a hold whatever its priority and its queue's share.
+	starvesAfter = 7 * 24 * time.Hour
+)
+
+// Hold is a job's hold or claim during one round.
+type Hold struct {
+	Job    *Job
+	Record *state.Job
+	// Kept means that it is a hold, and that the round has kept room for it.
+	Kept bool
+	// Start is when the attempts in the way of that room will have ended by their time limits, or Never.
+	Start state.Time
+}
+
+// IsFreeLater reports whether the hold's start is known, and still to come. A hold whose start is due waits for something
+// that no time limit tells of, such as a booking.
+func (h *Hold) IsFreeLater(now state.Time) bool { return h.Kept && now < h.Start && h.Start != Never }
+
+// Patience returns how long a job lets others pass before it gets a hold.
+//
+// A hold delays many jobs for the sake of one. So the wait grows with the job's length, and with its chance to find room
+// unaided, which is the part of the fleet that it leaves to others. Where the length is unknown, that chance counts twice.
+func (p *Policy) Patience(least resource.Vector, timeLimit time.Duration) state.Time {
+	chance := resource.Ratio{Part: queues.WholeFleet - p.tree.Fleet.Fraction(least), Of: queues.WholeFleet}
+	forSmallJob := cmp.Or(int64(patienceByLimit*timeLimit), chance.Scale(int64(patienceWithoutLimit)))
+	wait := time.Duration(chance.Scale(forSmallJob))
+	return state.Time(min(max(wait, leastPatience), p.settings.HoldAfter))
+}
+
+// StarvesAt returns from when a waiting job starves.
+func StarvesAt(job *state.Job) state.Time { return job.WaitingSince() + state.Time(starvesAfter) }
+
+// Starves reports whether a waiting job does so now.
+func (p *Policy) Starves(job *state.Job) bool { return p.now >= StarvesAt(job) }
+
+// hadStarved reports whether a job runs because it had starved. Balancing spares it, or the two rules would take turns.
+func hadStarved(job *state.Job) bool {
+	waitingSince := job.Submitted
+	if n := len(job.Attempts); n > 1 {
+		waitingSince = job.Attempts[n-2].Ended
+	}
+	return job.Latest().Held && job.Latest().Placed >= waitingSince+state.Time(starvesAfter)
+}
+
+// HoldRequest returns a job as it looks for room to hold. It keeps out of older jobs' holds, and of nothing else.
+func (p *Policy) HoldRequest(job *Job) *place.Request {
+	request := p.Request(job, nil)
+	request.Respects = func(other *place.Nomination) bool { return other.Slot == nil && other.Job.ID < job.ID }
+	return request
+}
+
+// HoldQuery returns the search for the room that comes free the soonest for a job's least size, and no later than by.
+// An attempt that the job could evict is no obstacle, and any other leaves at its time limit.
+func (p *Policy) HoldQuery(job *Job, by state.Time) preempt.Query {
+	right := &Right{Claimant: Claimant{Job: job, Total: job.Needs.Least}, policy: p}
+	if !p.settings.ObserveOnly {
+		right.Rules = right.Rules.with(recallLoan)
+		if p.isGuaranteed(job.Leaf, job.Needs.Least) {
+			right.Rules = right.Rules.with(reclaimGuarantee)
+		}
+	}
+	return preempt.Query{
+		Request:     p.HoldRequest(job),
+		Sizes:       job.Shape.Sizes(gang.Range.Least),
+		ForHold:     true,
+		IsCandidate: func(a *preempt.Allocation) bool { return EndOf(a) <= by || right.MayEvict(a) },
+		Price: func(a *preempt.Allocation) preempt.Cost {
+			if right.MayEvict(a) {
+				return right.price(a)
+			}
+			return preempt.Cost{Until: EndOf(a), Awaited: 1}
+		},
+	}
+}
+
+// EndOf returns when an attempt's time is up, or Never.
+func EndOf(a *preempt.Allocation) state.Time {
+	if a.TimeLimit == 0 || a.Stopping {
+		return Never
+	}
+	// A time limit really counts from the start. But then each job that passes a hold would delay the hold a little, and
+	// so let the next one pass.
+	return a.Latest().Placed + state.Time(a.TimeLimit)
+}

@@ -1,0 +1,132 @@
+// Package policy says who may take what from whom. It searches no nodes and plans nothing.
+//
+//   - rules.go lists the rules by which a job may evict others, and right.go combines them into rights.
+//   - guarantee.go says which attempts are within their queue's guarantee, and balance.go paces the evening out of shares.
+//   - hold.go says when a job gets a hold, and booking.go whom a reservation's job evicts, and when.
+//   - lending.go says who may use room that is held or booked for another job.
+//
+// A Policy lasts for one round. The round tells it of each placement and claim, through Admit and NoteEviction.
+package policy
+
+import (
+	"time"
+
+	"github.com/muster-sched/muster/federation/internal/queues"
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/share"
+	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/federation/internal/timeline"
+)
+
+// Never is a time that does not come, or that nobody can tell.
+const Never = timeline.Forever
+
+// Settings are an operator's choices.
+type Settings struct {
+	// ObserveOnly means that nobody is evicted.
+	ObserveOnly bool
+	// HoldAfter is the longest that a job is passed before it gets a hold.
+	HoldAfter time.Duration
+	// BalanceInterval is the least time between two rounds that evict to even out shares.
+	BalanceInterval time.Duration
+	Pace            share.Pace
+}
+
+// Inputs are all that a Policy reads.
+type Inputs struct {
+	Settings Settings
+	View     *state.View
+	Now      state.Time
+	Tree     *queues.Tree
+	// Holds has those of this round, by job. The round adds to it as it goes.
+	Holds map[state.JobID]*Hold
+	// RankingOf returns what Rank does for a leaf. The caller may keep that from round to round.
+	RankingOf func(leaf *queues.Queue) *Ranking
+}
+
+// Policy answers the questions of one round.
+type Policy struct {
+	settings  Settings
+	view      *state.View
+	now       state.Time
+	tree      *queues.Tree
+	holds     map[state.JobID]*Hold
+	rankingOf func(*queues.Queue) *Ranking
+
+	unused  []unusedGuarantee // by the leaf's number
+	balance balance
+	next    state.Time
+}
+
+// New returns the Policy of a round.
+func New(in Inputs) *Policy {
+	return &Policy{
+		settings:  in.Settings,
+		view:      in.View,
+		now:       in.Now,
+		tree:      in.Tree,
+		holds:     in.Holds,
+		rankingOf: in.RankingOf,
+		unused:    make([]unusedGuarantee, len(in.Tree.Leaves)),
+		next:      Never,
+	}
+}
+
+// At returns the policy as it would answer at a later time. It is for questions about a round that is over.
+func (p *Policy) At(now state.Time) *Policy {
+	later := *p
+	later.now = now
+	return &later
+}
+
+// Next returns the earliest time at which a job would have a right that it was refused in this round, or Never.
+func (p *Policy) Next() state.Time { return p.next }
+
+// OnlyObserves reports whether jobs only say whom they would evict.
+func (p *Policy) OnlyObserves() bool { return p.settings.ObserveOnly }
+
+// Job is a job that waits.
+type Job struct {
+	*state.Terms
+	ID       state.JobID
+	Priority int32
+	// Attempt is the number that its next attempt will have.
+	Attempt int32
+	Needs   *queues.Needs
+	Leaf    *queues.Queue
+	// Hold is set if the job has a hold or a claim, or is about to get a hold.
+	Hold *Hold
+}
+
+// FirstOf returns the first job of a line.
+func FirstOf(leaf *queues.Queue, line queues.Line) *Job {
+	return &Job{
+		Terms: line.Terms, ID: line.Turn.Job, Priority: line.Turn.Priority, Attempt: line.Attempt, Needs: line.Needs, Leaf: leaf,
+	}
+}
+
+// JobOf returns the job of a record. Its Hold is the caller's to set.
+func JobOf(leaf *queues.Queue, record *state.Job) *Job {
+	return &Job{
+		Terms: record.Terms, ID: record.ID, Priority: record.Priority, Attempt: record.NextAttempt(),
+		Needs: leaf.Backlog.Find(&record.LineKey).Needs, Leaf: leaf,
+	}
+}
+
+// Turn returns the job's place in the order of its queue.
+func (j *Job) Turn() state.Turn { return state.Turn{Priority: j.Priority, Job: j.ID} }
+
+// Claimant is a job that asks for room at one size.
+type Claimant struct {
+	Job   *Job
+	Total resource.Vector
+	// Blocked means that the job has no free room at any size. Otherwise it only wants to start larger.
+	Blocked bool
+	// Cluster is set if the job asks under its queue's guarantee in that cluster, and so for room only there.
+	Cluster string
+}
+
+// needsItToStart reports whether the claimant asks for the least with which it could start at all.
+func (c *Claimant) needsItToStart() bool {
+	return c.Blocked && resource.Compare(c.Total, c.Job.Needs.Least) == 0
+}

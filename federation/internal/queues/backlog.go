@@ -1,0 +1,77 @@
+package queues
+
+import (
+	"slices"
+
+	"github.com/muster-sched/muster/federation/internal/heap"
+	"github.com/muster-sched/muster/federation/internal/place"
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
+)
+
+// Backlog is what a leaf queue uses and waits for. It never changes once it is made, so rounds share it.
+type Backlog struct {
+	// All has every line, in the order of their keys.
+	All []Line
+	// Ready has the lines that take turns: those that could ever start, name no reservation, and have a job without a hold.
+	// It is a heap by Earlier.
+	Ready []Line
+	// Booked has, by reservation, the lines that wait for one and could ever start.
+	Booked map[string][]Line
+
+	// Pending is what all waiting jobs ask for at full size.
+	Pending resource.Vector
+	// Demand is the part of Pending that counts towards the ideal: that of the ordinary jobs that could ever start, as far
+	// as the limits on owners allow.
+	Demand resource.Vector
+	// Used leaves out the clusters that take no work, as the fleet's capacity does.
+	Used resource.Vector
+	// UsedIn and DemandIn are by resource, and then by cluster of the fleet.
+	UsedIn, DemandIn [][]int64
+
+	// Protected means that the queue's jobs are never evicted.
+	Protected bool
+	// MindsTime means that some waiting job may use held room only if it ends in time: it has a time limit, or is protected.
+	MindsTime bool
+}
+
+// Find returns the line that has a key. The backlog must have such a line.
+func (b *Backlog) Find(key *state.LineKey) Line {
+	i, _ := slices.BinarySearchFunc(b.All, key, func(l Line, key *state.LineKey) int { return l.Compare(key) })
+	return b.All[i]
+}
+
+// Line is the waiting jobs that have the same terms, from the first one that has not had its turn.
+type Line struct {
+	*state.Terms
+	Needs *Needs
+	// Turn is that job's, and Attempt the number that its next attempt will have.
+	Turn    state.Turn
+	Attempt int32
+	// Advanced means that earlier jobs of the line have had their turns in this round.
+	Advanced bool
+}
+
+// Needs is what holds for a shape whatever the load.
+type Needs struct {
+	// Least and Most are its totals at its smallest size and at its full size.
+	Least, Most resource.Vector
+	// Clusters are those that could take a piece.
+	Clusters *ClusterSet
+	// NeverFits is the search that failed on the idle fleet, or nil if the shape may fit there.
+	NeverFits *place.Search
+}
+
+// ClusterSet says of each cluster of the fleet whether it belongs to the set.
+type ClusterSet []bool
+
+// Earlier orders lines by the priority of their first jobs, and then by age.
+func Earlier(a, b Line) bool { return a.Turn.Compare(b.Turn) < 0 }
+
+// AdvanceFirst moves the first line of a heap on to its next job. A line that has none leaves the heap.
+func AdvanceFirst(v *state.View, lines []Line, less func(a, b Line) bool) []Line {
+	first := &lines[0]
+	first.Turn, first.Attempt = v.After(first.Turn)
+	first.Advanced = true
+	return heap.Retop(lines, first.Attempt > 0, less)
+}

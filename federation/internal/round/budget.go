@@ -1,0 +1,48 @@
+package round
+
+import "github.com/muster-sched/muster/federation/internal/state"
+
+// A budget counts what the turns of one round spend on searches, in units of package work.
+//
+// Searches that fail are the danger, since every round makes them again. So their work is counted by account, and an
+// account that has wasted too much has its other jobs put off. No account's first failure is ever put off: however many
+// others waste the round's budget, an owner's jobs go on starting until one of them is blocked.
+type budget struct {
+	limit          int
+	useful, wasted int
+	wastedBy       map[account]int
+}
+
+// An account is the jobs of one owner in one leaf queue.
+type account struct{ queue, owner string }
+
+func accountOf(terms *state.Terms) account { return account{terms.Queue, terms.Owner} }
+
+// One account may waste the round's limit divided by this.
+const accountsPerBudget = 4
+
+func newBudget(limit int) *budget { return &budget{limit: limit, wastedBy: map[account]int{}} }
+
+// allows reports whether a job of an account may begin a search.
+func (b *budget) allows(a account) bool {
+	own := b.wastedBy[a]
+	if own == 0 {
+		return true
+	}
+	return own <= b.limit/accountsPerBudget && b.wasted <= b.limit
+}
+
+// count adds the work of one turn, which has found the job room or has not.
+func (b *budget) count(a account, units int, foundRoom bool) {
+	if foundRoom {
+		b.useful += units
+	} else if units > 0 {
+		b.wasted += units
+		b.wastedBy[a] += units
+	}
+}
+
+// hasFoundEnough reports whether the turns that found room have spent so much that the round should end.
+func (b *budget) hasFoundEnough() bool { return b.useful > b.limit }
+
+func (b *budget) spent() int { return b.useful + b.wasted }

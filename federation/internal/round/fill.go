@@ -1,0 +1,88 @@
+package round
+
+import (
+	"github.com/muster-sched/muster/federation/internal/policy"
+	"github.com/muster-sched/muster/federation/internal/queues"
+	"github.com/muster-sched/muster/internal/bound"
+)
+
+// blockedLines is what step 6 leaves to the later steps.
+type blockedLines struct {
+	order *queues.Order
+	// leaves has an entry for each leaf, by its number.
+	leaves []blockedLeaf
+}
+
+type blockedLeaf struct {
+	// wasPassed means that the leaf's first blocked job left free room that others could take, while the leaf was below
+	// its ideal.
+	wasPassed bool
+	// shortcuts is how many the finder had for the leaf when the leaf's lines were last checked against them.
+	shortcuts int
+	putOff    []queues.Line
+}
+
+// fill is step 6. The neediest queue's first job has its turn, again and again, until every line is empty or blocked.
+func (s *steps) fill() *blockedLines {
+	holds := s.keptHolds()
+	order := queues.NewOrder(s.view, s.tree, func(leaf *queues.Queue) bool { return len(holds[leaf]) > 0 })
+	blocked := &blockedLines{order: order, leaves: make([]blockedLeaf, len(s.tree.Leaves))}
+	for !order.Done() && !s.plan.isFull() {
+		if s.finder.budget.hasFoundEnough() {
+			s.settings.Bounds.Reached(bound.RoundWork)
+			break // The plan is not empty, so another round follows at once.
+		}
+		leaf, line := order.Next()
+		job := policy.FirstOf(leaf, line)
+		if block := s.takeTurn(job, s.finder.find(job)); block != nil {
+			s.blockLine(blocked, leaf, line, block)
+			continue
+		}
+		if !line.Advanced {
+			s.result.lineBlocks[line.Turn.Line] = nil
+		}
+		order.Advance(leaf)
+	}
+	return blocked
+}
+
+// takeTurn starts a job, or claims room for it, by what the finder has found. It returns nil then, and else why not.
+func (s *steps) takeTurn(job *policy.Job, found finding) *Block {
+	c := found.claim
+	switch {
+	case c != nil && len(c.victims) == 0:
+		// At a size that its guarantee covers, the job may ignore a hold.
+		s.plan.start(job, c.assignments)
+	case c != nil && !s.settings.Policy.ObserveOnly:
+		s.plan.claim(job, c)
+	case found.free != nil:
+		s.plan.start(job, found.free)
+	default:
+		return found.block(job)
+	}
+	return nil
+}
+
+// blockLine ends the turns of a line whose first job is blocked. It also blocks the leaf's other lines that are known not
+// to start: at the leaf's first block, and whenever the finder has learnt more.
+func (s *steps) blockLine(blocked *blockedLines, leaf *queues.Queue, line queues.Line, block *Block) {
+	s.result.lineBlocks[line.Turn.Line] = block
+	b := &blocked.leaves[leaf.Number]
+	if block.PutOff != NotPutOff {
+		b.putOff = append(b.putOff, line)
+	}
+	isFirst := len(blocked.order.Blocked(leaf)) == 0
+	if isFirst {
+		b.wasPassed = leaf.IsBelowIdeal(line.Needs.Least) && s.cache.Room().HasSome(line.Needs.Least)
+	}
+	shortcuts := s.finder.shortcutsFor(leaf)
+	if !isFirst && shortcuts == b.shortcuts {
+		blocked.order.Block(leaf, nil)
+		return
+	}
+	b.shortcuts = shortcuts
+	blocked.order.Block(leaf, func(other *queues.Line) bool {
+		// A line whose earlier jobs have started needs a turn, so that its Block says from which job it holds.
+		return !other.Advanced && s.finder.knowsNoWay(leaf, other)
+	})
+}

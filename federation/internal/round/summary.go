@@ -1,0 +1,93 @@
+package round
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/muster-sched/muster/federation/internal/place"
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
+)
+
+// A roomSummary tells apart no more than so many sizes of room.
+const summaryGroups = 16
+
+// A roomSummary bounds from above how many pods fit on some nodes, whatever their labels, taints and clusters.
+type roomSummary struct {
+	total  resource.Vector
+	groups []roomGroup
+}
+
+// A roomGroup is some nodes, none of which has more than a given room.
+type roomGroup struct {
+	room  resource.Vector
+	nodes int
+}
+
+// add takes in one node's room, and does not keep the vector.
+func (s *roomSummary) add(room resource.Vector) {
+	s.total.Add(1, room)
+	i := slices.IndexFunc(s.groups, func(g roomGroup) bool { return resource.Compare(g.room, room) == 0 })
+	if i < 0 && len(s.groups) < summaryGroups {
+		s.groups = append(s.groups, roomGroup{slices.Clone(room), 1})
+		return
+	}
+	if i < 0 {
+		i = s.nearestGroup(room)
+		s.groups[i].room.Add(1, room.Without(s.groups[i].room)) // That makes it the greater of the two in each resource.
+	}
+	s.groups[i].nodes++
+}
+
+// nearestGroup returns the group that must grow the least to have as much as a given room.
+func (s *roomSummary) nearestGroup(room resource.Vector) int {
+	nearest := 0
+	var least resource.Ratio
+	for i, g := range s.groups {
+		growth := resource.Dominant(room, g.room, room)
+		if growth.Part <= growth.Of {
+			return i
+		}
+		if i == 0 || growth.Compare(least) < 0 {
+			nearest, least = i, growth
+		}
+	}
+	return nearest
+}
+
+// shortage returns a pod set of which the nodes cannot hold the least number of pods, or nil.
+func (s *roomSummary) shortage(shape *state.Shape) *Shortage {
+	for i := range shape.Sets {
+		set := &shape.Sets[i]
+		if pods := s.mostPods(set.Request, set.Min); pods < set.Min {
+			return &Shortage{Set: i, Pods: pods}
+		}
+	}
+	return nil
+}
+
+// mostPods returns at most how many pods of a size fit, and stops counting at enough.
+func (s *roomSummary) mostPods(size resource.Vector, enough int) int {
+	enough = min(enough, s.total.Holds(size))
+	pods := 0
+	for i := 0; i < len(s.groups) && pods < enough; i++ {
+		if g := &s.groups[i]; g.room.Short(size) < 0 {
+			pods += g.nodes * min(g.room.Holds(size), enough)
+		}
+	}
+	return min(pods, enough)
+}
+
+// allNodes yields the nodes that take work. Their order depends only on their room.
+func allNodes(room *place.Index) iter.Seq[*place.Node] {
+	anyPod := &place.Request{Shape: &state.Shape{Sets: make([]state.PodSet, 1)}}
+	return func(yield func(*place.Node) bool) {
+		for cluster := range room.Len() {
+			for node := range room.RoomiestNodes(cluster, anyPod) {
+				if !yield(node) {
+					return
+				}
+			}
+		}
+	}
+}
