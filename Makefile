@@ -67,7 +67,7 @@ up: build ## Start three brokers and three clusters in containers; needs Docker
 down: ## Remove those, with all their data
 	@deploy/compose/compose.sh down
 
-bench: bin/kubernetes/built ## Take the figures of docs/performance.md; needs 45 minutes and 16 GiB
+bench: bin/kubernetes/built ## Take the figures of docs/performance.md; needs 50 minutes and 16 GiB
 	go test -run '^$$' -bench 'Fill|Gang|Book' -benchtime 5x ./federation
 	go test -run '^$$' -bench Steady -benchtime 300x ./federation
 	go test -run '^$$' -bench 'Instant|Latency|Kueue|Replay|Dashboard' -benchtime 1x ./test/speed
@@ -76,6 +76,8 @@ bench: bin/kubernetes/built ## Take the figures of docs/performance.md; needs 45
 	go test -run '^$$' -bench Failover -benchtime 20x ./test/speed
 	go test -run '^$$' -bench 'Reclaim|Slot' -benchtime 5x ./test/speed
 	go test -run '^$$' -bench 'Flood|Million' -benchtime 1x ./test/speed
+	go test -run '^$$' -bench Neighbour -benchtime 1x ./test/speed
+	go test -run '^$$' -bench Limits -benchtime 1x ./federation
 	go test -run '^$$' -bench Kubernetes -benchtime 1x -timeout 0 -tags kubernetes ./test/kubernetes
 
 replay: build ## Replay the Philly and KTH traces in MUSTER_SHARED, and have its judge check them

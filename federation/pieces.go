@@ -7,55 +7,103 @@ import (
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/busv1"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 // Pieces returns the whole set of pieces that should be in a cluster.
 func (v *View) Pieces(cluster string) *busv1.Update {
 	update := new(busv1.Update)
 	for job := range v.v.JobsIn(cluster) {
-		update.Put = append(update.Put, v.piece(job, cluster))
+		update.Put = append(update.Put, v.piece(job, cluster, layOut(job)))
 	}
 	return update
 }
 
 // Updates returns, for each cluster whose set of pieces changed after an earlier View, how it did. Given a View of
-// another State it returns nothing.
+// another State it returns nothing. The pieces of one job share parts, so they must only be read.
 func (v *View) Updates(since *View) map[string]*busv1.Update {
 	if !v.follows(since) {
 		return nil
 	}
-	changed := v.changedPieces(since)
-	updates := make(map[string]*busv1.Update, len(changed))
-	for cluster, jobs := range changed {
-		update := &busv1.Update{Base: since.Member(cluster).Revision}
-		for _, id := range slices.Sorted(maps.Keys(jobs)) {
-			if job := v.v.Jobs.Get(id); job.LivePiece(cluster) != nil {
-				update.Put = append(update.Put, v.piece(job, cluster))
+	updates, changed := map[string]*busv1.Update{}, v.changedPieces(since)
+	for _, id := range slices.Sorted(maps.Keys(changed)) {
+		job := v.v.Jobs.Get(id)
+		var sets []setLayout
+		if job.Pieces() != nil {
+			sets = layOut(job)
+		}
+		for _, cluster := range changed[id] {
+			update := updates[cluster]
+			if update == nil {
+				update = &busv1.Update{Base: since.Member(cluster).Revision}
+				updates[cluster] = update
+			}
+			if job.LivePiece(cluster) != nil {
+				update.Put = append(update.Put, v.piece(job, cluster, sets))
 			} else {
 				update.Remove = append(update.Remove, uint64(id))
 			}
 		}
-		updates[cluster] = update
 	}
 	return updates
 }
 
-// changedPieces returns, by cluster, the jobs whose piece there came, went or changed after an earlier View.
-func (v *View) changedPieces(since *View) map[string]map[JobID]bool {
-	changed := map[string]map[JobID]bool{}
+// changedPieces returns, by job, the clusters in which its piece came, went or changed after an earlier View.
+func (v *View) changedPieces(since *View) map[JobID][]string {
+	changed := map[JobID][]string{}
 	for change := range v.v.Since(since.v) {
+		id := change.Job().ID
 		for cluster := range change.Clusters() {
-			if changed[cluster] == nil {
-				changed[cluster] = map[JobID]bool{}
-			}
-			changed[cluster][change.Job().ID] = true
+			changed[id] = append(changed[id], cluster)
 		}
+	}
+	for id, clusters := range changed {
+		slices.Sort(clusters)
+		changed[id] = slices.Compact(clusters)
 	}
 	return changed
 }
 
+// A setLayout is one pod set of an attempt, in all of its clusters. It is worked out once for all pieces, since a job may
+// have a large document, 100,000 assignments and 1,000 pieces.
+type setLayout struct {
+	doc      *musterv1.PodSet
+	size     int32
+	pods     map[string][]*busv1.Pods // by cluster
+	endpoint *logv1.Endpoint
+}
+
+// layOut returns the pod sets of a job's latest attempt.
+func layOut(job *state.Job) []setLayout {
+	attempt, docs := job.Latest(), job.Spec().GetPodSets()
+	sets := make([]setLayout, len(docs))
+	for i, doc := range docs {
+		sets[i] = setLayout{doc: doc, pods: map[string][]*busv1.Pods{}}
+	}
+	for _, assignment := range attempt.Assignments {
+		set, cluster := &sets[assignment.GetPodSet()], assignment.GetCluster()
+		pods := &busv1.Pods{Node: assignment.GetNode(), First: set.size, Count: assignment.GetPods()}
+		set.pods[cluster] = append(set.pods[cluster], pods)
+		set.size += assignment.GetPods()
+	}
+	// Endpoints come with the order to start, since a change that shows in a set of pieces must raise its revision.
+	if !attempt.Launched {
+		return sets
+	}
+	for _, piece := range attempt.Pieces {
+		for _, endpoint := range piece.Endpoints {
+			// The number is as an agent has reported it, and may be wrong.
+			if i := int(endpoint.GetPodSet()); 0 <= i && i < len(sets) {
+				sets[i].endpoint = endpoint
+			}
+		}
+	}
+	return sets
+}
+
 // piece returns what a cluster's agent is told of a job's live piece there.
-func (v *View) piece(job *state.Job, cluster string) *busv1.Piece {
+func (v *View) piece(job *state.Job, cluster string, sets []setLayout) *busv1.Piece {
 	attempt, live := job.Latest(), job.LivePiece(cluster)
 	piece := &busv1.Piece{
 		Federation: v.v.Federation,
@@ -71,53 +119,33 @@ func (v *View) piece(job *state.Job, cluster string) *busv1.Piece {
 		PreparedBy: live.PreparedBy,
 		LeaseNanos: int64(job.Lease()),
 		GraceNanos: int64(job.Grace()),
-		PodSets:    v.podSets(job),
 	}
 	if job.OnClusterLost != state.PolicyWait {
 		piece.LostAfterNanos = int64(job.LostAfter)
 	}
-	addPods(piece, attempt)
-	// Endpoints come with the order to start, since a change that shows in the set must raise its revision.
-	if attempt.Launched {
-		addEndpoints(piece, attempt)
+	gpu := slices.Index(v.v.Resources, resource.GPU)
+	for i, layout := range sets {
+		set := layout.in(cluster)
+		if gpu >= 0 {
+			set.Gpus = job.Shape.Sets[i].Request.At(gpu)
+		}
+		piece.PodSets = append(piece.PodSets, set)
 	}
 	return piece
 }
 
-// podSets returns what an agent needs to run each of a job's pod sets, as yet without any pods.
-func (v *View) podSets(job *state.Job) (sets []*busv1.PodSet) {
-	gpu := slices.Index(v.v.Resources, resource.GPU)
-	for i, doc := range job.Spec().GetPodSets() {
-		set := &busv1.PodSet{Name: doc.GetName(), Command: doc.GetCommand(), Env: doc.GetEnv()}
-		if doc.GetImage() != "" {
-			set.Image, set.Resources, set.Kubernetes = doc.GetImage(), doc.GetResources(), doc.GetKubernetes()
-		}
-		if gpu >= 0 {
-			set.Gpus = job.Shape.Sets[i].Request.At(gpu)
-		}
-		sets = append(sets, set)
+// in returns what an agent needs to run the set's pods in its cluster.
+func (l setLayout) in(cluster string) *busv1.PodSet {
+	set := &busv1.PodSet{
+		Name:     l.doc.GetName(),
+		Command:  l.doc.GetCommand(),
+		Env:      l.doc.GetEnv(),
+		Size:     l.size,
+		Pods:     l.pods[cluster],
+		Endpoint: l.endpoint,
 	}
-	return sets
-}
-
-// addPods gives each pod set its size over all clusters, and its pods in the piece's own.
-func addPods(piece *busv1.Piece, attempt *state.Attempt) {
-	for _, assignment := range attempt.Assignments {
-		set := piece.PodSets[assignment.GetPodSet()]
-		if assignment.GetCluster() == piece.GetCluster() {
-			set.Pods = append(set.Pods, &busv1.Pods{Node: assignment.GetNode(), First: set.Size, Count: assignment.GetPods()})
-		}
-		set.Size += assignment.GetPods()
+	if l.doc.GetImage() != "" {
+		set.Image, set.Resources, set.Kubernetes = l.doc.GetImage(), l.doc.GetResources(), l.doc.GetKubernetes()
 	}
-}
-
-// addEndpoints gives each pod set the endpoint that an agent has reported for it. An agent's numbers are not trusted.
-func addEndpoints(piece *busv1.Piece, attempt *state.Attempt) {
-	for _, reporter := range attempt.Pieces {
-		for _, endpoint := range reporter.Endpoints {
-			if set := int(endpoint.GetPodSet()); 0 <= set && set < len(piece.PodSets) {
-				piece.PodSets[set].Endpoint = endpoint
-			}
-		}
-	}
+	return set
 }

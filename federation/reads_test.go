@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -125,4 +126,18 @@ func TestTheNewestJobsCostNoMoreForTheOlderOnes(t *testing.T) {
 		return allocations(func() { require.Len(t, w.search(&musterv1.ListJobsRequest{NewestFirst: true}, 0, 50), 50) })
 	}
 	assert.Less(t, newest(10_000).bytes, 2*newest(100).bytes)
+}
+
+func TestAGangsDocumentIsDecodedOnceForAllItsPieces(t *testing.T) {
+	const clusters = 50
+	w := newWorld(t, times(clusters, func(i int) string { return cluster(fmt.Sprint("c", i), 1, "cpu: 1") })...)
+	before := w.state.View()
+	w.submit(job("gang", fmt.Sprintf("count: %d, %s, env: {%s}", clusters, oneCPU, numbered(1000, "V%d: x")), "maxClusters: 50"))
+	view := w.state.View()
+	one := allocations(func() { require.Len(t, view.Pieces("c7").GetPut(), 1) })
+	var updates map[string]*busv1.Update
+	all := allocations(func() { updates = view.Updates(before) })
+	assert.Less(t, all.objects, 2*one.objects)
+	require.Len(t, updates, clusters)
+	assert.True(t, proto.Equal(view.Pieces("c7").GetPut()[0], updates["c7"].GetPut()[0]))
 }

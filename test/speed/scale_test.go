@@ -1,72 +1,28 @@
 package speed
 
 import (
-	"context"
 	"fmt"
-	"io"
 	"io/fs"
-	"log/slog"
-	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster-sched/muster/federation"
-	"github.com/muster-sched/muster/member"
 	"github.com/muster-sched/muster/proto/musterv1"
 	"github.com/muster-sched/muster/test/internal/harness"
 )
-
-// metric returns the sum of a broker's series of one name.
-func metric(r *harness.Trio, of *harness.Replica, name string) (sum float64) {
-	request, err := http.NewRequestWithContext(r.T.Context(), http.MethodGet, "http://"+of.Address+"/metrics", nil)
-	require.NoError(r.T, err)
-	request.Header.Set("Authorization", "Bearer "+r.Config().Token)
-	response, err := http.DefaultClient.Do(request)
-	require.NoError(r.T, err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	require.NoError(r.T, err)
-	for _, match := range regexp.MustCompile(`(?m)^`+name+` (\S+)$`).FindAllSubmatch(text, -1) {
-		value, err := strconv.ParseFloat(string(match[1]), 64)
-		require.NoError(r.T, err)
-		sum += value
-	}
-	return sum
-}
-
-// simulate runs the agents of clusters c0, c1 and so on in this process, which has less to pay for each than a program.
-func simulate(s harness.Site, clusters int, nodes int32) {
-	ctx, stop := context.WithCancel(s.T.Context())
-	var running, joining sync.WaitGroup
-	dir := s.T.TempDir()
-	s.T.Cleanup(func() { stop(); running.Wait() })
-	for i := range clusters {
-		group := &musterv1.NodeGroup{Count: &nodes, Resources: map[string]string{"cpu": "32", "memory": "256Gi"}}
-		cluster := &musterv1.Cluster{Name: fmt.Sprint("c", i), Backend: federation.Simulated, Nodes: []*musterv1.NodeGroup{group}}
-		cfg := member.Config{Dir: filepath.Join(dir, cluster.GetName()), NATS: s.NATS, Cluster: cluster, Joined: joining.Done, Log: slog.New(slog.DiscardHandler)}
-		joining.Add(1)
-		running.Go(func() { assert.NoError(s.T, member.Run(ctx, cfg)) })
-		joining.Wait()
-	}
-}
 
 // BenchmarkHuge gives three brokers 100,000 nodes, a million jobs that run and a million that wait. It then times how
 // long a small job takes to start: alone, during a backup, which is written as a snapshot is, and during a listing.
 func BenchmarkHuge(b *testing.B) {
 	const queues, jobs = 1000, 2_000_000
 	r := harness.NewTrio(b)
-	simulate(r.Site, 100, 1000)
+	simulate(r.Site, 100, 1000, map[string]string{"cpu": "32", "memory": "256Gi"})
 	api, docs, batch := r.Connect(r.Config()), make([]string, queues), make([]*musterv1.Job, 10*queues)
 	for i := range batch {
 		docs[i%queues] = fmt.Sprintf("{kind: Queue, name: q%d, guarantee: {cpu: 3200}}", i%queues)
@@ -81,7 +37,7 @@ func BenchmarkHuge(b *testing.B) {
 	leader := r.ByRole()[0]
 	harness.Eventually(b, "a million jobs are placed", func() bool {
 		time.Sleep(time.Second)
-		return metric(r, leader, `muster_queue_jobs.*placed"}`) == jobs/2
+		return metric(r.User, leader.Address, `muster_queue_jobs.*placed"}`) == jobs/2
 	})
 
 	elections := func() int { return strings.Count(harness.Read(leader.Log), "there is a leader") }
@@ -151,7 +107,13 @@ func BenchmarkSoak(b *testing.B) {
 				_, err := api.Apply(b.Context(), request)
 				require.NoError(b, err)
 			}
-			for i, value := range []float64{metric(r, leader, "go_memstats_heap_inuse_bytes") / (1 << 20), metric(r, leader, "go_goroutines"), metric(r, leader, "process_open_fds"), diskMiB(leader.Dir)} {
+			held := []float64{
+				metric(r.User, leader.Address, "go_memstats_heap_inuse_bytes") / (1 << 20),
+				metric(r.User, leader.Address, "go_goroutines"),
+				metric(r.User, leader.Address, "process_open_fds"),
+				diskMiB(leader.Dir),
+			}
+			for i, value := range held {
 				samples[i] = append(samples[i], value)
 			}
 		}
