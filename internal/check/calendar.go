@@ -14,8 +14,13 @@ func covers(a *musterv1.Allocation, t time.Time) bool {
 }
 
 // ahead returns a reservation's allocations that have not ended.
-func ahead(r *musterv1.Reservation, now time.Time) []*musterv1.Allocation {
-	return slices.DeleteFunc(slices.Clone(r.GetStatus().GetAllocations()), func(a *musterv1.Allocation) bool { return !a.GetEnd().AsTime().After(now) })
+func ahead(r *musterv1.Reservation, now time.Time) (left []*musterv1.Allocation) {
+	for _, a := range r.GetStatus().GetAllocations() {
+		if a.GetEnd().AsTime().After(now) {
+			left = append(left, a)
+		}
+	}
+	return left
 }
 
 // Bookings requires that each reservation's next occurrence lies on nodes that it may use, and that none of those is
@@ -26,31 +31,42 @@ func (c *Checker) Bookings(s State, now time.Time) {
 	}
 	for _, r := range s.Reservations {
 		for _, a := range ahead(r, now) {
-			for name := range a.GetNodes() {
-				node, stage := s.node(a.GetCluster(), name), r.GetStages()[a.GetStage()]
-				selected := selects(stage.GetNodeSelector(), node.GetLabels()) && selects(r.GetClusterSelector(), s.cluster(a.GetCluster()).GetLabels())
-				c.require(selected && s.isOpen(node), 7, "reservation %s keeps node %s, which it cannot use", r.GetName(), name)
-			}
-			if len(a.GetNodes()) > 0 {
-				booked := s.bookedAt(slices.MaxFunc([]time.Time{a.GetStart().AsTime(), now}, time.Time.Compare))
-				overrun := s.overrun(booked, booked)
-				c.require(overrun == "", 7, "in the slot of reservation %s, %s", r.GetName(), overrun)
+			if len(a.GetNodes()) > 0 { // only the next occurrence lists them
+				c.booking(s, r, a, now)
 			}
 		}
 	}
+}
+
+func (c *Checker) booking(s State, r *musterv1.Reservation, a *musterv1.Allocation, now time.Time) {
+	stage := r.GetStages()[a.GetStage()]
+	clusterIsSelected := selects(r.GetClusterSelector(), s.cluster(a.GetCluster()).GetLabels())
+	for name := range a.GetNodes() {
+		node := s.node(a.GetCluster(), name)
+		isUsable := clusterIsSelected && selects(stage.GetNodeSelector(), node.GetLabels()) && s.isOpen(node)
+		c.require(isUsable, 7, "reservation %s keeps node %s, which it cannot use", r.GetName(), name)
+	}
+	from := a.GetStart().AsTime()
+	if from.Before(now) {
+		from = now
+	}
+	booked := s.bookedAt(from)
+	overrun := s.overrun(booked, booked)
+	c.require(overrun == "", 7, "in the slot of reservation %s, %s", r.GetName(), overrun)
 }
 
 func (s State) bookedAt(t time.Time) ledger {
 	booked := ledger{}
 	for _, r := range s.Reservations {
 		for _, a := range r.GetStatus().GetAllocations() {
+			if !covers(a, t) {
+				continue
+			}
 			for node, pods := range a.GetNodes() {
-				if covers(a, t) {
-					on := account{cluster: a.GetCluster(), node: node}
-					booked.add(on, int(pods), r.GetStages()[a.GetStage()].GetResources())
-					if s.Level >= level.BookedPods {
-						booked[on][podSlots] += int64(pods) * 1000
-					}
+				on := account{cluster: a.GetCluster(), node: node}
+				booked.add(on, int(pods), r.GetStages()[a.GetStage()].GetResources())
+				if s.Level >= level.BookedPods {
+					booked[on][podSlots] += int64(pods) * 1000
 				}
 			}
 		}
@@ -66,14 +82,17 @@ func (c *Checker) Honoured(s State, allowed time.Duration) (due []*musterv1.Job)
 		if isDue {
 			due = append(due, doc)
 		}
-		if c.jobs[doc.GetName()].due.update(isDue, s.Now) > allowed {
+		waited := c.jobs[doc.GetName()].due.update(isDue, s.Now)
+		if waited > allowed {
 			c.fail(7, "job %s has waited for %v in its slot: %s", doc.GetName(), allowed, doc.GetStatus().GetMessage())
 		}
 	}
 	for _, r := range s.Reservations {
 		state := r.GetStatus().GetState()
-		adrift := state != musterv1.ReservationStatus_Broken && state != musterv1.ReservationStatus_Ended && len(ahead(r, s.Now)) == 0
-		if c.reservation(r.GetName()).adrift.update(adrift, s.Now) > allowed {
+		shouldHaveRoom := state != musterv1.ReservationStatus_Broken && state != musterv1.ReservationStatus_Ended
+		lacksRoom := shouldHaveRoom && len(ahead(r, s.Now)) == 0
+		waited := c.reservation(r.GetName()).lacksRoom.update(lacksRoom, s.Now)
+		if waited > allowed {
 			c.fail(7, "reservation %s has no room, and does not say so", r.GetName())
 		}
 	}
@@ -87,9 +106,11 @@ func (s State) slotHolds(doc *musterv1.Job) bool {
 	if r == nil || r.GetStatus().GetMessage() != "" || doc.GetStatus().GetAttempt() > 0 {
 		return false
 	}
-	i := max(0, slices.IndexFunc(r.GetStages(), func(stage *musterv1.Stage) bool { return stage.GetName() == doc.GetStage() }))
+	isOwn := func(stage *musterv1.Stage) bool { return stage.GetName() == doc.GetStage() }
+	i := max(0, slices.IndexFunc(r.GetStages(), isOwn))
 	hasRival := slices.ContainsFunc(s.Jobs, func(other *musterv1.Job) bool {
-		return other != doc && other.GetReservation() == r.GetName() && (other.GetStage() == doc.GetStage() || other.GetStage() == "")
+		mayUseStage := other.GetStage() == doc.GetStage() || other.GetStage() == ""
+		return other != doc && other.GetReservation() == r.GetName() && mayUseStage
 	})
 	isOn := false
 	for _, a := range r.GetStatus().GetAllocations() {
@@ -112,7 +133,9 @@ func (s State) slotHolds(doc *musterv1.Job) bool {
 // ownerIsAtLimit reports whether the protected jobs of a job's owner leave it no room under a userMax. A reservation books
 // room in its queue, and none for an owner.
 func (s State) ownerIsAtLimit(doc *musterv1.Job) bool {
-	set, all, added := doc.GetPodSets()[0], s.protectedCharges(), ledger{}
+	set := doc.GetPodSets()[0]
+	all := s.protectedCharges()
+	added := ledger{}
 	for queue := range path(doc.GetQueue()) {
 		owner := account{queue: queue, owner: doc.GetStatus().GetOwner()}
 		all.add(owner, int(set.GetMinCount()), set.GetResources())
@@ -123,13 +146,17 @@ func (s State) ownerIsAtLimit(doc *musterv1.Job) bool {
 
 // hasOtherBookings reports whether any reservation but one has room after a time.
 func (s State) hasOtherBookings(r *musterv1.Reservation, after time.Time) bool {
-	return slices.ContainsFunc(s.Reservations, func(other *musterv1.Reservation) bool { return other != r && len(ahead(other, after)) > 0 })
+	return slices.ContainsFunc(s.Reservations, func(other *musterv1.Reservation) bool {
+		return other != r && len(ahead(other, after)) > 0
+	})
 }
 
 // isLike reports whether a job asks for no more than one gang of a stage, and for no particular nodes.
 func isLike(doc *musterv1.Job, r *musterv1.Reservation, stage *musterv1.Stage) bool {
 	set := doc.GetPodSets()[0]
-	anywhere := len(set.GetNodeSelector())+len(doc.GetClusterSelector()) == 0 && doc.GetSameClusterLabel() == "" && set.GetSpread() == nil && set.GetPack() == nil
+	selectsNothing := len(set.GetNodeSelector())+len(doc.GetClusterSelector()) == 0
+	hasNoTopology := doc.GetSameClusterLabel() == "" && set.GetSpread() == nil && set.GetPack() == nil
 	samePods := len(doc.GetPodSets()) == 1 && maps.Equal(set.GetResources(), stage.GetResources())
-	return anywhere && samePods && set.GetMinCount() <= stage.GetGang() && doc.GetMaxClusters() >= r.GetMaxClusters()
+	fitsGang := set.GetMinCount() <= stage.GetGang() && doc.GetMaxClusters() >= r.GetMaxClusters()
+	return selectsNothing && hasNoTopology && samePods && fitsGang
 }

@@ -46,19 +46,22 @@ type Checker struct {
 	deleting map[string]bool // by name
 	first    *Violation
 	last     State // that Step was shown
-	calendar
-	// evictions counts those since the demand or the fleet last changed.
+
+	reservations map[string]*reservation // by name
+	// reservationEdits counts the changes that users have made to reservations. One is as old as its latest.
+	reservationEdits int
+	// evictions counts the evictions since the demand or the fleet last changed.
 	evictions int
 }
 
-// A job is all that is known of one.
+// A job is all that the Checker knows of one job.
 type job struct {
 	id           string
 	acknowledged bool
 	gone         bool
 	doc          *musterv1.Job // as last seen
 	attempts     map[int32]*attempt
-	evicted      int32 // the latest attempt that was
+	evicted      int32 // the latest attempt that was preempted
 	// These say since when it has been owed its guarantee, been due in its slot, and run within its guarantee.
 	owed, due, guaranteed since
 }
@@ -94,7 +97,7 @@ func (c *Checker) require(holds bool, promise int, format string, args ...any) {
 
 func (c *Checker) fail(promise int, format string, args ...any) {
 	if c.first == nil {
-		c.first = &Violation{promise, fmt.Sprintf(format, args...)}
+		c.first = &Violation{Promise: promise, How: fmt.Sprintf(format, args...)}
 	}
 }
 
@@ -132,7 +135,8 @@ func Restored(s State, retention time.Duration) *Checker {
 	c := &Checker{Retention: retention, last: s}
 	for _, doc := range s.Jobs {
 		j := c.job(doc.GetName(), doc.GetStatus().GetId())
-		j.doc, j.evicted = doc, doc.GetStatus().GetAttempt()
+		j.doc = doc
+		j.evicted = doc.GetStatus().GetAttempt()
 		j.attempt(doc.GetStatus().GetAttempt()).excused = true
 	}
 	c.restoreCalendar(s)
@@ -143,7 +147,8 @@ func Restored(s State, retention time.Duration) *Checker {
 func (c *Checker) Step(s State) {
 	before := c.last
 	c.noteDemand(before, s)
-	c.placements(s, c.look(s))
+	placed := c.look(s)
+	c.placements(s, placed)
 	c.Ledger(s)
 	c.victims(before, s)
 	c.Bookings(s, s.Now)
@@ -165,10 +170,12 @@ func (c *Checker) look(s State) (placed []*musterv1.Job) {
 			c.sizes(doc)
 			placed = append(placed, doc)
 		}
-		j.doc, listed[doc.GetName()] = doc, true
+		j.doc = doc
+		listed[doc.GetName()] = true
 	}
 	for name, j := range c.jobs {
-		if !listed[name] && !j.gone && (j.acknowledged || j.doc != nil) {
+		hasExisted := j.acknowledged || j.doc != nil
+		if hasExisted && !j.gone && !listed[name] {
 			c.require(c.mayGo(j, s.Now), 1, "job %s is lost", name)
 			j.gone = true
 		}
@@ -179,14 +186,17 @@ func (c *Checker) look(s State) (placed []*musterv1.Job) {
 
 // progress requires that a job has not gone back since it was last seen.
 func (c *Checker) progress(j *job, doc *musterv1.Job) {
-	name, before, status := doc.GetName(), j.doc.GetStatus(), doc.GetStatus()
-	switch unchanged := status.GetState() == before.GetState() && status.GetAttempt() == before.GetAttempt(); {
+	name := doc.GetName()
+	before, status := j.doc.GetStatus(), doc.GetStatus()
+	unchanged := status.GetState() == before.GetState() && status.GetAttempt() == before.GetAttempt()
+	switch {
 	case j.gone:
 		c.fail(1, "job %s was gone, and is back", name)
 	case status.GetAttempt() < before.GetAttempt():
 		c.fail(1, "job %s went back from attempt %d to %d", name, before.GetAttempt(), status.GetAttempt())
 	case before.GetState().Finished() && !unchanged:
-		c.fail(4, "job %s had %v, and now is %v in attempt %d", name, before.GetState(), status.GetState(), status.GetAttempt())
+		c.fail(4, "job %s had %v, and now is %v in attempt %d",
+			name, before.GetState(), status.GetState(), status.GetAttempt())
 	}
 }
 
@@ -196,14 +206,16 @@ func (c *Checker) mayGo(j *job, now time.Time) bool {
 	if !status.GetState().Finished() {
 		return false
 	}
-	return c.deleting[j.doc.GetName()] || c.Retention > 0 && now.Sub(status.GetFinishedAt().AsTime()) >= c.Retention
+	hasExpired := c.Retention > 0 && now.Sub(status.GetFinishedAt().AsTime()) >= c.Retention
+	return c.deleting[j.doc.GetName()] || hasExpired
 }
 
 // Overdue requires that no attempt that was placed before a time is still starting.
 func (c *Checker) Overdue(placed time.Time) {
 	for name, j := range c.jobs {
 		if status := j.doc.GetStatus(); status.GetState() == musterv1.JobStatus_Starting {
-			c.require(latest(j.doc).GetPlacedAt().AsTime().After(placed), 3, "job %s has neither started nor been rolled back by its deadline", name)
+			c.require(latest(j.doc).GetPlacedAt().AsTime().After(placed), 3,
+				"job %s has neither started nor been rolled back by its deadline", name)
 		}
 	}
 }
@@ -230,13 +242,17 @@ func (c *Checker) Agree(what string, one, other []byte) {
 func (c *Checker) Done() {
 	for name, j := range c.jobs {
 		status := j.doc.GetStatus()
-		c.require(status.GetState().Finished(), 6, "job %s is still %v: %s %s", name, status.GetState(), status.GetReason(), status.GetMessage())
+		c.require(status.GetState().Finished(), 6,
+			"job %s is still %v: %s %s", name, status.GetState(), status.GetReason(), status.GetMessage())
 		for number, a := range j.attempts {
 			c.require(a.running == 0, 3, "attempt %d of job %s has left %d pods running", number, name, a.running)
-			c.require(number <= status.GetAttempt(), 4, "job %s ran attempt %d, and its result is that of attempt %d", name, number, status.GetAttempt())
+			c.require(number <= status.GetAttempt(), 4,
+				"job %s ran attempt %d, and its result is that of attempt %d", name, number, status.GetAttempt())
 		}
-		if a := j.attempt(status.GetAttempt()); status.GetState() == musterv1.JobStatus_Succeeded && !a.excused {
-			c.require(int(a.completed) == len(status.GetPods()), 3, "job %s has succeeded, and %d of its %d pods ran to their end", name, a.completed, len(status.GetPods()))
+		a := j.attempt(status.GetAttempt())
+		if status.GetState() == musterv1.JobStatus_Succeeded && !a.excused {
+			c.require(int(a.completed) == len(status.GetPods()), 3,
+				"job %s has succeeded, and %d of its %d pods ran to their end", name, a.completed, len(status.GetPods()))
 		}
 	}
 }

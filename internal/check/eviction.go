@@ -31,7 +31,8 @@ func (c *Checker) victims(before, s State) {
 		if !doc.GetStatus().GetState().Finished() {
 			unfinished++
 		}
-		j, attempt := c.jobs[doc.GetName()], latest(doc)
+		j := c.jobs[doc.GetName()]
+		attempt := latest(doc)
 		if attempt.GetReason() == "Preempted" && attempt.GetAttempt() > j.evicted {
 			j.evicted = attempt.GetAttempt()
 			c.evictions++
@@ -50,17 +51,21 @@ func (c *Checker) victims(before, s State) {
 
 func (c *Checker) victim(before, s State, victim, claimant *musterv1.Job) {
 	booked := claimant.GetReservation() != "" && isPending(claimant)
-	c.require(booked || claimant.GetStatus().GetReason() == "Preempting", 5, "job %s was evicted for %s, which has no claim", victim.GetName(), claimant.GetName())
+	c.require(booked || claimant.GetStatus().GetReason() == "Preempting", 5,
+		"job %s was evicted for %s, which has no claim", victim.GetName(), claimant.GetName())
 	c.require(!s.protects(victim.GetQueue()), 5, "job %s was evicted from a protected queue", victim.GetName())
 
 	// A booking, or a guarantee in one cluster, may move guaranteed work.
 	local := before.queue(claimant.GetQueue()).GetClusters()
-	hasNarrowerRight := booked || slices.ContainsFunc(victim.GetStatus().GetPods(), func(pod *musterv1.Pod) bool {
+	hasStrongerGround := booked || slices.ContainsFunc(victim.GetStatus().GetPods(), func(pod *musterv1.Pod) bool {
 		return len(local[pod.GetCluster()].GetGuarantee()) > 0
 	})
-	guaranteed := c.jobs[victim.GetName()].guaranteed
-	if !hasNarrowerRight && !before.mayHaveLent(claimant, victim) && claimant.GetQueue() != victim.GetQueue() && !guaranteed.IsZero() {
-		c.require(before.Now.Sub(guaranteed.Time) < planLatency, 5, "job %s was within its queue's guarantee, and was evicted for %s", victim.GetName(), claimant.GetName())
+	if hasStrongerGround || claimant.GetQueue() == victim.GetQueue() || before.mayHaveLent(claimant, victim) {
+		return
+	}
+	if guaranteed := c.jobs[victim.GetName()].guaranteed; !guaranteed.IsZero() {
+		c.require(before.Now.Sub(guaranteed.Time) < planLatency, 5,
+			"job %s was within its queue's guarantee, and was evicted for %s", victim.GetName(), claimant.GetName())
 	}
 }
 
@@ -86,11 +91,16 @@ func (c *Checker) noteDemand(before, s State) {
 		return
 	}
 	sameJobs := slices.EqualFunc(before.Jobs, s.Jobs, func(a, b *musterv1.Job) bool {
-		ended := latest(b).GetReason() != latest(a).GetReason() && !slices.Contains([]string{"", "Preempted"}, latest(b).GetReason())
+		reason := latest(b).GetReason()
+		ended := reason != latest(a).GetReason() && reason != "" && reason != "Preempted"
 		return a.GetName() == b.GetName() && a.GetPriority() == b.GetPriority() && !ended
 	})
-	sameNodes := slices.EqualFunc(before.Nodes, s.Nodes, func(a, b *musterv1.Node) bool { return !before.hasChanged(a, s) && a.GetName() == b.GetName() })
-	sameQueues := slices.EqualFunc(before.Queues, s.Queues, func(a, b *musterv1.Queue) bool { return proto.Equal(withoutStatus(a), withoutStatus(b)) })
+	sameNodes := slices.EqualFunc(before.Nodes, s.Nodes, func(a, b *musterv1.Node) bool {
+		return !before.hasChanged(a, s) && a.GetName() == b.GetName()
+	})
+	sameQueues := slices.EqualFunc(before.Queues, s.Queues, func(a, b *musterv1.Queue) bool {
+		return proto.Equal(withoutStatus(a), withoutStatus(b))
+	})
 	if !sameJobs || !sameNodes || !sameQueues {
 		c.evictions = 0
 	}
@@ -98,8 +108,9 @@ func (c *Checker) noteDemand(before, s State) {
 
 func withoutStatus(queue *musterv1.Queue) *musterv1.Queue {
 	return &musterv1.Queue{
-		Name: queue.GetName(), Guarantee: queue.GetGuarantee(), Max: queue.GetMax(), UserMax: queue.GetUserMax(), Priority: queue.GetPriority(),
-		PreemptWithin: queue.GetPreemptWithin(), Protected: queue.Protected, Clusters: queue.GetClusters(),
+		Name: queue.GetName(), Guarantee: queue.GetGuarantee(), Max: queue.GetMax(), UserMax: queue.GetUserMax(),
+		Priority: queue.GetPriority(), PreemptWithin: queue.GetPreemptWithin(), Protected: queue.Protected,
+		Clusters: queue.GetClusters(),
 	}
 }
 

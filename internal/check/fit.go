@@ -16,7 +16,8 @@ func (s State) FitsWhenIdle(doc *musterv1.Job) bool { return s.plainlyFits(doc, 
 func (s State) plainlyFits(doc *musterv1.Job, staying []*musterv1.Job) bool {
 	var packedBy string
 	for _, set := range doc.GetPodSets() {
-		if set.GetSpread().GetMaxSkew() > 0 || set.GetPack().GetRequired() && len(doc.GetPodSets()) > 1 {
+		packsOneOfMany := set.GetPack().GetRequired() && len(doc.GetPodSets()) > 1
+		if set.GetSpread().GetMaxSkew() > 0 || packsOneOfMany {
 			return false
 		}
 		if set.GetPack().GetRequired() {
@@ -33,7 +34,7 @@ func (s State) plainlyFits(doc *musterv1.Job, staying []*musterv1.Job) bool {
 				chosen = append(chosen, other)
 			}
 		}
-		if s.holds(doc, staying, chosen) {
+		if s.fitsIn(doc, staying, chosen) {
 			return true
 		}
 	}
@@ -48,7 +49,8 @@ type area struct {
 
 // areas returns the roomiest first.
 func (s State) areas(doc *musterv1.Job, used ledger, packedBy string) []area {
-	largest, pods := amounts{podSlots: 1000}, int64(0)
+	largest := amounts{podSlots: 1000}
+	var pods int64
 	for _, set := range doc.GetPodSets() {
 		pods += int64(set.GetMinCount())
 		for name, amount := range parse(set.GetResources()) {
@@ -57,10 +59,13 @@ func (s State) areas(doc *musterv1.Job, used ledger, packedBy string) []area {
 	}
 	byDomain := map[string]area{}
 	for _, node := range s.Nodes {
-		if slices.ContainsFunc(doc.GetPodSets(), func(set *musterv1.PodSet) bool { return s.unsuited(doc, set, node) != "" }) {
+		mayNotGoThere := func(set *musterv1.PodSet) bool { return s.unsuited(doc, set, node) != "" }
+		if slices.ContainsFunc(doc.GetPodSets(), mayNotGoThere) {
 			continue
 		}
-		fit, offered, taken := pods, room(node), used[account{cluster: node.GetCluster(), node: node.GetName()}]
+		offered := room(node)
+		taken := used[account{cluster: node.GetCluster(), node: node.GetName()}]
+		fit := pods
 		for name, amount := range largest {
 			if amount > 0 {
 				fit = min(fit, max(0, offered[name]-taken[name])/amount)
@@ -68,7 +73,8 @@ func (s State) areas(doc *musterv1.Job, used ledger, packedBy string) []area {
 		}
 		domain, _ := s.label(node, packedBy)
 		key := node.GetCluster() + "/" + domain
-		byDomain[key] = area{s.cluster(node.GetCluster()), append(byDomain[key].nodes, slices.Repeat([]string{node.GetName()}, int(fit))...)}
+		places := slices.Repeat([]string{node.GetName()}, int(fit))
+		byDomain[key] = area{cluster: s.cluster(node.GetCluster()), nodes: append(byDomain[key].nodes, places...)}
 	}
 	var areas []area
 	for _, key := range slices.Sorted(maps.Keys(byDomain)) {
@@ -78,9 +84,10 @@ func (s State) areas(doc *musterv1.Job, used ledger, packedBy string) []area {
 	return areas
 }
 
-// holds reports whether some areas, filled one after another, take a job's least size within its limits.
-func (s State) holds(doc *musterv1.Job, staying []*musterv1.Job, areas []area) bool {
-	all, added := chargesOf(staying...), ledger{}
+// fitsIn reports whether some areas, filled one after another, take a job's least size within its limits.
+func (s State) fitsIn(doc *musterv1.Job, staying []*musterv1.Job, areas []area) bool {
+	all := chargesOf(staying...)
+	added := ledger{}
 	for _, set := range doc.GetPodSets() {
 		for range set.GetMinCount() {
 			areas = slices.DeleteFunc(areas, func(a area) bool { return len(a.nodes) == 0 })

@@ -6,16 +6,14 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// find returns the zero value if nothing matches.
-func find[T any](items []T, matches func(T) bool) (found T) {
-	if i := slices.IndexFunc(items, matches); i >= 0 {
-		return items[i]
+// named returns the zero value if no item has the name.
+func named[T interface{ GetName() string }](items []T, name string) (none T) {
+	for _, item := range items {
+		if item.GetName() == name {
+			return item
+		}
 	}
-	return found
-}
-
-func named[T interface{ GetName() string }](items []T, name string) T {
-	return find(items, func(item T) bool { return item.GetName() == name })
+	return none
 }
 
 func (s State) queue(name string) *musterv1.Queue     { return named(s.Queues, name) }
@@ -58,7 +56,8 @@ func selects(selector, labels map[string]string) bool {
 
 // unsuited says why a pod of a job's set may not go to a node, whatever room that has; or nothing.
 func (s State) unsuited(doc *musterv1.Job, set *musterv1.PodSet, node *musterv1.Node) string {
-	cluster, needed := s.cluster(node.GetCluster()), "HostCommands"
+	cluster := s.cluster(node.GetCluster())
+	needed := "HostCommands"
 	if set.GetImage() != "" {
 		needed = "Images"
 	}

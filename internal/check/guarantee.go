@@ -20,8 +20,10 @@ func (c *Checker) Owed(s State, allowed time.Duration) (owed []*musterv1.Job) {
 		if owes {
 			owed = append(owed, doc)
 		}
-		if c.jobs[doc.GetName()].owed.update(owes, s.Now) > allowed {
-			c.fail(5, "job %s is within its queue's guarantee, and has waited for %v: %s", doc.GetName(), allowed, doc.GetStatus().GetMessage())
+		waited := c.jobs[doc.GetName()].owed.update(owes, s.Now)
+		if waited > allowed {
+			c.fail(5, "job %s is within its queue's guarantee, and has waited for %v: %s",
+				doc.GetName(), allowed, doc.GetStatus().GetMessage())
 		}
 	}
 	return owed
@@ -55,14 +57,16 @@ func (s State) mayYield(doc *musterv1.Job) bool {
 	if refused && s.Now.Sub(latest(doc).GetEndedAt().AsTime()) < longestAvoidance {
 		return true
 	}
-	if s.protects(doc.GetQueue()) && slices.ContainsFunc(s.Reservations, func(r *musterv1.Reservation) bool { return len(ahead(r, s.Now)) > 0 }) {
+	hasRoomAhead := func(r *musterv1.Reservation) bool { return len(ahead(r, s.Now)) > 0 }
+	if s.protects(doc.GetQueue()) && slices.ContainsFunc(s.Reservations, hasRoomAhead) {
 		return true // it must keep clear of what is booked
 	}
 	return slices.ContainsFunc(s.Jobs, func(other *musterv1.Job) bool {
 		booked := other.GetReservation() != "" && !other.GetStatus().GetState().Finished()
 		// A hold binds a job of its own queue, and any job if the holder is within its guarantee.
 		mayHold := other != doc && isPending(other) && len(s.guarantee(other.GetQueue())) > 0
-		return booked || mayHold && doc.GetStatus().GetReason() == "RoomHeld"
+		mayBind := mayHold && doc.GetStatus().GetReason() == "RoomHeld"
+		return booked || mayBind
 	})
 }
 
@@ -134,16 +138,19 @@ func (s State) mayBeGuaranteedLocally(doc *musterv1.Job) bool {
 // borrowed has the jobs that are surely beyond their queue's guarantee. That goes to the oldest attempts that fit it. Where
 // part of it is in a cluster others may go first, so only an attempt that could never fit is sure.
 func (s State) borrowed() map[*musterv1.Job]bool {
-	borrowed, guaranteed := map[*musterv1.Job]bool{}, map[string]amounts{}
+	borrowed := map[*musterv1.Job]bool{}
+	guaranteed := map[string]amounts{} // so far, by queue
 	for _, doc := range s.Jobs {
-		queue, own := doc.GetQueue(), use(doc)
+		queue := doc.GetQueue()
+		own := use(doc)
 		if len(own) == 0 {
 			continue
 		}
 		if guaranteed[queue] == nil {
 			guaranteed[queue] = amounts{}
 		}
-		guarantee, with := s.guarantee(queue), maps.Clone(own)
+		guarantee := s.guarantee(queue)
+		with := maps.Clone(own)
 		for name := range own {
 			with[name] += guaranteed[queue][name]
 		}
@@ -151,6 +158,7 @@ func (s State) borrowed() map[*musterv1.Job]bool {
 		case doc.GetStatus().GetState() == musterv1.JobStatus_Stopping:
 			borrowed[doc] = true
 		case s.mayBeGuaranteedLocally(doc):
+			continue
 		case !guarantee.namesAnyOf(own) || !guarantee.covers(with):
 			borrowed[doc] = true
 		case len(s.queue(queue).GetClusters()) == 0:

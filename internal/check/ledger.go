@@ -3,7 +3,6 @@ package check
 import (
 	"fmt"
 	"iter"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -74,7 +73,10 @@ func (a account) String() string {
 // path yields a queue and those above it.
 func path(queue string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for queue != "" && yield(queue) {
+		for queue != "" {
+			if !yield(queue) {
+				return
+			}
 			queue = queue[:max(0, strings.LastIndexByte(queue, '.'))]
 		}
 	}
@@ -110,7 +112,8 @@ func (l ledger) charge(doc *musterv1.Job, set *musterv1.PodSet, cluster, node st
 func chargesOf(jobs ...*musterv1.Job) ledger {
 	l := ledger{}
 	for _, doc := range jobs {
-		pods, alike := doc.GetStatus().GetPods(), 0
+		pods := doc.GetStatus().GetPods()
+		alike := 0
 		for i, pod := range pods {
 			alike++
 			if i+1 < len(pods) && samePlace(pod, pods[i+1]) {
@@ -127,7 +130,8 @@ func chargesOf(jobs ...*musterv1.Job) ledger {
 
 // protectedCharges adds up the pods that nobody may evict.
 func (s State) protectedCharges() ledger {
-	return chargesOf(slices.DeleteFunc(slices.Clone(s.Jobs), func(doc *musterv1.Job) bool { return !s.protects(doc.GetQueue()) })...)
+	isEvictable := func(doc *musterv1.Job) bool { return !s.protects(doc.GetQueue()) }
+	return chargesOf(slices.DeleteFunc(slices.Clone(s.Jobs), isEvictable)...)
 }
 
 func samePlace(a, b *musterv1.Pod) bool {
@@ -174,7 +178,8 @@ func (s State) limit(a account, name string) (most int64, limited bool) {
 func (s State) overrun(all, added ledger) string {
 	for a, charged := range added {
 		for name, amount := range charged {
-			if most, limited := s.limit(a, name); amount > 0 && limited && all[a][name] > most {
+			most, limited := s.limit(a, name)
+			if amount > 0 && limited && all[a][name] > most {
 				return fmt.Sprintf("%v has %d thousandths of %s, and its limit is %d", a, all[a][name], name, most)
 			}
 		}
@@ -195,7 +200,7 @@ func (c *Checker) Ledger(s State) {
 	all := chargesOf(s.Jobs...)
 	compare := func(a account, used map[string]string) {
 		taken := all[a]
-		maps.DeleteFunc(taken, func(name string, _ int64) bool { return name == podSlots })
+		delete(taken, podSlots)
 		if !taken.equals(used) {
 			c.fail(2, "%v is charged %v, and its pods take %v thousandths", a, used, taken)
 		}

@@ -11,21 +11,17 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// A calendar is what is known of the reservations.
-type calendar struct {
-	reservations map[string]*reservation
-	// applied counts the changes that users have made to them. A reservation is as old as its latest.
-	applied int
-}
-
+// A reservation is all that the Checker knows of one reservation.
 type reservation struct {
-	age int
+	// age is the Checker's reservationEdits as of when it was last applied.
+	age      int
+	deleting bool
 	// displaced means that it has lost room since it was last applied.
-	deleting, displaced bool
-	adrift              since
+	displaced bool
+	lacksRoom since
 }
 
-func (c *calendar) reservation(name string) *reservation {
+func (c *Checker) reservation(name string) *reservation {
 	if c.reservations == nil {
 		c.reservations = map[string]*reservation{}
 	}
@@ -36,7 +32,7 @@ func (c *calendar) reservation(name string) *reservation {
 }
 
 // restoreCalendar cannot tell the ages of a backup's reservations, nor whether they had lost their room.
-func (c *calendar) restoreCalendar(s State) {
+func (c *Checker) restoreCalendar(s State) {
 	for _, r := range s.Reservations {
 		c.reservation(r.GetName()).displaced = true
 	}
@@ -48,24 +44,31 @@ func (c *Checker) DeletingReservation(name string) { c.reservation(name).deletin
 // losses requires that a reservation loses room only to the command that has just taken capacity from under it.
 func (c *Checker) losses(before, s State) {
 	for _, r := range before.Reservations {
-		known, then := c.reservation(r.GetName()), named(s.Reservations, r.GetName())
-		switch lost := missing(r, then, s.Now); {
-		case then == nil:
-			c.require(known.deleting || len(lost) == 0 && r.GetStatus().GetState() == musterv1.ReservationStatus_Ended, 1, "reservation %s is lost", r.GetName())
-		case !sameDocument(r, then):
-		case len(lost) > 0:
+		known := c.reservation(r.GetName())
+		later := named(s.Reservations, r.GetName())
+		lost := missing(r, later, s.Now)
+		if later == nil {
+			wasOver := len(lost) == 0 && r.GetStatus().GetState() == musterv1.ReservationStatus_Ended
+			c.require(known.deleting || wasOver, 1, "reservation %s is lost", r.GetName())
+			continue
+		}
+		if len(lost) > 0 && sameDocument(r, later) {
 			known.displaced = true
 			// Room that was lost during a pause is taken only at its end.
-			c.require(before.Paused || c.explains(before, s, r), 7, "reservation %s has lost its slot at %v, and no capacity was lost there", r.GetName(), lost[0].GetStart().AsTime())
+			c.require(before.Paused || c.explains(before, s, r), 7,
+				"reservation %s has lost its slot at %v, and no capacity was lost there", r.GetName(), lost[0].GetStart().AsTime())
 		}
 	}
 	for _, r := range s.Reservations {
-		known, old := c.reservation(r.GetName()), named(before.Reservations, r.GetName())
+		known := c.reservation(r.GetName())
+		old := named(before.Reservations, r.GetName())
 		if old == nil || !sameDocument(old, r) {
-			c.applied++
-			known.age, known.displaced = c.applied, false
+			c.reservationEdits++
+			known.age = c.reservationEdits
+			known.displaced = false
 		}
-		c.require(known.displaced || r.GetStatus().GetMessage() == "", 7, "reservation %s is broken, and has lost no room", r.GetName())
+		c.require(known.displaced || r.GetStatus().GetMessage() == "", 7,
+			"reservation %s is broken, and has lost no room", r.GetName())
 	}
 }
 
@@ -82,7 +85,8 @@ func missing(of, from *musterv1.Reservation, now time.Time) []*musterv1.Allocati
 		return slices.ContainsFunc(from.GetStatus().GetAllocations(), func(b *musterv1.Allocation) bool {
 			sameTime := a.GetStart().AsTime().Equal(b.GetStart().AsTime()) && a.GetEnd().AsTime().Equal(b.GetEnd().AsTime())
 			sameNodes := len(a.GetNodes()) == 0 || len(b.GetNodes()) == 0 || maps.Equal(a.GetNodes(), b.GetNodes())
-			return sameTime && sameNodes && a.GetCluster() == b.GetCluster() && a.GetStage() == b.GetStage() && maps.Equal(a.GetResources(), b.GetResources())
+			sameWork := a.GetStage() == b.GetStage() && maps.Equal(a.GetResources(), b.GetResources())
+			return sameTime && sameNodes && sameWork && a.GetCluster() == b.GetCluster()
 		})
 	})
 }
@@ -91,31 +95,50 @@ func missing(of, from *musterv1.Reservation, now time.Time) []*musterv1.Allocati
 func (c *Checker) explains(before, s State, r *musterv1.Reservation) bool {
 	// What a protected job holds is lost to bookings, since nobody may evict it.
 	protected := s.protectedCharges()
+	return nodesExplain(before, s, r, protected) || limitsExplain(before, s, r, protected) || c.olderOneExplains(before, s, r)
+}
+
+// nodesExplain reports whether a node that a reservation may have booked offers less now, or has protected pods.
+func nodesExplain(before, s State, r *musterv1.Reservation, protected ledger) bool {
 	beginsToCountPods := before.Level < level.BookedPods && s.Level >= level.BookedPods
 	for _, a := range ahead(r, before.Now) {
 		for _, node := range before.Nodes {
-			mayBeBooked := node.GetCluster() == a.GetCluster() && (len(a.GetNodes()) == 0 || a.GetNodes()[node.GetName()] > 0)
-			offersLess := before.hasLost(node, s) || beginsToCountPods && node.PodSlots != nil
-			if mayBeBooked && (offersLess || protected[account{cluster: node.GetCluster(), node: node.GetName()}] != nil) {
+			mayBeBooked := len(a.GetNodes()) == 0 || a.GetNodes()[node.GetName()] > 0
+			if node.GetCluster() != a.GetCluster() || !mayBeBooked {
+				continue
+			}
+			gainsPodLimit := beginsToCountPods && node.PodSlots != nil
+			hasProtectedPods := protected[account{cluster: node.GetCluster(), node: node.GetName()}] != nil
+			if gainsPodLimit || hasProtectedPods || before.hasLost(node, s) {
 				return true
 			}
 		}
 	}
+	return false
+}
+
+// limitsExplain reports whether a max above a reservation was lowered, or is filled by protected jobs and bookings.
+func limitsExplain(before, s State, r *musterv1.Reservation, protected ledger) bool {
 	for name := range path(r.GetQueue()) {
-		if hasLowerMax(before.queue(name), s.queue(name)) || before.isStrained(name, protected) {
+		if hasLowerMax(before.queue(name), s.queue(name)) || before.isOverbooked(name, protected) {
 			return true
 		}
 	}
-	// An older reservation that had lost its own room may have taken this one's.
+	return false
+}
+
+// olderOneExplains reports whether an older reservation that had lost its own room may have taken that of r.
+func (c *Checker) olderOneExplains(before, s State, r *musterv1.Reservation) bool {
 	return slices.ContainsFunc(s.Reservations, func(other *musterv1.Reservation) bool {
-		known, old := c.reservation(other.GetName()), named(before.Reservations, other.GetName())
+		known := c.reservation(other.GetName())
+		old := named(before.Reservations, other.GetName())
 		isOlder := other.GetName() != r.GetName() && known.age <= c.reservation(r.GetName()).age
 		return isOlder && known.displaced && old != nil && len(missing(other, old, s.Now)) > 0
 	})
 }
 
-// isStrained reports whether what protected jobs hold and all that is booked add up to more than one of a queue's limits.
-func (s State) isStrained(queue string, protected ledger) bool {
+// isOverbooked reports whether what protected jobs hold and all that is booked add up to more than one of a queue's limits.
+func (s State) isOverbooked(queue string, protected ledger) bool {
 	all := ledger{}
 	for _, r := range s.Reservations {
 		for _, a := range ahead(r, s.Now) {
@@ -147,8 +170,9 @@ func (s State) hasLost(node *musterv1.Node, later State) bool {
 			return true
 		}
 	}
-	sameLabels := maps.Equal(node.GetLabels(), then.GetLabels()) && maps.Equal(s.cluster(node.GetCluster()).GetLabels(), later.cluster(node.GetCluster()).GetLabels())
-	return !sameLabels || len(then.GetTaints()) > len(node.GetTaints())
+	sameLabels := maps.Equal(node.GetLabels(), then.GetLabels())
+	sameClusterLabels := maps.Equal(s.cluster(node.GetCluster()).GetLabels(), later.cluster(node.GetCluster()).GetLabels())
+	return !sameLabels || !sameClusterLabels || len(then.GetTaints()) > len(node.GetTaints())
 }
 
 func hasLowerMax(old, queue *musterv1.Queue) bool {

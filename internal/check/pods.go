@@ -27,12 +27,13 @@ func (j *job) attempt(number int32) *attempt {
 	return j.attempts[number]
 }
 
-// Started and Ended must be called in the order in which those things happened.
+// Started notes a pod's start. Started and Ended must be called in the order in which those things happened.
 func (c *Checker) Started(pod Pod) {
 	j := c.job(pod.Job, pod.JobID)
 	a := j.attempt(pod.Attempt)
 	c.require(!a.started[pod.Rank], 4, "rank %d of attempt %d of job %s has started twice", pod.Rank, pod.Attempt, pod.Job)
-	a.started[pod.Rank], a.size = true, pod.Size
+	a.started[pod.Rank] = true
+	a.size = pod.Size
 	a.running++
 	for number, other := range j.attempts {
 		if number == pod.Attempt || a.excused || other.excused {
@@ -40,23 +41,26 @@ func (c *Checker) Started(pod Pod) {
 		}
 		c.require(other.running == 0, 4, "attempts %d and %d of job %s run at once", number, pod.Attempt, pod.Job)
 		// Only under `retry` may a result be given up before it is heard.
-		c.require(other.completed == 0 || other.completed < other.size || j.doc.GetOnClusterLost() == "retry",
-			4, "job %s runs again after attempt %d did all its work", pod.Job, number)
+		didAllItsWork := other.completed > 0 && other.completed >= other.size
+		c.require(!didAllItsWork || j.doc.GetOnClusterLost() == "retry", 4,
+			"job %s runs again after attempt %d did all its work", pod.Job, number)
 	}
 }
 
 // Ended takes a pod for completed if it exited 0 unasked, and its host has that on disk.
 func (c *Checker) Ended(pod Pod, completed bool) {
 	a := c.job(pod.Job, pod.JobID).attempt(pod.Attempt)
-	if a.running--; completed {
+	a.running--
+	if completed {
 		a.completed++
 	}
 }
 
 // Removed excuses the attempts that hold room in a cluster which is about to be removed by force.
 func (c *Checker) Removed(cluster string) {
+	holdsRoomThere := func(pod *musterv1.Pod) bool { return pod.GetCluster() == cluster && !pod.GetGone() }
 	for _, j := range c.jobs {
-		if slices.ContainsFunc(j.doc.GetStatus().GetPods(), func(pod *musterv1.Pod) bool { return pod.GetCluster() == cluster && !pod.GetGone() }) {
+		if slices.ContainsFunc(j.doc.GetStatus().GetPods(), holdsRoomThere) {
 			j.attempt(j.doc.GetStatus().GetAttempt()).excused = true
 		}
 	}
