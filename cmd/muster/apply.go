@@ -27,9 +27,14 @@ func applyCommand() *cobra.Command {
 		}
 		out := bufio.NewWriter(os.Stdout)
 		for i, applied := range response.GetApplied() {
-			fmt.Fprintln(out, file.Documents[i].KindName(), applied.GetName(), strings.ToLower(applied.GetChange().String())+when(applied.GetSlot() != "", ": "+applied.GetSlot()))
+			fmt.Fprintln(out, file.Documents[i].KindName(), applied.GetName(), describeChange(applied))
 		}
 		return out.Flush()
 	})
 	return cmd
+}
+
+// describeChange says what has become of a document, and for a reservation what is booked.
+func describeChange(applied *musterv1.Applied) string {
+	return strings.ToLower(applied.GetChange().String()) + when(applied.GetSlot() != "", ": "+applied.GetSlot())
 }

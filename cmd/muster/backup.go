@@ -30,7 +30,8 @@ func backupCommand() *cobra.Command {
 				return fmt.Errorf("%s is not a regular file; name one, or write - for standard output", path)
 			}
 			// An earlier backup is replaced only by a whole one.
-			file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
+			file, err := renameio.NewPendingFile(path,
+				renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
 			if err != nil {
 				return err
 			}
@@ -45,25 +46,34 @@ func backupCommand() *cobra.Command {
 
 func copyBackup(ctx context.Context, api musterv1.AdminClient, w io.Writer) error {
 	var written atomic.Int64
-	defer showProgress(ctx, func(context.Context) string { return fmt.Sprintf("%.1f MiB written", float64(written.Load())/(1<<20)) })()
+	erase := showProgress(ctx, func(context.Context) string {
+		return fmt.Sprintf("%.1f MiB written", float64(written.Load())/(1<<20))
+	})
+	defer erase()
 	stream, err := api.Backup(ctx, new(musterv1.BackupRequest))
-	for err == nil {
-		var chunk *musterv1.BackupResponse
-		if chunk, err = stream.Recv(); err == nil {
-			_, err = w.Write(chunk.GetData())
-			written.Add(int64(len(chunk.GetData())))
+	if err != nil {
+		return err
+	}
+	for {
+		chunk, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			return nil
 		}
+		if err != nil {
+			return err
+		}
+		if _, err := w.Write(chunk.GetData()); err != nil {
+			return err
+		}
+		written.Add(int64(len(chunk.GetData())))
 	}
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
 }
 
 func restoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "restore FILE --data DIR", Short: "Make a broker's data directory from a backup", Args: takes(1, 1),
-		Long:    "Make a data directory from a backup. `muster broker` or `muster dev` starts from it, paused until `muster resume`.",
+		Long: "Make a data directory from a backup. `muster broker` or `muster dev` starts from it, " +
+			"paused until `muster resume`.",
 		Example: "  muster restore muster.backup --data /var/lib/muster",
 	}
 	dir := cmd.Flags().String("data", "", "the new or empty `DIR` to write")
@@ -72,12 +82,16 @@ func restoreCommand() *cobra.Command {
 			return usageError(cmd, errors.New("give --data"))
 		}
 		erase := showProgress(cmd.Context(), doing("restoring to %s", *dir))
-		_, err := readFile(args[0], func(_ string, backup io.Reader) (*struct{}, error) { return nil, broker.Restore(backup, *dir) })
-		if erase(); err == nil {
-			fmt.Println("restored to", *dir)
-			note("start a broker on it, see what has changed with `muster resume --dry-run`, and then run `muster resume`")
+		_, err := readFile(args[0], func(_ string, backup io.Reader) (*struct{}, error) {
+			return nil, broker.Restore(backup, *dir)
+		})
+		erase()
+		if err != nil {
+			return err
 		}
-		return err
+		fmt.Println("restored to", *dir)
+		note("start a broker on it, see what has changed with `muster resume --dry-run`, and then run `muster resume`")
+		return nil
 	}
 	return cmd
 }

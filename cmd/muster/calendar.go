@@ -23,7 +23,6 @@ type calendarRow struct {
 	*musterv1.Reservation
 	start, end *timestamppb.Timestamp
 	clusters   map[string]bool
-	chart      string
 }
 
 var calendarColumns = []column[calendarRow]{
@@ -44,51 +43,73 @@ const chartWidth = 60
 func calendar(wide bool) func([]*musterv1.Reservation) error {
 	list := newTable(calendarColumns, wide)
 	return func(reservations []*musterv1.Reservation) error {
-		now, rows := time.Now(), make([]calendarRow, len(reservations))
-		var reach time.Duration
+		now := time.Now()
+		rows := make([]calendarRow, len(reservations))
 		for i, r := range reservations {
 			rows[i] = newCalendarRow(r, now)
-			period, _ := time.ParseDuration(r.GetPeriod()) // or none
-			reach = max(reach, rows[i].end.AsTime().Sub(now)+2*period)
 		}
-		if err := list.print(rows); err != nil || !wide || reach <= 0 {
+		if err := list.print(rows); err != nil {
 			return err
 		}
-		cell := (reach/chartWidth + time.Second).Truncate(time.Second)
-		for i := range rows {
-			rows[i].draw(now, cell)
+		if !wide {
+			return nil
 		}
-		from, to := clock(timestamppb.New(now)), clock(timestamppb.New(now.Add(chartWidth*cell)))
-		axis := fmt.Sprintf("|%-*s%s|", chartWidth-len(to), from, to)
-		fmt.Println()
-		return newTable([]column[calendarRow]{{"TIMELINE", always, calendarRow.GetName}, {axis, always, func(r calendarRow) string { return r.chart }}}, wide).print(rows)
+		return printTimeline(rows, now)
 	}
 }
 
+// printTimeline prints nothing if no reservation has time to come.
+func printTimeline(rows []calendarRow, now time.Time) error {
+	var reach time.Duration
+	for _, row := range rows {
+		period, _ := time.ParseDuration(row.GetPeriod()) // or none
+		reach = max(reach, row.end.AsTime().Sub(now)+2*period)
+	}
+	if reach <= 0 {
+		return nil
+	}
+	cell := (reach/chartWidth + time.Second).Truncate(time.Second)
+	from := clock(timestamppb.New(now))
+	to := clock(timestamppb.New(now.Add(chartWidth * cell)))
+	axis := fmt.Sprintf("|%-*s%s|", chartWidth-len(to), from, to)
+	columns := []column[calendarRow]{
+		{"TIMELINE", always, calendarRow.GetName},
+		{axis, always, func(r calendarRow) string { return r.chart(now, cell) }},
+	}
+	fmt.Println()
+	return newTable(columns, true).print(rows)
+}
+
 func newCalendarRow(r *musterv1.Reservation, now time.Time) calendarRow {
-	row, shown := calendarRow{Reservation: r}, int32(-1)
+	row := calendarRow{Reservation: r}
+	occurrence := int32(-1)
 	for _, a := range r.GetStatus().GetAllocations() {
-		if a.GetOccurrence() != shown {
+		if a.GetOccurrence() != occurrence {
 			if row.end.AsTime().After(now) {
 				break
 			}
-			row.start, row.end, row.clusters, shown = a.GetStart(), a.GetEnd(), map[string]bool{}, a.GetOccurrence()
+			occurrence = a.GetOccurrence()
+			row = calendarRow{Reservation: r, start: a.GetStart(), end: a.GetEnd(), clusters: map[string]bool{}}
 		}
-		if row.clusters[a.GetCluster()] = true; a.GetEnd().AsTime().After(row.end.AsTime()) {
+		row.clusters[a.GetCluster()] = true
+		if a.GetEnd().AsTime().After(row.end.AsTime()) {
 			row.end = a.GetEnd()
 		}
 	}
 	return row
 }
 
-func (r *calendarRow) draw(from time.Time, cell time.Duration) {
+// chart draws when the reservation has room, with one character for each cell of time.
+func (r calendarRow) chart(from time.Time, cell time.Duration) string {
 	cells := []rune(strings.Repeat("·", chartWidth))
 	for _, a := range r.GetStatus().GetAllocations() {
-		for t := max(0, a.GetStart().AsTime().Sub(from)) / cell; t < chartWidth && t*cell < a.GetEnd().AsTime().Sub(from); t++ {
-			cells[t] = '█'
+		start := max(0, a.GetStart().AsTime().Sub(from))
+		end := a.GetEnd().AsTime().Sub(from)
+		for i := start / cell; i < chartWidth && i*cell < end; i++ {
+			cells[i] = '█'
 		}
 	}
-	r.chart = "|" + string(cells) + "|"
+	return "|" + string(cells) + "|"
 }
 
 func clock(t *timestamppb.Timestamp) string { return when(t != nil, t.AsTime().Format(time.RFC3339)) }

@@ -18,7 +18,7 @@ func cancelCommand() *cobra.Command {
 	}
 	selected := selectionFlags(cmd)
 	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, jobs []string) error {
-		selector, err := selected.some(jobs)
+		selector, err := selected.nonEmpty(jobs)
 		if err != nil {
 			return err
 		}

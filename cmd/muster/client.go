@@ -76,8 +76,8 @@ func (s *selection) selector(jobs []string) (*musterv1.JobSelector, error) {
 	return &musterv1.JobSelector{Jobs: jobs, Queue: s.queue, Labels: labels}, err
 }
 
-// some is selector for the commands that must not take nothing for everything.
-func (s *selection) some(jobs []string) (*musterv1.JobSelector, error) {
+// nonEmpty is selector for the commands that must not take nothing for everything.
+func (s *selection) nonEmpty(jobs []string) (*musterv1.JobSelector, error) {
 	if s.isEmpty() && len(jobs) == 0 {
 		return nil, errors.New("no job is selected; name some, or give -q QUEUE or -l LABEL=VALUE")
 	}
@@ -88,7 +88,9 @@ func parseLabels(pairs []string) (map[string]string, error) {
 	labels := map[string]string{}
 	for _, pair := range pairs {
 		key, value, ok := strings.Cut(pair, "=")
-		if _, twice := labels[key]; twice || !ok || key == "" || strings.Contains(value, "=") && strings.Contains(value, ",") {
+		_, twice := labels[key]
+		isList := strings.Contains(value, "=") && strings.Contains(value, ",") // as in a=1,b=2
+		if !ok || key == "" || twice || isList {
 			return nil, fmt.Errorf("%q is not one more label; write -l LABEL=VALUE once for each", pair)
 		}
 		labels[key] = value

@@ -17,13 +17,17 @@ var jobColumns = []column[*musterv1.Job]{
 	{"QUEUE", always, (*musterv1.Job).GetQueue},
 	{"STATE", always, func(j *musterv1.Job) string { return j.GetStatus().GetState().String() }},
 	{"PODS", always, func(j *musterv1.Job) string { return fmt.Sprint(len(placed(j)), "/", podCount(j)) }},
-	{"CLUSTERS", always, podsByCluster},
+	{"CLUSTERS", always, func(j *musterv1.Job) string { return countByCluster(placed(j)) }},
 	{"REASON", always, func(j *musterv1.Job) string { return j.GetStatus().GetReason() }},
 	{"ATTEMPT", wideOnly, func(j *musterv1.Job) string { return fmt.Sprint(j.GetStatus().GetAttempt()) }},
 	{"PRIORITY", wideOnly, func(j *musterv1.Job) string { return fmt.Sprint(j.GetPriority()) }},
-	{"SUBMITTED", wideOnly, func(j *musterv1.Job) string { return j.GetStatus().GetSubmittedAt().AsTime().Format(time.RFC3339) }},
+	{"SUBMITTED", wideOnly, func(j *musterv1.Job) string {
+		return j.GetStatus().GetSubmittedAt().AsTime().Format(time.RFC3339)
+	}},
 	{"LABELS", wideOnly, func(j *musterv1.Job) string { return pairs(j.GetLabels()) }},
-	{"MESSAGE", wideOnly, func(j *musterv1.Job) string { return cmp.Or(j.GetStatus().GetMessage(), j.GetStatus().GetPlacement()) }},
+	{"MESSAGE", wideOnly, func(j *musterv1.Job) string {
+		return cmp.Or(j.GetStatus().GetMessage(), j.GetStatus().GetPlacement())
+	}},
 }
 
 var clusterColumns = []column[*musterv1.Cluster]{
@@ -83,9 +87,9 @@ func placed(job *musterv1.Job) []*musterv1.Pod {
 	return job.GetStatus().GetPods()
 }
 
-func podsByCluster(job *musterv1.Job) string {
+func countByCluster(pods []*musterv1.Pod) string {
 	counts := map[string]int{}
-	for _, pod := range placed(job) {
+	for _, pod := range pods {
 		counts[pod.GetCluster()]++
 	}
 	return pairs(counts)
@@ -99,6 +103,7 @@ func taints(node *musterv1.Node) string {
 	return strings.Join(parts, ",")
 }
 
+// pairs writes a map as in "a=1,b=2".
 func pairs[V string | int](m map[string]V) string {
 	var parts []string
 	for _, key := range slices.Sorted(maps.Keys(m)) {
@@ -107,6 +112,7 @@ func pairs[V string | int](m map[string]V) string {
 	return strings.Join(parts, ",")
 }
 
+// when returns the text if something holds, and else nothing.
 func when(holds bool, text string) string {
 	if holds {
 		return text

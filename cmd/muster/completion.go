@@ -16,7 +16,9 @@ var shells = []string{"bash", "zsh", "fish"}
 
 func completionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "completion bash|zsh|fish", Short: "Print the script with which a shell completes commands, flags and names", Args: takes(1, 1),
+		Use:   "completion bash|zsh|fish",
+		Short: "Print the script with which a shell completes commands, flags and names",
+		Args:  takes(1, 1),
 		Example: `  source <(muster completion bash)
   muster completion fish > ~/.config/fish/completions/muster.fish`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -33,11 +35,11 @@ func completionCommand() *cobra.Command {
 	}
 }
 
-// An offer gives the words that may follow some arguments.
-type offer func(cmd *cobra.Command, args []string, typed string) []string
+// A completer gives the words that may follow some arguments.
+type completer func(cmd *cobra.Command, args []string, typed string) []string
 
-// argumentOffers are by command.
-var argumentOffers = map[string]offer{
+// argumentCompleters are by command.
+var argumentCompleters = map[string]completer{
 	"get": kindAndName(listedKinds), "delete": kindAndName(deletedKinds),
 	"wait": otherJobs, "cancel": otherJobs, "logs": once(live("job")), "explain": once(live("job")),
 	"cordon": once(places), "uncordon": once(places), "drain": once(places), "join": once(live("cluster")), "revoke": once(live("token")),
@@ -48,8 +50,8 @@ var argumentOffers = map[string]offer{
 	},
 }
 
-// flagOffers are by flag, or by command and flag.
-var flagOffers = map[string]offer{
+// flagCompleters are by flag, or by command and flag.
+var flagCompleters = map[string]completer{
 	"queue": live("queue"), "cluster": live("cluster"), "owner": live("token"),
 	"output": oneOf("json"), "get output": oneOf(getFormats...), "join output": oneOf(joinFormats...),
 	"role": oneOf("admin", "submitter", "viewer"), "flow": oneOf("auto", "always", "never"),
@@ -59,12 +61,12 @@ var flagOffers = map[string]offer{
 // addCompletions leaves it to the shell to complete a FILE or a COMMAND.
 func addCompletions(cmd *cobra.Command) {
 	if !strings.Contains(cmd.Use, cmd.Name()+" FILE") && cmd.Name() != "run" {
-		cmd.ValidArgsFunction = argumentOffers[cmd.Name()].complete
+		cmd.ValidArgsFunction = argumentCompleters[cmd.Name()].complete
 	}
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		offered, special := flagOffers[cmd.Name()+" "+flag.Name]
-		if !special {
-			offered = flagOffers[flag.Name]
+		values, isOwn := flagCompleters[cmd.Name()+" "+flag.Name]
+		if !isOwn {
+			values = flagCompleters[flag.Name]
 		}
 		// These fail only for a flag that is not there, or is seen twice.
 		switch placeholder, _ := pflag.UnquoteUsage(flag); placeholder {
@@ -72,7 +74,7 @@ func addCompletions(cmd *cobra.Command) {
 		case "DIR":
 			_ = cmd.MarkFlagDirname(flag.Name)
 		default:
-			_ = cmd.RegisterFlagCompletionFunc(flag.Name, offered.complete)
+			_ = cmd.RegisterFlagCompletionFunc(flag.Name, values.complete)
 		}
 	})
 	for _, sub := range cmd.Commands() {
@@ -80,9 +82,9 @@ func addCompletions(cmd *cobra.Command) {
 	}
 }
 
-func (o offer) complete(cmd *cobra.Command, args []string, typed string) (matches []string, _ cobra.ShellCompDirective) {
-	if o != nil {
-		for _, word := range o(cmd, args, typed) {
+func (c completer) complete(cmd *cobra.Command, args []string, typed string) (matches []string, _ cobra.ShellCompDirective) {
+	if c != nil {
+		for _, word := range c(cmd, args, typed) {
 			if strings.HasPrefix(word, typed) {
 				matches = append(matches, word)
 			}
@@ -91,12 +93,12 @@ func (o offer) complete(cmd *cobra.Command, args []string, typed string) (matche
 	return matches, cobra.ShellCompDirectiveNoFileComp
 }
 
-func oneOf(words ...string) offer {
+func oneOf(words ...string) completer {
 	return func(*cobra.Command, []string, string) []string { return words }
 }
 
 // live offers nothing, and says nothing, if no broker answers.
-func live(kind string) offer {
+func live(kind string) completer {
 	return func(cmd *cobra.Command, _ []string, _ string) []string {
 		cfg, err := client.Load()
 		if err != nil {
@@ -111,16 +113,17 @@ func live(kind string) offer {
 	}
 }
 
-func once(o offer) offer {
+// once completes only the first argument.
+func once(c completer) completer {
 	return func(cmd *cobra.Command, args []string, typed string) []string {
 		if len(args) > 0 {
 			return nil
 		}
-		return o(cmd, args, typed)
+		return c(cmd, args, typed)
 	}
 }
 
-func kindAndName(kinds []string) offer {
+func kindAndName(kinds []string) completer {
 	return func(cmd *cobra.Command, args []string, typed string) []string {
 		if len(args) == 0 {
 			return kinds

@@ -25,7 +25,8 @@ func cordonCommand(action musterv1.CordonRequest_Action, short string) *cobra.Co
 				return verb + "ing " + args[0] + when(used != "", ", where pods hold "+used)
 			})
 			response, err := api.Cordon(ctx, &musterv1.CordonRequest{Cluster: cluster, Node: node, Action: action})
-			if erase(); err != nil {
+			erase()
+			if err != nil {
 				return err
 			}
 			for _, job := range response.GetEvicted() {
@@ -40,11 +41,15 @@ func cordonCommand(action musterv1.CordonRequest_Action, short string) *cobra.Co
 // usedIn returns nothing if no broker tells.
 func usedIn(ctx context.Context, api musterv1.AdminClient, cluster, node string) map[string]string {
 	if node == "" {
-		if clusters, _ := fetch[*musterv1.Cluster](ctx, cluster, api.ListClusters); len(clusters) > 0 {
-			return clusters[0].GetStatus().GetUsed()
+		clusters, _ := fetch[*musterv1.Cluster](ctx, cluster, api.ListClusters)
+		if len(clusters) == 0 {
+			return nil
 		}
-	} else if nodes, _ := fetch[*musterv1.Node](ctx, cluster+"/"+node, api.ListNodes); len(nodes) > 0 {
-		return nodes[0].GetStatus().GetUsed()
+		return clusters[0].GetStatus().GetUsed()
 	}
-	return nil
+	nodes, _ := fetch[*musterv1.Node](ctx, cluster+"/"+node, api.ListNodes)
+	if len(nodes) == 0 {
+		return nil
+	}
+	return nodes[0].GetStatus().GetUsed()
 }

@@ -12,7 +12,8 @@ import (
 func dashboardCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "dashboard", Short: "Print a link that signs a browser in, once", Args: takes(0, 0),
-		Long: "Print a link that signs a browser in to the dashboard, with your token and its role. It works once, within five minutes.",
+		Long: "Print a link that signs a browser in to the dashboard, with your token and its role. It works once, " +
+			"within five minutes.",
 		Example: `  muster dashboard
   xdg-open "$(muster dashboard)"`,
 		RunE: online(func(ctx context.Context, api musterv1.AdminClient, _ []string) error {

@@ -16,7 +16,9 @@ var exampleColumns = []column[string]{
 
 func examplesCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "examples [NAME]", Aliases: []string{"example"}, Short: "List the example files, or print one", Args: takes(0, 1),
+		Use:     "examples [NAME]",
+		Aliases: []string{"example"}, Short: "List the example files, or print one",
+		Args: takes(0, 1),
 		Example: `  muster examples
   muster examples gang | muster apply -f -
   muster examples fleet > fleet.yaml`,

@@ -40,31 +40,53 @@ func (r report) explanation(e *musterv1.Explanation) {
 	if e.GetReason() == "PodFailed" {
 		r.section("Its output", "muster logs "+e.GetId())
 	}
-	var obstacles, remedies, ahead []string
-	width, edited, alike := 0, false, len(e.GetClusters()) > 1
-	for _, o := range e.GetClusters() {
-		width, alike = max(width, len(o.GetCluster())), alike && o.GetMessage() == e.GetClusters()[0].GetMessage()
+	r.section("In each cluster", obstacleLines(e.GetClusters())...)
+	r.section("Its queue", aheadLine(e), e.GetShare())
+	r.section("What would let it start", remedyLines(e.GetRemedies())...)
+	if e.GetExpectedStart() != nil {
+		start := e.GetExpectedStart().AsTime()
+		wait := max(0, time.Until(start)).Round(time.Second)
+		r.section("Expected start", fmt.Sprintf("%s, in %v", start.Format(time.RFC3339), wait))
 	}
-	for _, o := range e.GetClusters() {
-		obstacles = append(obstacles, fmt.Sprintf("%-*s  %s", width, o.GetCluster(), o.GetMessage()))
+}
+
+// obstacleLines returns a line for each cluster, or just one if they would all say the same.
+func obstacleLines(obstacles []*musterv1.Obstacle) (lines []string) {
+	differs := func(o *musterv1.Obstacle) bool { return o.GetMessage() != obstacles[0].GetMessage() }
+	if len(obstacles) > 1 && !slices.ContainsFunc(obstacles, differs) {
+		return []string{obstacles[0].GetMessage()}
 	}
-	if alike {
-		obstacles = []string{e.GetClusters()[0].GetMessage()}
+	width := 0
+	for _, o := range obstacles {
+		width = max(width, len(o.GetCluster()))
 	}
+	for _, o := range obstacles {
+		lines = append(lines, fmt.Sprintf("%-*s  %s", width, o.GetCluster(), o.GetMessage()))
+	}
+	return lines
+}
+
+func aheadLine(e *musterv1.Explanation) string {
+	var ahead []string
 	for _, job := range e.GetAhead() {
 		ahead = append(ahead, job.GetName())
 	}
 	if more := int(e.GetJobsAhead()) - len(ahead); more > 0 {
 		ahead = append(ahead, fmt.Sprint("and ", more, " more"))
 	}
-	for _, remedy := range e.GetRemedies() {
-		remedies = append(remedies, "- "+remedy.GetMessage())
-		edited = edited || slices.ContainsFunc(remedy.GetEdits(), func(edit *musterv1.Edit) bool { return edit.GetKind() == "Job" })
+	return when(len(ahead) > 0, "ahead of it: "+strings.Join(ahead, ", "))
+}
+
+func remedyLines(remedies []*musterv1.Remedy) (lines []string) {
+	for _, remedy := range remedies {
+		lines = append(lines, "- "+remedy.GetMessage())
 	}
-	r.section("In each cluster", obstacles...)
-	r.section("Its queue", when(ahead != nil, "ahead of it: "+strings.Join(ahead, ", ")), e.GetShare())
-	r.section("What would let it start", append(remedies, when(edited, "To change the job, cancel it, and apply it again with --rerun."))...)
-	if start := e.GetExpectedStart(); start != nil {
-		r.section("Expected start", fmt.Sprintf("%s, in %v", start.AsTime().Format(time.RFC3339), max(0, time.Until(start.AsTime())).Round(time.Second)))
+	if slices.ContainsFunc(remedies, editsJob) {
+		lines = append(lines, "To change the job, cancel it, and apply it again with --rerun.")
 	}
+	return lines
+}
+
+func editsJob(remedy *musterv1.Remedy) bool {
+	return slices.ContainsFunc(remedy.GetEdits(), func(edit *musterv1.Edit) bool { return edit.GetKind() == "Job" })
 }

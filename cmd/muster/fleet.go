@@ -1,13 +1,13 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"fmt"
 	"io"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/google/renameio/v2"
 	"google.golang.org/grpc/status"
@@ -41,14 +41,7 @@ func applyFleet(ctx context.Context, admin client.Config, fleet *document.Fleet,
 	if err != nil {
 		return err
 	}
-	// No agent can come back to the clusters of an earlier fleet.
-	for _, c := range clusters {
-		if c.GetStatus().GetBackend() != "" && fleet.Cluster(c.GetName()) == nil {
-			if _, err := api.Delete(ctx, &musterv1.DeleteRequest{Kind: &musterv1.DeleteRequest_Cluster{Cluster: c.GetName()}}); err != nil {
-				note("a cluster has left the fleet, and has no agent: %s", status.Convert(err).Message())
-			}
-		}
-	}
+	removeFormerClusters(ctx, api, clusters, fleet)
 
 	// Only what has changed in the file is applied, or each start would undo what users have done since. A state that
 	// has clusters but no record comes from a backup.
@@ -58,8 +51,9 @@ func applyFleet(ctx context.Context, admin client.Config, fleet *document.Fleet,
 	var changed []*musterv1.Document
 	for _, doc := range fleet.Documents {
 		data, _ := proto.MarshalOptions{Deterministic: true}.Marshal(doc) // it was checked
-		sum := fmt.Sprintf("%x\n", sha256.Sum256(data))
-		if sums = append(sums, sum...); !restored && !strings.Contains(string(before), sum) {
+		sum := fmt.Appendf(nil, "%x\n", sha256.Sum256(data))
+		sums = append(sums, sum...)
+		if !restored && !bytes.Contains(before, sum) {
 			changed = append(changed, doc)
 		}
 	}
@@ -67,10 +61,25 @@ func applyFleet(ctx context.Context, admin client.Config, fleet *document.Fleet,
 	if refusal := musterv1.AsRefusal(err); refusal != nil {
 		refusal.Document = int32(slices.Index(fleet.Documents, changed[refusal.GetDocument()]))
 		return fleet.Locate(refusal)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	return renameio.WriteFile(record, sums, 0o600)
+}
+
+// removeFormerClusters deletes those of an earlier fleet, since no agent can come back to them.
+func removeFormerClusters(ctx context.Context, api musterv1.AdminClient, clusters []*musterv1.Cluster, fleet *document.Fleet) {
+	for _, c := range clusters {
+		hasHadAgent := c.GetStatus().GetBackend() != ""
+		if !hasHadAgent || fleet.Cluster(c.GetName()) != nil {
+			continue
+		}
+		request := &musterv1.DeleteRequest{Kind: &musterv1.DeleteRequest_Cluster{Cluster: c.GetName()}}
+		if _, err := api.Delete(ctx, request); err != nil {
+			note("a cluster has left the fleet, and has no agent: %s", status.Convert(err).Message())
+		}
+	}
 }
 
 // warnOfQueues says what is amiss with the queues, now that the nodes are known.

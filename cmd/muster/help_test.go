@@ -42,16 +42,16 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 	}
 }
 
-func TestEveryOfferIsForSomethingThatExists(t *testing.T) {
+func TestEveryCompleterIsForSomethingThatExists(t *testing.T) {
 	var commands, flags []string
 	for _, cmd := range family(rootCommand()) {
 		commands = append(commands, cmd.Name())
 		cmd.Flags().VisitAll(func(f *pflag.Flag) { flags = append(flags, f.Name, cmd.Name()+" "+f.Name) })
 	}
-	for name := range argumentOffers {
+	for name := range argumentCompleters {
 		require.Contains(t, commands, name)
 	}
-	for name := range flagOffers {
+	for name := range flagCompleters {
 		require.Contains(t, flags, name)
 	}
 }

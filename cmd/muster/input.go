@@ -28,16 +28,21 @@ func inputFlags(cmd *cobra.Command) *input {
 	return in
 }
 
-type receipt interface{ GetApplied() []*musterv1.Applied }
+// A fileCall is Apply or Plan.
+type fileCall[R fileResponse] = func(context.Context, *musterv1.ApplyRequest, ...grpc.CallOption) (R, error)
+
+type fileResponse interface{ GetApplied() []*musterv1.Applied }
 
 // send reads the file, and gives it to Apply or Plan. It prints the warnings, and locates a refusal in the file.
-func send[R receipt](ctx context.Context, in *input, call func(context.Context, *musterv1.ApplyRequest, ...grpc.CallOption) (R, error)) (file *document.File, response R, err error) {
+func send[R fileResponse](ctx context.Context, in *input, call fileCall[R]) (file *document.File, response R, err error) {
 	if len(in.paths) != 1 {
 		return nil, response, fmt.Errorf("give one file, as in %s", synopsis(in.cmd))
 	}
 	file, err = readFile(in.paths[0], func(name string, r io.Reader) (*document.File, error) {
-		if r != os.Stdin || !isTerminal(os.Stdin) { // or someone is typing it
-			defer showProgress(ctx, doing("reading %s", name))()
+		isBeingTyped := r == os.Stdin && isTerminal(os.Stdin)
+		if !isBeingTyped {
+			erase := showProgress(ctx, doing("reading %s", name))
+			defer erase()
 		}
 		return document.Read(name, r, federation.Check)
 	})

@@ -22,19 +22,22 @@ var joinFormats = []string{"json", "kubernetes"}
 func joinCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "join CLUSTER --out FILE", Short: "Write all that a cluster's agent needs to connect", Args: takes(1, 1),
-		Long: "Write all that a cluster's agent needs to connect, for `muster agent --join FILE`. It is good for that cluster alone, until that is deleted.",
+		Long: "Write all that a cluster's agent needs to connect, for `muster agent --join FILE`. " +
+			"It is good for that cluster alone, until that is deleted.",
 		Example: `  muster join east --out east.json
   muster join east -o kubernetes --image example/muster:1 | kubectl apply -f -`,
 	}
 	out := cmd.Flags().String("out", "", "the `FILE` to write, which only you can read; or - for standard output")
-	format := cmd.Flags().StringP("output", "o", "json", "the `FORMAT`: json, or kubernetes for the manifests of an agent, ready to apply")
+	format := cmd.Flags().StringP("output", "o", "json",
+		"the `FORMAT`: json, or kubernetes for the manifests of an agent, ready to apply")
 	image := cmd.Flags().String("image", "muster", "with -o kubernetes: the agent's `IMAGE`")
 	rotate := cmd.Flags().Bool("rotate", false, "revoke the cluster's earlier files")
 	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, args []string) error {
 		next := "in the cluster, run: muster agent --join %s --data DIR"
 		switch {
 		case *format == "kubernetes":
-			*out, next = cmp.Or(*out, "-"), "for the cluster, run: kubectl apply -f %s"
+			*out = cmp.Or(*out, "-")
+			next = "for the cluster, run: kubectl apply -f %s"
 		case *format != "json":
 			return usageError(cmd, notAmong(*format, "a format", joinFormats))
 		case *out == "":
@@ -52,10 +55,11 @@ func joinCommand() *cobra.Command {
 			_, err = os.Stdout.Write(data)
 			return err
 		}
-		if err = writeSecret(*out, data); err == nil {
-			note(next, *out)
+		if err := writeSecret(*out, data); err != nil {
+			return err
 		}
-		return err
+		note(next, *out)
+		return nil
 	})
 	return cmd
 }
@@ -69,10 +73,15 @@ func writeSecret(path string, data []byte) error {
 
 func readCredentials(name string, r io.Reader) (*musterv1.Credentials, error) {
 	data, err := io.ReadAll(io.LimitReader(r, 1<<20))
-	credentials := new(musterv1.Credentials)
-	// The parser's own message would quote the file.
-	if err == nil && ((protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), credentials) != nil || credentials.GetKey() == "") {
-		err = fmt.Errorf("%s is not a file that `muster join` wrote, or not all of one; copy it again", name)
+	if err != nil {
+		return nil, err
 	}
-	return credentials, err
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	credentials := new(musterv1.Credentials)
+	err = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(data, credentials)
+	if err != nil || credentials.GetKey() == "" {
+		// The parser's own message would quote the file.
+		return nil, fmt.Errorf("%s is not a file that `muster join` wrote, or not all of one; copy it again", name)
+	}
+	return credentials, nil
 }

@@ -57,20 +57,23 @@ func printLogs(ctx context.Context, api musterv1.AdminClient, request *musterv1.
 	if err != nil {
 		return err
 	}
-	lines, attempt := partialLines{}, int32(0)
+	var attempt int32
+	lines := partialLines{}
 	defer lines.flush()
 	for {
 		chunk, err := stream.Recv()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		if attempt != 0 && attempt != chunk.GetAttempt() {
 			lines.flush()
 			note("attempt %d:", chunk.GetAttempt())
 		}
-		if attempt = chunk.GetAttempt(); chunk.GetDropped() > 0 {
+		attempt = chunk.GetAttempt()
+		if chunk.GetDropped() > 0 {
 			note("%d bytes of rank %d are no longer kept", chunk.GetDropped(), chunk.GetRank())
 		}
 		data := chunk.GetData()

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"os/signal"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -34,26 +33,45 @@ const (
 
 func main() {
 	cmd, err := rootCommand().ExecuteC()
-	if i := slices.IndexFunc(os.Args[1:], func(arg string) bool { return !strings.HasPrefix(arg, "-") }); err != nil && cmd.CalledAs() == "" && i >= 0 {
-		err = unknownCommand(cmd, os.Args[1+i])
+	if err != nil {
+		os.Exit(int(complain(cmd, err)))
+	}
+}
+
+// complain prints a command's error, unless there is nothing to say, and returns the code to exit with.
+func complain(cmd *cobra.Command, err error) exitCode {
+	if word, found := firstWord(os.Args[1:]); found && cmd.CalledAs() == "" {
+		err = unknownCommand(cmd, word)
 	}
 	// On standard output itself, SIGPIPE ends the program as quietly. This is for a pipe that is named as a file.
 	if file, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(file, syscall.EPIPE) {
-		err = exitPipeClosed
+		return exitPipeClosed
 	}
-	code, quiet := errors.AsType[exitCode](err)
-	if err != nil && !quiet {
-		fmt.Fprintln(os.Stderr, painter(os.Stderr)(red, "muster:"), printable(strings.Join(strings.Fields(err.Error()), " ")))
-		if code = exitFailed; cmd.Name() == "run" || cmd.Name() == "wait" {
-			code = exitOwnError
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return code
+	}
+	oneLine := strings.Join(strings.Fields(err.Error()), " ")
+	fmt.Fprintln(os.Stderr, painter(os.Stderr)(red, "muster:"), printable(oneLine))
+	if cmd.Name() == "run" || cmd.Name() == "wait" {
+		return exitOwnError
+	}
+	return exitFailed
+}
+
+// firstWord returns the first argument that is no flag.
+func firstWord(args []string) (word string, found bool) {
+	for _, arg := range args {
+		if !strings.HasPrefix(arg, "-") {
+			return arg, true
 		}
 	}
-	os.Exit(int(code))
+	return "", false
 }
 
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use: "muster", Short: "Muster makes many compute clusters one pool for batch and AI jobs", Version: currentVersion(),
+		Use:   "muster",
+		Short: "Muster makes many compute clusters one pool for batch and AI jobs", Version: currentVersion(),
 		Example: `  muster dev                              # a broker and three clusters on this host; then, in another terminal:
   muster run -n 2 -- sh -c 'echo $RANK'
   muster examples shares | muster apply -f -

@@ -67,7 +67,8 @@ func firstNames[M any, P page[M]](ctx context.Context, list lister[P], name func
 				names = append(names, printable(name))
 			}
 		}
-		if request.PageToken = page.GetNextPageToken(); request.PageToken == "" {
+		request.PageToken = page.GetNextPageToken()
+		if request.PageToken == "" {
 			break
 		}
 	}
@@ -76,7 +77,8 @@ func firstNames[M any, P page[M]](ctx context.Context, list lister[P], name func
 
 // ownJobs leaves out other owners' jobs, whose names do not find them. That is also how it tells who the caller is.
 func ownJobs(ctx context.Context, api musterv1.AdminClient) []string {
-	caller, tried := "", map[string]bool{}
+	caller := ""
+	tried := map[string]bool{} // by owner
 	newest := func(ctx context.Context, r *musterv1.ListRequest, _ ...grpc.CallOption) (*musterv1.ListJobsResponse, error) {
 		return api.ListJobs(ctx, &musterv1.ListJobsRequest{NewestFirst: true, PageToken: r.GetPageToken()})
 	}
@@ -84,16 +86,11 @@ func ownJobs(ctx context.Context, api musterv1.AdminClient) []string {
 		owner := job.GetStatus().GetOwner()
 		if caller == "" && !tried[owner] {
 			own, _ := getJob(ctx, api, job.GetName()) // or there is none
-			caller, tried[owner] = own.GetStatus().GetOwner(), true
+			caller = own.GetStatus().GetOwner()
+			tried[owner] = true
 		}
 		return when(owner == caller, job.GetName())
 	})
-}
-
-func jobLister(api musterv1.AdminClient, selector *musterv1.JobSelector) lister[*musterv1.ListJobsResponse] {
-	return func(ctx context.Context, r *musterv1.ListRequest, _ ...grpc.CallOption) (*musterv1.ListJobsResponse, error) {
-		return api.ListJobs(ctx, &musterv1.ListJobsRequest{Selector: selector, PageToken: r.GetPageToken()})
-	}
 }
 
 // missingName returns what an error says does not exist, or nothing.

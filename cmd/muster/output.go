@@ -10,25 +10,29 @@ import (
 	"slices"
 )
 
-// checkOutput refuses a path that cannot be written, or that leads to the same file as one of those taken, which what
-// describes. It leaves the path as it was, so a replay that fails or is interrupted costs no earlier result.
+// checkOutput refuses a path that cannot be written, or that leads to the same file as one of those taken. The argument
+// what describes those. It leaves the path as it was, so a replay that fails or is interrupted costs no earlier result.
 func checkOutput(flag, path, what string, taken ...string) error {
-	info, absent := os.Stat(path)
-	if path == "" || absent == nil && info.Mode()&fs.ModeNamedPipe != 0 { // a pipe's reader would stop at the first close
+	if path == "" {
 		return nil
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666)
-	if err == nil {
+	info, err := os.Stat(path)
+	existed := err == nil
+	if existed && info.Mode()&fs.ModeNamedPipe != 0 {
+		return nil // a pipe's reader would stop at the first close
+	}
+	file, openErr := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666)
+	if openErr == nil {
 		defer file.Close()
-		if made, err := filepath.EvalSymlinks(path); err == nil && absent != nil {
+		if made, err := filepath.EvalSymlinks(path); err == nil && !existed {
 			defer os.Remove(made)
 		}
 	}
-	switch {
-	case slices.ContainsFunc(taken, func(other string) bool { return sameFile(path, other) }):
+	if slices.ContainsFunc(taken, func(other string) bool { return sameFile(path, other) }) {
 		return fmt.Errorf("%s %s is %s; name another file", flag, path, what)
-	case err != nil:
-		return fmt.Errorf("%s %s cannot be written: %w; name another file", flag, path, errors.Unwrap(err))
+	}
+	if openErr != nil {
+		return fmt.Errorf("%s %s cannot be written: %w; name another file", flag, path, errors.Unwrap(openErr))
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,10 +12,13 @@ import (
 
 func planCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "plan -f FILE", Short: "Say what applying a file would start and evict, and change nothing", Args: takes(0, 0),
+		Use:     "plan -f FILE",
+		Short:   "Say what applying a file would start and evict, and change nothing",
+		Args:    takes(0, 0),
 		Example: "  muster plan -f train.yaml\n  muster plan -f quotas.yaml -o json",
 	}
-	in, output := inputFlags(cmd), reportFlag(cmd)
+	in := inputFlags(cmd)
+	output := reportFlag(cmd)
 	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, _ []string) error {
 		file, plan, err := send(ctx, in, api.Plan)
 		if err != nil {
@@ -29,28 +31,26 @@ func planCommand() *cobra.Command {
 
 func (r report) plan(file *document.File, plan *musterv1.PlanResponse) {
 	for i, applied := range plan.GetApplied() {
-		kind := file.Documents[i].KindName()
-		r.line("%s %s would be %s%s", kind, applied.GetName(), strings.ToLower(applied.GetChange().String()), when(applied.GetSlot() != "", ": "+applied.GetSlot()))
+		r.line("%s %s would be %s", file.Documents[i].KindName(), applied.GetName(), describeChange(applied))
 	}
-	list := func(heading string, jobs []*musterv1.PlannedJob) {
-		lines := make([]string, len(jobs))
-		for i, job := range jobs {
-			clusters := map[string]int{}
-			for _, pod := range job.GetPods() {
-				clusters[pod.GetCluster()]++
-			}
-			lines[i] = fmt.Sprintf("%s%s, of queue %s", job.GetName(), when(job.GetId() != "", " ("+job.GetId()+")"), job.GetQueue())
-			if n := len(job.GetPods()); n > 0 {
-				lines[i] += fmt.Sprintf(", with %d pod%s (%s)", n, when(n > 1, "s"), pairs(clusters))
-			}
-			lines[i] += when(job.GetReason() != "", ": "+job.GetReason()+": "+job.GetMessage())
-		}
-		r.section(heading, lines...)
-	}
-	list("Would start", plan.GetStarts())
-	list("Would be evicted", plan.GetEvictions())
-	list("Would wait", plan.GetWaits())
+	r.section("Would start", plannedLines(plan.GetStarts())...)
+	r.section("Would be evicted", plannedLines(plan.GetEvictions())...)
+	r.section("Would wait", plannedLines(plan.GetWaits())...)
 	if len(plan.GetStarts())+len(plan.GetEvictions()) == 0 {
 		fmt.Fprintln(r, "\nNo job would start or be evicted now.")
 	}
+}
+
+func plannedLines(jobs []*musterv1.PlannedJob) (lines []string) {
+	for _, job := range jobs {
+		line := job.GetName() + when(job.GetId() != "", " ("+job.GetId()+")") + ", of queue " + job.GetQueue()
+		if n := len(job.GetPods()); n > 0 {
+			line += fmt.Sprintf(", with %d pod%s (%s)", n, when(n > 1, "s"), countByCluster(job.GetPods()))
+		}
+		if job.GetReason() != "" {
+			line += ": " + job.GetReason() + ": " + job.GetMessage()
+		}
+		lines = append(lines, line)
+	}
+	return lines
 }

@@ -18,25 +18,32 @@ func showProgress(ctx context.Context, status func(context.Context) string) (era
 	}
 	ctx, stop := context.WithCancel(ctx)
 	var drawing sync.WaitGroup
-	drawing.Go(func() {
-		for start, drawn := time.Now(), 0; ; {
-			select {
-			case <-time.After(time.Second):
-			case <-ctx.Done():
-				fmt.Fprint(os.Stderr, when(drawn > 0, fmt.Sprintf("\r%*s\r", drawn, "")))
-				return
-			}
-			line := []rune(printable(fmt.Sprintf("[%v] %s", time.Since(start).Round(time.Second), status(ctx))))
-			if width, _, _ := term.GetSize(int(os.Stderr.Fd())); width > 0 { // a line that wraps cannot be drawn over
-				line = line[:min(len(line), width-1)]
-			}
-			fmt.Fprintf(os.Stderr, "\r%-*s", drawn, string(line))
-			drawn = len(line)
-		}
-	})
+	drawing.Go(func() { drawProgress(ctx, status) })
 	return func() {
 		stop()
 		drawing.Wait()
+	}
+}
+
+// drawProgress draws the line once a second until ctx ends, and then erases it.
+func drawProgress(ctx context.Context, status func(context.Context) string) {
+	start := time.Now()
+	drawn := 0 // columns
+	for {
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			if drawn > 0 {
+				fmt.Fprintf(os.Stderr, "\r%*s\r", drawn, "")
+			}
+			return
+		}
+		line := []rune(printable(fmt.Sprintf("[%v] %s", time.Since(start).Round(time.Second), status(ctx))))
+		if width, _, _ := term.GetSize(int(os.Stderr.Fd())); width > 0 { // a line that wraps cannot be drawn over
+			line = line[:min(len(line), width-1)]
+		}
+		fmt.Fprintf(os.Stderr, "\r%-*s", drawn, string(line))
+		drawn = len(line)
 	}
 }
 

@@ -31,12 +31,16 @@ func printReport(output string, m proto.Message, words func(report)) error {
 		if err != nil {
 			return err
 		}
-		out := json.NewEncoder(os.Stdout)
-		out.SetIndent("", "  ")
-		out.SetEscapeHTML(false)
-		return out.Encode(json.RawMessage(data))
+		return printJSON(json.RawMessage(data))
 	}
 	return fmt.Errorf("-o %q is not a format; write json, or leave -o out", output)
+}
+
+func printJSON(value any) error {
+	out := json.NewEncoder(os.Stdout)
+	out.SetIndent("", "  ")
+	out.SetEscapeHTML(false)
+	return out.Encode(value)
 }
 
 func (r report) line(format string, args ...any) {
@@ -52,7 +56,8 @@ func (r report) sentence(message string) {
 
 // section leaves out the lines that are empty, and the heading if all are.
 func (r report) section(heading string, lines ...string) {
-	if lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" }); len(lines) > 0 {
+	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
+	if len(lines) > 0 {
 		fmt.Fprintf(r, "\n%s:\n", heading)
 	}
 	for _, line := range lines {

@@ -42,7 +42,8 @@ func runCommand() *cobra.Command {
 	flags.String("gpus", "", "`N` GPUs")
 
 	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, command []string) error {
-		if set.Command = command; flags.Changed("min") {
+		set.Command = command
+		if flags.Changed("min") {
 			set.MinCount = least
 		}
 		for flag, resource := range sizes {
@@ -60,75 +61,105 @@ func runCommand() *cobra.Command {
 
 // flagNames puts a refusal of the job in terms of the flags that made it.
 var flagNames = strings.NewReplacer(
-	"podSets[0].resources.nvidia.com/gpu", "--gpus", "podSets[0].resources.", "--", "podSets[0].count", "-n", "podSets[0].minCount", "--min",
-	"podSets[0].", "", "maxClusters", "--max-clusters", "queue", "-q")
+	"podSets[0].resources.nvidia.com/gpu", "--gpus",
+	"podSets[0].resources.", "--",
+	"podSets[0].count", "-n",
+	"podSets[0].minCount", "--min",
+	"podSets[0].", "",
+	"maxClusters", "--max-clusters",
+	"queue", "-q",
+)
 
+// run submits a job, prints its output until it has ended, and returns its exit code.
 func run(ctx context.Context, api musterv1.AdminClient, job *musterv1.Job) error {
 	interrupted := interruptible(ctx)
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	// It is named here, so that it can be found even if no answer comes.
-	name := "job-" + strings.ToLower(rand.Text()[:12])
-	job.Name = name
-	response, err := api.Apply(ctx, &musterv1.ApplyRequest{Documents: []*musterv1.Document{{Kind: &musterv1.Document_Job{Job: job}}}})
-	if refusal := musterv1.AsRefusal(err); refusal != nil {
-		refusal.Field = flagNames.Replace(refusal.GetField())
-		return refusal
-	} else if err != nil {
-		if client.InDoubt(err) {
-			note("job %s may yet run; once the brokers serve, look with `muster get job %[1]s`", name)
-		}
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // so that a closed pipe is an error, and the job is cancelled
+	// The job is named here, so that it can be found even if no answer comes.
+	job.Name = "job-" + strings.ToLower(rand.Text()[:12])
+	id, err := submit(ctx, api, job)
+	if err != nil {
 		return err
 	}
-	id := response.GetApplied()[0].GetId()
-	selector := &musterv1.JobSelector{Jobs: []string{id}}
-	note("job %s created", name)
+	note("job %s created", job.GetName())
 
+	selector := &musterv1.JobSelector{Jobs: []string{id}}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
+	cancelJob := func() error {
+		_, err := api.CancelJobs(ctx, &musterv1.CancelJobsRequest{Selector: selector})
+		return err
+	}
 	context.AfterFunc(interrupted, func() {
-		note("cancelling job %s; interrupt again to leave at once", name)
-		if _, err := api.CancelJobs(ctx, &musterv1.CancelJobsRequest{Selector: selector}); err != nil {
-			fail(fmt.Errorf("cannot cancel job %s: %s", name, status.Convert(err).Message()))
+		note("cancelling job %s; interrupt again to leave at once", job.GetName())
+		if err := cancelJob(); err != nil {
+			fail(fmt.Errorf("cannot cancel job %s: %s", job.GetName(), status.Convert(err).Message()))
 		}
 	})
 	go narrate(ctx, api, id)
 
 	// The job's result counts, even if some of its output is out of reach.
-	lost := printLogs(ctx, api, &musterv1.LogsRequest{Job: id, Follow: true}, podCount(job) > 1)
-	if errors.Is(lost, syscall.EPIPE) { // a command that ran here would end too
-		_, err := api.CancelJobs(ctx, &musterv1.CancelJobsRequest{Selector: selector})
-		return cmp.Or[error](err, exitPipeClosed)
+	outputErr := printLogs(ctx, api, &musterv1.LogsRequest{Job: id, Follow: true}, podCount(job) > 1)
+	if errors.Is(outputErr, syscall.EPIPE) { // a command that ran here would end too
+		return cmp.Or[error](cancelJob(), exitPipeClosed)
 	}
 	result, err := api.WaitJobs(ctx, &musterv1.WaitJobsRequest{Selector: selector})
 	if err != nil {
-		note("job %s may still be running", name)
+		note("job %s may still be running", job.GetName())
 		return cmp.Or(context.Cause(ctx), err)
 	}
-	if lost != nil {
-		note("some output is missing: %s", status.Convert(lost).Message())
+	if outputErr != nil {
+		note("some output is missing: %s", status.Convert(outputErr).Message())
 	}
-	for _, job := range result.GetUnsuccessful() {
-		note("%s", describe(job))
-		attempts := job.GetStatus().GetAttempts()
-		switch {
-		case interrupted.Err() != nil:
-			return exitInterrupted
-		case len(attempts) > 0 && attempts[len(attempts)-1].GetExitCode() != 0:
-			return exitCode(attempts[len(attempts)-1].GetExitCode())
-		}
+	return exitLike(result, interrupted.Err() != nil)
+}
+
+// submit returns the id of the job that it has made.
+func submit(ctx context.Context, api musterv1.AdminClient, job *musterv1.Job) (string, error) {
+	doc := &musterv1.Document{Kind: &musterv1.Document_Job{Job: job}}
+	response, err := api.Apply(ctx, &musterv1.ApplyRequest{Documents: []*musterv1.Document{doc}})
+	if refusal := musterv1.AsRefusal(err); refusal != nil {
+		refusal.Field = flagNames.Replace(refusal.GetField())
+		return "", refusal
 	}
-	if result.GetSucceeded() == 0 {
+	if client.InDoubt(err) {
+		note("job %s may yet run; once the brokers serve, look with `muster get job %[1]s`", job.GetName())
+	}
+	if err != nil {
+		return "", err
+	}
+	return response.GetApplied()[0].GetId(), nil
+}
+
+// exitLike returns the exit code for the end of one job, or nil if that has succeeded.
+func exitLike(result *musterv1.WaitJobsResponse, wasInterrupted bool) error {
+	if result.GetSucceeded() > 0 {
+		return nil
+	}
+	if len(result.GetUnsuccessful()) == 0 {
+		return exitFailed // it was deleted before it could be described
+	}
+	job := result.GetUnsuccessful()[0]
+	note("%s", describe(job))
+	if wasInterrupted {
+		return exitInterrupted
+	}
+	attempts := job.GetStatus().GetAttempts()
+	if len(attempts) == 0 {
 		return exitFailed
 	}
-	return nil
+	return cmp.Or(exitCode(attempts[len(attempts)-1].GetExitCode()), exitFailed)
 }
 
 // narrate says why a job waits, whenever the reason changes.
 func narrate(ctx context.Context, api musterv1.AdminClient, id string) {
-	for told := ""; ctx.Err() == nil; {
+	told := ""
+	for ctx.Err() == nil {
 		time.Sleep(time.Second)
 		job, err := getJob(ctx, api, id)
-		if s := job.GetStatus(); err == nil && s.GetState() == musterv1.JobStatus_Pending && s.GetReason() != told {
+		if err != nil {
+			continue // run reports any trouble that lasts
+		}
+		if s := job.GetStatus(); s.GetState() == musterv1.JobStatus_Pending && s.GetReason() != told {
 			told = s.GetReason()
 			note("%s", describe(job))
 		}

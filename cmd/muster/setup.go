@@ -11,16 +11,22 @@ import (
 
 func setupCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "setup --broker HOST... --nats HOST... --etcd HOST... --out DIR", Short: "Make certificates and configs for brokers, NATS and etcd", Args: takes(0, 0),
-		Long:    "Make a folder of certificates and a config for each broker, NATS and etcd server. Run it again on the same DIR to renew the certificates.",
+		Use:   "setup --broker HOST... --nats HOST... --etcd HOST... --out DIR",
+		Short: "Make certificates and configs for brokers, NATS and etcd",
+		Args:  takes(0, 0),
+		Long: "Make a folder of certificates and a config for each broker, NATS and etcd server. " +
+			"Run it again on the same DIR to renew the certificates.",
 		Example: "  muster setup --broker b1,b2,b3 --nats n1,n2 --etcd e1,e2,e3 --out site --at /etc/muster",
 	}
 	var plan setup.Plan
 	cmd.Flags().StringSliceVar(&plan.Brokers, "broker", nil, "each broker's `HOST[:PORT]`; the port is 7400 by default")
-	cmd.Flags().StringSliceVar(&plan.NATS, "nats", nil, "each NATS server's `HOST[:PORT]`; 4222, and the next for each other")
-	cmd.Flags().StringSliceVar(&plan.Etcd, "etcd", nil, "each etcd server's `HOST[:PORT]`; 2379, and the next for each other")
+	cmd.Flags().StringSliceVar(&plan.NATS, "nats", nil,
+		"each NATS server's `HOST[:PORT]`; 4222, and the next for each other")
+	cmd.Flags().StringSliceVar(&plan.Etcd, "etcd", nil,
+		"each etcd server's `HOST[:PORT]`; 2379, and the next for each other")
 	cmd.Flags().StringVar(&plan.Out, "out", "", "the `DIR` to write")
-	cmd.Flags().StringVar(&plan.At, "at", "", "the `PATH` that each folder will have on its host (default: where it is written)")
+	cmd.Flags().StringVar(&plan.At, "at", "",
+		"the `PATH` that each folder will have on its host (default: where it is written)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if plan.Out == "" {
 			return usageError(cmd, errors.New("give --out"))

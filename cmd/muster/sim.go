@@ -19,52 +19,31 @@ import (
 
 func simCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "sim --fleet FILE --trace FILE", Short: "Replay a trace through the scheduler, and print the scores", Args: takes(0, 0),
+		Use:   "sim --fleet FILE --trace FILE",
+		Short: "Replay a trace through the scheduler, and print the scores",
+		Args:  takes(0, 0),
 		Example: "  muster sim --fleet fleet.yaml --trace jobs.csv --report before.html\n" +
 			"  muster sim --fleet new-quotas.yaml --trace jobs.csv --report after.html\n" +
 			"  muster sim --fleet fleet.yaml --trace jobs.swf.gz --out schedule.csv",
 	}
-	fleetPath := cmd.Flags().String("fleet", "", "the `FILE` of clusters and queues")
-	tracePath := cmd.Flags().String("trace", "", "the `FILE` of jobs: .csv, .swf or .swf.gz")
-	out := cmd.Flags().String("out", "", "write the schedule to this CSV `FILE`")
-	page := cmd.Flags().String("report", "", "draw use, waits and delays in this HTML `FILE`")
-	var settings federation.Settings
-	schedulingFlags(cmd, &settings)
+	var s sim
+	cmd.Flags().StringVar(&s.fleetPath, "fleet", "", "the `FILE` of clusters and queues")
+	cmd.Flags().StringVar(&s.tracePath, "trace", "", "the `FILE` of jobs: .csv, .swf or .swf.gz")
+	cmd.Flags().StringVar(&s.outPath, "out", "", "write the schedule to this CSV `FILE`")
+	cmd.Flags().StringVar(&s.reportPath, "report", "", "draw use, waits and delays in this HTML `FILE`")
+	schedulingFlags(cmd, &s.settings)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if *fleetPath == "" || *tracePath == "" {
+		if s.fleetPath == "" || s.tracePath == "" {
 			return usageError(cmd, errors.New("give both --fleet and --trace"))
 		}
-		inputs := []string{*fleetPath, *tracePath}
-		if *fleetPath == "-" {
-			inputs[0] = os.Stdin.Name()
-		}
-		if err := checkOutput("--out", *out, "one of the inputs", inputs...); err != nil {
+		if err := s.checkOutputs(); err != nil {
 			return err
 		}
-		if err := checkOutput("--report", *page, "one of the inputs, or --out", append(inputs, *out)...); err != nil {
-			return err
-		}
-		fleet, err := readFile(*fleetPath, readFleet)
+		schedule, err := s.replay(cmd.Context())
 		if err != nil {
 			return err
 		}
-		trace, err := readFile(*tracePath, replay.ReadTrace)
-		if err != nil {
-			return err
-		}
-		var finished, total atomic.Int64
-		erase := showProgress(cmd.Context(), func(context.Context) string {
-			return fmt.Sprint(finished.Load(), " of ", total.Load(), " jobs have finished")
-		})
-		schedule, err := replay.Run(cmd.Context(), settings, fleet, trace, func(n, of int) { finished.Store(int64(n)); total.Store(int64(of)) })
-		if erase(); err == nil && *out != "" {
-			err = writeOutput(*out, schedule.WriteCSV)
-		}
-		if err == nil && *page != "" {
-			title, command := filepath.Base(*tracePath)+" on "+filepath.Base(*fleetPath), "muster "+strings.Join(os.Args[1:], " ")
-			err = writeOutput(*page, func(w io.Writer) error { return schedule.Report().WriteHTML(w, printable(title), printable(command)) })
-		}
-		if err != nil {
+		if err := s.writeOutputs(schedule); err != nil {
 			return err
 		}
 		scores := json.NewEncoder(os.Stdout)
@@ -72,4 +51,56 @@ func simCommand() *cobra.Command {
 		return scores.Encode(schedule.Scores())
 	}
 	return cmd
+}
+
+// A sim is the flags of one replay.
+type sim struct {
+	fleetPath, tracePath string
+	outPath, reportPath  string
+	settings             federation.Settings
+}
+
+func (s sim) checkOutputs() error {
+	fleetPath := s.fleetPath
+	if fleetPath == "-" {
+		fleetPath = os.Stdin.Name()
+	}
+	if err := checkOutput("--out", s.outPath, "one of the inputs", fleetPath, s.tracePath); err != nil {
+		return err
+	}
+	return checkOutput("--report", s.reportPath, "one of the inputs, or --out", fleetPath, s.tracePath, s.outPath)
+}
+
+func (s sim) replay(ctx context.Context) (*replay.Schedule, error) {
+	fleet, err := readFile(s.fleetPath, readFleet)
+	if err != nil {
+		return nil, err
+	}
+	trace, err := readFile(s.tracePath, replay.ReadTrace)
+	if err != nil {
+		return nil, err
+	}
+	var finished, total atomic.Int64
+	erase := showProgress(ctx, func(context.Context) string {
+		return fmt.Sprint(finished.Load(), " of ", total.Load(), " jobs have finished")
+	})
+	defer erase()
+	return replay.Run(ctx, s.settings, fleet, trace, func(n, of int) {
+		finished.Store(int64(n))
+		total.Store(int64(of))
+	})
+}
+
+func (s sim) writeOutputs(schedule *replay.Schedule) error {
+	if s.outPath != "" {
+		if err := writeOutput(s.outPath, schedule.WriteCSV); err != nil {
+			return err
+		}
+	}
+	if s.reportPath == "" {
+		return nil
+	}
+	title := printable(filepath.Base(s.tracePath) + " on " + filepath.Base(s.fleetPath))
+	command := printable("muster " + strings.Join(os.Args[1:], " "))
+	return writeOutput(s.reportPath, func(w io.Writer) error { return schedule.Report().WriteHTML(w, title, command) })
 }

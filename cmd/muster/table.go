@@ -31,61 +31,75 @@ var stateStyles = map[string]style{
 // A table prints the rows that it did not print the last time, in columns that only ever widen.
 type table[M any] struct {
 	columns []column[M]
-	wide    bool
-	titles  []string
 	widths  []int
-	shown   map[string]bool
+	// shown has the rows of the last time, with tabs between their cells. It is nil before the first.
+	shown map[string]bool
 }
 
 func newTable[M any](columns []column[M], wide bool) *table[M] {
-	return &table[M]{columns: columns, wide: wide}
+	t := new(table[M])
+	for _, c := range columns {
+		if wide || c.kind == always {
+			t.columns = append(t.columns, c)
+			t.widths = append(t.widths, utf8.RuneCountInString(c.title))
+		}
+	}
+	return t
 }
 
 func (t *table[M]) print(items []M) error {
-	var rows [][]string
-	headed := t.shown == nil
-	if headed {
-		t.titles = t.row(func(c column[M]) string { return c.title })
-		rows, t.widths = append(rows, t.titles), make([]int, len(t.titles))
-	}
-	shown := make(map[string]bool, len(items))
-	for _, item := range items {
-		row := t.row(func(c column[M]) string { return printable(cmp.Or(c.cell(item), "-")) })
-		key := strings.Join(row, "\t")
-		if shown[key] = true; !t.shown[key] {
-			rows = append(rows, row)
-		}
-	}
-	t.shown = shown
-
+	isFirst := t.shown == nil
+	rows := t.freshRows(items)
 	for _, row := range rows {
 		for i, cell := range row {
 			t.widths[i] = max(t.widths[i], utf8.RuneCountInString(cell))
 		}
 	}
-	out, paint := bufio.NewWriter(os.Stdout), painter(os.Stdout)
-	for n, row := range rows {
+
+	out := bufio.NewWriter(os.Stdout)
+	paint := painter(os.Stdout)
+	if isFirst {
+		for i, c := range t.columns {
+			fmt.Fprint(out, paint(bold, c.title), t.gapAfter(i, c.title))
+		}
+	}
+	for _, row := range rows {
 		for i, cell := range row {
-			look, gap := plain, "\n"
-			if n == 0 && headed {
-				look = bold
-			} else if t.titles[i] == "STATE" || t.titles[i] == "ROLE" {
-				look = stateStyles[cell]
-			}
-			if i < len(row)-1 {
-				gap = strings.Repeat(" ", t.widths[i]-utf8.RuneCountInString(cell)+2)
-			}
-			fmt.Fprint(out, paint(look, cell), gap)
+			fmt.Fprint(out, paint(t.columns[i].styleOf(cell), cell), t.gapAfter(i, cell))
 		}
 	}
 	return out.Flush()
 }
 
-func (t *table[M]) row(cell func(column[M]) string) (cells []string) {
-	for _, c := range t.columns {
-		if t.wide || c.kind == always {
-			cells = append(cells, cell(c))
+// freshRows returns the cells of those items that were not shown so the last time, and notes all as shown.
+func (t *table[M]) freshRows(items []M) (rows [][]string) {
+	shown := make(map[string]bool, len(items))
+	for _, item := range items {
+		row := make([]string, len(t.columns))
+		for i, c := range t.columns {
+			row[i] = printable(cmp.Or(c.cell(item), "-"))
+		}
+		key := strings.Join(row, "\t")
+		shown[key] = true
+		if !t.shown[key] {
+			rows = append(rows, row)
 		}
 	}
-	return cells
+	t.shown = shown
+	return rows
+}
+
+// gapAfter returns what follows a cell of column i.
+func (t *table[M]) gapAfter(i int, cell string) string {
+	if i == len(t.columns)-1 {
+		return "\n"
+	}
+	return strings.Repeat(" ", t.widths[i]-utf8.RuneCountInString(cell)+2)
+}
+
+func (c column[M]) styleOf(cell string) style {
+	if c.title == "STATE" || c.title == "ROLE" {
+		return stateStyles[cell]
+	}
+	return plain
 }

@@ -12,12 +12,15 @@ import (
 
 func tokenCommand() *cobra.Command {
 	create := &cobra.Command{
-		Use: "create NAME --role ROLE", Short: "Make a token, and print it; its name owns what it submits", Args: takes(1, 1),
+		Use:     "create NAME --role ROLE",
+		Short:   "Make a token, and print it; its name owns what it submits",
+		Args:    takes(1, 1),
 		Example: "  muster token create vision-ci --role submitter --queue research.vision --ttl 720h",
 	}
 	request := new(musterv1.CreateTokenRequest)
 	create.Flags().StringVar(&request.Role, "role", "", "the `ROLE`: admin, submitter or viewer")
-	create.Flags().StringArrayVar(&request.Queues, "queue", nil, "hold a submitter to this `QUEUE` and those below it; may be repeated (default: all)")
+	create.Flags().StringArrayVar(&request.Queues, "queue", nil,
+		"hold a submitter to this `QUEUE` and those below it; may be repeated (default: all)")
 	create.Flags().StringVar(&request.Ttl, "ttl", "", "let it expire after this `DURATION`, such as 720h (default: never)")
 	create.RunE = online(func(ctx context.Context, api musterv1.AdminClient, args []string) error {
 		if create.Flags().Changed("ttl") && request.Ttl == "" {
@@ -32,7 +35,8 @@ func tokenCommand() *cobra.Command {
 	})
 	revoke := &cobra.Command{
 		Use: "revoke NAME", Short: "End a token at once; its jobs run on", Args: takes(1, 1),
-		Long:    "End a token at once; its jobs run on. If that is `admin`, each broker writes a new one to its client.yaml.",
+		Long: "End a token at once; its jobs run on. If that is `admin`, " +
+			"each broker writes a new one to its client.yaml.",
 		Example: "  muster token revoke vision-ci",
 		RunE: online(func(ctx context.Context, api musterv1.AdminClient, args []string) error {
 			_, err := api.RevokeToken(ctx, &musterv1.RevokeTokenRequest{Name: args[0]})

@@ -38,16 +38,27 @@ func queueTree(wide bool) func([]*musterv1.Queue) error {
 		slices.SortFunc(queues, func(a, b *musterv1.Queue) int { return slices.Compare(path(a), path(b)) })
 		var rows []queueRow
 		for _, q := range queues {
-			s, depth := q.GetStatus(), len(path(q))-len(path(queues[0]))
+			depth := len(path(q)) - len(path(queues[0]))
+			s := q.GetStatus()
 			whole := &musterv1.LocalShare{Guarantee: s.GetGuarantee(), Used: s.GetUsed(), Pending: s.GetPending(), Ideal: s.GetIdeal()}
-			rows = append(rows, queueRow{q, depth, "", q.GetMax(), whole})
-			for _, cluster := range slices.Sorted(maps.Keys(s.GetClusters())) {
-				limit, share := q.GetClusters()[cluster].GetMax(), s.GetClusters()[cluster]
-				if wide && len(limit)+len(share.GetGuarantee())+len(share.GetUsed())+len(share.GetPending()) > 0 {
-					rows = append(rows, queueRow{q, depth, cluster, limit, share})
-				}
+			rows = append(rows, queueRow{Queue: q, depth: depth, max: q.GetMax(), share: whole})
+			if wide {
+				rows = append(rows, clusterRows(q, depth)...)
 			}
 		}
 		return t.print(rows)
 	}
+}
+
+func clusterRows(q *musterv1.Queue, depth int) (rows []queueRow) {
+	shares := q.GetStatus().GetClusters()
+	for _, cluster := range slices.Sorted(maps.Keys(shares)) {
+		limit := q.GetClusters()[cluster].GetMax()
+		share := shares[cluster]
+		hasAnything := len(limit)+len(share.GetGuarantee())+len(share.GetUsed())+len(share.GetPending()) > 0
+		if hasAnything {
+			rows = append(rows, queueRow{Queue: q, depth: depth, cluster: cluster, max: limit, share: share})
+		}
+	}
+	return rows
 }

@@ -11,8 +11,11 @@ import (
 
 func uninstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "uninstall", Short: "Remove Muster's pods, services and finalizers from a Kubernetes cluster", Args: takes(0, 0),
-		Long:    "Delete the pods and services that agents have made in the namespaces, also those that still run, and remove Muster's finalizers. Stop the agent first.",
+		Use:   "uninstall",
+		Short: "Remove Muster's pods, services and finalizers from a Kubernetes cluster",
+		Args:  takes(0, 0),
+		Long: "Delete the pods and services that agents have made in the namespaces, also those that still run, " +
+			"and remove Muster's finalizers. Stop the agent first.",
 		Example: "  muster uninstall --kubeconfig east.conf",
 	}
 	var k member.Kubernetes
@@ -29,7 +32,9 @@ func uninstallCommand() *cobra.Command {
 
 // namespaceFlags adds the flags that say where an agent's Kubernetes pods are.
 func namespaceFlags(flags *pflag.FlagSet, k *member.Kubernetes) {
-	flags.StringVar(&k.Kubeconfig, "kubeconfig", "", "the `FILE` that names the Kubernetes cluster (default: as for kubectl, or the pod's own)")
+	flags.StringVar(&k.Kubeconfig, "kubeconfig", "",
+		"the `FILE` that names the Kubernetes cluster (default: as for kubectl, or the pod's own)")
 	flags.StringVar(&k.Namespace, "namespace", "", "the `NAMESPACE` of jobs' pods (default muster-jobs)")
-	flags.StringToStringVar(&k.Namespaces, "queue-namespaces", nil, "others for some queues and those below them, as `QUEUE=NAMESPACE,...`")
+	flags.StringToStringVar(&k.Namespaces, "queue-namespaces", nil,
+		"others for some queues and those below them, as `QUEUE=NAMESPACE,...`")
 }

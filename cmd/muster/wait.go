@@ -19,14 +19,15 @@ import (
 func waitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "wait JOB...", Short: "Wait until jobs have finished", Args: takes(0, math.MaxInt),
-		Long: "Wait until jobs have finished. Exits with 0 if all succeeded, 1 if not, 124 on time-out, and 125 for any other error.",
+		Long: "Wait until jobs have finished. Exits with 0 if all succeeded, 1 if not, 124 on time-out, " +
+			"and 125 for any other error.",
 		Example: `  muster wait train
   muster wait -l sweep=lr --timeout 2h`,
 	}
 	selected := selectionFlags(cmd)
 	timeout := cmd.Flags().Duration("timeout", 0, "give up after this long (default: never)")
 	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, jobs []string) error {
-		selector, err := selected.some(jobs)
+		selector, err := selected.nonEmpty(jobs)
 		if err != nil {
 			return err
 		}
@@ -41,7 +42,8 @@ func waitCommand() *cobra.Command {
 
 		erase := showProgress(ctx, func(ctx context.Context) string { return tally(ctx, api, selector) })
 		result, err := api.WaitJobs(ctx, &musterv1.WaitJobsRequest{Selector: selector})
-		switch erase(); {
+		erase()
+		switch {
 		case err != nil && ctx.Err() != nil:
 			note("timed out after %v; the jobs go on", *timeout)
 			return exitTimeout
@@ -65,10 +67,11 @@ func waitCommand() *cobra.Command {
 // tally counts the jobs in each state. It reads one page of them, however many are selected.
 func tally(ctx context.Context, api musterv1.AdminClient, selector *musterv1.JobSelector) string {
 	page, _ := api.ListJobs(ctx, &musterv1.ListJobsRequest{Selector: selector}) // the wait itself reports trouble
-	jobs, counts := page.GetItems(), map[musterv1.JobStatus_State]int{}
+	jobs := page.GetItems()
 	if len(jobs) == 1 && page.GetNextPageToken() == "" {
 		return describe(jobs[0])
 	}
+	counts := map[musterv1.JobStatus_State]int{}
 	for _, job := range jobs {
 		counts[job.GetStatus().GetState()]++
 	}
@@ -76,10 +79,14 @@ func tally(ctx context.Context, api musterv1.AdminClient, selector *musterv1.Job
 	for _, state := range slices.Sorted(maps.Keys(counts)) {
 		parts = append(parts, fmt.Sprint(counts[state], " ", strings.ToLower(state.String())))
 	}
-	return cmp.Or(strings.Join(parts, ", "), "waiting") + when(page.GetNextPageToken() != "", fmt.Sprintf(", of the first %d jobs", len(jobs)))
+	text := cmp.Or(strings.Join(parts, ", "), "waiting")
+	if page.GetNextPageToken() != "" {
+		text += fmt.Sprintf(", of the first %d jobs", len(jobs))
+	}
+	return text
 }
 
-// describe gives a job's state, and the cause if there is one.
+// describe gives a job's state, and the reason if there is one.
 func describe(job *musterv1.Job) string {
 	s := job.GetStatus()
 	text := "job " + job.GetName() + ": " + strings.ToLower(s.GetState().String())
