@@ -42,7 +42,8 @@ type completer func(cmd *cobra.Command, args []string, typed string) []string
 var argumentCompleters = map[string]completer{
 	"get": kindAndName(listedKinds), "delete": kindAndName(deletedKinds),
 	"wait": otherJobs, "cancel": otherJobs, "logs": once(live("job")), "explain": once(live("job")),
-	"cordon": once(places), "uncordon": once(places), "drain": once(places), "join": once(live("cluster")), "revoke": once(live("token")),
+	"cordon": once(places), "uncordon": once(places), "drain": once(places),
+	"join": once(live("cluster")), "revoke": once(live("token")),
 	"examples": once(oneOf(examples.Names()...)), "completion": once(oneOf(shells...)),
 	"help": func(cmd *cobra.Command, args []string, _ string) []string {
 		topic, _, _ := cmd.Root().Find(args)

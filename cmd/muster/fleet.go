@@ -26,7 +26,8 @@ func readFleet(name string, r io.Reader) (*document.Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = federation.NewState().Apply(&logv1.Command{Op: &logv1.Command_Submit{Submit: &logv1.Submit{Documents: fleet.Documents}}})
+	submit := &logv1.Submit{Documents: fleet.Documents}
+	_, err = federation.NewState().Apply(&logv1.Command{Op: &logv1.Command_Submit{Submit: submit}})
 	return fleet, fleet.Locate(err)
 }
 

@@ -88,11 +88,13 @@ func rootCommand() *cobra.Command {
 	}
 	group("Run jobs", runCommand(), applyCommand(), waitCommand(), logsCommand(), cancelCommand(), deleteCommand())
 	group("Look and predict", getCommand(), explainCommand(), planCommand(), dashboardCommand(), simCommand())
-	group("Start a federation", server(devCommand()), setupCommand(), server(brokerCommand()), joinCommand(), server(agentCommand()))
+	group("Start a federation",
+		server(devCommand()), setupCommand(), server(brokerCommand()), joinCommand(), server(agentCommand()))
 	group("Operate it", tokenCommand(),
 		cordonCommand(musterv1.CordonRequest_Cordon, "Place no more pods in a cluster or on a node"),
 		cordonCommand(musterv1.CordonRequest_Uncordon, "Place pods there again"),
-		cordonCommand(musterv1.CordonRequest_Drain, "Cordon, queue the jobs that run there again, and wait until their pods are gone"),
+		cordonCommand(musterv1.CordonRequest_Drain,
+			"Cordon, queue the jobs that run there again, and wait until their pods are gone"),
 		backupCommand(), restoreCommand(), resumeCommand(), uninstallCommand())
 	help := helpCommand()
 	group("Find your way", examplesCommand(), schemaCommand(), completionCommand(), versionCommand(), help)

@@ -22,7 +22,8 @@ import (
 func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "run [flags] -- COMMAND...", Short: "Run a command as a job, and stream its output",
-		Long: "Run a command as a job, and stream its output. Sizes are per pod; with none given, a pod takes 1 CPU. Ctrl-C cancels the job.\n" +
+		Long: "Run a command as a job, and stream its output. Sizes are per pod; with none given, a pod takes 1 CPU. " +
+			"Ctrl-C cancels the job.\n" +
 			"Exits with the job's code, or with 125 for an error of Muster's own.",
 		Example: `  muster run -n 2 -- sh -c 'echo $RANK'
   muster run -q research -n 8 --min 4 --gpus 1 --max-clusters 2 -- torchrun train.py`,

@@ -19,7 +19,8 @@ import (
 // That happens late, so --help never prints a credential as a default.
 func server(cmd *cobra.Command) *cobra.Command {
 	flags := cmd.Flags()
-	path := flags.String("settings", "", "a YAML `FILE` of these flags, as in \"listen: :7400\"; $MUSTER_LISTEN and the like go before it")
+	path := flags.String("settings", "",
+		"a YAML `FILE` of these flags, as in \"listen: :7400\"; $MUSTER_LISTEN and the like go before it")
 	format := flags.String("log-format", "text", "the log's `FORMAT`: text or json")
 	var level slog.Level
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `LEVEL` to log: debug, info, warn or error")

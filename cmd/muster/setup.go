@@ -38,7 +38,8 @@ func setupCommand() *cobra.Command {
 		for _, folder := range folders {
 			fmt.Println(folder)
 		}
-		note("copy each folder to its host; the first line of its config says how to start the server. Keep %s/authority to yourself", plan.Out)
+		note("copy each folder to its host; the first line of its config says how to start the server. "+
+			"Keep %s/authority to yourself", plan.Out)
 		return nil
 	}
 	return cmd

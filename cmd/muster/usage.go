@@ -83,5 +83,6 @@ func flagError(cmd *cobra.Command, err error) error {
 // notAmong refuses a word that is none of the few that it may be.
 func notAmong(word, what string, known []string) error {
 	last := len(known) - 1
-	return fmt.Errorf("%q is not %s%s; write %s or %s", word, what, suggest.Hint(word, known), strings.Join(known[:last], ", "), known[last])
+	return fmt.Errorf("%q is not %s%s; write %s or %s",
+		word, what, suggest.Hint(word, known), strings.Join(known[:last], ", "), known[last])
 }

@@ -71,7 +71,8 @@ var (
 // The request is past a limit.
 var (
 	TooFast = refusal("TooFast", exhausted, "",
-		"the token {token:q} has made more than the limit of {limit} requests a second; slow down, or put many documents in one apply")
+		"the token {token:q} has made more than the limit of {limit} requests a second; "+
+			"slow down, or put many documents in one apply")
 	TooManyWatchers = refusal("TooManyWatchers", exhausted, "",
 		"the token {token:q} has the limit of {limit} calls that wait or watch; end some, or wait for many jobs in one")
 	TooManyFollowed = refusal("TooManyFollowed", exhausted, "",
@@ -97,9 +98,11 @@ var (
 	StopWithoutNATS = refusal("NoNATS", conflict, "",
 		"job {job:q} is to stop, but the leader cannot reach NATS; bring that back, and run this again")
 	StopAgentReplaced = refusal("AgentReplaced", conflict, "",
-		"job {job:q} is to stop, but the agent that has its pods was replaced; bring that back, or run `muster delete job {id} --force`")
+		"job {job:q} is to stop, but the agent that has its pods was replaced; "+
+			"bring that back, or run `muster delete job {id} --force`")
 	StopAgentSilent = refusal("AgentSilent", conflict, "",
-		"job {job:q} is to stop, but the agent that has its pods in cluster {cluster} is silent; bring that back, or run `muster delete cluster {cluster} --force`")
+		"job {job:q} is to stop, but the agent that has its pods in cluster {cluster} is silent; "+
+			"bring that back, or run `muster delete cluster {cluster} --force`")
 
 	OutputUnreachable = failure("OutputUnreachable", codes.FailedPrecondition,
 		"cannot read the output in cluster {cluster}: {problem}")
@@ -108,7 +111,8 @@ var (
 	LevelTooLow = refusal("LevelTooLow", conflict, "",
 		"{problem}")
 	WouldLoseQuorum = refusal("WouldLoseQuorum", conflict, "",
-		"without broker {broker}, {up} of {voters} brokers would be up, which is no quorum; first add one, or remove those that are down")
+		"without broker {broker}, {up} of {voters} brokers would be up, which is no quorum; "+
+			"first add one, or remove those that are down")
 )
 
 // No leader has answered, so the caller should send the request again.

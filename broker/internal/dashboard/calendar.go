@@ -98,7 +98,8 @@ func (s *slot) add(a *musterv1.Allocation) {
 	s.allocations++
 	if s.allocations <= listed {
 		const layout = "Jan 2, 15:04"
-		line := fmt.Sprintf("%s to %s UTC: %s in %s", start.Format(layout), end.Format(layout), size(a.GetResources()), a.GetCluster())
+		line := fmt.Sprintf("%s to %s UTC: %s in %s",
+			start.Format(layout), end.Format(layout), size(a.GetResources()), a.GetCluster())
 		s.Title = strings.TrimSpace(s.Title + "\n" + line)
 	} else if s.allocations == listed+1 {
 		s.Title += "\nand more"

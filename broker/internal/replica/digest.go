@@ -67,7 +67,8 @@ func sumOf(view *federation.View) [sha256.Size]byte {
 	encoding := protodelim.MarshalOptions{MarshalOptions: proto.MarshalOptions{Deterministic: true}}
 	for record := range view.Records() {
 		if receipt := record.GetReceipt(); receipt != nil {
-			record = &logv1.Record{Kind: &logv1.Record_Receipt{Receipt: &logv1.ReceiptRecord{Period: receipt.GetPeriod(), Request: receipt.GetRequest()}}}
+			bare := &logv1.ReceiptRecord{Period: receipt.GetPeriod(), Request: receipt.GetRequest()}
+			record = &logv1.Record{Kind: &logv1.Record_Receipt{Receipt: bare}}
 		}
 		_, _ = encoding.MarshalTo(hash, record) // a record that cannot be encoded is left out by all brokers alike
 	}

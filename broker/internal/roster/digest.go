@@ -63,14 +63,17 @@ func (r *Roster) review(id string) verdict {
 	r.verdicts[id] = is
 	if is != was && is != agreed {
 		h := r.heard[id]
-		r.log.Error("a broker's state differs", "name", id, "address", h.GetAddress(), "command", h.GetCheckpoint(), "advice", advice[is])
+		r.log.Error("a broker's state differs",
+			"name", id, "address", h.GetAddress(), "command", h.GetCheckpoint(), "advice", advice[is])
 	}
 	return is
 }
 
 var advice = map[verdict]string{
-	disputed: "its state differs from the leader's; either may be the wrong one. Take a backup, and start the brokers that are down on their own directories",
-	outvoted: "its state differs from the other brokers', so it halts; move its data directory aside, and start it on an empty one",
+	disputed: "its state differs from the leader's; either may be the wrong one. " +
+		"Take a backup, and start the brokers that are down on their own directories",
+	outvoted: "its state differs from the other brokers', so it halts; " +
+		"move its data directory aside, and start it on an empty one",
 }
 
 // verdict judges a broker's latest digest by those of the same checkpoint.
@@ -105,8 +108,9 @@ type poll struct {
 	leaders string         // or empty, if it has not voted
 }
 
-// judge returns the verdict on a digest. Only a majority of the voters can outvote it: to go by the leader's would let one wrong
-// state halt all the brokers that have the right one. And those that stay are a quorum, which it takes to replace the one that halts.
+// judge returns the verdict on a digest. Only a majority of the voters can outvote it: to go by the leader's would let
+// one wrong state halt all the brokers that have the right one. And those that stay are a quorum, which it takes to replace
+// the one that halts.
 func (p poll) judge(digest string) verdict {
 	for candidate, n := range p.votes {
 		if 2*n <= p.voters {

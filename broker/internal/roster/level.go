@@ -19,7 +19,8 @@ func (r *Roster) raise(ctx context.Context) error {
 	return err
 }
 
-// levels returns what each broker supports, by what it has said lately. One that is down may be on its way back to an earlier version.
+// levels returns what each broker supports, by what it has said lately. One that is down may be on its way
+// back to an earlier version.
 func (r *Roster) levels() (brokers []level.Broker) {
 	for _, server := range r.replica.Servers() {
 		broker := level.Broker{Name: server.ID + " at " + server.Address}

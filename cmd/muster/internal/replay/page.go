@@ -18,7 +18,7 @@ import (
 //go:embed page.html
 var pageText string
 
-// A layer is the outline of a band and of all those below it, in slots and percent of the capacity.
+// A layer is the outline of a band and of all those below it, in steps and percent of the capacity.
 type layer struct {
 	Band int
 	Path string
@@ -51,20 +51,23 @@ func (r *Report) WriteHTML(w io.Writer, title, command string) error {
 	return page.Execute(w, struct {
 		*Report
 		Title, Command                 string
-		Slot                           float64
+		Step                           float64
 		Layers                         []layer
 		UseTicks, TimeTicks, WaitTicks []tick
-	}{r, title, command, r.Span / slots, r.layers(), useTicks, ticks(r.Span/unit, " "+name), waitTicks})
+	}{
+		Report: r, Title: title, Command: command, Step: r.Span / steps, Layers: r.layers(),
+		UseTicks: useTicks, TimeTicks: ticks(r.Span/unit, " "+name), WaitTicks: waitTicks,
+	})
 }
 
 // layers returns the highest first: each is painted over the one before, which leaves no seam between them.
 func (r *Report) layers() (layers []layer) {
-	var top [slots]float64
+	var top [steps]float64
 	for i, band := range r.Use {
 		var path strings.Builder
-		for slot, use := range band.Use {
-			top[slot] += use
-			fmt.Fprintf(&path, "V%.1fh1", 100*(1-top[slot]/r.Capacity))
+		for step, use := range band.Use {
+			top[step] += use
+			fmt.Fprintf(&path, "V%.1fh1", 100*(1-top[step]/r.Capacity))
 		}
 		layers = append(layers, layer{i, "M0 100" + path.String() + "V100z"})
 	}

@@ -34,13 +34,18 @@ var epoch = time.Unix(1, 0)
 
 var agent = &logv1.Agent{Id: "replay", Run: 1}
 
+// A replay is a Schedule in the making.
 type replay struct {
-	*Schedule
-	state   *federation.State
-	planner *federation.Planner
-	queues  map[string]bool
+	schedule *Schedule
+	fleet    *document.Fleet
+	trace    *Trace
+	state    *federation.State
+	planner  *federation.Planner
+	// queues has the names of those that the state has.
+	queues map[string]bool
 
-	now                 time.Duration
+	now time.Duration
+	// These count the trace's jobs. Those that are submitted are its first.
 	submitted, finished int
 	ends                *btree.BTreeG[end]
 }
@@ -55,39 +60,60 @@ func (a end) less(b end) bool { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compa
 
 // Run replays a trace on a fleet. It makes the queues that the fleet lacks, with no guarantee. It calls progress at each
 // step of the clock.
-func Run(ctx context.Context, settings federation.Settings, fleet *document.Fleet, trace *Trace, progress func(finished, total int)) (*Schedule, error) {
+func Run(
+	ctx context.Context, settings federation.Settings, fleet *document.Fleet, trace *Trace, progress func(finished, total int),
+) (*Schedule, error) {
 	if err := settings.Check(); err != nil {
 		return nil, err
 	}
 	r := &replay{
-		Schedule: &Schedule{fleet: fleet, trace: trace, runs: make([][]run, len(trace.jobs))},
-		state:    federation.NewState(), planner: federation.NewPlanner(settings),
-		queues: map[string]bool{}, ends: btree.NewG(16, end.less),
+		schedule: &Schedule{fleet: fleet, trace: trace, attempts: make([][]attempt, len(trace.jobs))},
+		fleet:    fleet,
+		trace:    trace,
+		state:    federation.NewState(),
+		planner:  federation.NewPlanner(settings),
+		queues:   map[string]bool{},
+		ends:     btree.NewG(16, end.less),
 	}
-	if err := r.found(); err != nil {
+	if err := r.setUpFleet(); err != nil {
 		return nil, err
 	}
 	if err := r.checkQueues(); err != nil {
 		return nil, err
 	}
-	for ctx.Err() == nil {
-		if err := errors.Join(r.finishDue(), r.submitDue()); err != nil {
+	for {
+		round, err := r.settle(ctx)
+		if err != nil {
 			return nil, err
 		}
-		var round *federation.Round
-		if waiting := r.submitted - r.finished - r.ends.Len(); waiting > 0 {
-			round = r.planner.Round(r.state.Peek(), epoch.Add(r.now))
-			if plan := round.Plan(); plan != nil {
-				if err := r.carryOut(plan); err != nil {
-					return nil, err
-				}
-				continue
-			}
-		}
-		if progress(r.finished, len(trace.jobs)); r.finished == len(trace.jobs) {
-			return r.Schedule, nil
+		progress(r.finished, len(trace.jobs))
+		if r.finished == len(trace.jobs) {
+			return r.schedule, nil
 		}
 		if err := r.advance(round); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// settle does all that happens at the present time. It returns the last round, or nil if no job waits.
+func (r *replay) settle(ctx context.Context) (*federation.Round, error) {
+	for ctx.Err() == nil {
+		if err := r.finishDue(); err != nil {
+			return nil, err
+		}
+		if err := r.submitDue(); err != nil {
+			return nil, err
+		}
+		if waiting := r.submitted - r.finished - r.ends.Len(); waiting == 0 {
+			return nil, nil
+		}
+		round := r.planner.Round(r.state.Peek(), epoch.Add(r.now))
+		plan := round.Plan()
+		if plan == nil {
+			return round, nil
+		}
+		if err := r.carryOut(plan); err != nil {
 			return nil, err
 		}
 	}
@@ -116,9 +142,10 @@ func (r *replay) submit(docs ...*musterv1.Document) error {
 	return r.admitAndApply(&logv1.Command{Op: &logv1.Command_Submit{Submit: &logv1.Submit{Documents: docs}}})
 }
 
-// found sets up the fleet. Whatever backend a cluster names, nothing runs.
-func (r *replay) found() error {
-	if err := r.apply(&logv1.Command{Op: &logv1.Command_Raise{Raise: &logv1.Raise{Level: federation.SupportedLevel}}}); err != nil {
+// setUpFleet applies its documents, and has an agent join for each cluster. Whatever backend a cluster names, nothing runs.
+func (r *replay) setUpFleet() error {
+	raise := &logv1.Raise{Level: federation.SupportedLevel}
+	if err := r.apply(&logv1.Command{Op: &logv1.Command_Raise{Raise: raise}}); err != nil {
 		return err
 	}
 	if err := r.submit(r.fleet.Documents...); err != nil {
@@ -128,7 +155,8 @@ func (r *replay) found() error {
 		r.queues[doc.GetQueue().GetName()] = true
 	}
 	for _, cluster := range r.fleet.Clusters {
-		if err := r.admitAndApply(protocol.Join(r.state.View(), cluster.GetName(), agent, protocol.Inventory(cluster))...); err != nil {
+		commands := protocol.Join(r.state.View(), cluster.GetName(), agent, protocol.Inventory(cluster))
+		if err := r.admitAndApply(commands...); err != nil {
 			return fmt.Errorf("cluster %q: %w", cluster.GetName(), err)
 		}
 	}
@@ -147,11 +175,13 @@ func (r *replay) checkQueues() error {
 		spellings[strings.ToLower(doc.GetQueue().GetName())] = doc.GetQueue().GetName()
 	}
 	for _, j := range r.trace.jobs {
-		switch other, seen := spellings[strings.ToLower(j.queue)]; {
-		case r.queues[j.queue] || other == j.queue:
+		other, seen := spellings[strings.ToLower(j.queue)]
+		if r.queues[j.queue] || other == j.queue {
 			continue
-		case seen:
-			return r.trace.errorAt(j.line, fmt.Errorf("queue %q differs from %q only in case; spell them alike, or put both in the fleet file", j.queue, other))
+		}
+		if seen {
+			return r.trace.errorAt(j.line, fmt.Errorf(
+				"queue %q differs from %q only in case; spell them alike, or put both in the fleet file", j.queue, other))
 		}
 		if refusal := musterv1.AsRefusal(federation.Check(bareQueue(j.queue))); refusal != nil {
 			return r.trace.errorAt(j.line, fmt.Errorf("cluster: %s", refusal.GetMessage()))
@@ -162,71 +192,115 @@ func (r *replay) checkQueues() error {
 }
 
 func (r *replay) submitDue() error {
-	for ; r.submitted < len(r.trace.jobs) && r.trace.jobs[r.submitted].submit <= r.now; r.submitted++ {
+	for r.submitted < len(r.trace.jobs) && r.trace.jobs[r.submitted].submit <= r.now {
 		j := r.trace.jobs[r.submitted]
 		var docs []*musterv1.Document
 		if !r.queues[j.queue] {
 			r.queues[j.queue] = true
 			docs = append(docs, bareQueue(j.queue))
 		}
-		doc := &musterv1.Job{
-			Name: strconv.Itoa(r.submitted), Queue: j.queue, MaxClusters: new(int32(len(r.fleet.Clusters))),
-			PodSets: []*musterv1.PodSet{{Count: &j.pods, Command: []string{"true"}, Resources: map[string]string{r.trace.resource: strconv.Itoa(int(j.size))}}},
-		}
-		if j.limit > 0 {
-			doc.TimeLimit = j.limit.String()
-		}
-		if err := r.submit(append(docs, &musterv1.Document{Kind: &musterv1.Document_Job{Job: doc}})...); err != nil {
+		docs = append(docs, r.document(r.submitted))
+		if err := r.submit(docs...); err != nil {
 			return r.trace.errorAt(j.line, err)
+		}
+		r.submitted++
+	}
+	return nil
+}
+
+// document returns that of one of the trace's jobs, which is named for its index.
+func (r *replay) document(index int) *musterv1.Document {
+	j := r.trace.jobs[index]
+	resources := map[string]string{r.trace.resource: strconv.Itoa(int(j.size))}
+	doc := &musterv1.Job{
+		Name:        strconv.Itoa(index),
+		Queue:       j.queue,
+		MaxClusters: new(int32(len(r.fleet.Clusters))),
+		PodSets:     []*musterv1.PodSet{{Count: &j.pods, Command: []string{"true"}, Resources: resources}},
+	}
+	if j.limit > 0 {
+		doc.TimeLimit = j.limit.String()
+	}
+	return &musterv1.Document{Kind: &musterv1.Document_Job{Job: doc}}
+}
+
+// carryOut applies a plan, starts its placements and stops its victims.
+func (r *replay) carryOut(plan *logv1.Plan) error {
+	if err := r.apply(&logv1.Command{Op: &logv1.Command_Plan{Plan: plan}}); err != nil {
+		return err
+	}
+	for _, placement := range plan.GetPlacements() {
+		if err := r.start(placement); err != nil {
+			return err
+		}
+	}
+	for _, hold := range plan.GetHolds() {
+		for _, victim := range hold.GetVictims() {
+			if err := r.evict(int(victim.GetJob() - 1)); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-// carryOut applies a plan, takes each of its placements through both phases, and stops its victims.
-func (r *replay) carryOut(plan *logv1.Plan) error {
-	err := r.apply(&logv1.Command{Op: &logv1.Command_Plan{Plan: plan}})
-	for _, placement := range plan.GetPlacements() {
-		i := int(placement.GetJob() - 1)
-		left := r.trace.jobs[i].run
-		for _, earlier := range r.runs[i] {
-			left += restartCost - (earlier.end - earlier.start)
-		}
-		r.runs[i] = append(r.runs[i], run{r.now, r.now + left, placement})
-		r.ends.ReplaceOrInsert(end{r.now + left, i})
-		err = errors.Join(err, r.report(placement, logv1.Progress_Prepared, nil), r.report(placement, logv1.Progress_Running, nil))
+// start takes a placement through both phases, and notes when it will have done the job's remaining work.
+func (r *replay) start(placement *logv1.Placement) error {
+	job := int(placement.GetJob() - 1)
+	left := r.trace.jobs[job].run
+	for _, earlier := range r.schedule.attempts[job] {
+		left += restartCost - (earlier.end - earlier.start)
 	}
-	for _, hold := range plan.GetHolds() {
-		for _, victim := range hold.GetVictims() {
-			i := int(victim.GetJob() - 1)
-			r.ends.Delete(end{r.last(i).end, i})
-			r.last(i).end = r.now
-			err = errors.Join(err, r.report(r.last(i).placement, logv1.Progress_Gone, &logv1.Outcome{Reason: logv1.Outcome_Stopped}))
-		}
+	started := attempt{start: r.now, end: r.now + left, placement: placement}
+	r.schedule.attempts[job] = append(r.schedule.attempts[job], started)
+	r.ends.ReplaceOrInsert(end{at: started.end, job: job})
+	if err := r.report(placement, logv1.Progress_Prepared, nil); err != nil {
+		return err
 	}
-	return err
+	return r.report(placement, logv1.Progress_Running, nil)
 }
 
-// finishDue also deletes the jobs, so that the state's size follows the backlog and not the trace.
-func (r *replay) finishDue() (err error) {
-	for next, ok := r.ends.Min(); ok && next.at <= r.now && err == nil; next, ok = r.ends.Min() {
+func (r *replay) evict(job int) error {
+	running := r.schedule.last(job)
+	r.ends.Delete(end{at: running.end, job: job})
+	running.end = r.now
+	return r.report(running.placement, logv1.Progress_Gone, &logv1.Outcome{Reason: logv1.Outcome_Stopped})
+}
+
+func (r *replay) finishDue() error {
+	for {
+		next, found := r.ends.Min()
+		if !found || next.at > r.now {
+			return nil
+		}
 		r.ends.DeleteMin()
-		r.finished++
-		placement := r.last(next.job).placement
-		err = errors.Join(
-			r.report(placement, logv1.Progress_Gone, &logv1.Outcome{Reason: logv1.Outcome_Completed}),
-			r.apply(&logv1.Command{Op: &logv1.Command_Delete{Delete: &logv1.Delete{Kind: &logv1.Delete_Job{Job: strconv.Itoa(next.job)}}}}))
+		if err := r.finish(next.job); err != nil {
+			return err
+		}
 	}
-	return err
+}
+
+// finish also deletes the job, so that the state's size follows the backlog and not the trace.
+func (r *replay) finish(job int) error {
+	r.finished++
+	completed := &logv1.Outcome{Reason: logv1.Outcome_Completed}
+	if err := r.report(r.schedule.last(job).placement, logv1.Progress_Gone, completed); err != nil {
+		return err
+	}
+	target := &logv1.Delete{Kind: &logv1.Delete_Job{Job: strconv.Itoa(job)}}
+	return r.apply(&logv1.Command{Op: &logv1.Command_Delete{Delete: target}})
 }
 
 // report speaks for the agent of each of a placement's clusters.
-func (r *replay) report(p *logv1.Placement, progress logv1.Progress, outcome *logv1.Outcome) (err error) {
-	reports := []*logv1.Report{{Job: p.GetJob(), Attempt: p.GetAttempt(), Progress: progress, Outcome: outcome}}
+func (r *replay) report(p *logv1.Placement, progress logv1.Progress, outcome *logv1.Outcome) error {
+	report := []*logv1.Report{{Job: p.GetJob(), Attempt: p.GetAttempt(), Progress: progress, Outcome: outcome}}
 	for _, cluster := range clustersOf(p) {
-		err = errors.Join(err, r.apply(&logv1.Command{Op: &logv1.Command_Reports{Reports: &logv1.Reports{Cluster: cluster, Agent: agent, Reports: reports}}}))
+		reports := &logv1.Reports{Cluster: cluster, Agent: agent, Reports: report}
+		if err := r.apply(&logv1.Command{Op: &logv1.Command_Reports{Reports: reports}}); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // advance sets the clock to the next submission, end or timer. If there is none, the jobs that wait always will.
@@ -239,18 +313,25 @@ func (r *replay) advance(round *federation.Round) error {
 	}
 	if first, ok := r.ends.Min(); ok {
 		if first.at > longest {
-			return r.trace.errorAt(r.trace.jobs[first.job].line, errors.New("the job would end more than 100 years after the first began; use a shorter trace"))
+			return r.trace.errorAt(r.trace.jobs[first.job].line,
+				errors.New("the job would end more than 100 years after the first began; use a shorter trace"))
 		}
 		next = min(next, first.at)
 	}
 	if round != nil && !round.Next().IsZero() {
 		next = min(next, round.Next().Sub(epoch))
 	}
-	if r.now = next; next != never {
-		return nil
+	if next == never {
+		return r.neverStarts(round)
 	}
-	i := slices.IndexFunc(r.runs, func(runs []run) bool { return runs == nil })
+	r.now = next
+	return nil
+}
+
+// neverStarts returns the error for the first job that has not started, with the reason that a round gives.
+func (r *replay) neverStarts(round *federation.Round) error {
+	i := slices.IndexFunc(r.schedule.attempts, func(attempts []attempt) bool { return attempts == nil })
 	stuck := r.trace.jobs[i]
 	return r.trace.errorAt(stuck.line, fmt.Errorf("job %s can never start, and %d in all cannot: %s",
-		stuck.id, len(r.runs)-r.finished, round.Job(federation.JobID(i+1)).GetStatus().GetMessage()))
+		stuck.id, len(r.trace.jobs)-r.finished, round.Job(federation.JobID(i+1)).GetStatus().GetMessage()))
 }

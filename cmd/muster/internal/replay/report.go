@@ -13,7 +13,7 @@ const (
 	maxRows = 100
 	// The page has a colour for each band.
 	maxBands = 10
-	slots    = 240
+	steps    = 240
 )
 
 const day = 24 * time.Hour
@@ -26,17 +26,17 @@ type Report struct {
 	Scores   Scores
 	Resource string
 	Capacity float64
-	// Span runs from the first submission to the last end, and is at least a second.
+	// Span attempts from the first submission to the last end, and is at least a second.
 	Span   float64
 	Use    []Band
 	Waits  []Waits
 	Delays []Bin
 }
 
-// Band is a queue's mean use in each of the equal slots of the span.
+// Band is a queue's mean use in each of the equal steps of the span.
 type Band struct {
 	Queue string
-	Use   [slots]float64
+	Use   [steps]float64
 }
 
 // Waits sum up how long a queue's jobs waited for their first start. MeanDelay also counts what preemptions cost them.
@@ -63,12 +63,12 @@ type group struct {
 // Report sums up the schedule.
 func (s *Schedule) Report() *Report {
 	r := &Report{Scores: s.Scores(), Resource: s.trace.resource, Capacity: s.capacity(), Span: 1, Delays: s.bins()}
-	for i := range s.runs {
+	for i := range s.attempts {
 		r.Span = max(r.Span, s.last(i).end.Seconds())
 	}
 	queues := s.byQueue()
 	for _, g := range atMost(maxBands, queues) {
-		r.Use = append(r.Use, s.band(g, r.Span/slots))
+		r.Use = append(r.Use, s.band(g, r.Span/steps))
 	}
 	for _, g := range atMost(maxRows, queues) {
 		r.Waits = append(r.Waits, s.waits(g))
@@ -88,12 +88,19 @@ func (s *Schedule) capacity() (total float64) {
 // byQueue puts the queues that ask for most work first. That follows from the trace alone, so a queue keeps its row and
 // its colour when the fleet changes.
 func (s *Schedule) byQueue() []group {
-	groups, guarantees := map[string]group{}, s.guarantees()
+	guarantees := s.guarantees()
+	groups := map[string]group{}
 	for i, j := range s.trace.jobs {
 		g := groups[j.queue]
-		groups[j.queue] = group{j.queue, guarantees[j.queue], g.work + float64(j.demand())*j.run.Seconds(), append(g.jobs, i)}
+		g.name = j.queue
+		g.guarantee = guarantees[j.queue]
+		g.work += float64(j.demand()) * j.run.Seconds()
+		g.jobs = append(g.jobs, i)
+		groups[j.queue] = g
 	}
-	return slices.SortedFunc(maps.Values(groups), func(a, b group) int { return cmp.Or(cmp.Compare(b.work, a.work), cmp.Compare(a.name, b.name)) })
+	return slices.SortedFunc(maps.Values(groups), func(a, b group) int {
+		return cmp.Or(cmp.Compare(b.work, a.work), cmp.Compare(a.name, b.name))
+	})
 }
 
 // atMost merges the last groups, if there are more than n.
@@ -103,18 +110,21 @@ func atMost(n int, groups []group) []group {
 	}
 	rest := group{name: fmt.Sprintf("%d other queues", len(groups)-n+1)}
 	for _, g := range groups[n-1:] {
-		rest.guarantee, rest.jobs = rest.guarantee+g.guarantee, append(rest.jobs, g.jobs...)
+		rest.guarantee += g.guarantee
+		rest.jobs = append(rest.jobs, g.jobs...)
 	}
 	return append(slices.Clone(groups[:n-1]), rest)
 }
 
-func (s *Schedule) band(g group, slotSeconds float64) Band {
+func (s *Schedule) band(g group, stepSeconds float64) Band {
 	b := Band{Queue: g.name}
 	for _, i := range g.jobs {
-		for _, r := range s.runs[i] {
-			from, to := r.start.Seconds()/slotSeconds, min(r.end.Seconds()/slotSeconds, slots)
-			for slot := int(from); float64(slot) < to; slot++ {
-				b.Use[slot] += float64(s.trace.jobs[i].demand()) * (min(to, float64(slot+1)) - max(from, float64(slot)))
+		for _, a := range s.attempts[i] {
+			from := a.start.Seconds() / stepSeconds
+			to := min(a.end.Seconds()/stepSeconds, steps)
+			for step := int(from); float64(step) < to; step++ {
+				covered := min(to, float64(step+1)) - max(from, float64(step))
+				b.Use[step] += float64(s.trace.jobs[i].demand()) * covered
 			}
 		}
 	}
@@ -125,21 +135,24 @@ func (s *Schedule) waits(g group) Waits {
 	var waits, delays []float64
 	restarts := 0
 	for _, i := range g.jobs {
-		waits, delays = append(waits, s.wait(i).Seconds()), append(delays, s.delay(i).Seconds())
-		restarts += len(s.runs[i]) - 1
+		waits = append(waits, s.wait(i).Seconds())
+		delays = append(delays, s.delay(i).Seconds())
+		restarts += len(s.attempts[i]) - 1
 	}
 	return Waits{
 		Queue: g.name, Guarantee: g.guarantee, Jobs: len(g.jobs), Preemptions: restarts,
-		Mean: *mean(waits), P50: *percentile(waits, 50), P99: *percentile(waits, 99), Max: *tenths(slices.Max(waits)), MeanDelay: *mean(delays),
+		Mean: *mean(waits), P50: *percentile(waits, 50), P99: *percentile(waits, 99), Max: *tenths(slices.Max(waits)),
+		MeanDelay: *mean(delays),
 	}
 }
 
 func (s *Schedule) bins() []Bin {
 	bins := make([]Bin, len(binLimits)+1)
 	for i, limit := range binLimits {
-		bins[i].UpTo, bins[i+1].Over = limit.Seconds(), limit.Seconds()
+		bins[i].UpTo = limit.Seconds()
+		bins[i+1].Over = limit.Seconds()
 	}
-	for i := range s.runs {
+	for i := range s.attempts {
 		bin, _ := slices.BinarySearch(binLimits, s.delay(i))
 		bins[bin].Jobs++
 	}

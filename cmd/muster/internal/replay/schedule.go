@@ -16,20 +16,20 @@ import (
 
 // Schedule is when and where each job of a trace ran.
 type Schedule struct {
-	fleet *document.Fleet
-	trace *Trace
-	runs  [][]run // the attempts of each of the trace's jobs
+	fleet    *document.Fleet
+	trace    *Trace
+	attempts [][]attempt // of each of the trace's jobs
 }
 
-type run struct {
+type attempt struct {
 	start, end time.Duration
 	placement  *logv1.Placement
 }
 
-func (s *Schedule) last(job int) *run { return &s.runs[job][len(s.runs[job])-1] }
+func (s *Schedule) last(job int) *attempt { return &s.attempts[job][len(s.attempts[job])-1] }
 
 func (s *Schedule) wait(job int) time.Duration {
-	return s.runs[job][0].start - s.trace.jobs[job].submit
+	return s.attempts[job][0].start - s.trace.jobs[job].submit
 }
 
 func (s *Schedule) delay(job int) time.Duration {
@@ -51,9 +51,9 @@ func (s *Schedule) guarantees() map[string]float64 {
 }
 
 func clustersOf(p *logv1.Placement) (clusters []string) {
-	for _, slot := range p.GetSlots() {
-		if !slices.Contains(clusters, slot.GetCluster()) {
-			clusters = append(clusters, slot.GetCluster())
+	for _, assignment := range p.GetSlots() {
+		if !slices.Contains(clusters, assignment.GetCluster()) {
+			clusters = append(clusters, assignment.GetCluster())
 		}
 	}
 	return clusters
@@ -64,11 +64,12 @@ func (s *Schedule) WriteCSV(w io.Writer) error {
 	out := csv.NewWriter(w)
 	seconds := func(d time.Duration) string { return strconv.FormatFloat(d.Seconds(), 'f', 3, 64) }
 	_ = out.Write([]string{"job", "attempt", "cluster", "node", "start", "end"}) // Error has any error
-	for i, runs := range s.runs {
-		for _, r := range runs {
-			for _, slot := range r.placement.GetSlots() {
-				row := []string{s.trace.jobs[i].id, strconv.Itoa(int(r.placement.GetAttempt())), slot.GetCluster(), slot.GetNode(), seconds(r.start), seconds(r.end)}
-				for range slot.GetPods() {
+	for i, attempts := range s.attempts {
+		for _, a := range attempts {
+			number := strconv.Itoa(int(a.placement.GetAttempt()))
+			for _, pods := range a.placement.GetSlots() {
+				row := []string{s.trace.jobs[i].id, number, pods.GetCluster(), pods.GetNode(), seconds(a.start), seconds(a.end)}
+				for range pods.GetPods() {
 					_ = out.Write(row)
 				}
 			}

@@ -25,32 +25,41 @@ type Scores struct {
 func (s *Schedule) Scores() Scores {
 	const shortRun = 10 // seconds; the slowdown of a shorter job counts as if it had run this long
 	var delays, gangDelays, slowdowns, entitledWaits []float64
-	entitled, split, restarts := s.entitled(), 0, 0
-	for i, runs := range s.runs {
+	var split, restarts int
+	entitled := s.entitled()
+	for i, attempts := range s.attempts {
 		j := s.trace.jobs[i]
 		delay := s.delay(i).Seconds()
-		delays, slowdowns = append(delays, delay), append(slowdowns, max(1, (delay+j.run.Seconds())/max(j.run.Seconds(), shortRun)))
+		delays = append(delays, delay)
+		slowdowns = append(slowdowns, max(1, (delay+j.run.Seconds())/max(j.run.Seconds(), shortRun)))
 		if j.pods > 1 {
 			gangDelays = append(gangDelays, delay)
 		}
 		if entitled[i] {
 			entitledWaits = append(entitledWaits, s.wait(i).Seconds())
 		}
-		if slices.ContainsFunc(runs, func(r run) bool { return len(clustersOf(r.placement)) > 1 }) {
+		if slices.ContainsFunc(attempts, func(a attempt) bool { return len(clustersOf(a.placement)) > 1 }) {
 			split++
 		}
-		restarts += len(runs) - 1
+		restarts += len(attempts) - 1
 	}
 	return Scores{
-		Jobs: len(delays), MeanDelay: mean(delays), P99Delay: percentile(delays, 99), MaxDelay: math.RoundToEven(slices.Max(delays)), GangMeanDelay: mean(gangDelays),
-		BoundedSlowdown: mean(slowdowns), EntitledJobs: len(entitledWaits), EntitledP99Wait: percentile(entitledWaits, 99), Preemptions: restarts, SplitJobs: split,
+		Jobs:            len(delays),
+		MeanDelay:       mean(delays),
+		P99Delay:        percentile(delays, 99),
+		MaxDelay:        math.RoundToEven(slices.Max(delays)),
+		GangMeanDelay:   mean(gangDelays),
+		BoundedSlowdown: mean(slowdowns),
+		EntitledJobs:    len(entitledWaits),
+		EntitledP99Wait: percentile(entitledWaits, 99),
+		Preemptions:     restarts,
+		SplitJobs:       split,
 	}
 }
 
 // entitled says of each job whether its queue's unfinished work, itself included, fitted the guarantee when it came.
 // Jobs that come at one instant count in the order of their ids as text.
 func (s *Schedule) entitled() []bool {
-	guarantees, unfinished := s.guarantees(), map[string]int64{}
 	type event struct {
 		at     time.Duration
 		demand int64
@@ -62,12 +71,16 @@ func (s *Schedule) entitled() []bool {
 		events = append(events, event{j.submit, j.demand(), i}, event{s.last(i).end, -j.demand(), i})
 	}
 	slices.SortFunc(events, func(a, b event) int {
-		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(cmp.Compare(a.demand, 0), cmp.Compare(b.demand, 0)), cmp.Compare(jobs[a.job].id, jobs[b.job].id))
+		endsFirst := cmp.Compare(cmp.Compare(a.demand, 0), cmp.Compare(b.demand, 0))
+		return cmp.Or(cmp.Compare(a.at, b.at), endsFirst, cmp.Compare(jobs[a.job].id, jobs[b.job].id))
 	})
+	guarantees := s.guarantees()
+	unfinished := map[string]int64{} // by queue
 	entitled := make([]bool, len(jobs))
 	for _, e := range events {
 		queue := jobs[e.job].queue
-		if unfinished[queue] += e.demand; e.demand > 0 {
+		unfinished[queue] += e.demand
+		if e.demand > 0 {
 			entitled[e.job] = float64(unfinished[queue]) <= guarantees[queue]
 		}
 	}

@@ -42,52 +42,66 @@ const longest = 100 * 365 * 24 * time.Hour
 
 // ReadTrace reads GPU jobs from a name that ends in .csv, or the Standard Workload Format from one that ends in .swf.
 // Either may have .gz added.
-func ReadTrace(name string, r io.Reader) (t *Trace, err error) {
-	format, zipped := strings.CutSuffix(strings.ToLower(name), ".gz")
-	if zipped {
-		if r, err = gzip.NewReader(r); err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
-		}
+func ReadTrace(name string, r io.Reader) (*Trace, error) {
+	plainName, zipped := strings.CutSuffix(strings.ToLower(name), ".gz")
+	text, err := readText(name, r, zipped)
+	if err != nil {
+		return nil, err
 	}
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxBytes+1))
+	t := &Trace{name: name}
 	switch {
-	case err != nil:
-		return nil, fmt.Errorf("%s: %w", name, err)
-	case len(data) > maxBytes:
-		return nil, fmt.Errorf("%s holds more than the limit of %d MiB; use a shorter trace", name, maxBytes>>20)
-	}
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
-	t = &Trace{name: name}
-	switch {
-	case strings.HasSuffix(format, ".csv"):
-		t.resource, err = "nvidia.com/gpu", t.readCSV(text)
-	case strings.HasSuffix(format, ".swf"):
-		t.resource, err = "cpu", t.readSWF(text)
+	case strings.HasSuffix(plainName, ".csv"):
+		t.resource = "nvidia.com/gpu"
+		err = t.readCSV(text)
+	case strings.HasSuffix(plainName, ".swf"):
+		t.resource = "cpu"
+		err = t.readSWF(text)
 	default:
 		err = fmt.Errorf("%s: the name does not tell the format; end it in .csv, .swf or .swf.gz", name)
-	}
-	if err == nil && len(t.jobs) == 0 {
-		err = fmt.Errorf("%s holds no jobs", name)
 	}
 	if err != nil {
 		return nil, err
 	}
+	if len(t.jobs) == 0 {
+		return nil, fmt.Errorf("%s holds no jobs", name)
+	}
 	slices.SortStableFunc(t.jobs, func(a, b job) int { return cmp.Compare(a.submit, b.submit) })
-	for i := range slices.Backward(t.jobs) {
-		t.jobs[i].submit -= t.jobs[0].submit
+	first := t.jobs[0].submit
+	for i := range t.jobs {
+		t.jobs[i].submit -= first
 	}
 	return t, nil
+}
+
+// readText returns a file as UTF-8, with "\n" at the ends of its lines.
+func readText(name string, r io.Reader, zipped bool) (string, error) {
+	if zipped {
+		unzipped, err := gzip.NewReader(r)
+		if err != nil {
+			return "", fmt.Errorf("%s: %w", name, err)
+		}
+		r = unzipped
+	}
+	decoded := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	data, err := io.ReadAll(io.LimitReader(decoded, maxBytes+1))
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", name, err)
+	}
+	if len(data) > maxBytes {
+		return "", fmt.Errorf("%s holds more than the limit of %d MiB; use a shorter trace", name, maxBytes>>20)
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), nil
 }
 
 func (t *Trace) errorAt(line int, err error) error { return fmt.Errorf("%s:%d: %w", t.name, line, err) }
 
 func (t *Trace) readCSV(text string) error {
-	const gpusPerPod = 8
 	reader := csv.NewReader(strings.NewReader(text))
 	if i := strings.IndexAny(text, ",;\t"); i >= 0 { // no column's name has any of these
 		reader.Comma = rune(text[i])
 	}
-	reader.FieldsPerRecord, reader.TrimLeadingSpace = -1, reader.Comma != '\t'
+	reader.FieldsPerRecord = -1
+	reader.TrimLeadingSpace = reader.Comma != '\t'
 	var header []string
 	for {
 		cells, err := reader.Read()
@@ -101,27 +115,35 @@ func (t *Trace) readCSV(text string) error {
 		}
 		line, _ := reader.FieldPos(0)
 		if header == nil {
-			if header, err = readHeader(cells); err != nil {
-				return t.errorAt(line, err)
-			}
-			continue
+			header, err = readHeader(cells)
+		} else {
+			err = t.addCSVRow(header, cells, line)
 		}
-		if len(cells) < len(header) || strings.Join(cells[len(header):], "") != "" {
-			return t.errorAt(line, fmt.Errorf("the row has %d cells, and the header %d; look for a missing cell, or a comma within one", len(cells), len(header)))
+		if err != nil {
+			return t.errorAt(line, err)
 		}
-		cell := func(column string) string { return strings.TrimSpace(cells[slices.Index(header, column)]) }
-		var p parser
-		gpus := p.whole("num_gpus", cell("num_gpus"), 1)
-		j := job{
-			id: strconv.Itoa(len(t.jobs) + 1), queue: cmp.Or(cell("cluster"), defaultQueue), line: line,
-			submit: p.timestamp("timestamp", cell("timestamp")), run: p.seconds("duration", cell("duration"), 0), pods: (gpus-1)/gpusPerPod + 1,
-		}
-		if p.err != nil {
-			return t.errorAt(line, p.err)
-		}
-		j.size = gpus / j.pods
-		t.jobs = append(t.jobs, j)
 	}
+}
+
+func (t *Trace) addCSVRow(header, cells []string, line int) error {
+	const gpusPerPod = 8
+	if len(cells) < len(header) || strings.Join(cells[len(header):], "") != "" {
+		return fmt.Errorf("the row has %d cells, and the header %d; look for a missing cell, or a comma within one",
+			len(cells), len(header))
+	}
+	cell := func(column string) string { return strings.TrimSpace(cells[slices.Index(header, column)]) }
+	var p parser
+	gpus := p.whole("num_gpus", cell("num_gpus"), 1)
+	j := job{id: strconv.Itoa(len(t.jobs) + 1), queue: cmp.Or(cell("cluster"), defaultQueue), line: line}
+	j.submit = p.timestamp("timestamp", cell("timestamp"))
+	j.run = p.seconds("duration", cell("duration"), 0)
+	if p.err != nil {
+		return p.err
+	}
+	j.pods = (gpus-1)/gpusPerPod + 1
+	j.size = gpus / j.pods
+	t.jobs = append(t.jobs, j)
+	return nil
 }
 
 func readHeader(cells []string) (header []string, err error) {
@@ -131,7 +153,8 @@ func readHeader(cells []string) (header []string, err error) {
 	for _, column := range []string{"timestamp", "duration", "num_gpus", "cluster"} {
 		switch i := slices.Index(header, column); {
 		case i < 0:
-			return nil, fmt.Errorf("the header %.80q has no column %s; make the first line timestamp,duration,num_gpus,cluster", strings.Join(cells, ","), column)
+			return nil, fmt.Errorf("the header %.80q has no column %s; make the first line timestamp,duration,num_gpus,cluster",
+				strings.Join(cells, ","), column)
 		case slices.Contains(header[i+1:], column):
 			return nil, fmt.Errorf("the header has two columns named %s; remove one", column)
 		}
@@ -140,7 +163,8 @@ func readHeader(cells []string) (header []string, err error) {
 }
 
 func (t *Trace) readSWF(text string) error {
-	line, seen := 0, map[string]int{}
+	line := 0
+	seen := map[string]int{} // the line, by job
 	for row := range strings.Lines(text) {
 		line++
 		fields := strings.Fields(row)
@@ -148,14 +172,15 @@ func (t *Trace) readSWF(text string) error {
 			continue
 		}
 		if len(fields) < 9 {
-			return t.errorAt(line, fmt.Errorf("the row has %d fields, and needs at least 9; put spaces between fields, and ; before a comment", len(fields)))
+			return t.errorAt(line, fmt.Errorf(
+				"the row has %d fields, and needs at least 9; put spaces between fields, and ; before a comment", len(fields)))
 		}
 		var p parser
-		j := job{
-			id: strings.Clone(fields[0]), queue: defaultQueue, line: line, size: 1,
-			submit: p.seconds("field 2", fields[1], -longest), run: p.seconds("field 4", fields[3], -longest),
-			pods: p.whole("field 5", fields[4], math.MinInt32), limit: max(0, p.seconds("field 9", fields[8], -longest)),
-		}
+		j := job{id: strings.Clone(fields[0]), queue: defaultQueue, line: line, size: 1}
+		j.submit = p.seconds("field 2", fields[1], -longest)
+		j.run = p.seconds("field 4", fields[3], -longest)
+		j.pods = p.whole("field 5", fields[4], math.MinInt32)
+		j.limit = max(0, p.seconds("field 9", fields[8], -longest))
 		switch {
 		case p.err != nil:
 			return t.errorAt(line, p.err)
@@ -164,7 +189,10 @@ func (t *Trace) readSWF(text string) error {
 		case seen[j.id] > 0:
 			return t.errorAt(line, fmt.Errorf("job %s is also on line %d; give each its own number", j.id, seen[j.id]))
 		}
-		j.run, seen[j.id] = min(j.run, cmp.Or(j.limit, j.run)), line
+		if j.limit > 0 {
+			j.run = min(j.run, j.limit)
+		}
+		seen[j.id] = line
 		t.jobs = append(t.jobs, j)
 	}
 	return nil
@@ -188,7 +216,8 @@ func (p *parser) whole(column, text string, least int32) int32 {
 
 func (p *parser) seconds(column, text string, least time.Duration) time.Duration {
 	n, err := strconv.ParseFloat(text, 64)
-	if inRange := least.Seconds() <= n && n <= longest.Seconds(); err != nil || !inRange {
+	inRange := least.Seconds() <= n && n <= longest.Seconds()
+	if err != nil || !inRange {
 		p.fail(column, text, "a time from 0 to 100 years; write seconds, like 90.5")
 		return 0
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net"
 	"os"
 	"path/filepath"
@@ -59,19 +60,20 @@ type site struct {
 	dir                    string
 }
 
-// Path is where one of its own files will be.
+// Path is where one of Self's files will be.
 func (s site) Path(name string) string { return filepath.Join(s.dir, name) }
 
 var hostName = regexp.MustCompile(`^\w[\w.-]*$`)
 
 func servers(kind string, addresses []string, port int) (all []server, _ error) {
 	for i, address := range addresses {
-		s := server{kind + strconv.Itoa(i+1), address, port}
+		s := server{Name: kind + strconv.Itoa(i+1), Host: address, Port: port}
 		if host, text, err := net.SplitHostPort(address); err == nil {
 			s.Host = host
 			s.Port, _ = strconv.Atoi(text)
 		}
-		if !hostName.MatchString(s.Host) && net.ParseIP(s.Host) == nil || s.Port < 1 || s.Port > 65534 {
+		isHost := hostName.MatchString(s.Host) || net.ParseIP(s.Host) != nil
+		if !isHost || s.Port < 1 || s.Port > 65534 {
 			return nil, fmt.Errorf("--%s %.60q is not an address; write HOST or HOST:PORT", kind, address)
 		}
 		all = append(all, s)
@@ -83,21 +85,16 @@ func servers(kind string, addresses []string, port int) (all []server, _ error) 
 }
 
 // Write returns the folders. It keeps the authority and the secret of an earlier run, so another renews the certificates.
-func Write(p Plan) (folders []string, err error) {
-	var s site
-	var errs [3]error
-	s.Brokers, errs[0] = servers("broker", p.Brokers, 7400)
-	s.NATS, errs[1] = servers("nats", p.NATS, 4222)
-	s.Etcd, errs[2] = servers("etcd", p.Etcd, 2379)
-	if err := cmp.Or(errs[:]...); err != nil {
-		return nil, err
-	} else if len(s.Brokers)%2 == 0 {
-		return nil, fmt.Errorf("a federation cannot be founded by %d brokers; name 1, 3 or 5", len(s.Brokers))
-	}
-	if p.Out, err = filepath.Abs(p.Out); err != nil {
+func Write(p Plan) (folders []string, _ error) {
+	s, err := newSite(p)
+	if err != nil {
 		return nil, err
 	}
-	authority, secret, err := roots(filepath.Join(p.Out, "authority"))
+	out, err := filepath.Abs(p.Out)
+	if err != nil {
+		return nil, err
+	}
+	authority, secret, err := roots(filepath.Join(out, "authority"))
 	if err != nil {
 		return nil, err
 	}
@@ -105,29 +102,33 @@ func Write(p Plan) (folders []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.User, s.Password = bus.BrokerUser, secret.NATS(bus.BrokerUser)
-	if s.Issuer, err = bus.Issuer(s.Password); err != nil {
+	s.User = bus.BrokerUser
+	s.Password = secret.NATS(bus.BrokerUser)
+	s.Issuer, err = bus.Issuer(s.Password)
+	if err != nil {
 		return nil, err
 	}
-	for _, kind := range []struct {
+
+	kinds := []struct {
 		servers []server
 		config  string
-		more    map[string]string
+		extra   map[string]string
 	}{
 		{s.Brokers, "broker.yaml", map[string]string{"secret": string(secret) + "\n"}},
-		{s.NATS, "nats.conf", map[string]string{}},
+		{s.NATS, "nats.conf", nil},
 		{s.Etcd, "etcd.yaml", map[string]string{"users.crt": users.Pair.Certificate}},
-	} {
-		for _, s.Self = range kind.servers {
-			dir := filepath.Join(p.Out, s.Self.Name)
+	}
+	for _, kind := range kinds {
+		for _, self := range kind.servers {
+			dir := filepath.Join(out, self.Name)
+			s.Self = self
 			s.dir = cmp.Or(p.At, dir)
-			var config strings.Builder
-			pair, err := authority.Server(s.Self.Host)
-			err = errors.Join(err, templates.ExecuteTemplate(&config, kind.config, s))
-			kind.more[kind.config], kind.more["tls.crt"], kind.more["tls.key"], kind.more["ca.crt"] = config.String(), pair.Certificate, pair.Key, authority.Pair.Certificate
+			texts, err := s.ownFiles(kind.config, authority)
 			if err != nil {
 				return nil, err
-			} else if err := write(dir, kind.more); err != nil {
+			}
+			maps.Copy(texts, kind.extra)
+			if err := write(dir, texts); err != nil {
 				return nil, err
 			}
 			folders = append(folders, dir)
@@ -136,12 +137,54 @@ func Write(p Plan) (folders []string, err error) {
 	return folders, nil
 }
 
-func write(dir string, texts map[string]string) error {
-	err := os.MkdirAll(dir, 0o700)
-	for name, text := range texts {
-		err = cmp.Or(err, renameio.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+// newSite reads the addresses of a Plan.
+func newSite(p Plan) (s site, err error) {
+	s.Brokers, err = servers("broker", p.Brokers, 7400)
+	if err != nil {
+		return s, err
 	}
-	return err
+	s.NATS, err = servers("nats", p.NATS, 4222)
+	if err != nil {
+		return s, err
+	}
+	s.Etcd, err = servers("etcd", p.Etcd, 2379)
+	if err != nil {
+		return s, err
+	}
+	if len(s.Brokers)%2 == 0 {
+		return s, fmt.Errorf("a federation cannot be founded by %d brokers; name 1, 3 or 5", len(s.Brokers))
+	}
+	return s, nil
+}
+
+// ownFiles returns Self's config and certificates, by the names of their files.
+func (s site) ownFiles(configName string, authority *creds.Authority) (map[string]string, error) {
+	pair, err := authority.Server(s.Self.Host)
+	if err != nil {
+		return nil, err
+	}
+	var config strings.Builder
+	if err := templates.ExecuteTemplate(&config, configName, s); err != nil {
+		return nil, err
+	}
+	return map[string]string{
+		configName: config.String(),
+		"tls.crt":  pair.Certificate,
+		"tls.key":  pair.Key,
+		"ca.crt":   authority.Pair.Certificate,
+	}, nil
+}
+
+func write(dir string, texts map[string]string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	for name, text := range texts {
+		if err := renameio.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // roots reads the authority and the secret, or makes them.
