@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/muster-sched/muster/federation/internal/admit"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -33,14 +35,20 @@ var agent = &logv1.Agent{Id: "test", Run: 1}
 func New(t T) *Fleet {
 	f := &Fleet{t: t, state: state.New()}
 	f.apply(&logv1.Command{Op: &logv1.Command_Lead{Lead: &logv1.Lead{Federation: "test"}}})
+	f.apply(&logv1.Command{Op: &logv1.Command_Raise{Raise: &logv1.Raise{Level: level.Supported}}})
 	return f
 }
 
 func (f *Fleet) apply(command *logv1.Command) {
 	f.t.Helper()
-	command.Time = 1e18
-	if _, refusal := f.state.Apply(command); refusal != nil {
-		f.t.Fatalf("%v is refused: %v", command, refusal)
+	const now = 1e18
+	command.Time = now
+	admitted, refusal := admit.NewRequest(f.state.Peek(), now, false).Admit(command)
+	if refusal == nil {
+		_, refusal = f.state.Apply(admitted, state.Record)
+	}
+	if refusal != nil {
+		f.t.Fatalf("%v is refused: %v", command, refusal.GetCause())
 	}
 }
 
