@@ -136,7 +136,7 @@ func TestEachLimitOfADocumentIsExact(t *testing.T) {
 		{1_000, func(n int) string { return job("j", oneCPU, fmt.Sprint("retries: ", n)) }},
 		{1_000, func(n int) string { return job("j", oneCPU, fmt.Sprint("maxClusters: ", n)) }},
 		{87_600, func(n int) string { return job("j", oneCPU, fmt.Sprint("timeLimit: ", n, "h")) }},
-		{254, func(n int) string { return job("j", "resources: {"+each(n, "r%d: 1")+"}") }}, // beside cpu and memory
+		{254, func(n int) string { return queue("q", "max: {"+each(n, "r%d: 1")+"}") }}, // beside cpu and memory
 		{32, func(n int) string {
 			return reservation("r", 0, 99, strings.Repeat(oneCPU+", duration: 1m}, {", n-1)+oneCPU+", duration: 1m")
 		}},

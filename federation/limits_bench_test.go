@@ -54,7 +54,6 @@ type meter struct {
 func newMeter(b *testing.B) *meter {
 	b.Helper()
 	w := newWorld(b, queue("other"), cluster("small", 1, "cpu: 50m", "labels: {for: other}"))
-	w.must(&logv1.Command{Op: &logv1.Command_Raise{Raise: &logv1.Raise{Level: federation.SupportedLevel}}})
 	return &meter{world: w, b: b, told: w.state.View(), longest: map[string]time.Duration{}}
 }
 
@@ -77,8 +76,15 @@ func (m *meter) measure(kind, what string, step func()) {
 
 func (m *meter) mustCommit(commands ...*logv1.Command) {
 	for _, command := range commands {
-		m.measure("apply", fmt.Sprintf("%T", command.GetOp()), func() { m.must(command) })
+		require.NoError(m.b, m.commit(command))
 	}
+}
+
+func (m *meter) commit(command *logv1.Command) (err error) {
+	what := fmt.Sprintf("%T", command.GetOp())
+	m.measure("admit", what, func() { command = m.admit(command) })
+	m.measure("apply", what, func() { _, err = m.log(command) })
+	return err
 }
 
 // file applies documents in commands of the size that the API makes.
@@ -116,13 +122,18 @@ func (m *meter) settle() {
 // step runs one round, applies its plan and has the agents obey. It reports whether there was a plan.
 func (m *meter) step(kind string) bool {
 	m.answer()
-	var plan *logv1.Plan
-	m.measure(kind, "planning", func() { plan = m.planner.Round(m.state.View(), m.now).Plan() })
-	if plan != nil {
-		m.mustCommit(planned(plan))
-		m.answer()
+	var quick, rebookings *logv1.Plan
+	var slow func() *logv1.Plan
+	m.measure(kind, "planning", func() { quick, slow = m.planner.Round(m.state.View(), m.now).Parts() })
+	if quick != nil {
+		m.mustCommit(planned(quick))
 	}
-	return plan != nil
+	if slow != nil {
+		m.measure("rebook", "planning", func() { rebookings = slow() })
+		m.mustCommit(planned(rebookings))
+	}
+	m.answer()
+	return quick != nil || slow != nil
 }
 
 // answer has the agents report that they have done as they are told, until they are told nothing new.
