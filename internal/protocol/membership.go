@@ -35,7 +35,11 @@ func membershipCommands(view View, m message, now time.Time, allow Allow) (comma
 		commands = append(commands, silenceCommand(m.sender().agent, 0))
 	}
 	if serves {
-		commands = append(commands, restateAbilities(view, m.Incoming)...)
+		restated, err := restateAbilities(view, m.Incoming, now)
+		if err != nil {
+			return nil, err
+		}
+		commands = append(commands, restated...)
 	}
 	if !m.mayTakeCharge || !isNewInventory(m.Up.GetInventory(), member, serves) {
 		return commands, nil
@@ -88,14 +92,14 @@ func abilitiesToLog(inForce uint32, backend string, stated *logv1.Abilities) *lo
 
 // restateAbilities returns the command that records what the agent in charge can do, if the level has risen since it joined
 // and now knows more of that.
-func restateAbilities(view View, in Incoming) []*logv1.Command {
+func restateAbilities(view View, in Incoming, now time.Time) ([]*logv1.Command, error) {
 	if in.Up.GetAbilities() == nil || view.Level() < level.Abilities {
-		return nil
+		return nil, nil
 	}
 	known := ability.KnownAt(view.Level(), in.Up.GetAbilities()).Message()
 	if proto.Equal(known, view.Abilities(in.Cluster)) {
-		return nil
+		return nil, nil
 	}
 	join := &logv1.Join{Cluster: &musterv1.Cluster{Name: in.Cluster}, Agent: in.Up.GetAgent(), Abilities: known}
-	return []*logv1.Command{{Op: &logv1.Command_Join{Join: join}}}
+	return view.Admit(now, []*logv1.Command{{Op: &logv1.Command_Join{Join: join}}})
 }

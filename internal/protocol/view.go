@@ -66,6 +66,7 @@ type federationView[V, M, J, S any] interface {
 	Pruned(job J) bool
 	WouldRepeat(job J, attempt int32) bool
 	Updates(since V) map[string]*busv1.Update
+	Admit(now time.Time, commands ...*logv1.Command) ([]*logv1.Command, error)
 	Fork() S
 }
 
@@ -104,13 +105,18 @@ func (a adapter[V, M, J, S]) Updates(since View) map[string]*busv1.Update {
 	return a.view.Updates(earlier.view)
 }
 
-func (a adapter[V, M, J, S]) Admit(_ time.Time, commands []*logv1.Command) ([]*logv1.Command, error) {
+// Admit also tries the commands on a fork. A federation.View leaves conflicts to Apply, and turns a refusal into a command.
+func (a adapter[V, M, J, S]) Admit(now time.Time, commands []*logv1.Command) ([]*logv1.Command, error) {
+	admitted, err := a.view.Admit(now, commands...)
+	if err != nil {
+		return nil, err
+	}
 	fork := a.view.Fork()
-	for _, command := range commands {
+	for _, command := range admitted {
 		// Apply may keep and rewrite what it is given.
 		if _, err := fork.Apply(proto.CloneOf(command)); err != nil {
 			return nil, err
 		}
 	}
-	return commands, nil
+	return admitted, nil
 }

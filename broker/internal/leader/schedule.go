@@ -39,7 +39,8 @@ func (l *Leader) runRound(now time.Time) loop.Round {
 	round := l.planner.Round(l.Replica.View.Get(), now)
 	l.Metrics.Round(round, time.Since(began))
 	l.Round.Set(round)
-	return loop.Round{Index: round.View().Index(), Quick: round.Plan(), Next: round.Next()}
+	quick, slow := round.Parts()
+	return loop.Round{Index: round.View().Index(), Quick: quick, Slow: slow, Next: round.Next()}
 }
 
 func (l *Leader) goSlow(work func()) {
