@@ -171,9 +171,9 @@ func (w *world) reasonToWait(doc *musterv1.Job) string {
 	if doc.GetStatus().GetReason() != "Preempted" {
 		return doc.GetStatus().GetReason()
 	}
-	twin, fork := jobDocument(doc), w.observer.View().Fork()
+	twin := jobDocument(doc)
 	twin.GetJob().Name, twin.GetJob().Reservation, twin.GetJob().Stage = "twin", "", ""
-	must(fork.Apply(submit(twin)))
-	view := fork.View()
+	fork, _, err := tryOnFork(w.observer.View(), w.seen.Now, submit(twin))
+	view := must(fork, err).View()
 	return federation.NewPlanner(w.settings).Round(view, w.seen.Now).Job(must(view.Find("", "twin"))).GetStatus().GetReason()
 }

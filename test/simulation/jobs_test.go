@@ -180,10 +180,8 @@ func (w *world) preview(job *musterv1.Job) {
 	if !t.leads() {
 		return
 	}
-	view, command := t.state.View(), submit(jobDocument(job))
-	fork := view.Fork()
-	command.Time = w.seen.Now.UnixNano()
-	applied, err := fork.Apply(command)
+	view := t.state.View()
+	fork, applied, err := tryOnFork(view, w.seen.Now, submit(jobDocument(job)))
 	if err != nil {
 		return
 	}

@@ -101,7 +101,9 @@ func (t *term) goWrite(write func(context.Context) error) {
 
 func (t *term) goSlow(work func()) {
 	t.spawn(func(context.Context) error {
+		plansBefore := t.plans
 		t.sleep(t.slowPartTime())
+		t.reachIf(t.plans > plansBefore+1, lateRebooking) // The first may be its own round's.
 		work()
 		t.wake(t.scheduling)
 		return nil
@@ -115,7 +117,8 @@ func (t *term) runRound(now time.Time) loop.Round {
 		t.checker.Agree("their plans", encode(round.Plan()), encode(federation.NewPlanner(t.settings).Round(other, now).Plan()))
 	}
 	t.sleep(t.roundTime())
-	return loop.Round{Index: round.View().Index(), Quick: round.Plan(), Next: round.Next()}
+	quick, slow := round.Parts()
+	return loop.Round{Index: round.View().Index(), Quick: quick, Slow: slow, Next: round.Next()}
 }
 
 // ask lends the Planner to a question between two rounds.
@@ -220,12 +223,16 @@ func (t *term) propose(then func(*answer), commands ...*logv1.Command) error {
 // Commit is that of loop.Term. The threads of a term that has failed are left where they are.
 func (t *term) Commit(_ context.Context, commands ...*logv1.Command) error {
 	caller := t.running
+	t.requireAdmitted(caller.levelAtStart, commands)
 	if err := t.propose(func(*answer) { t.resume(caller) }, commands...); err != nil {
 		return err
 	}
 	t.noteSilences(commands, deadline)
 	t.suspend()
 	t.noteSilences(commands, t.now)
+	if commands[0].GetPlan() != nil {
+		t.plans++
+	}
 	return nil
 }
 

@@ -45,6 +45,7 @@ func (w *world) planOperations() {
 		{keyRotated, func(_ int, s *site) { w.enrol(s, 0, true) }},
 		{checkpoint, func(int, *site) { w.checkpoint() }},
 		{filePreviewed, func(n int, _ *site) { w.preview(w.drawJob(fmt.Sprint("previewed", n))) }},
+		{unofferedResource, w.askForNewResource},
 		{fileRefused, func(n int, _ *site) { w.submitBadFile(fmt.Sprint("refused", n)) }},
 	}
 	for n := range w.IntN(7) {

@@ -17,6 +17,7 @@ var (
 	reservationSelects    = feature("a reservation with a selector")
 	reservationUpdated    = feature("a reservation is updated")
 	reservationDeleted    = feature("a reservation is deleted")
+	crowdedCalendar       = feature("reservations compete for the same minute, and nodes are then cordoned")
 	bookedJob             = feature("a job that names a reservation")
 	stagedJob             = feature("a job that names a stage")
 	reservationRefused    = outcome("a reservation is refused")
@@ -102,6 +103,25 @@ func (w *world) planReservation(name string, delay, arrival time.Duration) {
 			w.request(w.outage(), deletion(&logv1.Delete{Kind: &logv1.Delete_Reservation{Reservation: name}}), func(a *answer) { w.reachIf(a.refusal == nil, reservationDeleted) })
 		}
 	})
+}
+
+// crowdCalendar asks at once for more than the fleet has, so that admissions cross. When nodes then go, the older
+// reservations must displace the newer, and one that repeats finds its first occurrence harder to book than the others.
+func (w *world) crowdCalendar() {
+	for i := range 5 {
+		stage := &musterv1.Stage{Name: "s0", Resources: quantities(1, 0), Count: new(int32(1 + w.cpus/5)), Duration: "50s"}
+		r := &musterv1.Reservation{
+			Name: fmt.Sprint("rival", i), Queue: pick(w, leaves...), MaxClusters: new(int32(len(w.sites))),
+			Arrival: "+80s", Deadline: "+140s", Stages: []*musterv1.Stage{stage},
+		}
+		if w.IntN(2) == 0 {
+			r.Period, r.Until = "2m", "+7m"
+		}
+		w.request(w.moment(), book(r), func(a *answer) { w.reachIf(a.refusal != nil, crowdedCalendar) })
+	}
+	for range 3 {
+		w.later(w.outage(), func() { w.cordon(pick(w, w.sites...), musterv1.CordonRequest_Cordon) })
+	}
 }
 
 // drawBookedJob returns one that fills a gang of a stage.

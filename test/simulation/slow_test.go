@@ -16,19 +16,25 @@ import (
 const answerWithin = 50 * time.Millisecond
 
 var (
-	roundIsSlow    = fault("a round takes up to 40 s")
-	applyIsSlow    = fault("the leader takes up to 40 s to apply a command")
-	questionIsSlow = fault("an explanation takes up to 40 s")
-	admitIsSlow    = fault("the leader takes up to 40 s to admit an agent's nodes")
-	onlySlowness   = fault("a slow leader is a seed's only fault")
-	roundOutlasts  = outcome("pods run on through a round that is longer than their lease")
-	applyOutlasts  = outcome("pods run on through an Apply that is longer than their lease")
-	answerHeldBack = outcome("an answer waits until its agent's silence is applied")
+	roundIsSlow     = fault("a round takes up to 40 s")
+	applyIsSlow     = fault("the leader takes up to 40 s to apply a command")
+	questionIsSlow  = fault("an explanation takes up to 40 s")
+	admitIsSlow     = fault("the leader takes up to 40 s to admit an agent's nodes")
+	onlySlowness    = fault("a slow leader is a seed's only fault")
+	roundOutlasts   = outcome("pods run on through a round that is longer than their lease")
+	applyOutlasts   = outcome("pods run on through an Apply that is longer than their lease")
+	answeredInRound = outcome("a heartbeat is answered during a slow round")
+	lateRebooking   = outcome("later plans are logged while the leader searches for a reservation's room")
+	answerHeldBack  = outcome("an answer waits until its agent's silence is applied")
 )
 
 // slowness is how long a term's work takes, and what shows that its heartbeats wait for none of that.
 type slowness struct {
 	nextRoundIsSlow bool
+	// plans counts those that the term has committed.
+	plans int
+	// slowRoundUntil is when a slow round will have ended.
+	slowRoundUntil time.Duration
 	// applyingUntil is when a slow command will have been applied. Later ones queue behind it.
 	applyingUntil time.Duration
 	// admittingUntil is when the nodes of an agent that joins will have been admitted.
@@ -102,7 +108,9 @@ func (t *term) roundTime() time.Duration {
 		return t.moment()
 	}
 	t.nextRoundIsSlow = false
-	return t.stall(roundOutlasts)
+	d := t.stall(roundOutlasts)
+	t.slowRoundUntil = t.now + d
+	return d
 }
 
 func (t *term) questionTime() time.Duration {
@@ -164,6 +172,7 @@ func (t *term) noteAnswer(ack *busv1.Ack) {
 	if ack != nil {
 		to := runName{ack.GetAgent().GetId(), ack.GetAgent().GetRun()}
 		t.answered[to] = max(t.answered[to], ack.GetSent())
+		t.reachIf(t.now < t.slowRoundUntil, answeredInRound)
 	}
 }
 

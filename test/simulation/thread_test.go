@@ -24,6 +24,8 @@ type thread struct {
 	isIdle, hasNews bool
 	// idlings counts the times that it has waited for news, so that an alarm can tell whether it is still wanted.
 	idlings int
+	// levelAtStart is the feature level that was in force when it was spawned.
+	levelAtStart uint32
 }
 
 // threads are those of one term.
@@ -37,7 +39,7 @@ type abandoned struct{}
 
 // spawn starts a thread after the running one has been suspended. An error of any thread fails the term.
 func (t *term) spawn(body func(context.Context) error) *thread {
-	th := new(thread)
+	th := &thread{levelAtStart: t.state.View().Level()}
 	th.next, th.stop = iter.Pull(func(yield func(struct{}) bool) {
 		defer func() {
 			if cause := recover(); cause != nil && cause != (abandoned{}) {

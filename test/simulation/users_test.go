@@ -49,6 +49,9 @@ func (w *world) planWork() {
 		for i := range pick(w, 0, 0, 1, 3, 4) {
 			w.planReservation(fmt.Sprint("r", i), w.between(0, storm*2/3), w.between(0, storm))
 		}
+		if w.draws(0.2, crowdedCalendar) {
+			w.later(w.between(0, storm/3), w.crowdCalendar)
+		}
 		w.planOperations()
 		w.planTokens()
 	})
@@ -78,7 +81,10 @@ func (w *world) request(delay time.Duration, command *logv1.Command, then func(*
 		command.Request = fmt.Append(nil, w.requests)
 	}
 	r := &request{world: w, command: command, then: then}
-	w.after(delay, r.send)
+	w.after(delay, func() {
+		r.admitting = w.admissionTime(command)
+		r.send()
+	})
 }
 
 // later is after for something that the operators have yet to do.
@@ -95,6 +101,8 @@ type request struct {
 	command  *logv1.Command
 	then     func(*answer)
 	answered bool
+	// admitting is how long any leader takes to admit it.
+	admitting time.Duration
 	// earlier is an answer that was lost on its way, in the epoch that is given.
 	earlier *answer
 	epoch   int64
@@ -105,16 +113,13 @@ func (r *request) send() {
 		return
 	}
 	if t := r.latest; t.serves() {
-		// An error means that the leader's clock is wrong. The request goes to the next one.
-		_ = t.propose(func(a *answer) { r.receive(a) }, proto.CloneOf(r.command))
+		c := &call{term: t, command: r.command, takes: r.admitting, then: r.receive}
+		c.admit()
 	}
 	r.after(r.between(0, 3*time.Second), r.send)
 }
 
 func (r *request) receive(a *answer) {
-	if a == nil {
-		return
-	}
 	epoch := r.observer.View().Origin().GetEpoch()
 	if r.earlier != nil && r.epoch == epoch {
 		r.reach(answeredAgain)

@@ -18,11 +18,13 @@ var (
 	gangSplit         = outcome("a gang is split over clusters")
 	reservationMoved  = outcome("a reservation is booked again")
 	reservationBroken = outcome("a reservation is broken")
+	putOffJob         = outcome("a job is put off, and placed later")
 	clusterSilent     = outcome("a cluster falls silent")
 	takeover          = outcome("a standby agent takes over")
 
-	victimGrounds = outcomesOf("a victim is chosen on the ground ", logv1.Victim_Ground_name)
-	placementWhys = outcomesOf("nodes are chosen by ", logv1.Placement_Why_name)
+	victimGrounds    = outcomesOf("a victim is chosen on the ground ", logv1.Victim_Ground_name)
+	placementWhys    = outcomesOf("nodes are chosen by ", logv1.Placement_Why_name)
+	rebookingResults = outcomesOf("a search for other room ends as ", logv1.Rebooking_Result_name)
 	// A piece is Stopped only by an order, whose reason its attempt keeps, or on its way to being given up.
 	attemptEnds = outcomesOf("an attempt ends as ", logv1.Outcome_Reason_name, "Stopped")
 )
@@ -61,12 +63,21 @@ func (w *world) list(now time.Time, withReasons bool) check.State {
 	}
 	for id := range must(view.Select("", new(musterv1.JobSelector), 0)) {
 		if withReasons {
-			s.Jobs = append(s.Jobs, w.round.Job(id))
+			doc := w.round.Job(id)
+			w.notePutOff(doc)
+			s.Jobs = append(s.Jobs, doc)
 		} else {
 			s.Jobs = append(s.Jobs, view.Job(id))
 		}
 	}
 	return s
+}
+
+func (w *world) notePutOff(doc *musterv1.Job) {
+	name := doc.GetName()
+	if doc.GetStatus().GetReason() == "PutOff" && !slices.Contains(w.features[name], putOffJob) {
+		w.features[name] = append(w.features[name], putOffJob)
+	}
 }
 
 // observe shows the checker what comes of a command.
@@ -79,6 +90,7 @@ func (w *world) observe(command *logv1.Command) {
 	ahead := stamp.Sub(epoch.Add(w.now))
 	w.require(-storm < ahead && ahead < 3*clock.Tolerance, "a command is stamped by a wrong clock, with %v", stamp)
 	w.require(level.Of(command).IsMetAt(w.observer.View().Level()), "a broker of an earlier version cannot apply %v", command)
+	w.reachIf(fallsBackOnLevel1(command) && w.observer.View().Level() >= level.Admission, levelRoseInFlight)
 	if cluster := command.GetDelete().GetCluster(); cluster != "" {
 		w.checker.Removed(cluster)
 	}
@@ -110,7 +122,12 @@ func (w *world) countPlan(plan *logv1.Plan) {
 	for _, expiry := range plan.GetExpiries() {
 		w.reachIf(expiry.GetState().Finished(), pruning)
 	}
-	for _, name := range plan.GetTend() {
+	revisited := slices.Clone(plan.GetTend())
+	for _, rebooking := range plan.GetRebookings() {
+		w.reach(rebookingResults[rebooking.GetResult().String()])
+		revisited = append(revisited, rebooking.GetReservation())
+	}
+	for _, name := range revisited {
 		for _, r := range w.seen.Reservations {
 			w.reachIf(r.GetName() == name && r.GetStatus().GetMessage() != "", reservationBroken)
 		}
