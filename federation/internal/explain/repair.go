@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/muster-sched/muster/federation/internal/place"
-	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -49,10 +48,11 @@ func (q *inquiry) limitsAllow(room *place.Index, request *place.Request, c *stat
 func (q *inquiry) closedNode(c *state.Cluster) (best string) {
 	shape, missing := q.job.Shape, slices.Clone(q.leastSizes)
 	for name, node := range state.Group(q.view.Nodes, c.Name) {
-		room := resource.Room{Free: node.Capacity, Pods: node.MaxPods}
+		var load state.Load
 		if !q.neverFits() {
-			room.Free = room.Free.Without(q.view.Loads.Get(state.Pair{Group: c.Name, Name: name}).Vector)
+			load = q.view.Loads.Get(state.Pair{Group: c.Name, Name: name})
 		}
+		room := node.Room(load)
 		takesAPod := false
 		for i := range shape.Sets {
 			set := &shape.Sets[i]

@@ -208,7 +208,7 @@ func (r *Right) noteRelease(a *preempt.Allocation, sign int) {
 	if r.released == nil {
 		r.released = map[string]resource.Vector{}
 	}
-	r.released[a.Queue] = r.released[a.Queue].Plus(sign, a.Total)
+	r.released[a.Queue] = r.released[a.Queue].Charged(sign, a.Total)
 }
 
 // Permits reports whether the victims that a search has found may all be evicted now.

@@ -97,7 +97,7 @@ func (q *Queue) Release(total resource.Vector) { q.addUse(-1, total) }
 
 func (q *Queue) addUse(sign int, total resource.Vector) {
 	for ; q.Parent != nil; q = q.Parent {
-		q.Used.Add(sign, total)
+		q.Used.Charge(sign, total)
 	}
 }
 

@@ -1,7 +1,10 @@
 // Package resource is exact arithmetic on amounts of CPU, memory, GPUs and whatever else nodes offer.
 //
 // An amount is an integer: thousandths of a core for cpu, and whole units for everything else. Names gives each
-// resource its place in a Vector. Only Add changes its receiver, so records can share vectors.
+// resource its place in a Vector. Only Add, Charge and Deduct change their receivers, so records can share vectors.
+//
+// There are two ways to subtract. Charge gives back to a ledger what was charged to it, and panics if the ledger has less.
+// Without and Deduct say what is left of some room, which may well be nothing.
 package resource
 
 import (
@@ -26,7 +29,7 @@ func (v Vector) At(i int) int64 {
 	return 0
 }
 
-// Plus returns v + n·w, with each amount kept between 0 and Ceiling. A negative n subtracts.
+// Plus returns v + n·w, with no amount above Ceiling. It panics if n is negative.
 func (v Vector) Plus(n int, w Vector) Vector {
 	sum := make(Vector, max(len(v), len(w)))
 	copy(sum, v)
@@ -36,11 +39,14 @@ func (v Vector) Plus(n int, w Vector) Vector {
 
 // Add is Plus in place, for a vector that nothing shares.
 func (v *Vector) Add(n int, w Vector) {
+	if n < 0 {
+		panic("resource: Add cannot subtract; use Charge or Deduct")
+	}
 	if len(*v) < len(w) {
 		*v = v.With(len(w)-1, 0)
 	}
 	for i, amount := range w {
-		(*v)[i] = min(max((*v)[i]+times(n, amount), 0), Ceiling)
+		(*v)[i] = min((*v)[i]+times(n, amount), Ceiling)
 	}
 }
 
@@ -82,12 +88,9 @@ func (v Vector) Charged(n int, w Vector) Vector {
 }
 
 func times(n int, amount int64) int64 {
-	hi, lo := bits.Mul64(uint64(max(n, -n)), uint64(amount))
+	hi, lo := bits.Mul64(uint64(n), uint64(amount))
 	if hi > 0 || lo > Ceiling {
-		lo = Ceiling
-	}
-	if n < 0 {
-		return -int64(lo)
+		return Ceiling
 	}
 	return int64(lo)
 }
