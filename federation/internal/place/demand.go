@@ -1,6 +1,7 @@
 package place
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/state"
@@ -119,5 +120,5 @@ func asksNoLess(a, b *state.PodSet) bool {
 			return false
 		}
 	}
-	return len(a.Tolerations) == 0 || slices.Equal(a.Tolerations, b.Tolerations)
+	return len(a.Tolerations) == 0 || maps.Equal(a.Tolerations, b.Tolerations)
 }

@@ -58,7 +58,7 @@ func (r *Reservation) setSpec(doc *musterv1.Reservation, names resource.Names) {
 }
 
 func stageOf(doc *musterv1.Stage, names resource.Names) calendar.Stage {
-	selector, tolerations := Selector(doc.GetNodeSelector()), impliedBy(doc.GetResources())
+	selector, tolerations := Selector(doc.GetNodeSelector()), tolerationsOf(nil, doc.GetResources())
 	stage := calendar.Stage{
 		Size:     names.Vector(doc.GetResources()),
 		Count:    int(doc.GetCount()),

@@ -125,7 +125,7 @@ func podSetOf(set *musterv1.PodSet, overlay *logv1.Overlay, names resource.Names
 		Request:      names.Vector(requests),
 		Unoffered:    names.Unknown(requests),
 		NodeSelector: set.GetNodeSelector(),
-		Tolerations:  slices.Concat(Tolerations(overlay.GetTolerations()), impliedBy(requests)),
+		Tolerations:  tolerationsOf(overlay.GetTolerations(), requests),
 		Needs:        ability.Needed(set),
 		Class:        cost.Classes[set.GetClass()],
 		Spread:       Spread{set.GetSpread().GetKey(), int(set.GetSpread().GetMaxSkew())},
