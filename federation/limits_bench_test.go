@@ -92,8 +92,20 @@ func (m *meter) file(docs ...string) {
 	file, err := document.Read("test", stream(docs), federation.Check)
 	require.NoError(m.b, err)
 	for part := range batch.Messages(file.Documents) {
-		m.mustCommit(submission(part...))
+		m.submitAsAdvised(part)
 	}
+}
+
+// submitAsAdvised splits a file that takes too much planning where its refusal says.
+func (m *meter) submitAsAdvised(docs []*musterv1.Document) {
+	err := m.commit(submission(docs...))
+	if code(err) != "TooMuchPlanning" {
+		require.NoError(m.b, err)
+		return
+	}
+	at := musterv1.AsRefusal(err).GetDocument()
+	m.mustCommit(submission(docs[:at]...))
+	m.submitAsAdvised(docs[at:])
 }
 
 // join adds clusters c0, c1 and so on. The function makes each node from its number in the fleet.
@@ -112,7 +124,7 @@ func (m *meter) join(clusters, nodes int, node func(i int) *musterv1.Node) {
 
 // settle runs rounds until one has nothing to do, or for so long that the input has shown what it costs.
 func (m *meter) settle() {
-	for range 20 {
+	for range 10 {
 		if !m.step("round") {
 			return
 		}

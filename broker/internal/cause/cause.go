@@ -27,7 +27,7 @@ type Template struct {
 	field  string
 }
 
-// table lists the templates, for the test that holds docs/api.md to them.
+// table lists the templates, for the test that holds docs/causes.md to them.
 var table []Template
 
 // refusal declares a final answer: a request that gets one has had no effect, however often it was sent.

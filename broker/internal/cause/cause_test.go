@@ -47,12 +47,12 @@ func TestTheWordsThatTheFirstReleaseParsesStay(t *testing.T) {
 }
 
 func TestEveryCodeIsDocumentedWithItsArguments(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/api.md")
+	page, err := os.ReadFile("../../../docs/causes.md")
 	require.NoError(t, err)
 	placeholder := regexp.MustCompile(`\{(\w+)`)
 	for _, template := range table {
 		row := regexp.MustCompile("(?m)^\\| [^|]*`" + template.code + "`.*$").Find(page)
-		require.NotNil(t, row, "docs/api.md has no row for the code %s", template.code)
+		require.NotNil(t, row, "docs/causes.md has no row for the code %s", template.code)
 		for _, match := range placeholder.FindAllStringSubmatch(template.words, -1) {
 			require.Contains(t, string(row), "`"+match[1]+"`", "the row of %s lacks an argument", template.code)
 		}

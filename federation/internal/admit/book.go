@@ -63,7 +63,7 @@ func (sub *Submission) book(r, updated *state.Reservation) *musterv1.Refusal {
 		mayBeSkipped := isUpdate && i < len(all)-1
 		switch {
 		case sub.Planning.Budget.IsSpent():
-			return sub.tooMuchWork()
+			return sub.tooMuchWork(tooManyWaves())
 		case why == nil:
 			series.Booking = booking.Shift(-r.Offset(series.First))
 			r.Series = append(r.Series, series)
@@ -78,15 +78,16 @@ func (sub *Submission) book(r, updated *state.Reservation) *musterv1.Refusal {
 		sub.Rechecking.Spend(work)
 	}
 	if sub.Rechecking.IsSpent() {
-		return sub.tooMuchWork()
+		return sub.tooMuchWork(cause.BookingTooLarge.Invalid("stages", nil))
 	}
 	sub.planned++
 	return nil
 }
 
-func (sub *Submission) tooMuchWork() *musterv1.Refusal {
+// tooMuchWork refuses the reservation that has used up a budget. Unless it has done so alone, the file need only be split.
+func (sub *Submission) tooMuchWork(ifAlone *musterv1.Refusal) *musterv1.Refusal {
 	if sub.planned == 0 {
-		return tooManyWaves()
+		return ifAlone
 	}
 	return cause.TooMuchPlanning.Refusal(musterv1.Refusal_Exhausted, "", nil)
 }

@@ -22,7 +22,7 @@ type Calendar struct {
 	// Capacity and Booked are the whole fleet's.
 	Capacity resource.Vector
 	Booked   Entries
-	// Checked counts the entries and the steps of lines that Check has looked at.
+	// Checked counts the work that Check has done. To look at one entry is one unit.
 	Checked int
 }
 

@@ -94,7 +94,7 @@ func takeTheSame(a, b *Entry) bool {
 func (c *Calendar) fitsUnder(limit Limit, more Entries, during timeline.Span) bool {
 	for _, w := range slices.Concat(limit.Entries, more).Peaks(during, 0, 0) {
 		free, load := limit.Free(w), more.Load(w)
-		c.Checked += len(limit.Entries) + len(free) + len(load)
+		c.Checked += len(limit.Entries) + workPerStep*(len(free)+len(load))
 		// What is overbooked already is no room, but stops nothing that does not need it.
 		free = timeline.Merge(free, nil, w, timeline.Max)
 		if _, fits := timeline.Take(free, load, w); !fits {
@@ -112,7 +112,7 @@ func (c *Calendar) CheckAverages(r *Request, b Booking) *Refusal {
 		affected := timeline.Span{Start: during.Start - average.Window, End: during.End + average.Window}
 		for _, w := range all.Peaks(affected, 0, average.Window) {
 			load := all.Load(w)
-			c.Checked += len(all) + stepsPerArea*len(load)
+			c.Checked += len(all) + workPerArea*len(load)
 			if !average.allows(load, more) {
 				return &Refusal{OverAverage, average.Name}
 			}
@@ -121,8 +121,8 @@ func (c *Calendar) CheckAverages(r *Request, b Booking) *Refusal {
 	return nil
 }
 
-// To measure the areas around one step takes as long as to merge about this many steps.
-const stepsPerArea = 4
+// To add one step to a line, and to measure the areas around one, take as long as to look at about this many entries.
+const workPerStep, workPerArea = 3, 12
 
 // allows reports whether a load keeps within the average, in the resources that some entries take. It looks at the windows
 // that start or end at a step, since the greatest area is in one of those.

@@ -65,6 +65,7 @@ const (
 	PeriodTooShort         Code = "PeriodTooShort"
 	TooManyOccurrences     Code = "TooManyOccurrences"
 	TooManyWaves           Code = "TooManyWaves"
+	BookingTooLarge        Code = "BookingTooLarge"
 	TooMuchPlanning        Code = "TooMuchPlanning"
 	NoClusterMatches       Code = "NoClusterMatches"
 	ResourceNotOffered     Code = "ResourceNotOffered"

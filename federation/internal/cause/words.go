@@ -55,6 +55,8 @@ var templates = map[Code]string{
 	TooManyOccurrences:     "the reservation would have {occurrences} occurrences, and the limit is {limit}; give an earlier until, or a longer period",
 	TooManyWaves: "it takes more than {limit} waves, or {limitInAll} in all occurrences, or too long a search; " +
 		"ask for larger gangs, a shorter window or an earlier until",
+	BookingTooLarge: "its booking is too large for the brokers to record in one step; " +
+		"ask for fewer stages or waves, an earlier until, or the period that the bookings beside it have",
 	TooMuchPlanning:    "the reservations up to this one take more than the limit of planning for one request; apply those before it first",
 	NoClusterMatches:   "no cluster that takes work matches it; `muster get clusters -o wide` shows them",
 	ResourceNotOffered: "no node offers {resource}; `muster get nodes` shows what they have",

@@ -75,9 +75,16 @@ func (s *State) editCluster(name string) *Cluster {
 }
 
 func (s *State) putCluster(c *Cluster) {
+	s.putClusterWith(c, []string{""})
+}
+
+// putClusterWith is putCluster for a change that touches only some nodes.
+func (s *State) putClusterWith(c *Cluster, changedNodes []string) {
 	c.Version = s.Index
-	s.toReview = append(s.toReview, c.Name)
 	s.Clusters.put(c.Name, c)
+	for _, node := range changedNodes {
+		s.toReview = append(s.toReview, Pair{c.Name, node})
+	}
 }
 
 // revise notes that a cluster's set of pieces has changed.

@@ -7,11 +7,11 @@ import (
 	"github.com/muster-sched/muster/federation/internal/calendar"
 )
 
-// To log, check and index one assignment takes as long as to merge about this many steps.
-const workPerAssignment = 40
+// To log, check and index one assignment takes as long as to look at about this many entries.
+const workPerAssignment = 25
 
 // Fits reports whether the room that was planned for some series of a reservation is free, as if no reservation were newer than
-// upTo. It searches for nothing, and looks only at the nodes that they take. It also counts Apply's work for them, in steps.
+// upTo. It searches for nothing, and looks only at the nodes that they take. It also counts Apply's work for them, as Calendar.Checked does.
 func (s *State) Fits(r *Reservation, all []Series, upTo calendar.ID) (fits bool, work int) {
 	reader := s.readCalendar(upTo)
 	clusters, suit := reader.clustersOf(r, all)

@@ -94,7 +94,12 @@ func (s *State) inventory(cmd *logv1.Inventory) *musterv1.Refusal {
 	c := s.editCluster(cmd.GetCluster())
 	c.Inventory = cmd.GetVersion()
 	c.Problem = cmd.GetProblem()
-	s.putCluster(c)
+	if s.Level >= level.Admission {
+		// Agents send these all the time, so one must not cost as much as the cluster's whole calendar.
+		s.putClusterWith(c, namedNodes(cmd))
+	} else {
+		s.putCluster(c)
+	}
 
 	// Use never exceeds the capacity that there was, so this keeps every ledger exact.
 	if i := slices.Index(s.Capacity(), resource.Ceiling); i >= 0 {
@@ -102,6 +107,14 @@ func (s *State) inventory(cmd *logv1.Inventory) *musterv1.Refusal {
 		return cause.FleetTooLarge.Invalid("nodes", args)
 	}
 	return nil
+}
+
+func namedNodes(cmd *logv1.Inventory) []string {
+	names := slices.Clone(cmd.GetRemove())
+	for _, node := range cmd.GetPut() {
+		names = append(names, node.GetName())
+	}
+	return names
 }
 
 func (s *State) changeNodes(cmd *logv1.Inventory) *musterv1.Refusal {

@@ -11,7 +11,11 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-func (s *State) reviewAllClusters() { s.toReview = append(s.toReview, s.Clusters.keys()...) }
+func (s *State) reviewAllClusters() {
+	for name := range s.Clusters.All() {
+		s.toReview = append(s.toReview, Pair{Group: name})
+	}
+}
 
 // reviewBookings takes their room from the bookings that no longer fit after a command, the newest first. It looks for no other
 // room: the leader does that, and logs a Rebooking.
@@ -21,21 +25,34 @@ func (s *State) reviewBookings() {
 	}
 	s.retryBroken()
 	check := s.newReview()
-	slices.Sort(s.toReview)
-	for _, cluster := range slices.Compact(s.toReview) {
-		var nodes []Pair // The loop below writes the table that these come from.
-		for node := range s.entriesByNode(cluster) {
-			nodes = append(nodes, Pair{cluster, node})
-		}
-		for _, node := range nodes {
-			check.node(node, nil)
-		}
+	for _, node := range s.nodesToReview() {
+		check.node(node, nil)
+	}
+	isWholeCluster := func(key Pair) bool { return key.Name == "" }
+	if !slices.ContainsFunc(s.toReview, isWholeCluster) {
+		return // No queue's limit rests on a node.
 	}
 	for name, queue := range s.Queues.All() {
 		if queue.Children == 0 && s.entries.Get(CalendarKey{Queue: name}) != nil {
 			check.keepWithin(nil, func() []calendar.Limit { return check.reader.maxLimits(name) })
 		}
 	}
+}
+
+// nodesToReview returns those of toReview that have bookings, in order.
+func (s *State) nodesToReview() (nodes []Pair) {
+	slices.SortFunc(s.toReview, Pair.Compare)
+	s.toReview = slices.Compact(s.toReview)
+	for _, key := range s.toReview {
+		if key.Name == "" {
+			for node := range s.entriesByNode(key.Group) {
+				nodes = append(nodes, Pair{key.Group, node})
+			}
+		} else if s.entries.Get(nodeKey(key)) != nil {
+			nodes = append(nodes, key)
+		}
+	}
+	return nodes
 }
 
 // A review looks for bookings that do not fit.

@@ -12,8 +12,8 @@ type State struct {
 	View
 	changes []Change // since the last Publish
 	latest  *View    // the last one published
-	// toReview lists the clusters whose bookings the command may have affected.
-	toReview []string
+	// toReview lists the nodes whose bookings the command may have affected. The empty name stands for a whole cluster.
+	toReview []Pair
 	// unknownAt is the index of a command that a later version wrote, or 0.
 	unknownAt uint64
 	cache
