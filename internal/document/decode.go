@@ -58,7 +58,7 @@ func (d *decoder) batch(node *yaml.Node, check Check) (*musterv1.Document, []str
 	}
 	doc, warnings, refusal := fromBatch(object.GetStructValue().AsMap(), check)
 	if refusal != nil {
-		return nil, nil, &fault{find(node, refusal.GetField()), refusal.GetField(), refusal.GetMessage()}
+		return nil, nil, faultOf(refusal, node, refusal.GetField())
 	}
 	return doc, warnings, nil
 }
@@ -154,7 +154,8 @@ func (d *decoder) message(m protoreflect.Message, pairs []pair) *fault {
 			for _, field := range written(m.Descriptor()) {
 				known = append(known, field.JSONName())
 			}
-			return faultAt(p.key, "is not a field of a %s; use one of %s", m.Descriptor().Name(), strings.Join(known, ", ")).under(p.key.Value)
+			hint := suggest.Hint(p.key.Value, known)
+			return faultAt(p.key, "is not a field of a %s%s; use one of %s", m.Descriptor().Name(), hint, strings.Join(known, ", ")).under(p.key.Value)
 		}
 		if fault := d.field(m, field, p.value); fault != nil {
 			return fault.under(p.key.Value)

@@ -126,7 +126,9 @@ func TestMisspellingsGetASuggestion(t *testing.T) {
 
 	file, err := read("{kind: Job, name: a, podSets: [{image: a, kubernetes: {tolerashions: []}}]}")
 	require.NoError(t, err)
-	require.ErrorContains(t, file.Locate(federation.Check(file.Documents[0])), `(did you mean "tolerations"?)`)
+	refusal := musterv1.AsRefusal(federation.Check(file.Documents[0]))
+	refusal.Message = "a later broker may use other words"
+	require.ErrorContains(t, file.Locate(refusal), `(did you mean "tolerations"?)`)
 }
 
 func TestARefusalIsLocated(t *testing.T) {

@@ -2,13 +2,12 @@ package document
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/muster-sched/muster/internal/suggest"
+	"github.com/muster-sched/muster/internal/podspec"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -20,6 +19,12 @@ type fault struct {
 
 func faultAt(node *yaml.Node, format string, args ...any) *fault {
 	return &fault{at: node, message: fmt.Sprintf(format, args...)}
+}
+
+// faultOf returns a refusal of a document as a fault of the field that is given.
+func faultOf(refusal *musterv1.Refusal, document *yaml.Node, field string) *fault {
+	at := find(document, field)
+	return &fault{at: at, field: field, message: podspec.Hinted(refusal, at.Value)}
 }
 
 // under puts a key or an index in front of the fault's field.
@@ -45,7 +50,7 @@ func (f *File) Locate(err error) error {
 			if pairs, _ := newDecoder().pairs(node, 0); isBatch(pairs) {
 				field = batchField(field)
 			}
-			return f.describe(index, node, &fault{find(node, field), field, refusal.GetMessage()})
+			return f.describe(index, node, faultOf(refusal, node, field))
 		}
 		index++
 	}
@@ -92,20 +97,13 @@ func (f *File) describe(index int, document *yaml.Node, fault *fault) error {
 	if fault.field != "" {
 		what += ": " + strings.Trim(fmt.Sprintf("%.300q", fault.field), `"`)
 	}
-	return fmt.Errorf("%s:%d:%d: %s: %s", f.name, fault.at.Line, fault.at.Column, what, fault.hinted())
+	return fmt.Errorf("%s:%d:%d: %s: %s", f.name, fault.at.Line, fault.at.Column, what, fault.explanation())
 }
 
-var unknownField = regexp.MustCompile(`^(is not a field [^;]*)(; use (?:one of|only) (.*))$`)
-
-// hinted returns the message, with a suggestion for a misspelt field. It takes the known ones from the message, because
-// that may be a broker's, about a part of a Kubernetes pod. A no-break space in bare text is named instead, since nobody sees it.
-func (f *fault) hinted() string {
+// explanation is the message, unless the fault is in bare text that has a no-break space. Nobody sees that, so it is named instead.
+func (f *fault) explanation() string {
 	if f.at.Style == 0 && strings.Contains(f.at.Value, noBreakSpace) {
 		return noBreakHint
 	}
-	match := unknownField.FindStringSubmatch(f.message)
-	if match == nil {
-		return f.message
-	}
-	return match[1] + suggest.Hint(f.at.Value, strings.Split(match[3], ", ")) + match[2]
+	return f.message
 }

@@ -116,8 +116,7 @@ func (c *conformer) conformObject(path string, object map[string]any, t reflect.
 			valueType = t.Elem()
 		}
 		if valueType == nil {
-			known := strings.Join(slices.Sorted(maps.Keys(fields)), ", ")
-			c.Fail(path+"."+key, "is not a field that Muster takes here; use only %s", known)
+			c.failUnknown(path+"."+key, slices.Sorted(maps.Keys(fields)))
 			continue
 		}
 		conformed[key] = c.conformValue(path+"."+key, value, valueType)

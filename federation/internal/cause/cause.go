@@ -53,7 +53,8 @@ const (
 
 // Why the leader refuses to admit a command.
 const (
-	// InvalidField is any fault that a document has by itself. The refusal's field and message say which.
+	// InvalidField is any fault that a document has by itself. The refusal's field and message say which. For an unknown
+	// field of a Kubernetes overlay, its argument knownFields lists the right ones, with commas between them.
 	InvalidField           Code = "InvalidField"
 	DeadlinePassed         Code = "DeadlinePassed"
 	DeadlineBeforeArrival  Code = "DeadlineBeforeArrival"

@@ -121,6 +121,7 @@ func (c *checker) size(at string, set *musterv1.PodSet) map[string]int64 {
 	}
 	if fault := podspec.Check(set); fault != nil {
 		c.fail(at+fault.GetField(), "%s", fault.GetMessage())
+		c.fault.Cause.Args = fault.GetCause().GetArgs()
 	} else if set.Kubernetes != nil {
 		return c.quantities(at+"resources", podspec.Requests(podspec.Merge(set)))
 	}
