@@ -32,19 +32,20 @@ func test(folder, name string) catcher {
 }
 
 const (
-	state = "federation/internal/state/"
-	round = "federation/internal/round/"
+	state  = "federation/internal/state/"
+	round  = "federation/internal/round/"
+	policy = "federation/internal/policy/"
 )
 
 var mutants = []mutant{
 	// Promise 1: nothing is lost, and a request takes effect once.
 	{
-		"a request that is sent again is carried out again", state + "state.go",
+		"a request that is sent again is carried out again", state + "apply.go",
 		"if receipt := s.receipt(cmd.GetRequest()); receipt != nil {", "if receipt := s.receipt(nil); receipt != nil {", promise(1),
 	},
 	{
-		"a finished job is pruned at once", round + "expire.go",
-		"allowed = p.Retention", "allowed = 0", promise(1),
+		"a finished job is pruned at once", round + "timers.go",
+		"return timer.At + state.Time(settings.Retention)", "return timer.At", promise(1),
 	},
 	{
 		"an entry of a deposed proposer is applied", "storage/raftstore/fsm.go",
@@ -59,7 +60,7 @@ var mutants = []mutant{
 	},
 	{
 		"what others' pods hold of a node counts as free", state + "node.go",
-		"n.Capacity = n.all.Plus(-1, n.foreign)", "", promise(2),
+		"n.Capacity = n.all.Without(n.foreign)", "", promise(2),
 	},
 	{
 		"an agent's abilities are not looked at", state + "shape.go",
@@ -68,8 +69,8 @@ var mutants = []mutant{
 
 	// Promise 3: a gang starts whole, or is rolled back.
 	{
-		"a late start is never rolled back", round + "expire.go",
-		"timer.At, allowed = max(timer.At, p.view.LeaderSince), p.StartTimeout", "allowed = 1000 * p.StartTimeout", promise(3),
+		"a late start is never rolled back", round + "timers.go",
+		"return max(timer.At, leaderSince) + state.Time(settings.StartTimeout)", "return timer.At + 1000*state.Time(settings.StartTimeout)", promise(3),
 	},
 	{
 		"a gang has succeeded when one of its pieces has", state + "attempt.go",
@@ -105,19 +106,19 @@ var mutants = []mutant{
 
 	// Promise 5: a guarantee comes back, and only borrowers pay for it.
 	{
-		"no guarantee is taken back", round + "right.go",
-		"return t.Standing == preempt.Borrowed && t.Queue != c.Queue", "return false", promise(5),
+		"no guarantee is taken back", policy + "rules.go",
+		"return a.Standing == preempt.Borrowed && a.Queue != c.Job.Queue", "return false", promise(5),
 	},
 	{
-		"no guarantee is taken back for a gang", round + "claim.go",
-		"if pods > r.hopes[c.ShapeKey][set] {", "if pods > min(1, r.hopes[c.ShapeKey][set]) {", promise(5),
+		"no guarantee is taken back for a gang", round + "finder.go",
+		"if pods > most[set] {", "if pods > min(1, most[set]) {", promise(5),
 	},
 	{
-		"guaranteed attempts are evicted as if they borrowed", "federation/internal/preempt/guarantee.go",
-		"covered := g.Global.Covers(total)", "covered := false", promise(5),
+		"guaranteed attempts are evicted as if they borrowed", policy + "guarantee.go",
+		"if a.Standing == preempt.Borrowed && r.unused.inFleet.covers(a.Total) {", "if false {", promise(5),
 	},
 	{
-		"jobs of a protected queue are evicted", state + "queue.go",
+		"jobs of a protected queue are evicted", state + "protected.go",
 		"return queue.Spec.GetProtected()", "return false", promise(5),
 	},
 
@@ -128,7 +129,7 @@ var mutants = []mutant{
 	},
 	{
 		"no room is held for a large job", round + "grant.go",
-		"} else if p.budget > 0 {", "} else if p.budget < 0 {", test("./federation", "TestAGangOfTheWholeFleetStartsWhileSmallJobsKeepComing"),
+		"if due := s.jobsDueForHolds(blocked); len(due) > 0 {", "if due := s.jobsDueForHolds(blocked); len(due) < 0 {", test("./federation", "TestAGangOfTheWholeFleetStartsWhileSmallJobsKeepComing"),
 	},
 
 	// Promise 7: a reservation is honoured, or broken for a cause.
@@ -138,7 +139,8 @@ var mutants = []mutant{
 	},
 	{
 		"a booking keeps a node that is cordoned", state + "review.go",
-		"case isClosed || c.Cordoned(name) || !r.Stages[l.Stage].Suits(node.Labels, node.Taints):", "case isClosed || !r.Stages[l.Stage].Suits(node.Labels, node.Taints):", promise(7),
+		"isClosed := node == nil || cluster.Cordoned(key.Name) || (node.MaxPods == 0 && s.Level >= level.BookedPods)",
+		"isClosed := node == nil || (node.MaxPods == 0 && s.Level >= level.BookedPods)", promise(7),
 	},
 	{
 		"more pods are booked than a node takes", state + "node.go",
@@ -146,22 +148,47 @@ var mutants = []mutant{
 	},
 	{
 		"a booking loses its room when another node is cordoned", state + "review.go",
-		"case !r.admits(c):", "case !r.admits(c) || len(c.Cordons) > 0:", promise(7),
+		"case !r.mayUse(cluster):", "case !r.mayUse(cluster) || len(cluster.Cordons) > 0:", promise(7),
+	},
+	{
+		"Apply books room that has gone since the leader found it", state + "book.go",
+		"if fits, _ := s.Fits(r, r.Series, All); !fits {", "if false {", promise(7),
+	},
+	{
+		"Apply moves a booking to room that has gone since the leader found it", state + "rebook.go",
+		"fits, _ := s.Fits(r, []Series{found}, upTo)", "fits := upTo > 0", test("./federation", "TestAStaleSearchForOtherRoomIsMadeAgain"),
+	},
+	{
+		"a request keeps the answer that its admission is outdated", state + "apply.go",
+		"if cause.Outdated.Is(refusal.GetCause()) {", "if false {", test("./federation", "TestARequestWhoseRoomHasGoneMeanwhileIsAdmittedAgain"),
 	},
 
 	// Promise 8: the same log gives the same state and plans.
 	{
-		"a snapshot forgets when shares were last balanced", state + "snapshot.go",
-		"s.Level, s.Epoch, s.Paused, s.Balanced = h.GetLevel(), Time(h.GetEpoch()), h.GetPaused(), Time(h.GetBalanced())",
-		"s.Level, s.Epoch, s.Paused = h.GetLevel(), Time(h.GetEpoch()), h.GetPaused()", promise(8),
+		"a snapshot forgets when shares were last balanced", state + "restore.go",
+		"s.Balanced = Time(h.GetBalanced())", "", promise(8),
 	},
 	{
-		"a Planner keeps a ranking that no longer holds", round + "planner.go",
-		"delete(p.rankings, change.Job().Queue)", "", promise(8),
+		"a Planner keeps a ranking that no longer holds", "federation/internal/cache/cache.go",
+		"delete(c.rankings, leaf)", "", promise(8),
 	},
 	{
 		"a broker whose state differs goes on", "broker/internal/roster/hello.go",
 		"response.Diverged = r.review(req.GetId()) == outvoted", "", test("./broker", "TestABrokerWhoseStateDiffersHaltsAndSaysHowToRecover"),
+	},
+
+	// Promise 9: nobody stalls the rest.
+	{
+		"a job defines the resources that it makes up", state + "level1.go",
+		"if v.Level >= level.OfferedResources {", "if false {", test("./federation", "TestAJobThatNamesMadeUpResourcesUsesNothingUp"),
+	},
+	{
+		"every broker checks an agent's nodes for itself", "internal/protocol/view.go",
+		"return admitted, nil", "return commands, nil", simulation("a command that it has not admitted"),
+	},
+	{
+		"a heartbeat is not answered while a write is in flight", "internal/loop/dispatcher.go",
+		"if !d.agents.Owes() {", "if !d.agents.Owes() || d.write != nil {", promise(9),
 	},
 
 	// Upgrades, clocks and tokens.
