@@ -104,6 +104,8 @@ func (w *world) take(name string, e *musterv1.Explanation, remedy *musterv1.Reme
 		w.must(&logv1.Command{Op: &logv1.Command_Cordon{Cordon: &logv1.Cordon{Cluster: cluster, Node: node, Action: musterv1.CordonRequest_Uncordon}}})
 	case strings.Contains(remedy.GetMessage(), "back in touch"):
 		w.silence("east", 0)
+	case strings.Contains(remedy.GetMessage(), "add nodes that offer 2 gpus"):
+		w.grow(cluster("north", 1, "gpus: 2"))
 	default:
 		w.now = e.GetExpectedStart().AsTime()
 	}
@@ -157,7 +159,8 @@ func TestExplainNamesEachCauseAndItsAdviceStartsTheJob(t *testing.T) {
 				w.grow(cluster("west", 1, "nvidia.com/gpu: 2"))
 				w.run(job("x", "resources: {gpus: 2}"))
 			},
-			reason: "NeverFits", east: "NeverFits: no node has any gpus", remedies: []string{"write nvidia.com/gpu for gpus, which no node has"},
+			reason: "NeverFits", east: "NeverFits: no node has any gpus",
+			remedies: []string{"write nvidia.com/gpu for gpus, which no node has", "add nodes that offer 2 gpus"},
 		},
 		"NeverFits by nodeSelector": {
 			set:    func(w *world) { w.run(job("x", oneCPU+", nodeSelector: {zone: z}")) },

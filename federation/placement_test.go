@@ -97,7 +97,7 @@ func TestASetGetsBackWhatAnotherCannotUse(t *testing.T) {
 func TestAJobThatNeverFitsSaysWhyAndBlocksNobody(t *testing.T) {
 	for want, doc := range map[string]string{
 		"room for 0 even when idle":                   job("j", "resources: {cpu: 2}"),
-		"1 pod of 1 fpga":                             job("j", "resources: {fpga: 1}"),
+		"asks for 1 fpga, which no node offers":       job("j", "resources: {fpga: 1}"),
 		"a higher maxClusters would reach room for 7": job("j", "count: 4, "+oneCPU),
 		`on nodes with zone="z"`:                      job("j", oneCPU+", nodeSelector: {zone: z}"),
 		`matches its clusterSelector region="mars"`:   job("j", oneCPU, "clusterSelector: {region: mars}"),

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -290,18 +291,50 @@ func TestAGracePeriodIsCutForALaterSlotAlthoughTheJobRunsBesideAnEarlier(t *test
 	require.EqualValues(t, 1, w.status("x").GetAttempt())
 }
 
-// With x on its node, a's place moves there and leaves none for b. Without x, it moves back.
-func TestAJobThatIsEvictedAtOnceIsNotLentBookedRoomAgainAtOnce(t *testing.T) {
-	w := newWorld(t, cluster("east", 2, "cpu: 3"))
+// besideBookedPlaces starts x 20 s before two slots. With x on its node, a's place would move there and leave none for b.
+// Without x, it would move back.
+func besideBookedPlaces(t *testing.T, level uint32) *world {
+	t.Helper()
+	w := newWorldAt(t, level, cluster("east", 2, "cpu: 3"))
 	w.run(reservation("wide", 10, 20, gang(2, 10)), job("a", oneCPU, "reservation: wide"),
 		reservation("thin", 10, 20, "count: 2, gang: 2, duration: 10m, "+oneCPU), job("b", "count: 2, "+oneCPU, "reservation: thin"))
 	w.now = w.now.Add(10*time.Minute - 20*time.Second)
 	w.run(job("x", cpus(2)))
-	require.EqualValues(t, 1, w.status("x").GetAttempt())
 	w.run(job("behind", cpus(2)))
-	for _, name := range []string{"x", "behind"} {
-		require.Contains(t, w.explain(name).String(), "wait until it may be lent booked room again")
-	}
+	require.Equal(t, names{"x"}, w.all(running))
+	require.EqualValues(t, 1, w.status("x").GetAttempt())
+	require.Equal(t, "Pending RoomBooked", w.is("behind"))
+	return w
+}
+
+func TestAJobThatRunsBesideABookedPlaceDoesNotMoveIt(t *testing.T) {
+	w := besideBookedPlaces(t, federation.SupportedLevel)
 	w.pass(20 * time.Second)
-	require.Equal(t, names{"a", "b", "x"}, w.all(starting))
+	require.Equal(t, names{"a", "b"}, w.all(starting))
+	require.Equal(t, names{"x"}, w.all(running))
+}
+
+// Level 1 keeps no places, so one may still move once its slot has begun.
+func TestAtLevel1AJobThatRunsBesideABookedPlaceIsEvictedAtMostOnce(t *testing.T) {
+	w := besideBookedPlaces(t, 1)
+	w.pass(20 * time.Second)
+	evicted := 0
+	for range 5 {
+		evicted += w.obey()
+	}
+	require.LessOrEqual(t, evicted, 1)
+	require.Subset(t, w.all(running), names{"a", "b"})
+}
+
+// A protected job starts only where it leaves room for the later bookings. If x were lent that room, it would be evicted at
+// once, and be placed again, without end.
+func TestRoomThatAProtectedJobMustLeaveFreeIsNotLentJustBeforeItsSlot(t *testing.T) {
+	w := newWorld(t, cluster("east", 1, "cpu: 4"), queue("safe", "protected: true, guarantee: {cpu: 4}, max: {cpu: 8}"))
+	w.run(reservation("own", 10, 20, gang(1, 10), "queue: safe"), reservation("later", 30, 40, gang(1, 10), "queue: safe"),
+		job("a", cpus(2), "queue: safe, reservation: own"))
+	w.now = w.now.Add(10*time.Minute - 20*time.Second)
+	w.run(job("x", cpus(2)))
+	require.Zero(t, w.status("x").GetAttempt())
+	w.pass(20 * time.Second)
+	require.Equal(t, names{"a", "x"}, w.all(starting))
 }

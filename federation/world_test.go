@@ -139,14 +139,16 @@ func planned(plan *logv1.Plan) *logv1.Command {
 
 // schedule runs rounds until one has nothing to do, and returns that.
 func (w *world) schedule() *federation.Round {
+	var before, last *logv1.Plan
 	for range 1000 {
 		round := w.planner.Round(w.state.View(), w.now)
 		if round.Plan() == nil {
 			return round
 		}
-		w.must(planned(round.Plan()))
+		before, last = last, round.Plan()
+		w.must(planned(last))
 	}
-	require.FailNow(w.t, "the rounds do not settle")
+	require.FailNow(w.t, "the rounds do not settle", "the last plans are\n%v\n%v", before, last)
 	return nil
 }
 

@@ -12,6 +12,8 @@ type Nomination struct {
 	Claim bool
 	// Slot is set for a job that waits for one.
 	Slot *state.Slot
+	// Booked is that of the job's Request, or nil. The job cannot start before so much more is free, so that is kept too.
+	Booked func(state.CalendarKey) state.Booked
 	// Withdrawn may be set at any time. The nomination then binds nobody.
 	Withdrawn bool
 }
@@ -29,16 +31,21 @@ func (n *Nomination) holdsAgainst(r *Request) bool { return !n.Claim && n.binds(
 
 // Nominate keeps a job's assignments for it, on their nodes and in its quotas, until the next Sync.
 func (x *Index) Nominate(nomination *Nomination, assignments []*state.Assignment) {
-	job := nomination.Job
+	job, request := nomination.Job, &Request{Booked: nomination.Booked}
 	for i, a := range assignments {
 		n := x.Node(state.NodeOf(a))
-		amount := job.Shape.Request("", assignments[i:i+1])
-		n.nominated = append(n.nominated, nominatedPart{nomination: nomination, amount: amount, pods: int(a.GetPods())})
+		part := nominatedPart{nomination: nomination, amount: job.Shape.Request("", assignments[i:i+1]), pods: int(a.GetPods())}
+		if isFirstOnNode := n.nominated == nil || n.nominated[len(n.nominated)-1].nomination != nomination; isFirstOnNode {
+			booked := n.booked(request)
+			part.amount = part.amount.Plus(1, booked.Vector)
+			part.pods += booked.Pods
+		}
+		n.nominated = append(n.nominated, part)
 		n.cluster.changes++
 		x.nominatedOn = append(x.nominatedOn, n)
 	}
 	for _, q := range x.Quotas(job.Queue, job.Owner) {
-		amount := job.Shape.Request(q.Cluster, assignments)
+		amount := job.Shape.Request(q.Cluster, assignments).Plus(1, q.booked(request))
 		q.nominated = append(q.nominated, nominatedPart{nomination: nomination, amount: amount})
 	}
 }

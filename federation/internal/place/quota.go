@@ -18,12 +18,16 @@ func (q *Quota) Available(r *Request) resource.Vector { return q.Limit.Left(q.Ta
 
 // Taken returns what a request must leave alone. The caller must not change it.
 func (q *Quota) Taken(r *Request) resource.Vector {
-	var booked resource.Vector
-	if r.Booked != nil && !q.PerOwner { // No booking counts against an owner.
-		booked = r.Booked(state.CalendarKey{Queue: q.Queue, Cluster: q.Cluster}).Vector
-	}
-	taken, _ := q.taken(r, booked)
+	taken, _ := q.taken(r, q.booked(r))
 	return taken
+}
+
+// booked returns what a request must leave alone because others have booked it.
+func (q *Quota) booked(r *Request) resource.Vector {
+	if r.Booked == nil || q.PerOwner { // No booking counts against an owner.
+		return nil
+	}
+	return r.Booked(state.CalendarKey{Queue: q.Queue, Cluster: q.Cluster}).Vector
 }
 
 // Lacks returns what must come free before a request can add so much.

@@ -97,11 +97,12 @@ func (s *steps) placeInSlot(line queues.Line, slot *slots.Slot, record *state.Sl
 		s.plan.start(job, assignments)
 		return true
 	}
-	waiting, victims := s.findVictimsFor(bookedJob{job, request, record, assignments})
+	booked := bookedJob{job, request, record, assignments}
+	waiting, victims := s.findVictimsFor(booked)
 	if len(victims) > 0 || s.view.KeepsBookedPlaces() && isNewPlace(stored, assignments, slot, request) {
 		s.plan.recordPlace(job, assignments, victims)
 	}
-	s.plan.keepPlace(stored, record, assignments)
+	s.plan.keepPlace(booked)
 	s.result.Places[job.ID] = waiting
 	return true
 }

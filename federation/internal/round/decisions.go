@@ -163,7 +163,9 @@ func (d *decisions) recordPlace(job *policy.Job, assignments []*state.Assignment
 }
 
 // keepPlace keeps a job's place in a booked slot during the rest of the round.
-func (d *decisions) keepPlace(job *state.Job, slot *state.Slot, assignments []*state.Assignment) {
+//
+// It keeps all that the job needs free to start. Whoever was lent a part of that would be evicted, and then be lent it again.
+func (d *decisions) keepPlace(b bookedJob) {
 	d.keepsPlaces = true
-	d.cache.Nominate(&place.Nomination{Job: job, Slot: slot}, assignments)
+	d.cache.Nominate(&place.Nomination{Job: d.view.Jobs.Get(b.job.ID), Slot: b.slot, Booked: b.request.Booked}, b.assignments)
 }
