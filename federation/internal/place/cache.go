@@ -10,17 +10,23 @@ type shapeCache struct {
 	lastWinner *cluster
 }
 
+// The shapes' caches start again once they hold so many choices, of which one large shape can have millions.
+const maxKeptChoices = 1 << 21
+
 // cacheFor returns nil for a request that sees other room than the shape's other jobs do.
 func (x *Index) cacheFor(r *Request) *shapeCache {
 	if r.Booked != nil || r.onlyDomain != nil {
 		return nil
+	}
+	if x.keptChoices > maxKeptChoices {
+		x.dropShapes()
 	}
 	if cache := x.shapes[r.Shape.Key]; cache != nil {
 		return cache
 	}
 	if len(x.shapes) == x.Bounds.Value(bound.CachedOffers) {
 		x.Bounds.Reached(bound.CachedOffers)
-		x.shapes = nil
+		x.dropShapes()
 	}
 	if x.shapes == nil {
 		x.shapes = map[string]*shapeCache{}
@@ -29,6 +35,8 @@ func (x *Index) cacheFor(r *Request) *shapeCache {
 	x.shapes[r.Shape.Key] = cache
 	return cache
 }
+
+func (x *Index) dropShapes() { x.shapes, x.keptChoices = nil, 0 }
 
 // measurement returns one that is still true, or nil. The cache may be nil.
 func (cache *shapeCache) measurement(c *cluster) *measurement {
@@ -46,19 +54,24 @@ func (cache *shapeCache) measurement(c *cluster) *measurement {
 	// If FitSingle found no node, it has looked at just the nodes that a measurement would.
 	if last := cache.cheapest[c.position]; last.cost == noNode && last.isCurrent(c) {
 		m := newMeasurement(c, 1)
-		m.work += last.looks
+		m.work += last.work
 		return m
 	}
 	return nil
 }
 
 // keep stores a measurement if it holds for all of the shape's jobs. The cache may be nil.
-func (cache *shapeCache) keep(m *measurement, clusters int) {
+func (x *Index) keep(cache *shapeCache, m *measurement) {
 	if cache == nil || m.metNomination {
 		return
 	}
 	if cache.measurements == nil {
-		cache.measurements = make([]*measurement, clusters)
+		cache.measurements = make([]*measurement, len(x.clusters))
 	}
-	cache.measurements[m.cluster.position] = m
+	kept := &cache.measurements[m.cluster.position]
+	if *kept != nil {
+		x.keptChoices -= (*kept).choices
+	}
+	*kept = m
+	x.keptChoices += m.choices
 }

@@ -25,6 +25,9 @@ type cluster struct {
 	// changes counts those to the nodes' loads and nominations.
 	changes uint64
 
+	// byLabel has the nodes by a label's key and value, for the keys that a selector has asked about.
+	byLabel map[string]map[string][]*Node
+
 	layouts    map[string][]*layout // by the shape's key, and then by pod set
 	layoutSize int
 	// subsetOf is set in a Subset, whose pods are still spread over the domains of the whole cluster.
@@ -32,7 +35,12 @@ type cluster struct {
 }
 
 func newCluster(record *state.Cluster) *cluster {
-	c := &cluster{Cluster: record, nodes: map[string]*Node{}, labels: map[string]bool{}}
+	c := &cluster{
+		Cluster: record,
+		nodes:   map[string]*Node{},
+		labels:  map[string]bool{},
+		byLabel: map[string]map[string][]*Node{},
+	}
 	for key := range record.Spec.GetLabels() {
 		c.labels[key] = true
 	}

@@ -84,7 +84,10 @@ func RivalsOf(shape *state.Shape, budget *work.Budget) Rivals {
 	if len(shape.Sets) == 1 {
 		return nil
 	}
-	budget.Spend(len(shape.Sets) * len(shape.Sets))
+	for i := range shape.Sets {
+		set := &shape.Sets[i]
+		budget.Spend(len(shape.Sets) * (1 + SelectorWork(set) + len(set.Tolerations)/labelsPerUnit))
+	}
 	rivals := make(Rivals, len(shape.Sets))
 	for i := range shape.Sets {
 		for j := range shape.Sets {

@@ -21,16 +21,31 @@ type packDomain struct {
 // groupByDomain returns the domain with the least room first, and among equals that of the earlier choice.
 func groupByDomain(choices []choice, label string) (domains []packDomain) {
 	positions := map[state.Pair]int{}
-	for _, c := range choices {
+	positionOf := make([]int, len(choices))
+	var sizes []int
+	for j, c := range choices {
 		key := c.node.domainKey(label)
 		i, known := positions[key]
 		if !known {
-			i = len(domains)
+			i = len(sizes)
 			positions[key] = i
-			domains = append(domains, packDomain{key: key})
+			sizes = append(sizes, 0)
 		}
-		domains[i].choices = append(domains[i].choices, c)
-		domains[i].room += c.pods
+		positionOf[j] = i
+		sizes[i]++
+	}
+
+	// The domains share one array, since to grow a slice for each takes longer than all the rest.
+	domains = make([]packDomain, len(sizes))
+	unused := make([]choice, len(choices))
+	for key, i := range positions {
+		domains[i] = packDomain{key: key, choices: unused[:0:sizes[i]]}
+		unused = unused[sizes[i]:]
+	}
+	for j, c := range choices {
+		d := &domains[positionOf[j]]
+		d.choices = append(d.choices, c)
+		d.room += c.pods
 	}
 	slices.SortStableFunc(domains, func(a, b packDomain) int { return a.room - b.room })
 	return domains

@@ -10,12 +10,14 @@ import (
 	"github.com/muster-sched/muster/federation/internal/topology"
 )
 
-// A goal is what one call of Fit is after.
+// A goal is what one call of Fit or CanFit is after.
 type goal struct {
 	sizes  []int
 	demand demand
 	// avoid rules out the choices that have one of these drawbacks.
 	avoid drawback
+	// onlyAsks means that the caller wants to know only whether the pods fit. The assignments that are found are then of no use.
+	onlyAsks bool
 }
 
 // A placement is what a search has found. The zero value means that it found none.
@@ -42,22 +44,27 @@ func (s *Search) Largest() (largest []*state.Assignment) {
 }
 
 // Fit returns assignments for sizes[i] pods of each set i, in rank order, or nil.
-func (s *Search) Fit(sizes []int) []*state.Assignment {
+func (s *Search) Fit(sizes []int) []*state.Assignment { return s.find(goal{sizes: sizes}).assignments }
+
+// CanFit reports whether Fit would find assignments. It spares the work of choosing the best.
+func (s *Search) CanFit(sizes []int) bool { return s.find(goal{sizes: sizes, onlyAsks: true}).exists() }
+
+func (s *Search) find(g goal) placement {
 	if s.gaveUp || len(s.offers) == 0 {
-		return nil
+		return placement{}
 	}
-	g := goal{sizes: sizes, demand: s.demandOf(sizes)}
-	s.budget.Spend(len(s.offers) * len(sizes))
-	if !meet(s.offers, g.demand) || s.overrunAt(sizes) != nil {
-		return nil
+	g.demand = s.demandOf(g.sizes)
+	s.budget.Spend(len(s.offers) * len(g.sizes))
+	if !meet(s.offers, g.demand) || s.overrunAt(g.sizes) != nil {
+		return placement{}
 	}
-	s.sortOffers(sizes)
+	s.sortOffers(g.sizes)
 	found := s.fit(g, s.shape.MaxClusters)
-	if found.exists() {
+	if found.exists() && !g.onlyAsks {
 		found = s.avoidDrawbacks(found, g)
 	}
 	s.gaveUp = s.budget.Exhausted()
-	return found.assignments
+	return found
 }
 
 // A rank is how well an offer suits the sizes that were last asked about.

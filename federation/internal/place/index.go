@@ -23,7 +23,10 @@ type Index struct {
 	nodes, pods int
 	model       cost.Model
 	shapes      map[string]*shapeCache // by the shape's key
+	keptChoices int                    // in the measurements of those
 	limited     map[string]bool        // the leaf queues that have a limit on them
+	// gathered is a buffer that each gatherer uses again.
+	gathered []choice
 
 	// These last for one round.
 	journal     []posting
@@ -90,7 +93,7 @@ func (x *Index) readCluster(record *state.Cluster) *cluster {
 func (x *Index) setClusters(clusters []*cluster) {
 	x.clusters = clusters
 	x.byName = make(map[string]*cluster, len(clusters))
-	x.shapes = nil
+	x.dropShapes()
 	x.model.Largest = nil
 	x.nodes, x.pods = 0, 0
 	for i, c := range clusters {

@@ -16,6 +16,8 @@ type measurement struct {
 	// room is how many pods of each set fit if the cluster takes no others, up to the set's count.
 	room []int
 	sets []setChoices
+	// choices counts those of all sets.
+	choices int
 	// packRooms has the room of each domain of the first set that packs, in rising order.
 	packRooms []int
 	// firstCost is that of the first choice of the first set that has any, or -1.
@@ -73,9 +75,12 @@ func (x *Index) measure(c *cluster, r *Request, wide bool, workLimit int) *measu
 			continue
 		}
 		g := gatherer{index: x, request: r, into: m, scan: scan{set: set}, jobPods: jobPods}
+		g.found.choices = x.gathered[:0]
 		g.gather()
-		m.work += g.scan.looks
+		x.gathered = g.found.choices
+		m.work += g.scan.work
 		if len(g.found.choices) > 0 {
+			g.found.choices = slices.Clone(g.found.choices)
 			m.add(r.Shape, i, g.found)
 		}
 	}
@@ -108,6 +113,7 @@ func (m *measurement) add(shape *state.Shape, i int, found setChoices) {
 		}
 	}
 	m.sets[i] = found
+	m.choices += len(found.choices)
 }
 
 // A gatherer finds one pod set's choices for a measurement.
@@ -127,16 +133,13 @@ type gatherer struct {
 func (g *gatherer) gather() {
 	c := g.into.cluster
 	if domain := g.request.onlyDomain; domain != nil {
-		g.scan.looks += len(domain.nodes)
+		g.scan.work += len(domain.nodes)
 		for _, n := range domain.nodes {
 			g.consider(n)
 		}
 		return
 	}
-	if g.into.isWide && g.scan.set.Spread.Key != "" {
-		g.found.choices = make([]choice, 0, len(c.nodes))
-	}
-	for _, p := range c.sortedPools() {
+	for _, p := range g.scan.pools(c) {
 		if g.scan.set.IsArranged() {
 			g.gatherArranged(p.nodes)
 		} else {

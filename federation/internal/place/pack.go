@@ -63,6 +63,7 @@ func (s *Search) packInOrder(offers []*offer, g goal, order []int) (found placem
 		if s.budget.Exhausted() {
 			return placement{}, 0
 		}
+		p.onlyAsks = g.onlyAsks && i == len(order)-1
 		if !p.add(set, g.sizes[set]) {
 			return placement{}, i
 		}
@@ -80,6 +81,8 @@ type packing struct {
 	avoid   drawback
 	budget  *work.Budget
 	result  placement
+	// onlyAsks means that it does not matter where the set under way goes: it is the last, and the goal only asks.
+	onlyAsks bool
 	// used is kept only if another pod set could come to the same node.
 	used map[*Node]*usedNode
 	// quotas has what is left of the job's quota in each cluster that has one.

@@ -120,26 +120,26 @@ func seek(nodes []*Node, free resource.Vector, order int32) int {
 	return low
 }
 
-// A scan goes through pools for one pod set, and counts the nodes that it looks at.
+// A scan goes through pools for one pod set, and counts its work.
 type scan struct {
-	set   *state.PodSet
-	looks int
+	set  *state.PodSet
+	work int
 }
 
 // next returns the nodes of a pool from the first that the set matches and that has one pod's resources free.
 func (s *scan) next(nodes []*Node) []*Node {
 	for len(nodes) > 0 {
-		s.looks++
+		s.work++
 		n := nodes[0]
-		short := n.free.Short(s.set.Request)
-		switch {
-		case short >= 0:
+		if short := n.free.Short(s.set.Request); short >= 0 {
 			nodes = s.skipShort(nodes, short)
-		case s.set.Matches(n.Node, n.cluster.Cluster):
-			return nodes
-		default:
-			nodes = nodes[1:]
+			continue
 		}
+		s.work += SelectorWork(s.set)
+		if s.set.Matches(n.Node, n.cluster.Cluster) {
+			return nodes
+		}
+		nodes = nodes[1:]
 	}
 	return nil
 }

@@ -153,6 +153,19 @@ func TestATrialThatIsRolledBackLeavesTheIndexAsItWas(t *testing.T) {
 	})
 }
 
+func TestCanFitAgreesWithFit(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		h := newHistory(t)
+		for range 10 {
+			h.step()
+			for _, job := range h.waiting {
+				request, sizes := place.RequestOf(job), job.Shape.Sizes(gang.Range.Full)
+				require.Equal(t, h.warm.Search(request).Fit(sizes) != nil, h.warm.Search(request).CanFit(sizes))
+			}
+		}
+	})
+}
+
 // canPack tries each way to put the pods of some sets, one by one, on the nodes.
 func canPack(sets []*state.PodSet, nodes []*place.Node, rooms []resource.Room) bool {
 	if len(sets) == 0 {

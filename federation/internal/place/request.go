@@ -37,12 +37,15 @@ func RequestOf(job *state.Job) *Request {
 const (
 	baseWork    = 1 << 17
 	workPerItem = 16
+	// They may also match each set's selector with each node this many times.
+	selectorPasses = 4
 )
 
 // WorkFor returns the units of work that one job's searches should be allowed in a round. It grows in line with the job, the
 // nodes and the pods that run, so that an ordinary job of any size is placed, or finds its victims, well within it.
 func (x *Index) WorkFor(shape *state.Shape) int {
-	return baseWork + workPerItem*(x.nodes*len(shape.Sets)+mostPods(shape)+x.pods)
+	items := x.nodes*len(shape.Sets) + mostPods(shape) + x.pods
+	return baseWork + workPerItem*items + selectorPasses*x.nodes*SelectorsWork(shape)
 }
 
 // mostPods counts the pods of a shape at its largest.

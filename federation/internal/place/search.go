@@ -93,7 +93,7 @@ func (s *Search) measure(c *cluster, cache *shapeCache, wide bool) *measurement 
 		return nil
 	}
 	s.budget.Spend(m.work)
-	cache.keep(m, len(s.index.clusters))
+	s.index.keep(cache, m)
 	s.HeldFor = cmp.Or(s.HeldFor, m.heldFor)
 	s.Booked = s.Booked || m.metBooking
 	return m

@@ -15,7 +15,8 @@ type cheapestNode struct {
 	cost int64
 	// staleAt is the cluster's count of changes from which on this is out of date.
 	staleAt uint64
-	looks   int
+	// work is what the scan counted.
+	work int
 }
 
 // noNode is the cost in a cluster that has no room for the pod.
@@ -109,7 +110,7 @@ func (x *Index) cheapestIn(c *cluster, r *Request, limit int64) cheapestNode {
 	s := scan{set: set}
 	asksNoDevice := !x.model.HasDevice(set.Request)
 	skipped := int64(noNode) // No node that was skipped costs less.
-	for _, p := range c.sortedPools() {
+	for _, p := range s.pools(c) {
 		if len(p.nodes) == 0 {
 			continue
 		}
@@ -140,6 +141,6 @@ func (x *Index) cheapestIn(c *cluster, r *Request, limit int64) cheapestNode {
 	if skipped <= found.cost && skipped != noNode {
 		found.node, found.cost = nil, skipped
 	}
-	found.looks = s.looks
+	found.work = s.work
 	return found
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // chooseSpread spreads so many pods of set i over the choices. It returns those that get pods, each with its number, or nil
-// if not all pods fit.
+// if not all pods fit. To a packing that only asks, it may say yes by returning any one choice.
 func (p *packing) chooseSpread(i, pods int, choices []choice, within *packDomain, quota podQuota) []choice {
 	set := p.set(i)
 	domains := p.spreadDomains(i, within)
@@ -29,6 +29,12 @@ func (p *packing) chooseSpread(i, pods int, choices []choice, within *packDomain
 	if quota != nil {
 		problem.Admit = func(host int) bool { return quota.take(choices[host].node.cluster, 1) == 1 }
 	}
+	if problem.Holds() < pods {
+		return nil
+	}
+	if p.onlyAsks && quota == nil {
+		return choices[:1]
+	}
 	picks := problem.Pick(pods)
 	if len(picks) < pods {
 		return nil
@@ -39,14 +45,16 @@ func (p *packing) chooseSpread(i, pods int, choices []choice, within *packDomain
 // spreadDomains numbers the domains over which set i's skew is measured. They are all in which the clusters could ever take a
 // pod, or all such inside one domain that the set packs into.
 func (p *packing) spreadDomains(i int, within *packDomain) map[string]int {
-	values := map[string]bool{}
+	var values []string
 	for _, o := range p.offers {
 		inCluster := o.cluster.layout(p.request.Shape, i).spreadWithin(o.cluster, within)
 		p.budget.Spend(1 + 2*labelWork*len(inCluster))
-		maps.Copy(values, inCluster)
+		values = slices.AppendSeq(slices.Grow(values, len(inCluster)), maps.Keys(inCluster))
 	}
+	slices.Sort(values)
+	values = slices.Compact(values)
 	numbers := make(map[string]int, len(values))
-	for number, value := range slices.Sorted(maps.Keys(values)) {
+	for number, value := range values {
 		numbers[value] = number
 	}
 	return numbers

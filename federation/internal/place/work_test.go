@@ -13,6 +13,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/place/placetest"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/federation/internal/work"
+	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 // A heavyJob is a large gang, for 10 clusters of 100 nodes.
@@ -142,6 +143,63 @@ func TestASearchGivesUpWithItsBudget(t *testing.T) {
 	}
 	request.Budget = nil
 	require.NotNil(t, index.Search(request).Fit(sizes), "a search that gave up leaves nothing wrong in the caches")
+}
+
+// spentOn returns the work of one question about a job's full size.
+func spentOn(f *placetest.Fleet, request *place.Request, ask func(s *place.Search, sizes []int)) int {
+	index := indexOf(f)
+	request.Budget = work.NewBudget(index.WorkFor(request.Shape))
+	ask(index.Search(request), request.Shape.Sizes(gang.Range.Full))
+	return request.Budget.Spent()
+}
+
+func TestToAskWhetherASpreadFitsTakesNoWorkForEachPod(t *testing.T) {
+	for _, maxSkew := range []int{0, 1} {
+		f, request := heavyJob{"cpu=4", 1, alike(set{Count: 100_000, Spread: "host", MaxSkew: maxSkew}), 1}.build(t)
+		spent := spentOn(f, request, func(s *place.Search, sizes []int) { assert.True(t, s.CanFit(sizes)) })
+		assert.Less(t, spent, 2*heavyNodes)
+	}
+}
+
+// longSelector returns so many labels.
+func longSelector(labels int) (selector string) {
+	for i := range labels {
+		selector += fmt.Sprintf("l%d=x ", i)
+	}
+	return selector
+}
+
+func TestASetThatNamesAHostLooksAtNoOther(t *testing.T) {
+	common := longSelector(musterv1.MaxLabels - 1)
+	f := placetest.New(t).Cluster("a", nodes{Count: heavyNodes, Resources: "cpu=4", Labels: common, HostLabel: true})
+	for host, want := range map[string]string{"a999": "a999*2", "absent": ""} {
+		request := place.RequestOf(f.Submit(job{Sets: []set{{Count: 2, Resources: "cpu=1", Selector: common + "host=" + host}}}))
+		spent := spentOn(f, request, func(s *place.Search, sizes []int) { assert.Equal(t, want, describe(s.Fit(sizes))) })
+		assert.Less(t, spent, 100)
+	}
+}
+
+func TestTheNodesOfARareLabelAreTakenTightestFirst(t *testing.T) {
+	f := placetest.New(t).Cluster("a",
+		nodes{Resources: "cpu=8", Labels: "kind=rare"},
+		nodes{Resources: "cpu=1 gpu=1", Labels: "kind=rare"},
+		nodes{Count: 2, Resources: "cpu=2", Labels: "kind=rare"},
+		nodes{Count: 100, Resources: "cpu=1"})
+	onRare := func(pods int) job { return job{Sets: []set{{Count: pods, Resources: "cpu=1", Selector: "kind=rare"}}} }
+	assert.Equal(t, "a2", describe(indexOf(f).FitSingle(place.RequestOf(f.Submit(onRare(1))))))
+	assert.Equal(t, "a2*2 a3*2 a0*8 a1", describe(search(f, onRare(13)).Largest()))
+}
+
+func TestALongSelectorIsPaidForAndStillFitsInTheBudget(t *testing.T) {
+	const count = 10 * heavyNodes // So many that the budget's fixed part does not cover the selector.
+	labels := longSelector(musterv1.MaxLabels - 1)
+	f := placetest.New(t).Cluster("a", nodes{Count: count, Resources: "cpu=4", Labels: labels, HostLabel: true})
+	spentWith := func(selector string) int {
+		pods := set{Count: count / 4, Resources: "cpu=4", Spread: "host", Selector: selector}
+		request := place.RequestOf(f.Submit(job{Sets: slices.Repeat([]set{pods}, 4)}))
+		return spentOn(f, request, func(s *place.Search, sizes []int) { assert.Equal(t, count, countPods(s.Fit(sizes))) })
+	}
+	assert.Greater(t, spentWith(labels), spentWith("")+10*4*count)
 }
 
 // BenchmarkSearch reports what a unit of work takes when nothing is cached.

@@ -109,7 +109,7 @@ func (all *Allocations) roomWithoutPreemptible(n *place.Node, buffer resource.Ve
 // UpperBound returns, for each pod set, how many of its pods at most would fit if all preemptible allocations were gone.
 // If the budget runs out first, it returns the sets' full sizes, which rule nothing out.
 func (all *Allocations) UpperBound(index *place.Index, shape *state.Shape, budget *work.Budget) []int {
-	request := &place.Request{Shape: shape}
+	request := &place.Request{Shape: shape, Budget: budget}
 	var byCluster [][]int
 	for cluster := range index.AdmittedClusters(request) {
 		pods := make([]int, len(shape.Sets))
@@ -117,9 +117,7 @@ func (all *Allocations) UpperBound(index *place.Index, shape *state.Shape, budge
 			if budget.Exhausted() {
 				return shape.Sizes(gang.Range.Full)
 			}
-			var looks int
-			pods[i], looks = all.upperBoundIn(index, cluster, request, &shape.Sets[i])
-			budget.Spend(1 + looks)
+			pods[i] = all.upperBoundIn(index, cluster, request, &shape.Sets[i])
 		}
 		byCluster = append(byCluster, pods)
 	}
@@ -130,18 +128,24 @@ func (all *Allocations) UpperBound(index *place.Index, shape *state.Shape, budge
 	return most
 }
 
-// upperBoundIn is UpperBound for one set in one cluster. It also counts the nodes that it looked at.
-func (all *Allocations) upperBoundIn(index *place.Index, cluster int, r *place.Request, set *state.PodSet) (pods, looks int) {
+// upperBoundIn is UpperBound for one set in one cluster.
+func (all *Allocations) upperBoundIn(index *place.Index, cluster int, r *place.Request, set *state.PodSet) (pods int) {
+	units := 1
 	var room resource.Room
 	for n := range index.RoomiestNodes(cluster, r) {
-		looks++
+		units++
 		room = all.roomWithoutPreemptible(n, room.Free)
-		if room.Fits(1, set.Request) && n.Suits(set) {
+		if !room.Fits(1, set.Request) {
+			continue
+		}
+		units += place.SelectorWork(set)
+		if n.Suits(set) {
 			pods += room.Holds(set.Request)
 		}
 		if pods >= set.Max {
 			break
 		}
 	}
-	return pods, looks
+	r.Budget.Spend(units)
+	return pods
 }

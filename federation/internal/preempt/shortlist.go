@@ -50,7 +50,7 @@ func sum(sizes []int) (pods int) {
 // addCluster adds a cluster's nodes to a list, until it has added more than so many.
 func (s *search) addCluster(list *shortlist, cluster, most int) {
 	shape := s.request.Shape
-	before, looks := len(list.nodes), 0
+	before, looks, matches := len(list.nodes), 0, 0
 	var room resource.Room
 	for n := range s.index.RoomiestNodes(cluster, s.request) {
 		looks++
@@ -60,6 +60,7 @@ func (s *search) addCluster(list *shortlist, cluster, most int) {
 				continue
 			}
 		}
+		matches++
 		if !n.SuitsAny(shape) {
 			continue
 		}
@@ -77,7 +78,7 @@ func (s *search) addCluster(list *shortlist, cluster, most int) {
 		}
 	}
 	// To compare a node's room with one more set takes far less than a unit.
-	s.budget.Spend(1 + looks*(1+len(shape.Sets)/4))
+	s.budget.Spend(1 + looks*(1+len(shape.Sets)/4) + matches*place.SelectorsWork(shape))
 }
 
 // fitsAny reports whether some room holds a pod of any set.

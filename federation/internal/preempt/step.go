@@ -176,7 +176,7 @@ func (t *stepper) findSteps(n *place.Node) {
 		candidates = s.candidatesOn(n)
 	}
 	next := make([]nextStep, len(t.wanted))
-	s.budget.Spend(len(next))
+	s.budget.Spend(len(next) + place.SelectorsWork(s.request.Shape))
 	for i := range next {
 		set := &s.request.Shape.Sets[i]
 		next[i].holds = n.Holds(s.request, set)

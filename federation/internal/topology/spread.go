@@ -5,6 +5,7 @@ package topology
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/heap"
@@ -40,6 +41,22 @@ func MinMax(count, lo, hi int) int {
 		return 100
 	}
 	return 100 * (lo + hi - count) / (lo + hi)
+}
+
+// Holds returns how many pods Pick could place if Admit turned no host down.
+func (s Spread) Holds() (pods int) {
+	rooms := make([]int, s.Domains)
+	for _, h := range s.Hosts {
+		rooms[h.Domain] += h.Room
+	}
+	most := math.MaxInt
+	if s.MaxSkew > 0 && len(rooms) > 0 {
+		most = slices.Min(rooms) + s.MaxSkew
+	}
+	for _, room := range rooms {
+		pods += min(room, most)
+	}
+	return pods
 }
 
 // Pick returns the host of each pod in turn, which is the one with the highest score that has room and keeps the skew.

@@ -82,6 +82,7 @@ func TestSpreadEqualsItsSlowTwin(t *testing.T) {
 		}
 		pods := roll(1, 20)
 		require.Equal(t, slowPick(s, pods), s.Pick(pods))
+		require.Len(t, slowPick(s, math.MaxInt), s.Holds())
 	})
 }
 
