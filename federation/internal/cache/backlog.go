@@ -131,7 +131,7 @@ func (c *Cache) needsOf(terms *state.Terms) *queues.Needs {
 	smallest := shape.Sizes(gang.Range.Least)
 	needs := &queues.Needs{Least: shape.Total(smallest), Most: shape.Total(shape.Sizes(gang.Range.Full))}
 	search := c.idle.Search(&place.Request{Queue: terms.Queue, Shape: shape})
-	fits := search.Fit(smallest) != nil
+	fits := search.CanFit(smallest)
 	if fits || search.Exhausted() { // A search that gave up has not shown that the shape never fits.
 		needs.Clusters = c.clusterSet(search.UsableClusters(len(c.fleet.Clusters)))
 	} else {

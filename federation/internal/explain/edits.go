@@ -168,7 +168,7 @@ func (q *inquiry) fitsWith(room *place.Index, change func(*state.Terms)) bool {
 	if room.Idle {
 		request.Booked = nil
 	}
-	return room.Search(request).Fit(shape.Sizes(gang.Range.Least)) != nil
+	return room.Search(request).CanFit(shape.Sizes(gang.Range.Least))
 }
 
 // greatestThatFits returns the greatest n from 1 to most with which the changed job would find room, or 0.

@@ -95,7 +95,7 @@ func newInquiry(planner *round.Planner, record *state.Job, now state.Time) *inqu
 	if q.record.Hold != nil {
 		q.job.Hold = r.Holds[record.ID]
 	}
-	q.hasRoom = c.Room().Search(q.request()).Fit(q.leastSizes) != nil
+	q.hasRoom = c.Room().Search(q.request()).CanFit(q.leastSizes)
 	return q
 }
 

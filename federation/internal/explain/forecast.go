@@ -103,7 +103,7 @@ func (q *inquiry) forecast(ahead []*state.Job) state.Time {
 func (p *playthrough) start(job *state.Job) bool {
 	request, least := p.request(job), job.Shape.Sizes(gang.Range.Least)
 	ended := 0
-	for p.room.Search(request).Fit(least) == nil {
+	for !p.room.Search(request).CanFit(least) {
 		if len(p.stays) == 0 || p.budget.Exhausted() {
 			return false
 		}

@@ -65,7 +65,7 @@ func (q *inquiry) searchIn(c *state.Cluster) (code, message string) {
 	request.OnlyCluster = c.Name
 	search := q.cache.Room().Search(request)
 	short := search.Shortfall()
-	fits := search.Fit(q.leastSizes) != nil
+	fits := search.CanFit(q.leastSizes)
 	switch {
 	case fits && q.record.Hold.Claims():
 		return preempting, "there is room for its least size, but it waits for the room that other jobs are leaving in " +

@@ -142,7 +142,7 @@ func (s *Slot) Request(job *policy.Job) *place.Request {
 
 // Holds reports whether the slot has room for a job at the given sizes.
 func (s *Slot) Holds(job *policy.Job, sizes []int) bool {
-	return s.booked.Search(&place.Request{Queue: job.Queue, Owner: job.Owner, Shape: job.Shape}).Fit(sizes) != nil
+	return s.booked.Search(&place.Request{Queue: job.Queue, Owner: job.Owner, Shape: job.Shape}).CanFit(sizes)
 }
 
 // FindPlace returns a job's place in the slot, at the largest size that fits. If there is none, it returns nil and the
