@@ -53,17 +53,26 @@ func (s *State) putJob(before, after *Job) {
 		s.editQueue(job.Queue).Jobs += change
 		*s.backlogs.at(job.Owner) += change
 	}
+	s.putPieces(before, after)
+}
+
+// putPieces follows the pieces of a job that have come, gone or changed.
+func (s *State) putPieces(before, after *Job) {
+	const usual = 4 // Lists of this many stay on the stack.
+	come, gone := make([]string, 0, usual), make([]string, 0, usual)
 	for cluster := range (Change{before, after}).Clusters() {
 		s.revise(cluster)
 		switch {
 		case before.LivePiece(cluster) == nil:
-			s.Pieces.put(JobKey{cluster, job.ID}, struct{}{})
-			s.charge(after, cluster, 1)
+			s.Pieces.put(JobKey{cluster, after.ID}, struct{}{})
+			come = append(come, cluster)
 		case after.LivePiece(cluster) == nil:
-			s.Pieces.remove(JobKey{cluster, job.ID})
-			s.charge(before, cluster, -1)
+			s.Pieces.remove(JobKey{cluster, before.ID})
+			gone = append(gone, cluster)
 		}
 	}
+	s.chargePieces(after, come, 1)
+	s.chargePieces(before, gone, -1)
 }
 
 func (j *Job) is(state musterv1.JobStatus_State) bool { return j != nil && j.State == state }
@@ -82,11 +91,14 @@ func (c Change) Clusters() iter.Seq[string] {
 		if pieces == nil {
 			pieces = c.Before.Pieces()
 		}
-		for _, piece := range pieces {
-			before, after := c.Before.LivePiece(piece.Cluster), c.After.LivePiece(piece.Cluster)
+		bothHavePieces := c.Before.Pieces() != nil && c.After.Pieces() != nil
+		orderChanged := bothHavePieces && c.Before.Latest().Order() != c.After.Latest().Order()
+		for i, piece := range pieces {
+			// No one change leads from one attempt to another, so a piece has the same position in both versions.
+			before, after := c.Before.livePieceAt(i), c.After.livePieceAt(i)
 			changed := before != after
 			if before != nil && after != nil {
-				changed = before.Progress != after.Progress || c.Before.Latest().Order() != c.After.Latest().Order()
+				changed = orderChanged || before.Progress != after.Progress
 			}
 			if changed && !yield(piece.Cluster) {
 				return

@@ -142,6 +142,15 @@ func (j *Job) LivePiece(cluster string) *Piece {
 	return nil
 }
 
+// livePieceAt is LivePiece by the position among the job's pieces.
+func (j *Job) livePieceAt(i int) *Piece {
+	pieces := j.Pieces()
+	if pieces == nil || pieces[i].Progress == logv1.Progress_Gone {
+		return nil
+	}
+	return &pieces[i]
+}
+
 // livePieces counts the pieces that hold room.
 func (j *Job) livePieces() (n int) {
 	for _, piece := range j.Pieces() {

@@ -55,8 +55,7 @@ func (s Scope) PartOf(job *Job, assignments []*Assignment) resource.Vector {
 }
 
 // charge adds what a job's piece in a cluster holds to its nodes, its scopes and its queues. With sign -1 it gives that back.
-func (s *State) charge(job *Job, cluster string, sign int) {
-	assignments := job.Latest().Assignments
+func (s *State) charge(job *Job, cluster string, assignments []*Assignment, sign int) {
 	for _, a := range assignments {
 		if a.GetCluster() != cluster {
 			continue
@@ -79,6 +78,25 @@ func (s *State) charge(job *Job, cluster string, sign int) {
 	for name := job.Queue; name != ""; name = Parent(name) {
 		queue := s.editQueue(name)
 		queue.Used = queue.Used.Charged(sign, total)
+	}
+}
+
+// chargePieces is charge for each of some clusters. It reads the job's assignments once, since there may be 100,000 of them
+// in 1,000 clusters.
+func (s *State) chargePieces(job *Job, clusters []string, sign int) {
+	if len(clusters) == 0 {
+		return
+	}
+	if len(clusters) == 1 {
+		s.charge(job, clusters[0], job.Latest().Assignments, sign)
+		return
+	}
+	byCluster := make(map[string][]*Assignment, len(clusters))
+	for _, a := range job.Latest().Assignments {
+		byCluster[a.GetCluster()] = append(byCluster[a.GetCluster()], a)
+	}
+	for _, cluster := range clusters {
+		s.charge(job, cluster, byCluster[cluster], sign)
 	}
 }
 

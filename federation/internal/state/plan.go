@@ -74,7 +74,7 @@ func (v *View) PiecesOf(shape *Shape, assignments []*Assignment) (pieces []Piece
 		return nil
 	}
 	var group SpanGroup
-	for _, a := range assignments {
+	for i, a := range assignments {
 		key, set := NodeOf(a), &shape.Sets[a.GetPodSet()]
 		node, cluster := v.Nodes.Get(key), v.Clusters.Get(key.Group)
 		if node == nil || cluster.Cordoned(key.Name) {
@@ -83,7 +83,8 @@ func (v *View) PiecesOf(shape *Shape, assignments []*Assignment) (pieces []Piece
 		if !set.Matches(node, cluster) || !set.RunsOn(cluster) {
 			return nil
 		}
-		if slices.ContainsFunc(pieces, func(p Piece) bool { return p.Cluster == cluster.Name }) {
+		staysInCluster := i > 0 && assignments[i-1].GetCluster() == cluster.Name // That spares most searches of the pieces.
+		if staysInCluster || slices.ContainsFunc(pieces, func(p Piece) bool { return p.Cluster == cluster.Name }) {
 			continue
 		}
 		if pieces == nil {
