@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -87,6 +89,8 @@ func (m *meter) cordon(node string, action musterv1.CordonRequest_Action) {
 func widestGang(m *meter) {
 	m.join(1000, 100, plainNode)
 	m.file(ofMostSets("gang", fmt.Sprintf("count: %d, %s", musterv1.MaxPods/musterv1.MaxPodSets, cpus(4))))
+	m.settle()
+	require.Equal(m.b, names{"gang"}, m.all(running))
 }
 
 // waitingGangs has 10 jobs of the most pod sets wait for a little more room than there is.

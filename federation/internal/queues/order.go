@@ -12,7 +12,7 @@ import (
 // a leaf, jobs go by priority and then by age. Once a job of the leaf is blocked, or has a hold, what follows is backfill,
 // and the shortest time limit goes first within a priority.
 //
-// The caller takes the job that Next returns, charges the tree if the job starts, and then calls Advance or Block.
+// The caller takes the job that Next returns, charges the tree if the job starts, and then calls Advance, Block or Skip.
 type Order struct {
 	view *state.View
 	tree *Tree
@@ -95,6 +95,12 @@ func (o *Order) Block(leaf *Queue, cannotStart func(*Line) bool) {
 	}
 	t.lines = t.lines[n:]
 	t.beginBackfill()
+	o.resort(leaf)
+}
+
+// Skip ends the turns of all of a leaf's lines. They do not count as blocked.
+func (o *Order) Skip(leaf *Queue) {
+	leaf.turns.lines = nil
 	o.resort(leaf)
 }
 

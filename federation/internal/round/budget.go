@@ -7,9 +7,12 @@ import "github.com/muster-sched/muster/federation/internal/state"
 // Searches that fail are the danger, since every round makes them again. So their work is counted by account, and an
 // account that has wasted too much has its other jobs put off. No account's first failure is ever put off: however many
 // others waste the round's budget, an owner's jobs go on starting until one of them is blocked.
+//
+// Searches that find room are bounded too, so that a plan comes soon. The next round goes on where this one has ended.
 type budget struct {
 	limit          int
 	useful, wasted int
+	usefulBy       map[account]int
 	wastedBy       map[account]int
 }
 
@@ -21,7 +24,9 @@ func accountOf(terms *state.Terms) account { return account{terms.Queue, terms.O
 // One account may waste the round's limit divided by this.
 const accountsPerBudget = 4
 
-func newBudget(limit int) *budget { return &budget{limit: limit, wastedBy: map[account]int{}} }
+func newBudget(limit int) *budget {
+	return &budget{limit: limit, usefulBy: map[account]int{}, wastedBy: map[account]int{}}
+}
 
 // allows reports whether a job of an account may begin a search.
 func (b *budget) allows(a account) bool {
@@ -34,9 +39,13 @@ func (b *budget) allows(a account) bool {
 
 // count adds the work of one turn, which has found the job room or has not.
 func (b *budget) count(a account, units int, foundRoom bool) {
+	if units == 0 {
+		return
+	}
 	if foundRoom {
 		b.useful += units
-	} else if units > 0 {
+		b.usefulBy[a] += units
+	} else {
 		b.wasted += units
 		b.wastedBy[a] += units
 	}
@@ -44,5 +53,11 @@ func (b *budget) count(a account, units int, foundRoom bool) {
 
 // hasFoundEnough reports whether the turns that found room have spent so much that the round should end.
 func (b *budget) hasFoundEnough() bool { return b.useful > b.limit }
+
+// allowsOvertime reports whether a job of an account may still have its turn once the round has found enough. Without that,
+// one account's costly jobs could use up round after round while all others wait.
+func (b *budget) allowsOvertime(a account) bool {
+	return b.usefulBy[a] <= b.limit/accountsPerBudget && b.useful <= 2*b.limit
+}
 
 func (b *budget) spent() int { return b.useful + b.wasted }

@@ -28,11 +28,12 @@ func (s *steps) fill() *blockedLines {
 	order := queues.NewOrder(s.view, s.tree, func(leaf *queues.Queue) bool { return len(holds[leaf]) > 0 })
 	blocked := &blockedLines{order: order, leaves: make([]blockedLeaf, len(s.tree.Leaves))}
 	for !order.Done() && !s.plan.isFull() {
-		if s.finder.budget.hasFoundEnough() {
-			s.settings.Bounds.Reached(bound.RoundWork)
-			break // The plan is not empty, so another round follows at once.
-		}
 		leaf, line := order.Next()
+		if s.mustWaitForNextRound(leaf, line) {
+			s.settings.Bounds.Reached(bound.RoundWork)
+			order.Skip(leaf) // The plan is not empty, so another round follows at once.
+			continue
+		}
 		job := policy.FirstOf(leaf, line)
 		if block := s.takeTurn(job, s.finder.find(job)); block != nil {
 			s.blockLine(blocked, leaf, line, block)
@@ -44,6 +45,16 @@ func (s *steps) fill() *blockedLines {
 		order.Advance(leaf)
 	}
 	return blocked
+}
+
+// mustWaitForNextRound reports whether the round has found so much room that a leaf gets no more turns. A leaf that is below
+// its ideal may go on, since it takes nothing that is due to the leaves which it then passes.
+func (s *steps) mustWaitForNextRound(leaf *queues.Queue, line queues.Line) bool {
+	budget := s.finder.budget
+	if !budget.hasFoundEnough() {
+		return false
+	}
+	return !budget.allowsOvertime(accountOf(line.Terms)) || !leaf.IsBelowIdeal(line.Needs.Least)
 }
 
 // takeTurn starts a job, or claims room for it, by what the finder has found. It returns nil then, and else why not.
