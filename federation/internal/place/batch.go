@@ -133,7 +133,7 @@ func (x *Index) cheapestChoices(r *Request, pods int) (choices []choice) {
 	many.Shape = &shape
 	for _, c := range x.clusters {
 		if r.admits(c) {
-			choices = append(choices, x.measure(c, &many, false, math.MaxInt).sets[0].choices...)
+			choices = append(choices, x.measure(c, &many, narrow, math.MaxInt).sets[0].choices...)
 		}
 	}
 	slices.SortStableFunc(choices, cheaper)

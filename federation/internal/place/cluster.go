@@ -52,7 +52,7 @@ func (c *cluster) add(name string, record *state.Node, load state.Load, model *c
 	n := &Node{
 		Node:       record,
 		Key:        state.Pair{Group: c.Name, Name: name},
-		account:    account{load: slices.Clone(load.Vector)},
+		ledger:     ledger{load: slices.Clone(load.Vector)},
 		cluster:    c,
 		free:       record.Capacity.Without(load.Vector),
 		mix:        load.Mix,

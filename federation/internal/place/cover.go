@@ -77,14 +77,14 @@ func (s *Search) tryCover(c cover, more int, g goal) (found placement, tried boo
 	}
 	// Only now do the offers get all the choices that a spread needs. Most clusters are never tried, and are spared that.
 	for _, o := range offers {
-		if o.isWide {
+		if o.width == wide {
 			continue
 		}
-		wide := s.measure(o.cluster, nil, true)
-		if wide == nil {
+		m := s.measure(o.cluster, nil, wide)
+		if m == nil {
 			return placement{}, true
 		}
-		o.measurement = wide
+		o.measurement = m
 	}
 	return s.pack(offers, g), true
 }

@@ -5,10 +5,18 @@
 //  1. Calls Sync with the round's View. That takes back all that the last round did to the index.
 //  2. Calls Nominate for room that is kept for a waiting job.
 //  3. Calls FitSingle or Search to find a placement, and Charge if the job is to start there. A Search is good only until
-//     the index next changes, but for what it says of why the job did not fit.
+//     the index next changes, but for what it says of why the job did not fit. Its CanFit is for a caller that needs no
+//     placement.
 //  4. Calls Begin before any Charge or Release that is only imagined, and rolls that Trial back afterwards.
 //
 // Whether pods fit a node is always decided by resource.Room.
+//
+// # A search
+//
+// Index.Search makes a measurement of each cluster: for each pod set, its choices, which are the nodes that have room, each
+// with a cost. The job's quotas cut a measurement down to an offer. Fit then picks some offers, and makes a packing of the
+// pod sets on their choices. It picks one offer if it can, and else has package gang find the fewest. For a job that spreads,
+// it picks a cover: the clusters that have the most domains.
 //
 // # Work
 //
@@ -27,8 +35,10 @@
 //   - The order of a pool is mended when it is next read, for the nodes whose load has changed.
 //   - A measurement, and a single pod's cheapest node, are kept by shape and cluster. They hold until the cluster's count of
 //     changes moves, which any load or nomination there does. One that met a nomination, or whose request sees other room than
-//     the shape's other jobs do, is not used again. All are dropped when the list of clusters changes, or at
-//     bound.CachedOffers shapes. A search pays for a cached measurement as if it had made it.
+//     the shape's other jobs do, is not used again. All are dropped when the list of clusters changes, at
+//     bound.CachedOffers shapes, or at maxKeptChoices. A search pays for a cached measurement as if it had made it.
+//   - A cluster's nodes are listed by a label's value once a selector names the label's key. The lists last as long as the
+//     cluster's index.
 //   - A layout is kept by cluster, shape and pod set. It ignores the load, so it lasts as long as the cluster's index, or
 //     until the cluster's layouts have grown to maxLayoutSize.
 //   - The names of the queues that have limits are kept until View.QueueEdits moves. Quotas last for one round.

@@ -186,11 +186,12 @@ type networkKey struct {
 func networkOf(shape *state.Shape, c *cluster) networkKey {
 	key := networkKey{group: shape.SpanGroup(c.Cluster)}
 	pack := shape.Sets[0].Pack
-	switch {
-	case !pack.Required || len(shape.Sets) > 1:
-	case c.Carries(pack.Key):
+	if !pack.Required || len(shape.Sets) > 1 {
+		return key
+	}
+	if c.Carries(pack.Key) {
 		key.domain.Name = c.Spec.GetLabels()[pack.Key]
-	default:
+	} else {
 		key.domain.Group = c.Name
 	}
 	return key

@@ -23,9 +23,8 @@ type measurement struct {
 	// firstCost is that of the first choice of the first set that has any, or -1.
 	firstCost int64
 	// work is the units that it takes to make the measurement.
-	work int
-	// isWide means that a set that spreads has all its choices, and not only enough to tell its room.
-	isWide bool
+	work  int
+	width width
 
 	// metNomination means that another job of the shape might get another measurement.
 	metNomination bool
@@ -33,6 +32,14 @@ type measurement struct {
 	heldFor    *state.Job
 	metBooking bool
 }
+
+// A width says how many choices a measurement has for a set that spreads.
+type width bool
+
+const (
+	narrow width = false // It has only enough to tell the set's room.
+	wide   width = true  // It has all.
+)
 
 // setChoices is where one pod set could go in a cluster.
 type setChoices struct {
@@ -46,7 +53,8 @@ type setChoices struct {
 
 // A choice is a node with room for some pods of a set.
 type choice struct {
-	node      *Node
+	node *Node
+	// pods is how many the node has room for. Once a packing has chosen the node, it is how many go there.
 	pods      int
 	cost      int64
 	drawbacks drawback
@@ -65,9 +73,9 @@ func (m *measurement) hasRoom() bool { return m.firstCost >= 0 }
 
 // measure gathers each set's choices in a cluster. It stops once its work is above the limit, and the measurement is then of
 // no use.
-func (x *Index) measure(c *cluster, r *Request, wide bool, workLimit int) *measurement {
+func (x *Index) measure(c *cluster, r *Request, w width, workLimit int) *measurement {
 	m := newMeasurement(c, len(r.Shape.Sets))
-	m.isWide = wide
+	m.width = w
 	jobPods := mostPods(r.Shape)
 	for i := 0; i < len(r.Shape.Sets) && m.work <= workLimit; i++ {
 		set := &r.Shape.Sets[i]
@@ -157,7 +165,7 @@ func (g *gatherer) gatherTightest(nodes []*Node) {
 	for nodes = g.scan.next(nodes); nodes != nil; nodes = g.scan.next(nodes[1:]) {
 		pods, harms := g.consider(nodes[0])
 		switch {
-		case pods == 0:
+		case pods == 0: // Nominations, bookings or the limit of pods leave no room here.
 		case forOtherSets > 0:
 			forOtherSets--
 		case harms && lookAhead > 0: // A roomier node may yet cost less.
@@ -178,7 +186,7 @@ func (g *gatherer) gatherTightest(nodes []*Node) {
 // wide, a set that only spreads stops as soon as it is known to have room.
 func (g *gatherer) gatherArranged(nodes []*Node) {
 	set := g.scan.set
-	needsAll := g.into.isWide || set.Pack.Key != ""
+	needsAll := g.into.width == wide || set.Pack.Key != ""
 	for nodes = g.scan.next(nodes); nodes != nil; nodes = g.scan.next(nodes[1:]) {
 		g.consider(nodes[0])
 		if !needsAll && g.found.pods >= set.Max {

@@ -11,7 +11,7 @@ import (
 // Node is one that takes new work.
 type Node struct {
 	*state.Node
-	account
+	ledger
 	Key state.Pair
 	// Allocations is where package preempt keeps its record of the node, to save a look-up by name.
 	Allocations any

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	// After its second order of the pod sets, pack goes on to others only until it has spent this much.
+	// After sureOrders orders of the pod sets, pack goes on to others only until it has spent reorderWork.
+	sureOrders  = 2
 	reorderWork = 1 << 13
 	// To begin a packing takes about so many units.
 	packingWork = 8
@@ -27,8 +28,9 @@ func (s *Search) pack(offers []*offer, g goal) placement {
 		order[i] = i
 	}
 	stopAt := s.budget.Spent() + reorderWork
-	for try := range 2*len(order) - 1 {
-		if try >= 2 && s.budget.Spent() > stopAt {
+	mostTries := 2*len(order) - 1
+	for try := range mostTries {
+		if try >= sureOrders && s.budget.Spent() > stopAt {
 			break
 		}
 		found, stuck := s.packInOrder(offers, g, order)
@@ -55,7 +57,8 @@ func (s *Search) sortByRoom(order []int, offers []*offer) {
 	})
 }
 
-// packInOrder returns a placement, or else the position in the order of the set that did not fit.
+// packInOrder returns a placement, or else the position in the order of the set that did not fit. Out of budget, it
+// blames the first set, since no other order is then worth a try.
 func (s *Search) packInOrder(offers []*offer, g goal, order []int) (found placement, stuck int) {
 	s.budget.Spend(packingWork + len(offers))
 	p := newPacking(s.request, offers, g.avoid, s.budget)
@@ -64,7 +67,7 @@ func (s *Search) packInOrder(offers []*offer, g goal, order []int) (found placem
 			return placement{}, 0
 		}
 		p.onlyAsks = g.onlyAsks && i == len(order)-1
-		if !p.add(set, g.sizes[set]) {
+		if added := p.add(set, g.sizes[set]); !added {
 			return placement{}, i
 		}
 	}
@@ -120,13 +123,22 @@ func (p *packing) add(i, pods int) bool {
 	if p.set(i).Pack.Key == "" {
 		return p.fill(i, pods, choices, nil)
 	}
+	return p.fillPacked(i, pods, choices)
+}
+
+// fillPacked is fill for a set that packs. It tries one domain, the tightest first, then the fewest, and then all.
+func (p *packing) fillPacked(i, pods int, choices []choice) bool {
 	domains := p.domains(i, choices)
 	p.budget.Spend(len(domains))
 	for j := range domains {
+		d := &domains[j]
 		if p.budget.Exhausted() {
 			return false
 		}
-		if d := &domains[j]; d.room >= pods && p.fill(i, pods, d.choices, d) {
+		if d.room < pods {
+			continue
+		}
+		if filled := p.fill(i, pods, d.choices, d); filled {
 			return true
 		}
 	}
@@ -137,7 +149,7 @@ func (p *packing) add(i, pods int) bool {
 	for _, j := range topology.Pack(roomsOf(domains), pods) {
 		inFewest = append(inFewest, domains[j].choices...)
 	}
-	if p.fill(i, pods, inFewest, nil) {
+	if filled := p.fill(i, pods, inFewest, nil); filled {
 		return true
 	}
 	return p.fill(i, pods, choices, nil)

@@ -15,11 +15,11 @@ import (
 // that order, so a slice is faster than a tree.
 type pool struct {
 	nodes []*Node
-	// scarcest is a resource than which no node that could join the pool has a scarcer one.
+	// scarcest is the scarcest resource of any node that is in the pool, or that a change of its load could put there.
 	scarcest int
 }
 
-// A pool's number is the sum of those of these that hold for its nodes.
+// A pool's index in cluster.pools has each of these bits that holds for its nodes.
 const (
 	withRabbits = 1 << iota
 	withDevils

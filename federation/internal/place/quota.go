@@ -8,7 +8,7 @@ import (
 // Quota is a scope's room under its limit, during one round.
 type Quota struct {
 	state.Scope
-	account
+	ledger
 	Limit     resource.Limit
 	resources int // how many the federation has
 }

@@ -62,7 +62,7 @@ func (x *Index) Search(r *Request) *Search {
 		if !r.admits(c) {
 			continue
 		}
-		m := s.measure(c, cache, false)
+		m := s.measure(c, cache, narrow)
 		if m == nil {
 			break
 		}
@@ -80,11 +80,11 @@ func (x *Index) Search(r *Request) *Search {
 func (s *Search) Exhausted() bool { return s.gaveUp }
 
 // measure pays for a cluster's measurement, and returns it. It returns nil if the budget does not cover it.
-func (s *Search) measure(c *cluster, cache *shapeCache, wide bool) *measurement {
+func (s *Search) measure(c *cluster, cache *shapeCache, w width) *measurement {
 	left := s.budget.Left()
 	m := cache.measurement(c)
 	if m == nil {
-		m = s.index.measure(c, s.request, wide, left)
+		m = s.index.measure(c, s.request, w, left)
 	}
 	if m.work > left {
 		// A new measurement was cut short, and a cached one is whole. Both must cost the same.

@@ -11,7 +11,7 @@ type Cost struct {
 	// Until is when the last of those that are waited for ends, and Awaited how many those are.
 	Until   state.Time
 	Awaited int
-	// Pods counts the pods that are evicted, and Needy the attempts whose queue that takes below its ideal.
+	// Pods counts the pods that are evicted, and Needy the attempts whose eviction takes their queue below its ideal.
 	Pods, Needy int
 	// Priority is how far they are above the lowest of their queues.
 	Priority int64

@@ -7,6 +7,12 @@
 //  2. Marks with SetPreemptible all that a Query with OnlyPreemptible may take.
 //  3. Calls FindVictims, VictimsOn or FreeAt. They imagine victims gone inside one place.Trial, and leave the index as it was.
 //
+// # A search
+//
+// FindVictims first frees what the job's quotas lack. It then makes a shortlist of the nodes that evictions could help, and
+// takes the cheapest step there again and again until the job fits. A step is the victims that make room for one more pod
+// on one node. Last, it spares each victim that turns out not to be needed.
+//
 // # Work
 //
 // FindVictims spends from the request's Budget. Once it has spent half of what it found there, it hurries: it clears whole

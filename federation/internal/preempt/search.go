@@ -42,6 +42,8 @@ const (
 	quickNodes = 8
 	// A search that fails is made again with this many times the nodes.
 	widening = 8
+	// Query.AllowsAll is taken to read this many victims in one unit of work.
+	victimsPerUnit = 8
 )
 
 // A search imagines allocations gone by releasing their room in the index.
@@ -76,7 +78,11 @@ func (all *Allocations) FindVictims(index *place.Index, q Query) (best *Result) 
 			break
 		}
 		s.request = alternative
-		if found := s.find(); found != nil && (best == nil || found.Cost.Compare(best.Cost) < 0) {
+		found := s.find()
+		if found == nil {
+			continue
+		}
+		if best == nil || found.Cost.Compare(best.Cost) < 0 {
 			best = found
 		}
 	}
@@ -99,7 +105,7 @@ func (s *search) find() *Result {
 
 // clearRoom releases victims until the request fits, and returns its assignments, or nil.
 func (s *search) clearRoom() []*state.Assignment {
-	if !s.clearQuotas() {
+	if cleared := s.clearQuotas(); !cleared {
 		return nil
 	}
 	forQuotas := len(s.victims)
@@ -184,7 +190,7 @@ func (s *search) allows(more ...*Allocation) bool {
 	if s.query.AllowsAll == nil {
 		return true
 	}
-	s.budget.Spend(len(s.victims) / 8)
+	s.budget.Spend(len(s.victims) / victimsPerUnit)
 	// The victims' spare capacity holds the longer list, which saves a copy at each step.
 	s.victims = slices.Grow(s.victims, len(more))
 	return s.query.AllowsAll(append(s.victims, more...))

@@ -8,6 +8,9 @@ import (
 	"github.com/muster-sched/muster/federation/internal/state"
 )
 
+// To compare a node's room with this many pod sets takes one unit of work.
+const setsPerUnit = 4
+
 // A shortlist is nodes on which a pod of the request would fit if all candidates were gone.
 type shortlist struct {
 	nodes []*place.Node
@@ -28,9 +31,10 @@ func (s *search) shortlist(needed []int, compared int) shortlist {
 		perCluster /= max(s.index.Len(), 1)
 	}
 	perCluster += sum(s.query.Sizes)
-	isFirstGlance := s.query.Quick && compared == quickNodes
+	// Only the first list of a quick search may leave clusters out. A later one follows a failure, and must be wider.
+	maySkipClusters := s.query.Quick && compared == quickNodes
 	for cluster := range s.index.AdmittedClusters(s.request) {
-		hasEnough := isFirstGlance && len(list.nodes) > perCluster && list.maySuffice()
+		hasEnough := maySkipClusters && len(list.nodes) > perCluster && list.maySuffice()
 		if hasEnough || s.budget.Exhausted() {
 			list.isComplete = false
 			break
@@ -77,8 +81,7 @@ func (s *search) addCluster(list *shortlist, cluster, most int) {
 			break
 		}
 	}
-	// To compare a node's room with one more set takes far less than a unit.
-	s.budget.Spend(1 + looks*(1+len(shape.Sets)/4) + matches*place.SelectorsWork(shape))
+	s.budget.Spend(1 + looks*(1+len(shape.Sets)/setsPerUnit) + matches*place.SelectorsWork(shape))
 }
 
 // fitsAny reports whether some room holds a pod of any set.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"sort"
 
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/resource"
@@ -71,20 +70,23 @@ func (s *search) spareByMoving(assignments []*state.Assignment) []*state.Assignm
 // spareCheapest finds by bisection how many of the victims, which are sorted with the dearest first, are enough. It brings back
 // the rest.
 func (s *search) spareCheapest(stillFits func() bool) {
-	sort.Search(len(s.victims), func(kept int) bool {
-		if s.budget.Exhausted() || !s.trySparing(s.victims[kept:], stillFits) {
-			return false
+	tooFew := -1 // So many victims are known not to be enough, and all that are on the list are.
+	for tooFew+1 < len(s.victims) && !s.budget.Exhausted() {
+		kept := (tooFew + 1 + len(s.victims)) / 2
+		if spared := s.trySparing(s.victims[kept:], stillFits); spared {
+			s.victims = s.victims[:kept]
+		} else {
+			tooFew = kept
 		}
-		s.victims = s.victims[:kept] // Bisection asks only about fewer from here on.
-		return true
-	})
+	}
 }
 
 // spareEach brings back each victim in turn, the dearest first, if the request fits beside it. The victims stay in that order.
 func (s *search) spareEach(fitsBeside func(*Allocation) bool) {
 	var needed []*Allocation
 	for _, a := range s.dearestFirst() {
-		if !s.trySparing([]*Allocation{a}, func() bool { return fitsBeside(a) }) {
+		spared := s.trySparing([]*Allocation{a}, func() bool { return fitsBeside(a) })
+		if !spared {
 			needed = append(needed, a)
 		}
 	}

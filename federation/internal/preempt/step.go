@@ -10,8 +10,12 @@ import (
 	"github.com/muster-sched/muster/federation/internal/state"
 )
 
-// To choose a step's victims takes so many units of work, and one for each candidate.
-const stepWork = 4
+const (
+	// To choose a step's victims takes so many units of work, and one for each candidate.
+	stepWork = 4
+	// Between two looks whether the request fits, a stepper makes room for one more pod for each so many steps that it has taken.
+	stepsPerSkippedLook = 16
+)
 
 // A step is victims that make room on a node for one more pod of a set.
 type step struct {
@@ -93,7 +97,7 @@ func (t *stepper) run() []*state.Assignment {
 // have room. Beyond that, a search looks less often the more steps it has taken, since the spare victims are brought back.
 func (t *stepper) advance(missing []int) {
 	s := t.search
-	untilLook := 1 + t.taken/16
+	untilLook := 1 + t.taken/stepsPerSkippedLook
 	if s.hurries() {
 		untilLook = 1 + t.taken
 	}
@@ -196,7 +200,7 @@ func (s *search) stepTo(n *place.Node, i, pods int, candidates []candidate) *ste
 	s.budget.Spend(stepWork + len(candidates))
 	request := s.request.Shape.Sets[i].Request
 	lack := n.Lacks(s.request, pods, resource.Vector{}.Plus(pods, request))
-	chosen := cheapestCover(lack.Amount, candidates)
+	chosen := cheapestEnough(lack.Amount, candidates)
 	if chosen == nil {
 		return nil
 	}
@@ -214,19 +218,19 @@ func (s *search) stepTo(n *place.Node, i, pods int, candidates []candidate) *ste
 	return next
 }
 
-// cheapestCover returns candidates that free an amount, or nil. They are the cheapest that will do, or the largest that will,
+// cheapestEnough returns candidates that free an amount, or nil. They are the cheapest that will do, or the largest that will,
 // whichever cost less.
-func cheapestCover(amount resource.Vector, candidates []candidate) []candidate {
+func cheapestEnough(amount resource.Vector, candidates []candidate) []candidate {
 	if amount.IsZero() { // The node is only at its limit of pods, and any victim helps with that.
 		return candidates[:1]
 	}
-	cheapest := cover(amount, candidates)
+	cheapest := firstEnough(amount, candidates)
 	if len(cheapest) < 2 {
 		return cheapest
 	}
 	bySize := slices.Clone(candidates)
 	slices.SortStableFunc(bySize, func(a, b candidate) int { return compareUpTo(amount, b.amount, a.amount) })
-	if largest := cover(amount, bySize); costOf(largest).Compare(costOf(cheapest)) < 0 {
+	if largest := firstEnough(amount, bySize); costOf(largest).Compare(costOf(cheapest)) < 0 {
 		return largest
 	}
 	return cheapest
@@ -242,9 +246,9 @@ func compareUpTo(limit, a, b resource.Vector) int {
 	return 0
 }
 
-// cover takes candidates in order until they add up to an amount, and then drops those that it can do without, the last first.
+// firstEnough takes candidates in order until they add up to an amount, and then drops those that it can do without, the last first.
 // It returns nil if all of them are too little.
-func cover(amount resource.Vector, candidates []candidate) (chosen []candidate) {
+func firstEnough(amount resource.Vector, candidates []candidate) (chosen []candidate) {
 	var freed resource.Vector
 	taken := 0
 	for ; freed.Short(amount) >= 0; taken++ {

@@ -5,13 +5,13 @@ import (
 	"github.com/muster-sched/muster/federation/internal/state"
 )
 
-// An account is what pods are charged to. Nodes and quotas are accounts.
-type account struct {
+// A ledger is what pods are charged to. Nodes and quotas are ledgers.
+type ledger struct {
 	load      resource.Vector
 	nominated []nominatedPart
 }
 
-// A nominatedPart is as much of a nomination as falls on one account.
+// A nominatedPart is as much of a nomination as falls on one ledger.
 type nominatedPart struct {
 	nomination *Nomination
 	amount     resource.Vector
@@ -23,12 +23,12 @@ type nominatedPart struct {
 //
 // A nomination counts in full, although some of the load may end before it is due. That keeps a little too much, but needs no
 // forecast for each node.
-func (a *account) taken(r *Request, booked resource.Vector) (taken resource.Vector, nominatedPods int) {
-	if booked == nil && a.nominated == nil {
-		return a.load, 0
+func (l *ledger) taken(r *Request, booked resource.Vector) (taken resource.Vector, nominatedPods int) {
+	if booked == nil && l.nominated == nil {
+		return l.load, 0
 	}
-	taken = a.load.Plus(1, booked)
-	for _, kept := range a.nominated {
+	taken = l.load.Plus(1, booked)
+	for _, kept := range l.nominated {
 		if kept.nomination.binds(r) {
 			taken.Add(1, kept.amount)
 			nominatedPods += kept.pods
@@ -38,8 +38,8 @@ func (a *account) taken(r *Request, booked resource.Vector) (taken resource.Vect
 }
 
 // held adds up the holds that bind a request.
-func (a *account) held(r *Request) (amount resource.Vector, pods int) {
-	for _, kept := range a.nominated {
+func (l *ledger) held(r *Request) (amount resource.Vector, pods int) {
+	for _, kept := range l.nominated {
 		if kept.nomination.holdsAgainst(r) {
 			amount.Add(1, kept.amount)
 			pods += kept.pods
@@ -49,8 +49,8 @@ func (a *account) held(r *Request) (amount resource.Vector, pods int) {
 }
 
 // HeldFor returns a job whose held room a request must leave alone, or nil.
-func (a *account) HeldFor(r *Request) *state.Job {
-	for _, kept := range a.nominated {
+func (l *ledger) HeldFor(r *Request) *state.Job {
+	for _, kept := range l.nominated {
 		if kept.nomination.holdsAgainst(r) {
 			return kept.nomination.Job
 		}
@@ -83,7 +83,7 @@ func (l Lack) Without(pods int, total resource.Vector) Lack {
 	return Lack{Amount: l.Amount.Without(total), Pods: max(l.Pods-pods, 0)}
 }
 
-// excess returns by how much more would take an account over its limit, in the resources that more has some of.
+// excess returns by how much more would take a ledger over its limit, in the resources that more has some of.
 func excess(taken, more resource.Vector, limit func(resource int) int64) resource.Vector {
 	over := make(resource.Vector, len(more))
 	for i, amount := range more {
