@@ -74,7 +74,12 @@ func (f *file) apply(ctx context.Context) (err error) {
 // admitAndCommit holds no lock while it admits, since to plan reservations can take seconds.
 func (f *file) admitAndCommit(ctx context.Context) error {
 	s := f.server
-	admitted, err := s.Replica.View.Get().Admit(time.Now(), f.commands...)
+	// The log keeps the time of admission, and a reservation counts from it. So it comes from the checked clock.
+	now, err := s.Term.Now()
+	if err != nil {
+		return replica.Status(err)
+	}
+	admitted, err := s.Replica.View.Get().Admit(now, f.commands...)
 	if err != nil {
 		return shift(err, len(f.applied))
 	}
