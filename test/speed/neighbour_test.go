@@ -130,14 +130,16 @@ func (n *neighbourhood) reportHarm() {
 }
 
 // reportRestart kills the broker, so that it has only its log to start from. It reports the time until the next one is
-// ready, and that one's CPU time until it has run a job.
+// ready, and that one's CPU time until it has run a job. That job's start includes the wait for its agent to connect again.
 func (n *neighbourhood) reportRestart() {
 	n.broker.Stop(syscall.SIGKILL)
 	began := time.Now()
 	n.startBroker()
 	n.b.ReportMetric(time.Since(began).Seconds(), "restart-s")
+	n.longestStart = 0
 	n.runInstantJob()
 	n.b.ReportMetric(n.cpu(), "restart-cpu-s")
+	n.b.ReportMetric(1000*n.longestStart.Seconds(), "restarted-start-ms")
 }
 
 // fill runs a gang of the heavy user's in each cluster, with a pod of so many CPUs on each node.
@@ -178,6 +180,7 @@ func besideAWaitingGang(b *testing.B, sets int) {
 	require.Equal(b, musterv1.JobStatus_Pending, n.heavy.Status("gang").GetState())
 	n.reportHarm()
 	n.reportRestart()
+	n.reportInstantJobs("restarted")
 }
 
 // besideNightlyReservations applies a file that is refused at its last document, and then the file without that.
