@@ -6,6 +6,12 @@ import (
 	"github.com/muster-sched/muster/internal/bound"
 )
 
+// A plan that is full still takes up to extraJobs of at most extraJobPods each, from leaves that have got nothing of it.
+const (
+	extraJobs    = 64
+	extraJobPods = 64
+)
+
 // blockedLines is what step 6 leaves to the later steps.
 type blockedLines struct {
 	order *queues.Order
@@ -27,8 +33,14 @@ func (s *steps) fill() *blockedLines {
 	holds := s.keptHolds()
 	order := queues.NewOrder(s.view, s.tree, func(leaf *queues.Queue) bool { return len(holds[leaf]) > 0 })
 	blocked := &blockedLines{order: order, leaves: make([]blockedLeaf, len(s.tree.Leaves))}
-	for !order.Done() && !s.plan.isFull() {
+	served := make([]bool, len(s.tree.Leaves))
+	for extras := 0; !order.Done() && extras < extraJobs; {
 		leaf, line := order.Next()
+		isExtra := s.plan.isFull()
+		if isExtra && (served[leaf.Number] || !mayJoinFullPlan(leaf, line)) {
+			order.Skip(leaf)
+			continue
+		}
 		if s.mustWaitForNextRound(leaf, line) {
 			s.settings.Bounds.Reached(bound.RoundWork)
 			order.Skip(leaf) // The plan is not empty, so another round follows at once.
@@ -43,8 +55,22 @@ func (s *steps) fill() *blockedLines {
 			s.result.lineBlocks[line.Turn.Line] = nil
 		}
 		order.Advance(leaf)
+		served[leaf.Number] = true
+		if isExtra {
+			extras++
+		}
 	}
 	return blocked
+}
+
+// mayJoinFullPlan reports whether a line's first job is small, and takes nothing that is due to the leaves which it would
+// pass. Without such jobs, one leaf's wide gangs could fill plan after plan while all others wait.
+func mayJoinFullPlan(leaf *queues.Queue, line queues.Line) bool {
+	pods := 0
+	for i := range line.Shape.Sets {
+		pods += line.Shape.Sets[i].Max
+	}
+	return pods <= extraJobPods && leaf.IsBelowIdeal(line.Needs.Least)
 }
 
 // mustWaitForNextRound reports whether the round has found so much room that a leaf gets no more turns. A leaf that is below
