@@ -66,18 +66,28 @@ type Limits api.Limits
 
 // DefaultLimits returns limits that are well above real use.
 func DefaultLimits() Limits {
-	return Limits{Documents: 2_000_000, OwnerJobs: 5_000_000, QueueJobs: 5_000_000, Rate: 5_000, Watchers: 1_000}
+	return Limits{
+		Documents:         2_000_000,
+		OwnerJobs:         5_000_000,
+		QueueJobs:         5_000_000,
+		OwnerMiB:          4096,
+		OwnerReservations: 20_000,
+		Rate:              5_000,
+		Watchers:          1_000,
+	}
 }
 
 // withDefaults returns the Config with a value in each field that may be left out.
 func (cfg Config) withDefaults() Config {
 	defaults := DefaultLimits()
 	cfg.Limits = Limits{
-		Documents: cmp.Or(cfg.Limits.Documents, defaults.Documents),
-		OwnerJobs: cmp.Or(cfg.Limits.OwnerJobs, defaults.OwnerJobs),
-		QueueJobs: cmp.Or(cfg.Limits.QueueJobs, defaults.QueueJobs),
-		Rate:      cmp.Or(cfg.Limits.Rate, defaults.Rate),
-		Watchers:  cmp.Or(cfg.Limits.Watchers, defaults.Watchers),
+		Documents:         cmp.Or(cfg.Limits.Documents, defaults.Documents),
+		OwnerJobs:         cmp.Or(cfg.Limits.OwnerJobs, defaults.OwnerJobs),
+		OwnerMiB:          cmp.Or(cfg.Limits.OwnerMiB, defaults.OwnerMiB),
+		OwnerReservations: cmp.Or(cfg.Limits.OwnerReservations, defaults.OwnerReservations),
+		QueueJobs:         cmp.Or(cfg.Limits.QueueJobs, defaults.QueueJobs),
+		Rate:              cmp.Or(cfg.Limits.Rate, defaults.Rate),
+		Watchers:          cmp.Or(cfg.Limits.Watchers, defaults.Watchers),
 	}
 	cfg.Log = cmp.Or(cfg.Log, slog.Default())
 	cfg.Silence = cmp.Or(cfg.Silence, DefaultSilence)
@@ -103,7 +113,7 @@ func (cfg Config) check() error {
 	if least := 2 * protocol.TickInterval; cfg.Silence < least {
 		return fmt.Errorf("a silence of %v is less than two heartbeats; give at least %v", cfg.Silence, least)
 	}
-	if l := cfg.Limits; min(l.Documents, l.OwnerJobs, l.QueueJobs, l.Rate, l.Watchers) < 0 {
+	if l := cfg.Limits; min(l.Documents, l.OwnerJobs, l.QueueJobs, l.OwnerMiB, l.OwnerReservations, l.Rate, l.Watchers) < 0 {
 		return errors.New("a limit is negative; give a number of 1 or more")
 	}
 	if cfg.EtcdUsers && cfg.TLS.CA == "" {

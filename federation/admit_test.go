@@ -193,6 +193,17 @@ func TestAFileThatTakesTooMuchPlanningIsRefusedAtTheReservationThatExceedsIt(t *
 	w.apply(docs[:at+1]...)
 }
 
+func TestABrokenReservationHasTheCauseOfItsLoss(t *testing.T) {
+	w := newWorld(t, cluster("a", 2, "cpu: 2"))
+	w.apply(reservation("r", 10, 20, gang(2, 10)))
+	require.Nil(t, w.reservation("r").GetCause())
+	w.grow(cluster("a", 1, "cpu: 2"))
+	w.schedule()
+	w.restart()
+	lost := &musterv1.Cause{Code: "NodeLost", Args: map[string]string{"cluster": "a", "node": "a-1"}}
+	requireSame(t, []*musterv1.Cause{lost}, []*musterv1.Cause{w.reservation("r").GetCause()})
+}
+
 func TestAnAttemptHasACauseFromLevel2OnAndTheSameWordsAtBoth(t *testing.T) {
 	for inForce, want := range map[uint32]map[string]string{level.First: nil, level.Codes: {"name": "a"}} {
 		w := newWorldAt(t, inForce, cluster("a", 1, "cpu: 1"))

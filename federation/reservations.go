@@ -31,6 +31,9 @@ func (v *View) Reservations(from string, now time.Time) iter.Seq[*musterv1.Reser
 				Message:     describeBroken(r),
 				Allocations: v.allocations(r, at),
 			}
+			if i := slices.IndexFunc(r.Series, func(s state.Series) bool { return s.IsBroken() }); i >= 0 {
+				doc.Status.Cause = proto.CloneOf(r.Series[i].Loss.GetCause())
+			}
 			if !yield(doc) {
 				return
 			}

@@ -56,6 +56,8 @@ func brokerFlags(cmd *cobra.Command) *broker.Config {
 	limits := broker.DefaultLimits()
 	flags.IntVar(&cfg.Limits.Documents, "max-documents", limits.Documents, "the most documents in one apply")
 	flags.IntVar(&cfg.Limits.OwnerJobs, "max-owner-jobs", limits.OwnerJobs, "the most unfinished jobs of one owner")
+	flags.IntVar(&cfg.Limits.OwnerMiB, "max-owner-mib", limits.OwnerMiB, "the most MiB that the documents of one owner's jobs take, with the finished ones")
+	flags.IntVar(&cfg.Limits.OwnerReservations, "max-owner-reservations", limits.OwnerReservations, "the most reservations of one owner")
 	flags.IntVar(&cfg.Limits.QueueJobs, "max-queue-jobs", limits.QueueJobs, "the most unfinished jobs in one queue")
 	flags.IntVar(&cfg.Limits.Rate, "max-rate", limits.Rate, "the most requests a second with one token")
 	flags.IntVar(&cfg.Limits.Watchers, "max-watchers", limits.Watchers,

@@ -39,6 +39,8 @@ const (
 	Admission = 2
 	// OfferedResources lets only nodes and queues name new resources, and lists the resources by their scarcity.
 	OfferedResources = 2
+	// OwnerLimits bounds the bytes of an owner's jobs, and the number of its reservations.
+	OwnerLimits = 2
 )
 
 // added has the fields and enum values of commands and records that the first release lacks.
@@ -60,6 +62,9 @@ var added = map[protoreflect.FullName]uint32{
 	"muster.v1.Cause.args":                   Codes,
 	"muster.v1.Cause.ArgsEntry.key":          Codes,
 	"muster.v1.Cause.ArgsEntry.value":        Codes,
+
+	"muster.log.v1.Submit.max_owner_mib":          OwnerLimits,
+	"muster.log.v1.Submit.max_owner_reservations": OwnerLimits,
 
 	"muster.log.v1.Command.admitted":            Admission,
 	"muster.log.v1.Command.refusal":             Admission,

@@ -870,9 +870,12 @@ type Submit struct {
 	MaxOwnerJobs int64 `protobuf:"varint,3,opt,name=max_owner_jobs,json=maxOwnerJobs,proto3" json:"max_owner_jobs,omitempty"`
 	MaxQueueJobs int64 `protobuf:"varint,4,opt,name=max_queue_jobs,json=maxQueueJobs,proto3" json:"max_queue_jobs,omitempty"`
 	// In the order of their documents. One that needs none has none.
-	Resolutions   []*Resolution `protobuf:"bytes,5,rep,name=resolutions,proto3" json:"resolutions,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Resolutions []*Resolution `protobuf:"bytes,5,rep,name=resolutions,proto3" json:"resolutions,omitempty"`
+	// The most that the documents of its owner's jobs may then take, and the most reservations of its owner; or 0 for any number.
+	MaxOwnerMib          int64 `protobuf:"varint,6,opt,name=max_owner_mib,json=maxOwnerMib,proto3" json:"max_owner_mib,omitempty"`
+	MaxOwnerReservations int64 `protobuf:"varint,7,opt,name=max_owner_reservations,json=maxOwnerReservations,proto3" json:"max_owner_reservations,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *Submit) Reset() {
@@ -938,6 +941,20 @@ func (x *Submit) GetResolutions() []*Resolution {
 		return x.Resolutions
 	}
 	return nil
+}
+
+func (x *Submit) GetMaxOwnerMib() int64 {
+	if x != nil {
+		return x.MaxOwnerMib
+	}
+	return 0
+}
+
+func (x *Submit) GetMaxOwnerReservations() int64 {
+	if x != nil {
+		return x.MaxOwnerReservations
+	}
+	return 0
 }
 
 // What the leader has worked out for a document.
@@ -4171,13 +4188,15 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x04Lead\x12\x1e\n" +
 	"\n" +
 	"federation\x18\x01 \x01(\tR\n" +
-	"federation\"\xda\x01\n" +
+	"federation\"\xb4\x02\n" +
 	"\x06Submit\x12\x14\n" +
 	"\x05rerun\x18\x01 \x01(\bR\x05rerun\x121\n" +
 	"\tdocuments\x18\x02 \x03(\v2\x13.muster.v1.DocumentR\tdocuments\x12$\n" +
 	"\x0emax_owner_jobs\x18\x03 \x01(\x03R\fmaxOwnerJobs\x12$\n" +
 	"\x0emax_queue_jobs\x18\x04 \x01(\x03R\fmaxQueueJobs\x12;\n" +
-	"\vresolutions\x18\x05 \x03(\v2\x19.muster.log.v1.ResolutionR\vresolutions\"\xdb\x01\n" +
+	"\vresolutions\x18\x05 \x03(\v2\x19.muster.log.v1.ResolutionR\vresolutions\x12\"\n" +
+	"\rmax_owner_mib\x18\x06 \x01(\x03R\vmaxOwnerMib\x124\n" +
+	"\x16max_owner_reservations\x18\a \x01(\x03R\x14maxOwnerReservations\"\xdb\x01\n" +
 	"\n" +
 	"Resolution\x12\x1a\n" +
 	"\bdocument\x18\x01 \x01(\x05R\bdocument\x122\n" +

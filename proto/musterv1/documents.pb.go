@@ -2197,7 +2197,9 @@ type ReservationStatus struct {
 	// Which occurrences are broken, and why.
 	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	// The earliest first.
-	Allocations   []*Allocation `protobuf:"bytes,4,rep,name=allocations,proto3" json:"allocations,omitempty"`
+	Allocations []*Allocation `protobuf:"bytes,4,rep,name=allocations,proto3" json:"allocations,omitempty"`
+	// Why the first broken occurrence lost its room, from feature level 2 on.
+	Cause         *Cause `protobuf:"bytes,5,opt,name=cause,proto3" json:"cause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2256,6 +2258,13 @@ func (x *ReservationStatus) GetMessage() string {
 func (x *ReservationStatus) GetAllocations() []*Allocation {
 	if x != nil {
 		return x.Allocations
+	}
+	return nil
+}
+
+func (x *ReservationStatus) GetCause() *Cause {
+	if x != nil {
+		return x.Cause
 	}
 	return nil
 }
@@ -2998,12 +3007,13 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
 	"\x06_countB\a\n" +
-	"\x05_gang\"\xfb\x01\n" +
+	"\x05_gang\"\xa3\x02\n" +
 	"\x11ReservationStatus\x128\n" +
 	"\x05state\x18\x01 \x01(\x0e2\".muster.v1.ReservationStatus.StateR\x05state\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x127\n" +
-	"\vallocations\x18\x04 \x03(\v2\x15.muster.v1.AllocationR\vallocations\"C\n" +
+	"\vallocations\x18\x04 \x03(\v2\x15.muster.v1.AllocationR\vallocations\x12&\n" +
+	"\x05cause\x18\x05 \x01(\v2\x10.muster.v1.CauseR\x05cause\"C\n" +
 	"\x05State\x12\v\n" +
 	"\aUnknown\x10\x00\x12\n" +
 	"\n" +
@@ -3219,25 +3229,26 @@ var file_musterv1_documents_proto_depIdxs = []int32{
 	66, // 60: muster.v1.Stage.node_selector:type_name -> muster.v1.Stage.NodeSelectorEntry
 	2,  // 61: muster.v1.ReservationStatus.state:type_name -> muster.v1.ReservationStatus.State
 	26, // 62: muster.v1.ReservationStatus.allocations:type_name -> muster.v1.Allocation
-	71, // 63: muster.v1.Allocation.start:type_name -> google.protobuf.Timestamp
-	71, // 64: muster.v1.Allocation.end:type_name -> google.protobuf.Timestamp
-	67, // 65: muster.v1.Allocation.resources:type_name -> muster.v1.Allocation.ResourcesEntry
-	68, // 66: muster.v1.Allocation.nodes:type_name -> muster.v1.Allocation.NodesEntry
-	71, // 67: muster.v1.Usage.start:type_name -> google.protobuf.Timestamp
-	71, // 68: muster.v1.Usage.end:type_name -> google.protobuf.Timestamp
-	69, // 69: muster.v1.Usage.resources:type_name -> muster.v1.Usage.ResourcesEntry
-	29, // 70: muster.v1.Broker.status:type_name -> muster.v1.BrokerStatus
-	3,  // 71: muster.v1.BrokerStatus.role:type_name -> muster.v1.BrokerStatus.Role
-	31, // 72: muster.v1.Token.status:type_name -> muster.v1.TokenStatus
-	71, // 73: muster.v1.TokenStatus.created_at:type_name -> google.protobuf.Timestamp
-	71, // 74: muster.v1.TokenStatus.expires_at:type_name -> google.protobuf.Timestamp
-	12, // 75: muster.v1.Queue.ClustersEntry.value:type_name -> muster.v1.LocalQuota
-	14, // 76: muster.v1.QueueStatus.ClustersEntry.value:type_name -> muster.v1.LocalShare
-	77, // [77:77] is the sub-list for method output_type
-	77, // [77:77] is the sub-list for method input_type
-	77, // [77:77] is the sub-list for extension type_name
-	77, // [77:77] is the sub-list for extension extendee
-	0,  // [0:77] is the sub-list for field type_name
+	21, // 63: muster.v1.ReservationStatus.cause:type_name -> muster.v1.Cause
+	71, // 64: muster.v1.Allocation.start:type_name -> google.protobuf.Timestamp
+	71, // 65: muster.v1.Allocation.end:type_name -> google.protobuf.Timestamp
+	67, // 66: muster.v1.Allocation.resources:type_name -> muster.v1.Allocation.ResourcesEntry
+	68, // 67: muster.v1.Allocation.nodes:type_name -> muster.v1.Allocation.NodesEntry
+	71, // 68: muster.v1.Usage.start:type_name -> google.protobuf.Timestamp
+	71, // 69: muster.v1.Usage.end:type_name -> google.protobuf.Timestamp
+	69, // 70: muster.v1.Usage.resources:type_name -> muster.v1.Usage.ResourcesEntry
+	29, // 71: muster.v1.Broker.status:type_name -> muster.v1.BrokerStatus
+	3,  // 72: muster.v1.BrokerStatus.role:type_name -> muster.v1.BrokerStatus.Role
+	31, // 73: muster.v1.Token.status:type_name -> muster.v1.TokenStatus
+	71, // 74: muster.v1.TokenStatus.created_at:type_name -> google.protobuf.Timestamp
+	71, // 75: muster.v1.TokenStatus.expires_at:type_name -> google.protobuf.Timestamp
+	12, // 76: muster.v1.Queue.ClustersEntry.value:type_name -> muster.v1.LocalQuota
+	14, // 77: muster.v1.QueueStatus.ClustersEntry.value:type_name -> muster.v1.LocalShare
+	78, // [78:78] is the sub-list for method output_type
+	78, // [78:78] is the sub-list for method input_type
+	78, // [78:78] is the sub-list for extension type_name
+	78, // [78:78] is the sub-list for extension extendee
+	0,  // [0:78] is the sub-list for field type_name
 }
 
 func init() { file_musterv1_documents_proto_init() }

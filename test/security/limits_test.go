@@ -2,6 +2,7 @@ package security
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -33,6 +34,36 @@ func TestSettingsComeFromFlagsThenTheEnvironmentThenAFile(t *testing.T) {
 	u.As("other", "--role", "submitter").Apply(harness.WaitingJobs(1, "research"))
 	u.Must("cancel", "-q", "research")
 	u.Apply(harness.WaitingJobs(1, "research"))
+}
+
+func TestOneOwnerCannotFillTheBrokersMemory(t *testing.T) {
+	u := harness.NewDev(t, "--max-owner-mib", "1", "--max-owner-reservations", "2")
+	other := u.As("other", "--role", "submitter")
+	file := func(format string, numbers ...int) string {
+		var docs []string
+		for _, n := range numbers {
+			docs = append(docs, fmt.Sprintf(format, n))
+		}
+		return harness.Write(t, "docs.yaml", strings.Join(docs, "\n---\n"))
+	}
+
+	// Ten of these are just under 1 MiB.
+	large := "{kind: Job, name: j%d, podSets: [{command: [x], resources: {cpu: 9999}, env: {PAD: " + strings.Repeat("x", 100<<10) + "}}]}"
+	u.Must("apply", "-f", file(large, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9))
+	u.Must("cancel", "j0")
+	u.Refused(1, "the jobs of admin would reach the limit of 1 MiB", "apply", "-f", file(large, 10))
+	u.Must("apply", "--rerun", "-f", file(large, 0))
+	other.Must("apply", "-f", file(large, 10))
+	u.Must("delete", "job", "j1", "--force")
+	u.Must("apply", "-f", file(large, 10))
+
+	small := "{kind: Reservation, name: r%d, deadline: +1h, stages: [{resources: {cpu: 1m}, duration: 1m}]}"
+	u.Refused(1, "admin would have more than the limit of 2 reservations", "apply", "-f", file(small, 0, 1, 2))
+	u.Must("apply", "-f", file(small, 0, 1))
+	u.Must("apply", "-f", file(strings.Replace(small, "+1h", "+2h", 1), 1))
+	other.Must("apply", "-f", file(small, 2))
+	u.Must("delete", "reservation", "r0")
+	u.Must("apply", "-f", file(small, 3))
 }
 
 func TestWatchersAndRequestsAreLimitedForEachToken(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"github.com/muster-sched/muster/broker/internal/replica"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/batch"
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -124,6 +125,10 @@ func (w *write) submits(req *musterv1.ApplyRequest) (commands []*logv1.Command, 
 			Documents:    part,
 			MaxOwnerJobs: int64(w.server.Limits.OwnerJobs),
 			MaxQueueJobs: int64(w.server.Limits.QueueJobs),
+		}
+		if w.server.Replica.View.Get().Level() >= level.OwnerLimits {
+			submit.MaxOwnerMib = int64(w.server.Limits.OwnerMiB)
+			submit.MaxOwnerReservations = int64(w.server.Limits.OwnerReservations)
 		}
 		command := w.sign(&logv1.Command{Op: &logv1.Command_Submit{Submit: submit}})
 		if err := w.server.Roster.Allow(command); err != nil {

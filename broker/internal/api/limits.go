@@ -31,6 +31,8 @@ type Limits struct {
 	Documents int
 	// OwnerJobs and QueueJobs bound the unfinished ones.
 	OwnerJobs, QueueJobs int
+	// OwnerMiB bounds the documents of all of an owner's jobs together, and OwnerReservations its reservations.
+	OwnerMiB, OwnerReservations int
 	// Rate is in requests a second. Twice as many may come at once.
 	Rate int
 	// Watchers bounds the calls that wait or stream.

@@ -85,10 +85,12 @@ func (r *Request) submit(cmd *logv1.Command) (*logv1.Command, *musterv1.Refusal)
 	}
 	asked := cmd.GetSubmit()
 	resolved := &logv1.Submit{
-		Rerun:        asked.GetRerun(),
-		Documents:    asked.GetDocuments(),
-		MaxOwnerJobs: asked.GetMaxOwnerJobs(),
-		MaxQueueJobs: asked.GetMaxQueueJobs(),
+		Rerun:                asked.GetRerun(),
+		Documents:            asked.GetDocuments(),
+		MaxOwnerJobs:         asked.GetMaxOwnerJobs(),
+		MaxQueueJobs:         asked.GetMaxQueueJobs(),
+		MaxOwnerMib:          asked.GetMaxOwnerMib(),
+		MaxOwnerReservations: asked.GetMaxOwnerReservations(),
 	}
 	admitted := r.envelope(cmd)
 	admitted.Op = &logv1.Command_Submit{Submit: resolved}

@@ -89,7 +89,7 @@ func (sub *Submission) tooMuchWork(ifAlone *musterv1.Refusal) *musterv1.Refusal 
 	if sub.planned == 0 {
 		return ifAlone
 	}
-	return cause.TooMuchPlanning.Refusal(musterv1.Refusal_Exhausted, "", nil)
+	return cause.TooMuchPlanning.Exhausted(nil)
 }
 
 // firmNext returns the next occurrence of a reservation if that has room. The reservation may be nil.

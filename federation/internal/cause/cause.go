@@ -42,6 +42,8 @@ const (
 	ClusterGuaranteesTooLarge Code = "ClusterGuaranteesTooLarge"
 	TooManyJobsOfOwner        Code = "TooManyJobsOfOwner"
 	TooManyJobsInQueue        Code = "TooManyJobsInQueue"
+	JobsOfOwnerTooLarge       Code = "JobsOfOwnerTooLarge"
+	TooManyReservations       Code = "TooManyReservations"
 	JobDiffers                Code = "JobDiffers"
 	FinishedJobDiffers        Code = "FinishedJobDiffers"
 	JobUnfinished             Code = "JobUnfinished"
@@ -120,6 +122,11 @@ func (c Code) Invalid(field string, args Args) *musterv1.Refusal {
 // Conflict refuses a request that the present state forbids.
 func (c Code) Conflict(field string, args Args) *musterv1.Refusal {
 	return c.Refusal(musterv1.Refusal_Conflict, field, args)
+}
+
+// Exhausted refuses a request that is past a limit.
+func (c Code) Exhausted(args Args) *musterv1.Refusal {
+	return c.Refusal(musterv1.Refusal_Exhausted, "", args)
 }
 
 // Refusal returns one of any kind. It has no message yet: see Worded.

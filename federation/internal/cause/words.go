@@ -36,6 +36,8 @@ var templates = map[Code]string{
 	ClusterGuaranteesTooLarge: "the guarantees of {queue:q} in clusters add up to {sum}, more than the queue's own {amount}, of which they are part; lower them, or raise that",
 	TooManyJobsOfOwner:        "{owner} would have more than the limit of {limit} unfinished jobs; wait for some to end, or cancel them",
 	TooManyJobsInQueue:        "queue {queue} would have more than the limit of {limit} unfinished jobs; wait for some to end, or cancel them",
+	JobsOfOwnerTooLarge:       "the jobs of {owner} would reach the limit of {limitMiB} MiB of documents; delete finished ones, or wait until they are pruned",
+	TooManyReservations:       "{owner} would have more than the limit of {limit} reservations; delete some, or give one a period in place of many",
 	JobDiffers:                jobDiffers + "give the new job another name, or cancel this one and apply with --rerun",
 	FinishedJobDiffers:        jobDiffers + "it has finished, so apply with --rerun to replace it",
 	JobUnfinished:             "job {job:q} is {state}; cancel it first, or use --force",

@@ -49,6 +49,8 @@ func (s *State) RecordReservation(cmd *logv1.Command, doc *musterv1.Reservation,
 	}
 	if old != nil {
 		s.putReservation(old, nil)
+	} else if refusal := s.checkRoomForReservation(cmd.GetSubmit(), r.Owner); refusal != nil {
+		return nil, refusal
 	}
 	s.LastReservation++
 	r.ID = s.LastReservation

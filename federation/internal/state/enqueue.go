@@ -26,7 +26,8 @@ func (s *State) RecordJob(cmd *logv1.Command, doc *musterv1.Job, overlays []*log
 	if refusal != nil {
 		return nil, refusal
 	}
-	if refusal := s.checkBacklog(submit, owner, doc.GetQueue()); refusal != nil {
+	encoded := mustMarshal(doc)
+	if refusal := s.checkRoomForJob(submit, owner, doc.GetQueue(), len(encoded)-old.documentBytes()); refusal != nil {
 		return nil, refusal
 	}
 	shape, refusal := s.shapeOf(doc, overlays)
@@ -39,7 +40,7 @@ func (s *State) RecordJob(cmd *logv1.Command, doc *musterv1.Job, overlays []*log
 	}
 	s.LastJob++
 	job := &Job{ID: s.LastJob, Terms: s.termsOf(owner, doc, shape, booked), State: Pending, Submitted: s.Now}
-	job.setSpec(doc, mustMarshal(doc))
+	job.setSpec(doc, encoded)
 	s.putJob(nil, job)
 	return s.applied(job, musterv1.Applied_Created), nil
 }
@@ -70,17 +71,6 @@ func (v *View) waitsForReservation(doc *musterv1.Job) (bool, *musterv1.Refusal) 
 		return false, cause.NoSuchStage.Invalid("stage", cause.Args{"reservation": name, "stage": stage})
 	}
 	return !r.HasEnded(v.Now), nil
-}
-
-// checkBacklog refuses a new job that would take its owner or its queue past the command's limit.
-func (v *View) checkBacklog(cmd *logv1.Submit, owner, queue string) *musterv1.Refusal {
-	if most := cmd.GetMaxOwnerJobs(); most > 0 && int64(v.backlogs.Get(owner)) >= most {
-		return cause.TooManyJobsOfOwner.Refusal(musterv1.Refusal_Exhausted, "", cause.Args{"owner": owner, "limit": most})
-	}
-	if most := cmd.GetMaxQueueJobs(); most > 0 && int64(v.Queues.Get(queue).Jobs) >= most {
-		return cause.TooManyJobsInQueue.Refusal(musterv1.Refusal_Exhausted, "", cause.Args{"queue": queue, "limit": most})
-	}
-	return nil
 }
 
 // updateJob changes a job's priority, and refuses any other change.

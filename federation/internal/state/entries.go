@@ -104,9 +104,11 @@ func (s *State) putReservation(before, after *Reservation) {
 		s.Reservations.remove(name)
 		s.Agenda.remove(Appointment{before.Due, before.ID})
 		s.broken.remove(name)
+		s.owned.at(before.Owner).reservations--
 	}
 	if after != nil {
 		s.Reservations.put(name, after)
+		s.owned.at(after.Owner).reservations++
 		s.Agenda.put(Appointment{after.Due, after.ID}, name)
 		if slices.ContainsFunc(after.Series, func(series Series) bool { return series.Standing == broken }) {
 			s.broken.put(name, struct{}{})

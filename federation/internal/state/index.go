@@ -51,7 +51,10 @@ func (s *State) putJob(before, after *Job) {
 	}
 	if change := after.unfinished() - before.unfinished(); change != 0 {
 		s.editQueue(job.Queue).Jobs += change
-		*s.backlogs.at(job.Owner) += change
+		s.owned.at(job.Owner).unfinishedJobs += change
+	}
+	if change := after.documentBytes() - before.documentBytes(); change != 0 {
+		s.owned.at(job.Owner).jobBytes += change
 	}
 	s.putPieces(before, after)
 }

@@ -74,7 +74,7 @@ type View struct {
 	booked    Table[JobKey, struct{}]       // by reservation
 	Loads     Table[Pair, Load]             // by cluster and node
 	ledger    Table[Scope, resource.Vector] // by leaf queue
-	backlogs  Table[string, int]            // unfinished jobs, by owner
+	owned     Table[string, owned]          // by owner
 
 	lastLine LineID
 	feed     *feed
@@ -106,7 +106,7 @@ func emptyView() View {
 		TokenOf:      byName[string](),
 		Keys:         byName[string](),
 		retired:      byName[bool](),
-		backlogs:     byName[int](),
+		owned:        byName[owned](),
 		feed:         &feed{history: new(history)},
 	}
 }
@@ -118,7 +118,7 @@ func (v *View) fork() View {
 		&f.Queues.edition, &f.Clusters.edition, &f.Nodes.edition, &f.Jobs.edition, &f.receipts.edition, &f.Names.edition,
 		&f.lines.edition, &f.WithHolds.edition, &f.Stopping.edition, &f.Waiting.edition, &f.Timers.edition, &f.Pieces.edition,
 		&f.booked.edition, &f.Reservations.edition, &f.Agenda.edition, &f.entries.edition, &f.broken.edition, &f.Loads.edition,
-		&f.ledger.edition, &f.Tokens.edition, &f.TokenOf.edition, &f.Keys.edition, &f.backlogs.edition,
+		&f.ledger.edition, &f.Tokens.edition, &f.TokenOf.edition, &f.Keys.edition, &f.owned.edition,
 		&f.retired.edition,
 	} {
 		*of = e

@@ -1,0 +1,45 @@
+package state
+
+import (
+	"github.com/muster-sched/muster/federation/internal/cause"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// owned counts what one owner has in the state. Every broker keeps all of that in memory, so each Submit brings limits for it.
+type owned struct {
+	unfinishedJobs int
+	// These include the jobs and reservations that have ended, until those are pruned.
+	jobBytes, reservations int
+}
+
+// documentBytes returns the size of the document of a job, which may be nil.
+func (j *Job) documentBytes() int {
+	if j == nil {
+		return 0
+	}
+	return len(j.spec)
+}
+
+// checkRoomForJob refuses a new job that would take its owner or its queue past one of the command's limits.
+func (v *View) checkRoomForJob(cmd *logv1.Submit, owner, queue string, addedBytes int) *musterv1.Refusal {
+	has := v.owned.Get(owner)
+	if most := cmd.GetMaxOwnerJobs(); most > 0 && int64(has.unfinishedJobs) >= most {
+		return cause.TooManyJobsOfOwner.Exhausted(cause.Args{"owner": owner, "limit": most})
+	}
+	if most := cmd.GetMaxQueueJobs(); most > 0 && int64(v.Queues.Get(queue).Jobs) >= most {
+		return cause.TooManyJobsInQueue.Exhausted(cause.Args{"queue": queue, "limit": most})
+	}
+	if most := cmd.GetMaxOwnerMib(); most > 0 && int64(has.jobBytes+addedBytes)>>20 >= most {
+		return cause.JobsOfOwnerTooLarge.Exhausted(cause.Args{"owner": owner, "limitMiB": most})
+	}
+	return nil
+}
+
+// checkRoomForReservation refuses a new reservation that would take its owner past the command's limit.
+func (v *View) checkRoomForReservation(cmd *logv1.Submit, owner string) *musterv1.Refusal {
+	if most := cmd.GetMaxOwnerReservations(); most > 0 && int64(v.owned.Get(owner).reservations) >= most {
+		return cause.TooManyReservations.Exhausted(cause.Args{"owner": owner, "limit": most})
+	}
+	return nil
+}
