@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/internal/bound"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -39,6 +40,11 @@ func TestWarmAndRestoredPlannersAgree(t *testing.T) {
 	clusters := rapid.SampledFrom([]string{"a", "b", "c"})
 	rapid.Check(t, func(t *rapid.T) {
 		d, settings := dice{t}, federation.Settings{HoldAfter: 20 * time.Second, Flow: "always"}
+		if d.roll(0, 2) == 2 {
+			settings = lowered(settings, map[bound.Bound]int{
+				bound.RoundWork: d.roll(0, 200), bound.IdleWork: d.roll(0, 100), bound.WorkBeforeShortcut: 0,
+			})
+		}
 		w := d.world(settings)
 		var names []string
 		pick := func(t *rapid.T) string {

@@ -36,6 +36,9 @@ func (w *world) explainAll(round *federation.Round) {
 			continue
 		}
 		require.NotEmpty(w.t, e.GetRemedies(), e)
+		if e.GetReason() == "PutOff" {
+			continue // It may well have room.
+		}
 		require.NotContains(w.t, e.String(), "its turn is coming")
 		require.NotContains(w.t, e.String(), "HasRoom")
 		if e.GetExpectedStart() != nil && w.all(stopping) == nil && w.all(starting) == nil {

@@ -13,6 +13,8 @@ const (
 	// RoundWork is the budget, in units of package work, of a round's searches that fail. The jobs of one owner in one queue
 	// may spend a quarter of it. The searches that succeed may spend as much again.
 	RoundWork
+	// IdleWork is the budget of one owner in one queue for the searches that tell which waiting jobs could never fit.
+	IdleWork
 	// WorkBeforeShortcut is what failed searches of one kind spend in a round, beyond a look at every node, before the
 	// round sums up the room that they could find. The jobs that need more than that are then not searched for.
 	WorkBeforeShortcut
@@ -52,6 +54,7 @@ var table = [Count]struct {
 }{
 	PlanBytes:          {"the size of a plan", 256 << 10},
 	RoundWork:          {"the work of a round", 1 << 21},
+	IdleWork:           {"searches of the idle fleet", 1 << 21},
 	WorkBeforeShortcut: {"failed searches before a shortcut", 1 << 13},
 	Holds:              {"holds", 16},
 	Rebookings:         {"rebookings in a plan", 8},

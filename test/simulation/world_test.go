@@ -90,7 +90,7 @@ func simulate(seed uint64, trace io.Writer) *world {
 var lowestBounds = [bound.Count]int{
 	bound.PlanBytes: 100, bound.Holds: 1, bound.Rebookings: 1, bound.CarefulWork: 0, bound.BalancingWork: 0, bound.ComparedNodes: 1,
 	bound.RetriedVictims: 1, bound.LookAhead: 0, bound.CoverSeeds: 1, bound.FlowWork: 2, bound.CachedOffers: 1, bound.CachedNeeds: 1,
-	bound.RoundWork: 100, bound.WorkBeforeShortcut: 0,
+	bound.RoundWork: 100, bound.IdleWork: 20, bound.WorkBeforeShortcut: 0,
 }
 
 func (w *world) drawSettings() {

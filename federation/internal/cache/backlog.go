@@ -1,15 +1,10 @@
 package cache
 
 import (
-	"fmt"
-
-	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/heap"
-	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/queues"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
-	"github.com/muster-sched/muster/internal/bound"
 )
 
 type cachedBacklog struct {
@@ -51,15 +46,15 @@ func (c *Cache) newBacklog(leaf string, before []queues.Line) *queues.Backlog {
 		}
 	}
 	demands := demands{byOwner: c.room.Quotas(leaf, "") != nil}
+	needs := needsFinder{cache: c, spentBy: map[string]int{}}
 	for record := range c.view.LinesOf(leaf) {
 		line := queues.Line{Terms: record.Terms, Turn: record.First, Attempt: record.Attempt}
 		line.Turn.Line = record.ID
 		if i := indexNearFront(before, record.ID); i >= 0 {
 			line.Needs = before[i].Needs
 			before = before[i+1:]
-		} else {
-			line.Needs = c.needsOf(line.Terms)
 		}
+		line.Needs = needs.find(line.Terms, line.Needs)
 		b.All = append(b.All, line)
 		b.Pending.Add(record.Jobs, line.Needs.Most)
 		switch {
@@ -111,45 +106,4 @@ func (c *Cache) addToCluster(table [][]int64, cluster int, amounts resource.Vect
 		table[r][cluster] = min(table[r][cluster]+amount, resource.Ceiling)
 	}
 	return table
-}
-
-// A needsKey has no queue for the queues without limits, which share their entries.
-type needsKey struct{ queue, shape string }
-
-// needsOf returns what holds for a shape in a queue, whatever the load.
-//
-// Its search counts against no round's budget. A new Cache would spend more than a warm one, and so plan otherwise.
-func (c *Cache) needsOf(terms *state.Terms) *queues.Needs {
-	key := needsKey{shape: terms.ShapeKey}
-	if c.idle.Quotas(terms.Queue, "") != nil {
-		key.queue = terms.Queue
-	}
-	if known := c.needs[key]; known != nil {
-		return known
-	}
-	shape := terms.Shape
-	smallest := shape.Sizes(gang.Range.Least)
-	needs := &queues.Needs{Least: shape.Total(smallest), Most: shape.Total(shape.Sizes(gang.Range.Full))}
-	search := c.idle.Search(&place.Request{Queue: terms.Queue, Shape: shape})
-	fits := search.CanFit(smallest)
-	if fits || search.Exhausted() { // A search that gave up has not shown that the shape never fits.
-		needs.Clusters = c.clusterSet(search.UsableClusters(len(c.fleet.Clusters)))
-	} else {
-		needs.NeverFits = search
-	}
-	if len(c.needs) == c.bounds.Value(bound.CachedNeeds) {
-		c.bounds.Reached(bound.CachedNeeds)
-		clear(c.needs)
-	}
-	c.needs[key] = needs
-	return needs
-}
-
-// clusterSet returns one address for all sets that are equal.
-func (c *Cache) clusterSet(set queues.ClusterSet) *queues.ClusterSet {
-	key := fmt.Sprint(set)
-	if c.clusterSets[key] == nil {
-		c.clusterSets[key] = &set
-	}
-	return c.clusterSets[key]
 }

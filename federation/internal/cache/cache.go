@@ -8,6 +8,8 @@
 package cache
 
 import (
+	"slices"
+
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/policy"
 	"github.com/muster-sched/muster/federation/internal/preempt"
@@ -29,6 +31,7 @@ type Cache struct {
 	fleet       *queues.Fleet
 	needs       map[needsKey]*queues.Needs
 	clusterSets map[string]*queues.ClusterSet
+	allClusters *queues.ClusterSet
 
 	// A leaf's backlog is made again after that too, and after any change to one of the leaf's jobs.
 	backlogs map[string]*cachedBacklog
@@ -94,6 +97,7 @@ func (c *Cache) renewFleet(v *state.View, queuesChanged bool) {
 	c.fleet = fleet
 	c.needs = map[needsKey]*queues.Needs{}
 	c.clusterSets = map[string]*queues.ClusterSet{}
+	c.allClusters = c.clusterSet(slices.Repeat([]bool{true}, len(fleet.Clusters)))
 	c.backlogs = map[string]*cachedBacklog{}
 	c.abandoned = nil
 }

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/queues"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
@@ -56,28 +57,40 @@ func (d *demands) indexOf(key demandKey) int {
 // Package share applies the queues' other limits itself.
 func (c *Cache) addDemands(b *queues.Backlog, leaf string, all []demand) {
 	counted := map[state.Scope]resource.Vector{}
-	for _, d := range all {
-		quotas := c.room.Quotas(leaf, d.key.owner)
-		withinLimits := func(amounts resource.Vector, cluster string) resource.Vector {
-			for _, quota := range quotas {
-				if quota.Cluster != cluster || cluster == "" && !quota.PerOwner {
-					continue
-				}
-				// A backlog depends only on its own leaf, so what other leaves use of the limit does not count.
-				own := quota.Scope
-				own.Queue = leaf
-				taken := c.view.UsedIn(own).Plus(1, counted[quota.Scope])
-				amounts = amounts.Min(quota.Limit.Left(taken, len(amounts)))
-				counted[quota.Scope] = counted[quota.Scope].Plus(1, amounts)
-			}
-			return amounts
+	// withinLimits cuts amounts down to what some quotas leave, and counts the rest against those.
+	withinLimits := func(amounts resource.Vector, quotas []*place.Quota) resource.Vector {
+		for _, quota := range quotas {
+			// A backlog depends only on its own leaf, so what other leaves use of the limit does not count.
+			own := quota.Scope
+			own.Queue = leaf
+			taken := c.view.UsedIn(own).Plus(1, counted[quota.Scope])
+			amounts = amounts.Min(quota.Limit.Left(taken, len(amounts)))
+			counted[quota.Scope] = counted[quota.Scope].Plus(1, amounts)
 		}
-		asked := withinLimits(d.asked, "")
+		return amounts
+	}
+	for _, d := range all {
+		quotas := quotasOnDemand(c.room.Quotas(leaf, d.key.owner))
+		asked := withinLimits(d.asked, quotas[""])
 		b.Demand.Add(1, asked)
 		for i, usable := range *d.key.clusters {
 			if usable {
-				b.DemandIn = c.addToCluster(b.DemandIn, i, withinLimits(asked, c.fleet.Clusters[i].Name))
+				b.DemandIn = c.addToCluster(b.DemandIn, i, withinLimits(asked, quotas[c.fleet.Clusters[i].Name]))
 			}
 		}
 	}
+}
+
+// quotasOnDemand returns the quotas in each cluster, and under "" those of owners in the whole fleet.
+func quotasOnDemand(quotas []*place.Quota) map[string][]*place.Quota {
+	if quotas == nil {
+		return nil
+	}
+	byCluster := map[string][]*place.Quota{}
+	for _, quota := range quotas {
+		if quota.Cluster != "" || quota.PerOwner {
+			byCluster[quota.Cluster] = append(byCluster[quota.Cluster], quota)
+		}
+	}
+	return byCluster
 }

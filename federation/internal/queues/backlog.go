@@ -60,6 +60,9 @@ type Needs struct {
 	Clusters *ClusterSet
 	// NeverFits is the search that failed on the idle fleet, or nil if the shape may fit there.
 	NeverFits *place.Search
+	// Work is what the search on the idle fleet has spent. Unchecked means that none was made, for want of budget.
+	Work      int
+	Unchecked bool
 }
 
 // ClusterSet says of each cluster of the fleet whether it belongs to the set.

@@ -16,19 +16,25 @@ import (
 // serveBookings is step 3. The jobs that name a reservation get their places in its next slots, the oldest reservation
 // first. A job starts if its slot has begun and its place is free. Booked room that no job needs stays lent.
 func (s *steps) serveBookings() {
+	var putOff [][]slotLine // in one group for each slot
 	for _, awaited := range awaitedReservations(s.view, s.tree) {
 		lines := slices.Clone(awaited.lines)
-		for _, slot := range awaited.reservation.Slots(s.now) {
+		for _, record := range awaited.reservation.Slots(s.now) {
 			if len(lines) == 0 {
 				break
 			}
-			if from := slot.Start - slots.Notice; from > s.now {
+			if from := record.Start - slots.Notice; from > s.now {
 				s.alarm.set(from)
 				break
 			}
-			lines = s.serveSlot(awaited.reservation, &slot, lines)
+			var group []slotLine
+			lines, group = s.serveSlot(slots.New(s.view, s.cache, s.now, awaited.reservation, &record), lines)
+			if group != nil {
+				putOff = append(putOff, group)
+			}
 		}
 	}
+	retryInRotation(s, putOff, s.retrySlotLine)
 }
 
 // An awaitedReservation is one with the lines of the jobs that wait for it.
@@ -48,21 +54,56 @@ func awaitedReservations(v *state.View, tree *queues.Tree) []awaitedReservation 
 	return all
 }
 
-// serveSlot gives jobs their places in one slot, by priority and age. It returns the lines that have jobs left.
-func (s *steps) serveSlot(reservation *state.Reservation, record *state.Slot, lines []queues.Line) (left []queues.Line) {
-	slot := slots.New(s.view, s.cache, s.now, reservation, record)
+// A slotLine is a line whose first job seeks a place in a slot.
+type slotLine struct {
+	slot *slots.Slot
+	line queues.Line
+}
+
+// serveSlot gives jobs their places in one slot, by priority and age. It returns the lines that the slot has no place for,
+// and those that were put off. The latter seek no place in a later slot, since this one may yet have room.
+func (s *steps) serveSlot(slot *slots.Slot, lines []queues.Line) (left []queues.Line, putOff []slotLine) {
 	heap.Init(lines, queues.Earlier)
 	for len(lines) > 0 && !s.plan.isFull() {
 		line := lines[0]
-		if placed := s.placeInSlot(line, slot, record); placed {
+		switch s.placeInSlot(slotLine{slot, line}, false) {
+		case placed:
 			lines = queues.AdvanceFirst(s.view, lines, queues.Earlier)
-		} else {
+			continue
+		case noPlace:
 			left = append(left, line)
-			lines = heap.Retop(lines, false, queues.Earlier)
+		case undecided:
+			putOff = append(putOff, slotLine{slot, line})
 		}
+		lines = heap.Retop(lines, false, queues.Earlier)
 	}
-	return left
+	return left, putOff
 }
+
+// retrySlotLine gives a line's jobs their places until one finds none, or the round has spent up to a limit.
+func (s *steps) retrySlotLine(l slotLine, limit int) {
+	id := l.line.Turn.Line
+	for l.line.Attempt > 0 {
+		if s.plan.isFull() || s.finder.budget.spent() > limit {
+			s.result.lineBlocks[id] = &Block{From: l.line.Turn, PutOff: OwnerOverBudget}
+			return
+		}
+		if outcome := s.placeInSlot(l, true); outcome != placed {
+			return
+		}
+		l.line.Turn, l.line.Attempt = s.view.After(l.line.Turn)
+	}
+	s.result.lineBlocks[id] = nil
+}
+
+// A slotOutcome is how a job's turn in a slot has ended.
+type slotOutcome int
+
+const (
+	placed slotOutcome = iota
+	noPlace
+	undecided // The job was put off.
+)
 
 // A bookedJob is a job with its place in a slot.
 type bookedJob struct {
@@ -72,39 +113,39 @@ type bookedJob struct {
 	assignments []*state.Assignment
 }
 
-// placeInSlot starts a line's first job in a slot, or keeps its place there. It returns false if the slot has none for it.
-func (s *steps) placeInSlot(line queues.Line, slot *slots.Slot, record *state.Slot) bool {
-	job := policy.FirstOf(s.tree.Leaf(line.Queue), line)
-	if !slot.Suits(job) {
-		return false
+// placeInSlot starts a line's first job in a slot, or keeps its place there.
+func (s *steps) placeInSlot(l slotLine, isRetry bool) slotOutcome {
+	job := policy.FirstOf(s.tree.Leaf(l.line.Queue), l.line)
+	if !l.slot.Suits(job) {
+		return noPlace
 	}
-	stored := s.view.Jobs.Get(job.ID)
-	request := slot.Request(job)
-	request.Budget = s.finder.partFor(job.Shape, isRetryTime(s.now))
-	assignments, search := slot.FindPlace(request, stored.BookedPlace)
+	stored, request := s.view.Jobs.Get(job.ID), l.slot.Request(job)
+	assignments, block := s.finder.findPlace(job, l.slot, request, stored.BookedPlace, isRetry)
 	if assignments == nil {
-		block := &Block{From: line.Turn, Search: search}
-		if search.Exhausted() {
-			block.PutOff = SearchTooLong
-			s.alarm.set(nextRetryTime(s.now))
+		s.result.lineBlocks[l.line.Turn.Line] = block
+		if block.PutOff != NotPutOff {
+			return undecided
 		}
-		s.result.lineBlocks[line.Turn.Line] = block
-		return false
+		return noPlace
 	}
-	slot.Take(request, assignments)
-	s.alarm.set(record.Start)
-	if record.Start <= s.now && s.cache.Room().Fits(request, assignments) {
+	l.slot.Take(request, assignments)
+	start := l.slot.Record.Start
+	s.alarm.set(start)
+	if start <= s.now && s.cache.Room().Fits(request, assignments) {
 		s.plan.start(job, assignments)
-		return true
+		return placed
 	}
-	booked := bookedJob{job, request, record, assignments}
+	booked := bookedJob{job, request, l.slot.Record, assignments}
 	waiting, victims := s.findVictimsFor(booked)
-	if len(victims) > 0 || s.view.KeepsBookedPlaces() && isNewPlace(stored, assignments, slot, request) {
+	// The rounds that do not retry would not find this place again.
+	foundByRetry := isRetry && stored.BookedPlace == nil
+	needsRecord := s.view.KeepsBookedPlaces() && (foundByRetry || isNewPlace(stored, assignments, l.slot, request))
+	if len(victims) > 0 || needsRecord {
 		s.plan.recordPlace(job, assignments, victims)
 	}
 	s.plan.keepPlace(booked)
 	s.result.Places[job.ID] = waiting
-	return true
+	return placed
 }
 
 // isNewPlace reports whether the state has yet to keep a job's place. A job's only possible place cannot move, and so

@@ -8,12 +8,16 @@ import "github.com/muster-sched/muster/federation/internal/state"
 // account that has wasted too much has its other jobs put off. No account's first failure is ever put off: however many
 // others waste the round's budget, an owner's jobs go on starting until one of them is blocked.
 //
+// An owner has an account in each queue. So one who alone has wasted the round's budget gets only brief searches in the
+// other queues.
+//
 // Searches that find room are bounded too, so that a plan comes soon. The next round goes on where this one has ended.
 type budget struct {
 	limit          int
 	useful, wasted int
 	usefulBy       map[account]int
 	wastedBy       map[account]int
+	wastedByOwner  map[string]int
 }
 
 // An account is the jobs of one owner in one leaf queue.
@@ -21,11 +25,15 @@ type account struct{ queue, owner string }
 
 func accountOf(terms *state.Terms) account { return account{terms.Queue, terms.Owner} }
 
-// One account may waste the round's limit divided by this.
-const accountsPerBudget = 4
+const (
+	// One account may waste the round's limit divided by this.
+	accountsPerBudget = 4
+	// A brief search may spend so many units. That is enough for most jobs.
+	briefSearch = 1 << 13
+)
 
 func newBudget(limit int) *budget {
-	return &budget{limit: limit, usefulBy: map[account]int{}, wastedBy: map[account]int{}}
+	return &budget{limit: limit, usefulBy: map[account]int{}, wastedBy: map[account]int{}, wastedByOwner: map[string]int{}}
 }
 
 // allows reports whether a job of an account may begin a search.
@@ -35,6 +43,14 @@ func (b *budget) allows(a account) bool {
 		return true
 	}
 	return own <= b.limit/accountsPerBudget && b.wasted <= b.limit
+}
+
+// grant returns how many of the units that a search would usually get it may spend for an account.
+func (b *budget) grant(a account, usual int) int {
+	if b.wastedByOwner[a.owner] > b.limit {
+		return min(usual, briefSearch)
+	}
+	return usual
 }
 
 // count adds the work of one turn, which has found the job room or has not.
@@ -48,6 +64,7 @@ func (b *budget) count(a account, units int, foundRoom bool) {
 	} else {
 		b.wasted += units
 		b.wastedBy[a] += units
+		b.wastedByOwner[a.owner] += units
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/queues"
 	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/slots"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/federation/internal/work"
 	"github.com/muster-sched/muster/internal/bound"
@@ -108,12 +109,15 @@ func (f *finder) search(job *policy.Job, isRetry bool) finding {
 }
 
 // partFor returns the budget for one kind of search for a job.
-func (f *finder) partFor(shape *state.Shape, isRetry bool) *work.Budget {
-	units := f.cache.Room().WorkFor(shape)
-	if isRetry {
-		units *= retryFactor
+func (f *finder) partFor(job *policy.Job, isRetry bool) *work.Budget {
+	usual := f.cache.Room().WorkFor(job.Shape)
+	switch {
+	case isRetry:
+		return work.NewBudget(retryFactor * usual)
+	case job.Hold != nil || job.Reservation != "":
+		return work.NewBudget(usual)
 	}
-	return work.NewBudget(units)
+	return work.NewBudget(f.budget.grant(accountOf(job.Terms), usual))
 }
 
 func (f *finder) mustPutOff(job *policy.Job, isRetry bool) bool {
@@ -140,7 +144,7 @@ func (f *finder) findFreeRoom(job *policy.Job, isRetry bool, found *finding) {
 		found.putOff = OwnerOverBudget
 		return
 	}
-	request.Budget = f.partFor(job.Shape, isRetry)
+	request.Budget = f.partFor(job, isRetry)
 	found.free, found.search = f.cache.Largest(request)
 	found.spent += searchOverhead + request.Budget.Spent()
 	if found.free != nil {
@@ -152,6 +156,28 @@ func (f *finder) findFreeRoom(job *policy.Job, isRetry bool, found *finding) {
 		f.noRoom.byShape[job.ShapeKey] = found.search
 	}
 	f.noRoom.noteFailure(room, found.spent)
+}
+
+// findPlace searches a slot for a job's place, and returns that or else why there is none. A job whose place the state has
+// kept is always searched for.
+func (f *finder) findPlace(
+	job *policy.Job, slot *slots.Slot, request *place.Request, kept *state.BookedPlace, isRetry bool,
+) ([]*state.Assignment, *Block) {
+	if kept == nil && f.mustPutOff(job, isRetry) {
+		f.bounds.Reached(bound.RoundWork)
+		return nil, &Block{From: job.Turn(), PutOff: OwnerOverBudget}
+	}
+	request.Budget = f.partFor(job, isRetry)
+	assignments, search := slot.FindPlace(request, kept)
+	if assignments != nil {
+		return assignments, nil // Its work must not end the round: every round finds the place again, and plans nothing.
+	}
+	f.budget.count(accountOf(job.Terms), searchOverhead+request.Budget.Spent(), false)
+	block := &Block{From: job.Turn(), Search: search}
+	if search.Exhausted() {
+		block.PutOff = SearchTooLong
+	}
+	return nil, block
 }
 
 // isWorthAClaim reports whether evictions might give a job more than the free room that was found, which may be nil.
@@ -192,7 +218,7 @@ func (f *finder) findClaim(job *policy.Job, isRetry bool, found *finding) {
 		found.putOff = OwnerOverBudget
 		return
 	}
-	budget := f.partFor(job.Shape, isRetry)
+	budget := f.partFor(job, isRetry)
 	var best *claim
 	gang.Reduce(job.Shape.Ranges(), func(sizes []int) bool {
 		c := f.mildestClaim(policy.Claimant{Job: job, Total: job.Shape.Total(sizes), Blocked: blocked}, sizes, budget)

@@ -68,7 +68,7 @@ func (s *steps) renewHold(h *policy.Hold) {
 // soonestRoom returns the room for a hold that comes free the soonest, or nil if none does by the given time.
 func (s *steps) soonestRoom(job *policy.Job, by state.Time) *preempt.Result {
 	query := s.policy.HoldQuery(job, by)
-	query.Request.Budget = s.finder.partFor(job.Shape, isRetryTime(s.now))
+	query.Request.Budget = s.finder.partFor(job, isRetryTime(s.now))
 	found := s.cache.Ranked(s.tree).FindVictims(s.cache.Room(), query)
 	if found == nil && query.Request.Budget.Exhausted() {
 		s.alarm.set(nextRetryTime(s.now))

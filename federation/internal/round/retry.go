@@ -27,7 +27,12 @@ func nextRetryTime(now state.Time) state.Time { return now - now%retryPeriod + r
 // retryPutOff is step 9. Every few seconds, some of the jobs that were put off have another turn, with a larger budget. Each
 // time it is other ones, so that no job is put off for ever because of the jobs before it.
 func (s *steps) retryPutOff(blocked *blockedLines) {
-	groups := putOffByOwner(blocked)
+	retryInRotation(s, putOffByOwner(blocked), s.retryLine)
+}
+
+// retryInRotation retries as many members of some groups as retryWork allows, if it is time to. It tells the function up to
+// which total the round may spend.
+func retryInRotation[T any](s *steps, groups [][]T, retry func(member T, limit int)) {
 	if len(groups) == 0 {
 		return
 	}
@@ -36,11 +41,11 @@ func (s *steps) retryPutOff(blocked *blockedLines) {
 		return
 	}
 	limit := s.finder.budget.spent() + retryWork
-	for line := range inRotation(groups, uint64(s.now/retryPeriod)) {
+	for member := range inRotation(groups, uint64(s.now/retryPeriod)) {
 		if s.finder.budget.spent() > limit {
 			return
 		}
-		s.retryLine(line, limit)
+		retry(member, limit)
 	}
 }
 

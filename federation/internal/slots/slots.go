@@ -22,11 +22,13 @@ const Notice = state.Time(time.Hour)
 
 // Slot is a reservation's booked stretch of time, with the room that is left in it.
 type Slot struct {
+	// Record is the slot as the state has it.
+	Record *state.Slot
+
 	view        *state.View
 	cache       *cache.Cache
 	now         state.Time
 	reservation *state.Reservation
-	record      *state.Slot
 
 	// booked is the room that the reservation's jobs have not taken, and idle the part of that which nobody has borrowed.
 	booked, idle *place.Index
@@ -34,7 +36,7 @@ type Slot struct {
 
 // New measures the room in a slot of a reservation.
 func New(v *state.View, c *cache.Cache, now state.Time, reservation *state.Reservation, record *state.Slot) *Slot {
-	s := &Slot{view: v, cache: c, now: now, reservation: reservation, record: record}
+	s := &Slot{view: v, cache: c, now: now, reservation: reservation, Record: record}
 	booked, idle := map[state.Pair]resource.Vector{}, map[state.Pair]resource.Vector{}
 	for key, amounts := range s.bookedByNode() {
 		node := c.Room().Node(key)
@@ -49,7 +51,7 @@ func New(v *state.View, c *cache.Cache, now state.Time, reservation *state.Reser
 // bookedByNode returns what the slot books on each node that takes work.
 func (s *Slot) bookedByNode() map[state.Pair]resource.Vector {
 	byNode := map[state.Pair]resource.Vector{}
-	for _, stage := range s.record.Booking {
+	for _, stage := range s.Record.Booking {
 		for _, a := range stage.Assignments {
 			if key := state.NodeOf(a); s.cache.Room().Node(key) != nil {
 				byNode[key] = byNode[key].Plus(int(a.GetPods()), s.podSize(stage))
@@ -67,12 +69,12 @@ func (s *Slot) podSize(stage calendar.Allocation) resource.Vector {
 // has all that no other reservation has booked.
 func (s *Slot) roomOn(node *place.Node, own resource.Vector) resource.Vector {
 	name := s.reservation.Spec.GetName()
-	during := timeline.Span{Start: s.record.Start, End: s.record.Span().End}
+	during := timeline.Span{Start: s.Record.Start, End: s.Record.Span().End}
 	others := s.view.MostBooked(state.CalendarKey{Cluster: node.Key.Group, Node: node.Key.Name}, during, name)
 	unbooked := node.Capacity.Without(others.Vector)
 	room := unbooked.Without(unbooked.Where(own)).Plus(1, own)
 	for a, amounts := range s.cache.Running().On(node) {
-		if a.Reservation == name && a.Latest().BookedUntil > s.record.Start {
+		if a.Reservation == name && a.Latest().BookedUntil > s.Record.Start {
 			room.Deduct(amounts)
 		}
 	}
@@ -85,11 +87,11 @@ func (s *Slot) roomOn(node *place.Node, own resource.Vector) resource.Vector {
 // late to borrow them. Such an attempt could else move a place onto its own node, be evicted at once, and be placed again.
 func (s *Slot) idleOn(node *place.Node) resource.Vector {
 	idle := node.Room(&place.Request{}).Free
-	if s.view.KeepsBookedPlaces() || s.record.Start <= s.now {
+	if s.view.KeepsBookedPlaces() || s.Record.Start <= s.now {
 		return idle
 	}
 	for a, amounts := range s.cache.Running().On(node) {
-		if policy.CameLate(a, s.record.Start) {
+		if policy.CameLate(a, s.Record.Start) {
 			idle = idle.Plus(1, amounts)
 		}
 	}
@@ -99,11 +101,11 @@ func (s *Slot) idleOn(node *place.Node) resource.Vector {
 // Suits reports whether the slot is one for a job's stage and its resources.
 func (s *Slot) Suits(job *policy.Job) bool {
 	var sizes resource.Vector
-	for _, stage := range s.record.Booking {
+	for _, stage := range s.Record.Booking {
 		sizes = sizes.Plus(1, s.podSize(stage))
 	}
 	asksForSome := !job.Needs.Least.Where(sizes).IsZero()
-	return asksForSome && s.reservation.HasStage(s.record.Booking, job.Stage) && !s.laterStageSuitsBetter(job, sizes)
+	return asksForSome && s.reservation.HasStage(s.Record.Booking, job.Stage) && !s.laterStageSuitsBetter(job, sizes)
 }
 
 // laterStageSuitsBetter reports whether a job that names no stage belongs to a later one, which books a scarcer resource
@@ -119,21 +121,21 @@ func (s *Slot) laterStageSuitsBetter(job *policy.Job, booked resource.Vector) bo
 		room := resource.Vector{}.Plus(stage.Pods(""), s.podSize(stage))
 		holdsJob := room.Short(least.Where(room)) < 0
 		isScarcer := resource.Dominant(least, capacity, room).Compare(scarcityHere) > 0
-		return stage.Start > s.record.Start && holdsJob && isScarcer
+		return stage.Start > s.Record.Start && holdsJob && isScarcer
 	})
 }
 
 // Request returns a job as it looks for room in the slot. It keeps out of the places of the slots that are under way when
 // this one starts.
 func (s *Slot) Request(job *policy.Job) *place.Request {
-	start := s.record.Start
+	start := s.Record.Start
 	request := &place.Request{ID: job.ID, Queue: job.Queue, Owner: job.Owner, Shape: job.Shape}
 	request.Respects = func(other *place.Nomination) bool {
 		return other.Slot.Start <= start && other.Slot.Span().End > start
 	}
 	if job.Leaf.Backlog.Protected {
 		// Nobody could evict it, so it keeps clear of what others have booked after its own slot, while it may run.
-		firstToEnd := slices.MinFunc(s.record.Booking, func(a, b calendar.Allocation) int { return cmp.Compare(a.End, b.End) })
+		firstToEnd := slices.MinFunc(s.Record.Booking, func(a, b calendar.Allocation) int { return cmp.Compare(a.End, b.End) })
 		during := s.view.Unbooked(job.Lifetime(max(s.now, start)), firstToEnd.End)
 		request.Booked = func(key state.CalendarKey) state.Booked { return s.view.MostBooked(key, during, job.Reservation) }
 	}
