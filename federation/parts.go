@@ -25,7 +25,7 @@ func (r *Round) Plan() *logv1.Plan {
 func (r *Round) Parts() (quick *logv1.Plan, slow func() *logv1.Plan) {
 	quick = r.r.Plan
 	v := r.view.v
-	now := v.TimeAt(r.now)
+	now := r.r.Now
 
 	var toRebook, toRevisit []string
 	for _, name := range quick.GetTend() {

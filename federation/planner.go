@@ -22,14 +22,12 @@ func NewPlanner(s Settings) *Planner { return &Planner{round.NewPlanner(s.comple
 
 // Round decides what should happen to v at the given time.
 func (p *Planner) Round(v *View, now time.Time) *Round {
-	at := state.Time(now.UnixNano())
-	return &Round{v, at, p.p.Round(v.v, at)}
+	return &Round{v, p.p.Round(v.v, state.Time(now.UnixNano()))}
 }
 
 // Round is a plan, and the shares and reasons that were worked out for it. Any number of goroutines may read it.
 type Round struct {
 	view *View
-	now  state.Time
 	r    *round.Round
 }
 
@@ -55,25 +53,37 @@ func (r *Round) Job(id JobID) *musterv1.Job {
 
 // Queues returns every queue with its shares, by name.
 func (r *Round) Queues() (all []*musterv1.Queue) {
-	v, shares, quotas := r.view.v, r.r.Tree.Shares(r.view.v), admit.NewQuotas(r.view.v)
-	local := func(s queues.Share) *musterv1.LocalShare {
-		return &musterv1.LocalShare{Used: v.Resources.Quantities(s.Used), Pending: v.Resources.Quantities(s.Pending), Ideal: v.Resources.Quantities(s.Ideal)}
-	}
+	v := r.view.v
+	shares, quotas := r.r.Tree.Shares(v), admit.NewQuotas(v)
 	for name, queue := range v.Queues.All() {
-		global := local(shares[state.Pair{Group: name}])
-		status := &musterv1.QueueStatus{
-			Used: global.Used, Pending: global.Pending, Ideal: global.Ideal, Warning: quotas.Warning(queue),
-			Guarantee: v.Resources.Quantities(queue.Guarantee), Clusters: map[string]*musterv1.LocalShare{},
-		}
-		for cluster, record := range v.Clusters.All() {
-			if !record.Deleted {
-				status.Clusters[cluster] = local(shares[state.Pair{Group: name, Name: cluster}])
-				status.Clusters[cluster].Guarantee = v.Resources.Quantities(queue.Guarantees[cluster])
-			}
-		}
 		doc := proto.CloneOf(cmp.Or(queue.Spec, &musterv1.Queue{Name: name}))
-		doc.Status = status
+		doc.Status = queueStatus(v, queue, shares[name])
+		doc.Status.Warning = quotas.Warning(queue)
 		all = append(all, doc)
 	}
 	return all
+}
+
+func queueStatus(v *state.View, queue *state.Queue, shares *queues.Shares) *musterv1.QueueStatus {
+	quantities := v.Resources.Quantities
+	status := &musterv1.QueueStatus{
+		Guarantee: quantities(queue.Guarantee),
+		Used:      quantities(shares.InFleet.Used),
+		Pending:   quantities(shares.InFleet.Pending),
+		Ideal:     quantities(shares.InFleet.Ideal),
+		Clusters:  make(map[string]*musterv1.LocalShare, v.Clusters.Len()),
+	}
+	for cluster, record := range v.Clusters.All() {
+		if record.Deleted {
+			continue
+		}
+		local := &musterv1.LocalShare{Guarantee: quantities(queue.Guarantees[cluster])}
+		if share := shares.InCluster[cluster]; share != nil {
+			local.Used = quantities(share.Used)
+			local.Pending = quantities(share.Pending)
+			local.Ideal = quantities(share.Ideal)
+		}
+		status.Clusters[cluster] = local
+	}
+	return status
 }

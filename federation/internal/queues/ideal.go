@@ -96,40 +96,73 @@ func (t *Tree) Excess(pace share.Pace) (byLeaf []resource.Vector, most resource.
 // Share is a queue's part of the fleet, or of one cluster.
 type Share struct{ Used, Pending, Ideal resource.Vector }
 
-// Shares are keyed by queue and cluster. A queue's share of the whole fleet has the empty name for its cluster.
-type Shares map[state.Pair]Share
+// Shares are one queue's. They leave out the clusters in which the queue neither has nor wants anything.
+type Shares struct {
+	InFleet   Share
+	InCluster map[string]*Share
+}
 
-// Shares returns every queue's shares in the tree's View, of all resources. It changes nothing in the tree.
-func (t *Tree) Shares(v *state.View) Shares {
-	shares := Shares{}
+// Shares returns every queue's shares in the tree's View, of all resources, by the queue's name. It changes nothing in the
+// tree.
+func (t *Tree) Shares(v *state.View) map[string]*Shares {
+	all := map[string]*Shares{}
+	for name := range v.Queues.All() {
+		all[name] = &Shares{InCluster: map[string]*Share{}}
+	}
+	// upFrom returns the shares of a leaf, and those of the queues above it.
+	upFrom := func(leaf string) (path []*Shares) {
+		for name := leaf; name != ""; name = state.Parent(name) {
+			if all[name] != nil { // A queue that was deleted by force may still have pods.
+				path = append(path, all[name])
+			}
+		}
+		return path
+	}
 	for scope, used := range v.Usage() {
-		shares.add(scope.Queue, scope.Cluster, Share{Used: used})
-		shares.add(scope.Queue, "", Share{Used: used})
+		for _, shares := range upFrom(scope.Queue) {
+			shares.InFleet.Used.Add(1, used)
+			shares.in(scope.Cluster).Used.Add(1, used)
+		}
 	}
 	for r := range v.Resources {
-		only := func(amount int64) resource.Vector { return resource.Vector{}.With(r, amount) }
 		root := t.divide(r)
 		share.Place(root, t.capacities(r))
 		t.Root.walk(root, func(q *Queue, amounts *share.Queue) {
 			if q.Backlog == nil {
 				return
 			}
-			shares.add(q.Name, "", Share{Pending: only(q.Backlog.Pending.At(r)), Ideal: only(amounts.Ideal)})
-			for c, cluster := range t.Fleet.Clusters {
-				if pending, ideal := amounts.PendingIn[c], amounts.IdealIn[c]; pending+ideal > 0 {
-					shares.add(q.Name, cluster.Name, Share{Pending: only(pending), Ideal: only(ideal)})
+			for _, shares := range upFrom(q.Name) {
+				shares.InFleet.add(r, q.Backlog.Pending.At(r), amounts.Ideal)
+				for c, cluster := range t.Fleet.Clusters {
+					if pending, ideal := amounts.PendingIn[c], amounts.IdealIn[c]; pending+ideal > 0 {
+						shares.in(cluster.Name).add(r, pending, ideal)
+					}
 				}
 			}
 		})
 	}
-	return shares
+	return all
 }
 
-// add adds to the share of a leaf, and to those of the queues above it.
-func (s Shares) add(leaf, cluster string, more Share) {
-	for name := leaf; name != ""; name = state.Parent(name) {
-		key := state.Pair{Group: name, Name: cluster}
-		sum := s[key]
-		s[key] = Share{sum.Used.Plus(1, more.Used), sum.Pending.Plus(1, more.Pending), sum.Ideal.Plus(1, more.Ideal)}
+func (s *Shares) in(cluster string) *Share {
+	if s.InCluster[cluster] == nil {
+		s.InCluster[cluster] = new(Share)
 	}
+	return s.InCluster[cluster]
+}
+
+func (s *Share) add(r int, pending, ideal int64) {
+	addAt(&s.Pending, r, pending)
+	addAt(&s.Ideal, r, ideal)
+}
+
+// addAt adds to one amount of a vector that nothing shares.
+func addAt(v *resource.Vector, r int, amount int64) {
+	if amount == 0 {
+		return
+	}
+	if r >= len(*v) {
+		*v = append(*v, make(resource.Vector, r+1-len(*v))...)
+	}
+	(*v)[r] = min((*v)[r]+amount, resource.Ceiling)
 }
