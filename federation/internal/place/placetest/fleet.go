@@ -29,6 +29,9 @@ type Fleet struct {
 	jobs  int
 }
 
+// Now is the time of every command.
+const Now state.Time = 1e18
+
 var agent = &logv1.Agent{Id: "test", Run: 1}
 
 // New returns a fleet without clusters.
@@ -41,9 +44,8 @@ func New(t T) *Fleet {
 
 func (f *Fleet) apply(command *logv1.Command) {
 	f.t.Helper()
-	const now = 1e18
-	command.Time = now
-	admitted, refusal := admit.NewRequest(f.state.Peek(), now, false).Admit(command)
+	command.Time = int64(Now)
+	admitted, refusal := admit.NewRequest(f.state.Peek(), Now, false).Admit(command)
 	if refusal == nil {
 		_, refusal = f.state.Apply(admitted, state.Record)
 	}
@@ -52,8 +54,10 @@ func (f *Fleet) apply(command *logv1.Command) {
 	}
 }
 
-func (f *Fleet) submit(doc *musterv1.Document) {
-	f.apply(&logv1.Command{Op: &logv1.Command_Submit{Submit: &logv1.Submit{Documents: []*musterv1.Document{doc}}}})
+func (f *Fleet) submit(doc *musterv1.Document) { f.submitAs("", doc) }
+
+func (f *Fleet) submitAs(owner string, doc *musterv1.Document) {
+	f.apply(&logv1.Command{Owner: owner, Op: &logv1.Command_Submit{Submit: &logv1.Submit{Documents: []*musterv1.Document{doc}}}})
 }
 
 // View returns the state as it is now.
@@ -117,6 +121,14 @@ func (f *Fleet) Clusters(count int, groups ...Nodes) *Fleet {
 func (f *Fleet) Queue(queue *musterv1.Queue) *Fleet {
 	f.submit(&musterv1.Document{Kind: &musterv1.Document_Queue{Queue: queue}})
 	return f
+}
+
+// Reserve books so many pods for an hour, from 10 minutes after Now.
+func (f *Fleet) Reserve(name string, pods int, resources string) *state.Reservation {
+	stage := &musterv1.Stage{Count: optional(pods), Resources: Pairs(resources), Duration: "1h"}
+	doc := &musterv1.Reservation{Name: name, Arrival: "+10m", Deadline: "+70m", Stages: []*musterv1.Stage{stage}}
+	f.submit(&musterv1.Document{Kind: &musterv1.Document_Reservation{Reservation: doc}})
+	return f.state.Reservations.Get(name)
 }
 
 // Cordon cordons or uncordons a node.

@@ -12,9 +12,10 @@ import (
 
 // Job describes one. All but its Sets may be left out.
 type Job struct {
-	Name, Queue           string
-	Priority, MaxClusters int
-	Sets                  []Set
+	Name, Queue, Owner     string
+	TimeLimit, Reservation string
+	Priority, MaxClusters  int
+	Sets                   []Set
 }
 
 // Set describes a pod set. A Count of 0 means 1.
@@ -29,6 +30,12 @@ type Set struct {
 // Pods returns a job of one plain pod set.
 func Pods(count int, resources string) Job {
 	return Job{Sets: []Set{{Count: count, Resources: resources}}}
+}
+
+// In returns the job for a queue.
+func (j Job) In(queue string) Job {
+	j.Queue = queue
+	return j
 }
 
 func optional(n int) *int32 {
@@ -56,11 +63,14 @@ func (s Set) document(name string) *musterv1.PodSet {
 func (f *Fleet) Submit(job Job) *state.Job {
 	f.jobs++
 	name := cmp.Or(job.Name, fmt.Sprint("job", f.jobs))
-	doc := &musterv1.Job{Name: name, Queue: job.Queue, Priority: int32(job.Priority), MaxClusters: optional(job.MaxClusters)}
+	doc := &musterv1.Job{
+		Name: name, Queue: job.Queue, Priority: int32(job.Priority), MaxClusters: optional(job.MaxClusters),
+		TimeLimit: job.TimeLimit, Reservation: job.Reservation,
+	}
 	for i, set := range job.Sets {
 		doc.PodSets = append(doc.PodSets, set.document(fmt.Sprint("set", i)))
 	}
-	f.submit(&musterv1.Document{Kind: &musterv1.Document_Job{Job: doc}})
+	f.submitAs(job.Owner, &musterv1.Document{Kind: &musterv1.Document_Job{Job: doc}})
 	return f.state.Jobs.Get(f.state.LastJob)
 }
 
