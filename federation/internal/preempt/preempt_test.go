@@ -124,12 +124,14 @@ func TestWhoIsEvicted(t *testing.T) {
 		"enough for two sets that must share a node": {
 			[]nodes{{Resources: "cpu=3"}},
 			[]running{{"x", "cpu=1", "a0", 0}, {"y", "cpu=1", "a0", 1}, {"z", "cpu=1", "a0", 2}},
-			job{Sets: []set{{Resources: "cpu=1"}, {Resources: "cpu=1"}}}, "x y for a0 | a0",
+			job{Sets: []set{{Resources: "cpu=1"}, {Resources: "cpu=1"}}},
+			"x y for a0 | a0",
 		},
 		"those of one rack for a required pack": {
 			[]nodes{{Count: 2, Resources: "cpu=1", Labels: "rack=p"}, {Count: 2, Resources: "cpu=1", Labels: "rack=q"}},
 			[]running{{"w", "cpu=1", "a0", 0}, {"x", "cpu=1", "a1", 9}, {"y", "cpu=1", "a2", 1}, {"z", "cpu=1", "a3", 2}},
-			job{Sets: []set{{Count: 2, Resources: "cpu=1", Pack: "rack", Required: true}}}, "y z for a2 a3",
+			job{Sets: []set{{Count: 2, Resources: "cpu=1", Pack: "rack", Required: true}}},
+			"y z for a2 a3",
 		},
 	}
 	for name, c := range cases {
