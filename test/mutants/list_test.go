@@ -56,7 +56,7 @@ var mutants = []mutant{
 	// Promise 2: limits hold, and usage equals the live attempts.
 	{
 		"a piece that is gone stays charged", state + "index.go",
-		"s.charge(before, cluster, -1)", "", promise(2),
+		"s.chargePieces(before, gone, -1)", "", promise(2),
 	},
 	{
 		"what others' pods hold of a node counts as free", state + "node.go",
