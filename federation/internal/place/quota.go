@@ -54,6 +54,23 @@ func (q *Quota) overrun(r *Request, more resource.Vector) *Overrun {
 	return &Overrun{Scope: q.Scope, Resource: i, Limit: q.Limit[i], Used: used, Nominated: taken.At(i) - used, Needed: more[i]}
 }
 
+// IsLimited reports whether a leaf queue's jobs are charged to any quota.
+func (x *Index) IsLimited(leaf string) bool { return x.limited[leaf] }
+
+// inClusters returns those of some quotas that hold in one cluster, by its name. A queue may have one in every cluster.
+func inClusters(quotas []*Quota) (byCluster map[string][]*Quota) {
+	for _, q := range quotas {
+		if q.Cluster == "" {
+			continue
+		}
+		if byCluster == nil {
+			byCluster = map[string][]*Quota{}
+		}
+		byCluster[q.Cluster] = append(byCluster[q.Cluster], q)
+	}
+	return byCluster
+}
+
 // Quotas returns those that an owner's jobs in a leaf queue are charged to.
 func (x *Index) Quotas(leaf, owner string) []*Quota {
 	if !x.limited[leaf] {

@@ -57,7 +57,7 @@ func (x *Index) Search(r *Request) *Search {
 		}
 	}
 	s.rivals = RivalsOf(s.shape, s.budget)
-	cache := x.cacheFor(r)
+	cache, quotasIn := x.cacheFor(r), inClusters(s.quotas)
 	for _, c := range x.clustersFor(r) {
 		if !r.admits(c) {
 			continue
@@ -69,7 +69,7 @@ func (x *Index) Search(r *Request) *Search {
 		s.admitted++
 		s.noteLabels(c)
 		if m.hasRoom() || s.hasDomainsIn(c) {
-			s.addOffer(m)
+			s.addOffer(m, quotasIn[c.Name])
 		}
 	}
 	return s
@@ -134,12 +134,11 @@ func (s *Search) overrunAt(sizes []int) *Overrun {
 	return nil
 }
 
-func (s *Search) addOffer(m *measurement) {
+// addOffer takes the quotas in the measured cluster.
+func (s *Search) addOffer(m *measurement, quotas []*Quota) {
 	o := &offer{measurement: m, allowed: m.room}
-	for _, q := range s.quotas {
-		if q.Cluster == m.cluster.Name {
-			s.applyQuota(o, q)
-		}
+	for _, q := range quotas {
+		s.applyQuota(o, q)
 	}
 	o.supply = s.supplyOf(o)
 	s.offers = append(s.offers, o)
