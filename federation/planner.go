@@ -9,6 +9,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/admit"
 	"github.com/muster-sched/muster/federation/internal/explain"
 	"github.com/muster-sched/muster/federation/internal/queues"
+	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/round"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -65,7 +66,12 @@ func (r *Round) Queues() (all []*musterv1.Queue) {
 }
 
 func queueStatus(v *state.View, queue *state.Queue, shares *queues.Shares) *musterv1.QueueStatus {
-	quantities := v.Resources.Quantities
+	quantities := func(amounts resource.Vector) map[string]string {
+		if amounts.IsZero() {
+			return nil // Most are, and there are four for each queue in each cluster.
+		}
+		return v.Resources.Quantities(amounts)
+	}
 	status := &musterv1.QueueStatus{
 		Guarantee: quantities(queue.Guarantee),
 		Used:      quantities(shares.InFleet.Used),

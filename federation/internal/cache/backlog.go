@@ -45,7 +45,7 @@ func (c *Cache) newBacklog(leaf string, before []queues.Line) *queues.Backlog {
 			b.UsedIn = c.addToCluster(b.UsedIn, i, used)
 		}
 	}
-	demands := demands{byOwner: c.room.Quotas(leaf, "") != nil}
+	demands := demands{byOwner: c.room.IsLimited(leaf)}
 	needs := needsFinder{cache: c, spentBy: map[string]int{}}
 	for record := range c.view.LinesOf(leaf) {
 		line := queues.Line{Terms: record.Terms, Turn: record.First, Attempt: record.Attempt}

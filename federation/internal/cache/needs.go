@@ -61,7 +61,7 @@ type needsKey struct{ queue, shape string }
 // checkedNeeds searches the idle fleet for a shape in a queue, unless the outcome is cached.
 func (c *Cache) checkedNeeds(terms *state.Terms) *queues.Needs {
 	key := needsKey{shape: terms.ShapeKey}
-	if c.idle.Quotas(terms.Queue, "") != nil {
+	if c.idle.IsLimited(terms.Queue) {
 		key.queue = terms.Queue
 	}
 	if known := c.needs[key]; known != nil {

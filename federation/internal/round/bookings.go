@@ -16,7 +16,7 @@ import (
 // serveBookings is step 3. The jobs that name a reservation get their places in its next slots, the oldest reservation
 // first. A job starts if its slot has begun and its place is free. Booked room that no job needs stays lent.
 func (s *steps) serveBookings() {
-	var putOff [][]slotLine // in one group for each slot
+	var putOff [][]putOffLine // in one group for each slot
 	for _, awaited := range awaitedReservations(s.view, s.tree) {
 		lines := slices.Clone(awaited.lines)
 		for _, record := range awaited.reservation.Slots(s.now) {
@@ -27,14 +27,14 @@ func (s *steps) serveBookings() {
 				s.alarm.set(from)
 				break
 			}
-			var group []slotLine
+			var group []putOffLine
 			lines, group = s.serveSlot(slots.New(s.view, s.cache, s.now, awaited.reservation, &record), lines)
 			if group != nil {
 				putOff = append(putOff, group)
 			}
 		}
 	}
-	retryInRotation(s, putOff, s.retrySlotLine)
+	s.retryInRotation(putOff)
 }
 
 // An awaitedReservation is one with the lines of the jobs that wait for it.
@@ -54,56 +54,33 @@ func awaitedReservations(v *state.View, tree *queues.Tree) []awaitedReservation 
 	return all
 }
 
-// A slotLine is a line whose first job seeks a place in a slot.
-type slotLine struct {
-	slot *slots.Slot
-	line queues.Line
-}
-
 // serveSlot gives jobs their places in one slot, by priority and age. It returns the lines that the slot has no place for,
 // and those that were put off. The latter seek no place in a later slot, since this one may yet have room.
-func (s *steps) serveSlot(slot *slots.Slot, lines []queues.Line) (left []queues.Line, putOff []slotLine) {
+func (s *steps) serveSlot(slot *slots.Slot, lines []queues.Line) (left []queues.Line, putOff []putOffLine) {
 	heap.Init(lines, queues.Earlier)
 	for len(lines) > 0 && !s.plan.isFull() {
 		line := lines[0]
-		switch s.placeInSlot(slotLine{slot, line}, false) {
-		case placed:
+		job := policy.FirstOf(s.tree.Leaf(line.Queue), line)
+		if !slot.Suits(job) {
+			left = append(left, line)
+			lines = heap.Retop(lines, false, queues.Earlier)
+			continue
+		}
+		block := s.placeInSlot(job, slot, firstTry)
+		if block == nil {
 			lines = queues.AdvanceFirst(s.view, lines, queues.Earlier)
 			continue
-		case noPlace:
+		}
+		s.result.lineBlocks[line.Turn.Line] = block
+		if block.PutOff == NotPutOff {
 			left = append(left, line)
-		case undecided:
-			putOff = append(putOff, slotLine{slot, line})
+		} else {
+			putOff = append(putOff, putOffLine{line, slot})
 		}
 		lines = heap.Retop(lines, false, queues.Earlier)
 	}
 	return left, putOff
 }
-
-// retrySlotLine gives a line's jobs their places until one finds none, or the round has spent up to a limit.
-func (s *steps) retrySlotLine(l slotLine, limit int) {
-	id := l.line.Turn.Line
-	for l.line.Attempt > 0 {
-		if s.plan.isFull() || s.finder.budget.spent() > limit {
-			s.result.lineBlocks[id] = &Block{From: l.line.Turn, PutOff: OwnerOverBudget}
-			return
-		}
-		if outcome := s.placeInSlot(l, true); outcome != placed {
-			return
-		}
-		l.line.Turn, l.line.Attempt = s.view.After(l.line.Turn)
-	}
-	s.result.lineBlocks[id] = nil
-}
-
-// A slotOutcome is how a job's turn in a slot has ended.
-type slotOutcome int
-
-const (
-	placed slotOutcome = iota
-	noPlace
-	undecided // The job was put off.
-)
 
 // A bookedJob is a job with its place in a slot.
 type bookedJob struct {
@@ -113,39 +90,31 @@ type bookedJob struct {
 	assignments []*state.Assignment
 }
 
-// placeInSlot starts a line's first job in a slot, or keeps its place there.
-func (s *steps) placeInSlot(l slotLine, isRetry bool) slotOutcome {
-	job := policy.FirstOf(s.tree.Leaf(l.line.Queue), l.line)
-	if !l.slot.Suits(job) {
-		return noPlace
-	}
-	stored, request := s.view.Jobs.Get(job.ID), l.slot.Request(job)
-	assignments, block := s.finder.findPlace(job, l.slot, request, stored.BookedPlace, isRetry)
+// placeInSlot starts a job in a slot, or keeps its place there. It returns nil then, and else why not.
+func (s *steps) placeInSlot(job *policy.Job, slot *slots.Slot, t try) *Block {
+	stored, request := s.view.Jobs.Get(job.ID), slot.Request(job)
+	assignments, block := s.finder.findPlace(job, slot, request, stored.BookedPlace, t)
 	if assignments == nil {
-		s.result.lineBlocks[l.line.Turn.Line] = block
-		if block.PutOff != NotPutOff {
-			return undecided
-		}
-		return noPlace
+		return block
 	}
-	l.slot.Take(request, assignments)
-	start := l.slot.Record.Start
+	slot.Take(request, assignments)
+	start := slot.Record.Start
 	s.alarm.set(start)
 	if start <= s.now && s.cache.Room().Fits(request, assignments) {
 		s.plan.start(job, assignments)
-		return placed
+		return nil
 	}
-	booked := bookedJob{job, request, l.slot.Record, assignments}
+	booked := bookedJob{job, request, slot.Record, assignments}
 	waiting, victims := s.findVictimsFor(booked)
 	// The rounds that do not retry would not find this place again.
-	foundByRetry := isRetry && stored.BookedPlace == nil
-	needsRecord := s.view.KeepsBookedPlaces() && (foundByRetry || isNewPlace(stored, assignments, l.slot, request))
+	foundByRetry := t == retry && stored.BookedPlace == nil
+	needsRecord := s.view.KeepsBookedPlaces() && (foundByRetry || isNewPlace(stored, assignments, slot, request))
 	if len(victims) > 0 || needsRecord {
 		s.plan.recordPlace(job, assignments, victims)
 	}
 	s.plan.keepPlace(booked)
 	s.result.Places[job.ID] = waiting
-	return placed
+	return nil
 }
 
 // isNewPlace reports whether the state has yet to keep a job's place. A job's only possible place cannot move, and so
@@ -163,7 +132,7 @@ func isNewPlace(job *state.Job, assignments []*state.Assignment, slot *slots.Slo
 func (s *steps) findVictimsFor(b bookedJob) (*Place, []*preempt.Allocation) {
 	waiting, start := &Place{Slot: b.slot}, b.slot.Start
 	// Under a limit, attempts on any node may be in the way.
-	if s.cache.Room().Quotas(b.job.Queue, b.job.Owner) == nil {
+	if !s.cache.Room().IsLimited(b.job.Queue) {
 		if first := s.firstEviction(b.assignments, start); first > s.now {
 			s.alarm.set(first)
 			return waiting, nil

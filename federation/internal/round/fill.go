@@ -47,7 +47,7 @@ func (s *steps) fill() *blockedLines {
 			continue
 		}
 		job := policy.FirstOf(leaf, line)
-		if block := s.takeTurn(job, s.finder.find(job)); block != nil {
+		if block := s.takeTurn(job, s.finder.find(job, firstTry)); block != nil {
 			s.blockLine(blocked, leaf, line, block)
 			continue
 		}

@@ -92,16 +92,11 @@ func (f *finding) block(job *policy.Job) *Block {
 }
 
 // find searches for a job's room, as far as the budget allows. A job with a hold is always searched for: holds are few.
-func (f *finder) find(job *policy.Job) finding { return f.search(job, false) }
-
-// retry is find with a larger part of the budget, and whatever the job's account has wasted.
-func (f *finder) retry(job *policy.Job) finding { return f.search(job, true) }
-
-func (f *finder) search(job *policy.Job, isRetry bool) finding {
+func (f *finder) find(job *policy.Job, t try) finding {
 	var found finding
-	f.findFreeRoom(job, isRetry, &found)
+	f.findFreeRoom(job, t, &found)
 	if f.isWorthAClaim(job, found.free) {
-		f.findClaim(job, isRetry, &found)
+		f.findClaim(job, t, &found)
 	}
 	startsOrClaims := found.free != nil || found.claim != nil && !f.policy.OnlyObserves()
 	f.budget.count(accountOf(job.Terms), found.spent, startsOrClaims)
@@ -109,10 +104,10 @@ func (f *finder) search(job *policy.Job, isRetry bool) finding {
 }
 
 // partFor returns the budget for one kind of search for a job.
-func (f *finder) partFor(job *policy.Job, isRetry bool) *work.Budget {
+func (f *finder) partFor(job *policy.Job, t try) *work.Budget {
 	usual := f.cache.Room().WorkFor(job.Shape)
 	switch {
-	case isRetry:
+	case t == retry:
 		return work.NewBudget(retryFactor * usual)
 	case job.Hold != nil || job.Reservation != "":
 		return work.NewBudget(usual)
@@ -120,11 +115,11 @@ func (f *finder) partFor(job *policy.Job, isRetry bool) *work.Budget {
 	return work.NewBudget(f.budget.grant(accountOf(job.Terms), usual))
 }
 
-func (f *finder) mustPutOff(job *policy.Job, isRetry bool) bool {
-	return !isRetry && job.Hold == nil && !f.budget.allows(accountOf(job.Terms))
+func (f *finder) mustPutOff(job *policy.Job, t try) bool {
+	return t == firstTry && job.Hold == nil && !f.budget.allows(accountOf(job.Terms))
 }
 
-func (f *finder) findFreeRoom(job *policy.Job, isRetry bool, found *finding) {
+func (f *finder) findFreeRoom(job *policy.Job, t try, found *finding) {
 	room := f.cache.Room()
 	found.search = f.noRoom.byShape[job.ShapeKey]
 	if found.search != nil {
@@ -139,12 +134,12 @@ func (f *finder) findFreeRoom(job *policy.Job, isRetry bool, found *finding) {
 	if found.free != nil {
 		return
 	}
-	if f.mustPutOff(job, isRetry) {
+	if f.mustPutOff(job, t) {
 		f.bounds.Reached(bound.RoundWork)
 		found.putOff = OwnerOverBudget
 		return
 	}
-	request.Budget = f.partFor(job, isRetry)
+	request.Budget = f.partFor(job, t)
 	found.free, found.search = f.cache.Largest(request)
 	found.spent += searchOverhead + request.Budget.Spent()
 	if found.free != nil {
@@ -161,13 +156,13 @@ func (f *finder) findFreeRoom(job *policy.Job, isRetry bool, found *finding) {
 // findPlace searches a slot for a job's place, and returns that or else why there is none. A job whose place the state has
 // kept is always searched for.
 func (f *finder) findPlace(
-	job *policy.Job, slot *slots.Slot, request *place.Request, kept *state.BookedPlace, isRetry bool,
+	job *policy.Job, slot *slots.Slot, request *place.Request, kept *state.BookedPlace, t try,
 ) ([]*state.Assignment, *Block) {
-	if kept == nil && f.mustPutOff(job, isRetry) {
+	if kept == nil && f.mustPutOff(job, t) {
 		f.bounds.Reached(bound.RoundWork)
 		return nil, &Block{From: job.Turn(), PutOff: OwnerOverBudget}
 	}
-	request.Budget = f.partFor(job, isRetry)
+	request.Budget = f.partFor(job, t)
 	assignments, search := slot.FindPlace(request, kept)
 	if assignments != nil {
 		return assignments, nil // Its work must not end the round: every round finds the place again, and plans nothing.
@@ -195,7 +190,8 @@ func (f *finder) knowsNoVictims(job *policy.Job) bool {
 
 // knowsNoWay reports whether it is known without a search that a line's first job can neither start nor claim room.
 func (f *finder) knowsNoWay(leaf *queues.Queue, line *queues.Line) bool {
-	mayHaveRoom := f.noRoom.byShape[line.ShapeKey] == nil && f.noRoom.shortage(f.cache.Room(), line.Terms, line.Needs.Least) == nil
+	isShort := f.noRoom.shortage(f.cache.Room(), line.Terms, line.Needs.Least) != nil
+	mayHaveRoom := !isShort && f.noRoom.byShape[line.ShapeKey] == nil
 	if mayHaveRoom {
 		return false
 	}
@@ -211,14 +207,14 @@ func (f *finder) shortcutsFor(leaf *queues.Queue) int {
 }
 
 // findClaim looks for the largest size at which one of the job's rights makes room.
-func (f *finder) findClaim(job *policy.Job, isRetry bool, found *finding) {
+func (f *finder) findClaim(job *policy.Job, t try, found *finding) {
 	blocked := found.free == nil
-	if f.mustPutOff(job, isRetry) {
+	if f.mustPutOff(job, t) {
 		f.bounds.Reached(bound.RoundWork)
 		found.putOff = OwnerOverBudget
 		return
 	}
-	budget := f.partFor(job, isRetry)
+	budget := f.partFor(job, t)
 	var best *claim
 	gang.Reduce(job.Shape.Ranges(), func(sizes []int) bool {
 		c := f.mildestClaim(policy.Claimant{Job: job, Total: job.Shape.Total(sizes), Blocked: blocked}, sizes, budget)

@@ -17,7 +17,7 @@ func (s *steps) serveHolds() {
 			continue
 		}
 		h := s.newHold(record)
-		block := s.takeTurn(h.Job, s.finder.find(h.Job))
+		block := s.takeTurn(h.Job, s.finder.find(h.Job, firstTry))
 		if block == nil {
 			continue
 		}
@@ -68,7 +68,11 @@ func (s *steps) renewHold(h *policy.Hold) {
 // soonestRoom returns the room for a hold that comes free the soonest, or nil if none does by the given time.
 func (s *steps) soonestRoom(job *policy.Job, by state.Time) *preempt.Result {
 	query := s.policy.HoldQuery(job, by)
-	query.Request.Budget = s.finder.partFor(job, isRetryTime(s.now))
+	t := firstTry
+	if isRetryTime(s.now) {
+		t = retry
+	}
+	query.Request.Budget = s.finder.partFor(job, t)
 	found := s.cache.Ranked(s.tree).FindVictims(s.cache.Room(), query)
 	if found == nil && query.Request.Budget.Exhausted() {
 		s.alarm.set(nextRetryTime(s.now))

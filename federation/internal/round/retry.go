@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster-sched/muster/federation/internal/policy"
 	"github.com/muster-sched/muster/federation/internal/queues"
+	"github.com/muster-sched/muster/federation/internal/slots"
 	"github.com/muster-sched/muster/federation/internal/state"
 )
 
@@ -20,19 +21,32 @@ const (
 	retryWork = 1 << 20
 )
 
+// A try says whether a job is searched for in its usual turn, or in a retry.
+type try int
+
+const (
+	firstTry try = iota
+	// A retry has a larger part of the budget, and is made whatever the job's account has wasted.
+	retry
+)
+
 func isRetryTime(now state.Time) bool { return now%retryPeriod < retryWindow }
 
 func nextRetryTime(now state.Time) state.Time { return now - now%retryPeriod + retryPeriod }
 
-// retryPutOff is step 9. Every few seconds, some of the jobs that were put off have another turn, with a larger budget. Each
-// time it is other ones, so that no job is put off for ever because of the jobs before it.
-func (s *steps) retryPutOff(blocked *blockedLines) {
-	retryInRotation(s, putOffByOwner(blocked), s.retryLine)
+// A putOffLine is a line whose first job was put off.
+type putOffLine struct {
+	line queues.Line
+	// slot is the one in which the job seeks its place, or nil for an ordinary job.
+	slot *slots.Slot
 }
 
-// retryInRotation retries as many members of some groups as retryWork allows, if it is time to. It tells the function up to
-// which total the round may spend.
-func retryInRotation[T any](s *steps, groups [][]T, retry func(member T, limit int)) {
+// retryPutOff is step 9. Every few seconds, some of the jobs that were put off have another turn, with a larger budget. Each
+// time it is other ones, so that no job is put off for ever because of the jobs before it.
+func (s *steps) retryPutOff(blocked *blockedLines) { s.retryInRotation(putOffByAccount(blocked)) }
+
+// retryInRotation retries as many lines of some groups as retryWork allows, if it is time to.
+func (s *steps) retryInRotation(groups [][]putOffLine) {
 	if len(groups) == 0 {
 		return
 	}
@@ -41,27 +55,26 @@ func retryInRotation[T any](s *steps, groups [][]T, retry func(member T, limit i
 		return
 	}
 	limit := s.finder.budget.spent() + retryWork
-	for member := range inRotation(groups, uint64(s.now/retryPeriod)) {
+	for line := range inRotation(groups, uint64(s.now/retryPeriod)) {
 		if s.finder.budget.spent() > limit {
 			return
 		}
-		retry(member, limit)
+		s.retryLine(line, limit)
 	}
 }
 
 // retryLine gives a line's jobs their turns until one is blocked, or the round has spent up to a limit.
-func (s *steps) retryLine(line queues.Line, limit int) {
+func (s *steps) retryLine(p putOffLine, limit int) {
+	line, id := p.line, p.line.Turn.Line
 	if h := s.result.Holds[line.Turn.Job]; h != nil && h.Kept {
 		return // Its first job has just got a hold, and has its turn in step 5 from now on.
 	}
-	leaf, id := s.tree.Leaf(line.Queue), line.Turn.Line
 	for line.Attempt > 0 {
 		if s.plan.isFull() || s.finder.budget.spent() > limit {
 			s.result.lineBlocks[id] = &Block{From: line.Turn, PutOff: OwnerOverBudget}
 			return
 		}
-		job := policy.FirstOf(leaf, line)
-		if block := s.takeTurn(job, s.finder.retry(job)); block != nil {
+		if block := s.retryJob(policy.FirstOf(s.tree.Leaf(line.Queue), line), p.slot); block != nil {
 			s.result.lineBlocks[id] = block
 			return
 		}
@@ -70,9 +83,16 @@ func (s *steps) retryLine(line queues.Line, limit int) {
 	s.result.lineBlocks[id] = nil
 }
 
-// putOffByOwner returns the lines that were put off, in one group for each owner in each leaf.
-func putOffByOwner(blocked *blockedLines) [][]queues.Line {
-	var groups [][]queues.Line
+func (s *steps) retryJob(job *policy.Job, slot *slots.Slot) *Block {
+	if slot != nil {
+		return s.placeInSlot(job, slot, retry)
+	}
+	return s.takeTurn(job, s.finder.find(job, retry))
+}
+
+// putOffByAccount returns the lines that step 6 has put off, in one group for each account.
+func putOffByAccount(blocked *blockedLines) [][]putOffLine {
+	var groups [][]putOffLine
 	index := map[account]int{}
 	for _, leaf := range blocked.leaves {
 		for _, line := range leaf.putOff {
@@ -81,7 +101,7 @@ func putOffByOwner(blocked *blockedLines) [][]queues.Line {
 				index[key] = len(groups)
 				groups = append(groups, nil)
 			}
-			groups[index[key]] = append(groups[index[key]], line)
+			groups[index[key]] = append(groups[index[key]], putOffLine{line: line})
 		}
 	}
 	return groups

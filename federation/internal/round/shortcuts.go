@@ -177,7 +177,7 @@ func (n *noVictims) summarize(job *policy.Job, rules policy.RuleSet) *evictable 
 		}
 		e.nodes.add(room)
 	}
-	if n.cache.Room().Quotas(job.Queue, job.Owner) == nil {
+	if !n.cache.Room().IsLimited(job.Queue) {
 		return e
 	}
 	for _, leaf := range n.tree.Leaves {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-sched/muster/federation/internal/cache"
 	"github.com/muster-sched/muster/federation/internal/calendar"
+	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/policy"
 	"github.com/muster-sched/muster/federation/internal/resource"
@@ -154,16 +155,20 @@ func (s *Slot) Holds(job *policy.Job, sizes []int) bool {
 // from borrowed room to idle room. So no attempt that starts beside a place can move that place.
 func (s *Slot) FindPlace(request *place.Request, kept *state.BookedPlace) ([]*state.Assignment, *place.Search) {
 	inBooked, inIdle := s.within(s.booked, request), s.within(s.idle, request)
-	search := s.booked.Search(inBooked)
-	found := search.Largest()
-	if kept != nil && s.stillHolds(inBooked, kept.Assignments) && !isLarger(request.Shape, found, kept.Assignments) {
+	keptHolds := kept != nil && s.stillHolds(inBooked, kept.Assignments)
+	var found []*state.Assignment
+	if !keptHolds || !isFullSize(request.Shape, kept.Assignments) {
+		search := s.booked.Search(inBooked)
+		found = search.Largest()
+		if found == nil && !keptHolds {
+			return nil, search
+		}
+	}
+	if keptHolds && !isLarger(request.Shape, found, kept.Assignments) {
 		if s.idle.Fits(inIdle, kept.Assignments) {
 			return kept.Assignments, nil
 		}
 		found = kept.Assignments
-	}
-	if found == nil {
-		return nil, search
 	}
 	if onIdleRoom := s.idle.Search(inIdle).Fit(request.Shape.Count(found)); onIdleRoom != nil {
 		return onIdleRoom, nil
@@ -179,6 +184,10 @@ func (s *Slot) stillHolds(request *place.Request, assignments []*state.Assignmen
 		}
 	}
 	return s.view.PiecesOf(request.Shape, assignments) != nil && s.booked.Fits(request, assignments)
+}
+
+func isFullSize(shape *state.Shape, assignments []*state.Assignment) bool {
+	return slices.Equal(shape.Count(assignments), shape.Sizes(gang.Range.Full))
 }
 
 func isLarger(shape *state.Shape, a, b []*state.Assignment) bool {
