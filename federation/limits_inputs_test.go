@@ -22,6 +22,7 @@ var heavyInputs = []struct {
 	{"ElasticGangs", func(m *meter) { waitingGangs(m, "minCount: 300") }},
 	{"SpreadGangs", func(m *meter) { waitingGangs(m, "spread: {key: host, maxSkew: 1}") }},
 	{"PackedGangs", func(m *meter) { waitingGangs(m, "pack: {key: rack}") }},
+	{"StarvingGangs", starvingGangs},
 	{"PodsOfNothing", podsOfNothing},
 	{"Selectors", longestSelectors},
 	{"Tolerations", mostTolerations},
@@ -100,6 +101,12 @@ func waitingGangs(m *meter, more string) {
 	m.file(times(10, func(i int) string {
 		return ofMostSets(fmt.Sprint("gang", i), fmt.Sprintf("count: %d, resources: {cpu: 1}, %s", 320+i, more))
 	})...)
+}
+
+// starvingGangs has those jobs wait for so long that the first gets a hold on a quarter of the fleet.
+func starvingGangs(m *meter) {
+	waitingGangs(m, "")
+	m.now = m.now.Add(30 * 24 * time.Hour)
 }
 
 // podsOfNothing runs jobs whose pods ask for no resources, so that no room limits them.
@@ -229,6 +236,8 @@ func mostVictims(m *meter) {
 	m.file(tinyJobs(100_000)...)
 	m.settle()
 	m.file(job("gang", "count: 2500, "+cpus(4), "queue: owner, maxClusters: 10"))
+	m.settle()
+	require.Equal(m.b, names{"gang"}, m.all(running))
 }
 
 // disturbBookings does what has bookings checked or read again: a protected job without a time limit, an edit of a
