@@ -22,7 +22,7 @@ const (
 	namedJobs = 5
 	// The searches for a forecast may spend this many units of package work together, and so may those for remedies.
 	// Past that, the explanation has no expected start, or fewer remedies.
-	inquiryWork = 1 << 23
+	inquiryWork = 1 << 22
 )
 
 // Job completes the explanation of a job that is pending in the Planner's latest round.
