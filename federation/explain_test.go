@@ -36,7 +36,8 @@ func (w *world) explainAll(round *federation.Round) {
 			continue
 		}
 		require.NotEmpty(w.t, e.GetRemedies(), e)
-		if e.GetReason() == "PutOff" {
+		// The reason would not tell, since it is Preempted for a job that was also evicted.
+		if isPutOff := strings.Contains(e.GetMessage(), "every few seconds"); isPutOff {
 			continue // It may well have room.
 		}
 		require.NotContains(w.t, e.String(), "its turn is coming")

@@ -87,7 +87,7 @@ func describeBlock(r *round.Round, job *state.Job) (code, message string) {
 	case block.Search != nil:
 		code, message = describeSearch(r, job, block.Search, noFit, "now")
 	case len(job.Shape.Avoid) > 0:
-		code, message = describeAvoidance(r, job)
+		code, message = describeAvoidance(job)
 	default:
 		code, message = noFit, describeShortage(r, job, block.Shortage)
 	}
@@ -141,7 +141,7 @@ func describeSearch(r *round.Round, job *state.Job, search *place.Search, shortC
 		return describeOverrun(r.View, search.Overrun)
 	}
 	if len(job.Shape.Avoid) > 0 {
-		return describeAvoidance(r, job)
+		return describeAvoidance(job)
 	}
 	message = describeShortfall(r, job, search.Shortfall(), when)
 	if keptCode, why := describeKeptRoom(r.View, search); keptCode != "" {
@@ -151,7 +151,7 @@ func describeSearch(r *round.Round, job *state.Job, search *place.Search, shortC
 }
 
 // describeAvoidance is for a job that keeps out of the clusters that failed to start it.
-func describeAvoidance(r *round.Round, job *state.Job) (code, message string) {
+func describeAvoidance(job *state.Job) (code, message string) {
 	outcome := job.Latest().Outcome
 	return outcome.GetReason().String(), fmt.Sprintf("%s; it keeps out of %s for a while, and finds no room elsewhere",
 		cause.Message(outcome), strings.Join(job.Shape.Avoid, ", "))

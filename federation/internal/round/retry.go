@@ -3,6 +3,7 @@ package round
 import (
 	"iter"
 	"math/bits"
+	"slices"
 	"time"
 
 	"github.com/muster-sched/muster/federation/internal/policy"
@@ -119,7 +120,7 @@ func inRotation[T any](groups [][]T, period uint64) iter.Seq[T] {
 	}
 	return func(yield func(T) bool) {
 		first := offset(groupStep, len(groups))
-		left := append(groups[first:len(groups):len(groups)], groups[:first]...)
+		left := slices.Concat(groups[first:], groups[:first])
 		for k := 0; len(left) > 0; k++ {
 			var longer [][]T
 			for _, group := range left {
