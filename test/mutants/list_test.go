@@ -179,6 +179,11 @@ var mutants = []mutant{
 
 	// Promise 9: nobody stalls the rest.
 	{
+		"a round has no budget", round + "budget.go",
+		"return own <= b.limit/accountsPerBudget && b.wasted <= b.limit", "return true",
+		test("./"+round, "TestOnceTheRoundsBudgetIsWastedEachAccountGoesOnUntilItsFirstFailure"),
+	},
+	{
 		"a job defines the resources that it makes up", state + "level1.go",
 		"if v.Level >= level.OfferedResources {", "if false {", test("./federation", "TestAJobThatNamesMadeUpResourcesUsesNothingUp"),
 	},
