@@ -12,7 +12,9 @@ import (
 const shownDifferences = 100
 
 // NeedsSurvey reports whether the caller must call Survey before it calls Flush. That is so once after a restore.
-func (a *Agent) NeedsSurvey() bool { return a.history.hasSet() && !a.history.resumed && !a.history.surveyed }
+func (a *Agent) NeedsSurvey() bool {
+	return a.history.hasSet() && !a.history.resumed && !a.history.surveyed
+}
 
 // Survey takes what the backend keeps output of. That is the only trace of an attempt whose result the lost history had.
 func (a *Agent) Survey(remains []*busv1.Remains) {
