@@ -23,8 +23,9 @@ func (w *world) request(key string, docs ...string) *logv1.Command {
 	return &logv1.Command{Request: []byte(key), Op: &logv1.Command_Submit{Submit: &logv1.Submit{Documents: file.Documents}}}
 }
 
-func (w *world) cordonCluster(name string, action musterv1.CordonRequest_Action) {
-	w.must(&logv1.Command{Op: &logv1.Command_Cordon{Cordon: &logv1.Cordon{Cluster: name, Action: action}}})
+// cordonA acts on all of cluster a.
+func (w *world) cordonA(action musterv1.CordonRequest_Action) {
+	w.must(&logv1.Command{Op: &logv1.Command_Cordon{Cordon: &logv1.Cordon{Cluster: "a", Action: action}}})
 }
 
 func code(err error) string { return musterv1.AsRefusal(err).GetCause().GetCode() }
@@ -43,7 +44,7 @@ func TestApplyBooksTheRoomThatTheLeaderChoseAndPlansNothing(t *testing.T) {
 func TestARequestWhoseRoomHasGoneMeanwhileIsAdmittedAgain(t *testing.T) {
 	for name, meanwhile := range map[string]func(*world){
 		"another reservation": func(w *world) { w.apply(reservation("other", 10, 20, gang(2, 10))) },
-		"a cordon":            func(w *world) { w.cordonCluster("a", musterv1.CordonRequest_Cordon) },
+		"a cordon":            func(w *world) { w.cordonA(musterv1.CordonRequest_Cordon) },
 		"a protected job":     func(w *world) { w.run(job("stays", cpus(2), "queue: safe, clusterSelector: {}")) },
 		"a lower max":         func(w *world) { w.apply(queue("default", "clusters: {a: {max: {cpu: 2}}}")) },
 	} {
@@ -113,7 +114,7 @@ func TestLevel1LogsNothingThatTheFirstReleaseLacks(t *testing.T) {
 	admitted := w.admit(w.request("k", reservation("r", 10, 60, gang(1, 10))))
 	require.EqualValues(t, level.First, level.Of(admitted).Level)
 	w.must(admitted)
-	w.cordonCluster("a", musterv1.CordonRequest_Cordon)
+	w.cordonA(musterv1.CordonRequest_Cordon)
 	quick, slow := w.planner.Round(w.state.View(), w.now).Parts()
 	require.Nil(t, slow)
 	require.EqualValues(t, level.First, level.Of(planned(quick)).Level)
@@ -131,7 +132,7 @@ func TestACommandThatWasOnItsWayWhileTheLevelRoseStillCounts(t *testing.T) {
 func TestOtherRoomIsLookedForApartFromTheRound(t *testing.T) {
 	w := twoByTwo(t)
 	w.apply(reservation("r", 10, 20, gang(2, 10)))
-	w.cordonCluster("a", musterv1.CordonRequest_Cordon)
+	w.cordonA(musterv1.CordonRequest_Cordon)
 	w.apply(job("j", oneCPU, "timeLimit: 1m"))
 	quick, slow := w.planner.Round(w.state.View(), w.now).Parts()
 	w.must(planned(quick))
@@ -145,7 +146,7 @@ func TestAStaleSearchForOtherRoomIsMadeAgain(t *testing.T) {
 	t.Run("that found room which is now taken", func(t *testing.T) {
 		w := twoByTwo(t, cluster("c", 2, "cpu: 2"))
 		w.apply(reservation("r", 10, 20, gang(2, 10)))
-		w.cordonCluster("a", musterv1.CordonRequest_Cordon)
+		w.cordonA(musterv1.CordonRequest_Cordon)
 		_, slow := w.planner.Round(w.state.View(), w.now).Parts()
 		w.apply(reservation("newer", 10, 20, gang(2, 10)))
 		w.must(planned(slow()))
@@ -155,9 +156,9 @@ func TestAStaleSearchForOtherRoomIsMadeAgain(t *testing.T) {
 	t.Run("that found none before some came back", func(t *testing.T) {
 		w := newWorld(t, cluster("a", 2, "cpu: 2"))
 		w.apply(reservation("r", 10, 20, gang(2, 10)))
-		w.cordonCluster("a", musterv1.CordonRequest_Cordon)
+		w.cordonA(musterv1.CordonRequest_Cordon)
 		_, slow := w.planner.Round(w.state.View(), w.now).Parts()
-		w.cordonCluster("a", musterv1.CordonRequest_Uncordon)
+		w.cordonA(musterv1.CordonRequest_Uncordon)
 		w.must(planned(slow()))
 		w.schedule()
 		require.Equal(t, "Booked a:10-20", w.slots("r"))
@@ -208,7 +209,7 @@ func TestAnAttemptHasACauseFromLevel2OnAndTheSameWordsAtBoth(t *testing.T) {
 	for inForce, want := range map[uint32]map[string]string{level.First: nil, level.Codes: {"name": "a"}} {
 		w := newWorldAt(t, inForce, cluster("a", 1, "cpu: 1"))
 		w.run(job("j", oneCPU))
-		w.cordonCluster("a", musterv1.CordonRequest_Drain)
+		w.cordonA(musterv1.CordonRequest_Drain)
 		w.restart()
 		attempt := w.status("j").GetAttempts()[0]
 		assert.Equal(t, "a was drained", attempt.GetMessage())

@@ -198,7 +198,11 @@ func (m *meter) runSmallJobs() {
 func (m *meter) read() {
 	round := m.planner.Round(m.state.View(), m.now)
 	view := round.View()
-	m.measure("read", "queues", func() { round.Queues() })
+	m.measure("read", "queues", func() {
+		for range round.QueuesFrom("") {
+			break
+		}
+	})
 	m.measure("read", "clusters", func() { view.Clusters() })
 	m.measure("read", "counts", func() {
 		view.JobStates(nil)

@@ -2,6 +2,8 @@ package federation
 
 import (
 	"cmp"
+	"iter"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -53,16 +55,22 @@ func (r *Round) Job(id JobID) *musterv1.Job {
 }
 
 // Queues returns every queue with its shares, by name.
-func (r *Round) Queues() (all []*musterv1.Queue) {
-	v := r.view.v
-	shares, quotas := r.r.Tree.Shares(v), admit.NewQuotas(v)
-	for name, queue := range v.Queues.All() {
-		doc := proto.CloneOf(cmp.Or(queue.Spec, &musterv1.Queue{Name: name}))
-		doc.Status = queueStatus(v, queue, shares[name])
-		doc.Status.Warning = quotas.Warning(queue)
-		all = append(all, doc)
+func (r *Round) Queues() []*musterv1.Queue { return slices.Collect(r.QueuesFrom("")) }
+
+// QueuesFrom yields those, starting at the given name. Each has a share in every cluster, so a page should stop early.
+func (r *Round) QueuesFrom(first string) iter.Seq[*musterv1.Queue] {
+	return func(yield func(*musterv1.Queue) bool) {
+		v := r.view.v
+		shares, quotas := r.r.Tree.Shares(v), admit.NewQuotas(v)
+		for name, queue := range v.Queues.From(first) {
+			doc := proto.CloneOf(cmp.Or(queue.Spec, &musterv1.Queue{Name: name}))
+			doc.Status = queueStatus(v, queue, shares[name])
+			doc.Status.Warning = quotas.Warning(queue)
+			if !yield(doc) {
+				return
+			}
+		}
 	}
-	return all
 }
 
 func queueStatus(v *state.View, queue *state.Queue, shares *queues.Shares) *musterv1.QueueStatus {

@@ -3,6 +3,7 @@ package federation
 import (
 	"time"
 
+	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/federation/internal/timeline"
 	"github.com/muster-sched/muster/federation/internal/work"
@@ -70,7 +71,7 @@ func (v *View) appendStep(steps []*musterv1.Usage, sweep *timeline.Sweep, end st
 func (v *View) sweepUsage(req *musterv1.ListUsageRequest, now time.Time) (*timeline.Sweep, state.Time, error) {
 	window, queue, owner := usageWindow(req, now), req.GetQueue(), req.GetOwner()
 	if window.Len() < 0 {
-		return nil, 0, &musterv1.Refusal{Field: "end", Message: "is before the start; give a later one"}
+		return nil, 0, asError(spec.Invalid("end", "is before the start; give a later one"))
 	}
 	if queue != "" && v.v.Queues.Get(queue) == nil {
 		return nil, 0, asError(state.NotFound("queue", queue))

@@ -79,7 +79,7 @@ func (s *server) ListQueues(ctx context.Context, req *musterv1.ListRequest) (*mu
 	if err != nil {
 		return nil, err
 	}
-	p, err := list("queue", req, slices.Values(round.Queues()), (*musterv1.Queue).GetName)
+	p, err := listByName("queue", req, round.QueuesFrom)
 	return &musterv1.ListQueuesResponse{Items: p.items, NextPageToken: p.next}, err
 }
 
@@ -110,8 +110,8 @@ func (s *server) ListReservations(ctx context.Context, req *musterv1.ListRequest
 	if err != nil {
 		return nil, err
 	}
-	reservations := view.Reservations(max(req.GetName(), req.GetPageToken()), time.Now())
-	p, err := list("reservation", req, reservations, (*musterv1.Reservation).GetName)
+	from := func(name string) iter.Seq[*musterv1.Reservation] { return view.Reservations(name, time.Now()) }
+	p, err := listByName("reservation", req, from)
 	return &musterv1.ListReservationsResponse{Items: p.items, NextPageToken: p.next}, err
 }
 
@@ -127,14 +127,20 @@ func (s *server) ListUsage(ctx context.Context, req *musterv1.ListUsageRequest) 
 		}
 		req.Start = timestamppb.New(start)
 	}
-	usage, err := view.Usage(req, time.Now())
+	steps, rest, err := view.UsagePage(req, time.Now())
+	if err != nil {
+		return nil, err
+	}
 	p := pager[*musterv1.Usage]{most: req.GetPageSize()}
-	for _, step := range usage {
+	for _, step := range steps {
 		if fits := p.add(step.GetStart().AsTime().Format(time.RFC3339Nano), step); !fits {
 			break
 		}
 	}
-	return &musterv1.ListUsageResponse{Items: p.items, NextPageToken: p.next}, err
+	if p.next == "" && !rest.IsZero() {
+		p.next = rest.UTC().Format(time.RFC3339Nano)
+	}
+	return &musterv1.ListUsageResponse{Items: p.items, NextPageToken: p.next}, nil
 }
 
 func (s *server) ListBrokers(ctx context.Context, req *musterv1.ListRequest) (*musterv1.ListBrokersResponse, error) {
@@ -168,4 +174,18 @@ func list[M named](kind string, req *musterv1.ListRequest, items iter.Seq[M], ke
 		return p, cause.NotFound.Err(cause.Args{"kind": kind, "name": name})
 	}
 	return p, nil
+}
+
+// listByName is list for items that are costly to make, and that come in the order of their names from a given one on.
+func listByName[M named](kind string, req *musterv1.ListRequest, from func(name string) iter.Seq[M]) (pager[M], error) {
+	items := from(max(req.GetName(), req.GetPageToken()))
+	if req.GetName() == "" {
+		return list(kind, req, items, M.GetName)
+	}
+	var first []M // No later item has the name.
+	for item := range items {
+		first = append(first, item)
+		break
+	}
+	return list(kind, req, slices.Values(first), M.GetName)
 }

@@ -41,7 +41,7 @@ func (m *Metrics) collect(out chan<- prometheus.Metric) {
 	}
 	view := round.View()
 	gauge(paused, truth(view.Paused()))
-	for _, q := range round.Queues() {
+	for q := range round.QueuesFrom("") {
 		s := q.GetStatus()
 		amounts(queueShare, q.GetName(), map[string]map[string]string{
 			"guarantee": s.GetGuarantee(), "used": s.GetUsed(), "pending": s.GetPending(), "ideal": s.GetIdeal(),
