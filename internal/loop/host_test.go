@@ -89,7 +89,7 @@ func (h *host) tick() {
 		lease := time.Duration(h.pieces[job].GetLeaseNanos())
 		isRunning := h.reports[job].GetProgress() == logv1.Progress_Running
 		if isRunning && lease > 0 && h.world.elapsed >= h.inTouch+lease {
-			h.world.print(h.name+" backend", "the lease of "+describePiece(h.pieces[job])+" runs out, and its pods stop")
+			h.world.record(h.name+" backend", "the lease of "+describePiece(h.pieces[job])+" runs out, and its pods stop")
 			h.observe(job, logv1.Progress_Gone, &logv1.Outcome{Reason: logv1.Outcome_ClusterLost})
 		}
 	}
@@ -126,7 +126,7 @@ func (h *host) observe(job string, progress logv1.Progress, outcome *logv1.Outco
 }
 
 func (h *host) write(effects protocol.Effects) error {
-	say := func(what string) { h.world.print(h.name+" journal", what) }
+	say := func(what string) { h.world.record(h.name+" journal", what) }
 	if effects.Pin != nil {
 		h.origin = effects.Pin
 		say("pin federation " + effects.Pin.GetFederation())
@@ -143,7 +143,7 @@ func (h *host) write(effects protocol.Effects) error {
 }
 
 func (h *host) say(order string, piece *busv1.Piece) {
-	h.world.print(h.name+" backend", order+" "+describePiece(piece))
+	h.world.record(h.name+" backend", order+" "+describePiece(piece))
 }
 
 func (h *host) Prepare(piece *busv1.Piece) {

@@ -155,7 +155,7 @@ func (w *world) tick() {
 func (w *world) commit(command *logv1.Command) {
 	command.Time = start.Add(w.elapsed).UnixNano()
 	for _, line := range w.describeCommand(command) {
-		w.print("log", line)
+		w.record("log", line)
 	}
 	_, err := w.state.Apply(proto.CloneOf(command))
 	require.NoError(w.t, err)
@@ -217,8 +217,8 @@ func (w *world) sendUp(h *host, up *busv1.Up) {
 	}
 }
 
-// print adds a line to the transcript, with the time if that has changed.
-func (w *world) print(who, what string) {
+// record adds a line to the transcript, with the time if that has changed.
+func (w *world) record(who, what string) {
 	at := ""
 	if second := w.elapsed.Truncate(time.Second); second != w.printedAt {
 		w.printedAt = second
@@ -231,7 +231,7 @@ func (w *world) printMessage(route, what string, isLost bool) {
 	if isLost {
 		what = "LOST: " + what
 	}
-	w.print(route, what)
+	w.record(route, what)
 }
 
 type unobserved struct{}

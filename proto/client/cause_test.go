@@ -29,9 +29,9 @@ func TestTheFirstReleasesErrorsHaveCauses(t *testing.T) {
 			map[string]string{"queue": "reserch"},
 		},
 		{
-			&musterv1.Refusal{Field: "reservation", Message: `there is no reservation "nigthly"; apply it first`},
+			&musterv1.Refusal{Field: "reservation", Message: `there is no reservation "nihtly"; apply it first`},
 			"NoSuchReservation",
-			map[string]string{"reservation": "nigthly"},
+			map[string]string{"reservation": "nihtly"},
 		},
 		{status.Error(codes.Unavailable, "there is no quorum, so no broker leads; 2 of the 3 must be up"), "NoQuorum", nil},
 		{status.Error(codes.Unavailable, "the request may or may not have taken effect: disk full"), "InDoubt", nil},

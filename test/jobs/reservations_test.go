@@ -27,9 +27,30 @@ func TestTheExamplesOfReservations(t *testing.T) {
 
 	require.Regexp(t, `(?s)paper +research +Active .*TIMELINE.*\npaper +\|█+·+\|\n`, u.Must("get", "reservations", "-o", "wide"))
 	require.Contains(t, u.Must("get", "usage", "-q", "research"), "nvidia.com/gpu=16")
+	requireUsageIsTheSameInPages(t, u)
 	require.Regexp(t, `^(reservation \w+ unchanged.*\n){3}$`, u.Must("apply", "-f", harness.Write(t, "all.yaml", u.Must("get", "reservations", "-o", "yaml"))))
 	u.Must("delete", "reservation", "pipeline")
 	u.Must("wait", "train")
+}
+
+func requireUsageIsTheSameInPages(t *testing.T, u harness.User) {
+	t.Helper()
+	api := u.Connect(u.Config())
+	whole, err := api.ListUsage(t.Context(), new(musterv1.ListUsageRequest))
+	require.NoError(t, err)
+	require.Greater(t, len(whole.GetItems()), 50)
+	request, paged := &musterv1.ListUsageRequest{PageSize: 7}, new(musterv1.ListUsageResponse)
+	for {
+		page, err := api.ListUsage(t.Context(), request)
+		require.NoError(t, err)
+		require.LessOrEqual(t, len(page.GetItems()), 7)
+		paged.Items = append(paged.Items, page.GetItems()...)
+		request.PageToken = page.GetNextPageToken()
+		if request.GetPageToken() == "" {
+			break
+		}
+	}
+	require.Equal(t, whole.String(), paged.String())
 }
 
 func TestASlotIsHonouredAlthoughTheLeaderDiesJustBeforeIt(t *testing.T) {

@@ -84,7 +84,7 @@ func records(r io.Reader) iter.Seq2[*logv1.Record, error] {
 		for record := range decoded {
 			if !yield(record, nil) {
 				unwanted.Store(true)
-				for range decoded { //nolint:revive // The decoder must have let go of r before this returns.
+				for range decoded { // The decoder must have let go of r before this returns.
 				}
 				return
 			}

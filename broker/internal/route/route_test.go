@@ -35,7 +35,7 @@ func TestUnreadAnswersDoNotBlockTheWayToTheLeader(t *testing.T) {
 	call := func() io.ReadCloser {
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, leader.URL, nil)
 		require.NoError(t, err)
-		response, err := transport.RoundTrip(request) //nolint:bodyclose // The end of ctx closes it.
+		response, err := transport.RoundTrip(request) // The end of ctx closes it.
 		require.NoError(t, err)
 		return response.Body
 	}

@@ -11,15 +11,15 @@ import (
 	"github.com/muster-sched/muster/federation/internal/timeline"
 )
 
-func drawTime(t *rapid.T, name string, least, most int) timeline.Time {
-	return timeline.Time(rapid.IntRange(least, most).Draw(t, name))
+func drawTime(t *rapid.T, name string, most int) timeline.Time {
+	return timeline.Time(rapid.IntRange(1, most).Draw(t, name))
 }
 
 func drawEntry(t *rapid.T) *calendar.Entry {
 	period := rapid.SampledFrom([]timeline.Time{4, 6, 12, 7}).Draw(t, "period")
-	start := drawTime(t, "start", 1, 200)
+	start := drawTime(t, "start", 200)
 	return &calendar.Entry{
-		First:  timeline.Span{Start: start, End: start + drawTime(t, "length", 1, int(period))},
+		First:  timeline.Span{Start: start, End: start + drawTime(t, "length", int(period))},
 		Repeat: timeline.Repeat{Period: period, Count: rapid.IntRange(1, 60).Draw(t, "count")},
 		Amount: resource.Vector{rapid.Int64Range(1, 9).Draw(t, "amount")},
 	}
@@ -40,8 +40,8 @@ func loadAt(entries calendar.Entries, at timeline.Time) (load int64) {
 func TestThePeaksHoldTheGreatestLoad(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		entries := calendar.Entries(rapid.SliceOfN(rapid.Custom(drawEntry), 1, 5).Draw(t, "entries"))
-		start := drawTime(t, "from", 1, 300)
-		window := timeline.Span{Start: start, End: start + drawTime(t, "window", 1, 600)}
+		start := drawTime(t, "from", 300)
+		window := timeline.Span{Start: start, End: start + drawTime(t, "window", 600)}
 		var want int64
 		for at := window.Start; at < window.End; at++ {
 			want = max(want, loadAt(entries, at))
