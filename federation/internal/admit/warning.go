@@ -95,7 +95,7 @@ func bookingWarning(v *state.View, job *state.Job) string {
 	mayHoldIt := func(slot state.Slot) bool {
 		room := bookedIn(r, slot, job.Shape.MaxClusters)
 		asked := least.Where(room)
-		return !asked.IsZero() && room.Short(asked) < 0
+		return !asked.IsZero() && room.Covers(asked)
 	}
 	if slots == nil || slices.ContainsFunc(slots, mayHoldIt) {
 		return ""

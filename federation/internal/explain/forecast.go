@@ -128,7 +128,7 @@ func (p *playthrough) endFirstStay() {
 	first := p.stays[0]
 	p.room.Release(place.RequestOf(first.job), first.assignments)
 	p.now = max(p.now, first.until)
-	p.stays = heap.Retop(p.stays, false, endsFirst)
+	p.stays = heap.Pop(p.stays, endsFirst)
 }
 
 // request returns a job as it looks for room at the playthrough's time, whatever that is by then. It keeps out of other

@@ -38,7 +38,7 @@ func (q *inquiry) limitsAllow(room *place.Index, request *place.Request, c *stat
 		case quota.Cluster != "" && q.job.Shape.MaxClusters > 1:
 			return !q.job.Shape.AnyFits(quota.Available(request))
 		}
-		return quota.Available(request).Short(q.job.Needs.Least) >= 0
+		return !quota.Available(request).Covers(q.job.Needs.Least)
 	}
 	return !slices.ContainsFunc(room.Quotas(q.job.Queue, q.job.Owner), stops)
 }

@@ -17,6 +17,9 @@ func Push[T any](h []T, x T, less func(a, b T) bool) []T {
 	return h
 }
 
+// Pop removes the top.
+func Pop[T any](h []T, less func(a, b T) bool) []T { return Retop(h, false, less) }
+
 // Retop restores the heap after its top has changed, or removes the top.
 func Retop[T any](h []T, keep bool, less func(a, b T) bool) []T {
 	if !keep {

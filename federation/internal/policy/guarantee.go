@@ -141,7 +141,7 @@ func (p *Policy) unusedGuarantee(leaf *queues.Queue) *allowances {
 // unusedInView returns what the attempts of the View leave of a leaf's guarantees.
 func (p *Policy) unusedInView(leaf *queues.Queue) *allowances {
 	staying := leaf.Backlog.Used.Without(leaf.Stopping).Where(leaf.Guarantee)
-	allFit := leaf.Guarantee.Short(staying) < 0
+	allFit := leaf.Guarantee.Covers(staying)
 	if !allFit || !p.tree.Fleet.Complete || len(leaf.Record.Local) > 0 {
 		return p.rankingOf(leaf).unused.clone()
 	}

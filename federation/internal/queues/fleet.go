@@ -62,7 +62,7 @@ func (f *Fleet) Scale(cluster string, guarantee resource.Vector) resource.Vector
 // KeepsAllGuarantees reports whether the fleet has every cluster, and scales no guarantee down.
 func (f *Fleet) KeepsAllGuarantees() bool {
 	for cluster, guaranteed := range f.guaranteed {
-		if f.capacityOf(cluster).Short(guaranteed) >= 0 {
+		if !f.capacityOf(cluster).Covers(guaranteed) {
 			return false
 		}
 	}

@@ -77,7 +77,7 @@ func (o *Order) Block(leaf *Queue, cannotStart func(*Line) bool) {
 	isFirst := len(t.blocked) == 0
 	if !isFirst && cannotStart == nil {
 		t.blocked = append(t.blocked, t.lines[0])
-		t.lines = heap.Retop(t.lines, false, t.less)
+		t.lines = heap.Pop(t.lines, t.less)
 		o.resort(leaf)
 		return
 	}

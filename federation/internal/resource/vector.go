@@ -158,6 +158,16 @@ func (v Vector) Short(request Vector) int {
 	return -1
 }
 
+// Covers reports whether v has at least request of every resource.
+func (v Vector) Covers(request Vector) bool {
+	for i, amount := range request {
+		if v.At(i) < amount {
+			return false
+		}
+	}
+	return true
+}
+
 // IsZero reports whether v holds nothing.
 func (v Vector) IsZero() bool { return Vector{}.Short(v) < 0 }
 

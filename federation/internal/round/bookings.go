@@ -63,7 +63,7 @@ func (s *steps) serveSlot(slot *slots.Slot, lines []queues.Line) (left []queues.
 		job := policy.FirstOf(s.tree.Leaf(line.Queue), line)
 		if !slot.Suits(job) {
 			left = append(left, line)
-			lines = heap.Retop(lines, false, queues.Earlier)
+			lines = heap.Pop(lines, queues.Earlier)
 			continue
 		}
 		block := s.placeInSlot(job, slot, firstTry)
@@ -77,7 +77,7 @@ func (s *steps) serveSlot(slot *slots.Slot, lines []queues.Line) (left []queues.
 		} else {
 			putOff = append(putOff, putOffLine{line, slot})
 		}
-		lines = heap.Retop(lines, false, queues.Earlier)
+		lines = heap.Pop(lines, queues.Earlier)
 	}
 	return left, putOff
 }

@@ -237,7 +237,7 @@ func (f *finder) findClaim(job *policy.Job, t try, found *finding) {
 
 // improvesOn reports whether a claim evicts to get a job at least what it could have had without that.
 func improvesOn(c *claim, free resource.Vector) bool {
-	return len(c.victims) > 0 && c.right.Claimant.Total.Short(free) < 0
+	return len(c.victims) > 0 && c.right.Claimant.Total.Covers(free)
 }
 
 // mildestClaim tries a claimant's rights in turn. It returns nil if none makes room at the given sizes.

@@ -94,7 +94,7 @@ func breaksLimit(room *place.Index, terms *state.Terms, total resource.Vector, f
 		}
 		left := quota.Available(&place.Request{})
 		left.Add(1, freedBelow[quota.Queue])
-		if left.Short(total) >= 0 {
+		if !left.Covers(total) {
 			return true
 		}
 	}

@@ -71,7 +71,7 @@ func (s *roomSummary) mostPods(size resource.Vector, enough int) int {
 	enough = min(enough, s.total.Holds(size))
 	pods := 0
 	for i := 0; i < len(s.groups) && pods < enough; i++ {
-		if g := &s.groups[i]; g.room.Short(size) < 0 {
+		if g := &s.groups[i]; g.room.Covers(size) {
 			pods += g.nodes * min(g.room.Holds(size), enough)
 		}
 	}

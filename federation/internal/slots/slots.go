@@ -120,7 +120,7 @@ func (s *Slot) laterStageSuitsBetter(job *policy.Job, booked resource.Vector) bo
 	_, stages := s.reservation.Next(s.now)
 	return slices.ContainsFunc(stages, func(stage calendar.Allocation) bool {
 		room := resource.Vector{}.Plus(stage.Pods(""), s.podSize(stage))
-		holdsJob := room.Short(least.Where(room)) < 0
+		holdsJob := room.Covers(least.Where(room))
 		isScarcer := resource.Dominant(least, capacity, room).Compare(scarcityHere) > 0
 		return stage.Start > s.Record.Start && holdsJob && isScarcer
 	})
