@@ -61,11 +61,11 @@ func (r *Round) Queues() []*musterv1.Queue { return slices.Collect(r.QueuesFrom(
 func (r *Round) QueuesFrom(first string) iter.Seq[*musterv1.Queue] {
 	return func(yield func(*musterv1.Queue) bool) {
 		v := r.view.v
-		shares, quotas := r.r.Tree.Shares(v), admit.NewQuotas(v)
+		shares, check := r.r.Tree.Shares(v), admit.NewQuotaCheck(v)
 		for name, queue := range v.Queues.From(first) {
 			doc := proto.CloneOf(cmp.Or(queue.Spec, &musterv1.Queue{Name: name}))
 			doc.Status = queueStatus(v, queue, shares[name])
-			doc.Status.Warning = quotas.Warning(queue)
+			doc.Status.Warning = check.Warning(queue)
 			if !yield(doc) {
 				return
 			}

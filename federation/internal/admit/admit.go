@@ -1,8 +1,8 @@
 // Package admit prepares commands for the log. It runs on the leader only, on a View and off the loops that serve others.
 //
 // It checks documents and puts them in canonical form, works out what pods with a Kubernetes overlay take, and plans
-// reservations. The log gets the result, so package state need only look for conflicts and record. None of this package's rules
-// is therefore stored format, but for their use by package level1.
+// reservations. What it works out for a document is that document's resolution. The log gets both, so package state need only
+// look for conflicts and record. The rules here are therefore free to change, except as far as package level1 uses them.
 package admit
 
 import (
@@ -28,14 +28,14 @@ const (
 type Request struct {
 	view *state.View
 	now  state.Time
-	// A file is several Submits. The log takes them one by one, so none of them may be left for Apply to refuse.
+	// isFile means that the request is several Submits. The log takes them one by one, so none may be left for Apply to refuse.
 	isFile bool
-	// trial is a fork of the view, made for the first Submit that needs one.
-	trial                *state.State
+	// fork is made from the view for the first Submit that needs one.
+	fork                 *state.State
 	planning, rechecking reserve.Budget
 }
 
-// NewRequest returns one that is admitted at a time.
+// NewRequest returns a Request that is admitted on a View, at the given time.
 func NewRequest(v *state.View, now state.Time, isFile bool) *Request {
 	return &Request{
 		view:       v,
@@ -97,29 +97,30 @@ func (r *Request) submit(cmd *logv1.Command) (*logv1.Command, *musterv1.Refusal)
 
 	var refusal *musterv1.Refusal
 	if r.isFile || slices.ContainsFunc(asked.GetDocuments(), restsOnTheState) {
-		resolved.Resolutions, refusal = r.try(admitted)
+		resolved.Resolutions, refusal = r.resolveOnFork(admitted)
 	} else {
 		resolved.Resolutions, refusal = resolveJobs(asked.GetDocuments())
 	}
 	return admitted, refusal
 }
 
-// restsOnTheState reports whether a document's resolution does. Most Submits have only jobs for which it does not.
+// restsOnTheState reports whether a document's resolution depends on the state. That of an ordinary job does not, so most
+// Submits need no fork.
 func restsOnTheState(doc *musterv1.Document) bool {
 	return doc.GetJob() == nil || doc.GetJob().GetReservation() != ""
 }
 
-// try resolves a Submit by recording it on the fork.
-func (r *Request) try(cmd *logv1.Command) ([]*logv1.Resolution, *musterv1.Refusal) {
-	if r.trial == nil {
-		r.trial = r.view.Fork()
+// resolveOnFork resolves a Submit by recording it on the fork.
+func (r *Request) resolveOnFork(cmd *logv1.Command) ([]*logv1.Resolution, *musterv1.Refusal) {
+	if r.fork == nil {
+		r.fork = r.view.Fork()
 	}
 	submission := Submission{Planning: reserve.Options{Budget: &r.planning}, Rechecking: &r.rechecking}
-	_, refusal := r.trial.Apply(cmd, submission.Record)
+	_, refusal := r.fork.Apply(cmd, submission.Record)
 	return submission.resolutions, refusal
 }
 
-// resolveJobs leaves it to Apply to find conflicts.
+// resolveJobs checks and resolves ordinary jobs without the state. It leaves it to Apply to find conflicts.
 func resolveJobs(docs []*musterv1.Document) (resolutions []*logv1.Resolution, _ *musterv1.Refusal) {
 	for i, doc := range docs {
 		if refusal := spec.Document(doc); refusal != nil {

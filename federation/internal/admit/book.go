@@ -13,20 +13,23 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-func (sub *Submission) reservation(doc *musterv1.Reservation, resolution *logv1.Resolution) (*musterv1.Applied, *musterv1.Refusal) {
+func (sub *Submission) recordReservation(
+	doc *musterv1.Reservation, resolution *logv1.Resolution,
+) (*musterv1.Applied, *musterv1.Refusal) {
 	s := sub.state
-	applied, refusal := s.RecordReservation(sub.cmd, doc, func(r, updated *state.Reservation) *musterv1.Refusal {
-		if refusal := sub.book(r, updated); refusal != nil {
+	applied, refusal := s.RecordReservation(sub.cmd, doc, func(r, old *state.Reservation) *musterv1.Refusal {
+		if refusal := sub.book(r, old); refusal != nil {
 			return refusal
 		}
-		if updated != nil {
-			resolution.Replaces = uint64(updated.ID)
+		if old != nil {
+			resolution.Replaces = uint64(old.ID)
 		}
 		for _, series := range r.Series {
 			resolution.Series = append(resolution.Series, series.Record())
 		}
 		if doc.GetPeriod() != "" && doc.GetUntil() == "" {
-			end := state.FormatTime(r.LastEnd(r.Anchor + 2*state.Horizon))
+			afterAll := r.Anchor + 2*state.Horizon
+			end := state.FormatTime(r.LastEnd(afterAll))
 			resolution.Warning = "it has no until, and is booked until " + end + "; give one to go on for longer"
 		}
 		return nil
@@ -38,20 +41,21 @@ func (sub *Submission) reservation(doc *musterv1.Reservation, resolution *logv1.
 	return applied, nil
 }
 
-// book gives r its series. The version that it updates may be nil.
-func (sub *Submission) book(r, updated *state.Reservation) *musterv1.Refusal {
-	s, isUpdate := sub.state, updated != nil
+// book gives r its series. If r is an update, old is the version that it replaces, and otherwise nil.
+func (sub *Submission) book(r, old *state.Reservation) *musterv1.Refusal {
+	s, isUpdate := sub.state, old != nil
 	whole, refusal := occurrences(r, s.Now, isUpdate)
 	if refusal != nil {
 		return refusal
 	}
 	all := []state.Series{whole}
-	// An occurrence whose window is open has less of it, which must not narrow that of the others.
+	// An occurrence whose window has opened has less of that window left. It gets a series of its own, so that the later
+	// occurrences can use the whole of theirs.
 	if r.HasOpened(whole.First, s.Now) {
 		all = state.Split(all, whole.First+1)
 	}
 
-	replaced := firmNext(updated, s.Now)
+	replaced := firmNext(old, s.Now)
 	planner := reserve.NewPlanner(s.CalendarFor(r, state.All, replaced), sub.Planning)
 	for i, series := range all {
 		request := r.RequestFor(series, s.Now)
@@ -60,7 +64,7 @@ func (sub *Submission) book(r, updated *state.Reservation) *musterv1.Refusal {
 		if booking == nil {
 			booking, why = planner.Book(request)
 		}
-		mayBeSkipped := isUpdate && i < len(all)-1
+		mayBeSkipped := isUpdate && i < len(all)-1 // An update need not find room for the occurrence that has opened.
 		switch {
 		case sub.Planning.Budget.IsSpent():
 			return sub.tooMuchWork(tooManyWaves())
@@ -69,7 +73,7 @@ func (sub *Submission) book(r, updated *state.Reservation) *musterv1.Refusal {
 			r.Series = append(r.Series, series)
 			planner.AddToAverages(request.Entries(booking, ""))
 		case !mayBeSkipped:
-			return explain(&s.View, r, planner, request, why)
+			return refuseBooking(&s.View, r, planner, request, why)
 		}
 	}
 
@@ -104,7 +108,8 @@ func firmNext(r *state.Reservation, now state.Time) calendar.Booking {
 	return next
 }
 
-// carryOn books a series so that it goes on with what has begun of an older booking, or returns nil.
+// carryOn books a series so that each of its stages that has begun is one that began at the same time in an older booking.
+// It returns nil if it cannot, or if the older booking is nil or has not begun.
 func carryOn(r *state.Reservation, series state.Series, old calendar.Booking, planner *reserve.Planner, now state.Time) calendar.Booking {
 	request := r.RequestFor(series, old.Span().Start)
 	if request.Window.Start >= now {

@@ -13,7 +13,7 @@ import (
 // Without until, a reservation repeats for this long.
 const usualLife = state.Time(366 * 24 * time.Hour)
 
-// occurrences returns those of a reservation that are left, as one series. Only an update may pass over some.
+// occurrences returns a reservation's occurrences that are not over, as one series. Only an update may have some that are.
 func occurrences(r *state.Reservation, now state.Time, isUpdate bool) (state.Series, *musterv1.Refusal) {
 	if refusal := checkWindow(r, now, isUpdate); refusal != nil {
 		return state.Series{}, refusal
@@ -27,7 +27,8 @@ func occurrences(r *state.Reservation, now state.Time, isUpdate bool) (state.Ser
 		first = int((now-r.Window.End)/r.Period) + 1
 	}
 	start := r.Window.Start + r.Offset(first)
-	until := start + min(usualLife, min(usualLife/r.Period+1, spec.MaxOccurrences)*r.Period)
+	usualCount := min(usualLife/r.Period+1, spec.MaxOccurrences)
+	until := start + min(usualLife, usualCount*r.Period)
 	hasUntil := r.Spec.GetUntil() != ""
 	if hasUntil {
 		until = r.TimeOf(r.Spec.GetUntil())

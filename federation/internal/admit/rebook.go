@@ -2,7 +2,6 @@ package admit
 
 import (
 	"slices"
-	"sort"
 
 	"github.com/muster-sched/muster/federation/internal/calendar"
 	"github.com/muster-sched/muster/federation/internal/reserve"
@@ -12,12 +11,12 @@ import (
 
 // Rebookings looks for other room for the named reservations, one series of each. Each search counts on those before it.
 func Rebookings(v *state.View, now state.Time, names []string) (rebookings []*logv1.Rebooking) {
-	trial := v.Fork()
-	trial.Now = v.TimeAt(now)
+	fork := v.Fork()
+	fork.Now = v.TimeAt(now)
 	for _, name := range names {
-		if r := trial.DueForRebooking(name, trial.Now); r != nil {
-			rebooking := Rebook(trial, r, reserve.Options{})
-			trial.Rebook(rebooking)
+		if r := fork.DueForRebooking(name, fork.Now); r != nil {
+			rebooking := Rebook(fork, r, reserve.Options{})
+			fork.Rebook(rebooking)
 			rebookings = append(rebookings, rebooking)
 		}
 	}
@@ -63,7 +62,7 @@ func (rs *rebookingSearch) run() (logv1.Rebooking_Result, calendar.Booking) {
 	return logv1.Rebooking_Broken, nil
 }
 
-// planner returns one that sees no reservation that is newer than upTo.
+// planner returns a Planner that sees no reservation that is newer than upTo.
 func (rs *rebookingSearch) planner(upTo calendar.ID) *reserve.Planner {
 	return reserve.NewPlanner(rs.state.CalendarFor(rs.reservation, upTo, rs.series.Booking), rs.options)
 }
@@ -75,13 +74,16 @@ func (rs *rebookingSearch) displace() calendar.Booking {
 	if best == nil {
 		return nil
 	}
-	sort.Search(int(rs.state.LastReservation-own), func(spared int) bool {
-		booking := rs.book(rs.planner(own + calendar.ID(spared) + 1))
-		if booking != nil {
-			best = booking
+	// This bisects for the newest reservation that can be spared, together with all that are older.
+	spared, tooNew := own, rs.state.LastReservation+1
+	for spared+1 < tooNew {
+		middle := spared + (tooNew-spared+1)/2
+		if booking := rs.book(rs.planner(middle)); booking != nil {
+			best, spared = booking, middle
+		} else {
+			tooNew = middle
 		}
-		return booking == nil
-	})
+	}
 	return best
 }
 

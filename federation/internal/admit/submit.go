@@ -30,21 +30,21 @@ func (sub *Submission) Record(s *state.State, cmd *logv1.Command) ([]*musterv1.A
 	docs := cmd.GetSubmit().GetDocuments()
 	all := make([]logv1.Resolution, len(docs))
 	applied, refusal := s.Submit(docs, func(i int, doc *musterv1.Document) (*musterv1.Applied, *musterv1.Refusal) {
-		return sub.document(doc, &all[i])
+		return sub.recordDocument(doc, &all[i])
 	})
 	if refusal != nil {
 		return nil, refusal
 	}
 
-	var quotas *Quotas
+	var check *QuotaCheck
 	for i, doc := range docs {
 		resolution := &all[i]
 		// A queue is judged beside all that the file says.
 		if queue := doc.GetQueue(); queue != nil {
-			if quotas == nil {
-				quotas = NewQuotas(&s.View)
+			if check == nil {
+				check = NewQuotaCheck(&s.View)
 			}
-			resolution.Warning = quotas.warningOnApply(s.Queues.Get(queue.GetName()))
+			resolution.Warning = check.warningOnApply(s.Queues.Get(queue.GetName()))
 		}
 		applied[i].Warning = resolution.GetWarning()
 		applied[i].Slot = resolution.GetSlot()
@@ -56,8 +56,8 @@ func (sub *Submission) Record(s *state.State, cmd *logv1.Command) ([]*musterv1.A
 	return applied, nil
 }
 
-// document records one, and fills in its resolution.
-func (sub *Submission) document(doc *musterv1.Document, resolution *logv1.Resolution) (*musterv1.Applied, *musterv1.Refusal) {
+// recordDocument checks and records a document, and fills in its resolution.
+func (sub *Submission) recordDocument(doc *musterv1.Document, resolution *logv1.Resolution) (*musterv1.Applied, *musterv1.Refusal) {
 	if refusal := spec.Document(doc); refusal != nil {
 		return nil, refusal
 	}
@@ -65,14 +65,14 @@ func (sub *Submission) document(doc *musterv1.Document, resolution *logv1.Resolu
 	case doc.GetQueue() != nil:
 		return sub.state.RecordQueue(doc.GetQueue())
 	case doc.GetCluster() != nil:
-		return sub.cluster(doc.GetCluster())
+		return sub.recordCluster(doc.GetCluster())
 	case doc.GetReservation() != nil:
-		return sub.reservation(doc.GetReservation(), resolution)
+		return sub.recordReservation(doc.GetReservation(), resolution)
 	}
-	return sub.job(doc.GetJob(), resolution)
+	return sub.recordJob(doc.GetJob(), resolution)
 }
 
-func (sub *Submission) cluster(doc *musterv1.Cluster) (*musterv1.Applied, *musterv1.Refusal) {
+func (sub *Submission) recordCluster(doc *musterv1.Cluster) (*musterv1.Applied, *musterv1.Refusal) {
 	const advice = "belongs in a fleet file only, since an agent reports its own; remove it, or give this file to `muster dev --fleet`"
 	if len(doc.GetNodes()) > 0 {
 		return nil, spec.Invalid("nodes", advice)
@@ -83,7 +83,7 @@ func (sub *Submission) cluster(doc *musterv1.Cluster) (*musterv1.Applied, *muste
 	return sub.state.RecordCluster(doc), nil
 }
 
-func (sub *Submission) job(doc *musterv1.Job, resolution *logv1.Resolution) (*musterv1.Applied, *musterv1.Refusal) {
+func (sub *Submission) recordJob(doc *musterv1.Job, resolution *logv1.Resolution) (*musterv1.Applied, *musterv1.Refusal) {
 	resolution.Overlays = spec.Overlays(doc)
 	applied, refusal := sub.state.RecordJob(sub.cmd, doc, resolution.GetOverlays())
 	if refusal != nil {

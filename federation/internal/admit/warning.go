@@ -13,8 +13,8 @@ import (
 	"github.com/muster-sched/muster/internal/suggest"
 )
 
-// Quotas judges queues by the fleet. What it finds is only a warning, because clusters come and go.
-type Quotas struct {
+// A QuotaCheck compares queues' guarantees and limits with what the fleet has. What it finds is only a warning, because clusters come and go.
+type QuotaCheck struct {
 	view       *state.View
 	capacity   resource.Vector
 	guarantees map[string]resource.Vector
@@ -22,19 +22,19 @@ type Quotas struct {
 	offered map[string]string
 }
 
-// NewQuotas adds up the fleet and its guarantees.
-func NewQuotas(v *state.View) *Quotas {
+// NewQuotaCheck adds up the fleet and its guarantees.
+func NewQuotaCheck(v *state.View) *QuotaCheck {
 	capacity := v.Capacity()
-	return &Quotas{view: v, capacity: capacity, guarantees: v.Guarantees(), offered: v.Resources.Quantities(capacity)}
+	return &QuotaCheck{view: v, capacity: capacity, guarantees: v.Guarantees(), offered: v.Resources.Quantities(capacity)}
 }
 
 // Warning says what in a queue's document does not have the effect that it seems to, if anything.
-func (q *Quotas) Warning(queue *state.Queue) string {
+func (q *QuotaCheck) Warning(queue *state.Queue) string {
 	return cmp.Or(q.unoffered(queue), q.unmet(queue))
 }
 
 // warningOnApply is Warning for the answer to a request, which is stored.
-func (q *Quotas) warningOnApply(queue *state.Queue) string {
+func (q *QuotaCheck) warningOnApply(queue *state.Queue) string {
 	if q.view.Level < level.Admission {
 		return q.unmet(queue)
 	}
@@ -42,7 +42,7 @@ func (q *Quotas) warningOnApply(queue *state.Queue) string {
 }
 
 // unoffered warns of a resource that no node has. While there are no nodes, nothing can be said.
-func (q *Quotas) unoffered(queue *state.Queue) string {
+func (q *QuotaCheck) unoffered(queue *state.Queue) string {
 	if len(q.offered) == 0 {
 		return ""
 	}
@@ -62,7 +62,7 @@ func (q *Quotas) unoffered(queue *state.Queue) string {
 }
 
 // unmet warns of guarantees that the fleet cannot meet.
-func (q *Quotas) unmet(queue *state.Queue) string {
+func (q *QuotaCheck) unmet(queue *state.Queue) string {
 	warning := q.shortfall("the fleet", queue.Guarantee, q.guarantees[""], q.capacity)
 	for _, name := range slices.Sorted(maps.Keys(queue.Local)) {
 		c := q.view.Clusters.Get(name)
@@ -74,7 +74,7 @@ func (q *Quotas) unmet(queue *state.Queue) string {
 	return warning
 }
 
-func (q *Quotas) shortfall(where string, own, all, capacity resource.Vector) string {
+func (q *QuotaCheck) shortfall(where string, own, all, capacity resource.Vector) string {
 	names := q.view.Resources
 	for i, amount := range own {
 		if amount > 0 && all.At(i) > capacity.At(i) {
@@ -88,7 +88,7 @@ func (q *Quotas) shortfall(where string, own, all, capacity resource.Vector) str
 // bookingWarning warns of a job that plainly cannot start in its reservation.
 func bookingWarning(v *state.View, job *state.Job) string {
 	if job.Reservation == "" {
-		return ""
+		return "" // The reservation has ended, so it is an ordinary job.
 	}
 	r, least := v.Reservations.Get(job.Reservation), job.Shape.Total(job.Shape.Sizes(gang.Range.Least))
 	slots := r.Slots(v.Now)

@@ -1,10 +1,10 @@
 // Package level1 has the rules of feature level 1, at which the leader admits nothing and Apply does it all: every broker checks
 // each document, reads Kubernetes' types and plans reservations for itself.
 //
-// The rules stay to replay old logs, and to serve until the level rises. At any level they hold for a command that the leader has
+// The rules stay to replay old logs, and to serve until the level rises. At any level they apply to a command that the leader has
 // not admitted, such as one that was on its way while the level rose.
 //
-// They borrow packages admit, spec, reserve and podspec. So for a document that level 1 knows, those must give what they gave in
+// They use packages admit, spec, reserve and podspec. So for a document that level 1 knows, those must give what they gave in
 // the first release, whatever Kubernetes' libraries do. test/formats replays that release's logs to show it. To change such a
 // result, first copy the old rule here. The file level1.go of package state has what level 1 records differently.
 package level1

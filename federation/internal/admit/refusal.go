@@ -14,8 +14,8 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// explain says what stopped a request for room, and when it would fit.
-func explain(v *state.View, r *state.Reservation, planner *reserve.Planner, request calendar.Request, why *calendar.Refusal) *musterv1.Refusal {
+// refuseBooking says what stopped a request for room, and when it would fit.
+func refuseBooking(v *state.View, r *state.Reservation, planner *reserve.Planner, request calendar.Request, why *calendar.Refusal) *musterv1.Refusal {
 	if why.Cause == calendar.GaveUp {
 		return tooManyWaves()
 	}
@@ -36,7 +36,7 @@ func explain(v *state.View, r *state.Reservation, planner *reserve.Planner, requ
 	}
 	earliest := planner.Earliest(request, latest)
 	switch {
-	case earliest == 0 && planner.Budget.IsSpent(): // It may fit later or not.
+	case earliest == 0 && planner.Budget.IsSpent(): // Nobody knows whether it would fit later.
 	case earliest == 0:
 		args["later"] = "never"
 	case code == cause.StagesApart || code == cause.OverAverage:
@@ -47,6 +47,7 @@ func explain(v *state.View, r *state.Reservation, planner *reserve.Planner, requ
 	return code.Conflict("", args)
 }
 
+// tooManyWaves refuses a reservation whose stages would have to be booked in too many separate stretches of time.
 func tooManyWaves() *musterv1.Refusal {
 	return cause.TooManyWaves.Invalid("stages", cause.Args{"limit": reserve.MaxAllocations, "limitInAll": reserve.MaxUnrolled})
 }
