@@ -110,11 +110,11 @@ var mutants = []mutant{
 		"return a.Standing == preempt.Borrowed && a.Queue != c.Job.Queue", "return false", promise(5),
 	},
 	{
-		"no guarantee is taken back for a gang", round + "finder.go",
+		"no guarantee is taken back for a gang", round + "victims.go",
 		"if pods > most[set] {", "if pods > min(1, most[set]) {", promise(5),
 	},
 	{
-		"guaranteed attempts are evicted as if they borrowed", policy + "guarantee.go",
+		"guaranteed attempts are evicted as if they borrowed", policy + "ranking.go",
 		"if a.Standing == preempt.Borrowed && r.unused.inFleet.covers(a.Total) {", "if false {", promise(5),
 	},
 	{

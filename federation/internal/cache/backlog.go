@@ -89,7 +89,7 @@ func addBooked(b *queues.Backlog, line queues.Line) {
 }
 
 func addOrdinary(b *queues.Backlog, line queues.Line) {
-	if line.Attempt > 0 { // Otherwise all its jobs have holds.
+	if line.HasJob() { // Otherwise all its jobs have holds.
 		b.Ready = append(b.Ready, line)
 	}
 	if b.Protected || line.TimeLimit > 0 {

@@ -2,7 +2,7 @@
 //
 // A round begins with Sync, which brings every cache up to the round's View. Whatever the round then charges, releases,
 // nominates or marks as evicted lasts until the next Sync, which takes it all back: what was applied of the plan comes in
-// again with the View. Within a round, Begin starts a trial that can be rolled back.
+// again with the View. Within a round, Begin starts a trial whose charges and releases can be rolled back.
 //
 // No answer depends on what was cached. A new Cache gives the same answers for the same View.
 package cache
@@ -33,7 +33,7 @@ type Cache struct {
 	clusterSets map[string]*queues.ClusterSet
 	allClusters *queues.ClusterSet
 
-	// A leaf's backlog is made again after that too, and after any change to one of the leaf's jobs.
+	// A leaf's backlog is made again with the fleet, and after any change to one of the leaf's jobs.
 	backlogs map[string]*cachedBacklog
 
 	// A leaf's ranking is dropped when one of the leaf's attempts changes. All are dropped when a queue's document changes,
@@ -44,9 +44,9 @@ type Cache struct {
 	abandoned map[searchKey]abandonedSearch
 
 	// These last for one round.
-	evicted   []*preempt.Allocation
-	allRanked bool
-	touched   bool // The round has charged, released or nominated something.
+	evicted     []*preempt.Allocation
+	allRanked   bool
+	roomChanged bool // The round has charged, released or nominated something.
 }
 
 // New returns a Cache that holds nothing.
@@ -86,7 +86,7 @@ func (c *Cache) forgetRound() {
 	}
 	c.evicted = nil
 	c.allRanked = false
-	c.touched = false
+	c.roomChanged = false
 }
 
 func (c *Cache) renewFleet(v *state.View, queuesChanged bool) {
@@ -134,22 +134,22 @@ func (c *Cache) Fleet() *queues.Fleet { return c.fleet }
 
 // Charge takes the room of a placement.
 func (c *Cache) Charge(terms *state.Terms, assignments []*state.Assignment) {
-	c.touched = true
+	c.roomChanged = true
 	c.room.Charge(&place.Request{Queue: terms.Queue, Owner: terms.Owner, Shape: terms.Shape}, assignments)
 }
 
 // Release frees the room of a placement that is charged, by the View or by Charge.
 func (c *Cache) Release(terms *state.Terms, assignments []*state.Assignment) {
-	c.touched = true
+	c.roomChanged = true
 	c.room.Release(&place.Request{Queue: terms.Queue, Owner: terms.Owner, Shape: terms.Shape}, assignments)
 }
 
-// Begin starts a trial. Its Rollback undoes each Charge and Release since then.
+// Begin starts a trial. Its Rollback undoes each Charge and Release since then, but no nomination.
 func (c *Cache) Begin() place.Trial { return c.room.Begin() }
 
 // Nominate keeps room for a job that cannot start in it yet.
 func (c *Cache) Nominate(n *place.Nomination, assignments []*state.Assignment) {
-	c.touched = true
+	c.roomChanged = true
 	c.room.Nominate(n, assignments)
 }
 
@@ -180,7 +180,7 @@ func (c *Cache) Ranked(tree *queues.Tree) *preempt.Allocations {
 	return c.Running()
 }
 
-// Ranking returns what policy.Rank does for a leaf.
+// Ranking returns the result of policy.Rank for a leaf.
 func (c *Cache) Ranking(leaf *queues.Queue) *policy.Ranking {
 	ranking := c.rankings[leaf.Name]
 	if ranking == nil {

@@ -7,7 +7,8 @@ import (
 	"github.com/muster-sched/muster/federation/internal/state"
 )
 
-// A demand is what those lines of a leaf ask for that can use the same clusters, and have the same owner if that matters.
+// A demand is the sum of what some lines of a leaf ask for. Those lines can use the same clusters. In a leaf with limits, they
+// also have the same owner.
 type demand struct {
 	key   demandKey
 	asked resource.Vector
@@ -70,7 +71,7 @@ func (c *Cache) addDemands(b *queues.Backlog, leaf string, all []demand) {
 		return amounts
 	}
 	for _, d := range all {
-		quotas := quotasOnDemand(c.room.Quotas(leaf, d.key.owner))
+		quotas := quotasByCluster(c.room.Quotas(leaf, d.key.owner))
 		asked := withinLimits(d.asked, quotas[""])
 		b.Demand.Add(1, asked)
 		for i, usable := range *d.key.clusters {
@@ -81,8 +82,8 @@ func (c *Cache) addDemands(b *queues.Backlog, leaf string, all []demand) {
 	}
 }
 
-// quotasOnDemand returns the quotas in each cluster, and under "" those of owners in the whole fleet.
-func quotasOnDemand(quotas []*place.Quota) map[string][]*place.Quota {
+// quotasByCluster returns the quotas in each cluster, and under "" those of owners in the whole fleet.
+func quotasByCluster(quotas []*place.Quota) map[string][]*place.Quota {
 	if quotas == nil {
 		return nil
 	}

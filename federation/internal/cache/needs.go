@@ -55,7 +55,7 @@ func (c *Cache) uncheckedNeeds(shape *state.Shape) *queues.Needs {
 	return needs
 }
 
-// A needsKey has no queue for the queues without limits, which share their entries.
+// In a needsKey, queue is empty for a queue without limits, so that all such queues share their entries.
 type needsKey struct{ queue, shape string }
 
 // checkedNeeds searches the idle fleet for a shape in a queue, unless the outcome is cached.

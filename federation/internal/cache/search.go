@@ -20,12 +20,12 @@ type abandonedSearch struct {
 // Largest searches the room for a request's largest placement, and returns nil for that if it finds none. The request must
 // have a budget.
 //
-// A search that has run out of budget is not made again on the very same room. The request's budget is charged all the
-// same, so the round goes on as it would with a new Cache.
+// A search that has run out of budget is not made again on the very same room, which is the View's until the round first
+// changes it. The request's budget is charged all the same, so the round goes on as it would with a new Cache.
 func (c *Cache) Largest(request *place.Request) ([]*state.Assignment, *place.Search) {
 	budget := request.Budget
 	key := searchKey{request.Queue, request.Owner, request.Shape.Key, budget.Left()}
-	seesOnlyTheView := !c.touched && request.Booked == nil
+	seesOnlyTheView := !c.roomChanged && request.Booked == nil
 	if known, ok := c.abandoned[key]; ok && seesOnlyTheView {
 		budget.Spend(known.spent)
 		return nil, known.search

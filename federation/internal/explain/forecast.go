@@ -54,7 +54,7 @@ func (q *inquiry) expectedSlot() state.Time {
 			continue
 		}
 		slot := slots.New(q.view, q.cache, q.now, reservation, &record)
-		if slot.Suits(q.job) && slot.Holds(q.job, q.leastSizes) {
+		if slot.Suits(q.job) && slot.HasRoomFor(q.job, q.leastSizes) {
 			return record.Start
 		}
 	}

@@ -28,8 +28,8 @@ func (a allowance) covers(total resource.Vector) bool {
 	return asksForSome
 }
 
-// with returns what would be left if total were given back.
-func (a allowance) with(total resource.Vector) allowance {
+// plus returns what would be left if total were given back.
+func (a allowance) plus(total resource.Vector) allowance {
 	return allowance{a.whole, a.left.Plus(1, total)}
 }
 
@@ -44,7 +44,8 @@ type allowances struct {
 }
 
 func (g *allowances) clone() *allowances {
-	return &allowances{g.inFleet.with(nil), maps.Clone(g.inCluster)}
+	inFleet := allowance{g.inFleet.whole, slices.Clone(g.inFleet.left)} // Only this one is changed in place.
+	return &allowances{inFleet, maps.Clone(g.inCluster)}
 }
 
 // take uses up as much of total as is left of the guarantee in the fleet.

@@ -26,8 +26,9 @@ type balance struct {
 	// counts what the round has started until then. It is nil before that.
 	excess    []resource.Vector
 	anyExcess bool // when it was measured
-	most      resource.Limit
-	taken     resource.Vector
+	// most is what the round may take from all leaves together, and taken what it has.
+	most  resource.Limit
+	taken resource.Vector
 }
 
 // StopBalancing gives no more rights to even out shares in this round.
@@ -129,7 +130,7 @@ func (r *Right) leavesIdeals(victims []*preempt.Allocation) bool {
 }
 
 // keepsPace reports whether balancing stays within the round's cap with these victims. A round's first claim may take all
-// that it needs, or no large victim would ever go and no gang ever come.
+// that it needs. Otherwise no attempt larger than the cap could ever be evicted, and no gang that large could get its share.
 func (r *Right) keepsPace(victims []*preempt.Allocation) bool {
 	b := &r.policy.balance
 	if b.taken == nil {

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// A small job lets others pass for this many times its time limit, or for patienceWithoutLimit if it has none.
+	// The smallest job lets others pass for this many times its time limit, or for patienceWithoutLimit if it has none.
 	patienceByLimit      = 4
 	patienceWithoutLimit = 4 * time.Hour
 	leastPatience        = 10 * time.Second
@@ -21,7 +21,7 @@ const (
 	starvesAfter = 7 * 24 * time.Hour
 )
 
-// Hold is a job's hold or claim during one round.
+// Hold is a job's hold or claim during one round. The state records both in Job.Hold, and a claim has a deadline there.
 type Hold struct {
 	Job    *Job
 	Record *state.Job
@@ -37,8 +37,9 @@ func (h *Hold) IsFreeLater(now state.Time) bool { return h.Kept && now < h.Start
 
 // Patience returns how long a job lets others pass before it gets a hold.
 //
-// A hold delays many jobs for the sake of one. So the wait grows with the job's length, and with its chance to find room
-// unaided, which is the part of the fleet that it leaves to others. Where the length is unknown, that chance counts twice.
+// A hold delays many jobs for the sake of one, so a job that may soon find room unaided waits longer for it. That chance is
+// taken to be the part of the fleet that the job leaves to others. A one-hour job that needs half the fleet gets a hold after
+// two hours. Without a time limit, the chance is squared, and such a job gets one after an hour.
 func (p *Policy) Patience(least resource.Vector, timeLimit time.Duration) state.Time {
 	chance := resource.Ratio{Part: queues.WholeFleet - p.tree.Fleet.Fraction(least), Of: queues.WholeFleet}
 	forSmallJob := cmp.Or(int64(patienceByLimit*timeLimit), chance.Scale(int64(patienceWithoutLimit)))
@@ -61,7 +62,8 @@ func hadStarved(job *state.Job) bool {
 	return job.Latest().Held && job.Latest().Placed >= waitingSince+state.Time(starvesAfter)
 }
 
-// HoldRequest returns a job as it looks for room to hold. It keeps out of older jobs' holds, and of nothing else.
+// HoldRequest returns a job as it looks for room to hold. It keeps out of older jobs' holds, but not of younger ones'
+// or of places in slots.
 func (p *Policy) HoldRequest(job *Job) *place.Request {
 	request := p.Request(job, nil)
 	request.Respects = func(other *place.Nomination) bool { return other.Slot == nil && other.Job.ID < job.ID }

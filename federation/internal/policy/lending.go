@@ -9,7 +9,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/state"
 )
 
-// Booked room for which a job waits is lent for no less than this.
+// The place of a reservation's job is lent only to a job that can run there for at least shortestLoan.
 const shortestLoan = 5 * time.Second
 
 // Request returns a job as it looks for room to start in, with the given total. The request says which of the room that is
@@ -49,7 +49,7 @@ func (p *Policy) mayPass(job *Job, total resource.Vector, h *Hold) bool {
 		return !job.Leaf.Backlog.Protected && job.Hold == nil && !p.settings.ObserveOnly
 	}
 	if h.Start == Never {
-		// At worst, it doubles the holder's wait.
+		// Nobody knows when the holder could start. A job that is this short at worst doubles the holder's wait.
 		return state.Time(job.TimeLimit) <= p.now-h.Record.WaitingSince()
 	}
 	return p.now+state.Time(job.TimeLimit) <= h.Start
@@ -64,8 +64,8 @@ func (p *Policy) outranks(queue string, priority int32, guaranteed bool, h *Hold
 	return guaranteed && !p.isGuaranteed(h.Job.Leaf, h.Job.Needs.Least)
 }
 
-// wasLent reports whether an attempt passed a hold on the terms that it makes way. That goes for an attempt on any node,
-// so the hold is free to move.
+// wasLent reports whether an attempt passed a hold as a borrower, which the holder may evict. The attempt may be on any node,
+// so that the hold is free to move.
 func (p *Policy) wasLent(h *Hold, a *preempt.Allocation) bool {
 	stored, attempt := h.Record.Hold, a.Latest()
 	if !stored.Aged() || attempt.Placed < stored.Since {

@@ -1,11 +1,13 @@
 // Package policy says who may take what from whom. It searches no nodes and plans nothing.
 //
-//   - rules.go lists the rules by which a job may evict others, and right.go combines them into rights.
-//   - guarantee.go says which attempts are within their queue's guarantee, and balance.go paces the evening out of shares.
+//   - rules.go lists the rules by which a job may evict others, right.go combines them into rights, and price.go says which
+//     victims cost the least.
+//   - ranking.go says which attempts are within their queue's guarantee, and guarantee.go whether one more would be.
+//   - balance.go paces balancing, which evens out the shares of queues that borrow.
 //   - hold.go says when a job gets a hold, and booking.go whom a reservation's job evicts, and when.
 //   - lending.go says who may use room that is held or booked for another job.
 //
-// A Policy lasts for one round. The round tells it of each placement and claim, through Admit and NoteEviction.
+// A Policy lasts for one round. The round tells it of each decision, through NotePlacement and NoteEviction.
 package policy
 
 import (
@@ -40,7 +42,7 @@ type Inputs struct {
 	Tree     *queues.Tree
 	// Holds has those of this round, by job. The round adds to it as it goes.
 	Holds map[state.JobID]*Hold
-	// RankingOf returns what Rank does for a leaf. The caller may keep that from round to round.
+	// RankingOf returns the result of Rank for a leaf. The caller may keep that from round to round.
 	RankingOf func(leaf *queues.Queue) *Ranking
 }
 
@@ -53,9 +55,9 @@ type Policy struct {
 	holds     map[state.JobID]*Hold
 	rankingOf func(*queues.Queue) *Ranking
 
-	unused  []unusedGuarantee // by the leaf's number
-	balance balance
-	next    state.Time
+	unused    []unusedGuarantee // by the leaf's number
+	balance   balance
+	nextRight state.Time
 }
 
 // New returns the Policy of a round.
@@ -68,7 +70,7 @@ func New(in Inputs) *Policy {
 		holds:     in.Holds,
 		rankingOf: in.RankingOf,
 		unused:    make([]unusedGuarantee, len(in.Tree.Leaves)),
-		next:      Never,
+		nextRight: Never,
 	}
 }
 
@@ -79,8 +81,9 @@ func (p *Policy) At(now state.Time) *Policy {
 	return &later
 }
 
-// Next returns the earliest time at which a job would have a right that it was refused in this round, or Never.
-func (p *Policy) Next() state.Time { return p.next }
+// NextRight returns the earliest time at which a job would have a right that it was refused in this round, or Never. Each
+// question about a job's rights notes such a time.
+func (p *Policy) NextRight() state.Time { return p.nextRight }
 
 // OnlyObserves reports whether jobs only say whom they would evict.
 func (p *Policy) OnlyObserves() bool { return p.settings.ObserveOnly }
@@ -113,7 +116,7 @@ func JobOf(leaf *queues.Queue, record *state.Job) *Job {
 	}
 }
 
-// Turn returns the job's place in the order of its queue.
+// Turn returns the job's position in the order of its queue.
 func (j *Job) Turn() state.Turn { return state.Turn{Priority: j.Priority, Job: j.ID} }
 
 // Claimant is a job that asks for room at one size.

@@ -110,13 +110,13 @@ func TestWhomAJobMayEvict(t *testing.T) {
 	}
 }
 
-func TestWhatARoundAdmitsUsesUpTheGuarantee(t *testing.T) {
+func TestWhatARoundPlacesUsesUpTheGuarantee(t *testing.T) {
 	f := fourCPUs(t).Queue(&musterv1.Queue{Name: "own", Guarantee: placetest.Pairs("cpu=1")})
 	f.Run(placetest.Pods(1, "cpu=3"), "a0")
 	first, second := f.Submit(oneCPU("first", "own", 0)), f.Submit(oneCPU("second", "own", 0))
 	s := newScene(f)
 	require.Contains(t, s.RulesOf(s.job(second)).String(), "guarantee")
-	s.Admit(s.job(first), placetest.On("a0"))
+	s.NotePlacement(s.job(first), placetest.On("a0"))
 	require.NotContains(t, s.RulesOf(s.job(second)).String(), "guarantee")
 }
 

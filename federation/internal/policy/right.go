@@ -6,7 +6,6 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/queues"
@@ -14,9 +13,6 @@ import (
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/logv1"
 )
-
-// Pods that are still there this long after their SIGKILL was due are taken to hang.
-const hangsAfter = 10 * time.Second
 
 // RuleSet is some of the rules, with a bit for each.
 type RuleSet uint
@@ -35,7 +31,7 @@ func (s RuleSet) String() string {
 	return strings.Join(names, ", ")
 }
 
-// Right is a claimant's leave to evict by some rules. Its methods take attempts that Rank has seen.
+// Right is a claimant's permission to evict by some rules. Its methods take attempts that Rank has seen.
 type Right struct {
 	Claimant Claimant
 	Rules    RuleSet
@@ -78,10 +74,10 @@ func (r *rule) clusters(leaf *queues.Queue) []string {
 	return slices.Sorted(maps.Keys(leaf.Record.Local))
 }
 
-// noteRefusal keeps the time from which a claimant may use a rule for Next, if that time is still to come.
+// noteRefusal keeps the time from which a claimant may use a rule for NextRight, if that time is still to come.
 func (p *Policy) noteRefusal(from state.Time) {
 	if from > p.now {
-		p.next = min(p.next, from)
+		p.nextRight = min(p.nextRight, from)
 	}
 }
 
@@ -126,7 +122,7 @@ func (r *Right) Ground(a *preempt.Allocation) (logv1.Victim_Ground, bool) {
 	case a.Protected || a.Booked:
 		return 0, false
 	}
-	for set := uint(r.Rules); set != 0; set &= set - 1 {
+	for set := uint(r.Rules); set != 0; set &= set - 1 { // each of the right's rules, the mildest first
 		if ground, ok := rules[bits.TrailingZeros(set)].ground(p, &r.Claimant, a); ok {
 			return ground, true
 		}
@@ -170,54 +166,14 @@ func (r *Right) ReachesOnlyBorrowers() bool {
 	return true
 }
 
-// price returns what it costs to evict an attempt.
-func (r *Right) price(a *preempt.Allocation) preempt.Cost {
-	if IsLeaving(a) {
-		return preempt.Cost{}
-	}
-	p := r.policy
-	leaf := p.tree.Leaf(a.Queue)
-	cost := preempt.Cost{
-		Pods:     int(a.Pods),
-		Priority: int64(a.Priority) - int64(p.rankingOf(leaf).lowestPriority),
-		Grace:    int64(a.Grace() / time.Minute),
-		Size:     p.tree.Fleet.Fraction(a.Total),
-		Ran:      int64(time.Duration(p.now - a.Latest().Placed).Seconds()),
-	}
-	if !keepsIdeal(leaf, a.Total, r.released[a.Queue], r.Claimant.Total) {
-		cost.Needy = 1
-	}
-	return cost
-}
-
-// keepsIdeal reports whether a leaf still has its ideal of some wanted resource, once it has lost an attempt's total
-// besides what is taken already.
-func keepsIdeal(leaf *queues.Queue, total, taken, wanted resource.Vector) bool {
-	for r, amount := range wanted {
-		if amount > 0 && total.At(r) > 0 && leaf.Used.At(r)-total[r]-taken.At(r) >= leaf.Ideal.At(r) {
-			return true
-		}
-	}
-	return false
-}
-
-func (r *Right) noteRelease(a *preempt.Allocation, sign int) {
-	if IsLeaving(a) {
-		return
-	}
-	if r.released == nil {
-		r.released = map[string]resource.Vector{}
-	}
-	r.released[a.Queue] = r.released[a.Queue].Charged(sign, a.Total)
-}
-
 // Permits reports whether the victims that a search has found may all be evicted now.
 func (r *Right) Permits(victims []*preempt.Allocation) bool {
 	return r.keepsPace(victims) && r.keepsGuaranteeInUse(victims)
 }
 
-// keepsGuaranteeInUse reports whether the claimant would be guaranteed if any victim of its own queue is. Otherwise that
-// victim could reclaim the guarantee elsewhere, and two queues could go round in a circle. One queue alone cannot.
+// keepsGuaranteeInUse reports whether a claimant that evicts guaranteed attempts of its own queue would be guaranteed in their
+// place. If not, those victims could reclaim the guarantee from another queue, and the two queues could evict in a circle.
+// That takes a second queue with a guarantee and jobs, so without one the answer is yes.
 func (r *Right) keepsGuaranteeInUse(victims []*preempt.Allocation) bool {
 	leaf := r.Claimant.Job.Leaf
 	var freed resource.Vector
@@ -226,7 +182,7 @@ func (r *Right) keepsGuaranteeInUse(victims []*preempt.Allocation) bool {
 			freed = freed.Plus(1, a.Total)
 		}
 	}
-	if freed == nil || r.policy.unusedGuarantee(leaf).inFleet.with(freed).covers(r.Claimant.Total) {
+	if freed == nil || r.policy.unusedGuarantee(leaf).inFleet.plus(freed).covers(r.Claimant.Total) {
 		return true
 	}
 	for _, other := range r.policy.tree.Leaves {
@@ -235,21 +191,4 @@ func (r *Right) keepsGuaranteeInUse(victims []*preempt.Allocation) bool {
 		}
 	}
 	return true
-}
-
-// IsLeaving reports whether an attempt has been told to stop, or will be by this round's plan.
-func IsLeaving(a *preempt.Allocation) bool { return a.Stopping || a.Evicted }
-
-// KilledAt returns when a job's SIGKILL is due, if the job is told to stop by now.
-func (p *Policy) KilledAt(job *state.Job) state.Time {
-	stopped := p.now
-	if job.State == state.Stopping {
-		stopped = job.Latest().Stopped
-	}
-	return stopped + state.Time(job.Grace())
-}
-
-// HangsAt returns when pods that were to be killed at a time are taken to hang. The brokers' downtime does not count.
-func (p *Policy) HangsAt(killed state.Time) state.Time {
-	return max(killed, p.view.LeaderSince) + state.Time(hangsAfter)
 }

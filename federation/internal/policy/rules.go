@@ -16,7 +16,7 @@ type rule struct {
 	ground func(*Policy, *Claimant, *preempt.Allocation) (logv1.Victim_Ground, bool)
 	// onlyBorrowers means that it reaches only attempts beyond their queue's guarantee, which makes searches faster.
 	onlyBorrowers bool
-	// perCluster means that it is tried once for each cluster in which the claimant's queue has a quota.
+	// perCluster means that it is tried once for each cluster for which the claimant's queue has a guarantee or a max.
 	perCluster bool
 }
 
@@ -42,7 +42,7 @@ var rules = [...]rule{
 		onlyBorrowers: true,
 	},
 
-	// A job with a hold may evict the jobs that passed it on the terms that they would make way.
+	// A job with a hold may evict the jobs that were lent room while it waited.
 	recallLoan: {
 		name: "loan",
 		from: func(_ *Policy, c *Claimant) state.Time {

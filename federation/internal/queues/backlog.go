@@ -52,7 +52,10 @@ type Line struct {
 	Advanced bool
 }
 
-// Needs is what holds for a shape whatever the load.
+// HasJob reports whether some job of the line has yet to have its turn. The jobs with holds have none in their lines.
+func (l *Line) HasJob() bool { return l.Attempt > 0 }
+
+// Needs is what is true of a shape whatever the load.
 type Needs struct {
 	// Least and Most are its totals at its smallest size and at its full size.
 	Least, Most resource.Vector
@@ -76,5 +79,5 @@ func AdvanceFirst(v *state.View, lines []Line, less func(a, b Line) bool) []Line
 	first := &lines[0]
 	first.Turn, first.Attempt = v.After(first.Turn)
 	first.Advanced = true
-	return heap.Retop(lines, first.Attempt > 0, less)
+	return heap.Retop(lines, first.HasJob(), less)
 }

@@ -3,7 +3,6 @@ package queues
 import (
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/share"
-	"github.com/muster-sched/muster/federation/internal/state"
 )
 
 // AssignIdeals sets each queue's Ideal of the resources that are waited for.
@@ -18,7 +17,7 @@ func (t *Tree) AssignIdeals() {
 	}
 }
 
-// divide divides resource r once, over the whole tree and the whole fleet, with the leaf cap off.
+// divide divides resource r once, over the whole tree and the whole fleet. A leaf's ideal may rise above its guarantee.
 func (t *Tree) divide(r int) *share.Queue {
 	capacities := t.capacities(r)
 	var total int64
@@ -27,7 +26,8 @@ func (t *Tree) divide(r int) *share.Queue {
 	}
 	root := t.Root.amounts(r, make([]int64, len(capacities)))
 	share.Confine(root, capacities)
-	share.Assign(root, total, false)
+	const leafCap = false
+	share.Assign(root, total, leafCap)
 	return root
 }
 
@@ -91,78 +91,4 @@ func (t *Tree) Excess(pace share.Pace) (byLeaf []resource.Vector, most resource.
 		})
 	}
 	return byLeaf, most
-}
-
-// Share is a queue's part of the fleet, or of one cluster.
-type Share struct{ Used, Pending, Ideal resource.Vector }
-
-// Shares are one queue's. They leave out the clusters in which the queue neither has nor wants anything.
-type Shares struct {
-	InFleet   Share
-	InCluster map[string]*Share
-}
-
-// Shares returns every queue's shares in the tree's View, of all resources, by the queue's name. It changes nothing in the
-// tree.
-func (t *Tree) Shares(v *state.View) map[string]*Shares {
-	all := map[string]*Shares{}
-	for name := range v.Queues.All() {
-		all[name] = &Shares{InCluster: map[string]*Share{}}
-	}
-	// upFrom returns the shares of a leaf, and those of the queues above it.
-	upFrom := func(leaf string) (path []*Shares) {
-		for name := leaf; name != ""; name = state.Parent(name) {
-			if all[name] != nil { // A queue that was deleted by force may still have pods.
-				path = append(path, all[name])
-			}
-		}
-		return path
-	}
-	for scope, used := range v.Usage() {
-		for _, shares := range upFrom(scope.Queue) {
-			shares.InFleet.Used.Add(1, used)
-			shares.in(scope.Cluster).Used.Add(1, used)
-		}
-	}
-	for r := range v.Resources {
-		root := t.divide(r)
-		share.Place(root, t.capacities(r))
-		t.Root.walk(root, func(q *Queue, amounts *share.Queue) {
-			if q.Backlog == nil {
-				return
-			}
-			for _, shares := range upFrom(q.Name) {
-				shares.InFleet.add(r, q.Backlog.Pending.At(r), amounts.Ideal)
-				for c, cluster := range t.Fleet.Clusters {
-					if pending, ideal := amounts.PendingIn[c], amounts.IdealIn[c]; pending+ideal > 0 {
-						shares.in(cluster.Name).add(r, pending, ideal)
-					}
-				}
-			}
-		})
-	}
-	return all
-}
-
-func (s *Shares) in(cluster string) *Share {
-	if s.InCluster[cluster] == nil {
-		s.InCluster[cluster] = new(Share)
-	}
-	return s.InCluster[cluster]
-}
-
-func (s *Share) add(r int, pending, ideal int64) {
-	addAt(&s.Pending, r, pending)
-	addAt(&s.Ideal, r, ideal)
-}
-
-// addAt adds to one amount of a vector that nothing shares.
-func addAt(v *resource.Vector, r int, amount int64) {
-	if amount == 0 {
-		return
-	}
-	if r >= len(*v) {
-		*v = append(*v, make(resource.Vector, r+1-len(*v))...)
-	}
-	(*v)[r] = min((*v)[r]+amount, resource.Ceiling)
 }

@@ -70,32 +70,44 @@ func (o *Order) Advance(leaf *Queue) {
 
 // Block ends the turn of a job that cannot start, and the turns of the rest of its line.
 //
-// If cannotStart is not nil, Block also blocks each other line of the leaf of which that function holds. One pass over
-// the lines is far cheaper than a turn for each.
+// If cannotStart is not nil, Block also blocks each other line of the leaf for which it returns true. One pass over the
+// lines is far cheaper than a turn for each.
 func (o *Order) Block(leaf *Queue, cannotStart func(*Line) bool) {
 	t := &leaf.turns
-	isFirst := len(t.blocked) == 0
-	if !isFirst && cannotStart == nil {
+	if len(t.blocked) > 0 && cannotStart == nil { // Backfill has begun, so the heap keeps its order.
 		t.blocked = append(t.blocked, t.lines[0])
 		t.lines = heap.Pop(t.lines, t.less)
-		o.resort(leaf)
-		return
+	} else {
+		t.blockFront(t.gatherInFront(cannotStart))
+		t.beginBackfill()
 	}
-	n := 1 // The lines before index n are to be blocked.
-	for i := 1; i < len(t.lines) && cannotStart != nil; i++ {
+	o.resort(leaf)
+}
+
+// gatherInFront moves the lines that cannot start up behind the first line, and returns their number with that one. The lines
+// are no heap afterwards.
+func (t *turns) gatherInFront(cannotStart func(*Line) bool) int {
+	n := 1
+	if cannotStart == nil {
+		return n
+	}
+	for i := 1; i < len(t.lines); i++ {
 		if cannotStart(&t.lines[i]) {
 			t.lines[n], t.lines[i] = t.lines[i], t.lines[n]
 			n++
 		}
 	}
-	if isFirst {
-		t.blocked = t.lines[:n:n]
+	return n
+}
+
+// blockFront blocks the first n lines.
+func (t *turns) blockFront(n int) {
+	if len(t.blocked) == 0 {
+		t.blocked = t.lines[:n:n] // This spares a copy of what may be thousands of lines.
 	} else {
 		t.blocked = append(t.blocked, t.lines[:n]...)
 	}
 	t.lines = t.lines[n:]
-	t.beginBackfill()
-	o.resort(leaf)
 }
 
 // Skip ends the turns of all of a leaf's lines. They do not count as blocked.
@@ -177,7 +189,8 @@ func (o *Order) needOf(q *Queue) need {
 	return n
 }
 
-// isBelowGuarantee reports whether q waits for something that it is guaranteed, and has used up none of those resources.
+// isBelowGuarantee reports whether q waits for something that it is guaranteed, and is below its guarantee of every such
+// resource.
 func (q *Queue) isBelowGuarantee() bool {
 	waitsForSome := false
 	for r, guaranteed := range q.Guarantee {

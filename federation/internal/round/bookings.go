@@ -15,6 +15,8 @@ import (
 
 // serveBookings is step 3. The jobs that name a reservation get their places in its next slots, the oldest reservation
 // first. A job starts if its slot has begun and its place is free. Booked room that no job needs stays lent.
+//
+// The step makes its own retries, since a place must be found before the later steps give its room away.
 func (s *steps) serveBookings() {
 	var putOff [][]putOffLine // in one group for each slot
 	for _, awaited := range awaitedReservations(s.view, s.tree) {
@@ -90,7 +92,7 @@ type bookedJob struct {
 	assignments []*state.Assignment
 }
 
-// placeInSlot starts a job in a slot, or keeps its place there. It returns nil then, and else why not.
+// placeInSlot starts a job in a slot, or keeps its place there. If the slot has no place for the job, it returns why.
 func (s *steps) placeInSlot(job *policy.Job, slot *slots.Slot, t try) *Block {
 	stored, request := s.view.Jobs.Get(job.ID), slot.Request(job)
 	assignments, block := s.finder.findPlace(job, slot, request, stored.BookedPlace, t)
@@ -106,7 +108,7 @@ func (s *steps) placeInSlot(job *policy.Job, slot *slots.Slot, t try) *Block {
 	}
 	booked := bookedJob{job, request, slot.Record, assignments}
 	waiting, victims := s.findVictimsFor(booked)
-	// The rounds that do not retry would not find this place again.
+	// A place that took a retry to find must be recorded, since the usual budget would not find it again.
 	foundByRetry := t == retry && stored.BookedPlace == nil
 	needsRecord := s.view.KeepsBookedPlaces() && (foundByRetry || isNewPlace(stored, assignments, slot, request))
 	if len(victims) > 0 || needsRecord {
@@ -117,7 +119,7 @@ func (s *steps) placeInSlot(job *policy.Job, slot *slots.Slot, t try) *Block {
 	return nil
 }
 
-// isNewPlace reports whether the state has yet to keep a job's place. A job's only possible place cannot move, and so
+// isNewPlace reports whether the state has yet to record a job's place. A job's only possible place cannot move, and so
 // needs no record.
 func isNewPlace(job *state.Job, assignments []*state.Assignment, slot *slots.Slot, request *place.Request) bool {
 	if job.BookedPlace == nil {
@@ -128,10 +130,12 @@ func isNewPlace(job *state.Job, assignments []*state.Assignment, slot *slots.Slo
 	})
 }
 
-// findVictimsFor returns how a job's place stands, and the attempts in its way that must now be told to stop.
+// findVictimsFor returns what package explain is to know of a job's place, and the attempts in the job's way that must now be
+// told to stop. It sets the alarm for those that may run a while longer.
 func (s *steps) findVictimsFor(b bookedJob) (*Place, []*preempt.Allocation) {
 	waiting, start := &Place{Slot: b.slot}, b.slot.Start
-	// Under a limit, attempts on any node may be in the way.
+	// The search is spared while it is too early to stop any attempt on the place's nodes. That does not hold for a queue with
+	// a limit, where attempts on any node may be in the way.
 	if !s.cache.Room().IsLimited(b.job.Queue) {
 		if first := s.firstEviction(b.assignments, start); first > s.now {
 			s.alarm.set(first)

@@ -5,8 +5,8 @@ import "github.com/muster-sched/muster/federation/internal/state"
 // A budget counts what the turns of one round spend on searches, in units of package work.
 //
 // Searches that fail are the danger, since every round makes them again. So their work is counted by account, and an
-// account that has wasted too much has its other jobs put off. No account's first failure is ever put off: however many
-// others waste the round's budget, an owner's jobs go on starting until one of them is blocked.
+// account that has wasted too much has its other jobs put off. An account that has wasted nothing is always searched for:
+// however much others waste, its jobs go on starting until one of them is blocked.
 //
 // An owner has an account in each queue. So one who alone has wasted the round's budget gets only brief searches in the
 // other queues.
@@ -26,7 +26,7 @@ type account struct{ queue, owner string }
 func accountOf(terms *state.Terms) account { return account{terms.Queue, terms.Owner} }
 
 const (
-	// One account may waste the round's limit divided by this.
+	// An account's part of the round's limit is that limit divided by accountsPerBudget.
 	accountsPerBudget = 4
 	// A brief search may spend so many units. That is enough for most jobs.
 	briefSearch = 1 << 13
@@ -45,8 +45,8 @@ func (b *budget) allows(a account) bool {
 	return own <= b.limit/accountsPerBudget && b.wasted <= b.limit
 }
 
-// grant returns how many of the units that a search would usually get it may spend for an account.
-func (b *budget) grant(a account, usual int) int {
+// unitsFor returns what one search for a job of an account may spend, given what such a search usually gets.
+func (b *budget) unitsFor(a account, usual int) int {
 	if b.wastedByOwner[a.owner] > b.limit {
 		return min(usual, briefSearch)
 	}

@@ -6,27 +6,42 @@ import (
 	"github.com/muster-sched/muster/federation/internal/state"
 )
 
-// serveClaims is step 4. It starts each job whose claim from an earlier round is met, and keeps the room of the others.
+// serveClaims is step 4. A job that made a claim in an earlier round starts if its victims have gone. A claim that can no
+// longer be met is dropped.
 //
-// Claims do not keep each other out while they are checked. Two that share a node would else each wait for the other's
-// victims.
+// No room is kept for any claim until all have been checked. Otherwise two claims that share a node would each wait for the
+// other's victims.
 func (s *steps) serveClaims() {
 	var unmet []*policy.Hold
 	for _, record := range s.view.WithHolds.All() {
 		if !record.Hold.Claims() {
 			continue
 		}
-		h := s.newHold(record)
-		if settled := s.settleClaim(h); !settled {
+		h, claim := s.newHold(record), record.Hold
+		victimsHang := s.policy.HangsAt(claim.Deadline)
+		switch {
+		case !s.canRunOn(h.Job, claim.Assignments):
+			s.plan.dropHold(h.Job)
+		case !s.plan.isFull() && s.cache.Room().Fits(s.policy.Request(h.Job, nil), claim.Assignments):
+			s.plan.start(h.Job, claim.Assignments)
+		case victimsHang <= s.now:
+			s.plan.dropHold(h.Job)
+		default:
+			s.alarm.set(victimsHang)
 			unmet = append(unmet, h)
 		}
 	}
+	s.serveUnmetClaims(unmet)
+}
+
+// serveUnmetClaims keeps the room of the claims whose victims are still there. A claimant starts elsewhere instead, if as much
+// room has come free there.
+func (s *steps) serveUnmetClaims(unmet []*policy.Hold) {
 	nominations := make([]place.Nomination, len(unmet))
 	for i, h := range unmet {
 		nominations[i] = place.Nomination{Job: h.Record, Claim: true}
 		s.cache.Nominate(&nominations[i], h.Record.Hold.Assignments)
 	}
-	// As much room may have come free elsewhere.
 	for i, h := range unmet {
 		claimed := h.Record.Hold.Assignments
 		elsewhere := s.cache.Room().Search(s.policy.Request(h.Job, nil)).Fit(h.Job.Shape.Count(claimed))
@@ -39,24 +54,9 @@ func (s *steps) serveClaims() {
 	}
 }
 
-// settleClaim starts a claimant whose room is free, or drops a claim that will not be met. It returns false if the claim
-// must wait on.
-func (s *steps) settleClaim(h *policy.Hold) bool {
-	claim := h.Record.Hold
-	if s.view.PiecesOf(h.Job.Shape, claim.Assignments) == nil { // The job can no longer run on those nodes.
-		s.plan.dropHold(h.Job)
-		return true
-	}
-	if !s.plan.isFull() && s.cache.Room().Fits(s.policy.Request(h.Job, nil), claim.Assignments) {
-		s.plan.start(h.Job, claim.Assignments)
-		return true
-	}
-	if victimsHang := s.policy.HangsAt(claim.Deadline); victimsHang > s.now {
-		s.alarm.set(victimsHang)
-		return false
-	}
-	s.plan.dropHold(h.Job)
-	return true
+// canRunOn reports whether some nodes from an earlier round still suit a job, whatever their load.
+func (s *steps) canRunOn(job *policy.Job, assignments []*state.Assignment) bool {
+	return s.view.PiecesOf(job.Shape, assignments) != nil
 }
 
 // newHold adds a job's hold or claim to those of the round. No room is kept for it yet.

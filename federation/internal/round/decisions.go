@@ -11,7 +11,7 @@ import (
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// An expiry, a victim, or an assignment without its names takes about so much of bound.PlanBytes.
+// decisionBytes is about what an expiry, a victim, or an assignment without its names adds to the size of a plan.
 const decisionBytes = 24
 
 // decisions is the plan as it is written. It charges each decision to the cache, the tree and the policy, so that the later
@@ -23,14 +23,14 @@ type decisions struct {
 	tree   *queues.Tree
 	policy *policy.Policy
 
-	plan      *logv1.Plan
+	proto     *logv1.Plan
 	bytesLeft int
-	// singles are the placements of one plain pod that could as well be on another node. Once there are more than
+	// singles are the placements of single pods that no hold, claim or slot ties to a node. Once there are more than
 	// mostSingles, the flow will not run, and no more are noted.
 	singles     []single
 	mostSingles int
-	// keepsPlaces means that room is kept for some job in a booked slot.
-	keepsPlaces bool
+	// anyPlaceKept means that room is kept for some job in a booked slot.
+	anyPlaceKept bool
 }
 
 type single struct {
@@ -41,7 +41,7 @@ type single struct {
 func newDecisions(s Settings, v *state.View, now state.Time, c *cache.Cache, tree *queues.Tree, p *policy.Policy) *decisions {
 	return &decisions{
 		view: v, now: now, cache: c, tree: tree, policy: p,
-		plan: new(logv1.Plan), bytesLeft: s.Bounds.Value(bound.PlanBytes), mostSingles: s.MostBatch,
+		proto: new(logv1.Plan), bytesLeft: s.Bounds.Value(bound.PlanBytes), mostSingles: s.MostBatch,
 	}
 }
 
@@ -56,11 +56,11 @@ func (d *decisions) countBytes(assignments []*state.Assignment) {
 
 // expire acts on a timer that has run out.
 func (d *decisions) expire(timer state.Timer) {
-	d.plan.Expiries = append(d.plan.Expiries, &logv1.Expiry{Job: uint64(timer.Job), State: timer.State, Timer: int64(timer.At)})
+	d.proto.Expiries = append(d.proto.Expiries, &logv1.Expiry{Job: uint64(timer.Job), State: timer.State, Timer: int64(timer.At)})
 	d.bytesLeft -= decisionBytes
 }
 
-// start begins an attempt.
+// start begins an attempt. The log calls its assignments Slots, which have nothing to do with booked slots.
 func (d *decisions) start(job *policy.Job, assignments []*state.Assignment) {
 	placement := &logv1.Placement{
 		Job: uint64(job.ID), Attempt: job.Attempt, Slots: assignments, GraceCut: d.graceCut(job, assignments),
@@ -75,7 +75,7 @@ func (d *decisions) start(job *policy.Job, assignments []*state.Assignment) {
 	case job.Shape.IsSingle() && len(d.singles) <= d.mostSingles:
 		d.singles = append(d.singles, single{job, placement})
 	}
-	d.plan.Placements = append(d.plan.Placements, placement)
+	d.proto.Placements = append(d.proto.Placements, placement)
 	d.countBytes(assignments)
 	d.cache.Charge(job.Terms, assignments)
 	d.chargeQueue(job, assignments)
@@ -83,7 +83,7 @@ func (d *decisions) start(job *policy.Job, assignments []*state.Assignment) {
 
 // graceCut returns by how much to shorten the grace period of a job whose time limit ends just before a booked slot.
 func (d *decisions) graceCut(job *policy.Job, assignments []*state.Assignment) int64 {
-	if job.TimeLimit == 0 || !d.keepsPlaces {
+	if job.TimeLimit == 0 || !d.anyPlaceKept {
 		return 0
 	}
 	end := d.now + state.Time(job.TimeLimit)
@@ -94,12 +94,12 @@ func (d *decisions) graceCut(job *policy.Job, assignments []*state.Assignment) i
 // chargeQueue counts a placement, or the room of a claim, as used by the job's queue.
 func (d *decisions) chargeQueue(job *policy.Job, assignments []*state.Assignment) {
 	job.Leaf.Charge(job.Shape.Request("", assignments))
-	d.policy.Admit(job, assignments)
+	d.policy.NotePlacement(job, assignments)
 }
 
 // claim evicts a claim's victims, and keeps their room for the claimant.
 func (d *decisions) claim(job *policy.Job, c *claim) {
-	decision := d.addHold(job, c.assignments)
+	decision := d.recordRoom(job, c.assignments)
 	// Every ground is settled first, since one eviction can change whether another would be allowed.
 	for _, victim := range c.victims {
 		ground, _ := c.right.Ground(victim)
@@ -129,16 +129,17 @@ func (d *decisions) evict(victim *preempt.Allocation, ground logv1.Victim_Ground
 	}
 }
 
-// addHold has the state keep assignments for a job, in place of any that it had.
-func (d *decisions) addHold(job *policy.Job, assignments []*state.Assignment) *logv1.Hold {
+// recordRoom has the state record room for a waiting job, in place of any that it had. The log has one message, Hold, for a
+// hold, a claim and a place in a slot.
+func (d *decisions) recordRoom(job *policy.Job, assignments []*state.Assignment) *logv1.Hold {
 	decision := &logv1.Hold{Job: uint64(job.ID), Attempt: job.Attempt, Slots: assignments}
-	d.plan.Holds = append(d.plan.Holds, decision)
+	d.proto.Holds = append(d.proto.Holds, decision)
 	d.countBytes(assignments)
 	return decision
 }
 
 // dropHold takes a job's hold or claim away.
-func (d *decisions) dropHold(job *policy.Job) { d.addHold(job, nil) }
+func (d *decisions) dropHold(job *policy.Job) { d.recordRoom(job, nil) }
 
 // keepHold keeps room for a hold during the rest of the round. That room should be free at the given time.
 func (d *decisions) keepHold(h *policy.Hold, assignments []*state.Assignment, free state.Time) {
@@ -149,13 +150,13 @@ func (d *decisions) keepHold(h *policy.Hold, assignments []*state.Assignment, fr
 
 // moveHold gives a job a hold on the room that a search has found.
 func (d *decisions) moveHold(h *policy.Hold, to *preempt.Result) {
-	d.addHold(h.Job, to.Assignments)
+	d.recordRoom(h.Job, to.Assignments)
 	d.keepHold(h, to.Assignments, to.Cost.Until)
 }
 
-// recordPlace has the state keep a job's place in a booked slot, and evicts the victims there.
+// recordPlace has the state record a job's place in a booked slot, and evicts the victims there.
 func (d *decisions) recordPlace(job *policy.Job, assignments []*state.Assignment, victims []*preempt.Allocation) {
-	decision := d.addHold(job, assignments)
+	decision := d.recordRoom(job, assignments)
 	for _, victim := range victims {
 		decision.Victims = append(decision.Victims, victimRecord(victim, logv1.Victim_Booking))
 		d.evict(victim, logv1.Victim_Booking)
@@ -164,8 +165,9 @@ func (d *decisions) recordPlace(job *policy.Job, assignments []*state.Assignment
 
 // keepPlace keeps a job's place in a booked slot during the rest of the round.
 //
-// It keeps all that the job needs free to start. Whoever was lent a part of that would be evicted, and then be lent it again.
+// For a protected job, that includes the room which others have booked on its nodes, since it starts only if that is free too.
+// A borrower of that room would otherwise be evicted for the job, and then be lent the room again.
 func (d *decisions) keepPlace(b bookedJob) {
-	d.keepsPlaces = true
+	d.anyPlaceKept = true
 	d.cache.Nominate(&place.Nomination{Job: d.view.Jobs.Get(b.job.ID), Slot: b.slot, Booked: b.request.Booked}, b.assignments)
 }

@@ -5,12 +5,9 @@ import (
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/cache"
-	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/policy"
-	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/queues"
-	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/slots"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/federation/internal/work"
@@ -20,7 +17,7 @@ import (
 const (
 	// Setting a search up costs about so many units, beyond what the search counts itself.
 	searchOverhead = 16
-	// A retry gets this many times a job's usual part of the budget.
+	// A retry may spend this many times what a job's search usually may.
 	retryFactor = 4
 )
 
@@ -61,19 +58,12 @@ type finding struct {
 	// claim is the largest placement that it has a right to, if that is larger; or nil.
 	claim *claim
 
-	// These become those of the job's Block.
+	// These say why there is no room, and go into the job's Block.
 	search   *place.Search
 	shortage *Shortage
 	putOff   PutOff
 
 	spent int
-}
-
-// A claim is a placement, with the attempts that must go for it.
-type claim struct {
-	assignments []*state.Assignment
-	victims     []*preempt.Allocation
-	right       *policy.Right
 }
 
 // block returns why a job with this finding did not start.
@@ -103,8 +93,8 @@ func (f *finder) find(job *policy.Job, t try) finding {
 	return found
 }
 
-// partFor returns the budget for one kind of search for a job.
-func (f *finder) partFor(job *policy.Job, t try) *work.Budget {
+// budgetFor returns the budget for one search for a job: for free room, for victims, for a place or for a hold.
+func (f *finder) budgetFor(job *policy.Job, t try) *work.Budget {
 	usual := f.cache.Room().WorkFor(job.Shape)
 	switch {
 	case t == retry:
@@ -112,7 +102,7 @@ func (f *finder) partFor(job *policy.Job, t try) *work.Budget {
 	case job.Hold != nil || job.Reservation != "":
 		return work.NewBudget(usual)
 	}
-	return work.NewBudget(f.budget.grant(accountOf(job.Terms), usual))
+	return work.NewBudget(f.budget.unitsFor(accountOf(job.Terms), usual))
 }
 
 func (f *finder) mustPutOff(job *policy.Job, t try) bool {
@@ -139,7 +129,7 @@ func (f *finder) findFreeRoom(job *policy.Job, t try, found *finding) {
 		found.putOff = OwnerOverBudget
 		return
 	}
-	request.Budget = f.partFor(job, t)
+	request.Budget = f.budgetFor(job, t)
 	found.free, found.search = f.cache.Largest(request)
 	found.spent += searchOverhead + request.Budget.Spent()
 	if found.free != nil {
@@ -154,18 +144,19 @@ func (f *finder) findFreeRoom(job *policy.Job, t try, found *finding) {
 }
 
 // findPlace searches a slot for a job's place, and returns that or else why there is none. A job whose place the state has
-// kept is always searched for.
+// recorded is always searched for.
 func (f *finder) findPlace(
-	job *policy.Job, slot *slots.Slot, request *place.Request, kept *state.BookedPlace, t try,
+	job *policy.Job, slot *slots.Slot, request *place.Request, recorded *state.BookedPlace, t try,
 ) ([]*state.Assignment, *Block) {
-	if kept == nil && f.mustPutOff(job, t) {
+	if recorded == nil && f.mustPutOff(job, t) {
 		f.bounds.Reached(bound.RoundWork)
 		return nil, &Block{From: job.Turn(), PutOff: OwnerOverBudget}
 	}
-	request.Budget = f.partFor(job, t)
-	assignments, search := slot.FindPlace(request, kept)
+	request.Budget = f.budgetFor(job, t)
+	assignments, search := slot.FindPlace(request, recorded)
 	if assignments != nil {
-		return assignments, nil // Its work must not end the round: every round finds the place again, and plans nothing.
+		// This work is not counted. Every round finds the place again, so ending the round for it would gain nothing.
+		return assignments, nil
 	}
 	f.budget.count(accountOf(job.Terms), searchOverhead+request.Budget.Spent(), false)
 	block := &Block{From: job.Turn(), Search: search}
@@ -173,19 +164,6 @@ func (f *finder) findPlace(
 		block.PutOff = SearchTooLong
 	}
 	return nil, block
-}
-
-// isWorthAClaim reports whether evictions might give a job more than the free room that was found, which may be nil.
-func (f *finder) isWorthAClaim(job *policy.Job, free []*state.Assignment) bool {
-	if free == nil {
-		return job.Hold != nil || !f.knowsNoVictims(job)
-	}
-	isElastic := resource.Compare(job.Needs.Least, job.Needs.Most) != 0
-	return isElastic && resource.Compare(job.Shape.Request("", free), job.Needs.Most) != 0
-}
-
-func (f *finder) knowsNoVictims(job *policy.Job) bool {
-	return f.policy.LacksRights(job.Leaf, job.Needs.Least) || f.noVictims.excludes(job)
 }
 
 // knowsNoWay reports whether it is known without a search that a line's first job can neither start nor claim room.
@@ -201,98 +179,7 @@ func (f *finder) knowsNoWay(leaf *queues.Queue, line *queues.Line) bool {
 	return f.noVictims.summariesOf(leaf) > 0 && f.noVictims.excludes(policy.FirstOf(leaf, *line))
 }
 
-// shortcutsFor counts the summaries that the finder has made for a leaf's jobs. When it rises, knowsNoWay may know more.
-func (f *finder) shortcutsFor(leaf *queues.Queue) int {
+// summariesFor counts the summaries that the finder has made for a leaf's jobs. When it rises, knowsNoWay may know more.
+func (f *finder) summariesFor(leaf *queues.Queue) int {
 	return len(f.noRoom.summaries) + f.noVictims.summariesOf(leaf)
-}
-
-// findClaim looks for the largest size at which one of the job's rights makes room.
-func (f *finder) findClaim(job *policy.Job, t try, found *finding) {
-	blocked := found.free == nil
-	if f.mustPutOff(job, t) {
-		f.bounds.Reached(bound.RoundWork)
-		found.putOff = OwnerOverBudget
-		return
-	}
-	budget := f.partFor(job, t)
-	var best *claim
-	gang.Reduce(job.Shape.Ranges(), func(sizes []int) bool {
-		c := f.mildestClaim(policy.Claimant{Job: job, Total: job.Shape.Total(sizes), Blocked: blocked}, sizes, budget)
-		if c != nil {
-			best = c
-		}
-		return c != nil
-	})
-	found.spent += budget.Spent()
-	switch {
-	case best == nil && blocked:
-		if budget.Exhausted() {
-			found.putOff = SearchTooLong
-		}
-		f.noVictims.noteFailure(job, budget.Spent())
-	case best != nil && (blocked || improvesOn(best, job.Shape.Request("", found.free))):
-		found.claim = best
-	}
-}
-
-// improvesOn reports whether a claim evicts to get a job at least what it could have had without that.
-func improvesOn(c *claim, free resource.Vector) bool {
-	return len(c.victims) > 0 && c.right.Claimant.Total.Covers(free)
-}
-
-// mildestClaim tries a claimant's rights in turn. It returns nil if none makes room at the given sizes.
-func (f *finder) mildestClaim(claimant policy.Claimant, sizes []int, budget *work.Budget) *claim {
-	if budget.Exhausted() {
-		return nil
-	}
-	for right := range f.policy.Rights(claimant) {
-		budget.Spend(searchOverhead)
-		if found := f.findVictims(right, sizes, budget); found != nil && right.Permits(found.Victims) {
-			return &claim{assignments: found.Assignments, victims: found.Victims, right: right}
-		}
-	}
-	return nil
-}
-
-func (f *finder) findVictims(right *policy.Right, sizes []int, budget *work.Budget) *preempt.Result {
-	running := f.cache.Ranked(f.tree)
-	if right.ReachesOnlyBorrowers() {
-		most := f.mostPodsWithoutBorrowers(right.Claimant.Job.Shape, budget)
-		for set, pods := range sizes {
-			if pods > most[set] {
-				return nil
-			}
-		}
-	}
-	query := right.Query(sizes)
-	query.Request.Budget = budget
-	query.Quick = f.examined > f.bounds.Value(bound.CarefulWork)
-	if query.Quick {
-		f.bounds.Reached(bound.CarefulWork)
-	}
-	running.Examined = 0
-	found := running.FindVictims(f.cache.Room(), query)
-	f.countExamined(right, running.Examined)
-	return found
-}
-
-func (f *finder) mostPodsWithoutBorrowers(shape *state.Shape, budget *work.Budget) []int {
-	most := f.withoutBorrowers[shape.Key]
-	if most == nil {
-		most = f.cache.Ranked(f.tree).UpperBound(f.cache.Room(), shape, budget)
-		f.withoutBorrowers[shape.Key] = most
-	}
-	return most
-}
-
-func (f *finder) countExamined(right *policy.Right, attempts int) {
-	f.examined += attempts
-	if !right.Balances() {
-		return
-	}
-	f.examinedForShares += attempts
-	if f.examinedForShares > f.bounds.Value(bound.BalancingWork) {
-		f.bounds.Reached(bound.BalancingWork)
-		f.policy.StopBalancing()
-	}
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/muster-sched/muster/internal/bound"
 )
 
-// grantHolds is step 8. In each queue, the first blocked job gets a hold if it has been passed for long.
+// grantHolds is step 8. In each leaf, the first blocked job gets a hold once it is out of patience, and the oldest once it
+// starves. A hold is taken away while a job of a higher priority is blocked in its leaf.
 func (s *steps) grantHolds(blocked *blockedLines) {
 	if due := s.jobsDueForHolds(blocked); len(due) > 0 {
 		s.findHolds(due)
@@ -28,7 +29,7 @@ func (s *steps) jobsDueForHolds(blocked *blockedLines) []*state.Job {
 			continue
 		}
 		job := s.starvingJob(lines, holds[leaf])
-		if job == nil && len(holds[leaf]) == 0 && blocked.leaves[leaf.Number].wasPassed {
+		if job == nil && len(holds[leaf]) == 0 && blocked.leaves[leaf.Number].mayBePassed {
 			job = s.jobOutOfPatience(lines[0])
 		}
 		if job != nil {
@@ -39,8 +40,8 @@ func (s *steps) jobsDueForHolds(blocked *blockedLines) []*state.Job {
 	return due
 }
 
-// starvingJob returns the oldest job of a leaf's blocked lines if it starves, and no other starving job of the leaf has a
-// hold. Otherwise it returns nil.
+// starvingJob returns the oldest of the first jobs of a leaf's blocked lines if that job starves, and no other starving job
+// of the leaf has a hold. Otherwise it returns nil.
 func (s *steps) starvingJob(blocked []queues.Line, holds []*policy.Hold) *state.Job {
 	if slices.ContainsFunc(holds, func(h *policy.Hold) bool { return s.policy.Starves(h.Record) }) {
 		return nil
@@ -69,11 +70,11 @@ func (s *steps) jobOutOfPatience(line queues.Line) *state.Job {
 
 // findHolds gives jobs holds on the room that comes free the soonest, as far as the bound on holds allows.
 func (s *steps) findHolds(due []*state.Job) {
-	// The jobs that this round starts will end too. But they are no attempts yet that a search could wait for, so their
-	// room counts as free.
+	// The jobs that this round starts will end too, so a hold may wait for their room. But a search can wait only for the
+	// attempts in the View, so that room counts as free here.
 	trial := s.cache.Begin()
 	defer trial.Rollback()
-	for _, placement := range s.plan.plan.GetPlacements() {
+	for _, placement := range s.plan.proto.GetPlacements() {
 		s.cache.Release(s.view.Jobs.Get(state.JobID(placement.GetJob())).Terms, placement.GetSlots())
 	}
 	mostHolds := s.settings.Bounds.Value(bound.Holds)
@@ -103,7 +104,7 @@ func (s *steps) holdsOlderThan(job state.JobID) int {
 }
 
 // dropOutrankedHolds takes a hold away while a job of a higher priority is blocked in the same queue. A hold makes up for a
-// job's size, and does not put the job before such others. Only a starving job keeps its hold.
+// job's size, and not for its low priority. Only a starving job keeps its hold.
 func (s *steps) dropOutrankedHolds(order *queues.Order) {
 	for id, record := range s.view.WithHolds.All() {
 		h := s.result.Holds[id]

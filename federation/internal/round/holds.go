@@ -1,6 +1,8 @@
 package round
 
 import (
+	"slices"
+
 	"github.com/muster-sched/muster/federation/internal/policy"
 	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/queues"
@@ -17,7 +19,7 @@ func (s *steps) serveHolds() {
 			continue
 		}
 		h := s.newHold(record)
-		block := s.takeTurn(h.Job, s.finder.find(h.Job, firstTry))
+		block := s.takeTurn(h.Job, firstTry)
 		if block == nil {
 			continue
 		}
@@ -33,10 +35,11 @@ func (s *steps) serveHolds() {
 	}
 }
 
-// renewHold keeps a hold where it is, or moves it to room that comes free sooner.
+// renewHold keeps a hold where it is, or moves it to room that comes free sooner. A hold that has lost its room is moved, or
+// else dropped.
 func (s *steps) renewHold(h *policy.Hold) {
 	room, held := s.cache.Room(), h.Record.Hold.Assignments
-	stillValid := s.view.PiecesOf(h.Job.Shape, held) != nil && room.FitsWhenIdle(s.policy.HoldRequest(h.Job), held)
+	stillValid := s.canRunOn(h.Job, held) && room.FitsWhenIdle(s.policy.HoldRequest(h.Job), held)
 	if !stillValid {
 		if found := s.soonestRoom(h.Job, policy.Never); found != nil {
 			s.plan.moveHold(h, found)
@@ -45,7 +48,8 @@ func (s *steps) renewHold(h *policy.Hold) {
 		}
 		return
 	}
-	if room.Fits(s.policy.Request(h.Job, h.Job.Needs.Least), held) { // The job's turn did not find this packing again.
+	// A search does not try every packing, so the job's turn may have missed that the held room is free.
+	if room.Fits(s.policy.Request(h.Job, h.Job.Needs.Least), held) {
 		s.plan.start(h.Job, held)
 		return
 	}
@@ -53,15 +57,15 @@ func (s *steps) renewHold(h *policy.Hold) {
 		s.plan.keepHold(h, held, policy.Never)
 		return
 	}
-	free := s.cache.Ranked(s.tree).FreeAt(room, s.policy.HoldQuery(h.Job, policy.Never), held)
+	freeAt := s.cache.Ranked(s.tree).FreeAt(room, s.policy.HoldQuery(h.Job, policy.Never), held)
 	var sooner *preempt.Result
-	if free > s.now {
-		sooner = s.soonestRoom(h.Job, free-1)
+	if freeAt > s.now {
+		sooner = s.soonestRoom(h.Job, freeAt-1)
 	}
 	if sooner != nil {
 		s.plan.moveHold(h, sooner)
 	} else {
-		s.plan.keepHold(h, held, free)
+		s.plan.keepHold(h, held, freeAt)
 	}
 }
 
@@ -72,7 +76,7 @@ func (s *steps) soonestRoom(job *policy.Job, by state.Time) *preempt.Result {
 	if isRetryTime(s.now) {
 		t = retry
 	}
-	query.Request.Budget = s.finder.partFor(job, t)
+	query.Request.Budget = s.finder.budgetFor(job, t)
 	found := s.cache.Ranked(s.tree).FindVictims(s.cache.Room(), query)
 	if found == nil && query.Request.Budget.Exhausted() {
 		s.alarm.set(nextRetryTime(s.now))
@@ -83,16 +87,14 @@ func (s *steps) soonestRoom(job *policy.Job, by state.Time) *preempt.Result {
 // anyJobMindsTime reports whether some job runs or waits with a time limit, or waits in a protected queue. If none does,
 // it makes no difference where a hold is, or when its room comes free.
 func (s *steps) anyJobMindsTime() bool {
-	for timer := range s.view.Timers.From(state.Timer{State: state.Running}) {
-		if timer.State == state.Running {
-			return true
-		}
-		break
-	}
-	for _, leaf := range s.tree.Leaves {
-		if leaf.Backlog.MindsTime {
-			return true
-		}
+	mindsTime := func(leaf *queues.Queue) bool { return leaf.Backlog.MindsTime }
+	return anyRunsWithTimeLimit(s.view) || slices.ContainsFunc(s.tree.Leaves, mindsTime)
+}
+
+// anyRunsWithTimeLimit need only read one timer, since timers are ordered by their jobs' states.
+func anyRunsWithTimeLimit(v *state.View) bool {
+	for timer := range v.Timers.From(state.Timer{State: state.Running}) {
+		return timer.State == state.Running
 	}
 	return false
 }

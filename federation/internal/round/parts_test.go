@@ -32,8 +32,8 @@ func TestOnceTheRoundsBudgetIsWastedEachAccountGoesOnUntilItsFirstFailure(t *tes
 	require.False(t, b.allows(bob))
 
 	const usual = 10 * briefSearch
-	require.Equal(t, usual, b.grant(account{"other", "bob"}, usual))
-	require.Equal(t, briefSearch, b.grant(account{"other", "ann"}, usual))
+	require.Equal(t, usual, b.unitsFor(account{"other", "bob"}, usual))
+	require.Equal(t, briefSearch, b.unitsFor(account{"other", "ann"}, usual))
 }
 
 func TestARotationYieldsEachMemberOnceAndSoonPutsEachFirst(t *testing.T) {

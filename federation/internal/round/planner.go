@@ -26,7 +26,7 @@ import (
 type Settings struct {
 	StartTimeout, Retention time.Duration
 	Policy                  policy.Settings
-	// The flow gets a round's single pods if their number is within these.
+	// Step 7 runs only if the round starts at least LeastBatch single pods, and at most MostBatch.
 	LeastBatch, MostBatch int
 	Bounds                *bound.Lowered
 }
@@ -45,20 +45,21 @@ func NewPlanner(settings Settings) *Planner {
 	return &Planner{settings: settings, cache: cache.New(settings.Bounds)}
 }
 
-// Round makes a plan from a View. Whether the last plan was applied does not matter.
+// Round makes a plan from a View. Whether the last plan was applied does not matter. While the federation is paused, as it
+// is after a restore, the plan is empty.
 func (p *Planner) Round(v *state.View, now state.Time) *Round {
 	p.cache.Sync(v)
 	s := newSteps(p.settings, p.cache, v, v.TimeAt(now))
 	if !v.Paused {
-		s.expireTimers()       // 1. Timers
-		s.tree.AssignIdeals()  // 2. Ideals
-		s.serveBookings()      // 3. Bookings
-		s.serveClaims()        // 4. Claims
-		s.serveHolds()         // 5. Holds
-		blocked := s.fill()    // 6. Turns
-		s.rearrangeSingles()   // 7. Flow
-		s.grantHolds(blocked)  // 8. New holds
-		s.retryPutOff(blocked) // 9. Retries
+		s.expireTimers()         // 1. Timers
+		s.tree.AssignIdeals()    // 2. Ideals
+		s.serveBookings()        // 3. Bookings
+		s.serveClaims()          // 4. Claims
+		s.serveHolds()           // 5. Holds
+		blocked := s.dealTurns() // 6. Turns
+		s.rearrangeSingles()     // 7. Flow
+		s.grantHolds(blocked)    // 8. New holds
+		s.retryPutOff(blocked)   // 9. Retries
 	}
 	p.latest = s.finish()
 	p.latestPolicy = s.policy
@@ -72,7 +73,7 @@ func (p *Planner) Latest() *Round { return p.latest }
 // round, and must roll back what it changes.
 func (p *Planner) Borrow() (*cache.Cache, *policy.Policy) { return p.cache, p.latestPolicy }
 
-// steps holds the parts that the steps of one round work with. It has no state of its own.
+// steps has a method for each step of a round. It holds the parts that the steps work with, and no state of its own.
 type steps struct {
 	settings Settings
 	view     *state.View
@@ -90,7 +91,7 @@ type steps struct {
 func newSteps(settings Settings, c *cache.Cache, v *state.View, now state.Time) *steps {
 	tree := queues.NewTree(v, c.Fleet(), c.Backlog)
 	result := newRound(v, now, tree)
-	rules := policy.New(policy.Inputs{
+	p := policy.New(policy.Inputs{
 		Settings: settings.Policy, View: v, Now: now, Tree: tree, Holds: result.Holds, RankingOf: c.Ranking,
 	})
 	return &steps{
@@ -99,9 +100,9 @@ func newSteps(settings Settings, c *cache.Cache, v *state.View, now state.Time) 
 		now:      now,
 		cache:    c,
 		tree:     tree,
-		policy:   rules,
-		finder:   newFinder(v, c, tree, rules, settings.Bounds),
-		plan:     newDecisions(settings, v, now, c, tree, rules),
+		policy:   p,
+		finder:   newFinder(v, c, tree, p, settings.Bounds),
+		plan:     newDecisions(settings, v, now, c, tree, p),
 		alarm:    &alarm{now: now},
 		result:   result,
 	}
@@ -112,8 +113,8 @@ func (s *steps) finish() *Round {
 	if s.plan.isFull() {
 		s.settings.Bounds.Reached(bound.PlanBytes)
 	}
-	s.alarm.set(s.policy.Next())
-	s.result.Plan = s.plan.plan
+	s.alarm.set(s.policy.NextRight())
+	s.result.Plan = s.plan.proto
 	s.result.Next = s.alarm.next
 	s.result.Work = s.finder.budget.spent()
 	s.result.noRoom = s.finder.noRoom

@@ -52,7 +52,7 @@ type Place struct {
 	Obstructed bool
 }
 
-// Block is why a job did not start. It holds for the rest of the job's line too. It is put into words only when somebody
+// Block is why a job did not start. The same goes for the rest of the job's line. It is put into words only when somebody
 // asks, and is never logged.
 type Block struct {
 	// From is the turn of the job that was blocked.
@@ -74,7 +74,8 @@ const (
 	NotPutOff PutOff = iota
 	// SearchTooLong means that a search for the job used up the job's part of the budget.
 	SearchTooLong
-	// OwnerOverBudget means that the searches for other jobs of its owner and queue had wasted too much.
+	// OwnerOverBudget means that the searches for other jobs of its owner and queue had wasted too much. A job whose line was
+	// retried, but not as far as that job, has this too.
 	OwnerOverBudget
 )
 

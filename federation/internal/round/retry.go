@@ -70,12 +70,13 @@ func (s *steps) retryLine(p putOffLine, limit int) {
 	if h := s.result.Holds[line.Turn.Job]; h != nil && h.Kept {
 		return // Its first job has just got a hold, and has its turn in step 5 from now on.
 	}
-	for line.Attempt > 0 {
+	for line.HasJob() {
 		if s.plan.isFull() || s.finder.budget.spent() > limit {
 			s.result.lineBlocks[id] = &Block{From: line.Turn, PutOff: OwnerOverBudget}
 			return
 		}
-		if block := s.retryJob(policy.FirstOf(s.tree.Leaf(line.Queue), line), p.slot); block != nil {
+		block := s.retryJob(policy.FirstOf(s.tree.Leaf(line.Queue), line), p.slot)
+		if block != nil {
 			s.result.lineBlocks[id] = block
 			return
 		}
@@ -88,7 +89,7 @@ func (s *steps) retryJob(job *policy.Job, slot *slots.Slot) *Block {
 	if slot != nil {
 		return s.placeInSlot(job, slot, retry)
 	}
-	return s.takeTurn(job, s.finder.find(job, retry))
+	return s.takeTurn(job, retry)
 }
 
 // putOffByAccount returns the lines that step 6 has put off, in one group for each account.

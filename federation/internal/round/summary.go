@@ -9,6 +9,24 @@ import (
 	"github.com/muster-sched/muster/federation/internal/state"
 )
 
+// Summaries spare a round the searches that must fail. Thousands of blocked jobs of different shapes would otherwise cost a
+// search each, in every round.
+//
+// Once failed searches of one kind have cost more than a look at every node, the finder makes a summary of the room that
+// such a search could find at best. A job that needs more is blocked without a search. Type noRoom has the summaries of
+// free room, and noVictims those of the room that evictions could make.
+//
+// A summary lasts for one round. The round's own decisions can make it too small, so that a job is blocked wrongly. But the
+// plan is not empty then, so another round follows at once.
+
+// A trigger says when failed searches have cost enough to pay for a summary: at a threshold, and whenever their cost has
+// doubled since.
+type trigger struct{ wasted, threshold int }
+
+func (t *trigger) isDue() bool { return t.wasted > t.threshold }
+
+func (t *trigger) rearm() { t.threshold = 2 * t.wasted }
+
 // A roomSummary tells apart no more than so many sizes of room.
 const summaryGroups = 16
 

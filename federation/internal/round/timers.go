@@ -8,7 +8,7 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// Agents that are there have reported to a new leader within this time.
+// timeToReport is how long the agents that are alive take to report to a new leader.
 const timeToReport = 3 * time.Second
 
 // timedStates are those in which a job may have a timer, the most urgent first.
@@ -16,8 +16,8 @@ var timedStates = []musterv1.JobStatus_State{
 	state.Running, state.Starting, state.Pending, state.Succeeded, state.Failed, state.Cancelled,
 }
 
-// expireTimers is step 1. It enforces time limits, aborts late starts and prunes old jobs. It also names the reservations
-// that are due to be looked at again.
+// expireTimers is step 1. It enforces time limits, aborts late starts and prunes old jobs. It also lists the reservations
+// that are due to let go of their jobs or to be pruned, and at level 1 those to be booked again.
 func (s *steps) expireTimers() {
 	for _, jobState := range timedStates {
 		s.expireJobsIn(jobState)
@@ -55,7 +55,7 @@ func dueTime(timer state.Timer, leaderSince state.Time, settings Settings) state
 }
 
 func (s *steps) listDueReservations() {
-	plan := s.plan.plan
+	plan := s.plan.proto
 	for appointment, name := range s.view.Agenda.All() {
 		if appointment.Due > s.now {
 			s.alarm.set(appointment.Due)

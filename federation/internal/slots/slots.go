@@ -31,21 +31,21 @@ type Slot struct {
 	now         state.Time
 	reservation *state.Reservation
 
-	// booked is the room that the reservation's jobs have not taken, and idle the part of that which nobody has borrowed.
-	booked, idle *place.Index
+	// booked is the room that the reservation's jobs have not taken, and free the part of that which nobody has borrowed.
+	booked, free *place.Index
 }
 
 // New measures the room in a slot of a reservation.
 func New(v *state.View, c *cache.Cache, now state.Time, reservation *state.Reservation, record *state.Slot) *Slot {
 	s := &Slot{view: v, cache: c, now: now, reservation: reservation, Record: record}
-	booked, idle := map[state.Pair]resource.Vector{}, map[state.Pair]resource.Vector{}
+	booked, free := map[state.Pair]resource.Vector{}, map[state.Pair]resource.Vector{}
 	for key, amounts := range s.bookedByNode() {
 		node := c.Room().Node(key)
 		booked[key] = s.roomOn(node, amounts)
-		idle[key] = booked[key].Min(s.idleOn(node))
+		free[key] = booked[key].Min(s.freeOn(node))
 	}
 	s.booked = c.Room().Subset(booked)
-	s.idle = c.Room().Subset(idle)
+	s.free = c.Room().Subset(free)
 	return s
 }
 
@@ -66,8 +66,8 @@ func (s *Slot) podSize(stage calendar.Allocation) resource.Vector {
 	return s.reservation.Stages[stage.Stage].Size
 }
 
-// roomOn returns what is left of the amounts that the slot books on a node. Of a resource that the slot does not book, it
-// has all that no other reservation has booked.
+// roomOn returns what the reservation's running jobs leave of the amounts that the slot books on a node. A slot that books
+// only GPUs, say, also has all the node's CPUs that no other reservation has booked.
 func (s *Slot) roomOn(node *place.Node, own resource.Vector) resource.Vector {
 	name := s.reservation.Spec.GetName()
 	during := timeline.Span{Start: s.Record.Start, End: s.Record.Span().End}
@@ -82,21 +82,21 @@ func (s *Slot) roomOn(node *place.Node, own resource.Vector) resource.Vector {
 	return room
 }
 
-// idleOn returns the room on a node that a place would take from nobody.
+// freeOn returns the room on a node that a place would take from nobody.
 //
-// At level 1 the state keeps no places, so each round finds them anew. They must not follow the attempts that came too
-// late to borrow them. Such an attempt could else move a place onto its own node, be evicted at once, and be placed again.
-func (s *Slot) idleOn(node *place.Node) resource.Vector {
-	idle := node.Room(&place.Request{}).Free
+// At level 1 the state records no places, so each round finds them anew. They must not follow the attempts that came too
+// late to borrow them. Such an attempt could otherwise move a place onto its own node, be evicted at once, and be placed again.
+func (s *Slot) freeOn(node *place.Node) resource.Vector {
+	free := node.Room(&place.Request{}).Free
 	if s.view.KeepsBookedPlaces() || s.Record.Start <= s.now {
-		return idle
+		return free
 	}
 	for a, amounts := range s.cache.Running().On(node) {
 		if policy.CameLate(a, s.Record.Start) {
-			idle = idle.Plus(1, amounts)
+			free = free.Plus(1, amounts)
 		}
 	}
-	return idle
+	return free
 }
 
 // Suits reports whether the slot is one for a job's stage and its resources.
@@ -120,9 +120,9 @@ func (s *Slot) laterStageSuitsBetter(job *policy.Job, booked resource.Vector) bo
 	_, stages := s.reservation.Next(s.now)
 	return slices.ContainsFunc(stages, func(stage calendar.Allocation) bool {
 		room := resource.Vector{}.Plus(stage.Pods(""), s.podSize(stage))
-		holdsJob := room.Covers(least.Where(room))
+		fitsJob := room.Covers(least.Where(room))
 		isScarcer := resource.Dominant(least, capacity, room).Compare(scarcityHere) > 0
-		return stage.Start > s.Record.Start && holdsJob && isScarcer
+		return stage.Start > s.Record.Start && fitsJob && isScarcer
 	})
 }
 
@@ -143,41 +143,51 @@ func (s *Slot) Request(job *policy.Job) *place.Request {
 	return request
 }
 
-// Holds reports whether the slot has room for a job at the given sizes.
-func (s *Slot) Holds(job *policy.Job, sizes []int) bool {
+// HasRoomFor reports whether the slot has room for a job at the given sizes.
+func (s *Slot) HasRoomFor(job *policy.Job, sizes []int) bool {
 	return s.booked.Search(&place.Request{Queue: job.Queue, Owner: job.Owner, Shape: job.Shape}).CanFit(sizes)
 }
 
 // FindPlace returns a job's place in the slot, at the largest size that fits. If there is none, it returns nil and the
 // search that failed.
 //
-// The job stays at the place that the state has kept for it, which may be nil, unless it can now be larger, or can move
-// from borrowed room to idle room. So no attempt that starts beside a place can move that place.
-func (s *Slot) FindPlace(request *place.Request, kept *state.BookedPlace) ([]*state.Assignment, *place.Search) {
-	inBooked, inIdle := s.within(s.booked, request), s.within(s.idle, request)
-	keptHolds := kept != nil && s.stillHolds(inBooked, kept.Assignments)
-	var found []*state.Assignment
-	if !keptHolds || !isFullSize(request.Shape, kept.Assignments) {
-		search := s.booked.Search(inBooked)
-		found = search.Largest()
-		if found == nil && !keptHolds {
-			return nil, search
-		}
+// The job stays at the place that the state has recorded for it, which may be nil, unless it can now be larger, or can move
+// from borrowed room to free room. So no attempt that starts beside a place can move that place.
+func (s *Slot) FindPlace(request *place.Request, recorded *state.BookedPlace) ([]*state.Assignment, *place.Search) {
+	inBooked := s.within(s.booked, request)
+	canStay := recorded != nil && s.stillFits(inBooked, recorded.Assignments)
+	if canStay && isFullSize(request.Shape, recorded.Assignments) {
+		return s.stayUnlessBorrowed(request, recorded.Assignments), nil
 	}
-	if keptHolds && !isLarger(request.Shape, found, kept.Assignments) {
-		if s.idle.Fits(inIdle, kept.Assignments) {
-			return kept.Assignments, nil
-		}
-		found = kept.Assignments
+	search := s.booked.Search(inBooked)
+	largest := search.Largest()
+	if canStay && !isLarger(request.Shape, largest, recorded.Assignments) {
+		return s.stayUnlessBorrowed(request, recorded.Assignments), nil
 	}
-	if onIdleRoom := s.idle.Search(inIdle).Fit(request.Shape.Count(found)); onIdleRoom != nil {
-		return onIdleRoom, nil
+	if largest == nil {
+		return nil, search
 	}
-	return found, nil
+	return s.preferFreeRoom(request, largest), nil
 }
 
-// stillHolds reports whether a place from an earlier round is still one in this slot.
-func (s *Slot) stillHolds(request *place.Request, assignments []*state.Assignment) bool {
+func (s *Slot) stayUnlessBorrowed(request *place.Request, assignments []*state.Assignment) []*state.Assignment {
+	if s.free.Fits(s.within(s.free, request), assignments) {
+		return assignments
+	}
+	return s.preferFreeRoom(request, assignments)
+}
+
+// preferFreeRoom returns a place of the same size that takes room from nobody, or else the given one.
+func (s *Slot) preferFreeRoom(request *place.Request, assignments []*state.Assignment) []*state.Assignment {
+	onFreeRoom := s.free.Search(s.within(s.free, request)).Fit(request.Shape.Count(assignments))
+	if onFreeRoom == nil {
+		return assignments
+	}
+	return onFreeRoom
+}
+
+// stillFits reports whether a place from an earlier round is still one in this slot.
+func (s *Slot) stillFits(request *place.Request, assignments []*state.Assignment) bool {
 	for _, a := range assignments {
 		if s.booked.Node(state.NodeOf(a)) == nil {
 			return false
@@ -197,7 +207,7 @@ func isLarger(shape *state.Shape, a, b []*state.Assignment) bool {
 // Take gives a job its place.
 func (s *Slot) Take(request *place.Request, assignments []*state.Assignment) {
 	s.booked.Charge(request, assignments)
-	s.idle.Charge(request, assignments)
+	s.free.Charge(request, assignments)
 }
 
 // HasOtherPlace reports whether a job that has just taken its place might have had another one in the slot.

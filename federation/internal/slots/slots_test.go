@@ -76,7 +76,7 @@ func TestAPlaceThatIsTakenIsNotGivenAgain(t *testing.T) {
 	require.Equal(t, "a1", placetest.Describe(found))
 	slot.Take(request, found)
 	require.False(t, slot.HasOtherPlace(request))
-	require.False(t, slot.Holds(job, []int{1}))
+	require.False(t, slot.HasRoomFor(job, []int{1}))
 }
 
 func TestASlotSuitsOnlyAJobThatAsksForSomethingWhichItBooks(t *testing.T) {

@@ -20,16 +20,17 @@ type blockedLines struct {
 }
 
 type blockedLeaf struct {
-	// wasPassed means that the leaf's first blocked job left free room that others could take, while the leaf was below
-	// its ideal.
-	wasPassed bool
-	// shortcuts is how many the finder had for the leaf when the leaf's lines were last checked against them.
-	shortcuts int
+	// mayBePassed means that the leaf was below its ideal when its first job was blocked, and that some room was free for
+	// smaller jobs to take.
+	mayBePassed bool
+	// summaries is how many the finder had made for the leaf when the leaf's lines were last checked against them.
+	summaries int
 	putOff    []queues.Line
 }
 
-// fill is step 6. The neediest queue's first job has its turn, again and again, until every line is empty or blocked.
-func (s *steps) fill() *blockedLines {
+// dealTurns is step 6. The neediest queue's first job has its turn, again and again, until every line is empty or blocked.
+// Lines are left to the next round if the plan is full, or if the searches that found room have spent the round's budget.
+func (s *steps) dealTurns() *blockedLines {
 	holds := s.keptHolds()
 	order := queues.NewOrder(s.view, s.tree, func(leaf *queues.Queue) bool { return len(holds[leaf]) > 0 })
 	blocked := &blockedLines{order: order, leaves: make([]blockedLeaf, len(s.tree.Leaves))}
@@ -46,13 +47,13 @@ func (s *steps) fill() *blockedLines {
 			order.Skip(leaf) // The plan is not empty, so another round follows at once.
 			continue
 		}
-		job := policy.FirstOf(leaf, line)
-		if block := s.takeTurn(job, s.finder.find(job, firstTry)); block != nil {
+		block := s.takeTurn(policy.FirstOf(leaf, line), firstTry)
+		if block != nil {
 			s.blockLine(blocked, leaf, line, block)
 			continue
 		}
 		if !line.Advanced {
-			s.result.lineBlocks[line.Turn.Line] = nil
+			s.result.lineBlocks[line.Turn.Line] = nil // The entry notes that the line has had a turn.
 		}
 		order.Advance(leaf)
 		served[leaf.Number] = true
@@ -73,8 +74,8 @@ func mayJoinFullPlan(leaf *queues.Queue, line queues.Line) bool {
 	return pods <= extraJobPods && leaf.IsBelowIdeal(line.Needs.Least)
 }
 
-// mustWaitForNextRound reports whether the round has found so much room that a leaf gets no more turns. A leaf that is below
-// its ideal may go on, since it takes nothing that is due to the leaves which it then passes.
+// mustWaitForNextRound reports whether the searches that found room have spent so much that a leaf gets no more turns. A leaf
+// below its ideal may go on, since it takes nothing that is due to the leaves which it then passes.
 func (s *steps) mustWaitForNextRound(leaf *queues.Queue, line queues.Line) bool {
 	budget := s.finder.budget
 	if !budget.hasFoundEnough() {
@@ -83,12 +84,14 @@ func (s *steps) mustWaitForNextRound(leaf *queues.Queue, line queues.Line) bool 
 	return !budget.allowsOvertime(accountOf(line.Terms)) || !leaf.IsBelowIdeal(line.Needs.Least)
 }
 
-// takeTurn starts a job, or claims room for it, by what the finder has found. It returns nil then, and else why not.
-func (s *steps) takeTurn(job *policy.Job, found finding) *Block {
+// takeTurn searches for a job's room, and starts the job or claims room for it. If it can do neither, it returns why.
+func (s *steps) takeTurn(job *policy.Job, t try) *Block {
+	found := s.finder.find(job, t)
 	c := found.claim
 	switch {
 	case c != nil && len(c.victims) == 0:
-		// At a size that its guarantee covers, the job may ignore a hold.
+		// This room is held for another job. The search for victims found it at a size that the job's guarantee covers, which
+		// lets the job ignore that hold.
 		s.plan.start(job, c.assignments)
 	case c != nil && !s.settings.Policy.ObserveOnly:
 		s.plan.claim(job, c)
@@ -110,16 +113,16 @@ func (s *steps) blockLine(blocked *blockedLines, leaf *queues.Queue, line queues
 	}
 	isFirst := len(blocked.order.Blocked(leaf)) == 0
 	if isFirst {
-		b.wasPassed = leaf.IsBelowIdeal(line.Needs.Least) && s.cache.Room().HasSome(line.Needs.Least)
+		b.mayBePassed = leaf.IsBelowIdeal(line.Needs.Least) && s.cache.Room().HasSome(line.Needs.Least)
 	}
-	shortcuts := s.finder.shortcutsFor(leaf)
-	if !isFirst && shortcuts == b.shortcuts {
+	summaries := s.finder.summariesFor(leaf)
+	if !isFirst && summaries == b.summaries {
 		blocked.order.Block(leaf, nil)
 		return
 	}
-	b.shortcuts = shortcuts
+	b.summaries = summaries
 	blocked.order.Block(leaf, func(other *queues.Line) bool {
-		// A line whose earlier jobs have started needs a turn, so that its Block says from which job it holds.
+		// A line whose earlier jobs have started needs a turn, so that its Block says which job was the first not to.
 		return !other.Advanced && s.finder.knowsNoWay(leaf, other)
 	})
 }

@@ -1,0 +1,125 @@
+package round
+
+import (
+	"github.com/muster-sched/muster/federation/internal/gang"
+	"github.com/muster-sched/muster/federation/internal/policy"
+	"github.com/muster-sched/muster/federation/internal/preempt"
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/federation/internal/work"
+	"github.com/muster-sched/muster/internal/bound"
+)
+
+// A claim is a placement, with the attempts that must go for it.
+type claim struct {
+	assignments []*state.Assignment
+	victims     []*preempt.Allocation
+	right       *policy.Right
+}
+
+// isWorthAClaim reports whether evictions might give a job more than the free room that was found, which may be nil.
+func (f *finder) isWorthAClaim(job *policy.Job, free []*state.Assignment) bool {
+	if free == nil {
+		return job.Hold != nil || !f.knowsNoVictims(job)
+	}
+	isElastic := resource.Compare(job.Needs.Least, job.Needs.Most) != 0
+	return isElastic && resource.Compare(job.Shape.Request("", free), job.Needs.Most) != 0
+}
+
+func (f *finder) knowsNoVictims(job *policy.Job) bool {
+	return f.policy.LacksRights(job.Leaf, job.Needs.Least) || f.noVictims.excludes(job)
+}
+
+// findClaim looks for the largest size at which one of the job's rights makes room.
+func (f *finder) findClaim(job *policy.Job, t try, found *finding) {
+	blocked := found.free == nil
+	if f.mustPutOff(job, t) {
+		f.bounds.Reached(bound.RoundWork)
+		found.putOff = OwnerOverBudget
+		return
+	}
+	budget := f.budgetFor(job, t)
+	var best *claim
+	gang.Reduce(job.Shape.Ranges(), func(sizes []int) bool {
+		c := f.mildestClaim(policy.Claimant{Job: job, Total: job.Shape.Total(sizes), Blocked: blocked}, sizes, budget)
+		if c != nil {
+			best = c
+		}
+		return c != nil
+	})
+	found.spent += budget.Spent()
+	switch {
+	case best == nil && blocked:
+		if budget.Exhausted() {
+			found.putOff = SearchTooLong
+		}
+		f.noVictims.noteFailure(job, budget.Spent())
+	case best != nil && (blocked || improvesOn(best, job.Shape.Request("", found.free))):
+		found.claim = best
+	}
+}
+
+// improvesOn reports whether a claim is worth more than starting on free room: it has victims, and it gets the job no less of
+// any resource.
+func improvesOn(c *claim, free resource.Vector) bool {
+	return len(c.victims) > 0 && c.right.Claimant.Total.Covers(free)
+}
+
+// mildestClaim tries a claimant's rights in turn. It returns nil if none makes room at the given sizes.
+func (f *finder) mildestClaim(claimant policy.Claimant, sizes []int, budget *work.Budget) *claim {
+	if budget.Exhausted() {
+		return nil
+	}
+	for right := range f.policy.Rights(claimant) {
+		budget.Spend(searchOverhead)
+		if found := f.findVictims(right, sizes, budget); found != nil && right.Permits(found.Victims) {
+			return &claim{assignments: found.Assignments, victims: found.Victims, right: right}
+		}
+	}
+	return nil
+}
+
+// findVictims searches for the victims of one right. It returns nil if the right cannot make room at the given sizes.
+func (f *finder) findVictims(right *policy.Right, sizes []int, budget *work.Budget) *preempt.Result {
+	running := f.cache.Ranked(f.tree)
+	if right.ReachesOnlyBorrowers() {
+		most := f.mostPodsWithoutBorrowers(right.Claimant.Job.Shape, budget)
+		for set, pods := range sizes {
+			if pods > most[set] {
+				return nil
+			}
+		}
+	}
+	query := right.Query(sizes)
+	query.Request.Budget = budget
+	query.Quick = f.examined > f.bounds.Value(bound.CarefulWork)
+	if query.Quick {
+		f.bounds.Reached(bound.CarefulWork)
+	}
+	running.Examined = 0
+	found := running.FindVictims(f.cache.Room(), query)
+	f.countExamined(right, running.Examined)
+	return found
+}
+
+func (f *finder) mostPodsWithoutBorrowers(shape *state.Shape, budget *work.Budget) []int {
+	most := f.withoutBorrowers[shape.Key]
+	if most == nil {
+		most = f.cache.Ranked(f.tree).UpperBound(f.cache.Room(), shape, budget)
+		f.withoutBorrowers[shape.Key] = most
+	}
+	return most
+}
+
+// countExamined counts the attempts that a search has looked at. It ends the round's balancing once that has looked at too many.
+func (f *finder) countExamined(right *policy.Right, attempts int) {
+	f.examined += attempts
+	if !right.Balances() {
+		return
+	}
+	f.examinedForShares += attempts
+	if f.examinedForShares > f.bounds.Value(bound.BalancingWork) {
+		f.bounds.Reached(bound.BalancingWork)
+		f.policy.StopBalancing()
+	}
+}
