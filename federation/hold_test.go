@@ -107,3 +107,20 @@ func TestAHoldEndsWithItsJobOrItsNodes(t *testing.T) {
 		assert.Equal(t, "Starting", w.is("late"))
 	}
 }
+
+func TestAJobStarvesAlsoBehindItsOwnLikeOfAHigherPriority(t *testing.T) {
+	for _, priorities := range [][2]int{{1, 5}, {0, 5}, {-1, 0}, {-2, -1}} {
+		low, high := fmt.Sprint("priority: ", priorities[0]), fmt.Sprint("priority: ", priorities[1])
+		w := newWorld(t, cluster("a", 1, "cpu: 1"))
+		w.run(job("high0", oneCPU, high), job("low", oneCPU, low))
+		for day := 1; day <= 7; day++ {
+			require.Equal(t, "Pending NoFit", w.is("low"), priorities)
+			w.run(job(fmt.Sprint("high", day), oneCPU, high))
+			w.pass(24 * time.Hour)
+			w.cancel(fmt.Sprint("high", day-1))
+			w.obey()
+		}
+		require.Equal(t, "Running", w.is("low"), priorities)
+		require.Zero(t, w.status("high7").GetAttempt())
+	}
+}

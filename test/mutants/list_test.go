@@ -131,6 +131,10 @@ var mutants = []mutant{
 		"no room is held for a large job", round + "grant.go",
 		"if due := s.jobsDueForHolds(blocked); len(due) > 0 {", "if due := s.jobsDueForHolds(blocked); len(due) < 0 {", test("./federation", "TestAGangOfTheWholeFleetStartsWhileSmallJobsKeepComing"),
 	},
+	{
+		"a job starves unseen behind higher priorities in its line", round + "grant.go",
+		"if !line.MayHideOlder {", "if line.HasJob() {", test("./federation", "TestAJobStarvesAlsoBehindItsOwnLikeOfAHigherPriority"),
+	},
 
 	// Promise 7: a reservation is honoured, or broken for a cause.
 	{

@@ -50,6 +50,7 @@ func (c *Cache) newBacklog(leaf string, before []queues.Line) *queues.Backlog {
 	for record := range c.view.LinesOf(leaf) {
 		line := queues.Line{Terms: record.Terms, Turn: record.First, Attempt: record.Attempt}
 		line.Turn.Line = record.ID
+		line.MayHideOlder = record.Prioritized > 0 && record.Jobs > 1
 		if i := indexNearFront(before, record.ID); i >= 0 {
 			line.Needs = before[i].Needs
 			before = before[i+1:]

@@ -115,7 +115,7 @@ func (r Rivals) Pods(sizes []int) []int {
 
 // asksNoLess reports true only if a pod of b would do wherever a pod of a fits.
 func asksNoLess(a, b *state.PodSet) bool {
-	if a.Request.Short(b.Request) >= 0 || !a.Needs.Has(b.Needs) || !b.NodeSelector.Matches(a.NodeSelector) {
+	if !a.Request.Covers(b.Request) || !a.Needs.Has(b.Needs) || !b.NodeSelector.Matches(a.NodeSelector) {
 		return false
 	}
 	for _, key := range [...]string{b.Spread.Key, b.Pack.Key} {

@@ -178,7 +178,7 @@ func (x *Index) HasSome(request resource.Vector) bool {
 	for i, amount := range request {
 		some[i] = min(amount, 1)
 	}
-	return slices.ContainsFunc(x.clusters, func(c *cluster) bool { return c.free.Short(some) < 0 })
+	return slices.ContainsFunc(x.clusters, func(c *cluster) bool { return c.free.Covers(some) })
 }
 
 // Node returns nil for a node that is not in the index.

@@ -97,7 +97,7 @@ func (x *Index) measure(c *cluster, r *Request, w width, workLimit int) *measure
 
 // mightTake reports false if it takes no look at a node to see that no pod of a set fits.
 func (c *cluster) mightTake(set *state.PodSet) bool {
-	return set.RunsOn(c.Cluster) && c.free.Short(set.Request) < 0
+	return set.RunsOn(c.Cluster) && c.free.Covers(set.Request)
 }
 
 // add takes in the choices of set i, of which there are some.

@@ -251,7 +251,7 @@ func compareUpTo(limit, a, b resource.Vector) int {
 func firstEnough(amount resource.Vector, candidates []candidate) (chosen []candidate) {
 	var freed resource.Vector
 	taken := 0
-	for ; freed.Short(amount) >= 0; taken++ {
+	for ; !freed.Covers(amount); taken++ {
 		if taken == len(candidates) {
 			return nil
 		}
@@ -259,7 +259,7 @@ func firstEnough(amount resource.Vector, candidates []candidate) (chosen []candi
 	}
 	for _, c := range slices.Backward(candidates[:taken]) {
 		freed.Charge(-1, c.amount)
-		if freed.Short(amount) >= 0 {
+		if !freed.Covers(amount) {
 			freed.Charge(1, c.amount)
 			chosen = append(chosen, c)
 		}

@@ -50,6 +50,8 @@ type Line struct {
 	Attempt int32
 	// Advanced means that earlier jobs of the line have had their turns in this round.
 	Advanced bool
+	// MayHideOlder means that an older job of a lower priority may stand behind the first.
+	MayHideOlder bool
 }
 
 // HasJob reports whether some job of the line has yet to have its turn. The jobs with holds have none in their lines.

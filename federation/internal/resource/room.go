@@ -8,7 +8,7 @@ type Room struct {
 }
 
 // Fits reports whether so many pods fit, whose requests add up to total. Whoever asks that of a node asks it here.
-func (r Room) Fits(pods int, total Vector) bool { return pods <= r.Pods && r.Free.Short(total) < 0 }
+func (r Room) Fits(pods int, total Vector) bool { return pods <= r.Pods && r.Free.Covers(total) }
 
 // Holds returns the greatest number of pods with one request that Fits allows.
 func (r Room) Holds(request Vector) int { return max(0, min(r.Pods, r.Free.Holds(request))) }

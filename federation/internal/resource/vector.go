@@ -125,7 +125,7 @@ func (v Vector) Min(w Vector) Vector {
 
 // Shrink returns v, which is part of a sum, lowered in proportion wherever that sum exceeds a capacity. It rounds up.
 func (v Vector) Shrink(sum, capacity Vector) Vector {
-	if capacity.Short(sum) < 0 {
+	if capacity.Covers(sum) {
 		return v
 	}
 	scaled := make(Vector, len(v))
@@ -169,7 +169,7 @@ func (v Vector) Covers(request Vector) bool {
 }
 
 // IsZero reports whether v holds nothing.
-func (v Vector) IsZero() bool { return Vector{}.Short(v) < 0 }
+func (v Vector) IsZero() bool { return Vector{}.Covers(v) }
 
 // Compare orders vectors by their last resource first. That is by devices such as GPUs, then cpu, then memory:
 // the scarcer the resource, the more it counts.

@@ -40,15 +40,15 @@ func (s *steps) jobsDueForHolds(blocked *blockedLines) []*state.Job {
 	return due
 }
 
-// starvingJob returns the oldest of the first jobs of a leaf's blocked lines if that job starves, and no other starving job
-// of the leaf has a hold. Otherwise it returns nil.
+// starvingJob returns the oldest job in a leaf's blocked lines if that job starves, and no other starving job of the leaf
+// has a hold. Otherwise it returns nil.
 func (s *steps) starvingJob(blocked []queues.Line, holds []*policy.Hold) *state.Job {
 	if slices.ContainsFunc(holds, func(h *policy.Hold) bool { return s.policy.Starves(h.Record) }) {
 		return nil
 	}
 	oldest := blocked[0].Turn.Job
 	for i := range blocked {
-		oldest = min(oldest, blocked[i].Turn.Job)
+		oldest = min(oldest, s.oldestIn(&blocked[i]))
 	}
 	job := s.view.Jobs.Get(oldest)
 	if from := policy.StarvesAt(job); from > s.now {
@@ -56,6 +56,20 @@ func (s *steps) starvingJob(blocked []queues.Line, holds []*policy.Hold) *state.
 		return nil
 	}
 	return job
+}
+
+// oldestIn returns the oldest job of a blocked line. If this round has started that one, it returns the line's first job, and
+// the next round looks again.
+func (s *steps) oldestIn(line *queues.Line) state.JobID {
+	if !line.MayHideOlder {
+		return line.Turn.Job
+	}
+	job := s.view.OldestIn(line.Turn.Line)
+	hasHadItsTurn := line.Turn.Compare(state.Turn{Priority: job.Priority, Job: job.ID}) > 0
+	if hasHadItsTurn {
+		return line.Turn.Job
+	}
+	return job.ID
 }
 
 // jobOutOfPatience returns a line's first job if it has let others pass for long enough, and else nil.

@@ -4,7 +4,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-sched/muster/federation/internal/cause"
-	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -92,24 +91,6 @@ func (s *State) lead(cmd *logv1.Lead) {
 	}
 }
 
-func (s *State) raise(to uint32) {
-	from := s.Level
-	if to <= from {
-		return
-	}
-	s.Level = to
-	if to > level.Supported {
-		return // The broker halts.
-	}
-	s.cache = cache{}
-	if from < level.BookedPods && level.BookedPods <= to {
-		s.reviewAllClusters() // A node may have more pods booked than it takes.
-	}
-	if from < level.OfferedResources && level.OfferedResources <= to {
-		s.relist(s.resourcesInUse())
-	}
-}
-
 func (s *State) delete(by caller, cmd *logv1.Delete) *musterv1.Refusal {
 	switch kind := cmd.GetKind().(type) {
 	case *logv1.Delete_Job:
@@ -129,19 +110,4 @@ func (s *State) delete(by caller, cmd *logv1.Delete) *musterv1.Refusal {
 // NotFound refuses a request for something that is not there.
 func NotFound(kind, name string) *musterv1.Refusal {
 	return cause.NotFound.Refusal(musterv1.Refusal_NotFound, "", cause.Args{"kind": kind, "name": name})
-}
-
-// A caller is whose a command is.
-type caller struct {
-	owner string
-	// confined means that the caller may change only what it owns.
-	confined bool
-}
-
-func callerOf(cmd *logv1.Command) caller { return caller{cmd.GetOwner(), cmd.GetConfined()} }
-
-func (c caller) mayChange(owner string) bool { return !c.confined || owner == c.owner }
-
-func notOwner(kind, name, owner string) *musterv1.Refusal {
-	return cause.NotOwner.Refusal(musterv1.Refusal_Forbidden, "", cause.Args{"kind": kind, "name": name, "owner": owner})
 }

@@ -38,6 +38,8 @@ type Line struct {
 	// Terms are those of one of its jobs.
 	*Terms
 	Jobs int
+	// Prioritized counts the turns whose priority is not 0. Without any, the first job is also the oldest.
+	Prioritized int
 	// First is the first turn, and Attempt what After returns with it.
 	First   Turn
 	Attempt int32
@@ -88,6 +90,21 @@ func (v *View) After(turn Turn) (Turn, int32) {
 	return Turn{}, 0
 }
 
+// OldestIn returns the oldest job that has a turn in a line, whatever its priority. The line must have one.
+func (v *View) OldestIn(line LineID) *Job {
+	oldest := ^JobID(0)
+	if turn, attempt := v.After(Turn{Line: line}); attempt > 0 && turn.Priority == 0 {
+		oldest = turn.Job
+	}
+	for turn := range v.prioritized.From(Turn{Line: line}) {
+		if turn.Line == line {
+			oldest = min(oldest, turn.Job)
+		}
+		break
+	}
+	return v.Jobs.Get(oldest)
+}
+
 // joinLine counts a pending job in its line, and gives it a turn there unless it has a hold.
 func (s *State) joinLine(job *Job) {
 	line := s.lines.at(&job.LineKey)
@@ -102,6 +119,10 @@ func (s *State) joinLine(job *Job) {
 	}
 	turn := Turn{line.ID, job.Priority, job.ID}
 	s.Waiting.put(turn, job.NextAttempt())
+	if job.Priority != 0 {
+		s.prioritized.put(Turn{Line: line.ID, Job: job.ID}, struct{}{})
+		line.Prioritized++
+	}
 	if line.Attempt == 0 || turn.Compare(line.First) < 0 {
 		line.First = turn
 		line.Attempt = job.NextAttempt()
@@ -116,6 +137,10 @@ func (s *State) leaveLine(job *Job) {
 	} else {
 		turn := Turn{line.ID, job.Priority, job.ID}
 		s.Waiting.remove(turn)
+		if job.Priority != 0 {
+			s.prioritized.remove(Turn{Line: line.ID, Job: job.ID})
+			line.Prioritized--
+		}
 		if turn == line.First {
 			line.First, line.Attempt = s.After(turn)
 		}

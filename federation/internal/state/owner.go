@@ -43,3 +43,18 @@ func (v *View) checkRoomForReservation(cmd *logv1.Submit, owner string) *musterv
 	}
 	return nil
 }
+
+// A caller is whose a command is.
+type caller struct {
+	owner string
+	// confined means that the caller may change only what it owns.
+	confined bool
+}
+
+func callerOf(cmd *logv1.Command) caller { return caller{cmd.GetOwner(), cmd.GetConfined()} }
+
+func (c caller) mayChange(owner string) bool { return !c.confined || owner == c.owner }
+
+func notOwner(kind, name, owner string) *musterv1.Refusal {
+	return cause.NotOwner.Refusal(musterv1.Refusal_Forbidden, "", cause.Args{"kind": kind, "name": name, "owner": owner})
+}

@@ -173,7 +173,7 @@ func (s *Shape) ByNode(assignments []*Assignment) iter.Seq2[Pair, Load] {
 // AnyFits reports whether room holds a pod of any set.
 func (s *Shape) AnyFits(room resource.Vector) bool {
 	for i := range s.Sets {
-		if room.Short(s.Sets[i].Request) < 0 {
+		if room.Covers(s.Sets[i].Request) {
 			return true
 		}
 	}

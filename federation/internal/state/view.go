@@ -64,17 +64,18 @@ type View struct {
 	broken  Table[string, struct{}]
 
 	// State.putJob derives the rest from Jobs.
-	Names     Table[Pair, JobID] // by owner and name
-	lines     Table[*LineKey, Line]
-	WithHolds Table[JobID, *Job]            // those that have a hold
-	Stopping  Table[JobID, *Job]            // those that are stopping
-	Waiting   Table[Turn, int32]            // to the number of the job's next attempt
-	Timers    Table[Timer, struct{}]        // one for each job that has one
-	Pieces    Table[JobKey, struct{}]       // by cluster: those that hold room
-	booked    Table[JobKey, struct{}]       // by reservation
-	Loads     Table[Pair, Load]             // by cluster and node
-	ledger    Table[Scope, resource.Vector] // by leaf queue
-	owned     Table[string, owned]          // by owner
+	Names       Table[Pair, JobID] // by owner and name
+	lines       Table[*LineKey, Line]
+	WithHolds   Table[JobID, *Job]            // those that have a hold
+	Stopping    Table[JobID, *Job]            // those that are stopping
+	Waiting     Table[Turn, int32]            // to the number of the job's next attempt
+	prioritized Table[Turn, struct{}]         // those of Waiting that have a priority, in turns that leave it out
+	Timers      Table[Timer, struct{}]        // one for each job that has one
+	Pieces      Table[JobKey, struct{}]       // by cluster: those that hold room
+	booked      Table[JobKey, struct{}]       // by reservation
+	Loads       Table[Pair, Load]             // by cluster and node
+	ledger      Table[Scope, resource.Vector] // by leaf queue
+	owned       Table[string, owned]          // by owner
 
 	lastLine LineID
 	feed     *feed
@@ -93,6 +94,7 @@ func emptyView() View {
 		Stopping:     byID(),
 		WithHolds:    byID(),
 		Waiting:      newTable[Turn, int32](Turn.compare),
+		prioritized:  newTable[Turn, struct{}](Turn.compare),
 		Timers:       newTable[Timer, struct{}](Timer.compare),
 		Pieces:       newTable[JobKey, struct{}](JobKey.compare),
 		booked:       newTable[JobKey, struct{}](JobKey.compare),
@@ -119,7 +121,7 @@ func (v *View) fork() View {
 		&f.lines.edition, &f.WithHolds.edition, &f.Stopping.edition, &f.Waiting.edition, &f.Timers.edition, &f.Pieces.edition,
 		&f.booked.edition, &f.Reservations.edition, &f.Agenda.edition, &f.entries.edition, &f.broken.edition, &f.Loads.edition,
 		&f.ledger.edition, &f.Tokens.edition, &f.TokenOf.edition, &f.Keys.edition, &f.owned.edition,
-		&f.retired.edition,
+		&f.retired.edition, &f.prioritized.edition,
 	} {
 		*of = e
 	}
