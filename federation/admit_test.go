@@ -142,6 +142,31 @@ func TestOtherRoomIsLookedForApartFromTheRound(t *testing.T) {
 	require.Equal(t, "Booked b:10-20", w.slots("r"))
 }
 
+func TestABookingThatIsBeingMovedSaysSo(t *testing.T) {
+	w := twoByTwo(t)
+	w.apply(reservation("r", 0, 20, gang(2, 20)), job("j", oneCPU, "reservation: r"))
+	w.cordonA(musterv1.CordonRequest_Cordon)
+	w.planner.Round(w.state.View(), w.now)
+	e := w.planner.Explain(w.id("j"), w.now)
+	assert.Equal(t, "it is being moved, since capacity was lost in cluster a", w.reservation("r").GetMessage())
+	assert.Equal(t, "reservation r is being moved, since capacity was lost in cluster a", e.GetMessage())
+	require.Len(t, e.GetRemedies(), 1)
+	assert.Equal(t, "wait until reservation r has been moved", e.GetRemedies()[0].GetMessage())
+}
+
+func TestASlotThatIsAboutToBeginIsMovedBeforeOlderReservations(t *testing.T) {
+	w := twoByTwo(t)
+	for i := range 50 {
+		w.apply(reservation(fmt.Sprint("later", i), 60+i, 61+i, gang(2, 1)))
+	}
+	w.apply(reservation("soon", 1, 2, gang(2, 1)))
+	w.cordonA(musterv1.CordonRequest_Cordon)
+	w.must(planned(w.planner.Round(w.state.View(), w.now).Plan()))
+	assert.Equal(t, []string{"Booked b:1-2", "Booked"}, []string{w.slots("soon"), w.slots("later0")})
+	w.schedule()
+	assert.Equal(t, "Booked b:109-110", w.slots("later49"))
+}
+
 func TestAStaleSearchForOtherRoomIsMadeAgain(t *testing.T) {
 	t.Run("that found room which is now taken", func(t *testing.T) {
 		w := twoByTwo(t, cluster("c", 2, "cpu: 2"))

@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"maps"
@@ -28,7 +29,7 @@ func (v *View) Reservations(from string, now time.Time) iter.Seq[*musterv1.Reser
 			doc.Status = &musterv1.ReservationStatus{
 				State:       reservationState(r, at),
 				Owner:       r.Owner,
-				Message:     describeBroken(r),
+				Message:     cmp.Or(describeBroken(r), describeMove(r)),
 				Allocations: v.allocations(r, at),
 			}
 			if i := slices.IndexFunc(r.Series, func(s state.Series) bool { return s.IsBroken() }); i >= 0 {
@@ -81,6 +82,16 @@ func describeBroken(r *state.Reservation) (message string) {
 		message += fmt.Sprintf("; %d occurrences are broken in all", broken)
 	}
 	return message
+}
+
+// describeMove returns nothing unless an occurrence is being moved. Level 1 has no words for that, and stores no cause.
+func describeMove(r *state.Reservation) string {
+	for _, series := range r.Series {
+		if series.IsMoving() && series.Loss.GetCause() != nil {
+			return "it is being moved, since " + cause.Message(series.Loss)
+		}
+	}
+	return ""
 }
 
 // allocations lists those of the occurrences that have their room. Only the next occurrence's name their nodes.

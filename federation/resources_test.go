@@ -113,3 +113,25 @@ func TestAQuotaForAResourceThatNoNodeOffersGetsAWarning(t *testing.T) {
 		assert.Empty(t, applied[1].GetWarning())
 	}
 }
+
+func TestAWarningNamesEveryResourceThatNoNodeOffers(t *testing.T) {
+	w := newWorld(t, cluster("a", 1, "cpu: 8, memory: 1Gi, nvidia.com/gpu: 8"))
+	w.apply(queue("q", "guarantee: {cpu: 1, gpu: 8}, max: {cpus: 1, mem: 1}"))
+	assert.Contains(t, w.queue("q").GetWarning(), `"cpus" (did you mean "cpu"?) or "gpu" (did you mean "nvidia.com/gpu"?) or "mem", so`)
+}
+
+func TestAMisspeltResourceIsMendedAlikeWhetherOrNotAQuotaHasTheSameTypo(t *testing.T) {
+	for typo, meant := range map[string]string{"gpu": "nvidia.com/gpu", "nvidia.com/gpuu": "nvidia.com/gpu", "cpus": "cpu"} {
+		for _, quota := range []string{"", "max: {" + typo + ": 8}"} {
+			w := newWorld(t, cluster("a", 1, "cpu: 8, nvidia.com/gpu: 8"), queue("other", quota))
+			asked := "resources: {" + typo + ": 2}"
+			assert.Contains(t, w.refusal(reservation("r", 0, 60, "duration: 1m, "+asked)), fmt.Sprintf("no node offers %s (did you mean %q?)", typo, meant))
+
+			w.submit(job("j", asked))
+			e := w.explain("j")
+			assert.Contains(t, e.GetMessage(), "asks for 2 "+typo+", which no node offers")
+			w.take("j", e, e.GetRemedies()[0])
+			assert.Equal(t, map[string]string{meant: "2"}, w.queue("default").GetUsed())
+		}
+	}
+}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -36,7 +37,10 @@ func (r report) plan(file *document.File, plan *musterv1.PlanResponse) {
 	r.section("Would start", plannedLines(plan.GetStarts())...)
 	r.section("Would be evicted", plannedLines(plan.GetEvictions())...)
 	r.section("Would wait", plannedLines(plan.GetWaits())...)
-	if len(plan.GetStarts())+len(plan.GetEvictions()) == 0 {
+	isPutOff := func(job *musterv1.PlannedJob) bool { return job.GetReason() == "PutOff" }
+	if slices.ContainsFunc(plan.GetWaits(), isPutOff) {
+		fmt.Fprintln(r, "\nA job that is put off may yet start within seconds: the search for its room had not ended.")
+	} else if len(plan.GetStarts())+len(plan.GetEvictions()) == 0 {
 		fmt.Fprintln(r, "\nNo job would start or be evicted now.")
 	}
 }

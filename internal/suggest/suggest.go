@@ -9,12 +9,22 @@ import (
 // A word may be one edit away from what was meant for about every three letters, and at most this many.
 const maxEdits = 3
 
-// Hint returns ` (did you mean "train"?)` for the first of the known words that are nearest, or nothing if none is near.
-// Case costs nothing, nor does leaving out what comes before the last dot or slash.
-func Hint(word string, known []string) string {
+// Hint returns ` (did you mean "train"?)` for the Nearest word, or nothing if there is none.
+func Hint(word string, known []string) string { return Ask(Nearest(word, known)) }
+
+// Ask returns ` (did you mean "train"?)`, or nothing for the empty word.
+func Ask(nearest string) string {
+	if nearest == "" {
+		return ""
+	}
+	return fmt.Sprintf(" (did you mean %q?)", nearest)
+}
+
+// Nearest returns the first of the known words that are nearest, or nothing if none is near. Case costs nothing, nor does leaving
+// out what comes before the last dot or slash.
+func Nearest(word string, known []string) (nearest string) {
 	typed := strings.ToLower(word)
 	allowed := min((len(typed)+1)/3, maxEdits)
-	hint := ""
 	for _, candidate := range known {
 		if candidate == word {
 			continue
@@ -28,12 +38,12 @@ func Hint(word string, known []string) string {
 				continue
 			}
 			if edits := editDistance(typed, meant); edits <= allowed {
-				hint = fmt.Sprintf(" (did you mean %q?)", candidate)
+				nearest = candidate
 				allowed = edits - 1 // A later word must be nearer.
 			}
 		}
 	}
-	return hint
+	return nearest
 }
 
 // editDistance counts the letters that must be added, dropped, replaced or swapped with their neighbour to turn a into b.

@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"math"
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/calendar"
@@ -9,13 +10,21 @@ import (
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// Rebookings looks for other room for the named reservations, one series of each. Each search counts on those before it.
+// Rebookings begins no further search once it has done so much work, since a more urgent one may be waiting.
+const rebookingWork = 1_000_000
+
+// Rebookings looks for other room for the first of the named reservations, one series of each. Each search counts on those before it.
 func Rebookings(v *state.View, now state.Time, names []string) (rebookings []*logv1.Rebooking) {
 	fork := v.Fork()
 	fork.Now = v.TimeAt(now)
+	// This budget only counts. A search that it cut short would leave a reservation broken for no cause.
+	counter := &reserve.Budget{Left: math.MaxInt}
 	for _, name := range names {
+		if math.MaxInt-counter.Left > rebookingWork {
+			break
+		}
 		if r := fork.DueForRebooking(name, fork.Now); r != nil {
-			rebooking := Rebook(fork, r, reserve.Options{})
+			rebooking := Rebook(fork, r, reserve.Options{Budget: counter})
 			fork.Rebook(rebooking)
 			rebookings = append(rebookings, rebooking)
 		}
@@ -50,7 +59,7 @@ func (rs *rebookingSearch) run() (logv1.Rebooking_Result, calendar.Booking) {
 		return logv1.Rebooking_Booked, booking
 	}
 	inTheWay := state.All
-	if rs.series.MayDisplace() {
+	if rs.series.IsMoving() {
 		inTheWay = r.ID
 		if booking := rs.displace(); booking != nil {
 			return logv1.Rebooking_Displacing, booking

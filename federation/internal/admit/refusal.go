@@ -11,6 +11,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/reserve"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -94,8 +95,12 @@ func neverFits(v *state.View, r *state.Reservation, clusters []calendar.Cluster)
 
 func stageNeverFits(v *state.View, r *state.Reservation, i int, clusters []calendar.Cluster) *musterv1.Refusal {
 	stage, at := r.Stages[i], fmt.Sprintf("stages[%d].", i)
-	if stage.Unoffered != "" {
-		return cause.ResourceNotOffered.Conflict(at+"resources", cause.Args{"resource": stage.Unoffered})
+	if name := unofferedBy(v, r, i); name != "" {
+		args := cause.Args{"resource": name}
+		if nearest := v.NearestResource(name); nearest != "" {
+			args["nearest"] = nearest
+		}
+		return cause.ResourceNotOffered.Conflict(at+"resources", args)
 	}
 	networks, inAll := map[string][][]int{}, 0
 	for _, c := range clusters {
@@ -117,6 +122,20 @@ func stageNeverFits(v *state.View, r *state.Reservation, i int, clusters []calen
 	}
 	args := cause.Args{"gang": stage.Gang, "size": size, "maxClusters": r.MaxClusters, "room": most, "roomInAll": inAll}
 	return cause.GangTooLarge.Conflict(at+"gang", args)
+}
+
+// unofferedBy returns a resource of stage i that no node has, or nothing. Level 1 stores a refusal's words, and has none for that.
+func unofferedBy(v *state.View, r *state.Reservation, i int) string {
+	if v.Level < level.OfferedResources {
+		return ""
+	}
+	stage := r.Stages[i]
+	for kind, amount := range stage.Size {
+		if amount > 0 && !v.Offers(v.Resources[kind]) {
+			return v.Resources[kind]
+		}
+	}
+	return stage.Unoffered
 }
 
 // podsIn returns how many of a stage's pods a cluster takes when nothing is booked.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/resource"
@@ -18,14 +20,11 @@ type QuotaCheck struct {
 	view       *state.View
 	capacity   resource.Vector
 	guarantees map[string]resource.Vector
-	// offered has the capacity by name.
-	offered map[string]string
 }
 
 // NewQuotaCheck adds up the fleet and its guarantees.
 func NewQuotaCheck(v *state.View) *QuotaCheck {
-	capacity := v.Capacity()
-	return &QuotaCheck{view: v, capacity: capacity, guarantees: v.Guarantees(), offered: v.Resources.Quantities(capacity)}
+	return &QuotaCheck{view: v, capacity: v.Capacity(), guarantees: v.Guarantees()}
 }
 
 // Warning says what in a queue's document does not have the effect that it seems to, if anything.
@@ -41,24 +40,30 @@ func (q *QuotaCheck) warningOnApply(queue *state.Queue) string {
 	return q.Warning(queue)
 }
 
-// unoffered warns of a resource that no node has. While there are no nodes, nothing can be said.
+// A warning names no more than so many resources.
+const namedResources = 8
+
+// unoffered warns of the resources that no node has. While there are no nodes, nothing can be said.
 func (q *QuotaCheck) unoffered(queue *state.Queue) string {
-	if len(q.offered) == 0 {
+	if q.view.Nodes.Len() == 0 {
 		return ""
 	}
+	named := map[string]string{}
 	for _, quantities := range state.QuantitiesOf(queue.Spec) {
-		for _, name := range slices.Sorted(maps.Keys(quantities)) {
-			if q.offered[name] != "" {
-				continue
-			}
-			var hint string
-			if usual := []string{resource.GPU, resource.Memory, resource.CPU}; !slices.Contains(usual, name) {
-				hint = suggest.Hint(name, append(slices.Sorted(maps.Keys(q.offered)), usual...))
-			}
-			return fmt.Sprintf("no node offers %q%s, so the quota for it has no effect; `muster get nodes` shows what they have", name, hint)
-		}
+		maps.Copy(named, quantities)
 	}
-	return ""
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(named)), q.view.Offers)
+	if len(names) == 0 {
+		return ""
+	}
+	var parts []string
+	for _, name := range names[:min(len(names), namedResources)] {
+		parts = append(parts, strconv.Quote(name)+suggest.Ask(q.view.NearestResource(name)))
+	}
+	if more := len(names) - len(parts); more > 0 {
+		parts = append(parts, fmt.Sprint(more, " more"))
+	}
+	return fmt.Sprintf("no node offers %s, so a quota for that has no effect; `muster get nodes` shows what they have", strings.Join(parts, " or "))
 }
 
 // unmet warns of guarantees that the fleet cannot meet.

@@ -4,11 +4,13 @@ import (
 	"regexp"
 	"strconv"
 
+	"github.com/muster-sched/muster/internal/suggest"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// A template has {name} for an argument, {name:q} for one in quotes, and {name:w} for the words of a phrase.
+// A template has {name} for an argument, {name:q} for one in quotes, {name:w} for the words of a phrase, and {name:h} for a
+// hint at what was meant, which may be missing.
 var placeholder = regexp.MustCompile(`\{(\w+)(?::(\w))?\}`)
 
 var templates = map[Code]string{
@@ -61,7 +63,7 @@ var templates = map[Code]string{
 		"ask for fewer stages or waves, an earlier until, or the period that the bookings beside it have",
 	TooMuchPlanning:    "the reservations up to this one take more than the limit of planning for one request; apply those before it first",
 	NoClusterMatches:   "no cluster that takes work matches it; `muster get clusters -o wide` shows them",
-	ResourceNotOffered: "no node offers {resource}; `muster get nodes` shows what they have",
+	ResourceNotOffered: "no node offers {resource}{nearest:h}; `muster get nodes` shows what they have",
 	PodTooLarge:        "no node that it may use has the capacity for a pod of {size}; ask for more pods of less",
 	GangTooLarge: "{gang} pods of {size} exceed the capacity of the clusters that maxClusters {maxClusters} lets it span, " +
 		"which is {room}, of {roomInAll} in all; lower gang, or raise maxClusters",
@@ -131,6 +133,8 @@ func fill(template string, args map[string]string) string {
 		switch style {
 		case "q":
 			return strconv.Quote(args[name])
+		case "h":
+			return suggest.Ask(args[name])
 		case "w":
 			return fill(phrases[name][args[name]], args)
 		}

@@ -16,11 +16,11 @@ import (
 func (q *inquiry) resourceNames() (all []*musterv1.Remedy) {
 	for i := range q.job.Shape.Sets {
 		set := &q.job.Shape.Sets[i]
-		if len(set.Unoffered) > 0 {
-			name := unofferedNames(set)[0]
-			all = append(all, q.respellings(i, name, set.Unoffered[name])...)
-			all = append(all, q.withoutUnoffered(i)...)
-			all = append(all, advise("add nodes that offer "+describeUnoffered(set)+"; `muster get nodes` shows what nodes offer")...)
+		if missing := unofferedOf(q.view, set); len(missing) > 0 {
+			name := missing.names()[0]
+			all = append(all, q.respellings(i, name, missing[name])...)
+			all = append(all, q.withoutUnoffered(i, missing)...)
+			all = append(all, advise("add nodes that offer "+missing.String()+"; `muster get nodes` shows what nodes offer")...)
 		} else if r := absentFrom(q.round.Tree.Fleet.Capacity, set.Request); r >= 0 {
 			all = append(all, q.respellings(i, q.view.Resources[r], set.Request[r])...)
 		}
@@ -28,22 +28,25 @@ func (q *inquiry) resourceNames() (all []*musterv1.Remedy) {
 	return all
 }
 
-// respellings mends a device of pod set i that the fleet has under another name, as gpu for nvidia.com/gpu.
+// respellings mends a resource of pod set i that is misspelt, or that the fleet has under a longer name, as gpu for nvidia.com/gpu.
 func (q *inquiry) respellings(i int, typed string, amount int64) (all []*musterv1.Remedy) {
 	device := strings.TrimSuffix(strings.ToLower(typed[strings.LastIndex(typed, "/")+1:]), "s")
+	quantity := resource.Format(typed, amount)
+	nearest := q.view.NearestResource(typed)
 	for r, name := range q.view.Resources {
-		if name == typed || !strings.HasSuffix(strings.ToLower(name), "/"+device) {
+		mayBeMeant := name == nearest || strings.HasSuffix(strings.ToLower(name), "/"+device)
+		if name == typed || !mayBeMeant {
 			continue
 		}
 		respell := func(t *state.Terms) {
 			set := &t.Shape.Sets[i]
 			q.removeResource(set, typed)
-			set.Request = set.Request.With(r, amount)
+			set.Request = set.Request.With(r, q.view.Resources.Vector(map[string]string{name: quantity}).At(r))
 		}
 		if q.fitsWith(q.cache.Idle(), respell) {
 			all = append(all, &musterv1.Remedy{
 				Message: fmt.Sprintf("write %s for %s, which no node has", name, typed),
-				Edits:   []*musterv1.Edit{q.resourceEdit(i, typed, ""), q.resourceEdit(i, name, resource.Format(name, amount))},
+				Edits:   []*musterv1.Edit{q.resourceEdit(i, typed, ""), q.resourceEdit(i, name, quantity)},
 			})
 		}
 	}
@@ -51,13 +54,21 @@ func (q *inquiry) respellings(i int, typed string, amount int64) (all []*musterv
 }
 
 // withoutUnoffered removes from pod set i all that no node offers, if the job could run then.
-func (q *inquiry) withoutUnoffered(i int) []*musterv1.Remedy {
-	set := &q.job.Shape.Sets[i]
-	if set.Request.IsZero() || !q.fitsWith(q.cache.Idle(), func(t *state.Terms) { t.Shape.Sets[i].Unoffered = nil }) {
+func (q *inquiry) withoutUnoffered(i int, missing unoffered) []*musterv1.Remedy {
+	asksForMore := false
+	remove := func(t *state.Terms) {
+		set := &t.Shape.Sets[i]
+		set.Unoffered = nil
+		for name := range missing {
+			q.removeResource(set, name)
+		}
+		asksForMore = !set.Request.IsZero()
+	}
+	if fits := q.fitsWith(q.cache.Idle(), remove); !fits || !asksForMore {
 		return nil
 	}
-	remedy := &musterv1.Remedy{Message: "remove " + describeUnoffered(set) + " from pod set " + podSetName(q.record, i)}
-	for _, name := range unofferedNames(set) {
+	remedy := &musterv1.Remedy{Message: "remove " + missing.String() + " from pod set " + podSetName(q.record, i)}
+	for _, name := range missing.names() {
 		remedy.Edits = append(remedy.Edits, q.resourceEdit(i, name, ""))
 	}
 	return []*musterv1.Remedy{remedy}

@@ -53,6 +53,8 @@ func (q *inquiry) describeBookingIn(c *state.Cluster, start state.Time) string {
 	switch {
 	case series == nil || series.IsBroken() || !slices.Contains(next.Clusters(), c.Name):
 		return fmt.Sprintf("it waits for reservation %s, which has no room here", name)
+	case series.IsMoving():
+		return fmt.Sprintf("reservation %s had room here, and is being moved", name)
 	case start == policy.Never:
 		return fmt.Sprintf("reservation %s has booked room here, but no slot that is sure to hold it", name)
 	}
@@ -104,7 +106,7 @@ func (q *inquiry) describeNodes(c *state.Cluster, request *place.Request, short 
 	case nodes.Nodes == 0:
 		return nodesClosed, "the cluster has no nodes"
 	case len(set.Unoffered) > 0:
-		return neverFits, forSet + "no node has any " + unofferedNames(set)[0]
+		return neverFits, forSet + "no node has any " + unoffered(set.Unoffered).names()[0]
 	case nodes.Selected == 0:
 		return nodeSelector, forSet + "no node has " + describeSelector(set.NodeSelector)
 	case short.Label != "":

@@ -68,9 +68,9 @@ func describeHold(r *round.Round, job *state.Job) string {
 
 func describeNeverFits(r *round.Round, job *state.Job, search *place.Search) (code, message string) {
 	for i := range job.Shape.Sets {
-		if set := &job.Shape.Sets[i]; len(set.Unoffered) > 0 {
+		if missing := unofferedOf(r.View, &job.Shape.Sets[i]); len(missing) > 0 {
 			return neverFits, fmt.Sprintf("pod set %s asks for %s, which no node offers; correct the name, or add nodes that offer it",
-				podSetName(job, i), describeUnoffered(set))
+				podSetName(job, i), missing)
 		}
 	}
 	return describeSearch(r, job, search, neverFits, "even when idle")
@@ -122,6 +122,8 @@ func describeBooking(r *round.Round, job *state.Job) (code, message string) {
 		return queued, waitsForItsTurn
 	case series.IsBroken():
 		code, message = reservationBroken, fmt.Sprintf("reservation %s is broken, since %s", name, cause.Message(series.Loss))
+	case series.IsMoving():
+		return reserved, fmt.Sprintf("reservation %s is being moved, since %s", name, cause.Message(series.Loss))
 	case block != nil && block.PutOff != round.NotPutOff:
 		code, message = putOff, describePutOff(block.PutOff)
 	case block != nil:

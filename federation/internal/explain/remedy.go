@@ -46,6 +46,9 @@ func (q *inquiry) remedies(ahead int, start state.Time) []*musterv1.Remedy {
 }
 
 func (q *inquiry) slotRemedies(hasPlace bool, start state.Time) (all []*musterv1.Remedy) {
+	if series, _ := q.view.Reservations.Get(q.job.Reservation).Next(q.now); series != nil && series.IsMoving() {
+		return advise("wait until reservation " + q.job.Reservation + " has been moved")
+	}
 	if start != policy.Never {
 		all = advise("wait for the slot of reservation " + q.job.Reservation)
 	}

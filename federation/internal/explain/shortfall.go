@@ -95,12 +95,27 @@ func hasImageOnlyCluster(r *round.Round) bool {
 	})
 }
 
-// describeUnoffered lists what a pod set asks for of resources that no node offers. It names only the first few.
-func describeUnoffered(set *state.PodSet) string {
-	names := unofferedNames(set)
+// unoffered has what a pod set asks for of resources that no node offers, by name.
+type unoffered map[string]int64
+
+// unofferedOf also finds the resources that only a queue's quota has made known.
+func unofferedOf(v *state.View, set *state.PodSet) unoffered {
+	all := unoffered{}
+	maps.Copy(all, set.Unoffered)
+	for r, amount := range set.Request {
+		if amount > 0 && v.Nodes.Len() > 0 && !v.Offers(v.Resources[r]) {
+			all[v.Resources[r]] = amount
+		}
+	}
+	return all
+}
+
+// String names only the first few.
+func (u unoffered) String() string {
+	names := u.names()
 	var parts []string
 	for _, name := range names[:min(len(names), namedResources)] {
-		parts = append(parts, resource.Format(name, set.Unoffered[name])+" "+name)
+		parts = append(parts, resource.Format(name, u[name])+" "+name)
 	}
 	if more := len(names) - len(parts); more > 0 {
 		parts = append(parts, "and "+count(more, "other resource"))
@@ -111,7 +126,7 @@ func describeUnoffered(set *state.PodSet) string {
 // A message names this many resources.
 const namedResources = 3
 
-func unofferedNames(set *state.PodSet) []string { return slices.Sorted(maps.Keys(set.Unoffered)) }
+func (u unoffered) names() []string { return slices.Sorted(maps.Keys(u)) }
 
 func podSetName(job *state.Job, i int) string { return job.Spec().GetPodSets()[i].GetName() }
 

@@ -17,7 +17,7 @@ var timedStates = []musterv1.JobStatus_State{
 }
 
 // expireTimers is step 1. It enforces time limits, aborts late starts and prunes old jobs. It also lists the reservations
-// that are due to let go of their jobs or to be pruned, and at level 1 those to be booked again.
+// that are due.
 func (s *steps) expireTimers() {
 	for _, jobState := range timedStates {
 		s.expireJobsIn(jobState)
@@ -52,19 +52,4 @@ func dueTime(timer state.Timer, leaderSince state.Time, settings Settings) state
 		return timer.At + state.Time(settings.Retention)
 	}
 	return timer.At
-}
-
-func (s *steps) listDueReservations() {
-	plan := s.plan.proto
-	for appointment, name := range s.view.Agenda.All() {
-		if appointment.Due > s.now {
-			s.alarm.set(appointment.Due)
-			return
-		}
-		if len(plan.Tend) == s.settings.Bounds.Value(bound.Rebookings) {
-			s.settings.Bounds.Reached(bound.Rebookings)
-			return
-		}
-		plan.Tend = append(plan.Tend, name)
-	}
 }

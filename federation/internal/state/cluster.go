@@ -38,6 +38,8 @@ type Cluster struct {
 	Deleted  bool
 	Nodes    int
 	Capacity resource.Vector
+	// installed also counts the nodes that are not ready, and what others use.
+	installed resource.Vector
 }
 
 // Carries reports whether the cluster itself has a label.

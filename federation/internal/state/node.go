@@ -163,6 +163,7 @@ func (s *State) putNode(c *Cluster, doc *musterv1.Node) {
 	s.Nodes.put(Pair{c.Name, doc.GetName()}, n)
 	c.Nodes++
 	c.Capacity = c.Capacity.Plus(1, n.Capacity)
+	c.installed = c.installed.Plus(1, n.all)
 }
 
 func (s *State) removeNode(c *Cluster, name string) {
@@ -170,6 +171,7 @@ func (s *State) removeNode(c *Cluster, name string) {
 		s.Nodes.remove(Pair{c.Name, name})
 		c.Nodes--
 		c.Capacity = c.Capacity.Without(node.Capacity)
+		c.installed = c.installed.Without(node.all)
 	}
 }
 

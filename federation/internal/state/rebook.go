@@ -33,7 +33,7 @@ func (s *State) stillHolds(rebooking *logv1.Rebooking) bool {
 	switch rebooking.GetResult() {
 	case logv1.Rebooking_Booked:
 	case logv1.Rebooking_Displacing:
-		if !next.MayDisplace() {
+		if !next.IsMoving() {
 			return false
 		}
 		upTo = r.ID

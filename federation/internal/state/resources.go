@@ -8,6 +8,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/cause"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/internal/level"
+	"github.com/muster-sched/muster/internal/suggest"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -71,6 +72,31 @@ func union(names resource.Names, others map[string]bool) resource.Names {
 
 func tooManyResources(field, name string) *musterv1.Refusal {
 	return cause.TooManyResources.Invalid(field, cause.Args{"resource": name, "limit": resource.MaxNames})
+}
+
+// Offers reports whether any node has a resource, even if none of that can be used now. A queue's quota makes a name known, and
+// does not offer it.
+func (v *View) Offers(name string) bool {
+	i := slices.Index(v.Resources, name)
+	if i < 0 {
+		return false
+	}
+	for _, c := range v.Clusters.All() {
+		if c.installed.At(i) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// NearestResource returns the resource that a misspelt name was likely meant to be, or nothing.
+func (v *View) NearestResource(typed string) string {
+	known := []string{resource.GPU, resource.Memory, resource.CPU}
+	if slices.Contains(known, typed) {
+		return ""
+	}
+	isUnoffered := func(name string) bool { return !v.Offers(name) }
+	return suggest.Nearest(typed, append(slices.DeleteFunc(slices.Clone(v.Resources), isUnoffered), known...))
 }
 
 // resourcesInUse returns those that a node has, a queue names or an attempt holds.

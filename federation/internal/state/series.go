@@ -49,13 +49,19 @@ func (s *Series) IsFirm() bool { return s.Standing == firm }
 // IsBroken reports whether no other room was found for it.
 func (s *Series) IsBroken() bool { return s.Standing == broken || s.Standing == mending }
 
-// MayDisplace reports whether it may take room from newer reservations, as it may when it has just lost its own.
-func (s *Series) MayDisplace() bool { return s.Standing == moving }
+// IsMoving reports whether it has just lost its room. Only then may it take that of newer reservations.
+func (s *Series) IsMoving() bool { return s.Standing == moving }
 
 func needsRebooking(s Series) bool { return s.Standing == moving || s.Standing == mending }
 
 // NeedsRebooking reports whether one of its series is due for a search for other room.
 func (r *Reservation) NeedsRebooking() bool { return slices.ContainsFunc(r.Series, needsRebooking) }
+
+// LacksRoomBy reports whether its next occurrence begins by a time, and is due for a search for other room.
+func (r *Reservation) LacksRoomBy(now, by Time) bool {
+	series, next := r.Next(now)
+	return series != nil && needsRebooking(*series) && next.Span().Start <= by
+}
 
 // NextToRebook returns the series that a Rebooking is for. The reservation must need one.
 func (r *Reservation) NextToRebook(now Time) Series {
