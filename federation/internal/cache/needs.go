@@ -44,7 +44,8 @@ func (f *needsFinder) find(terms *state.Terms, before *queues.Needs) *queues.Nee
 }
 
 func totalsOf(shape *state.Shape) *queues.Needs {
-	return &queues.Needs{Least: shape.Total(shape.Sizes(gang.Range.Least)), Most: shape.Total(shape.Sizes(gang.Range.Full))}
+	least, most := shape.Sizes(gang.Range.Least), shape.Sizes(gang.Range.Full)
+	return &queues.Needs{Shape: shape, Least: shape.Total(least), Most: shape.Total(most)}
 }
 
 // uncheckedNeeds takes a shape to fit in every cluster.

@@ -59,6 +59,9 @@ func (l *Line) HasJob() bool { return l.Attempt > 0 }
 
 // Needs is what is true of a shape whatever the load.
 type Needs struct {
+	// Shape is shared by all lines of the shape. Each line has its own equal one too, but thousands of those do not stay in the
+	// processor's cache.
+	Shape *state.Shape
 	// Least and Most are its totals at its smallest size and at its full size.
 	Least, Most resource.Vector
 	// Clusters are those that could take a piece.

@@ -115,7 +115,7 @@ func (f *finder) findFreeRoom(job *policy.Job, t try, found *finding) {
 	if found.search != nil {
 		return
 	}
-	found.shortage = f.noRoom.shortage(room, job.Terms, job.Needs.Least)
+	found.shortage = f.noRoom.shortage(room, job.Leaf, job.Terms, job.Needs)
 	if found.shortage != nil {
 		return
 	}
@@ -168,7 +168,7 @@ func (f *finder) findPlace(
 
 // knowsNoWay reports whether it is known without a search that a line's first job can neither start nor claim room.
 func (f *finder) knowsNoWay(leaf *queues.Queue, line *queues.Line) bool {
-	isShort := f.noRoom.shortage(f.cache.Room(), line.Terms, line.Needs.Least) != nil
+	isShort := f.noRoom.shortage(f.cache.Room(), leaf, line.Terms, line.Needs) != nil
 	mayHaveRoom := !isShort && f.noRoom.byShape[line.ShapeKey] == nil
 	if mayHaveRoom {
 		return false

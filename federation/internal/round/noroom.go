@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/place"
+	"github.com/muster-sched/muster/federation/internal/queues"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/internal/bound"
@@ -43,12 +44,15 @@ func (n *noRoom) noteFailure(room *place.Index, spent int) {
 
 // shortage returns what shows that a job has no free room, or nil. It leaves a job that would break a limit to the search,
 // which finds that at once and names the limit.
-func (n *noRoom) shortage(room *place.Index, terms *state.Terms, least resource.Vector) *Shortage {
+func (n *noRoom) shortage(room *place.Index, leaf *queues.Queue, terms *state.Terms, needs *queues.Needs) *Shortage {
 	if len(n.summaries) == 0 {
 		return nil
 	}
-	shortage := n.summaries[len(n.summaries)-1].shortage(terms.Shape)
-	if shortage == nil || breaksLimit(room, terms, least, nil) {
+	shortage := n.summaries[len(n.summaries)-1].shortage(needs.Shape)
+	if shortage == nil {
+		return nil
+	}
+	if room.IsLimited(leaf.Name) && breaksLimit(room, terms, needs.Least, nil) {
 		return nil
 	}
 	return shortage

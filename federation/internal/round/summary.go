@@ -34,6 +34,8 @@ const summaryGroups = 16
 type roomSummary struct {
 	total  resource.Vector
 	groups []roomGroup
+	// latest is the group that the last node went to. Nodes come in the order of their room, so the next one often has the same.
+	latest int
 }
 
 // A roomGroup is some nodes, none of which has more than a given room.
@@ -45,16 +47,28 @@ type roomGroup struct {
 // add takes in one node's room, and does not keep the vector.
 func (s *roomSummary) add(room resource.Vector) {
 	s.total.Add(1, room)
-	i := slices.IndexFunc(s.groups, func(g roomGroup) bool { return resource.Compare(g.room, room) == 0 })
-	if i < 0 && len(s.groups) < summaryGroups {
-		s.groups = append(s.groups, roomGroup{slices.Clone(room), 1})
-		return
+	s.latest = s.groupFor(room)
+	s.groups[s.latest].nodes++
+}
+
+// groupFor returns a group that has the given room, which it adds or grows if there is none.
+func (s *roomSummary) groupFor(room resource.Vector) int {
+	hasThatRoom := func(g roomGroup) bool { return resource.Compare(g.room, room) == 0 }
+	if len(s.groups) > 0 && hasThatRoom(s.groups[s.latest]) {
+		return s.latest
 	}
-	if i < 0 {
-		i = s.nearestGroup(room)
-		s.groups[i].room.Add(1, room.Without(s.groups[i].room)) // That makes it the greater of the two in each resource.
+	if i := slices.IndexFunc(s.groups, hasThatRoom); i >= 0 {
+		return i
 	}
-	s.groups[i].nodes++
+	if len(s.groups) < summaryGroups {
+		s.groups = append(s.groups, roomGroup{room: slices.Clone(room)})
+		return len(s.groups) - 1
+	}
+	i := s.nearestGroup(room)
+	if g := &s.groups[i]; !g.room.Covers(room) {
+		g.room.Add(1, room.Without(g.room)) // That makes it the greater of the two in each resource.
+	}
+	return i
 }
 
 // nearestGroup returns the group that must grow the least to have as much as a given room.
