@@ -138,7 +138,12 @@ func (t *term) commitTime() time.Duration { return max(0, t.applyingUntil-t.now)
 // expectAnswer requires that a heartbeat is answered at once, whatever else the leader is busy with.
 func (t *term) expectAnswer(address string, up *busv1.Up) {
 	asksToJoin := up.GetInventory() != nil && up.GetInventory().GetBase() == 0
-	if !t.serves() || !protocol.IsHeartbeat(up) || asksToJoin || up.GetOrigin().GetEpoch() > t.state.View().Origin().GetEpoch() {
+	isOfLaterEpoch := up.GetOrigin().GetEpoch() > t.state.View().Origin().GetEpoch()
+	if !protocol.IsHeartbeat(up) || asksToJoin || isOfLaterEpoch {
+		return
+	}
+	// A leader that has been replaced must not answer. It may not even find that out, if it does not know the sender's key.
+	if !t.serves() || t.latest != t {
 		return
 	}
 	arrived := t.now
