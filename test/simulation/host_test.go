@@ -51,7 +51,8 @@ type host struct {
 // A run is the production loop of an agent, from its start to its crash, and is that loop's backend.
 type run struct {
 	*host
-	loop *loop.Agent
+	began time.Duration
+	loop  *loop.Agent
 	// stated is nil for an agent of the first release.
 	stated *logv1.Abilities
 }
@@ -78,7 +79,7 @@ func (h *host) start() {
 		return
 	}
 	h.runs++
-	r := &run{host: h, stated: h.site.abilities.Message()}
+	r := &run{host: h, began: h.now, stated: h.site.abilities.Message()}
 	if h.now < storm && h.draws(0.2, firstReleaseAgent) {
 		r.stated = nil
 	}

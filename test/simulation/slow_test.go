@@ -190,8 +190,9 @@ func (t *term) noteSilences(commands []*logv1.Command, until time.Duration) {
 }
 
 // requireCauseForLapse is for pods whose lease has run out. A slow leader is no cause for that. An operator who has taken the
-// agent's key away is one.
+// agent's key away is one, until the run with the new key has had time for two heartbeats. The first may wait for the log.
 func (s *supervisor) requireCauseForLapse() {
-	keptItsKey := s.watcher.isAlive() && s.isValid(s.address)
+	hasSettled := s.now > s.watcher.began+protocol.TickInterval+2*answerWithin
+	keptItsKey := s.watcher.isAlive() && s.isValid(s.address) && hasSettled
 	s.require(!s.isOnlySlow || !keptItsKey, "promise 9 is broken: job %s has lost its lease to a slow leader", s.piece.GetJobName())
 }
