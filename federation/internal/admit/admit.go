@@ -12,11 +12,12 @@ import (
 	"github.com/muster-sched/muster/federation/internal/reserve"
 	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/federation/internal/work"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// One request may take so much work, in the nodes, entries and steps of the calendar that are looked at.
+// One request must take less than this much work, in the nodes, entries and steps of the calendar that are looked at.
 const (
 	// maxPlanning bounds the leader's searches.
 	maxPlanning = 150_000_000
@@ -32,7 +33,7 @@ type Request struct {
 	isFile bool
 	// fork is made from the view for the first Submit that needs one.
 	fork                 *state.State
-	planning, rechecking reserve.Budget
+	planning, rechecking *work.Budget
 }
 
 // NewRequest returns a Request that is admitted on a View, at the given time.
@@ -41,8 +42,8 @@ func NewRequest(v *state.View, now state.Time, isFile bool) *Request {
 		view:       v,
 		now:        v.TimeAt(now),
 		isFile:     isFile,
-		planning:   reserve.Budget{Left: maxPlanning},
-		rechecking: reserve.Budget{Left: maxRechecking},
+		planning:   work.NewBudget(maxPlanning - 1),
+		rechecking: work.NewBudget(maxRechecking - 1),
 	}
 }
 
@@ -115,7 +116,7 @@ func (r *Request) resolveOnFork(cmd *logv1.Command) ([]*logv1.Resolution, *muste
 	if r.fork == nil {
 		r.fork = r.view.Fork()
 	}
-	submission := Submission{Planning: reserve.Options{Budget: &r.planning}, Rechecking: &r.rechecking}
+	submission := Submission{Planning: reserve.Options{Budget: r.planning}, Rechecking: r.rechecking}
 	_, refusal := r.fork.Apply(cmd, submission.Record)
 	return submission.resolutions, refusal
 }

@@ -66,7 +66,7 @@ func (sub *Submission) book(r, old *state.Reservation) *musterv1.Refusal {
 		}
 		mayBeSkipped := isUpdate && i < len(all)-1 // An update need not find room for the occurrence that has opened.
 		switch {
-		case sub.Planning.Budget.IsSpent():
+		case sub.Planning.Budget.Exhausted():
 			return sub.tooMuchWork(tooManyWaves())
 		case why == nil:
 			series.Booking = booking.Shift(-r.Offset(series.First))
@@ -81,7 +81,7 @@ func (sub *Submission) book(r, old *state.Reservation) *musterv1.Refusal {
 		_, work := s.Fits(r, r.Series, state.All)
 		sub.Rechecking.Spend(work)
 	}
-	if sub.Rechecking.IsSpent() {
+	if sub.Rechecking.Exhausted() {
 		return sub.tooMuchWork(cause.BookingTooLarge.Invalid("stages", nil))
 	}
 	sub.planned++

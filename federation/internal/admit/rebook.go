@@ -7,6 +7,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/calendar"
 	"github.com/muster-sched/muster/federation/internal/reserve"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/federation/internal/work"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
@@ -18,9 +19,9 @@ func Rebookings(v *state.View, now state.Time, names []string) (rebookings []*lo
 	fork := v.Fork()
 	fork.Now = v.TimeAt(now)
 	// This budget only counts. A search that it cut short would leave a reservation broken for no cause.
-	counter := &reserve.Budget{Left: math.MaxInt}
+	counter := work.NewBudget(math.MaxInt)
 	for _, name := range names {
-		if math.MaxInt-counter.Left > rebookingWork {
+		if counter.Spent() > rebookingWork {
 			break
 		}
 		if r := fork.DueForRebooking(name, fork.Now); r != nil {

@@ -37,7 +37,7 @@ func refuseBooking(v *state.View, r *state.Reservation, planner *reserve.Planner
 	}
 	earliest := planner.Earliest(request, latest)
 	switch {
-	case earliest == 0 && planner.Budget.IsSpent(): // Nobody knows whether it would fit later.
+	case earliest == 0 && planner.Budget.Exhausted(): // Nobody knows whether it would fit later.
 	case earliest == 0:
 		args["later"] = "never"
 	case code == cause.StagesApart || code == cause.OverAverage:

@@ -6,6 +6,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/reserve"
 	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/federation/internal/work"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -15,7 +16,7 @@ import (
 type Submission struct {
 	Planning reserve.Options
 	// Rechecking is charged with the work that Apply would have. It may be nil.
-	Rechecking *reserve.Budget
+	Rechecking *work.Budget
 
 	state *state.State
 	cmd   *logv1.Command

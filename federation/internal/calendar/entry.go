@@ -60,11 +60,7 @@ func (es Entries) Most(w timeline.Span) (most resource.Vector) {
 		return nil
 	}
 	for _, peak := range es.Peaks(w, 0, 0) {
-		for i, amount := range es.Load(peak).Over(peak, timeline.Max) {
-			if amount > most.At(i) {
-				most = most.With(i, amount)
-			}
-		}
+		most = most.AtLeast(es.Load(peak).Over(peak, timeline.Max))
 	}
 	return most
 }

@@ -115,7 +115,7 @@ func (g *graph) shortestPath() []int {
 	distance[source] = 0
 	for queue := []visit{{vertex: source}}; len(queue) > 0; {
 		next := queue[0]
-		queue = heap.Retop(queue, false, isNearer)
+		queue = heap.Pop(queue, isNearer)
 		if next.vertex == sink {
 			for v := range g.potential {
 				g.potential[v] += min(distance[v], next.distance)

@@ -61,21 +61,11 @@ func (c *cluster) add(name string, record *state.Node, load state.Load, model *c
 	}
 	c.nodes[name] = n
 	c.free.Add(1, n.free)
-	c.largest = atLeast(c.largest, n.Capacity)
+	c.largest = c.largest.AtLeast(n.Capacity)
 	c.pods += n.mix.Pods()
 	c.hasPlainNodes = c.hasPlainNodes || !n.hasDevices
 	for key := range n.Labels {
 		c.labels[key] = true
 	}
 	c.addToPool(n)
-}
-
-// atLeast returns v, raised to w wherever w has more.
-func atLeast(v, w resource.Vector) resource.Vector {
-	for i, amount := range w {
-		if amount > v.At(i) {
-			v = v.With(i, amount)
-		}
-	}
-	return v
 }

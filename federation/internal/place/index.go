@@ -2,7 +2,6 @@ package place
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/muster-sched/muster/federation/internal/cost"
 	"github.com/muster-sched/muster/federation/internal/resource"
@@ -56,7 +55,7 @@ func (x *Index) Sync(v *state.View) bool {
 func (x *Index) reset(resources resource.Names) {
 	*x = Index{Idle: x.Idle, Bounds: x.Bounds}
 	for _, name := range resources {
-		x.model.Devices = append(x.model.Devices, strings.Contains(name, "/"))
+		x.model.Devices = append(x.model.Devices, resource.IsDevice(name))
 	}
 }
 
@@ -99,7 +98,7 @@ func (x *Index) setClusters(clusters []*cluster) {
 	for i, c := range clusters {
 		c.position = i
 		x.byName[c.Name] = c
-		x.model.Largest = atLeast(x.model.Largest, c.largest)
+		x.model.Largest = x.model.Largest.AtLeast(c.largest)
 		x.nodes += len(c.nodes)
 		x.pods += c.pods
 	}

@@ -76,7 +76,7 @@ func (m *measurement) hasRoom() bool { return m.firstCost >= 0 }
 func (x *Index) measure(c *cluster, r *Request, w width, workLimit int) *measurement {
 	m := newMeasurement(c, len(r.Shape.Sets))
 	m.width = w
-	jobPods := mostPods(r.Shape)
+	jobPods := r.Shape.MostPods()
 	for i := 0; i < len(r.Shape.Sets) && m.work <= workLimit; i++ {
 		set := &r.Shape.Sets[i]
 		if !c.mightTake(set) {

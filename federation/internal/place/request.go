@@ -44,16 +44,8 @@ const (
 // WorkFor returns the units of work that one job's searches should be allowed in a round. It grows in line with the job, the
 // nodes and the pods that run, so that an ordinary job of any size is placed, or finds its victims, well within it.
 func (x *Index) WorkFor(shape *state.Shape) int {
-	items := x.nodes*len(shape.Sets) + mostPods(shape) + x.pods
+	items := x.nodes*len(shape.Sets) + shape.MostPods() + x.pods
 	return baseWork + workPerItem*items + selectorPasses*x.nodes*SelectorsWork(shape)
-}
-
-// mostPods counts the pods of a shape at its largest.
-func mostPods(shape *state.Shape) (pods int) {
-	for i := range shape.Sets {
-		pods += shape.Sets[i].Max
-	}
-	return pods
 }
 
 func (r *Request) admits(c *cluster) bool {

@@ -119,7 +119,7 @@ func (t *stepper) cheapest() *step {
 	s := t.search
 	for len(t.steps) > 0 && !s.budget.Exhausted() {
 		next := t.steps[0]
-		t.steps = heap.Retop(t.steps, false, isCheaper)
+		t.steps = heap.Pop(t.steps, isCheaper)
 		s.budget.Spend(1)
 		isOutdated := t.latest[next.node][next.set].step != next
 		if isOutdated || !s.allows(next.victims...) {

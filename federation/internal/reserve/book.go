@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-sched/muster/federation/internal/calendar"
 	"github.com/muster-sched/muster/federation/internal/timeline"
+	"github.com/muster-sched/muster/federation/internal/work"
 )
 
 const (
@@ -20,19 +21,6 @@ const (
 	maxSearchWork = 20_000_000
 )
 
-// Budget bounds the work of any number of searches together, in nodes and steps.
-type Budget struct{ Left int }
-
-// IsSpent reports whether a search may have given up for want of budget. A nil Budget has no bound.
-func (b *Budget) IsSpent() bool { return b != nil && b.Left <= 0 }
-
-// Spend takes work from the Budget.
-func (b *Budget) Spend(work int) {
-	if b != nil {
-		b.Left -= work
-	}
-}
-
 // Planner plans bookings in one calendar, whose nodes must not change meanwhile.
 type Planner struct {
 	*calendar.Calendar
@@ -43,7 +31,8 @@ type Planner struct {
 
 // Options say how much work a Planner does.
 type Options struct {
-	Budget *Budget
+	// Budget bounds the work of all its searches together, in nodes and steps. It may be nil.
+	Budget *work.Budget
 	// Unroll has it look at every occurrence, and not only at the calendar's peaks. That finds the same bookings, but
 	// counts more work, and so gives up on other requests.
 	Unroll bool
@@ -105,13 +94,13 @@ func (p *Planner) rounded(r calendar.Request) *search {
 	return s
 }
 
-func (s *search) spend(work int) {
-	s.work += work
-	s.planner.Budget.Spend(work)
+func (s *search) spend(units int) {
+	s.work += units
+	s.planner.Budget.Spend(units)
 }
 
 func (s *search) hasGivenUp() bool {
-	return s.tooManyWaves || s.work > maxSearchWork || s.planner.Budget.IsSpent()
+	return s.tooManyWaves || s.work > maxSearchWork || s.planner.Budget.Exhausted()
 }
 
 // frame takes a span into the search's time, or back.
@@ -200,7 +189,7 @@ func (s *search) plan() calendar.Booking {
 func (s *search) inOneCluster(stages []int) (best *draft) {
 	window, clusters := s.frame(s.Window), s.planner.Clusters
 	for i := range clusters {
-		if window.Len() < s.shortest(stages) || s.planner.Budget.IsSpent() {
+		if window.Len() < s.shortest(stages) || s.planner.Budget.Exhausted() {
 			break
 		}
 		if s.Aligned && best != nil && !best.compromised {

@@ -65,7 +65,7 @@ func (p *Planner) Earliest(r calendar.Request, deadline timeline.Time) timeline.
 	r.Late = false
 	r.Aligned = false
 	reach := r.Window.Len() // A long window costs more, and the answer is mostly near.
-	for tries := 0; tries < earliestTries && !p.Budget.IsSpent(); {
+	for tries := 0; tries < earliestTries && !p.Budget.Exhausted(); {
 		r.Window.End = min(deadline, r.Window.Start+2*reach)
 		s := p.search(r)
 		booking := s.plan()

@@ -123,6 +123,16 @@ func (v Vector) Min(w Vector) Vector {
 	return least
 }
 
+// AtLeast returns v, raised to w wherever w has more. That is v itself if w has no more of anything.
+func (v Vector) AtLeast(w Vector) Vector {
+	for i, amount := range w {
+		if amount > v.At(i) {
+			v = v.With(i, amount)
+		}
+	}
+	return v
+}
+
 // Shrink returns v, which is part of a sum, lowered in proportion wherever that sum exceeds a capacity. It rounds up.
 func (v Vector) Shrink(sum, capacity Vector) Vector {
 	if capacity.Covers(sum) {

@@ -65,9 +65,7 @@ func (s *roomSummary) groupFor(room resource.Vector) int {
 		return len(s.groups) - 1
 	}
 	i := s.nearestGroup(room)
-	if g := &s.groups[i]; !g.room.Covers(room) {
-		g.room.Add(1, room.Without(g.room)) // That makes it the greater of the two in each resource.
-	}
+	s.groups[i].room = s.groups[i].room.AtLeast(room)
 	return i
 }
 

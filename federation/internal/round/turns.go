@@ -67,11 +67,7 @@ func (s *steps) dealTurns() *blockedLines {
 // mayJoinFullPlan reports whether a line's first job is small, and takes nothing that is due to the leaves which it would
 // pass. Without such jobs, one leaf's wide gangs could fill plan after plan while all others wait.
 func mayJoinFullPlan(leaf *queues.Queue, line queues.Line) bool {
-	pods := 0
-	for i := range line.Shape.Sets {
-		pods += line.Shape.Sets[i].Max
-	}
-	return pods <= extraJobPods && leaf.IsBelowIdeal(line.Needs.Least)
+	return line.Shape.MostPods() <= extraJobPods && leaf.IsBelowIdeal(line.Needs.Least)
 }
 
 // mustWaitForNextRound reports whether the searches that found room have spent so much that a leaf gets no more turns. A leaf

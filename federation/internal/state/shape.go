@@ -129,6 +129,14 @@ func (s *Shape) SpanGroup(c *Cluster) SpanGroup {
 	return SpanGroup{network: c.Network(), label: label}
 }
 
+// MostPods counts the pods at the largest size.
+func (s *Shape) MostPods() (pods int) {
+	for i := range s.Sets {
+		pods += s.Sets[i].Max
+	}
+	return pods
+}
+
 // Total returns what the job takes with sizes[i] pods in set i.
 func (s *Shape) Total(sizes []int) (total resource.Vector) {
 	for i, set := range s.Sets {

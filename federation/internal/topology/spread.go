@@ -130,7 +130,7 @@ func (ts *tiers) push(number int, e entry) {
 	t.entries = heap.Push(t.entries, e, isBetter)
 }
 
-func (t *tier) pop() { t.entries = heap.Retop(t.entries, false, isBetter) }
+func (t *tier) pop() { t.entries = heap.Pop(t.entries, isBetter) }
 
 func (ts *tiers) dropEmpty() {
 	*ts = slices.DeleteFunc(*ts, func(t tier) bool { return len(t.entries) == 0 })
