@@ -72,6 +72,19 @@ func TestSpreadOverAClusterLabelTakesOneClusterForEachValue(t *testing.T) {
 	assert.Contains(t, w.status("j").GetPlacement(), "it spans 2 clusters, for their domains")
 }
 
+func TestASpreadGivesUpADomainThatIsTooSmallUnlessItBoundsItsSkew(t *testing.T) {
+	for set, want := range map[string]pods{
+		"count: 4, spread: {key: region}":             {"a": 1, "b": 3},
+		"count: 6, spread: {key: region}":             {"b": 3, "c": 3},
+		"count: 6, spread: {key: region, maxSkew: 1}": {},
+	} {
+		w := newWorld(t, cluster("a", 1, "cpu: 1", "labels: {region: us}"),
+			cluster("b", 3, "cpu: 1", "labels: {region: eu}"), cluster("c", 3, "cpu: 1", "labels: {region: eu}"))
+		w.submit(job("j", set+", "+oneCPU, "maxClusters: 2"))
+		assert.Equal(t, want, w.where("j"), set)
+	}
+}
+
 func TestPackTakesTheSmallestDomainThatHolds(t *testing.T) {
 	for set, want := range map[string]pods{
 		"count: 3, pack: {key: rack, required: true}":              {"b0": 3},

@@ -99,7 +99,13 @@ func (s *Search) covers(sizes []int) (covers []cover) {
 				s.index.Bounds.Reached(bound.CoverSeeds)
 				break
 			}
-			covers = append(covers, s.growCover(network, seed, i, sizes[i]))
+			c := s.growCover(network, seed, i, sizes[i])
+			covers = append(covers, c)
+			// The clusters that add domains may be small, and leave the job none to spare. So the roomiest are tried too.
+			if seed == 0 && len(c.chosen) > 1 {
+				domains := network[0].cluster.layout(s.shape, i).spread
+				covers = append(covers, cover{chosen: network[:1], others: network[1:], domains: domains, reach: len(domains)})
+			}
 		}
 	}
 	slices.SortStableFunc(covers, func(a, b cover) int { return cmp.Or(b.reach-a.reach, len(a.chosen)-len(b.chosen)) })
