@@ -96,6 +96,7 @@ linters:
             - github.com/muster-sched/muster/federation
             - github.com/muster-sched/muster/internal/ability
             - github.com/muster-sched/muster/internal/bound
+            - github.com/muster-sched/muster/internal/fault
             - github.com/muster-sched/muster/internal/level
             - github.com/muster-sched/muster/internal/podspec
             - github.com/muster-sched/muster/internal/suggest
@@ -125,7 +126,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^(federation|internal/(ability|bound|clock|level|loop|podspec|protocol))/
+        path-except: ^(federation|internal/(ability|bound|clock|fault|level|loop|podspec|protocol))/
       - linters: [forbidigo]
         path: bench_test\.go$
       - linters: [noctx]

@@ -25,8 +25,8 @@ demo: build ## Run one gang across three clusters, then clean up
 test: ## Run every test that needs only Go
 	go test -count=1 ./...
 
-test-kubernetes: bin/kubernetes/built ## Run jobs on real API servers and schedulers, which it builds first
-	go test -count=1 -timeout 20m -tags kubernetes ./test/kubernetes
+test-kubernetes: bin/kubernetes/built ## Run jobs on real Kubernetes nodes, which it builds first; needs Docker and some of Debian's packages
+	go test -count=1 -timeout 25m -parallel 4 -tags kubernetes ./test/kubernetes
 
 test-browser: ## Use the dashboard in a browser; needs chromium
 	go test -count=1 -tags browser -run Browser ./test/dashboard
@@ -107,6 +107,6 @@ $(TOOLS)/buf: deploy/tools/go.mod
 	go build -o $(TOOLS)/ google.golang.org/protobuf/cmd/protoc-gen-go
 	touch $@
 
-bin/kubernetes/built: deploy/kubernetes/servers/go.mod
+bin/kubernetes/built: deploy/kubernetes/servers/go.mod deploy/kubernetes/servers/coredns/main.go
 	cd deploy/kubernetes/servers && go build -ldflags -s -o $(CURDIR)/$(@D)/ tool
 	touch $@

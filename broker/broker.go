@@ -99,7 +99,7 @@ func (b *broker) run(ctx context.Context, listener net.Listener, dialer peer.Dia
 		secure = b.link.Config
 	}
 	// A broker that has a log has a vote to cast, whether or not NATS is there.
-	b.bus, err = bus.Connect(b.NATS, secure, len(b.replica.Servers()) > 0, b.Log)
+	b.bus, err = bus.Await(ctx, b.NATS, secure, len(b.replica.Servers()) > 0, b.Log)
 	if err != nil {
 		return err
 	}

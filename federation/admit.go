@@ -50,6 +50,12 @@ func (v *View) Admit(now time.Time, commands ...*logv1.Command) ([]*logv1.Comman
 	return admitted, nil
 }
 
+// Faults returns a refusal that names all that is wrong with the documents of a Submit, up to musterv1.MaxFaults, or nil. It
+// can take as long as Admit.
+func (v *View) Faults(now time.Time, submit *logv1.Command) *musterv1.Refusal {
+	return admit.NewRequest(v.v, state.Time(now.UnixNano()), true).Faults(submit)
+}
+
 // IsOutdated reports whether Apply refused a command only because the state had changed since Admit.
 func IsOutdated(err error) bool {
 	refusal, isRefusal := errors.AsType[*musterv1.Refusal](err)

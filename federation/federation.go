@@ -101,8 +101,8 @@ func (v *View) Records() iter.Seq[*logv1.Record] { return v.v.Records() }
 // Fork returns a State of its own that starts from v, to try commands on.
 func (v *View) Fork() *State { return &State{v.v.Fork()} }
 
-// Check refuses a document that no State would take, and otherwise fills in its defaults.
-func Check(doc *musterv1.Document) error { return asError(spec.Document(doc)) }
+// Check refuses a document that no State would take, with all its faults, and otherwise fills in its defaults.
+func Check(doc *musterv1.Document) error { return asError(spec.Document(doc, level.Supported)) }
 
 // asError puts a refusal into words. It keeps a nil pointer from becoming an error that is not nil.
 func asError(refusal *musterv1.Refusal) error {

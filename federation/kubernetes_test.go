@@ -144,11 +144,11 @@ func TestAnEvictionOutranksThePeersThatItMakesFail(t *testing.T) {
 func TestBadOverlaysAreRefusedByField(t *testing.T) {
 	w := withoutCPUs(t)
 	for _, c := range []struct{ overlay, field string }{
-		{"serviceAccountName: admin", "serviceAccountName: is not a field that Muster takes"},
+		{"priorityClassName: high", "priorityClassName: is not a field that Muster takes"},
 		{"hostNetwork: true", "hostNetwork"},
 		{"nodeName: a", "nodeName"},
-		{"affinity: {}", "affinity"},
-		{"volumes: [{name: v, hostPath: {path: /}}]", "volumes[0].hostPath"},
+		{"affinity: {podAffinity: {}}", "affinity.podAffinity"},
+		{"volumes: [{name: v, hostPath: {path: tmp}}]", "volumes[0].hostPath"},
 		{"volumes: [{name: My_Data, emptyDir: {}}]", "volumes[0].name: Kubernetes would reject"},
 		{"volumes: [{name: v, emptyDir: {sizeLimit: 1e999999999}}]", "volumes[0].emptyDir.sizeLimit"},
 		{"volumes: [{name: v, secret: {secretName: A B}}]", "volumes[0].secret.secretName"},
@@ -167,8 +167,8 @@ func TestBadOverlaysAreRefusedByField(t *testing.T) {
 		{"initContainers: [{name: main, image: i}]", "containers[0].name: \"main\" is used twice"},
 		{"initContainers: [{name: s}]", "initContainers[0].image"},
 		{"initContainers: [{name: s, image: i, restartPolicy: Never}]", "initContainers[0].restartPolicy"},
-		{"volumes: [{name: v, projected: {sources: [{serviceAccountToken: {path: t}}]}}]", "volumes[0].projected.sources[0].serviceAccountToken"},
-		{"initContainers: [{name: s, image: i, securityContext: {capabilities: {add: [SYS_ADMIN]}}}]", "initContainers[0].securityContext"},
+		{"volumes: [{name: v, projected: {sources: [{podCertificate: {}}]}}]", "volumes[0].projected.sources[0].podCertificate"},
+		{"initContainers: [{name: s, image: i, securityContext: {capabilities: {add: [ALL]}}}]", "initContainers[0].securityContext"},
 	} {
 		_, err := w.try(new(logv1.Command), job("a", pod+", kubernetes: {"+c.overlay+"}"))
 		require.ErrorContains(t, err, "podSets[0].kubernetes."+c.field)

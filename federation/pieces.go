@@ -104,7 +104,7 @@ func layOut(job *state.Job) []setLayout {
 
 // piece returns what a cluster's agent is told of a job's live piece there.
 func (v *View) piece(job *state.Job, cluster string, sets []setLayout) *busv1.Piece {
-	attempt, live := job.Latest(), job.LivePiece(cluster)
+	attempt, live, record := job.Latest(), job.LivePiece(cluster), v.v.Clusters.Get(cluster)
 	piece := &busv1.Piece{
 		Federation: v.v.Federation,
 		Cluster:    cluster,
@@ -119,6 +119,7 @@ func (v *View) piece(job *state.Job, cluster string, sets []setLayout) *busv1.Pi
 		PreparedBy: live.PreparedBy,
 		LeaseNanos: int64(job.Lease()),
 		GraceNanos: int64(job.Grace()),
+		Defaults:   record.Spec.GetKubernetes().GetDefaults(),
 	}
 	if job.OnClusterLost != state.PolicyWait {
 		piece.LostAfterNanos = int64(job.LostAfter)
@@ -126,6 +127,7 @@ func (v *View) piece(job *state.Job, cluster string, sets []setLayout) *busv1.Pi
 	gpu := slices.Index(v.v.Resources, resource.GPU)
 	for i, layout := range sets {
 		set := layout.in(cluster)
+		set.OptionalLabels = record.AllowedLabels(job.Queue, layout.doc.GetOptionalLabels())
 		if gpu >= 0 {
 			set.Gpus = job.Shape.Sets[i].Request.At(gpu)
 		}

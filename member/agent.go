@@ -56,9 +56,9 @@ func runAgent(ctx context.Context, cfg Config) error {
 	}
 	defer a.journal.Close()
 
-	// An agent that has joined before waits for NATS: it has pods to look after, and its address is known to be right.
+	// An agent that has joined before goes on without NATS: it has pods to look after, and its credentials are known to be right.
 	joinedBefore := start.Origin.GetFederation() != ""
-	a.bus, err = bus.Connect(cfg.NATS, newTLSConfig, joinedBefore, cfg.Log)
+	a.bus, err = bus.Await(ctx, cfg.NATS, newTLSConfig, joinedBefore, cfg.Log)
 	if err != nil {
 		return err
 	}
@@ -133,9 +133,9 @@ func (a *agent) loopConfig(start protocol.AgentConfig) loop.AgentConfig {
 		Joined:      a.cfg.Joined,
 		Log:         a.cfg.Log,
 	}
-	// Only a Kubernetes cluster's nodes change while its agent runs.
+	// Only a Kubernetes cluster's nodes and abilities change while its agent runs.
 	if cluster, ok := a.backend.(*kube.Backend); ok {
-		cfg.Stock = cluster.Stock
+		cfg.Stock, cfg.CurrentAbilities = cluster.Stock, cluster.Abilities
 	}
 	return cfg
 }

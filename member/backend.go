@@ -43,7 +43,7 @@ func newBackend(ctx context.Context, cfg Config, start *protocol.AgentConfig, re
 }
 
 func newSimulatedBackend(cfg Config, start *protocol.AgentConfig, report reportFunc) backend {
-	start.Abilities = (ability.HostCommands | ability.Images | ability.DefaultNetwork).Message()
+	start.Abilities = ability.Simulated.Message()
 	start.Inventory = protocol.Inventory(cfg.Cluster)
 	return simulated.New(report)
 }
@@ -61,7 +61,7 @@ func newKubernetesBackend(ctx context.Context, cfg Config, start *protocol.Agent
 	if err != nil {
 		return nil, err
 	}
-	start.Abilities = ability.Images.Message()
+	start.Abilities = b.Abilities()
 	start.Inventory = b.Stock()
 	start.Inventory.Cluster = cfg.Cluster
 	return b, nil

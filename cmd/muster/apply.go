@@ -21,7 +21,7 @@ func applyCommand() *cobra.Command {
 	}
 	in := inputFlags(cmd)
 	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, _ []string) error {
-		file, response, err := send(ctx, in, api.Apply)
+		file, response, err := send(ctx, api, in, api.Apply)
 		if err != nil {
 			return err
 		}

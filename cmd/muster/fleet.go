@@ -15,6 +15,7 @@ import (
 
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/document"
+	"github.com/muster-sched/muster/internal/fault"
 	"github.com/muster-sched/muster/proto/client"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -60,8 +61,9 @@ func applyFleet(ctx context.Context, admin client.Config, fleet *document.Fleet,
 	}
 	_, err = api.Apply(ctx, &musterv1.ApplyRequest{Documents: changed})
 	if refusal := musterv1.AsRefusal(err); refusal != nil {
-		refusal.Document = int32(slices.Index(fleet.Documents, changed[refusal.GetDocument()]))
-		return fleet.Locate(refusal)
+		return fleet.Locate(fault.Edit(refusal, func(r *musterv1.Refusal) {
+			r.Document = int32(slices.Index(fleet.Documents, changed[r.GetDocument()]))
+		}))
 	}
 	if err != nil {
 		return err

@@ -11,6 +11,8 @@ import (
 
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/document"
+	"github.com/muster-sched/muster/internal/fault"
+	"github.com/muster-sched/muster/internal/suggest"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -34,7 +36,9 @@ type fileCall[R fileResponse] = func(context.Context, *musterv1.ApplyRequest, ..
 type fileResponse interface{ GetApplied() []*musterv1.Applied }
 
 // send reads the file, and gives it to Apply or Plan. It prints the warnings, and locates a refusal in the file.
-func send[R fileResponse](ctx context.Context, in *input, call fileCall[R]) (file *document.File, response R, err error) {
+func send[R fileResponse](
+	ctx context.Context, api musterv1.AdminClient, in *input, call fileCall[R],
+) (file *document.File, response R, err error) {
 	if len(in.paths) != 1 {
 		return nil, response, fmt.Errorf("give one file, as in %s", synopsis(in.cmd))
 	}
@@ -49,11 +53,14 @@ func send[R fileResponse](ctx context.Context, in *input, call fileCall[R]) (fil
 	if err != nil {
 		return nil, response, err
 	}
+	if err := fitToBrokers(ctx, api, file); err != nil {
+		return nil, response, err
+	}
 	erase := showProgress(ctx, doing("the brokers are working through %d documents", len(file.Documents)))
 	response, err = call(ctx, &musterv1.ApplyRequest{Documents: file.Documents, Rerun: in.rerun})
 	erase()
 	if refusal := musterv1.AsRefusal(err); refusal != nil {
-		err = locatedRefusal{message: file.Locate(refusal).Error(), refusal: refusal}
+		err = file.Locate(withHints(ctx, api, refusal))
 	}
 	for i, applied := range response.GetApplied() {
 		for _, warning := range append(file.Warnings[i], applied.GetWarning()) {
@@ -63,14 +70,20 @@ func send[R fileResponse](ctx context.Context, in *input, call fileCall[R]) (fil
 	return file, response, err
 }
 
-// A locatedRefusal says where in a file a refusal points, and keeps the refusal for its cause.
-type locatedRefusal struct {
-	message string
-	refusal *musterv1.Refusal
+// withHints has each fault that names a missing queue or reservation suggest the one that was meant.
+func withHints(ctx context.Context, api musterv1.AdminClient, refusal *musterv1.Refusal) *musterv1.Refusal {
+	names := map[string][]string{} // by kind
+	return fault.Edit(refusal, func(r *musterv1.Refusal) {
+		kind, name := missingName(fault.First(r))
+		if kind == "" {
+			return
+		}
+		if names[kind] == nil {
+			names[kind] = liveNames(ctx, api, kind)
+		}
+		r.Message = withHint(r.GetMessage(), name, suggest.Hint(name, names[kind]))
+	})
 }
-
-func (l locatedRefusal) Error() string { return l.message }
-func (l locatedRefusal) Unwrap() error { return l.refusal }
 
 // readFile takes - for standard input.
 func readFile[T any](path string, read func(name string, r io.Reader) (*T, error)) (*T, error) {

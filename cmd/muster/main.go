@@ -14,6 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster-sched/muster/internal/document"
+
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -50,8 +52,14 @@ func complain(cmd *cobra.Command, err error) exitCode {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return code
 	}
-	oneLine := strings.Join(strings.Fields(err.Error()), " ")
-	fmt.Fprintln(os.Stderr, painter(os.Stderr)(red, "muster:"), printable(oneLine))
+	lines := []string{err.Error()}
+	if faults, ok := errors.AsType[document.Faults](err); ok {
+		lines = faults
+	}
+	for _, line := range lines {
+		oneLine := strings.Join(strings.Fields(line), " ")
+		fmt.Fprintln(os.Stderr, painter(os.Stderr)(red, "muster:"), printable(oneLine))
+	}
 	if cmd.Name() == "run" || cmd.Name() == "wait" {
 		return exitOwnError
 	}

@@ -21,7 +21,7 @@ func planCommand() *cobra.Command {
 	in := inputFlags(cmd)
 	output := reportFlag(cmd)
 	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, _ []string) error {
-		file, plan, err := send(ctx, in, api.Plan)
+		file, plan, err := send(ctx, api, in, api.Plan)
 		if err != nil {
 			return err
 		}

@@ -18,10 +18,19 @@ type Set uint64
 
 // These are the abilities, each as a Set of one.
 const (
-	HostCommands   Set = 1 << logv1.Abilities_HostCommands
-	Images         Set = 1 << logv1.Abilities_Images
-	DefaultNetwork Set = 1 << logv1.Abilities_DefaultNetwork
+	HostCommands     Set = 1 << logv1.Abilities_HostCommands
+	Images           Set = 1 << logv1.Abilities_Images
+	DefaultNetwork   Set = 1 << logv1.Abilities_DefaultNetwork
+	PodOptions       Set = 1 << logv1.Abilities_PodOptions
+	HostPaths        Set = 1 << logv1.Abilities_HostPaths
+	Capabilities     Set = 1 << logv1.Abilities_Capabilities
+	Sandbox          Set = 1 << logv1.Abilities_Sandbox
+	Events           Set = 1 << logv1.Abilities_Events
+	DynamicResources Set = 1 << logv1.Abilities_DynamicResources
 )
+
+// Simulated is what the agent of a simulated cluster can do.
+const Simulated = HostCommands | Images | DefaultNetwork | PodOptions | HostPaths | Capabilities | Sandbox
 
 // Assumed returns what an agent of the first release can do, since such an agent states nothing. It is part of the stored
 // format, and never changes. The empty backend is that of a cluster which no agent has joined.
@@ -61,7 +70,7 @@ func KnownAt(inForce uint32, stated *logv1.Abilities) Set {
 	return known
 }
 
-// Needed returns what it takes to run a set's pods.
+// Needed returns what it takes to run a set's pods, but for its overlay.
 func Needed(set *musterv1.PodSet) Set {
 	if set.GetImage() != "" {
 		return Images
@@ -69,27 +78,25 @@ func Needed(set *musterv1.PodSet) Set {
 	return HostCommands
 }
 
+// ForOptions returns what it takes to run an overlay that has options, among them some privileges.
+func ForOptions(privileges []*logv1.Privilege) Set {
+	needs := PodOptions
+	for _, p := range privileges {
+		if p.GetKind() == logv1.Privilege_HostPath {
+			needs |= HostPaths
+		}
+		if p.GetKind() == logv1.Privilege_Capability {
+			needs |= Capabilities
+		}
+	}
+	return needs
+}
+
 // Has reports whether s holds all of the others.
 func (s Set) Has(others Set) bool { return s&others == others }
 
 // Without returns s less the others.
 func (s Set) Without(others Set) Set { return s &^ others }
-
-// Lack tells a job's owner why a cluster that lacks s cannot run the job.
-func (s Set) Lack() string {
-	if s.Has(Images) {
-		return "it has an image, and the cluster runs none"
-	}
-	return "it has no image, and the cluster needs one"
-}
-
-// Remedy tells a job's owner what to do if no cluster has s.
-func (s Set) Remedy() string {
-	if s.Has(Images) {
-		return "remove its image, or have an admin join a cluster with the ability Images, such as a Kubernetes one"
-	}
-	return "give it an image, or have an admin join a cluster with the ability HostCommands, such as a process one"
-}
 
 // Message returns s as the bus and the log hold it, with the abilities in the order of their numbers.
 func (s Set) Message() *logv1.Abilities {

@@ -8,21 +8,54 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
+	"io"
 	"log/slog"
+	"net"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 )
 
-const requestTimeout = 5 * time.Second
+const (
+	requestTimeout = 5 * time.Second
+	reconnectWait  = 250 * time.Millisecond
+)
 
 // Conn is a connection to NATS. It reconnects for ever, and drops what is sent meanwhile.
 type Conn struct {
 	nats *nats.Conn
 	urls string
 	log  *slog.Logger
+}
+
+// Await is Connect for a program that may start before NATS does. It waits until a server answers, or ctx ends. So it fails
+// only if a server refuses it, or the URLs are wrong.
+func Await(ctx context.Context, urls string, newTLSConfig func() *tls.Config, keepTrying bool, log *slog.Logger) (*Conn, error) {
+	for tries := 0; ; tries++ {
+		conn, err := Connect(urls, newTLSConfig, keepTrying, log)
+		if !isAbsence(err) {
+			return conn, err
+		}
+		if tries == 0 {
+			log.Warn("NATS is not there; waiting for it", "error", err)
+		}
+		select {
+		case <-time.After(reconnectWait):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// isAbsence reports whether an error of Connect says that no server was reached. A load balancer with no server behind it
+// may take the connection, and close it.
+func isAbsence(err error) bool {
+	failure, isOfNetwork := errors.AsType[*net.OpError](err)
+	isTLSAlert := isOfNetwork && failure.Op == "remote error"
+	return isOfNetwork && !isTLSAlert || errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF)
 }
 
 // Connect takes URLs with commas between them. If no server takes the connection now, it fails, unless it is to keep
@@ -37,7 +70,7 @@ func Connect(urls string, newTLSConfig func() *tls.Config, keepTrying bool, log 
 		nats.Name("muster"),
 		nats.RetryOnFailedConnect(keepTrying),
 		nats.MaxReconnects(forever),
-		nats.ReconnectWait(250*time.Millisecond),
+		nats.ReconnectWait(reconnectWait),
 		nats.ReconnectBufSize(noBuffer),
 		nats.PingInterval(2*time.Second),
 		nats.FlusherTimeout(requestTimeout),

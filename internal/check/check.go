@@ -251,7 +251,7 @@ func (c *Checker) Done() {
 		}
 		a := j.attempt(status.GetAttempt())
 		if status.GetState() == musterv1.JobStatus_Succeeded && !a.excused {
-			c.require(int(a.completed) == len(status.GetPods()), 3,
+			c.require(int(a.completed) == len(status.GetPods()), 10,
 				"job %s has succeeded, and %d of its %d pods ran to their end", name, a.completed, len(status.GetPods()))
 		}
 	}

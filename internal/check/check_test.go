@@ -51,7 +51,7 @@ func TestEachKindOfViolation(t *testing.T) {
 		"charged for nothing":    {2, func(c *Checker) { c.Ledger(listing(running, 1, 0)) }},
 		"a size between steps":   {3, func(c *Checker) { c.Look(listing(running, 2, 3)) }},
 		"starting for ever":      {3, func(c *Checker) { c.Overdue(time.Unix(11, 0)) }},
-		"success without pods":   {3, func(c *Checker) { c.Look(listing(succeeded, 1, 2)); c.Done() }},
+		"success without pods":   {10, func(c *Checker) { c.Look(listing(succeeded, 1, 2)); c.Done() }},
 		"two attempts at once":   {4, func(c *Checker) { c.Started(pod(1, 0)); c.Started(pod(2, 1)) }},
 		"a pod twice":            {4, func(c *Checker) { run(c, 1); c.Started(pod(1, 0)) }},
 		"again after its work":   {4, func(c *Checker) { run(c, 1); run(c, 2) }},

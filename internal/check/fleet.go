@@ -2,6 +2,7 @@ package check
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -57,10 +58,9 @@ func selects(selector, labels map[string]string) bool {
 // unsuited says why a pod of a job's set may not go to a node, whatever room that has; or nothing.
 func (s State) unsuited(doc *musterv1.Job, set *musterv1.PodSet, node *musterv1.Node) string {
 	cluster := s.cluster(node.GetCluster())
-	needed := "HostCommands"
-	if set.GetImage() != "" {
-		needed = "Images"
-	}
+	overlay := overlayOf(set)
+	needed := neededAbilities(set, overlay, cluster)
+	isLacking := func(name string) bool { return !slices.Contains(cluster.GetStatus().GetAbilities(), name) }
 	lacks := func(key string) bool {
 		_, has := s.label(node, key)
 		return key != "" && !has
@@ -68,8 +68,12 @@ func (s State) unsuited(doc *musterv1.Job, set *musterv1.PodSet, node *musterv1.
 	switch {
 	case !s.isOpen(node):
 		return "it takes no new pods"
-	case !slices.Contains(cluster.GetStatus().GetAbilities(), needed):
-		return "its agent lacks the ability " + needed
+	case slices.ContainsFunc(needed, isLacking):
+		return "its agent lacks one of the abilities " + strings.Join(needed, ", ")
+	case !allows(cluster, doc.GetQueue(), overlay):
+		return "its cluster does not allow what the pod asks for"
+	case !meetsAffinity(node, overlay):
+		return "it does not meet the affinity"
 	case !selects(doc.GetClusterSelector(), cluster.GetLabels()) || !selects(set.GetNodeSelector(), node.GetLabels()):
 		return "it is not selected"
 	case lacks(set.GetSpread().GetKey()) || lacks(set.GetPack().GetKey()):

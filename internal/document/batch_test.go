@@ -54,6 +54,62 @@ func TestAnIndexedJobsInitContainersKnowTheIndex(t *testing.T) {
 		protojson.Format(file.Documents[0].GetJob().GetPodSets()[0].GetKubernetes().GetFields()["initContainers"]))
 }
 
+func TestTheIndexSurvivesAJobThatSetsTheNodesRankItself(t *testing.T) {
+	file, err := read(batch([4]string{1: "completionMode: Indexed", 3: "env: [{name: PET_NODE_RANK, value: $(JOB_COMPLETION_INDEX)}]"}))
+	require.NoError(t, err)
+	require.JSONEq(t, `[{"name": "c", "env": [
+		{"name": "JOB_COMPLETION_INDEX", "valueFrom": {"fieldRef": {"fieldPath": "metadata.annotations['batch.kubernetes.io/job-completion-index']"}}},
+		{"name": "PET_NODE_RANK", "value": "$(JOB_COMPLETION_INDEX)"}]}]`,
+		protojson.Format(file.Documents[0].GetJob().GetPodSets()[0].GetKubernetes().GetFields()["containers"]))
+}
+
+func TestWhatEverydayJobsHave(t *testing.T) {
+	const required = `{"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [{"matchExpressions": [{"key": "a", "operator": "Exists"}]}]}}}`
+	for pod, want := range map[string]struct{ overlay, warning string }{
+		"priorityClassName: high":                                    {"", "priorityClassName is not used"},
+		"schedulerName: volcano":                                     {"", "schedulerName is not used"},
+		"automountServiceAccountToken: false, hostNetwork: false":    {"", ""},
+		"automountServiceAccountToken: true":                         {`"automountServiceAccountToken": true,`, ""},
+		"serviceAccountName: a, automountServiceAccountToken: false": {`"serviceAccountName": "a", "automountServiceAccountToken": false,`, ""},
+		"serviceAccount: a":                                          {`"serviceAccountName": "a",`, ""},
+		"subdomain: peers":                                           {`"subdomain": "peers",`, ""},
+		"affinity: " + required:                                      {`"affinity": ` + required + ",", ""},
+		"affinity: {podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1}]}}": {"", "is not used"},
+	} {
+		file, err := read(batch([4]string{1: "completionMode: Indexed", 2: pod}))
+		require.NoError(t, err, pod)
+		require.JSONEq(t, "{"+want.overlay+`"containers": [{"name": "c", "env": [{"name": "JOB_COMPLETION_INDEX", "value": "$(PET_NODE_RANK)"}]}]}`,
+			protojson.Format(file.Documents[0].GetJob().GetPodSets()[0].GetKubernetes()), pod)
+		warnings := strings.Join(file.Warnings[0], "; ")
+		require.Equal(t, want.warning == "", warnings == "", pod)
+		require.Contains(t, warnings, want.warning, pod)
+	}
+}
+
+func TestTheJobsThatKubectlListsAreRead(t *testing.T) {
+	job := batch([4]string{0: "ownerReferences: [{kind: CronJob, name: c}]", 3: "tty: true, stdin: true"})
+	file, err := read("{apiVersion: v1, items: [" + job + ", " + job + "], kind: List, metadata: {resourceVersion: ''}}")
+	require.NoError(t, err)
+	require.Len(t, file.Documents, 2)
+	require.Equal(t, []string{"tty and stdin are not used: the containers get no terminal and no input"}, file.Warnings[1])
+}
+
+func TestARefusalOfABatchJobOffersOnlyFieldsThatAreTaken(t *testing.T) {
+	_, err := read(batch([4]string{2: "foo: 1, volumes: [{name: v, emptydir: {}}]"}))
+	require.Regexp(t, "(?s)foo: .*nodeSelector, .*restartPolicy.*emptydir: .*hostPath", err.Error())
+	require.NotRegexp(t, "hostPID|nodeName|iscsi", err.Error())
+}
+
+func TestAPodsAnnotationsAreKeptAndItsLabelsAreOptional(t *testing.T) {
+	file, err := read(strings.Replace(batch([4]string{}), "template: {spec: {restartPolicy: Never",
+		"template: {metadata: {labels: {app: a, muster/own: b}, annotations: {a.b/c: 1}}, spec: {restartPolicy: OnFailure", 1))
+	require.NoError(t, err)
+	set := file.Documents[0].GetJob().GetPodSets()[0]
+	require.Equal(t, map[string]string{"app": "a"}, set.GetOptionalLabels())
+	require.JSONEq(t, `{"annotations": {"a.b/c": "1"}}`, protojson.Format(set.GetKubernetes().GetFields()["metadata"]))
+	require.Regexp(t, "labels.muster/own is not put on the pods.*OnFailure starts the job again", strings.Join(file.Warnings[0], "; "))
+}
+
 func TestWhatABatchJobCannotHave(t *testing.T) {
 	const four, least = "parallelism: 4, completions: 4", "annotations: {kueue.x-k8s.io/job-min-parallelism: "
 	for more, field := range map[[4]string]string{
@@ -71,7 +127,9 @@ func TestWhatABatchJobCannotHave(t *testing.T) {
 		{0: "labels: {kueue.x-k8s.io/priority-class: a}"}: "metadata.labels.kueue.x-k8s.io/priority-class",
 		{0: "name: -a"}:                                   "metadata.name",
 		{2: "subdomain: a"}:                               "spec.template.spec.subdomain",
-		{2: "serviceAccountName: a"}:                      "spec.template.spec.serviceAccountName",
+		{2: "serviceAccountName: A"}:                      "spec.template.spec.serviceAccountName",
+		{2: "hostPID: true"}:                              "spec.template.spec.hostPID",
+		{2: "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: []}}"}: "spec.template.spec.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution",
 		{2: "volume: []"}:                                 "spec.template.spec.volume",
 		{3: "securityContext: {privileged: true}"}:        "spec.template.spec.containers[0].securityContext",
 		{3: "env: [{name: A}, {name: MUSTER_JOB}]"}:       "spec.template.spec.containers[0].env[1].name",
@@ -80,7 +138,7 @@ func TestWhatABatchJobCannotHave(t *testing.T) {
 		_, err := read(batch(more))
 		require.ErrorContains(t, err, ": "+field+": ")
 	}
-	_, err := read(strings.Replace(batch([4]string{}), "Never", "OnFailure", 1))
+	_, err := read(strings.Replace(batch([4]string{}), "Never", "Always", 1))
 	require.ErrorContains(t, err, "spec.template.spec.restartPolicy: must be Never")
 	_, err = read(strings.Replace(batch([4]string{}), "generateName: a-", "name: ", 1))
 	require.ErrorContains(t, err, "metadata.name: is missing")

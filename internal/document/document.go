@@ -36,7 +36,8 @@ type File struct {
 type Check func(*musterv1.Document) error
 
 // Read decodes a file, whose name is for messages. It looks at the documents' form, and leaves their values to the brokers.
-// Only a batch/v1 Job is given to check, since a refusal can no longer be traced to its fields once it has been converted.
+// A batch/v1 Job is given to check, since a refusal can no longer be traced to its fields once it has been converted. So is
+// every document of a file whose form has a fault, so that the error, a Faults, names all at once.
 func Read(name string, r io.Reader, check Check) (*File, error) {
 	f, err := read(name, r, check)
 	if err == nil && len(f.Documents) == 0 {
@@ -58,21 +59,44 @@ func read(name string, r io.Reader, check Check) (*File, error) {
 	f, size := &File{Warnings: map[int][]string{}, name: name, data: unescapeJSON(data)}, 0
 	for node, err := range f.nodes() {
 		if err != nil {
-			return nil, err
+			return nil, f.allFaults(check)
 		}
-		doc, warnings, fault := decode(node, check)
-		if fault != nil {
-			return nil, f.describe(len(f.Documents), node, fault)
+		d := decode(node, check)
+		if d.faults != nil {
+			return nil, f.allFaults(check)
 		}
-		if size += proto.Size(doc); size > MaxBytes {
+		if size += proto.Size(d.doc); size > MaxBytes {
 			return nil, tooLarge
 		}
-		if warnings != nil {
-			f.Warnings[len(f.Documents)] = warnings
+		if d.warnings != nil {
+			f.Warnings[len(f.Documents)] = d.warnings
 		}
-		f.Documents = append(f.Documents, doc)
+		f.Documents = append(f.Documents, d.doc)
 	}
 	return f, nil
+}
+
+// allFaults goes through a file that cannot be read once more, and names all that is wrong with its form and its values.
+func (f *File) allFaults(check Check) Faults {
+	var lines Faults
+	index, size, skippedSome := 0, 0, false
+	for node, err := range f.nodes() {
+		if err != nil {
+			return append(lines, err.Error()).limited(false) // Nothing can be read past a fault of syntax.
+		}
+		if len(lines) > musterv1.MaxFaults || size > MaxBytes {
+			return lines.limited(true)
+		}
+		d := decode(node, check)
+		if !isBatch(pairsOf(node)) {
+			d.checkValues()
+		}
+		lines = append(lines, f.describe(index, node, d.faults)...)
+		size += proto.Size(d.doc)
+		skippedSome = skippedSome || d.hasGivenUp()
+		index++
+	}
+	return lines.limited(skippedSome)
 }
 
 var jsonEscape = regexp.MustCompile(`\\[\\/]|(?i)\\ud[89ab]..\\ud[c-f]..`)
@@ -96,7 +120,7 @@ func unescapeJSON(data []byte) []byte {
 	return bytes.Join(documents, nil)
 }
 
-// nodes yields the tree of each document that is not empty. A list, such as `muster get` prints, counts as its items.
+// nodes yields the tree of each document that is not empty. A list, such as `muster get` or `kubectl get` prints, counts as its items.
 func (f *File) nodes() iter.Seq2[*yaml.Node, error] {
 	return func(yield func(*yaml.Node, error) bool) {
 		for decoder, n := yaml.NewDecoder(bytes.NewReader(f.data)), 1; ; {
@@ -124,6 +148,12 @@ func items(node *yaml.Node) []*yaml.Node {
 		return node.Content
 	case node.Kind == yaml.MappingNode && len(node.Content) == 2 && node.Content[0].Value == "items" && node.Content[1].Kind == yaml.SequenceNode:
 		return node.Content[1].Content
+	case node.Kind == yaml.MappingNode:
+		pairs := pairsOf(node)
+		kind, list := lookUp(pairs, "kind"), lookUp(pairs, "items")
+		if kind != nil && strings.HasSuffix(kind.Value, "List") && list != nil && list.Kind == yaml.SequenceNode {
+			return list.Content
+		}
 	}
 	return []*yaml.Node{node}
 }

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster-sched/muster/internal/fault"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -24,11 +25,12 @@ func ReadFleet(name string, r io.Reader, check Check) (*Fleet, error) {
 		return nil, err
 	}
 	fleet := &Fleet{File: file}
+	var faults fault.List
 	for i, doc := range file.Documents {
-		if refusal := fleet.add(doc, check); refusal != nil {
-			refusal.Document = int32(i)
-			return nil, file.Locate(refusal)
-		}
+		faults.Add(fault.Edit(fleet.add(doc, check), func(r *musterv1.Refusal) { r.Document = int32(i) }))
+	}
+	if !faults.IsEmpty() {
+		return nil, file.Locate(faults.Refusal())
 	}
 	if len(fleet.Clusters) == 0 {
 		return nil, fmt.Errorf("%s has no cluster; add a document that starts with `kind: Cluster`", name)

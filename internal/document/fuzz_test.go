@@ -26,6 +26,10 @@ func FuzzRead(f *testing.F) {
 ---
 {apiVersion: muster/v1, kind: Reservation, name: s, arrival: +0s, deadline: +1h10m, stages: [{resources: {cpu: 1}, duration: 90s}], status: {}}`)
 	f.Add("{kind: Reservation, name: r, deadline: 1971-01-01T00:00:00+01:00, stages: [{resources: {cpu: 1}, duration: 1s}]}") // 1970 in UTC
+	f.Add(`{kind: Cluster, name: a, kubernetes: {allow: [{queues: [a], labels: [a.b/*], hostPaths: [/a/]}], defaults: {limitMemory: true}}}
+---
+{kind: Job, name: a, podSets: [{image: i, optionalLabels: {a: b}, kubernetes: {subdomain: s, metadata: {labels: {a: b}}, volumes: [{name: v, hostPath: {path: /a}}]}}]}`)
+	f.Add(batch([4]string{1: "completionMode: Indexed", 2: "initContainers: [{name: i, image: i}], affinity: {nodeAffinity: {}}", 3: "resources: {limits: {cpu: 1}}"}))
 	f.Fuzz(func(t *testing.T, text string) {
 		file, err := read(text)
 		if err != nil {

@@ -41,6 +41,12 @@ const (
 	OfferedResources = 2
 	// OwnerLimits bounds the bytes of an owner's jobs, and the number of its reservations.
 	OwnerLimits = 2
+	// PodOptions has clusters' policies for pods, and the fields of an overlay that the first release refused.
+	PodOptions = 2
+	// AvoidedNodes has a job keep off the node that refused it, and not out of that node's whole cluster.
+	AvoidedNodes = 2
+	// AllFaults lets a refusal name several faults.
+	AllFaults = 2
 )
 
 // added has the fields and enum values of commands and records that the first release lacks.
@@ -96,6 +102,53 @@ var added = map[protoreflect.FullName]uint32{
 	"muster.log.v1.Rebooking.Halved":            Admission,
 	"muster.log.v1.HeaderRecord.room_freed":     Admission,
 	"muster.log.v1.JobRecord.overlays":          Admission,
+
+	"muster.v1.Cluster.kubernetes":                 PodOptions,
+	"muster.v1.PodPolicy.allow":                    PodOptions,
+	"muster.v1.PodPolicy.defaults":                 PodOptions,
+	"muster.v1.PodAllowance.queues":                PodOptions,
+	"muster.v1.PodAllowance.service_accounts":      PodOptions,
+	"muster.v1.PodAllowance.annotations":           PodOptions,
+	"muster.v1.PodAllowance.labels":                PodOptions,
+	"muster.v1.PodAllowance.runtime_classes":       PodOptions,
+	"muster.v1.PodAllowance.capabilities":          PodOptions,
+	"muster.v1.PodAllowance.host_paths":            PodOptions,
+	"muster.v1.PodDefaults.runtime_class_name":     PodOptions,
+	"muster.v1.PodDefaults.annotations":            PodOptions,
+	"muster.v1.PodDefaults.AnnotationsEntry.key":   PodOptions,
+	"muster.v1.PodDefaults.AnnotationsEntry.value": PodOptions,
+	"muster.v1.PodDefaults.labels":                 PodOptions,
+	"muster.v1.PodDefaults.LabelsEntry.key":        PodOptions,
+	"muster.v1.PodDefaults.LabelsEntry.value":      PodOptions,
+	"muster.v1.PodDefaults.limit_memory":           PodOptions,
+	"muster.v1.PodSet.optional_labels":             PodOptions,
+	"muster.v1.PodSet.OptionalLabelsEntry.key":     PodOptions,
+	"muster.v1.PodSet.OptionalLabelsEntry.value":   PodOptions,
+	"muster.log.v1.Overlay.node_affinity":          PodOptions,
+	"muster.log.v1.Overlay.privileges":             PodOptions,
+	"muster.log.v1.Overlay.needs":                  PodOptions,
+	"muster.log.v1.NodeTerm.requirements":          PodOptions,
+	"muster.log.v1.LabelRequirement.key":           PodOptions,
+	"muster.log.v1.LabelRequirement.values":        PodOptions,
+	"muster.log.v1.LabelRequirement.negated":       PodOptions,
+	"muster.log.v1.Privilege.kind":                 PodOptions,
+	"muster.log.v1.Privilege.name":                 PodOptions,
+	"muster.log.v1.Privilege.ServiceAccount":       PodOptions,
+	"muster.log.v1.Privilege.Annotation":           PodOptions,
+	"muster.log.v1.Privilege.Label":                PodOptions,
+	"muster.log.v1.Privilege.RuntimeClass":         PodOptions,
+	"muster.log.v1.Privilege.Capability":           PodOptions,
+	"muster.log.v1.Privilege.HostPath":             PodOptions,
+	"muster.log.v1.Abilities.PodOptions":           PodOptions,
+	"muster.log.v1.Abilities.HostPaths":            PodOptions,
+	"muster.log.v1.Abilities.Capabilities":         PodOptions,
+	"muster.log.v1.Abilities.Sandbox":              PodOptions,
+	"muster.log.v1.Abilities.Events":               PodOptions,
+	"muster.log.v1.Abilities.DynamicResources":     PodOptions,
+
+	"muster.log.v1.Outcome.node":   AvoidedNodes,
+	"muster.v1.Refusal.others":     AllFaults,
+	"muster.v1.Refusal.incomplete": AllFaults,
 }
 
 // unknown is the level of what only a later version knows.

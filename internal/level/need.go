@@ -16,6 +16,9 @@ type Need struct {
 	by    string // the first such part
 }
 
+// For returns the Need of something that is no field of the log, and that a refusal can name so.
+func For(what string, level uint32) Need { return Need{Level: level, by: what} }
+
 // Of returns a command's Need. What this version does not know needs more than Supported: a later version would read it from
 // the log, and act on it.
 func Of(command *logv1.Command) Need {
@@ -34,6 +37,9 @@ func Of(command *logv1.Command) Need {
 	})
 	return need
 }
+
+// By names the part that needs the level.
+func (n Need) By() string { return n.by }
 
 // IsMetAt reports whether the command may be logged at a level.
 func (n Need) IsMetAt(inForce uint32) bool { return n.Level <= max(inForce, First) }

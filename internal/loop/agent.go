@@ -37,6 +37,8 @@ type AgentConfig struct {
 	Send  func(*busv1.Up)
 	// Stock returns the nodes that may have changed since its last call. It is nil if none ever do.
 	Stock func() *busv1.Inventory
+	// CurrentAbilities returns what the backend can do now. It is nil if that never changes.
+	CurrentAbilities func() *logv1.Abilities
 	// Joined, unless it is nil, is called once the brokers know the cluster's nodes.
 	Joined func()
 	Log    *slog.Logger
@@ -66,6 +68,9 @@ func (a *Agent) Observe(report *logv1.Report) { a.end.Observe(report) }
 func (a *Agent) Tick(candidate bool) {
 	if a.cfg.Stock != nil {
 		a.end.Stock(a.cfg.Stock())
+	}
+	if a.cfg.CurrentAbilities != nil {
+		a.end.Restate(a.cfg.CurrentAbilities())
 	}
 	a.end.Tick(candidate)
 }

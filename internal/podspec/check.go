@@ -3,70 +3,81 @@ package podspec
 import (
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/types/known/structpb"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-	security "k8s.io/pod-security-admission/api"
-	"k8s.io/pod-security-admission/policy"
 
+	"github.com/muster-sched/muster/internal/fault"
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// overlayFields lists the fields that an overlay may have. Kubernetes' Baseline level alone would not do, since it lets
-// a pod choose its identity, its node and its priority.
-var overlayFields = Allowed{
-	reflect.TypeFor[corev1.PodSpec](): "containers initContainers volumes tolerations imagePullSecrets securityContext " +
-		"dnsConfig hostAliases shareProcessNamespace enableServiceLinks",
-	reflect.TypeFor[corev1.Container](): "name image imagePullPolicy command args workingDir env envFrom ports resources " +
-		"restartPolicy volumeMounts securityContext lifecycle startupProbe livenessProbe readinessProbe",
-	reflect.TypeFor[corev1.ContainerPort]():        "name containerPort protocol",
-	reflect.TypeFor[corev1.ResourceRequirements](): "requests limits",
-	reflect.TypeFor[corev1.VolumeMount]():          "name mountPath subPath subPathExpr readOnly",
-	reflect.TypeFor[corev1.VolumeSource](): "emptyDir secret configMap persistentVolumeClaim ephemeral downwardAPI " +
-		"projected csi nfs image",
-	reflect.TypeFor[corev1.VolumeProjection](): "secret configMap downwardAPI",
-	reflect.TypeFor[metav1.ObjectMeta]():       "labels annotations",
-}
-
-// Check refuses a set that no Kubernetes cluster should run, and rewrites its overlay in canonical form. The set's own
-// resources must be valid.
-func Check(set *musterv1.PodSet) *musterv1.Refusal {
-	var c checker
+// Check refuses a set that no Kubernetes cluster should run at a feature level, and otherwise rewrites its overlay in
+// canonical form. The set's own resources must be valid.
+func Check(set *musterv1.PodSet, inForce uint32) *musterv1.Refusal {
+	c := checker{hasOptions: inForce >= level.PodOptions}
 	c.checkOwnFields(set)
-	if c.Fault != nil || set.Kubernetes == nil {
-		return c.Fault
+	if set.Kubernetes == nil {
+		return c.Refusal()
 	}
-	canonical, fault := Conform[corev1.PodSpec](set.Kubernetes.AsMap(), "kubernetes", overlayFields)
-	if fault != nil {
-		return fault
-	}
-	set.Kubernetes, _ = structpb.NewStruct(canonical) // This cannot fail, since the values came from a Struct.
-
-	spec := decode(set.Kubernetes)
-	c.checkMainOverlay(spec.Containers, set)
+	canonical := c.conformOverlay(set.Kubernetes)
+	overlay := decode(canonical)
+	c.checkMainOverlay(overlay.Containers, set)
 	for _, name := range slices.Sorted(maps.Keys(set.GetResources())) {
 		c.checkResourceName("resources."+name, corev1.ResourceName(name))
 	}
-	// The containers are checked as they will run, with the set's image and resources. The set's variables are left out, so
-	// that the overlay's keep their positions.
-	merged := Merge(&musterv1.PodSet{Image: set.GetImage(), Resources: set.GetResources(), Kubernetes: set.Kubernetes})
-	spec.Containers = merged.Containers
-	spec.InitContainers = merged.InitContainers
-	c.checkPod(spec)
-
-	if len(canonical) == 0 {
+	// The containers are checked as they will run, with the set's resources. The set's variables are left out, so that the
+	// overlay's keep their positions.
+	merged := Merge(&musterv1.PodSet{Resources: set.GetResources(), Kubernetes: canonical})
+	overlay.Containers = merged.Containers
+	overlay.InitContainers = merged.InitContainers
+	c.checkPod(&overlay.PodSpec)
+	if c.hasOptions {
+		c.checkOptions(overlay)
+	}
+	if !c.IsEmpty() {
+		return c.Refusal()
+	}
+	set.Kubernetes = canonical
+	if len(canonical.GetFields()) == 0 {
 		set.Kubernetes = nil
 	}
-	return c.Fault
+	return nil
 }
 
-// A checker has the rules for a pod set. Where a method takes a path, that names the field to refuse. Only the first fault
-// is kept, so the order of the rules decides which refusal a user sees.
-type checker struct{ Faults }
+// A checker has the rules for a pod set. Where a method takes a path, that names the field to refuse. Level 1 stores the
+// first fault, so the order of its rules never changes.
+type checker struct {
+	fault.List
+	// hasOptions is false below level.PodOptions.
+	hasOptions bool
+}
+
+// A nameValidator is one of Kubernetes' own. It returns what is wrong with a name.
+type nameValidator = func(name string) (problems []string)
+
+// checkName refuses a name with the first problem that the validator finds, less the examples that Kubernetes adds.
+func (c *checker) checkName(path, name string, validate nameValidator) {
+	if problems := validate(name); len(problems) > 0 {
+		advice, _, _ := strings.Cut(problems[0], " (e.g.")
+		c.Fail(path, "Kubernetes would reject %.64q: %s", name, advice)
+	}
+}
+
+// conformOverlay returns an overlay in canonical form, less the values that are at fault.
+func (c *checker) conformOverlay(overlay *structpb.Struct) *structpb.Struct {
+	conform, allowed := Conform[corev1.PodSpec], firstFields
+	if c.hasOptions {
+		conform, allowed = Conform[Overlay], OverlayFields
+	}
+	object, refusal := conform(overlay.AsMap(), "kubernetes", allowed)
+	c.Add(refusal)
+	canonical, _ := structpb.NewStruct(object) // This cannot fail, since the values came from a Struct.
+	return canonical
+}
 
 // checkOwnFields checks the fields that a set has outside its overlay.
 func (c *checker) checkOwnFields(set *musterv1.PodSet) {
@@ -78,6 +89,7 @@ func (c *checker) checkOwnFields(set *musterv1.PodSet) {
 	for _, name := range slices.Sorted(maps.Keys(set.GetEnv())) {
 		c.checkVariable("env."+name, name)
 	}
+	c.checkLabels("optionalLabels", set.GetOptionalLabels())
 }
 
 // checkMainOverlay checks an overlay's containers. There may be only one, which is laid over the set's own container.
@@ -90,16 +102,19 @@ func (c *checker) checkMainOverlay(containers []corev1.Container, set *musterv1.
 		return
 	}
 	main := containers[0]
-	switch {
-	case len(containers) > 1:
+	if len(containers) > 1 {
 		c.Fail(path+"[1]", "would keep the pod running after the first container has ended; %s", useSidecar)
-	case main.Image != "":
+	}
+	if main.Image != "" {
 		c.Fail(path+"[0].image", "is the pod set's, since this container is; remove it, or %s", useSidecar)
-	case main.Command != nil && len(set.GetCommand()) > 0:
+	}
+	if main.Command != nil && len(set.GetCommand()) > 0 {
 		c.Fail(path+"[0].command", "is given by the pod set too; remove one")
-	case main.Resources.Requests != nil:
+	}
+	if main.Resources.Requests != nil {
 		c.Fail(path+"[0].resources.requests", "are the pod set's resources; move them there")
-	case main.RestartPolicy != nil:
+	}
+	if main.RestartPolicy != nil {
 		c.Fail(path+"[0].restartPolicy", "is Muster's to decide; remove it, and give the job retries")
 	}
 }
@@ -113,16 +128,19 @@ func (c *checker) checkPod(spec *corev1.PodSpec) {
 	for i, toleration := range spec.Tolerations {
 		c.checkToleration(fmt.Sprintf("kubernetes.tolerations[%d]", i), toleration)
 	}
-	c.checkBaseline("kubernetes.securityContext", corev1.PodSpec{SecurityContext: spec.SecurityContext})
+	c.checkBaseline("kubernetes.securityContext", &Overlay{PodSpec: corev1.PodSpec{SecurityContext: spec.SecurityContext}})
 
 	containerNames := map[string]bool{}
 	for i, container := range Containers(spec) {
-		path := "kubernetes.containers[0]"
-		if i < len(spec.InitContainers) {
+		path, isInit := "kubernetes.containers[0]", i < len(spec.InitContainers)
+		if isInit {
 			path = fmt.Sprintf("kubernetes.initContainers[%d]", i)
 		}
 		c.checkNewName(path+".name", container.Name, containerNames)
 		containerNames[container.Name] = true
+		if isInit {
+			c.checkImage(path+".image", container.Image)
+		}
 		c.checkContainer(path, container, volumeNames)
 	}
 }
@@ -158,20 +176,4 @@ func (c *checker) checkToleration(path string, t corev1.Toleration) {
 	}
 	c.checkName(path+".key", t.Key, validation.IsQualifiedName)
 	c.checkName(path+".value", t.Value, validation.IsValidLabelValue)
-}
-
-var (
-	// The version is fixed, so that a later library does not change what a log means.
-	baseline = security.LevelVersion{Level: security.LevelBaseline, Version: security.MajorMinorVersion(1, 37)}
-	// NewEvaluator fails only for checks other than the default ones.
-	evaluator, _ = policy.NewEvaluator(policy.DefaultChecks(), nil)
-)
-
-// checkBaseline applies Kubernetes' Baseline level of pod security. It is given one part of a pod at a time, since the
-// evaluator names no field.
-func (c *checker) checkBaseline(path string, part corev1.PodSpec) {
-	result := policy.AggregateCheckResults(evaluator.EvaluatePod(baseline, new(metav1.ObjectMeta), &part))
-	if !result.Allowed {
-		c.Fail(path, "asks for more than Kubernetes' Baseline level allows: %s", result.ForbiddenDetail())
-	}
 }

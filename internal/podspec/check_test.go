@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 	"sigs.k8s.io/yaml"
 
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/internal/podspec"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -30,6 +31,6 @@ func TestWhatEveryClusterWouldRefuse(t *testing.T) {
 	} {
 		set := &musterv1.PodSet{Image: "i", Kubernetes: new(structpb.Struct)}
 		require.NoError(t, yaml.Unmarshal([]byte("{containers: [{"+c.container+"}], volumes: [{name: v, "+c.volume+"}]}"), set.Kubernetes))
-		require.Equal(t, c.field, podspec.Check(set).GetField(), c)
+		require.Equal(t, c.field, podspec.Check(set, level.Supported).GetField(), c)
 	}
 }

@@ -18,7 +18,6 @@ const VisibleDevices = "NVIDIA_VISIBLE_DEVICES"
 const reservedPrefix = "MUSTER_"
 
 func (c *checker) checkContainer(path string, container *corev1.Container, volumeNames map[string]bool) {
-	c.checkImage(path+".image", container.Image)
 	if p := container.RestartPolicy; p != nil && *p != corev1.ContainerRestartPolicyAlways {
 		c.Fail(path+".restartPolicy", "%.64q is not supported; write Always for a sidecar, or remove it", *p)
 	}
@@ -26,11 +25,21 @@ func (c *checker) checkContainer(path string, container *corev1.Container, volum
 	c.checkMounts(path+".volumeMounts", container.VolumeMounts, volumeNames)
 	c.checkPorts(path+".ports", container.Ports)
 	c.checkResources(path+".resources", container.Resources)
+	c.checkSecurity(path, *container)
+}
 
+// checkSecurity holds a container to the Baseline level, but for the capabilities that a cluster may allow.
+func (c *checker) checkSecurity(path string, container corev1.Container) {
+	if added := addedCapabilities(container.SecurityContext); added != nil && c.hasOptions {
+		container.SecurityContext = container.SecurityContext.DeepCopy()
+		container.SecurityContext.Capabilities.Add = nil
+		for i, capability := range added {
+			c.checkCapability(fmt.Sprintf("%s.securityContext.capabilities.add[%d]", path, i), string(capability))
+		}
+	}
 	// The security context is checked alone first, so that a refusal can name it.
-	onlySecurity := corev1.Container{Name: container.Name, SecurityContext: container.SecurityContext}
-	c.checkBaseline(path+".securityContext", corev1.PodSpec{Containers: []corev1.Container{onlySecurity}})
-	c.checkBaseline(path, corev1.PodSpec{Containers: []corev1.Container{*container}})
+	c.checkBaseline(path+".securityContext", podWith(corev1.Container{Name: container.Name, SecurityContext: container.SecurityContext}))
+	c.checkBaseline(path, podWith(container))
 }
 
 func (c *checker) checkImage(path, image string) {

@@ -21,6 +21,15 @@ func (a Allowed) allows(t reflect.Type, field string) bool {
 	return a[t] == "" || slices.Contains(strings.Fields(a[t]), field)
 }
 
+// With returns the fields that either allows, for the types that either names.
+func (a Allowed) With(more Allowed) Allowed {
+	all := maps.Clone(a)
+	for t, fields := range more {
+		all[t] += " " + fields
+	}
+	return all
+}
+
 // fieldsOf returns the types of a struct's allowed fields, by their names in JSON. Any other type has none.
 func (a Allowed) fieldsOf(t reflect.Type) map[string]reflect.Type {
 	fields := map[string]reflect.Type{}
@@ -41,16 +50,16 @@ func (a Allowed) fieldsOf(t reflect.Type) map[string]reflect.Type {
 
 // Conform checks decoded JSON against a Kubernetes type. It returns the object without nulls, and with each scalar
 // converted to its field's type. So `value: 3` becomes text, and `defaultMode: 0400` a number. The path is the object's,
-// and begins the field of a refusal.
+// and begins the fields of a refusal. Beside a refusal, the object has the values that are not at fault.
 func Conform[T any](object map[string]any, path string, allowed Allowed) (map[string]any, *musterv1.Refusal) {
 	c := conformer{allowed: allowed}
 	conformed := c.conformObject(path, object, reflect.TypeFor[T]())
-	return conformed, c.Fault
+	return conformed, c.Refusal()
 }
 
-// A conformer walks a value beside its type. Each method returns the conformed value, which is of no use after a fault.
+// A conformer walks a value beside its type. Each method returns the conformed value, or nil for one that does not conform.
 type conformer struct {
-	Faults
+	checker
 	allowed Allowed
 }
 
@@ -118,10 +127,12 @@ func (c *conformer) conformObject(path string, object map[string]any, t reflect.
 			c.failUnknown(path+"."+key, slices.Sorted(maps.Keys(fields)))
 			continue
 		}
-		conformed[key] = c.conformValue(path+"."+key, value, valueType)
+		if value := c.conformValue(path+"."+key, value, valueType); value != nil {
+			conformed[key] = value
+		}
 	}
 	for _, rule := range rules[t] {
-		rule(&c.Faults, path, conformed)
+		rule(&c.checker, path, conformed)
 	}
 	return conformed
 }
@@ -142,6 +153,7 @@ func (c *conformer) conformScalar(path string, value any, t reflect.Type) any {
 	case t == quantityType:
 		if _, err := ParseQuantity(text); err != nil {
 			c.Fail(path, "%v", err)
+			return nil
 		}
 		return text
 	case t == intOrStringType:
@@ -153,12 +165,14 @@ func (c *conformer) conformScalar(path string, value any, t reflect.Type) any {
 		truth, ok := Truths[strings.ToLower(text)]
 		if !ok {
 			c.Fail(path, "%.64q is not a truth value; write true or false", text)
+			return nil
 		}
 		return truth
 	case t.Kind() == reflect.Int32 || t.Kind() == reflect.Int64:
 		n, err := strconv.ParseInt(text, 0, min(t.Bits(), jsonIntegerBits)) // With base 0, 0400 is octal.
 		if err != nil || n < 0 {
 			c.Fail(path, "%.64q is not a whole number in range; write one like 8", text)
+			return nil
 		}
 		return float64(n)
 	default:

@@ -6,12 +6,10 @@ package podspec
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 
-	"google.golang.org/protobuf/types/known/structpb"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	helpers "k8s.io/component-helpers/resource"
@@ -21,7 +19,7 @@ import (
 
 // Merge returns the pod spec of a checked set. Its first and only container is the set's own.
 func Merge(set *musterv1.PodSet) *corev1.PodSpec {
-	spec := decode(set.GetKubernetes())
+	spec := &OverlayOf(set).PodSpec
 	if len(spec.Containers) == 0 {
 		spec.Containers = []corev1.Container{{}}
 	}
@@ -42,13 +40,6 @@ func Merge(set *musterv1.PodSet) *corev1.PodSpec {
 		complete(&c.Resources)
 	}
 	spec.Tolerations = append(spec.Tolerations, implied(Requests(spec))...)
-	return spec
-}
-
-func decode(overlay *structpb.Struct) *corev1.PodSpec {
-	spec := new(corev1.PodSpec)
-	data, _ := json.Marshal(overlay.AsMap()) // Conform has seen to both
-	_ = json.Unmarshal(data, spec)
 	return spec
 }
 

@@ -11,7 +11,7 @@ import (
 
 // A rule checks an object whose values have been conformed. A pod that breaks a rule would be refused by every cluster,
 // each time that it is placed.
-type rule func(f *Faults, path string, object map[string]any)
+type rule func(c *checker, path string, object map[string]any)
 
 var (
 	// objectName is for a reference to a Secret or a ConfigMap, and dataKey for one to a key in it.
@@ -43,30 +43,30 @@ var rules = map[reflect.Type][]rule{
 
 // validName returns the rule that a field is given, and holds a name that Kubernetes takes.
 func validName(field string, validate nameValidator) rule {
-	return func(f *Faults, path string, object map[string]any) {
+	return func(c *checker, path string, object map[string]any) {
 		name, _ := object[field].(string)
-		f.checkName(path+"."+field, name, validate)
+		c.checkName(path+"."+field, name, validate)
 	}
 }
 
 // oneOf returns the rule that a field, if it is given, has one of some values.
 func oneOf(field string, values ...string) rule {
-	return func(f *Faults, path string, object map[string]any) {
+	return func(c *checker, path string, object map[string]any) {
 		value, _ := object[field].(string)
 		if value != "" && !slices.Contains(values, value) {
-			f.Fail(path+"."+field, "%.64q is not supported; write one of %s", value, strings.Join(values, ", "))
+			c.Fail(path+"."+field, "%.64q is not supported; write one of %s", value, strings.Join(values, ", "))
 		}
 	}
 }
 
 // withinVolume returns the rule that a field, if it is given, names a file that is inside its volume.
 func withinVolume(field string) rule {
-	return func(f *Faults, path string, object map[string]any) {
+	return func(c *checker, path string, object map[string]any) {
 		file, _ := object[field].(string)
-		isAbsolute := strings.HasPrefix(file, "/")
-		climbs := slices.Contains(strings.Split(file, "/"), "..")
-		if isAbsolute || climbs {
-			f.Fail(path+"."+field, `%.64q leaves its volume; write a relative path without ".."`, file)
+		if strings.HasPrefix(file, "/") || climbs(file) {
+			c.Fail(path+"."+field, `%.64q leaves its volume; write a relative path without ".."`, file)
 		}
 	}
 }
+
+func climbs(file string) bool { return slices.Contains(strings.Split(file, "/"), "..") }

@@ -6,14 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/muster-sched/muster/proto/musterv1"
 )
-
-// Tolerations returns those that a checked set's overlay lists.
-func Tolerations(set *musterv1.PodSet) []corev1.Toleration {
-	return decode(set.GetKubernetes()).Tolerations
-}
 
 // implied tolerates the taints that are named after the devices in a request. Providers put such a taint on GPU nodes.
 // The scheduler counts on every pod having these.

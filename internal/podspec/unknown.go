@@ -11,12 +11,12 @@ import (
 const knownFields = "knownFields"
 
 // failUnknown refuses a field that is none of the known ones. Its message suggests none, since level 1 may store that.
-func (f *Faults) failUnknown(field string, known []string) {
-	if f.Fault != nil {
-		return
-	}
-	f.Fail(field, "%s", describeUnknown("", known))
-	f.Fault.Cause = &musterv1.Cause{Args: map[string]string{knownFields: strings.Join(known, ",")}}
+func (c *checker) failUnknown(field string, known []string) {
+	c.Add(&musterv1.Refusal{
+		Field:   strings.TrimPrefix(field, "."),
+		Message: describeUnknown("", known),
+		Cause:   &musterv1.Cause{Args: map[string]string{knownFields: strings.Join(known, ",")}},
+	})
 }
 
 func describeUnknown(hint string, known []string) string {
@@ -31,4 +31,15 @@ func Hinted(refusal *musterv1.Refusal, written string) string {
 	}
 	known := strings.Split(list, ",")
 	return describeUnknown(suggest.Hint(written, known), known)
+}
+
+// Meant returns the field that an unknown one was probably meant to be. It returns nothing for any other fault.
+func Meant(refusal *musterv1.Refusal) string {
+	list, isUnknown := refusal.GetCause().GetArgs()[knownFields]
+	field := refusal.GetField()
+	key := strings.LastIndex(field, ".") + 1
+	if nearest := suggest.Nearest(field[key:], strings.Split(list, ",")); isUnknown && nearest != "" {
+		return field[:key] + nearest
+	}
+	return ""
 }

@@ -130,6 +130,9 @@ func (a *Agent) Refusal() string { return a.refusal }
 // Stock takes the backend's word on the nodes that may have changed, and on its problem.
 func (a *Agent) Stock(change *busv1.Inventory) { a.inventory.update(change) }
 
+// Restate takes what the backend can do now, for the next heartbeat to state.
+func (a *Agent) Restate(abilities *logv1.Abilities) { a.abilities = abilities }
+
 // Tick makes a heartbeat due, which repeats all that the leader has not shown to know. A candidate offers to take over
 // from an agent that is silent.
 func (a *Agent) Tick(candidate bool) {

@@ -90,8 +90,8 @@ func abilitiesToLog(inForce uint32, backend string, stated *logv1.Abilities) *lo
 	return known.Message()
 }
 
-// restateAbilities returns the command that records what the agent in charge can do, if the level has risen since it joined
-// and now knows more of that.
+// restateAbilities returns the command that records what the agent in charge can do, if that has changed since it joined,
+// or the level has risen and now knows more of it.
 func restateAbilities(view View, in Incoming, now time.Time) ([]*logv1.Command, error) {
 	if in.Up.GetAbilities() == nil || view.Level() < level.Abilities {
 		return nil, nil

@@ -788,11 +788,13 @@ type Piece struct {
 	// If not 0, it is given up once a node of it has been dead for so long.
 	LostAfterNanos int64  `protobuf:"varint,14,opt,name=lost_after_nanos,json=lostAfterNanos,proto3" json:"lost_after_nanos,omitempty"`
 	Queue          string `protobuf:"bytes,15,opt,name=queue,proto3" json:"queue,omitempty"`
-	Federation     string `protobuf:"bytes,6,opt,name=federation,proto3" json:"federation,omitempty"`
-	Cluster        string `protobuf:"bytes,7,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	JobName        string `protobuf:"bytes,8,opt,name=job_name,json=jobName,proto3" json:"job_name,omitempty"`
-	JobId          string `protobuf:"bytes,9,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
-	GraceNanos     int64  `protobuf:"varint,10,opt,name=grace_nanos,json=graceNanos,proto3" json:"grace_nanos,omitempty"`
+	// From its cluster's document.
+	Defaults   *musterv1.PodDefaults `protobuf:"bytes,16,opt,name=defaults,proto3" json:"defaults,omitempty"`
+	Federation string                `protobuf:"bytes,6,opt,name=federation,proto3" json:"federation,omitempty"`
+	Cluster    string                `protobuf:"bytes,7,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	JobName    string                `protobuf:"bytes,8,opt,name=job_name,json=jobName,proto3" json:"job_name,omitempty"`
+	JobId      string                `protobuf:"bytes,9,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	GraceNanos int64                 `protobuf:"varint,10,opt,name=grace_nanos,json=graceNanos,proto3" json:"grace_nanos,omitempty"`
 	// Every pod set of the gang, in document order.
 	PodSets       []*PodSet `protobuf:"bytes,11,rep,name=pod_sets,json=podSets,proto3" json:"pod_sets,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -892,6 +894,13 @@ func (x *Piece) GetQueue() string {
 	return ""
 }
 
+func (x *Piece) GetDefaults() *musterv1.PodDefaults {
+	if x != nil {
+		return x.Defaults
+	}
+	return nil
+}
+
 func (x *Piece) GetFederation() string {
 	if x != nil {
 		return x.Federation
@@ -948,11 +957,13 @@ type PodSet struct {
 	// Its pods in this piece.
 	Pods []*Pods `protobuf:"bytes,7,rep,name=pods,proto3" json:"pods,omitempty"`
 	// These are only for a Kubernetes cluster, and as in the job's document.
-	Image         string            `protobuf:"bytes,8,opt,name=image,proto3" json:"image,omitempty"`
-	Resources     map[string]string `protobuf:"bytes,9,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Kubernetes    *structpb.Struct  `protobuf:"bytes,10,opt,name=kubernetes,proto3" json:"kubernetes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Image      string            `protobuf:"bytes,8,opt,name=image,proto3" json:"image,omitempty"`
+	Resources  map[string]string `protobuf:"bytes,9,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Kubernetes *structpb.Struct  `protobuf:"bytes,10,opt,name=kubernetes,proto3" json:"kubernetes,omitempty"`
+	// Those of the document's that the cluster allows.
+	OptionalLabels map[string]string `protobuf:"bytes,11,rep,name=optional_labels,json=optionalLabels,proto3" json:"optional_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *PodSet) Reset() {
@@ -1051,6 +1062,13 @@ func (x *PodSet) GetResources() map[string]string {
 func (x *PodSet) GetKubernetes() *structpb.Struct {
 	if x != nil {
 		return x.Kubernetes
+	}
+	return nil
+}
+
+func (x *PodSet) GetOptionalLabels() map[string]string {
+	if x != nil {
+		return x.OptionalLabels
 	}
 	return nil
 }
@@ -1388,7 +1406,7 @@ const file_busv1_bus_proto_rawDesc = "" +
 	"\n" +
 	"\x06Vacant\x10\x00\x12\v\n" +
 	"\aServing\x10\x01\x12\v\n" +
-	"\aStandby\x10\x02\"\xb4\x04\n" +
+	"\aStandby\x10\x02\"\xe8\x04\n" +
 	"\x05Piece\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x120\n" +
@@ -1400,7 +1418,8 @@ const file_busv1_bus_proto_rawDesc = "" +
 	"\vlease_nanos\x18\r \x01(\x03R\n" +
 	"leaseNanos\x12(\n" +
 	"\x10lost_after_nanos\x18\x0e \x01(\x03R\x0elostAfterNanos\x12\x14\n" +
-	"\x05queue\x18\x0f \x01(\tR\x05queue\x12\x1e\n" +
+	"\x05queue\x18\x0f \x01(\tR\x05queue\x122\n" +
+	"\bdefaults\x18\x10 \x01(\v2\x16.muster.v1.PodDefaultsR\bdefaults\x12\x1e\n" +
 	"\n" +
 	"federation\x18\x06 \x01(\tR\n" +
 	"federation\x12\x18\n" +
@@ -1414,7 +1433,7 @@ const file_busv1_bus_proto_rawDesc = "" +
 	"\x05Order\x12\v\n" +
 	"\aPrepare\x10\x00\x12\t\n" +
 	"\x05Start\x10\x01\x12\b\n" +
-	"\x04Stop\x10\x02\"\xf7\x03\n" +
+	"\x04Stop\x10\x02\"\x8e\x05\n" +
 	"\x06PodSet\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x05R\x04size\x12\x18\n" +
@@ -1428,11 +1447,15 @@ const file_busv1_bus_proto_rawDesc = "" +
 	"\n" +
 	"kubernetes\x18\n" +
 	" \x01(\v2\x17.google.protobuf.StructR\n" +
-	"kubernetes\x1a6\n" +
+	"kubernetes\x12R\n" +
+	"\x0foptional_labels\x18\v \x03(\v2).muster.bus.v1.PodSet.OptionalLabelsEntryR\x0eoptionalLabels\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aA\n" +
+	"\x13OptionalLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"`\n" +
 	"\x04Pods\x12\x12\n" +
@@ -1468,66 +1491,70 @@ func file_busv1_bus_proto_rawDescGZIP() []byte {
 }
 
 var file_busv1_bus_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_busv1_bus_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_busv1_bus_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_busv1_bus_proto_goTypes = []any{
-	(Ack_Role)(0),            // 0: muster.bus.v1.Ack.Role
-	(Piece_Order)(0),         // 1: muster.bus.v1.Piece.Order
-	(*Page)(nil),             // 2: muster.bus.v1.Page
-	(*Up)(nil),               // 3: muster.bus.v1.Up
-	(*Remains)(nil),          // 4: muster.bus.v1.Remains
-	(*Origin)(nil),           // 5: muster.bus.v1.Origin
-	(*Inventory)(nil),        // 6: muster.bus.v1.Inventory
-	(*Down)(nil),             // 7: muster.bus.v1.Down
-	(*Update)(nil),           // 8: muster.bus.v1.Update
-	(*Ack)(nil),              // 9: muster.bus.v1.Ack
-	(*Piece)(nil),            // 10: muster.bus.v1.Piece
-	(*PodSet)(nil),           // 11: muster.bus.v1.PodSet
-	(*Pods)(nil),             // 12: muster.bus.v1.Pods
-	(*JournalEntry)(nil),     // 13: muster.bus.v1.JournalEntry
-	(*OutputRequest)(nil),    // 14: muster.bus.v1.OutputRequest
-	(*OutputReply)(nil),      // 15: muster.bus.v1.OutputReply
-	nil,                      // 16: muster.bus.v1.PodSet.EnvEntry
-	nil,                      // 17: muster.bus.v1.PodSet.ResourcesEntry
-	(*logv1.Agent)(nil),      // 18: muster.log.v1.Agent
-	(*logv1.Report)(nil),     // 19: muster.log.v1.Report
-	(*logv1.Abilities)(nil),  // 20: muster.log.v1.Abilities
-	(*musterv1.Cluster)(nil), // 21: muster.v1.Cluster
-	(*musterv1.Node)(nil),    // 22: muster.v1.Node
-	(logv1.Progress)(0),      // 23: muster.log.v1.Progress
-	(*logv1.Endpoint)(nil),   // 24: muster.log.v1.Endpoint
-	(*structpb.Struct)(nil),  // 25: google.protobuf.Struct
+	(Ack_Role)(0),                // 0: muster.bus.v1.Ack.Role
+	(Piece_Order)(0),             // 1: muster.bus.v1.Piece.Order
+	(*Page)(nil),                 // 2: muster.bus.v1.Page
+	(*Up)(nil),                   // 3: muster.bus.v1.Up
+	(*Remains)(nil),              // 4: muster.bus.v1.Remains
+	(*Origin)(nil),               // 5: muster.bus.v1.Origin
+	(*Inventory)(nil),            // 6: muster.bus.v1.Inventory
+	(*Down)(nil),                 // 7: muster.bus.v1.Down
+	(*Update)(nil),               // 8: muster.bus.v1.Update
+	(*Ack)(nil),                  // 9: muster.bus.v1.Ack
+	(*Piece)(nil),                // 10: muster.bus.v1.Piece
+	(*PodSet)(nil),               // 11: muster.bus.v1.PodSet
+	(*Pods)(nil),                 // 12: muster.bus.v1.Pods
+	(*JournalEntry)(nil),         // 13: muster.bus.v1.JournalEntry
+	(*OutputRequest)(nil),        // 14: muster.bus.v1.OutputRequest
+	(*OutputReply)(nil),          // 15: muster.bus.v1.OutputReply
+	nil,                          // 16: muster.bus.v1.PodSet.EnvEntry
+	nil,                          // 17: muster.bus.v1.PodSet.ResourcesEntry
+	nil,                          // 18: muster.bus.v1.PodSet.OptionalLabelsEntry
+	(*logv1.Agent)(nil),          // 19: muster.log.v1.Agent
+	(*logv1.Report)(nil),         // 20: muster.log.v1.Report
+	(*logv1.Abilities)(nil),      // 21: muster.log.v1.Abilities
+	(*musterv1.Cluster)(nil),     // 22: muster.v1.Cluster
+	(*musterv1.Node)(nil),        // 23: muster.v1.Node
+	(logv1.Progress)(0),          // 24: muster.log.v1.Progress
+	(*musterv1.PodDefaults)(nil), // 25: muster.v1.PodDefaults
+	(*logv1.Endpoint)(nil),       // 26: muster.log.v1.Endpoint
+	(*structpb.Struct)(nil),      // 27: google.protobuf.Struct
 }
 var file_busv1_bus_proto_depIdxs = []int32{
-	18, // 0: muster.bus.v1.Up.agent:type_name -> muster.log.v1.Agent
+	19, // 0: muster.bus.v1.Up.agent:type_name -> muster.log.v1.Agent
 	5,  // 1: muster.bus.v1.Up.origin:type_name -> muster.bus.v1.Origin
-	19, // 2: muster.bus.v1.Up.reports:type_name -> muster.log.v1.Report
+	20, // 2: muster.bus.v1.Up.reports:type_name -> muster.log.v1.Report
 	6,  // 3: muster.bus.v1.Up.inventory:type_name -> muster.bus.v1.Inventory
 	4,  // 4: muster.bus.v1.Up.remains:type_name -> muster.bus.v1.Remains
-	20, // 5: muster.bus.v1.Up.abilities:type_name -> muster.log.v1.Abilities
-	21, // 6: muster.bus.v1.Inventory.cluster:type_name -> muster.v1.Cluster
-	22, // 7: muster.bus.v1.Inventory.nodes:type_name -> muster.v1.Node
+	21, // 5: muster.bus.v1.Up.abilities:type_name -> muster.log.v1.Abilities
+	22, // 6: muster.bus.v1.Inventory.cluster:type_name -> muster.v1.Cluster
+	23, // 7: muster.bus.v1.Inventory.nodes:type_name -> muster.v1.Node
 	5,  // 8: muster.bus.v1.Down.origin:type_name -> muster.bus.v1.Origin
 	8,  // 9: muster.bus.v1.Down.update:type_name -> muster.bus.v1.Update
 	9,  // 10: muster.bus.v1.Down.ack:type_name -> muster.bus.v1.Ack
 	10, // 11: muster.bus.v1.Update.put:type_name -> muster.bus.v1.Piece
-	18, // 12: muster.bus.v1.Ack.agent:type_name -> muster.log.v1.Agent
+	19, // 12: muster.bus.v1.Ack.agent:type_name -> muster.log.v1.Agent
 	0,  // 13: muster.bus.v1.Ack.role:type_name -> muster.bus.v1.Ack.Role
 	1,  // 14: muster.bus.v1.Piece.order:type_name -> muster.bus.v1.Piece.Order
-	23, // 15: muster.bus.v1.Piece.progress:type_name -> muster.log.v1.Progress
-	18, // 16: muster.bus.v1.Piece.prepared_by:type_name -> muster.log.v1.Agent
-	11, // 17: muster.bus.v1.Piece.pod_sets:type_name -> muster.bus.v1.PodSet
-	16, // 18: muster.bus.v1.PodSet.env:type_name -> muster.bus.v1.PodSet.EnvEntry
-	24, // 19: muster.bus.v1.PodSet.endpoint:type_name -> muster.log.v1.Endpoint
-	12, // 20: muster.bus.v1.PodSet.pods:type_name -> muster.bus.v1.Pods
-	17, // 21: muster.bus.v1.PodSet.resources:type_name -> muster.bus.v1.PodSet.ResourcesEntry
-	25, // 22: muster.bus.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
-	10, // 23: muster.bus.v1.JournalEntry.piece:type_name -> muster.bus.v1.Piece
-	19, // 24: muster.bus.v1.JournalEntry.report:type_name -> muster.log.v1.Report
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	24, // 15: muster.bus.v1.Piece.progress:type_name -> muster.log.v1.Progress
+	19, // 16: muster.bus.v1.Piece.prepared_by:type_name -> muster.log.v1.Agent
+	25, // 17: muster.bus.v1.Piece.defaults:type_name -> muster.v1.PodDefaults
+	11, // 18: muster.bus.v1.Piece.pod_sets:type_name -> muster.bus.v1.PodSet
+	16, // 19: muster.bus.v1.PodSet.env:type_name -> muster.bus.v1.PodSet.EnvEntry
+	26, // 20: muster.bus.v1.PodSet.endpoint:type_name -> muster.log.v1.Endpoint
+	12, // 21: muster.bus.v1.PodSet.pods:type_name -> muster.bus.v1.Pods
+	17, // 22: muster.bus.v1.PodSet.resources:type_name -> muster.bus.v1.PodSet.ResourcesEntry
+	27, // 23: muster.bus.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
+	18, // 24: muster.bus.v1.PodSet.optional_labels:type_name -> muster.bus.v1.PodSet.OptionalLabelsEntry
+	10, // 25: muster.bus.v1.JournalEntry.piece:type_name -> muster.bus.v1.Piece
+	20, // 26: muster.bus.v1.JournalEntry.report:type_name -> muster.log.v1.Report
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_busv1_bus_proto_init() }
@@ -1541,7 +1568,7 @@ func file_busv1_bus_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_busv1_bus_proto_rawDesc), len(file_busv1_bus_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

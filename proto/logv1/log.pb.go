@@ -83,6 +83,64 @@ func (Progress) EnumDescriptor() ([]byte, []int) {
 	return file_logv1_log_proto_rawDescGZIP(), []int{0}
 }
 
+type Privilege_Kind int32
+
+const (
+	Privilege_ServiceAccount Privilege_Kind = 0
+	Privilege_Annotation     Privilege_Kind = 1
+	Privilege_Label          Privilege_Kind = 2
+	Privilege_RuntimeClass   Privilege_Kind = 3
+	Privilege_Capability     Privilege_Kind = 4
+	Privilege_HostPath       Privilege_Kind = 5
+)
+
+// Enum value maps for Privilege_Kind.
+var (
+	Privilege_Kind_name = map[int32]string{
+		0: "ServiceAccount",
+		1: "Annotation",
+		2: "Label",
+		3: "RuntimeClass",
+		4: "Capability",
+		5: "HostPath",
+	}
+	Privilege_Kind_value = map[string]int32{
+		"ServiceAccount": 0,
+		"Annotation":     1,
+		"Label":          2,
+		"RuntimeClass":   3,
+		"Capability":     4,
+		"HostPath":       5,
+	}
+)
+
+func (x Privilege_Kind) Enum() *Privilege_Kind {
+	p := new(Privilege_Kind)
+	*p = x
+	return p
+}
+
+func (x Privilege_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Privilege_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_logv1_log_proto_enumTypes[1].Descriptor()
+}
+
+func (Privilege_Kind) Type() protoreflect.EnumType {
+	return &file_logv1_log_proto_enumTypes[1]
+}
+
+func (x Privilege_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Privilege_Kind.Descriptor instead.
+func (Privilege_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{7, 0}
+}
+
 type Rebooking_Result int32
 
 const (
@@ -122,11 +180,11 @@ func (x Rebooking_Result) String() string {
 }
 
 func (Rebooking_Result) Descriptor() protoreflect.EnumDescriptor {
-	return file_logv1_log_proto_enumTypes[1].Descriptor()
+	return file_logv1_log_proto_enumTypes[2].Descriptor()
 }
 
 func (Rebooking_Result) Type() protoreflect.EnumType {
-	return &file_logv1_log_proto_enumTypes[1]
+	return &file_logv1_log_proto_enumTypes[2]
 }
 
 func (x Rebooking_Result) Number() protoreflect.EnumNumber {
@@ -135,7 +193,7 @@ func (x Rebooking_Result) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Rebooking_Result.Descriptor instead.
 func (Rebooking_Result) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{16, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{19, 0}
 }
 
 // How its nodes were chosen.
@@ -178,11 +236,11 @@ func (x Placement_Why) String() string {
 }
 
 func (Placement_Why) Descriptor() protoreflect.EnumDescriptor {
-	return file_logv1_log_proto_enumTypes[2].Descriptor()
+	return file_logv1_log_proto_enumTypes[3].Descriptor()
 }
 
 func (Placement_Why) Type() protoreflect.EnumType {
-	return &file_logv1_log_proto_enumTypes[2]
+	return &file_logv1_log_proto_enumTypes[3]
 }
 
 func (x Placement_Why) Number() protoreflect.EnumNumber {
@@ -191,7 +249,7 @@ func (x Placement_Why) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Placement_Why.Descriptor instead.
 func (Placement_Why) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{17, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{20, 0}
 }
 
 // By what right it is evicted.
@@ -246,11 +304,11 @@ func (x Victim_Ground) String() string {
 }
 
 func (Victim_Ground) Descriptor() protoreflect.EnumDescriptor {
-	return file_logv1_log_proto_enumTypes[3].Descriptor()
+	return file_logv1_log_proto_enumTypes[4].Descriptor()
 }
 
 func (Victim_Ground) Type() protoreflect.EnumType {
-	return &file_logv1_log_proto_enumTypes[3]
+	return &file_logv1_log_proto_enumTypes[4]
 }
 
 func (x Victim_Ground) Number() protoreflect.EnumNumber {
@@ -259,7 +317,7 @@ func (x Victim_Ground) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Victim_Ground.Descriptor instead.
 func (Victim_Ground) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{20, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{23, 0}
 }
 
 type Abilities_Ability int32
@@ -272,6 +330,17 @@ const (
 	Abilities_Images Abilities_Ability = 2
 	// Other clusters reach its pods, so it is in the network "default" unless it is given another.
 	Abilities_DefaultNetwork Abilities_Ability = 3
+	// It knows the fields of an overlay that came with feature level 2, and a cluster's defaults for pods.
+	Abilities_PodOptions Abilities_Ability = 4
+	// Its cluster admits pods that mount a host's folders.
+	Abilities_HostPaths Abilities_Ability = 5
+	// Its cluster admits pods with more capabilities than Pod Security's Baseline level has.
+	Abilities_Capabilities Abilities_Ability = 6
+	// Its pods can harm nothing, so they may have whatever an admin could allow.
+	Abilities_Sandbox Abilities_Ability = 7
+	// It may read its cluster's events, and the devices that dynamic resource allocation offers. No job needs these two.
+	Abilities_Events           Abilities_Ability = 8
+	Abilities_DynamicResources Abilities_Ability = 9
 )
 
 // Enum value maps for Abilities_Ability.
@@ -281,12 +350,24 @@ var (
 		1: "HostCommands",
 		2: "Images",
 		3: "DefaultNetwork",
+		4: "PodOptions",
+		5: "HostPaths",
+		6: "Capabilities",
+		7: "Sandbox",
+		8: "Events",
+		9: "DynamicResources",
 	}
 	Abilities_Ability_value = map[string]int32{
-		"Unknown":        0,
-		"HostCommands":   1,
-		"Images":         2,
-		"DefaultNetwork": 3,
+		"Unknown":          0,
+		"HostCommands":     1,
+		"Images":           2,
+		"DefaultNetwork":   3,
+		"PodOptions":       4,
+		"HostPaths":        5,
+		"Capabilities":     6,
+		"Sandbox":          7,
+		"Events":           8,
+		"DynamicResources": 9,
 	}
 )
 
@@ -301,11 +382,11 @@ func (x Abilities_Ability) String() string {
 }
 
 func (Abilities_Ability) Descriptor() protoreflect.EnumDescriptor {
-	return file_logv1_log_proto_enumTypes[4].Descriptor()
+	return file_logv1_log_proto_enumTypes[5].Descriptor()
 }
 
 func (Abilities_Ability) Type() protoreflect.EnumType {
-	return &file_logv1_log_proto_enumTypes[4]
+	return &file_logv1_log_proto_enumTypes[5]
 }
 
 func (x Abilities_Ability) Number() protoreflect.EnumNumber {
@@ -314,7 +395,7 @@ func (x Abilities_Ability) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Abilities_Ability.Descriptor instead.
 func (Abilities_Ability) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{24, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{27, 0}
 }
 
 type Outcome_Reason int32
@@ -377,11 +458,11 @@ func (x Outcome_Reason) String() string {
 }
 
 func (Outcome_Reason) Descriptor() protoreflect.EnumDescriptor {
-	return file_logv1_log_proto_enumTypes[5].Descriptor()
+	return file_logv1_log_proto_enumTypes[6].Descriptor()
 }
 
 func (Outcome_Reason) Type() protoreflect.EnumType {
-	return &file_logv1_log_proto_enumTypes[5]
+	return &file_logv1_log_proto_enumTypes[6]
 }
 
 func (x Outcome_Reason) Number() protoreflect.EnumNumber {
@@ -390,7 +471,7 @@ func (x Outcome_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Outcome_Reason.Descriptor instead.
 func (Outcome_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{30, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{33, 0}
 }
 
 type SeriesRecord_Standing int32
@@ -431,11 +512,11 @@ func (x SeriesRecord_Standing) String() string {
 }
 
 func (SeriesRecord_Standing) Descriptor() protoreflect.EnumDescriptor {
-	return file_logv1_log_proto_enumTypes[6].Descriptor()
+	return file_logv1_log_proto_enumTypes[7].Descriptor()
 }
 
 func (SeriesRecord_Standing) Type() protoreflect.EnumType {
-	return &file_logv1_log_proto_enumTypes[6]
+	return &file_logv1_log_proto_enumTypes[7]
 }
 
 func (x SeriesRecord_Standing) Number() protoreflect.EnumNumber {
@@ -444,7 +525,7 @@ func (x SeriesRecord_Standing) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SeriesRecord_Standing.Descriptor instead.
 func (SeriesRecord_Standing) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{41, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{44, 0}
 }
 
 type Command struct {
@@ -1051,8 +1132,13 @@ type Overlay struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	PodSet int32                  `protobuf:"varint,1,opt,name=pod_set,json=podSet,proto3" json:"pod_set,omitempty"`
 	// All that one pod takes, with its sidecars and init containers.
-	Requests      map[string]string `protobuf:"bytes,2,rep,name=requests,proto3" json:"requests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Tolerations   []*Toleration     `protobuf:"bytes,3,rep,name=tolerations,proto3" json:"tolerations,omitempty"`
+	Requests    map[string]string `protobuf:"bytes,2,rep,name=requests,proto3" json:"requests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Tolerations []*Toleration     `protobuf:"bytes,3,rep,name=tolerations,proto3" json:"tolerations,omitempty"`
+	// A node must meet one of these, if there are any.
+	NodeAffinity []*NodeTerm  `protobuf:"bytes,4,rep,name=node_affinity,json=nodeAffinity,proto3" json:"node_affinity,omitempty"`
+	Privileges   []*Privilege `protobuf:"bytes,5,rep,name=privileges,proto3" json:"privileges,omitempty"`
+	// What an agent needs to run it, beyond Images.
+	Needs         *Abilities `protobuf:"bytes,6,opt,name=needs,proto3" json:"needs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1108,6 +1194,186 @@ func (x *Overlay) GetTolerations() []*Toleration {
 	return nil
 }
 
+func (x *Overlay) GetNodeAffinity() []*NodeTerm {
+	if x != nil {
+		return x.NodeAffinity
+	}
+	return nil
+}
+
+func (x *Overlay) GetPrivileges() []*Privilege {
+	if x != nil {
+		return x.Privileges
+	}
+	return nil
+}
+
+func (x *Overlay) GetNeeds() *Abilities {
+	if x != nil {
+		return x.Needs
+	}
+	return nil
+}
+
+// A node meets it if it meets all of its requirements.
+type NodeTerm struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Requirements  []*LabelRequirement    `protobuf:"bytes,1,rep,name=requirements,proto3" json:"requirements,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeTerm) Reset() {
+	*x = NodeTerm{}
+	mi := &file_logv1_log_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeTerm) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeTerm) ProtoMessage() {}
+
+func (x *NodeTerm) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeTerm.ProtoReflect.Descriptor instead.
+func (*NodeTerm) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *NodeTerm) GetRequirements() []*LabelRequirement {
+	if x != nil {
+		return x.Requirements
+	}
+	return nil
+}
+
+// A node must have a label with the key and, if there are values, with one of them. Negated, it must not.
+type LabelRequirement struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Values        []string               `protobuf:"bytes,2,rep,name=values,proto3" json:"values,omitempty"`
+	Negated       bool                   `protobuf:"varint,3,opt,name=negated,proto3" json:"negated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LabelRequirement) Reset() {
+	*x = LabelRequirement{}
+	mi := &file_logv1_log_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LabelRequirement) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LabelRequirement) ProtoMessage() {}
+
+func (x *LabelRequirement) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LabelRequirement.ProtoReflect.Descriptor instead.
+func (*LabelRequirement) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *LabelRequirement) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *LabelRequirement) GetValues() []string {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *LabelRequirement) GetNegated() bool {
+	if x != nil {
+		return x.Negated
+	}
+	return false
+}
+
+// Something that a pod may have only in a cluster that allows it.
+type Privilege struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          Privilege_Kind         `protobuf:"varint,1,opt,name=kind,proto3,enum=muster.log.v1.Privilege_Kind" json:"kind,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Privilege) Reset() {
+	*x = Privilege{}
+	mi := &file_logv1_log_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Privilege) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Privilege) ProtoMessage() {}
+
+func (x *Privilege) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Privilege.ProtoReflect.Descriptor instead.
+func (*Privilege) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Privilege) GetKind() Privilege_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Privilege_ServiceAccount
+}
+
+func (x *Privilege) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 // Lets a pod onto nodes that have a taint with its key.
 type Toleration struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1122,7 +1388,7 @@ type Toleration struct {
 
 func (x *Toleration) Reset() {
 	*x = Toleration{}
-	mi := &file_logv1_log_proto_msgTypes[5]
+	mi := &file_logv1_log_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1134,7 +1400,7 @@ func (x *Toleration) String() string {
 func (*Toleration) ProtoMessage() {}
 
 func (x *Toleration) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[5]
+	mi := &file_logv1_log_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1147,7 +1413,7 @@ func (x *Toleration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Toleration.ProtoReflect.Descriptor instead.
 func (*Toleration) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{5}
+	return file_logv1_log_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Toleration) GetKey() string {
@@ -1187,7 +1453,7 @@ type Cancel struct {
 
 func (x *Cancel) Reset() {
 	*x = Cancel{}
-	mi := &file_logv1_log_proto_msgTypes[6]
+	mi := &file_logv1_log_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1199,7 +1465,7 @@ func (x *Cancel) String() string {
 func (*Cancel) ProtoMessage() {}
 
 func (x *Cancel) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[6]
+	mi := &file_logv1_log_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1212,7 +1478,7 @@ func (x *Cancel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancel.ProtoReflect.Descriptor instead.
 func (*Cancel) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{6}
+	return file_logv1_log_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Cancel) GetSelector() *musterv1.JobSelector {
@@ -1240,7 +1506,7 @@ type Delete struct {
 
 func (x *Delete) Reset() {
 	*x = Delete{}
-	mi := &file_logv1_log_proto_msgTypes[7]
+	mi := &file_logv1_log_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1252,7 +1518,7 @@ func (x *Delete) String() string {
 func (*Delete) ProtoMessage() {}
 
 func (x *Delete) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[7]
+	mi := &file_logv1_log_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1265,7 +1531,7 @@ func (x *Delete) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delete.ProtoReflect.Descriptor instead.
 func (*Delete) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{7}
+	return file_logv1_log_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Delete) GetKind() isDelete_Kind {
@@ -1373,7 +1639,7 @@ type CreateToken struct {
 
 func (x *CreateToken) Reset() {
 	*x = CreateToken{}
-	mi := &file_logv1_log_proto_msgTypes[8]
+	mi := &file_logv1_log_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1385,7 +1651,7 @@ func (x *CreateToken) String() string {
 func (*CreateToken) ProtoMessage() {}
 
 func (x *CreateToken) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[8]
+	mi := &file_logv1_log_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1398,7 +1664,7 @@ func (x *CreateToken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateToken.ProtoReflect.Descriptor instead.
 func (*CreateToken) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{8}
+	return file_logv1_log_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CreateToken) GetRequest() *musterv1.CreateTokenRequest {
@@ -1428,7 +1694,7 @@ type Enrol struct {
 
 func (x *Enrol) Reset() {
 	*x = Enrol{}
-	mi := &file_logv1_log_proto_msgTypes[9]
+	mi := &file_logv1_log_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1440,7 +1706,7 @@ func (x *Enrol) String() string {
 func (*Enrol) ProtoMessage() {}
 
 func (x *Enrol) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[9]
+	mi := &file_logv1_log_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1453,7 +1719,7 @@ func (x *Enrol) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enrol.ProtoReflect.Descriptor instead.
 func (*Enrol) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{9}
+	return file_logv1_log_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Enrol) GetCluster() string {
@@ -1489,7 +1755,7 @@ type Cordon struct {
 
 func (x *Cordon) Reset() {
 	*x = Cordon{}
-	mi := &file_logv1_log_proto_msgTypes[10]
+	mi := &file_logv1_log_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1501,7 +1767,7 @@ func (x *Cordon) String() string {
 func (*Cordon) ProtoMessage() {}
 
 func (x *Cordon) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[10]
+	mi := &file_logv1_log_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1514,7 +1780,7 @@ func (x *Cordon) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cordon.ProtoReflect.Descriptor instead.
 func (*Cordon) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{10}
+	return file_logv1_log_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Cordon) GetCluster() string {
@@ -1547,7 +1813,7 @@ type Restore struct {
 
 func (x *Restore) Reset() {
 	*x = Restore{}
-	mi := &file_logv1_log_proto_msgTypes[11]
+	mi := &file_logv1_log_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1559,7 +1825,7 @@ func (x *Restore) String() string {
 func (*Restore) ProtoMessage() {}
 
 func (x *Restore) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[11]
+	mi := &file_logv1_log_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1572,7 +1838,7 @@ func (x *Restore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Restore.ProtoReflect.Descriptor instead.
 func (*Restore) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{11}
+	return file_logv1_log_proto_rawDescGZIP(), []int{14}
 }
 
 type Resume struct {
@@ -1583,7 +1849,7 @@ type Resume struct {
 
 func (x *Resume) Reset() {
 	*x = Resume{}
-	mi := &file_logv1_log_proto_msgTypes[12]
+	mi := &file_logv1_log_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1595,7 +1861,7 @@ func (x *Resume) String() string {
 func (*Resume) ProtoMessage() {}
 
 func (x *Resume) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[12]
+	mi := &file_logv1_log_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1608,7 +1874,7 @@ func (x *Resume) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resume.ProtoReflect.Descriptor instead.
 func (*Resume) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{12}
+	return file_logv1_log_proto_rawDescGZIP(), []int{15}
 }
 
 // Every broker supports this feature level.
@@ -1621,7 +1887,7 @@ type Raise struct {
 
 func (x *Raise) Reset() {
 	*x = Raise{}
-	mi := &file_logv1_log_proto_msgTypes[13]
+	mi := &file_logv1_log_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1633,7 +1899,7 @@ func (x *Raise) String() string {
 func (*Raise) ProtoMessage() {}
 
 func (x *Raise) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[13]
+	mi := &file_logv1_log_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1646,7 +1912,7 @@ func (x *Raise) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Raise.ProtoReflect.Descriptor instead.
 func (*Raise) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{13}
+	return file_logv1_log_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Raise) GetLevel() uint32 {
@@ -1665,7 +1931,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_logv1_log_proto_msgTypes[14]
+	mi := &file_logv1_log_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1677,7 +1943,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[14]
+	mi := &file_logv1_log_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1690,7 +1956,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{14}
+	return file_logv1_log_proto_rawDescGZIP(), []int{17}
 }
 
 // What a round decided. Each decision is checked again when it is applied, and dropped if it is stale.
@@ -1708,7 +1974,7 @@ type Plan struct {
 
 func (x *Plan) Reset() {
 	*x = Plan{}
-	mi := &file_logv1_log_proto_msgTypes[15]
+	mi := &file_logv1_log_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1720,7 +1986,7 @@ func (x *Plan) String() string {
 func (*Plan) ProtoMessage() {}
 
 func (x *Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[15]
+	mi := &file_logv1_log_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1733,7 +1999,7 @@ func (x *Plan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plan.ProtoReflect.Descriptor instead.
 func (*Plan) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{15}
+	return file_logv1_log_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Plan) GetPlacements() []*Placement {
@@ -1787,7 +2053,7 @@ type Rebooking struct {
 
 func (x *Rebooking) Reset() {
 	*x = Rebooking{}
-	mi := &file_logv1_log_proto_msgTypes[16]
+	mi := &file_logv1_log_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1799,7 +2065,7 @@ func (x *Rebooking) String() string {
 func (*Rebooking) ProtoMessage() {}
 
 func (x *Rebooking) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[16]
+	mi := &file_logv1_log_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1812,7 +2078,7 @@ func (x *Rebooking) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rebooking.ProtoReflect.Descriptor instead.
 func (*Rebooking) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{16}
+	return file_logv1_log_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Rebooking) GetReservation() string {
@@ -1865,7 +2131,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_logv1_log_proto_msgTypes[17]
+	mi := &file_logv1_log_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1877,7 +2143,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[17]
+	mi := &file_logv1_log_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1890,7 +2156,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{17}
+	return file_logv1_log_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Placement) GetJob() uint64 {
@@ -1941,7 +2207,7 @@ type Slot struct {
 
 func (x *Slot) Reset() {
 	*x = Slot{}
-	mi := &file_logv1_log_proto_msgTypes[18]
+	mi := &file_logv1_log_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1953,7 +2219,7 @@ func (x *Slot) String() string {
 func (*Slot) ProtoMessage() {}
 
 func (x *Slot) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[18]
+	mi := &file_logv1_log_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1966,7 +2232,7 @@ func (x *Slot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slot.ProtoReflect.Descriptor instead.
 func (*Slot) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{18}
+	return file_logv1_log_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Slot) GetCluster() string {
@@ -2015,7 +2281,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_logv1_log_proto_msgTypes[19]
+	mi := &file_logv1_log_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2027,7 +2293,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[19]
+	mi := &file_logv1_log_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2040,7 +2306,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{19}
+	return file_logv1_log_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Hold) GetJob() uint64 {
@@ -2089,7 +2355,7 @@ type Victim struct {
 
 func (x *Victim) Reset() {
 	*x = Victim{}
-	mi := &file_logv1_log_proto_msgTypes[20]
+	mi := &file_logv1_log_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2101,7 +2367,7 @@ func (x *Victim) String() string {
 func (*Victim) ProtoMessage() {}
 
 func (x *Victim) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[20]
+	mi := &file_logv1_log_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2114,7 +2380,7 @@ func (x *Victim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Victim.ProtoReflect.Descriptor instead.
 func (*Victim) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{20}
+	return file_logv1_log_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Victim) GetJob() uint64 {
@@ -2152,7 +2418,7 @@ type Expiry struct {
 
 func (x *Expiry) Reset() {
 	*x = Expiry{}
-	mi := &file_logv1_log_proto_msgTypes[21]
+	mi := &file_logv1_log_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2164,7 +2430,7 @@ func (x *Expiry) String() string {
 func (*Expiry) ProtoMessage() {}
 
 func (x *Expiry) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[21]
+	mi := &file_logv1_log_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2177,7 +2443,7 @@ func (x *Expiry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expiry.ProtoReflect.Descriptor instead.
 func (*Expiry) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{21}
+	return file_logv1_log_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Expiry) GetJob() uint64 {
@@ -2214,7 +2480,7 @@ type Agent struct {
 
 func (x *Agent) Reset() {
 	*x = Agent{}
-	mi := &file_logv1_log_proto_msgTypes[22]
+	mi := &file_logv1_log_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2226,7 +2492,7 @@ func (x *Agent) String() string {
 func (*Agent) ProtoMessage() {}
 
 func (x *Agent) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[22]
+	mi := &file_logv1_log_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2239,7 +2505,7 @@ func (x *Agent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Agent.ProtoReflect.Descriptor instead.
 func (*Agent) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{22}
+	return file_logv1_log_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Agent) GetId() string {
@@ -2271,7 +2537,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_logv1_log_proto_msgTypes[23]
+	mi := &file_logv1_log_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2283,7 +2549,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[23]
+	mi := &file_logv1_log_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2296,7 +2562,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{23}
+	return file_logv1_log_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Join) GetCluster() *musterv1.Cluster {
@@ -2330,7 +2596,7 @@ type Abilities struct {
 
 func (x *Abilities) Reset() {
 	*x = Abilities{}
-	mi := &file_logv1_log_proto_msgTypes[24]
+	mi := &file_logv1_log_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2342,7 +2608,7 @@ func (x *Abilities) String() string {
 func (*Abilities) ProtoMessage() {}
 
 func (x *Abilities) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[24]
+	mi := &file_logv1_log_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2355,7 +2621,7 @@ func (x *Abilities) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Abilities.ProtoReflect.Descriptor instead.
 func (*Abilities) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{24}
+	return file_logv1_log_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Abilities) GetAll() []Abilities_Ability {
@@ -2382,7 +2648,7 @@ type Inventory struct {
 
 func (x *Inventory) Reset() {
 	*x = Inventory{}
-	mi := &file_logv1_log_proto_msgTypes[25]
+	mi := &file_logv1_log_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2394,7 +2660,7 @@ func (x *Inventory) String() string {
 func (*Inventory) ProtoMessage() {}
 
 func (x *Inventory) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[25]
+	mi := &file_logv1_log_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2407,7 +2673,7 @@ func (x *Inventory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inventory.ProtoReflect.Descriptor instead.
 func (*Inventory) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{25}
+	return file_logv1_log_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Inventory) GetCluster() string {
@@ -2466,7 +2732,7 @@ type Silence struct {
 
 func (x *Silence) Reset() {
 	*x = Silence{}
-	mi := &file_logv1_log_proto_msgTypes[26]
+	mi := &file_logv1_log_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2478,7 +2744,7 @@ func (x *Silence) String() string {
 func (*Silence) ProtoMessage() {}
 
 func (x *Silence) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[26]
+	mi := &file_logv1_log_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2491,7 +2757,7 @@ func (x *Silence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Silence.ProtoReflect.Descriptor instead.
 func (*Silence) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{26}
+	return file_logv1_log_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Silence) GetCluster() string {
@@ -2526,7 +2792,7 @@ type Reports struct {
 
 func (x *Reports) Reset() {
 	*x = Reports{}
-	mi := &file_logv1_log_proto_msgTypes[27]
+	mi := &file_logv1_log_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2538,7 +2804,7 @@ func (x *Reports) String() string {
 func (*Reports) ProtoMessage() {}
 
 func (x *Reports) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[27]
+	mi := &file_logv1_log_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2551,7 +2817,7 @@ func (x *Reports) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reports.ProtoReflect.Descriptor instead.
 func (*Reports) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{27}
+	return file_logv1_log_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Reports) GetCluster() string {
@@ -2590,7 +2856,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_logv1_log_proto_msgTypes[28]
+	mi := &file_logv1_log_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2602,7 +2868,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[28]
+	mi := &file_logv1_log_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2615,7 +2881,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{28}
+	return file_logv1_log_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Report) GetJob() uint64 {
@@ -2664,7 +2930,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_logv1_log_proto_msgTypes[29]
+	mi := &file_logv1_log_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2676,7 +2942,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[29]
+	mi := &file_logv1_log_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2689,7 +2955,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{29}
+	return file_logv1_log_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Endpoint) GetPodSet() int32 {
@@ -2720,14 +2986,16 @@ type Outcome struct {
 	Message  string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	ExitCode *int32                 `protobuf:"varint,3,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
 	// The details as a code with arguments, from feature level 2 on.
-	Cause         *musterv1.Cause `protobuf:"bytes,4,opt,name=cause,proto3" json:"cause,omitempty"`
+	Cause *musterv1.Cause `protobuf:"bytes,4,opt,name=cause,proto3" json:"cause,omitempty"`
+	// In an agent's report of Refused: the node that refused, if it was not the whole cluster.
+	Node          string `protobuf:"bytes,5,opt,name=node,proto3" json:"node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_logv1_log_proto_msgTypes[30]
+	mi := &file_logv1_log_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2739,7 +3007,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[30]
+	mi := &file_logv1_log_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2752,7 +3020,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{30}
+	return file_logv1_log_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Outcome) GetReason() Outcome_Reason {
@@ -2783,6 +3051,13 @@ func (x *Outcome) GetCause() *musterv1.Cause {
 	return nil
 }
 
+func (x *Outcome) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
 // A snapshot is a header, then the tokens, retired tokens, keys, queues, clusters, nodes, reservations, jobs and receipts.
 // Ledgers and indexes are rebuilt from them.
 type Record struct {
@@ -2806,7 +3081,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_logv1_log_proto_msgTypes[31]
+	mi := &file_logv1_log_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2818,7 +3093,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[31]
+	mi := &file_logv1_log_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2831,7 +3106,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{31}
+	return file_logv1_log_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Record) GetKind() isRecord_Kind {
@@ -3018,7 +3293,7 @@ type HeaderRecord struct {
 
 func (x *HeaderRecord) Reset() {
 	*x = HeaderRecord{}
-	mi := &file_logv1_log_proto_msgTypes[32]
+	mi := &file_logv1_log_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3030,7 +3305,7 @@ func (x *HeaderRecord) String() string {
 func (*HeaderRecord) ProtoMessage() {}
 
 func (x *HeaderRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[32]
+	mi := &file_logv1_log_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3043,7 +3318,7 @@ func (x *HeaderRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeaderRecord.ProtoReflect.Descriptor instead.
 func (*HeaderRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{32}
+	return file_logv1_log_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *HeaderRecord) GetIndex() uint64 {
@@ -3149,7 +3424,7 @@ type ReceiptRecord struct {
 
 func (x *ReceiptRecord) Reset() {
 	*x = ReceiptRecord{}
-	mi := &file_logv1_log_proto_msgTypes[33]
+	mi := &file_logv1_log_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3161,7 +3436,7 @@ func (x *ReceiptRecord) String() string {
 func (*ReceiptRecord) ProtoMessage() {}
 
 func (x *ReceiptRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[33]
+	mi := &file_logv1_log_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3174,7 +3449,7 @@ func (x *ReceiptRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceiptRecord.ProtoReflect.Descriptor instead.
 func (*ReceiptRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{33}
+	return file_logv1_log_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ReceiptRecord) GetPeriod() int64 {
@@ -3209,7 +3484,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_logv1_log_proto_msgTypes[34]
+	mi := &file_logv1_log_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3221,7 +3496,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[34]
+	mi := &file_logv1_log_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3234,7 +3509,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{34}
+	return file_logv1_log_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Receipt) GetApplied() []*musterv1.Applied {
@@ -3273,7 +3548,7 @@ type ClusterRecord struct {
 
 func (x *ClusterRecord) Reset() {
 	*x = ClusterRecord{}
-	mi := &file_logv1_log_proto_msgTypes[35]
+	mi := &file_logv1_log_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3285,7 +3560,7 @@ func (x *ClusterRecord) String() string {
 func (*ClusterRecord) ProtoMessage() {}
 
 func (x *ClusterRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[35]
+	mi := &file_logv1_log_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3298,7 +3573,7 @@ func (x *ClusterRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterRecord.ProtoReflect.Descriptor instead.
 func (*ClusterRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{35}
+	return file_logv1_log_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ClusterRecord) GetSpec() *musterv1.Cluster {
@@ -3390,17 +3665,18 @@ type JobRecord struct {
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	Owner string                 `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
 	// A muster.v1.Job.
-	Spec       []byte                   `protobuf:"bytes,3,opt,name=spec,proto3" json:"spec,omitempty"`
-	State      musterv1.JobStatus_State `protobuf:"varint,4,opt,name=state,proto3,enum=muster.v1.JobStatus_State" json:"state,omitempty"`
-	Submitted  int64                    `protobuf:"varint,5,opt,name=submitted,proto3" json:"submitted,omitempty"`
-	Finished   int64                    `protobuf:"varint,6,opt,name=finished,proto3" json:"finished,omitempty"`
-	Failures   int32                    `protobuf:"varint,7,opt,name=failures,proto3" json:"failures,omitempty"`
-	Refusals   int32                    `protobuf:"varint,8,opt,name=refusals,proto3" json:"refusals,omitempty"`
-	Cancelled  bool                     `protobuf:"varint,9,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
-	Avoid      []string                 `protobuf:"bytes,10,rep,name=avoid,proto3" json:"avoid,omitempty"`
-	AvoidUntil int64                    `protobuf:"varint,11,opt,name=avoid_until,json=avoidUntil,proto3" json:"avoid_until,omitempty"`
-	Attempts   []*AttemptRecord         `protobuf:"bytes,12,rep,name=attempts,proto3" json:"attempts,omitempty"`
-	Hold       *HoldRecord              `protobuf:"bytes,13,opt,name=hold,proto3" json:"hold,omitempty"`
+	Spec      []byte                   `protobuf:"bytes,3,opt,name=spec,proto3" json:"spec,omitempty"`
+	State     musterv1.JobStatus_State `protobuf:"varint,4,opt,name=state,proto3,enum=muster.v1.JobStatus_State" json:"state,omitempty"`
+	Submitted int64                    `protobuf:"varint,5,opt,name=submitted,proto3" json:"submitted,omitempty"`
+	Finished  int64                    `protobuf:"varint,6,opt,name=finished,proto3" json:"finished,omitempty"`
+	Failures  int32                    `protobuf:"varint,7,opt,name=failures,proto3" json:"failures,omitempty"`
+	Refusals  int32                    `protobuf:"varint,8,opt,name=refusals,proto3" json:"refusals,omitempty"`
+	Cancelled bool                     `protobuf:"varint,9,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
+	// Each is CLUSTER or, from feature level 2 on, CLUSTER/NODE.
+	Avoid      []string         `protobuf:"bytes,10,rep,name=avoid,proto3" json:"avoid,omitempty"`
+	AvoidUntil int64            `protobuf:"varint,11,opt,name=avoid_until,json=avoidUntil,proto3" json:"avoid_until,omitempty"`
+	Attempts   []*AttemptRecord `protobuf:"bytes,12,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	Hold       *HoldRecord      `protobuf:"bytes,13,opt,name=hold,proto3" json:"hold,omitempty"`
 	// It still waits for its reservation, or runs in it.
 	Booked bool `protobuf:"varint,14,opt,name=booked,proto3" json:"booked,omitempty"`
 	// Where it is to run in the slot that it waits for, from feature level 2 on.
@@ -3412,7 +3688,7 @@ type JobRecord struct {
 
 func (x *JobRecord) Reset() {
 	*x = JobRecord{}
-	mi := &file_logv1_log_proto_msgTypes[36]
+	mi := &file_logv1_log_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3424,7 +3700,7 @@ func (x *JobRecord) String() string {
 func (*JobRecord) ProtoMessage() {}
 
 func (x *JobRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[36]
+	mi := &file_logv1_log_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3437,7 +3713,7 @@ func (x *JobRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRecord.ProtoReflect.Descriptor instead.
 func (*JobRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{36}
+	return file_logv1_log_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *JobRecord) GetId() uint64 {
@@ -3563,7 +3839,7 @@ type HoldRecord struct {
 
 func (x *HoldRecord) Reset() {
 	*x = HoldRecord{}
-	mi := &file_logv1_log_proto_msgTypes[37]
+	mi := &file_logv1_log_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3575,7 +3851,7 @@ func (x *HoldRecord) String() string {
 func (*HoldRecord) ProtoMessage() {}
 
 func (x *HoldRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[37]
+	mi := &file_logv1_log_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3588,7 +3864,7 @@ func (x *HoldRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldRecord.ProtoReflect.Descriptor instead.
 func (*HoldRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{37}
+	return file_logv1_log_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *HoldRecord) GetSlots() []*Slot {
@@ -3633,7 +3909,7 @@ type AttemptRecord struct {
 
 func (x *AttemptRecord) Reset() {
 	*x = AttemptRecord{}
-	mi := &file_logv1_log_proto_msgTypes[38]
+	mi := &file_logv1_log_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3645,7 +3921,7 @@ func (x *AttemptRecord) String() string {
 func (*AttemptRecord) ProtoMessage() {}
 
 func (x *AttemptRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[38]
+	mi := &file_logv1_log_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3658,7 +3934,7 @@ func (x *AttemptRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptRecord.ProtoReflect.Descriptor instead.
 func (*AttemptRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{38}
+	return file_logv1_log_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *AttemptRecord) GetNumber() int32 {
@@ -3765,7 +4041,7 @@ type PieceRecord struct {
 
 func (x *PieceRecord) Reset() {
 	*x = PieceRecord{}
-	mi := &file_logv1_log_proto_msgTypes[39]
+	mi := &file_logv1_log_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3777,7 +4053,7 @@ func (x *PieceRecord) String() string {
 func (*PieceRecord) ProtoMessage() {}
 
 func (x *PieceRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[39]
+	mi := &file_logv1_log_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3790,7 +4066,7 @@ func (x *PieceRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PieceRecord.ProtoReflect.Descriptor instead.
 func (*PieceRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{39}
+	return file_logv1_log_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *PieceRecord) GetCluster() string {
@@ -3843,7 +4119,7 @@ type ReservationRecord struct {
 
 func (x *ReservationRecord) Reset() {
 	*x = ReservationRecord{}
-	mi := &file_logv1_log_proto_msgTypes[40]
+	mi := &file_logv1_log_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3855,7 +4131,7 @@ func (x *ReservationRecord) String() string {
 func (*ReservationRecord) ProtoMessage() {}
 
 func (x *ReservationRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[40]
+	mi := &file_logv1_log_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3868,7 +4144,7 @@ func (x *ReservationRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationRecord.ProtoReflect.Descriptor instead.
 func (*ReservationRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{40}
+	return file_logv1_log_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ReservationRecord) GetId() uint64 {
@@ -3931,7 +4207,7 @@ type SeriesRecord struct {
 
 func (x *SeriesRecord) Reset() {
 	*x = SeriesRecord{}
-	mi := &file_logv1_log_proto_msgTypes[41]
+	mi := &file_logv1_log_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3943,7 +4219,7 @@ func (x *SeriesRecord) String() string {
 func (*SeriesRecord) ProtoMessage() {}
 
 func (x *SeriesRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[41]
+	mi := &file_logv1_log_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3956,7 +4232,7 @@ func (x *SeriesRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SeriesRecord.ProtoReflect.Descriptor instead.
 func (*SeriesRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{41}
+	return file_logv1_log_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *SeriesRecord) GetFirst() int32 {
@@ -4013,7 +4289,7 @@ type AllocationRecord struct {
 
 func (x *AllocationRecord) Reset() {
 	*x = AllocationRecord{}
-	mi := &file_logv1_log_proto_msgTypes[42]
+	mi := &file_logv1_log_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4025,7 +4301,7 @@ func (x *AllocationRecord) String() string {
 func (*AllocationRecord) ProtoMessage() {}
 
 func (x *AllocationRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[42]
+	mi := &file_logv1_log_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4038,7 +4314,7 @@ func (x *AllocationRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocationRecord.ProtoReflect.Descriptor instead.
 func (*AllocationRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{42}
+	return file_logv1_log_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *AllocationRecord) GetStage() int32 {
@@ -4083,7 +4359,7 @@ type TokenRecord struct {
 
 func (x *TokenRecord) Reset() {
 	*x = TokenRecord{}
-	mi := &file_logv1_log_proto_msgTypes[43]
+	mi := &file_logv1_log_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4095,7 +4371,7 @@ func (x *TokenRecord) String() string {
 func (*TokenRecord) ProtoMessage() {}
 
 func (x *TokenRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[43]
+	mi := &file_logv1_log_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4108,7 +4384,7 @@ func (x *TokenRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenRecord.ProtoReflect.Descriptor instead.
 func (*TokenRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{43}
+	return file_logv1_log_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *TokenRecord) GetName() string {
@@ -4204,14 +4480,37 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x06series\x18\x03 \x03(\v2\x1b.muster.log.v1.SeriesRecordR\x06series\x12\x1a\n" +
 	"\breplaces\x18\x04 \x01(\x04R\breplaces\x12\x18\n" +
 	"\awarning\x18\x05 \x01(\tR\awarning\x12\x12\n" +
-	"\x04slot\x18\x06 \x01(\tR\x04slot\"\xde\x01\n" +
+	"\x04slot\x18\x06 \x01(\tR\x04slot\"\x86\x03\n" +
 	"\aOverlay\x12\x17\n" +
 	"\apod_set\x18\x01 \x01(\x05R\x06podSet\x12@\n" +
 	"\brequests\x18\x02 \x03(\v2$.muster.log.v1.Overlay.RequestsEntryR\brequests\x12;\n" +
-	"\vtolerations\x18\x03 \x03(\v2\x19.muster.log.v1.TolerationR\vtolerations\x1a;\n" +
+	"\vtolerations\x18\x03 \x03(\v2\x19.muster.log.v1.TolerationR\vtolerations\x12<\n" +
+	"\rnode_affinity\x18\x04 \x03(\v2\x17.muster.log.v1.NodeTermR\fnodeAffinity\x128\n" +
+	"\n" +
+	"privileges\x18\x05 \x03(\v2\x18.muster.log.v1.PrivilegeR\n" +
+	"privileges\x12.\n" +
+	"\x05needs\x18\x06 \x01(\v2\x18.muster.log.v1.AbilitiesR\x05needs\x1a;\n" +
 	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"i\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"O\n" +
+	"\bNodeTerm\x12C\n" +
+	"\frequirements\x18\x01 \x03(\v2\x1f.muster.log.v1.LabelRequirementR\frequirements\"V\n" +
+	"\x10LabelRequirement\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x16\n" +
+	"\x06values\x18\x02 \x03(\tR\x06values\x12\x18\n" +
+	"\anegated\x18\x03 \x01(\bR\anegated\"\xb9\x01\n" +
+	"\tPrivilege\x121\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x1d.muster.log.v1.Privilege.KindR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"e\n" +
+	"\x04Kind\x12\x12\n" +
+	"\x0eServiceAccount\x10\x00\x12\x0e\n" +
+	"\n" +
+	"Annotation\x10\x01\x12\t\n" +
+	"\x05Label\x10\x02\x12\x10\n" +
+	"\fRuntimeClass\x10\x03\x12\x0e\n" +
+	"\n" +
+	"Capability\x10\x04\x12\f\n" +
+	"\bHostPath\x10\x05\"i\n" +
 	"\n" +
 	"Toleration\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -4318,15 +4617,23 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x04Join\x12,\n" +
 	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\acluster\x12*\n" +
 	"\x05agent\x18\x02 \x01(\v2\x14.muster.log.v1.AgentR\x05agent\x126\n" +
-	"\tabilities\x18\x03 \x01(\v2\x18.muster.log.v1.AbilitiesR\tabilities\"\x89\x01\n" +
+	"\tabilities\x18\x03 \x01(\v2\x18.muster.log.v1.AbilitiesR\tabilities\"\xea\x01\n" +
 	"\tAbilities\x122\n" +
-	"\x03all\x18\x01 \x03(\x0e2 .muster.log.v1.Abilities.AbilityR\x03all\"H\n" +
+	"\x03all\x18\x01 \x03(\x0e2 .muster.log.v1.Abilities.AbilityR\x03all\"\xa8\x01\n" +
 	"\aAbility\x12\v\n" +
 	"\aUnknown\x10\x00\x12\x10\n" +
 	"\fHostCommands\x10\x01\x12\n" +
 	"\n" +
 	"\x06Images\x10\x02\x12\x12\n" +
-	"\x0eDefaultNetwork\x10\x03\"\xc0\x01\n" +
+	"\x0eDefaultNetwork\x10\x03\x12\x0e\n" +
+	"\n" +
+	"PodOptions\x10\x04\x12\r\n" +
+	"\tHostPaths\x10\x05\x12\x10\n" +
+	"\fCapabilities\x10\x06\x12\v\n" +
+	"\aSandbox\x10\a\x12\n" +
+	"\n" +
+	"\x06Events\x10\b\x12\x14\n" +
+	"\x10DynamicResources\x10\t\"\xc0\x01\n" +
 	"\tInventory\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12*\n" +
 	"\x05agent\x18\x02 \x01(\v2\x14.muster.log.v1.AgentR\x05agent\x12!\n" +
@@ -4351,12 +4658,13 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\bEndpoint\x12\x17\n" +
 	"\apod_set\x18\x01 \x01(\x05R\x06podSet\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
-	"\x04port\x18\x03 \x01(\x05R\x04port\"\xdc\x02\n" +
+	"\x04port\x18\x03 \x01(\x05R\x04port\"\xf0\x02\n" +
 	"\aOutcome\x125\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1d.muster.log.v1.Outcome.ReasonR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12 \n" +
 	"\texit_code\x18\x03 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12&\n" +
-	"\x05cause\x18\x04 \x01(\v2\x10.muster.v1.CauseR\x05cause\"\xa7\x01\n" +
+	"\x05cause\x18\x04 \x01(\v2\x10.muster.v1.CauseR\x05cause\x12\x12\n" +
+	"\x04node\x18\x05 \x01(\tR\x04node\"\xa7\x01\n" +
 	"\x06Reason\x12\b\n" +
 	"\x04Lost\x10\x00\x12\r\n" +
 	"\tCompleted\x10\x01\x12\r\n" +
@@ -4522,164 +4830,173 @@ func file_logv1_log_proto_rawDescGZIP() []byte {
 	return file_logv1_log_proto_rawDescData
 }
 
-var file_logv1_log_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_logv1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
+var file_logv1_log_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
+var file_logv1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
 var file_logv1_log_proto_goTypes = []any{
 	(Progress)(0),                       // 0: muster.log.v1.Progress
-	(Rebooking_Result)(0),               // 1: muster.log.v1.Rebooking.Result
-	(Placement_Why)(0),                  // 2: muster.log.v1.Placement.Why
-	(Victim_Ground)(0),                  // 3: muster.log.v1.Victim.Ground
-	(Abilities_Ability)(0),              // 4: muster.log.v1.Abilities.Ability
-	(Outcome_Reason)(0),                 // 5: muster.log.v1.Outcome.Reason
-	(SeriesRecord_Standing)(0),          // 6: muster.log.v1.SeriesRecord.Standing
-	(*Command)(nil),                     // 7: muster.log.v1.Command
-	(*Lead)(nil),                        // 8: muster.log.v1.Lead
-	(*Submit)(nil),                      // 9: muster.log.v1.Submit
-	(*Resolution)(nil),                  // 10: muster.log.v1.Resolution
-	(*Overlay)(nil),                     // 11: muster.log.v1.Overlay
-	(*Toleration)(nil),                  // 12: muster.log.v1.Toleration
-	(*Cancel)(nil),                      // 13: muster.log.v1.Cancel
-	(*Delete)(nil),                      // 14: muster.log.v1.Delete
-	(*CreateToken)(nil),                 // 15: muster.log.v1.CreateToken
-	(*Enrol)(nil),                       // 16: muster.log.v1.Enrol
-	(*Cordon)(nil),                      // 17: muster.log.v1.Cordon
-	(*Restore)(nil),                     // 18: muster.log.v1.Restore
-	(*Resume)(nil),                      // 19: muster.log.v1.Resume
-	(*Raise)(nil),                       // 20: muster.log.v1.Raise
-	(*Checkpoint)(nil),                  // 21: muster.log.v1.Checkpoint
-	(*Plan)(nil),                        // 22: muster.log.v1.Plan
-	(*Rebooking)(nil),                   // 23: muster.log.v1.Rebooking
-	(*Placement)(nil),                   // 24: muster.log.v1.Placement
-	(*Slot)(nil),                        // 25: muster.log.v1.Slot
-	(*Hold)(nil),                        // 26: muster.log.v1.Hold
-	(*Victim)(nil),                      // 27: muster.log.v1.Victim
-	(*Expiry)(nil),                      // 28: muster.log.v1.Expiry
-	(*Agent)(nil),                       // 29: muster.log.v1.Agent
-	(*Join)(nil),                        // 30: muster.log.v1.Join
-	(*Abilities)(nil),                   // 31: muster.log.v1.Abilities
-	(*Inventory)(nil),                   // 32: muster.log.v1.Inventory
-	(*Silence)(nil),                     // 33: muster.log.v1.Silence
-	(*Reports)(nil),                     // 34: muster.log.v1.Reports
-	(*Report)(nil),                      // 35: muster.log.v1.Report
-	(*Endpoint)(nil),                    // 36: muster.log.v1.Endpoint
-	(*Outcome)(nil),                     // 37: muster.log.v1.Outcome
-	(*Record)(nil),                      // 38: muster.log.v1.Record
-	(*HeaderRecord)(nil),                // 39: muster.log.v1.HeaderRecord
-	(*ReceiptRecord)(nil),               // 40: muster.log.v1.ReceiptRecord
-	(*Receipt)(nil),                     // 41: muster.log.v1.Receipt
-	(*ClusterRecord)(nil),               // 42: muster.log.v1.ClusterRecord
-	(*JobRecord)(nil),                   // 43: muster.log.v1.JobRecord
-	(*HoldRecord)(nil),                  // 44: muster.log.v1.HoldRecord
-	(*AttemptRecord)(nil),               // 45: muster.log.v1.AttemptRecord
-	(*PieceRecord)(nil),                 // 46: muster.log.v1.PieceRecord
-	(*ReservationRecord)(nil),           // 47: muster.log.v1.ReservationRecord
-	(*SeriesRecord)(nil),                // 48: muster.log.v1.SeriesRecord
-	(*AllocationRecord)(nil),            // 49: muster.log.v1.AllocationRecord
-	(*TokenRecord)(nil),                 // 50: muster.log.v1.TokenRecord
-	nil,                                 // 51: muster.log.v1.Overlay.RequestsEntry
-	(*musterv1.Refusal)(nil),            // 52: muster.v1.Refusal
-	(*musterv1.Document)(nil),           // 53: muster.v1.Document
-	(*musterv1.JobSelector)(nil),        // 54: muster.v1.JobSelector
-	(*musterv1.CreateTokenRequest)(nil), // 55: muster.v1.CreateTokenRequest
-	(musterv1.CordonRequest_Action)(0),  // 56: muster.v1.CordonRequest.Action
-	(musterv1.JobStatus_State)(0),       // 57: muster.v1.JobStatus.State
-	(*musterv1.Cluster)(nil),            // 58: muster.v1.Cluster
-	(*musterv1.Node)(nil),               // 59: muster.v1.Node
-	(*musterv1.Cause)(nil),              // 60: muster.v1.Cause
-	(*musterv1.Queue)(nil),              // 61: muster.v1.Queue
-	(*musterv1.Applied)(nil),            // 62: muster.v1.Applied
-	(*musterv1.Reservation)(nil),        // 63: muster.v1.Reservation
+	(Privilege_Kind)(0),                 // 1: muster.log.v1.Privilege.Kind
+	(Rebooking_Result)(0),               // 2: muster.log.v1.Rebooking.Result
+	(Placement_Why)(0),                  // 3: muster.log.v1.Placement.Why
+	(Victim_Ground)(0),                  // 4: muster.log.v1.Victim.Ground
+	(Abilities_Ability)(0),              // 5: muster.log.v1.Abilities.Ability
+	(Outcome_Reason)(0),                 // 6: muster.log.v1.Outcome.Reason
+	(SeriesRecord_Standing)(0),          // 7: muster.log.v1.SeriesRecord.Standing
+	(*Command)(nil),                     // 8: muster.log.v1.Command
+	(*Lead)(nil),                        // 9: muster.log.v1.Lead
+	(*Submit)(nil),                      // 10: muster.log.v1.Submit
+	(*Resolution)(nil),                  // 11: muster.log.v1.Resolution
+	(*Overlay)(nil),                     // 12: muster.log.v1.Overlay
+	(*NodeTerm)(nil),                    // 13: muster.log.v1.NodeTerm
+	(*LabelRequirement)(nil),            // 14: muster.log.v1.LabelRequirement
+	(*Privilege)(nil),                   // 15: muster.log.v1.Privilege
+	(*Toleration)(nil),                  // 16: muster.log.v1.Toleration
+	(*Cancel)(nil),                      // 17: muster.log.v1.Cancel
+	(*Delete)(nil),                      // 18: muster.log.v1.Delete
+	(*CreateToken)(nil),                 // 19: muster.log.v1.CreateToken
+	(*Enrol)(nil),                       // 20: muster.log.v1.Enrol
+	(*Cordon)(nil),                      // 21: muster.log.v1.Cordon
+	(*Restore)(nil),                     // 22: muster.log.v1.Restore
+	(*Resume)(nil),                      // 23: muster.log.v1.Resume
+	(*Raise)(nil),                       // 24: muster.log.v1.Raise
+	(*Checkpoint)(nil),                  // 25: muster.log.v1.Checkpoint
+	(*Plan)(nil),                        // 26: muster.log.v1.Plan
+	(*Rebooking)(nil),                   // 27: muster.log.v1.Rebooking
+	(*Placement)(nil),                   // 28: muster.log.v1.Placement
+	(*Slot)(nil),                        // 29: muster.log.v1.Slot
+	(*Hold)(nil),                        // 30: muster.log.v1.Hold
+	(*Victim)(nil),                      // 31: muster.log.v1.Victim
+	(*Expiry)(nil),                      // 32: muster.log.v1.Expiry
+	(*Agent)(nil),                       // 33: muster.log.v1.Agent
+	(*Join)(nil),                        // 34: muster.log.v1.Join
+	(*Abilities)(nil),                   // 35: muster.log.v1.Abilities
+	(*Inventory)(nil),                   // 36: muster.log.v1.Inventory
+	(*Silence)(nil),                     // 37: muster.log.v1.Silence
+	(*Reports)(nil),                     // 38: muster.log.v1.Reports
+	(*Report)(nil),                      // 39: muster.log.v1.Report
+	(*Endpoint)(nil),                    // 40: muster.log.v1.Endpoint
+	(*Outcome)(nil),                     // 41: muster.log.v1.Outcome
+	(*Record)(nil),                      // 42: muster.log.v1.Record
+	(*HeaderRecord)(nil),                // 43: muster.log.v1.HeaderRecord
+	(*ReceiptRecord)(nil),               // 44: muster.log.v1.ReceiptRecord
+	(*Receipt)(nil),                     // 45: muster.log.v1.Receipt
+	(*ClusterRecord)(nil),               // 46: muster.log.v1.ClusterRecord
+	(*JobRecord)(nil),                   // 47: muster.log.v1.JobRecord
+	(*HoldRecord)(nil),                  // 48: muster.log.v1.HoldRecord
+	(*AttemptRecord)(nil),               // 49: muster.log.v1.AttemptRecord
+	(*PieceRecord)(nil),                 // 50: muster.log.v1.PieceRecord
+	(*ReservationRecord)(nil),           // 51: muster.log.v1.ReservationRecord
+	(*SeriesRecord)(nil),                // 52: muster.log.v1.SeriesRecord
+	(*AllocationRecord)(nil),            // 53: muster.log.v1.AllocationRecord
+	(*TokenRecord)(nil),                 // 54: muster.log.v1.TokenRecord
+	nil,                                 // 55: muster.log.v1.Overlay.RequestsEntry
+	(*musterv1.Refusal)(nil),            // 56: muster.v1.Refusal
+	(*musterv1.Document)(nil),           // 57: muster.v1.Document
+	(*musterv1.JobSelector)(nil),        // 58: muster.v1.JobSelector
+	(*musterv1.CreateTokenRequest)(nil), // 59: muster.v1.CreateTokenRequest
+	(musterv1.CordonRequest_Action)(0),  // 60: muster.v1.CordonRequest.Action
+	(musterv1.JobStatus_State)(0),       // 61: muster.v1.JobStatus.State
+	(*musterv1.Cluster)(nil),            // 62: muster.v1.Cluster
+	(*musterv1.Node)(nil),               // 63: muster.v1.Node
+	(*musterv1.Cause)(nil),              // 64: muster.v1.Cause
+	(*musterv1.Queue)(nil),              // 65: muster.v1.Queue
+	(*musterv1.Applied)(nil),            // 66: muster.v1.Applied
+	(*musterv1.Reservation)(nil),        // 67: muster.v1.Reservation
 }
 var file_logv1_log_proto_depIdxs = []int32{
-	8,  // 0: muster.log.v1.Command.lead:type_name -> muster.log.v1.Lead
-	9,  // 1: muster.log.v1.Command.submit:type_name -> muster.log.v1.Submit
-	13, // 2: muster.log.v1.Command.cancel:type_name -> muster.log.v1.Cancel
-	14, // 3: muster.log.v1.Command.delete:type_name -> muster.log.v1.Delete
-	22, // 4: muster.log.v1.Command.plan:type_name -> muster.log.v1.Plan
-	30, // 5: muster.log.v1.Command.join:type_name -> muster.log.v1.Join
-	32, // 6: muster.log.v1.Command.inventory:type_name -> muster.log.v1.Inventory
-	34, // 7: muster.log.v1.Command.reports:type_name -> muster.log.v1.Reports
-	33, // 8: muster.log.v1.Command.silence:type_name -> muster.log.v1.Silence
-	17, // 9: muster.log.v1.Command.cordon:type_name -> muster.log.v1.Cordon
-	18, // 10: muster.log.v1.Command.restore:type_name -> muster.log.v1.Restore
-	19, // 11: muster.log.v1.Command.resume:type_name -> muster.log.v1.Resume
-	20, // 12: muster.log.v1.Command.raise:type_name -> muster.log.v1.Raise
-	15, // 13: muster.log.v1.Command.create_token:type_name -> muster.log.v1.CreateToken
-	16, // 14: muster.log.v1.Command.enrol:type_name -> muster.log.v1.Enrol
-	21, // 15: muster.log.v1.Command.checkpoint:type_name -> muster.log.v1.Checkpoint
-	52, // 16: muster.log.v1.Command.refusal:type_name -> muster.v1.Refusal
-	53, // 17: muster.log.v1.Submit.documents:type_name -> muster.v1.Document
-	10, // 18: muster.log.v1.Submit.resolutions:type_name -> muster.log.v1.Resolution
-	11, // 19: muster.log.v1.Resolution.overlays:type_name -> muster.log.v1.Overlay
-	48, // 20: muster.log.v1.Resolution.series:type_name -> muster.log.v1.SeriesRecord
-	51, // 21: muster.log.v1.Overlay.requests:type_name -> muster.log.v1.Overlay.RequestsEntry
-	12, // 22: muster.log.v1.Overlay.tolerations:type_name -> muster.log.v1.Toleration
-	54, // 23: muster.log.v1.Cancel.selector:type_name -> muster.v1.JobSelector
-	55, // 24: muster.log.v1.CreateToken.request:type_name -> muster.v1.CreateTokenRequest
-	56, // 25: muster.log.v1.Cordon.action:type_name -> muster.v1.CordonRequest.Action
-	24, // 26: muster.log.v1.Plan.placements:type_name -> muster.log.v1.Placement
-	28, // 27: muster.log.v1.Plan.expiries:type_name -> muster.log.v1.Expiry
-	26, // 28: muster.log.v1.Plan.holds:type_name -> muster.log.v1.Hold
-	23, // 29: muster.log.v1.Plan.rebookings:type_name -> muster.log.v1.Rebooking
-	1,  // 30: muster.log.v1.Rebooking.result:type_name -> muster.log.v1.Rebooking.Result
-	48, // 31: muster.log.v1.Rebooking.series:type_name -> muster.log.v1.SeriesRecord
-	25, // 32: muster.log.v1.Placement.slots:type_name -> muster.log.v1.Slot
-	2,  // 33: muster.log.v1.Placement.why:type_name -> muster.log.v1.Placement.Why
-	25, // 34: muster.log.v1.Hold.slots:type_name -> muster.log.v1.Slot
-	27, // 35: muster.log.v1.Hold.victims:type_name -> muster.log.v1.Victim
-	3,  // 36: muster.log.v1.Victim.ground:type_name -> muster.log.v1.Victim.Ground
-	57, // 37: muster.log.v1.Expiry.state:type_name -> muster.v1.JobStatus.State
-	58, // 38: muster.log.v1.Join.cluster:type_name -> muster.v1.Cluster
-	29, // 39: muster.log.v1.Join.agent:type_name -> muster.log.v1.Agent
-	31, // 40: muster.log.v1.Join.abilities:type_name -> muster.log.v1.Abilities
-	4,  // 41: muster.log.v1.Abilities.all:type_name -> muster.log.v1.Abilities.Ability
-	29, // 42: muster.log.v1.Inventory.agent:type_name -> muster.log.v1.Agent
-	59, // 43: muster.log.v1.Inventory.put:type_name -> muster.v1.Node
-	29, // 44: muster.log.v1.Reports.agent:type_name -> muster.log.v1.Agent
-	35, // 45: muster.log.v1.Reports.reports:type_name -> muster.log.v1.Report
-	0,  // 46: muster.log.v1.Report.progress:type_name -> muster.log.v1.Progress
-	36, // 47: muster.log.v1.Report.endpoints:type_name -> muster.log.v1.Endpoint
-	37, // 48: muster.log.v1.Report.outcome:type_name -> muster.log.v1.Outcome
-	5,  // 49: muster.log.v1.Outcome.reason:type_name -> muster.log.v1.Outcome.Reason
-	60, // 50: muster.log.v1.Outcome.cause:type_name -> muster.v1.Cause
-	39, // 51: muster.log.v1.Record.header:type_name -> muster.log.v1.HeaderRecord
-	61, // 52: muster.log.v1.Record.queue:type_name -> muster.v1.Queue
-	42, // 53: muster.log.v1.Record.cluster:type_name -> muster.log.v1.ClusterRecord
-	59, // 54: muster.log.v1.Record.node:type_name -> muster.v1.Node
-	43, // 55: muster.log.v1.Record.job:type_name -> muster.log.v1.JobRecord
-	40, // 56: muster.log.v1.Record.receipt:type_name -> muster.log.v1.ReceiptRecord
-	47, // 57: muster.log.v1.Record.reservation:type_name -> muster.log.v1.ReservationRecord
-	50, // 58: muster.log.v1.Record.token:type_name -> muster.log.v1.TokenRecord
-	16, // 59: muster.log.v1.Record.key:type_name -> muster.log.v1.Enrol
-	62, // 60: muster.log.v1.Receipt.applied:type_name -> muster.v1.Applied
-	52, // 61: muster.log.v1.Receipt.refusal:type_name -> muster.v1.Refusal
-	58, // 62: muster.log.v1.ClusterRecord.spec:type_name -> muster.v1.Cluster
-	29, // 63: muster.log.v1.ClusterRecord.agent:type_name -> muster.log.v1.Agent
-	31, // 64: muster.log.v1.ClusterRecord.abilities:type_name -> muster.log.v1.Abilities
-	57, // 65: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
-	45, // 66: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
-	44, // 67: muster.log.v1.JobRecord.hold:type_name -> muster.log.v1.HoldRecord
-	25, // 68: muster.log.v1.JobRecord.booked_place:type_name -> muster.log.v1.Slot
-	11, // 69: muster.log.v1.JobRecord.overlays:type_name -> muster.log.v1.Overlay
-	25, // 70: muster.log.v1.HoldRecord.slots:type_name -> muster.log.v1.Slot
-	25, // 71: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
-	46, // 72: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
-	37, // 73: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
-	2,  // 74: muster.log.v1.AttemptRecord.why:type_name -> muster.log.v1.Placement.Why
-	0,  // 75: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
-	29, // 76: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
-	36, // 77: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
-	63, // 78: muster.log.v1.ReservationRecord.spec:type_name -> muster.v1.Reservation
-	48, // 79: muster.log.v1.ReservationRecord.series:type_name -> muster.log.v1.SeriesRecord
-	6,  // 80: muster.log.v1.SeriesRecord.standing:type_name -> muster.log.v1.SeriesRecord.Standing
-	49, // 81: muster.log.v1.SeriesRecord.allocations:type_name -> muster.log.v1.AllocationRecord
-	60, // 82: muster.log.v1.SeriesRecord.lost_to:type_name -> muster.v1.Cause
-	25, // 83: muster.log.v1.AllocationRecord.slots:type_name -> muster.log.v1.Slot
-	84, // [84:84] is the sub-list for method output_type
-	84, // [84:84] is the sub-list for method input_type
-	84, // [84:84] is the sub-list for extension type_name
-	84, // [84:84] is the sub-list for extension extendee
-	0,  // [0:84] is the sub-list for field type_name
+	9,  // 0: muster.log.v1.Command.lead:type_name -> muster.log.v1.Lead
+	10, // 1: muster.log.v1.Command.submit:type_name -> muster.log.v1.Submit
+	17, // 2: muster.log.v1.Command.cancel:type_name -> muster.log.v1.Cancel
+	18, // 3: muster.log.v1.Command.delete:type_name -> muster.log.v1.Delete
+	26, // 4: muster.log.v1.Command.plan:type_name -> muster.log.v1.Plan
+	34, // 5: muster.log.v1.Command.join:type_name -> muster.log.v1.Join
+	36, // 6: muster.log.v1.Command.inventory:type_name -> muster.log.v1.Inventory
+	38, // 7: muster.log.v1.Command.reports:type_name -> muster.log.v1.Reports
+	37, // 8: muster.log.v1.Command.silence:type_name -> muster.log.v1.Silence
+	21, // 9: muster.log.v1.Command.cordon:type_name -> muster.log.v1.Cordon
+	22, // 10: muster.log.v1.Command.restore:type_name -> muster.log.v1.Restore
+	23, // 11: muster.log.v1.Command.resume:type_name -> muster.log.v1.Resume
+	24, // 12: muster.log.v1.Command.raise:type_name -> muster.log.v1.Raise
+	19, // 13: muster.log.v1.Command.create_token:type_name -> muster.log.v1.CreateToken
+	20, // 14: muster.log.v1.Command.enrol:type_name -> muster.log.v1.Enrol
+	25, // 15: muster.log.v1.Command.checkpoint:type_name -> muster.log.v1.Checkpoint
+	56, // 16: muster.log.v1.Command.refusal:type_name -> muster.v1.Refusal
+	57, // 17: muster.log.v1.Submit.documents:type_name -> muster.v1.Document
+	11, // 18: muster.log.v1.Submit.resolutions:type_name -> muster.log.v1.Resolution
+	12, // 19: muster.log.v1.Resolution.overlays:type_name -> muster.log.v1.Overlay
+	52, // 20: muster.log.v1.Resolution.series:type_name -> muster.log.v1.SeriesRecord
+	55, // 21: muster.log.v1.Overlay.requests:type_name -> muster.log.v1.Overlay.RequestsEntry
+	16, // 22: muster.log.v1.Overlay.tolerations:type_name -> muster.log.v1.Toleration
+	13, // 23: muster.log.v1.Overlay.node_affinity:type_name -> muster.log.v1.NodeTerm
+	15, // 24: muster.log.v1.Overlay.privileges:type_name -> muster.log.v1.Privilege
+	35, // 25: muster.log.v1.Overlay.needs:type_name -> muster.log.v1.Abilities
+	14, // 26: muster.log.v1.NodeTerm.requirements:type_name -> muster.log.v1.LabelRequirement
+	1,  // 27: muster.log.v1.Privilege.kind:type_name -> muster.log.v1.Privilege.Kind
+	58, // 28: muster.log.v1.Cancel.selector:type_name -> muster.v1.JobSelector
+	59, // 29: muster.log.v1.CreateToken.request:type_name -> muster.v1.CreateTokenRequest
+	60, // 30: muster.log.v1.Cordon.action:type_name -> muster.v1.CordonRequest.Action
+	28, // 31: muster.log.v1.Plan.placements:type_name -> muster.log.v1.Placement
+	32, // 32: muster.log.v1.Plan.expiries:type_name -> muster.log.v1.Expiry
+	30, // 33: muster.log.v1.Plan.holds:type_name -> muster.log.v1.Hold
+	27, // 34: muster.log.v1.Plan.rebookings:type_name -> muster.log.v1.Rebooking
+	2,  // 35: muster.log.v1.Rebooking.result:type_name -> muster.log.v1.Rebooking.Result
+	52, // 36: muster.log.v1.Rebooking.series:type_name -> muster.log.v1.SeriesRecord
+	29, // 37: muster.log.v1.Placement.slots:type_name -> muster.log.v1.Slot
+	3,  // 38: muster.log.v1.Placement.why:type_name -> muster.log.v1.Placement.Why
+	29, // 39: muster.log.v1.Hold.slots:type_name -> muster.log.v1.Slot
+	31, // 40: muster.log.v1.Hold.victims:type_name -> muster.log.v1.Victim
+	4,  // 41: muster.log.v1.Victim.ground:type_name -> muster.log.v1.Victim.Ground
+	61, // 42: muster.log.v1.Expiry.state:type_name -> muster.v1.JobStatus.State
+	62, // 43: muster.log.v1.Join.cluster:type_name -> muster.v1.Cluster
+	33, // 44: muster.log.v1.Join.agent:type_name -> muster.log.v1.Agent
+	35, // 45: muster.log.v1.Join.abilities:type_name -> muster.log.v1.Abilities
+	5,  // 46: muster.log.v1.Abilities.all:type_name -> muster.log.v1.Abilities.Ability
+	33, // 47: muster.log.v1.Inventory.agent:type_name -> muster.log.v1.Agent
+	63, // 48: muster.log.v1.Inventory.put:type_name -> muster.v1.Node
+	33, // 49: muster.log.v1.Reports.agent:type_name -> muster.log.v1.Agent
+	39, // 50: muster.log.v1.Reports.reports:type_name -> muster.log.v1.Report
+	0,  // 51: muster.log.v1.Report.progress:type_name -> muster.log.v1.Progress
+	40, // 52: muster.log.v1.Report.endpoints:type_name -> muster.log.v1.Endpoint
+	41, // 53: muster.log.v1.Report.outcome:type_name -> muster.log.v1.Outcome
+	6,  // 54: muster.log.v1.Outcome.reason:type_name -> muster.log.v1.Outcome.Reason
+	64, // 55: muster.log.v1.Outcome.cause:type_name -> muster.v1.Cause
+	43, // 56: muster.log.v1.Record.header:type_name -> muster.log.v1.HeaderRecord
+	65, // 57: muster.log.v1.Record.queue:type_name -> muster.v1.Queue
+	46, // 58: muster.log.v1.Record.cluster:type_name -> muster.log.v1.ClusterRecord
+	63, // 59: muster.log.v1.Record.node:type_name -> muster.v1.Node
+	47, // 60: muster.log.v1.Record.job:type_name -> muster.log.v1.JobRecord
+	44, // 61: muster.log.v1.Record.receipt:type_name -> muster.log.v1.ReceiptRecord
+	51, // 62: muster.log.v1.Record.reservation:type_name -> muster.log.v1.ReservationRecord
+	54, // 63: muster.log.v1.Record.token:type_name -> muster.log.v1.TokenRecord
+	20, // 64: muster.log.v1.Record.key:type_name -> muster.log.v1.Enrol
+	66, // 65: muster.log.v1.Receipt.applied:type_name -> muster.v1.Applied
+	56, // 66: muster.log.v1.Receipt.refusal:type_name -> muster.v1.Refusal
+	62, // 67: muster.log.v1.ClusterRecord.spec:type_name -> muster.v1.Cluster
+	33, // 68: muster.log.v1.ClusterRecord.agent:type_name -> muster.log.v1.Agent
+	35, // 69: muster.log.v1.ClusterRecord.abilities:type_name -> muster.log.v1.Abilities
+	61, // 70: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
+	49, // 71: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
+	48, // 72: muster.log.v1.JobRecord.hold:type_name -> muster.log.v1.HoldRecord
+	29, // 73: muster.log.v1.JobRecord.booked_place:type_name -> muster.log.v1.Slot
+	12, // 74: muster.log.v1.JobRecord.overlays:type_name -> muster.log.v1.Overlay
+	29, // 75: muster.log.v1.HoldRecord.slots:type_name -> muster.log.v1.Slot
+	29, // 76: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
+	50, // 77: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
+	41, // 78: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
+	3,  // 79: muster.log.v1.AttemptRecord.why:type_name -> muster.log.v1.Placement.Why
+	0,  // 80: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
+	33, // 81: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
+	40, // 82: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
+	67, // 83: muster.log.v1.ReservationRecord.spec:type_name -> muster.v1.Reservation
+	52, // 84: muster.log.v1.ReservationRecord.series:type_name -> muster.log.v1.SeriesRecord
+	7,  // 85: muster.log.v1.SeriesRecord.standing:type_name -> muster.log.v1.SeriesRecord.Standing
+	53, // 86: muster.log.v1.SeriesRecord.allocations:type_name -> muster.log.v1.AllocationRecord
+	64, // 87: muster.log.v1.SeriesRecord.lost_to:type_name -> muster.v1.Cause
+	29, // 88: muster.log.v1.AllocationRecord.slots:type_name -> muster.log.v1.Slot
+	89, // [89:89] is the sub-list for method output_type
+	89, // [89:89] is the sub-list for method input_type
+	89, // [89:89] is the sub-list for extension type_name
+	89, // [89:89] is the sub-list for extension extendee
+	0,  // [0:89] is the sub-list for field type_name
 }
 
 func init() { file_logv1_log_proto_init() }
@@ -4706,15 +5023,15 @@ func file_logv1_log_proto_init() {
 		(*Command_Checkpoint)(nil),
 		(*Command_Refusal)(nil),
 	}
-	file_logv1_log_proto_msgTypes[7].OneofWrappers = []any{
+	file_logv1_log_proto_msgTypes[10].OneofWrappers = []any{
 		(*Delete_Job)(nil),
 		(*Delete_Queue)(nil),
 		(*Delete_Cluster)(nil),
 		(*Delete_Reservation)(nil),
 		(*Delete_Token)(nil),
 	}
-	file_logv1_log_proto_msgTypes[30].OneofWrappers = []any{}
-	file_logv1_log_proto_msgTypes[31].OneofWrappers = []any{
+	file_logv1_log_proto_msgTypes[33].OneofWrappers = []any{}
+	file_logv1_log_proto_msgTypes[34].OneofWrappers = []any{
 		(*Record_Header)(nil),
 		(*Record_Queue)(nil),
 		(*Record_Cluster)(nil),
@@ -4731,8 +5048,8 @@ func file_logv1_log_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_logv1_log_proto_rawDesc), len(file_logv1_log_proto_rawDesc)),
-			NumEnums:      7,
-			NumMessages:   45,
+			NumEnums:      8,
+			NumMessages:   48,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

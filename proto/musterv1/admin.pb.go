@@ -189,7 +189,11 @@ type Refusal struct {
 	// For people. Its words may change.
 	Message string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
 	// For programs. Brokers of the first release send none.
-	Cause         *Cause `protobuf:"bytes,5,opt,name=cause,proto3" json:"cause,omitempty"`
+	Cause *Cause `protobuf:"bytes,5,opt,name=cause,proto3" json:"cause,omitempty"`
+	// For Apply and Plan: the request's further faults, in the order of their documents. There are at most 20 in all.
+	Others []*Refusal `protobuf:"bytes,6,rep,name=others,proto3" json:"others,omitempty"`
+	// The request may have more faults than these.
+	Incomplete    bool `protobuf:"varint,7,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -257,6 +261,20 @@ func (x *Refusal) GetCause() *Cause {
 		return x.Cause
 	}
 	return nil
+}
+
+func (x *Refusal) GetOthers() []*Refusal {
+	if x != nil {
+		return x.Others
+	}
+	return nil
+}
+
+func (x *Refusal) GetIncomplete() bool {
+	if x != nil {
+		return x.Incomplete
+	}
+	return false
 }
 
 type ApplyRequest struct {
@@ -3137,13 +3155,17 @@ var File_musterv1_admin_proto protoreflect.FileDescriptor
 
 const file_musterv1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x14musterv1/admin.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18musterv1/documents.proto\"\xf9\x01\n" +
+	"\x14musterv1/admin.proto\x12\tmuster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18musterv1/documents.proto\"\xc5\x02\n" +
 	"\aRefusal\x12+\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x17.muster.v1.Refusal.KindR\x04kind\x12\x1a\n" +
 	"\bdocument\x18\x02 \x01(\x05R\bdocument\x12\x14\n" +
 	"\x05field\x18\x03 \x01(\tR\x05field\x12\x18\n" +
 	"\amessage\x18\x04 \x01(\tR\amessage\x12&\n" +
-	"\x05cause\x18\x05 \x01(\v2\x10.muster.v1.CauseR\x05cause\"M\n" +
+	"\x05cause\x18\x05 \x01(\v2\x10.muster.v1.CauseR\x05cause\x12*\n" +
+	"\x06others\x18\x06 \x03(\v2\x12.muster.v1.RefusalR\x06others\x12\x1e\n" +
+	"\n" +
+	"incomplete\x18\a \x01(\bR\n" +
+	"incomplete\"M\n" +
 	"\x04Kind\x12\v\n" +
 	"\aInvalid\x10\x00\x12\f\n" +
 	"\bNotFound\x10\x01\x12\f\n" +
@@ -3468,91 +3490,92 @@ var file_musterv1_admin_proto_goTypes = []any{
 var file_musterv1_admin_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.Refusal.kind:type_name -> muster.v1.Refusal.Kind
 	54, // 1: muster.v1.Refusal.cause:type_name -> muster.v1.Cause
-	55, // 2: muster.v1.ApplyRequest.documents:type_name -> muster.v1.Document
-	6,  // 3: muster.v1.ApplyResponse.applied:type_name -> muster.v1.Applied
-	1,  // 4: muster.v1.Applied.change:type_name -> muster.v1.Applied.Change
-	6,  // 5: muster.v1.PlanResponse.applied:type_name -> muster.v1.Applied
-	8,  // 6: muster.v1.PlanResponse.starts:type_name -> muster.v1.PlannedJob
-	8,  // 7: muster.v1.PlanResponse.evictions:type_name -> muster.v1.PlannedJob
-	8,  // 8: muster.v1.PlanResponse.waits:type_name -> muster.v1.PlannedJob
-	56, // 9: muster.v1.PlannedJob.pods:type_name -> muster.v1.Pod
-	57, // 10: muster.v1.Explanation.state:type_name -> muster.v1.JobStatus.State
-	12, // 11: muster.v1.Explanation.clusters:type_name -> muster.v1.Obstacle
-	11, // 12: muster.v1.Explanation.ahead:type_name -> muster.v1.JobRef
-	13, // 13: muster.v1.Explanation.remedies:type_name -> muster.v1.Remedy
-	58, // 14: muster.v1.Explanation.expected_start:type_name -> google.protobuf.Timestamp
-	14, // 15: muster.v1.Remedy.edits:type_name -> muster.v1.Edit
-	11, // 16: muster.v1.Remedy.jobs:type_name -> muster.v1.JobRef
-	52, // 17: muster.v1.JobSelector.labels:type_name -> muster.v1.JobSelector.LabelsEntry
-	17, // 18: muster.v1.ListJobsRequest.selector:type_name -> muster.v1.JobSelector
-	57, // 19: muster.v1.ListJobsRequest.states:type_name -> muster.v1.JobStatus.State
-	59, // 20: muster.v1.ListJobsResponse.items:type_name -> muster.v1.Job
-	60, // 21: muster.v1.ListQueuesResponse.items:type_name -> muster.v1.Queue
-	61, // 22: muster.v1.ListClustersResponse.items:type_name -> muster.v1.Cluster
-	62, // 23: muster.v1.ListNodesResponse.items:type_name -> muster.v1.Node
-	63, // 24: muster.v1.ListReservationsResponse.items:type_name -> muster.v1.Reservation
-	58, // 25: muster.v1.ListUsageRequest.start:type_name -> google.protobuf.Timestamp
-	58, // 26: muster.v1.ListUsageRequest.end:type_name -> google.protobuf.Timestamp
-	64, // 27: muster.v1.ListUsageResponse.items:type_name -> muster.v1.Usage
-	65, // 28: muster.v1.ListBrokersResponse.items:type_name -> muster.v1.Broker
-	17, // 29: muster.v1.CancelJobsRequest.selector:type_name -> muster.v1.JobSelector
-	17, // 30: muster.v1.WaitJobsRequest.selector:type_name -> muster.v1.JobSelector
-	59, // 31: muster.v1.WaitJobsResponse.unsuccessful:type_name -> muster.v1.Job
-	35, // 32: muster.v1.LogsRequest.after:type_name -> muster.v1.LogsPosition
-	53, // 33: muster.v1.LogsPosition.offsets:type_name -> muster.v1.LogsPosition.OffsetsEntry
-	2,  // 34: muster.v1.CordonRequest.action:type_name -> muster.v1.CordonRequest.Action
-	66, // 35: muster.v1.ListTokensResponse.items:type_name -> muster.v1.Token
-	4,  // 36: muster.v1.Admin.Apply:input_type -> muster.v1.ApplyRequest
-	4,  // 37: muster.v1.Admin.Plan:input_type -> muster.v1.ApplyRequest
-	15, // 38: muster.v1.Admin.Delete:input_type -> muster.v1.DeleteRequest
-	18, // 39: muster.v1.Admin.ListJobs:input_type -> muster.v1.ListJobsRequest
-	19, // 40: muster.v1.Admin.ListQueues:input_type -> muster.v1.ListRequest
-	19, // 41: muster.v1.Admin.ListClusters:input_type -> muster.v1.ListRequest
-	19, // 42: muster.v1.Admin.ListNodes:input_type -> muster.v1.ListRequest
-	19, // 43: muster.v1.Admin.ListReservations:input_type -> muster.v1.ListRequest
-	25, // 44: muster.v1.Admin.ListUsage:input_type -> muster.v1.ListUsageRequest
-	19, // 45: muster.v1.Admin.ListBrokers:input_type -> muster.v1.ListRequest
-	28, // 46: muster.v1.Admin.Watch:input_type -> muster.v1.WatchRequest
-	9,  // 47: muster.v1.Admin.Explain:input_type -> muster.v1.ExplainRequest
-	30, // 48: muster.v1.Admin.CancelJobs:input_type -> muster.v1.CancelJobsRequest
-	32, // 49: muster.v1.Admin.WaitJobs:input_type -> muster.v1.WaitJobsRequest
-	34, // 50: muster.v1.Admin.Logs:input_type -> muster.v1.LogsRequest
-	37, // 51: muster.v1.Admin.Cordon:input_type -> muster.v1.CordonRequest
-	39, // 52: muster.v1.Admin.Backup:input_type -> muster.v1.BackupRequest
-	41, // 53: muster.v1.Admin.Resume:input_type -> muster.v1.ResumeRequest
-	43, // 54: muster.v1.Admin.CreateToken:input_type -> muster.v1.CreateTokenRequest
-	45, // 55: muster.v1.Admin.RevokeToken:input_type -> muster.v1.RevokeTokenRequest
-	19, // 56: muster.v1.Admin.ListTokens:input_type -> muster.v1.ListRequest
-	48, // 57: muster.v1.Admin.SignIn:input_type -> muster.v1.SignInRequest
-	50, // 58: muster.v1.Admin.Join:input_type -> muster.v1.JoinRequest
-	5,  // 59: muster.v1.Admin.Apply:output_type -> muster.v1.ApplyResponse
-	7,  // 60: muster.v1.Admin.Plan:output_type -> muster.v1.PlanResponse
-	16, // 61: muster.v1.Admin.Delete:output_type -> muster.v1.DeleteResponse
-	20, // 62: muster.v1.Admin.ListJobs:output_type -> muster.v1.ListJobsResponse
-	21, // 63: muster.v1.Admin.ListQueues:output_type -> muster.v1.ListQueuesResponse
-	22, // 64: muster.v1.Admin.ListClusters:output_type -> muster.v1.ListClustersResponse
-	23, // 65: muster.v1.Admin.ListNodes:output_type -> muster.v1.ListNodesResponse
-	24, // 66: muster.v1.Admin.ListReservations:output_type -> muster.v1.ListReservationsResponse
-	26, // 67: muster.v1.Admin.ListUsage:output_type -> muster.v1.ListUsageResponse
-	27, // 68: muster.v1.Admin.ListBrokers:output_type -> muster.v1.ListBrokersResponse
-	29, // 69: muster.v1.Admin.Watch:output_type -> muster.v1.WatchResponse
-	10, // 70: muster.v1.Admin.Explain:output_type -> muster.v1.Explanation
-	31, // 71: muster.v1.Admin.CancelJobs:output_type -> muster.v1.CancelJobsResponse
-	33, // 72: muster.v1.Admin.WaitJobs:output_type -> muster.v1.WaitJobsResponse
-	36, // 73: muster.v1.Admin.Logs:output_type -> muster.v1.LogsResponse
-	38, // 74: muster.v1.Admin.Cordon:output_type -> muster.v1.CordonResponse
-	40, // 75: muster.v1.Admin.Backup:output_type -> muster.v1.BackupResponse
-	42, // 76: muster.v1.Admin.Resume:output_type -> muster.v1.ResumeResponse
-	44, // 77: muster.v1.Admin.CreateToken:output_type -> muster.v1.CreateTokenResponse
-	46, // 78: muster.v1.Admin.RevokeToken:output_type -> muster.v1.RevokeTokenResponse
-	47, // 79: muster.v1.Admin.ListTokens:output_type -> muster.v1.ListTokensResponse
-	49, // 80: muster.v1.Admin.SignIn:output_type -> muster.v1.SignInResponse
-	51, // 81: muster.v1.Admin.Join:output_type -> muster.v1.Credentials
-	59, // [59:82] is the sub-list for method output_type
-	36, // [36:59] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	3,  // 2: muster.v1.Refusal.others:type_name -> muster.v1.Refusal
+	55, // 3: muster.v1.ApplyRequest.documents:type_name -> muster.v1.Document
+	6,  // 4: muster.v1.ApplyResponse.applied:type_name -> muster.v1.Applied
+	1,  // 5: muster.v1.Applied.change:type_name -> muster.v1.Applied.Change
+	6,  // 6: muster.v1.PlanResponse.applied:type_name -> muster.v1.Applied
+	8,  // 7: muster.v1.PlanResponse.starts:type_name -> muster.v1.PlannedJob
+	8,  // 8: muster.v1.PlanResponse.evictions:type_name -> muster.v1.PlannedJob
+	8,  // 9: muster.v1.PlanResponse.waits:type_name -> muster.v1.PlannedJob
+	56, // 10: muster.v1.PlannedJob.pods:type_name -> muster.v1.Pod
+	57, // 11: muster.v1.Explanation.state:type_name -> muster.v1.JobStatus.State
+	12, // 12: muster.v1.Explanation.clusters:type_name -> muster.v1.Obstacle
+	11, // 13: muster.v1.Explanation.ahead:type_name -> muster.v1.JobRef
+	13, // 14: muster.v1.Explanation.remedies:type_name -> muster.v1.Remedy
+	58, // 15: muster.v1.Explanation.expected_start:type_name -> google.protobuf.Timestamp
+	14, // 16: muster.v1.Remedy.edits:type_name -> muster.v1.Edit
+	11, // 17: muster.v1.Remedy.jobs:type_name -> muster.v1.JobRef
+	52, // 18: muster.v1.JobSelector.labels:type_name -> muster.v1.JobSelector.LabelsEntry
+	17, // 19: muster.v1.ListJobsRequest.selector:type_name -> muster.v1.JobSelector
+	57, // 20: muster.v1.ListJobsRequest.states:type_name -> muster.v1.JobStatus.State
+	59, // 21: muster.v1.ListJobsResponse.items:type_name -> muster.v1.Job
+	60, // 22: muster.v1.ListQueuesResponse.items:type_name -> muster.v1.Queue
+	61, // 23: muster.v1.ListClustersResponse.items:type_name -> muster.v1.Cluster
+	62, // 24: muster.v1.ListNodesResponse.items:type_name -> muster.v1.Node
+	63, // 25: muster.v1.ListReservationsResponse.items:type_name -> muster.v1.Reservation
+	58, // 26: muster.v1.ListUsageRequest.start:type_name -> google.protobuf.Timestamp
+	58, // 27: muster.v1.ListUsageRequest.end:type_name -> google.protobuf.Timestamp
+	64, // 28: muster.v1.ListUsageResponse.items:type_name -> muster.v1.Usage
+	65, // 29: muster.v1.ListBrokersResponse.items:type_name -> muster.v1.Broker
+	17, // 30: muster.v1.CancelJobsRequest.selector:type_name -> muster.v1.JobSelector
+	17, // 31: muster.v1.WaitJobsRequest.selector:type_name -> muster.v1.JobSelector
+	59, // 32: muster.v1.WaitJobsResponse.unsuccessful:type_name -> muster.v1.Job
+	35, // 33: muster.v1.LogsRequest.after:type_name -> muster.v1.LogsPosition
+	53, // 34: muster.v1.LogsPosition.offsets:type_name -> muster.v1.LogsPosition.OffsetsEntry
+	2,  // 35: muster.v1.CordonRequest.action:type_name -> muster.v1.CordonRequest.Action
+	66, // 36: muster.v1.ListTokensResponse.items:type_name -> muster.v1.Token
+	4,  // 37: muster.v1.Admin.Apply:input_type -> muster.v1.ApplyRequest
+	4,  // 38: muster.v1.Admin.Plan:input_type -> muster.v1.ApplyRequest
+	15, // 39: muster.v1.Admin.Delete:input_type -> muster.v1.DeleteRequest
+	18, // 40: muster.v1.Admin.ListJobs:input_type -> muster.v1.ListJobsRequest
+	19, // 41: muster.v1.Admin.ListQueues:input_type -> muster.v1.ListRequest
+	19, // 42: muster.v1.Admin.ListClusters:input_type -> muster.v1.ListRequest
+	19, // 43: muster.v1.Admin.ListNodes:input_type -> muster.v1.ListRequest
+	19, // 44: muster.v1.Admin.ListReservations:input_type -> muster.v1.ListRequest
+	25, // 45: muster.v1.Admin.ListUsage:input_type -> muster.v1.ListUsageRequest
+	19, // 46: muster.v1.Admin.ListBrokers:input_type -> muster.v1.ListRequest
+	28, // 47: muster.v1.Admin.Watch:input_type -> muster.v1.WatchRequest
+	9,  // 48: muster.v1.Admin.Explain:input_type -> muster.v1.ExplainRequest
+	30, // 49: muster.v1.Admin.CancelJobs:input_type -> muster.v1.CancelJobsRequest
+	32, // 50: muster.v1.Admin.WaitJobs:input_type -> muster.v1.WaitJobsRequest
+	34, // 51: muster.v1.Admin.Logs:input_type -> muster.v1.LogsRequest
+	37, // 52: muster.v1.Admin.Cordon:input_type -> muster.v1.CordonRequest
+	39, // 53: muster.v1.Admin.Backup:input_type -> muster.v1.BackupRequest
+	41, // 54: muster.v1.Admin.Resume:input_type -> muster.v1.ResumeRequest
+	43, // 55: muster.v1.Admin.CreateToken:input_type -> muster.v1.CreateTokenRequest
+	45, // 56: muster.v1.Admin.RevokeToken:input_type -> muster.v1.RevokeTokenRequest
+	19, // 57: muster.v1.Admin.ListTokens:input_type -> muster.v1.ListRequest
+	48, // 58: muster.v1.Admin.SignIn:input_type -> muster.v1.SignInRequest
+	50, // 59: muster.v1.Admin.Join:input_type -> muster.v1.JoinRequest
+	5,  // 60: muster.v1.Admin.Apply:output_type -> muster.v1.ApplyResponse
+	7,  // 61: muster.v1.Admin.Plan:output_type -> muster.v1.PlanResponse
+	16, // 62: muster.v1.Admin.Delete:output_type -> muster.v1.DeleteResponse
+	20, // 63: muster.v1.Admin.ListJobs:output_type -> muster.v1.ListJobsResponse
+	21, // 64: muster.v1.Admin.ListQueues:output_type -> muster.v1.ListQueuesResponse
+	22, // 65: muster.v1.Admin.ListClusters:output_type -> muster.v1.ListClustersResponse
+	23, // 66: muster.v1.Admin.ListNodes:output_type -> muster.v1.ListNodesResponse
+	24, // 67: muster.v1.Admin.ListReservations:output_type -> muster.v1.ListReservationsResponse
+	26, // 68: muster.v1.Admin.ListUsage:output_type -> muster.v1.ListUsageResponse
+	27, // 69: muster.v1.Admin.ListBrokers:output_type -> muster.v1.ListBrokersResponse
+	29, // 70: muster.v1.Admin.Watch:output_type -> muster.v1.WatchResponse
+	10, // 71: muster.v1.Admin.Explain:output_type -> muster.v1.Explanation
+	31, // 72: muster.v1.Admin.CancelJobs:output_type -> muster.v1.CancelJobsResponse
+	33, // 73: muster.v1.Admin.WaitJobs:output_type -> muster.v1.WaitJobsResponse
+	36, // 74: muster.v1.Admin.Logs:output_type -> muster.v1.LogsResponse
+	38, // 75: muster.v1.Admin.Cordon:output_type -> muster.v1.CordonResponse
+	40, // 76: muster.v1.Admin.Backup:output_type -> muster.v1.BackupResponse
+	42, // 77: muster.v1.Admin.Resume:output_type -> muster.v1.ResumeResponse
+	44, // 78: muster.v1.Admin.CreateToken:output_type -> muster.v1.CreateTokenResponse
+	46, // 79: muster.v1.Admin.RevokeToken:output_type -> muster.v1.RevokeTokenResponse
+	47, // 80: muster.v1.Admin.ListTokens:output_type -> muster.v1.ListTokensResponse
+	49, // 81: muster.v1.Admin.SignIn:output_type -> muster.v1.SignInResponse
+	51, // 82: muster.v1.Admin.Join:output_type -> muster.v1.Credentials
+	60, // [60:83] is the sub-list for method output_type
+	37, // [37:60] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_musterv1_admin_proto_init() }

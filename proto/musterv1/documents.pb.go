@@ -78,7 +78,7 @@ func (x ClusterStatus_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ClusterStatus_State.Descriptor instead.
 func (ClusterStatus_State) EnumDescriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{3, 0}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{6, 0}
 }
 
 type JobStatus_State int32
@@ -142,7 +142,7 @@ func (x JobStatus_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use JobStatus_State.Descriptor instead.
 func (JobStatus_State) EnumDescriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{15, 0}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{18, 0}
 }
 
 type ReservationStatus_State int32
@@ -198,7 +198,7 @@ func (x ReservationStatus_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ReservationStatus_State.Descriptor instead.
 func (ReservationStatus_State) EnumDescriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{21, 0}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{24, 0}
 }
 
 type BrokerStatus_Role int32
@@ -254,7 +254,7 @@ func (x BrokerStatus_Role) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use BrokerStatus_Role.Descriptor instead.
 func (BrokerStatus_Role) EnumDescriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{25, 0}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{28, 0}
 }
 
 type Document struct {
@@ -381,6 +381,7 @@ type Cluster struct {
 	Network string `protobuf:"bytes,4,opt,name=network,proto3" json:"network,omitempty"`
 	// In a fleet file only.
 	Nodes         []*NodeGroup   `protobuf:"bytes,5,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Kubernetes    *PodPolicy     `protobuf:"bytes,6,opt,name=kubernetes,proto3" json:"kubernetes,omitempty"`
 	Status        *ClusterStatus `protobuf:"bytes,15,opt,name=status,proto3" json:"status,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -451,11 +452,237 @@ func (x *Cluster) GetNodes() []*NodeGroup {
 	return nil
 }
 
+func (x *Cluster) GetKubernetes() *PodPolicy {
+	if x != nil {
+		return x.Kubernetes
+	}
+	return nil
+}
+
 func (x *Cluster) GetStatus() *ClusterStatus {
 	if x != nil {
 		return x.Status
 	}
 	return nil
+}
+
+// What pods may have in a Kubernetes cluster beyond what any overlay may, and what every pod gets there.
+type PodPolicy struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Allow         []*PodAllowance        `protobuf:"bytes,1,rep,name=allow,proto3" json:"allow,omitempty"`
+	Defaults      *PodDefaults           `protobuf:"bytes,2,opt,name=defaults,proto3" json:"defaults,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PodPolicy) Reset() {
+	*x = PodPolicy{}
+	mi := &file_musterv1_documents_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PodPolicy) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PodPolicy) ProtoMessage() {}
+
+func (x *PodPolicy) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_documents_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PodPolicy.ProtoReflect.Descriptor instead.
+func (*PodPolicy) Descriptor() ([]byte, []int) {
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *PodPolicy) GetAllow() []*PodAllowance {
+	if x != nil {
+		return x.Allow
+	}
+	return nil
+}
+
+func (x *PodPolicy) GetDefaults() *PodDefaults {
+	if x != nil {
+		return x.Defaults
+	}
+	return nil
+}
+
+// What the pods of some queues may have. A name that ends in "*" stands for all that begin like it.
+type PodAllowance struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// These and the queues below them. If empty, all queues.
+	Queues          []string `protobuf:"bytes,1,rep,name=queues,proto3" json:"queues,omitempty"`
+	ServiceAccounts []string `protobuf:"bytes,2,rep,name=service_accounts,json=serviceAccounts,proto3" json:"service_accounts,omitempty"`
+	// The keys of annotations and labels.
+	Annotations    []string `protobuf:"bytes,3,rep,name=annotations,proto3" json:"annotations,omitempty"`
+	Labels         []string `protobuf:"bytes,4,rep,name=labels,proto3" json:"labels,omitempty"`
+	RuntimeClasses []string `protobuf:"bytes,5,rep,name=runtime_classes,json=runtimeClasses,proto3" json:"runtime_classes,omitempty"`
+	Capabilities   []string `protobuf:"bytes,6,rep,name=capabilities,proto3" json:"capabilities,omitempty"`
+	// These and all that is below them.
+	HostPaths     []string `protobuf:"bytes,7,rep,name=host_paths,json=hostPaths,proto3" json:"host_paths,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PodAllowance) Reset() {
+	*x = PodAllowance{}
+	mi := &file_musterv1_documents_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PodAllowance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PodAllowance) ProtoMessage() {}
+
+func (x *PodAllowance) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_documents_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PodAllowance.ProtoReflect.Descriptor instead.
+func (*PodAllowance) Descriptor() ([]byte, []int) {
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *PodAllowance) GetQueues() []string {
+	if x != nil {
+		return x.Queues
+	}
+	return nil
+}
+
+func (x *PodAllowance) GetServiceAccounts() []string {
+	if x != nil {
+		return x.ServiceAccounts
+	}
+	return nil
+}
+
+func (x *PodAllowance) GetAnnotations() []string {
+	if x != nil {
+		return x.Annotations
+	}
+	return nil
+}
+
+func (x *PodAllowance) GetLabels() []string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *PodAllowance) GetRuntimeClasses() []string {
+	if x != nil {
+		return x.RuntimeClasses
+	}
+	return nil
+}
+
+func (x *PodAllowance) GetCapabilities() []string {
+	if x != nil {
+		return x.Capabilities
+	}
+	return nil
+}
+
+func (x *PodAllowance) GetHostPaths() []string {
+	if x != nil {
+		return x.HostPaths
+	}
+	return nil
+}
+
+// What every pod gets, unless it has its own.
+type PodDefaults struct {
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	RuntimeClassName string                 `protobuf:"bytes,1,opt,name=runtime_class_name,json=runtimeClassName,proto3" json:"runtime_class_name,omitempty"`
+	Annotations      map[string]string      `protobuf:"bytes,2,rep,name=annotations,proto3" json:"annotations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Labels           map[string]string      `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// A container's request for memory is its limit too.
+	LimitMemory   bool `protobuf:"varint,4,opt,name=limit_memory,json=limitMemory,proto3" json:"limit_memory,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PodDefaults) Reset() {
+	*x = PodDefaults{}
+	mi := &file_musterv1_documents_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PodDefaults) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PodDefaults) ProtoMessage() {}
+
+func (x *PodDefaults) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_documents_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PodDefaults.ProtoReflect.Descriptor instead.
+func (*PodDefaults) Descriptor() ([]byte, []int) {
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *PodDefaults) GetRuntimeClassName() string {
+	if x != nil {
+		return x.RuntimeClassName
+	}
+	return ""
+}
+
+func (x *PodDefaults) GetAnnotations() map[string]string {
+	if x != nil {
+		return x.Annotations
+	}
+	return nil
+}
+
+func (x *PodDefaults) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *PodDefaults) GetLimitMemory() bool {
+	if x != nil {
+		return x.LimitMemory
+	}
+	return false
 }
 
 // Identical nodes.
@@ -470,7 +697,7 @@ type NodeGroup struct {
 
 func (x *NodeGroup) Reset() {
 	*x = NodeGroup{}
-	mi := &file_musterv1_documents_proto_msgTypes[2]
+	mi := &file_musterv1_documents_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -482,7 +709,7 @@ func (x *NodeGroup) String() string {
 func (*NodeGroup) ProtoMessage() {}
 
 func (x *NodeGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[2]
+	mi := &file_musterv1_documents_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -495,7 +722,7 @@ func (x *NodeGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeGroup.ProtoReflect.Descriptor instead.
 func (*NodeGroup) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{2}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *NodeGroup) GetCount() int32 {
@@ -539,7 +766,7 @@ type ClusterStatus struct {
 
 func (x *ClusterStatus) Reset() {
 	*x = ClusterStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[3]
+	mi := &file_musterv1_documents_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -551,7 +778,7 @@ func (x *ClusterStatus) String() string {
 func (*ClusterStatus) ProtoMessage() {}
 
 func (x *ClusterStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[3]
+	mi := &file_musterv1_documents_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -564,7 +791,7 @@ func (x *ClusterStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterStatus.ProtoReflect.Descriptor instead.
 func (*ClusterStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{3}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ClusterStatus) GetState() ClusterStatus_State {
@@ -651,7 +878,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_musterv1_documents_proto_msgTypes[4]
+	mi := &file_musterv1_documents_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -663,7 +890,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[4]
+	mi := &file_musterv1_documents_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -676,7 +903,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{4}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Node) GetName() string {
@@ -755,7 +982,7 @@ type Taint struct {
 
 func (x *Taint) Reset() {
 	*x = Taint{}
-	mi := &file_musterv1_documents_proto_msgTypes[5]
+	mi := &file_musterv1_documents_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -767,7 +994,7 @@ func (x *Taint) String() string {
 func (*Taint) ProtoMessage() {}
 
 func (x *Taint) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[5]
+	mi := &file_musterv1_documents_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -780,7 +1007,7 @@ func (x *Taint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Taint.ProtoReflect.Descriptor instead.
 func (*Taint) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{5}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Taint) GetKey() string {
@@ -814,7 +1041,7 @@ type NodeStatus struct {
 
 func (x *NodeStatus) Reset() {
 	*x = NodeStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[6]
+	mi := &file_musterv1_documents_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -826,7 +1053,7 @@ func (x *NodeStatus) String() string {
 func (*NodeStatus) ProtoMessage() {}
 
 func (x *NodeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[6]
+	mi := &file_musterv1_documents_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -839,7 +1066,7 @@ func (x *NodeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStatus.ProtoReflect.Descriptor instead.
 func (*NodeStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{6}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *NodeStatus) GetUsed() map[string]string {
@@ -880,7 +1107,7 @@ type Queue struct {
 
 func (x *Queue) Reset() {
 	*x = Queue{}
-	mi := &file_musterv1_documents_proto_msgTypes[7]
+	mi := &file_musterv1_documents_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -892,7 +1119,7 @@ func (x *Queue) String() string {
 func (*Queue) ProtoMessage() {}
 
 func (x *Queue) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[7]
+	mi := &file_musterv1_documents_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -905,7 +1132,7 @@ func (x *Queue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queue.ProtoReflect.Descriptor instead.
 func (*Queue) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{7}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Queue) GetName() string {
@@ -996,7 +1223,7 @@ type LocalQuota struct {
 
 func (x *LocalQuota) Reset() {
 	*x = LocalQuota{}
-	mi := &file_musterv1_documents_proto_msgTypes[8]
+	mi := &file_musterv1_documents_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1008,7 +1235,7 @@ func (x *LocalQuota) String() string {
 func (*LocalQuota) ProtoMessage() {}
 
 func (x *LocalQuota) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[8]
+	mi := &file_musterv1_documents_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1021,7 +1248,7 @@ func (x *LocalQuota) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocalQuota.ProtoReflect.Descriptor instead.
 func (*LocalQuota) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{8}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *LocalQuota) GetGuarantee() map[string]string {
@@ -1054,7 +1281,7 @@ type QueueStatus struct {
 
 func (x *QueueStatus) Reset() {
 	*x = QueueStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[9]
+	mi := &file_musterv1_documents_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1066,7 +1293,7 @@ func (x *QueueStatus) String() string {
 func (*QueueStatus) ProtoMessage() {}
 
 func (x *QueueStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[9]
+	mi := &file_musterv1_documents_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1079,7 +1306,7 @@ func (x *QueueStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStatus.ProtoReflect.Descriptor instead.
 func (*QueueStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{9}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *QueueStatus) GetUsed() map[string]string {
@@ -1138,7 +1365,7 @@ type LocalShare struct {
 
 func (x *LocalShare) Reset() {
 	*x = LocalShare{}
-	mi := &file_musterv1_documents_proto_msgTypes[10]
+	mi := &file_musterv1_documents_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1150,7 +1377,7 @@ func (x *LocalShare) String() string {
 func (*LocalShare) ProtoMessage() {}
 
 func (x *LocalShare) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[10]
+	mi := &file_musterv1_documents_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1163,7 +1390,7 @@ func (x *LocalShare) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocalShare.ProtoReflect.Descriptor instead.
 func (*LocalShare) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{10}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *LocalShare) GetUsed() map[string]string {
@@ -1220,7 +1447,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_musterv1_documents_proto_msgTypes[11]
+	mi := &file_musterv1_documents_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1232,7 +1459,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[11]
+	mi := &file_musterv1_documents_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1245,7 +1472,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{11}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Job) GetName() string {
@@ -1377,14 +1604,16 @@ type PodSet struct {
 	Spread *Spread `protobuf:"bytes,11,opt,name=spread,proto3" json:"spread,omitempty"`
 	Pack   *Pack   `protobuf:"bytes,12,opt,name=pack,proto3" json:"pack,omitempty"`
 	// A Kubernetes pod spec that is laid over Muster's. docs/kubernetes.md lists what it may hold.
-	Kubernetes    *structpb.Struct `protobuf:"bytes,13,opt,name=kubernetes,proto3" json:"kubernetes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Kubernetes *structpb.Struct `protobuf:"bytes,13,opt,name=kubernetes,proto3" json:"kubernetes,omitempty"`
+	// Labels that its pods get in the Kubernetes clusters which allow them. Unlike an overlay's, they keep it out of none.
+	OptionalLabels map[string]string `protobuf:"bytes,14,rep,name=optional_labels,json=optionalLabels,proto3" json:"optional_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *PodSet) Reset() {
 	*x = PodSet{}
-	mi := &file_musterv1_documents_proto_msgTypes[12]
+	mi := &file_musterv1_documents_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1396,7 +1625,7 @@ func (x *PodSet) String() string {
 func (*PodSet) ProtoMessage() {}
 
 func (x *PodSet) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[12]
+	mi := &file_musterv1_documents_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1409,7 +1638,7 @@ func (x *PodSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodSet.ProtoReflect.Descriptor instead.
 func (*PodSet) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{12}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PodSet) GetName() string {
@@ -1503,6 +1732,13 @@ func (x *PodSet) GetKubernetes() *structpb.Struct {
 	return nil
 }
 
+func (x *PodSet) GetOptionalLabels() map[string]string {
+	if x != nil {
+		return x.OptionalLabels
+	}
+	return nil
+}
+
 type Spread struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
@@ -1513,7 +1749,7 @@ type Spread struct {
 
 func (x *Spread) Reset() {
 	*x = Spread{}
-	mi := &file_musterv1_documents_proto_msgTypes[13]
+	mi := &file_musterv1_documents_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1525,7 +1761,7 @@ func (x *Spread) String() string {
 func (*Spread) ProtoMessage() {}
 
 func (x *Spread) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[13]
+	mi := &file_musterv1_documents_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1538,7 +1774,7 @@ func (x *Spread) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spread.ProtoReflect.Descriptor instead.
 func (*Spread) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{13}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Spread) GetKey() string {
@@ -1565,7 +1801,7 @@ type Pack struct {
 
 func (x *Pack) Reset() {
 	*x = Pack{}
-	mi := &file_musterv1_documents_proto_msgTypes[14]
+	mi := &file_musterv1_documents_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1577,7 +1813,7 @@ func (x *Pack) String() string {
 func (*Pack) ProtoMessage() {}
 
 func (x *Pack) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[14]
+	mi := &file_musterv1_documents_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1590,7 +1826,7 @@ func (x *Pack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pack.ProtoReflect.Descriptor instead.
 func (*Pack) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{14}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Pack) GetKey() string {
@@ -1630,7 +1866,7 @@ type JobStatus struct {
 
 func (x *JobStatus) Reset() {
 	*x = JobStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[15]
+	mi := &file_musterv1_documents_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1642,7 +1878,7 @@ func (x *JobStatus) String() string {
 func (*JobStatus) ProtoMessage() {}
 
 func (x *JobStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[15]
+	mi := &file_musterv1_documents_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1655,7 +1891,7 @@ func (x *JobStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobStatus.ProtoReflect.Descriptor instead.
 func (*JobStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{15}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *JobStatus) GetId() string {
@@ -1753,7 +1989,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_musterv1_documents_proto_msgTypes[16]
+	mi := &file_musterv1_documents_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1765,7 +2001,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[16]
+	mi := &file_musterv1_documents_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1778,7 +2014,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{16}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Attempt) GetAttempt() int32 {
@@ -1850,7 +2086,7 @@ type Cause struct {
 
 func (x *Cause) Reset() {
 	*x = Cause{}
-	mi := &file_musterv1_documents_proto_msgTypes[17]
+	mi := &file_musterv1_documents_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1862,7 +2098,7 @@ func (x *Cause) String() string {
 func (*Cause) ProtoMessage() {}
 
 func (x *Cause) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[17]
+	mi := &file_musterv1_documents_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1875,7 +2111,7 @@ func (x *Cause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cause.ProtoReflect.Descriptor instead.
 func (*Cause) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{17}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Cause) GetCode() string {
@@ -1906,7 +2142,7 @@ type Pod struct {
 
 func (x *Pod) Reset() {
 	*x = Pod{}
-	mi := &file_musterv1_documents_proto_msgTypes[18]
+	mi := &file_musterv1_documents_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1918,7 +2154,7 @@ func (x *Pod) String() string {
 func (*Pod) ProtoMessage() {}
 
 func (x *Pod) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[18]
+	mi := &file_musterv1_documents_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1931,7 +2167,7 @@ func (x *Pod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pod.ProtoReflect.Descriptor instead.
 func (*Pod) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{18}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Pod) GetRank() int32 {
@@ -1992,7 +2228,7 @@ type Reservation struct {
 
 func (x *Reservation) Reset() {
 	*x = Reservation{}
-	mi := &file_musterv1_documents_proto_msgTypes[19]
+	mi := &file_musterv1_documents_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2004,7 +2240,7 @@ func (x *Reservation) String() string {
 func (*Reservation) ProtoMessage() {}
 
 func (x *Reservation) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[19]
+	mi := &file_musterv1_documents_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2017,7 +2253,7 @@ func (x *Reservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reservation.ProtoReflect.Descriptor instead.
 func (*Reservation) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{19}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Reservation) GetName() string {
@@ -2120,7 +2356,7 @@ type Stage struct {
 
 func (x *Stage) Reset() {
 	*x = Stage{}
-	mi := &file_musterv1_documents_proto_msgTypes[20]
+	mi := &file_musterv1_documents_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2132,7 +2368,7 @@ func (x *Stage) String() string {
 func (*Stage) ProtoMessage() {}
 
 func (x *Stage) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[20]
+	mi := &file_musterv1_documents_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2145,7 +2381,7 @@ func (x *Stage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stage.ProtoReflect.Descriptor instead.
 func (*Stage) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{20}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Stage) GetName() string {
@@ -2206,7 +2442,7 @@ type ReservationStatus struct {
 
 func (x *ReservationStatus) Reset() {
 	*x = ReservationStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[21]
+	mi := &file_musterv1_documents_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2218,7 +2454,7 @@ func (x *ReservationStatus) String() string {
 func (*ReservationStatus) ProtoMessage() {}
 
 func (x *ReservationStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[21]
+	mi := &file_musterv1_documents_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2231,7 +2467,7 @@ func (x *ReservationStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationStatus.ProtoReflect.Descriptor instead.
 func (*ReservationStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{21}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ReservationStatus) GetState() ReservationStatus_State {
@@ -2287,7 +2523,7 @@ type Allocation struct {
 
 func (x *Allocation) Reset() {
 	*x = Allocation{}
-	mi := &file_musterv1_documents_proto_msgTypes[22]
+	mi := &file_musterv1_documents_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2299,7 +2535,7 @@ func (x *Allocation) String() string {
 func (*Allocation) ProtoMessage() {}
 
 func (x *Allocation) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[22]
+	mi := &file_musterv1_documents_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2312,7 +2548,7 @@ func (x *Allocation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allocation.ProtoReflect.Descriptor instead.
 func (*Allocation) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{22}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Allocation) GetCluster() string {
@@ -2376,7 +2612,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_musterv1_documents_proto_msgTypes[23]
+	mi := &file_musterv1_documents_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2388,7 +2624,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[23]
+	mi := &file_musterv1_documents_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2401,7 +2637,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{23}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Usage) GetStart() *timestamppb.Timestamp {
@@ -2436,7 +2672,7 @@ type Broker struct {
 
 func (x *Broker) Reset() {
 	*x = Broker{}
-	mi := &file_musterv1_documents_proto_msgTypes[24]
+	mi := &file_musterv1_documents_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2448,7 +2684,7 @@ func (x *Broker) String() string {
 func (*Broker) ProtoMessage() {}
 
 func (x *Broker) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[24]
+	mi := &file_musterv1_documents_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2461,7 +2697,7 @@ func (x *Broker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Broker.ProtoReflect.Descriptor instead.
 func (*Broker) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{24}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Broker) GetName() string {
@@ -2501,7 +2737,7 @@ type BrokerStatus struct {
 
 func (x *BrokerStatus) Reset() {
 	*x = BrokerStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[25]
+	mi := &file_musterv1_documents_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2513,7 +2749,7 @@ func (x *BrokerStatus) String() string {
 func (*BrokerStatus) ProtoMessage() {}
 
 func (x *BrokerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[25]
+	mi := &file_musterv1_documents_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2526,7 +2762,7 @@ func (x *BrokerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BrokerStatus.ProtoReflect.Descriptor instead.
 func (*BrokerStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{25}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *BrokerStatus) GetRole() BrokerStatus_Role {
@@ -2576,7 +2812,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_musterv1_documents_proto_msgTypes[26]
+	mi := &file_musterv1_documents_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2588,7 +2824,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[26]
+	mi := &file_musterv1_documents_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2601,7 +2837,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{26}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Token) GetName() string {
@@ -2643,7 +2879,7 @@ type TokenStatus struct {
 
 func (x *TokenStatus) Reset() {
 	*x = TokenStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[27]
+	mi := &file_musterv1_documents_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2655,7 +2891,7 @@ func (x *TokenStatus) String() string {
 func (*TokenStatus) ProtoMessage() {}
 
 func (x *TokenStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[27]
+	mi := &file_musterv1_documents_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2668,7 +2904,7 @@ func (x *TokenStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenStatus.ProtoReflect.Descriptor instead.
 func (*TokenStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{27}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *TokenStatus) GetCreatedAt() *timestamppb.Timestamp {
@@ -2702,14 +2938,40 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x05queue\x18\x02 \x01(\v2\x10.muster.v1.QueueH\x00R\x05queue\x12\"\n" +
 	"\x03job\x18\x03 \x01(\v2\x0e.muster.v1.JobH\x00R\x03job\x12:\n" +
 	"\vreservation\x18\x04 \x01(\v2\x16.muster.v1.ReservationH\x00R\vreservationB\x06\n" +
-	"\x04kind\"\xa2\x02\n" +
+	"\x04kind\"\xd8\x02\n" +
 	"\aCluster\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\abackend\x18\x02 \x01(\tR\abackend\x126\n" +
 	"\x06labels\x18\x03 \x03(\v2\x1e.muster.v1.Cluster.LabelsEntryR\x06labels\x12\x18\n" +
 	"\anetwork\x18\x04 \x01(\tR\anetwork\x12*\n" +
-	"\x05nodes\x18\x05 \x03(\v2\x14.muster.v1.NodeGroupR\x05nodes\x120\n" +
+	"\x05nodes\x18\x05 \x03(\v2\x14.muster.v1.NodeGroupR\x05nodes\x124\n" +
+	"\n" +
+	"kubernetes\x18\x06 \x01(\v2\x14.muster.v1.PodPolicyR\n" +
+	"kubernetes\x120\n" +
 	"\x06status\x18\x0f \x01(\v2\x18.muster.v1.ClusterStatusR\x06status\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"n\n" +
+	"\tPodPolicy\x12-\n" +
+	"\x05allow\x18\x01 \x03(\v2\x17.muster.v1.PodAllowanceR\x05allow\x122\n" +
+	"\bdefaults\x18\x02 \x01(\v2\x16.muster.v1.PodDefaultsR\bdefaults\"\xf7\x01\n" +
+	"\fPodAllowance\x12\x16\n" +
+	"\x06queues\x18\x01 \x03(\tR\x06queues\x12)\n" +
+	"\x10service_accounts\x18\x02 \x03(\tR\x0fserviceAccounts\x12 \n" +
+	"\vannotations\x18\x03 \x03(\tR\vannotations\x12\x16\n" +
+	"\x06labels\x18\x04 \x03(\tR\x06labels\x12'\n" +
+	"\x0fruntime_classes\x18\x05 \x03(\tR\x0eruntimeClasses\x12\"\n" +
+	"\fcapabilities\x18\x06 \x03(\tR\fcapabilities\x12\x1d\n" +
+	"\n" +
+	"host_paths\x18\a \x03(\tR\thostPaths\"\xe0\x02\n" +
+	"\vPodDefaults\x12,\n" +
+	"\x12runtime_class_name\x18\x01 \x01(\tR\x10runtimeClassName\x12I\n" +
+	"\vannotations\x18\x02 \x03(\v2'.muster.v1.PodDefaults.AnnotationsEntryR\vannotations\x12:\n" +
+	"\x06labels\x18\x03 \x03(\v2\".muster.v1.PodDefaults.LabelsEntryR\x06labels\x12!\n" +
+	"\flimit_memory\x18\x04 \x01(\bR\vlimitMemory\x1a>\n" +
+	"\x10AnnotationsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa6\x02\n" +
@@ -2889,7 +3151,7 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x14ClusterSelectorEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x0f\n" +
-	"\r_max_clusters\"\xd1\x05\n" +
+	"\r_max_clusters\"\xe4\x06\n" +
 	"\x06PodSet\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\x05count\x18\x02 \x01(\x05H\x00R\x05count\x88\x01\x01\x12 \n" +
@@ -2906,7 +3168,8 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x04pack\x18\f \x01(\v2\x0f.muster.v1.PackR\x04pack\x127\n" +
 	"\n" +
 	"kubernetes\x18\r \x01(\v2\x17.google.protobuf.StructR\n" +
-	"kubernetes\x1a<\n" +
+	"kubernetes\x12N\n" +
+	"\x0foptional_labels\x18\x0e \x03(\v2%.muster.v1.PodSet.OptionalLabelsEntryR\x0eoptionalLabels\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a6\n" +
@@ -2914,6 +3177,9 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
 	"\x11NodeSelectorEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aA\n" +
+	"\x13OptionalLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
 	"\x06_countB\f\n" +
@@ -3090,7 +3356,7 @@ func file_musterv1_documents_proto_rawDescGZIP() []byte {
 }
 
 var file_musterv1_documents_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_musterv1_documents_proto_msgTypes = make([]protoimpl.MessageInfo, 66)
+var file_musterv1_documents_proto_msgTypes = make([]protoimpl.MessageInfo, 72)
 var file_musterv1_documents_proto_goTypes = []any{
 	(ClusterStatus_State)(0),      // 0: muster.v1.ClusterStatus.State
 	(JobStatus_State)(0),          // 1: muster.v1.JobStatus.State
@@ -3098,157 +3364,169 @@ var file_musterv1_documents_proto_goTypes = []any{
 	(BrokerStatus_Role)(0),        // 3: muster.v1.BrokerStatus.Role
 	(*Document)(nil),              // 4: muster.v1.Document
 	(*Cluster)(nil),               // 5: muster.v1.Cluster
-	(*NodeGroup)(nil),             // 6: muster.v1.NodeGroup
-	(*ClusterStatus)(nil),         // 7: muster.v1.ClusterStatus
-	(*Node)(nil),                  // 8: muster.v1.Node
-	(*Taint)(nil),                 // 9: muster.v1.Taint
-	(*NodeStatus)(nil),            // 10: muster.v1.NodeStatus
-	(*Queue)(nil),                 // 11: muster.v1.Queue
-	(*LocalQuota)(nil),            // 12: muster.v1.LocalQuota
-	(*QueueStatus)(nil),           // 13: muster.v1.QueueStatus
-	(*LocalShare)(nil),            // 14: muster.v1.LocalShare
-	(*Job)(nil),                   // 15: muster.v1.Job
-	(*PodSet)(nil),                // 16: muster.v1.PodSet
-	(*Spread)(nil),                // 17: muster.v1.Spread
-	(*Pack)(nil),                  // 18: muster.v1.Pack
-	(*JobStatus)(nil),             // 19: muster.v1.JobStatus
-	(*Attempt)(nil),               // 20: muster.v1.Attempt
-	(*Cause)(nil),                 // 21: muster.v1.Cause
-	(*Pod)(nil),                   // 22: muster.v1.Pod
-	(*Reservation)(nil),           // 23: muster.v1.Reservation
-	(*Stage)(nil),                 // 24: muster.v1.Stage
-	(*ReservationStatus)(nil),     // 25: muster.v1.ReservationStatus
-	(*Allocation)(nil),            // 26: muster.v1.Allocation
-	(*Usage)(nil),                 // 27: muster.v1.Usage
-	(*Broker)(nil),                // 28: muster.v1.Broker
-	(*BrokerStatus)(nil),          // 29: muster.v1.BrokerStatus
-	(*Token)(nil),                 // 30: muster.v1.Token
-	(*TokenStatus)(nil),           // 31: muster.v1.TokenStatus
-	nil,                           // 32: muster.v1.Cluster.LabelsEntry
-	nil,                           // 33: muster.v1.NodeGroup.ResourcesEntry
-	nil,                           // 34: muster.v1.NodeGroup.LabelsEntry
-	nil,                           // 35: muster.v1.ClusterStatus.CapacityEntry
-	nil,                           // 36: muster.v1.ClusterStatus.UsedEntry
-	nil,                           // 37: muster.v1.Node.LabelsEntry
-	nil,                           // 38: muster.v1.Node.ResourcesEntry
-	nil,                           // 39: muster.v1.Node.ForeignEntry
-	nil,                           // 40: muster.v1.NodeStatus.UsedEntry
-	nil,                           // 41: muster.v1.Queue.GuaranteeEntry
-	nil,                           // 42: muster.v1.Queue.MaxEntry
-	nil,                           // 43: muster.v1.Queue.UserMaxEntry
-	nil,                           // 44: muster.v1.Queue.ClustersEntry
-	nil,                           // 45: muster.v1.Queue.MaxReservedEntry
-	nil,                           // 46: muster.v1.Queue.MaxReservedAverageEntry
-	nil,                           // 47: muster.v1.LocalQuota.GuaranteeEntry
-	nil,                           // 48: muster.v1.LocalQuota.MaxEntry
-	nil,                           // 49: muster.v1.QueueStatus.UsedEntry
-	nil,                           // 50: muster.v1.QueueStatus.PendingEntry
-	nil,                           // 51: muster.v1.QueueStatus.IdealEntry
-	nil,                           // 52: muster.v1.QueueStatus.ClustersEntry
-	nil,                           // 53: muster.v1.QueueStatus.GuaranteeEntry
-	nil,                           // 54: muster.v1.LocalShare.UsedEntry
-	nil,                           // 55: muster.v1.LocalShare.PendingEntry
-	nil,                           // 56: muster.v1.LocalShare.IdealEntry
-	nil,                           // 57: muster.v1.LocalShare.GuaranteeEntry
-	nil,                           // 58: muster.v1.Job.LabelsEntry
-	nil,                           // 59: muster.v1.Job.ClusterSelectorEntry
-	nil,                           // 60: muster.v1.PodSet.ResourcesEntry
-	nil,                           // 61: muster.v1.PodSet.EnvEntry
-	nil,                           // 62: muster.v1.PodSet.NodeSelectorEntry
-	nil,                           // 63: muster.v1.Cause.ArgsEntry
-	nil,                           // 64: muster.v1.Reservation.ClusterSelectorEntry
-	nil,                           // 65: muster.v1.Stage.ResourcesEntry
-	nil,                           // 66: muster.v1.Stage.NodeSelectorEntry
-	nil,                           // 67: muster.v1.Allocation.ResourcesEntry
-	nil,                           // 68: muster.v1.Allocation.NodesEntry
-	nil,                           // 69: muster.v1.Usage.ResourcesEntry
-	(*structpb.Struct)(nil),       // 70: google.protobuf.Struct
-	(*timestamppb.Timestamp)(nil), // 71: google.protobuf.Timestamp
+	(*PodPolicy)(nil),             // 6: muster.v1.PodPolicy
+	(*PodAllowance)(nil),          // 7: muster.v1.PodAllowance
+	(*PodDefaults)(nil),           // 8: muster.v1.PodDefaults
+	(*NodeGroup)(nil),             // 9: muster.v1.NodeGroup
+	(*ClusterStatus)(nil),         // 10: muster.v1.ClusterStatus
+	(*Node)(nil),                  // 11: muster.v1.Node
+	(*Taint)(nil),                 // 12: muster.v1.Taint
+	(*NodeStatus)(nil),            // 13: muster.v1.NodeStatus
+	(*Queue)(nil),                 // 14: muster.v1.Queue
+	(*LocalQuota)(nil),            // 15: muster.v1.LocalQuota
+	(*QueueStatus)(nil),           // 16: muster.v1.QueueStatus
+	(*LocalShare)(nil),            // 17: muster.v1.LocalShare
+	(*Job)(nil),                   // 18: muster.v1.Job
+	(*PodSet)(nil),                // 19: muster.v1.PodSet
+	(*Spread)(nil),                // 20: muster.v1.Spread
+	(*Pack)(nil),                  // 21: muster.v1.Pack
+	(*JobStatus)(nil),             // 22: muster.v1.JobStatus
+	(*Attempt)(nil),               // 23: muster.v1.Attempt
+	(*Cause)(nil),                 // 24: muster.v1.Cause
+	(*Pod)(nil),                   // 25: muster.v1.Pod
+	(*Reservation)(nil),           // 26: muster.v1.Reservation
+	(*Stage)(nil),                 // 27: muster.v1.Stage
+	(*ReservationStatus)(nil),     // 28: muster.v1.ReservationStatus
+	(*Allocation)(nil),            // 29: muster.v1.Allocation
+	(*Usage)(nil),                 // 30: muster.v1.Usage
+	(*Broker)(nil),                // 31: muster.v1.Broker
+	(*BrokerStatus)(nil),          // 32: muster.v1.BrokerStatus
+	(*Token)(nil),                 // 33: muster.v1.Token
+	(*TokenStatus)(nil),           // 34: muster.v1.TokenStatus
+	nil,                           // 35: muster.v1.Cluster.LabelsEntry
+	nil,                           // 36: muster.v1.PodDefaults.AnnotationsEntry
+	nil,                           // 37: muster.v1.PodDefaults.LabelsEntry
+	nil,                           // 38: muster.v1.NodeGroup.ResourcesEntry
+	nil,                           // 39: muster.v1.NodeGroup.LabelsEntry
+	nil,                           // 40: muster.v1.ClusterStatus.CapacityEntry
+	nil,                           // 41: muster.v1.ClusterStatus.UsedEntry
+	nil,                           // 42: muster.v1.Node.LabelsEntry
+	nil,                           // 43: muster.v1.Node.ResourcesEntry
+	nil,                           // 44: muster.v1.Node.ForeignEntry
+	nil,                           // 45: muster.v1.NodeStatus.UsedEntry
+	nil,                           // 46: muster.v1.Queue.GuaranteeEntry
+	nil,                           // 47: muster.v1.Queue.MaxEntry
+	nil,                           // 48: muster.v1.Queue.UserMaxEntry
+	nil,                           // 49: muster.v1.Queue.ClustersEntry
+	nil,                           // 50: muster.v1.Queue.MaxReservedEntry
+	nil,                           // 51: muster.v1.Queue.MaxReservedAverageEntry
+	nil,                           // 52: muster.v1.LocalQuota.GuaranteeEntry
+	nil,                           // 53: muster.v1.LocalQuota.MaxEntry
+	nil,                           // 54: muster.v1.QueueStatus.UsedEntry
+	nil,                           // 55: muster.v1.QueueStatus.PendingEntry
+	nil,                           // 56: muster.v1.QueueStatus.IdealEntry
+	nil,                           // 57: muster.v1.QueueStatus.ClustersEntry
+	nil,                           // 58: muster.v1.QueueStatus.GuaranteeEntry
+	nil,                           // 59: muster.v1.LocalShare.UsedEntry
+	nil,                           // 60: muster.v1.LocalShare.PendingEntry
+	nil,                           // 61: muster.v1.LocalShare.IdealEntry
+	nil,                           // 62: muster.v1.LocalShare.GuaranteeEntry
+	nil,                           // 63: muster.v1.Job.LabelsEntry
+	nil,                           // 64: muster.v1.Job.ClusterSelectorEntry
+	nil,                           // 65: muster.v1.PodSet.ResourcesEntry
+	nil,                           // 66: muster.v1.PodSet.EnvEntry
+	nil,                           // 67: muster.v1.PodSet.NodeSelectorEntry
+	nil,                           // 68: muster.v1.PodSet.OptionalLabelsEntry
+	nil,                           // 69: muster.v1.Cause.ArgsEntry
+	nil,                           // 70: muster.v1.Reservation.ClusterSelectorEntry
+	nil,                           // 71: muster.v1.Stage.ResourcesEntry
+	nil,                           // 72: muster.v1.Stage.NodeSelectorEntry
+	nil,                           // 73: muster.v1.Allocation.ResourcesEntry
+	nil,                           // 74: muster.v1.Allocation.NodesEntry
+	nil,                           // 75: muster.v1.Usage.ResourcesEntry
+	(*structpb.Struct)(nil),       // 76: google.protobuf.Struct
+	(*timestamppb.Timestamp)(nil), // 77: google.protobuf.Timestamp
 }
 var file_musterv1_documents_proto_depIdxs = []int32{
 	5,  // 0: muster.v1.Document.cluster:type_name -> muster.v1.Cluster
-	11, // 1: muster.v1.Document.queue:type_name -> muster.v1.Queue
-	15, // 2: muster.v1.Document.job:type_name -> muster.v1.Job
-	23, // 3: muster.v1.Document.reservation:type_name -> muster.v1.Reservation
-	32, // 4: muster.v1.Cluster.labels:type_name -> muster.v1.Cluster.LabelsEntry
-	6,  // 5: muster.v1.Cluster.nodes:type_name -> muster.v1.NodeGroup
-	7,  // 6: muster.v1.Cluster.status:type_name -> muster.v1.ClusterStatus
-	33, // 7: muster.v1.NodeGroup.resources:type_name -> muster.v1.NodeGroup.ResourcesEntry
-	34, // 8: muster.v1.NodeGroup.labels:type_name -> muster.v1.NodeGroup.LabelsEntry
-	0,  // 9: muster.v1.ClusterStatus.state:type_name -> muster.v1.ClusterStatus.State
-	35, // 10: muster.v1.ClusterStatus.capacity:type_name -> muster.v1.ClusterStatus.CapacityEntry
-	36, // 11: muster.v1.ClusterStatus.used:type_name -> muster.v1.ClusterStatus.UsedEntry
-	37, // 12: muster.v1.Node.labels:type_name -> muster.v1.Node.LabelsEntry
-	38, // 13: muster.v1.Node.resources:type_name -> muster.v1.Node.ResourcesEntry
-	39, // 14: muster.v1.Node.foreign:type_name -> muster.v1.Node.ForeignEntry
-	9,  // 15: muster.v1.Node.taints:type_name -> muster.v1.Taint
-	10, // 16: muster.v1.Node.status:type_name -> muster.v1.NodeStatus
-	40, // 17: muster.v1.NodeStatus.used:type_name -> muster.v1.NodeStatus.UsedEntry
-	41, // 18: muster.v1.Queue.guarantee:type_name -> muster.v1.Queue.GuaranteeEntry
-	42, // 19: muster.v1.Queue.max:type_name -> muster.v1.Queue.MaxEntry
-	43, // 20: muster.v1.Queue.user_max:type_name -> muster.v1.Queue.UserMaxEntry
-	44, // 21: muster.v1.Queue.clusters:type_name -> muster.v1.Queue.ClustersEntry
-	45, // 22: muster.v1.Queue.max_reserved:type_name -> muster.v1.Queue.MaxReservedEntry
-	46, // 23: muster.v1.Queue.max_reserved_average:type_name -> muster.v1.Queue.MaxReservedAverageEntry
-	13, // 24: muster.v1.Queue.status:type_name -> muster.v1.QueueStatus
-	47, // 25: muster.v1.LocalQuota.guarantee:type_name -> muster.v1.LocalQuota.GuaranteeEntry
-	48, // 26: muster.v1.LocalQuota.max:type_name -> muster.v1.LocalQuota.MaxEntry
-	49, // 27: muster.v1.QueueStatus.used:type_name -> muster.v1.QueueStatus.UsedEntry
-	50, // 28: muster.v1.QueueStatus.pending:type_name -> muster.v1.QueueStatus.PendingEntry
-	51, // 29: muster.v1.QueueStatus.ideal:type_name -> muster.v1.QueueStatus.IdealEntry
-	52, // 30: muster.v1.QueueStatus.clusters:type_name -> muster.v1.QueueStatus.ClustersEntry
-	53, // 31: muster.v1.QueueStatus.guarantee:type_name -> muster.v1.QueueStatus.GuaranteeEntry
-	54, // 32: muster.v1.LocalShare.used:type_name -> muster.v1.LocalShare.UsedEntry
-	55, // 33: muster.v1.LocalShare.pending:type_name -> muster.v1.LocalShare.PendingEntry
-	56, // 34: muster.v1.LocalShare.ideal:type_name -> muster.v1.LocalShare.IdealEntry
-	57, // 35: muster.v1.LocalShare.guarantee:type_name -> muster.v1.LocalShare.GuaranteeEntry
-	58, // 36: muster.v1.Job.labels:type_name -> muster.v1.Job.LabelsEntry
-	59, // 37: muster.v1.Job.cluster_selector:type_name -> muster.v1.Job.ClusterSelectorEntry
-	16, // 38: muster.v1.Job.pod_sets:type_name -> muster.v1.PodSet
-	19, // 39: muster.v1.Job.status:type_name -> muster.v1.JobStatus
-	60, // 40: muster.v1.PodSet.resources:type_name -> muster.v1.PodSet.ResourcesEntry
-	61, // 41: muster.v1.PodSet.env:type_name -> muster.v1.PodSet.EnvEntry
-	62, // 42: muster.v1.PodSet.node_selector:type_name -> muster.v1.PodSet.NodeSelectorEntry
-	17, // 43: muster.v1.PodSet.spread:type_name -> muster.v1.Spread
-	18, // 44: muster.v1.PodSet.pack:type_name -> muster.v1.Pack
-	70, // 45: muster.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
-	1,  // 46: muster.v1.JobStatus.state:type_name -> muster.v1.JobStatus.State
-	20, // 47: muster.v1.JobStatus.attempts:type_name -> muster.v1.Attempt
-	22, // 48: muster.v1.JobStatus.pods:type_name -> muster.v1.Pod
-	71, // 49: muster.v1.JobStatus.submitted_at:type_name -> google.protobuf.Timestamp
-	71, // 50: muster.v1.JobStatus.finished_at:type_name -> google.protobuf.Timestamp
-	71, // 51: muster.v1.Attempt.placed_at:type_name -> google.protobuf.Timestamp
-	71, // 52: muster.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	71, // 53: muster.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
-	21, // 54: muster.v1.Attempt.cause:type_name -> muster.v1.Cause
-	63, // 55: muster.v1.Cause.args:type_name -> muster.v1.Cause.ArgsEntry
-	64, // 56: muster.v1.Reservation.cluster_selector:type_name -> muster.v1.Reservation.ClusterSelectorEntry
-	24, // 57: muster.v1.Reservation.stages:type_name -> muster.v1.Stage
-	25, // 58: muster.v1.Reservation.status:type_name -> muster.v1.ReservationStatus
-	65, // 59: muster.v1.Stage.resources:type_name -> muster.v1.Stage.ResourcesEntry
-	66, // 60: muster.v1.Stage.node_selector:type_name -> muster.v1.Stage.NodeSelectorEntry
-	2,  // 61: muster.v1.ReservationStatus.state:type_name -> muster.v1.ReservationStatus.State
-	26, // 62: muster.v1.ReservationStatus.allocations:type_name -> muster.v1.Allocation
-	21, // 63: muster.v1.ReservationStatus.cause:type_name -> muster.v1.Cause
-	71, // 64: muster.v1.Allocation.start:type_name -> google.protobuf.Timestamp
-	71, // 65: muster.v1.Allocation.end:type_name -> google.protobuf.Timestamp
-	67, // 66: muster.v1.Allocation.resources:type_name -> muster.v1.Allocation.ResourcesEntry
-	68, // 67: muster.v1.Allocation.nodes:type_name -> muster.v1.Allocation.NodesEntry
-	71, // 68: muster.v1.Usage.start:type_name -> google.protobuf.Timestamp
-	71, // 69: muster.v1.Usage.end:type_name -> google.protobuf.Timestamp
-	69, // 70: muster.v1.Usage.resources:type_name -> muster.v1.Usage.ResourcesEntry
-	29, // 71: muster.v1.Broker.status:type_name -> muster.v1.BrokerStatus
-	3,  // 72: muster.v1.BrokerStatus.role:type_name -> muster.v1.BrokerStatus.Role
-	31, // 73: muster.v1.Token.status:type_name -> muster.v1.TokenStatus
-	71, // 74: muster.v1.TokenStatus.created_at:type_name -> google.protobuf.Timestamp
-	71, // 75: muster.v1.TokenStatus.expires_at:type_name -> google.protobuf.Timestamp
-	12, // 76: muster.v1.Queue.ClustersEntry.value:type_name -> muster.v1.LocalQuota
-	14, // 77: muster.v1.QueueStatus.ClustersEntry.value:type_name -> muster.v1.LocalShare
-	78, // [78:78] is the sub-list for method output_type
-	78, // [78:78] is the sub-list for method input_type
-	78, // [78:78] is the sub-list for extension type_name
-	78, // [78:78] is the sub-list for extension extendee
-	0,  // [0:78] is the sub-list for field type_name
+	14, // 1: muster.v1.Document.queue:type_name -> muster.v1.Queue
+	18, // 2: muster.v1.Document.job:type_name -> muster.v1.Job
+	26, // 3: muster.v1.Document.reservation:type_name -> muster.v1.Reservation
+	35, // 4: muster.v1.Cluster.labels:type_name -> muster.v1.Cluster.LabelsEntry
+	9,  // 5: muster.v1.Cluster.nodes:type_name -> muster.v1.NodeGroup
+	6,  // 6: muster.v1.Cluster.kubernetes:type_name -> muster.v1.PodPolicy
+	10, // 7: muster.v1.Cluster.status:type_name -> muster.v1.ClusterStatus
+	7,  // 8: muster.v1.PodPolicy.allow:type_name -> muster.v1.PodAllowance
+	8,  // 9: muster.v1.PodPolicy.defaults:type_name -> muster.v1.PodDefaults
+	36, // 10: muster.v1.PodDefaults.annotations:type_name -> muster.v1.PodDefaults.AnnotationsEntry
+	37, // 11: muster.v1.PodDefaults.labels:type_name -> muster.v1.PodDefaults.LabelsEntry
+	38, // 12: muster.v1.NodeGroup.resources:type_name -> muster.v1.NodeGroup.ResourcesEntry
+	39, // 13: muster.v1.NodeGroup.labels:type_name -> muster.v1.NodeGroup.LabelsEntry
+	0,  // 14: muster.v1.ClusterStatus.state:type_name -> muster.v1.ClusterStatus.State
+	40, // 15: muster.v1.ClusterStatus.capacity:type_name -> muster.v1.ClusterStatus.CapacityEntry
+	41, // 16: muster.v1.ClusterStatus.used:type_name -> muster.v1.ClusterStatus.UsedEntry
+	42, // 17: muster.v1.Node.labels:type_name -> muster.v1.Node.LabelsEntry
+	43, // 18: muster.v1.Node.resources:type_name -> muster.v1.Node.ResourcesEntry
+	44, // 19: muster.v1.Node.foreign:type_name -> muster.v1.Node.ForeignEntry
+	12, // 20: muster.v1.Node.taints:type_name -> muster.v1.Taint
+	13, // 21: muster.v1.Node.status:type_name -> muster.v1.NodeStatus
+	45, // 22: muster.v1.NodeStatus.used:type_name -> muster.v1.NodeStatus.UsedEntry
+	46, // 23: muster.v1.Queue.guarantee:type_name -> muster.v1.Queue.GuaranteeEntry
+	47, // 24: muster.v1.Queue.max:type_name -> muster.v1.Queue.MaxEntry
+	48, // 25: muster.v1.Queue.user_max:type_name -> muster.v1.Queue.UserMaxEntry
+	49, // 26: muster.v1.Queue.clusters:type_name -> muster.v1.Queue.ClustersEntry
+	50, // 27: muster.v1.Queue.max_reserved:type_name -> muster.v1.Queue.MaxReservedEntry
+	51, // 28: muster.v1.Queue.max_reserved_average:type_name -> muster.v1.Queue.MaxReservedAverageEntry
+	16, // 29: muster.v1.Queue.status:type_name -> muster.v1.QueueStatus
+	52, // 30: muster.v1.LocalQuota.guarantee:type_name -> muster.v1.LocalQuota.GuaranteeEntry
+	53, // 31: muster.v1.LocalQuota.max:type_name -> muster.v1.LocalQuota.MaxEntry
+	54, // 32: muster.v1.QueueStatus.used:type_name -> muster.v1.QueueStatus.UsedEntry
+	55, // 33: muster.v1.QueueStatus.pending:type_name -> muster.v1.QueueStatus.PendingEntry
+	56, // 34: muster.v1.QueueStatus.ideal:type_name -> muster.v1.QueueStatus.IdealEntry
+	57, // 35: muster.v1.QueueStatus.clusters:type_name -> muster.v1.QueueStatus.ClustersEntry
+	58, // 36: muster.v1.QueueStatus.guarantee:type_name -> muster.v1.QueueStatus.GuaranteeEntry
+	59, // 37: muster.v1.LocalShare.used:type_name -> muster.v1.LocalShare.UsedEntry
+	60, // 38: muster.v1.LocalShare.pending:type_name -> muster.v1.LocalShare.PendingEntry
+	61, // 39: muster.v1.LocalShare.ideal:type_name -> muster.v1.LocalShare.IdealEntry
+	62, // 40: muster.v1.LocalShare.guarantee:type_name -> muster.v1.LocalShare.GuaranteeEntry
+	63, // 41: muster.v1.Job.labels:type_name -> muster.v1.Job.LabelsEntry
+	64, // 42: muster.v1.Job.cluster_selector:type_name -> muster.v1.Job.ClusterSelectorEntry
+	19, // 43: muster.v1.Job.pod_sets:type_name -> muster.v1.PodSet
+	22, // 44: muster.v1.Job.status:type_name -> muster.v1.JobStatus
+	65, // 45: muster.v1.PodSet.resources:type_name -> muster.v1.PodSet.ResourcesEntry
+	66, // 46: muster.v1.PodSet.env:type_name -> muster.v1.PodSet.EnvEntry
+	67, // 47: muster.v1.PodSet.node_selector:type_name -> muster.v1.PodSet.NodeSelectorEntry
+	20, // 48: muster.v1.PodSet.spread:type_name -> muster.v1.Spread
+	21, // 49: muster.v1.PodSet.pack:type_name -> muster.v1.Pack
+	76, // 50: muster.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
+	68, // 51: muster.v1.PodSet.optional_labels:type_name -> muster.v1.PodSet.OptionalLabelsEntry
+	1,  // 52: muster.v1.JobStatus.state:type_name -> muster.v1.JobStatus.State
+	23, // 53: muster.v1.JobStatus.attempts:type_name -> muster.v1.Attempt
+	25, // 54: muster.v1.JobStatus.pods:type_name -> muster.v1.Pod
+	77, // 55: muster.v1.JobStatus.submitted_at:type_name -> google.protobuf.Timestamp
+	77, // 56: muster.v1.JobStatus.finished_at:type_name -> google.protobuf.Timestamp
+	77, // 57: muster.v1.Attempt.placed_at:type_name -> google.protobuf.Timestamp
+	77, // 58: muster.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	77, // 59: muster.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	24, // 60: muster.v1.Attempt.cause:type_name -> muster.v1.Cause
+	69, // 61: muster.v1.Cause.args:type_name -> muster.v1.Cause.ArgsEntry
+	70, // 62: muster.v1.Reservation.cluster_selector:type_name -> muster.v1.Reservation.ClusterSelectorEntry
+	27, // 63: muster.v1.Reservation.stages:type_name -> muster.v1.Stage
+	28, // 64: muster.v1.Reservation.status:type_name -> muster.v1.ReservationStatus
+	71, // 65: muster.v1.Stage.resources:type_name -> muster.v1.Stage.ResourcesEntry
+	72, // 66: muster.v1.Stage.node_selector:type_name -> muster.v1.Stage.NodeSelectorEntry
+	2,  // 67: muster.v1.ReservationStatus.state:type_name -> muster.v1.ReservationStatus.State
+	29, // 68: muster.v1.ReservationStatus.allocations:type_name -> muster.v1.Allocation
+	24, // 69: muster.v1.ReservationStatus.cause:type_name -> muster.v1.Cause
+	77, // 70: muster.v1.Allocation.start:type_name -> google.protobuf.Timestamp
+	77, // 71: muster.v1.Allocation.end:type_name -> google.protobuf.Timestamp
+	73, // 72: muster.v1.Allocation.resources:type_name -> muster.v1.Allocation.ResourcesEntry
+	74, // 73: muster.v1.Allocation.nodes:type_name -> muster.v1.Allocation.NodesEntry
+	77, // 74: muster.v1.Usage.start:type_name -> google.protobuf.Timestamp
+	77, // 75: muster.v1.Usage.end:type_name -> google.protobuf.Timestamp
+	75, // 76: muster.v1.Usage.resources:type_name -> muster.v1.Usage.ResourcesEntry
+	32, // 77: muster.v1.Broker.status:type_name -> muster.v1.BrokerStatus
+	3,  // 78: muster.v1.BrokerStatus.role:type_name -> muster.v1.BrokerStatus.Role
+	34, // 79: muster.v1.Token.status:type_name -> muster.v1.TokenStatus
+	77, // 80: muster.v1.TokenStatus.created_at:type_name -> google.protobuf.Timestamp
+	77, // 81: muster.v1.TokenStatus.expires_at:type_name -> google.protobuf.Timestamp
+	15, // 82: muster.v1.Queue.ClustersEntry.value:type_name -> muster.v1.LocalQuota
+	17, // 83: muster.v1.QueueStatus.ClustersEntry.value:type_name -> muster.v1.LocalShare
+	84, // [84:84] is the sub-list for method output_type
+	84, // [84:84] is the sub-list for method input_type
+	84, // [84:84] is the sub-list for extension type_name
+	84, // [84:84] is the sub-list for extension extendee
+	0,  // [0:84] is the sub-list for field type_name
 }
 
 func init() { file_musterv1_documents_proto_init() }
@@ -3262,22 +3540,22 @@ func file_musterv1_documents_proto_init() {
 		(*Document_Job)(nil),
 		(*Document_Reservation)(nil),
 	}
-	file_musterv1_documents_proto_msgTypes[2].OneofWrappers = []any{}
-	file_musterv1_documents_proto_msgTypes[4].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[5].OneofWrappers = []any{}
 	file_musterv1_documents_proto_msgTypes[7].OneofWrappers = []any{}
-	file_musterv1_documents_proto_msgTypes[11].OneofWrappers = []any{}
-	file_musterv1_documents_proto_msgTypes[12].OneofWrappers = []any{}
-	file_musterv1_documents_proto_msgTypes[13].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[10].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[14].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[15].OneofWrappers = []any{}
 	file_musterv1_documents_proto_msgTypes[16].OneofWrappers = []any{}
 	file_musterv1_documents_proto_msgTypes[19].OneofWrappers = []any{}
-	file_musterv1_documents_proto_msgTypes[20].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[22].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[23].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_musterv1_documents_proto_rawDesc), len(file_musterv1_documents_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   66,
+			NumMessages:   72,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -11,6 +11,8 @@ const (
 	// MaxPodSets and MaxPods are for one job.
 	MaxPodSets = 32
 	MaxPods    = 100_000
+	// MaxFaults is how many faults one refusal names.
+	MaxFaults = 20
 	// MaxQueueLevels is how deep the tree of queues may be.
 	MaxQueueLevels = 16
 	// MaxOutputBytes is the most of a pod's output that is kept. At least the last half of that is.

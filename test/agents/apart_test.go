@@ -52,6 +52,22 @@ func TestAnAgentWithoutAFleetFileOffersItsHost(t *testing.T) {
 	require.NotContains(t, env, "secret")
 }
 
+func TestANewBrokerAndAgentWaitForNATS(t *testing.T) {
+	t.Parallel()
+	s, u := harness.NewSite(t), harness.NewUser(t)
+	s.NATSServer.Stop(syscall.SIGKILL)
+	broker, agent := s.Broker(u), s.Agent("east", t.TempDir())
+	broker.Says("NATS is not there; waiting for it")
+	agent.Says("NATS is not there; waiting for it")
+
+	port := s.NATSServer.Says(`client connections on \S+:(\d+)`)
+	harness.StartNATS(t, port)
+	broker.Ready()
+	agent.Ready()
+	require.Equal(t, "up\n", u.Must("run", "--", "echo", "up"))
+	u.Refused(1, "Authorization Violation", "broker", "--data", t.TempDir(), "--nats", "nats://wrong@127.0.0.1:"+port, "--etcd", s.Etcd, "--listen", "127.0.0.1:0")
+}
+
 func TestWithoutNATSJobsWaitAndSaySo(t *testing.T) {
 	t.Parallel()
 	s, u, gate := harness.NewSite(t), harness.NewUser(t), harness.NewGate(t)

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -32,6 +33,44 @@ func TestABadDocumentIsLocatedAndNothingIsApplied(t *testing.T) {
 			require.Equal(t, "NeverFits", jobs[good-1].GetStatus().GetReason())
 		}
 	}
+}
+
+func TestARefusalNamesEveryFaultOfAFile(t *testing.T) {
+	u := harness.NewDev(t)
+	u.Apply(harness.Script("taken", 1, "true"))
+	path := harness.Write(t, "f.yaml", `{kind: Job, name: lost, queue: nowhere, podSets: [{command: [true]}]}
+---
+{kind: Queue, name: new, guarantee: {cpu: 4}, max: {cpu: 2}}
+---
+{kind: Job, name: fine, queue: new, podSets: [{command: [true]}]}
+---
+{kind: Job, name: both, queue: nowhere, retries: -1, podSets: [{count: 0, command: [true]}]}
+---
+{kind: Reservation, name: huge, deadline: +2h, stages: [{resources: {cpu: 999}, duration: 1h}]}
+---
+{kind: Job, name: booked, reservation: huge, podSets: [{command: [true]}]}
+---
+{kind: Cluster, name: east, kubernetes: {allow: [{hostPaths: [scratch]}]}}
+---
+{kind: Job, name: taken, podSets: [{command: [other]}]}`)
+	for _, command := range []string{"apply", "plan"} {
+		result := u.Try(command, "-f", path)
+		var fields []string
+		for _, match := range regexp.MustCompile(`(?m)^muster: .*f.yaml:\d+:\d+: document (\d) \(.*?\): (\S+): `).FindAllStringSubmatch(result.Stderr, -1) {
+			fields = append(fields, match[1]+" "+match[2])
+		}
+		require.Equal(t, []string{
+			"1 queue", "2 guarantee.cpu", "4 queue", "4 retries", "4 podSets[0].count", "5 stages[0].resources",
+			"7 kubernetes.allow[0].hostPaths[0]", "8 podSets",
+		}, fields, result.Stderr)
+		require.Equal(t, len(fields), strings.Count(result.Stderr, "\n"))
+		require.Equal(t, 1, result.Code)
+	}
+	require.Len(t, u.Jobs(), 1)
+
+	said := u.Try("apply", "-f", harness.Write(t, "many.yaml", harness.WaitingJobs(50, "nowhere"))).Stderr
+	require.Equal(t, musterv1.MaxFaults, strings.Count(said, "there is no queue"))
+	require.Contains(t, said, "the file may have more faults")
 }
 
 func TestWhatGetPrintsAppliesAsUnchanged(t *testing.T) {

@@ -31,12 +31,12 @@ func inParallel(t testing.TB, n int, call func(i int) error) {
 }
 
 // populate adds nodes, and four pods of others on each.
-func (k *kube) populate(nodes int) {
+func (k *agent) populate(nodes int) {
 	config := rest.CopyConfig(k.config)
 	config.ContentType = runtime.ContentTypeProtobuf
 	client := typed.NewForConfigOrDie(config)
 	inParallel(k.t, nodes, func(i int) error {
-		n := newNode(fmt.Sprint("node-", i), "cpu=32 ephemeral-storage=500Gi", 0)
+		n := newNode(fmt.Sprint("node-", i), "cpu=32 ephemeral-storage=500Gi")
 		for j := range 12 {
 			n.Labels[fmt.Sprint("example.com/feature-", j)] = fmt.Sprint("value-", i%(j+1))
 		}
@@ -54,12 +54,13 @@ func (k *kube) populate(nodes int) {
 	})
 }
 
-func TestKubernetesAnIdleAgentMakesNoCall(t *testing.T) {
+func TestAnIdleAgentMakesNoCall(t *testing.T) {
+	t.Parallel()
 	u, _ := newBrokers(t)
-	k := newKube(t, "east")
-	k.install(u)
-	k.runAgent()
-	const calls = 13 + 1 // to check its rights, and to look for old services
+	k := install(u)
+	k.run()
+	// It checks 13 rights, looks for old services, tries five lists, and has two pods tried.
+	const calls = 13 + 1 + 5 + 2
 	harness.Eventually(t, "the agent has settled", func() bool { return k.calls.Load() >= calls })
 	k.populate(10)
 	prints(u, "cpu=300,", "get", "clusters")
@@ -67,7 +68,7 @@ func TestKubernetesAnIdleAgentMakesNoCall(t *testing.T) {
 }
 
 // startRate times how long it takes until so many pods are past their gate. No scheduler runs, so they get no further.
-func (k *kube) startRate(pods int, label string, start func()) float64 {
+func (k *agent) startRate(pods int, label string, start func()) float64 {
 	watch, err := k.Pods(jobsNamespace).Watch(k.t.Context(), metav1.ListOptions{LabelSelector: label})
 	require.NoError(k.t, err)
 	defer watch.Stop()
@@ -89,10 +90,9 @@ func (k *kube) startRate(pods int, label string, start func()) float64 {
 func BenchmarkKubernetes(b *testing.B) {
 	const nodes, pods = 5000, 2000
 	u, _ := newBrokers(b, "--start-timeout", "1h")
-	k := newKube(b, "east")
+	k := install(u)
 	k.populate(nodes)
-	k.install(u)
-	k.runAgent("--pull-timeout", "1h")
+	k.run("--pull-timeout", "1h")
 	prints(u, " 5000 ", "get", "clusters")
 	before := k.calls.Load()
 	time.Sleep(30 * time.Second)
@@ -100,16 +100,16 @@ func BenchmarkKubernetes(b *testing.B) {
 
 	jobs := make([]string, pods)
 	for i := range jobs {
-		jobs[i] = gang(fmt.Sprint("job", i), "trainer", 1)
+		jobs[i] = job(fmt.Sprint("job", i), "resources: {cpu: 2}")
 	}
 	rate := k.startRate(pods, "muster/agent", func() { u.Apply(jobs...) })
-	peak := k.agent.Memory("VmHWM")
+	peak := k.process.Memory("VmHWM")
 
 	// The bare loop makes the same two calls for a pod like the agent's, as the same account and through the same proxy.
-	config, err := clientcmd.BuildConfigFromFlags("", k.agentKubeconfig)
+	config, err := clientcmd.BuildConfigFromFlags("", k.kubeconfig)
 	require.NoError(b, err)
 	config.ContentType, config.QPS, config.WarningHandler = runtime.ContentTypeProtobuf, -1, rest.NoWarnings{}
-	client, model := typed.NewForConfigOrDie(config).Pods(jobsNamespace), k.pods("muster/agent")[0]
+	client, model := typed.NewForConfigOrDie(config).Pods(jobsNamespace), k.pods()[0]
 	model.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "muster/start"}}
 	bare := k.startRate(pods, "bare", func() {
 		inParallel(b, pods, func(i int) error {

@@ -64,17 +64,21 @@ var mutants = []mutant{
 	},
 	{
 		"an agent's abilities are not looked at", state + "shape.go",
-		"func (p *PodSet) RunsOn(c *Cluster) bool { return c.Abilities.Has(p.Needs) }", "func (p *PodSet) RunsOn(*Cluster) bool { return true }", promise(2),
+		"return needs.Without(c.Abilities)", "return 0 * needs", promise(2),
+	},
+	{
+		"what a cluster allows one queue, it allows all", state + "privilege.go",
+		"holdsQueue := func(parent string) bool { return Within(queue, parent) }", "holdsQueue := func(string) bool { return true }", promise(2),
+	},
+	{
+		"a node affinity's negations are ignored", state + "affinity.go",
+		"return found == r.Negated", "return !found", promise(2),
 	},
 
 	// Promise 3: a gang starts whole, or is rolled back.
 	{
 		"a late start is never rolled back", round + "timers.go",
 		"return max(timer.At, leaderSince) + state.Time(settings.StartTimeout)", "return timer.At + 1000*state.Time(settings.StartTimeout)", promise(3),
-	},
-	{
-		"a gang has succeeded when one of its pieces has", state + "attempt.go",
-		"if !slices.ContainsFunc(a.Pieces, func(p Piece) bool { return !p.Completed }) {", "if slices.ContainsFunc(a.Pieces, func(p Piece) bool { return p.Completed }) {", promise(3),
 	},
 	{
 		"a gang spans clusters that differ in its sameClusterLabel", state + "shape.go",
@@ -198,6 +202,22 @@ var mutants = []mutant{
 	{
 		"a heartbeat is not answered while a write is in flight", "internal/loop/dispatcher.go",
 		"if !d.agents.Owes() {", "if !d.agents.Owes() || d.write != nil {", promise(9),
+	},
+
+	// Promise 10: a job has succeeded only if its work ran to its end.
+	{
+		"a gang has succeeded when one of its pieces has", state + "attempt.go",
+		"if !slices.ContainsFunc(a.Pieces, func(p Piece) bool { return !p.Completed }) {", "if slices.ContainsFunc(a.Pieces, func(p Piece) bool { return p.Completed }) {", promise(10),
+	},
+	{
+		"a piece that was told to stop has completed", state + "attempt.go",
+		"case outcome.GetReason() == logv1.Outcome_Completed:",
+		"case outcome.GetReason() == logv1.Outcome_Completed || outcome.GetReason() == logv1.Outcome_Stopped:", promise(10),
+	},
+	{
+		"a pod's exit counts before its phase is final", "member/internal/kube/pod.go",
+		"p.isFinal = p.removed || hasFinalPhase(view.status)", "p.isFinal = p.verdict != nil",
+		test("./member/internal/kube", "TestHowAPodEnds"),
 	},
 
 	// Upgrades, clocks and tokens.

@@ -105,6 +105,7 @@ func (w *world) drawSite(i int) *site {
 	if i > 0 && w.draws(0.2, ownAbilities) {
 		s.abilities ^= pick(w, ability.Images, ability.HostCommands)
 	}
+	w.drawPodAbilities(s)
 	return s
 }
 

@@ -21,6 +21,7 @@ var (
 	crashHalfway      = fault("an agent crashes halfway through a step")
 	diskFull          = fault("an agent cannot write its journal")
 	pieceRefused      = fault("a piece is refused")
+	nodeRefuses       = fault("a node refuses a pod")
 	pieceStuck        = fault("a piece is stuck in preparing")
 	agentRefused      = outcome("an agent is refused until the level has risen")
 	outputPruned      = outcome("a pruned job's output is removed")
@@ -90,7 +91,11 @@ func (h *host) start() {
 		start.Journal = append(start.Journal, proto.CloneOf(h.journal[job]))
 	}
 	h.say("%s starts run %d", h.name, h.runs)
-	r.loop = loop.NewAgent(loop.AgentConfig{AgentConfig: start, Backend: r, Write: r.write, Send: r.send, Stock: h.site.stock, Joined: r.joined, Log: quiet})
+	cfg := loop.AgentConfig{AgentConfig: start, Backend: r, Write: r.write, Send: r.send, Stock: h.site.stock, Joined: r.joined, Log: quiet}
+	if r.stated != nil {
+		cfg.CurrentAbilities = func() *logv1.Abilities { return h.site.abilities.Message() }
+	}
+	r.loop = loop.NewAgent(cfg)
 	h.run = r
 	h.every(protocol.TickInterval, func() bool {
 		r.step(func() { r.loop.Tick(true) }) // as with no etcd, which would only allow fewer takeovers
@@ -192,9 +197,15 @@ func (r *run) requireAble(piece *busv1.Piece) {
 		if set.GetImage() != "" {
 			needs = ability.Images
 		}
+		fields := set.GetKubernetes().GetFields()
+		asksForMore := fields["serviceAccountName"] != nil || fields["volumes"] != nil
+		if asksForMore || fields["affinity"] != nil {
+			needs |= ability.PodOptions
+		}
 		if len(set.GetPods()) > 0 {
+			r.reachIf(asksForMore && !can.Has(ability.Sandbox), allowedJob)
 			r.require(can.Has(needs), "%s cannot run the pods of job %s", r.name, piece.GetJobName())
-			r.reachIf(!ability.Assumed(r.site.doc.GetBackend()).Has(needs), ownAbilities)
+			r.reachIf(!ability.Assumed(r.site.doc.GetBackend()).Has(needs.Without(ability.PodOptions)), ownAbilities)
 		}
 	}
 	r.reachIf(r.site.doc.GetBackend() != "simulated", otherBackends)
@@ -205,12 +216,19 @@ func (r *run) Prepare(piece *busv1.Piece) {
 		return
 	}
 	switch {
-	case r.strikes(0.03, pieceRefused):
+	case r.strikes(0.02, pieceRefused):
 		r.reportGone(piece, logv1.Outcome_Refused)
+	case r.strikes(0.02, nodeRefuses):
+		r.report(piece.Report(logv1.Progress_Gone, &logv1.Outcome{Reason: logv1.Outcome_Refused, Node: firstNode(piece)}))
 	case r.strikes(0.03, pieceStuck):
 	default:
 		r.report(piece.Report(logv1.Progress_Prepared, nil))
 	}
+}
+
+func firstNode(piece *busv1.Piece) string {
+	sets := piece.GetPodSets()
+	return sets[slices.IndexFunc(sets, func(set *busv1.PodSet) bool { return len(set.GetPods()) > 0 })].GetPods()[0].GetNode()
 }
 
 func (r *run) Start(piece *busv1.Piece) {

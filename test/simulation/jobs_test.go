@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -24,7 +23,6 @@ var (
 	packJob          = feature("a job that packs")
 	requiredPackJob  = feature("a job with a required pack")
 	imageJob         = feature("a job with an image")
-	overlayJob       = feature("a job with a Kubernetes overlay")
 
 	jobCancelled  = feature("a job is cancelled")
 	jobDeleted    = feature("a job is deleted")
@@ -100,9 +98,7 @@ func (w *world) drawSet(job *musterv1.Job, mostPods int) *musterv1.PodSet {
 	}
 	if w.has(job, 0.2, imageJob) {
 		set.Image = "busybox"
-		if w.has(job, 0.5, overlayJob) {
-			set.Kubernetes = must(structpb.NewStruct(map[string]any{"tolerations": []any{map[string]any{"key": dedicated, "operator": "Exists"}}}))
-		}
+		set.Kubernetes = w.drawOverlay(job)
 	}
 	return set
 }
@@ -120,7 +116,7 @@ func (w *world) planJob(job *musterv1.Job, delay time.Duration) {
 		return command
 	}
 	w.request(delay, asOwner(submit(jobDocument(job))), func(a *answer) {
-		if a.refusal != nil { // its queue or its reservation has been deleted
+		if a.refusal != nil { // Its queue or its reservation has been deleted, or its overlay needs a higher level.
 			return
 		}
 		id := a.applied[0].GetId()

@@ -41,6 +41,8 @@ func (w *world) planOperations() {
 		}},
 		{queueDeleted, func(n int, _ *site) { w.useQueueAndDelete(fmt.Sprint("trial", n)) }},
 		{clusterEdited, func(_ int, s *site) { w.relabel(s) }},
+		{policyEdited, func(n int, s *site) { w.allowMore(fmt.Sprint("allowed", n), s) }},
+		{abilityChanges, func(_ int, s *site) { w.changeAdmission(s) }},
 		{clusterRemoved, func(_ int, s *site) { w.removeCluster(s) }},
 		{keyRotated, func(_ int, s *site) { w.enrol(s, 0, true) }},
 		{checkpoint, func(int, *site) { w.checkpoint() }},

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"encoding/hex"
 	"slices"
@@ -14,7 +13,9 @@ import (
 	"github.com/muster-sched/muster/broker/internal/replica"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/batch"
+	"github.com/muster-sched/muster/internal/fault"
 	"github.com/muster-sched/muster/internal/level"
+	"github.com/muster-sched/muster/internal/podspec"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -23,24 +24,27 @@ import (
 const maxAdmissions = 5
 
 func (s *server) Apply(ctx context.Context, req *musterv1.ApplyRequest) (*musterv1.ApplyResponse, error) {
-	w, docs := s.begin(ctx), req.GetDocuments()
+	w := s.begin(ctx)
 	commands, err := w.submits(req)
 	if err != nil {
-		return nil, err
+		return nil, w.withAllFaults(ctx, req, err)
 	}
 	isNoJob := func(doc *musterv1.Document) bool { return doc.GetJob() == nil }
-	f := &file{server: s, commands: commands, exclusive: len(commands) > 1 && w.caller.IsAdmin() && slices.ContainsFunc(docs, isNoJob)}
-
-	isReservation := func(doc *musterv1.Document) bool { return doc.GetReservation() != nil }
-	if slices.ContainsFunc(docs, isReservation) {
-		err = s.planning.run(ctx, w.caller.GetName(), func() error { return f.apply(ctx) })
-	} else {
-		err = f.apply(ctx)
-	}
-	if err != nil {
-		return nil, err
+	exclusive := len(commands) > 1 && w.caller.IsAdmin() && slices.ContainsFunc(req.GetDocuments(), isNoJob)
+	f := &file{server: s, commands: commands, exclusive: exclusive}
+	if err := w.inTurn(ctx, req, func() error { return f.apply(ctx) }); err != nil {
+		return nil, w.withAllFaults(ctx, req, err)
 	}
 	return &musterv1.ApplyResponse{Applied: f.applied}, nil
+}
+
+// inTurn does some work on a request: at once, or in the caller's turn for planning if it has reservations.
+func (w *write) inTurn(ctx context.Context, req *musterv1.ApplyRequest, work func() error) error {
+	isReservation := func(doc *musterv1.Document) bool { return doc.GetReservation() != nil }
+	if slices.ContainsFunc(req.GetDocuments(), isReservation) {
+		return w.server.planning.run(ctx, w.caller.GetName(), work)
+	}
+	return work()
 }
 
 // A file is the Submits of one request, on their way to the log.
@@ -119,6 +123,9 @@ func (w *write) submits(req *musterv1.ApplyRequest) (commands []*logv1.Command, 
 	if err := w.check(docs); err != nil {
 		return nil, err
 	}
+	if err := w.fitToLevel(docs); err != nil {
+		return nil, err
+	}
 	for part := range batch.Messages(docs) {
 		submit := &logv1.Submit{
 			Rerun:        req.GetRerun(),
@@ -144,6 +151,7 @@ func (w *write) check(docs []*musterv1.Document) error {
 	name := "job-" + hex.EncodeToString(w.seed[:7])
 	type identity struct{ job, queue, cluster, reservation string }
 	seen := make(map[identity]int, len(docs))
+	var faults fault.List
 	for i, doc := range docs {
 		if job := doc.GetJob(); job != nil && job.GetName() == "" {
 			job.Name = name
@@ -151,14 +159,37 @@ func (w *write) check(docs []*musterv1.Document) error {
 				job.Name += "-" + strconv.Itoa(i+1)
 			}
 		}
-		if err := cmp.Or(federation.Check(doc), mayApply(w.caller, doc)); err != nil {
-			return shift(err, i)
-		}
 		id := identity{doc.GetJob().GetName(), doc.GetQueue().GetName(), doc.GetCluster().GetName(), doc.GetReservation().GetName()}
-		if earlier, twice := seen[id]; twice && !proto.Equal(doc, docs[earlier]) {
-			return shift(cause.NameTwice.Err(cause.Args{"other": earlier + 1}), i)
+		err := federation.Check(doc)
+		if earlier, twice := seen[id]; twice && err == nil && !proto.Equal(doc, docs[earlier]) {
+			err = cause.NameTwice.Err(cause.Args{"other": earlier + 1})
 		}
 		seen[id] = i
+		faults.Add(shift(err, i))
+		faults.Add(shift(mayApply(w.caller, doc), i))
+		if faults.IsFull() {
+			break
+		}
+	}
+	if faults.IsEmpty() {
+		return nil
+	}
+	return faults.Refusal()
+}
+
+// fitToLevel is for what the level's table of fields does not cover. It refuses overlays that have options, and drops labels
+// that are optional, until the level has risen.
+func (w *write) fitToLevel(docs []*musterv1.Document) error {
+	if w.server.Replica.View.Get().Level() >= level.PodOptions {
+		return nil
+	}
+	for _, doc := range docs {
+		for _, set := range doc.GetJob().GetPodSets() {
+			set.OptionalLabels = nil
+			if set.Kubernetes != nil && podspec.OverlayOf(set).HasOptions() {
+				return w.server.Roster.Meets(level.For("what the pod set's `kubernetes` asks for", level.PodOptions))
+			}
+		}
 	}
 	return nil
 }
@@ -176,9 +207,7 @@ func try(trial *federation.State, commands []*logv1.Command) (all []*musterv1.Ap
 	return all, nil
 }
 
-// shift makes a refusal count documents from the start of the request.
-func shift(err error, before int) error {
-	refusal := musterv1.AsRefusal(err)
-	refusal.Document += int32(before)
-	return refusal
+// shift makes a refusal count documents from the start of the request. The error may be nil.
+func shift(err error, before int) *musterv1.Refusal {
+	return fault.Edit(musterv1.AsRefusal(err), func(r *musterv1.Refusal) { r.Document += int32(before) })
 }

@@ -18,14 +18,14 @@ func (s *server) Plan(ctx context.Context, req *musterv1.ApplyRequest) (*musterv
 	w.keyed = false
 	commands, err := w.submits(req)
 	if err != nil {
-		return nil, err
+		return nil, w.withAllFaults(ctx, req, err)
 	}
 	var response *musterv1.PlanResponse
 	err = s.previewing.run(ctx, w.caller.GetName(), func() (err error) {
 		response, err = s.preview(ctx, commands)
 		return err
 	})
-	return response, err
+	return response, w.withAllFaults(ctx, req, err)
 }
 
 func (s *server) preview(ctx context.Context, commands []*logv1.Command) (*musterv1.PlanResponse, error) {

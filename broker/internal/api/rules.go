@@ -67,7 +67,7 @@ var rules = map[string]rule{
 	grpc_reflection_v1alpha.ServerReflection_ServerReflectionInfo_FullMethodName: {federation.Viewer, watches},
 }
 
-// mayApply refuses a checked document that is not the caller's to apply.
+// mayApply refuses a document that is not the caller's to apply.
 func mayApply(caller auth.Caller, doc *musterv1.Document) error {
 	if caller.IsAdmin() {
 		return nil

@@ -59,13 +59,6 @@ func (g *Greeter) Run(ctx context.Context) error {
 			g.hangUp(address)
 		}
 	}()
-	// A broker with a log can do without etcd. An empty one that cannot reach it was likely given the wrong address.
-	if !g.joined() {
-		if _, err := g.Registry.Brokers(ctx); err != nil {
-			return err
-		}
-	}
-
 	var registering sync.WaitGroup
 	defer registering.Wait()
 	ctx, cancel := context.WithCancel(ctx)

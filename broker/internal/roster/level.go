@@ -46,8 +46,10 @@ func (r *Roster) holdsLevelBack(id string) string {
 }
 
 // Allow refuses a command that the feature level in force does not have, and names the brokers that are behind.
-func (r *Roster) Allow(command *logv1.Command) error {
-	need := level.Of(command)
+func (r *Roster) Allow(command *logv1.Command) error { return r.Meets(level.Of(command)) }
+
+// Meets is Allow for any Need.
+func (r *Roster) Meets(need level.Need) error {
 	inForce := r.replica.View.Get().Level()
 	if need.IsMetAt(inForce) {
 		return nil

@@ -26,7 +26,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: muster-inventory}
 rules:
-  - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [nodes, pods, namespaces], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices, resourceclaims], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -42,6 +43,7 @@ metadata: {name: muster-jobs}
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, create, patch, delete]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  - {apiGroups: [""], resources: [events], verbs: [list]}
   - {apiGroups: [""], resources: [services], verbs: [get, list, create, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -13,6 +13,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/federation/internal/work"
+	"github.com/muster-sched/muster/internal/fault"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -100,12 +101,12 @@ func (r *Request) submit(cmd *logv1.Command) (*logv1.Command, *musterv1.Refusal)
 	if r.isFile || slices.ContainsFunc(asked.GetDocuments(), restsOnTheState) {
 		resolved.Resolutions, refusal = r.resolveOnFork(admitted)
 	} else {
-		resolved.Resolutions, refusal = resolveJobs(asked.GetDocuments())
+		resolved.Resolutions, refusal = resolveJobs(r.view, asked.GetDocuments())
 	}
 	return admitted, refusal
 }
 
-// restsOnTheState reports whether a document's resolution depends on the state. That of an ordinary job does not, so most
+// restsOnTheState reports whether a document must be recorded to be resolved. An ordinary job need not, so most
 // Submits need no fork.
 func restsOnTheState(doc *musterv1.Document) bool {
 	return doc.GetJob() == nil || doc.GetJob().GetReservation() != ""
@@ -121,14 +122,15 @@ func (r *Request) resolveOnFork(cmd *logv1.Command) ([]*logv1.Resolution, *muste
 	return submission.resolutions, refusal
 }
 
-// resolveJobs checks and resolves ordinary jobs without the state. It leaves it to Apply to find conflicts.
-func resolveJobs(docs []*musterv1.Document) (resolutions []*logv1.Resolution, _ *musterv1.Refusal) {
+// resolveJobs checks and resolves ordinary jobs without recording them. It leaves it to Apply to find conflicts.
+func resolveJobs(v *state.View, docs []*musterv1.Document) (resolutions []*logv1.Resolution, _ *musterv1.Refusal) {
 	for i, doc := range docs {
-		if refusal := spec.Document(doc); refusal != nil {
+		if refusal := fault.First(spec.Document(doc, v.Level)); refusal != nil {
 			refusal.Document = int32(i)
 			return nil, refusal
 		}
-		overlays, warning := spec.Overlays(doc.GetJob()), spec.Warning(doc.GetJob())
+		overlays := spec.Overlays(doc.GetJob())
+		warning := jobWarning(v, doc.GetJob(), overlays)
 		if overlays != nil || warning != "" {
 			resolutions = append(resolutions, &logv1.Resolution{Document: int32(i), Overlays: overlays, Warning: warning})
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/federation/internal/work"
+	"github.com/muster-sched/muster/internal/fault"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -31,7 +32,8 @@ func (sub *Submission) Record(s *state.State, cmd *logv1.Command) ([]*musterv1.A
 	docs := cmd.GetSubmit().GetDocuments()
 	all := make([]logv1.Resolution, len(docs))
 	applied, refusal := s.Submit(docs, func(i int, doc *musterv1.Document) (*musterv1.Applied, *musterv1.Refusal) {
-		return sub.recordDocument(doc, &all[i])
+		applied, refusal := sub.recordDocument(doc, &all[i])
+		return applied, fault.First(refusal) // The log keeps one fault of a request.
 	})
 	if refusal != nil {
 		return nil, refusal
@@ -40,12 +42,15 @@ func (sub *Submission) Record(s *state.State, cmd *logv1.Command) ([]*musterv1.A
 	var check *QuotaCheck
 	for i, doc := range docs {
 		resolution := &all[i]
-		// A queue is judged beside all that the file says.
+		// A queue or a cluster is judged beside all that the file says.
 		if queue := doc.GetQueue(); queue != nil {
 			if check == nil {
 				check = NewQuotaCheck(&s.View)
 			}
 			resolution.Warning = check.warningOnApply(s.Queues.Get(queue.GetName()))
+		}
+		if cluster := doc.GetCluster(); cluster != nil {
+			resolution.Warning = cmp.Or(resolution.GetWarning(), allowanceWarning(&s.View, cluster))
 		}
 		applied[i].Warning = resolution.GetWarning()
 		applied[i].Slot = resolution.GetSlot()
@@ -59,21 +64,21 @@ func (sub *Submission) Record(s *state.State, cmd *logv1.Command) ([]*musterv1.A
 
 // recordDocument checks and records a document, and fills in its resolution.
 func (sub *Submission) recordDocument(doc *musterv1.Document, resolution *logv1.Resolution) (*musterv1.Applied, *musterv1.Refusal) {
-	if refusal := spec.Document(doc); refusal != nil {
+	if refusal := spec.Document(doc, sub.state.Level); refusal != nil {
 		return nil, refusal
 	}
 	switch {
 	case doc.GetQueue() != nil:
 		return sub.state.RecordQueue(doc.GetQueue())
 	case doc.GetCluster() != nil:
-		return sub.recordCluster(doc.GetCluster())
+		return sub.recordCluster(doc.GetCluster(), resolution)
 	case doc.GetReservation() != nil:
 		return sub.recordReservation(doc.GetReservation(), resolution)
 	}
 	return sub.recordJob(doc.GetJob(), resolution)
 }
 
-func (sub *Submission) recordCluster(doc *musterv1.Cluster) (*musterv1.Applied, *musterv1.Refusal) {
+func (sub *Submission) recordCluster(doc *musterv1.Cluster, resolution *logv1.Resolution) (*musterv1.Applied, *musterv1.Refusal) {
 	const advice = "belongs in a fleet file only, since an agent reports its own; remove it, or give this file to `muster dev --fleet`"
 	if len(doc.GetNodes()) > 0 {
 		return nil, spec.Invalid("nodes", advice)
@@ -81,6 +86,7 @@ func (sub *Submission) recordCluster(doc *musterv1.Cluster) (*musterv1.Applied, 
 	if doc.GetBackend() != "" {
 		return nil, spec.Invalid("backend", advice)
 	}
+	resolution.Warning = droppedPolicyWarning(&sub.state.View, doc)
 	return sub.state.RecordCluster(doc), nil
 }
 
@@ -90,7 +96,7 @@ func (sub *Submission) recordJob(doc *musterv1.Job, resolution *logv1.Resolution
 	if refusal != nil {
 		return nil, refusal
 	}
-	resolution.Warning = spec.Warning(doc)
+	resolution.Warning = jobWarning(&sub.state.View, doc, resolution.GetOverlays())
 	if doc.GetReservation() != "" {
 		job := sub.state.JobNamed(sub.cmd.GetOwner(), doc.GetName())
 		resolution.Warning = cmp.Or(resolution.GetWarning(), bookingWarning(&sub.state.View, job))

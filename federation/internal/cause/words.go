@@ -79,7 +79,7 @@ var templates = map[Code]string{
 	Drained:             "{name} was drained",
 	ClusterRemoved:      "cluster {cluster} was removed by force",
 	ClusterSilent:       "cluster {cluster} was not heard from for {silence}",
-	AgentUnable:         "the new agent of cluster {cluster} cannot run its pods",
+	AgentUnable:         "the agent of cluster {cluster} can no longer run its pods",
 	AgentGoneInRestore:  "its agent in cluster {cluster} did not return after a restore",
 	StartedLate:         "its pods did not start in time in {clusters}",
 	RanPastItsTimeLimit: "it ran past its timeLimit of {timeLimit}",

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/muster-sched/muster/federation/internal/gang"
@@ -138,11 +139,13 @@ func (q *inquiry) fewerNodeRules(room *place.Index, i int) (all []*musterv1.Reme
 		remove func(*state.PodSet)
 	}{
 		{"nodeSelector", len(set.NodeSelector) > 0, func(s *state.PodSet) { s.NodeSelector = nil }},
+		{"kubernetes.affinity", set.NodeAffinity != nil, func(s *state.PodSet) { s.NodeAffinity = nil }},
 		{"spread", set.Spread.Key != "", func(s *state.PodSet) { s.Spread = state.Spread{} }},
 		{"pack", set.Pack.Key != "", func(s *state.PodSet) { s.Pack = state.Pack{} }},
 	} {
 		if rule.given && q.fitsWith(room, func(t *state.Terms) { rule.remove(&t.Shape.Sets[i]) }) {
-			all = append(all, remedyBy("remove "+rule.field, q.edit("", "podSets", strconv.Itoa(i), rule.field))...)
+			path := append([]string{"podSets", strconv.Itoa(i)}, strings.Split(rule.field, ".")...)
+			all = append(all, remedyBy("remove "+rule.field, q.edit("", path...))...)
 		}
 	}
 	return all

@@ -30,7 +30,7 @@ func (q *inquiry) expectedStart(ahead jobsAhead) state.Time {
 	if h := q.round.Holds[q.job.ID]; h != nil && h.IsFreeLater(q.now) {
 		return h.Start
 	}
-	if q.record.AvoidUntil != 0 && q.fitsWith(q.cache.Room(), func(t *state.Terms) { t.Shape.Avoid = nil }) {
+	if q.record.AvoidUntil != 0 && q.fitsWith(q.cache.Room(), func(t *state.Terms) { *t.Shape = *t.Shape.Avoiding(nil) }) {
 		return q.record.AvoidUntil
 	}
 	if q.neverFits() || len(ahead.first) < ahead.count {

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/policy"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/federation/internal/unmet"
 )
 
 // The reasons that hold for one cluster, beside those of a job.
@@ -19,6 +21,7 @@ const (
 	clusterSelector = "ClusterSelector"
 	avoided         = "Avoided"
 	backend         = "Backend"
+	notAllowed      = "NotAllowed"
 	nodeSelector    = "NodeSelector"
 	nodesClosed     = "NodesClosed"
 	hasRoom         = "HasRoom"
@@ -97,10 +100,12 @@ func (q *inquiry) describeNodes(c *state.Cluster, request *place.Request, short 
 		forSet = "for pod set " + podSetName(q.record, short.Set) + ", "
 	}
 	nodes := q.cache.Room().NearestFit(c.Name, request, set)
-	absent := absentFrom(c.Capacity, set.Request)
+	absent, needs, avoidedHere := absentFrom(c.Capacity, set.Request), unmet.In(c, set), avoidedIn(q.job.Shape, c)
 	switch {
+	case needs.IsForbidden():
+		return notAllowed, forSet + needs.Here()
 	case !set.RunsOn(c):
-		return backend, forSet + set.Needs.Without(c.Abilities).Lack()
+		return backend, forSet + needs.Here()
 	case nodes.Nodes == 0 && c.Nodes > 0:
 		return cordoned, "all its nodes are cordoned"
 	case nodes.Nodes == 0:
@@ -108,7 +113,10 @@ func (q *inquiry) describeNodes(c *state.Cluster, request *place.Request, short 
 	case len(set.Unoffered) > 0:
 		return neverFits, forSet + "no node has any " + unoffered(set.Unoffered).names()[0]
 	case nodes.Selected == 0:
-		return nodeSelector, forSet + "no node has " + describeSelector(set.NodeSelector)
+		return nodeSelector, forSet + "no node has " + describeNodeRules(set)
+	case len(avoidedHere) > 0:
+		return avoided, fmt.Sprintf("it keeps off %s until %s, since it failed to start there, and finds too little room on other nodes",
+			strings.Join(avoidedHere, ", "), state.FormatTime(q.record.AvoidUntil))
 	case short.Label != "":
 		return nodeSelector, describeShortfall(q.round, q.record, short, "here")
 	case nodes.Open == 0 && set.IsArranged():
@@ -123,6 +131,16 @@ func (q *inquiry) describeNodes(c *state.Cluster, request *place.Request, short 
 			forSet, nodes.Nearest.Key.Name, q.describeLack(nodes.Lacks))
 	}
 	return noFit, forSet + q.describeFullNodes(c, set, short.Room, nodes)
+}
+
+// avoidedIn returns the nodes of a cluster that a shape avoids.
+func avoidedIn(shape *state.Shape, c *state.Cluster) (nodes []string) {
+	for _, name := range shape.Avoid {
+		if node, isHere := strings.CutPrefix(name, c.Name+"/"); isHere {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
 }
 
 // describeFullNodes is for a pod set that some nodes of a cluster would take if they were idle.

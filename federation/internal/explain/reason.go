@@ -8,6 +8,8 @@ import (
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/round"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/federation/internal/unmet"
+	"github.com/muster-sched/muster/internal/ability"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
@@ -71,6 +73,11 @@ func describeNeverFits(r *round.Round, job *state.Job, search *place.Search) (co
 		if missing := unofferedOf(r.View, &job.Shape.Sets[i]); len(missing) > 0 {
 			return neverFits, fmt.Sprintf("pod set %s asks for %s, which no node offers; correct the name, or add nodes that offer it",
 				podSetName(job, i), missing)
+		}
+		if set := &job.Shape.Sets[i]; set.Needs.Has(ability.PodOptions) {
+			if needs, isUnmet := unmet.Anywhere(r.View, job.Shape.ClusterSelector, set); isUnmet {
+				return neverFits, fmt.Sprintf("for pod set %s, %s", podSetName(job, i), needs.Everywhere())
+			}
 		}
 	}
 	return describeSearch(r, job, search, neverFits, "even when idle")
@@ -152,7 +159,7 @@ func describeSearch(r *round.Round, job *state.Job, search *place.Search, shortC
 	return shortCode, message
 }
 
-// describeAvoidance is for a job that keeps out of the clusters that failed to start it.
+// describeAvoidance is for a job that keeps out of the clusters, or off the nodes, that failed to start it.
 func describeAvoidance(job *state.Job) (code, message string) {
 	outcome := job.Latest().Outcome
 	return outcome.GetReason().String(), fmt.Sprintf("%s; it keeps out of %s for a while, and finds no room elsewhere",

@@ -12,7 +12,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/queues"
 	"github.com/muster-sched/muster/federation/internal/round"
 	"github.com/muster-sched/muster/federation/internal/state"
-	"github.com/muster-sched/muster/internal/ability"
+	"github.com/muster-sched/muster/federation/internal/unmet"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -33,7 +33,7 @@ func (q *inquiry) remedies(ahead int, start state.Time) []*musterv1.Remedy {
 		return advise("wait: there is room for it, and its turn is coming")
 	}
 	all := slices.Concat(
-		q.jobEdits(), q.resourceNames(), q.ablerAgents(), q.higherLimits(ahead), q.departures(ahead), q.repairs(),
+		q.jobEdits(), q.resourceNames(), q.ablerClusters(), q.higherLimits(ahead), q.departures(ahead), q.repairs(),
 		q.endOfAvoidance(), q.cheaperSearches(),
 	)
 	switch {
@@ -63,8 +63,8 @@ func (q *inquiry) endOfAvoidance() []*musterv1.Remedy {
 	if q.record.AvoidUntil == 0 {
 		return nil
 	}
-	return advise(fmt.Sprintf("wait until it tries %s again, at %s",
-		strings.Join(q.job.Shape.Avoid, ", "), state.FormatTime(q.record.AvoidUntil)))
+	message := fmt.Sprintf("wait until it tries %s again, at %s", strings.Join(q.job.Shape.Avoid, ", "), state.FormatTime(q.record.AvoidUntil))
+	return advise(message + "; if the cause will last, as a missing secret or service account does, mend that there first")
 }
 
 // cheaperSearches is for a job that the round has put off.
@@ -79,20 +79,15 @@ func (q *inquiry) cheaperSearches() []*musterv1.Remedy {
 	return advise("have fewer of its owner's jobs wait in this queue, or give more of them the same size, so that they share one search")
 }
 
-// ablerAgents names an ability that the job needs, and that no cluster's agent has.
-func (q *inquiry) ablerAgents() []*musterv1.Remedy {
-	var offered ability.Set
+// ablerClusters says what would let a pod set run, if no cluster can run it or allows it.
+func (q *inquiry) ablerClusters() []*musterv1.Remedy {
+	hasAgent := false
 	for _, c := range q.view.Clusters.All() {
-		if c.Agent != nil && !c.Deleted {
-			offered |= c.Abilities
-		}
+		hasAgent = hasAgent || c.Agent != nil && !c.Deleted && q.job.Shape.ClusterSelector.Matches(c.Spec.GetLabels())
 	}
-	if offered == 0 {
-		return nil
-	}
-	for _, set := range q.job.Shape.Sets {
-		if missing := set.Needs.Without(offered); missing != 0 {
-			return advise(missing.Remedy())
+	for i := range q.job.Shape.Sets {
+		if needs, isUnmet := unmet.Anywhere(q.view, q.job.Shape.ClusterSelector, &q.job.Shape.Sets[i]); isUnmet && hasAgent {
+			return advise(needs.Remedy())
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/round"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/federation/internal/unmet"
 	"github.com/muster-sched/muster/internal/ability"
 )
 
@@ -66,8 +67,8 @@ func describeNeeds(r *round.Round, job *state.Job, i int) string {
 	set := &job.Shape.Sets[i]
 	needs := fmt.Sprintf("pod set %s needs %s of %s",
 		podSetName(job, i), count(set.Min, "pod"), r.View.Resources.Describe(set.Request))
-	if len(set.NodeSelector) > 0 {
-		needs += " on nodes with " + describeSelector(set.NodeSelector)
+	if rules := describeNodeRules(set); rules != "" {
+		needs += " on nodes with " + rules
 	}
 	hasImage, someNeedImages := set.Needs.Has(ability.Images), hasImageOnlyCluster(r)
 	switch {
@@ -77,6 +78,9 @@ func describeNeeds(r *round.Round, job *state.Job, i int) string {
 		needs += " in clusters that run images"
 	case someNeedImages:
 		needs += " in clusters that need no image"
+	}
+	if len(set.Privileges) > 0 {
+		needs += " where it is allowed " + unmet.Describe(set.Privileges)
 	}
 	if set.Spread.Key != "" {
 		needs += " spread by " + set.Spread.Key
@@ -140,6 +144,19 @@ func describeSelector(s state.Selector) string {
 		pairs = append(pairs, fmt.Sprintf("%s=%q", key, s[key]))
 	}
 	return strings.Join(pairs, ", ")
+}
+
+// describeNodeRules says which labels a set asks of a node, or nothing.
+func describeNodeRules(set *state.PodSet) string {
+	const affinity = "the labels that its node affinity asks for"
+	selector := describeSelector(set.NodeSelector)
+	switch {
+	case set.NodeAffinity == nil:
+		return selector
+	case selector == "":
+		return affinity
+	}
+	return selector + " and " + affinity
 }
 
 func count(n int, thing string) string {

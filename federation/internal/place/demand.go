@@ -118,6 +118,11 @@ func asksNoLess(a, b *state.PodSet) bool {
 	if !a.Request.Covers(b.Request) || !a.Needs.Has(b.Needs) || !b.NodeSelector.Matches(a.NodeSelector) {
 		return false
 	}
+	hasOwnAffinity := b.NodeAffinity != nil && !a.NodeAffinity.Equal(b.NodeAffinity)
+	hasOwnPrivileges := b.Privileges != nil && !slices.Equal(a.Privileges, b.Privileges)
+	if hasOwnAffinity || hasOwnPrivileges {
+		return false
+	}
 	for _, key := range [...]string{b.Spread.Key, b.Pack.Key} {
 		if key != "" && key != a.Spread.Key && key != a.Pack.Key {
 			return false

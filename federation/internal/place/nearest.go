@@ -42,7 +42,7 @@ func (x *Index) NearestFit(cluster string, r *Request, set *state.PodSet) Neares
 func countNodes(c *cluster, set *state.PodSet) (fit NearestFit, open []*Node) {
 	fit.Nodes = len(c.nodes)
 	for _, n := range c.nodes {
-		if !set.NodeSelector.Matches(n.Labels) {
+		if !set.Selects(n.Node) {
 			continue
 		}
 		fit.Selected++

@@ -14,8 +14,11 @@ const (
 	fewNodes = 32
 )
 
-// SelectorWork returns the units that it takes to match a set's nodeSelector, beyond those of a look at the node.
-func SelectorWork(set *state.PodSet) int { return len(set.NodeSelector) / labelsPerUnit }
+// SelectorWork returns the units that it takes to match a set's nodeSelector, affinity and privileges, beyond those of a look
+// at the node.
+func SelectorWork(set *state.PodSet) int {
+	return (len(set.NodeSelector) + set.NodeAffinity.Size() + len(set.Privileges)) / labelsPerUnit
+}
 
 // SelectorsWork is SelectorWork for all sets of a shape.
 func SelectorsWork(shape *state.Shape) (units int) {

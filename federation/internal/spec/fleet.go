@@ -4,7 +4,12 @@ import (
 	"fmt"
 	"math"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/fault"
+	"github.com/muster-sched/muster/internal/level"
+	"github.com/muster-sched/muster/internal/podspec"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -40,17 +45,44 @@ func (c *checker) cluster(cluster *musterv1.Cluster) {
 		}
 		c.labels(at+"labels", group.Labels)
 	}
+	if cluster.Kubernetes != nil {
+		c.podPolicy(cluster.Kubernetes)
+	}
+	if proto.Size(cluster.Kubernetes) == 0 {
+		cluster.Kubernetes = nil
+	}
+}
+
+// A cluster's policy for pods has at most so many queues and names in its allowances. A search reads them for each node.
+const maxAllowed = 1024
+
+func (c *checker) podPolicy(policy *musterv1.PodPolicy) {
+	size := 0
+	for i, a := range policy.GetAllow() {
+		for j, queue := range a.GetQueues() {
+			c.name(fmt.Sprintf("kubernetes.allow[%d].queues[%d]", i, j), queue, path)
+		}
+		size += max(len(a.GetQueues()), 1) + len(a.GetServiceAccounts()) + len(a.GetAnnotations()) + len(a.GetLabels())
+		size += len(a.GetRuntimeClasses()) + len(a.GetCapabilities()) + len(a.GetHostPaths())
+	}
+	if size > maxAllowed {
+		c.fail("kubernetes.allow", "has %d queues and names, and the limit is %d; name the queues' parents, or end names in *", size, maxAllowed)
+	}
+	c.failAll("", podspec.CheckPolicy(policy))
+	if proto.Size(policy.Defaults) == 0 {
+		policy.Defaults = nil
+	}
 }
 
 // Joining checks the document with which an agent joins. One that states its abilities may have a backend of any name.
 func Joining(cluster *musterv1.Cluster, statesAbilities bool) *musterv1.Refusal {
 	if !statesAbilities || cluster.Backend == "" {
-		return Document(&musterv1.Document{Kind: &musterv1.Document_Cluster{Cluster: cluster}})
+		return fault.First(Document(&musterv1.Document{Kind: &musterv1.Document_Cluster{Cluster: cluster}}, level.First))
 	}
 	var c checker
 	c.name("backend", cluster.Backend, plainName)
 	c.cluster(&musterv1.Cluster{Name: cluster.Name, Labels: cluster.Labels, Network: cluster.Network})
-	return c.fault
+	return c.first()
 }
 
 // Node checks a node that an agent reports, and rewrites it in canonical form.
@@ -61,5 +93,5 @@ func Node(node *musterv1.Node) *musterv1.Refusal {
 	c.quantities("resources", node.Resources)
 	c.quantities("foreign", node.Foreign)
 	c.between("podSlots", node.GetPodSlots(), 0, math.MaxInt32)
-	return c.fault
+	return c.first()
 }

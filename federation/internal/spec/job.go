@@ -3,13 +3,17 @@ package spec
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/muster-sched/muster/federation/internal/cost"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/internal/podspec"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -47,6 +51,25 @@ func (c *checker) job(job *musterv1.Job) {
 		c.fail("stage", "is one of a reservation's; name that too, or remove stage")
 	}
 	c.podSets(job.PodSets)
+	c.subdomains(job)
+}
+
+// subdomains requires that the pods of a set with a subdomain can find each other by their hostnames.
+func (c *checker) subdomains(job *musterv1.Job) {
+	var pods int64
+	for i, set := range job.GetPodSets() {
+		pods += int64(set.GetCount())
+		if set.GetKubernetes().GetFields()["subdomain"].GetStringValue() == "" {
+			continue
+		}
+		if job.GetMaxClusters() > 1 {
+			c.fail(fmt.Sprintf("podSets[%d].kubernetes.subdomain", i),
+				"gives names that resolve in one cluster only, and the job may span several; remove it, and have the pods use MASTER_ADDR")
+		}
+		if last := podspec.Hostname(job.GetName(), pods-1); !podspec.IsHostname(last) {
+			c.fail("name", `would give a pod with a subdomain the hostname %.80q; use at most 63 lower-case letters, digits and "-" for that`, last)
+		}
+	}
 }
 
 func (c *checker) podSets(sets []*musterv1.PodSet) {
@@ -68,8 +91,9 @@ func (c *checker) podSets(sets []*musterv1.PodSet) {
 		names[set.Name] = true
 
 		count := max(int64(set.GetCount()), 1)
+		fitted := pods <= MaxPods
 		pods += count
-		if pods > MaxPods {
+		if fitted && pods > MaxPods {
 			c.fail(at+"count", "the job has %d pods, and the limit is %d; lower count", pods, MaxPods)
 		}
 		amounts := c.size(at, set)
@@ -77,7 +101,7 @@ func (c *checker) podSets(sets []*musterv1.PodSet) {
 			if amounts[name] > (resource.Ceiling-1-totals[name])/count {
 				c.fail(at+"resources."+name, "%d pods of %s are too large; keep the job's total below %s",
 					count, resource.Format(name, amounts[name]), resource.Format(name, resource.Ceiling))
-				return
+				continue
 			}
 			totals[name] += count * amounts[name]
 		}
@@ -88,7 +112,7 @@ func (c *checker) podSet(at string, set *musterv1.PodSet) {
 	c.name(at+"name", set.Name, plainName)
 	count := c.count(at+"count", &set.Count, 1, MaxPods)
 	least := c.count(at+"minCount", &set.MinCount, count, MaxPods)
-	if least > count {
+	if least > count && !c.faults.Has(at+"count") {
 		c.fail(at+"minCount", "%d exceeds count %d; lower minCount", least, count)
 	}
 	c.count(at+"step", &set.Step, 1, MaxPods)
@@ -116,12 +140,19 @@ func (c *checker) podSet(at string, set *musterv1.PodSet) {
 // size checks a set's resources and overlay, and returns what one of its pods takes.
 func (c *checker) size(at string, set *musterv1.PodSet) map[string]int64 {
 	amounts := c.quantities(at+"resources", set.Resources)
-	if c.fault != nil || set.Image == "" && set.Kubernetes == nil {
+	if set.Image == "" && set.Kubernetes == nil && len(set.OptionalLabels) == 0 {
 		return amounts
 	}
-	if fault := podspec.Check(set); fault != nil {
-		c.fail(at+fault.GetField(), "%s", fault.GetMessage())
-		c.fault.Cause.Args = fault.GetCause().GetArgs()
+	if c.level >= level.PodOptions && proto.Size(set.Kubernetes) > 4*MaxBytes {
+		return amounts // Its canonical form is not that much shorter, so the document is refused for its size.
+	}
+	if len(amounts) < len(set.Resources) {
+		// The overlay is checked beside the resources that are valid.
+		set = proto.CloneOf(set)
+		maps.DeleteFunc(set.Resources, func(name, _ string) bool { return amounts[name] == 0 })
+	}
+	if refusal := podspec.Check(set, c.level); refusal != nil {
+		c.failAll(at, refusal)
 	} else if set.Kubernetes != nil {
 		return c.quantities(at+"resources", podspec.Requests(podspec.Merge(set)))
 	}

@@ -30,6 +30,7 @@ func (c *checker) reservation(r *musterv1.Reservation) {
 	if r.Period != "" {
 		period := c.duration("period", &r.Period, 0)
 		switch {
+		case c.faults.Has("period"):
 		case period == 0:
 			r.Period = ""
 		case period%time.Minute != 0:
@@ -78,7 +79,7 @@ func (c *checker) stage(at string, stage *musterv1.Stage) {
 	}
 	count := c.count(at+"count", &stage.Count, 1, MaxPods)
 	gang := c.count(at+"gang", &stage.Gang, count, MaxPods)
-	if gang > 0 && count%gang != 0 {
+	if count%gang != 0 && !c.faults.Has(at+"count") {
 		c.fail(at+"gang", "count %d is not a multiple of %d; change one of them", count, gang)
 	}
 	c.duration(at+"duration", &stage.Duration, time.Millisecond)

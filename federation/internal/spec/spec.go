@@ -14,6 +14,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/cause"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/fault"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -58,9 +59,9 @@ func (g grammar) allows(name string) bool {
 	return !first
 }
 
-// Document checks doc and rewrites it in canonical form. It returns the first fault.
-func Document(doc *musterv1.Document) *musterv1.Refusal {
-	var c checker
+// Document checks doc by the rules of a feature level, and rewrites it in canonical form. A refusal has all its faults.
+func Document(doc *musterv1.Document, inForce uint32) *musterv1.Refusal {
+	c := checker{level: inForce}
 	switch kind := doc.GetKind().(type) {
 	case *musterv1.Document_Job:
 		c.job(kind.Job)
@@ -76,18 +77,28 @@ func Document(doc *musterv1.Document) *musterv1.Refusal {
 	if size := proto.Size(doc); size > MaxBytes {
 		c.fail("", "the document takes %d bytes, and the limit is %d; move large values to a file that the pods read", size, MaxBytes)
 	}
-	return c.fault
+	return c.faults.Refusal()
 }
 
-// A checker keeps the first fault, so that rules read as a list.
+// A checker has the rules. Level 1 stores a document's first fault, so the order of its rules never changes.
 type checker struct {
-	fault *musterv1.Refusal
+	faults fault.List
+	level  uint32
 }
+
+// first is for what is no document of a file, and so needs no list of faults.
+func (c *checker) first() *musterv1.Refusal { return fault.First(c.faults.Refusal()) }
 
 func (c *checker) fail(field, format string, args ...any) {
-	if c.fault == nil {
-		c.fault = Invalid(field, fmt.Sprintf(format, args...))
-	}
+	c.faults.Add(Invalid(field, fmt.Sprintf(format, args...)))
+}
+
+// failAll adds the faults that package podspec has found in the fields that begin with at. The refusal may be nil.
+func (c *checker) failAll(at string, refusal *musterv1.Refusal) {
+	c.faults.Add(fault.Edit(refusal, func(r *musterv1.Refusal) {
+		r.Field = at + r.GetField()
+		r.Cause = &musterv1.Cause{Code: string(cause.InvalidField), Args: r.GetCause().GetArgs()}
+	}))
 }
 
 // Invalid refuses a request for a fault that it has by itself.
@@ -120,7 +131,7 @@ func (c *checker) labels(field string, labels map[string]string) {
 	}
 }
 
-// quantities returns the amounts by resource name.
+// quantities returns the amounts that are valid, by resource name.
 func (c *checker) quantities(field string, quantities map[string]string) map[string]int64 {
 	amounts := make(map[string]int64, len(quantities))
 	for _, name := range sortedKeys(quantities) {
@@ -135,13 +146,14 @@ func (c *checker) quantities(field string, quantities map[string]string) map[str
 	return amounts
 }
 
-// count fills in a number that is absent, and returns it.
+// count fills in a number that is absent, and returns it. For one that is out of range it returns the nearest that is not, so
+// that no fault follows from that one.
 func (c *checker) count(field string, n **int32, absent, most int32) int32 {
 	if *n == nil {
 		*n = &absent
 	}
 	c.between(field, **n, 1, most)
-	return **n
+	return min(max(**n, 1), most)
 }
 
 func (c *checker) between(field string, n, least, most int32) {

@@ -32,12 +32,12 @@ func Token(req *musterv1.CreateTokenRequest) *musterv1.Refusal {
 	if req.Ttl != "" {
 		c.duration("ttl", &req.Ttl, time.Millisecond)
 	}
-	return c.fault
+	return c.first()
 }
 
 // ClusterName checks one.
 func ClusterName(name string) *musterv1.Refusal {
 	var c checker
 	c.name("cluster", name, plainName)
-	return c.fault
+	return c.first()
 }

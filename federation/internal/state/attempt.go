@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -14,7 +15,7 @@ import (
 const (
 	// A job fails when clusters have refused it, or not started it in time, this often.
 	maxRefusals = 10
-	// It avoids those clusters for this long, doubled with each refusal up to longestAvoid.
+	// It avoids those clusters or nodes for this long, doubled with each refusal up to longestAvoid.
 	shortestAvoid = 5 * time.Second
 	longestAvoid  = 5 * time.Minute
 	// A job remembers this many attempts.
@@ -79,12 +80,21 @@ func (s *State) advance(old *Job, cluster string, agent *logv1.Agent, r *logv1.R
 		piece.Completed = true
 	default:
 		if outcome.GetReason() == logv1.Outcome_Refused {
-			job.avoid(cluster)
+			job.avoid(s.refuser(job, cluster, outcome))
 		}
 		job.stop(reported(outcome))
 	}
 	s.settle(job)
 	s.putJob(old, job)
+}
+
+// refuser returns what a job is to avoid after a refusal: the node that the agent names, or else the whole cluster.
+func (v *View) refuser(job *Job, cluster string, outcome *logv1.Outcome) string {
+	isThere := func(a *Assignment) bool { return NodeOf(a) == Pair{cluster, outcome.GetNode()} }
+	if v.Level >= level.AvoidedNodes && slices.ContainsFunc(job.Latest().Assignments, isThere) {
+		return cluster + "/" + outcome.GetNode()
+	}
+	return cluster
 }
 
 // reported returns what is stored of an agent's outcome, which may be nil. Only Apply gives an outcome a Cause.
@@ -155,8 +165,8 @@ func outranks(later, first logv1.Outcome_Reason) bool {
 	}
 }
 
-func (j *Job) avoid(clusters ...string) {
-	all := slices.Concat(j.Shape.Avoid, clusters)
+func (j *Job) avoid(names ...string) {
+	all := slices.Concat(j.Shape.Avoid, names)
 	slices.Sort(all)
 	j.setAvoid(slices.Compact(all))
 }

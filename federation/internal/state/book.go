@@ -39,7 +39,7 @@ func (s *State) RecordReservation(cmd *logv1.Command, doc *musterv1.Reservation,
 		r.Owner, r.Anchor = old.Owner, old.Anchor
 	}
 
-	if refusal := s.checkLeaf(doc.GetQueue(), "reservation"); refusal != nil {
+	if refusal := s.CheckLeaf(doc.GetQueue(), "reservation"); refusal != nil {
 		return nil, refusal
 	}
 	for i, stage := range doc.GetStages() {

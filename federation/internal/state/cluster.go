@@ -110,6 +110,9 @@ func (s *State) RecordCluster(doc *musterv1.Cluster) *musterv1.Applied {
 		c.Inventory = 0
 	}
 	if change != musterv1.Applied_Unchanged {
+		if !proto.Equal(c.Spec.GetKubernetes(), doc.GetKubernetes()) {
+			c.Revision = s.Index // Its pieces carry its defaults, and the labels that it allows.
+		}
 		c.Spec = doc
 		s.putCluster(c)
 	}

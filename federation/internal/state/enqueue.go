@@ -19,7 +19,7 @@ func (s *State) RecordJob(cmd *logv1.Command, doc *musterv1.Job, overlays []*log
 		return s.updateJob(old, doc)
 	}
 
-	if refusal := s.checkLeaf(doc.GetQueue(), "job"); refusal != nil {
+	if refusal := s.CheckLeaf(doc.GetQueue(), "job"); refusal != nil {
 		return nil, refusal
 	}
 	booked, refusal := s.waitsForReservation(doc)
@@ -77,6 +77,12 @@ func (v *View) waitsForReservation(doc *musterv1.Job) (bool, *musterv1.Refusal) 
 func (s *State) updateJob(old *Job, doc *musterv1.Job) (*musterv1.Applied, *musterv1.Refusal) {
 	stored := old.Spec()
 	stored.Priority = doc.GetPriority()
+	// The first release left these out of a batch/v1 Job, and the same file must still apply to the job that it made.
+	for i, set := range stored.GetPodSets() {
+		if len(set.OptionalLabels) == 0 && i < len(doc.GetPodSets()) {
+			set.OptionalLabels = doc.GetPodSets()[i].GetOptionalLabels()
+		}
+	}
 	if field := firstDifference(stored, doc); field != "" {
 		code := cause.JobDiffers
 		if old.State.Finished() {

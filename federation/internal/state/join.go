@@ -69,7 +69,7 @@ func (c *Cluster) putInCharge(agent *logv1.Agent, doc *musterv1.Cluster) {
 	if c.Spec != nil && !c.Deleted {
 		doc = c.Spec
 	}
-	c.Spec = &musterv1.Cluster{Name: c.Name, Labels: doc.GetLabels(), Network: c.network(doc)}
+	c.Spec = &musterv1.Cluster{Name: c.Name, Labels: doc.GetLabels(), Network: c.network(doc), Kubernetes: doc.GetKubernetes()}
 	if c.Agent != nil && c.Agent.GetId() != agent.GetId() {
 		c.Takeovers++
 	}

@@ -68,8 +68,8 @@ func (s *State) editQueue(name string) *Queue {
 	return *queue
 }
 
-// checkLeaf refuses to put a job or a reservation anywhere but in a leaf queue.
-func (v *View) checkLeaf(name, kind string) *musterv1.Refusal {
+// CheckLeaf refuses to put a job or a reservation anywhere but in a leaf queue.
+func (v *View) CheckLeaf(name, kind string) *musterv1.Refusal {
 	queue := v.Queues.Get(name)
 	if queue == nil {
 		return cause.NoSuchQueue.Invalid("queue", cause.Args{"queue": name})

@@ -21,7 +21,7 @@ type Shape struct {
 	MaxClusters      int
 	ClusterSelector  Selector
 	SameClusterLabel string
-	// Avoid names the clusters that lately failed to start the job.
+	// Avoid names what lately failed to start the job: each a CLUSTER, or a CLUSTER/NODE.
 	Avoid []string
 	// overlays are what the leader resolved, for snapshots to keep.
 	overlays []*logv1.Overlay
@@ -35,11 +35,17 @@ type PodSet struct {
 	// Request, and no node matches a set that has any.
 	Unoffered    map[string]int64
 	NodeSelector Selector
+	NodeAffinity NodeAffinity
 	Tolerations  Tolerations
+	// AvoidedNodes are the nodes in its shape's Avoid.
+	AvoidedNodes map[Pair]bool
 	Needs        ability.Set // of a cluster's agent
-	Class        cost.Class
-	Spread       Spread
-	Pack         Pack
+	// Privileges are what a cluster must allow the pods of Queue, which is empty if there are none.
+	Privileges []Privilege
+	Queue      string
+	Class      cost.Class
+	Spread     Spread
+	Pack       Pack
 }
 
 // Spread has no Key if it is not asked for.
@@ -58,9 +64,15 @@ type Pack struct {
 // IsArranged reports whether the set spreads or packs.
 func (p *PodSet) IsArranged() bool { return p.Spread.Key != "" || p.Pack.Key != "" }
 
-// Matches reports whether a node has the labels that the set selects, spreads or packs by, and no taint against it.
+// Selects reports whether a node's labels meet the set's nodeSelector and its affinity.
+func (p *PodSet) Selects(n *Node) bool {
+	return p.NodeSelector.Matches(n.Labels) && p.NodeAffinity.Matches(n.Labels)
+}
+
+// Matches reports whether the set selects a node and does not avoid it, and the node has the labels that the set spreads or
+// packs by, and no taint against it.
 func (p *PodSet) Matches(n *Node, c *Cluster) bool {
-	if n.MaxPods == 0 || len(p.Unoffered) > 0 {
+	if n.MaxPods == 0 || len(p.Unoffered) > 0 || p.avoids(n) {
 		return false
 	}
 	isLabelledFor := func(key string) bool {
@@ -70,7 +82,11 @@ func (p *PodSet) Matches(n *Node, c *Cluster) bool {
 		_, ok := n.Label(c, key)
 		return ok
 	}
-	return p.NodeSelector.Matches(n.Labels) && p.Tolerations.Cover(n.Taints) && isLabelledFor(p.Spread.Key) && isLabelledFor(p.Pack.Key)
+	return p.Selects(n) && p.Tolerations.Cover(n.Taints) && isLabelledFor(p.Spread.Key) && isLabelledFor(p.Pack.Key)
+}
+
+func (p *PodSet) avoids(n *Node) bool {
+	return p.AvoidedNodes != nil && p.AvoidedNodes[NodeOf(n.OnePod[0])]
 }
 
 // Spreads returns the first set that spreads, or -1.
@@ -114,8 +130,27 @@ func (s *Shape) Admits(c *Cluster) bool {
 	return c.TakesWork() && s.ClusterSelector.Matches(c.Spec.GetLabels()) && !slices.Contains(s.Avoid, c.Name)
 }
 
-// RunsOn reports whether a cluster's agent can run the set's pods.
-func (p *PodSet) RunsOn(c *Cluster) bool { return c.Abilities.Has(p.Needs) }
+// RunsOn reports whether a cluster's agent can run the set's pods, and its document allows them.
+func (p *PodSet) RunsOn(c *Cluster) bool { return p.Lacks(c) == 0 && len(p.Forbidden(c)) == 0 }
+
+// Lacks returns the abilities that a cluster's agent lacks for the set's pods.
+func (p *PodSet) Lacks(c *Cluster) ability.Set {
+	needs := p.Needs
+	if needs.Has(ability.Images) && c.Spec.GetKubernetes().GetDefaults() != nil {
+		needs |= ability.PodOptions
+	}
+	return needs.Without(c.Abilities)
+}
+
+// Forbidden returns those of the set's privileges that a cluster does not allow.
+func (p *PodSet) Forbidden(c *Cluster) (forbidden []Privilege) {
+	for _, privilege := range p.Privileges {
+		if !c.Allows(p.Queue, privilege) {
+			forbidden = append(forbidden, privilege)
+		}
+	}
+	return forbidden
+}
 
 // SpanGroup is equal for the clusters that one attempt may span.
 type SpanGroup struct{ network, label, alone string }
@@ -215,11 +250,25 @@ func (s *Shape) Sizes(size func(gang.Range) int) []int {
 	return sizes
 }
 
-// avoiding returns the shape with another list of clusters to avoid.
-func (s *Shape) avoiding(clusters []string) *Shape {
+// Avoiding returns the shape with another list of clusters and nodes to avoid.
+func (s *Shape) Avoiding(names []string) *Shape {
 	next := *s
-	next.Avoid = clusters
-	_, base, _ := strings.Cut(s.Key, ":") // no cluster's name has a colon or a comma
-	next.Key = strings.Join(clusters, ",") + ":" + base
+	next.Avoid = names
+	_, base, _ := strings.Cut(s.Key, ":") // No cluster's or node's name has a colon or a comma.
+	next.Key = strings.Join(names, ",") + ":" + base
+
+	var nodes map[Pair]bool
+	for _, name := range names {
+		if cluster, node, isNode := strings.Cut(name, "/"); isNode {
+			if nodes == nil {
+				nodes = map[Pair]bool{}
+			}
+			nodes[Pair{cluster, node}] = true
+		}
+	}
+	next.Sets = slices.Clone(s.Sets)
+	for i := range next.Sets {
+		next.Sets[i].AvoidedNodes = nodes
+	}
 	return &next
 }

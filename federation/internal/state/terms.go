@@ -12,6 +12,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/internal/ability"
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -79,10 +80,10 @@ func (j *Job) unbook() {
 	}
 }
 
-// setAvoid gives the job another list of clusters to avoid.
-func (j *Job) setAvoid(clusters []string) {
+// setAvoid gives the job another list of clusters and nodes to avoid.
+func (j *Job) setAvoid(names []string) {
 	j.Terms = new(*j.Terms)
-	j.Shape = j.Shape.avoiding(clusters)
+	j.Shape = j.Shape.Avoiding(names)
 	j.ShapeKey = j.Shape.Key
 }
 
@@ -111,26 +112,39 @@ func (s *State) shapeOf(doc *musterv1.Job, overlays []*logv1.Overlay) (*Shape, *
 		if refusal != nil {
 			return nil, refusal
 		}
-		shape.Sets = append(shape.Sets, podSetOf(set, overlay, names))
+		shape.Sets = append(shape.Sets, PodSetOf(doc, i, overlay, names))
 	}
 	s.Resources = names
 	s.shared.shapes[shape.Key] = shape
 	return shape, nil
 }
 
-func podSetOf(set *musterv1.PodSet, overlay *logv1.Overlay, names resource.Names) PodSet {
+// PodSetOf returns pod set i of a checked job, whose overlay may be nil.
+func PodSetOf(doc *musterv1.Job, i int, overlay *logv1.Overlay, names resource.Names) PodSet {
+	set := doc.GetPodSets()[i]
 	requests := requestsOf(set, overlay)
 	return PodSet{
 		Range:        Sizes(set),
 		Request:      names.Vector(requests),
 		Unoffered:    names.Unknown(requests),
 		NodeSelector: set.GetNodeSelector(),
+		NodeAffinity: nodeAffinityOf(overlay.GetNodeAffinity()),
 		Tolerations:  tolerationsOf(overlay.GetTolerations(), requests),
-		Needs:        ability.Needed(set),
+		Needs:        ability.Needed(set) | ability.KnownAt(level.Supported, overlay.GetNeeds()),
+		Privileges:   privilegesOf(overlay),
+		Queue:        queueThatAsks(doc, overlay),
 		Class:        cost.Classes[set.GetClass()],
 		Spread:       Spread{set.GetSpread().GetKey(), int(set.GetSpread().GetMaxSkew())},
 		Pack:         Pack{set.GetPack().GetKey(), set.GetPack().GetRequired()},
 	}
+}
+
+// queueThatAsks returns a job's queue if a set's overlay has privileges. Only then does the queue decide where the set fits.
+func queueThatAsks(doc *musterv1.Job, overlay *logv1.Overlay) string {
+	if len(overlay.GetPrivileges()) == 0 {
+		return ""
+	}
+	return doc.GetQueue()
 }
 
 // Sizes returns the sizes that a checked pod set allows.
@@ -160,7 +174,7 @@ func requestsOf(set *musterv1.PodSet, overlay *logv1.Overlay) map[string]string 
 type shapeKey []byte
 
 func (k shapeKey) job(doc *musterv1.Job, overlays []*logv1.Overlay) shapeKey {
-	k = append(k, ':') // Shape.avoiding puts clusters before this.
+	k = append(k, ':') // Shape.Avoiding puts its names before this.
 	k = k.numbers(doc.GetMaxClusters()).pairs(doc.GetClusterSelector()).texts(doc.GetSameClusterLabel())
 	for i, set := range doc.GetPodSets() {
 		overlay, spread, pack := overlayOf(i, overlays), set.GetSpread(), set.GetPack()
@@ -170,6 +184,9 @@ func (k shapeKey) job(doc *musterv1.Job, overlays []*logv1.Overlay) shapeKey {
 		k = k.numbers(bit(pack.GetRequired()), bit(set.GetImage() != ""), bit(overlay != nil))
 		if overlay != nil {
 			k = k.texts(string(mustMarshal(overlay)))
+		}
+		if queue := queueThatAsks(doc, overlay); queue != "" {
+			k = k.texts(queue)
 		}
 	}
 	return k

@@ -8,6 +8,7 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
@@ -23,9 +24,10 @@ const (
 
 // An api is a client that knows only the types in use here. A clientset would bring every API group into the binary.
 type api struct {
-	client rest.Interface
-	calls  chan struct{} // holds an element for each call that is under way
-	health *health
+	client  rest.Interface
+	devices rest.Interface // for the group of dynamic resource allocation
+	calls   chan struct{}  // holds an element for each call that is under way
+	health  *health
 }
 
 // connect checks the settings, whose defaults must be filled in, and returns a client for them. It makes no call.
@@ -38,10 +40,8 @@ func connect(s Settings) (*api, error) {
 		return nil, err
 	}
 	scheme := runtime.NewScheme()
-	if err := corev1.AddToScheme(scheme); err != nil {
-		return nil, err
-	}
-	if err := authorizationv1.AddToScheme(scheme); err != nil {
+	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, authorizationv1.AddToScheme, resourcev1.AddToScheme)
+	if err := groups.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
 	config.APIPath = "/api"
@@ -60,7 +60,12 @@ func connect(s Settings) (*api, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &api{client: client, calls: make(chan struct{}, maxCalls), health: health}, nil
+	config.APIPath, config.GroupVersion = "/apis", &resourcev1.SchemeGroupVersion
+	devices, err := rest.RESTClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	return &api{client: client, devices: devices, calls: make(chan struct{}, maxCalls), health: health}, nil
 }
 
 // loadKubeconfig reads the file at a path. Without a path it looks where kubectl would, and then for a service account.

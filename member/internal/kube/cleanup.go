@@ -29,10 +29,20 @@ func (b *Backend) removeStrayServices(ctx context.Context) {
 	selector := agentLabel + "=" + b.cfg.Agent
 	for _, namespace := range b.cfg.Settings.allNamespaces() {
 		retryForever(ctx, b.cfg.Log, "remove old services", func() error {
-			// A service has the key of its piece's first pod, so it is needed while that pod is tracked.
-			return b.api.deleteServices(ctx, namespace, selector, b.isTracked)
+			b.servicesMu.Lock()
+			defer b.servicesMu.Unlock()
+			return b.api.deleteServices(ctx, namespace, selector, b.needs)
 		})
 	}
+}
+
+// needs reports whether any piece needs a service of this agent's.
+func (b *Backend) needs(service *corev1.Service) bool {
+	if subdomain := service.Labels[subdomainLabel]; subdomain != "" {
+		return len(b.workersIn(service.Namespace, subdomain)) > 0
+	}
+	// Any other has the key of its piece's first pod.
+	return b.isTracked(keyOf(service))
 }
 
 func (b *Backend) isTracked(key podKey) bool {
@@ -48,7 +58,7 @@ func Uninstall(ctx context.Context, s Settings) (removed int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	keepNone := func(podKey) bool { return false }
+	keepNone := func(*corev1.Service) bool { return false }
 	for _, namespace := range s.allNamespaces() {
 		count, podsErr := a.removeAllAgentsPods(ctx, namespace)
 		removed += count

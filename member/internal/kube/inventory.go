@@ -1,6 +1,9 @@
 package kube
 
 import (
+	"cmp"
+	"maps"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/muster-sched/muster/internal/podspec"
@@ -15,28 +18,47 @@ func (b *Backend) Stock() *busv1.Inventory {
 		change.Unlisted = true
 		return change
 	}
-	for name := range b.takeChangedNodes() {
-		if node := b.cachedNode(name); node != nil {
-			change.Nodes = append(change.Nodes, nodeDocument(node, b.cachedPodsOn(name)))
-		} else {
+	changed, devices := b.takeChangedNodes()
+	classes := devices.namedClasses()
+	change.Problem = cmp.Or(change.Problem, classProblem(classes))
+	for name := range changed {
+		node := b.cachedNode(name)
+		if node == nil {
 			change.Removed = append(change.Removed, name)
+			continue
 		}
+		dynamic, claimed := devices.count(name, classes)
+		change.Nodes = append(change.Nodes, nodeDocument(node, indexed[*podView](b.pods, byNode, name), dynamic, claimed))
 	}
 	return change
 }
 
-func (b *Backend) takeChangedNodes() map[string]bool {
+// takeChangedNodes also returns the cache of devices, which may be nil.
+func (b *Backend) takeChangedNodes() (map[string]bool, *deviceCache) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	changed := b.changedNodes
 	b.changedNodes = map[string]bool{}
-	return changed
+	return changed, b.devices
 }
 
-// nodeDocument describes a node to the brokers, given the pods that are bound to it.
-func nodeDocument(node *nodeView, pods []*podView) *musterv1.Node {
-	allocatable := node.allocatable.DeepCopy()
-	foreign := foreignUsage(pods, allocatable)
+// nodeDocument describes a node to the brokers. It is given the pods that are bound to the node, the devices that it has by
+// dynamic resource allocation, and those of them that claims hold.
+func nodeDocument(node *nodeView, pods []*podView, dynamic, claimed corev1.ResourceList) *musterv1.Node {
+	allocatable := corev1.ResourceList{}
+	maps.Copy(allocatable, node.allocatable)
+	for name, amount := range dynamic {
+		if fromPlugin := allocatable[name]; fromPlugin.IsZero() {
+			allocatable[name] = amount
+		} else {
+			delete(claimed, name) // Kubernetes' scheduler goes by the device plugin then.
+		}
+	}
+	uses := []corev1.ResourceList{claimed}
+	for _, p := range pods {
+		uses = append(uses, p.foreign)
+	}
+	foreign := foreignUsage(uses, allocatable)
 	// To Kubernetes, pod slots are a resource like any other. The document has a field for them.
 	podSlots := int32(max(0, allocatable.Pods().Value()-foreign.Pods().Value()))
 	delete(allocatable, corev1.ResourcePods)
@@ -52,12 +74,12 @@ func nodeDocument(node *nodeView, pods []*podView) *musterv1.Node {
 	}
 }
 
-// foreignUsage adds up what pods take of a node beyond what the ledger counts. No sum exceeds what the node has: a pod
+// foreignUsage adds up what is taken of a node beyond what the ledger counts. No sum exceeds what the node has: a pod
 // that names its node may ask for any amount, and a sum too large to count would stop the whole inventory.
-func foreignUsage(pods []*podView, allocatable corev1.ResourceList) corev1.ResourceList {
+func foreignUsage(uses []corev1.ResourceList, allocatable corev1.ResourceList) corev1.ResourceList {
 	usage := corev1.ResourceList{}
-	for _, p := range pods {
-		for name, amount := range p.foreign {
+	for _, use := range uses {
+		for name, amount := range use {
 			capacity, offered := allocatable[name]
 			if !offered {
 				continue

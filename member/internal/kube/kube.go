@@ -17,8 +17,7 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/client-go/tools/cache"
-
+	"github.com/muster-sched/muster/internal/ability"
 	"github.com/muster-sched/muster/member/internal/pod"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -43,11 +42,15 @@ type Config struct {
 type Backend struct {
 	pod.Store
 
-	cfg          Config
-	api          *api
-	nodeInformer cache.SharedIndexInformer
-	podInformer  cache.SharedIndexInformer
-	synced       chan struct{} // closed once both informers have told of all that was there at the start
+	cfg              Config
+	api              *api
+	nodes, pods      informer
+	synced           chan struct{} // closed once the informers have told of all that was there at the start
+	tried            chan struct{} // closed once the agent knows which pods the cluster admits
+	namespaceChanged wakeup        // notified when one of the jobs' namespaces has changed
+	// servicesMu keeps a service that pieces share from being removed just as another begins to need it. It is held during
+	// calls, and is taken before mu.
+	servicesMu sync.Mutex
 
 	lifetime    context.Context //nolint:containedctx // It lasts until Close, and is given to every goroutine.
 	endLifetime context.CancelFunc
@@ -58,9 +61,12 @@ type Backend struct {
 	tracked      map[podKey]*trackedPod // the pods of all workers
 	changedNodes map[string]bool        // the nodes that may have changed since the last Stock
 	touched      time.Time              // when the agent was last in touch with a leader
+	devices      *deviceCache           // nil unless the agent has the ability DynamicResources
+	// readable has the abilities that rest on the agent's roles, and admitted those that rest on the cluster's admission.
+	readable, admitted ability.Set
 }
 
-// New takes over the journal's pieces. It returns once it knows the nodes, or knows why it cannot list them.
+// New takes over the journal's pieces. It returns once it knows the nodes and its abilities, or knows why it cannot list them.
 func New(ctx context.Context, cfg Config) (*Backend, error) {
 	cfg.Settings = cfg.Settings.withDefaults()
 	api, err := connect(cfg.Settings)
@@ -71,13 +77,15 @@ func New(ctx context.Context, cfg Config) (*Backend, error) {
 		return nil, err
 	}
 	b := &Backend{
-		Store:        cfg.Store,
-		cfg:          cfg,
-		api:          api,
-		synced:       make(chan struct{}),
-		workers:      map[uint64]*worker{},
-		tracked:      map[podKey]*trackedPod{},
-		changedNodes: map[string]bool{},
+		Store:            cfg.Store,
+		cfg:              cfg,
+		api:              api,
+		synced:           make(chan struct{}),
+		tried:            make(chan struct{}),
+		namespaceChanged: newWakeup(),
+		workers:          map[uint64]*worker{},
+		tracked:          map[podKey]*trackedPod{},
+		changedNodes:     map[string]bool{},
 	}
 	b.lifetime, b.endLifetime = context.WithCancel(context.WithoutCancel(ctx))
 	if info, err := os.Stat(b.touchFile()); err == nil {
@@ -86,14 +94,15 @@ func New(ctx context.Context, cfg Config) (*Backend, error) {
 	// The journal's pods must be tracked before the informers start, or they would be removed as strays.
 	for _, entry := range cfg.Journal {
 		w := b.addWorker(entry.GetPiece())
+		w.hasHostnames = true
 		b.spawn(func(ctx context.Context) { w.runAdopted(ctx, entry.GetReport()) })
 	}
-	b.startInformers()
+	b.followCluster()
 	b.spawn(func(ctx context.Context) { api.watchPermissions(ctx, cfg.Settings.allNamespaces()) })
 	b.spawn(b.removeStrayServices)
 
 	select {
-	case <-b.synced:
+	case <-b.tried:
 	case <-api.health.firstProblem:
 	case <-ctx.Done():
 	}

@@ -3,11 +3,13 @@ package kube
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/muster-sched/muster/internal/podspec"
 	"github.com/muster-sched/muster/proto/busv1"
@@ -29,10 +31,8 @@ const (
 	queueAnnotation = "muster/queue"
 	// chargedAnnotation holds what the brokers' ledger counts for the pod, in JSON.
 	chargedAnnotation = "muster/charged"
-	// mainAnnotation names the pod set's own container, which a webhook may have moved. kubectl reads it too.
-	mainAnnotation = "kubectl.kubernetes.io/default-container"
-	// indexAnnotation is what manifests of Indexed Jobs read through the downward API.
-	indexAnnotation = "batch.kubernetes.io/job-completion-index"
+	// exitedAnnotation says that the main container had exited 0 before the agent deleted the pod.
+	exitedAnnotation = "muster/exited"
 )
 
 const (
@@ -65,15 +65,12 @@ func (w *worker) labels() map[string]string {
 	}
 }
 
-// serviceManifest returns the service that gives the pods their names in DNS, from the moment that they have an address.
-func (w *worker) serviceManifest() *corev1.Service {
+// headlessService returns a service that gives the pods with some labels their names in DNS, from the moment that they have
+// an address. It has those labels itself.
+func headlessService(namespace, name string, labels map[string]string) *corev1.Service {
 	return &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: w.serviceKey().name, Labels: w.labels()},
-		Spec: corev1.ServiceSpec{
-			ClusterIP:                corev1.ClusterIPNone,
-			PublishNotReadyAddresses: true,
-			Selector:                 w.labels(),
-		},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: labels},
+		Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, PublishNotReadyAddresses: true, Selector: labels},
 	}
 }
 
@@ -86,21 +83,50 @@ func (w *worker) graceSeconds() *int64 {
 
 // podManifest returns a pod as it is to be created.
 func (w *worker) podManifest(p *trackedPod) *corev1.Pod {
-	spec := podspec.Merge(&musterv1.PodSet{
+	set := &musterv1.PodSet{
 		Image:      p.Set.GetImage(),
 		Command:    p.Set.GetCommand(),
 		Env:        p.Set.GetEnv(),
 		Resources:  p.Set.GetResources(),
 		Kubernetes: p.Set.GetKubernetes(),
-	})
-	charged, _ := json.Marshal(podspec.Requests(spec)) // A map of texts always encodes.
+	}
+	overlay := podspec.OverlayOf(set)
+	pod := &corev1.Pod{ObjectMeta: overlay.Metadata, Spec: *podspec.Merge(set)}
+	pod.Labels = labels.Merge(p.Set.GetOptionalLabels(), pod.Labels)
+	podspec.ApplyDefaults(pod, w.piece.GetDefaults())
+	w.setMetadata(pod, p)
+	pod.Spec.Affinity = pinTo(p.Node, overlay.NodeTerms())
+	w.setSpec(&pod.Spec, p)
+	return pod
+}
 
-	spec.Affinity = pinTo(p.Node)
+// setMetadata names a merged pod, and adds Muster's labels and annotations to its own.
+func (w *worker) setMetadata(pod *corev1.Pod, p *trackedPod) {
+	pod.Namespace, pod.Name, pod.Finalizers = w.namespace, p.key.name, []string{finalizer}
+	maps.Copy(pod.Labels, w.labels())
+	pod.Labels[podspec.IndexKey] = fmt.Sprint(p.Index)
+	if p.subdomain != "" {
+		maps.Copy(pod.Labels, w.subdomainLabels(p.subdomain))
+	}
+	charged, _ := json.Marshal(podspec.Requests(&pod.Spec)) // A map of texts always encodes.
+	maps.Copy(pod.Annotations, map[string]string{
+		jobAnnotation:          w.piece.GetJobName(),
+		queueAnnotation:        w.piece.GetQueue(),
+		chargedAnnotation:      string(charged),
+		podspec.MainAnnotation: pod.Spec.Containers[0].Name,
+		podspec.IndexKey:       fmt.Sprint(p.Index),
+	})
+}
+
+// setSpec fills in what Muster decides of a merged pod.
+func (w *worker) setSpec(spec *corev1.PodSpec, p *trackedPod) {
 	spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: gate}}
 	spec.PriorityClassName = w.backend.cfg.Settings.PriorityClass
 	spec.RestartPolicy = corev1.RestartPolicyNever
 	spec.TerminationGracePeriodSeconds = w.graceSeconds()
-	spec.AutomountServiceAccountToken = new(false)
+	if !podspec.MountsToken(spec) {
+		spec.AutomountServiceAccountToken = new(false)
+	}
 	// The job's onClusterLost decides about a dead node, not Kubernetes' five minutes.
 	spec.Tolerations = append(spec.Tolerations, corev1.Toleration{
 		Key:      corev1.TaintNodeUnreachable,
@@ -111,42 +137,29 @@ func (w *worker) podManifest(p *trackedPod) *corev1.Pod {
 	for _, container := range podspec.Containers(spec) {
 		container.Env = environment(p.Pod, w.piece, container)
 	}
-
-	metadata := metav1.ObjectMeta{
-		Namespace:  w.namespace,
-		Name:       p.key.name,
-		Labels:     w.labels(),
-		Finalizers: []string{finalizer},
-		Annotations: map[string]string{
-			jobAnnotation:     w.piece.GetJobName(),
-			queueAnnotation:   w.piece.GetQueue(),
-			chargedAnnotation: string(charged),
-			mainAnnotation:    spec.Containers[0].Name,
-			indexAnnotation:   fmt.Sprint(p.Index),
-		},
-	}
-	return &corev1.Pod{ObjectMeta: metadata, Spec: *spec}
 }
 
-// pinTo returns an affinity that allows only one node. To set nodeName instead would skip the scheduler's checks, and
-// would not bind volumes that wait for their first consumer.
-func pinTo(node string) *corev1.Affinity {
+// pinTo returns an affinity that allows only one node, and only while that meets one of the pod's own terms, if it has any. To
+// set nodeName instead would skip the scheduler's checks, and would not bind volumes that wait for their first consumer.
+func pinTo(node string, terms []corev1.NodeSelectorTerm) *corev1.Affinity {
 	hasName := corev1.NodeSelectorRequirement{
 		Key:      metav1.ObjectNameField,
 		Operator: corev1.NodeSelectorOpIn,
 		Values:   []string{node},
 	}
-	term := corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{hasName}}
-	selector := &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}
+	if len(terms) == 0 {
+		terms = make([]corev1.NodeSelectorTerm, 1)
+	}
+	for i := range terms {
+		terms[i].MatchFields = []corev1.NodeSelectorRequirement{hasName}
+	}
+	selector := &corev1.NodeSelector{NodeSelectorTerms: terms}
 	return &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: selector}}
 }
 
 // setNetwork adds to a pod's spec what lets its peers reach it.
 func (w *worker) setNetwork(spec *corev1.PodSpec, p *trackedPod) {
-	if w.network == serviceNetwork {
-		spec.Hostname = p.key.name
-		spec.Subdomain = w.serviceKey().name
-	}
+	spec.Hostname, spec.Subdomain = w.dnsName(p)
 	if w.network == hostNetwork {
 		spec.HostNetwork = true
 		spec.DNSPolicy = corev1.DNSClusterFirstWithHostNet

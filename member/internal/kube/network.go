@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/muster-sched/muster/internal/podspec"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
@@ -63,9 +64,21 @@ func (w *worker) endpoints() []*logv1.Endpoint {
 // setIndex returns the position of a pod's set among the piece's pod sets.
 func (w *worker) setIndex(p *trackedPod) int { return slices.Index(w.piece.GetPodSets(), p.Set) }
 
+// dnsName returns the two parts of a pod's name within its namespace, or nothing if it needs no name.
+func (w *worker) dnsName(p *trackedPod) (hostname, subdomain string) {
+	switch {
+	case p.subdomain != "":
+		return podspec.Hostname(w.piece.GetJobName(), int64(p.Rank)), p.subdomain
+	case w.network == serviceNetwork:
+		return p.key.name, w.serviceKey().name
+	}
+	return "", ""
+}
+
 func (w *worker) hostOf(p *trackedPod) string {
 	if w.network == serviceNetwork {
-		return fmt.Sprintf("%s.%s.%s.svc.%s", p.key.name, w.serviceKey().name, w.namespace, w.backend.cfg.Settings.Domain)
+		hostname, subdomain := w.dnsName(p)
+		return fmt.Sprintf("%s.%s.%s.svc.%s", hostname, subdomain, w.namespace, w.backend.cfg.Settings.Domain)
 	}
 	if w.network == hostNetwork {
 		if node := w.backend.cachedNode(p.Node); node != nil {

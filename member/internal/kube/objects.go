@@ -17,9 +17,11 @@ import (
 
 // The names of resources in the API server's paths.
 const (
-	nodesResource    = "nodes"
-	podsResource     = "pods"
-	servicesResource = "services"
+	eventsResource     = "events"
+	namespacesResource = "namespaces"
+	nodesResource      = "nodes"
+	podsResource       = "pods"
+	servicesResource   = "services"
 )
 
 var errNameTaken = errors.New("someone else's object has its name")
@@ -106,11 +108,11 @@ func (a *api) removePod(ctx context.Context, p metav1.Object) error {
 
 // deleteServices deletes the services of a namespace that match a selector, but for those to keep. It goes on after an
 // error, and returns the first.
-func (a *api) deleteServices(ctx context.Context, namespace, selector string, keep func(podKey) bool) error {
+func (a *api) deleteServices(ctx context.Context, namespace, selector string, keep func(*corev1.Service) bool) error {
 	var list corev1.ServiceList
 	firstErr := a.list(ctx, servicesResource, namespace, selector, &list)
 	for _, service := range list.Items {
-		if keep(keyOf(&service)) {
+		if keep(&service) {
 			continue
 		}
 		_, err := a.delete(ctx, servicesResource, &service, nil)

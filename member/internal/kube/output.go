@@ -17,8 +17,16 @@ const (
 	// Once its pods have stopped, a piece waits this long for the rest of their output.
 	lastOutputTimeout = 20 * time.Second
 	// The log of a pod that has stopped is asked for at most this often.
-	lastOutputTries = 3
+	lastOutputTries = 6
+	// A stream that the kubelet has ended counts as the whole log if the pod is seen to have stopped within this time.
+	stopNoticeDelay = 10 * time.Second
 )
+
+// gapMark stands in a pod's output where some of it may be missing.
+const gapMark = "[muster: some output may be missing here, since the node no longer had it]\n"
+
+// errNoLog is for a stream that has the kubelet's own words. It sends those in place of a log, under the status 200.
+var errNoLog = errors.New("the kubelet cannot read the log")
 
 func (w *worker) dir() pod.Dir { return w.backend.Of(w.piece.GetJob(), w.piece.GetAttempt()) }
 
@@ -35,29 +43,40 @@ func (w *worker) startCopiers(ctx context.Context) {
 	}
 }
 
-// followLog copies a pod's log, one stream after another. It is done when a stream that began after the pod had stopped
-// reaches its end, since any earlier stream may have been cut short.
+// followLog copies a pod's log, and marks the end as a gap if it could not get that.
 func (w *worker) followLog(ctx context.Context, p *trackedPod, view *podView) {
 	c := newCopier(w.dir(), p.Rank)
 	defer c.output.Close()
-	failuresSinceStop := 0
-	for pause := shortestPause; failuresSinceStop < lastOutputTries && ctx.Err() == nil; pause = nextPause(pause) {
-		hadStopped := p.hasStopped()
-		err := w.backend.api.streamLog(ctx, view, c)
-		switch {
-		case hadStopped && err == nil:
-			return
-		case hadStopped:
-			failuresSinceStop++
-			_ = sleep(ctx, shortestPause) // The loop's condition notices the end of ctx.
-		default:
-			select {
-			case <-p.stopped:
-			case <-time.After(pause):
-			case <-ctx.Done():
-			}
+	gotAll := w.copyUntilStopped(ctx, p, view, c)
+	if nextRunGoesOn := w.backend.lifetime.Err() != nil; !gotAll && !nextRunGoesOn {
+		c.markGap(c.output)
+	}
+}
+
+// copyUntilStopped reads one stream after another, and reports whether it has got the end of the log. That is sure once a
+// stream that began after the pod had stopped has ended, since any earlier one may have been cut short. But the log of a pod
+// that was deleted or evicted goes with its containers, and then the stream that ended with them must do.
+func (w *worker) copyUntilStopped(ctx context.Context, p *trackedPod, view *podView, c *copier) bool {
+	var lastEnded time.Time
+	for pause := shortestPause; !p.hasStopped(); pause = nextPause(pause) {
+		if w.backend.api.streamLog(ctx, view, c) == nil {
+			lastEnded = time.Now()
+		}
+		select {
+		case <-p.stopped:
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return false
 		}
 	}
+	endedWithPod := time.Since(lastEnded) < stopNoticeDelay
+	tries := 0
+	isLastTry := func(error) bool {
+		tries++
+		return endedWithPod || tries == lastOutputTries
+	}
+	err := retry(ctx, isLastTry, func() error { return w.backend.api.streamLog(ctx, view, c) })
+	return err == nil || endedWithPod
 }
 
 // streamLog gives a copier the log of a pod's main container, from about where the copier is, until the stream ends.
@@ -83,6 +102,8 @@ type copier struct {
 	output     *pod.Writer
 	latest     time.Time // the latest timestamp that it has copied
 	latestFile string    // keeps that timestamp for the agent's next run
+	recorded   time.Time // the timestamp in that file
+	midLine    bool      // whether what it has written so far lacks a line's end
 }
 
 // newCopier returns a copier that goes on where the last one for this rank ended.
@@ -99,32 +120,37 @@ func newCopier(dir pod.Dir, rank int32) *copier {
 func (c *copier) copy(stream io.Reader) error {
 	in := bufio.NewReader(stream)
 	out := bufio.NewWriter(c.output)
+	defer c.flush(out)
+	// A stream begins with the last line that was copied, or earlier, unless the log has been rotated since.
+	lacksOverlap := !c.latest.IsZero()
 	skipping := true
-	atLineStart := true
-	for {
+	for atLineStart := true; ; {
 		// A chunk is a line, or a part of one that is longer than the buffer.
 		chunk, err := in.ReadSlice('\n')
 		lineGoesOn := errors.Is(err, bufio.ErrBufferFull)
 		ended := errors.Is(err, io.EOF)
 		broken := err != nil && !lineGoesOn && !ended
-
 		if atLineStart && broken {
-			chunk = nil // The next stream has all of this line.
-		} else if atLineStart {
-			var isNew bool
-			chunk, isNew = c.takeTimestamp(chunk)
-			if isNew {
-				skipping = false
+			return err // The next stream has all of this line.
+		}
+		if atLineStart && len(chunk) > 0 {
+			timestamp, text, ok := cutTimestamp(chunk)
+			if !ok {
+				return fmt.Errorf("%w: %.200s", errNoLog, chunk)
 			}
+			if timestamp.After(c.latest) {
+				if lacksOverlap {
+					c.markGap(out)
+				}
+				c.latest, skipping = timestamp, false
+			}
+			chunk, lacksOverlap = text, false
 		}
 		atLineStart = !lineGoesOn
 
-		if !skipping {
+		if !skipping && len(chunk) > 0 {
 			_, _ = out.Write(chunk)
-			if in.Buffered() == 0 { // The next read may block.
-				_ = out.Flush()
-				_ = os.WriteFile(c.latestFile, []byte(c.latest.Format(time.RFC3339Nano)), 0o600)
-			}
+			c.midLine = chunk[len(chunk)-1] != '\n'
 		}
 		if ended {
 			return nil
@@ -132,20 +158,32 @@ func (c *copier) copy(stream io.Reader) error {
 		if broken {
 			return err
 		}
+		if in.Buffered() == 0 { // The next read may block.
+			c.flush(out)
+		}
 	}
 }
 
-// takeTimestamp returns a line without its timestamp, if it has one. A timestamp that is later than all before it is
-// recorded, and makes the line new.
-func (c *copier) takeTimestamp(line []byte) (text []byte, isNew bool) {
+// flush writes out what is buffered, and then records how far that goes.
+func (c *copier) flush(out *bufio.Writer) {
+	_ = out.Flush()
+	if c.latest.After(c.recorded) {
+		_ = os.WriteFile(c.latestFile, []byte(c.latest.Format(time.RFC3339Nano)), 0o600)
+		c.recorded = c.latest
+	}
+}
+
+func (c *copier) markGap(out io.Writer) {
+	if c.midLine {
+		_, _ = io.WriteString(out, "\n")
+	}
+	_, _ = io.WriteString(out, gapMark)
+	c.midLine = false
+}
+
+// cutTimestamp splits a line of a log. Every line that a container has written has a timestamp.
+func cutTimestamp(line []byte) (timestamp time.Time, text []byte, ok bool) {
 	head, text, _ := bytes.Cut(line, []byte(" "))
 	timestamp, err := time.Parse(time.RFC3339Nano, string(head))
-	if err != nil {
-		return line, false
-	}
-	if !timestamp.After(c.latest) {
-		return text, false
-	}
-	c.latest = timestamp
-	return text, true
+	return timestamp, text, err == nil
 }

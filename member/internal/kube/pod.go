@@ -15,20 +15,22 @@ const longestMessage = 1000
 // A trackedPod is one pod of a worker's piece, with what is known of it.
 type trackedPod struct {
 	pod.Pod
-	key     podKey
-	cluster string        // the cluster's name, for messages
-	port    int32         // the port that the pod's peers dial, if it is the first of its set
-	wake    wakeup        // wakes the pod's worker
-	stopped chan struct{} // closed once the pod's containers are known to have stopped
+	key       podKey
+	subdomain string        // its overlay's, if that has one
+	cluster   string        // the cluster's name, for messages
+	port      int32         // the port that the pod's peers dial, if it is the first of its set
+	wake      wakeup        // wakes the pod's worker
+	stopped   chan struct{} // closed once the pod's containers are known to have stopped
 
 	// The Backend's mutex guards the fields below.
 	view    *podView // nil until the pod is known to exist
 	removed bool     // whether the API server no longer has the pod
-	// verdict is the first sign of how the pod ends. Later signs may be only the result of the first.
-	verdict *logv1.Outcome
-	// stuck is what will become of the pod if it stays as it has been since stuckSince. It is nil while nothing is wrong.
-	stuck         *logv1.Outcome
-	stuckSince    time.Time
+	// endedBeforeDeletion is true once any view has shown that, since a later one may not.
+	endedBeforeDeletion bool
+	// verdict says how the pod ends, as far as that shows yet. It is final once the phase is, or the pod is removed.
+	verdict       *logv1.Outcome
+	isFinal       bool
+	obstacle      obstacle
 	nodeDeadSince time.Time // zero unless the pod may still run on a node that is unreachable or deleted
 	copyingOutput bool
 }
@@ -42,10 +44,12 @@ func (p *trackedPod) update(view *podView, removed bool) {
 	if removed {
 		p.removed = true
 	}
-	if p.verdict == nil {
+	p.endedBeforeDeletion = p.endedBeforeDeletion || endedBeforeDeletion(view)
+	if !p.isFinal {
 		p.verdict = p.judge()
+		p.isFinal = p.removed || hasFinalPhase(view.status)
 	}
-	p.updateStuck()
+	p.updateObstacle(time.Now())
 	// A pod that is being deleted can no longer be bound.
 	willNeverRun := view.DeletionTimestamp != nil && view.node == ""
 	if p.removed || hasFinalPhase(view.status) || willNeverRun {
@@ -62,16 +66,12 @@ func (p *trackedPod) markStopped() {
 	}
 }
 
-// hasRun reports whether the pod's main container runs, or has run.
-func (p *trackedPod) hasRun() bool {
-	if p.view == nil {
-		return false
-	}
-	state := p.view.mainState()
-	return state.Running != nil || state.Terminated != nil
-}
+func (p *trackedPod) hasRun() bool { return p.view != nil && p.view.hasRun() }
 
-func (p *trackedPod) hasSucceeded() bool { return p.verdict.GetReason() == logv1.Outcome_Completed }
+// seemsToSucceed reports whether the main container has exited 0, and nothing shows yet that it was told to stop.
+func (p *trackedPod) seemsToSucceed() bool { return p.verdict.GetReason() == logv1.Outcome_Completed }
+
+func (p *trackedPod) hasSucceeded() bool { return p.isFinal && p.seemsToSucceed() }
 
 // outcome returns an outcome whose message names the pod, and then says what became of it.
 func (p *trackedPod) outcome(reason logv1.Outcome_Reason, format string, args ...any) *logv1.Outcome {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/http"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -48,13 +49,34 @@ func retryForever(ctx context.Context, log *slog.Logger, what string, try func()
 	})
 }
 
-// isRefusal tells the API server's considered no from an outage. A webhook that is down counts as a no.
+// isRefusal tells a considered no from an outage.
 func isRefusal(err error) bool {
-	if errors.Is(err, errNameTaken) {
+	if errors.Is(err, errNameTaken) || errors.Is(err, errHostnamesTaken) || errors.Is(err, errDropped) {
 		return true
 	}
 	_, answered := errors.AsType[*apierrors.StatusError](err)
-	return answered && !isTransient(err)
+	return answered && !isTransient(err) && !isServerError(err)
+}
+
+// A server's error counts as a refusal once one call has had so many, in about 20 s.
+const maxServerErrors = 9
+
+// isLasting returns a test for the errors of one call that is tried again and again. It is isRefusal, and also gives up on a
+// server that keeps failing. A load balancer's error passes, but that of a webhook which is down may not, and its words must
+// reach the job's owner.
+func isLasting() func(error) bool {
+	serverErrors := 0
+	return func(err error) bool {
+		if isServerError(err) && !isTransient(err) {
+			serverErrors++
+		}
+		return isRefusal(err) || serverErrors == maxServerErrors
+	}
+}
+
+func isServerError(err error) bool {
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	return answered && status.Status().Code >= http.StatusInternalServerError
 }
 
 // isTransient reports whether the API server's answer may differ at the next try.

@@ -11,34 +11,38 @@ import (
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// createObjects creates the piece's pods, gated, and then its service if it needs one.
+// createObjects creates the piece's pods, gated, and then the services that they need.
 func (w *worker) createObjects(ctx context.Context) *logv1.Outcome {
 	err := w.callForEachPod(ctx, func(p *trackedPod) error { return w.createPod(ctx, p) })
-	if outcome := w.outcomeOfCalls(err); outcome != nil {
-		return outcome
+	if err == nil && w.network == serviceNetwork {
+		err = w.callUnlessHalted(ctx, func() error { return w.createService(ctx) })
 	}
-	if w.network != serviceNetwork {
-		return nil
+	for _, p := range w.subdomains() {
+		if err == nil {
+			err = w.callUnlessHalted(ctx, func() error { return w.joinSubdomain(ctx, p) })
+		}
 	}
-	err = w.callUnlessHalted(ctx, func() error { return w.createService(ctx) })
 	return w.outcomeOfCalls(err)
 }
 
 func (w *worker) createPod(ctx context.Context, p *trackedPod) error {
-	stored := new(corev1.Pod)
-	if err := w.backend.api.create(ctx, podsResource, w.podManifest(p), stored); err != nil {
+	wanted, stored := w.podManifest(p), new(corev1.Pod)
+	if err := w.backend.api.create(ctx, podsResource, wanted, stored); err != nil {
 		return fmt.Errorf("pod %s: %w", p.key.name, err)
 	}
 	w.backend.mu.Lock()
-	defer w.backend.mu.Unlock()
 	if p.view == nil { // A view that the informer has given may be later than this one.
 		p.update(w.backend.viewPod(stored), false)
 	}
-	return nil
+	w.backend.mu.Unlock()
+	if p.Set.GetKubernetes() == nil {
+		return nil // Every version that works at all keeps what Muster itself writes.
+	}
+	return checkNothingDropped(&wanted.Spec, &stored.Spec)
 }
 
 func (w *worker) createService(ctx context.Context) error {
-	if err := w.backend.api.create(ctx, servicesResource, w.serviceManifest(), new(corev1.Service)); err != nil {
+	if err := w.backend.api.create(ctx, servicesResource, headlessService(w.namespace, w.serviceKey().name, w.labels()), new(corev1.Service)); err != nil {
 		return fmt.Errorf("service %s: %w", w.serviceKey().name, err)
 	}
 	return nil
@@ -92,7 +96,7 @@ func (w *worker) callForEachPod(ctx context.Context, call func(*trackedPod) erro
 // callUnlessHalted repeats a call through any outage, until it works or is refused. It gives up, with no error, once the
 // piece is halted.
 func (w *worker) callUnlessHalted(ctx context.Context, call func() error) error {
-	return retry(ctx, isRefusal, func() error {
+	return retry(ctx, isLasting(), func() error {
 		w.backend.mu.Lock()
 		w.checkLease()
 		halted := w.halted != nil

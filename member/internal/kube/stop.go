@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/muster-sched/muster/proto/logv1"
@@ -31,6 +32,9 @@ func (w *worker) stopPod(ctx context.Context, p *trackedPod) error {
 		if p.hasStopped() {
 			return nil
 		}
+		if err := w.noteExit(ctx, view); err != nil {
+			return err
+		}
 		absent, err := w.backend.api.delete(ctx, podsResource, view, w.graceSeconds())
 		if !absent {
 			return err
@@ -40,6 +44,20 @@ func (w *worker) stopPod(ctx context.Context, p *trackedPod) error {
 	defer w.backend.mu.Unlock()
 	p.markStopped()
 	return nil
+}
+
+// noteExit marks a pod whose main container has exited 0 by itself, before the agent deletes it. Otherwise the agent's next
+// run would take the deletion for the cause of that exit.
+func (w *worker) noteExit(ctx context.Context, view *podView) error {
+	exit := view.mainState().Terminated
+	if exit == nil || exit.ExitCode != 0 || view.DeletionTimestamp != nil {
+		return nil
+	}
+	err := w.backend.api.patchPod(ctx, view, patch{"annotations": patch{exitedAnnotation: "true"}}, patch{})
+	if isRefusal(err) {
+		return nil // The pod must be stopped all the same.
+	}
+	return err
 }
 
 // checkDeadNodes gives up the pods whose nodes have been dead for too long, their grace period included. It returns the
@@ -74,11 +92,17 @@ func (w *worker) retryForEachPod(ctx context.Context, verb string, call func(*tr
 // release removes all that the piece had, once the log has its result. A piece that was never started has no result to
 // wait for.
 func (w *worker) release(ctx context.Context) {
+	w.backend.mu.Lock()
+	w.gone = true
+	w.backend.mu.Unlock()
 	mayRemove := w.poll(ctx, func() bool { return w.started == nil || w.forgotten })
 	if !mayRemove {
 		return
 	}
 	removed := w.removePods(ctx)
+	for _, p := range w.subdomains() {
+		retryForever(ctx, w.backend.cfg.Log, "remove service "+p.subdomain, func() error { return w.leaveSubdomain(ctx, p.subdomain) })
+	}
 	// Even a piece on the host's network may have a service, from an earlier run of the agent with other settings.
 	if w.network != noPeers {
 		w.removeService(ctx)
@@ -107,7 +131,7 @@ func (w *worker) removePods(ctx context.Context) map[*trackedPod]types.UID {
 func (w *worker) removeService(ctx context.Context) {
 	b := w.backend
 	selector := fmt.Sprintf("%s=%s,%s=%s", agentLabel, b.cfg.Agent, jobLabel, w.piece.GetJobId())
-	isAnotherAttempts := func(key podKey) bool { return key != w.serviceKey() }
+	isAnotherAttempts := func(service *corev1.Service) bool { return keyOf(service) != w.serviceKey() }
 	retryForever(ctx, b.cfg.Log, "remove service "+w.serviceKey().name, func() error {
 		return b.api.deleteServices(ctx, w.namespace, selector, isAnotherAttempts)
 	})

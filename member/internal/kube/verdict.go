@@ -12,103 +12,121 @@ import (
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// What the kubelet reports of a container that has ended.
+// This file reads what a pod's status says of its end. A kubelet that stops a pod reports the containers' exits first, and
+// holds back the phase, the reason and the condition DisruptionTarget until all containers are gone. So an exit code is only
+// a sign, and no verdict is final before the phase is.
+
+// Why a container has ended.
 const (
-	reasonOutOfMemory   = "OOMKilled"
+	reasonOutOfMemory = "OOMKilled"
+	// After a reboot, containerd says the first of a container that was running. The kubelet says the second of one that it
+	// cannot find.
+	reasonUnknown       = "Unknown"
 	reasonStatusUnknown = "ContainerStatusUnknown"
-	codeAfterSIGKILL    = 128 + 9
-	codeAfterSIGTERM    = 128 + 15
 )
 
-// judge says how the pod ends, by its latest view. It returns nil while the pod may yet end in any way.
-//
-// A pod that has ended by itself keeps its result, even if it is drained or collected afterwards.
-func (p *trackedPod) judge() *logv1.Outcome {
-	exit := p.view.mainState().Terminated
-	ended := exit != nil || hasFinalPhase(p.view.status)
-	deleted := p.removed || p.view.DeletionTimestamp != nil
+// reasonPodGC is that of a disruption by which Kubernetes fails the pods of a node that is deleted or out of service.
+const reasonPodGC = "DeletionByPodGC"
 
+// judge says how the pod ends, by its latest view. It returns nil while the pod may yet end in any way.
+func (p *trackedPod) judge() *logv1.Outcome {
 	disruption := p.view.condition(corev1.DisruptionTarget, corev1.ConditionTrue)
-	if disruption != nil && !exitedBefore(exit, disruption.LastTransitionTime.Time) {
-		why := cmp.Or(disruption.Message, disruption.Reason)
-		return p.outcome(logv1.Outcome_Evicted, "was evicted by Kubernetes: %s", why)
-	}
-	if deleted && p.view.gated {
+	switch {
+	case p.wasTakenByItsNode() || p.wasEndedByDeletion() && disruption != nil:
+		return p.outcome(logv1.Outcome_Evicted, "was evicted by Kubernetes: %s", cmp.Or(disruption.Message, disruption.Reason))
+	case p.wasEndedByDeletion() && p.view.gated:
 		// This agent may have deleted it itself, as a stray of an earlier run, while it prepared the piece anew.
 		return p.outcome(logv1.Outcome_Lost, "was deleted before it was started")
-	}
-	if deleted && (!ended || deletionEndedIt(p.view, exit)) {
+	case p.wasEndedByDeletion():
 		return p.outcome(logv1.Outcome_Evicted, "was deleted")
+	case p.view.hasEnded():
+		return p.judgeEnded()
 	}
-	if !ended {
-		return nil
-	}
-	return p.judgeEnded(exit)
+	return nil
 }
 
-// exitedBefore reports whether a container is known to have ended before a moment. The exit may be nil.
-func exitedBefore(exit *corev1.ContainerStateTerminated, moment time.Time) bool {
-	return exit != nil && exit.FinishedAt.Time.Before(moment)
+// wasTakenByItsNode reports whether the kubelet has stopped the pod for the node's sake, or the node has been given up. Any
+// other disruption stops a pod by deleting it, and is stamped on pods that have long ended too.
+func (p *trackedPod) wasTakenByItsNode() bool {
+	disruption := p.view.condition(corev1.DisruptionTarget, corev1.ConditionTrue)
+	return disruption != nil && (disruption.Reason == corev1.PodReasonTerminationByKubelet || disruption.Reason == reasonPodGC)
 }
 
-// deletionEndedIt reports whether a pod that is deleted and has ended did so because of its deletion.
-func deletionEndedIt(view *podView, exit *corev1.ContainerStateTerminated) bool {
-	if wasSignalled(exit) {
-		return true
-	}
-	// Kubernetes gives no grace period to a pod that had ended before it was deleted.
-	grace := view.DeletionGracePeriodSeconds
-	if view.DeletionTimestamp == nil || grace == nil || *grace <= 0 {
-		return false
-	}
-	// The timestamp is that of the grace period's end.
-	deletedAt := view.DeletionTimestamp.Add(-time.Duration(*grace) * time.Second)
-	return !exitedBefore(exit, deletedAt)
+// wasEndedByDeletion reports whether the pod is deleted, and had not ended by then.
+func (p *trackedPod) wasEndedByDeletion() bool {
+	return (p.removed || p.view.DeletionTimestamp != nil) && !p.endedBeforeDeletion
 }
 
-// wasSignalled reports whether a container was ended by one of the signals that a deletion sends. The exit may be nil.
-func wasSignalled(exit *corev1.ContainerStateTerminated) bool {
-	if exit == nil || exit.Reason == reasonOutOfMemory {
-		return false
-	}
-	return exit.ExitCode == codeAfterSIGKILL || exit.ExitCode == codeAfterSIGTERM
-}
-
-// judgeEnded is for a pod that has ended, and not by a disruption or a deletion. The exit is that of its main container,
-// and is nil if the kubelet has reported none.
-func (p *trackedPod) judgeEnded(exit *corev1.ContainerStateTerminated) *logv1.Outcome {
-	status := p.view.status
+// endedBeforeDeletion reports whether a view shows that its pod has ended, and not because it was deleted.
+//
+// A deletion raises the pod's generation, and a kubelet's status says which generation it is of. Timestamps are the lesser
+// evidence: they are of two clocks, and the kubelet deletes a pod once more when it has stopped it, with no grace period, which
+// moves the deletion's timestamp past the exit.
+func endedBeforeDeletion(view *podView) bool {
+	observed := view.status.ObservedGeneration // It is 0 before Kubernetes 1.34.
 	switch {
-	case passedOwnDiskLimit(status):
-		return p.outcome(logv1.Outcome_PodFailed, "was evicted: %s", status.Message)
-	case kubeletRefused(status, exit):
-		return p.outcome(logv1.Outcome_Refused, "was refused by the kubelet: %s: %s", status.Reason, status.Message)
-	case exit != nil && exit.ExitCode == 0:
-		return &logv1.Outcome{Reason: logv1.Outcome_Completed}
-	case exit != nil:
-		return p.exitOutcome("", exit)
-	case status.Phase == corev1.PodSucceeded:
-		return &logv1.Outcome{Reason: logv1.Outcome_Completed}
+	case !view.hasEnded():
+		return false
+	case view.DeletionTimestamp == nil || view.exited || 0 < observed && observed < view.Generation:
+		return true
+	case view.deletionGrace > 0:
+		return exitedWellBefore(view, view.DeletionTimestamp.Add(-view.deletionGrace))
 	}
-	// The search goes backward, since the sidecars that were stopped come before the init container that failed.
-	for _, container := range slices.Backward(status.InitContainerStatuses) {
-		if exit := container.State.Terminated; exit != nil && exit.ExitCode != 0 {
-			return p.exitOutcome("has an init container, "+container.Name+", that ", exit)
+	return observed == 0 && exitedWellBefore(view, view.DeletionTimestamp.Add(-view.gracePeriod))
+}
+
+func exitedWellBefore(view *podView, moment time.Time) bool {
+	const skew = 10 * time.Second
+	exit := view.mainState().Terminated
+	// A container that never ran is reported as terminated too, at no time.
+	return exit != nil && !exit.FinishedAt.IsZero() && exit.FinishedAt.Add(skew).Before(moment)
+}
+
+// judgeEnded is for a pod that has ended, and not by a disruption or a deletion.
+func (p *trackedPod) judgeEnded() *logv1.Outcome {
+	status := p.view.status
+	exit, prefix := p.view.mainState().Terminated, ""
+	if !p.view.hasRun() {
+		if name, failure := failedInitContainer(status); failure != nil {
+			exit, prefix = failure, "has an init container, "+name+", that "
 		}
+	}
+	switch {
+	case wasRejected(status) && p.view.hasRun(): // A kubelet that restarts admits its pods anew.
+		return p.outcome(logv1.Outcome_Evicted, "was evicted by its kubelet: %s", status.Message)
+	case status.Reason == "Evicted" && !wasRejected(status): // Without a disruption, it has passed its own limit on disk.
+		return p.outcome(logv1.Outcome_PodFailed, "was evicted: %s", status.Message)
+	case status.Phase == corev1.PodFailed && status.Reason != "" && !p.view.hasRun():
+		outcome := p.outcome(logv1.Outcome_Refused, "was refused by the kubelet: %s: %s", status.Reason, status.Message)
+		outcome.Node = p.Node
+		return outcome
+	case exit != nil && (exit.Reason == reasonUnknown || exit.Reason == reasonStatusUnknown):
+		return p.outcome(logv1.Outcome_Lost, "was lost, as when its node restarts")
+	case exit != nil && exit.ExitCode != 0:
+		return p.exitOutcome(prefix, exit)
+	case status.Reason != "": // The kubelet has stopped it, as at a deadline that a webhook has set.
+		return p.outcome(logv1.Outcome_PodFailed, "was stopped by the kubelet: %s: %s", status.Reason, status.Message)
+	case exit != nil || status.Phase == corev1.PodSucceeded:
+		return &logv1.Outcome{Reason: logv1.Outcome_Completed}
 	}
 	return p.outcome(logv1.Outcome_PodFailed, "failed: %s", status.Message)
 }
 
-// passedOwnDiskLimit has to read the kubelet's message. A node that is short of disk or memory rejects new pods with the
-// same reason, and Kubernetes has no code that tells the two apart.
-func passedOwnDiskLimit(status *corev1.PodStatus) bool {
-	return status.Reason == "Evicted" && !strings.HasPrefix(status.Message, "Pod was rejected")
+// failedInitContainer returns the init container that has kept the main one from starting, if one has. The search goes
+// backward, since the sidecars that were stopped come before it. Those after it never ran, which the kubelet may call unknown.
+func failedInitContainer(status *corev1.PodStatus) (name string, exit *corev1.ContainerStateTerminated) {
+	for _, container := range slices.Backward(status.InitContainerStatuses) {
+		if exit := container.State.Terminated; exit != nil && exit.ExitCode != 0 && exit.Reason != reasonStatusUnknown {
+			return container.Name, exit
+		}
+	}
+	return "", nil
 }
 
-// kubeletRefused reports whether the kubelet failed a pod, for a reason of its own, without running the main container.
-func kubeletRefused(status *corev1.PodStatus, exit *corev1.ContainerStateTerminated) bool {
-	neverRan := exit == nil || exit.Reason == reasonStatusUnknown
-	return status.Phase == corev1.PodFailed && status.Reason != "" && neverRan
+// wasRejected has to read the kubelet's message. A node that is short of disk or memory rejects pods with the same reason as
+// it evicts them with, and Kubernetes has no code that tells the two apart.
+func wasRejected(status *corev1.PodStatus) bool {
+	return strings.HasPrefix(status.Message, "Pod was rejected")
 }
 
 // exitOutcome returns the outcome of a container that failed. The prefix names the container, unless it is the main one.

@@ -1,8 +1,10 @@
 package kube
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -10,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	helpers "k8s.io/component-helpers/resource"
 
+	"github.com/muster-sched/muster/internal/podspec"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -82,6 +85,10 @@ type podView struct {
 	status        *corev1.PodStatus
 	mainContainer string
 	gated         bool
+	// gracePeriod is the pod's own, and deletionGrace that of its deletion, which ends at the DeletionTimestamp.
+	gracePeriod, deletionGrace time.Duration
+	exited                     bool // whether it has exitedAnnotation
+	probed                     bool // whether a probe or a hook can make the kubelet stop its main container
 }
 
 // viewPod returns the view of a pod for the agent with the given id.
@@ -96,9 +103,13 @@ func viewPod(p *corev1.Pod, agent string) *podView {
 		view.Labels = p.Labels
 		view.Finalizers = p.Finalizers
 		view.DeletionTimestamp = p.DeletionTimestamp
-		view.DeletionGracePeriodSeconds = p.DeletionGracePeriodSeconds
+		view.Generation = p.Generation
 		view.status = new(p.Status)
-		view.mainContainer = p.Annotations[mainAnnotation]
+		view.mainContainer = p.Annotations[podspec.MainAnnotation]
+		view.gracePeriod = seconds(p.Spec.TerminationGracePeriodSeconds)
+		view.deletionGrace = seconds(p.DeletionGracePeriodSeconds)
+		view.exited = p.Annotations[exitedAnnotation] != ""
+		view.probed = slices.ContainsFunc(p.Spec.Containers, func(c corev1.Container) bool { return c.Name == view.mainContainer && isProbed(&c) })
 		view.gated = slices.Contains(p.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: gate})
 	} else {
 		// The node stands in for the UID, which saves memory. When a later pod takes the name of someone else's pod, all
@@ -118,6 +129,13 @@ func viewPod(p *corev1.Pod, agent string) *podView {
 		view.foreign[corev1.ResourcePods] = onePodSlot
 	}
 	return view
+}
+
+// seconds takes nil for 0.
+func seconds(n *int64) time.Duration { return time.Duration(*cmp.Or(n, new(int64))) * time.Second }
+
+func isProbed(c *corev1.Container) bool {
+	return c.LivenessProbe != nil || c.StartupProbe != nil || c.Lifecycle != nil && c.Lifecycle.PostStart != nil
 }
 
 var onePodSlot = resource.MustParse("1")
@@ -152,6 +170,20 @@ func (v *podView) mainState() corev1.ContainerState {
 		}
 	}
 	return corev1.ContainerState{}
+}
+
+// hasRun reports whether the main container runs, or is known to have run.
+func (v *podView) hasRun() bool {
+	state := v.mainState()
+	return state.Running != nil || state.Terminated != nil && state.Terminated.Reason != reasonStatusUnknown
+}
+
+// hasEnded reports whether the main container has exited, or will never start.
+func (v *podView) hasEnded() bool { return v.mainState().Terminated != nil || hasFinalPhase(v.status) }
+
+// hasSandbox reports whether the kubelet has mounted the pod's volumes and set up its network.
+func (v *podView) hasSandbox() bool {
+	return v.hasRun() || v.condition(corev1.PodReadyToStartContainers, corev1.ConditionTrue) != nil
 }
 
 // condition returns the pod's condition of some type, or nil unless that has the given status.

@@ -13,6 +13,14 @@ func (w wakeup) notify() {
 	}
 }
 
+// clear forgets a notice that has not been taken.
+func (w wakeup) clear() {
+	select {
+	case <-w:
+	default:
+	}
+}
+
 // isClosed is for a channel on which nothing is ever sent.
 func isClosed(c <-chan struct{}) bool {
 	select {

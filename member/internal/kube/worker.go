@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -28,11 +29,14 @@ type worker struct {
 	pods      []*trackedPod
 	wake      wakeup         // notified at each order, and at each change of a pod
 	copiers   sync.WaitGroup // the goroutines that copy the pods' output
+	// hasHostnames is true once its pods are in their subdomains. The Backend's servicesMu guards it.
+	hasHostnames bool
 
-	// These are the agent's orders. The Backend's mutex guards them.
+	// The Backend's mutex guards these. The first three are the agent's orders.
 	started   *busv1.Piece   // the piece as it was told to start, with its peers' addresses; nil until then
 	halted    *logv1.Outcome // nil until the piece is told to stop, or its lease runs out
 	forgotten bool           // whether the log has the piece's result
+	gone      bool           // whether all its pods have stopped, and that is reported
 }
 
 // addWorker makes a piece's worker and tracks its pods. The caller starts the worker's goroutine.
@@ -49,12 +53,13 @@ func (b *Backend) addWorker(piece *busv1.Piece) *worker {
 	defer b.mu.Unlock()
 	for _, p := range pods {
 		tracked := &trackedPod{
-			Pod:     p,
-			key:     keyFor(piece, p.Rank),
-			cluster: piece.GetCluster(),
-			port:    w.network.choosePort(),
-			wake:    w.wake,
-			stopped: make(chan struct{}),
+			Pod:       p,
+			key:       keyFor(piece, p.Rank),
+			subdomain: subdomainOf(p.Set),
+			cluster:   piece.GetCluster(),
+			port:      w.network.choosePort(),
+			wake:      w.wake,
+			stopped:   make(chan struct{}),
 		}
 		w.pods = append(w.pods, tracked)
 		b.tracked[tracked.key] = tracked
@@ -121,6 +126,9 @@ func (w *worker) runToEnd(ctx context.Context, outcome *logv1.Outcome) {
 	copyOutput := func() { w.startCopiers(copyCtx) }
 
 	if outcome == nil {
+		if slices.ContainsFunc(w.piece.GetPodSets(), hasVolumes) {
+			w.backend.goroutines.Go(func() { w.watchMounts(copyCtx) })
+		}
 		outcome = w.watchPods(ctx, copyOutput)
 	}
 	if outcome != nil {
@@ -133,10 +141,13 @@ func (w *worker) runToEnd(ctx context.Context, outcome *logv1.Outcome) {
 	copyDeadline := time.AfterFunc(lastOutputTimeout, stopCopying)
 	defer copyDeadline.Stop()
 	w.copiers.Wait()
+	w.checkProbes(ctx)
 
 	w.report(ctx, w.piece.Report(logv1.Progress_Gone, w.finalOutcome(outcome)))
 	w.release(ctx)
 }
+
+func hasVolumes(set *busv1.PodSet) bool { return set.GetKubernetes().GetFields()["volumes"] != nil }
 
 // watchPods returns nil once all pods have stopped by themselves, or an outcome as soon as they must be stopped. It
 // reports the piece running when all its pods are. It calls copyOutput, under the mutex, each time that it looks.
@@ -144,7 +155,7 @@ func (w *worker) watchPods(ctx context.Context, copyOutput func()) *logv1.Outcom
 	var (
 		outcome         *logv1.Outcome
 		reportedRunning bool
-		succeededAt     time.Time // when all pods were first seen to have succeeded
+		succeededAt     time.Time // when all main containers were first seen to have exited 0
 	)
 	w.poll(ctx, func() bool {
 		copyOutput()
@@ -154,7 +165,7 @@ func (w *worker) watchPods(ctx context.Context, copyOutput func()) *logv1.Outcom
 			w.report(ctx, w.piece.Report(logv1.Progress_Running, nil))
 		}
 		if succeededAt.IsZero() {
-			if w.allPods((*trackedPod).hasSucceeded) {
+			if w.allPods((*trackedPod).seemsToSucceed) {
 				succeededAt = time.Now()
 			}
 		} else if time.Since(succeededAt) > lingerTimeout {
@@ -165,36 +176,59 @@ func (w *worker) watchPods(ctx context.Context, copyOutput func()) *logv1.Outcom
 	return outcome
 }
 
-// finalOutcome lets a piece whose pods have all succeeded count as completed, whatever they were stopped for.
+// finalOutcome revises what the pods were stopped for, which is nil if they were not, now that their verdicts are final. If
+// all have succeeded, so has the piece. And what seemed a failure, or a success, may have been the kubelet's eviction.
 func (w *worker) finalOutcome(outcome *logv1.Outcome) *logv1.Outcome {
 	w.backend.mu.Lock()
 	defer w.backend.mu.Unlock()
 	if w.allPods((*trackedPod).hasSucceeded) {
 		return &logv1.Outcome{Reason: logv1.Outcome_Completed}
 	}
-	return outcome
+	var troubles troubles
+	switch {
+	case outcome == nil || outcome.GetReason() == logv1.Outcome_Stopped:
+	case outcome.GetReason() == logv1.Outcome_PodFailed:
+		troubles.add(outcome)
+	default:
+		return outcome
+	}
+	for _, p := range w.pods {
+		// The agent itself has deleted the others.
+		if p.isFinal && (!p.wasEndedByDeletion() || p.wasTakenByItsNode()) {
+			troubles.add(p.verdict)
+		}
+	}
+	return cmp.Or(troubles.cause(), outcome)
 }
 
-// checkForTrouble returns why the pods must stop, or nil. Pods fail when their peers vanish, so any other cause goes
-// before a pod's failure. The caller holds the mutex.
+// troubles gathers the outcomes of a piece's pods.
+type troubles struct{ firstFailure, firstOther *logv1.Outcome }
+
+// add takes an outcome that may be nil.
+func (t *troubles) add(outcome *logv1.Outcome) {
+	switch {
+	case outcome == nil || outcome.GetReason() == logv1.Outcome_Completed:
+	case outcome.GetReason() == logv1.Outcome_PodFailed:
+		t.firstFailure = cmp.Or(t.firstFailure, outcome)
+	default:
+		t.firstOther = cmp.Or(t.firstOther, outcome)
+	}
+}
+
+// cause returns the one that explains the others, or nil. Pods fail when their peers vanish, so any other goes before a failure.
+func (t *troubles) cause() *logv1.Outcome { return cmp.Or(t.firstOther, t.firstFailure) }
+
+// checkForTrouble returns why the pods must stop, or nil. The caller holds the mutex.
 func (w *worker) checkForTrouble() *logv1.Outcome {
-	var firstFailure, firstOther *logv1.Outcome
+	var troubles troubles
 	for _, p := range w.pods {
 		p.observeNode(w.backend.cachedNode(p.Node))
 		lost := p.lostOutcome(w.lostAfter(), 0)
-		stuck := p.stuckOutcome(w.backend.cfg.Settings.PullTimeout)
-		outcome := cmp.Or(p.verdict, lost, stuck)
-		if outcome == nil || outcome.GetReason() == logv1.Outcome_Completed {
-			continue
-		}
-		if outcome.GetReason() == logv1.Outcome_PodFailed {
-			firstFailure = cmp.Or(firstFailure, outcome)
-		} else {
-			firstOther = cmp.Or(firstOther, outcome)
-		}
+		stuck := p.obstacle.outcomeAt(time.Now(), w.backend.cfg.Settings.PullTimeout)
+		troubles.add(cmp.Or(p.verdict, lost, stuck))
 	}
 	w.checkLease()
-	return cmp.Or(firstOther, firstFailure, w.halted)
+	return cmp.Or(troubles.cause(), w.halted)
 }
 
 // checkLease halts a started piece whose lease has run out. The caller holds the mutex.
@@ -249,6 +283,13 @@ func (w *worker) allPods(holds func(*trackedPod) bool) bool {
 		}
 	}
 	return true
+}
+
+// podsWhere takes the mutex to list the pods for which something holds.
+func (w *worker) podsWhere(holds func(*trackedPod) bool) []*trackedPod {
+	w.backend.mu.Lock()
+	defer w.backend.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(w.pods), func(p *trackedPod) bool { return !holds(p) })
 }
 
 // viewOf takes the mutex to read a pod's view, which is nil unless the pod is known to exist.

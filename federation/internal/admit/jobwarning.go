@@ -1,0 +1,61 @@
+package admit
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/muster-sched/muster/federation/internal/spec"
+	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/federation/internal/unmet"
+	"github.com/muster-sched/muster/internal/ability"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// jobWarning says what in a checked job is allowed but probably not meant, or will keep it waiting.
+func jobWarning(v *state.View, job *musterv1.Job, overlays []*logv1.Overlay) string {
+	warnings := []string{spec.Warning(job), optionsWarning(v, job, overlays), labelsWarning(v, job)}
+	return strings.Join(slices.DeleteFunc(warnings, func(w string) bool { return w == "" }), "; ")
+}
+
+// optionsWarning is for the first overlay that has options which no cluster allows or can give it.
+func optionsWarning(v *state.View, job *musterv1.Job, overlays []*logv1.Overlay) string {
+	for _, overlay := range overlays {
+		if overlay.GetNeeds() == nil {
+			continue
+		}
+		set := state.PodSetOf(job, int(overlay.GetPodSet()), overlay, v.Resources)
+		if needs, isUnmet := unmet.Anywhere(v, job.GetClusterSelector(), &set); isUnmet {
+			return fmt.Sprintf("it will wait, since %s; %s", needs.Everywhere(), needs.Remedy())
+		}
+	}
+	return ""
+}
+
+// labelsWarning names a cluster in which the job's pods would lack some of their optional labels.
+func labelsWarning(v *state.View, job *musterv1.Job) string {
+	for _, set := range job.GetPodSets() {
+		if len(set.GetOptionalLabels()) == 0 {
+			continue
+		}
+		for _, c := range v.Clusters.All() {
+			mayRunThere := !c.Deleted && c.Abilities.Has(ability.Images) && state.Selector(job.GetClusterSelector()).Matches(c.Spec.GetLabels())
+			if missing := missingLabels(c, job.GetQueue(), set); mayRunThere && len(missing) > 0 {
+				return fmt.Sprintf("its pods do not get %s in clusters that do not allow that, such as %s", unmet.Describe(missing), c.Name)
+			}
+		}
+	}
+	return ""
+}
+
+func missingLabels(c *state.Cluster, queue string, set *musterv1.PodSet) (missing []state.Privilege) {
+	for _, key := range slices.Sorted(maps.Keys(set.GetOptionalLabels())) {
+		label := state.Privilege{Kind: logv1.Privilege_Label, Name: key}
+		if !c.Allows(queue, label) || !c.Abilities.Has(ability.PodOptions) {
+			missing = append(missing, label)
+		}
+	}
+	return missing
+}
