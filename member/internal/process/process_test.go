@@ -2,7 +2,9 @@ package process
 
 import (
 	"crypto/rand"
+	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -36,6 +38,15 @@ func newRig(t *testing.T, dir string) rig {
 func newPiece(job uint64, pods int32, script string) *busv1.Piece {
 	set := &busv1.PodSet{Name: "main", Size: pods, Command: []string{"sh", "-c", script}, Pods: []*busv1.Pods{{Node: "n", Count: pods}}}
 	return &busv1.Piece{Federation: rand.Text(), Cluster: "c", Job: job, Attempt: 1, GraceNanos: int64(time.Hour), PodSets: []*busv1.PodSet{set}}
+}
+
+// podProcesses returns the processes of a piece without its supervisor. That is the test's own child, has the mark too, and
+// outlives its last report by a moment.
+func podProcesses(piece *busv1.Piece) []process {
+	return slices.DeleteFunc(markOf(piece).processes(), func(p process) bool {
+		isOwnChild := strings.Contains(string(readProc(p.pid, "status")), fmt.Sprintf("PPid:\t%d\n", os.Getpid()))
+		return isOwnChild || !p.lives()
+	})
 }
 
 // await skips other reports.
@@ -125,7 +136,7 @@ func TestStopIsSIGTERMAndThenSIGKILL(t *testing.T) {
 		r.said(piece, 0)
 		r.Stop(piece)
 		require.Equal(t, c.code, r.outcome(piece).GetExitCode())
-		require.Empty(t, markOf(piece).processes())
+		require.Empty(t, podProcesses(piece))
 	}
 }
 
@@ -133,7 +144,7 @@ func TestAPodsChildrenEndWithIt(t *testing.T) {
 	r, piece := newRig(t, t.TempDir()), newPiece(1, 1, "sleep 600 & setsid sleep 600 & echo up")
 	r.run(piece)
 	require.Equal(t, logv1.Outcome_Completed, r.outcome(piece).GetReason())
-	require.Empty(t, markOf(piece).processes())
+	require.Empty(t, podProcesses(piece))
 }
 
 func TestAPieceWithoutItsSupervisorIsStoppedAndLost(t *testing.T) {
@@ -205,7 +216,7 @@ func TestPodsStopThemselvesWhenTheirLeaseRunsOut(t *testing.T) {
 	r.said(piece, 0)
 	require.NoError(t, r.Touch(Clock()-time.Hour))
 	require.Equal(t, logv1.Outcome_ClusterLost, r.outcome(piece).GetReason())
-	require.Empty(t, markOf(piece).processes())
+	require.Empty(t, podProcesses(piece))
 
 	r.run(late)
 	require.Equal(t, logv1.Outcome_ClusterLost, r.outcome(late).GetReason())
