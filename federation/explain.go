@@ -29,8 +29,10 @@ func (p *Planner) Explain(id JobID, now time.Time) *musterv1.Explanation {
 			break
 		}
 	}
-	if s.GetState() == state.Pending {
-		explain.Job(p.p, latest.View.Jobs.Get(id), state.Time(now.UnixNano()), e)
+	if job := latest.View.Jobs.Get(id); job.State == state.Pending {
+		explain.Job(p.p, job, state.Time(now.UnixNano()), e)
+	} else if job.State == state.Running {
+		e.Growth = explain.Growth(p.p, job)
 	}
 	return e
 }

@@ -415,7 +415,9 @@ func TestExplainGivesNoAdviceThatWouldNotHelp(t *testing.T) {
 				w.run(queue("q", "guarantee: {cpu: 4}"), job("a", "count: 2, "+cpus(4)))
 				w.apply(job("x", cpus(4), inQ))
 			},
-			remedies: []string{"wait: the jobs in its room have been told to stop"}, expectedStart: 30 * time.Second,
+			remedies: []string{"wait: the jobs in its room have been told to stop, and are killed at 2001-09-09T01:47:10Z; " +
+				"to end them sooner and for good, their owners can use `muster cancel --now` on a"},
+			expectedStart: 30 * time.Second,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -40,7 +40,7 @@ func (r *Round) Parts() (quick *logv1.Plan, slow func() *logv1.Plan) {
 		quick = withTend(quick, toRevisit)
 		slow = func() *logv1.Plan { return &logv1.Plan{Rebookings: admit.Rebookings(v, now, toRebook)} }
 	}
-	if len(quick.GetPlacements())+len(quick.GetHolds())+len(quick.GetExpiries())+len(quick.GetTend()) == 0 {
+	if len(quick.GetPlacements())+len(quick.GetHolds())+len(quick.GetExpiries())+len(quick.GetGrowths())+len(quick.GetTend()) == 0 {
 		quick = nil
 	}
 	return quick, slow
@@ -48,5 +48,8 @@ func (r *Round) Parts() (quick *logv1.Plan, slow func() *logv1.Plan) {
 
 // withTend returns a copy of a plan, which may be nil, that has other reservations revisited.
 func withTend(plan *logv1.Plan, names []string) *logv1.Plan {
-	return &logv1.Plan{Placements: plan.GetPlacements(), Holds: plan.GetHolds(), Expiries: plan.GetExpiries(), Tend: slices.Clone(names)}
+	return &logv1.Plan{
+		Placements: plan.GetPlacements(), Holds: plan.GetHolds(), Expiries: plan.GetExpiries(), Growths: plan.GetGrowths(),
+		Tend: slices.Clone(names),
+	}
 }

@@ -65,7 +65,8 @@ func (r *Round) QueuesFrom(first string) iter.Seq[*musterv1.Queue] {
 		for name, queue := range v.Queues.From(first) {
 			doc := proto.CloneOf(cmp.Or(queue.Spec, &musterv1.Queue{Name: name}))
 			doc.Status = queueStatus(v, queue, shares[name])
-			doc.Status.Warning = check.Warning(queue)
+			inTree, share := r.r.Tree.Queue(name), shares[name].InFleet
+			doc.Status.Warning = cmp.Or(check.Warning(queue), explain.LowIdeal(v, r.r.Tree, inTree, share), explain.NoneAlong(v, inTree, share))
 			if !yield(doc) {
 				return
 			}

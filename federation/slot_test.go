@@ -2,6 +2,7 @@ package federation_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -337,4 +338,90 @@ func TestRoomThatAProtectedJobMustLeaveFreeIsNotLentJustBeforeItsSlot(t *testing
 	require.Zero(t, w.status("x").GetAttempt())
 	w.pass(20 * time.Second)
 	require.Equal(t, names{"a", "x"}, w.all(starting))
+}
+
+// cpusBooked has a queue that is guaranteed all GPUs, and another that books 33 CPUs on each node from 10 minutes on.
+func cpusBooked(t *testing.T, nodes int) *world {
+	t.Helper()
+	w := newWorld(t, cluster("a", 4, "cpu: 64, nvidia.com/gpu: 8"), guaranteed("owner", 32), queue("guest"))
+	w.apply(reservation("r", 10, 70, fmt.Sprintf("count: %d, gang: %d, duration: 1h, %s", nodes, nodes, cpus(33)), "queue: guest"))
+	return w
+}
+
+func TestABookingLeavesNoQueueShortOfItsGuarantee(t *testing.T) {
+	for name, c := range map[string]struct {
+		owners, booked string
+		nodes, running int
+		want           int
+	}{
+		"for GPUs that it has not booked":        {cpusAndGPUs(1, 8), cpusAndGPUs(33, 8), 4, 4, 0},
+		"nor if its CPUs are in the way too":     {cpusAndGPUs(40, 8), cpusAndGPUs(33, 8), 1, 4, 0},
+		"nor for its CPUs alone":                 {cpusAndGPUs(40, 8), cpus(33), 1, 4, 0},
+		"but it moves work that has room to run": {cpusAndGPUs(40, 8), cpus(33), 1, 3, 3},
+	} {
+		w := cpusBooked(t, c.nodes)
+		for i := range c.running {
+			w.runOn(fmt.Sprint("owner", i), c.owners, "queue: owner", i)
+		}
+		w.submit(job("booked", fmt.Sprintf("count: %d, %s", c.nodes, c.booked), "queue: guest, reservation: r"))
+		for range 15 {
+			w.pass(time.Minute)
+			w.obey()
+		}
+		assert.Equal(t, fmt.Sprint(8*c.running), w.queue("owner").GetUsed()["nvidia.com/gpu"], name)
+		assert.Equal(t, c.want > 0, w.is("booked") == "Running", name)
+		assert.Equal(t, c.want > 0, w.status("owner0").GetAttempt() > 1, name)
+	}
+}
+
+func TestABookingOfGPUsTakesThoseThatOnlyComeAlongWithAGuaranteeOfCPUs(t *testing.T) {
+	w := newWorld(t, cluster("a", 1, "cpu: 8, nvidia.com/gpu: 2"), cluster("b", 1, "cpu: 8"), queue("owner", "guarantee: {cpu: 12}"))
+	w.run(job("along", cpusAndGPUs(1, 1), "queue: owner"), job("plain", cpus(8), "queue: owner"))
+	w.submit(reservation("r", 10, 20, gpus(2)+", duration: 10m"), job("booked", gpus(2), "reservation: r"))
+	for range 10 {
+		w.pass(time.Minute)
+		w.obey()
+	}
+	assert.Equal(t, names{"plain", "booked"}, w.all(running))
+}
+
+func TestWhatAJobTakesBeyondItsBookingIsOnlyBorrowed(t *testing.T) {
+	for _, after := range []time.Duration{5 * time.Minute, 15 * time.Minute} {
+		w := cpusBooked(t, 4)
+		w.submit(job("booked", "count: 4, "+cpusAndGPUs(33, 8), "queue: guest, reservation: r"))
+		w.pass(after)
+		w.obey()
+		w.run(job("owner", cpusAndGPUs(1, 8), "queue: owner, timeLimit: 9h"))
+		assert.Equal(t, names{"owner"}, w.all(running), after)
+	}
+}
+
+func TestEditingAQuotaRevisitsTheBookingsThatRestOnIt(t *testing.T) {
+	for _, edit := range []string{queue("other", "guarantee: {cpu: 6}"), queue("default", "maxReserved: {cpu: 2}")} {
+		w := twoByTwo(t, queue("other"), queue("own", "guarantee: {cpu: 2}"))
+		w.apply(reservation("old", 10, 20, gang(1, 10)), reservation("new", 10, 20, gang(2, 10)), reservation("own", 10, 20, gang(1, 10), "queue: own"))
+		w.submit(edit)
+		states := func() (all []string) {
+			for _, name := range []string{"old", "new", "own"} {
+				state, _, _ := strings.Cut(w.slots(name), " ")
+				all = append(all, state)
+			}
+			return all
+		}
+		want := []string{"Booked", "Broken", "Booked"}
+		if strings.Contains(edit, "guarantee") {
+			want[0] = "Broken" // All CPUs are now guaranteed.
+		}
+		assert.Equal(t, want, states(), edit)
+		w.submit(queue("other"), queue("default"))
+		assert.Equal(t, []string{"Booked", "Booked", "Booked"}, states(), edit)
+	}
+}
+
+func TestAnotherEditOfAQueueLeavesBookingsAlone(t *testing.T) {
+	w := twoByTwo(t, queue("other", "guarantee: {cpu: 4}"))
+	w.apply(reservation("r", 10, 20, gang(2, 10)))
+	w.silence("b", time.Minute)
+	w.submit(queue("other", "guarantee: {cpu: 4}, priority: 1, maxReserved: {cpu: 1}"))
+	assert.Equal(t, "Booked a:10-20", w.slots("r"))
 }

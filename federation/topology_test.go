@@ -284,3 +284,16 @@ func TestTheFlowFindsWhatOneAfterAnotherMisses(t *testing.T) {
 		assert.Equal(t, want, [2]string{w.node("easy"), w.node("choosy")})
 	}
 }
+
+func TestAClaimIsMadeAgainIfALabelChangesWhileItsVictimsStop(t *testing.T) {
+	for _, arranged := range []string{"spread: {key: rack, maxSkew: 1}", "pack: {key: rack, required: true}"} {
+		w := newWorld(t, racks("a", "cpu: 2", 2, 2), queue("owner", "guarantee: {cpu: 8}"))
+		w.run(job("guest", "count: 4, "+cpus(2)))
+		pods := map[bool]string{true: "count: 4, ", false: "count: 2, "}[strings.HasPrefix(arranged, "spread")]
+		w.submit(job("claimant", pods+arranged+", "+cpus(2), "queue: owner"))
+		require.Equal(t, "Pending Preempting", w.is("claimant"))
+		w.grow(racks("a", "cpu: 2", 1, 3))
+		w.obey()
+		require.NotContains(t, w.status("claimant").GetPlacement(), "(1)")
+	}
+}

@@ -17,6 +17,7 @@ var placementWords = map[logv1.Placement_Why]string{
 	logv1.Placement_Cleared: "its nodes were those where the fewest and cheapest jobs had to make way",
 	logv1.Placement_Held:    "its nodes were held for it, as those that came free the soonest",
 	logv1.Placement_Booked:  "its nodes are those that its reservation has booked",
+	logv1.Placement_Resized: "its nodes were kept for it while it stopped to change its size",
 }
 
 // The domains of a label are listed up to this many.
@@ -49,11 +50,11 @@ func (v *View) describePlacement(job *state.Job, doc *musterv1.Job) string {
 func (v *View) describeTopology(attempt *state.Attempt, i int, set *musterv1.PodSet) string {
 	var how []string
 	if key := set.GetPack().GetKey(); key != "" {
-		domains := describeDomains(key, v.podsByDomain(attempt, i, key))
+		domains := describeDomains(key, v.v.PodsByDomain(attempt.Assignments, i, key))
 		how = append(how, "is packed into the fewest and smallest domains that held it, "+domains)
 	}
 	if key := set.GetSpread().GetKey(); key != "" {
-		domains := describeDomains(key, v.podsByDomain(attempt, i, key))
+		domains := describeDomains(key, v.v.PodsByDomain(attempt.Assignments, i, key))
 		how = append(how, "is spread on the freest nodes of "+domains)
 	}
 	return strings.Join(how, " and ")
@@ -74,22 +75,7 @@ func describeSplit(job *state.Job) string {
 	return fmt.Sprintf("it spans %d clusters, since fewer would not do", clusters)
 }
 
-// podsByDomain counts a set's pods by the value that their nodes have for a label now.
-func (v *View) podsByDomain(attempt *state.Attempt, set int, key string) map[string]int32 {
-	pods := map[string]int32{}
-	for _, assignment := range attempt.Assignments {
-		if int(assignment.GetPodSet()) != set {
-			continue
-		}
-		if node := v.v.Nodes.Get(state.NodeOf(assignment)); node != nil {
-			value, _ := node.Label(v.v.Clusters.Get(assignment.GetCluster()), key)
-			pods[value] += assignment.GetPods()
-		}
-	}
-	return pods
-}
-
-func describeDomains(key string, pods map[string]int32) string {
+func describeDomains(key string, pods map[string]int) string {
 	if len(pods) == 0 || len(pods) > listedDomains {
 		return fmt.Sprintf("%d values of %s", len(pods), key)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -17,12 +18,18 @@ func cancelCommand() *cobra.Command {
   muster cancel -q research -l sweep=lr`,
 	}
 	selected := selectionFlags(cmd)
+	now := cmd.Flags().Bool("now", false, "kill their pods at once, with no grace period")
 	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, jobs []string) error {
 		selector, err := selected.nonEmpty(jobs)
 		if err != nil {
 			return err
 		}
-		response, err := api.CancelJobs(ctx, &musterv1.CancelJobsRequest{Selector: selector})
+		if *now {
+			if err := requireLevel(ctx, api, level.For("--now", level.GraceLimits)); err != nil {
+				return err
+			}
+		}
+		response, err := api.CancelJobs(ctx, &musterv1.CancelJobsRequest{Selector: selector, Now: *now})
 		if err != nil {
 			return err
 		}
@@ -32,6 +39,7 @@ func cancelCommand() *cobra.Command {
 		if len(response.GetCancelled()) == 0 {
 			note("no unfinished job matches")
 		}
+		warn("cancel", "--now", response.GetWarning())
 		return nil
 	})
 	return cmd

@@ -33,6 +33,7 @@ func (r report) explanation(e *musterv1.Explanation) {
 	r.sentence(e.GetMessage())
 	if e.GetState() != musterv1.JobStatus_Pending {
 		r.section("Its nodes", e.GetPlacement())
+		r.section("Its size", e.GetGrowth())
 	}
 	if e.GetReason() != "Preempted" { // or else the message has told of it
 		r.section("It was preempted", e.GetPreemption())
@@ -42,6 +43,7 @@ func (r report) explanation(e *musterv1.Explanation) {
 	}
 	r.section("In each cluster", obstacleLines(e.GetClusters())...)
 	r.section("Its queue", aheadLine(e), e.GetShare())
+	r.section("Why it evicts nobody", objectionLines(e.GetObjections())...)
 	r.section("What would let it start", remedyLines(e.GetRemedies())...)
 	if e.GetExpectedStart() != nil {
 		start := e.GetExpectedStart().AsTime()
@@ -75,6 +77,13 @@ func aheadLine(e *musterv1.Explanation) string {
 		ahead = append(ahead, fmt.Sprint("and ", more, " more"))
 	}
 	return when(len(ahead) > 0, "ahead of it: "+strings.Join(ahead, ", "))
+}
+
+func objectionLines(objections []*musterv1.Objection) (lines []string) {
+	for _, objection := range objections {
+		lines = append(lines, "- "+objection.GetMessage())
+	}
+	return lines
 }
 
 func remedyLines(remedies []*musterv1.Remedy) (lines []string) {

@@ -21,11 +21,23 @@ func fitToBrokers(ctx context.Context, api musterv1.AdminClient, file *document.
 	if err != nil {
 		return err
 	}
-	supported := leader.GetSupportedLevel()
 	if leader.GetLevel() < level.PodOptions {
 		dropOptionalLabels(file)
 	}
-	if need := level.Of(submit); !need.IsMetAt(supported) {
+	return checkLevel(leader, level.Of(submit))
+}
+
+// requireLevel keeps a flag from a leader that does not know it, and would ignore it without a word.
+func requireLevel(ctx context.Context, api musterv1.AdminClient, need level.Need) error {
+	leader, err := leadersStatus(ctx, api)
+	if err != nil {
+		return err
+	}
+	return checkLevel(leader, need)
+}
+
+func checkLevel(leader *musterv1.BrokerStatus, need level.Need) error {
+	if supported := leader.GetSupportedLevel(); !need.IsMetAt(supported) {
 		return fmt.Errorf("%s needs feature level %d, and the brokers' leader supports only level %d; upgrade the brokers, or leave that out",
 			need.By(), need.Level, max(supported, level.First))
 	}

@@ -46,7 +46,11 @@ func queueTree(wide bool) func([]*musterv1.Queue) error {
 				rows = append(rows, clusterRows(q, depth)...)
 			}
 		}
-		return t.print(rows)
+		err := t.print(rows)
+		for _, q := range queues {
+			warn("queue", q.GetName(), when(!wide, q.GetStatus().GetWarning())) // A wide table has a column for it.
+		}
+		return err
 	}
 }
 

@@ -27,10 +27,11 @@ const (
 	Sandbox          Set = 1 << logv1.Abilities_Sandbox
 	Events           Set = 1 << logv1.Abilities_Events
 	DynamicResources Set = 1 << logv1.Abilities_DynamicResources
+	GraceCuts        Set = 1 << logv1.Abilities_GraceCuts
 )
 
 // Simulated is what the agent of a simulated cluster can do.
-const Simulated = HostCommands | Images | DefaultNetwork | PodOptions | HostPaths | Capabilities | Sandbox
+const Simulated = HostCommands | Images | DefaultNetwork | PodOptions | HostPaths | Capabilities | Sandbox | GraceCuts
 
 // Assumed returns what an agent of the first release can do, since such an agent states nothing. It is part of the stored
 // format, and never changes. The empty backend is that of a cluster which no agent has joined.

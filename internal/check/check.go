@@ -46,6 +46,8 @@ type Checker struct {
 	deleting map[string]bool // by name
 	first    *Violation
 	last     State // that Step was shown
+	// recent has the states before that, as far back as a plan may have been made.
+	recent []State
 
 	reservations map[string]*reservation // by name
 	// reservationEdits counts the changes that users have made to reservations. One is as old as its latest.
@@ -62,8 +64,10 @@ type job struct {
 	doc          *musterv1.Job // as last seen
 	attempts     map[int32]*attempt
 	evicted      int32 // the latest attempt that was preempted
-	// These say since when it has been owed its guarantee, been due in its slot, and run within its guarantee.
-	owed, due, guaranteed since
+	// These say since when it has been owed room under a guarantee, been due in its slot, and been stopping as a victim.
+	owed, due, stopping since
+	// owedBefore is for how long it was owed room before that, with only spells of doubt between.
+	owedBefore time.Duration
 }
 
 // A since is the time from which something has held without a break, or zero if it does not hold.

@@ -1,8 +1,10 @@
 package check
 
 import (
+	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -26,7 +28,8 @@ func claimantOf(attempt *musterv1.Attempt) string {
 
 // victims checks the evictions of the last command. A job that has displaced another must say why it waits.
 func (c *Checker) victims(before, s State) {
-	unfinished := 0
+	c.remember(before)
+	unfinished, claims := 0, map[*musterv1.Job][]*musterv1.Job{}
 	for _, doc := range s.Jobs {
 		if !doc.GetStatus().GetState().Finished() {
 			unfinished++
@@ -36,53 +39,124 @@ func (c *Checker) victims(before, s State) {
 		if attempt.GetReason() == "Preempted" && attempt.GetAttempt() > j.evicted {
 			j.evicted = attempt.GetAttempt()
 			c.evictions++
-			c.victim(before, s, doc, c.jobs[claimantOf(attempt)].doc)
+			claimant := c.jobs[claimantOf(attempt)].doc
+			c.victim(s, doc, claimant)
+			if groundOf(doc) != otherGround {
+				claims[claimant] = append(claims[claimant], doc)
+			}
 		}
 	}
 	// Each job may displace each other one on the way to a fair share, but not again and again.
 	if most := unfinished * unfinished; c.evictions > most {
 		c.fail(5, "%d jobs have been evicted %d times, with no change in demand", unfinished, c.evictions)
 	}
-	met := s.meetsGuarantees()
-	for _, doc := range s.Jobs {
-		c.jobs[doc.GetName()].guaranteed.update(met && s.isWithinGuarantee(doc), s.Now)
+	for claimant, victims := range claims {
+		allows := func(earlier State) bool { return earlier.mayHaveAllowed(claimant, victims, s) }
+		c.require(slices.ContainsFunc(c.recent, allows), 5,
+			"job %s, or another that was evicted for %s, was safe by the rules for guarantees", victims[0].GetName(), claimant.GetName())
 	}
 }
 
-func (c *Checker) victim(before, s State, victim, claimant *musterv1.Job) {
+// remember keeps the states that a plan may have been made on, if it is applied to the given one.
+func (c *Checker) remember(s State) {
+	c.recent = append(c.recent, s)
+	for len(c.recent) > 1 && s.Now.Sub(c.recent[1].Now) > planLatency {
+		c.recent = c.recent[1:]
+	}
+}
+
+func (c *Checker) victim(s State, victim, claimant *musterv1.Job) {
 	booked := claimant.GetReservation() != "" && isPending(claimant)
 	c.require(booked || claimant.GetStatus().GetReason() == "Preempting", 5,
 		"job %s was evicted for %s, which has no claim", victim.GetName(), claimant.GetName())
 	c.require(!s.protects(victim.GetQueue()), 5, "job %s was evicted from a protected queue", victim.GetName())
-
-	// A booking, or a guarantee in one cluster, may move guaranteed work.
-	local := before.queue(claimant.GetQueue()).GetClusters()
-	hasStrongerGround := booked || slices.ContainsFunc(victim.GetStatus().GetPods(), func(pod *musterv1.Pod) bool {
-		return len(local[pod.GetCluster()].GetGuarantee()) > 0
-	})
-	if hasStrongerGround || claimant.GetQueue() == victim.GetQueue() || before.mayHaveLent(claimant, victim) {
-		return
-	}
-	if guaranteed := c.jobs[victim.GetName()].guaranteed; !guaranteed.IsZero() {
-		c.require(before.Now.Sub(guaranteed.Time) < planLatency, 5,
-			"job %s was within its queue's guarantee, and was evicted for %s", victim.GetName(), claimant.GetName())
-	}
 }
 
-// mayHaveLent reports whether a job with no time limit may have started on room that was held for another. It must then make way
-// even if it is guaranteed, provided that the holder is too.
-func (s State) mayHaveLent(holder, doc *musterv1.Job) bool {
-	passed := !latest(doc).GetPlacedAt().AsTime().Before(holder.GetStatus().GetSubmittedAt().AsTime())
-	return passed && doc.GetTimeLimit() == "" && len(s.guarantee(holder.GetQueue())) > 0
+type ground int
+
+const (
+	otherGround ground = iota
+	guaranteeGround
+	localGround
+	shareGround
+)
+
+// groundOf reads a victim's message, since level 1 stores nothing else.
+func groundOf(victim *musterv1.Job) ground {
+	switch message := latest(victim).GetMessage(); {
+	case strings.HasSuffix(message, "guarantee back"):
+		return guaranteeGround
+	case strings.HasSuffix(message, "guarantee in that cluster back"):
+		return localGround
+	case strings.HasSuffix(message, "shares"):
+		return shareGround
+	}
+	return otherGround
 }
 
-// isWithinGuarantee reports whether a job runs, and is surely guaranteed: all that its queue uses is.
-func (s State) isWithinGuarantee(doc *musterv1.Job) bool {
-	if doc.GetStatus().GetState() != musterv1.JobStatus_Running {
+// Beyond this many victims, to try their orders takes too long. The first few must have one too.
+const mostVictimsOrdered = 10
+
+// mayHaveAllowed reports whether a plan that was made on a State, and led to a later one, could have evicted some victims within
+// the rules. The API does not show a claim's nodes, nor what an elastic victim keeps, so it gives those the benefit of the doubt.
+func (s State) mayHaveAllowed(claimant *musterv1.Job, victims []*musterv1.Job, after State) bool {
+	c := s.court()
+	if !c.meetsGuarantees() {
+		return true
+	}
+	c.allowForPlan(after)
+	asked := leastOf(claimant)
+	lacked := slices.Collect(maps.Keys(asked))
+	hasTitle := func(in *scope, victim *musterv1.Job) bool {
+		return slices.ContainsFunc(below(claimant.GetQueue(), victim.GetQueue()), func(queue string) bool {
+			return slices.ContainsFunc(lacked, func(name string) bool {
+				isEntitled, fits := c.standing(in, queue, asked, []string{name})
+				asksForNamed, _ := c.standing(in, queue, asked, nil)
+				return isEntitled || fits || asksForNamed && in.guarantees[queue][name] == 0
+			})
+		})
+	}
+	mayGo := func(victim *musterv1.Job, gone ledger) bool {
+		for cluster, in := range c.scopes {
+			isTheScope := (cluster != "") == (groundOf(victim) == localGround)
+			if isTheScope && (groundOf(victim) == shareGround || hasTitle(in, victim)) && c.mayLose(in, victim, claimant.GetQueue(), lacked, false, gone) {
+				return true
+			}
+		}
 		return false
 	}
-	guarantee := s.guarantee(doc.GetQueue())
-	return guarantee.namesAnyOf(use(doc)) && guarantee.covers(parse(s.queue(doc.GetQueue()).GetStatus().GetUsed()))
+	loss := func(victim *musterv1.Job) ledger {
+		if slices.ContainsFunc(victim.GetPodSets(), func(set *musterv1.PodSet) bool { return set.GetMinCount() < set.GetCount() }) {
+			return nil
+		}
+		return chargesOf(victim)
+	}
+	return someOrder(victims[:min(len(victims), mostVictimsOrdered)], ledger{}, loss, mayGo)
+}
+
+// allowForPlan has a court doubt what a plan that led to a later State has changed. The plan does not count the attempts that
+// stop, nor those in clusters that take no work. It counts what it starts and what is claimed, in any cluster and up to the job's
+// full size.
+func (c *court) allowForPlan(after State) {
+	c.used = chargesOf(slices.DeleteFunc(slices.Clone(c.Jobs), func(doc *musterv1.Job) bool {
+		isStopping := named(after.Jobs, doc.GetName()).GetStatus().GetState() == musterv1.JobStatus_Stopping
+		return isStopping || slices.ContainsFunc(doc.GetStatus().GetPods(), func(pod *musterv1.Pod) bool { return !c.takesWork(pod.GetCluster()) })
+	})...)
+	for _, doc := range slices.Concat(c.Jobs, after.Jobs) {
+		isNew := doc.GetStatus().GetAttempt() > named(c.Jobs, doc.GetName()).GetStatus().GetAttempt()
+		reason := latest(doc).GetReason()
+		mayComeBack := (reason == "Resized" || reason == "Preempted" && isPending(doc)) && !doc.GetStatus().GetState().Finished()
+		if !isNew && !mayComeBack && doc.GetStatus().GetReason() != "Preempting" {
+			continue
+		}
+		for _, set := range doc.GetPodSets() {
+			for queue := range path(doc.GetQueue()) {
+				for cluster := range c.scopes {
+					c.mayUse.add(account{queue: queue, cluster: cluster}, int(set.GetCount()), set.GetResources())
+				}
+			}
+		}
+	}
 }
 
 // noteDemand starts the count of evictions again after anything but a job's start, its eviction, or its progress.
@@ -92,7 +166,7 @@ func (c *Checker) noteDemand(before, s State) {
 	}
 	sameJobs := slices.EqualFunc(before.Jobs, s.Jobs, func(a, b *musterv1.Job) bool {
 		reason := latest(b).GetReason()
-		ended := reason != latest(a).GetReason() && reason != "" && reason != "Preempted"
+		ended := reason != latest(a).GetReason() && reason != "" && reason != "Preempted" && reason != "Resized"
 		return a.GetName() == b.GetName() && a.GetPriority() == b.GetPriority() && !ended
 	})
 	sameNodes := slices.EqualFunc(before.Nodes, s.Nodes, func(a, b *musterv1.Node) bool {
@@ -110,7 +184,7 @@ func withoutStatus(queue *musterv1.Queue) *musterv1.Queue {
 	return &musterv1.Queue{
 		Name: queue.GetName(), Guarantee: queue.GetGuarantee(), Max: queue.GetMax(), UserMax: queue.GetUserMax(),
 		Priority: queue.GetPriority(), PreemptWithin: queue.GetPreemptWithin(), Protected: queue.Protected,
-		Clusters: queue.GetClusters(),
+		Clusters: queue.GetClusters(), MaxGracePeriod: queue.GetMaxGracePeriod(),
 	}
 }
 

@@ -32,9 +32,12 @@ func (s State) node(cluster, name string) *musterv1.Node {
 
 // isOpen reports whether a node takes new pods.
 func (s State) isOpen(node *musterv1.Node) bool {
-	cluster := s.cluster(node.GetCluster()).GetStatus()
-	heard := cluster != nil && cluster.GetState() != musterv1.ClusterStatus_Silent
-	return heard && !cluster.GetCordoned() && !node.GetStatus().GetCordoned() && node.GetCondition() == ""
+	return s.takesWork(node.GetCluster()) && !node.GetStatus().GetCordoned() && node.GetCondition() == ""
+}
+
+func (s State) takesWork(cluster string) bool {
+	status := s.cluster(cluster).GetStatus()
+	return status != nil && status.GetState() != musterv1.ClusterStatus_Silent && !status.GetCordoned()
 }
 
 // label returns a node's own, or else its cluster's.

@@ -1,56 +1,134 @@
 package check
 
 import (
-	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 // A job avoids a cluster that has failed to start it for no longer than this.
 const longestAvoidance = 5 * time.Minute
 
-// Owed requires that no job is plainly owed room for longer than allowed, and returns those that are owed room now. Call it
-// often, while brokers and clusters are well, with a State whose jobs say why they wait.
+// Owed requires that no job is owed room for longer than allowed, and that no victim outstays its grace period by as much. It
+// returns the jobs that are owed room now. Call it often, while brokers and clusters are well, with a State whose jobs say why they wait.
 func (c *Checker) Owed(s State, allowed time.Duration) (owed []*musterv1.Job) {
+	oracle := sync.OnceValue(func() *Oracle { return NewOracle(s) })
 	for _, doc := range s.Jobs {
-		owes := isPending(doc) && s.owes(doc)
+		mayBeOwed := isPending(doc) && s.hasGuarantee(doc) && !s.mayYield(doc)
+		isInDoubt := mayBeOwed && s.hidesRoomFrom(doc)
+		owes := mayBeOwed && !isInDoubt && oracle() != nil && oracle().owes(doc)
 		if owes {
 			owed = append(owed, doc)
 		}
-		waited := c.jobs[doc.GetName()].owed.update(owes, s.Now)
-		if waited > allowed {
-			c.fail(5, "job %s is within its queue's guarantee, and has waited for %v: %s",
+		if c.jobs[doc.GetName()].noteOwed(owes, isInDoubt, s.Now) > allowed {
+			c.fail(5, "job %s may claim room under a guarantee, and has waited for %v: %s",
 				doc.GetName(), allowed, doc.GetStatus().GetMessage())
+		}
+		isEvicted := doc.GetStatus().GetState() == musterv1.JobStatus_Stopping && latest(doc).GetReason() == "Preempted"
+		if most := s.maxGrace(doc); c.jobs[doc.GetName()].stopping.update(isEvicted, s.Now) > most+allowed {
+			c.fail(5, "job %s was evicted, and keeps its room for longer than %v", doc.GetName(), most)
 		}
 	}
 	return owed
 }
 
-// owes reports whether a waiting job's least size fits its queue's guarantee beside all that the queue uses, and has room
-// once the other queues' borrowers make way.
-func (s State) owes(doc *musterv1.Job) bool {
-	guarantee := s.guarantee(doc.GetQueue())
-	wanted := parse(s.queue(doc.GetQueue()).GetStatus().GetUsed())
+// noteOwed returns for how long a job has been owed room. A spell of doubt stops that clock, and does not set it back.
+func (j *job) noteOwed(owes, isInDoubt bool, now time.Time) time.Duration {
+	if isInDoubt {
+		j.owedBefore += j.owed.update(true, now)
+	} else if !owes {
+		j.owedBefore = 0
+	}
+	return j.owedBefore + j.owed.update(owes, now)
+}
+
+// maxGrace returns the longest that a job may take to stop once it is evicted.
+func (s State) maxGrace(doc *musterv1.Job) time.Duration {
+	own, _ := time.ParseDuration(doc.GetGracePeriod())
+	if s.Level < level.GraceLimits {
+		return own
+	}
+	for name := range path(doc.GetQueue()) {
+		if most, err := time.ParseDuration(s.queue(name).GetMaxGracePeriod()); err == nil {
+			return min(own, most)
+		}
+	}
+	return min(own, time.Hour)
+}
+
+// Beyond this many pods or running jobs, brute force takes too long.
+const mostPodsTried, mostJobsTried = 4, 10
+
+// owes reports whether the guarantees let a waiting job claim room.
+func (o *Oracle) owes(doc *musterv1.Job) bool {
+	running := slices.DeleteFunc(slices.Clone(o.Jobs), func(other *musterv1.Job) bool { return len(o.charges[other]) == 0 })
+	set := doc.GetPodSets()[0]
+	isPlain := len(doc.GetPodSets()) == 1 && set.GetSpread() == nil && set.GetPack() == nil
+	if !isPlain || set.GetMinCount() > mostPodsTried || len(running) > mostJobsTried {
+		return o.plainlyOwes(doc)
+	}
+	for claim := range o.Claims(doc, running) {
+		if len(claim.Victims) > 0 {
+			return true
+		}
+	}
+	return o.plainlyOwes(doc)
+}
+
+// plainlyOwes reports whether a job fits a guarantee, and has room once the queues that have none make way.
+func (o *Oracle) plainlyOwes(doc *musterv1.Job) bool {
+	for queue := range path(doc.GetQueue()) {
+		if _, fits := o.standing(o.scopes[""], queue, leastOf(doc), nil); !fits {
+			continue
+		}
+		mayGo := func(other *musterv1.Job) bool {
+			isGuaranteed := func(name string) bool { return len(o.scopes[""].guarantees[name]) > 0 }
+			isOutside := slices.Contains(below(doc.GetQueue(), other.GetQueue()), queue)
+			return isOutside && !o.protects(other.GetQueue()) && !slices.ContainsFunc(below(other.GetQueue(), queue), isGuaranteed)
+		}
+		if o.plainlyFits(doc, slices.DeleteFunc(slices.Clone(o.Jobs), mayGo)) {
+			return true
+		}
+	}
+	return false
+}
+
+func leastOf(doc *musterv1.Job) amounts {
 	least := amounts{}
 	for _, set := range doc.GetPodSets() {
 		least.add(int(set.GetMinCount()), set.GetResources())
-		wanted.add(int(set.GetMinCount()), set.GetResources())
 	}
-	if !guarantee.namesAnyOf(least) || !guarantee.covers(wanted) || !s.meetsGuarantees() || s.mayYield(doc) {
-		return false
-	}
-	borrowed := s.borrowed()
-	staying := slices.DeleteFunc(slices.Clone(s.Jobs), func(other *musterv1.Job) bool {
-		return borrowed[other] && other.GetQueue() != doc.GetQueue() && !s.protects(other.GetQueue())
-	})
-	return s.plainlyFits(doc, staying)
+	return least
 }
 
-// mayYield reports whether something other than a borrower may rightly keep a job waiting.
+// hasGuarantee reports whether a job's queue has one, or a queue above it.
+func (s State) hasGuarantee(doc *musterv1.Job) bool {
+	top, _, _ := strings.Cut(doc.GetQueue(), ".")
+	return len(s.queue(top).GetStatus().GetGuarantee()) > 0
+}
+
+// isBetweenAttempts reports whether a job has room that the API does not show, or shows room that it is about to lose.
+func isBetweenAttempts(doc *musterv1.Job) bool {
+	status := doc.GetStatus()
+	isResized := isPending(doc) && strings.Contains(status.GetMessage(), "is kept for it")
+	return status.GetState() == musterv1.JobStatus_Stopping || status.GetReason() == "Preempting" || isResized
+}
+
+// hidesRoomFrom reports whether the room that a waiting job seems to be owed may be another's.
+func (s State) hidesRoomFrom(doc *musterv1.Job) bool {
+	mayTakeIt := func(other *musterv1.Job) bool { return other != doc && isBetweenAttempts(other) }
+	return doc.GetStatus().GetReason() != "Preempting" && slices.ContainsFunc(s.Jobs, mayTakeIt)
+}
+
+// mayYield reports whether something other than a guarantee may rightly keep a job waiting.
 func (s State) mayYield(doc *musterv1.Job) bool {
+	if mayRest := len(slices.DeleteFunc(slices.Clone(doc.GetStatus().GetAttempts()), wasNotPreempted)) >= 2; mayRest {
+		return true
+	}
 	refused := slices.ContainsFunc(doc.GetStatus().GetAttempts(), func(a *musterv1.Attempt) bool {
 		return a.GetReason() == "Refused" || a.GetReason() == "StartTimeout"
 	})
@@ -61,109 +139,14 @@ func (s State) mayYield(doc *musterv1.Job) bool {
 	if s.protects(doc.GetQueue()) && slices.ContainsFunc(s.Reservations, hasRoomAhead) {
 		return true // it must keep clear of what is booked
 	}
+	mayBorrow := doc.GetTimeLimit() == "" && !s.protects(doc.GetQueue())
 	return slices.ContainsFunc(s.Jobs, func(other *musterv1.Job) bool {
 		booked := other.GetReservation() != "" && !other.GetStatus().GetState().Finished()
 		// A hold binds a job of its own queue, and any job if the holder is within its guarantee.
-		mayHold := other != doc && isPending(other) && len(s.guarantee(other.GetQueue())) > 0
-		mayBind := mayHold && doc.GetStatus().GetReason() == "RoomHeld"
-		return booked || mayBind
+		mayHold := other != doc && isPending(other) && s.hasGuarantee(other)
+		goesFirst := !mayBorrow && other.GetQueue() == doc.GetQueue() && other.GetPriority() > doc.GetPriority() // by rule 7
+		return booked || mayHold && (goesFirst || strings.Contains(doc.GetStatus().GetMessage(), "held for job"))
 	})
 }
 
-// guarantee returns a queue's, in force.
-func (s State) guarantee(queue string) amounts {
-	return parse(s.queue(queue).GetStatus().GetGuarantee())
-}
-
-func (a amounts) namesAnyOf(request amounts) bool {
-	for name, amount := range a {
-		if amount > 0 && request[name] > 0 {
-			return true
-		}
-	}
-	return false
-}
-
-// covers looks only at the resources that a guarantee names.
-func (a amounts) covers(use amounts) bool {
-	for name, amount := range a {
-		if amount > 0 && use[name] > amount {
-			return false
-		}
-	}
-	return true
-}
-
-// meetsGuarantees reports whether the open nodes have enough for all guarantees, so that none is scaled down.
-func (s State) meetsGuarantees() bool {
-	promised, capacity := amounts{}, amounts{}
-	for _, queue := range s.Queues {
-		if !strings.Contains(queue.GetName(), ".") {
-			promised.add(1, queue.GetStatus().GetGuarantee())
-		}
-	}
-	for _, node := range s.Nodes {
-		if s.isOpen(node) {
-			capacity.add(1, node.GetResources())
-			capacity.add(-1, node.GetForeign())
-		}
-	}
-	for name, amount := range promised {
-		if amount > capacity[name] {
-			return false
-		}
-	}
-	return true
-}
-
-// use returns what a job's pods hold in all.
-func use(doc *musterv1.Job) amounts {
-	total := amounts{}
-	for _, pod := range doc.GetStatus().GetPods() {
-		if !pod.GetGone() {
-			total.add(1, setOf(doc, pod).GetResources())
-		}
-	}
-	return total
-}
-
-// mayBeGuaranteedLocally reports whether all of a job's pods are in clusters where its queue has a guarantee.
-func (s State) mayBeGuaranteedLocally(doc *musterv1.Job) bool {
-	local := s.queue(doc.GetQueue()).GetClusters()
-	return !slices.ContainsFunc(doc.GetStatus().GetPods(), func(pod *musterv1.Pod) bool {
-		return !pod.GetGone() && len(local[pod.GetCluster()].GetGuarantee()) == 0
-	})
-}
-
-// borrowed has the jobs that are surely beyond their queue's guarantee. That goes to the oldest attempts that fit it. Where
-// part of it is in a cluster others may go first, so only an attempt that could never fit is sure.
-func (s State) borrowed() map[*musterv1.Job]bool {
-	borrowed := map[*musterv1.Job]bool{}
-	guaranteed := map[string]amounts{} // so far, by queue
-	for _, doc := range s.Jobs {
-		queue := doc.GetQueue()
-		own := use(doc)
-		if len(own) == 0 {
-			continue
-		}
-		if guaranteed[queue] == nil {
-			guaranteed[queue] = amounts{}
-		}
-		guarantee := s.guarantee(queue)
-		with := maps.Clone(own)
-		for name := range own {
-			with[name] += guaranteed[queue][name]
-		}
-		switch {
-		case doc.GetStatus().GetState() == musterv1.JobStatus_Stopping:
-			borrowed[doc] = true
-		case s.mayBeGuaranteedLocally(doc):
-			continue
-		case !guarantee.namesAnyOf(own) || !guarantee.covers(with):
-			borrowed[doc] = true
-		case len(s.queue(queue).GetClusters()) == 0:
-			maps.Copy(guaranteed[queue], with)
-		}
-	}
-	return borrowed
-}
+func wasNotPreempted(a *musterv1.Attempt) bool { return a.GetReason() != "Preempted" }

@@ -3,6 +3,7 @@ package check
 import (
 	"fmt"
 	"iter"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -38,6 +39,17 @@ func (a amounts) add(n int, quantities map[string]string) {
 	for name, quantity := range quantities {
 		a[name] += int64(n) * thousandths(quantity)
 	}
+}
+
+// holds returns how often a request fits.
+func (a amounts) holds(request amounts) int {
+	most := int64(math.MaxInt32)
+	for name, amount := range request {
+		if amount > 0 {
+			most = min(most, a[name]/amount)
+		}
+	}
+	return int(most)
 }
 
 // equals takes a resource that one side lacks for 0.
@@ -93,6 +105,16 @@ func (l ledger) add(to account, pods int, quantities map[string]string) {
 		l[to] = amounts{}
 	}
 	l[to].add(pods, quantities)
+}
+
+// merge adds another ledger n times.
+func (l ledger) merge(n int64, other ledger) {
+	for a, charged := range other {
+		l.add(a, 0, nil)
+		for name, amount := range charged {
+			l[a][name] += n * amount
+		}
+	}
 }
 
 // charge adds some of a job's pods on one node.

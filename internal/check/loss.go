@@ -95,7 +95,8 @@ func missing(of, from *musterv1.Reservation, now time.Time) []*musterv1.Allocati
 func (c *Checker) explains(before, s State, r *musterv1.Reservation) bool {
 	// What a protected job holds is lost to bookings, since nobody may evict it.
 	protected := s.protectedCharges()
-	return nodesExplain(before, s, r, protected) || limitsExplain(before, s, r, protected) || c.olderOneExplains(before, s, r)
+	return nodesExplain(before, s, r, protected) || limitsExplain(before, s, r, protected) || quotasExplain(before, s) ||
+		c.olderOneExplains(before, s, r)
 }
 
 // nodesExplain reports whether a node that a reservation may have booked offers less now, or has protected pods.
@@ -125,6 +126,16 @@ func limitsExplain(before, s State, r *musterv1.Reservation, protected ledger) b
 		}
 	}
 	return false
+}
+
+// quotasExplain reports whether some queue's guarantee, maxReserved or quota in a cluster has just been edited.
+func quotasExplain(before, s State) bool {
+	terms := func(queue *musterv1.Queue) *musterv1.Queue {
+		return &musterv1.Queue{Guarantee: queue.GetGuarantee(), MaxReserved: queue.GetMaxReserved(), Clusters: queue.GetClusters()}
+	}
+	return s.Level >= level.QuotaReviews && slices.ContainsFunc(s.Queues, func(queue *musterv1.Queue) bool {
+		return !proto.Equal(terms(before.queue(queue.GetName())), terms(queue))
+	})
 }
 
 // olderOneExplains reports whether an older reservation that had lost its own room may have taken that of r.

@@ -47,7 +47,7 @@ func (s State) cordoned(node string) State {
 func (s State) evicting() State {
 	victim, claimant := s.Jobs[0].GetStatus(), s.Jobs[1].GetStatus()
 	victim.State, claimant.Reason = musterv1.JobStatus_Stopping, "Preempting"
-	victim.Attempts[0].Reason, victim.Attempts[0].Message = "Preempted", fmt.Sprintf("job %s took its room", s.Jobs[1].GetName())
+	victim.Attempts[0].Reason, victim.Attempts[0].Message = "Preempted", fmt.Sprintf("job %s took its room, to get its queue's guarantee back", s.Jobs[1].GetName())
 	return s
 }
 

@@ -47,6 +47,16 @@ const (
 	AvoidedNodes = 2
 	// AllFaults lets a refusal name several faults.
 	AllFaults = 2
+	// GraceLimits bounds the grace period of an attempt that is evicted, or cancelled at once.
+	GraceLimits = 2
+	// Resizing has elastic jobs start again smaller or larger, in room that is kept for them.
+	Resizing = 2
+	// Loans has the log record which attempts have passed a job that goes before them.
+	Loans = 2
+	// DemandChanges has the state record when demand last changed.
+	DemandChanges = 2
+	// QuotaReviews has an edit of a guarantee or of maxReserved take their room from the bookings that rested on it.
+	QuotaReviews = 2
 )
 
 // added has the fields and enum values of commands and records that the first release lacks.
@@ -143,12 +153,28 @@ var added = map[protoreflect.FullName]uint32{
 	"muster.log.v1.Abilities.HostPaths":            PodOptions,
 	"muster.log.v1.Abilities.Capabilities":         PodOptions,
 	"muster.log.v1.Abilities.Sandbox":              PodOptions,
+	"muster.log.v1.Abilities.GraceCuts":            GraceLimits,
 	"muster.log.v1.Abilities.Events":               PodOptions,
 	"muster.log.v1.Abilities.DynamicResources":     PodOptions,
 
 	"muster.log.v1.Outcome.node":   AvoidedNodes,
 	"muster.v1.Refusal.others":     AllFaults,
 	"muster.v1.Refusal.incomplete": AllFaults,
+
+	"muster.v1.Queue.max_grace_period":          GraceLimits,
+	"muster.log.v1.Cancel.now":                  GraceLimits,
+	"muster.v1.Job.grow_after":                  Resizing,
+	"muster.log.v1.Plan.growths":                Resizing,
+	"muster.log.v1.Growth.job":                  Resizing,
+	"muster.log.v1.Growth.attempt":              Resizing,
+	"muster.log.v1.Growth.slots":                Resizing,
+	"muster.log.v1.Victim.comeback":             Resizing,
+	"muster.log.v1.HoldRecord.resize":           Resizing,
+	"muster.log.v1.Placement.Resized":           Resizing,
+	"muster.log.v1.Outcome.Resized":             Resizing,
+	"muster.log.v1.Placement.lent":              Loans,
+	"muster.log.v1.AttemptRecord.lent":          Loans,
+	"muster.log.v1.HeaderRecord.demand_changed": DemandChanges,
 }
 
 // unknown is the level of what only a later version knows.

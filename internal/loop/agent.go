@@ -16,6 +16,7 @@ type Backend interface {
 	// Prepare checks a piece and holds what it needs. Start or Stop follows.
 	Prepare(piece *busv1.Piece)
 	Start(piece *busv1.Piece)
+	// Stop may come again with a shorter grace period, which counts from when the pods began to stop.
 	Stop(piece *busv1.Piece)
 	// Adopt takes over a piece that an earlier run may have started.
 	Adopt(entry *busv1.JournalEntry)

@@ -2,11 +2,11 @@ package podspec
 
 import (
 	"fmt"
-	"maps"
 	"path"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -64,8 +64,8 @@ func (c *checker) checkPatterns(list string, patterns []string, checkName func(p
 
 // ApplyDefaults gives a merged pod what it lacks of its cluster's defaults, which may be nil.
 func ApplyDefaults(pod *corev1.Pod, defaults *musterv1.PodDefaults) {
-	pod.Annotations = withDefaults(pod.Annotations, defaults.GetAnnotations())
-	pod.Labels = withDefaults(pod.Labels, defaults.GetLabels())
+	pod.Annotations = labels.Merge(defaults.GetAnnotations(), pod.Annotations)
+	pod.Labels = labels.Merge(defaults.GetLabels(), pod.Labels)
 	if class := defaults.GetRuntimeClassName(); class != "" && pod.Spec.RuntimeClassName == nil {
 		pod.Spec.RuntimeClassName = &class
 	}
@@ -78,11 +78,4 @@ func ApplyDefaults(pod *corev1.Pod, defaults *musterv1.PodDefaults) {
 			container.Resources.Limits[corev1.ResourceMemory] = request
 		}
 	}
-}
-
-func withDefaults(own, defaults map[string]string) map[string]string {
-	all := map[string]string{}
-	maps.Copy(all, defaults)
-	maps.Copy(all, own)
-	return all
 }

@@ -20,6 +20,8 @@ type localPiece struct {
 	started int64
 	// isStopping is true once the backend was told to stop the piece, and isStray once the piece has left the set.
 	isStopping, isStray bool
+	// grace is the grace period, in nanoseconds, with which the backend was last told to stop the piece.
+	grace int64
 }
 
 func (p *localPiece) wasStarted() bool { return p.started != 0 }
@@ -98,7 +100,7 @@ func (a *Agent) dropIfStray(job uint64) {
 		a.strays++
 	}
 	if !local.isGone() {
-		a.stop(local)
+		a.stop(local, local.piece)
 		return
 	}
 	a.strays--
@@ -125,7 +127,7 @@ func (a *Agent) obey(wanted *busv1.Piece, now time.Time) {
 	case local == nil || local.isStray:
 		a.deferred[wanted.GetJob()] = true
 	case wanted.GetOrder() == busv1.Piece_Stop:
-		a.stop(local)
+		a.stop(local, wanted)
 	case wanted.GetOrder() == busv1.Piece_Start && a.mayStart(local, wanted):
 		a.start(local, wanted, now)
 	}
@@ -162,9 +164,11 @@ func (a *Agent) start(local *localPiece, wanted *busv1.Piece, now time.Time) {
 	a.outputs.add(wanted.GetJob())
 }
 
-func (a *Agent) stop(local *localPiece) {
-	if !local.isStopping && !local.isGone() {
-		local.isStopping = true
-		a.effects.Stop = append(a.effects.Stop, local.piece)
+// stop has the backend stop a piece with the grace period of an order. It tells the backend again if that has been cut since.
+func (a *Agent) stop(local *localPiece, order *busv1.Piece) {
+	isNews := !local.isStopping || order.GetGraceNanos() < local.grace
+	if isNews && !local.isGone() {
+		local.isStopping, local.grace = true, order.GetGraceNanos()
+		a.effects.Stop = append(a.effects.Stop, order)
 	}
 }

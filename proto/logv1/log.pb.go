@@ -193,7 +193,7 @@ func (x Rebooking_Result) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Rebooking_Result.Descriptor instead.
 func (Rebooking_Result) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{19, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{20, 0}
 }
 
 // How its nodes were chosen.
@@ -205,6 +205,7 @@ const (
 	Placement_Cleared Placement_Why = 2
 	Placement_Held    Placement_Why = 3
 	Placement_Booked  Placement_Why = 4
+	Placement_Resized Placement_Why = 5
 )
 
 // Enum value maps for Placement_Why.
@@ -215,6 +216,7 @@ var (
 		2: "Cleared",
 		3: "Held",
 		4: "Booked",
+		5: "Resized",
 	}
 	Placement_Why_value = map[string]int32{
 		"Cost":    0,
@@ -222,6 +224,7 @@ var (
 		"Cleared": 2,
 		"Held":    3,
 		"Booked":  4,
+		"Resized": 5,
 	}
 )
 
@@ -249,7 +252,7 @@ func (x Placement_Why) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Placement_Why.Descriptor instead.
 func (Placement_Why) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{20, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{21, 0}
 }
 
 // By what right it is evicted.
@@ -317,7 +320,7 @@ func (x Victim_Ground) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Victim_Ground.Descriptor instead.
 func (Victim_Ground) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{23, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{24, 0}
 }
 
 type Abilities_Ability int32
@@ -341,21 +344,24 @@ const (
 	// It may read its cluster's events, and the devices that dynamic resource allocation offers. No job needs these two.
 	Abilities_Events           Abilities_Ability = 8
 	Abilities_DynamicResources Abilities_Ability = 9
+	// It can shorten a grace period that has begun. No job needs this.
+	Abilities_GraceCuts Abilities_Ability = 10
 )
 
 // Enum value maps for Abilities_Ability.
 var (
 	Abilities_Ability_name = map[int32]string{
-		0: "Unknown",
-		1: "HostCommands",
-		2: "Images",
-		3: "DefaultNetwork",
-		4: "PodOptions",
-		5: "HostPaths",
-		6: "Capabilities",
-		7: "Sandbox",
-		8: "Events",
-		9: "DynamicResources",
+		0:  "Unknown",
+		1:  "HostCommands",
+		2:  "Images",
+		3:  "DefaultNetwork",
+		4:  "PodOptions",
+		5:  "HostPaths",
+		6:  "Capabilities",
+		7:  "Sandbox",
+		8:  "Events",
+		9:  "DynamicResources",
+		10: "GraceCuts",
 	}
 	Abilities_Ability_value = map[string]int32{
 		"Unknown":          0,
@@ -368,6 +374,7 @@ var (
 		"Sandbox":          7,
 		"Events":           8,
 		"DynamicResources": 9,
+		"GraceCuts":        10,
 	}
 )
 
@@ -395,7 +402,7 @@ func (x Abilities_Ability) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Abilities_Ability.Descriptor instead.
 func (Abilities_Ability) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{27, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{28, 0}
 }
 
 type Outcome_Reason int32
@@ -415,6 +422,8 @@ const (
 	Outcome_Evicted Outcome_Reason = 9
 	// Another job claimed its room.
 	Outcome_Preempted Outcome_Reason = 10
+	// It starts again with more pods.
+	Outcome_Resized Outcome_Reason = 11
 )
 
 // Enum value maps for Outcome_Reason.
@@ -431,6 +440,7 @@ var (
 		8:  "Stopped",
 		9:  "Evicted",
 		10: "Preempted",
+		11: "Resized",
 	}
 	Outcome_Reason_value = map[string]int32{
 		"Lost":         0,
@@ -444,6 +454,7 @@ var (
 		"Stopped":      8,
 		"Evicted":      9,
 		"Preempted":    10,
+		"Resized":      11,
 	}
 )
 
@@ -471,7 +482,7 @@ func (x Outcome_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Outcome_Reason.Descriptor instead.
 func (Outcome_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{33, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{34, 0}
 }
 
 type SeriesRecord_Standing int32
@@ -525,7 +536,7 @@ func (x SeriesRecord_Standing) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SeriesRecord_Standing.Descriptor instead.
 func (SeriesRecord_Standing) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{44, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{45, 0}
 }
 
 type Command struct {
@@ -1445,8 +1456,10 @@ func (x *Toleration) GetEffect() string {
 }
 
 type Cancel struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Selector      *musterv1.JobSelector  `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Selector *musterv1.JobSelector  `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
+	// Their pods get no grace period.
+	Now           bool `protobuf:"varint,2,opt,name=now,proto3" json:"now,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1486,6 +1499,13 @@ func (x *Cancel) GetSelector() *musterv1.JobSelector {
 		return x.Selector
 	}
 	return nil
+}
+
+func (x *Cancel) GetNow() bool {
+	if x != nil {
+		return x.Now
+	}
+	return false
 }
 
 type Delete struct {
@@ -1968,6 +1988,7 @@ type Plan struct {
 	// Reservations that are due to let go of their jobs, or to be pruned. At level 1, also those to be booked again.
 	Tend          []string     `protobuf:"bytes,4,rep,name=tend,proto3" json:"tend,omitempty"`
 	Rebookings    []*Rebooking `protobuf:"bytes,5,rep,name=rebookings,proto3" json:"rebookings,omitempty"`
+	Growths       []*Growth    `protobuf:"bytes,6,rep,name=growths,proto3" json:"growths,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2037,6 +2058,75 @@ func (x *Plan) GetRebookings() []*Rebooking {
 	return nil
 }
 
+func (x *Plan) GetGrowths() []*Growth {
+	if x != nil {
+		return x.Growths
+	}
+	return nil
+}
+
+// Stops an attempt that runs below its full size, and keeps a larger placement for the next.
+type Growth struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
+	// The one that runs.
+	Attempt       int32   `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Slots         []*Slot `protobuf:"bytes,3,rep,name=slots,proto3" json:"slots,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Growth) Reset() {
+	*x = Growth{}
+	mi := &file_logv1_log_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Growth) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Growth) ProtoMessage() {}
+
+func (x *Growth) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Growth.ProtoReflect.Descriptor instead.
+func (*Growth) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Growth) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+func (x *Growth) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *Growth) GetSlots() []*Slot {
+	if x != nil {
+		return x.Slots
+	}
+	return nil
+}
+
 // What came of a search for other room for the first series of a reservation that needs some.
 type Rebooking struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -2053,7 +2143,7 @@ type Rebooking struct {
 
 func (x *Rebooking) Reset() {
 	*x = Rebooking{}
-	mi := &file_logv1_log_proto_msgTypes[19]
+	mi := &file_logv1_log_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2065,7 +2155,7 @@ func (x *Rebooking) String() string {
 func (*Rebooking) ProtoMessage() {}
 
 func (x *Rebooking) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[19]
+	mi := &file_logv1_log_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2078,7 +2168,7 @@ func (x *Rebooking) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rebooking.ProtoReflect.Descriptor instead.
 func (*Rebooking) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{19}
+	return file_logv1_log_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Rebooking) GetReservation() string {
@@ -2123,15 +2213,17 @@ type Placement struct {
 	// In rank order.
 	Slots []*Slot `protobuf:"bytes,3,rep,name=slots,proto3" json:"slots,omitempty"`
 	// Nanoseconds that are cut from its grace period, so that it is gone before a booked slot.
-	GraceCut      int64         `protobuf:"varint,4,opt,name=grace_cut,json=graceCut,proto3" json:"grace_cut,omitempty"`
-	Why           Placement_Why `protobuf:"varint,5,opt,name=why,proto3,enum=muster.log.v1.Placement_Why" json:"why,omitempty"`
+	GraceCut int64         `protobuf:"varint,4,opt,name=grace_cut,json=graceCut,proto3" json:"grace_cut,omitempty"`
+	Why      Placement_Why `protobuf:"varint,5,opt,name=why,proto3,enum=muster.log.v1.Placement_Why" json:"why,omitempty"`
+	// It passes a job that goes before it, and that may evict it for this.
+	Lent          bool `protobuf:"varint,6,opt,name=lent,proto3" json:"lent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_logv1_log_proto_msgTypes[20]
+	mi := &file_logv1_log_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2143,7 +2235,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[20]
+	mi := &file_logv1_log_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2156,7 +2248,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{20}
+	return file_logv1_log_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Placement) GetJob() uint64 {
@@ -2194,6 +2286,13 @@ func (x *Placement) GetWhy() Placement_Why {
 	return Placement_Cost
 }
 
+func (x *Placement) GetLent() bool {
+	if x != nil {
+		return x.Lent
+	}
+	return false
+}
+
 // Pods of one pod set on one node.
 type Slot struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2207,7 +2306,7 @@ type Slot struct {
 
 func (x *Slot) Reset() {
 	*x = Slot{}
-	mi := &file_logv1_log_proto_msgTypes[21]
+	mi := &file_logv1_log_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2219,7 +2318,7 @@ func (x *Slot) String() string {
 func (*Slot) ProtoMessage() {}
 
 func (x *Slot) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[21]
+	mi := &file_logv1_log_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2232,7 +2331,7 @@ func (x *Slot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slot.ProtoReflect.Descriptor instead.
 func (*Slot) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{21}
+	return file_logv1_log_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Slot) GetCluster() string {
@@ -2281,7 +2380,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_logv1_log_proto_msgTypes[22]
+	mi := &file_logv1_log_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2293,7 +2392,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[22]
+	mi := &file_logv1_log_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2306,7 +2405,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{22}
+	return file_logv1_log_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Hold) GetJob() uint64 {
@@ -2345,17 +2444,19 @@ func (x *Hold) GetDeadline() int64 {
 }
 
 type Victim struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Job           uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
-	Attempt       int32                  `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	Ground        Victim_Ground          `protobuf:"varint,3,opt,name=ground,proto3,enum=muster.log.v1.Victim_Ground" json:"ground,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Job     uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
+	Attempt int32                  `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Ground  Victim_Ground          `protobuf:"varint,3,opt,name=ground,proto3,enum=muster.log.v1.Victim_Ground" json:"ground,omitempty"`
+	// The part of its room in which it starts again, if it is elastic and some is left.
+	Comeback      []*Slot `protobuf:"bytes,4,rep,name=comeback,proto3" json:"comeback,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Victim) Reset() {
 	*x = Victim{}
-	mi := &file_logv1_log_proto_msgTypes[23]
+	mi := &file_logv1_log_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2367,7 +2468,7 @@ func (x *Victim) String() string {
 func (*Victim) ProtoMessage() {}
 
 func (x *Victim) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[23]
+	mi := &file_logv1_log_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2380,7 +2481,7 @@ func (x *Victim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Victim.ProtoReflect.Descriptor instead.
 func (*Victim) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{23}
+	return file_logv1_log_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Victim) GetJob() uint64 {
@@ -2404,6 +2505,13 @@ func (x *Victim) GetGround() Victim_Ground {
 	return Victim_Leaving
 }
 
+func (x *Victim) GetComeback() []*Slot {
+	if x != nil {
+		return x.Comeback
+	}
+	return nil
+}
+
 // A job's time in a state is up: a pending one stops avoiding clusters, a starting one is aborted, a running one has
 // passed its time limit, and a finished one is pruned.
 type Expiry struct {
@@ -2418,7 +2526,7 @@ type Expiry struct {
 
 func (x *Expiry) Reset() {
 	*x = Expiry{}
-	mi := &file_logv1_log_proto_msgTypes[24]
+	mi := &file_logv1_log_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2430,7 +2538,7 @@ func (x *Expiry) String() string {
 func (*Expiry) ProtoMessage() {}
 
 func (x *Expiry) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[24]
+	mi := &file_logv1_log_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2443,7 +2551,7 @@ func (x *Expiry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expiry.ProtoReflect.Descriptor instead.
 func (*Expiry) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{24}
+	return file_logv1_log_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Expiry) GetJob() uint64 {
@@ -2480,7 +2588,7 @@ type Agent struct {
 
 func (x *Agent) Reset() {
 	*x = Agent{}
-	mi := &file_logv1_log_proto_msgTypes[25]
+	mi := &file_logv1_log_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2492,7 +2600,7 @@ func (x *Agent) String() string {
 func (*Agent) ProtoMessage() {}
 
 func (x *Agent) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[25]
+	mi := &file_logv1_log_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2505,7 +2613,7 @@ func (x *Agent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Agent.ProtoReflect.Descriptor instead.
 func (*Agent) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{25}
+	return file_logv1_log_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Agent) GetId() string {
@@ -2537,7 +2645,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_logv1_log_proto_msgTypes[26]
+	mi := &file_logv1_log_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2549,7 +2657,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[26]
+	mi := &file_logv1_log_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2562,7 +2670,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{26}
+	return file_logv1_log_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Join) GetCluster() *musterv1.Cluster {
@@ -2596,7 +2704,7 @@ type Abilities struct {
 
 func (x *Abilities) Reset() {
 	*x = Abilities{}
-	mi := &file_logv1_log_proto_msgTypes[27]
+	mi := &file_logv1_log_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2608,7 +2716,7 @@ func (x *Abilities) String() string {
 func (*Abilities) ProtoMessage() {}
 
 func (x *Abilities) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[27]
+	mi := &file_logv1_log_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2621,7 +2729,7 @@ func (x *Abilities) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Abilities.ProtoReflect.Descriptor instead.
 func (*Abilities) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{27}
+	return file_logv1_log_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Abilities) GetAll() []Abilities_Ability {
@@ -2648,7 +2756,7 @@ type Inventory struct {
 
 func (x *Inventory) Reset() {
 	*x = Inventory{}
-	mi := &file_logv1_log_proto_msgTypes[28]
+	mi := &file_logv1_log_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2660,7 +2768,7 @@ func (x *Inventory) String() string {
 func (*Inventory) ProtoMessage() {}
 
 func (x *Inventory) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[28]
+	mi := &file_logv1_log_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2673,7 +2781,7 @@ func (x *Inventory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inventory.ProtoReflect.Descriptor instead.
 func (*Inventory) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{28}
+	return file_logv1_log_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Inventory) GetCluster() string {
@@ -2732,7 +2840,7 @@ type Silence struct {
 
 func (x *Silence) Reset() {
 	*x = Silence{}
-	mi := &file_logv1_log_proto_msgTypes[29]
+	mi := &file_logv1_log_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2744,7 +2852,7 @@ func (x *Silence) String() string {
 func (*Silence) ProtoMessage() {}
 
 func (x *Silence) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[29]
+	mi := &file_logv1_log_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2757,7 +2865,7 @@ func (x *Silence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Silence.ProtoReflect.Descriptor instead.
 func (*Silence) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{29}
+	return file_logv1_log_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Silence) GetCluster() string {
@@ -2792,7 +2900,7 @@ type Reports struct {
 
 func (x *Reports) Reset() {
 	*x = Reports{}
-	mi := &file_logv1_log_proto_msgTypes[30]
+	mi := &file_logv1_log_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2804,7 +2912,7 @@ func (x *Reports) String() string {
 func (*Reports) ProtoMessage() {}
 
 func (x *Reports) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[30]
+	mi := &file_logv1_log_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2817,7 +2925,7 @@ func (x *Reports) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reports.ProtoReflect.Descriptor instead.
 func (*Reports) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{30}
+	return file_logv1_log_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Reports) GetCluster() string {
@@ -2856,7 +2964,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_logv1_log_proto_msgTypes[31]
+	mi := &file_logv1_log_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2868,7 +2976,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[31]
+	mi := &file_logv1_log_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2881,7 +2989,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{31}
+	return file_logv1_log_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Report) GetJob() uint64 {
@@ -2930,7 +3038,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_logv1_log_proto_msgTypes[32]
+	mi := &file_logv1_log_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2942,7 +3050,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[32]
+	mi := &file_logv1_log_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2955,7 +3063,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{32}
+	return file_logv1_log_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Endpoint) GetPodSet() int32 {
@@ -2995,7 +3103,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_logv1_log_proto_msgTypes[33]
+	mi := &file_logv1_log_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3007,7 +3115,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[33]
+	mi := &file_logv1_log_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3020,7 +3128,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{33}
+	return file_logv1_log_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Outcome) GetReason() Outcome_Reason {
@@ -3081,7 +3189,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_logv1_log_proto_msgTypes[34]
+	mi := &file_logv1_log_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3093,7 +3201,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[34]
+	mi := &file_logv1_log_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3106,7 +3214,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{34}
+	return file_logv1_log_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Record) GetKind() isRecord_Kind {
@@ -3286,14 +3394,16 @@ type HeaderRecord struct {
 	LastReservation uint64                 `protobuf:"varint,11,opt,name=last_reservation,json=lastReservation,proto3" json:"last_reservation,omitempty"`
 	AdminRevoked    uint32                 `protobuf:"varint,12,opt,name=admin_revoked,json=adminRevoked,proto3" json:"admin_revoked,omitempty"`
 	// The index of the latest command that may have freed room in the calendar.
-	RoomFreed     uint64 `protobuf:"varint,13,opt,name=room_freed,json=roomFreed,proto3" json:"room_freed,omitempty"`
+	RoomFreed uint64 `protobuf:"varint,13,opt,name=room_freed,json=roomFreed,proto3" json:"room_freed,omitempty"`
+	// When a job last came or finished, or a queue or the fleet changed.
+	DemandChanged int64 `protobuf:"varint,14,opt,name=demand_changed,json=demandChanged,proto3" json:"demand_changed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HeaderRecord) Reset() {
 	*x = HeaderRecord{}
-	mi := &file_logv1_log_proto_msgTypes[35]
+	mi := &file_logv1_log_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3305,7 +3415,7 @@ func (x *HeaderRecord) String() string {
 func (*HeaderRecord) ProtoMessage() {}
 
 func (x *HeaderRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[35]
+	mi := &file_logv1_log_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3318,7 +3428,7 @@ func (x *HeaderRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeaderRecord.ProtoReflect.Descriptor instead.
 func (*HeaderRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{35}
+	return file_logv1_log_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *HeaderRecord) GetIndex() uint64 {
@@ -3412,6 +3522,13 @@ func (x *HeaderRecord) GetRoomFreed() uint64 {
 	return 0
 }
 
+func (x *HeaderRecord) GetDemandChanged() int64 {
+	if x != nil {
+		return x.DemandChanged
+	}
+	return 0
+}
+
 type ReceiptRecord struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Period  int64                  `protobuf:"varint,1,opt,name=period,proto3" json:"period,omitempty"`
@@ -3424,7 +3541,7 @@ type ReceiptRecord struct {
 
 func (x *ReceiptRecord) Reset() {
 	*x = ReceiptRecord{}
-	mi := &file_logv1_log_proto_msgTypes[36]
+	mi := &file_logv1_log_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3436,7 +3553,7 @@ func (x *ReceiptRecord) String() string {
 func (*ReceiptRecord) ProtoMessage() {}
 
 func (x *ReceiptRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[36]
+	mi := &file_logv1_log_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3449,7 +3566,7 @@ func (x *ReceiptRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceiptRecord.ProtoReflect.Descriptor instead.
 func (*ReceiptRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{36}
+	return file_logv1_log_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ReceiptRecord) GetPeriod() int64 {
@@ -3484,7 +3601,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_logv1_log_proto_msgTypes[37]
+	mi := &file_logv1_log_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3496,7 +3613,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[37]
+	mi := &file_logv1_log_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3509,7 +3626,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{37}
+	return file_logv1_log_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Receipt) GetApplied() []*musterv1.Applied {
@@ -3548,7 +3665,7 @@ type ClusterRecord struct {
 
 func (x *ClusterRecord) Reset() {
 	*x = ClusterRecord{}
-	mi := &file_logv1_log_proto_msgTypes[38]
+	mi := &file_logv1_log_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3560,7 +3677,7 @@ func (x *ClusterRecord) String() string {
 func (*ClusterRecord) ProtoMessage() {}
 
 func (x *ClusterRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[38]
+	mi := &file_logv1_log_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3573,7 +3690,7 @@ func (x *ClusterRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterRecord.ProtoReflect.Descriptor instead.
 func (*ClusterRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{38}
+	return file_logv1_log_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ClusterRecord) GetSpec() *musterv1.Cluster {
@@ -3688,7 +3805,7 @@ type JobRecord struct {
 
 func (x *JobRecord) Reset() {
 	*x = JobRecord{}
-	mi := &file_logv1_log_proto_msgTypes[39]
+	mi := &file_logv1_log_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3700,7 +3817,7 @@ func (x *JobRecord) String() string {
 func (*JobRecord) ProtoMessage() {}
 
 func (x *JobRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[39]
+	mi := &file_logv1_log_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3713,7 +3830,7 @@ func (x *JobRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRecord.ProtoReflect.Descriptor instead.
 func (*JobRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{39}
+	return file_logv1_log_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *JobRecord) GetId() uint64 {
@@ -3829,17 +3946,19 @@ func (x *JobRecord) GetOverlays() []*Overlay {
 }
 
 type HoldRecord struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Slots         []*Slot                `protobuf:"bytes,1,rep,name=slots,proto3" json:"slots,omitempty"`
-	Since         int64                  `protobuf:"varint,2,opt,name=since,proto3" json:"since,omitempty"`
-	Deadline      int64                  `protobuf:"varint,3,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Slots    []*Slot                `protobuf:"bytes,1,rep,name=slots,proto3" json:"slots,omitempty"`
+	Since    int64                  `protobuf:"varint,2,opt,name=since,proto3" json:"since,omitempty"`
+	Deadline int64                  `protobuf:"varint,3,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// The job was stopped to start again at this size.
+	Resize        bool `protobuf:"varint,4,opt,name=resize,proto3" json:"resize,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HoldRecord) Reset() {
 	*x = HoldRecord{}
-	mi := &file_logv1_log_proto_msgTypes[40]
+	mi := &file_logv1_log_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3851,7 +3970,7 @@ func (x *HoldRecord) String() string {
 func (*HoldRecord) ProtoMessage() {}
 
 func (x *HoldRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[40]
+	mi := &file_logv1_log_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3864,7 +3983,7 @@ func (x *HoldRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldRecord.ProtoReflect.Descriptor instead.
 func (*HoldRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{40}
+	return file_logv1_log_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *HoldRecord) GetSlots() []*Slot {
@@ -3888,6 +4007,13 @@ func (x *HoldRecord) GetDeadline() int64 {
 	return 0
 }
 
+func (x *HoldRecord) GetResize() bool {
+	if x != nil {
+		return x.Resize
+	}
+	return false
+}
+
 type AttemptRecord struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Number        int32                  `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
@@ -3903,13 +4029,14 @@ type AttemptRecord struct {
 	BookedUntil   int64                  `protobuf:"varint,11,opt,name=booked_until,json=bookedUntil,proto3" json:"booked_until,omitempty"`
 	GraceCut      int64                  `protobuf:"varint,12,opt,name=grace_cut,json=graceCut,proto3" json:"grace_cut,omitempty"`
 	Why           Placement_Why          `protobuf:"varint,13,opt,name=why,proto3,enum=muster.log.v1.Placement_Why" json:"why,omitempty"`
+	Lent          bool                   `protobuf:"varint,14,opt,name=lent,proto3" json:"lent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AttemptRecord) Reset() {
 	*x = AttemptRecord{}
-	mi := &file_logv1_log_proto_msgTypes[41]
+	mi := &file_logv1_log_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3921,7 +4048,7 @@ func (x *AttemptRecord) String() string {
 func (*AttemptRecord) ProtoMessage() {}
 
 func (x *AttemptRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[41]
+	mi := &file_logv1_log_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3934,7 +4061,7 @@ func (x *AttemptRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptRecord.ProtoReflect.Descriptor instead.
 func (*AttemptRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{41}
+	return file_logv1_log_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *AttemptRecord) GetNumber() int32 {
@@ -4028,6 +4155,13 @@ func (x *AttemptRecord) GetWhy() Placement_Why {
 	return Placement_Cost
 }
 
+func (x *AttemptRecord) GetLent() bool {
+	if x != nil {
+		return x.Lent
+	}
+	return false
+}
+
 type PieceRecord struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -4041,7 +4175,7 @@ type PieceRecord struct {
 
 func (x *PieceRecord) Reset() {
 	*x = PieceRecord{}
-	mi := &file_logv1_log_proto_msgTypes[42]
+	mi := &file_logv1_log_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4053,7 +4187,7 @@ func (x *PieceRecord) String() string {
 func (*PieceRecord) ProtoMessage() {}
 
 func (x *PieceRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[42]
+	mi := &file_logv1_log_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4066,7 +4200,7 @@ func (x *PieceRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PieceRecord.ProtoReflect.Descriptor instead.
 func (*PieceRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{42}
+	return file_logv1_log_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *PieceRecord) GetCluster() string {
@@ -4119,7 +4253,7 @@ type ReservationRecord struct {
 
 func (x *ReservationRecord) Reset() {
 	*x = ReservationRecord{}
-	mi := &file_logv1_log_proto_msgTypes[43]
+	mi := &file_logv1_log_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4131,7 +4265,7 @@ func (x *ReservationRecord) String() string {
 func (*ReservationRecord) ProtoMessage() {}
 
 func (x *ReservationRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[43]
+	mi := &file_logv1_log_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4144,7 +4278,7 @@ func (x *ReservationRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationRecord.ProtoReflect.Descriptor instead.
 func (*ReservationRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{43}
+	return file_logv1_log_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ReservationRecord) GetId() uint64 {
@@ -4207,7 +4341,7 @@ type SeriesRecord struct {
 
 func (x *SeriesRecord) Reset() {
 	*x = SeriesRecord{}
-	mi := &file_logv1_log_proto_msgTypes[44]
+	mi := &file_logv1_log_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4219,7 +4353,7 @@ func (x *SeriesRecord) String() string {
 func (*SeriesRecord) ProtoMessage() {}
 
 func (x *SeriesRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[44]
+	mi := &file_logv1_log_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4232,7 +4366,7 @@ func (x *SeriesRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SeriesRecord.ProtoReflect.Descriptor instead.
 func (*SeriesRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{44}
+	return file_logv1_log_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *SeriesRecord) GetFirst() int32 {
@@ -4289,7 +4423,7 @@ type AllocationRecord struct {
 
 func (x *AllocationRecord) Reset() {
 	*x = AllocationRecord{}
-	mi := &file_logv1_log_proto_msgTypes[45]
+	mi := &file_logv1_log_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4301,7 +4435,7 @@ func (x *AllocationRecord) String() string {
 func (*AllocationRecord) ProtoMessage() {}
 
 func (x *AllocationRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[45]
+	mi := &file_logv1_log_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4314,7 +4448,7 @@ func (x *AllocationRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocationRecord.ProtoReflect.Descriptor instead.
 func (*AllocationRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{45}
+	return file_logv1_log_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *AllocationRecord) GetStage() int32 {
@@ -4359,7 +4493,7 @@ type TokenRecord struct {
 
 func (x *TokenRecord) Reset() {
 	*x = TokenRecord{}
-	mi := &file_logv1_log_proto_msgTypes[46]
+	mi := &file_logv1_log_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4371,7 +4505,7 @@ func (x *TokenRecord) String() string {
 func (*TokenRecord) ProtoMessage() {}
 
 func (x *TokenRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[46]
+	mi := &file_logv1_log_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4384,7 +4518,7 @@ func (x *TokenRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenRecord.ProtoReflect.Descriptor instead.
 func (*TokenRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{46}
+	return file_logv1_log_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *TokenRecord) GetName() string {
@@ -4516,9 +4650,10 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x12\x1b\n" +
 	"\tany_value\x18\x03 \x01(\bR\banyValue\x12\x16\n" +
-	"\x06effect\x18\x04 \x01(\tR\x06effect\"<\n" +
+	"\x06effect\x18\x04 \x01(\tR\x06effect\"N\n" +
 	"\x06Cancel\x122\n" +
-	"\bselector\x18\x01 \x01(\v2\x16.muster.v1.JobSelectorR\bselector\"\xaa\x01\n" +
+	"\bselector\x18\x01 \x01(\v2\x16.muster.v1.JobSelectorR\bselector\x12\x10\n" +
+	"\x03now\x18\x02 \x01(\bR\x03now\"\xaa\x01\n" +
 	"\x06Delete\x12\x12\n" +
 	"\x03job\x18\x01 \x01(\tH\x00R\x03job\x12\x16\n" +
 	"\x05queue\x18\x02 \x01(\tH\x00R\x05queue\x12\x1a\n" +
@@ -4543,7 +4678,7 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x05Raise\x12\x14\n" +
 	"\x05level\x18\x01 \x01(\rR\x05level\"\f\n" +
 	"\n" +
-	"Checkpoint\"\xec\x01\n" +
+	"Checkpoint\"\x9d\x02\n" +
 	"\x04Plan\x128\n" +
 	"\n" +
 	"placements\x18\x01 \x03(\v2\x18.muster.log.v1.PlacementR\n" +
@@ -4553,7 +4688,12 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x04tend\x18\x04 \x03(\tR\x04tend\x128\n" +
 	"\n" +
 	"rebookings\x18\x05 \x03(\v2\x18.muster.log.v1.RebookingR\n" +
-	"rebookings\"\x88\x02\n" +
+	"rebookings\x12/\n" +
+	"\agrowths\x18\x06 \x03(\v2\x15.muster.log.v1.GrowthR\agrowths\"_\n" +
+	"\x06Growth\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x18\n" +
+	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12)\n" +
+	"\x05slots\x18\x03 \x03(\v2\x13.muster.log.v1.SlotR\x05slots\"\x88\x02\n" +
 	"\tRebooking\x12 \n" +
 	"\vreservation\x18\x01 \x01(\tR\vreservation\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x12\x1d\n" +
@@ -4569,20 +4709,22 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\n" +
 	"Displacing\x10\x02\x12\n" +
 	"\n" +
-	"\x06Halved\x10\x03\"\xed\x01\n" +
+	"\x06Halved\x10\x03\"\x8e\x02\n" +
 	"\tPlacement\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12)\n" +
 	"\x05slots\x18\x03 \x03(\v2\x13.muster.log.v1.SlotR\x05slots\x12\x1b\n" +
 	"\tgrace_cut\x18\x04 \x01(\x03R\bgraceCut\x12.\n" +
-	"\x03why\x18\x05 \x01(\x0e2\x1c.muster.log.v1.Placement.WhyR\x03why\"<\n" +
+	"\x03why\x18\x05 \x01(\x0e2\x1c.muster.log.v1.Placement.WhyR\x03why\x12\x12\n" +
+	"\x04lent\x18\x06 \x01(\bR\x04lent\"I\n" +
 	"\x03Why\x12\b\n" +
 	"\x04Cost\x10\x00\x12\b\n" +
 	"\x04Flow\x10\x01\x12\v\n" +
 	"\aCleared\x10\x02\x12\b\n" +
 	"\x04Held\x10\x03\x12\n" +
 	"\n" +
-	"\x06Booked\x10\x04\"a\n" +
+	"\x06Booked\x10\x04\x12\v\n" +
+	"\aResized\x10\x05\"a\n" +
 	"\x04Slot\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x17\n" +
@@ -4593,11 +4735,12 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12)\n" +
 	"\x05slots\x18\x03 \x03(\v2\x13.muster.log.v1.SlotR\x05slots\x12/\n" +
 	"\avictims\x18\x04 \x03(\v2\x15.muster.log.v1.VictimR\avictims\x12\x1a\n" +
-	"\bdeadline\x18\x05 \x01(\x03R\bdeadline\"\xe1\x01\n" +
+	"\bdeadline\x18\x05 \x01(\x03R\bdeadline\"\x92\x02\n" +
 	"\x06Victim\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x124\n" +
-	"\x06ground\x18\x03 \x01(\x0e2\x1c.muster.log.v1.Victim.GroundR\x06ground\"u\n" +
+	"\x06ground\x18\x03 \x01(\x0e2\x1c.muster.log.v1.Victim.GroundR\x06ground\x12/\n" +
+	"\bcomeback\x18\x04 \x03(\v2\x13.muster.log.v1.SlotR\bcomeback\"u\n" +
 	"\x06Ground\x12\v\n" +
 	"\aLeaving\x10\x00\x12\r\n" +
 	"\tGuarantee\x10\x01\x12\x12\n" +
@@ -4617,9 +4760,9 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x04Join\x12,\n" +
 	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\acluster\x12*\n" +
 	"\x05agent\x18\x02 \x01(\v2\x14.muster.log.v1.AgentR\x05agent\x126\n" +
-	"\tabilities\x18\x03 \x01(\v2\x18.muster.log.v1.AbilitiesR\tabilities\"\xea\x01\n" +
+	"\tabilities\x18\x03 \x01(\v2\x18.muster.log.v1.AbilitiesR\tabilities\"\xf9\x01\n" +
 	"\tAbilities\x122\n" +
-	"\x03all\x18\x01 \x03(\x0e2 .muster.log.v1.Abilities.AbilityR\x03all\"\xa8\x01\n" +
+	"\x03all\x18\x01 \x03(\x0e2 .muster.log.v1.Abilities.AbilityR\x03all\"\xb7\x01\n" +
 	"\aAbility\x12\v\n" +
 	"\aUnknown\x10\x00\x12\x10\n" +
 	"\fHostCommands\x10\x01\x12\n" +
@@ -4633,7 +4776,9 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\aSandbox\x10\a\x12\n" +
 	"\n" +
 	"\x06Events\x10\b\x12\x14\n" +
-	"\x10DynamicResources\x10\t\"\xc0\x01\n" +
+	"\x10DynamicResources\x10\t\x12\r\n" +
+	"\tGraceCuts\x10\n" +
+	"\"\xc0\x01\n" +
 	"\tInventory\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12*\n" +
 	"\x05agent\x18\x02 \x01(\v2\x14.muster.log.v1.AgentR\x05agent\x12!\n" +
@@ -4658,13 +4803,13 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\bEndpoint\x12\x17\n" +
 	"\apod_set\x18\x01 \x01(\x05R\x06podSet\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
-	"\x04port\x18\x03 \x01(\x05R\x04port\"\xf0\x02\n" +
+	"\x04port\x18\x03 \x01(\x05R\x04port\"\xfd\x02\n" +
 	"\aOutcome\x125\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1d.muster.log.v1.Outcome.ReasonR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12 \n" +
 	"\texit_code\x18\x03 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12&\n" +
 	"\x05cause\x18\x04 \x01(\v2\x10.muster.v1.CauseR\x05cause\x12\x12\n" +
-	"\x04node\x18\x05 \x01(\tR\x04node\"\xa7\x01\n" +
+	"\x04node\x18\x05 \x01(\tR\x04node\"\xb4\x01\n" +
 	"\x06Reason\x12\b\n" +
 	"\x04Lost\x10\x00\x12\r\n" +
 	"\tCompleted\x10\x01\x12\r\n" +
@@ -4677,7 +4822,8 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\aStopped\x10\b\x12\v\n" +
 	"\aEvicted\x10\t\x12\r\n" +
 	"\tPreempted\x10\n" +
-	"B\f\n" +
+	"\x12\v\n" +
+	"\aResized\x10\vB\f\n" +
 	"\n" +
 	"_exit_code\"\x85\x04\n" +
 	"\x06Record\x125\n" +
@@ -4692,7 +4838,7 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x03key\x18\t \x01(\v2\x14.muster.log.v1.EnrolH\x00R\x03key\x12%\n" +
 	"\rretired_token\x18\n" +
 	" \x01(\fH\x00R\fretiredTokenB\x06\n" +
-	"\x04kind\"\x83\x03\n" +
+	"\x04kind\"\xaa\x03\n" +
 	"\fHeaderRecord\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x1e\n" +
@@ -4710,7 +4856,8 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x10last_reservation\x18\v \x01(\x04R\x0flastReservation\x12#\n" +
 	"\radmin_revoked\x18\f \x01(\rR\fadminRevoked\x12\x1d\n" +
 	"\n" +
-	"room_freed\x18\r \x01(\x04R\troomFreed\"[\n" +
+	"room_freed\x18\r \x01(\x04R\troomFreed\x12%\n" +
+	"\x0edemand_changed\x18\x0e \x01(\x03R\rdemandChanged\"[\n" +
 	"\rReceiptRecord\x12\x16\n" +
 	"\x06period\x18\x01 \x01(\x03R\x06period\x12\x18\n" +
 	"\arequest\x18\x02 \x01(\fR\arequest\x12\x18\n" +
@@ -4750,12 +4897,13 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x04hold\x18\r \x01(\v2\x19.muster.log.v1.HoldRecordR\x04hold\x12\x16\n" +
 	"\x06booked\x18\x0e \x01(\bR\x06booked\x126\n" +
 	"\fbooked_place\x18\x14 \x03(\v2\x13.muster.log.v1.SlotR\vbookedPlace\x122\n" +
-	"\boverlays\x18\x15 \x03(\v2\x16.muster.log.v1.OverlayR\boverlays\"i\n" +
+	"\boverlays\x18\x15 \x03(\v2\x16.muster.log.v1.OverlayR\boverlays\"\x81\x01\n" +
 	"\n" +
 	"HoldRecord\x12)\n" +
 	"\x05slots\x18\x01 \x03(\v2\x13.muster.log.v1.SlotR\x05slots\x12\x14\n" +
 	"\x05since\x18\x02 \x01(\x03R\x05since\x12\x1a\n" +
-	"\bdeadline\x18\x03 \x01(\x03R\bdeadline\"\xba\x03\n" +
+	"\bdeadline\x18\x03 \x01(\x03R\bdeadline\x12\x16\n" +
+	"\x06resize\x18\x04 \x01(\bR\x06resize\"\xce\x03\n" +
 	"\rAttemptRecord\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12)\n" +
 	"\x05slots\x18\x02 \x03(\v2\x13.muster.log.v1.SlotR\x05slots\x122\n" +
@@ -4770,7 +4918,8 @@ const file_logv1_log_proto_rawDesc = "" +
 	" \x01(\bR\x04held\x12!\n" +
 	"\fbooked_until\x18\v \x01(\x03R\vbookedUntil\x12\x1b\n" +
 	"\tgrace_cut\x18\f \x01(\x03R\bgraceCut\x12.\n" +
-	"\x03why\x18\r \x01(\x0e2\x1c.muster.log.v1.Placement.WhyR\x03why\"\xe8\x01\n" +
+	"\x03why\x18\r \x01(\x0e2\x1c.muster.log.v1.Placement.WhyR\x03why\x12\x12\n" +
+	"\x04lent\x18\x0e \x01(\bR\x04lent\"\xe8\x01\n" +
 	"\vPieceRecord\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x123\n" +
 	"\bprogress\x18\x02 \x01(\x0e2\x17.muster.log.v1.ProgressR\bprogress\x125\n" +
@@ -4831,7 +4980,7 @@ func file_logv1_log_proto_rawDescGZIP() []byte {
 }
 
 var file_logv1_log_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
-var file_logv1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
+var file_logv1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
 var file_logv1_log_proto_goTypes = []any{
 	(Progress)(0),                       // 0: muster.log.v1.Progress
 	(Privilege_Kind)(0),                 // 1: muster.log.v1.Privilege.Kind
@@ -4860,47 +5009,48 @@ var file_logv1_log_proto_goTypes = []any{
 	(*Raise)(nil),                       // 24: muster.log.v1.Raise
 	(*Checkpoint)(nil),                  // 25: muster.log.v1.Checkpoint
 	(*Plan)(nil),                        // 26: muster.log.v1.Plan
-	(*Rebooking)(nil),                   // 27: muster.log.v1.Rebooking
-	(*Placement)(nil),                   // 28: muster.log.v1.Placement
-	(*Slot)(nil),                        // 29: muster.log.v1.Slot
-	(*Hold)(nil),                        // 30: muster.log.v1.Hold
-	(*Victim)(nil),                      // 31: muster.log.v1.Victim
-	(*Expiry)(nil),                      // 32: muster.log.v1.Expiry
-	(*Agent)(nil),                       // 33: muster.log.v1.Agent
-	(*Join)(nil),                        // 34: muster.log.v1.Join
-	(*Abilities)(nil),                   // 35: muster.log.v1.Abilities
-	(*Inventory)(nil),                   // 36: muster.log.v1.Inventory
-	(*Silence)(nil),                     // 37: muster.log.v1.Silence
-	(*Reports)(nil),                     // 38: muster.log.v1.Reports
-	(*Report)(nil),                      // 39: muster.log.v1.Report
-	(*Endpoint)(nil),                    // 40: muster.log.v1.Endpoint
-	(*Outcome)(nil),                     // 41: muster.log.v1.Outcome
-	(*Record)(nil),                      // 42: muster.log.v1.Record
-	(*HeaderRecord)(nil),                // 43: muster.log.v1.HeaderRecord
-	(*ReceiptRecord)(nil),               // 44: muster.log.v1.ReceiptRecord
-	(*Receipt)(nil),                     // 45: muster.log.v1.Receipt
-	(*ClusterRecord)(nil),               // 46: muster.log.v1.ClusterRecord
-	(*JobRecord)(nil),                   // 47: muster.log.v1.JobRecord
-	(*HoldRecord)(nil),                  // 48: muster.log.v1.HoldRecord
-	(*AttemptRecord)(nil),               // 49: muster.log.v1.AttemptRecord
-	(*PieceRecord)(nil),                 // 50: muster.log.v1.PieceRecord
-	(*ReservationRecord)(nil),           // 51: muster.log.v1.ReservationRecord
-	(*SeriesRecord)(nil),                // 52: muster.log.v1.SeriesRecord
-	(*AllocationRecord)(nil),            // 53: muster.log.v1.AllocationRecord
-	(*TokenRecord)(nil),                 // 54: muster.log.v1.TokenRecord
-	nil,                                 // 55: muster.log.v1.Overlay.RequestsEntry
-	(*musterv1.Refusal)(nil),            // 56: muster.v1.Refusal
-	(*musterv1.Document)(nil),           // 57: muster.v1.Document
-	(*musterv1.JobSelector)(nil),        // 58: muster.v1.JobSelector
-	(*musterv1.CreateTokenRequest)(nil), // 59: muster.v1.CreateTokenRequest
-	(musterv1.CordonRequest_Action)(0),  // 60: muster.v1.CordonRequest.Action
-	(musterv1.JobStatus_State)(0),       // 61: muster.v1.JobStatus.State
-	(*musterv1.Cluster)(nil),            // 62: muster.v1.Cluster
-	(*musterv1.Node)(nil),               // 63: muster.v1.Node
-	(*musterv1.Cause)(nil),              // 64: muster.v1.Cause
-	(*musterv1.Queue)(nil),              // 65: muster.v1.Queue
-	(*musterv1.Applied)(nil),            // 66: muster.v1.Applied
-	(*musterv1.Reservation)(nil),        // 67: muster.v1.Reservation
+	(*Growth)(nil),                      // 27: muster.log.v1.Growth
+	(*Rebooking)(nil),                   // 28: muster.log.v1.Rebooking
+	(*Placement)(nil),                   // 29: muster.log.v1.Placement
+	(*Slot)(nil),                        // 30: muster.log.v1.Slot
+	(*Hold)(nil),                        // 31: muster.log.v1.Hold
+	(*Victim)(nil),                      // 32: muster.log.v1.Victim
+	(*Expiry)(nil),                      // 33: muster.log.v1.Expiry
+	(*Agent)(nil),                       // 34: muster.log.v1.Agent
+	(*Join)(nil),                        // 35: muster.log.v1.Join
+	(*Abilities)(nil),                   // 36: muster.log.v1.Abilities
+	(*Inventory)(nil),                   // 37: muster.log.v1.Inventory
+	(*Silence)(nil),                     // 38: muster.log.v1.Silence
+	(*Reports)(nil),                     // 39: muster.log.v1.Reports
+	(*Report)(nil),                      // 40: muster.log.v1.Report
+	(*Endpoint)(nil),                    // 41: muster.log.v1.Endpoint
+	(*Outcome)(nil),                     // 42: muster.log.v1.Outcome
+	(*Record)(nil),                      // 43: muster.log.v1.Record
+	(*HeaderRecord)(nil),                // 44: muster.log.v1.HeaderRecord
+	(*ReceiptRecord)(nil),               // 45: muster.log.v1.ReceiptRecord
+	(*Receipt)(nil),                     // 46: muster.log.v1.Receipt
+	(*ClusterRecord)(nil),               // 47: muster.log.v1.ClusterRecord
+	(*JobRecord)(nil),                   // 48: muster.log.v1.JobRecord
+	(*HoldRecord)(nil),                  // 49: muster.log.v1.HoldRecord
+	(*AttemptRecord)(nil),               // 50: muster.log.v1.AttemptRecord
+	(*PieceRecord)(nil),                 // 51: muster.log.v1.PieceRecord
+	(*ReservationRecord)(nil),           // 52: muster.log.v1.ReservationRecord
+	(*SeriesRecord)(nil),                // 53: muster.log.v1.SeriesRecord
+	(*AllocationRecord)(nil),            // 54: muster.log.v1.AllocationRecord
+	(*TokenRecord)(nil),                 // 55: muster.log.v1.TokenRecord
+	nil,                                 // 56: muster.log.v1.Overlay.RequestsEntry
+	(*musterv1.Refusal)(nil),            // 57: muster.v1.Refusal
+	(*musterv1.Document)(nil),           // 58: muster.v1.Document
+	(*musterv1.JobSelector)(nil),        // 59: muster.v1.JobSelector
+	(*musterv1.CreateTokenRequest)(nil), // 60: muster.v1.CreateTokenRequest
+	(musterv1.CordonRequest_Action)(0),  // 61: muster.v1.CordonRequest.Action
+	(musterv1.JobStatus_State)(0),       // 62: muster.v1.JobStatus.State
+	(*musterv1.Cluster)(nil),            // 63: muster.v1.Cluster
+	(*musterv1.Node)(nil),               // 64: muster.v1.Node
+	(*musterv1.Cause)(nil),              // 65: muster.v1.Cause
+	(*musterv1.Queue)(nil),              // 66: muster.v1.Queue
+	(*musterv1.Applied)(nil),            // 67: muster.v1.Applied
+	(*musterv1.Reservation)(nil),        // 68: muster.v1.Reservation
 }
 var file_logv1_log_proto_depIdxs = []int32{
 	9,  // 0: muster.log.v1.Command.lead:type_name -> muster.log.v1.Lead
@@ -4908,10 +5058,10 @@ var file_logv1_log_proto_depIdxs = []int32{
 	17, // 2: muster.log.v1.Command.cancel:type_name -> muster.log.v1.Cancel
 	18, // 3: muster.log.v1.Command.delete:type_name -> muster.log.v1.Delete
 	26, // 4: muster.log.v1.Command.plan:type_name -> muster.log.v1.Plan
-	34, // 5: muster.log.v1.Command.join:type_name -> muster.log.v1.Join
-	36, // 6: muster.log.v1.Command.inventory:type_name -> muster.log.v1.Inventory
-	38, // 7: muster.log.v1.Command.reports:type_name -> muster.log.v1.Reports
-	37, // 8: muster.log.v1.Command.silence:type_name -> muster.log.v1.Silence
+	35, // 5: muster.log.v1.Command.join:type_name -> muster.log.v1.Join
+	37, // 6: muster.log.v1.Command.inventory:type_name -> muster.log.v1.Inventory
+	39, // 7: muster.log.v1.Command.reports:type_name -> muster.log.v1.Reports
+	38, // 8: muster.log.v1.Command.silence:type_name -> muster.log.v1.Silence
 	21, // 9: muster.log.v1.Command.cordon:type_name -> muster.log.v1.Cordon
 	22, // 10: muster.log.v1.Command.restore:type_name -> muster.log.v1.Restore
 	23, // 11: muster.log.v1.Command.resume:type_name -> muster.log.v1.Resume
@@ -4919,84 +5069,87 @@ var file_logv1_log_proto_depIdxs = []int32{
 	19, // 13: muster.log.v1.Command.create_token:type_name -> muster.log.v1.CreateToken
 	20, // 14: muster.log.v1.Command.enrol:type_name -> muster.log.v1.Enrol
 	25, // 15: muster.log.v1.Command.checkpoint:type_name -> muster.log.v1.Checkpoint
-	56, // 16: muster.log.v1.Command.refusal:type_name -> muster.v1.Refusal
-	57, // 17: muster.log.v1.Submit.documents:type_name -> muster.v1.Document
+	57, // 16: muster.log.v1.Command.refusal:type_name -> muster.v1.Refusal
+	58, // 17: muster.log.v1.Submit.documents:type_name -> muster.v1.Document
 	11, // 18: muster.log.v1.Submit.resolutions:type_name -> muster.log.v1.Resolution
 	12, // 19: muster.log.v1.Resolution.overlays:type_name -> muster.log.v1.Overlay
-	52, // 20: muster.log.v1.Resolution.series:type_name -> muster.log.v1.SeriesRecord
-	55, // 21: muster.log.v1.Overlay.requests:type_name -> muster.log.v1.Overlay.RequestsEntry
+	53, // 20: muster.log.v1.Resolution.series:type_name -> muster.log.v1.SeriesRecord
+	56, // 21: muster.log.v1.Overlay.requests:type_name -> muster.log.v1.Overlay.RequestsEntry
 	16, // 22: muster.log.v1.Overlay.tolerations:type_name -> muster.log.v1.Toleration
 	13, // 23: muster.log.v1.Overlay.node_affinity:type_name -> muster.log.v1.NodeTerm
 	15, // 24: muster.log.v1.Overlay.privileges:type_name -> muster.log.v1.Privilege
-	35, // 25: muster.log.v1.Overlay.needs:type_name -> muster.log.v1.Abilities
+	36, // 25: muster.log.v1.Overlay.needs:type_name -> muster.log.v1.Abilities
 	14, // 26: muster.log.v1.NodeTerm.requirements:type_name -> muster.log.v1.LabelRequirement
 	1,  // 27: muster.log.v1.Privilege.kind:type_name -> muster.log.v1.Privilege.Kind
-	58, // 28: muster.log.v1.Cancel.selector:type_name -> muster.v1.JobSelector
-	59, // 29: muster.log.v1.CreateToken.request:type_name -> muster.v1.CreateTokenRequest
-	60, // 30: muster.log.v1.Cordon.action:type_name -> muster.v1.CordonRequest.Action
-	28, // 31: muster.log.v1.Plan.placements:type_name -> muster.log.v1.Placement
-	32, // 32: muster.log.v1.Plan.expiries:type_name -> muster.log.v1.Expiry
-	30, // 33: muster.log.v1.Plan.holds:type_name -> muster.log.v1.Hold
-	27, // 34: muster.log.v1.Plan.rebookings:type_name -> muster.log.v1.Rebooking
-	2,  // 35: muster.log.v1.Rebooking.result:type_name -> muster.log.v1.Rebooking.Result
-	52, // 36: muster.log.v1.Rebooking.series:type_name -> muster.log.v1.SeriesRecord
-	29, // 37: muster.log.v1.Placement.slots:type_name -> muster.log.v1.Slot
-	3,  // 38: muster.log.v1.Placement.why:type_name -> muster.log.v1.Placement.Why
-	29, // 39: muster.log.v1.Hold.slots:type_name -> muster.log.v1.Slot
-	31, // 40: muster.log.v1.Hold.victims:type_name -> muster.log.v1.Victim
-	4,  // 41: muster.log.v1.Victim.ground:type_name -> muster.log.v1.Victim.Ground
-	61, // 42: muster.log.v1.Expiry.state:type_name -> muster.v1.JobStatus.State
-	62, // 43: muster.log.v1.Join.cluster:type_name -> muster.v1.Cluster
-	33, // 44: muster.log.v1.Join.agent:type_name -> muster.log.v1.Agent
-	35, // 45: muster.log.v1.Join.abilities:type_name -> muster.log.v1.Abilities
-	5,  // 46: muster.log.v1.Abilities.all:type_name -> muster.log.v1.Abilities.Ability
-	33, // 47: muster.log.v1.Inventory.agent:type_name -> muster.log.v1.Agent
-	63, // 48: muster.log.v1.Inventory.put:type_name -> muster.v1.Node
-	33, // 49: muster.log.v1.Reports.agent:type_name -> muster.log.v1.Agent
-	39, // 50: muster.log.v1.Reports.reports:type_name -> muster.log.v1.Report
-	0,  // 51: muster.log.v1.Report.progress:type_name -> muster.log.v1.Progress
-	40, // 52: muster.log.v1.Report.endpoints:type_name -> muster.log.v1.Endpoint
-	41, // 53: muster.log.v1.Report.outcome:type_name -> muster.log.v1.Outcome
-	6,  // 54: muster.log.v1.Outcome.reason:type_name -> muster.log.v1.Outcome.Reason
-	64, // 55: muster.log.v1.Outcome.cause:type_name -> muster.v1.Cause
-	43, // 56: muster.log.v1.Record.header:type_name -> muster.log.v1.HeaderRecord
-	65, // 57: muster.log.v1.Record.queue:type_name -> muster.v1.Queue
-	46, // 58: muster.log.v1.Record.cluster:type_name -> muster.log.v1.ClusterRecord
-	63, // 59: muster.log.v1.Record.node:type_name -> muster.v1.Node
-	47, // 60: muster.log.v1.Record.job:type_name -> muster.log.v1.JobRecord
-	44, // 61: muster.log.v1.Record.receipt:type_name -> muster.log.v1.ReceiptRecord
-	51, // 62: muster.log.v1.Record.reservation:type_name -> muster.log.v1.ReservationRecord
-	54, // 63: muster.log.v1.Record.token:type_name -> muster.log.v1.TokenRecord
-	20, // 64: muster.log.v1.Record.key:type_name -> muster.log.v1.Enrol
-	66, // 65: muster.log.v1.Receipt.applied:type_name -> muster.v1.Applied
-	56, // 66: muster.log.v1.Receipt.refusal:type_name -> muster.v1.Refusal
-	62, // 67: muster.log.v1.ClusterRecord.spec:type_name -> muster.v1.Cluster
-	33, // 68: muster.log.v1.ClusterRecord.agent:type_name -> muster.log.v1.Agent
-	35, // 69: muster.log.v1.ClusterRecord.abilities:type_name -> muster.log.v1.Abilities
-	61, // 70: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
-	49, // 71: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
-	48, // 72: muster.log.v1.JobRecord.hold:type_name -> muster.log.v1.HoldRecord
-	29, // 73: muster.log.v1.JobRecord.booked_place:type_name -> muster.log.v1.Slot
-	12, // 74: muster.log.v1.JobRecord.overlays:type_name -> muster.log.v1.Overlay
-	29, // 75: muster.log.v1.HoldRecord.slots:type_name -> muster.log.v1.Slot
-	29, // 76: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
-	50, // 77: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
-	41, // 78: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
-	3,  // 79: muster.log.v1.AttemptRecord.why:type_name -> muster.log.v1.Placement.Why
-	0,  // 80: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
-	33, // 81: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
-	40, // 82: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
-	67, // 83: muster.log.v1.ReservationRecord.spec:type_name -> muster.v1.Reservation
-	52, // 84: muster.log.v1.ReservationRecord.series:type_name -> muster.log.v1.SeriesRecord
-	7,  // 85: muster.log.v1.SeriesRecord.standing:type_name -> muster.log.v1.SeriesRecord.Standing
-	53, // 86: muster.log.v1.SeriesRecord.allocations:type_name -> muster.log.v1.AllocationRecord
-	64, // 87: muster.log.v1.SeriesRecord.lost_to:type_name -> muster.v1.Cause
-	29, // 88: muster.log.v1.AllocationRecord.slots:type_name -> muster.log.v1.Slot
-	89, // [89:89] is the sub-list for method output_type
-	89, // [89:89] is the sub-list for method input_type
-	89, // [89:89] is the sub-list for extension type_name
-	89, // [89:89] is the sub-list for extension extendee
-	0,  // [0:89] is the sub-list for field type_name
+	59, // 28: muster.log.v1.Cancel.selector:type_name -> muster.v1.JobSelector
+	60, // 29: muster.log.v1.CreateToken.request:type_name -> muster.v1.CreateTokenRequest
+	61, // 30: muster.log.v1.Cordon.action:type_name -> muster.v1.CordonRequest.Action
+	29, // 31: muster.log.v1.Plan.placements:type_name -> muster.log.v1.Placement
+	33, // 32: muster.log.v1.Plan.expiries:type_name -> muster.log.v1.Expiry
+	31, // 33: muster.log.v1.Plan.holds:type_name -> muster.log.v1.Hold
+	28, // 34: muster.log.v1.Plan.rebookings:type_name -> muster.log.v1.Rebooking
+	27, // 35: muster.log.v1.Plan.growths:type_name -> muster.log.v1.Growth
+	30, // 36: muster.log.v1.Growth.slots:type_name -> muster.log.v1.Slot
+	2,  // 37: muster.log.v1.Rebooking.result:type_name -> muster.log.v1.Rebooking.Result
+	53, // 38: muster.log.v1.Rebooking.series:type_name -> muster.log.v1.SeriesRecord
+	30, // 39: muster.log.v1.Placement.slots:type_name -> muster.log.v1.Slot
+	3,  // 40: muster.log.v1.Placement.why:type_name -> muster.log.v1.Placement.Why
+	30, // 41: muster.log.v1.Hold.slots:type_name -> muster.log.v1.Slot
+	32, // 42: muster.log.v1.Hold.victims:type_name -> muster.log.v1.Victim
+	4,  // 43: muster.log.v1.Victim.ground:type_name -> muster.log.v1.Victim.Ground
+	30, // 44: muster.log.v1.Victim.comeback:type_name -> muster.log.v1.Slot
+	62, // 45: muster.log.v1.Expiry.state:type_name -> muster.v1.JobStatus.State
+	63, // 46: muster.log.v1.Join.cluster:type_name -> muster.v1.Cluster
+	34, // 47: muster.log.v1.Join.agent:type_name -> muster.log.v1.Agent
+	36, // 48: muster.log.v1.Join.abilities:type_name -> muster.log.v1.Abilities
+	5,  // 49: muster.log.v1.Abilities.all:type_name -> muster.log.v1.Abilities.Ability
+	34, // 50: muster.log.v1.Inventory.agent:type_name -> muster.log.v1.Agent
+	64, // 51: muster.log.v1.Inventory.put:type_name -> muster.v1.Node
+	34, // 52: muster.log.v1.Reports.agent:type_name -> muster.log.v1.Agent
+	40, // 53: muster.log.v1.Reports.reports:type_name -> muster.log.v1.Report
+	0,  // 54: muster.log.v1.Report.progress:type_name -> muster.log.v1.Progress
+	41, // 55: muster.log.v1.Report.endpoints:type_name -> muster.log.v1.Endpoint
+	42, // 56: muster.log.v1.Report.outcome:type_name -> muster.log.v1.Outcome
+	6,  // 57: muster.log.v1.Outcome.reason:type_name -> muster.log.v1.Outcome.Reason
+	65, // 58: muster.log.v1.Outcome.cause:type_name -> muster.v1.Cause
+	44, // 59: muster.log.v1.Record.header:type_name -> muster.log.v1.HeaderRecord
+	66, // 60: muster.log.v1.Record.queue:type_name -> muster.v1.Queue
+	47, // 61: muster.log.v1.Record.cluster:type_name -> muster.log.v1.ClusterRecord
+	64, // 62: muster.log.v1.Record.node:type_name -> muster.v1.Node
+	48, // 63: muster.log.v1.Record.job:type_name -> muster.log.v1.JobRecord
+	45, // 64: muster.log.v1.Record.receipt:type_name -> muster.log.v1.ReceiptRecord
+	52, // 65: muster.log.v1.Record.reservation:type_name -> muster.log.v1.ReservationRecord
+	55, // 66: muster.log.v1.Record.token:type_name -> muster.log.v1.TokenRecord
+	20, // 67: muster.log.v1.Record.key:type_name -> muster.log.v1.Enrol
+	67, // 68: muster.log.v1.Receipt.applied:type_name -> muster.v1.Applied
+	57, // 69: muster.log.v1.Receipt.refusal:type_name -> muster.v1.Refusal
+	63, // 70: muster.log.v1.ClusterRecord.spec:type_name -> muster.v1.Cluster
+	34, // 71: muster.log.v1.ClusterRecord.agent:type_name -> muster.log.v1.Agent
+	36, // 72: muster.log.v1.ClusterRecord.abilities:type_name -> muster.log.v1.Abilities
+	62, // 73: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
+	50, // 74: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
+	49, // 75: muster.log.v1.JobRecord.hold:type_name -> muster.log.v1.HoldRecord
+	30, // 76: muster.log.v1.JobRecord.booked_place:type_name -> muster.log.v1.Slot
+	12, // 77: muster.log.v1.JobRecord.overlays:type_name -> muster.log.v1.Overlay
+	30, // 78: muster.log.v1.HoldRecord.slots:type_name -> muster.log.v1.Slot
+	30, // 79: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
+	51, // 80: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
+	42, // 81: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
+	3,  // 82: muster.log.v1.AttemptRecord.why:type_name -> muster.log.v1.Placement.Why
+	0,  // 83: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
+	34, // 84: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
+	41, // 85: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
+	68, // 86: muster.log.v1.ReservationRecord.spec:type_name -> muster.v1.Reservation
+	53, // 87: muster.log.v1.ReservationRecord.series:type_name -> muster.log.v1.SeriesRecord
+	7,  // 88: muster.log.v1.SeriesRecord.standing:type_name -> muster.log.v1.SeriesRecord.Standing
+	54, // 89: muster.log.v1.SeriesRecord.allocations:type_name -> muster.log.v1.AllocationRecord
+	65, // 90: muster.log.v1.SeriesRecord.lost_to:type_name -> muster.v1.Cause
+	30, // 91: muster.log.v1.AllocationRecord.slots:type_name -> muster.log.v1.Slot
+	92, // [92:92] is the sub-list for method output_type
+	92, // [92:92] is the sub-list for method input_type
+	92, // [92:92] is the sub-list for extension type_name
+	92, // [92:92] is the sub-list for extension extendee
+	0,  // [0:92] is the sub-list for field type_name
 }
 
 func init() { file_logv1_log_proto_init() }
@@ -5030,8 +5183,8 @@ func file_logv1_log_proto_init() {
 		(*Delete_Reservation)(nil),
 		(*Delete_Token)(nil),
 	}
-	file_logv1_log_proto_msgTypes[33].OneofWrappers = []any{}
-	file_logv1_log_proto_msgTypes[34].OneofWrappers = []any{
+	file_logv1_log_proto_msgTypes[34].OneofWrappers = []any{}
+	file_logv1_log_proto_msgTypes[35].OneofWrappers = []any{
 		(*Record_Header)(nil),
 		(*Record_Queue)(nil),
 		(*Record_Cluster)(nil),
@@ -5049,7 +5202,7 @@ func file_logv1_log_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_logv1_log_proto_rawDesc), len(file_logv1_log_proto_rawDesc)),
 			NumEnums:      8,
-			NumMessages:   48,
+			NumMessages:   49,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -177,7 +177,7 @@ func (x CordonRequest_Action) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use CordonRequest_Action.Descriptor instead.
 func (CordonRequest_Action) EnumDescriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{34, 0}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{35, 0}
 }
 
 type Refusal struct {
@@ -667,6 +667,8 @@ type Explanation struct {
 	Placement string          `protobuf:"bytes,6,opt,name=placement,proto3" json:"placement,omitempty"`
 	// Who last displaced it, and why.
 	Preemption string `protobuf:"bytes,7,opt,name=preemption,proto3" json:"preemption,omitempty"`
+	// Why it runs below its full size, if it does.
+	Growth string `protobuf:"bytes,15,opt,name=growth,proto3" json:"growth,omitempty"`
 	// The rest is for a job that waits.
 	Clusters []*Obstacle `protobuf:"bytes,8,rep,name=clusters,proto3" json:"clusters,omitempty"`
 	// The jobs of its queue whose turns come first: how many, and the first few.
@@ -678,6 +680,8 @@ type Explanation struct {
 	Remedies []*Remedy `protobuf:"bytes,12,rep,name=remedies,proto3" json:"remedies,omitempty"`
 	// By the time limits of the jobs that run and of those ahead of it, if they tell. Other queues' jobs may put it off.
 	ExpectedStart *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=expected_start,json=expectedStart,proto3" json:"expected_start,omitempty"`
+	// Why it cannot evict others to get its queue's guarantee, and its queue's ideal.
+	Objections    []*Objection `protobuf:"bytes,14,rep,name=objections,proto3" json:"objections,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -761,6 +765,13 @@ func (x *Explanation) GetPreemption() string {
 	return ""
 }
 
+func (x *Explanation) GetGrowth() string {
+	if x != nil {
+		return x.Growth
+	}
+	return ""
+}
+
 func (x *Explanation) GetClusters() []*Obstacle {
 	if x != nil {
 		return x.Clusters
@@ -803,6 +814,76 @@ func (x *Explanation) GetExpectedStart() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Explanation) GetObjections() []*Objection {
+	if x != nil {
+		return x.Objections
+	}
+	return nil
+}
+
+// A rule that keeps a job from evicting others.
+type Objection struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "Guarantee" or "Ideal".
+	Claim string `protobuf:"bytes,1,opt,name=claim,proto3" json:"claim,omitempty"`
+	// A code from an open set.
+	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Message       string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Objection) Reset() {
+	*x = Objection{}
+	mi := &file_musterv1_admin_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Objection) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Objection) ProtoMessage() {}
+
+func (x *Objection) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Objection.ProtoReflect.Descriptor instead.
+func (*Objection) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Objection) GetClaim() string {
+	if x != nil {
+		return x.Claim
+	}
+	return ""
+}
+
+func (x *Objection) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Objection) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 type JobRef struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -813,7 +894,7 @@ type JobRef struct {
 
 func (x *JobRef) Reset() {
 	*x = JobRef{}
-	mi := &file_musterv1_admin_proto_msgTypes[8]
+	mi := &file_musterv1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -825,7 +906,7 @@ func (x *JobRef) String() string {
 func (*JobRef) ProtoMessage() {}
 
 func (x *JobRef) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[8]
+	mi := &file_musterv1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -838,7 +919,7 @@ func (x *JobRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRef.ProtoReflect.Descriptor instead.
 func (*JobRef) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{8}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *JobRef) GetName() string {
@@ -868,7 +949,7 @@ type Obstacle struct {
 
 func (x *Obstacle) Reset() {
 	*x = Obstacle{}
-	mi := &file_musterv1_admin_proto_msgTypes[9]
+	mi := &file_musterv1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -880,7 +961,7 @@ func (x *Obstacle) String() string {
 func (*Obstacle) ProtoMessage() {}
 
 func (x *Obstacle) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[9]
+	mi := &file_musterv1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -893,7 +974,7 @@ func (x *Obstacle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Obstacle.ProtoReflect.Descriptor instead.
 func (*Obstacle) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{9}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Obstacle) GetCluster() string {
@@ -932,7 +1013,7 @@ type Remedy struct {
 
 func (x *Remedy) Reset() {
 	*x = Remedy{}
-	mi := &file_musterv1_admin_proto_msgTypes[10]
+	mi := &file_musterv1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -944,7 +1025,7 @@ func (x *Remedy) String() string {
 func (*Remedy) ProtoMessage() {}
 
 func (x *Remedy) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[10]
+	mi := &file_musterv1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -957,7 +1038,7 @@ func (x *Remedy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remedy.ProtoReflect.Descriptor instead.
 func (*Remedy) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{10}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Remedy) GetMessage() string {
@@ -1010,7 +1091,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_musterv1_admin_proto_msgTypes[11]
+	mi := &file_musterv1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1022,7 +1103,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[11]
+	mi := &file_musterv1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1035,7 +1116,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{11}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Edit) GetKind() string {
@@ -1084,7 +1165,7 @@ type DeleteRequest struct {
 
 func (x *DeleteRequest) Reset() {
 	*x = DeleteRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[12]
+	mi := &file_musterv1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1096,7 +1177,7 @@ func (x *DeleteRequest) String() string {
 func (*DeleteRequest) ProtoMessage() {}
 
 func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[12]
+	mi := &file_musterv1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1109,7 +1190,7 @@ func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{12}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DeleteRequest) GetKind() isDeleteRequest_Kind {
@@ -1213,7 +1294,7 @@ type DeleteResponse struct {
 
 func (x *DeleteResponse) Reset() {
 	*x = DeleteResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[13]
+	mi := &file_musterv1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1225,7 +1306,7 @@ func (x *DeleteResponse) String() string {
 func (*DeleteResponse) ProtoMessage() {}
 
 func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[13]
+	mi := &file_musterv1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1238,7 +1319,7 @@ func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteResponse.ProtoReflect.Descriptor instead.
 func (*DeleteResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{13}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 // Selects the jobs that meet every condition given.
@@ -1254,7 +1335,7 @@ type JobSelector struct {
 
 func (x *JobSelector) Reset() {
 	*x = JobSelector{}
-	mi := &file_musterv1_admin_proto_msgTypes[14]
+	mi := &file_musterv1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1266,7 +1347,7 @@ func (x *JobSelector) String() string {
 func (*JobSelector) ProtoMessage() {}
 
 func (x *JobSelector) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[14]
+	mi := &file_musterv1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1279,7 +1360,7 @@ func (x *JobSelector) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobSelector.ProtoReflect.Descriptor instead.
 func (*JobSelector) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{14}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *JobSelector) GetJobs() []string {
@@ -1321,7 +1402,7 @@ type ListJobsRequest struct {
 
 func (x *ListJobsRequest) Reset() {
 	*x = ListJobsRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[15]
+	mi := &file_musterv1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1333,7 +1414,7 @@ func (x *ListJobsRequest) String() string {
 func (*ListJobsRequest) ProtoMessage() {}
 
 func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[15]
+	mi := &file_musterv1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1346,7 +1427,7 @@ func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobsRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{15}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListJobsRequest) GetSelector() *JobSelector {
@@ -1411,7 +1492,7 @@ type ListRequest struct {
 
 func (x *ListRequest) Reset() {
 	*x = ListRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[16]
+	mi := &file_musterv1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1423,7 +1504,7 @@ func (x *ListRequest) String() string {
 func (*ListRequest) ProtoMessage() {}
 
 func (x *ListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[16]
+	mi := &file_musterv1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1436,7 +1517,7 @@ func (x *ListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
 func (*ListRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{16}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListRequest) GetName() string {
@@ -1470,7 +1551,7 @@ type ListJobsResponse struct {
 
 func (x *ListJobsResponse) Reset() {
 	*x = ListJobsResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[17]
+	mi := &file_musterv1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1482,7 +1563,7 @@ func (x *ListJobsResponse) String() string {
 func (*ListJobsResponse) ProtoMessage() {}
 
 func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[17]
+	mi := &file_musterv1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1495,7 +1576,7 @@ func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobsResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{17}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListJobsResponse) GetItems() []*Job {
@@ -1522,7 +1603,7 @@ type ListQueuesResponse struct {
 
 func (x *ListQueuesResponse) Reset() {
 	*x = ListQueuesResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[18]
+	mi := &file_musterv1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1534,7 +1615,7 @@ func (x *ListQueuesResponse) String() string {
 func (*ListQueuesResponse) ProtoMessage() {}
 
 func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[18]
+	mi := &file_musterv1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1547,7 +1628,7 @@ func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesResponse.ProtoReflect.Descriptor instead.
 func (*ListQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{18}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListQueuesResponse) GetItems() []*Queue {
@@ -1574,7 +1655,7 @@ type ListClustersResponse struct {
 
 func (x *ListClustersResponse) Reset() {
 	*x = ListClustersResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[19]
+	mi := &file_musterv1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1586,7 +1667,7 @@ func (x *ListClustersResponse) String() string {
 func (*ListClustersResponse) ProtoMessage() {}
 
 func (x *ListClustersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[19]
+	mi := &file_musterv1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1599,7 +1680,7 @@ func (x *ListClustersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClustersResponse.ProtoReflect.Descriptor instead.
 func (*ListClustersResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{19}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListClustersResponse) GetItems() []*Cluster {
@@ -1626,7 +1707,7 @@ type ListNodesResponse struct {
 
 func (x *ListNodesResponse) Reset() {
 	*x = ListNodesResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[20]
+	mi := &file_musterv1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1638,7 +1719,7 @@ func (x *ListNodesResponse) String() string {
 func (*ListNodesResponse) ProtoMessage() {}
 
 func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[20]
+	mi := &file_musterv1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1651,7 +1732,7 @@ func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesResponse.ProtoReflect.Descriptor instead.
 func (*ListNodesResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{20}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListNodesResponse) GetItems() []*Node {
@@ -1678,7 +1759,7 @@ type ListReservationsResponse struct {
 
 func (x *ListReservationsResponse) Reset() {
 	*x = ListReservationsResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[21]
+	mi := &file_musterv1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1690,7 +1771,7 @@ func (x *ListReservationsResponse) String() string {
 func (*ListReservationsResponse) ProtoMessage() {}
 
 func (x *ListReservationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[21]
+	mi := &file_musterv1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1703,7 +1784,7 @@ func (x *ListReservationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReservationsResponse.ProtoReflect.Descriptor instead.
 func (*ListReservationsResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{21}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListReservationsResponse) GetItems() []*Reservation {
@@ -1737,7 +1818,7 @@ type ListUsageRequest struct {
 
 func (x *ListUsageRequest) Reset() {
 	*x = ListUsageRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[22]
+	mi := &file_musterv1_admin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1749,7 +1830,7 @@ func (x *ListUsageRequest) String() string {
 func (*ListUsageRequest) ProtoMessage() {}
 
 func (x *ListUsageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[22]
+	mi := &file_musterv1_admin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1762,7 +1843,7 @@ func (x *ListUsageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsageRequest.ProtoReflect.Descriptor instead.
 func (*ListUsageRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{22}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListUsageRequest) GetQueue() string {
@@ -1817,7 +1898,7 @@ type ListUsageResponse struct {
 
 func (x *ListUsageResponse) Reset() {
 	*x = ListUsageResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[23]
+	mi := &file_musterv1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1829,7 +1910,7 @@ func (x *ListUsageResponse) String() string {
 func (*ListUsageResponse) ProtoMessage() {}
 
 func (x *ListUsageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[23]
+	mi := &file_musterv1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1842,7 +1923,7 @@ func (x *ListUsageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsageResponse.ProtoReflect.Descriptor instead.
 func (*ListUsageResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{23}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListUsageResponse) GetItems() []*Usage {
@@ -1869,7 +1950,7 @@ type ListBrokersResponse struct {
 
 func (x *ListBrokersResponse) Reset() {
 	*x = ListBrokersResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[24]
+	mi := &file_musterv1_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1881,7 +1962,7 @@ func (x *ListBrokersResponse) String() string {
 func (*ListBrokersResponse) ProtoMessage() {}
 
 func (x *ListBrokersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[24]
+	mi := &file_musterv1_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1894,7 +1975,7 @@ func (x *ListBrokersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBrokersResponse.ProtoReflect.Descriptor instead.
 func (*ListBrokersResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{24}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListBrokersResponse) GetItems() []*Broker {
@@ -1919,7 +2000,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[25]
+	mi := &file_musterv1_admin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1931,7 +2012,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[25]
+	mi := &file_musterv1_admin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1944,7 +2025,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{25}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{26}
 }
 
 type WatchResponse struct {
@@ -1955,7 +2036,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[26]
+	mi := &file_musterv1_admin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1967,7 +2048,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[26]
+	mi := &file_musterv1_admin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1980,20 +2061,22 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{26}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{27}
 }
 
 type CancelJobsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Must not be empty.
-	Selector      *JobSelector `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
+	Selector *JobSelector `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
+	// Kill their pods at once, also those that are in their grace period already.
+	Now           bool `protobuf:"varint,2,opt,name=now,proto3" json:"now,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CancelJobsRequest) Reset() {
 	*x = CancelJobsRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[27]
+	mi := &file_musterv1_admin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2005,7 +2088,7 @@ func (x *CancelJobsRequest) String() string {
 func (*CancelJobsRequest) ProtoMessage() {}
 
 func (x *CancelJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[27]
+	mi := &file_musterv1_admin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2018,7 +2101,7 @@ func (x *CancelJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelJobsRequest.ProtoReflect.Descriptor instead.
 func (*CancelJobsRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{27}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *CancelJobsRequest) GetSelector() *JobSelector {
@@ -2028,17 +2111,26 @@ func (x *CancelJobsRequest) GetSelector() *JobSelector {
 	return nil
 }
 
+func (x *CancelJobsRequest) GetNow() bool {
+	if x != nil {
+		return x.Now
+	}
+	return false
+}
+
 type CancelJobsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The names of the selected jobs that had not finished.
-	Cancelled     []string `protobuf:"bytes,1,rep,name=cancelled,proto3" json:"cancelled,omitempty"`
+	Cancelled []string `protobuf:"bytes,1,rep,name=cancelled,proto3" json:"cancelled,omitempty"`
+	// With now: it names a job that cannot be hurried, if there is one.
+	Warning       string `protobuf:"bytes,2,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CancelJobsResponse) Reset() {
 	*x = CancelJobsResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[28]
+	mi := &file_musterv1_admin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2050,7 +2142,7 @@ func (x *CancelJobsResponse) String() string {
 func (*CancelJobsResponse) ProtoMessage() {}
 
 func (x *CancelJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[28]
+	mi := &file_musterv1_admin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2063,7 +2155,7 @@ func (x *CancelJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelJobsResponse.ProtoReflect.Descriptor instead.
 func (*CancelJobsResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{28}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *CancelJobsResponse) GetCancelled() []string {
@@ -2071,6 +2163,13 @@ func (x *CancelJobsResponse) GetCancelled() []string {
 		return x.Cancelled
 	}
 	return nil
+}
+
+func (x *CancelJobsResponse) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
 }
 
 type WaitJobsRequest struct {
@@ -2082,7 +2181,7 @@ type WaitJobsRequest struct {
 
 func (x *WaitJobsRequest) Reset() {
 	*x = WaitJobsRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[29]
+	mi := &file_musterv1_admin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2094,7 +2193,7 @@ func (x *WaitJobsRequest) String() string {
 func (*WaitJobsRequest) ProtoMessage() {}
 
 func (x *WaitJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[29]
+	mi := &file_musterv1_admin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2107,7 +2206,7 @@ func (x *WaitJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitJobsRequest.ProtoReflect.Descriptor instead.
 func (*WaitJobsRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{29}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *WaitJobsRequest) GetSelector() *JobSelector {
@@ -2130,7 +2229,7 @@ type WaitJobsResponse struct {
 
 func (x *WaitJobsResponse) Reset() {
 	*x = WaitJobsResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[30]
+	mi := &file_musterv1_admin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2142,7 +2241,7 @@ func (x *WaitJobsResponse) String() string {
 func (*WaitJobsResponse) ProtoMessage() {}
 
 func (x *WaitJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[30]
+	mi := &file_musterv1_admin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2155,7 +2254,7 @@ func (x *WaitJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitJobsResponse.ProtoReflect.Descriptor instead.
 func (*WaitJobsResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{30}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *WaitJobsResponse) GetSucceeded() int32 {
@@ -2203,7 +2302,7 @@ type LogsRequest struct {
 
 func (x *LogsRequest) Reset() {
 	*x = LogsRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[31]
+	mi := &file_musterv1_admin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2215,7 +2314,7 @@ func (x *LogsRequest) String() string {
 func (*LogsRequest) ProtoMessage() {}
 
 func (x *LogsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[31]
+	mi := &file_musterv1_admin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2228,7 +2327,7 @@ func (x *LogsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsRequest.ProtoReflect.Descriptor instead.
 func (*LogsRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{31}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *LogsRequest) GetJob() string {
@@ -2277,7 +2376,7 @@ type LogsPosition struct {
 
 func (x *LogsPosition) Reset() {
 	*x = LogsPosition{}
-	mi := &file_musterv1_admin_proto_msgTypes[32]
+	mi := &file_musterv1_admin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2289,7 +2388,7 @@ func (x *LogsPosition) String() string {
 func (*LogsPosition) ProtoMessage() {}
 
 func (x *LogsPosition) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[32]
+	mi := &file_musterv1_admin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2302,7 +2401,7 @@ func (x *LogsPosition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsPosition.ProtoReflect.Descriptor instead.
 func (*LogsPosition) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{32}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *LogsPosition) GetAttempt() int32 {
@@ -2333,7 +2432,7 @@ type LogsResponse struct {
 
 func (x *LogsResponse) Reset() {
 	*x = LogsResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[33]
+	mi := &file_musterv1_admin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2345,7 +2444,7 @@ func (x *LogsResponse) String() string {
 func (*LogsResponse) ProtoMessage() {}
 
 func (x *LogsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[33]
+	mi := &file_musterv1_admin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2358,7 +2457,7 @@ func (x *LogsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsResponse.ProtoReflect.Descriptor instead.
 func (*LogsResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{33}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *LogsResponse) GetAttempt() int32 {
@@ -2401,7 +2500,7 @@ type CordonRequest struct {
 
 func (x *CordonRequest) Reset() {
 	*x = CordonRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[34]
+	mi := &file_musterv1_admin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2413,7 +2512,7 @@ func (x *CordonRequest) String() string {
 func (*CordonRequest) ProtoMessage() {}
 
 func (x *CordonRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[34]
+	mi := &file_musterv1_admin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2426,7 +2525,7 @@ func (x *CordonRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CordonRequest.ProtoReflect.Descriptor instead.
 func (*CordonRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{34}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *CordonRequest) GetCluster() string {
@@ -2460,7 +2559,7 @@ type CordonResponse struct {
 
 func (x *CordonResponse) Reset() {
 	*x = CordonResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[35]
+	mi := &file_musterv1_admin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2472,7 +2571,7 @@ func (x *CordonResponse) String() string {
 func (*CordonResponse) ProtoMessage() {}
 
 func (x *CordonResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[35]
+	mi := &file_musterv1_admin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2485,7 +2584,7 @@ func (x *CordonResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CordonResponse.ProtoReflect.Descriptor instead.
 func (*CordonResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{35}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *CordonResponse) GetEvicted() []string {
@@ -2503,7 +2602,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[36]
+	mi := &file_musterv1_admin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2515,7 +2614,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[36]
+	mi := &file_musterv1_admin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2528,7 +2627,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{36}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{37}
 }
 
 type BackupResponse struct {
@@ -2540,7 +2639,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[37]
+	mi := &file_musterv1_admin_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2552,7 +2651,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[37]
+	mi := &file_musterv1_admin_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2565,7 +2664,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{37}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *BackupResponse) GetData() []byte {
@@ -2585,7 +2684,7 @@ type ResumeRequest struct {
 
 func (x *ResumeRequest) Reset() {
 	*x = ResumeRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[38]
+	mi := &file_musterv1_admin_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2597,7 +2696,7 @@ func (x *ResumeRequest) String() string {
 func (*ResumeRequest) ProtoMessage() {}
 
 func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[38]
+	mi := &file_musterv1_admin_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2610,7 +2709,7 @@ func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{38}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ResumeRequest) GetDryRun() bool {
@@ -2632,7 +2731,7 @@ type ResumeResponse struct {
 
 func (x *ResumeResponse) Reset() {
 	*x = ResumeResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[39]
+	mi := &file_musterv1_admin_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2644,7 +2743,7 @@ func (x *ResumeResponse) String() string {
 func (*ResumeResponse) ProtoMessage() {}
 
 func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[39]
+	mi := &file_musterv1_admin_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2657,7 +2756,7 @@ func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeResponse.ProtoReflect.Descriptor instead.
 func (*ResumeResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{39}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ResumeResponse) GetPaused() bool {
@@ -2690,7 +2789,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[40]
+	mi := &file_musterv1_admin_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2702,7 +2801,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[40]
+	mi := &file_musterv1_admin_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2715,7 +2814,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{40}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *CreateTokenRequest) GetName() string {
@@ -2755,7 +2854,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[41]
+	mi := &file_musterv1_admin_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2767,7 +2866,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[41]
+	mi := &file_musterv1_admin_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2780,7 +2879,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{41}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *CreateTokenResponse) GetToken() string {
@@ -2799,7 +2898,7 @@ type RevokeTokenRequest struct {
 
 func (x *RevokeTokenRequest) Reset() {
 	*x = RevokeTokenRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[42]
+	mi := &file_musterv1_admin_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2811,7 +2910,7 @@ func (x *RevokeTokenRequest) String() string {
 func (*RevokeTokenRequest) ProtoMessage() {}
 
 func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[42]
+	mi := &file_musterv1_admin_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2824,7 +2923,7 @@ func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{42}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *RevokeTokenRequest) GetName() string {
@@ -2842,7 +2941,7 @@ type RevokeTokenResponse struct {
 
 func (x *RevokeTokenResponse) Reset() {
 	*x = RevokeTokenResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[43]
+	mi := &file_musterv1_admin_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2854,7 +2953,7 @@ func (x *RevokeTokenResponse) String() string {
 func (*RevokeTokenResponse) ProtoMessage() {}
 
 func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[43]
+	mi := &file_musterv1_admin_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2867,7 +2966,7 @@ func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
 func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{43}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{44}
 }
 
 type ListTokensResponse struct {
@@ -2880,7 +2979,7 @@ type ListTokensResponse struct {
 
 func (x *ListTokensResponse) Reset() {
 	*x = ListTokensResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[44]
+	mi := &file_musterv1_admin_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2892,7 +2991,7 @@ func (x *ListTokensResponse) String() string {
 func (*ListTokensResponse) ProtoMessage() {}
 
 func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[44]
+	mi := &file_musterv1_admin_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2905,7 +3004,7 @@ func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
 func (*ListTokensResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{44}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ListTokensResponse) GetItems() []*Token {
@@ -2930,7 +3029,7 @@ type SignInRequest struct {
 
 func (x *SignInRequest) Reset() {
 	*x = SignInRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[45]
+	mi := &file_musterv1_admin_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2942,7 +3041,7 @@ func (x *SignInRequest) String() string {
 func (*SignInRequest) ProtoMessage() {}
 
 func (x *SignInRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[45]
+	mi := &file_musterv1_admin_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2955,7 +3054,7 @@ func (x *SignInRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignInRequest.ProtoReflect.Descriptor instead.
 func (*SignInRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{45}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{46}
 }
 
 type SignInResponse struct {
@@ -2967,7 +3066,7 @@ type SignInResponse struct {
 
 func (x *SignInResponse) Reset() {
 	*x = SignInResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[46]
+	mi := &file_musterv1_admin_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2979,7 +3078,7 @@ func (x *SignInResponse) String() string {
 func (*SignInResponse) ProtoMessage() {}
 
 func (x *SignInResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[46]
+	mi := &file_musterv1_admin_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2992,7 +3091,7 @@ func (x *SignInResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignInResponse.ProtoReflect.Descriptor instead.
 func (*SignInResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{46}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *SignInResponse) GetLink() string {
@@ -3013,7 +3112,7 @@ type JoinRequest struct {
 
 func (x *JoinRequest) Reset() {
 	*x = JoinRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[47]
+	mi := &file_musterv1_admin_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3025,7 +3124,7 @@ func (x *JoinRequest) String() string {
 func (*JoinRequest) ProtoMessage() {}
 
 func (x *JoinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[47]
+	mi := &file_musterv1_admin_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3038,7 +3137,7 @@ func (x *JoinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinRequest.ProtoReflect.Descriptor instead.
 func (*JoinRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{47}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *JoinRequest) GetCluster() string {
@@ -3074,7 +3173,7 @@ type Credentials struct {
 
 func (x *Credentials) Reset() {
 	*x = Credentials{}
-	mi := &file_musterv1_admin_proto_msgTypes[48]
+	mi := &file_musterv1_admin_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3086,7 +3185,7 @@ func (x *Credentials) String() string {
 func (*Credentials) ProtoMessage() {}
 
 func (x *Credentials) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[48]
+	mi := &file_musterv1_admin_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3099,7 +3198,7 @@ func (x *Credentials) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Credentials.ProtoReflect.Descriptor instead.
 func (*Credentials) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{48}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Credentials) GetCluster() string {
@@ -3201,7 +3300,7 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x06 \x01(\tR\amessage\"\"\n" +
 	"\x0eExplainRequest\x12\x10\n" +
-	"\x03job\x18\x01 \x01(\tR\x03job\"\xd4\x03\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\"\xa2\x04\n" +
 	"\vExplanation\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x120\n" +
@@ -3211,7 +3310,8 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\tplacement\x18\x06 \x01(\tR\tplacement\x12\x1e\n" +
 	"\n" +
 	"preemption\x18\a \x01(\tR\n" +
-	"preemption\x12/\n" +
+	"preemption\x12\x16\n" +
+	"\x06growth\x18\x0f \x01(\tR\x06growth\x12/\n" +
 	"\bclusters\x18\b \x03(\v2\x13.muster.v1.ObstacleR\bclusters\x12\x1d\n" +
 	"\n" +
 	"jobs_ahead\x18\t \x01(\x05R\tjobsAhead\x12'\n" +
@@ -3219,7 +3319,14 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	" \x03(\v2\x11.muster.v1.JobRefR\x05ahead\x12\x14\n" +
 	"\x05share\x18\v \x01(\tR\x05share\x12-\n" +
 	"\bremedies\x18\f \x03(\v2\x11.muster.v1.RemedyR\bremedies\x12A\n" +
-	"\x0eexpected_start\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\rexpectedStart\",\n" +
+	"\x0eexpected_start\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\rexpectedStart\x124\n" +
+	"\n" +
+	"objections\x18\x0e \x03(\v2\x14.muster.v1.ObjectionR\n" +
+	"objections\"S\n" +
+	"\tObjection\x12\x14\n" +
+	"\x05claim\x18\x01 \x01(\tR\x05claim\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\",\n" +
 	"\x06JobRef\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"V\n" +
@@ -3298,11 +3405,13 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\x05items\x18\x01 \x03(\v2\x11.muster.v1.BrokerR\x05items\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x0e\n" +
 	"\fWatchRequest\"\x0f\n" +
-	"\rWatchResponse\"G\n" +
+	"\rWatchResponse\"Y\n" +
 	"\x11CancelJobsRequest\x122\n" +
-	"\bselector\x18\x01 \x01(\v2\x16.muster.v1.JobSelectorR\bselector\"2\n" +
+	"\bselector\x18\x01 \x01(\v2\x16.muster.v1.JobSelectorR\bselector\x12\x10\n" +
+	"\x03now\x18\x02 \x01(\bR\x03now\"L\n" +
 	"\x12CancelJobsResponse\x12\x1c\n" +
-	"\tcancelled\x18\x01 \x03(\tR\tcancelled\"E\n" +
+	"\tcancelled\x18\x01 \x03(\tR\tcancelled\x12\x18\n" +
+	"\awarning\x18\x02 \x01(\tR\awarning\"E\n" +
 	"\x0fWaitJobsRequest\x122\n" +
 	"\bselector\x18\x01 \x01(\v2\x16.muster.v1.JobSelectorR\bselector\"\x9a\x01\n" +
 	"\x10WaitJobsResponse\x12\x1c\n" +
@@ -3417,7 +3526,7 @@ func file_musterv1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_musterv1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_musterv1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
+var file_musterv1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
 var file_musterv1_admin_proto_goTypes = []any{
 	(Refusal_Kind)(0),                // 0: muster.v1.Refusal.Kind
 	(Applied_Change)(0),              // 1: muster.v1.Applied.Change
@@ -3430,152 +3539,154 @@ var file_musterv1_admin_proto_goTypes = []any{
 	(*PlannedJob)(nil),               // 8: muster.v1.PlannedJob
 	(*ExplainRequest)(nil),           // 9: muster.v1.ExplainRequest
 	(*Explanation)(nil),              // 10: muster.v1.Explanation
-	(*JobRef)(nil),                   // 11: muster.v1.JobRef
-	(*Obstacle)(nil),                 // 12: muster.v1.Obstacle
-	(*Remedy)(nil),                   // 13: muster.v1.Remedy
-	(*Edit)(nil),                     // 14: muster.v1.Edit
-	(*DeleteRequest)(nil),            // 15: muster.v1.DeleteRequest
-	(*DeleteResponse)(nil),           // 16: muster.v1.DeleteResponse
-	(*JobSelector)(nil),              // 17: muster.v1.JobSelector
-	(*ListJobsRequest)(nil),          // 18: muster.v1.ListJobsRequest
-	(*ListRequest)(nil),              // 19: muster.v1.ListRequest
-	(*ListJobsResponse)(nil),         // 20: muster.v1.ListJobsResponse
-	(*ListQueuesResponse)(nil),       // 21: muster.v1.ListQueuesResponse
-	(*ListClustersResponse)(nil),     // 22: muster.v1.ListClustersResponse
-	(*ListNodesResponse)(nil),        // 23: muster.v1.ListNodesResponse
-	(*ListReservationsResponse)(nil), // 24: muster.v1.ListReservationsResponse
-	(*ListUsageRequest)(nil),         // 25: muster.v1.ListUsageRequest
-	(*ListUsageResponse)(nil),        // 26: muster.v1.ListUsageResponse
-	(*ListBrokersResponse)(nil),      // 27: muster.v1.ListBrokersResponse
-	(*WatchRequest)(nil),             // 28: muster.v1.WatchRequest
-	(*WatchResponse)(nil),            // 29: muster.v1.WatchResponse
-	(*CancelJobsRequest)(nil),        // 30: muster.v1.CancelJobsRequest
-	(*CancelJobsResponse)(nil),       // 31: muster.v1.CancelJobsResponse
-	(*WaitJobsRequest)(nil),          // 32: muster.v1.WaitJobsRequest
-	(*WaitJobsResponse)(nil),         // 33: muster.v1.WaitJobsResponse
-	(*LogsRequest)(nil),              // 34: muster.v1.LogsRequest
-	(*LogsPosition)(nil),             // 35: muster.v1.LogsPosition
-	(*LogsResponse)(nil),             // 36: muster.v1.LogsResponse
-	(*CordonRequest)(nil),            // 37: muster.v1.CordonRequest
-	(*CordonResponse)(nil),           // 38: muster.v1.CordonResponse
-	(*BackupRequest)(nil),            // 39: muster.v1.BackupRequest
-	(*BackupResponse)(nil),           // 40: muster.v1.BackupResponse
-	(*ResumeRequest)(nil),            // 41: muster.v1.ResumeRequest
-	(*ResumeResponse)(nil),           // 42: muster.v1.ResumeResponse
-	(*CreateTokenRequest)(nil),       // 43: muster.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),      // 44: muster.v1.CreateTokenResponse
-	(*RevokeTokenRequest)(nil),       // 45: muster.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil),      // 46: muster.v1.RevokeTokenResponse
-	(*ListTokensResponse)(nil),       // 47: muster.v1.ListTokensResponse
-	(*SignInRequest)(nil),            // 48: muster.v1.SignInRequest
-	(*SignInResponse)(nil),           // 49: muster.v1.SignInResponse
-	(*JoinRequest)(nil),              // 50: muster.v1.JoinRequest
-	(*Credentials)(nil),              // 51: muster.v1.Credentials
-	nil,                              // 52: muster.v1.JobSelector.LabelsEntry
-	nil,                              // 53: muster.v1.LogsPosition.OffsetsEntry
-	(*Cause)(nil),                    // 54: muster.v1.Cause
-	(*Document)(nil),                 // 55: muster.v1.Document
-	(*Pod)(nil),                      // 56: muster.v1.Pod
-	(JobStatus_State)(0),             // 57: muster.v1.JobStatus.State
-	(*timestamppb.Timestamp)(nil),    // 58: google.protobuf.Timestamp
-	(*Job)(nil),                      // 59: muster.v1.Job
-	(*Queue)(nil),                    // 60: muster.v1.Queue
-	(*Cluster)(nil),                  // 61: muster.v1.Cluster
-	(*Node)(nil),                     // 62: muster.v1.Node
-	(*Reservation)(nil),              // 63: muster.v1.Reservation
-	(*Usage)(nil),                    // 64: muster.v1.Usage
-	(*Broker)(nil),                   // 65: muster.v1.Broker
-	(*Token)(nil),                    // 66: muster.v1.Token
+	(*Objection)(nil),                // 11: muster.v1.Objection
+	(*JobRef)(nil),                   // 12: muster.v1.JobRef
+	(*Obstacle)(nil),                 // 13: muster.v1.Obstacle
+	(*Remedy)(nil),                   // 14: muster.v1.Remedy
+	(*Edit)(nil),                     // 15: muster.v1.Edit
+	(*DeleteRequest)(nil),            // 16: muster.v1.DeleteRequest
+	(*DeleteResponse)(nil),           // 17: muster.v1.DeleteResponse
+	(*JobSelector)(nil),              // 18: muster.v1.JobSelector
+	(*ListJobsRequest)(nil),          // 19: muster.v1.ListJobsRequest
+	(*ListRequest)(nil),              // 20: muster.v1.ListRequest
+	(*ListJobsResponse)(nil),         // 21: muster.v1.ListJobsResponse
+	(*ListQueuesResponse)(nil),       // 22: muster.v1.ListQueuesResponse
+	(*ListClustersResponse)(nil),     // 23: muster.v1.ListClustersResponse
+	(*ListNodesResponse)(nil),        // 24: muster.v1.ListNodesResponse
+	(*ListReservationsResponse)(nil), // 25: muster.v1.ListReservationsResponse
+	(*ListUsageRequest)(nil),         // 26: muster.v1.ListUsageRequest
+	(*ListUsageResponse)(nil),        // 27: muster.v1.ListUsageResponse
+	(*ListBrokersResponse)(nil),      // 28: muster.v1.ListBrokersResponse
+	(*WatchRequest)(nil),             // 29: muster.v1.WatchRequest
+	(*WatchResponse)(nil),            // 30: muster.v1.WatchResponse
+	(*CancelJobsRequest)(nil),        // 31: muster.v1.CancelJobsRequest
+	(*CancelJobsResponse)(nil),       // 32: muster.v1.CancelJobsResponse
+	(*WaitJobsRequest)(nil),          // 33: muster.v1.WaitJobsRequest
+	(*WaitJobsResponse)(nil),         // 34: muster.v1.WaitJobsResponse
+	(*LogsRequest)(nil),              // 35: muster.v1.LogsRequest
+	(*LogsPosition)(nil),             // 36: muster.v1.LogsPosition
+	(*LogsResponse)(nil),             // 37: muster.v1.LogsResponse
+	(*CordonRequest)(nil),            // 38: muster.v1.CordonRequest
+	(*CordonResponse)(nil),           // 39: muster.v1.CordonResponse
+	(*BackupRequest)(nil),            // 40: muster.v1.BackupRequest
+	(*BackupResponse)(nil),           // 41: muster.v1.BackupResponse
+	(*ResumeRequest)(nil),            // 42: muster.v1.ResumeRequest
+	(*ResumeResponse)(nil),           // 43: muster.v1.ResumeResponse
+	(*CreateTokenRequest)(nil),       // 44: muster.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),      // 45: muster.v1.CreateTokenResponse
+	(*RevokeTokenRequest)(nil),       // 46: muster.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),      // 47: muster.v1.RevokeTokenResponse
+	(*ListTokensResponse)(nil),       // 48: muster.v1.ListTokensResponse
+	(*SignInRequest)(nil),            // 49: muster.v1.SignInRequest
+	(*SignInResponse)(nil),           // 50: muster.v1.SignInResponse
+	(*JoinRequest)(nil),              // 51: muster.v1.JoinRequest
+	(*Credentials)(nil),              // 52: muster.v1.Credentials
+	nil,                              // 53: muster.v1.JobSelector.LabelsEntry
+	nil,                              // 54: muster.v1.LogsPosition.OffsetsEntry
+	(*Cause)(nil),                    // 55: muster.v1.Cause
+	(*Document)(nil),                 // 56: muster.v1.Document
+	(*Pod)(nil),                      // 57: muster.v1.Pod
+	(JobStatus_State)(0),             // 58: muster.v1.JobStatus.State
+	(*timestamppb.Timestamp)(nil),    // 59: google.protobuf.Timestamp
+	(*Job)(nil),                      // 60: muster.v1.Job
+	(*Queue)(nil),                    // 61: muster.v1.Queue
+	(*Cluster)(nil),                  // 62: muster.v1.Cluster
+	(*Node)(nil),                     // 63: muster.v1.Node
+	(*Reservation)(nil),              // 64: muster.v1.Reservation
+	(*Usage)(nil),                    // 65: muster.v1.Usage
+	(*Broker)(nil),                   // 66: muster.v1.Broker
+	(*Token)(nil),                    // 67: muster.v1.Token
 }
 var file_musterv1_admin_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.Refusal.kind:type_name -> muster.v1.Refusal.Kind
-	54, // 1: muster.v1.Refusal.cause:type_name -> muster.v1.Cause
+	55, // 1: muster.v1.Refusal.cause:type_name -> muster.v1.Cause
 	3,  // 2: muster.v1.Refusal.others:type_name -> muster.v1.Refusal
-	55, // 3: muster.v1.ApplyRequest.documents:type_name -> muster.v1.Document
+	56, // 3: muster.v1.ApplyRequest.documents:type_name -> muster.v1.Document
 	6,  // 4: muster.v1.ApplyResponse.applied:type_name -> muster.v1.Applied
 	1,  // 5: muster.v1.Applied.change:type_name -> muster.v1.Applied.Change
 	6,  // 6: muster.v1.PlanResponse.applied:type_name -> muster.v1.Applied
 	8,  // 7: muster.v1.PlanResponse.starts:type_name -> muster.v1.PlannedJob
 	8,  // 8: muster.v1.PlanResponse.evictions:type_name -> muster.v1.PlannedJob
 	8,  // 9: muster.v1.PlanResponse.waits:type_name -> muster.v1.PlannedJob
-	56, // 10: muster.v1.PlannedJob.pods:type_name -> muster.v1.Pod
-	57, // 11: muster.v1.Explanation.state:type_name -> muster.v1.JobStatus.State
-	12, // 12: muster.v1.Explanation.clusters:type_name -> muster.v1.Obstacle
-	11, // 13: muster.v1.Explanation.ahead:type_name -> muster.v1.JobRef
-	13, // 14: muster.v1.Explanation.remedies:type_name -> muster.v1.Remedy
-	58, // 15: muster.v1.Explanation.expected_start:type_name -> google.protobuf.Timestamp
-	14, // 16: muster.v1.Remedy.edits:type_name -> muster.v1.Edit
-	11, // 17: muster.v1.Remedy.jobs:type_name -> muster.v1.JobRef
-	52, // 18: muster.v1.JobSelector.labels:type_name -> muster.v1.JobSelector.LabelsEntry
-	17, // 19: muster.v1.ListJobsRequest.selector:type_name -> muster.v1.JobSelector
-	57, // 20: muster.v1.ListJobsRequest.states:type_name -> muster.v1.JobStatus.State
-	59, // 21: muster.v1.ListJobsResponse.items:type_name -> muster.v1.Job
-	60, // 22: muster.v1.ListQueuesResponse.items:type_name -> muster.v1.Queue
-	61, // 23: muster.v1.ListClustersResponse.items:type_name -> muster.v1.Cluster
-	62, // 24: muster.v1.ListNodesResponse.items:type_name -> muster.v1.Node
-	63, // 25: muster.v1.ListReservationsResponse.items:type_name -> muster.v1.Reservation
-	58, // 26: muster.v1.ListUsageRequest.start:type_name -> google.protobuf.Timestamp
-	58, // 27: muster.v1.ListUsageRequest.end:type_name -> google.protobuf.Timestamp
-	64, // 28: muster.v1.ListUsageResponse.items:type_name -> muster.v1.Usage
-	65, // 29: muster.v1.ListBrokersResponse.items:type_name -> muster.v1.Broker
-	17, // 30: muster.v1.CancelJobsRequest.selector:type_name -> muster.v1.JobSelector
-	17, // 31: muster.v1.WaitJobsRequest.selector:type_name -> muster.v1.JobSelector
-	59, // 32: muster.v1.WaitJobsResponse.unsuccessful:type_name -> muster.v1.Job
-	35, // 33: muster.v1.LogsRequest.after:type_name -> muster.v1.LogsPosition
-	53, // 34: muster.v1.LogsPosition.offsets:type_name -> muster.v1.LogsPosition.OffsetsEntry
-	2,  // 35: muster.v1.CordonRequest.action:type_name -> muster.v1.CordonRequest.Action
-	66, // 36: muster.v1.ListTokensResponse.items:type_name -> muster.v1.Token
-	4,  // 37: muster.v1.Admin.Apply:input_type -> muster.v1.ApplyRequest
-	4,  // 38: muster.v1.Admin.Plan:input_type -> muster.v1.ApplyRequest
-	15, // 39: muster.v1.Admin.Delete:input_type -> muster.v1.DeleteRequest
-	18, // 40: muster.v1.Admin.ListJobs:input_type -> muster.v1.ListJobsRequest
-	19, // 41: muster.v1.Admin.ListQueues:input_type -> muster.v1.ListRequest
-	19, // 42: muster.v1.Admin.ListClusters:input_type -> muster.v1.ListRequest
-	19, // 43: muster.v1.Admin.ListNodes:input_type -> muster.v1.ListRequest
-	19, // 44: muster.v1.Admin.ListReservations:input_type -> muster.v1.ListRequest
-	25, // 45: muster.v1.Admin.ListUsage:input_type -> muster.v1.ListUsageRequest
-	19, // 46: muster.v1.Admin.ListBrokers:input_type -> muster.v1.ListRequest
-	28, // 47: muster.v1.Admin.Watch:input_type -> muster.v1.WatchRequest
-	9,  // 48: muster.v1.Admin.Explain:input_type -> muster.v1.ExplainRequest
-	30, // 49: muster.v1.Admin.CancelJobs:input_type -> muster.v1.CancelJobsRequest
-	32, // 50: muster.v1.Admin.WaitJobs:input_type -> muster.v1.WaitJobsRequest
-	34, // 51: muster.v1.Admin.Logs:input_type -> muster.v1.LogsRequest
-	37, // 52: muster.v1.Admin.Cordon:input_type -> muster.v1.CordonRequest
-	39, // 53: muster.v1.Admin.Backup:input_type -> muster.v1.BackupRequest
-	41, // 54: muster.v1.Admin.Resume:input_type -> muster.v1.ResumeRequest
-	43, // 55: muster.v1.Admin.CreateToken:input_type -> muster.v1.CreateTokenRequest
-	45, // 56: muster.v1.Admin.RevokeToken:input_type -> muster.v1.RevokeTokenRequest
-	19, // 57: muster.v1.Admin.ListTokens:input_type -> muster.v1.ListRequest
-	48, // 58: muster.v1.Admin.SignIn:input_type -> muster.v1.SignInRequest
-	50, // 59: muster.v1.Admin.Join:input_type -> muster.v1.JoinRequest
-	5,  // 60: muster.v1.Admin.Apply:output_type -> muster.v1.ApplyResponse
-	7,  // 61: muster.v1.Admin.Plan:output_type -> muster.v1.PlanResponse
-	16, // 62: muster.v1.Admin.Delete:output_type -> muster.v1.DeleteResponse
-	20, // 63: muster.v1.Admin.ListJobs:output_type -> muster.v1.ListJobsResponse
-	21, // 64: muster.v1.Admin.ListQueues:output_type -> muster.v1.ListQueuesResponse
-	22, // 65: muster.v1.Admin.ListClusters:output_type -> muster.v1.ListClustersResponse
-	23, // 66: muster.v1.Admin.ListNodes:output_type -> muster.v1.ListNodesResponse
-	24, // 67: muster.v1.Admin.ListReservations:output_type -> muster.v1.ListReservationsResponse
-	26, // 68: muster.v1.Admin.ListUsage:output_type -> muster.v1.ListUsageResponse
-	27, // 69: muster.v1.Admin.ListBrokers:output_type -> muster.v1.ListBrokersResponse
-	29, // 70: muster.v1.Admin.Watch:output_type -> muster.v1.WatchResponse
-	10, // 71: muster.v1.Admin.Explain:output_type -> muster.v1.Explanation
-	31, // 72: muster.v1.Admin.CancelJobs:output_type -> muster.v1.CancelJobsResponse
-	33, // 73: muster.v1.Admin.WaitJobs:output_type -> muster.v1.WaitJobsResponse
-	36, // 74: muster.v1.Admin.Logs:output_type -> muster.v1.LogsResponse
-	38, // 75: muster.v1.Admin.Cordon:output_type -> muster.v1.CordonResponse
-	40, // 76: muster.v1.Admin.Backup:output_type -> muster.v1.BackupResponse
-	42, // 77: muster.v1.Admin.Resume:output_type -> muster.v1.ResumeResponse
-	44, // 78: muster.v1.Admin.CreateToken:output_type -> muster.v1.CreateTokenResponse
-	46, // 79: muster.v1.Admin.RevokeToken:output_type -> muster.v1.RevokeTokenResponse
-	47, // 80: muster.v1.Admin.ListTokens:output_type -> muster.v1.ListTokensResponse
-	49, // 81: muster.v1.Admin.SignIn:output_type -> muster.v1.SignInResponse
-	51, // 82: muster.v1.Admin.Join:output_type -> muster.v1.Credentials
-	60, // [60:83] is the sub-list for method output_type
-	37, // [37:60] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	57, // 10: muster.v1.PlannedJob.pods:type_name -> muster.v1.Pod
+	58, // 11: muster.v1.Explanation.state:type_name -> muster.v1.JobStatus.State
+	13, // 12: muster.v1.Explanation.clusters:type_name -> muster.v1.Obstacle
+	12, // 13: muster.v1.Explanation.ahead:type_name -> muster.v1.JobRef
+	14, // 14: muster.v1.Explanation.remedies:type_name -> muster.v1.Remedy
+	59, // 15: muster.v1.Explanation.expected_start:type_name -> google.protobuf.Timestamp
+	11, // 16: muster.v1.Explanation.objections:type_name -> muster.v1.Objection
+	15, // 17: muster.v1.Remedy.edits:type_name -> muster.v1.Edit
+	12, // 18: muster.v1.Remedy.jobs:type_name -> muster.v1.JobRef
+	53, // 19: muster.v1.JobSelector.labels:type_name -> muster.v1.JobSelector.LabelsEntry
+	18, // 20: muster.v1.ListJobsRequest.selector:type_name -> muster.v1.JobSelector
+	58, // 21: muster.v1.ListJobsRequest.states:type_name -> muster.v1.JobStatus.State
+	60, // 22: muster.v1.ListJobsResponse.items:type_name -> muster.v1.Job
+	61, // 23: muster.v1.ListQueuesResponse.items:type_name -> muster.v1.Queue
+	62, // 24: muster.v1.ListClustersResponse.items:type_name -> muster.v1.Cluster
+	63, // 25: muster.v1.ListNodesResponse.items:type_name -> muster.v1.Node
+	64, // 26: muster.v1.ListReservationsResponse.items:type_name -> muster.v1.Reservation
+	59, // 27: muster.v1.ListUsageRequest.start:type_name -> google.protobuf.Timestamp
+	59, // 28: muster.v1.ListUsageRequest.end:type_name -> google.protobuf.Timestamp
+	65, // 29: muster.v1.ListUsageResponse.items:type_name -> muster.v1.Usage
+	66, // 30: muster.v1.ListBrokersResponse.items:type_name -> muster.v1.Broker
+	18, // 31: muster.v1.CancelJobsRequest.selector:type_name -> muster.v1.JobSelector
+	18, // 32: muster.v1.WaitJobsRequest.selector:type_name -> muster.v1.JobSelector
+	60, // 33: muster.v1.WaitJobsResponse.unsuccessful:type_name -> muster.v1.Job
+	36, // 34: muster.v1.LogsRequest.after:type_name -> muster.v1.LogsPosition
+	54, // 35: muster.v1.LogsPosition.offsets:type_name -> muster.v1.LogsPosition.OffsetsEntry
+	2,  // 36: muster.v1.CordonRequest.action:type_name -> muster.v1.CordonRequest.Action
+	67, // 37: muster.v1.ListTokensResponse.items:type_name -> muster.v1.Token
+	4,  // 38: muster.v1.Admin.Apply:input_type -> muster.v1.ApplyRequest
+	4,  // 39: muster.v1.Admin.Plan:input_type -> muster.v1.ApplyRequest
+	16, // 40: muster.v1.Admin.Delete:input_type -> muster.v1.DeleteRequest
+	19, // 41: muster.v1.Admin.ListJobs:input_type -> muster.v1.ListJobsRequest
+	20, // 42: muster.v1.Admin.ListQueues:input_type -> muster.v1.ListRequest
+	20, // 43: muster.v1.Admin.ListClusters:input_type -> muster.v1.ListRequest
+	20, // 44: muster.v1.Admin.ListNodes:input_type -> muster.v1.ListRequest
+	20, // 45: muster.v1.Admin.ListReservations:input_type -> muster.v1.ListRequest
+	26, // 46: muster.v1.Admin.ListUsage:input_type -> muster.v1.ListUsageRequest
+	20, // 47: muster.v1.Admin.ListBrokers:input_type -> muster.v1.ListRequest
+	29, // 48: muster.v1.Admin.Watch:input_type -> muster.v1.WatchRequest
+	9,  // 49: muster.v1.Admin.Explain:input_type -> muster.v1.ExplainRequest
+	31, // 50: muster.v1.Admin.CancelJobs:input_type -> muster.v1.CancelJobsRequest
+	33, // 51: muster.v1.Admin.WaitJobs:input_type -> muster.v1.WaitJobsRequest
+	35, // 52: muster.v1.Admin.Logs:input_type -> muster.v1.LogsRequest
+	38, // 53: muster.v1.Admin.Cordon:input_type -> muster.v1.CordonRequest
+	40, // 54: muster.v1.Admin.Backup:input_type -> muster.v1.BackupRequest
+	42, // 55: muster.v1.Admin.Resume:input_type -> muster.v1.ResumeRequest
+	44, // 56: muster.v1.Admin.CreateToken:input_type -> muster.v1.CreateTokenRequest
+	46, // 57: muster.v1.Admin.RevokeToken:input_type -> muster.v1.RevokeTokenRequest
+	20, // 58: muster.v1.Admin.ListTokens:input_type -> muster.v1.ListRequest
+	49, // 59: muster.v1.Admin.SignIn:input_type -> muster.v1.SignInRequest
+	51, // 60: muster.v1.Admin.Join:input_type -> muster.v1.JoinRequest
+	5,  // 61: muster.v1.Admin.Apply:output_type -> muster.v1.ApplyResponse
+	7,  // 62: muster.v1.Admin.Plan:output_type -> muster.v1.PlanResponse
+	17, // 63: muster.v1.Admin.Delete:output_type -> muster.v1.DeleteResponse
+	21, // 64: muster.v1.Admin.ListJobs:output_type -> muster.v1.ListJobsResponse
+	22, // 65: muster.v1.Admin.ListQueues:output_type -> muster.v1.ListQueuesResponse
+	23, // 66: muster.v1.Admin.ListClusters:output_type -> muster.v1.ListClustersResponse
+	24, // 67: muster.v1.Admin.ListNodes:output_type -> muster.v1.ListNodesResponse
+	25, // 68: muster.v1.Admin.ListReservations:output_type -> muster.v1.ListReservationsResponse
+	27, // 69: muster.v1.Admin.ListUsage:output_type -> muster.v1.ListUsageResponse
+	28, // 70: muster.v1.Admin.ListBrokers:output_type -> muster.v1.ListBrokersResponse
+	30, // 71: muster.v1.Admin.Watch:output_type -> muster.v1.WatchResponse
+	10, // 72: muster.v1.Admin.Explain:output_type -> muster.v1.Explanation
+	32, // 73: muster.v1.Admin.CancelJobs:output_type -> muster.v1.CancelJobsResponse
+	34, // 74: muster.v1.Admin.WaitJobs:output_type -> muster.v1.WaitJobsResponse
+	37, // 75: muster.v1.Admin.Logs:output_type -> muster.v1.LogsResponse
+	39, // 76: muster.v1.Admin.Cordon:output_type -> muster.v1.CordonResponse
+	41, // 77: muster.v1.Admin.Backup:output_type -> muster.v1.BackupResponse
+	43, // 78: muster.v1.Admin.Resume:output_type -> muster.v1.ResumeResponse
+	45, // 79: muster.v1.Admin.CreateToken:output_type -> muster.v1.CreateTokenResponse
+	47, // 80: muster.v1.Admin.RevokeToken:output_type -> muster.v1.RevokeTokenResponse
+	48, // 81: muster.v1.Admin.ListTokens:output_type -> muster.v1.ListTokensResponse
+	50, // 82: muster.v1.Admin.SignIn:output_type -> muster.v1.SignInResponse
+	52, // 83: muster.v1.Admin.Join:output_type -> muster.v1.Credentials
+	61, // [61:84] is the sub-list for method output_type
+	38, // [38:61] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_musterv1_admin_proto_init() }
@@ -3584,21 +3695,21 @@ func file_musterv1_admin_proto_init() {
 		return
 	}
 	file_musterv1_documents_proto_init()
-	file_musterv1_admin_proto_msgTypes[12].OneofWrappers = []any{
+	file_musterv1_admin_proto_msgTypes[13].OneofWrappers = []any{
 		(*DeleteRequest_Job)(nil),
 		(*DeleteRequest_Queue)(nil),
 		(*DeleteRequest_Cluster)(nil),
 		(*DeleteRequest_Broker)(nil),
 		(*DeleteRequest_Reservation)(nil),
 	}
-	file_musterv1_admin_proto_msgTypes[31].OneofWrappers = []any{}
+	file_musterv1_admin_proto_msgTypes[32].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_musterv1_admin_proto_rawDesc), len(file_musterv1_admin_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   51,
+			NumMessages:   52,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1097,6 +1097,8 @@ type Queue struct {
 	// Its jobs are never preempted. If absent, as its parent.
 	Protected *bool                  `protobuf:"varint,9,opt,name=protected,proto3,oneof" json:"protected,omitempty"`
 	Clusters  map[string]*LocalQuota `protobuf:"bytes,10,rep,name=clusters,proto3" json:"clusters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The longest grace period that an evicted attempt gets. If absent, as its parent, and else 1h.
+	MaxGracePeriod string `protobuf:"bytes,11,opt,name=max_grace_period,json=maxGracePeriod,proto3" json:"max_grace_period,omitempty"`
 	// What reservations may book at any instant, and on average over any 24 hours.
 	MaxReserved        map[string]string `protobuf:"bytes,6,rep,name=max_reserved,json=maxReserved,proto3" json:"max_reserved,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	MaxReservedAverage map[string]string `protobuf:"bytes,7,rep,name=max_reserved_average,json=maxReservedAverage,proto3" json:"max_reserved_average,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -1191,6 +1193,13 @@ func (x *Queue) GetClusters() map[string]*LocalQuota {
 	return nil
 }
 
+func (x *Queue) GetMaxGracePeriod() string {
+	if x != nil {
+		return x.MaxGracePeriod
+	}
+	return ""
+}
+
 func (x *Queue) GetMaxReserved() map[string]string {
 	if x != nil {
 		return x.MaxReserved
@@ -1273,7 +1282,7 @@ type QueueStatus struct {
 	Clusters map[string]*LocalShare `protobuf:"bytes,4,rep,name=clusters,proto3" json:"clusters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The guarantee in force: the document's, and the children's sum for each resource that it does not name.
 	Guarantee map[string]string `protobuf:"bytes,5,rep,name=guarantee,proto3" json:"guarantee,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Why the fleet cannot meet that now, if it cannot.
+	// Why the queue cannot count on that now, if it cannot.
 	Warning       string `protobuf:"bytes,6,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1438,8 +1447,10 @@ type Job struct {
 	OnClusterLost string `protobuf:"bytes,12,opt,name=on_cluster_lost,json=onClusterLost,proto3" json:"on_cluster_lost,omitempty"`
 	LostAfter     string `protobuf:"bytes,13,opt,name=lost_after,json=lostAfter,proto3" json:"lost_after,omitempty"`
 	// It waits for a slot of this reservation and, if one is named, of this stage.
-	Reservation   string     `protobuf:"bytes,14,opt,name=reservation,proto3" json:"reservation,omitempty"`
-	Stage         string     `protobuf:"bytes,16,opt,name=stage,proto3" json:"stage,omitempty"`
+	Reservation string `protobuf:"bytes,14,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	Stage       string `protobuf:"bytes,16,opt,name=stage,proto3" json:"stage,omitempty"`
+	// An attempt below its full size that has run so long starts again larger, on idle room only.
+	GrowAfter     string     `protobuf:"bytes,17,opt,name=grow_after,json=growAfter,proto3" json:"grow_after,omitempty"`
 	Status        *JobStatus `protobuf:"bytes,15,opt,name=status,proto3" json:"status,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1576,6 +1587,13 @@ func (x *Job) GetReservation() string {
 func (x *Job) GetStage() string {
 	if x != nil {
 		return x.Stage
+	}
+	return ""
+}
+
+func (x *Job) GetGrowAfter() string {
+	if x != nil {
+		return x.GrowAfter
 	}
 	return ""
 }
@@ -3039,7 +3057,7 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\bcordoned\x18\x02 \x01(\bR\bcordoned\x1a7\n" +
 	"\tUsedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd0\a\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfa\a\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12=\n" +
 	"\tguarantee\x18\x02 \x03(\v2\x1f.muster.v1.Queue.GuaranteeEntryR\tguarantee\x12+\n" +
@@ -3049,7 +3067,8 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x0epreempt_within\x18\b \x01(\bR\rpreemptWithin\x12!\n" +
 	"\tprotected\x18\t \x01(\bH\x00R\tprotected\x88\x01\x01\x12:\n" +
 	"\bclusters\x18\n" +
-	" \x03(\v2\x1e.muster.v1.Queue.ClustersEntryR\bclusters\x12D\n" +
+	" \x03(\v2\x1e.muster.v1.Queue.ClustersEntryR\bclusters\x12(\n" +
+	"\x10max_grace_period\x18\v \x01(\tR\x0emaxGracePeriod\x12D\n" +
 	"\fmax_reserved\x18\x06 \x03(\v2!.muster.v1.Queue.MaxReservedEntryR\vmaxReserved\x12Z\n" +
 	"\x14max_reserved_average\x18\a \x03(\v2(.muster.v1.Queue.MaxReservedAverageEntryR\x12maxReservedAverage\x12.\n" +
 	"\x06status\x18\x0f \x01(\v2\x16.muster.v1.QueueStatusR\x06status\x1a<\n" +
@@ -3124,7 +3143,7 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
 	"\x0eGuaranteeEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xec\x05\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8b\x06\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x122\n" +
@@ -3143,7 +3162,9 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\n" +
 	"lost_after\x18\r \x01(\tR\tlostAfter\x12 \n" +
 	"\vreservation\x18\x0e \x01(\tR\vreservation\x12\x14\n" +
-	"\x05stage\x18\x10 \x01(\tR\x05stage\x12,\n" +
+	"\x05stage\x18\x10 \x01(\tR\x05stage\x12\x1d\n" +
+	"\n" +
+	"grow_after\x18\x11 \x01(\tR\tgrowAfter\x12,\n" +
 	"\x06status\x18\x0f \x01(\v2\x14.muster.v1.JobStatusR\x06status\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

@@ -30,6 +30,7 @@ func TestOnRealNodes(t *testing.T) {
 		howPodsFail,
 		sidecarsHoldNoJobUp,
 		aCancelledPodGetsItsGracePeriod,
+		aGracePeriodThatHasBegunEndsByItsQueuesLimit,
 		aSlowPullIsNoFailure,
 		aNodeThatRefusesAPodIsAvoided,
 		aGangRunsAgainWhenAPodIsEvictedOrDeleted,

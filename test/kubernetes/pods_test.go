@@ -107,12 +107,16 @@ func sidecarsHoldNoJobUp(t *testing.T, f *fleet) {
 func aCancelledPodGetsItsGracePeriod(t *testing.T, f *fleet) {
 	l := f.newLab(t)
 	west := l.join(f.west)
-	// The first takes its time to save, and the second never stops by itself.
+	// The first takes its time to save, and the others never stop by themselves.
 	l.Apply(job("saves", script("trap 'echo saving; hold; echo saved; exit 0' TERM; echo up; sleep 999 & wait"), "gracePeriod: 10m"),
-		job("deaf", script("trap 'echo ignored' TERM; echo up; while true; do sleep 0.2; done"), "gracePeriod: 3s"))
+		job("deaf", script("trap 'echo ignored' TERM; echo up; while true; do sleep 0.2; done"), "gracePeriod: 3s"),
+		job("clings", script("trap 'echo ignored' TERM; echo up; while true; do sleep 0.2; done"), "gracePeriod: 10h"))
 	prints(l.User, "up\n", "logs", "saves")
+	prints(l.User, "up\n", "logs", "clings")
 	prints(l.User, "up\n", "logs", "deaf")
 	l.Must("cancel", "saves", "deaf")
+	l.Must("cancel", "--now", "clings")
+	l.Await("clings", cancelled)
 
 	l.Await("deaf", cancelled)
 	require.Equal(t, "up\nignored\n", l.Must("logs", "deaf"))
@@ -120,6 +124,19 @@ func aCancelledPodGetsItsGracePeriod(t *testing.T, f *fleet) {
 	l.exit(l.Await("saves", stopping), 0)
 	require.Equal(t, []string{"Cancelled"}, reasons(l.Await("saves", cancelled)))
 	require.Equal(t, "up\nsaving\nhello from rank 0\ndone\nsaved\n", l.Must("logs", "saves"))
+	west.awaitEmpty()
+}
+
+// A kubelet does not shorten a grace period that has begun, so the limit must hold from the start.
+func aGracePeriodThatHasBegunEndsByItsQueuesLimit(t *testing.T, f *fleet) {
+	l := f.newLab(t)
+	west := l.join(f.west)
+	l.Apply("kind: Queue\nname: default\nmaxGracePeriod: 15s")
+	l.Apply(job("clings", script("trap 'echo ignored' TERM; echo up; while true; do sleep 0.2; done"), "gracePeriod: 87600h"))
+	prints(l.User, "up\n", "logs", "clings")
+	l.Must("cancel", "clings")
+	require.Contains(t, l.Try("cancel", "--now", "clings").Stderr, "cannot shorten a grace period that has begun")
+	l.Await("clings", cancelled)
 	west.awaitEmpty()
 }
 

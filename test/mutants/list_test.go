@@ -110,16 +110,38 @@ var mutants = []mutant{
 
 	// Promise 5: a guarantee comes back, and only borrowers pay for it.
 	{
-		"no guarantee is taken back", policy + "rules.go",
-		"return a.Standing == preempt.Borrowed && a.Queue != c.Job.Queue", "return false", promise(5),
+		"no guarantee is taken back", policy + "ground.go",
+		`return logv1.Victim_Guarantee, !r.objectionToClaim(r.Claimant.titles, "", v, lacked).Exists()`,
+		"return logv1.Victim_Guarantee, false", promise(5),
 	},
 	{
 		"no guarantee is taken back for a gang", round + "victims.go",
 		"if pods > most[set] {", "if pods > min(1, most[set]) {", promise(5),
 	},
 	{
-		"guaranteed attempts are evicted as if they borrowed", policy + "ranking.go",
-		"if a.Standing == preempt.Borrowed && r.unused.inFleet.covers(a.Total) {", "if false {", promise(5),
+		"guaranteed attempts are evicted as if they borrowed", policy + "guarantee.go",
+		"case !stake.IsOver(v.Lacked, r.gone[stake]):", "case false:", promise(5),
+	},
+	{
+		"the victims of one claim are each judged as if the others stayed", policy + "guarantee.go",
+		"gone.Charge(sign, loss)", "gone.Charge(0, loss)", test("./federation", "TestTheOracleAgreesOnEveryClaimAndFixedDemandSettles"),
+	},
+	{
+		"a guarantee in a cluster protects nothing", policy + "guarantee.go",
+		`case cluster == "" && r.isWithinNarrower(q, v):`, "case false:", test("./federation", "TestTheOracleAgreesOnEveryClaimAndFixedDemandSettles"),
+	},
+	{
+		"a cancelled job keeps all its grace period against a job without a guarantee", policy + "leaving.go",
+		"if v.GraceIfEvicted(job, now) < job.Grace() {", "if v.GraceIfEvicted(job, now) > job.Grace() {", test("./federation", "TestAJobWithoutAnyGuaranteeCuts"),
+	},
+	{
+		"a claim that passes a higher priority is no loan", policy + "narrow.go",
+		"return p.isLentByClaim(job)", "return false", test("./federation", "TestALowerPriorityThatPassesByAClaim"),
+	},
+	{
+		"a claim starts on nodes that no longer spread it", round + "claims.go",
+		"case !s.view.StillSuits(h.Job.Shape, claim.Assignments):", "case s.view.PiecesOf(h.Job.Shape, claim.Assignments) == nil:",
+		test("./federation", "TestAClaimIsMadeAgainIfALabelChanges"),
 	},
 	{
 		"jobs of a protected queue are evicted", state + "protected.go",

@@ -23,6 +23,8 @@ const (
 var (
 	contest        = feature("borrowers fill the fleet in the calm, and others then ask for room")
 	userMaxLowered = feature("a userMax is lowered below what an owner uses")
+	clingingJob    = feature("a borrower has a longer grace period than its queue allows")
+	graceCut       = outcome("a grace period is cut")
 	owedJob        = outcome("a job is owed its guarantee")
 	owedGang       = outcome("a gang is owed its guarantee")
 	owedSeveral    = outcome("several jobs are owed their guarantees at once")
@@ -107,11 +109,19 @@ func (w *world) planContest() {
 		borrower = "lab.a"
 		w.lowerUserMax(borrower)
 	}
+	mayCling := w.observer.View().Level() >= level.GraceLimits
+	if mayCling {
+		w.request(0, submit(documents([]*musterv1.Queue{{Name: "default", MaxGracePeriod: pick(w, "0s", "4s")}})...), nil)
+	}
 	for i := range 1 + w.IntN(6) {
 		hog := w.drawPlainJob(fmt.Sprint("hog", i))
 		hog.Queue, hog.TimeLimit, hog.MaxClusters = pick(w, borrower, borrower, pick(w, leaves...)), "", new(pick[int32](w, 1, 6))
 		size := quantities(pick(w, 1, 2), pick(w, 0, min(1, w.gpus)))
 		hog.PodSets = []*musterv1.PodSet{{MinCount: new(int32(1)), Count: new(pick[int32](w, 2, 100)), Resources: size, Command: sleep(time.Minute)}}
+		w.drawGrowth(hog)
+		if hog.GetQueue() == "default" && mayCling && w.has(hog, 0.5, clingingJob) {
+			hog.GracePeriod, hog.OnClusterLost = "3m", "wait"
+		}
 		w.planJob(hog, w.between(0, 2*time.Second))
 	}
 	for i := range 1 + w.IntN(4) {

@@ -102,6 +102,9 @@ func (w *world) drawSite(i int) *site {
 		doc.Backend, doc.Network = pick(w, "process", "kubernetes"), pick(w, "", "default")
 	}
 	s.abilities = ability.Assumed(doc.GetBackend())
+	if doc.GetBackend() != "kubernetes" {
+		s.abilities |= ability.GraceCuts
+	}
 	if i > 0 && w.draws(0.2, ownAbilities) {
 		s.abilities ^= pick(w, ability.Images, ability.HostCommands)
 	}

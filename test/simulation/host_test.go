@@ -215,6 +215,9 @@ func (r *run) Prepare(piece *busv1.Piece) {
 	if !r.proceeds() {
 		return
 	}
+	if s := r.supervisorOf(piece); s != nil && s.report.GetProgress() == logv1.Progress_Gone {
+		delete(r.supervisors, piece.GetJob()) // A restore has brought the attempt back, and it begins anew.
+	}
 	switch {
 	case r.strikes(0.02, pieceRefused):
 		r.reportGone(piece, logv1.Outcome_Refused)
@@ -243,7 +246,11 @@ func (r *run) Stop(piece *busv1.Piece) {
 		return
 	}
 	if s := r.supervisorOf(piece); s != nil {
+		mayCut := s.isRunning() || r.site.abilities.Has(ability.GraceCuts)
 		s.stop(logv1.Outcome_Stopped)
+		if mayCut {
+			s.limitGrace(time.Duration(piece.GetGraceNanos()))
+		}
 	} else {
 		r.reportGone(piece, logv1.Outcome_Stopped)
 	}

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -15,6 +16,7 @@ var (
 	gpuJob           = feature("a job with GPUs")
 	severalSets      = feature("a job of several pod sets")
 	elasticJob       = feature("a job with a minCount")
+	growingJob       = feature("a job with a growAfter")
 	nodeSelector     = feature("a job with a nodeSelector")
 	clusterSelector  = feature("a job with a clusterSelector")
 	sameClusterLabel = feature("a job with a sameClusterLabel")
@@ -25,6 +27,7 @@ var (
 	imageJob         = feature("a job with an image")
 
 	jobCancelled  = feature("a job is cancelled")
+	cancelledNow  = feature("a job that has pods is cancelled with no grace period")
 	jobDeleted    = feature("a job is deleted")
 	priorityEdit  = feature("a job's priority is changed")
 	jobExplained  = feature("a waiting job is explained")
@@ -83,6 +86,7 @@ func (w *world) drawSet(job *musterv1.Job, mostPods int) *musterv1.PodSet {
 	}
 	if w.has(job, 0.25, elasticJob) {
 		set.MinCount, set.Count, set.Step = &pods, new(pods+4), new(1+w.Int32N(2))
+		w.drawGrowth(job)
 	}
 	if w.has(job, 0.1, nodeSelector) {
 		set.NodeSelector = map[string]string{"zone": pick(w, "a", "b")}
@@ -103,6 +107,13 @@ func (w *world) drawSet(job *musterv1.Job, mostPods int) *musterv1.PodSet {
 	return set
 }
 
+// drawGrowth is for an elastic job, which is then refused until the level has risen.
+func (w *world) drawGrowth(job *musterv1.Job) {
+	if w.has(job, 0.3, growingJob) {
+		job.GrowAfter = pick(w, "1s", "5s")
+	}
+}
+
 func jobDocument(job *musterv1.Job) *musterv1.Document {
 	return &musterv1.Document{Kind: &musterv1.Document_Job{Job: proto.CloneOf(job)}}
 }
@@ -116,7 +127,7 @@ func (w *world) planJob(job *musterv1.Job, delay time.Duration) {
 		return command
 	}
 	w.request(delay, asOwner(submit(jobDocument(job))), func(a *answer) {
-		if a.refusal != nil { // Its queue or its reservation has been deleted, or its overlay needs a higher level.
+		if a.refusal != nil { // Its queue or its reservation has been deleted, or a field of it needs a higher level.
 			return
 		}
 		id := a.applied[0].GetId()
@@ -126,6 +137,9 @@ func (w *world) planJob(job *musterv1.Job, delay time.Duration) {
 		}
 		if w.draws(0.08, jobCancelled) {
 			w.request(w.outage(), asOwner(cancel(&musterv1.JobSelector{Jobs: []string{id}})), func(a *answer) { w.reachIf(len(a.applied) > 0, jobCancelled) })
+		}
+		if w.draws(0.05, cancelledNow) {
+			w.later(w.outage(), func() { w.cancelNow(job.GetName(), id, asOwner) })
 		}
 		if w.draws(0.08, jobDeleted) {
 			w.expectDeletion(func() { w.checker.Deleting(job.GetName()) })
@@ -141,6 +155,13 @@ func (w *world) planJob(job *musterv1.Job, delay time.Duration) {
 
 func cancel(selector *musterv1.JobSelector) *logv1.Command {
 	return &logv1.Command{Op: &logv1.Command_Cancel{Cancel: &logv1.Cancel{Selector: selector}}}
+}
+
+func (w *world) cancelNow(name, id string, asOwner func(*logv1.Command) *logv1.Command) {
+	command := cancel(&musterv1.JobSelector{Jobs: []string{id}})
+	command.GetCancel().Now = true
+	hadPods := slices.ContainsFunc(w.seen.Jobs, func(doc *musterv1.Job) bool { return doc.GetName() == name && holdsRoom(doc.GetStatus()) })
+	w.request(0, asOwner(command), func(a *answer) { w.reachIf(hadPods && len(a.applied) > 0, cancelledNow) })
 }
 
 // mayEditJobs is false if a job could be gone by the time that its edit arrives, which would rightly make it anew.

@@ -224,6 +224,9 @@ func (t *term) propose(then func(*answer), commands ...*logv1.Command) error {
 func (t *term) Commit(_ context.Context, commands ...*logv1.Command) error {
 	caller := t.running
 	t.requireAdmitted(caller.levelAtStart, commands)
+	if commands[0].GetSilence() != nil && t.strikes(0.05, silenceIsSlow) {
+		t.slowDownApply()
+	}
 	if err := t.propose(func(*answer) { t.resume(caller) }, commands...); err != nil {
 		return err
 	}
@@ -250,6 +253,10 @@ func (t *term) Now() (time.Time, error) { return t.checkedClock() }
 // Allow is called once for each agent that joins, on the thread that admits its nodes.
 func (t *term) Allow(command *logv1.Command) error {
 	t.admitNodes()
+	return t.requireLevel(command)
+}
+
+func (t *term) requireLevel(command *logv1.Command) error {
 	need, inForce := level.Of(command), t.state.View().Level()
 	if need.IsMetAt(inForce) {
 		return nil

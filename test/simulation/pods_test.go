@@ -26,6 +26,8 @@ type supervisor struct {
 	watcher *run
 	pods    []check.Pod
 	report  *logv1.Report
+	// stoppedAt is when the pods were told to stop.
+	stoppedAt time.Duration
 	// history is the checker of the history that has started it.
 	history *check.Checker
 }
@@ -125,8 +127,17 @@ func (h *host) evictFrom(node string) {
 // stop has the pods go at once, or only when they are killed.
 func (s *supervisor) stop(reason logv1.Outcome_Reason) {
 	if s.isRunning() {
+		s.stoppedAt = s.now
 		s.advance(logv1.Progress_Failing, &logv1.Outcome{Reason: reason})
 		s.after(pick(s.world, s.moment(), time.Duration(s.piece.GetGraceNanos())), func() { s.end(nil) })
+	}
+}
+
+// limitGrace kills the pods, which are stopping, once they have had so long.
+func (s *supervisor) limitGrace(grace time.Duration) {
+	if grace < time.Duration(s.piece.GetGraceNanos()) {
+		s.reach(graceCut)
+		s.after(max(s.moment(), s.stoppedAt+grace-s.now), func() { s.end(nil) })
 	}
 }
 

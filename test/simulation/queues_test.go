@@ -22,6 +22,9 @@ func (w *world) drawQueues() []*musterv1.Queue {
 	if cpus := amountOf(shop.GetGuarantee(), "cpu"); w.IntN(3) == 0 {
 		shop.Clusters = map[string]*musterv1.LocalQuota{"c0": {Guarantee: quantities(min(cpus, 4), 0), Max: quantities(pick(w, 4, 12), 0)}}
 	}
+	if w.IntN(3) == 0 { // The department has more than its teams.
+		lab.Guarantee = quantities(w.cpus/2, amountOf(a.GetGuarantee(), gpu))
+	}
 	return []*musterv1.Queue{lab, a, b, shop}
 }
 

@@ -18,6 +18,7 @@ const answerWithin = 50 * time.Millisecond
 var (
 	roundIsSlow     = fault("a round takes up to 40 s")
 	applyIsSlow     = fault("the leader takes up to 40 s to apply a command")
+	silenceIsSlow   = fault("the leader takes up to 40 s to apply an agent's silence")
 	questionIsSlow  = fault("an explanation takes up to 40 s")
 	admitIsSlow     = fault("the leader takes up to 40 s to admit an agent's nodes")
 	onlySlowness    = fault("a slow leader is a seed's only fault")
@@ -69,9 +70,11 @@ func (w *world) slowBlows() []blow {
 	}
 	return []blow{
 		{roundIsSlow, onLeader(func(t *term) { t.nextRoundIsSlow = true })},
-		{applyIsSlow, onLeader(func(t *term) { t.applyingUntil = max(t.applyingUntil, t.now+t.stall(applyOutlasts)) })},
+		{applyIsSlow, onLeader((*term).slowDownApply)},
 	}
 }
+
+func (t *term) slowDownApply() { t.applyingUntil = max(t.applyingUntil, t.now+t.stall(applyOutlasts)) }
 
 // planSlowness leaves out all other faults, so that no lease has an excuse for running out.
 func (w *world) planSlowness() {

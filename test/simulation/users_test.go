@@ -113,6 +113,10 @@ func (r *request) send() {
 		return
 	}
 	if t := r.latest; t.serves() {
+		if refusal := t.requireLevel(r.command); refusal != nil { // It never reaches the log, and so has no receipt.
+			r.finish(&answer{refusal: refusal})
+			return
+		}
 		c := &call{term: t, command: r.command, takes: r.admitting, then: r.receive}
 		c.admit()
 	}
@@ -126,9 +130,12 @@ func (r *request) receive(a *answer) {
 		r.require(r.earlier.equals(a), "promise 1 is broken: a request was answered with %v, and then with %v", r.earlier, a)
 	}
 	r.earlier, r.epoch = a, epoch
-	if r.answered || r.strikes(0.1, answerLost) {
-		return
+	if !r.answered && !r.strikes(0.1, answerLost) {
+		r.finish(a)
 	}
+}
+
+func (r *request) finish(a *answer) {
 	r.answered = true
 	r.unanswered--
 	if r.then != nil {

@@ -13,6 +13,8 @@ import (
 )
 
 var (
+	roomLent          = outcome("a job passes a higher priority or a displaced gang, as a borrower")
+	victimShrinks     = outcome("an elastic victim is given room to come back in")
 	roomHeld          = outcome("room is held for a job")
 	jobShrunk         = outcome("a job starts below its full size")
 	gangSplit         = outcome("a gang is split over clusters")
@@ -112,11 +114,13 @@ func (w *world) observe(command *logv1.Command) {
 func (w *world) countPlan(plan *logv1.Plan) {
 	for _, placement := range plan.GetPlacements() {
 		w.tally.reach(placementWhys[placement.GetWhy().String()])
+		w.reachIf(placement.GetLent(), roomLent)
 	}
 	for _, hold := range plan.GetHolds() {
 		w.reachIf(len(hold.GetSlots()) > 0 && len(hold.GetVictims()) == 0, roomHeld)
 		for _, victim := range hold.GetVictims() {
 			w.reach(victimGrounds[victim.GetGround().String()])
+			w.reachIf(victim.GetComeback() != nil, victimShrinks)
 		}
 	}
 	for _, expiry := range plan.GetExpiries() {

@@ -64,7 +64,7 @@ func (w *write) removeBroker(ctx context.Context, name string) error {
 
 // stop cancels jobs, and waits until their pods are gone.
 func (w *write) stop(ctx context.Context, selector *musterv1.JobSelector) error {
-	cancelled, err := w.cancel(ctx, selector)
+	cancelled, err := w.cancel(ctx, &logv1.Cancel{Selector: selector})
 	if err != nil {
 		return err
 	}

@@ -42,7 +42,10 @@ func labelsWarning(v *state.View, job *musterv1.Job) string {
 		}
 		for _, c := range v.Clusters.All() {
 			mayRunThere := !c.Deleted && c.Abilities.Has(ability.Images) && state.Selector(job.GetClusterSelector()).Matches(c.Spec.GetLabels())
-			if missing := missingLabels(c, job.GetQueue(), set); mayRunThere && len(missing) > 0 {
+			if !mayRunThere {
+				continue
+			}
+			if missing := missingLabels(c, job.GetQueue(), set); len(missing) > 0 {
 				return fmt.Sprintf("its pods do not get %s in clusters that do not allow that, such as %s", unmet.Describe(missing), c.Name)
 			}
 		}

@@ -35,9 +35,11 @@ func (c *Cache) Backlog(leaf *state.Queue) *queues.Backlog {
 // newBacklog makes a leaf's backlog. It is given the lines of the one before, since most of them are still there.
 func (c *Cache) newBacklog(leaf string, before []queues.Line) *queues.Backlog {
 	b := &queues.Backlog{
-		All:       make([]queues.Line, 0, len(before)+1),
-		Ready:     make([]queues.Line, 0, len(before)+1),
-		Protected: c.view.Protected(leaf),
+		All:        make([]queues.Line, 0, len(before)+1),
+		Ready:      make([]queues.Line, 0, len(before)+1),
+		Protected:  c.view.Protected(leaf),
+		MaxGrace:   c.view.MaxGrace(leaf),
+		LowestLent: c.view.LowestLent(leaf),
 	}
 	for cluster, used := range c.view.UsageOf(leaf) {
 		if i, ok := c.fleet.Position(cluster); ok {

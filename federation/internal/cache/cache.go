@@ -36,9 +36,9 @@ type Cache struct {
 	// A leaf's backlog is made again with the fleet, and after any change to one of the leaf's jobs.
 	backlogs map[string]*cachedBacklog
 
-	// A leaf's ranking is dropped when one of the leaf's attempts changes. All are dropped when a queue's document changes,
-	// and when a cluster changes while some guarantee is scaled down or some cluster takes no work.
-	rankings map[string]*policy.Ranking
+	// rankings has the leaves whose attempts are ranked, and whether each borrowed then. A leaf is dropped when that or one of
+	// its attempts changes. All are when a queue's document changes, and when a cluster changes while some cluster takes no work.
+	rankings map[string]bool
 
 	// The searches that ran out of budget are forgotten when a cluster, a queue's document or any node's load changes.
 	abandoned map[searchKey]abandonedSearch
@@ -46,6 +46,7 @@ type Cache struct {
 	// These last for one round.
 	evicted     []*preempt.Allocation
 	allRanked   bool
+	lacks       lackCache
 	roomChanged bool // The round has charged, released or nominated something.
 }
 
@@ -61,7 +62,7 @@ func (c *Cache) Sync(v *state.View) {
 	c.forgetRound()
 	c.room.Sync(v)
 	clustersChanged := c.idle.Sync(v)
-	queuesChanged := c.fleet == nil || v.QueueEdits != c.view.QueueEdits
+	queuesChanged := c.fleet == nil || v.QueueEdits != c.view.QueueEdits || v.Level != c.view.Level
 	if clustersChanged || queuesChanged {
 		c.renewFleet(v, queuesChanged)
 	}
@@ -82,17 +83,18 @@ func (c *Cache) reset(v *state.View) {
 
 func (c *Cache) forgetRound() {
 	for _, a := range c.evicted {
-		a.Evicted = false
+		a.ForgetEviction()
 	}
 	c.evicted = nil
 	c.allRanked = false
+	c.lacks = lackCache{}
 	c.roomChanged = false
 }
 
 func (c *Cache) renewFleet(v *state.View, queuesChanged bool) {
 	fleet := queues.NewFleet(v, c.idle.Clusters())
-	if queuesChanged || !fleet.KeepsAllGuarantees() || !c.fleet.KeepsAllGuarantees() {
-		c.rankings = map[string]*policy.Ranking{}
+	if queuesChanged || !fleet.Complete || !c.fleet.Complete {
+		c.rankings = map[string]bool{}
 	}
 	c.fleet = fleet
 	c.needs = map[needsKey]*queues.Needs{}
@@ -153,13 +155,13 @@ func (c *Cache) Nominate(n *place.Nomination, assignments []*state.Assignment) {
 	c.room.Nominate(n, assignments)
 }
 
-// MarkEvicted notes that the round evicts an attempt. The attempt keeps its room.
-func (c *Cache) MarkEvicted(a *preempt.Allocation) {
-	a.Evicted = true
+// MarkEvicted notes that the round stops an attempt, and where its job starts again, if it does. The attempt keeps its room.
+func (c *Cache) MarkEvicted(a *preempt.Allocation, comeback []*state.Assignment) {
+	a.Evict(comeback)
 	c.evicted = append(c.evicted, a)
 }
 
-// Running returns the attempts that hold room. Their standings may be out of date.
+// Running returns the attempts that hold room. What policy.Rank notes of them may be out of date.
 func (c *Cache) Running() *preempt.Allocations {
 	if c.running == nil {
 		c.running = preempt.NewAllocations(c.view)
@@ -167,25 +169,21 @@ func (c *Cache) Running() *preempt.Allocations {
 	return c.running
 }
 
-// Ranked returns the attempts that hold room, each with its standing.
+// Ranked returns the attempts that hold room, once policy.Rank has seen them.
 func (c *Cache) Ranked(tree *queues.Tree) *preempt.Allocations {
-	if !c.allRanked {
-		for _, leaf := range tree.Leaves {
-			if leaf.Record.Jobs > 0 {
-				c.Ranking(leaf)
-			}
+	if c.allRanked {
+		return c.Running()
+	}
+	for _, leaf := range tree.Leaves {
+		if leaf.Record.Jobs == 0 {
+			continue
 		}
-		c.allRanked = true
+		borrows := leaf.Borrows()
+		if borrowed, isRanked := c.rankings[leaf.Name]; !isRanked || borrowed != borrows {
+			policy.Rank(c.fleet, leaf, borrows, c.Running())
+			c.rankings[leaf.Name] = borrows
+		}
 	}
+	c.allRanked = true
 	return c.Running()
-}
-
-// Ranking returns the result of policy.Rank for a leaf.
-func (c *Cache) Ranking(leaf *queues.Queue) *policy.Ranking {
-	ranking := c.rankings[leaf.Name]
-	if ranking == nil {
-		ranking = policy.Rank(c.view, c.fleet, leaf, c.Running())
-		c.rankings[leaf.Name] = ranking
-	}
-	return ranking
 }

@@ -47,7 +47,7 @@ func answers(c *cache.Cache, v *state.View) (all []string) {
 			all = append(all, fmt.Sprint(line.Turn, needs.Work, needs.Unchecked, needs.NeverFits != nil, needs.Clusters, room))
 		}
 		for a := range running.Of(leaf.Name) {
-			all = append(all, fmt.Sprint(a.ID, a.Standing, a.Evicted))
+			all = append(all, fmt.Sprint(a.ID, a.AboveLowest, a.OutsideFleet, a.IsStopping()))
 		}
 	}
 	return all
@@ -82,7 +82,7 @@ func TestAWarmCacheAnswersAsANewOneDoes(t *testing.T) {
 			warm.Sync(v)
 			require.Equal(t, answers(synced(v, bounds), v), answers(warm, v))
 			for a := range warm.Running().Of("default") {
-				warm.MarkEvicted(a)
+				warm.MarkEvicted(a, nil)
 			}
 		}
 	})

@@ -92,8 +92,8 @@ func Capped(amount resource.Vector, entries Entries) Limit {
 }
 
 // Excess finds the first instant from a time on at which the limit is overbooked. It returns that, and the newest entry that
-// has any of what is short then; or nil. Room that only jobs and reservations up to an id overfill does not count.
-func (l Limit) Excess(from timeline.Time, newerThan ID) (newest *Entry, at timeline.Time) {
+// has any of what is short then; or nil. Only the entries of reservations that may lose their room count for that.
+func (l Limit) Excess(from timeline.Time, mayLose func(*Entry) bool) (newest *Entry, at timeline.Time) {
 	future := timeline.Span{Start: from, End: timeline.Forever}
 	isShort := func(w timeline.Span) bool {
 		_, short := l.Free(w).Deficit()
@@ -109,8 +109,8 @@ func (l Limit) Excess(from timeline.Time, newerThan ID) (newest *Entry, at timel
 			return nil, 0
 		}
 		during := timeline.Span{Start: step.At, End: free.Next(step.At)}
-		newest, at = l.Entries.newestOf(step.Value, during)
-		if newest != nil && newest.ID > newerThan {
+		newest, at = l.Entries.newestOf(step.Value, during, mayLose)
+		if newest != nil {
 			return newest, at
 		}
 		free = free[slices.IndexFunc(free, func(s timeline.Step) bool { return s.At == step.At })+1:]

@@ -83,13 +83,13 @@ func (es Entries) Leave(capacity resource.Vector, w timeline.Span) timeline.Line
 	return timeline.Merge(timeline.Block(w, capacity), es.Load(w), w, timeline.Subtract)
 }
 
-// newestOf returns the newest reservation's entry that takes, during a span, some resource of which free has less than
-// none. It also returns when in the span that entry first does.
-func (es Entries) newestOf(free resource.Vector, during timeline.Span) (newest *Entry, at timeline.Time) {
+// newestOf returns the newest reservation's entry that counts and takes, during a span, some resource of which free has less
+// than none. It also returns when in the span that entry first does.
+func (es Entries) newestOf(free resource.Vector, during timeline.Span, counts func(*Entry) bool) (newest *Entry, at timeline.Time) {
 	isNegative := func(amount int64) bool { return amount < 0 }
 	for _, e := range es {
 		isNewer := e.ID > 0 && (newest == nil || e.ID > newest.ID)
-		if !isNewer || !slices.ContainsFunc(free.Where(e.Amount), isNegative) {
+		if !isNewer || !counts(e) || !slices.ContainsFunc(free.Where(e.Amount), isNegative) {
 			continue
 		}
 		if load := e.Unroll(e.First, e.Amount, during); load != nil {

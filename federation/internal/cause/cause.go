@@ -86,6 +86,7 @@ const (
 const (
 	Preempted           Code = "Preempted"
 	Drained             Code = "Drained"
+	Grown               Code = "Grown"
 	ClusterRemoved      Code = "ClusterRemoved"
 	ClusterSilent       Code = "ClusterSilent"
 	AgentUnable         Code = "AgentUnable"

@@ -77,6 +77,7 @@ var templates = map[Code]string{
 	// that level.
 	Preempted:           "job {job} ({id}) of queue {queue} took its room, {ground:w}",
 	Drained:             "{name} was drained",
+	Grown:               "it was stopped to start again with {pods} pods, on room that was idle",
 	ClusterRemoved:      "cluster {cluster} was removed by force",
 	ClusterSilent:       "cluster {cluster} was not heard from for {silence}",
 	AgentUnable:         "the agent of cluster {cluster} can no longer run its pods",

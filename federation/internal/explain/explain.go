@@ -38,6 +38,7 @@ func Job(planner *round.Planner, record *state.Job, now state.Time, e *musterv1.
 		e.JobsAhead = int32(ahead.count)
 		e.Ahead = q.refs(ahead.first[:min(len(ahead.first), namedJobs)])
 		e.Share = q.describeShare()
+		e.Objections = q.objections()
 	}
 	start := q.expectedStart(ahead)
 	if start != policy.Never {

@@ -158,7 +158,7 @@ func (q *inquiry) knownStays() (stays []stay) {
 		}
 	}
 	for _, job := range q.view.Stopping.All() {
-		add(job, q.policy.KilledAt(job))
+		add(job, policy.KilledAt(job))
 	}
 	for _, placement := range q.round.Plan.GetPlacements() {
 		if job := q.view.Jobs.Get(state.JobID(placement.GetJob())); job.TimeLimit > 0 {

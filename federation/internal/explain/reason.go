@@ -36,6 +36,11 @@ func Reason(r *round.Round, job *state.Job) (code, message string) {
 	if r.View.Paused {
 		return paused, "the federation was restored from a backup, and starts nothing until `muster resume`"
 	}
+	if job.Hold.Resizes() {
+		last := job.Latest().Outcome
+		return last.GetReason().String(), fmt.Sprintf("%s; room for %s is kept for it in %s",
+			cause.Message(last), count(state.CountPods(job.Hold.Assignments), "pod"), describeClusters(job.Hold.Assignments))
+	}
 	if job.Hold.Claims() {
 		return preempting, "it waits for other jobs to leave its room in " + describeClusters(job.Hold.Assignments)
 	}
@@ -122,7 +127,8 @@ func describeBooking(r *round.Round, job *state.Job) (code, message string) {
 			name, state.FormatTime(p.Slot.Start))
 	case p != nil && p.Obstructed && p.Slot.Start <= r.Now:
 		code = noFit
-		message = "its slot has begun, but jobs that cannot be evicted hold what else it needs, on the nodes or under its limits"
+		message = "its slot has begun, but jobs that cannot be evicted hold what else it needs, on the nodes or under its limits; " +
+			"a booking is a right only to what it booked and what comes along with that, and leaves no queue short of its guarantee"
 	case p != nil:
 		return reserved, fmt.Sprintf("it starts with the slot of reservation %s, at %s", name, state.FormatTime(p.Slot.Start))
 	case series == nil:

@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/policy"
 	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/queues"
+	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/round"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/federation/internal/unmet"
@@ -25,7 +27,9 @@ func (q *inquiry) remedies(ahead int, start state.Time) []*musterv1.Remedy {
 	switch {
 	case q.view.Paused:
 		return []*musterv1.Remedy{{Message: "run `muster resume`, as an admin", Command: []string{"resume"}}}
-	case q.record.Hold.Claims() || booked != nil && booked.Evicting:
+	case q.record.Hold.Claims():
+		return q.claimRemedies()
+	case booked != nil && booked.Evicting:
 		return advise("wait: the jobs in its room have been told to stop")
 	case q.awaitsSlot():
 		return q.slotRemedies(booked != nil, start)
@@ -43,6 +47,42 @@ func (q *inquiry) remedies(ahead int, start state.Time) []*musterv1.Remedy {
 		return advise("wait for the end of jobs that are starting just now")
 	}
 	return advise("add nodes that it can use, or change more than one thing in the job")
+}
+
+// claimRemedies names the jobs that have yet to leave the nodes of the job's claim.
+func (q *inquiry) claimRemedies() []*musterv1.Remedy {
+	leaving := map[state.JobID]*state.Job{}
+	for _, assignment := range q.record.Hold.Assignments {
+		if node := q.cache.Room().Node(state.NodeOf(assignment)); node != nil {
+			for a := range q.cache.Running().On(node) {
+				if a.IsStopping() {
+					leaving[a.ID] = a.Job
+				}
+			}
+		}
+	}
+	message := "wait: the jobs in its room have been told to stop"
+	if len(leaving) == 0 {
+		return advise(message)
+	}
+	jobs := slices.SortedFunc(maps.Values(leaving), byAge)
+	message += fmt.Sprintf(", and are killed at %s; to end them sooner and for good, their owners can use `muster cancel --now` on %s",
+		state.FormatTime(q.record.Hold.Deadline), listJobs(jobs))
+	return []*musterv1.Remedy{{Message: message, Jobs: q.refs(jobs)}}
+}
+
+func byAge(a, b *state.Job) int { return cmp.Compare(a.ID, b.ID) }
+
+// listJobs names the first few of some jobs.
+func listJobs(jobs []*state.Job) string {
+	var names []string
+	for _, job := range jobs[:min(len(jobs), namedJobs)] {
+		names = append(names, job.Name)
+	}
+	if more := len(jobs) - len(names); more > 0 {
+		names = append(names, "and "+count(more, "other job"))
+	}
+	return strings.Join(names, ", ")
 }
 
 func (q *inquiry) slotRemedies(hasPlace bool, start state.Time) (all []*musterv1.Remedy) {
@@ -161,14 +201,7 @@ func (q *inquiry) departures(ahead int) []*musterv1.Remedy {
 	if len(jobs) == 0 {
 		return nil
 	}
-	var names []string
-	for _, job := range jobs[:min(len(jobs), namedJobs)] {
-		names = append(names, job.Name)
-	}
-	if more := len(jobs) - len(names); more > 0 {
-		names = append(names, "and "+count(more, "other job"))
-	}
-	message := "wait for the end of " + strings.Join(names, ", ")
+	message := "wait for the end of " + listJobs(jobs)
 	if ahead > 0 {
 		message += ", unless a job ahead of it takes that room"
 	}
@@ -191,23 +224,26 @@ func (q *inquiry) jobsInTheWay() (jobs []*state.Job) {
 	for _, a := range found.Victims {
 		jobs = append(jobs, a.Job)
 	}
-	slices.SortFunc(jobs, func(a, b *state.Job) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(jobs, byAge)
 	return slices.Compact(jobs)
 }
 
 func (q *inquiry) soonestRoom(request *place.Request) *preempt.Result {
 	isGang := len(q.leastSizes) > 1 || q.leastSizes[0] > 1
 	return q.cache.Ranked(q.round.Tree).FindVictims(q.cache.Room(), preempt.Query{
-		Request:     request,
-		Sizes:       q.leastSizes,
-		ForHold:     true,
-		Quick:       isGang,
-		IsCandidate: func(a *preempt.Allocation) bool { return !a.OutsideFleet },
-		Price: func(a *preempt.Allocation) preempt.Cost {
-			if policy.IsLeaving(a) {
-				return preempt.Cost{Until: q.policy.KilledAt(a.Job), Awaited: 1}
+		Request: request,
+		Sizes:   q.leastSizes,
+		ForHold: true,
+		Quick:   isGang,
+		MayGo:   func(v preempt.Victim, _ resource.Set) bool { return !v.OutsideFleet },
+		Price: func(v preempt.Victim) preempt.Cost {
+			switch {
+			case v.Stopping:
+				return preempt.Cost{Until: policy.KilledAt(v.Job), Awaited: 1}
+			case v.IsStopping():
+				return preempt.Cost{Until: q.policy.KilledIfEvicted(v.Job), Awaited: 1}
 			}
-			return preempt.Cost{Until: policy.EndOf(a), Awaited: 1}
+			return preempt.Cost{Until: policy.EndOf(v.Allocation), Awaited: 1}
 		},
 	})
 }

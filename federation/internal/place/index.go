@@ -1,6 +1,7 @@
 package place
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/cost"
@@ -171,6 +172,9 @@ func (x *Index) Clusters() []Cluster {
 // Len counts the index's clusters.
 func (x *Index) Len() int { return len(x.clusters) }
 
+// Nodes counts those of all clusters.
+func (x *Index) Nodes() int { return x.nodes }
+
 // HasSome reports whether one cluster has some of each resource in a request free.
 func (x *Index) HasSome(request resource.Vector) bool {
 	some := make(resource.Vector, len(request))
@@ -178,6 +182,21 @@ func (x *Index) HasSome(request resource.Vector) bool {
 		some[i] = min(amount, 1)
 	}
 	return slices.ContainsFunc(x.clusters, func(c *cluster) bool { return c.free.Covers(some) })
+}
+
+// AllNodes yields those that take work. Their order depends only on their room.
+func (x *Index) AllNodes() iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		for _, c := range x.clusters {
+			for _, p := range c.sortedPools() {
+				for _, n := range slices.Backward(p.nodes) {
+					if !yield(n) {
+						return
+					}
+				}
+			}
+		}
+	}
 }
 
 // Node returns nil for a node that is not in the index.

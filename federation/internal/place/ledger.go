@@ -78,6 +78,11 @@ func (l Lack) IsEasedBy(pods int, total resource.Vector) bool {
 	return l.Pods > 0 && pods > 0
 }
 
+// IsMetBy reports whether nothing would be lacking without some pods, whose requests add up to total.
+func (l Lack) IsMetBy(pods int, total resource.Vector) bool {
+	return pods >= l.Pods && total.Covers(l.Amount)
+}
+
 // Without returns what is still lacking without some pods, whose requests add up to total.
 func (l Lack) Without(pods int, total resource.Vector) Lack {
 	return Lack{Amount: l.Amount.Without(total), Pods: max(l.Pods-pods, 0)}

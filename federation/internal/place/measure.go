@@ -64,9 +64,17 @@ func cheaper(a, b choice) int { return cmp.Compare(a.cost, b.cost) }
 
 // newMeasurement returns that of a cluster which has no room.
 func newMeasurement(c *cluster, sets int) *measurement {
-	return &measurement{
-		cluster: c, changes: c.changes, room: make([]int, sets), sets: make([]setChoices, sets), firstCost: -1, work: sets,
+	// Most jobs have one set, and this makes theirs in one allocation.
+	block := &struct {
+		measurement
+		oneRoom [1]int
+		oneSet  [1]setChoices
+	}{measurement: measurement{cluster: c, changes: c.changes, firstCost: -1, work: sets}}
+	m := &block.measurement
+	if m.room, m.sets = block.oneRoom[:], block.oneSet[:]; sets > 1 {
+		m.room, m.sets = make([]int, sets), make([]setChoices, sets)
 	}
+	return m
 }
 
 func (m *measurement) hasRoom() bool { return m.firstCost >= 0 }

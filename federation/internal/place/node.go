@@ -49,6 +49,19 @@ func (n *Node) Holds(r *Request, set *state.PodSet) int {
 	return n.roomIn(buffer[:], r).Holds(set.Request)
 }
 
+// ShortOf returns the resources of which the node has too little for a request to add so many pods of a set. If it takes too
+// few pods, those are all that the set asks for.
+func (n *Node) ShortOf(r *Request, pods int, set *state.PodSet) (short resource.Set) {
+	var buffer [usualResources]int64
+	room := n.roomIn(buffer[:], r)
+	for i, amount := range set.Request {
+		if amount > 0 && (pods > room.Pods || room.Free.At(i) < int64(pods)*amount) {
+			short.Add(i)
+		}
+	}
+	return short
+}
+
 // roomIn is Room with a buffer to overwrite, if the room is less than what the load leaves.
 func (n *Node) roomIn(buffer resource.Vector, r *Request) resource.Room {
 	if n.nominated == nil && r.Booked == nil {

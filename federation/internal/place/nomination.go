@@ -1,6 +1,7 @@
 package place
 
 import (
+	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/federation/internal/timeline"
 )
@@ -10,8 +11,11 @@ type Nomination struct {
 	Job *state.Job
 	// Claim means that victims are leaving for the job.
 	Claim bool
-	// Slot is set for a job that waits for one.
-	Slot *state.Slot
+	// Narrow means that it is a hold against only some jobs.
+	Narrow bool
+	// Slot is set for a job that waits for one. Unbooked then has the resources of which it asks for more than it has a right to.
+	Slot     *state.Slot
+	Unbooked resource.Set
 	// Booked is that of the job's Request, or nil. The job cannot start before so much more is free, so that is kept too.
 	Booked func(state.CalendarKey) state.Booked
 	// Withdrawn may be set at any time. The nomination then binds nobody.

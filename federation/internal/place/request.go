@@ -147,6 +147,30 @@ func (x *Index) RoomiestNodes(cluster int, r *Request) iter.Seq[*Node] {
 	}
 }
 
+// NodesWithFree yields the nodes of an admitted cluster that a request might use, and that have some amounts free. It passes over
+// the others at little cost, which it charges to the request's budget.
+func (x *Index) NodesWithFree(cluster int, r *Request, amounts resource.Vector) iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		if r.onlyDomain != nil {
+			for _, n := range r.onlyDomain.nodes {
+				if n.free.Covers(amounts) && !yield(n) {
+					return
+				}
+			}
+			return
+		}
+		s := scan{set: &state.PodSet{Request: amounts}}
+		defer func() { r.Budget.Spend(s.work) }()
+		for _, p := range x.clusters[cluster].sortedPools() {
+			for nodes := s.next(p.nodes); len(nodes) > 0; nodes = s.next(nodes[1:]) {
+				if !yield(nodes[0]) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // Fits reports whether a request can have just these assignments, whose nodes must be in the index.
 func (x *Index) Fits(r *Request, assignments []*state.Assignment) bool {
 	for _, q := range x.Quotas(r.Queue, r.Owner) {

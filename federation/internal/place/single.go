@@ -125,7 +125,7 @@ func (x *Index) cheapestIn(c *cluster, r *Request, limit int64) cheapestNode {
 			if n.nominated != nil {
 				found.staleAt = 0 // Another job of the shape may see other room here.
 			}
-			if !n.Room(r).Fits(1, set.Request) {
+			if n.Holds(r, set) == 0 {
 				continue
 			}
 			price := x.cost(n, set)

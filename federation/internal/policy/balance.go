@@ -37,19 +37,23 @@ func (p *Policy) StopBalancing() { p.balance.stopped = true }
 // mayBalanceFrom returns from when a leaf may evict others for total, to get its ideal. That is Never unless the leaf would
 // be within its ideal with total, and another leaf has something to give up.
 func (p *Policy) mayBalanceFrom(leaf *queues.Queue, total resource.Vector) state.Time {
-	if p.settings.Pace.RoundCap.Part == 0 || p.balance.stopped {
+	if p.settings.Pace.RoundCap.Part == 0 || p.balance.stopped || exceedsIdeal(leaf, total) {
 		return Never
-	}
-	for r, amount := range total {
-		if amount > 0 && leaf.Used.At(r)+amount > leaf.Ideal.At(r) {
-			return Never
-		}
 	}
 	p.measureExcess()
 	if !p.balance.anyExcess {
 		return Never
 	}
 	return p.nextBalancing(leaf.PartOfIdeal(total))
+}
+
+func exceedsIdeal(leaf *queues.Queue, total resource.Vector) bool {
+	for r, amount := range total {
+		if amount > 0 && leaf.Used.At(r)+amount > leaf.Ideal.At(r) {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *Policy) measureExcess() {
@@ -80,65 +84,38 @@ func (p *Policy) nextBalancing(has resource.Ratio) state.Time {
 	return max(soonest, last+state.Time(balancingRests))
 }
 
-// canSpare reports whether a leaf has an excess of some wanted resource, and keeps its ideal of that without total.
-func (p *Policy) canSpare(leaf *queues.Queue, total, wanted resource.Vector) bool {
-	if p.balance.excess == nil {
+// canSpare reports whether a victim's leaf has an excess of some wanted resource, and keeps its ideal of that without the victim.
+func (r *Right) canSpare(v preempt.Victim) bool {
+	if r.policy.balance.excess == nil {
 		return false
 	}
-	for r, excess := range p.balance.excess[leaf.Number] {
-		helps := excess > 0 && wanted.At(r) > 0 && total.At(r) > 0
-		if helps && leaf.Used.At(r)-total[r] >= leaf.Ideal.At(r) {
-			return true
-		}
-	}
-	return false
+	leaf := r.policy.leafOf(v)
+	excess := r.policy.balance.excess[leaf.Number]
+	return excess != nil && r.keepsIdeal(leaf, v, excess.Min(r.Claimant.Total))
 }
 
-// NoteEviction notes that the round evicts an attempt on some ground.
-func (p *Policy) NoteEviction(a *preempt.Allocation, ground logv1.Victim_Ground) {
+// NoteEviction notes that the round evicts a victim on some ground.
+func (p *Policy) NoteEviction(v preempt.Victim, ground logv1.Victim_Ground) {
 	if ground != logv1.Victim_Share {
 		return
 	}
-	b, leaf := &p.balance, p.tree.Leaf(a.Queue)
-	b.taken = b.taken.Plus(1, a.Total)
-	b.excess[leaf.Number] = b.excess[leaf.Number].Without(a.Total)
+	b, leaf := &p.balance, p.leafOf(v)
+	b.taken = b.taken.Plus(1, v.Loss)
+	b.excess[leaf.Number] = b.excess[leaf.Number].Without(v.Loss)
 }
 
-// takenForShares adds up, by leaf, the victims that go to even out shares.
-func (r *Right) takenForShares(victims []*preempt.Allocation) map[*queues.Queue]resource.Vector {
-	if !r.Balances() {
-		return nil
-	}
-	taken := map[*queues.Queue]resource.Vector{}
-	for _, a := range victims {
-		if ground, ok := r.Ground(a); ok && ground == logv1.Victim_Share {
-			leaf := r.policy.tree.Leaf(a.Queue)
-			taken[leaf] = taken[leaf].Plus(1, a.Total)
-		}
-	}
-	return taken
-}
-
-// leavesIdeals reports whether balancing can take all these victims, and leave each of their queues its ideal.
-func (r *Right) leavesIdeals(victims []*preempt.Allocation) bool {
-	for leaf, total := range r.takenForShares(victims) {
-		if !r.policy.canSpare(leaf, total, r.Claimant.Total) {
-			return false
-		}
-	}
-	return true
-}
-
-// keepsPace reports whether balancing stays within the round's cap with these victims. A round's first claim may take all
+// KeepsPace reports whether balancing stays within the round's cap with a result's victims. A round's first claim may take all
 // that it needs. Otherwise no attempt larger than the cap could ever be evicted, and no gang that large could get its share.
-func (r *Right) keepsPace(victims []*preempt.Allocation) bool {
+func (r *Right) KeepsPace(found *preempt.Result) bool {
 	b := &r.policy.balance
-	if b.taken == nil {
+	if b.taken == nil || !r.Balances() {
 		return true
 	}
 	var more resource.Vector
-	for _, total := range r.takenForShares(victims) {
-		more = more.Plus(1, total)
+	for i, ground := range r.GroundsFor(found) {
+		if ground == logv1.Victim_Share {
+			more.Add(1, found.Victims[i].Loss)
+		}
 	}
 	return b.most.Broken(b.taken, more) < 0
 }

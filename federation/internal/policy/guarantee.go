@@ -1,70 +1,157 @@
 package policy
 
 import (
+	"slices"
+
+	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/queues"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 )
 
-// unusedGuarantee is what a leaf's attempts, and this round's placements and claims, leave of its guarantees. Most rounds
-// never ask, so it is worked out only then.
-type unusedGuarantee struct {
-	left   *allowances
-	placed []placement // since left was last brought up to date
+// This file has rules 1 to 4 of docs/queues.md. They are the same for guarantees in the whole fleet, where cluster is empty,
+// and for those in one cluster.
+
+// A title is what one guarantee on a claimant's path does for it, against the queues outside that guarantee's.
+type title struct {
+	queue *queues.Queue
+	// allows has the resources that the claimant may lack, and still be entitled.
+	allows resource.Set
+	// fits means that it fits all that the guarantee names. It may then lack anything, and claim from fewer queues.
+	fits bool
 }
 
-type placement struct {
-	shape       *state.Shape
-	assignments []*state.Assignment
-}
-
-// NotePlacement notes that the round has placed a job, or has claimed room for it.
-func (p *Policy) NotePlacement(job *Job, assignments []*state.Assignment) {
-	if !job.Leaf.Guarantee.IsZero() {
-		u := &p.unused[job.Leaf.Number]
-		u.placed = append(u.placed, placement{job.Shape, assignments})
-	}
-}
-
-// isGuaranteed reports whether one more attempt would be within a leaf's guarantee.
-//
-// The attempt must fit beside all that is guaranteed now. If an older job could push younger ones out of the guarantee,
-// a queue could reclaim its guarantee many times over.
-func (p *Policy) isGuaranteed(leaf *queues.Queue, total resource.Vector) bool {
-	return !leaf.Guarantee.IsZero() && p.unusedGuarantee(leaf).inFleet.covers(total)
-}
-
-// isGuaranteedIn is isGuaranteed for the leaf's guarantee in one cluster.
-func (p *Policy) isGuaranteedIn(cluster string, leaf *queues.Queue, total resource.Vector) bool {
-	return !leaf.Guarantee.IsZero() && p.unusedGuarantee(leaf).inCluster[cluster].covers(total)
-}
-
-// unusedGuarantee returns what is left of a leaf's guarantees, once it has taken off what the round has placed so far.
-func (p *Policy) unusedGuarantee(leaf *queues.Queue) *allowances {
-	u := &p.unused[leaf.Number]
-	if u.left == nil {
-		u.left = p.unusedInView(leaf)
-	}
-	for _, a := range u.placed {
-		if u.left.coverInClusters(a.shape, a.assignments) {
-			u.left.takeInClusters(a.shape, a.assignments)
-		} else if total := a.shape.Request("", a.assignments); u.left.inFleet.covers(total) {
-			u.left.take(total)
+// titlesOf returns those under which a job of a leaf could claim a total, from the leaf up.
+func (p *Policy) titlesOf(leaf *queues.Queue, cluster string, shape *state.Shape, total resource.Vector) (titles []title) {
+	asked := total.Set()
+	var hopeless resource.Set // Most queues of a path are over in the same.
+	for q := range leaf.Path() {
+		stake := q.In(cluster)
+		if stake == nil || !stake.Named.Overlaps(asked) {
+			continue
+		}
+		beyond := stake.Beyond(total)
+		if !beyond.IsEmpty() && (beyond == asked || beyond == hopeless || !p.mayLackOnlyOthers(leaf.Name, shape, beyond)) {
+			hopeless = beyond
+			continue
+		}
+		if t := (title{queue: q, allows: stake.Allows(total), fits: beyond.IsEmpty()}); !t.allows.IsEmpty() {
+			titles = append(titles, t)
 		}
 	}
-	u.placed = nil
-	return u.left
+	return titles
 }
 
-// unusedInView returns what the attempts of the View leave of a leaf's guarantees.
-func (p *Policy) unusedInView(leaf *queues.Queue) *allowances {
-	staying := leaf.Backlog.Used.Without(leaf.Stopping).Where(leaf.Guarantee)
-	allFit := leaf.Guarantee.Covers(staying)
-	if !allFit || !p.tree.Fleet.Complete || len(leaf.Record.Local) > 0 {
-		return p.rankingOf(leaf).unused.clone()
+// barredBy returns those of some resources that no title lets a claimant lack.
+func barredBy(titles []title, asked resource.Set) resource.Set {
+	for _, t := range titles {
+		if t.fits {
+			return resource.Set{}
+		}
+		asked = asked.Without(t.allows)
 	}
-	// Each attempt fits the guarantee if all together do, so none need be looked at.
-	left := &allowances{inFleet: newAllowance(leaf.Guarantee)}
-	left.take(staying)
-	return left
+	return asked
+}
+
+// objectionToClaim returns why some titles do not let the claimant evict a victim, given all that it lacks.
+func (r *Right) objectionToClaim(titles []title, cluster string, v preempt.Victim, lacked resource.Set) Objection {
+	isEntitled, fits := false, false
+	for _, t := range titles {
+		if !t.queue.Contains(r.policy.leafOf(v)) {
+			isEntitled, fits = isEntitled || t.allows.Includes(lacked), fits || t.fits
+		}
+	}
+	if !isEntitled && !fits {
+		return Objection{Reason: NotEntitled}
+	}
+	return r.objectionToTaking(cluster, v, !isEntitled)
+}
+
+// objectionToTaking returns which queue on a victim's side keeps the victim from the claimant. Each must be over in something
+// that the claimant lacks there. With overInNamed, each must also be over in something that its own guarantee names.
+func (r *Right) objectionToTaking(cluster string, v preempt.Victim, overInNamed bool) Objection {
+	for q := range r.policy.leafOf(v).Below(r.Claimant.Job.Leaf) {
+		stake := q.In(cluster)
+		switch {
+		case stake == nil:
+		case !stake.IsOver(v.Lacked, r.gone[stake]):
+			return Objection{Reason: WithinAllowance, Queue: q}
+		case overInNamed && !stake.IsOver(stake.Named, r.gone[stake]):
+			return Objection{Reason: WithinGuarantee, Queue: q}
+		case cluster == "" && r.isWithinNarrower(q, v):
+			return Objection{Reason: WithinNarrower, Queue: q}
+		}
+	}
+	return Objection{}
+}
+
+// isWithinNarrower reports whether a queue has a guarantee in each of a victim's clusters, and is not over in any of them.
+func (r *Right) isWithinNarrower(q *queues.Queue, v preempt.Victim) bool {
+	return q.Local != nil && !slices.ContainsFunc(v.Pieces(), func(piece state.Piece) bool {
+		stake := q.Local[piece.Cluster]
+		return stake == nil || stake.IsOver(v.Lacked, r.gone[stake])
+	})
+}
+
+// isBorrowed reports whether a victim is another queue's, and may go for a claimant that has no title. Rule 1 must let it go,
+// and it must not fit a guarantee, by which it would at once claim the room back.
+func (r *Right) isBorrowed(v preempt.Victim) bool {
+	if r.policy.leafOf(v) == r.Claimant.Job.Leaf || r.objectionToTaking("", v, false).Exists() {
+		return false
+	}
+	for q := range r.policy.leafOf(v).Below(r.Claimant.Job.Leaf) {
+		if named := q.Named.Intersection(v.Total.Set()); !named.IsEmpty() && !q.IsOver(named, r.gone[&q.Stake]) {
+			return false
+		}
+	}
+	return true
+}
+
+// noteRelease follows a search as it takes a victim away, with sign 1, or puts it back, with sign -1.
+func (r *Right) noteRelease(v preempt.Victim, sign int) {
+	if v.Loss == nil {
+		return
+	}
+	if r.gone == nil {
+		r.gone = map[*queues.Stake]resource.Vector{}
+	}
+	note := func(stake *queues.Stake, loss resource.Vector) {
+		gone := r.gone[stake]
+		gone.Charge(sign, loss)
+		r.gone[stake] = gone
+	}
+	for q := range r.policy.leafOf(v).Path() {
+		note(&q.Stake, v.Loss)
+		for cluster, stake := range q.Local {
+			note(stake, v.Loss.Min(v.Shape.Request(cluster, v.Keeps())))
+		}
+	}
+}
+
+func (r *Right) forgetGone() { r.gone = nil }
+
+// isCovered reports whether a guarantee of a leaf, or of a queue above it that does not contain another leaf, covers a total.
+func isCovered(leaf *queues.Queue, total resource.Vector, against *queues.Queue) bool {
+	for q := range leaf.Below(against) {
+		if q.Covers(total) {
+			return true
+		}
+	}
+	return false
+}
+
+// tierOf says how late a leaf's attempts should go for a claim under a guarantee. For each department above the claimant,
+// outsiders go first if the department's guarantee covers the claim, and otherwise its own teams do. The highest counts most.
+func (r *Right) tierOf(leaf *queues.Queue) (tier int) {
+	if !r.Grounds.has(reclaimGuarantee) {
+		return 0
+	}
+	weight := 1
+	for department := range r.Claimant.Job.Leaf.Parent.Path() {
+		if department.Contains(leaf) == department.Covers(r.Claimant.Total) {
+			tier += weight
+		}
+		weight *= 2
+	}
+	return tier
 }

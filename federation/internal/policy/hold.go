@@ -29,6 +29,8 @@ type Hold struct {
 	Kept bool
 	// Start is when the attempts in the way of that room will have ended by their time limits, or Never.
 	Start state.Time
+	// narrow is the nomination of a narrow hold, and nil for any other.
+	narrow *place.Nomination
 }
 
 // IsFreeLater reports whether the hold's start is known, and still to come. A hold whose start is due waits for something
@@ -53,7 +55,7 @@ func StarvesAt(job *state.Job) state.Time { return job.WaitingSince() + state.Ti
 // Starves reports whether a waiting job does so now.
 func (p *Policy) Starves(job *state.Job) bool { return p.now >= StarvesAt(job) }
 
-// hadStarved reports whether a job runs because it had starved. Balancing spares it, or the two rules would take turns.
+// hadStarved reports whether a job runs because it had starved. Balancing spares it, or the two would take turns.
 func hadStarved(job *state.Job) bool {
 	waitingSince := job.Submitted
 	if n := len(job.Attempts); n > 1 {
@@ -63,10 +65,15 @@ func hadStarved(job *state.Job) bool {
 }
 
 // HoldRequest returns a job as it looks for room to hold. It keeps out of older jobs' holds, but not of younger ones'
-// or of places in slots.
+// or of places in slots. Narrow holds keep out only other narrow ones, whose jobs have no Hold.
 func (p *Policy) HoldRequest(job *Job) *place.Request {
 	request := p.Request(job, nil)
-	request.Respects = func(other *place.Nomination) bool { return other.Slot == nil && other.Job.ID < job.ID }
+	request.Respects = func(other *place.Nomination) bool {
+		if other.Narrow {
+			return job.Hold == nil && (other.Job.Queue == job.Queue || other.Job.ID < job.ID)
+		}
+		return other.Slot == nil && other.Job.ID < job.ID
+	}
 	return request
 }
 
@@ -75,21 +82,24 @@ func (p *Policy) HoldRequest(job *Job) *place.Request {
 func (p *Policy) HoldQuery(job *Job, by state.Time) preempt.Query {
 	right := &Right{Claimant: Claimant{Job: job, Total: job.Needs.Least}, policy: p}
 	if !p.settings.ObserveOnly {
-		right.Rules = right.Rules.with(recallLoan)
-		if p.isGuaranteed(job.Leaf, job.Needs.Least) {
-			right.Rules = right.Rules.with(reclaimGuarantee)
+		right.Grounds = right.Grounds.with(recallLoan)
+		if grounds[reclaimGuarantee].from(p, &right.Claimant) == always {
+			right.Grounds = right.Grounds.with(reclaimGuarantee)
 		}
 	}
 	return preempt.Query{
-		Request:     p.HoldRequest(job),
-		Sizes:       job.Shape.Sizes(gang.Range.Least),
-		ForHold:     true,
-		IsCandidate: func(a *preempt.Allocation) bool { return EndOf(a) <= by || right.MayEvict(a) },
-		Price: func(a *preempt.Allocation) preempt.Cost {
-			if right.MayEvict(a) {
-				return right.price(a)
+		Request:   p.HoldRequest(job),
+		Sizes:     job.Shape.Sizes(gang.Range.Least),
+		ForHold:   true,
+		OnRelease: right.noteRelease,
+		MayGo: func(v preempt.Victim, lacked resource.Set) bool {
+			return EndOf(v.Allocation) <= by || right.MayEvict(v, lacked)
+		},
+		Price: func(v preempt.Victim) preempt.Cost {
+			if right.MayEvict(v, v.Lacked) {
+				return right.price(v)
 			}
-			return preempt.Cost{Until: EndOf(a), Awaited: 1}
+			return preempt.Cost{Until: EndOf(v.Allocation), Awaited: 1}
 		},
 	}
 }

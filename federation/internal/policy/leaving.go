@@ -10,19 +10,36 @@ import (
 // Pods that are still there this long after their SIGKILL was due are taken to hang.
 const hangsAfter = 10 * time.Second
 
-// IsLeaving reports whether an attempt has been told to stop, or will be by this round's plan.
-func IsLeaving(a *preempt.Allocation) bool { return a.Stopping || a.Evicted }
+func (p *Policy) graceIfEvicted(job *state.Job) time.Duration {
+	return p.view.GraceIfEvicted(job, p.now)
+}
 
-// KilledAt returns when a job's SIGKILL is due, if the job is told to stop by now.
-func (p *Policy) KilledAt(job *state.Job) state.Time {
+func anyLingers(v *state.View, now state.Time) bool {
+	for _, job := range v.Stopping.All() {
+		if v.GraceIfEvicted(job, now) < job.Grace() {
+			return true
+		}
+	}
+	return false
+}
+
+// KilledAt returns when a job's SIGKILL is due. The job must be stopping.
+func KilledAt(job *state.Job) state.Time { return job.Latest().Stopped + state.Time(job.Grace()) }
+
+// KilledIfEvicted returns when a job's SIGKILL is due if its room is claimed now.
+func (p *Policy) KilledIfEvicted(job *state.Job) state.Time {
 	stopped := p.now
 	if job.State == state.Stopping {
 		stopped = job.Latest().Stopped
 	}
-	return stopped + state.Time(job.Grace())
+	return stopped + state.Time(p.graceIfEvicted(job))
 }
 
 // HangsAt returns when pods that were to be killed at a time are taken to hang. The brokers' downtime does not count.
 func (p *Policy) HangsAt(killed state.Time) state.Time {
 	return max(killed, p.view.LeaderSince) + state.Time(hangsAfter)
+}
+
+func (p *Policy) hangs(a *preempt.Allocation) bool {
+	return a.Stopping && p.now >= p.HangsAt(KilledAt(a.Job))
 }

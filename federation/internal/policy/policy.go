@@ -1,18 +1,20 @@
 // Package policy says who may take what from whom. It searches no nodes and plans nothing.
 //
-//   - rules.go lists the rules by which a job may evict others, right.go combines them into rights, and price.go says which
+//   - ground.go lists the grounds on which a job may evict others, right.go combines them into rights, and price.go says which
 //     victims cost the least.
-//   - ranking.go says which attempts are within their queue's guarantee, and guarantee.go whether one more would be.
-//   - balance.go paces balancing, which evens out the shares of queues that borrow.
-//   - hold.go says when a job gets a hold, and booking.go whom a reservation's job evicts, and when.
+//   - guarantee.go says what a guarantee lets a job claim, and what it keeps safe. objection.go says why a claim fails.
+//   - balance.go paces balancing, which evens out the shares of queues that borrow, and rest.go ends circles of evictions.
+//   - hold.go and narrow.go say when a job gets a hold, and booking.go whom a reservation's job evicts, and when.
 //   - lending.go says who may use room that is held or booked for another job.
 //
-// A Policy lasts for one round. The round tells it of each decision, through NotePlacement and NoteEviction.
+// A Policy lasts for one round. The round tells it of each decision, through the methods whose names begin with Note.
 package policy
 
 import (
+	"math"
 	"time"
 
+	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/queues"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/share"
@@ -42,35 +44,44 @@ type Inputs struct {
 	Tree     *queues.Tree
 	// Holds has those of this round, by job. The round adds to it as it goes.
 	Holds map[state.JobID]*Hold
-	// RankingOf returns the result of Rank for a leaf. The caller may keep that from round to round.
-	RankingOf func(leaf *queues.Queue) *Ranking
+	// MayLackOnlyOthers reports whether a leaf's job might have a placement for which some resources are free, and others are not.
+	MayLackOnlyOthers func(leaf string, shape *state.Shape, barred resource.Set) bool
 }
 
 // Policy answers the questions of one round.
 type Policy struct {
-	settings  Settings
-	view      *state.View
-	now       state.Time
-	tree      *queues.Tree
-	holds     map[state.JobID]*Hold
-	rankingOf func(*queues.Queue) *Ranking
+	settings Settings
+	view     *state.View
+	now      state.Time
+	tree     *queues.Tree
+	holds    map[state.JobID]*Hold
 
-	unused    []unusedGuarantee // by the leaf's number
-	balance   balance
-	nextRight state.Time
+	mayLackOnlyOthers func(string, *state.Shape, resource.Set) bool
+
+	narrowHolds map[state.JobID]*Hold
+	blocked     []blockedJobs // by the leaf's number
+	// oldestDisplaced is the oldest gang that has a narrow hold for being displaced, or the greatest id.
+	oldestDisplaced state.JobID
+	balance         balance
+	nextRight       state.Time
+	// anyLingers means that a claim on its room would cut the grace period of some attempt that is stopping.
+	anyLingers bool
 }
 
 // New returns the Policy of a round.
 func New(in Inputs) *Policy {
 	return &Policy{
-		settings:  in.Settings,
-		view:      in.View,
-		now:       in.Now,
-		tree:      in.Tree,
-		holds:     in.Holds,
-		rankingOf: in.RankingOf,
-		unused:    make([]unusedGuarantee, len(in.Tree.Leaves)),
-		nextRight: Never,
+		settings:          in.Settings,
+		view:              in.View,
+		now:               in.Now,
+		tree:              in.Tree,
+		holds:             in.Holds,
+		mayLackOnlyOthers: in.MayLackOnlyOthers,
+		narrowHolds:       map[state.JobID]*Hold{},
+		blocked:           make([]blockedJobs, len(in.Tree.Leaves)),
+		oldestDisplaced:   math.MaxUint64,
+		nextRight:         Never,
+		anyLingers:        anyLingers(in.View, in.Now),
 	}
 }
 
@@ -80,6 +91,8 @@ func (p *Policy) At(now state.Time) *Policy {
 	later.now = now
 	return &later
 }
+
+func (p *Policy) leafOf(v preempt.Victim) *queues.Queue { return p.tree.Leaves[v.Leaf] }
 
 // NextRight returns the earliest time at which a job would have a right that it was refused in this round, or Never. Each
 // question about a job's rights notes such a time.
@@ -116,6 +129,11 @@ func JobOf(leaf *queues.Queue, record *state.Job) *Job {
 	}
 }
 
+// RunningJob is JobOf for one that holds room. It stands in no line, and so has no Needs.
+func RunningJob(leaf *queues.Queue, record *state.Job) *Job {
+	return &Job{Terms: record.Terms, ID: record.ID, Priority: record.Priority, Leaf: leaf}
+}
+
 // Turn returns the job's position in the order of its queue.
 func (j *Job) Turn() state.Turn { return state.Turn{Priority: j.Priority, Job: j.ID} }
 
@@ -127,6 +145,9 @@ type Claimant struct {
 	Blocked bool
 	// Cluster is set if the job asks under its queue's guarantee in that cluster, and so for room only there.
 	Cluster string
+
+	// Rights finds its titles in the fleet, and in that cluster.
+	titles, localTitles []title
 }
 
 // needsItToStart reports whether the claimant asks for the least with which it could start at all.

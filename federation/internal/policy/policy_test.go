@@ -10,6 +10,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/place/placetest"
 	"github.com/muster-sched/muster/federation/internal/policy"
+	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/queues"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/share"
@@ -33,7 +34,7 @@ func newScene(f *placetest.Fleet) *scene {
 	s.tree.AssignIdeals()
 	settings := policy.Settings{HoldAfter: 24 * time.Hour, Pace: share.Pace{RoundCap: all, Damping: all, DeadZone: resource.Ratio{Of: 1}}}
 	s.Policy = policy.New(policy.Inputs{
-		Settings: settings, View: v, Now: placetest.Now, Tree: s.tree, Holds: s.holds, RankingOf: s.cache.Ranking,
+		Settings: settings, View: v, Now: placetest.Now, Tree: s.tree, Holds: s.holds, MayLackOnlyOthers: s.cache.MayLackOnlyOthers,
 	})
 	return s
 }
@@ -48,8 +49,9 @@ func (s *scene) grounds(record *state.Job) map[string]string {
 	for right := range s.Rights(policy.Claimant{Job: job, Total: job.Needs.Least, Blocked: true}) {
 		for _, leaf := range s.tree.Leaves {
 			for a := range s.cache.Ranked(s.tree).Of(leaf.Name) {
-				if ground, ok := right.Ground(a); ok && grounds[a.Name] == "" {
-					grounds[a.Name] = ground.String()
+				lacked := job.Needs.Least.Set()
+				if v := preempt.Whole(a, lacked); right.MayEvict(v, lacked) && grounds[a.Name] == "" {
+					grounds[a.Name] = right.GroundsFor(&preempt.Result{Lacked: lacked, Victims: []preempt.Victim{v}})[0].String()
 				}
 			}
 		}
@@ -72,8 +74,9 @@ func TestWhomAJobMayEvict(t *testing.T) {
 		own, other *musterv1.Queue
 		want       map[string]string
 	}{
-		"within its guarantee, what others borrow": {
-			&musterv1.Queue{Guarantee: cpus("2")}, &musterv1.Queue{Guarantee: cpus("2")}, map[string]string{"third": "Guarantee"},
+		"within its guarantee, any attempt of a queue that is over": {
+			&musterv1.Queue{Guarantee: cpus("2")}, &musterv1.Queue{Guarantee: cpus("2")},
+			map[string]string{"first": "Guarantee", "second": "Guarantee", "third": "Guarantee"},
 		},
 		"nothing of a protected queue": {
 			&musterv1.Queue{Guarantee: cpus("2")}, &musterv1.Queue{Protected: new(true), Max: cpus("4")}, map[string]string{},
@@ -89,8 +92,8 @@ func TestWhomAJobMayEvict(t *testing.T) {
 		},
 		"within its guarantee in a cluster, also what is guaranteed elsewhere": {
 			&musterv1.Queue{Guarantee: cpus("2"), Clusters: map[string]*musterv1.LocalQuota{"a": {Guarantee: cpus("2")}}},
-			&musterv1.Queue{Guarantee: cpus("2")},
-			map[string]string{"first": "LocalGuarantee", "second": "LocalGuarantee", "third": "Guarantee"},
+			&musterv1.Queue{Guarantee: cpus("3")},
+			map[string]string{"first": "LocalGuarantee", "second": "LocalGuarantee", "third": "LocalGuarantee"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -103,8 +106,8 @@ func TestWhomAJobMayEvict(t *testing.T) {
 			claimant := f.Submit(oneCPU("claimant", "own", 1))
 			s := newScene(f)
 			require.Equal(t, c.want, s.grounds(claimant))
-			if job := s.job(claimant); s.LacksRights(job.Leaf, job.Needs.Least) {
-				require.Empty(t, c.want, "the shortcut must agree with the rules")
+			if job := s.job(claimant); s.LacksRights(job.Leaf, job.Turn(), job.Needs) {
+				require.Empty(t, c.want, "the shortcut must agree with Rights")
 			}
 		})
 	}
@@ -115,9 +118,13 @@ func TestWhatARoundPlacesUsesUpTheGuarantee(t *testing.T) {
 	f.Run(placetest.Pods(1, "cpu=3"), "a0")
 	first, second := f.Submit(oneCPU("first", "own", 0)), f.Submit(oneCPU("second", "own", 0))
 	s := newScene(f)
-	require.Contains(t, s.RulesOf(s.job(second)).String(), "guarantee")
-	s.NotePlacement(s.job(first), placetest.On("a0"))
-	require.NotContains(t, s.RulesOf(s.job(second)).String(), "guarantee")
+	all := func() string {
+		powers, _ := s.PowersOf(s.job(second))
+		return powers.Grounds.String()
+	}
+	require.Contains(t, all(), "guarantee")
+	s.tree.Leaf("own").Charge(first.Shape, placetest.On("a0"))
+	require.NotContains(t, all(), "guarantee")
 }
 
 func TestWhoMayUseRoomThatIsKeptForAnHourFromNow(t *testing.T) {

@@ -6,46 +6,39 @@ import (
 	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/queues"
 	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
 )
 
-// price returns what it costs to evict an attempt.
-func (r *Right) price(a *preempt.Allocation) preempt.Cost {
-	if IsLeaving(a) {
+// Lost work is counted in seconds, times this many parts of queues.WholeFleet. That keeps its sums within an int64.
+const sizePerWork = 16
+
+// price returns what it costs to evict a victim.
+func (r *Right) price(v preempt.Victim) preempt.Cost {
+	if v.IsLeaving() {
 		return preempt.Cost{}
 	}
 	p := r.policy
-	leaf := p.tree.Leaf(a.Queue)
-	cost := preempt.Cost{
-		Pods:     int(a.Pods),
-		Priority: int64(a.Priority) - int64(p.rankingOf(leaf).lowestPriority),
-		Grace:    int64(a.Grace() / time.Minute),
-		Size:     p.tree.Fleet.Fraction(a.Total),
-		Ran:      int64(time.Duration(p.now - a.Latest().Placed).Seconds()),
+	cost := preempt.Cost{Tier: r.tierOf(p.leafOf(v)), Pods: v.LostPods, Size: p.tree.Fleet.Fraction(v.Total)}
+	if !v.IsStopping() {
+		cost.Grace = int64(p.graceIfEvicted(v.Job) / time.Minute)
+		cost.Work = (1 + cost.Size/sizePerWork) * int64((p.now-v.Latest().Placed)/state.Time(time.Second))
 	}
-	if !keepsIdeal(leaf, a.Total, r.released[a.Queue], r.Claimant.Total) {
+	if v.HasRivals {
+		cost.Priority, cost.Queue = v.AboveLowest, v.Queue
+	}
+	if !r.keepsIdeal(p.leafOf(v), v, r.Claimant.Total) {
 		cost.Needy = 1
 	}
 	return cost
 }
 
-// keepsIdeal reports whether a leaf still has its ideal of some wanted resource, once it has lost an attempt's total
-// besides what is taken already.
-func keepsIdeal(leaf *queues.Queue, total, taken, wanted resource.Vector) bool {
-	for r, amount := range wanted {
-		if amount > 0 && total.At(r) > 0 && leaf.Used.At(r)-total[r]-taken.At(r) >= leaf.Ideal.At(r) {
+// keepsIdeal reports whether a leaf still has its ideal of some wanted resource that a victim has, once that has gone too.
+func (r *Right) keepsIdeal(leaf *queues.Queue, v preempt.Victim, wanted resource.Vector) bool {
+	gone := r.gone[&leaf.Stake]
+	for i, amount := range wanted {
+		if amount > 0 && v.Total.At(i) > 0 && leaf.Used.At(i)-v.Loss.At(i)-gone.At(i) >= leaf.Ideal.At(i) {
 			return true
 		}
 	}
 	return false
-}
-
-// noteRelease follows a search as it takes an attempt away, with sign 1, or puts it back, with sign -1.
-func (r *Right) noteRelease(a *preempt.Allocation, sign int) {
-	if IsLeaving(a) {
-		return
-	}
-	if r.released == nil {
-		r.released = map[string]resource.Vector{}
-	}
-	r.released[a.Queue] = r.released[a.Queue].Charged(sign, a.Total)
 }

@@ -7,53 +7,59 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/queues"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// RuleSet is some of the rules, with a bit for each.
-type RuleSet uint
+// GroundSet is some of the grounds, with a bit for each.
+type GroundSet uint
 
-func (s RuleSet) with(rule int) RuleSet { return s | 1<<rule }
+func (s GroundSet) with(g int) GroundSet { return s | 1<<g }
 
-func (s RuleSet) has(rule int) bool { return s&(1<<rule) != 0 }
+func (s GroundSet) has(g int) bool { return s&(1<<g) != 0 }
 
-func (s RuleSet) String() string {
+func (s GroundSet) String() string {
 	var names []string
-	for i := range rules {
+	for i := range grounds {
 		if s.has(i) {
-			names = append(names, rules[i].name)
+			names = append(names, grounds[i].name)
 		}
 	}
 	return strings.Join(names, ", ")
 }
 
-// Right is a claimant's permission to evict by some rules. Its methods take attempts that Rank has seen.
+// Right is a claimant's permission to evict on some grounds. Its methods take attempts that Rank has seen.
 type Right struct {
 	Claimant Claimant
-	Rules    RuleSet
+	Grounds  GroundSet
 
-	policy   *Policy
-	released map[string]resource.Vector // what the search under way has taken from each leaf
+	policy *Policy
+	gone   map[*queues.Stake]resource.Vector // what the search under way has taken
 }
 
-// Rights yields a claimant's rights, the mildest first. Each has the rules of the one before, and one more.
+// Rights yields a claimant's rights, the mildest first. Each has the grounds of the one before, and one more.
 func (p *Policy) Rights(c Claimant) iter.Seq[*Right] {
 	return func(yield func(*Right) bool) {
-		var set RuleSet
-		for i := range rules {
-			for _, cluster := range rules[i].clusters(c.Job.Leaf) {
+		if until := p.restsUntil(c.Job); until > p.now {
+			p.noteRefusal(until)
+			return
+		}
+		var set GroundSet
+		for i := range grounds {
+			for _, cluster := range grounds[i].clusters(c.Job.Leaf) {
 				c.Cluster = cluster
-				from := rules[i].from(p, &c)
+				from := grounds[i].from(p, &c)
 				p.noteRefusal(from)
 				if from > p.now {
 					continue
 				}
 				set = set.with(i)
-				if !yield(&Right{Claimant: c, Rules: set, policy: p}) {
+				if !yield(&Right{Claimant: c, Grounds: set, policy: p}) {
 					return
 				}
 			}
@@ -63,18 +69,26 @@ func (p *Policy) Rights(c Claimant) iter.Seq[*Right] {
 
 var wholeFleet = []string{""}
 
-// clusters returns the values of Claimant.Cluster with which the rule is tried.
-func (r *rule) clusters(leaf *queues.Queue) []string {
-	if !r.perCluster {
+// clusters returns the values of Claimant.Cluster with which the ground is tried.
+func (g *ground) clusters(leaf *queues.Queue) []string {
+	if !g.perCluster {
 		return wholeFleet
 	}
-	if len(leaf.Record.Local) == 0 {
-		return nil
+	if local := topOf(leaf).Local; local != nil {
+		return slices.Sorted(maps.Keys(local))
 	}
-	return slices.Sorted(maps.Keys(leaf.Record.Local))
+	return nil
 }
 
-// noteRefusal keeps the time from which a claimant may use a rule for NextRight, if that time is still to come.
+// topOf returns the top queue of a leaf's path. It has a guarantee wherever any queue below it has.
+func topOf(leaf *queues.Queue) *queues.Queue {
+	for leaf.Parent.Parent != nil {
+		leaf = leaf.Parent
+	}
+	return leaf
+}
+
+// noteRefusal keeps the time from which a claimant may use a ground for NextRight, if that time is still to come.
 func (p *Policy) noteRefusal(from state.Time) {
 	if from > p.now {
 		p.nextRight = min(p.nextRight, from)
@@ -83,8 +97,12 @@ func (p *Policy) noteRefusal(from state.Time) {
 
 // LacksRights reports whether a blocked job without a hold surely has no right. It is a shortcut past Rights, which most
 // blocked jobs take. No larger size has a right that the least size lacks.
-func (p *Policy) LacksRights(leaf *queues.Queue, least resource.Vector) bool {
-	if len(leaf.Record.Local) > 0 || leaf.Record.Spec.GetPreemptWithin() || p.isGuaranteed(leaf, least) {
+func (p *Policy) LacksRights(leaf *queues.Queue, turn state.Turn, needs *queues.Needs) bool {
+	least := needs.Least
+	if topOf(leaf).Local != nil || leaf.Record.Spec.GetPreemptWithin() || p.mayHaveLent(leaf, turn) || p.anyLingers {
+		return false
+	}
+	if p.titlesOf(leaf, "", needs.Shape, least) != nil {
 		return false
 	}
 	from := p.mayBalanceFrom(leaf, least)
@@ -92,101 +110,113 @@ func (p *Policy) LacksRights(leaf *queues.Queue, least resource.Vector) bool {
 	return from > p.now
 }
 
-// RulesOf returns every rule that a blocked job may use at its least size. At no larger size can it evict any more.
-func (p *Policy) RulesOf(job *Job) RuleSet {
-	var set RuleSet
-	c := Claimant{Job: job, Total: job.Needs.Least, Blocked: true}
-	for right := range p.Rights(c) {
-		set = right.Rules
-	}
-	return set
+// Powers sums up a job's widest right, as far as that is the same for many jobs of a leaf.
+type Powers struct {
+	Grounds GroundSet
+	// Barred has the resources that the job must find free.
+	Barred resource.Set
 }
 
-// WidestRight returns a right that reaches every attempt which any job of a leaf could evict by some rules, if that job
-// has no hold and no more than the given priority.
-func (p *Policy) WidestRight(leaf *queues.Queue, priority int32, set RuleSet) *Right {
+// PowersOf returns those of a blocked job at its least size. At no larger size can it evict any more. It returns false if the job
+// has rights that other jobs of its leaf lack.
+func (p *Policy) PowersOf(job *Job) (powers Powers, areShared bool) {
+	for right := range p.Rights(Claimant{Job: job, Total: job.Needs.Least, Blocked: true}) {
+		powers = Powers{Grounds: right.Grounds, Barred: right.barred()}
+	}
+	if powers.Grounds.has(reclaimClusterGuarantee) {
+		powers.Barred = resource.Set{} // That differs from cluster to cluster.
+	}
+	return powers, job.Hold == nil && !p.isDisplaced(job.ID)
+}
+
+// WidestRight returns a test that passes every attempt in a cluster which any job of a leaf could evict by some shared powers,
+// if that job has no more than the given priority.
+func (p *Policy) WidestRight(leaf *queues.Queue, priority int32, powers Powers) func(a *preempt.Allocation, cluster string) bool {
 	terms := &state.Terms{LineKey: state.LineKey{Queue: leaf.Name, Owner: "\x00"}} // No owner has this name.
 	someOfEach := slices.Repeat(resource.Vector{1}, len(p.view.Resources))
-	job := &Job{Terms: terms, Priority: priority, Leaf: leaf}
-	return &Right{Claimant: Claimant{Job: job, Total: someOfEach, Blocked: true}, Rules: set, policy: p}
+	lacked, titles := someOfEach.Set().Without(powers.Barred), []title{{queue: leaf}}
+	claimant := Claimant{Job: &Job{Terms: terms, Priority: priority, Leaf: leaf}, Total: someOfEach, titles: titles, localTitles: titles}
+	right := &Right{Claimant: claimant, Grounds: powers.Grounds, policy: p}
+	return func(a *preempt.Allocation, cluster string) bool {
+		right.Claimant.Cluster = cluster
+		return right.MayEvict(preempt.AtBest(a, lacked), resource.Set{})
+	}
 }
 
-// Ground returns why an attempt must make way for the claimant, or false if it need not.
-func (r *Right) Ground(a *preempt.Allocation) (logv1.Victim_Ground, bool) {
-	p := r.policy
+// groundFor returns why a victim must make way for the claimant, which lacks some resources in all, or false if it need not.
+func (r *Right) groundFor(v preempt.Victim, lacked resource.Set) (logv1.Victim_Ground, bool) {
+	usable := r.Grounds
 	switch {
-	case a.OutsideFleet: // It could not run again before all its pieces are gone.
+	case v.OutsideFleet || r.policy.hangs(v.Allocation): // It could not run again before all its pieces are gone.
 		return 0, false
-	case IsLeaving(a):
-		return logv1.Victim_Leaving, p.now < p.HangsAt(p.KilledAt(a.Job))
-	case a.Protected || a.Booked:
+	case v.IsLeaving():
+		return logv1.Victim_Leaving, true
+	case v.Protected || r.policy.slotKeeps(v, lacked):
 		return 0, false
+	case v.Booked:
+		usable &= underGuarantees
 	}
-	for set := uint(r.Rules); set != 0; set &= set - 1 { // each of the right's rules, the mildest first
-		if ground, ok := rules[bits.TrailingZeros(set)].ground(p, &r.Claimant, a); ok {
-			return ground, true
+	for set := uint(usable); set != 0; set &= set - 1 { // each of those grounds, the mildest first
+		if told, ok := grounds[bits.TrailingZeros(set)].allows(r, v, lacked); ok {
+			return told, true
 		}
 	}
 	return 0, false
 }
 
-// MayEvict reports whether an attempt must make way for the claimant.
-func (r *Right) MayEvict(a *preempt.Allocation) bool {
-	_, ok := r.Ground(a)
+// MayEvict reports whether a victim must make way for the claimant, which lacks some resources in all.
+func (r *Right) MayEvict(v preempt.Victim, lacked resource.Set) bool {
+	_, ok := r.groundFor(v, lacked)
 	return ok
 }
 
+// GroundsFor returns why each victim that the right's Query has found must go.
+func (r *Right) GroundsFor(found *preempt.Result) []logv1.Victim_Ground {
+	defer r.forgetGone()
+	told := make([]logv1.Victim_Ground, len(found.Victims))
+	for i, v := range found.Victims {
+		told[i], _ = r.groundFor(v, found.Lacked)
+		r.noteRelease(v, 1)
+	}
+	return told
+}
+
 // Balances reports whether the right includes the evening out of shares.
-func (r *Right) Balances() bool { return r.Rules.has(evenOutShares) }
+func (r *Right) Balances() bool { return r.Grounds.has(evenOutShares) }
 
 // Query returns the search for the right's victims, for the claimant at the sizes that its total stands for.
 func (r *Right) Query(sizes []int) preempt.Query {
+	p := r.policy
 	q := preempt.Query{
-		Request:         r.policy.Request(r.Claimant.Job, r.Claimant.Total),
+		Request:         p.Request(r.Claimant.Job, r.Claimant.Total),
 		Sizes:           sizes,
-		IsCandidate:     r.MayEvict,
+		MayGo:           r.MayEvict,
 		Price:           r.price,
 		OnRelease:       r.noteRelease,
+		Barred:          r.barred(),
 		OnlyPreemptible: r.ReachesOnlyBorrowers(),
 	}
 	q.Request.OnlyCluster = r.Claimant.Cluster
-	if r.Balances() {
-		q.AllowsAll = r.leavesIdeals
+	if p.view.Level >= level.Resizing {
+		q.Comeback = func(a *preempt.Allocation) *place.Request {
+			return p.IdleRequest(RunningJob(p.tree.Leaf(a.Queue), a.Job))
+		}
 	}
 	return q
 }
 
-// ReachesOnlyBorrowers reports whether every attempt that the right may evict is beyond its queue's guarantee.
+// barred returns the resources that the claimant asks for, and that none of the right's grounds lets it lack.
+func (r *Right) barred() resource.Set {
+	if r.Grounds&^underGuarantees != 0 {
+		return resource.Set{}
+	}
+	return barredBy(r.Claimant.localTitles, barredBy(r.Claimant.titles, r.Claimant.Total.Set()))
+}
+
+// ReachesOnlyBorrowers reports whether every attempt that the right may evict is in a leaf that borrows.
 func (r *Right) ReachesOnlyBorrowers() bool {
-	for i := range rules {
-		if r.Rules.has(i) && !rules[i].onlyBorrowers {
-			return false
-		}
-	}
-	return true
-}
-
-// Permits reports whether the victims that a search has found may all be evicted now.
-func (r *Right) Permits(victims []*preempt.Allocation) bool {
-	return r.keepsPace(victims) && r.keepsGuaranteeInUse(victims)
-}
-
-// keepsGuaranteeInUse reports whether a claimant that evicts guaranteed attempts of its own queue would be guaranteed in their
-// place. If not, those victims could reclaim the guarantee from another queue, and the two queues could evict in a circle.
-// That takes a second queue with a guarantee and jobs, so without one the answer is yes.
-func (r *Right) keepsGuaranteeInUse(victims []*preempt.Allocation) bool {
-	leaf := r.Claimant.Job.Leaf
-	var freed resource.Vector
-	for _, a := range victims {
-		if a.Queue == leaf.Name && a.Standing > preempt.Borrowed && !IsLeaving(a) {
-			freed = freed.Plus(1, a.Total)
-		}
-	}
-	if freed == nil || r.policy.unusedGuarantee(leaf).inFleet.plus(freed).covers(r.Claimant.Total) {
-		return true
-	}
-	for _, other := range r.policy.tree.Leaves {
-		if other != leaf && other.Record.Jobs > 0 && !other.Guarantee.IsZero() {
+	for i := range grounds {
+		if r.Grounds.has(i) && !grounds[i].onlyBorrowers {
 			return false
 		}
 	}

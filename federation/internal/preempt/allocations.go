@@ -17,25 +17,55 @@ type Allocation struct {
 	// Booked means that the attempt runs in a slot of its reservation.
 	Stopping, Booked bool
 
-	// These are the caller's to keep.
-	Standing                             Standing
-	OverUserMax, Protected, OutsideFleet bool
+	// These are the caller's to keep. Leaf is the number of its queue. AboveLowest is by how much its priority exceeds the lowest that runs in its queue, and
+	// HasRivals means that some attempt there has another.
+	OverUserMax, Protected, OutsideFleet, HasRivals bool
+	AboveLowest                                     int64
+
+	Leaf int32
 
 	ended, preemptible bool
 	// released is set while a search imagines the attempt gone.
 	released bool
+	// isElastic means that the job may run at several sizes.
+	isElastic bool
 
 	Pods int32
-	// Evicted is the caller's too. It means that the round under way plans to evict the attempt.
-	Evicted bool
+	// eviction is set if the round under way plans to stop the attempt.
+	eviction *eviction
 	*state.Job
 }
+
+type eviction struct{ comeback []*state.Assignment }
 
 func (a *Allocation) setJob(job *state.Job) {
 	a.Job = job
 	a.Priority = job.Priority
 	a.Stopping = job.State == state.Stopping
 	a.Booked = job.Latest().BookedUntil != 0
+}
+
+// Evict notes that the round plans to stop the attempt, and to start the job again on some assignments, which may be nil.
+func (a *Allocation) Evict(comeback []*state.Assignment) { a.eviction = &eviction{comeback} }
+
+// ForgetEviction undoes Evict.
+func (a *Allocation) ForgetEviction() { a.eviction = nil }
+
+// IsStopping reports whether the attempt has been told to stop, or will be by the round's plan.
+func (a *Allocation) IsStopping() bool { return a.Stopping || a.eviction != nil }
+
+// IsLeaving reports whether it is stopping, and has no room to start again in.
+func (a *Allocation) IsLeaving() bool { return a.IsStopping() && a.Keeps() == nil }
+
+// Keeps returns the assignments that the job has once what is planned for it has happened.
+func (a *Allocation) Keeps() []*state.Assignment {
+	switch {
+	case a.eviction != nil:
+		return a.eviction.comeback
+	case a.Stopping:
+		return a.Comeback()
+	}
+	return a.Assignments()
 }
 
 // Allocations indexes the attempts of a View that hold room, by node and by queue.
@@ -93,6 +123,7 @@ func (all *Allocations) add(job *state.Job) {
 	a := &Allocation{ID: job.ID, Total: job.Shape.Request("", job.Assignments())}
 	a.setJob(job)
 	all.addToNodes(a)
+	a.isElastic = job.Shape.LeastPods() < job.Shape.MostPods()
 	q := all.byQueue[a.Queue]
 	if q == nil {
 		q = new(queueRecord)
@@ -119,6 +150,13 @@ func (all *Allocations) remove(q *queueRecord, a *Allocation) {
 		delete(all.byQueue, a.Queue)
 	}
 	a.Job = nil // The list must not keep the job's record alive.
+}
+
+// Find returns the allocation of a job that holds room.
+func (all *Allocations) Find(job *state.Job) *Allocation {
+	q := all.byQueue[job.Queue]
+	i, _ := q.find(job.ID)
+	return q.allocations[i]
 }
 
 // Of yields the allocations of a leaf queue, the earliest submitted first.

@@ -11,7 +11,9 @@
 //
 // FindVictims first frees what the job's quotas lack. It then makes a shortlist of the nodes that evictions could help, and
 // takes the cheapest step there again and again until the job fits. A step is the victims that make room for one more pod
-// on one node. Last, it spares each victim that turns out not to be needed.
+// on one node. It spares each victim that turns out not to be needed. Last, it judges the draft: it works out what the
+// placement really lacks, lets elastic victims come back in the room that is left, and looks for an order in which the victims
+// may go. If that fails in a small fleet, it tries everything.
 //
 // # Work
 //

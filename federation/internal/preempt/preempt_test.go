@@ -13,6 +13,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/place/placetest"
 	"github.com/muster-sched/muster/federation/internal/preempt"
+	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/federation/internal/work"
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -45,14 +46,14 @@ type scene struct {
 	query       preempt.Query
 }
 
-// queryFor prices an allocation by its pods, and then by its priority.
+// queryFor prices an allocation by its pods, and then by its priority, which stands for its work.
 func queryFor(j *state.Job) preempt.Query {
 	return preempt.Query{
-		Request:     place.RequestOf(j),
-		Sizes:       j.Shape.Sizes(gang.Range.Least),
-		IsCandidate: func(a *preempt.Allocation) bool { return !strings.HasPrefix(a.Name, "safe") },
-		Price: func(a *preempt.Allocation) preempt.Cost {
-			return preempt.Cost{Pods: int(a.Pods), Priority: int64(a.Priority)}
+		Request: place.RequestOf(j),
+		Sizes:   j.Shape.Sizes(gang.Range.Least),
+		MayGo:   func(v preempt.Victim, _ resource.Set) bool { return !strings.HasPrefix(v.Name, "safe") },
+		Price: func(v preempt.Victim) preempt.Cost {
+			return preempt.Cost{Pods: v.LostPods, Work: int64(v.Priority)}
 		},
 	}
 }
@@ -66,7 +67,7 @@ func newScene(f *placetest.Fleet, claimant job) *scene {
 
 func (s *scene) find() *preempt.Result { return s.allocations.FindVictims(s.index, s.query) }
 
-func names(victims []*preempt.Allocation) string {
+func names(victims []preempt.Victim) string {
 	var all []string
 	for _, a := range victims {
 		all = append(all, a.Name)
@@ -165,7 +166,9 @@ func TestTheQueryNarrowsTheSearch(t *testing.T) {
 		"to one cluster":                      {func(s *scene) { s.query.Request.OnlyCluster = "a" }, "w x for a0 a1"},
 		"to victims that may go together": {
 			func(s *scene) {
-				s.query.AllowsAll = func(all []*preempt.Allocation) bool { return names(all) != "y z" }
+				gone := map[string]int{}
+				s.query.OnRelease = func(v preempt.Victim, sign int) { gone[v.Name] += sign }
+				s.query.MayGo = func(preempt.Victim, resource.Set) bool { return gone["y"]+gone["z"] == 0 }
 			},
 			"w x for a0 a1",
 		},
@@ -227,7 +230,7 @@ func TestWhoIsInTheWayOfFixedAssignments(t *testing.T) {
 				r.start(f, "")
 			}
 			s := newScene(f, pods(1, c.resources))
-			s.query.Price = func(a *preempt.Allocation) preempt.Cost { return preempt.Cost{Until: state.Time(a.Priority)} }
+			s.query.Price = func(v preempt.Victim) preempt.Cost { return preempt.Cost{Until: state.Time(v.Priority)} }
 			victims, enough := s.allocations.VictimsOn(s.index, s.query, placetest.On("a0"))
 			assert.True(t, enough)
 			assert.Equal(t, c.victims, names(victims))
@@ -271,7 +274,7 @@ func TestALargeGangFindsItsVictimsWithinItsBudget(t *testing.T) {
 func TestNoVictimIsPricedForAGangThatTheFleetCouldNotHold(t *testing.T) {
 	s := newScene(crowd(t, 100, 4), job{MaxClusters: 10, Sets: slices.Repeat([]set{{Count: 38, Resources: "cpu=4"}}, 32)})
 	s.query.Request.Budget = work.NewBudget(1 << 30)
-	s.query.Price = func(*preempt.Allocation) preempt.Cost {
+	s.query.Price = func(preempt.Victim) preempt.Cost {
 		require.FailNow(t, "a victim is priced")
 		return preempt.Cost{}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/place/placetest"
 	"github.com/muster-sched/muster/federation/internal/preempt"
+	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/federation/internal/work"
 )
@@ -62,7 +63,7 @@ func ask(index *place.Index, allocations *preempt.Allocations, job *state.Job, q
 			allocations.SetPreemptible(a, a.Priority < 2)
 		}
 	}
-	q.IsCandidate = func(a *preempt.Allocation) bool { return a.Priority < 2 }
+	q.MayGo = func(v preempt.Victim, _ resource.Set) bool { return v.Priority < 2 }
 	q.Request = place.RequestOf(job)
 	q.Request.Budget = work.NewBudget(units)
 	return allocations.FindVictims(index, q), q.Request.Budget.Spent()
@@ -90,7 +91,7 @@ func TestWarmCachesFindAndSpendAsNewOnes(t *testing.T) {
 }
 
 // fitsWithout reports whether a request can have some assignments once the victims are gone.
-func fitsWithout(index *place.Index, r *place.Request, assignments []*state.Assignment, victims []*preempt.Allocation) bool {
+func fitsWithout(index *place.Index, r *place.Request, assignments []*state.Assignment, victims []preempt.Victim) bool {
 	defer index.Begin().Rollback()
 	for _, a := range victims {
 		index.Release(place.RequestOf(a.Job), a.Assignments())
@@ -107,7 +108,7 @@ func TestTheVictimsAreEnoughAndNoneCanBeSpared(t *testing.T) {
 				continue
 			}
 			q, released := queryFor(job), 0
-			q.OnRelease = func(_ *preempt.Allocation, sign int) { released += sign }
+			q.OnRelease = func(_ preempt.Victim, sign int) { released += sign }
 			before := fmt.Sprint(h.index.Clusters())
 			found, _ := ask(&h.index, h.allocations, job, q, 1<<30)
 			require.Equal(t, before, fmt.Sprint(h.index.Clusters()), "the index is as it was")

@@ -35,24 +35,30 @@ func (s *search) clearQuota(q *place.Quota, total resource.Vector) bool {
 	if lack.IsZero() {
 		return true
 	}
-	for _, c := range s.candidates(s.allocations.chargedTo(q)) {
-		if !lack.IsEasedBy(0, c.amount) || !s.allows(c.allocation) {
+	parts := s.allocations.chargedTo(q)
+	lacked := s.resourcesOf(lack, parts)
+	for _, c := range s.repriced(s.candidates(parts, lacked), lack, lacked) {
+		if !lack.IsEasedBy(0, c.amount) {
 			continue
 		}
-		s.release(c.allocation)
-		lack = lack.Without(0, c.amount)
+		if v := s.estimate(c.part, lack, lacked); s.mayFollow(v) {
+			s.release(v)
+			lack = lack.Without(0, c.amount)
+		}
 	}
 	return lack.IsZero()
 }
 
-// chargedTo returns each allocation of a quota's queue with what the quota counts of it, in no set order.
+// chargedTo returns each allocation that a quota counts, with how much of it, in no set order.
 func (all *Allocations) chargedTo(q *place.Quota) (parts []part) {
 	for leaf := range all.byQueue {
 		if !state.Within(leaf, q.Queue) {
 			continue
 		}
 		for a := range all.Of(leaf) {
-			parts = append(parts, part{allocation: a, amount: q.PartOf(a.Job, a.Assignments())})
+			if amount := q.PartOf(a.Job, a.Assignments()); amount != nil {
+				parts = append(parts, part{allocation: a, amount: amount})
+			}
 		}
 	}
 	return parts

@@ -55,22 +55,23 @@ func sum(sizes []int) (pods int) {
 func (s *search) addCluster(list *shortlist, cluster, most int) {
 	shape := s.request.Shape
 	before, looks, matches := len(list.nodes), 0, 0
-	var room resource.Room
-	for n := range s.index.RoomiestNodes(cluster, s.request) {
+	room := resource.Room{Free: s.room}
+	defer func() { s.room = room.Free }()
+	look := func(n *place.Node) (goOn bool) {
 		looks++
 		if s.query.OnlyPreemptible {
 			room = s.allocations.roomWithoutPreemptible(n, room.Free)
 			if !fitsAny(room, shape) {
-				continue
+				return true
 			}
 		}
 		matches++
 		if !n.SuitsAny(shape) {
-			continue
+			return true
 		}
 		room = s.roomWithoutCandidates(n, room.Free)
 		if !fitsAny(room, shape) {
-			continue
+			return true
 		}
 		list.nodes = append(list.nodes, n)
 		for i := range list.missing {
@@ -78,10 +79,26 @@ func (s *search) addCluster(list *shortlist, cluster, most int) {
 		}
 		if len(list.nodes)-before > most {
 			list.isComplete = false
-			break
+			return false
 		}
+		return true
+	}
+	if s.query.Barred.IsEmpty() {
+		s.index.RoomiestNodes(cluster, s.request)(look)
+	} else {
+		s.index.NodesWithFree(cluster, s.request, s.leastBarred())(look)
 	}
 	s.budget.Spend(1 + looks*(1+len(shape.Sets)/setsPerUnit) + matches*place.SelectorsWork(shape))
+}
+
+// leastBarred returns what any pod needs of the barred resources. A node that does not have that free is of no use.
+func (s *search) leastBarred() resource.Vector {
+	sets := s.request.Shape.Sets
+	least := sets[0].Request.Except(s.asked.Without(s.query.Barred))
+	for i := range sets[1:] {
+		least = least.Min(sets[i+1].Request)
+	}
+	return least
 }
 
 // fitsAny reports whether some room holds a pod of any set.
@@ -99,10 +116,17 @@ func (s *search) roomWithoutCandidates(n *place.Node, buffer resource.Vector) re
 	room := resource.Room{Free: append(buffer[:0], n.Capacity...), Pods: n.MaxPods}
 	parts := s.allocations.recordOf(n).parts
 	s.examine(parts)
+	lacked := s.mayLackOn(n)
 	for _, p := range parts {
-		if s.mayGo(p.allocation) {
-			room.Free.Add(1, p.amount)
-			room.Pods += p.pods
+		if !s.isCandidate(p.allocation, lacked) {
+			continue
+		}
+		room.Free.Add(1, p.amount)
+		room.Pods += p.pods
+		for r := range s.query.Barred.All() {
+			if r < len(p.amount) && !p.allocation.IsLeaving() {
+				room.Free[r] -= p.amount[r]
+			}
 		}
 	}
 	return n.Deduct(room, s.request)

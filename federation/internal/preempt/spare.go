@@ -1,11 +1,9 @@
 package preempt
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
-	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/internal/bound"
@@ -83,49 +81,45 @@ func (s *search) spareCheapest(stillFits func() bool) {
 
 // spareEach brings back each victim in turn, the dearest first, if the request fits beside it. The victims stay in that order.
 func (s *search) spareEach(fitsBeside func(*Allocation) bool) {
-	var needed []*Allocation
-	for _, a := range s.dearestFirst() {
-		spared := s.trySparing([]*Allocation{a}, func() bool { return fitsBeside(a) })
+	var needed []Victim
+	for _, v := range s.dearestFirst() {
+		spared := s.trySparing([]Victim{v}, func() bool { return fitsBeside(v.Allocation) })
 		if !spared {
-			needed = append(needed, a)
+			needed = append(needed, v)
 		}
 	}
 	s.victims = needed
 }
 
-func (s *search) dearestFirst() []*Allocation {
-	type priced struct {
-		allocation *Allocation
-		cost       Cost
+func (s *search) dearestFirst() []Victim {
+	byAllocation := make(map[*Allocation]Victim, len(s.victims))
+	priced := make([]candidate, len(s.victims))
+	for i, v := range s.victims {
+		byAllocation[v.Allocation] = v
+		priced[i] = candidate{part: part{allocation: v.Allocation}, cost: s.query.Price(v)}
 	}
-	all := make([]priced, len(s.victims))
-	for i, a := range s.victims {
-		all[i] = priced{allocation: a, cost: s.query.Price(a)}
-	}
-	slices.SortFunc(all, func(a, b priced) int {
-		return cmp.Or(b.cost.Compare(a.cost), cmp.Compare(a.allocation.ID, b.allocation.ID))
-	})
-	sorted := make([]*Allocation, len(all))
-	for i, p := range all {
-		sorted[i] = p.allocation
+	sortCandidates(priced)
+	sorted := make([]Victim, 0, len(priced))
+	for _, c := range slices.Backward(priced) {
+		sorted = append(sorted, byAllocation[c.allocation])
 	}
 	return sorted
 }
 
 // trySparing charges some victims again, and lets them stay if the request still fits. The caller then takes them off the list.
-func (s *search) trySparing(victims []*Allocation, stillFits func() bool) bool {
+func (s *search) trySparing(victims []Victim, stillFits func() bool) bool {
 	trial := s.index.Begin()
-	for _, a := range victims {
-		assignments := a.Assignments()
+	for _, v := range victims {
+		assignments := v.Assignments()
 		s.budget.Spend(2 * len(assignments))
-		s.index.Charge(place.RequestOf(a.Job), assignments)
+		s.index.Charge(s.freedBy(v.Allocation), assignments)
 	}
 	if !stillFits() {
 		trial.Rollback()
 		return false
 	}
-	for _, a := range victims {
-		s.noteBack(a)
+	for _, v := range victims {
+		s.noteBack(v)
 	}
 	return true
 }

@@ -21,7 +21,7 @@ const (
 type step struct {
 	node    *place.Node
 	set     int
-	victims []*Allocation
+	victims []Victim
 	cost    Cost
 	// gains is for about how many pods of the set the victims make room, on all of their nodes.
 	gains int
@@ -32,10 +32,18 @@ func isCheaper(a, b *step) bool {
 	costA, costB := a.cost, b.cost
 	costA.Pods *= b.gains
 	costB.Pods *= a.gains
-	if order := costA.Compare(costB); order != 0 {
+	if order := costA.Compare(&costB); order != 0 {
 		return order < 0
 	}
 	return cmp.Or(cmp.Compare(b.victims[0].ID, a.victims[0].ID), a.node.Key.Compare(b.node.Key), a.set-b.set) < 0
+}
+
+// isPreferred is isCheaper for two steps whose costs have one queue. There the lower priority goes first.
+func isPreferred(a, b *step) bool {
+	if order := a.cost.comparePriorities(&b.cost); order != 0 {
+		return order < 0
+	}
+	return isCheaper(a, b)
 }
 
 // A stepper takes the cheapest step on some nodes, again and again, until the request fits.
@@ -43,8 +51,9 @@ type stepper struct {
 	search *search
 	// wanted is, for each pod set, up to how many of its pods the steps make room for on one node.
 	wanted []int
-	steps  []*step // a heap
-	// latest has what was last found of each node, by pod set. A release there outdates the node's steps in the heap.
+	// steps has a heap for each queue that their costs name.
+	steps map[string][]*step
+	// latest has what was last found of each node, by pod set. A release there outdates the node's steps in the heaps.
 	latest map[*place.Node][]nextStep
 	taken  int
 }
@@ -53,6 +62,8 @@ type stepper struct {
 type nextStep struct {
 	holds int
 	step  *step
+	// lacked has what this step and those before it on the node are for.
+	lacked resource.Set
 }
 
 // stepUntilFit first frees on each node only what some pod set needs by itself. That is too little if the sets must share a
@@ -67,7 +78,7 @@ func (s *search) stepUntilFit(nodes []*place.Node) []*state.Assignment {
 }
 
 func (s *search) newStepper(nodes []*place.Node, wanted []int) *stepper {
-	t := &stepper{search: s, wanted: wanted, latest: make(map[*place.Node][]nextStep, len(nodes))}
+	t := &stepper{search: s, wanted: wanted, steps: map[string][]*step{}, latest: make(map[*place.Node][]nextStep, len(nodes))}
 	for _, n := range nodes {
 		if s.budget.Exhausted() {
 			break
@@ -117,16 +128,13 @@ func (t *stepper) advance(missing []int) {
 // cheapest removes and returns the cheapest step that can be taken. It returns nil if there is none, or no budget.
 func (t *stepper) cheapest() *step {
 	s := t.search
-	for len(t.steps) > 0 && !s.budget.Exhausted() {
-		next := t.steps[0]
-		t.steps = heap.Pop(t.steps, isCheaper)
-		s.budget.Spend(1)
-		isOutdated := t.latest[next.node][next.set].step != next
-		if isOutdated || !s.allows(next.victims...) {
-			continue
+	for !s.budget.Exhausted() {
+		next := t.pop()
+		if next == nil {
+			break
 		}
-		// The steps so far may have raised its price.
-		if t.taken > 0 && s.price(next.victims).Compare(next.cost) > 0 {
+		// The steps so far may have ruled it out, or raised its price.
+		if t.taken > 0 && (!s.mayAllFollow(next.victims) || new(s.price(next.victims)).Compare(&next.cost) > 0) {
 			t.findSteps(next.node)
 			continue
 		}
@@ -135,17 +143,36 @@ func (t *stepper) cheapest() *step {
 	return nil
 }
 
+// pop removes and returns the cheapest of the steps that each heap prefers, or nil.
+func (t *stepper) pop() (best *step) {
+	for queue, steps := range t.steps {
+		for len(steps) > 0 && t.latest[steps[0].node][steps[0].set].step != steps[0] {
+			steps = heap.Pop(steps, isPreferred) // It is outdated.
+			t.search.budget.Spend(1)
+		}
+		t.steps[queue] = steps
+		if len(steps) > 0 && (best == nil || isCheaper(steps[0], best)) {
+			best = steps[0]
+		}
+	}
+	if best != nil {
+		t.search.budget.Spend(1 + len(t.steps)/victimsPerUnit)
+		t.steps[best.cost.Queue] = heap.Pop(t.steps[best.cost.Queue], isPreferred)
+	}
+	return best
+}
+
 // take releases a step's victims. It returns, for each pod set, for at most how many more pods there now is room.
 func (t *stepper) take(next *step) (gained []int) {
 	s := t.search
 	t.taken++
-	for _, a := range next.victims {
-		s.release(a)
+	for _, v := range next.victims {
+		s.release(v)
 	}
 	gained = make([]int, len(t.wanted))
 	seen := map[*place.Node]bool{}
-	for _, a := range next.victims {
-		for _, assignment := range a.Assignments() {
+	for _, v := range next.victims {
+		for _, assignment := range v.Assignments() {
 			if n := s.index.Node(state.NodeOf(assignment)); n != nil && !seen[n] {
 				seen[n] = true
 				t.followRelease(n, gained)
@@ -174,102 +201,53 @@ func (t *stepper) followRelease(n *place.Node, gained []int) {
 // findSteps finds a node's next step for each pod set.
 func (t *stepper) findSteps(n *place.Node) {
 	s := t.search
+	parts, before := s.allocations.recordOf(n).parts, t.latest[n]
 	var candidates []candidate
 	// Nobody is evicted for the sake of a job that only holds room.
 	if s.query.ForHold || n.HeldFor(s.request) == nil {
-		candidates = s.candidatesOn(n)
+		candidates = s.candidates(parts, s.mayLackOn(n))
 	}
-	next := make([]nextStep, len(t.wanted))
-	s.budget.Spend(len(next) + place.SelectorsWork(s.request.Shape))
-	for i := range next {
-		set := &s.request.Shape.Sets[i]
-		next[i].holds = n.Holds(s.request, set)
-		if len(candidates) == 0 || next[i].holds >= t.wanted[i] || !n.Suits(set) {
+	all := make([]nextStep, len(t.wanted))
+	s.budget.Spend(len(all) + place.SelectorsWork(s.request.Shape))
+	for i := range all {
+		next, set := &all[i], &s.request.Shape.Sets[i]
+		next.holds = n.Holds(s.request, set)
+		if len(candidates) == 0 || next.holds >= t.wanted[i] || !n.Suits(set) {
 			continue
 		}
-		next[i].step = s.stepTo(n, i, next[i].holds+1, candidates)
-		if next[i].step != nil {
-			t.steps = heap.Push(t.steps, next[i].step, isCheaper)
+		lack := n.Lacks(s.request, next.holds+1, resource.Vector{}.Plus(next.holds+1, set.Request))
+		next.lacked = s.resourcesOf(lack, parts)
+		if before != nil {
+			next.lacked = next.lacked.Union(before[i].lacked)
+		}
+		if next.step = s.stepFor(lack, next.lacked, i, candidates); next.step != nil {
+			next.step.node = n
+			t.steps[next.step.cost.Queue] = heap.Push(t.steps[next.step.cost.Queue], next.step, isPreferred)
 		}
 	}
-	t.latest[n] = next
+	t.latest[n] = all
 }
 
-// stepTo returns the step after which a node holds so many pods of set i, or nil if the candidates there do not suffice.
-func (s *search) stepTo(n *place.Node, i, pods int, candidates []candidate) *step {
+// stepFor returns the step that makes up for what a pod of set i lacks on a node, or nil if the candidates there do not suffice.
+func (s *search) stepFor(lack place.Lack, lacked resource.Set, i int, candidates []candidate) *step {
 	s.budget.Spend(stepWork + len(candidates))
-	request := s.request.Shape.Sets[i].Request
-	lack := n.Lacks(s.request, pods, resource.Vector{}.Plus(pods, request))
-	chosen := cheapestEnough(lack.Amount, candidates)
-	if chosen == nil {
+	victims := s.cheapestEnough(lack, lacked, s.repriced(candidates, lack, lacked))
+	if victims == nil {
 		return nil
 	}
 	// To free a node pod by pod takes work that grows with the square of its pods.
 	if s.hurries() {
-		chosen = candidates
+		victims = s.withAllOthers(victims, candidates, lacked)
 	}
-	next := &step{node: n, set: i, cost: costOf(chosen)}
-	var freed resource.Vector
-	for _, c := range chosen {
-		next.victims = append(next.victims, c.allocation)
-		freed.Add(1, c.allocation.Total)
-	}
-	next.gains = max(1, min(freed.Holds(request), s.query.Sizes[i]))
-	return next
-}
-
-// cheapestEnough returns candidates that free an amount, or nil. They are the cheapest that will do, or the largest that will,
-// whichever cost less.
-func cheapestEnough(amount resource.Vector, candidates []candidate) []candidate {
-	if amount.IsZero() { // The node is only at its limit of pods, and any victim helps with that.
-		return candidates[:1]
-	}
-	cheapest := firstEnough(amount, candidates)
-	if len(cheapest) < 2 {
-		return cheapest
-	}
-	bySize := slices.Clone(candidates)
-	slices.SortStableFunc(bySize, func(a, b candidate) int { return compareUpTo(amount, b.amount, a.amount) })
-	if largest := firstEnough(amount, bySize); costOf(largest).Compare(costOf(cheapest)) < 0 {
-		return largest
-	}
-	return cheapest
-}
-
-// compareUpTo is resource.Compare for as much of two vectors as is within a limit.
-func compareUpTo(limit, a, b resource.Vector) int {
-	for i, most := range slices.Backward(limit) {
-		if order := cmp.Compare(min(a.At(i), most), min(b.At(i), most)); order != 0 {
-			return order
+	var buffer [usualResources]int64
+	freed := resource.Vector(buffer[:])
+	for _, v := range victims {
+		if s.mayShrink(v.Allocation) {
+			freed.Add(1, v.Loss)
+		} else {
+			freed.Add(1, v.Total)
 		}
 	}
-	return 0
-}
-
-// firstEnough takes candidates in order until they add up to an amount, and then drops those that it can do without, the last first.
-// It returns nil if all of them are too little.
-func firstEnough(amount resource.Vector, candidates []candidate) (chosen []candidate) {
-	var freed resource.Vector
-	taken := 0
-	for ; !freed.Covers(amount); taken++ {
-		if taken == len(candidates) {
-			return nil
-		}
-		freed.Charge(1, candidates[taken].amount)
-	}
-	for _, c := range slices.Backward(candidates[:taken]) {
-		freed.Charge(-1, c.amount)
-		if !freed.Covers(amount) {
-			freed.Charge(1, c.amount)
-			chosen = append(chosen, c)
-		}
-	}
-	return chosen
-}
-
-func costOf(candidates []candidate) (cost Cost) {
-	for _, c := range candidates {
-		cost = cost.plus(c.cost)
-	}
-	return cost
+	gains := max(1, min(freed.Holds(s.request.Shape.Sets[i].Request), s.query.Sizes[i]))
+	return &step{set: i, victims: victims, cost: s.price(victims), gains: gains}
 }

@@ -2,6 +2,7 @@ package queues
 
 import (
 	"slices"
+	"time"
 
 	"github.com/muster-sched/muster/federation/internal/heap"
 	"github.com/muster-sched/muster/federation/internal/place"
@@ -29,6 +30,10 @@ type Backlog struct {
 	// UsedIn and DemandIn are by resource, and then by cluster of the fleet.
 	UsedIn, DemandIn [][]int64
 
+	// LowestLent is the lowest priority of its attempts that have passed a job which goes before them, or math.MaxInt32.
+	LowestLent int32
+	// MaxGrace is its maxGracePeriod, which may be inherited.
+	MaxGrace time.Duration
 	// Protected means that the queue's jobs are never evicted.
 	Protected bool
 	// MindsTime means that some waiting job may use held room only if it ends in time: it has a time limit, or is protected.

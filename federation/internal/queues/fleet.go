@@ -20,6 +20,7 @@ type Fleet struct {
 
 	positions  map[string]int             // in Clusters
 	guaranteed map[string]resource.Vector // the sum of all guarantees in each cluster, and under "" in the fleet
+	capacities map[string]*capacity       // likewise
 }
 
 // NewFleet takes the clusters of a View that take work, each with its room when it is idle.
@@ -33,6 +34,10 @@ func NewFleet(v *state.View, clusters []place.Cluster) *Fleet {
 	for i, c := range clusters {
 		f.positions[c.Name] = i
 		f.Capacity = f.Capacity.Plus(1, c.Free)
+	}
+	f.capacities = map[string]*capacity{"": {whole: f.Capacity, unguaranteed: f.Capacity}}
+	for cluster, guaranteed := range f.guaranteed {
+		f.capacities[cluster] = &capacity{whole: f.capacityOf(cluster), unguaranteed: f.capacityOf(cluster).Without(guaranteed)}
 	}
 	return f
 }
@@ -57,16 +62,6 @@ func (f *Fleet) capacityOf(cluster string) resource.Vector {
 // for a guarantee in the whole fleet.
 func (f *Fleet) Scale(cluster string, guarantee resource.Vector) resource.Vector {
 	return guarantee.Shrink(f.guaranteed[cluster], f.capacityOf(cluster))
-}
-
-// KeepsAllGuarantees reports whether the fleet has every cluster, and scales no guarantee down.
-func (f *Fleet) KeepsAllGuarantees() bool {
-	for cluster, guaranteed := range f.guaranteed {
-		if !f.capacityOf(cluster).Covers(guaranteed) {
-			return false
-		}
-	}
-	return f.Complete
 }
 
 // Fraction returns the greatest part of the fleet that total takes of any resource, from 0 to WholeFleet.

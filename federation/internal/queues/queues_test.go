@@ -48,7 +48,7 @@ func turns(v *state.View) (jobs []*state.Job) {
 		if job.Name == "blocked" {
 			order.Block(leaf, nil)
 		} else {
-			leaf.Charge(line.Needs.Most)
+			leaf.Charge(line.Shape, []*state.Assignment{{Pods: int32(line.Shape.MostPods())}})
 			order.Advance(leaf)
 		}
 	}

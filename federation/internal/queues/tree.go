@@ -6,6 +6,10 @@
 package queues
 
 import (
+	"iter"
+	"math"
+	"slices"
+
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/share"
 	"github.com/muster-sched/muster/federation/internal/state"
@@ -19,8 +23,8 @@ type Tree struct {
 	// Leaves are in the order of their names.
 	Leaves []*Queue
 
-	byName map[string]*Queue // the leaves
-	ideals []*share.Queue    // by resource; nil for a resource that nobody waits for
+	byName map[string]*Queue
+	ideals []*share.Queue // by resource; nil for a resource that nobody waits for
 }
 
 // Queue is a node of the Tree.
@@ -29,11 +33,12 @@ type Queue struct {
 	Record   *state.Queue
 	Parent   *Queue
 	Children []*Queue
+	// The leaves at or below it have the numbers from firstLeaf to lastLeaf.
+	firstLeaf, lastLeaf int
 
-	// Guarantee is the record's, scaled down if the fleet is too small for all guarantees.
-	Guarantee resource.Vector
-	// Used is what the queue will have once its claims are met, and its attempts that are stopping are gone.
-	Used resource.Vector
+	// Stake is the queue's in the whole fleet. Local has those in the clusters where it has a guarantee.
+	Stake
+	Local map[string]*Stake
 	// Demand is the sum of Backlog.Demand over its leaves.
 	Demand resource.Vector
 	// Ideal is set by AssignIdeals, for the resources that any queue waits for.
@@ -44,8 +49,6 @@ type Queue struct {
 	// Number is its index in Tree.Leaves.
 	Number  int
 	Backlog *Backlog
-	// Stopping is the use of its attempts that were stopping when the round began.
-	Stopping resource.Vector
 
 	turns turns // an Order's
 }
@@ -53,51 +56,116 @@ type Queue struct {
 // NewTree makes the tree of a View's queues. It asks backlogOf about each leaf.
 func NewTree(v *state.View, fleet *Fleet, backlogOf func(leaf *state.Queue) *Backlog) *Tree {
 	t := &Tree{Fleet: fleet, Root: &Queue{Record: new(state.Queue)}, byName: map[string]*Queue{}}
-	parents := map[string]*Queue{"": t.Root}
+	t.byName[""] = t.Root
 	for name, record := range v.Queues.All() { // A name sorts before the names below it.
-		parent := parents[state.Parent(name)]
-		q := &Queue{Name: name, Record: record, Parent: parent, Guarantee: fleet.Scale("", record.Guarantee)}
+		parent := t.byName[state.Parent(name)]
+		q := &Queue{Name: name, Record: record, Parent: parent, firstLeaf: math.MaxInt}
+		q.setStakes(v, fleet)
 		parent.Children = append(parent.Children, q)
-		if record.Children > 0 {
-			parents[name] = q
-		} else {
+		t.byName[name] = q
+		if record.Children == 0 {
 			t.addLeaf(q, backlogOf(record))
 		}
 	}
 	for _, job := range v.Stopping.All() {
 		if fleet.Includes(job) {
 			leaf := t.Leaf(job.Queue)
-			total := job.Shape.Request("", job.Assignments())
-			leaf.Release(total)
-			leaf.Stopping.Add(1, total)
+			leaf.Release(job.Shape, job.Assignments())
+			leaf.Charge(job.Shape, job.Comeback())
 		}
 	}
 	return t
 }
 
+// setStakes leaves the use in the whole fleet to addLeaf.
+func (q *Queue) setStakes(v *state.View, fleet *Fleet) {
+	q.Stake = fleet.NewStake("", fleet.Scale("", q.Record.Guarantee))
+	for cluster, guarantee := range q.Record.Guarantees {
+		if cluster == "" {
+			continue
+		}
+		stake := fleet.NewStake(cluster, fleet.Scale(cluster, guarantee))
+		if stake.Named.IsEmpty() {
+			continue
+		}
+		stake.Used = slices.Clone(v.UsedIn(state.Scope{Queue: q.Name, Cluster: cluster}))
+		if q.Local == nil {
+			q.Local = map[string]*Stake{}
+		}
+		q.Local[cluster] = &stake
+	}
+}
+
+// In returns the queue's stake in a cluster, or with the empty name in the fleet. It is nil if it has no guarantee there.
+func (q *Queue) In(cluster string) *Stake {
+	if cluster != "" {
+		return q.Local[cluster]
+	}
+	if q.Named.IsEmpty() {
+		return nil
+	}
+	return &q.Stake
+}
+
+// Contains reports whether a leaf is the queue, or lies below it. The leaf may be nil.
+func (q *Queue) Contains(leaf *Queue) bool {
+	return leaf != nil && q.firstLeaf <= leaf.Number && leaf.Number <= q.lastLeaf
+}
+
+// Below yields the queue and those above it, up to just below the first that contains a leaf. That may be nil.
+func (q *Queue) Below(leaf *Queue) iter.Seq[*Queue] {
+	return func(yield func(*Queue) bool) {
+		for at := q; at.Parent != nil && !at.Contains(leaf) && yield(at); {
+			at = at.Parent
+		}
+	}
+}
+
+// Path yields the queue and those above it.
+func (q *Queue) Path() iter.Seq[*Queue] { return q.Below(nil) }
+
+// Borrows reports whether the queue has no guarantee, or uses more than its allowance of something.
+func (q *Queue) Borrows() bool { return q.Named.IsEmpty() || q.IsOver(q.Used.Set(), nil) }
+
 func (t *Tree) addLeaf(leaf *Queue, backlog *Backlog) {
 	leaf.Number = len(t.Leaves)
 	leaf.Backlog = backlog
 	t.Leaves = append(t.Leaves, leaf)
-	t.byName[leaf.Name] = leaf
 	for q := leaf; q != nil; q = q.Parent {
+		q.firstLeaf, q.lastLeaf = min(q.firstLeaf, leaf.Number), leaf.Number
 		q.Used.Add(1, backlog.Used)
 		q.Demand.Add(1, backlog.Demand)
 	}
 }
 
-// Leaf returns the leaf of a name, or nil.
+// Queue returns the one of a name, or nil.
+func (t *Tree) Queue(name string) *Queue { return t.byName[name] }
+
+// Leaf is Queue for the name of a job's queue.
 func (t *Tree) Leaf(name string) *Queue { return t.byName[name] }
 
 // Charge adds to the use of a queue, and of the queues above it.
-func (q *Queue) Charge(total resource.Vector) { q.addUse(1, total) }
+func (q *Queue) Charge(shape *state.Shape, assignments []*state.Assignment) {
+	q.addUse(1, shape, assignments)
+}
 
 // Release undoes a charge, or takes off the use of an attempt that is to stop.
-func (q *Queue) Release(total resource.Vector) { q.addUse(-1, total) }
+func (q *Queue) Release(shape *state.Shape, assignments []*state.Assignment) {
+	q.addUse(-1, shape, assignments)
+}
 
-func (q *Queue) addUse(sign int, total resource.Vector) {
+func (q *Queue) addUse(sign int, shape *state.Shape, assignments []*state.Assignment) {
+	total := shape.Request("", assignments)
 	for ; q.Parent != nil; q = q.Parent {
 		q.Used.Charge(sign, total)
+		if q.Local == nil {
+			continue
+		}
+		for _, a := range assignments {
+			if stake := q.Local[a.GetCluster()]; stake != nil {
+				stake.Used.Charge(sign*int(a.GetPods()), shape.Sets[a.GetPodSet()].Request)
+			}
+		}
 	}
 }
 

@@ -150,7 +150,7 @@ func (p *plan) replan(o op) (r result) {
 		ahead := func(w timeline.Span) timeline.Line {
 			return p.leases.Leave(resource.Vector{o.Capacity}, w.Within(timeline.Span{Start: o.Now, End: o.Now + o.Lookahead}))
 		}
-		newest, _ := calendar.Limit{Free: ahead, Entries: p.leases}.Excess(o.Now, 0)
+		newest, _ := calendar.Limit{Free: ahead, Entries: p.leases}.Excess(o.Now, func(*calendar.Entry) bool { return true })
 		if newest == nil {
 			slices.Sort(r.Evicted)
 			return r

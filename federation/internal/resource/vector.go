@@ -246,6 +246,11 @@ func (r Ratio) Scale(amount int64) int64 {
 	return int64(quotient + min(remainder, 1))
 }
 
+// ScaleDown is Scale, rounded down.
+func (r Ratio) ScaleDown(amount int64) int64 {
+	return amount - Ratio{Part: r.Of - r.Part, Of: r.Of}.Scale(amount)
+}
+
 // Dominant returns the greatest ratio of part to whole, over the resources that among has some of.
 func Dominant(part, whole, among Vector) Ratio {
 	greatest := Ratio{0, 1}

@@ -90,6 +90,7 @@ type bookedJob struct {
 	request     *place.Request
 	slot        *state.Slot
 	assignments []*state.Assignment
+	right       *policy.Booking
 }
 
 // placeInSlot starts a job in a slot, or keeps its place there. If the slot has no place for the job, it returns why.
@@ -106,7 +107,7 @@ func (s *steps) placeInSlot(job *policy.Job, slot *slots.Slot, t try) *Block {
 		s.plan.start(job, assignments)
 		return nil
 	}
-	booked := bookedJob{job, request, slot.Record, assignments}
+	booked := bookedJob{job, request, slot.Record, assignments, s.policy.Booking(job, job.Shape.Request("", assignments), slot.Record)}
 	waiting, victims := s.findVictimsFor(booked)
 	// A place that took a retry to find must be recorded, since the usual budget would not find it again.
 	foundByRetry := t == retry && stored.BookedPlace == nil
@@ -132,7 +133,7 @@ func isNewPlace(job *state.Job, assignments []*state.Assignment, slot *slots.Slo
 
 // findVictimsFor returns what package explain is to know of a job's place, and the attempts in the job's way that must now be
 // told to stop. It sets the alarm for those that may run a while longer.
-func (s *steps) findVictimsFor(b bookedJob) (*Place, []*preempt.Allocation) {
+func (s *steps) findVictimsFor(b bookedJob) (*Place, []preempt.Victim) {
 	waiting, start := &Place{Slot: b.slot}, b.slot.Start
 	// The search is spared while it is too early to stop any attempt on the place's nodes. That does not hold for a queue with
 	// a limit, where attempts on any node may be in the way.
@@ -142,25 +143,53 @@ func (s *steps) findVictimsFor(b bookedJob) (*Place, []*preempt.Allocation) {
 			return waiting, nil
 		}
 	}
-	query := s.policy.BookingQuery(b.job, b.request, b.job.Shape.Request("", b.assignments), start)
-	inTheWay, enough := s.cache.Ranked(s.tree).VictimsOn(s.cache.Room(), query, b.assignments)
-	waiting.Obstructed = !enough
-	var victims []*preempt.Allocation
-	for _, a := range inTheWay {
-		if policy.IsLeaving(a) {
+	inTheWay, enough := s.cache.Ranked(s.tree).VictimsOn(s.cache.Room(), b.right.Query(b.request), b.assignments)
+	if !enough || !s.canMoveGuaranteedWork(b, inTheWay) {
+		waiting.Obstructed = true
+		return waiting, nil
+	}
+	var victims []preempt.Victim
+	for _, v := range inTheWay {
+		if v.IsStopping() {
 			waiting.Evicting = true
 		}
-		if s.policy.LeavesUnasked(a, start) || s.settings.Policy.ObserveOnly {
+		if s.policy.LeavesUnasked(v.Allocation, start) || s.settings.Policy.ObserveOnly {
 			continue
 		}
-		if at := policy.EvictAt(a, start); at > s.now {
+		if at := s.policy.EvictAt(v.Allocation, start); at > s.now {
 			s.alarm.set(at)
 			continue
 		}
-		victims = append(victims, a)
+		victims = append(victims, v)
 		waiting.Evicting = true
 	}
 	return waiting, victims
+}
+
+// canMoveGuaranteedWork reports whether a job can have its place without leaving a victim's queue short of its guarantee.
+func (s *steps) canMoveGuaranteedWork(b bookedJob, victims []preempt.Victim) bool {
+	moving := b.right.MustMove(victims)
+	if moving == nil {
+		return true
+	}
+	defer s.cache.Begin().Rollback()
+	gone := map[*preempt.Allocation]bool{}
+	replace := func(victims []preempt.Victim, by *state.Terms, assignments []*state.Assignment) {
+		for _, v := range victims {
+			gone[v.Allocation] = true
+			s.cache.Release(v.Terms, v.Assignments())
+		}
+		s.cache.Charge(by, assignments)
+	}
+	replace(victims, b.job.Terms, b.assignments)
+	for _, a := range moving {
+		found := s.cache.Running().FindVictims(s.cache.Room(), s.policy.MoveQuery(a, gone))
+		if found == nil {
+			return false
+		}
+		replace(found.Victims, a.Terms, found.Assignments)
+	}
+	return true
 }
 
 // firstEviction returns a time before which no attempt on a place's nodes need be told to stop.
@@ -168,7 +197,7 @@ func (s *steps) firstEviction(assignments []*state.Assignment, start state.Time)
 	first := start
 	for _, assignment := range assignments {
 		for a := range s.cache.Running().On(s.cache.Room().Node(state.NodeOf(assignment))) {
-			first = min(first, policy.EvictAt(a, start))
+			first = min(first, s.policy.EvictAt(a, start))
 		}
 	}
 	return first

@@ -7,7 +7,7 @@ import (
 )
 
 // serveClaims is step 4. A job that made a claim in an earlier round starts if its victims have gone. A claim that can no
-// longer be met is dropped.
+// longer be met is dropped. A job that was stopped to change its size has a claim too.
 //
 // No room is kept for any claim until all have been checked. Otherwise two claims that share a node would each wait for the
 // other's victims.
@@ -20,7 +20,7 @@ func (s *steps) serveClaims() {
 		h, claim := s.newHold(record), record.Hold
 		victimsHang := s.policy.HangsAt(claim.Deadline)
 		switch {
-		case !s.canRunOn(h.Job, claim.Assignments):
+		case !s.view.StillSuits(h.Job.Shape, claim.Assignments):
 			s.plan.dropHold(h.Job)
 		case !s.plan.isFull() && s.cache.Room().Fits(s.policy.Request(h.Job, nil), claim.Assignments):
 			s.plan.start(h.Job, claim.Assignments)
@@ -30,6 +30,9 @@ func (s *steps) serveClaims() {
 			s.alarm.set(victimsHang)
 			unmet = append(unmet, h)
 		}
+	}
+	for _, record := range s.view.Stopping.All() {
+		s.plan.keepComeback(record, record.Comeback())
 	}
 	s.serveUnmetClaims(unmet)
 }
@@ -52,11 +55,6 @@ func (s *steps) serveUnmetClaims(unmet []*policy.Hold) {
 		nominations[i].Withdrawn = true
 		s.plan.start(h.Job, elsewhere)
 	}
-}
-
-// canRunOn reports whether some nodes from an earlier round still suit a job, whatever their load.
-func (s *steps) canRunOn(job *policy.Job, assignments []*state.Assignment) bool {
-	return s.view.PiecesOf(job.Shape, assignments) != nil
 }
 
 // newHold adds a job's hold or claim to those of the round. No room is kept for it yet.

@@ -1,12 +1,16 @@
 package round
 
 import (
+	"slices"
+	"time"
+
 	"github.com/muster-sched/muster/federation/internal/cache"
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/policy"
 	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/queues"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/ability"
 	"github.com/muster-sched/muster/internal/bound"
 	"github.com/muster-sched/muster/proto/logv1"
 )
@@ -31,6 +35,8 @@ type decisions struct {
 	mostSingles int
 	// anyPlaceKept means that room is kept for some job in a booked slot.
 	anyPlaceKept bool
+	// comebacks keep the room of the jobs that stop to change their size.
+	comebacks map[state.JobID]*place.Nomination
 }
 
 type single struct {
@@ -42,6 +48,7 @@ func newDecisions(s Settings, v *state.View, now state.Time, c *cache.Cache, tre
 	return &decisions{
 		view: v, now: now, cache: c, tree: tree, policy: p,
 		proto: new(logv1.Plan), bytesLeft: s.Bounds.Value(bound.PlanBytes), mostSingles: s.MostBatch,
+		comebacks: map[state.JobID]*place.Nomination{},
 	}
 }
 
@@ -63,11 +70,14 @@ func (d *decisions) expire(timer state.Timer) {
 // start begins an attempt. The log calls its assignments Slots, which have nothing to do with booked slots.
 func (d *decisions) start(job *policy.Job, assignments []*state.Assignment) {
 	placement := &logv1.Placement{
-		Job: uint64(job.ID), Attempt: job.Attempt, Slots: assignments, GraceCut: d.graceCut(job, assignments),
+		Job: uint64(job.ID), Attempt: job.Attempt, Slots: assignments,
+		GraceCut: d.graceCut(job, assignments), Lent: d.policy.IsLent(job),
 	}
 	switch {
 	case job.Reservation != "":
 		placement.Why = logv1.Placement_Booked
+	case job.Hold != nil && job.Hold.Record.Hold.Resizes():
+		placement.Why = logv1.Placement_Resized
 	case job.Hold != nil && job.Hold.Record.Hold.Claims():
 		placement.Why = logv1.Placement_Cleared
 	case job.Hold != nil:
@@ -81,52 +91,105 @@ func (d *decisions) start(job *policy.Job, assignments []*state.Assignment) {
 	d.chargeQueue(job, assignments)
 }
 
-// graceCut returns by how much to shorten the grace period of a job whose time limit ends just before a booked slot.
+// graceCut returns by how much an attempt that starts now has less than its job's grace period.
 func (d *decisions) graceCut(job *policy.Job, assignments []*state.Assignment) int64 {
-	if job.TimeLimit == 0 || !d.anyPlaceKept {
-		return 0
+	return int64(job.GracePeriod - d.grace(job, assignments))
+}
+
+// grace returns the grace period of an attempt that starts now.
+func (d *decisions) grace(job *policy.Job, assignments []*state.Assignment) time.Duration {
+	grace := job.GracePeriod
+	// Where nobody could hold it to maxGracePeriod once it has begun to stop, it has no more than that from the start.
+	lacksCuts := func(a *state.Assignment) bool {
+		return !d.view.Clusters.Get(a.GetCluster()).Abilities.Has(ability.GraceCuts)
 	}
+	if most := job.Leaf.Backlog.MaxGrace; grace > most && !job.Leaf.Backlog.Protected && slices.ContainsFunc(assignments, lacksCuts) {
+		grace = most
+	}
+	if job.TimeLimit == 0 || !d.anyPlaceKept {
+		return grace
+	}
+	// Its time limit may end just before a booked slot.
 	end := d.now + state.Time(job.TimeLimit)
 	nextSlot := d.cache.Room().NextSlot(&place.Request{Queue: job.Queue, Owner: job.Owner}, assignments, end)
-	return max(0, int64(job.GracePeriod)-int64(nextSlot-end))
+	return min(grace, time.Duration(nextSlot-end))
 }
 
 // chargeQueue counts a placement, or the room of a claim, as used by the job's queue.
 func (d *decisions) chargeQueue(job *policy.Job, assignments []*state.Assignment) {
-	job.Leaf.Charge(job.Shape.Request("", assignments))
-	d.policy.NotePlacement(job, assignments)
+	job.Leaf.Charge(job.Shape, assignments)
+	d.policy.NotePlacement(job)
 }
 
 // claim evicts a claim's victims, and keeps their room for the claimant.
 func (d *decisions) claim(job *policy.Job, c *claim) {
-	decision := d.recordRoom(job, c.assignments)
+	decision := d.recordRoom(job, c.Assignments)
 	// Every ground is settled first, since one eviction can change whether another would be allowed.
-	for _, victim := range c.victims {
-		ground, _ := c.right.Ground(victim)
-		decision.Victims = append(decision.Victims, victimRecord(victim, ground))
-		decision.Deadline = max(decision.Deadline, int64(d.policy.KilledAt(victim.Job)))
+	for i, ground := range c.right.GroundsFor(c.Result) {
+		decision.Deadline = max(decision.Deadline, int64(d.policy.KilledIfEvicted(c.Victims[i].Job)))
+		d.evict(decision, c.Victims[i], ground)
 	}
-	for i, victim := range c.victims {
-		if ground := decision.Victims[i].GetGround(); ground != logv1.Victim_Leaving {
-			d.evict(victim, ground)
+	d.cache.Nominate(&place.Nomination{Job: d.view.Jobs.Get(job.ID), Claim: true}, c.Assignments)
+	d.chargeQueue(job, c.Assignments)
+}
+
+// evict adds a victim to a decision.
+func (d *decisions) evict(decision *logv1.Hold, v preempt.Victim, ground logv1.Victim_Ground) {
+	decision.Victims = append(decision.Victims, &logv1.Victim{Job: uint64(v.ID), Attempt: v.Latest().Number, Ground: ground, Comeback: v.Comeback})
+	if ground != logv1.Victim_Leaving {
+		d.policy.NoteEviction(v, ground)
+		d.stop(v.Allocation, v.Comeback)
+	}
+}
+
+// grow stops an attempt, so that its job starts again on more nodes.
+func (d *decisions) grow(a *preempt.Allocation, larger []*state.Assignment) {
+	d.proto.Growths = append(d.proto.Growths, &logv1.Growth{Job: uint64(a.ID), Attempt: a.Latest().Number, Slots: larger})
+	d.stop(a, larger)
+}
+
+// stop has an attempt's queue charged for the job's comeback, which may be nil, in place of the attempt. That keeps its room on
+// the nodes until its pods are gone.
+func (d *decisions) stop(a *preempt.Allocation, comeback []*state.Assignment) {
+	d.bytesLeft -= decisionBytes
+	d.countBytes(comeback)
+	if !a.OutsideFleet {
+		leaf := d.tree.Leaf(a.Queue)
+		leaf.Release(a.Shape, a.Keeps())
+		leaf.Charge(a.Shape, comeback)
+	}
+	d.cache.MarkEvicted(a, comeback)
+	d.keepComeback(a.Job, comeback)
+}
+
+// keepComeback keeps the room in which a job that stops is to start again, as far as its pods do not still hold that.
+func (d *decisions) keepComeback(job *state.Job, comeback []*state.Assignment) {
+	if earlier := d.comebacks[job.ID]; earlier != nil {
+		earlier.Withdrawn = true
+	}
+	if comeback != nil {
+		d.comebacks[job.ID] = &place.Nomination{Job: job, Claim: true}
+		d.cache.Nominate(d.comebacks[job.ID], d.beyondItsPods(job, comeback))
+	}
+}
+
+// beyondItsPods returns as much of some assignments as is on nodes that take work, and has no pod of the job now.
+func (d *decisions) beyondItsPods(job *state.Job, assignments []*state.Assignment) (beyond []*state.Assignment) {
+	type setOnNode struct {
+		node state.Pair
+		set  int32
+	}
+	held := map[setOnNode]int32{}
+	for _, a := range job.Assignments() {
+		held[setOnNode{state.NodeOf(a), a.GetPodSet()}] += a.GetPods()
+	}
+	for _, a := range assignments {
+		more := a.GetPods() - held[setOnNode{state.NodeOf(a), a.GetPodSet()}]
+		if more > 0 && d.cache.Room().Node(state.NodeOf(a)) != nil {
+			beyond = append(beyond, &state.Assignment{Cluster: a.GetCluster(), Node: a.GetNode(), PodSet: a.GetPodSet(), Pods: more})
 		}
 	}
-	d.cache.Nominate(&place.Nomination{Job: d.view.Jobs.Get(job.ID), Claim: true}, c.assignments)
-	d.chargeQueue(job, c.assignments)
-}
-
-func victimRecord(a *preempt.Allocation, ground logv1.Victim_Ground) *logv1.Victim {
-	return &logv1.Victim{Job: uint64(a.ID), Attempt: a.Latest().Number, Ground: ground}
-}
-
-// evict takes a victim's use off its queue. The victim keeps its room on the nodes until its pods are gone.
-func (d *decisions) evict(victim *preempt.Allocation, ground logv1.Victim_Ground) {
-	d.bytesLeft -= decisionBytes
-	d.cache.MarkEvicted(victim)
-	d.policy.NoteEviction(victim, ground)
-	if !victim.OutsideFleet {
-		d.tree.Leaf(victim.Queue).Release(victim.Total)
-	}
+	return beyond
 }
 
 // recordRoom has the state record room for a waiting job, in place of any that it had. The log has one message, Hold, for a
@@ -148,6 +211,11 @@ func (d *decisions) keepHold(h *policy.Hold, assignments []*state.Assignment, fr
 	d.cache.Nominate(&place.Nomination{Job: h.Record}, assignments)
 }
 
+// keepNarrowHold is keepHold for a narrow one.
+func (d *decisions) keepNarrowHold(job *policy.Job, assignments []*state.Assignment, free state.Time) {
+	d.cache.Nominate(d.policy.AddNarrowHold(job, free), assignments)
+}
+
 // moveHold gives a job a hold on the room that a search has found.
 func (d *decisions) moveHold(h *policy.Hold, to *preempt.Result) {
 	d.recordRoom(h.Job, to.Assignments)
@@ -155,11 +223,10 @@ func (d *decisions) moveHold(h *policy.Hold, to *preempt.Result) {
 }
 
 // recordPlace has the state record a job's place in a booked slot, and evicts the victims there.
-func (d *decisions) recordPlace(job *policy.Job, assignments []*state.Assignment, victims []*preempt.Allocation) {
+func (d *decisions) recordPlace(job *policy.Job, assignments []*state.Assignment, victims []preempt.Victim) {
 	decision := d.recordRoom(job, assignments)
 	for _, victim := range victims {
-		decision.Victims = append(decision.Victims, victimRecord(victim, logv1.Victim_Booking))
-		d.evict(victim, logv1.Victim_Booking)
+		d.evict(decision, victim, logv1.Victim_Booking)
 	}
 }
 
@@ -169,5 +236,6 @@ func (d *decisions) recordPlace(job *policy.Job, assignments []*state.Assignment
 // A borrower of that room would otherwise be evicted for the job, and then be lent the room again.
 func (d *decisions) keepPlace(b bookedJob) {
 	d.anyPlaceKept = true
-	d.cache.Nominate(&place.Nomination{Job: d.view.Jobs.Get(b.job.ID), Slot: b.slot, Booked: b.request.Booked}, b.assignments)
+	kept := &place.Nomination{Job: d.view.Jobs.Get(b.job.ID), Slot: b.slot, Unbooked: b.right.Unbooked, Booked: b.request.Booked}
+	d.cache.Nominate(kept, b.assignments)
 }

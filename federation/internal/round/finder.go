@@ -74,7 +74,7 @@ func (f *finding) block(job *policy.Job) *Block {
 		return b
 	}
 	names := map[string]bool{}
-	for _, victim := range f.claim.victims {
+	for _, victim := range f.claim.Victims {
 		names[victim.Name] = true
 	}
 	b.WouldEvict = slices.Sorted(maps.Keys(names))
@@ -173,7 +173,7 @@ func (f *finder) knowsNoWay(leaf *queues.Queue, line *queues.Line) bool {
 	if mayHaveRoom {
 		return false
 	}
-	if f.policy.LacksRights(leaf, line.Needs.Least) {
+	if f.policy.LacksRights(leaf, line.Turn, line.Needs) {
 		return true
 	}
 	return f.noVictims.summariesOf(leaf) > 0 && f.noVictims.excludes(policy.FirstOf(leaf, *line))

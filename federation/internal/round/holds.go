@@ -11,8 +11,9 @@ import (
 )
 
 // serveHolds is step 5. The jobs with a hold have their turns, the oldest first. For each that cannot start, the round keeps
-// room, which the later ones keep clear of.
+// room, which the later ones keep clear of. Displaced gangs get their narrow holds before that.
 func (s *steps) serveHolds() {
+	s.holdForDisplaced()
 	holdsLeft := s.settings.Bounds.Value(bound.Holds)
 	for _, record := range s.view.WithHolds.All() {
 		if record.Hold.Claims() {
@@ -39,7 +40,7 @@ func (s *steps) serveHolds() {
 // else dropped.
 func (s *steps) renewHold(h *policy.Hold) {
 	room, held := s.cache.Room(), h.Record.Hold.Assignments
-	stillValid := s.canRunOn(h.Job, held) && room.FitsWhenIdle(s.policy.HoldRequest(h.Job), held)
+	stillValid := s.view.StillSuits(h.Job.Shape, held) && room.FitsWhenIdle(s.policy.HoldRequest(h.Job), held)
 	if !stillValid {
 		if found := s.soonestRoom(h.Job, policy.Never); found != nil {
 			s.plan.moveHold(h, found)
@@ -57,15 +58,20 @@ func (s *steps) renewHold(h *policy.Hold) {
 		s.plan.keepHold(h, held, policy.Never)
 		return
 	}
-	freeAt := s.cache.Ranked(s.tree).FreeAt(room, s.policy.HoldQuery(h.Job, policy.Never), held)
-	var sooner *preempt.Result
-	if freeAt > s.now {
-		sooner = s.soonestRoom(h.Job, freeAt-1)
+	freeAt := func(assignments []*state.Assignment) state.Time {
+		return s.cache.Ranked(s.tree).FreeAt(room, s.policy.HoldQuery(h.Job, policy.Never), assignments)
 	}
-	if sooner != nil {
+	heldUntil := freeAt(held)
+	var sooner *preempt.Result
+	if heldUntil > s.now {
+		sooner = s.soonestRoom(h.Job, heldUntil-1)
+	}
+	// A search may be more hopeful than FreeAt about whom the job could evict. Only one measure may decide, or the hold would
+	// move without end.
+	if sooner != nil && freeAt(sooner.Assignments) < heldUntil {
 		s.plan.moveHold(h, sooner)
 	} else {
-		s.plan.keepHold(h, held, freeAt)
+		s.plan.keepHold(h, held, heldUntil)
 	}
 }
 

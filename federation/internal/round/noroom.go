@@ -36,7 +36,7 @@ func (n *noRoom) noteFailure(room *place.Index, spent int) {
 	n.bounds.Reached(bound.WorkBeforeShortcut)
 	n.trigger.rearm()
 	free := new(roomSummary)
-	for node := range allNodes(room) {
+	for node := range room.AllNodes() {
 		free.add(node.Free())
 	}
 	n.summaries = append(n.summaries, free)

@@ -1,6 +1,8 @@
 package round
 
 import (
+	"slices"
+
 	"github.com/muster-sched/muster/federation/internal/cache"
 	"github.com/muster-sched/muster/federation/internal/policy"
 	"github.com/muster-sched/muster/federation/internal/queues"
@@ -23,11 +25,11 @@ type noVictims struct {
 // leafFailures is about the failed searches for victims of one leaf's jobs.
 type leafFailures struct {
 	trigger   trigger
-	byRules   map[policy.RuleSet]*evictable
+	byPowers  map[policy.Powers]*evictable
 	summaries int
 }
 
-// evictable is the room that there would be once all attempts were gone that some rules let a leaf's jobs evict.
+// evictable is the room that there would be once all attempts were gone that some powers let a leaf's jobs evict.
 type evictable struct {
 	// priority is the highest of the jobs that the summary applies to.
 	priority   int32
@@ -52,12 +54,13 @@ func (n *noVictims) summariesOf(leaf *queues.Queue) int {
 
 // noteFailure notes that a blocked job has found no victims.
 func (n *noVictims) noteFailure(job *policy.Job, spent int) {
-	if job.Hold != nil {
-		return // It has rights that the leaf's other jobs lack.
+	powers, areShared := n.policy.PowersOf(job)
+	if !areShared {
+		return
 	}
 	failures := n.byLeaf[job.Leaf]
 	if failures == nil {
-		failures = &leafFailures{trigger: trigger{threshold: n.threshold}, byRules: map[policy.RuleSet]*evictable{}}
+		failures = &leafFailures{trigger: trigger{threshold: n.threshold}, byPowers: map[policy.Powers]*evictable{}}
 		n.byLeaf[job.Leaf] = failures
 	}
 	failures.trigger.wasted += spent
@@ -67,20 +70,23 @@ func (n *noVictims) noteFailure(job *policy.Job, spent int) {
 	n.bounds.Reached(bound.WorkBeforeShortcut)
 	failures.trigger.rearm()
 	failures.summaries++
-	rules := n.policy.RulesOf(job)
-	failures.byRules[rules] = n.summarize(job, rules)
+	failures.byPowers[powers] = n.summarize(job, powers)
 }
 
-func (n *noVictims) summarize(job *policy.Job, rules policy.RuleSet) *evictable {
-	right := n.policy.WidestRight(job.Leaf, job.Priority, rules)
+func (n *noVictims) summarize(job *policy.Job, powers policy.Powers) *evictable {
+	mayEvict := n.policy.WidestRight(job.Leaf, job.Priority, powers)
 	running := n.cache.Ranked(n.tree)
 	e := &evictable{priority: job.Priority, freedBelow: map[string]resource.Vector{}}
 	var room resource.Vector
-	for node := range allNodes(n.cache.Room()) {
+	for node := range n.cache.Room().AllNodes() {
 		room = append(room[:0], node.Free()...)
 		for a, amounts := range running.On(node) {
-			if right.MayEvict(a) {
+			switch {
+			case !mayEvict(a, node.Key.Group):
+			case a.IsLeaving():
 				room.Add(1, amounts)
+			default:
+				room.Add(1, amounts.Except(powers.Barred))
 			}
 		}
 		e.nodes.add(room)
@@ -91,7 +97,7 @@ func (n *noVictims) summarize(job *policy.Job, rules policy.RuleSet) *evictable 
 	for _, leaf := range n.tree.Leaves {
 		var freed resource.Vector
 		for a := range running.Of(leaf.Name) {
-			if right.MayEvict(a) {
+			if slices.ContainsFunc(a.Pieces(), func(piece state.Piece) bool { return mayEvict(a, piece.Cluster) }) {
 				freed.Add(1, a.Total)
 			}
 		}
@@ -107,8 +113,9 @@ func (n *noVictims) excludes(job *policy.Job) bool {
 	if n.summariesOf(job.Leaf) == 0 {
 		return false
 	}
-	e := n.byLeaf[job.Leaf].byRules[n.policy.RulesOf(job)]
-	if e == nil || job.Priority > e.priority {
+	powers, areShared := n.policy.PowersOf(job)
+	e := n.byLeaf[job.Leaf].byPowers[powers]
+	if e == nil || !areShared || job.Priority > e.priority {
 		return false
 	}
 	return e.nodes.shortage(job.Shape) != nil || breaksLimit(n.cache.Room(), job.Terms, job.Needs.Least, e.freedBelow)

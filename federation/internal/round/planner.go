@@ -60,6 +60,7 @@ func (p *Planner) Round(v *state.View, now state.Time) *Round {
 		s.rearrangeSingles()     // 7. Flow
 		s.grantHolds(blocked)    // 8. New holds
 		s.retryPutOff(blocked)   // 9. Retries
+		s.growElasticJobs()      // 10. Growth
 	}
 	p.latest = s.finish()
 	p.latestPolicy = s.policy
@@ -92,7 +93,7 @@ func newSteps(settings Settings, c *cache.Cache, v *state.View, now state.Time) 
 	tree := queues.NewTree(v, c.Fleet(), c.Backlog)
 	result := newRound(v, now, tree)
 	p := policy.New(policy.Inputs{
-		Settings: settings.Policy, View: v, Now: now, Tree: tree, Holds: result.Holds, RankingOf: c.Ranking,
+		Settings: settings.Policy, View: v, Now: now, Tree: tree, Holds: result.Holds, MayLackOnlyOthers: c.MayLackOnlyOthers,
 	})
 	return &steps{
 		settings: settings,

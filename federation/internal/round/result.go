@@ -25,6 +25,8 @@ type Round struct {
 	Holds map[state.JobID]*policy.Hold
 	// Places has the jobs that have a place in a booked slot, and cannot start there yet.
 	Places map[state.JobID]*Place
+	// NotGrown has the attempts that are due to grow and do not, unless that is for NoIdleRoom.
+	NotGrown map[state.JobID]NoGrowth
 
 	lineBlocks map[state.LineID]*Block // A line that had turns and was not blocked has a nil entry.
 	holdBlocks map[state.JobID]*Block
@@ -38,6 +40,7 @@ func newRound(v *state.View, now state.Time, tree *queues.Tree) *Round {
 		Tree:       tree,
 		Holds:      map[state.JobID]*policy.Hold{},
 		Places:     map[state.JobID]*Place{},
+		NotGrown:   map[state.JobID]NoGrowth{},
 		lineBlocks: map[state.LineID]*Block{},
 		holdBlocks: map[state.JobID]*Block{},
 	}

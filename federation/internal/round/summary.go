@@ -1,10 +1,8 @@
 package round
 
 import (
-	"iter"
 	"slices"
 
-	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 )
@@ -106,18 +104,4 @@ func (s *roomSummary) mostPods(size resource.Vector, enough int) int {
 		}
 	}
 	return min(pods, enough)
-}
-
-// allNodes yields the nodes that take work. Their order depends only on their room.
-func allNodes(room *place.Index) iter.Seq[*place.Node] {
-	anyPod := &place.Request{Shape: &state.Shape{Sets: make([]state.PodSet, 1)}}
-	return func(yield func(*place.Node) bool) {
-		for cluster := range room.Len() {
-			for node := range room.RoomiestNodes(cluster, anyPod) {
-				if !yield(node) {
-					return
-				}
-			}
-		}
-	}
 }

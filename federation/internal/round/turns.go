@@ -26,6 +26,9 @@ type blockedLeaf struct {
 	// summaries is how many the finder had made for the leaf when the leaf's lines were last checked against them.
 	summaries int
 	putOff    []queues.Line
+	// heldAgainst is the lowest priority against which its blocked jobs have been given narrow holds, or nil.
+	heldAgainst *int32
+	narrowHolds int
 }
 
 // dealTurns is step 6. The neediest queue's first job has its turn, again and again, until every line is empty or blocked.
@@ -47,8 +50,15 @@ func (s *steps) dealTurns() *blockedLines {
 			order.Skip(leaf) // The plan is not empty, so another round follows at once.
 			continue
 		}
-		block := s.takeTurn(policy.FirstOf(leaf, line), firstTry)
-		if block != nil {
+		job := policy.FirstOf(leaf, line)
+		found := s.finder.find(job, firstTry)
+		if (found.free != nil || found.claim != nil) && s.holdForHigher(blocked, job) {
+			found = s.finder.find(job, firstTry)
+		}
+		if block := s.actOn(job, &found); block != nil {
+			if block.PutOff == NotPutOff {
+				s.policy.NoteBlocked(job)
+			}
 			s.blockLine(blocked, leaf, line, block)
 			continue
 		}
@@ -82,13 +92,16 @@ func (s *steps) mustWaitForNextRound(leaf *queues.Queue, line queues.Line) bool 
 
 // takeTurn searches for a job's room, and starts the job or claims room for it. If it can do neither, it returns why.
 func (s *steps) takeTurn(job *policy.Job, t try) *Block {
-	found := s.finder.find(job, t)
+	return s.actOn(job, new(s.finder.find(job, t)))
+}
+
+func (s *steps) actOn(job *policy.Job, found *finding) *Block {
 	c := found.claim
 	switch {
-	case c != nil && len(c.victims) == 0:
+	case c != nil && len(c.Victims) == 0:
 		// This room is held for another job. The search for victims found it at a size that the job's guarantee covers, which
 		// lets the job ignore that hold.
-		s.plan.start(job, c.assignments)
+		s.plan.start(job, c.Assignments)
 	case c != nil && !s.settings.Policy.ObserveOnly:
 		s.plan.claim(job, c)
 	case found.free != nil:

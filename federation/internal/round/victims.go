@@ -12,9 +12,8 @@ import (
 
 // A claim is a placement, with the attempts that must go for it.
 type claim struct {
-	assignments []*state.Assignment
-	victims     []*preempt.Allocation
-	right       *policy.Right
+	*preempt.Result
+	right *policy.Right
 }
 
 // isWorthAClaim reports whether evictions might give a job more than the free room that was found, which may be nil.
@@ -27,7 +26,7 @@ func (f *finder) isWorthAClaim(job *policy.Job, free []*state.Assignment) bool {
 }
 
 func (f *finder) knowsNoVictims(job *policy.Job) bool {
-	return f.policy.LacksRights(job.Leaf, job.Needs.Least) || f.noVictims.excludes(job)
+	return f.policy.LacksRights(job.Leaf, job.Turn(), job.Needs) || f.noVictims.excludes(job)
 }
 
 // findClaim looks for the largest size at which one of the job's rights makes room.
@@ -62,7 +61,7 @@ func (f *finder) findClaim(job *policy.Job, t try, found *finding) {
 // improvesOn reports whether a claim is worth more than starting on free room: it has victims, and it gets the job no less of
 // any resource.
 func improvesOn(c *claim, free resource.Vector) bool {
-	return len(c.victims) > 0 && c.right.Claimant.Total.Covers(free)
+	return len(c.Victims) > 0 && c.right.Claimant.Total.Covers(free)
 }
 
 // mildestClaim tries a claimant's rights in turn. It returns nil if none makes room at the given sizes.
@@ -72,8 +71,8 @@ func (f *finder) mildestClaim(claimant policy.Claimant, sizes []int, budget *wor
 	}
 	for right := range f.policy.Rights(claimant) {
 		budget.Spend(searchOverhead)
-		if found := f.findVictims(right, sizes, budget); found != nil && right.Permits(found.Victims) {
-			return &claim{assignments: found.Assignments, victims: found.Victims, right: right}
+		if found := f.findVictims(right, sizes, budget); found != nil && right.KeepsPace(found) {
+			return &claim{found, right}
 		}
 	}
 	return nil

@@ -193,7 +193,7 @@ func (s *Slot) stillFits(request *place.Request, assignments []*state.Assignment
 			return false
 		}
 	}
-	return s.view.PiecesOf(request.Shape, assignments) != nil && s.booked.Fits(request, assignments)
+	return s.view.StillSuits(request.Shape, assignments) && s.booked.Fits(request, assignments)
 }
 
 func isFullSize(shape *state.Shape, assignments []*state.Assignment) bool {

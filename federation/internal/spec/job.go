@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -35,6 +36,9 @@ func (c *checker) job(job *musterv1.Job) {
 		c.duration("timeLimit", &job.TimeLimit, time.Millisecond)
 	}
 	c.duration("gracePeriod", &job.GracePeriod, 0)
+	if job.GrowAfter != "" {
+		c.duration("growAfter", &job.GrowAfter, time.Millisecond)
+	}
 	c.between("retries", job.Retries, 0, MaxRetries)
 	c.count("maxClusters", &job.MaxClusters, 1, MaxClusters)
 	c.labels("clusterSelector", job.ClusterSelector)
@@ -187,6 +191,10 @@ func Warning(job *musterv1.Job) string {
 			return fmt.Sprintf("pod set %q gets at most %d pods, since steps of %d from minCount %d miss count %d",
 				set.GetName(), sizes.Full(), sizes.Step, sizes.Min, sizes.Max)
 		}
+	}
+	isElastic := func(set *musterv1.PodSet) bool { return set.GetMinCount() < set.GetCount() }
+	if job.GetGrowAfter() != "" && !slices.ContainsFunc(job.GetPodSets(), isElastic) {
+		return "growAfter has no effect, since no pod set has a minCount below its count"
 	}
 	return ""
 }

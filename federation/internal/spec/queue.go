@@ -17,6 +17,9 @@ func (c *checker) queue(queue *musterv1.Queue) {
 	if queue.GetProtected() && len(queue.Max) == 0 {
 		c.fail("protected", "needs a max, since nobody can take back what the queue borrows; give one, or remove protected")
 	}
+	if queue.MaxGracePeriod != "" {
+		c.duration("maxGracePeriod", &queue.MaxGracePeriod, 0)
+	}
 	c.quantities("maxReserved", queue.MaxReserved)
 	c.quantities("maxReservedAverage", queue.MaxReservedAverage)
 

@@ -1,7 +1,11 @@
 package state
 
 import (
+	"slices"
+
 	"google.golang.org/protobuf/proto"
+
+	"github.com/muster-sched/muster/internal/level"
 
 	"github.com/muster-sched/muster/federation/internal/cause"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -16,7 +20,7 @@ type Rules func(*State, *logv1.Command) ([]*musterv1.Applied, *musterv1.Refusal)
 // admitted. A command that is refused changes nothing but the index, the time and the receipts.
 func (s *State) Apply(cmd *logv1.Command, rules Rules) ([]*musterv1.Applied, *musterv1.Refusal) {
 	s.Index++
-	s.toReview = nil
+	s.toReview, s.guaranteesEdited, s.maxReservedEdited = nil, false, false
 	if len(cmd.ProtoReflect().GetUnknown()) > 0 {
 		s.unknownAt = s.Index
 		return nil, s.storedRefusal(cause.UnknownCommand.Invalid("", nil))
@@ -31,16 +35,33 @@ func (s *State) Apply(cmd *logv1.Command, rules Rules) ([]*musterv1.Applied, *mu
 		return receipt.GetApplied(), receipt.GetRefusal()
 	}
 
+	changed := len(s.changes)
 	applied, refusal := rules(s, cmd)
 	if cause.Outdated.Is(refusal.GetCause()) {
 		return nil, refusal // It leaves no receipt, since the leader admits the same request again.
 	}
 	if refusal == nil {
 		s.reviewBookings()
+		s.noteDemand(cmd, s.changes[min(changed, len(s.changes)):])
 	}
 	refusal = s.storedRefusal(refusal)
 	s.keepReceipt(cmd.GetRequest(), applied, refusal)
 	return applied, refusal
+}
+
+// noteDemand moves DemandChanged on, unless a command and its changes only carry out what rounds have decided.
+func (s *State) noteDemand(cmd *logv1.Command, changes []Change) {
+	if s.Level < level.DemandChanges {
+		return
+	}
+	switch cmd.GetOp().(type) {
+	case *logv1.Command_Submit, *logv1.Command_Delete, *logv1.Command_Inventory, *logv1.Command_Silence, *logv1.Command_Cordon:
+		s.DemandChanged = s.Now
+	default:
+		if slices.ContainsFunc(changes, func(c Change) bool { return c.After.unfinished() < c.Before.unfinished() }) {
+			s.DemandChanged = s.Now
+		}
+	}
 }
 
 // Record is the Rules for a command that has been checked and resolved. It looks only for conflicts with the state. Decisions
@@ -52,7 +73,7 @@ func Record(s *State, cmd *logv1.Command) ([]*musterv1.Applied, *musterv1.Refusa
 	case *logv1.Command_Submit:
 		return s.submitResolved(cmd)
 	case *logv1.Command_Cancel:
-		return s.cancel(callerOf(cmd), op.Cancel.GetSelector())
+		return s.cancel(callerOf(cmd), op.Cancel)
 	case *logv1.Command_Delete:
 		return nil, s.delete(callerOf(cmd), op.Delete)
 	case *logv1.Command_Plan:

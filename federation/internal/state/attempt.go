@@ -132,11 +132,16 @@ func (v *View) Learns(j *Job, cluster string, agent *logv1.Agent, r *logv1.Repor
 	return piece.PreparedBy.GetId() == agent.GetId() && piece.PreparedBy.GetRun() <= agent.GetRun()
 }
 
-// interrupt has the latest attempt stop.
-func (s *State) interrupt(old *Job, outcome *logv1.Outcome) {
+// interrupt evicts the latest attempt. The comeback is the job's claim for the next one, or nil. If the attempt is stopping
+// already, it keeps its outcome.
+func (s *State) interrupt(old *Job, outcome *logv1.Outcome, comeback *Hold) {
 	job := old.edit()
-	job.stop(outcome)
-	s.settle(job)
+	job.limitGrace(s.GraceIfEvicted(old, s.Now))
+	job.Hold = comeback
+	if old.State != Stopping {
+		job.stop(outcome)
+		s.settle(job)
+	}
 	s.putJob(old, job)
 }
 

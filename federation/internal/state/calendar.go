@@ -68,14 +68,9 @@ func (c calendarReader) taken(key CalendarKey) calendar.Entries {
 }
 
 func (c calendarReader) calendarFor(r *Reservation) *calendar.Calendar {
-	cal := &calendar.Calendar{Step: BookingStep, Booked: c.booked(CalendarKey{})}
-	capacities := map[string]resource.Vector{}
+	capacities := c.view.openCapacities()
+	cal := &calendar.Calendar{Step: BookingStep, Booked: c.booked(CalendarKey{}), Capacity: capacities[""]}
 	for name, cluster := range c.view.Clusters.All() {
-		if !cluster.TakesWork() {
-			continue
-		}
-		capacities[name] = c.view.openCapacity(cluster)
-		cal.Capacity = cal.Capacity.Plus(1, capacities[name])
 		if !r.mayUse(cluster) {
 			continue
 		}
@@ -86,27 +81,28 @@ func (c calendarReader) calendarFor(r *Reservation) *calendar.Calendar {
 		listed := calendar.Cluster{Name: name, Network: cluster.Network(), Nodes: c.lazyNodes(cluster)}
 		cal.Clusters = slices.Insert(cal.Clusters, at, listed)
 	}
-	capacities[""] = cal.Capacity
 
 	leaf := r.Spec.GetQueue()
-	cal.Limits = c.maxLimits(leaf)
+	cal.Limits = slices.Concat(c.maxLimits(leaf), c.maxReservedLimits(leaf), c.guaranteesLimits(leaf, capacities))
 	for q := range c.view.Path(leaf) {
-		own := c.booked(CalendarKey{Queue: q.Name})
-		if len(q.MaxReserved) > 0 {
-			cal.Limits = append(cal.Limits, c.limit(c.limitName("maxReserved", q.Name, "", q.MaxReserved), q.MaxReserved, own))
-		}
 		if most := q.MaxReservedAverage; len(most) > 0 {
-			name := c.limitName("maxReservedAverage", q.Name, "", most)
+			name, own := c.limitName("maxReservedAverage", q.Name, "", most), c.booked(CalendarKey{Queue: q.Name})
 			cal.Averages = append(cal.Averages, calendar.Average{Name: name, Window: AverageWindow, Most: most, Entries: own})
 		}
 	}
-	guarantees := c.view.Guarantees()
-	for _, cluster := range slices.Sorted(maps.Keys(guarantees)) {
-		if !guarantees[cluster].IsZero() {
-			cal.Limits = append(cal.Limits, c.guaranteesLimit(leaf, cluster, guarantees[cluster], capacities[cluster]))
+	return cal
+}
+
+// openCapacities has the openCapacity of each cluster that takes work, and under the empty name their sum.
+func (v *View) openCapacities() byCluster {
+	capacities := byCluster{}
+	for name, cluster := range v.Clusters.All() {
+		if cluster.TakesWork() {
+			capacities[name] = v.openCapacity(cluster)
+			capacities[""] = capacities[""].Plus(1, capacities[name])
 		}
 	}
-	return cal
+	return capacities
 }
 
 // openCapacity returns that of a cluster's nodes that are not cordoned.
@@ -202,6 +198,26 @@ func (c calendarReader) maxLimits(queue string) (limits []calendar.Limit) {
 		}
 		entries := c.taken(CalendarKey{Queue: scope.Queue, Cluster: scope.Cluster})
 		limits = append(limits, c.limit(c.limitName(kind, scope.Queue, scope.Cluster, most), most, entries))
+	}
+	return limits
+}
+
+func (c calendarReader) maxReservedLimits(leaf string) (limits []calendar.Limit) {
+	for q := range c.view.Path(leaf) {
+		if most := q.MaxReserved; len(most) > 0 {
+			limits = append(limits, c.limit(c.limitName("maxReserved", q.Name, "", most), most, c.booked(CalendarKey{Queue: q.Name})))
+		}
+	}
+	return limits
+}
+
+// guaranteesLimits returns the guaranteesLimit of the fleet, and of each cluster in which some queue has a guarantee.
+func (c calendarReader) guaranteesLimits(leaf string, capacities byCluster) (limits []calendar.Limit) {
+	guarantees := c.view.Guarantees()
+	for _, cluster := range slices.Sorted(maps.Keys(guarantees)) {
+		if !guarantees[cluster].IsZero() {
+			limits = append(limits, c.guaranteesLimit(leaf, cluster, guarantees[cluster], capacities[cluster]))
+		}
 	}
 	return limits
 }

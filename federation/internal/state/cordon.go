@@ -52,7 +52,7 @@ func (s *State) cordon(cmd *logv1.Cordon) (evicted []*musterv1.Applied, _ *muste
 	drained := s.outcome(logv1.Outcome_Evicted, cause.Drained.With(cause.Args{"name": name}))
 	for _, job := range slices.Collect(s.JobsOn(c.Name, node)) {
 		if job.State != Stopping {
-			s.interrupt(job, drained)
+			s.interrupt(job, drained, nil)
 			evicted = append(evicted, s.applied(job, musterv1.Applied_Updated))
 		}
 	}

@@ -13,6 +13,8 @@ type Hold struct {
 	Since Time
 	// Deadline is set on a claim, a hold for which victims are stopping. It is when they should all be gone.
 	Deadline Time
+	// Resize is set on the claim of a job that was stopped to start again at another size.
+	Resize bool
 }
 
 // Aged reports whether the job has a hold for having waited long. The hold may be nil.
@@ -20,6 +22,9 @@ func (h *Hold) Aged() bool { return h != nil && h.Since != 0 }
 
 // Claims reports whether victims were stopped for the hold, which may be nil.
 func (h *Hold) Claims() bool { return h != nil && h.Deadline != 0 }
+
+// Resizes reports whether it is the claim of a job that changes its size. The hold may be nil.
+func (h *Hold) Resizes() bool { return h != nil && h.Resize }
 
 // BookedPlace is where a job is to run in the slot that it waits for. The state keeps it so that it does not follow the load:
 // a job that is lent the room beside it could otherwise move it onto its own node, and be evicted for it without end.
@@ -79,13 +84,13 @@ func (s *State) keepBookedPlace(old *Job, cmd *logv1.Hold) {
 // evict stops all of a claim's victims that are still there, or none if that would not make room for the claimant.
 func (s *State) evict(claimant *Job, cmd *logv1.Hold) bool {
 	var victims []*Job
-	why := map[JobID]logv1.Victim_Ground{}
+	decided := map[JobID]*logv1.Victim{}
 	for _, victim := range cmd.GetVictims() {
 		job := s.Jobs.Get(JobID(victim.GetJob()))
 		if job.Pieces() == nil || job.Latest().Number != victim.GetAttempt() {
 			continue // the attempt has ended meanwhile
 		}
-		if _, repeated := why[job.ID]; repeated {
+		if decided[job.ID] != nil {
 			continue
 		}
 		mustBeStopping := victim.GetGround() == logv1.Victim_Leaving || s.Protected(job.Queue)
@@ -93,24 +98,30 @@ func (s *State) evict(claimant *Job, cmd *logv1.Hold) bool {
 			return false
 		}
 		victims = append(victims, job)
-		why[job.ID] = victim.GetGround()
+		decided[job.ID] = victim
 	}
 	// A booking's victims go one by one, each in time for its grace period.
 	if claimant.Reservation == "" && !s.hasRoom(claimant, cmd.GetSlots(), victims) {
 		return false
 	}
 	for _, job := range victims {
-		if job.State == Stopping {
-			continue
-		}
-		if job.Latest().BookedUntil != 0 { // what is left of its slot is too short to start in again
-			job = s.makeOrdinary(job)
-		}
-		args := cause.Args{"job": claimant.Name, "id": s.FormatID(claimant.ID), "queue": claimant.Queue, "ground": why[job.ID]}
-		s.interrupt(job, s.outcome(logv1.Outcome_Preempted, cause.Preempted.With(args)))
-		if why[job.ID] == logv1.Victim_Share {
-			s.Balanced = s.Now
-		}
+		s.evictVictim(job, decided[job.ID], claimant, Time(cmd.GetDeadline()))
 	}
 	return true
+}
+
+// evictVictim stops one victim of a claim. One that is stopping already may still lose some of its grace period, or of the room
+// in which it was to start again.
+func (s *State) evictVictim(job *Job, victim *logv1.Victim, claimant *Job, deadline Time) {
+	if job.State == Stopping && job.Hold == nil && s.GraceIfEvicted(job, s.Now) == job.Grace() {
+		return
+	}
+	if job.State != Stopping && job.Latest().BookedUntil != 0 { // what is left of its slot is too short to start in again
+		job = s.makeOrdinary(job)
+	}
+	args := cause.Args{"job": claimant.Name, "id": s.FormatID(claimant.ID), "queue": claimant.Queue, "ground": victim.GetGround()}
+	s.interrupt(job, s.outcome(logv1.Outcome_Preempted, cause.Preempted.With(args)), s.comebackAt(job, victim.GetComeback(), deadline))
+	if victim.GetGround() == logv1.Victim_Share {
+		s.Balanced = s.Now
+	}
 }

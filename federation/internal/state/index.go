@@ -32,10 +32,14 @@ func (s *State) putJob(before, after *Job) {
 	if after.is(Pending) {
 		s.joinLine(after)
 	}
-	if after.is(Stopping) {
-		s.Stopping.put(job.ID, job)
-	} else if before.is(Stopping) {
-		s.Stopping.remove(job.ID)
+	keepList(&s.Stopping, job, before.is(Stopping), after.is(Stopping))
+	keepList(&s.Displaced, job, before.isDisplaced(), after.isDisplaced())
+	keepList(&s.Growing, job, before.mayGrow(), after.mayGrow())
+	if before.isLent() {
+		s.loans.remove(loanOf(before))
+	}
+	if after.isLent() {
+		s.loans.put(loanOf(after), struct{}{})
 	}
 	if before != nil && before.Reservation != "" {
 		s.booked.remove(JobKey{before.Reservation, job.ID})
@@ -57,6 +61,15 @@ func (s *State) putJob(before, after *Job) {
 		s.owned.at(job.Owner).jobBytes += change
 	}
 	s.putPieces(before, after)
+}
+
+// keepList has a table hold the latest version of a job for as long as that belongs there.
+func keepList(list *Table[JobID, *Job], job *Job, belonged, belongs bool) {
+	if belongs {
+		list.put(job.ID, job)
+	} else if belonged {
+		list.remove(job.ID)
+	}
 }
 
 // putPieces follows the pieces of a job that have come, gone or changed.
@@ -95,7 +108,7 @@ func (c Change) Clusters() iter.Seq[string] {
 			pieces = c.Before.Pieces()
 		}
 		bothHavePieces := c.Before.Pieces() != nil && c.After.Pieces() != nil
-		orderChanged := bothHavePieces && c.Before.Latest().Order() != c.After.Latest().Order()
+		orderChanged := bothHavePieces && (c.Before.Latest().Order() != c.After.Latest().Order() || c.Before.Grace() != c.After.Grace())
 		for i, piece := range pieces {
 			// No one change leads from one attempt to another, so a piece has the same position in both versions.
 			before, after := c.Before.livePieceAt(i), c.After.livePieceAt(i)
@@ -122,9 +135,6 @@ func (a JobKey) compare(b JobKey) int {
 	}
 	return cmp.Compare(a.Job, b.Job)
 }
-
-// HasBookedJobs reports whether any job waits for a reservation, or runs in one.
-func (v *View) HasBookedJobs() bool { return v.booked.Len() > 0 }
 
 // JobsIn yields the jobs that hold room in a cluster.
 func (v *View) JobsIn(cluster string) iter.Seq[*Job] { return v.jobsOf(v.Pieces, cluster) }

@@ -56,7 +56,7 @@ type Job struct {
 	Submitted, Finished Time
 	AvoidUntil          Time // when it forgets Shape.Avoid
 	Attempts            []Attempt
-	Hold                *Hold        // only while it is pending
+	Hold                *Hold        // only while it is pending, or stops to be resized
 	BookedPlace         *BookedPlace // only while it is pending, and waits for its reservation
 }
 
@@ -69,6 +69,8 @@ type Attempt struct {
 	Why    logv1.Placement_Why
 	// Held means that room was held for it, so that no other hold may evict it.
 	Held bool
+	// Lent means that it has passed a job that goes before it, and that may evict it for this.
+	Lent bool
 	// Launched means that every piece was prepared and told to start. Until then an attempt can be given up without
 	// hearing from any cluster.
 	Launched                        bool
@@ -111,9 +113,6 @@ func (j *Job) Latest() *Attempt {
 	}
 	return &j.Attempts[len(j.Attempts)-1]
 }
-
-// Grace returns the latest attempt's grace period.
-func (j *Job) Grace() time.Duration { return j.GracePeriod - j.Latest().GraceCut }
 
 // WaitingSince returns since when a pending job has been that.
 func (j *Job) WaitingSince() Time {

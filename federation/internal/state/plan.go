@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/muster-sched/muster/federation/internal/calendar"
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
@@ -21,6 +22,9 @@ func (s *State) RecordPlan(cmd *logv1.Plan) {
 	}
 	for _, expiry := range cmd.GetExpiries() {
 		s.expire(expiry)
+	}
+	for _, growth := range cmd.GetGrowths() {
+		s.grow(growth)
 	}
 	for _, name := range cmd.GetTend() {
 		s.Revisit(name)
@@ -42,7 +46,8 @@ func (s *State) place(p *logv1.Placement) {
 	attempt := Attempt{
 		Number:      p.GetAttempt(),
 		Why:         p.GetWhy(),
-		Held:        old.Hold.Aged(),
+		Held:        old.Hold.Aged() || s.Level >= level.Loans && old.isDisplaced() && s.Now < old.DisplacedUntil(),
+		Lent:        p.GetLent() || p.GetWhy() == logv1.Placement_Resized && old.Latest().Lent,
 		Assignments: assignments,
 		Pieces:      pieces,
 		Placed:      s.Now,

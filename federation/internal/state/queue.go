@@ -6,6 +6,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-sched/muster/federation/internal/cause"
 	"github.com/muster-sched/muster/federation/internal/resource"
@@ -30,7 +33,8 @@ type Queue struct {
 	// Used includes the queues below.
 	Used     resource.Vector
 	Children int
-	Jobs     int      // unfinished ones
+	Jobs     int // unfinished ones
+	maxGrace time.Duration
 	edition  *edition // that made this version, and may still write to it
 }
 
@@ -93,10 +97,23 @@ func (s *State) RecordQueue(doc *musterv1.Queue) (*musterv1.Applied, *musterv1.R
 		return nil, refusal
 	}
 	queue := *s.Queues.Get(doc.GetName())
+	s.guaranteesEdited = s.guaranteesEdited || !proto.Equal(guaranteesOf(queue.Spec), guaranteesOf(doc))
+	s.maxReservedEdited = s.maxReservedEdited || !maps.Equal(queue.Spec.GetMaxReserved(), doc.GetMaxReserved())
 	queue.setSpec(doc, s.Resources)
 	s.Queues.put(queue.Name, &queue)
 	s.noteQueueEdit()
 	return &musterv1.Applied{Change: change, Name: queue.Name}, nil
+}
+
+// guaranteesOf returns a queue's document, which may be nil, with nothing but its guarantees.
+func guaranteesOf(doc *musterv1.Queue) *musterv1.Queue {
+	only := &musterv1.Queue{Guarantee: doc.GetGuarantee(), Clusters: map[string]*musterv1.LocalQuota{}}
+	for cluster, quota := range doc.GetClusters() {
+		if len(quota.GetGuarantee()) > 0 {
+			only.Clusters[cluster] = &musterv1.LocalQuota{Guarantee: quota.GetGuarantee()}
+		}
+	}
+	return only
 }
 
 func (s *State) noteQueueEdit() {
@@ -117,6 +134,7 @@ func QuantitiesOf(doc *musterv1.Queue) []map[string]string {
 func (q *Queue) setSpec(doc *musterv1.Queue, names resource.Names) {
 	q.Spec = doc
 	q.Quota = Quota{names.Vector(doc.GetGuarantee()), names.Limit(doc.GetMax())}
+	q.maxGrace = duration(doc.GetMaxGracePeriod())
 	q.UserMax = names.Limit(doc.GetUserMax())
 	q.MaxReserved = names.Limit(doc.GetMaxReserved())
 	q.MaxReservedAverage = names.Limit(doc.GetMaxReservedAverage())

@@ -82,7 +82,7 @@ func (s *State) displaceNewer(r *Reservation, booking calendar.Booking) {
 			check.node(NodeOf(a), why)
 		}
 	}
-	check.newerThan = r.ID
+	check.mayLose = func(e *calendar.Entry) bool { return e.ID > r.ID }
 	check.keepWithin(why, func() []calendar.Limit { return check.reader.calendarFor(r).Limits })
 }
 

@@ -99,6 +99,7 @@ func (s *State) restoreHeader(h *logv1.HeaderRecord) {
 	s.LastReservation = calendar.ID(h.GetLastReservation())
 	s.AdminRevoked = h.GetAdminRevoked()
 	s.roomFreed = h.GetRoomFreed()
+	s.DemandChanged = Time(h.GetDemandChanged())
 }
 
 func (s *State) restoreCluster(r *logv1.ClusterRecord) {
@@ -158,7 +159,7 @@ func (s *State) restoreJob(r *logv1.JobRecord, resolve OverlayResolver) error {
 		job.avoid(r.Avoid...)
 	}
 	if h := r.Hold; h != nil {
-		job.Hold = &Hold{h.Slots, Time(h.Since), Time(h.Deadline)}
+		job.Hold = &Hold{Assignments: h.Slots, Since: Time(h.Since), Deadline: Time(h.Deadline), Resize: h.Resize}
 	}
 	if len(r.BookedPlace) > 0 {
 		job.BookedPlace = &BookedPlace{r.BookedPlace}
@@ -177,6 +178,7 @@ func (v *View) attemptOf(r *logv1.AttemptRecord) Attempt {
 		Assignments: v.compact(r.Slots),
 		Launched:    r.Launched,
 		Held:        r.Held,
+		Lent:        r.Lent,
 		Outcome:     r.Outcome,
 		Placed:      Time(r.Placed),
 		Started:     Time(r.Started),

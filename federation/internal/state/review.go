@@ -32,10 +32,46 @@ func (s *State) reviewBookings() {
 	if !slices.ContainsFunc(s.toReview, isWholeCluster) {
 		return // No queue's limit rests on a node.
 	}
+	leaves := s.leavesWithBookings()
+	for _, leaf := range leaves {
+		check.keepWithin(nil, func() []calendar.Limit { return check.reader.maxLimits(leaf) })
+	}
+	if (s.guaranteesEdited || s.maxReservedEdited) && s.Level >= level.QuotaReviews {
+		check.quotas(leaves)
+	}
+}
+
+func (s *State) leavesWithBookings() (leaves []string) {
 	for name, queue := range s.Queues.All() {
 		if queue.Children == 0 && s.entries.Get(CalendarKey{Queue: name}) != nil {
-			check.keepWithin(nil, func() []calendar.Limit { return check.reader.maxLimits(name) })
+			leaves = append(leaves, name)
 		}
+	}
+	return leaves
+}
+
+// quotas takes their room from the bookings that are beyond a maxReserved, or eat into another queue's guarantee. Of the
+// queues that have booked beyond their own guarantees, the one with the newest reservation gives way first.
+func (c *review) quotas(leaves []string) {
+	s := c.state
+	newestOf := func(leaf string) calendar.ID {
+		entries := s.entries.Get(CalendarKey{Queue: leaf})
+		if len(entries) == 0 {
+			return 0
+		}
+		return entries[len(entries)-1].ID
+	}
+	slices.SortFunc(leaves, func(a, b string) int { return cmp.Compare(newestOf(b), newestOf(a)) })
+	for _, leaf := range leaves {
+		c.keepWithin(nil, func() []calendar.Limit { return c.reader.maxReservedLimits(leaf) })
+	}
+	if !s.guaranteesEdited {
+		return
+	}
+	capacities := s.openCapacities()
+	for _, leaf := range leaves {
+		c.mayLose = func(e *calendar.Entry) bool { return s.Reservations.Get(e.Reservation).Spec.GetQueue() == leaf }
+		c.keepWithin(nil, func() []calendar.Limit { return c.reader.guaranteesLimits(leaf, capacities) })
 	}
 }
 
@@ -59,13 +95,15 @@ func (s *State) nodesToReview() (nodes []Pair) {
 type review struct {
 	state  *State
 	reader calendarReader
-	// Only reservations with a greater id than newerThan lose room to a limit.
-	newerThan calendar.ID
+	// mayLose reports whether a reservation's entry may lose its room to a limit.
+	mayLose func(*calendar.Entry) bool
 	// passed is the last node that was found not to be overbooked. Its neighbours are often alike.
 	passed calendar.Node
 }
 
-func (s *State) newReview() *review { return &review{state: s, reader: s.readCalendar(All)} }
+func (s *State) newReview() *review {
+	return &review{state: s, reader: s.readCalendar(All), mayLose: func(*calendar.Entry) bool { return true }}
+}
 
 // node takes their room from the bookings that a node no longer suits or has no room for. Those that it has no room for are
 // given the cause, or if that is nil the node itself.
@@ -101,7 +139,7 @@ func (c *review) node(key Pair, why *musterv1.Cause) {
 func (c *review) keepWithin(why *musterv1.Cause, limits func() []calendar.Limit) {
 	s, all := c.state, limits()
 	for i := 0; i < len(all); {
-		newest, at := all[i].Excess(s.Now, c.newerThan)
+		newest, at := all[i].Excess(s.Now, c.mayLose)
 		if newest == nil {
 			i++
 			continue

@@ -77,7 +77,8 @@ func Labelled(labels Selector) func(*Job) bool {
 }
 
 // cancel returns the selected jobs that had not finished. A queue or labels select only those that the caller may change.
-func (s *State) cancel(by caller, selector *musterv1.JobSelector) (cancelled []*musterv1.Applied, _ *musterv1.Refusal) {
+func (s *State) cancel(by caller, cmd *logv1.Cancel) (cancelled []*musterv1.Applied, _ *musterv1.Refusal) {
+	selector := cmd.GetSelector()
 	jobs, refusal := s.Select(by.owner, selector, 0)
 	if refusal != nil {
 		return nil, refusal
@@ -98,6 +99,10 @@ func (s *State) cancel(by caller, selector *musterv1.JobSelector) (cancelled []*
 		if job.State == Pending {
 			job.finish(Cancelled, s.Now)
 		} else {
+			if cmd.GetNow() {
+				job.limitGrace(0)
+			}
+			job.Hold = nil
 			job.stop(&logv1.Outcome{Reason: logv1.Outcome_Cancelled})
 			s.settle(job)
 		}

@@ -164,6 +164,14 @@ func (s *Shape) SpanGroup(c *Cluster) SpanGroup {
 	return SpanGroup{network: c.Network(), label: label}
 }
 
+// LeastPods counts the pods at the smallest size.
+func (s *Shape) LeastPods() (pods int) {
+	for i := range s.Sets {
+		pods += s.Sets[i].Min
+	}
+	return pods
+}
+
 // MostPods counts the pods at the largest size.
 func (s *Shape) MostPods() (pods int) {
 	for i := range s.Sets {

@@ -78,6 +78,7 @@ func (v *View) header() *logv1.HeaderRecord {
 		LastReservation: uint64(v.LastReservation),
 		AdminRevoked:    v.AdminRevoked,
 		RoomFreed:       v.roomFreed,
+		DemandChanged:   int64(v.DemandChanged),
 	}
 }
 
@@ -128,7 +129,7 @@ func (v *View) jobRecord(j *Job) *logv1.JobRecord {
 		record.Overlays = j.Shape.overlays
 	}
 	if h := j.Hold; h != nil {
-		record.Hold = &logv1.HoldRecord{Slots: h.Assignments, Since: int64(h.Since), Deadline: int64(h.Deadline)}
+		record.Hold = &logv1.HoldRecord{Slots: h.Assignments, Since: int64(h.Since), Deadline: int64(h.Deadline), Resize: h.Resize}
 	}
 	if j.BookedPlace != nil {
 		record.BookedPlace = j.BookedPlace.Assignments
@@ -145,6 +146,7 @@ func (a *Attempt) record() *logv1.AttemptRecord {
 		Slots:       a.Assignments,
 		Launched:    a.Launched,
 		Held:        a.Held,
+		Lent:        a.Lent,
 		Outcome:     a.Outcome,
 		Placed:      int64(a.Placed),
 		Started:     int64(a.Started),

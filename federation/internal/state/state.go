@@ -14,6 +14,8 @@ type State struct {
 	latest  *View    // the last one published
 	// toReview lists the nodes whose bookings the command may have affected. The empty name stands for a whole cluster.
 	toReview []Pair
+	// These say that the command has changed how much some queue may book.
+	guaranteesEdited, maxReservedEdited bool
 	// unknownAt is the index of a command that a later version wrote, or 0.
 	unknownAt uint64
 	cache

@@ -22,6 +22,7 @@ type Terms struct {
 	LineKey
 	Shape         *Shape
 	LostAfter     time.Duration
+	GrowAfter     time.Duration
 	Retries       int16
 	OnClusterLost Policy
 }
@@ -48,6 +49,7 @@ func (s *State) termsOf(owner string, doc *musterv1.Job, shape *Shape, booked bo
 		},
 		Shape:         shape,
 		LostAfter:     duration(doc.GetLostAfter()),
+		GrowAfter:     duration(doc.GetGrowAfter()),
 		Retries:       int16(doc.GetRetries()),
 		OnClusterLost: Policies[doc.GetOnClusterLost()],
 	}

@@ -41,6 +41,8 @@ type View struct {
 	AdminRevoked uint32
 	// Balanced is when a job was last evicted to even out shares.
 	Balanced Time
+	// DemandChanged is when a job last came or finished, or a queue or the fleet changed.
+	DemandChanged Time
 	// roomFreed is the index of the latest command that may have freed room in the calendar.
 	roomFreed uint64
 	// QueueEdits rises with each change to a queue's document, and Relistings when every record may have been made anew. Like
@@ -66,8 +68,11 @@ type View struct {
 	// State.putJob derives the rest from Jobs.
 	Names       Table[Pair, JobID] // by owner and name
 	lines       Table[*LineKey, Line]
-	WithHolds   Table[JobID, *Job]            // those that have a hold
-	Stopping    Table[JobID, *Job]            // those that are stopping
+	WithHolds   Table[JobID, *Job] // those that are pending, and have a hold
+	Stopping    Table[JobID, *Job] // those that are stopping
+	Displaced   Table[JobID, *Job] // the gangs that have lost their place with a node, and have not started again
+	Growing     Table[JobID, *Job] // those that run below their full size, and have a growAfter
+	loans       Table[loan, struct{}]
 	Waiting     Table[Turn, int32]            // to the number of the job's next attempt
 	prioritized Table[Turn, struct{}]         // those of Waiting that have a priority, in turns that leave it out
 	Timers      Table[Timer, struct{}]        // one for each job that has one
@@ -93,6 +98,9 @@ func emptyView() View {
 		lines:        newTable[*LineKey, Line]((*LineKey).Compare),
 		Stopping:     byID(),
 		WithHolds:    byID(),
+		Displaced:    byID(),
+		Growing:      byID(),
+		loans:        newTable[loan, struct{}](loan.compare),
 		Waiting:      newTable[Turn, int32](Turn.compare),
 		prioritized:  newTable[Turn, struct{}](Turn.compare),
 		Timers:       newTable[Timer, struct{}](Timer.compare),
@@ -121,7 +129,7 @@ func (v *View) fork() View {
 		&f.lines.edition, &f.WithHolds.edition, &f.Stopping.edition, &f.Waiting.edition, &f.Timers.edition, &f.Pieces.edition,
 		&f.booked.edition, &f.Reservations.edition, &f.Agenda.edition, &f.entries.edition, &f.broken.edition, &f.Loads.edition,
 		&f.ledger.edition, &f.Tokens.edition, &f.TokenOf.edition, &f.Keys.edition, &f.owned.edition,
-		&f.retired.edition, &f.prioritized.edition,
+		&f.retired.edition, &f.prioritized.edition, &f.Displaced.edition, &f.Growing.edition, &f.loans.edition,
 	} {
 		*of = e
 	}

@@ -127,7 +127,10 @@ func (b *Backend) Start(piece *busv1.Piece) {
 
 // Stop deletes the piece's pods.
 func (b *Backend) Stop(piece *busv1.Piece) {
-	b.order(piece.GetJob(), func(w *worker) { w.halted = &logv1.Outcome{Reason: logv1.Outcome_Stopped} })
+	b.order(piece.GetJob(), func(w *worker) {
+		w.halted = &logv1.Outcome{Reason: logv1.Outcome_Stopped}
+		w.grace.Store(min(w.grace.Load(), piece.GetGraceNanos()))
+	})
 }
 
 // Forget lets go of the pods of a piece that is gone.

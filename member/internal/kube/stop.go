@@ -17,12 +17,16 @@ func (w *worker) stopPods(ctx context.Context, outcome *logv1.Outcome, copyOutpu
 	if outcome.GetReason() != logv1.Outcome_Stopped {
 		w.report(ctx, w.piece.Report(logv1.Progress_Failing, outcome))
 	}
-	w.retryForEachPod(ctx, "stop", func(p *trackedPod) error { return w.stopPod(ctx, p) })
-	w.poll(ctx, func() bool {
-		copyOutput()
-		outcome = w.checkDeadNodes(outcome)
-		return w.allPods((*trackedPod).hasStopped)
-	})
+	for hasStopped := false; !hasStopped && ctx.Err() == nil; {
+		grace := w.gracePeriod()
+		w.retryForEachPod(ctx, "stop", func(p *trackedPod) error { return w.stopPod(ctx, p) })
+		w.poll(ctx, func() bool {
+			copyOutput()
+			outcome = w.checkDeadNodes(outcome)
+			hasStopped = w.allPods((*trackedPod).hasStopped)
+			return hasStopped || w.gracePeriod() < grace // A second deletion shortens the first.
+		})
+	}
 	return outcome
 }
 

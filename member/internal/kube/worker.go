@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/muster-sched/muster/member/internal/pod"
@@ -31,6 +32,8 @@ type worker struct {
 	copiers   sync.WaitGroup // the goroutines that copy the pods' output
 	// hasHostnames is true once its pods are in their subdomains. The Backend's servicesMu guards it.
 	hasHostnames bool
+	// grace is the piece's grace period in nanoseconds. An order to stop may cut it.
+	grace atomic.Int64
 
 	// The Backend's mutex guards these. The first three are the agent's orders.
 	started   *busv1.Piece   // the piece as it was told to start, with its peers' addresses; nil until then
@@ -49,6 +52,7 @@ func (b *Backend) addWorker(piece *busv1.Piece) *worker {
 		network:   chooseNetwork(b.cfg.Settings, len(pods), pod.WorldSize(piece)),
 		wake:      newWakeup(),
 	}
+	w.grace.Store(piece.GetGraceNanos())
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, p := range pods {
@@ -246,7 +250,7 @@ func (w *worker) checkLease() {
 // lostAfter returns how long a pod's node may be dead before the pod is given up, or 0 for no limit.
 func (w *worker) lostAfter() time.Duration { return time.Duration(w.piece.GetLostAfterNanos()) }
 
-func (w *worker) gracePeriod() time.Duration { return time.Duration(w.piece.GetGraceNanos()) }
+func (w *worker) gracePeriod() time.Duration { return time.Duration(w.grace.Load()) }
 
 // poll calls step under the mutex until step returns true: at once, whenever the worker is woken, and each second. It
 // returns false if the agent ends first.

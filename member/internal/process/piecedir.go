@@ -18,10 +18,10 @@ const (
 	controlFile = "control" // a FIFO of orders, which has a reader exactly while the supervisor lives
 )
 
-// The orders that a supervisor takes from the FIFO.
+// The orders that a supervisor takes from the FIFO. One that the first release has started reads only the first letter.
 const (
-	orderStop     = "s" // The brokers want the piece stopped.
-	orderShutDown = "d" // The agent is ending, and takes its pods with it.
+	orderStop     = "s %d\n" // The brokers want the piece stopped, with a grace period of so many nanoseconds.
+	orderShutDown = "d\n"    // The agent is ending, and takes its pods with it.
 )
 
 // launchSupervisor makes the directory and starts a supervisor for it. The channel is closed when the supervisor has exited.

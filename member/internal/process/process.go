@@ -200,7 +200,7 @@ func (b *Backend) Stop(piece *busv1.Piece) {
 		return
 	}
 	if live.started {
-		b.dir(piece).send(orderStop)
+		b.dir(piece).send(fmt.Sprintf(orderStop, piece.GetGraceNanos()))
 	} else {
 		b.release(piece, &logv1.Outcome{Reason: logv1.Outcome_Stopped})
 	}

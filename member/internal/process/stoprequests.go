@@ -1,33 +1,44 @@
 package process
 
 import (
+	"bufio"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// listenForStopRequests returns a channel that receives an outcome whenever a supervisor's pods should stop for no fault
-// of their own: at the first signal from the host, and at the first order from the agent.
-func listenForStopRequests() <-chan *logv1.Outcome {
-	requests := make(chan *logv1.Outcome)
+// A stopRequest says why a supervisor's pods should stop for no fault of their own, and how long they may take.
+type stopRequest struct {
+	outcome *logv1.Outcome
+	grace   time.Duration
+}
+
+// listenForStopRequests returns a channel that receives a request at the first signal from the host, and at each order from
+// the agent. It is given the piece's grace period.
+func listenForStopRequests(grace time.Duration) <-chan stopRequest {
+	requests := make(chan stopRequest)
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	go func() {
 		<-signals
-		requests <- &logv1.Outcome{Reason: logv1.Outcome_Lost, Message: "its host shut its pods down"}
+		requests <- stopRequest{&logv1.Outcome{Reason: logv1.Outcome_Lost, Message: "its host shut its pods down"}, grace}
 	}()
-	go func() { requests <- awaitOrder() }()
+	go func() {
+		// The control FIFO is a supervisor's standard input. It never ends, since it is open for writing too.
+		for orders := bufio.NewScanner(os.Stdin); orders.Scan(); {
+			requests <- parseOrder(orders.Text(), grace)
+		}
+	}()
 	return requests
 }
 
-// awaitOrder reads one order from the control FIFO, which is a supervisor's standard input, and returns its outcome.
-func awaitOrder() *logv1.Outcome {
-	order := make([]byte, 1)
-	_, err := os.Stdin.Read(order)
-	if err == nil && string(order) == orderStop {
-		return &logv1.Outcome{Reason: logv1.Outcome_Stopped}
+func parseOrder(order string, grace time.Duration) stopRequest {
+	if _, err := fmt.Sscanf(order, orderStop, &grace); err == nil {
+		return stopRequest{&logv1.Outcome{Reason: logv1.Outcome_Stopped}, grace}
 	}
-	return &logv1.Outcome{Reason: logv1.Outcome_Lost, Message: "its agent shut its pods down"}
+	return stopRequest{&logv1.Outcome{Reason: logv1.Outcome_Lost, Message: "its agent shut its pods down"}, grace}
 }

@@ -34,16 +34,17 @@ func init() { //nolint:gochecknoinits // So any program that holds an agent, a t
 
 // A supervisor takes one piece from its start to its result. Only one goroutine uses it.
 type supervisor struct {
-	dir       pieceDir
-	piece     *busv1.Piece
-	spawner   *spawner
-	processes *pieceProcesses
-	// stopRequests receives an outcome whenever the pods should stop for no fault of their own.
-	stopRequests <-chan *logv1.Outcome
+	dir          pieceDir
+	piece        *busv1.Piece
+	spawner      *spawner
+	processes    *pieceProcesses
+	stopRequests <-chan stopRequest
 
-	running  int              // the pods whose exit has not been handled yet
-	outcome  *logv1.Outcome   // nil until the pods must stop
-	graceEnd <-chan time.Time // nil outside the grace period
+	running   int            // the pods whose exit has not been handled yet
+	outcome   *logv1.Outcome // nil until the pods must stop
+	stoppedAt time.Time      // when they were told to
+	grace     time.Duration
+	graceEnd  <-chan time.Time // nil outside the grace period
 }
 
 // supervise runs a piece until all its processes are gone, and writes its result.
@@ -58,12 +59,14 @@ func supervise(dir pieceDir, accountIDs string) error {
 	}
 	pods := pod.Of(piece)
 	mark := markOf(piece)
+	grace := time.Duration(piece.GetGraceNanos())
 	s := &supervisor{
 		dir:          dir,
 		piece:        piece,
 		spawner:      newSpawner(user, len(pods)),
 		processes:    newPieceProcesses(mark),
-		stopRequests: listenForStopRequests(),
+		stopRequests: listenForStopRequests(grace),
+		grace:        grace,
 	}
 	setLockLimit(mark.lockLimit)
 
@@ -107,8 +110,9 @@ func (s *supervisor) awaitPods(leaseCheck <-chan time.Time) {
 		select {
 		case exit := <-s.spawner.exits:
 			s.handleExit(exit)
-		case outcome := <-s.stopRequests:
-			s.stop(outcome)
+		case request := <-s.stopRequests:
+			s.limitGrace(request.grace)
+			s.stop(request.outcome)
 		case <-leaseCheck:
 			leaseCheck = s.checkLease()
 		case <-s.graceEnd:
@@ -155,9 +159,17 @@ func (s *supervisor) stop(outcome *logv1.Outcome) {
 		return
 	}
 	s.outcome = outcome
-	s.graceEnd = time.After(time.Duration(s.piece.GetGraceNanos()))
+	s.stoppedAt, s.graceEnd = time.Now(), time.After(s.grace)
 	s.processes.signal(syscall.SIGTERM)
 	s.report(logv1.Progress_Failing)
+}
+
+// limitGrace shortens the grace period, also if that has begun.
+func (s *supervisor) limitGrace(most time.Duration) {
+	s.grace = min(s.grace, most)
+	if s.graceEnd != nil {
+		s.graceEnd = time.After(s.grace - time.Since(s.stoppedAt))
+	}
 }
 
 func (s *supervisor) endGracePeriod() {
@@ -184,7 +196,7 @@ func (s *supervisor) writeResult() error {
 		case <-time.After(time.Second):
 		case request := <-s.stopRequests:
 			// After a shutdown there is one more try. An order to stop the pods changes nothing, as they have ended.
-			keepTrying = request.GetReason() == logv1.Outcome_Stopped
+			keepTrying = request.outcome.GetReason() == logv1.Outcome_Stopped
 		}
 	}
 }
