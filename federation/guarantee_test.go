@@ -269,3 +269,11 @@ func TestAQueueSaysSoIfNoneOfWhatItsJobsNeedComesAlong(t *testing.T) {
 		require.Equal(t, warns, strings.Contains(warning, "does not name cpu, and none comes along"), warning)
 	}
 }
+
+func TestAGuaranteeOfCPUsInAClusterTakesNoGPUsThatAnotherQueueIsGuaranteed(t *testing.T) {
+	w := newWorld(t, cluster("a", 1, "cpu: 8, nvidia.com/gpu: 2"), guaranteed("lab", 2),
+		queue("shop", "guarantee: {cpu: 4}, clusters: {a: {guarantee: {cpu: 4}}}"))
+	w.run(job("owed", cpusAndGPUs(2, 1), "queue: lab"))
+	w.submit(job("greedy", cpusAndGPUs(2, 2), "queue: shop"))
+	require.Equal(t, "Running", w.is("owed"))
+}

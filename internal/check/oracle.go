@@ -106,12 +106,29 @@ func (o *Oracle) mayEvict(w *want, victim *musterv1.Job, gone ledger) bool {
 	for _, in := range w.scopes {
 		for _, queue := range below(w.job.GetQueue(), victim.GetQueue()) {
 			isEntitled, fits := o.standing(in, queue, w.asked, w.lacked(w.lacks))
+			fits = fits && !o.isWithinWider(in, victim, w, gone)
 			if (isEntitled || fits) && o.mayLose(in, victim, w.job.GetQueue(), w.lacked(o.charges[victim]), !isEntitled, gone) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// isWithinWider reports whether rule 3 keeps a victim from a claim in one cluster: a queue on its side has no guarantee there, and is
+// within its guarantee in the fleet in what the claimant asks for and is not guaranteed there.
+func (o *Oracle) isWithinWider(in *scope, victim *musterv1.Job, w *want, gone ledger) bool {
+	fleet, claimants := o.scopes[""], below(w.job.GetQueue(), victim.GetQueue())
+	return slices.ContainsFunc(below(victim.GetQueue(), w.job.GetQueue()), func(queue string) bool {
+		var extras []string
+		for name := range fleet.guarantees[queue] {
+			hasIt := func(own string) bool { return in.guarantees[own][name] > 0 }
+			if w.asked[name] > 0 && !slices.ContainsFunc(claimants, hasIt) {
+				extras = append(extras, name)
+			}
+		}
+		return len(in.guarantees[queue]) == 0 && extras != nil && !o.isOver(fleet, queue, extras, gone)
+	})
 }
 
 // Claims yields each claim that is allowed to a job at its least size, with victims among the given jobs. It leaves out those with

@@ -73,6 +73,8 @@ func (r *Right) objectionToTaking(cluster string, v preempt.Victim, overInNamed 
 	for q := range r.policy.leafOf(v).Below(r.Claimant.Job.Leaf) {
 		stake := q.In(cluster)
 		switch {
+		case stake == nil && overInNamed && r.isWithinWider(q, cluster):
+			return Objection{Reason: WithinGuarantee, Queue: q}
 		case stake == nil:
 		case !stake.IsOver(v.Lacked, r.gone[stake]):
 			return Objection{Reason: WithinAllowance, Queue: q}
@@ -83,6 +85,18 @@ func (r *Right) objectionToTaking(cluster string, v preempt.Victim, overInNamed 
 		}
 	}
 	return Objection{}
+}
+
+// isWithinWider reports whether a queue is within its guarantee in the fleet, in resources that the claimant asks for and has no
+// guarantee of in a cluster. Were the claimant to take those by rule 3, the queue would take them straight back.
+func (r *Right) isWithinWider(q *queues.Queue, cluster string) bool {
+	extras := q.Named.Intersection(r.Claimant.Total.Set())
+	for own := range r.Claimant.Job.Leaf.Below(q) {
+		if stake := own.In(cluster); stake != nil {
+			extras = extras.Without(stake.Named)
+		}
+	}
+	return !extras.IsEmpty() && !q.IsOver(extras, r.gone[&q.Stake])
 }
 
 // isWithinNarrower reports whether a queue has a guarantee in each of a victim's clusters, and is not over in any of them.
