@@ -96,6 +96,7 @@ linters:
             - github.com/muster-sched/muster/federation
             - github.com/muster-sched/muster/internal/ability
             - github.com/muster-sched/muster/internal/bound
+            - github.com/muster-sched/muster/internal/duration
             - github.com/muster-sched/muster/internal/fault
             - github.com/muster-sched/muster/internal/level
             - github.com/muster-sched/muster/internal/podspec

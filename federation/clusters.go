@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"fmt"
 	"iter"
 
 	"google.golang.org/protobuf/proto"
@@ -64,10 +65,35 @@ func (v *View) Nodes(cluster, name string) iter.Seq[*musterv1.Node] {
 			doc.Status = &musterv1.NodeStatus{
 				Used:     v.v.Resources.Quantities(v.v.Loads.Get(key).Vector),
 				Cordoned: v.v.Clusters.Get(key.Group).Cordoned(key.Name),
+				SetAside: v.setAside(key),
 			}
 			if !yield(doc) {
 				return
 			}
 		}
 	}
+}
+
+func (v *View) setAside(node state.Pair) (all []*musterv1.SetAside) {
+	for _, key := range v.v.SetAsidesOf(node) {
+		aside, whose := v.v.SetAsides.Get(key), "for everybody"
+		if key.Owner != "" {
+			whose = "for the jobs of " + key.Owner
+		}
+		message := fmt.Sprintf("set aside %s until %s, since %d jobs failed here quickly that do well elsewhere",
+			whose, state.FormatTime(aside.Until), aside.Jobs)
+		all = append(all, &musterv1.SetAside{Owner: key.Owner, Until: timestamp(aside.Until), Message: message})
+	}
+	return all
+}
+
+// SetAsideNode names a node that is set aside for an owner's jobs or, with the empty name, for everybody's.
+type SetAsideNode struct{ Cluster, Node, Owner string }
+
+// SetAsideNodes returns them all.
+func (v *View) SetAsideNodes() (all []SetAsideNode) {
+	for key := range v.v.SetAsides.All() {
+		all = append(all, SetAsideNode{Cluster: key.Node.Group, Node: key.Node.Name, Owner: key.Owner})
+	}
+	return all
 }

@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -17,7 +18,8 @@ func (p *Planner) Explain(id JobID, now time.Time) *musterv1.Explanation {
 	if latest == nil {
 		return nil
 	}
-	doc := (&Round{view: &View{latest.View}, r: latest}).Job(id)
+	view := &View{latest.View}
+	doc := (&Round{view: view, r: latest}).Job(id)
 	if doc == nil {
 		return nil
 	}
@@ -29,10 +31,49 @@ func (p *Planner) Explain(id JobID, now time.Time) *musterv1.Explanation {
 			break
 		}
 	}
-	if job := latest.View.Jobs.Get(id); job.State == state.Pending {
-		explain.Job(p.p, job, state.Time(now.UnixNano()), e)
+	job := latest.View.Job(id)
+	e.Dependencies, e.Dependants = view.dependenciesOf(job), view.dependantsOf(job)
+	waiter := view.waiter(job)
+	if job.IsArray() {
+		e.Tasks = view.describeTasks(job)
+	}
+	if waiter != nil && s.GetState() != state.Pending {
+		reason, _ := explain.Reason(latest, waiter)
+		e.Tasks += fmt.Sprintf("; the next is %s, which waits with the reason %s", waiter.Name, reason)
+	}
+	if waiter != nil {
+		explain.Job(p.p, waiter, state.Time(now.UnixNano()), e)
 	} else if job.State == state.Running {
 		e.Growth = explain.Growth(p.p, job)
 	}
 	return e
+}
+
+// An explanation lists this many of the jobs that come after its own.
+const listedDependants = 100
+
+func (v *View) dependenciesOf(job *state.Job) (all []*musterv1.Dependency) {
+	for d := range v.v.DependenciesOf(job.ID) {
+		all = append(all, v.dependency(d, d.On))
+	}
+	return all
+}
+
+func (v *View) dependantsOf(job *state.Job) (all []*musterv1.Dependency) {
+	for d := range v.v.DependantsOf(job) {
+		if len(all) == listedDependants {
+			break
+		}
+		all = append(all, v.dependency(d, d.Job))
+	}
+	return all
+}
+
+// dependency describes one to the job at its one end, given that at the other.
+func (v *View) dependency(d state.Dependency, other JobID) *musterv1.Dependency {
+	described := &musterv1.Dependency{Job: &musterv1.JobRef{Id: v.v.FormatID(other)}, Field: d.Field(), Met: v.v.StatusOf(d).Met}
+	if job := v.v.Job(other); job != nil {
+		described.Job.Name, described.State = job.Name, v.stateOf(job)
+	}
+	return described
 }

@@ -104,6 +104,12 @@ func (v *View) Fork() *State { return &State{v.v.Fork()} }
 // Check refuses a document that no State would take, with all its faults, and otherwise fills in its defaults.
 func Check(doc *musterv1.Document) error { return asError(spec.Document(doc, level.Supported)) }
 
+// CheckUpdate refuses new values that no job could take, and otherwise returns them as the log has them.
+func CheckUpdate(req *musterv1.UpdateJobsRequest) (*logv1.JobUpdate, error) {
+	update, refusal := spec.Update(req)
+	return update, asError(refusal)
+}
+
 // asError puts a refusal into words. It keeps a nil pointer from becoming an error that is not nil.
 func asError(refusal *musterv1.Refusal) error {
 	if refusal == nil {

@@ -53,11 +53,11 @@ func (v *View) Abilities(cluster string) *logv1.Abilities {
 }
 
 // Pruned reports whether there was such a job and is no more.
-func (v *View) Pruned(id JobID) bool { return id <= v.v.LastJob && v.v.Jobs.Get(id) == nil }
+func (v *View) Pruned(id JobID) bool { return id <= v.v.LastJob && v.v.Job(id) == nil }
 
 // WouldRepeat reports whether a job has yet to finish, and the state does not know that this attempt of it was started.
 func (v *View) WouldRepeat(id JobID, attempt int32) bool {
-	job := v.v.Jobs.Get(id)
+	job := v.v.Job(id)
 	if job == nil || job.State.Finished() {
 		return false
 	}
@@ -94,7 +94,7 @@ func (v *View) Orphans(cluster string) iter.Seq2[string, string] {
 // GiveUp returns the commands that give up a job's pieces whose agents have been replaced. They say, in each such
 // agent's name, what it would have said had its pods stopped themselves.
 func (v *View) GiveUp(id JobID) (commands []*logv1.Command) {
-	job := v.v.Jobs.Get(id)
+	job := v.v.Job(id)
 	for _, piece := range job.Pieces() {
 		if piece.Progress == logv1.Progress_Gone || !agentWasReplaced(piece, v.v.Clusters.Get(piece.Cluster)) {
 			continue

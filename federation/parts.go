@@ -40,7 +40,8 @@ func (r *Round) Parts() (quick *logv1.Plan, slow func() *logv1.Plan) {
 		quick = withTend(quick, toRevisit)
 		slow = func() *logv1.Plan { return &logv1.Plan{Rebookings: admit.Rebookings(v, now, toRebook)} }
 	}
-	if len(quick.GetPlacements())+len(quick.GetHolds())+len(quick.GetExpiries())+len(quick.GetGrowths())+len(quick.GetTend()) == 0 {
+	ofJobs := len(quick.GetPlacements()) + len(quick.GetHolds()) + len(quick.GetExpiries()) + len(quick.GetGrowths())
+	if ofJobs+len(quick.GetTend())+len(quick.GetSetAsides()) == 0 && quick.GetForgetStrikes() == 0 {
 		quick = nil
 	}
 	return quick, slow
@@ -50,6 +51,6 @@ func (r *Round) Parts() (quick *logv1.Plan, slow func() *logv1.Plan) {
 func withTend(plan *logv1.Plan, names []string) *logv1.Plan {
 	return &logv1.Plan{
 		Placements: plan.GetPlacements(), Holds: plan.GetHolds(), Expiries: plan.GetExpiries(), Growths: plan.GetGrowths(),
-		Tend: slices.Clone(names),
+		SetAsides: plan.GetSetAsides(), ForgetStrikes: plan.GetForgetStrikes(), Tend: slices.Clone(names),
 	}
 }

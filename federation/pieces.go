@@ -29,9 +29,9 @@ func (v *View) Updates(since *View) map[string]*busv1.Update {
 	updates, changed := map[string]*busv1.Update{}, v.changedPieces(since)
 	for _, id := range slices.Sorted(maps.Keys(changed)) {
 		job := v.v.Jobs.Get(id)
-		var sets []setLayout
+		var laidOut layout
 		if job.Pieces() != nil {
-			sets = layOut(job)
+			laidOut = layOut(job)
 		}
 		for _, cluster := range changed[id] {
 			update := updates[cluster]
@@ -40,7 +40,7 @@ func (v *View) Updates(since *View) map[string]*busv1.Update {
 				updates[cluster] = update
 			}
 			if job.LivePiece(cluster) != nil {
-				update.Put = append(update.Put, v.piece(job, cluster, sets))
+				update.Put = append(update.Put, v.piece(job, cluster, laidOut))
 			} else {
 				update.Remove = append(update.Remove, uint64(id))
 			}
@@ -65,8 +65,13 @@ func (v *View) changedPieces(since *View) map[JobID][]string {
 	return changed
 }
 
-// A setLayout is one pod set of an attempt, in all of its clusters. It is worked out once for all pieces, since a job may
-// have a large document, 100,000 assignments and 1,000 pieces.
+// A layout is an attempt in all of its clusters. It is worked out once for all pieces, since a job may have a large document,
+// 100,000 assignments and 1,000 pieces.
+type layout struct {
+	sets  []setLayout
+	hosts []string
+}
+
 type setLayout struct {
 	doc      *musterv1.PodSet
 	size     int32
@@ -74,8 +79,8 @@ type setLayout struct {
 	endpoint *logv1.Endpoint
 }
 
-// layOut returns the pod sets of a job's latest attempt.
-func layOut(job *state.Job) []setLayout {
+// layOut returns that of a job's latest attempt.
+func layOut(job *state.Job) layout {
 	attempt, docs := job.Latest(), job.Spec().GetPodSets()
 	sets := make([]setLayout, len(docs))
 	for i, doc := range docs {
@@ -89,7 +94,7 @@ func layOut(job *state.Job) []setLayout {
 	}
 	// Endpoints come with the order to start, since a change that shows in a set of pieces must raise its revision.
 	if !attempt.Launched {
-		return sets
+		return layout{sets: sets}
 	}
 	for _, piece := range attempt.Pieces {
 		for _, endpoint := range piece.Endpoints {
@@ -99,35 +104,59 @@ func layOut(job *state.Job) []setLayout {
 			}
 		}
 	}
-	return sets
+	return layout{sets: sets, hosts: hostsOf(attempt)}
+}
+
+// hostsOf returns the address of each rank, or nil unless every agent has told those of all its pods.
+func hostsOf(attempt *state.Attempt) (hosts []string) {
+	if len(attempt.Pieces[0].Hosts) == 0 {
+		return nil
+	}
+	left := map[string][]string{} // by cluster
+	for _, piece := range attempt.Pieces {
+		left[piece.Cluster] = piece.Hosts
+	}
+	for _, assignment := range attempt.Assignments {
+		cluster, pods := assignment.GetCluster(), int(assignment.GetPods())
+		if len(left[cluster]) < pods {
+			return nil
+		}
+		hosts, left[cluster] = append(hosts, left[cluster][:pods]...), left[cluster][pods:]
+	}
+	return hosts
 }
 
 // piece returns what a cluster's agent is told of a job's live piece there.
-func (v *View) piece(job *state.Job, cluster string, sets []setLayout) *busv1.Piece {
+func (v *View) piece(job *state.Job, cluster string, layout layout) *busv1.Piece {
 	attempt, live, record := job.Latest(), job.LivePiece(cluster), v.v.Clusters.Get(cluster)
 	piece := &busv1.Piece{
-		Federation: v.v.Federation,
-		Cluster:    cluster,
-		Queue:      job.Queue,
-		Job:        uint64(job.ID),
-		JobId:      v.v.FormatID(job.ID),
-		JobName:    job.Name,
-		Attempt:    attempt.Number,
-		Order:      attempt.Order(),
-		Placed:     int64(attempt.Placed),
-		Progress:   live.Progress,
-		PreparedBy: live.PreparedBy,
-		LeaseNanos: int64(job.Lease()),
-		GraceNanos: int64(job.Grace()),
-		Defaults:   record.Spec.GetKubernetes().GetDefaults(),
+		Federation:    v.v.Federation,
+		Cluster:       cluster,
+		Queue:         job.Queue,
+		Job:           uint64(job.ID),
+		JobId:         v.v.FormatID(job.ID),
+		JobName:       job.Name,
+		Attempt:       attempt.Number,
+		Order:         attempt.Order(),
+		Placed:        int64(attempt.Placed),
+		Progress:      live.Progress,
+		CompletedSets: live.CompletedSets,
+		Hosts:         layout.hosts,
+		PreparedBy:    live.PreparedBy,
+		LeaseNanos:    int64(job.Lease()),
+		GraceNanos:    int64(job.Grace()),
+		Defaults:      record.Spec.GetKubernetes().GetDefaults(),
+	}
+	if job.IsTask() {
+		piece.JobName, piece.Task, piece.Tasks = job.Array.Name, job.Index(), job.Array.Count
 	}
 	if job.OnClusterLost != state.PolicyWait {
 		piece.LostAfterNanos = int64(job.LostAfter)
 	}
 	gpu := slices.Index(v.v.Resources, resource.GPU)
-	for i, layout := range sets {
-		set := layout.in(cluster)
-		set.OptionalLabels = record.AllowedLabels(job.Queue, layout.doc.GetOptionalLabels())
+	for i, whole := range layout.sets {
+		set := whole.in(cluster)
+		set.OptionalLabels = record.AllowedLabels(job.Queue, whole.doc.GetOptionalLabels())
 		if gpu >= 0 {
 			set.Gpus = job.Shape.Sets[i].Request.At(gpu)
 		}
@@ -145,6 +174,7 @@ func (l setLayout) in(cluster string) *busv1.PodSet {
 		Size:     l.size,
 		Pods:     l.pods[cluster],
 		Endpoint: l.endpoint,
+		EndsJob:  l.doc.GetEndsJob(),
 	}
 	if l.doc.GetImage() != "" {
 		set.Image, set.Resources, set.Kubernetes = l.doc.GetImage(), l.doc.GetResources(), l.doc.GetKubernetes()

@@ -49,7 +49,7 @@ func (r *Round) Next() time.Time {
 func (r *Round) Job(id JobID) *musterv1.Job {
 	doc := r.view.Job(id)
 	if status := doc.GetStatus(); status.GetState() == state.Pending {
-		status.Reason, status.Message = explain.Reason(r.r, r.view.v.Jobs.Get(id))
+		status.Reason, status.Message = explain.Reason(r.r, r.view.waiter(r.view.v.Job(id)))
 	}
 	return doc
 }

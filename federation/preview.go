@@ -53,7 +53,7 @@ func (p *Preview) Step() bool {
 
 func (p *Preview) noteVictims(hold *logv1.Hold) {
 	view := p.state.View()
-	claimant := view.v.Jobs.Get(JobID(hold.GetJob()))
+	claimant := view.v.Job(JobID(hold.GetJob()))
 	for _, victim := range hold.GetVictims() {
 		id := JobID(victim.GetJob())
 		_, isNoted := p.evicted[id]
@@ -101,7 +101,7 @@ func (p *Preview) Result(applied []*musterv1.Applied, forked *View) *musterv1.Pl
 		return view.v.FormatID(id)
 	}
 	for _, id := range slices.Sorted(maps.Keys(p.placed)) {
-		if view.v.Jobs.Get(id).Pieces() != nil {
+		if view.v.Job(id).Pieces() != nil {
 			job := planned(view.Job(id))
 			job.Id = shownID(id)
 			result.Starts = append(result.Starts, job)
@@ -115,7 +115,7 @@ func (p *Preview) Result(applied []*musterv1.Applied, forked *View) *musterv1.Pl
 	for _, a := range applied {
 		id := view.v.ParseID(a.GetId())
 		a.Id = shownID(id)
-		if job := view.v.Jobs.Get(id); job != nil && job.State == state.Pending {
+		if job := view.v.Job(id); job != nil && view.stateOf(job) == state.Pending {
 			waiting := planned(p.round.Job(id))
 			waiting.Id = a.GetId()
 			waiting.Pods = nil

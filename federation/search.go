@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strings"
@@ -18,23 +19,56 @@ func (v *View) Search(caller string, req *musterv1.ListJobsRequest, first JobID)
 	hasState, passes, hasLabels := inStates(req.GetStates()), v.filter(req), state.Labelled(req.GetSelector().GetLabels())
 	return func(yield func(JobID) bool) {
 		for job := range candidates {
+			isExpanded := job.IsArray() && req.GetTasks()
 			// Labels come last, since they cost the most to compare.
-			if !hasState(job) || !passes(job) || !hasLabels(job) {
+			if !isExpanded && !hasState(v.stateOf(job)) || req.GetMine() && job.Owner != caller || !passes(job) || !hasLabels(job) {
 				continue
 			}
-			if !yield(job.ID) {
-				return
+			if !isExpanded {
+				isBeforePage := job.ID < first && !req.GetNewestFirst() // The candidates begin with the array of the page's first task.
+				if !isBeforePage && !yield(job.ID) {
+					return
+				}
+				continue
+			}
+			for id := range v.tasksFrom(job.Array, first, req.GetNewestFirst(), hasState) {
+				if !yield(id) {
+					return
+				}
 			}
 		}
 	}, nil
 }
 
+// tasksFrom yields an array's tasks that are in some states. It starts at first, unless that is 0.
+func (v *View) tasksFrom(array *state.Array, first JobID, backwards bool, hasState func(musterv1.JobStatus_State) bool) iter.Seq[JobID] {
+	return func(yield func(JobID) bool) {
+		if backwards {
+			for _, tasks := range slices.Backward(slices.Collect(v.v.TasksOf(array, 0))) {
+				for id := min(tasks.ID, cmp.Or(first, tasks.ID)); id >= tasks.First() && hasState(tasks.State); id-- {
+					if !yield(id) {
+						return
+					}
+				}
+			}
+			return
+		}
+		for tasks := range v.v.TasksOf(array, first) {
+			for id := max(tasks.First(), first); id <= tasks.ID && hasState(tasks.State); id++ {
+				if !yield(id) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // JobStates counts the jobs in each state that match a request's queue, owner and search. The request may be nil.
 func (v *View) JobStates(req *musterv1.ListJobsRequest) map[musterv1.JobStatus_State]int {
 	counts, passes := map[musterv1.JobStatus_State]int{}, v.filter(req)
-	for _, job := range v.v.Jobs.All() {
+	for job := range v.v.JobsFrom(0) {
 		if passes(job) {
-			counts[job.State]++
+			counts[v.stateOf(job)]++
 		}
 	}
 	return counts
@@ -45,6 +79,9 @@ func (v *View) candidates(caller string, req *musterv1.ListJobsRequest, first Jo
 	var after JobID
 	if first > 0 && !req.GetNewestFirst() {
 		after = first - 1
+		if task := v.v.Job(first); task.IsTask() && req.GetTasks() {
+			after = task.Array.ID - 1
+		}
 	}
 	selector := &musterv1.JobSelector{Jobs: req.GetSelector().GetJobs(), Queue: req.GetSelector().GetQueue()}
 	selected, refusal := v.v.Select(caller, selector, after)
@@ -78,7 +115,9 @@ func (v *View) jobsBackFrom(newest JobID) iter.Seq[*state.Job] {
 				if id > last {
 					break
 				}
-				batch = append(batch, job)
+				if !job.IsTask() {
+					batch = append(batch, job)
+				}
 			}
 			for _, job := range slices.Backward(batch) {
 				if !yield(job) {
@@ -90,14 +129,14 @@ func (v *View) jobsBackFrom(newest JobID) iter.Seq[*state.Job] {
 	}
 }
 
-// inStates matches the jobs that are in one of the states, or all if there are none. A request may repeat a state
+// inStates matches some states, or all if there are none. A request may repeat a state
 // millions of times, so the list is read only once.
-func inStates(states []musterv1.JobStatus_State) func(*state.Job) bool {
+func inStates(states []musterv1.JobStatus_State) func(musterv1.JobStatus_State) bool {
 	wanted := map[musterv1.JobStatus_State]bool{}
 	for _, s := range states {
 		wanted[s] = true
 	}
-	return func(job *state.Job) bool { return len(wanted) == 0 || wanted[job.State] }
+	return func(s musterv1.JobStatus_State) bool { return len(wanted) == 0 || wanted[s] }
 }
 
 // filter matches a request's queue, owner and search.

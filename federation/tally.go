@@ -31,7 +31,7 @@ func (v *View) Tally(since *View) Tally {
 // count takes two versions of a job, of which the first is nil if it is new, and the second if it was removed.
 func (t *Tally) count(before, after *state.Job) {
 	if before == nil {
-		t.Submitted++
+		t.Submitted += after.Size()
 		return
 	}
 	if after == nil {
@@ -48,11 +48,13 @@ func (t *Tally) count(before, after *state.Job) {
 
 // Backlog counts a leaf queue's jobs that wait, and those that hold room.
 func (v *View) Backlog(queue string) (waiting, placed int) {
+	q := v.v.Queues.Get(queue)
+	if q == nil {
+		return 0, 0
+	}
+	waiting = q.Gated
 	for line := range v.v.LinesOf(queue) {
 		waiting += line.Jobs
 	}
-	if q := v.v.Queues.Get(queue); q != nil {
-		placed = q.Jobs - waiting
-	}
-	return waiting, placed
+	return waiting, q.Jobs - waiting
 }

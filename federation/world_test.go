@@ -116,10 +116,14 @@ func (w *world) must(commands ...*logv1.Command) {
 
 // try completes a command, which may have an owner, a key and the flag to rerun.
 func (w *world) try(command *logv1.Command, docs ...string) ([]*musterv1.Applied, error) {
+	command.Op = &logv1.Command_Submit{Submit: &logv1.Submit{Rerun: command.GetSubmit().GetRerun(), Documents: w.documents(docs...)}}
+	return w.do(command)
+}
+
+func (w *world) documents(docs ...string) []*musterv1.Document {
 	file, err := document.Read("test", stream(docs), federation.Check)
 	require.NoError(w.t, err)
-	command.Op = &logv1.Command_Submit{Submit: &logv1.Submit{Rerun: command.GetSubmit().GetRerun(), Documents: file.Documents}}
-	return w.do(command)
+	return file.Documents
 }
 
 func (w *world) apply(docs ...string) {

@@ -68,7 +68,7 @@ func newKubernetesBackend(ctx context.Context, cfg Config, start *protocol.Agent
 }
 
 func newProcessBackend(ctx context.Context, cfg Config, start *protocol.AgentConfig, report reportFunc) (backend, error) {
-	start.Abilities = (ability.HostCommands | ability.DefaultNetwork | ability.GraceCuts).Message()
+	start.Abilities = (ability.AnyBackend | ability.HostCommands | ability.DefaultNetwork | ability.GraceCuts).Message()
 	start.Inventory = protocol.Inventory(cfg.Cluster)
 	if len(start.Inventory.GetNodes()) == 0 {
 		host, err := process.Host(ctx)

@@ -12,6 +12,7 @@ http:
         - delete: "/v1/clusters/{cluster}"
         - delete: "/v1/reservations/{reservation}"
         - delete: "/v1/brokers/{broker}"
+    - {selector: muster.v1.Admin.GetJob, get: "/v1/jobs/{job}"}
     - {selector: muster.v1.Admin.ListJobs, get: /v1/jobs}
     - {selector: muster.v1.Admin.ListQueues, get: /v1/queues}
     - {selector: muster.v1.Admin.ListClusters, get: /v1/clusters}
@@ -22,6 +23,10 @@ http:
     - {selector: muster.v1.Admin.Watch, get: /v1/watch}
     - {selector: muster.v1.Admin.Explain, get: "/v1/jobs/{job}/explanation"}
     - {selector: muster.v1.Admin.CancelJobs, post: /v1/cancel, body: "*"}
+    - {selector: muster.v1.Admin.UpdateJobs, post: /v1/update, body: "*"}
+    - {selector: muster.v1.Admin.SuspendJobs, post: /v1/suspend, body: "*"}
+    - {selector: muster.v1.Admin.UnsuspendJobs, post: /v1/unsuspend, body: "*"}
+    - {selector: muster.v1.Admin.RequeueJobs, post: /v1/requeue, body: "*"}
     - {selector: muster.v1.Admin.WaitJobs, post: /v1/wait, body: "*"}
     - {selector: muster.v1.Admin.Logs, get: "/v1/jobs/{job}/logs"}
     - {selector: muster.v1.Admin.Cordon, post: /v1/cordon, body: "*"}

@@ -64,7 +64,7 @@ func newAgentFlags(flags *pflag.FlagSet) *agentFlags {
 		"put the Kubernetes pods of a gang that spans clusters on their nodes' network")
 	flags.StringVar(&k.PriorityClass, "priority-class", "",
 		"the Kubernetes pods' priority `CLASS`, which should never preempt")
-	flags.DurationVar(&k.PullTimeout, "pull-timeout", 0,
+	durationVar(flags, &k.PullTimeout, "pull-timeout", 0,
 		"how long a Kubernetes pod's image may fail to be pulled (default 1m)")
 	return a
 }

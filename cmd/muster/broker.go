@@ -62,12 +62,12 @@ func brokerFlags(cmd *cobra.Command) *broker.Config {
 	flags.IntVar(&cfg.Limits.Rate, "max-rate", limits.Rate, "the most requests a second with one token")
 	flags.IntVar(&cfg.Limits.Watchers, "max-watchers", limits.Watchers,
 		"the most calls with one token that wait, watch or follow output at once")
-	flags.DurationVar(&cfg.Silence, "silence", broker.DefaultSilence,
+	durationVar(flags, &cfg.Silence, "silence", broker.DefaultSilence,
 		"how long a cluster may go unheard before it gets no new work")
 	schedulingFlags(cmd, &cfg.Scheduling)
-	flags.DurationVar(&cfg.Scheduling.StartTimeout, "start-timeout", cfg.Scheduling.StartTimeout,
+	durationVar(flags, &cfg.Scheduling.StartTimeout, "start-timeout", cfg.Scheduling.StartTimeout,
 		"how long a placed gang has to get all its pods running")
-	flags.DurationVar(&cfg.Scheduling.Retention, "retention", cfg.Scheduling.Retention,
+	durationVar(flags, &cfg.Scheduling.Retention, "retention", cfg.Scheduling.Retention,
 		"how long finished jobs and their output are kept")
 	return cfg
 }
@@ -77,9 +77,9 @@ func schedulingFlags(cmd *cobra.Command, s *federation.Settings) {
 	*s = federation.DefaultSettings()
 	flags := cmd.Flags()
 	b := s.Balancing
-	flags.DurationVar(&s.HoldAfter, "hold-after", s.HoldAfter,
+	durationVar(flags, &s.HoldAfter, "hold-after", s.HoldAfter,
 		"the longest that a queue's first job is passed by others before room is held for it")
-	flags.DurationVar(&b.Interval, "balance-interval", b.Interval,
+	durationVar(flags, &b.Interval, "balance-interval", b.Interval,
 		"the least time between two rounds that evict to even out borrowers' shares")
 	flags.Float64Var(&b.RoundCap, "round-cap", b.RoundCap,
 		"the `FRACTION` of the fleet that such a round may take back; 0 turns balancing off")

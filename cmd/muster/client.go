@@ -47,6 +47,9 @@ func reword(ctx context.Context, api musterv1.AdminClient, address string, err e
 	}
 	// The broker suggests no name itself, since its refusals come from the log's rules, which must be cheap.
 	if kind, name := missingName(err); kind != "" {
+		if others := namesakes(ctx, api, kind, name); others != "" {
+			return fmt.Errorf("you have no job %q, but %s; give the id for another's job", name, others)
+		}
 		return errors.New(withHint(s.Message(), name, suggest.Hint(name, liveNames(ctx, api, kind))))
 	}
 	return errors.New(s.Message())
@@ -57,11 +60,15 @@ type selection struct {
 	queue  string
 	labels []string
 	cmd    *cobra.Command
+	// queueFlag is the long name of -q.
+	queueFlag string
 }
 
-func selectionFlags(cmd *cobra.Command) *selection {
-	s := &selection{cmd: cmd}
-	cmd.Flags().StringVarP(&s.queue, "queue", "q", "", "only jobs in this `QUEUE` or below it")
+func selectionFlags(cmd *cobra.Command) *selection { return selectionFlagsWith(cmd, "queue") }
+
+func selectionFlagsWith(cmd *cobra.Command, queueFlag string) *selection {
+	s := &selection{cmd: cmd, queueFlag: queueFlag}
+	cmd.Flags().StringVarP(&s.queue, queueFlag, "q", "", "only jobs in this `QUEUE` or below it")
 	cmd.Flags().StringArrayVarP(&s.labels, "label", "l", nil, "only jobs with this `LABEL=VALUE`; may be repeated")
 	return s
 }
@@ -69,7 +76,7 @@ func selectionFlags(cmd *cobra.Command) *selection {
 func (s *selection) isEmpty() bool { return s.queue == "" && len(s.labels) == 0 }
 
 func (s *selection) selector(jobs []string) (*musterv1.JobSelector, error) {
-	if s.cmd.Flags().Changed("queue") && s.queue == "" {
+	if s.cmd.Flags().Changed(s.queueFlag) && s.queue == "" {
 		return nil, errors.New("-q is empty; name a queue")
 	}
 	labels, err := parseLabels(s.labels)

@@ -6,29 +6,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/muster-sched/muster/proto/musterv1"
 )
-
-var jobColumns = []column[*musterv1.Job]{
-	{"NAME", always, (*musterv1.Job).GetName},
-	{"ID", always, func(j *musterv1.Job) string { return j.GetStatus().GetId() }},
-	{"QUEUE", always, (*musterv1.Job).GetQueue},
-	{"STATE", always, func(j *musterv1.Job) string { return j.GetStatus().GetState().String() }},
-	{"PODS", always, func(j *musterv1.Job) string { return fmt.Sprint(len(placed(j)), "/", podCount(j)) }},
-	{"CLUSTERS", always, func(j *musterv1.Job) string { return countByCluster(placed(j)) }},
-	{"REASON", always, func(j *musterv1.Job) string { return j.GetStatus().GetReason() }},
-	{"ATTEMPT", wideOnly, func(j *musterv1.Job) string { return fmt.Sprint(j.GetStatus().GetAttempt()) }},
-	{"PRIORITY", wideOnly, func(j *musterv1.Job) string { return fmt.Sprint(j.GetPriority()) }},
-	{"SUBMITTED", wideOnly, func(j *musterv1.Job) string {
-		return j.GetStatus().GetSubmittedAt().AsTime().Format(time.RFC3339)
-	}},
-	{"LABELS", wideOnly, func(j *musterv1.Job) string { return pairs(j.GetLabels()) }},
-	{"MESSAGE", wideOnly, func(j *musterv1.Job) string {
-		return cmp.Or(j.GetStatus().GetMessage(), j.GetStatus().GetPlacement())
-	}},
-}
 
 var clusterColumns = []column[*musterv1.Cluster]{
 	{"NAME", always, (*musterv1.Cluster).GetName},
@@ -49,7 +29,7 @@ var nodeColumns = []column[*musterv1.Node]{
 	{"NAME", always, (*musterv1.Node).GetName},
 	{"CLUSTER", always, (*musterv1.Node).GetCluster},
 	{"STATE", always, func(n *musterv1.Node) string {
-		return cmp.Or(when(n.GetStatus().GetCordoned(), "Cordoned"), n.GetCondition(), "Ready")
+		return cmp.Or(when(n.GetStatus().GetCordoned(), "Cordoned"), n.GetCondition(), when(isSetAside(n), "SetAside"), "Ready")
 	}},
 	{"RESOURCES", always, func(n *musterv1.Node) string { return pairs(n.GetResources()) }},
 	{"USED", always, func(n *musterv1.Node) string { return pairs(n.GetStatus().GetUsed()) }},
@@ -57,6 +37,7 @@ var nodeColumns = []column[*musterv1.Node]{
 	{"SLOTS", wideOnly, func(n *musterv1.Node) string { return when(n.PodSlots != nil, fmt.Sprint(n.GetPodSlots())) }},
 	{"TAINTS", wideOnly, taints},
 	{"LABELS", always, func(n *musterv1.Node) string { return pairs(n.GetLabels()) }},
+	{"MESSAGE", whenFilled, whySetAside},
 }
 
 var brokerColumns = []column[*musterv1.Broker]{
@@ -79,20 +60,17 @@ var tokenColumns = []column[*musterv1.Token]{
 	}},
 }
 
-// placed leaves out the pods of an attempt that was given up.
-func placed(job *musterv1.Job) []*musterv1.Pod {
-	if job.GetStatus().GetState() == musterv1.JobStatus_Pending {
-		return nil
-	}
-	return job.GetStatus().GetPods()
+// isSetAside reports whether a node is for everybody.
+func isSetAside(node *musterv1.Node) bool {
+	return slices.ContainsFunc(node.GetStatus().GetSetAside(), func(s *musterv1.SetAside) bool { return s.GetOwner() == "" })
 }
 
-func countByCluster(pods []*musterv1.Pod) string {
-	counts := map[string]int{}
-	for _, pod := range pods {
-		counts[pod.GetCluster()]++
+func whySetAside(node *musterv1.Node) string {
+	var messages []string
+	for _, aside := range node.GetStatus().GetSetAside() {
+		messages = append(messages, aside.GetMessage())
 	}
-	return pairs(counts)
+	return strings.Join(messages, "; ")
 }
 
 func taints(node *musterv1.Node) string {

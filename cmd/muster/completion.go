@@ -42,6 +42,7 @@ type completer func(cmd *cobra.Command, args []string, typed string) []string
 var argumentCompleters = map[string]completer{
 	"get": kindAndName(listedKinds), "delete": kindAndName(deletedKinds),
 	"wait": otherJobs, "cancel": otherJobs, "logs": once(live("job")), "explain": once(live("job")),
+	"update": otherJobs, "suspend": otherJobs, "unsuspend": otherJobs, "requeue": otherJobs,
 	"cordon": once(places), "uncordon": once(places), "drain": once(places),
 	"join": once(live("cluster")), "revoke": once(live("token")),
 	"examples": once(oneOf(examples.Names()...)), "completion": once(oneOf(shells...)),
@@ -54,6 +55,7 @@ var argumentCompleters = map[string]completer{
 // flagCompleters are by flag, or by command and flag.
 var flagCompleters = map[string]completer{
 	"queue": live("queue"), "cluster": live("cluster"), "owner": live("token"),
+	"in-queue": live("queue"), "after": live("job"), "state": oneOf(stateNames()...),
 	"output": oneOf("json"), "get output": oneOf(getFormats...), "join output": oneOf(joinFormats...),
 	"role": oneOf("admin", "submitter", "viewer"), "flow": oneOf("auto", "always", "never"),
 	"log-format": oneOf("text", "json"), "log-level": oneOf("debug", "info", "warn", "error"),

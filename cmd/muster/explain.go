@@ -31,6 +31,11 @@ func explainCommand() *cobra.Command {
 func (r report) explanation(e *musterv1.Explanation) {
 	r.line("Job %s (%s): %v%s", e.GetName(), e.GetId(), e.GetState(), when(e.GetReason() != "", ", "+e.GetReason()))
 	r.sentence(e.GetMessage())
+	if !strings.HasPrefix(e.GetMessage(), e.GetTasks()) {
+		r.sentence(e.GetTasks())
+	}
+	r.section("It comes after", dependencyLines(e.GetDependencies())...)
+	r.section("After it come", dependencyLines(e.GetDependants())...)
 	if e.GetState() != musterv1.JobStatus_Pending {
 		r.section("Its nodes", e.GetPlacement())
 		r.section("Its size", e.GetGrowth())
@@ -50,6 +55,17 @@ func (r report) explanation(e *musterv1.Explanation) {
 		wait := max(0, time.Until(start)).Round(time.Second)
 		r.section("Expected start", fmt.Sprintf("%s, in %v", start.Format(time.RFC3339), wait))
 	}
+}
+
+func dependencyLines(dependencies []*musterv1.Dependency) (lines []string) {
+	for _, d := range dependencies {
+		job := fmt.Sprintf("%s (%s), which is %v", d.GetJob().GetName(), d.GetJob().GetId(), d.GetState())
+		if d.GetJob().GetName() == "" {
+			job = d.GetJob().GetId() + ", which is no longer kept"
+		}
+		lines = append(lines, fmt.Sprintf("%s; `%s` is %smet", job, d.GetField(), when(!d.GetMet(), "not ")))
+	}
+	return lines
 }
 
 // obstacleLines returns a line for each cluster, or just one if they would all say the same.
@@ -88,7 +104,8 @@ func objectionLines(objections []*musterv1.Objection) (lines []string) {
 
 func remedyLines(remedies []*musterv1.Remedy) (lines []string) {
 	for _, remedy := range remedies {
-		lines = append(lines, "- "+remedy.GetMessage())
+		isAnUpdate := len(remedy.GetEdits()) > 0 && len(remedy.GetCommand()) > 0
+		lines = append(lines, "- "+remedy.GetMessage()+when(isAnUpdate, ": `muster "+strings.Join(remedy.GetCommand(), " ")+"`"))
 	}
 	if slices.ContainsFunc(remedies, editsJob) {
 		lines = append(lines, "To change the job, cancel it, and apply it again with --rerun.")
@@ -97,5 +114,6 @@ func remedyLines(remedies []*musterv1.Remedy) (lines []string) {
 }
 
 func editsJob(remedy *musterv1.Remedy) bool {
-	return slices.ContainsFunc(remedy.GetEdits(), func(edit *musterv1.Edit) bool { return edit.GetKind() == "Job" })
+	editsDocument := func(edit *musterv1.Edit) bool { return edit.GetKind() == "Job" }
+	return len(remedy.GetCommand()) == 0 && slices.ContainsFunc(remedy.GetEdits(), editsDocument)
 }

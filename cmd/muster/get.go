@@ -15,17 +15,20 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/muster-sched/muster/internal/document"
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 // A query is what to get, and how to show it.
 type query struct {
-	api        musterv1.AdminClient
-	kind, name string
-	selector   *musterv1.JobSelector
-	owner      string
-	output     string
-	watch      bool
+	api         musterv1.AdminClient
+	kind, name  string
+	selector    *musterv1.JobSelector
+	owner       string
+	mine, tasks bool
+	states      []musterv1.JobStatus_State
+	output      string
+	watch       bool
 }
 
 var getFormats = []string{"wide", "json", "yaml"}
@@ -36,6 +39,8 @@ func getCommand() *cobra.Command {
 		Short: "List things, or show one",
 		Args:  takes(1, 2),
 		Example: `  muster get jobs -q research --watch
+  muster get jobs --mine --state pending,running -o wide
+  muster get job sweep --tasks --state failed
   muster get job train -o yaml
   muster get queues -o wide   # in each cluster too
   muster get node east/east-0`,
@@ -44,7 +49,10 @@ func getCommand() *cobra.Command {
 	cmd.Flags().StringVarP(&q.output, "output", "o", "", "the `FORMAT`: wide, json or yaml")
 	cmd.Flags().BoolVarP(&q.watch, "watch", "w", false, "go on printing what changes")
 	selected := selectionFlags(cmd)
-	cmd.Flags().StringVar(&q.owner, "owner", "", "for usage: only the reservations of this `OWNER`")
+	cmd.Flags().StringVar(&q.owner, "owner", "", "only the jobs of this `OWNER`; for usage, only its reservations")
+	cmd.Flags().BoolVar(&q.mine, "mine", false, "only your own jobs")
+	states := cmd.Flags().StringSlice("state", nil, "only the jobs in these `STATES`, with commas between them")
+	cmd.Flags().BoolVar(&q.tasks, "tasks", false, "give each task of an array its own row")
 	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, args []string) (err error) {
 		q.api = api
 		q.name = strings.Join(args[1:], "")
@@ -56,12 +64,40 @@ func getCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		q.states, err = parseStates(*states)
+		if err != nil {
+			return err
+		}
 		if err := q.check(); err != nil {
 			return err
+		}
+		if q.mine || q.tasks {
+			if err := requireLevel(ctx, api, level.For(when(q.mine, "--mine")+when(!q.mine, "--tasks"), level.Arrays)); err != nil {
+				return err
+			}
 		}
 		return q.run(ctx)
 	})
 	return cmd
+}
+
+func stateNames() (names []string) {
+	for state := musterv1.JobStatus_Pending; state <= musterv1.JobStatus_Cancelled; state++ {
+		names = append(names, strings.ToLower(state.String()))
+	}
+	return names
+}
+
+// parseStates takes them in any case.
+func parseStates(words []string) (states []musterv1.JobStatus_State, _ error) {
+	for _, word := range words {
+		i := slices.Index(stateNames(), strings.ToLower(strings.TrimSpace(word)))
+		if i < 0 {
+			return nil, notAmong(word, "a state", stateNames())
+		}
+		states = append(states, musterv1.JobStatus_Pending+musterv1.JobStatus_State(i))
+	}
+	return states, nil
 }
 
 // check refuses flags that the query's kind does not take.
@@ -71,13 +107,16 @@ func (q query) check() error {
 	}
 	hasLabels := len(q.selector.GetLabels()) > 0
 	isUsage := q.kind == "usage"
-	hasStrayFilter := isUsage && (q.name != "" || hasLabels)
-	hasStrayOwner := !isUsage && q.owner != ""
-	if hasStrayFilter || hasStrayOwner {
-		return errors.New("usage is selected by -q and --owner, and nothing else by --owner; write muster get usage --owner OWNER")
-	}
-	takesSelection := isUsage || q.kind == "job"
-	if !takesSelection && (hasLabels || q.selector.GetQueue() != "") {
+	switch {
+	case isUsage && (q.name != "" || hasLabels):
+		return errors.New("usage is selected by -q and --owner; write muster get usage --owner OWNER")
+	case q.kind == "job":
+	case q.mine || q.tasks || q.states != nil:
+		return errors.New("--mine, --state and --tasks are only for jobs; remove them")
+	case isUsage:
+	case q.owner != "":
+		return errors.New("--owner selects only jobs and usage; remove it")
+	case hasLabels || q.selector.GetQueue() != "":
 		return errors.New("-q and -l select only jobs; remove them")
 	}
 	return nil
@@ -106,7 +145,9 @@ func (q query) run(ctx context.Context) error {
 }
 
 func (q query) listJobs(ctx context.Context, r *musterv1.ListRequest, _ ...grpc.CallOption) (*musterv1.ListJobsResponse, error) {
-	return q.api.ListJobs(ctx, &musterv1.ListJobsRequest{Selector: q.selector, PageToken: r.GetPageToken()})
+	return q.api.ListJobs(ctx, &musterv1.ListJobsRequest{
+		Selector: q.selector, Owner: q.owner, Mine: q.mine, States: q.states, Tasks: q.tasks, PageToken: r.GetPageToken(),
+	})
 }
 
 func (q query) listUsage(ctx context.Context, r *musterv1.ListRequest, _ ...grpc.CallOption) (*musterv1.ListUsageResponse, error) {
@@ -191,7 +232,7 @@ func printDocuments[M proto.Message](q query, items []M) (err error) {
 		}
 	}
 	var value any = map[string][]json.RawMessage{"items": docs}
-	if q.name != "" {
+	if q.name != "" && !q.tasks {
 		if len(docs) != 1 {
 			return fmt.Errorf("%d things match %q; drop -q and -l, or name a node as CLUSTER/NODE", len(docs), q.name)
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,9 +10,13 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
 
+	"github.com/muster-sched/muster/internal/level"
+	"github.com/muster-sched/muster/proto/client"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -19,29 +24,57 @@ func logsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "logs JOB", Short: "Print the output of a job's pods", Args: takes(1, 1),
 		Example: `  muster logs train -f
-  muster logs train --rank 0 --attempt 1`,
+  muster logs train --rank 0 --attempt 1
+  muster logs sweep:17 --tail 20`,
 	}
 	follow := cmd.Flags().BoolP("follow", "f", false, "go on until the job ends")
 	rank := cmd.Flags().Int32("rank", 0, "only the pod of this `RANK` (default: all, each line after its rank)")
 	attempt := cmd.Flags().Int32("attempt", 0, "attempt `N`, from 1 (default: the latest)")
+	tail := cmd.Flags().Int32("tail", 0, "begin with the last `N` lines of each pod (default: all)")
 	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, args []string) error {
+		if cmd.Flags().Changed("tail") {
+			if err := requireLevel(ctx, api, level.For("--tail", level.JobOptions)); err != nil {
+				return err
+			}
+		}
 		job, err := getJob(ctx, api, args[0])
 		if err != nil {
 			return err
 		}
-		request := &musterv1.LogsRequest{Job: job.GetStatus().GetId(), Follow: *follow}
-		if cmd.Flags().Changed("rank") {
-			request.Rank = rank
+		request := &musterv1.LogsRequest{
+			Job: job.GetStatus().GetId(), Follow: *follow,
+			Rank: ifGiven(cmd, "rank", rank), Attempt: ifGiven(cmd, "attempt", attempt), Tail: ifGiven(cmd, "tail", tail),
 		}
-		if cmd.Flags().Changed("attempt") {
-			request.Attempt = attempt
-		}
-		if job.GetStatus().GetAttempt() == 0 {
+		if status := job.GetStatus(); status.GetAttempt() == 0 && (job.GetArray() == nil || status.GetState() == musterv1.JobStatus_Pending) {
 			note("%s", describe(job))
 		}
-		return printLogs(ctx, api, request, request.Rank == nil && podCount(job) > 1)
+		return printOutput(ctx, api, job, request)
 	})
 	return cmd
+}
+
+// The output of a whole array is printed if it has no more tasks than this.
+const mostPrintedTasks = 1000
+
+// printOutput prints what a request asks for of a job. An array's comes task after task, and each line says whose it is.
+func printOutput(ctx context.Context, api musterv1.AdminClient, job *musterv1.Job, request *musterv1.LogsRequest) error {
+	isRanked, tasks := request.Rank == nil && podCount(job) > 1, job.GetStatus().GetTasks().Total()
+	if tasks == 0 || tasks > mostPrintedTasks {
+		return printLogs(ctx, api, request, &prefixer{isRanked: isRanked})
+	}
+	var firstErr error
+	for task := range tasks {
+		request.Job = fmt.Sprint(job.GetStatus().GetId(), ":", task)
+		err := printLogs(ctx, api, proto.CloneOf(request), &prefixer{task: fmt.Sprint(task), isRanked: isRanked})
+		switch {
+		case client.FindCause(err, "NoSuchAttempt") != nil: // Not every task has had as many.
+		case client.FindCause(err, "OutputUnreachable") != nil:
+			firstErr = cmp.Or(firstErr, err)
+		case err != nil:
+			return err
+		}
+	}
+	return firstErr
 }
 
 func podCount(job *musterv1.Job) (n int32) {
@@ -51,14 +84,13 @@ func podCount(job *musterv1.Job) (n int32) {
 	return n
 }
 
-// printLogs prints output as it was written or, with ranked, in whole lines that each start with their rank.
-func printLogs(ctx context.Context, api musterv1.AdminClient, request *musterv1.LogsRequest, ranked bool) error {
+// printLogs prints the output of one job or task.
+func printLogs(ctx context.Context, api musterv1.AdminClient, request *musterv1.LogsRequest, lines *prefixer) error {
 	stream, err := api.Logs(ctx, request)
 	if err != nil {
 		return err
 	}
 	var attempt int32
-	lines := partialLines{}
 	defer lines.flush()
 	for {
 		chunk, err := stream.Recv()
@@ -76,36 +108,44 @@ func printLogs(ctx context.Context, api musterv1.AdminClient, request *musterv1.
 		if chunk.GetDropped() > 0 {
 			note("%d bytes of rank %d are no longer kept", chunk.GetDropped(), chunk.GetRank())
 		}
-		data := chunk.GetData()
-		if ranked {
-			data = lines.add(chunk.GetRank(), data)
-		}
-		if _, err := os.Stdout.Write(data); err != nil {
+		if _, err := os.Stdout.Write(lines.add(chunk.GetRank(), chunk.GetData())); err != nil {
 			return err
 		}
 	}
 }
 
-// partialLines holds the start of each rank's next line.
-type partialLines map[int32][]byte
+// A prefixer starts each line with its task, its rank or both. With neither, it leaves output as it was written.
+type prefixer struct {
+	task     string
+	isRanked bool
+	// partial holds the start of each rank's next line.
+	partial map[int32][]byte
+}
 
 // add returns the lines that data completes. It ends a very long one itself.
-func (p partialLines) add(rank int32, data []byte) (out []byte) {
+func (p *prefixer) add(rank int32, data []byte) (out []byte) {
 	const longest = 1 << 20
-	data = slices.Concat(p[rank], data)
-	delete(p, rank)
+	prefix := strings.Trim(p.task+"/"+when(p.isRanked, fmt.Sprint(rank)), "/")
+	if prefix == "" {
+		return data
+	}
+	if p.partial == nil {
+		p.partial = map[int32][]byte{}
+	}
+	data = slices.Concat(p.partial[rank], data)
+	delete(p.partial, rank)
 	for line := range bytes.Lines(data) {
 		if text, whole := bytes.CutSuffix(line, []byte("\n")); whole || len(line) > longest {
-			out = fmt.Appendf(out, "[%d] %s\n", rank, text)
+			out = fmt.Appendf(out, "[%s] %s\n", prefix, text)
 		} else {
-			p[rank] = line
+			p.partial[rank] = line
 		}
 	}
 	return out
 }
 
-func (p partialLines) flush() {
-	for _, rank := range slices.Sorted(maps.Keys(p)) {
+func (p *prefixer) flush() {
+	for _, rank := range slices.Sorted(maps.Keys(p.partial)) {
 		fmt.Printf("%s", p.add(rank, []byte("\n")))
 	}
 }

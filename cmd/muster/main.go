@@ -95,6 +95,7 @@ func rootCommand() *cobra.Command {
 		}
 	}
 	group("Run jobs", runCommand(), applyCommand(), waitCommand(), logsCommand(), cancelCommand(), deleteCommand())
+	group("Change jobs", updateCommand(), suspendCommand(), unsuspendCommand(), requeueCommand())
 	group("Look and predict", getCommand(), explainCommand(), planCommand(), dashboardCommand(), simCommand())
 	group("Start a federation",
 		server(devCommand()), setupCommand(), server(brokerCommand()), joinCommand(), server(agentCommand()))

@@ -93,10 +93,31 @@ func ownJobs(ctx context.Context, api musterv1.AdminClient) []string {
 	})
 }
 
+// namesakes says which other owners have a job of a name, and its ids. It returns nothing for any other kind.
+func namesakes(ctx context.Context, api musterv1.AdminClient, kind, ref string) string {
+	if kind != "job" {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(ctx, namesPatience)
+	defer cancel()
+	name, _, _ := strings.Cut(ref, ":")
+	search := func(ctx context.Context, r *musterv1.ListRequest, _ ...grpc.CallOption) (*musterv1.ListJobsResponse, error) {
+		return api.ListJobs(ctx, &musterv1.ListJobsRequest{Search: name, NewestFirst: true, PageToken: r.GetPageToken()})
+	}
+	found := firstNames(ctx, search, func(job *musterv1.Job) string {
+		return when(job.GetName() == name, job.GetStatus().GetOwner()+" has one, with the id "+job.GetStatus().GetId()+ref[len(name):])
+	})
+	const shown = 5
+	return strings.Join(found[:min(len(found), shown)], ", and ")
+}
+
 // missingName returns what an error says does not exist, or nothing.
 func missingName(err error) (kind, name string) {
 	if cause := client.FindCause(err, "NotFound"); cause != nil {
 		return cause.GetArgs()["kind"], cause.GetArgs()["name"]
+	}
+	if cause := client.FindCause(err, "NoSuchDependency"); cause != nil {
+		return "job", cause.GetArgs()["job"]
 	}
 	if cause := client.FindCause(err, "NoSuchQueue"); cause != nil {
 		return "queue", cause.GetArgs()["queue"]

@@ -3,18 +3,17 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/status"
 
+	"github.com/muster-sched/muster/internal/document"
 	"github.com/muster-sched/muster/proto/client"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -26,57 +25,34 @@ func runCommand() *cobra.Command {
 			"Ctrl-C cancels the job.\n" +
 			"Exits with the job's code, or with 125 for an error of Muster's own.",
 		Example: `  muster run -n 2 -- sh -c 'echo $RANK'
-  muster run -q research -n 8 --min 4 --gpus 1 --max-clusters 2 -- torchrun train.py`,
+  muster run -q research -n 8 --min 4 --gpus 1 --max-clusters 2 -- torchrun train.py
+  muster run --name sweep --array 500 --parallel 20 --time 2h --detach -- ./point.sh
+  muster run --after sweep -e WANDB_API_KEY -- ./summarize.sh`,
 	}
-	set := &musterv1.PodSet{Resources: map[string]string{}}
-	job := &musterv1.Job{PodSets: []*musterv1.PodSet{set}}
-	flags := cmd.Flags()
-	flags.SetInterspersed(false)
-	flags.StringVarP(&job.Queue, "queue", "q", "default", "the `QUEUE` to wait in")
-	set.Count = flags.Int32P("pods", "n", 1, "the number of `PODS`")
-	least := flags.Int32("min", 0, "start with as few as `N` pods if no more fit (default: all)")
-	flags.StringVar(&set.Image, "image", "", "the container `IMAGE`")
-	job.MaxClusters = flags.Int32("max-clusters", 1, "split the pods over at most `N` clusters")
-	sizes := map[string]string{"cpu": "cpu", "memory": "memory", "gpus": "nvidia.com/gpu"}
-	flags.String("cpu", "", "`CORES`, such as 4 or 500m")
-	flags.String("memory", "", "`BYTES`, such as 16Gi")
-	flags.String("gpus", "", "`N` GPUs")
-
+	cmd.Flags().SetInterspersed(false)
+	described := jobFlags(cmd)
+	detach := cmd.Flags().Bool("detach", false, "print the job's id, and do not wait for it")
 	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, command []string) error {
-		set.Command = command
-		if flags.Changed("min") {
-			set.MinCount = least
+		job, err := described.job(command)
+		if err != nil {
+			return err
 		}
-		for flag, resource := range sizes {
-			if flags.Changed(flag) {
-				set.Resources[resource] = flags.Lookup(flag).Value.String()
-			}
+		if !*detach {
+			return run(ctx, api, job)
 		}
-		if len(set.Resources) == 0 {
-			set.Resources["cpu"] = "1"
+		id, err := submit(ctx, api, job)
+		if err == nil {
+			fmt.Println(id)
 		}
-		return run(ctx, api, job)
+		return err
 	})
 	return cmd
 }
-
-// flagNames puts a refusal of the job in terms of the flags that made it.
-var flagNames = strings.NewReplacer(
-	"podSets[0].resources.nvidia.com/gpu", "--gpus",
-	"podSets[0].resources.", "--",
-	"podSets[0].count", "-n",
-	"podSets[0].minCount", "--min",
-	"podSets[0].", "",
-	"maxClusters", "--max-clusters",
-	"queue", "-q",
-)
 
 // run submits a job, prints its output until it has ended, and returns its exit code.
 func run(ctx context.Context, api musterv1.AdminClient, job *musterv1.Job) error {
 	interrupted := interruptible(ctx)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // so that a closed pipe is an error, and the job is cancelled
-	// The job is named here, so that it can be found even if no answer comes.
-	job.Name = "job-" + strings.ToLower(rand.Text()[:12])
 	id, err := submit(ctx, api, job)
 	if err != nil {
 		return err
@@ -99,7 +75,13 @@ func run(ctx context.Context, api musterv1.AdminClient, job *musterv1.Job) error
 	go narrate(ctx, api, id)
 
 	// The job's result counts, even if some of its output is out of reach.
-	outputErr := printLogs(ctx, api, &musterv1.LogsRequest{Job: id, Follow: true}, podCount(job) > 1)
+	job.Status = &musterv1.JobStatus{Id: id, Tasks: &musterv1.TaskCounts{Pending: job.GetArray().GetCount()}}
+	var outputErr error
+	if job.GetArray().GetCount() > mostPrintedTasks {
+		note("the output of so many tasks is not shown; `muster logs %s:0` has that of the first", job.GetName())
+	} else {
+		outputErr = printOutput(ctx, api, job, &musterv1.LogsRequest{Job: id, Follow: true})
+	}
 	if errors.Is(outputErr, syscall.EPIPE) { // a command that ran here would end too
 		return cmp.Or[error](cancelJob(), exitPipeClosed)
 	}
@@ -116,10 +98,17 @@ func run(ctx context.Context, api musterv1.AdminClient, job *musterv1.Job) error
 
 // submit returns the id of the job that it has made.
 func submit(ctx context.Context, api musterv1.AdminClient, job *musterv1.Job) (string, error) {
-	doc := &musterv1.Document{Kind: &musterv1.Document_Job{Job: job}}
-	response, err := api.Apply(ctx, &musterv1.ApplyRequest{Documents: []*musterv1.Document{doc}})
+	file := &document.File{Documents: []*musterv1.Document{{Kind: &musterv1.Document_Job{Job: job}}}}
+	if err := fitToBrokers(ctx, api, file); err != nil {
+		return "", err
+	}
+	response, err := api.Apply(ctx, &musterv1.ApplyRequest{Documents: file.Documents})
+	isTaken := client.FindCause(err, "JobDiffers") != nil || client.FindCause(err, "FinishedJobDiffers") != nil
+	if isTaken || err == nil && response.GetApplied()[0].GetChange() != musterv1.Applied_Created {
+		return "", fmt.Errorf("you have a job %q already; choose another --name, or first remove it with `muster delete job %[1]s`", job.GetName())
+	}
 	if refusal := musterv1.AsRefusal(err); refusal != nil {
-		refusal.Field = flagNames.Replace(refusal.GetField())
+		refusal.Field = flagOf(refusal.GetField())
 		return "", refusal
 	}
 	if client.InDoubt(err) {
@@ -128,6 +117,7 @@ func submit(ctx context.Context, api musterv1.AdminClient, job *musterv1.Job) (s
 	if err != nil {
 		return "", err
 	}
+	warn("job", job.GetName(), response.GetApplied()[0].GetWarning())
 	return response.GetApplied()[0].GetId(), nil
 }
 

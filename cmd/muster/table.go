@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -20,12 +21,14 @@ type columnKind int
 const (
 	always columnKind = iota
 	wideOnly
+	// whenFilled is shown only if one of the first rows has something in it.
+	whenFilled
 )
 
 var stateStyles = map[string]style{
 	"Running": green, "Succeeded": green, "Ready": green, "Active": green, "Leader": green,
 	"Pending": yellow, "Starting": yellow, "Stopping": yellow, "Joining": yellow, "Cordoned": yellow, "Ready,Cordoned": yellow,
-	"Failed": red, "Silent": red, "Silent,Cordoned": red, "NotReady": red, "Broken": red, "Unreachable": red,
+	"SetAside": red, "Failed": red, "Silent": red, "Silent,Cordoned": red, "NotReady": red, "Broken": red, "Unreachable": red,
 }
 
 // A table prints the rows that it did not print the last time, in columns that only ever widen.
@@ -39,9 +42,8 @@ type table[M any] struct {
 func newTable[M any](columns []column[M], wide bool) *table[M] {
 	t := new(table[M])
 	for _, c := range columns {
-		if wide || c.kind == always {
+		if wide || c.kind != wideOnly {
 			t.columns = append(t.columns, c)
-			t.widths = append(t.widths, utf8.RuneCountInString(c.title))
 		}
 	}
 	return t
@@ -49,6 +51,9 @@ func newTable[M any](columns []column[M], wide bool) *table[M] {
 
 func (t *table[M]) print(items []M) error {
 	isFirst := t.shown == nil
+	if isFirst {
+		t.chooseColumns(items)
+	}
 	rows := t.freshRows(items)
 	for _, row := range rows {
 		for i, cell := range row {
@@ -69,6 +74,15 @@ func (t *table[M]) print(items []M) error {
 		}
 	}
 	return out.Flush()
+}
+
+func (t *table[M]) chooseColumns(items []M) {
+	t.columns = slices.DeleteFunc(t.columns, func(c column[M]) bool {
+		return c.kind == whenFilled && !slices.ContainsFunc(items, func(item M) bool { return c.cell(item) != "" })
+	})
+	for _, c := range t.columns {
+		t.widths = append(t.widths, utf8.RuneCountInString(c.title))
+	}
 }
 
 // freshRows returns the cells of those items that were not shown so the last time, and notes all as shown.

@@ -25,7 +25,8 @@ func waitCommand() *cobra.Command {
   muster wait -l sweep=lr --timeout 2h`,
 	}
 	selected := selectionFlags(cmd)
-	timeout := cmd.Flags().Duration("timeout", 0, "give up after this long (default: never)")
+	timeout := new(time.Duration)
+	durationVar(cmd.Flags(), timeout, "timeout", 0, "give up after this long (default: never)")
 	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, jobs []string) error {
 		selector, err := selected.nonEmpty(jobs)
 		if err != nil {
@@ -90,6 +91,9 @@ func tally(ctx context.Context, api musterv1.AdminClient, selector *musterv1.Job
 func describe(job *musterv1.Job) string {
 	s := job.GetStatus()
 	text := "job " + job.GetName() + ": " + strings.ToLower(s.GetState().String())
+	if s.GetTasks() != nil && !s.GetState().Finished() {
+		text += ", with " + progressOf(job) + " tasks finished"
+	}
 	if s.GetMessage() != "" {
 		text += " (" + s.GetReason() + "): " + s.GetMessage()
 	}

@@ -7,6 +7,7 @@ package ability
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -28,10 +29,15 @@ const (
 	Events           Set = 1 << logv1.Abilities_Events
 	DynamicResources Set = 1 << logv1.Abilities_DynamicResources
 	GraceCuts        Set = 1 << logv1.Abilities_GraceCuts
+	Tasks            Set = 1 << logv1.Abilities_Tasks
+	Launchers        Set = 1 << logv1.Abilities_Launchers
 )
 
+// AnyBackend is what every agent of this version can do.
+const AnyBackend = Tasks | Launchers
+
 // Simulated is what the agent of a simulated cluster can do.
-const Simulated = HostCommands | Images | DefaultNetwork | PodOptions | HostPaths | Capabilities | Sandbox | GraceCuts
+const Simulated = AnyBackend | HostCommands | Images | DefaultNetwork | PodOptions | HostPaths | Capabilities | Sandbox | GraceCuts
 
 // Assumed returns what an agent of the first release can do, since such an agent states nothing. It is part of the stored
 // format, and never changes. The empty backend is that of a cluster which no agent has joined.
@@ -77,6 +83,17 @@ func Needed(set *musterv1.PodSet) Set {
 		return Images
 	}
 	return HostCommands
+}
+
+// NeededByJob returns what it takes to run any of a job's pods.
+func NeededByJob(job *musterv1.Job) (needs Set) {
+	if job.GetArray() != nil {
+		needs |= Tasks
+	}
+	if slices.ContainsFunc(job.GetPodSets(), (*musterv1.PodSet).GetEndsJob) {
+		needs |= Launchers
+	}
+	return needs
 }
 
 // ForOptions returns what it takes to run an overlay that has options, among them some privileges.

@@ -9,7 +9,9 @@ package check
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -17,7 +19,8 @@ import (
 
 // State is what the API lists at one point of the log. Jobs are in the order of their submission, and queues by name.
 type State struct {
-	Jobs         []*musterv1.Job
+	// Jobs has the tasks of each array in its place.
+	Jobs, Arrays []*musterv1.Job
 	Queues       []*musterv1.Queue
 	Clusters     []*musterv1.Cluster
 	Nodes        []*musterv1.Node
@@ -44,8 +47,10 @@ type Checker struct {
 
 	jobs     map[string]*job // by name
 	deleting map[string]bool // by name
-	first    *Violation
-	last     State // that Step was shown
+	// requeueing has, by name, the jobs and arrays that users have asked to requeue.
+	requeueing map[string]bool
+	first      *Violation
+	last       State // that Step was shown
 	// recent has the states before that, as far back as a plan may have been made.
 	recent []State
 
@@ -61,6 +66,7 @@ type job struct {
 	id           string
 	acknowledged bool
 	gone         bool
+	isFromBackup bool
 	doc          *musterv1.Job // as last seen
 	attempts     map[int32]*attempt
 	evicted      int32 // the latest attempt that was preempted
@@ -68,6 +74,12 @@ type job struct {
 	owed, due, stopping since
 	// owedBefore is for how long it was owed room before that, with only spells of doubt between.
 	owedBefore time.Duration
+	// endings has the states in which it has been seen finished.
+	endings map[musterv1.JobStatus_State]bool
+	// requeued is the latest attempt that it had when it was last requeued.
+	requeued int32
+	// mostParallel is the highest parallel that an array has had.
+	mostParallel int32
 }
 
 // A since is the time from which something has held without a break, or zero if it does not hold.
@@ -111,7 +123,7 @@ func (c *Checker) job(name, id string) *job {
 	}
 	j := c.jobs[name]
 	if j == nil {
-		j = &job{id: id, attempts: map[int32]*attempt{}}
+		j = &job{id: id, attempts: map[int32]*attempt{}, endings: map[musterv1.JobStatus_State]bool{}}
 		c.jobs[name] = j
 	}
 	if j.id != id {
@@ -137,9 +149,10 @@ func (c *Checker) Deleting(name string) {
 // excused: they may have ended, or run again, in the history that was lost.
 func Restored(s State, retention time.Duration) *Checker {
 	c := &Checker{Retention: retention, last: s}
-	for _, doc := range s.Jobs {
+	for _, doc := range slices.Concat(s.Arrays, s.Jobs) {
 		j := c.job(doc.GetName(), doc.GetStatus().GetId())
-		j.doc = doc
+		j.see(doc)
+		j.isFromBackup = true
 		j.evicted = doc.GetStatus().GetAttempt()
 		j.attempt(doc.GetStatus().GetAttempt()).excused = true
 	}
@@ -153,6 +166,7 @@ func (c *Checker) Step(s State) {
 	c.noteDemand(before, s)
 	placed := c.look(s)
 	c.placements(s, placed)
+	c.arrays(s, placed)
 	c.Ledger(s)
 	c.victims(before, s)
 	c.Bookings(s, s.Now)
@@ -167,15 +181,18 @@ func (c *Checker) Look(s State) { c.look(s) }
 // look returns the jobs that have a new attempt.
 func (c *Checker) look(s State) (placed []*musterv1.Job) {
 	listed := make(map[string]bool, len(s.Jobs))
-	for _, doc := range s.Jobs {
+	for _, doc := range slices.Concat(s.Arrays, s.Jobs) {
 		j := c.job(doc.GetName(), doc.GetStatus().GetId())
 		c.progress(j, doc)
 		if doc.GetStatus().GetAttempt() > j.doc.GetStatus().GetAttempt() {
 			c.sizes(doc)
 			placed = append(placed, doc)
 		}
-		j.doc = doc
+		j.see(doc)
 		listed[doc.GetName()] = true
+	}
+	for _, doc := range placed {
+		c.dependenciesAllow(doc)
 	}
 	for name, j := range c.jobs {
 		hasExisted := j.acknowledged || j.doc != nil
@@ -188,6 +205,14 @@ func (c *Checker) look(s State) (placed []*musterv1.Job) {
 	return placed
 }
 
+func (j *job) see(doc *musterv1.Job) {
+	j.doc = doc
+	j.mostParallel = max(j.mostParallel, parallelOf(doc))
+	if state := doc.GetStatus().GetState(); state.Finished() {
+		j.endings[state] = true
+	}
+}
+
 // progress requires that a job has not gone back since it was last seen.
 func (c *Checker) progress(j *job, doc *musterv1.Job) {
 	name := doc.GetName()
@@ -198,6 +223,8 @@ func (c *Checker) progress(j *job, doc *musterv1.Job) {
 		c.fail(1, "job %s was gone, and is back", name)
 	case status.GetAttempt() < before.GetAttempt():
 		c.fail(1, "job %s went back from attempt %d to %d", name, before.GetAttempt(), status.GetAttempt())
+	case before.GetState().Finished() && !unchanged && c.requeueing[wholeName(name)]:
+		j.requeued = before.GetAttempt()
 	case before.GetState().Finished() && !unchanged:
 		c.fail(4, "job %s had %v, and now is %v in attempt %d",
 			name, before.GetState(), status.GetState(), status.GetAttempt())
@@ -206,6 +233,7 @@ func (c *Checker) progress(j *job, doc *musterv1.Job) {
 
 // mayGo reports whether a job may have been deleted or pruned.
 func (c *Checker) mayGo(j *job, now time.Time) bool {
+	j = cmp.Or(c.jobs[wholeName(j.doc.GetName())], j) // A task goes with its array.
 	status := j.doc.GetStatus()
 	if !status.GetState().Finished() {
 		return false
@@ -255,7 +283,7 @@ func (c *Checker) Done() {
 		}
 		a := j.attempt(status.GetAttempt())
 		if status.GetState() == musterv1.JobStatus_Succeeded && !a.excused {
-			c.require(int(a.completed) == len(status.GetPods()), 10,
+			c.require(int(a.completed) == len(status.GetPods()) || a.launcherHasCompleted(), 10,
 				"job %s has succeeded, and %d of its %d pods ran to their end", name, a.completed, len(status.GetPods()))
 		}
 	}

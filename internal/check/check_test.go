@@ -26,7 +26,9 @@ func listing(state musterv1.JobStatus_State, attempt int32, pods int) State {
 	}
 }
 
-func pod(attempt, rank int32) Pod { return Pod{"j", "1", attempt, rank, 2} }
+func pod(attempt, rank int32) Pod {
+	return Pod{Job: "j", JobID: "1", Attempt: attempt, Rank: rank, Size: 2}
+}
 
 func run(c *Checker, attempt int32) {
 	for rank := range int32(2) {

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -51,7 +52,9 @@ func (c *Checker) victims(before, s State) {
 		c.fail(5, "%d jobs have been evicted %d times, with no change in demand", unfinished, c.evictions)
 	}
 	for claimant, victims := range claims {
-		allows := func(earlier State) bool { return earlier.mayHaveAllowed(claimant, victims, s) }
+		allows := func(earlier State) bool {
+			return earlier.mayHaveAllowed(cmp.Or(named(earlier.Jobs, claimant.GetName()), claimant), victims, s) // It may have moved since.
+		}
 		c.require(slices.ContainsFunc(c.recent, allows), 5,
 			"job %s, or another that was evicted for %s, was safe by the rules for guarantees", victims[0].GetName(), claimant.GetName())
 	}
@@ -158,6 +161,9 @@ func (c *court) allowForPlan(after State) {
 		}
 	}
 }
+
+// JobsChanged notes that a user has updated, suspended or requeued jobs, which is a change in demand.
+func (c *Checker) JobsChanged() { c.evictions = 0 }
 
 // noteDemand starts the count of evictions again after anything but a job's start, its eviction, or its progress.
 func (c *Checker) noteDemand(before, s State) {

@@ -63,6 +63,12 @@ func (s State) unsuited(doc *musterv1.Job, set *musterv1.PodSet, node *musterv1.
 	cluster := s.cluster(node.GetCluster())
 	overlay := overlayOf(set)
 	needed := neededAbilities(set, overlay, cluster)
+	if wholeName(doc.GetName()) != doc.GetName() {
+		needed = append(needed, "Tasks")
+	}
+	if slices.ContainsFunc(doc.GetPodSets(), (*musterv1.PodSet).GetEndsJob) {
+		needed = append(needed, "Launchers")
+	}
 	isLacking := func(name string) bool { return !slices.Contains(cluster.GetStatus().GetAbilities(), name) }
 	lacks := func(key string) bool {
 		_, has := s.label(node, key)
@@ -79,6 +85,8 @@ func (s State) unsuited(doc *musterv1.Job, set *musterv1.PodSet, node *musterv1.
 		return "it does not meet the affinity"
 	case !selects(doc.GetClusterSelector(), cluster.GetLabels()) || !selects(set.GetNodeSelector(), node.GetLabels()):
 		return "it is not selected"
+	case doc.GetCluster() != "" && doc.GetCluster() != cluster.GetName():
+		return "it is in another cluster"
 	case lacks(set.GetSpread().GetKey()) || lacks(set.GetPack().GetKey()):
 		return "it lacks the label to spread or pack by"
 	case slices.ContainsFunc(node.GetTaints(), func(taint *musterv1.Taint) bool { return !tolerates(set, taint) }):

@@ -126,6 +126,12 @@ func (s State) hidesRoomFrom(doc *musterv1.Job) bool {
 
 // mayYield reports whether something other than a guarantee may rightly keep a job waiting.
 func (s State) mayYield(doc *musterv1.Job) bool {
+	if isGated := slices.Contains([]string{"Dependency", "Suspended", "Parallel", "Backoff"}, doc.GetStatus().GetReason()); isGated {
+		return true
+	}
+	if keepsOffBadNodes := strings.Contains(doc.GetStatus().GetMessage(), "where it or other jobs have failed"); keepsOffBadNodes {
+		return true
+	}
 	if mayRest := len(slices.DeleteFunc(slices.Clone(doc.GetStatus().GetAttempts()), wasNotPreempted)) >= 2; mayRest {
 		return true
 	}

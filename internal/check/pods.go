@@ -8,8 +8,11 @@ import (
 
 // Pod is what a pod knows of itself.
 type Pod struct {
+	// A task's Job is ARRAY:INDEX.
 	Job, JobID          string
 	Attempt, Rank, Size int32
+	// Launchers is the size of its pod set if that has endsJob, and otherwise 0.
+	Launchers int32
 }
 
 // An attempt is what its pods have said.
@@ -18,6 +21,16 @@ type attempt struct {
 	running, completed int32
 	size               int32
 	excused            bool
+	// launchers is the size of its pod set with endsJob, and completedLaunchers counts those of that set's pods that have completed.
+	launchers, completedLaunchers int32
+}
+
+func (a *attempt) launcherHasCompleted() bool {
+	return a.launchers > 0 && a.completedLaunchers == a.launchers
+}
+
+func (a *attempt) didAllItsWork() bool {
+	return a.completed > 0 && a.completed >= a.size || a.launcherHasCompleted()
 }
 
 func (j *job) attempt(number int32) *attempt {
@@ -41,9 +54,12 @@ func (c *Checker) Started(pod Pod) {
 		}
 		c.require(other.running == 0, 4, "attempts %d and %d of job %s run at once", number, pod.Attempt, pod.Job)
 		// Only under `retry` may a result be given up before it is heard.
-		didAllItsWork := other.completed > 0 && other.completed >= other.size
-		c.require(!didAllItsWork || j.doc.GetOnClusterLost() == "retry", 4,
+		c.require(!other.didAllItsWork() || j.doc.GetOnClusterLost() == "retry" || number <= j.requeued, 4,
 			"job %s runs again after attempt %d did all its work", pod.Job, number)
+	}
+	if !a.excused {
+		c.workIsDoneBefore(pod)
+		c.keepsToParallel(pod)
 	}
 }
 
@@ -53,6 +69,10 @@ func (c *Checker) Ended(pod Pod, completed bool) {
 	a.running--
 	if completed {
 		a.completed++
+	}
+	if completed && pod.Launchers > 0 {
+		a.launchers = pod.Launchers
+		a.completedLaunchers++
 	}
 }
 

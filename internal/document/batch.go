@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"reflect"
 	"slices"
 	"strconv"
@@ -48,13 +49,16 @@ var batchFields = strings.NewReplacer(
 
 // batchJobFields does that for the Job's own fields.
 var batchJobFields = map[string]string{
-	"name":        "metadata.name",
-	"queue":       "metadata.labels." + queueLabel,
-	"maxClusters": "metadata.annotations." + clustersNote,
-	"podSets":     podPath,
-	"retries":     "spec.backoffLimit",
-	"timeLimit":   "spec.activeDeadlineSeconds",
-	"gracePeriod": podPath + ".terminationGracePeriodSeconds",
+	"name":            "metadata.name",
+	"queue":           "metadata.labels." + queueLabel,
+	"maxClusters":     "metadata.annotations." + clustersNote,
+	"podSets":         podPath,
+	"retries":         "spec.backoffLimit",
+	"array.count":     "spec.completions",
+	"array.parallel":  "spec.parallelism",
+	"array.failAfter": "spec.maxFailedIndexes",
+	"timeLimit":       "spec.activeDeadlineSeconds",
+	"gracePeriod":     podPath + ".terminationGracePeriodSeconds",
 }
 
 func batchField(field string) string {
@@ -66,7 +70,7 @@ func batchField(field string) string {
 
 // batchAllowed has the fields of an overlay, and those that are mapped to something else or left out with a warning.
 var batchAllowed = podspec.OverlayFields.With(podspec.Allowed{
-	reflect.TypeFor[batchv1.JobSpec]():        "parallelism completions completionMode backoffLimit activeDeadlineSeconds suspend ttlSecondsAfterFinished template",
+	reflect.TypeFor[batchv1.JobSpec]():        "parallelism completions completionMode backoffLimit backoffLimitPerIndex maxFailedIndexes activeDeadlineSeconds suspend ttlSecondsAfterFinished template",
 	reflect.TypeFor[metav1.ObjectMeta]():      "name generateName namespace",
 	reflect.TypeFor[corev1.PodSpec]():         "restartPolicy nodeSelector terminationGracePeriodSeconds serviceAccount priorityClassName schedulerName",
 	reflect.TypeFor[corev1.Affinity]():        "podAffinity podAntiAffinity",
@@ -110,6 +114,7 @@ func fromBatch(object map[string]any, check Check) (*musterv1.Document, []string
 
 	// It is checked while each part of the pod is still where the file has it.
 	doc := &musterv1.Document{Kind: &musterv1.Document_Job{Job: b.job}}
+	queue := b.job.Queue
 	b.job.Name = cmp.Or(b.from.Name, generatedName)
 	b.set.Kubernetes, _ = structpb.NewStruct(b.overlay) // It is decoded JSON.
 	b.faults.Add(fault.Edit(musterv1.AsRefusal(check(doc)), func(r *musterv1.Refusal) { r.Field = batchField(r.GetField()) }))
@@ -118,7 +123,7 @@ func fromBatch(object map[string]any, check Check) (*musterv1.Document, []string
 	}
 	b.lift()
 	b.tellIndex()
-	b.job.Name = b.from.Name
+	b.job.Name, b.job.Queue = b.from.Name, queue // The brokers fill these in.
 	b.set.Kubernetes, _ = structpb.NewStruct(b.overlay)
 	return doc, b.warnings, nil
 }
@@ -226,6 +231,12 @@ func (b *batchJob) refuseKueues(at string, entries map[string]string) {
 	}
 }
 
+// runsInWaves reports whether the Job's pods do not all run at once, or fail each by itself. It is an array then, and no gang.
+func (b *batchJob) runsInWaves() bool {
+	spec, one := b.from.Spec, new(int32(1))
+	return *cmp.Or(spec.Completions, one) > *cmp.Or(spec.Parallelism, one) || spec.BackoffLimitPerIndex != nil
+}
+
 func (b *batchJob) size() {
 	spec, one := b.from.Spec, new(int32(1))
 	parallelism, completions := *cmp.Or(spec.Parallelism, one), *cmp.Or(spec.Completions, one)
@@ -237,9 +248,10 @@ func (b *batchJob) size() {
 		b.faults.Fail("spec.parallelism", "is 0, so nothing would run; raise it")
 	case completions == 0:
 		b.faults.Fail("spec.completions", "is 0, so nothing would run; raise it")
-	case completions > parallelism:
-		b.faults.Fail("spec.completions",
-			"%d exceeds parallelism %d, but a gang runs at once and not in waves; make them equal", completions, parallelism)
+	case b.runsInWaves() && b.set.MinCount != nil:
+		b.faults.Fail("metadata.annotations."+leastNote, "is for a gang, and these pods run one by one, as they find room; remove it")
+	case b.runsInWaves():
+		b.job.Array, b.set.Count = &musterv1.Array{Count: &completions, Parallel: &parallelism}, one
 	case spec.Completions == nil && parallelism > 1:
 		b.faults.Fail("spec.completions", "is missing, so one pod's success would do, but a gang needs that of all; write %d", parallelism)
 	case b.set.MinCount != nil && *b.set.MinCount >= count:
@@ -260,6 +272,7 @@ func (b *batchJob) limits() {
 	if b.job.Retries > 0 && b.set.GetCount() > 1 {
 		b.warn("spec.backoffLimit, %d, counts tries of the whole gang here, not failed pods", b.job.Retries)
 	}
+	b.taskLimits()
 	if seconds := spec.ActiveDeadlineSeconds; seconds != nil {
 		if b.job.TimeLimit != "" {
 			b.faults.Fail("spec.activeDeadlineSeconds", "limits the time, and so does the label %s; remove one", limitLabel)
@@ -269,5 +282,28 @@ func (b *batchJob) limits() {
 	}
 	if spec.TTLSecondsAfterFinished != nil {
 		b.warn("spec.ttlSecondsAfterFinished is not used: finished jobs are kept for the brokers' --retention")
+	}
+}
+
+// taskLimits says how many of an array's tasks may fail. Without a limit for each index, Kubernetes gives up the whole Job.
+func (b *batchJob) taskLimits() {
+	spec, array := b.from.Spec, b.job.GetArray()
+	switch {
+	case spec.MaxFailedIndexes != nil && spec.BackoffLimitPerIndex == nil:
+		b.faults.Fail("spec.maxFailedIndexes", "counts the indexes that are past backoffLimitPerIndex; give that too, or remove it")
+	case array == nil:
+	case spec.BackoffLimitPerIndex == nil:
+		array.FailAfter = new(int32(1))
+		if b.job.Retries > 0 {
+			b.warn("spec.backoffLimit, %d, counts the retries of each task here, not of all together", b.job.Retries)
+		}
+	default:
+		b.job.Retries = *spec.BackoffLimitPerIndex
+		if spec.MaxFailedIndexes != nil {
+			array.FailAfter = new(min(*spec.MaxFailedIndexes, musterv1.MaxTasks-1) + 1)
+		}
+		if spec.BackoffLimit != nil && *spec.BackoffLimit != math.MaxInt32 {
+			b.warn("spec.backoffLimit is not used beside backoffLimitPerIndex")
+		}
 	}
 }

@@ -110,16 +110,34 @@ func TestAPodsAnnotationsAreKeptAndItsLabelsAreOptional(t *testing.T) {
 	require.Regexp(t, "labels.muster/own is not put on the pods.*OnFailure starts the job again", strings.Join(file.Warnings[0], "; "))
 }
 
+func TestABatchJobInWavesIsAnArray(t *testing.T) {
+	for spec, want := range map[string]string{
+		"parallelism: 2, completions: 9, backoffLimit: 0": `0 {"count": 9, "parallel": 2, "failAfter": 1}`,
+		"completions: 3": `6 {"count": 3, "parallel": 1, "failAfter": 1}`,
+		"parallelism: 4, completions: 4, backoffLimitPerIndex: 2":                      `2 {"count": 4, "parallel": 4}`,
+		"parallelism: 2, completions: 9, backoffLimitPerIndex: 1, maxFailedIndexes: 3": `1 {"count": 9, "parallel": 2, "failAfter": 4}`,
+	} {
+		file, err := read(batch([4]string{1: spec + ", completionMode: Indexed"}))
+		require.NoError(t, err)
+		job := file.Documents[0].GetJob()
+		retries, array, _ := strings.Cut(want, " ")
+		require.Equal(t, retries, fmt.Sprint(job.GetRetries()))
+		require.JSONEq(t, array, protojson.Format(job.GetArray()))
+		require.EqualValues(t, 1, job.GetPodSets()[0].GetCount())
+		require.Contains(t, protojson.Format(job.GetPodSets()[0].GetKubernetes()), "$(MUSTER_TASK)")
+	}
+}
+
 func TestWhatABatchJobCannotHave(t *testing.T) {
 	const four, least = "parallelism: 4, completions: 4", "annotations: {kueue.x-k8s.io/job-min-parallelism: "
 	for more, field := range map[[4]string]string{
-		{1: "parallelism: 2, completions: 4"}:             "spec.completions",
+		{1: "parallelism: 2, completions: 40000000"}:      "spec.completions",
 		{1: "parallelism: 2"}:                             "spec.completions",
 		{1: "parallelism: 0"}:                             "spec.parallelism",
 		{1: "parallelism: 200000, completions: 200000"}:   "spec.parallelism",
 		{1: "suspend: true"}:                              "spec.suspend",
 		{1: "podFailurePolicy: {}"}:                       "spec.podFailurePolicy",
-		{1: "backoffLimitPerIndex: 1"}:                    "spec.backoffLimitPerIndex",
+		{1: "maxFailedIndexes: 1"}:                        "spec.maxFailedIndexes",
 		{1: "manualSelector: true"}:                       "spec.manualSelector",
 		{1: "managedBy: other"}:                           "spec.managedBy",
 		{1: "backoffLimit: 5000"}:                         "spec.backoffLimit",

@@ -203,14 +203,18 @@ func (b *batchJob) tellIndex() {
 	written := slices.Concat(spec.Containers, spec.InitContainers)
 	for i, container := range append([]map[string]any{b.main()}, mappings(b.overlay["initContainers"])...) {
 		env, _ := container["env"].([]any)
-		container["env"] = append([]any{indexVariable(written[i])}, env...)
+		container["env"] = append([]any{b.indexVariable(written[i])}, env...)
 	}
 }
 
 // indexVariable copies Muster's variable for the index, as jobs that are stored already do. If a container sets that
 // variable itself, it reads the pod's annotation.
-func indexVariable(container corev1.Container) map[string]any {
-	const name, musters = "JOB_COMPLETION_INDEX", "PET_NODE_RANK"
+func (b *batchJob) indexVariable(container corev1.Container) map[string]any {
+	const name = "JOB_COMPLETION_INDEX"
+	musters := "PET_NODE_RANK"
+	if b.job.GetArray() != nil {
+		musters = "MUSTER_TASK"
+	}
 	if !slices.ContainsFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == musters }) {
 		return map[string]any{"name": name, "value": "$(" + musters + ")"}
 	}

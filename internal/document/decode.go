@@ -122,11 +122,24 @@ func (d *decoder) document(kind *yaml.Node, pairs []pair) {
 		d.failKey("kind", kind, "%.64q is not supported%s; write Job, Queue, Cluster or Reservation", kind.Value, suggest.Hint(kind.Value, kinds))
 		return
 	}
+	status := lookUp(pairs, "status")
 	pairs = slices.DeleteFunc(pairs, func(p pair) bool {
 		return p.key.Value == "apiVersion" || p.key.Value == "kind" || p.key.Value == "status"
 	})
 	d.message(doc.ProtoReflect().Mutable(field).Message(), pairs)
+	if job := doc.GetJob(); job != nil && status != nil {
+		job.Status = identityIn(pairsOf(status))
+	}
 	d.doc = doc
+}
+
+// identityIn returns all that is read of a job's status: which job it is of. An admin's document may stand for that job.
+func identityIn(status []pair) *musterv1.JobStatus {
+	id, owner := lookUp(status, "id"), lookUp(status, "owner")
+	if id == nil || owner == nil {
+		return nil
+	}
+	return &musterv1.JobStatus{Id: id.Value, Owner: owner.Value}
 }
 
 func (d *decoder) message(m protoreflect.Message, pairs []pair) {
@@ -212,6 +225,12 @@ func (d *decoder) value(empty protoreflect.Value, field protoreflect.FieldDescri
 	switch kind := field.Kind(); {
 	case isUntyped(field) && node.Kind == yaml.MappingNode:
 		return protoreflect.ValueOfMessage(d.untypedObject(d.pairs(node, 0), 0).ProtoReflect()), true
+	case isRow(field):
+		if node.Kind != yaml.SequenceNode {
+			d.fail(node, "must be a list; write [first, second], or start each item with a dash")
+		} else if row := d.untyped(node, 0).GetListValue(); row != nil {
+			return protoreflect.ValueOfMessage(row.ProtoReflect()), true
+		}
 	case kind == protoreflect.MessageKind:
 		d.message(empty.Message(), d.pairs(node, 0))
 		return empty, node.Kind == yaml.MappingNode

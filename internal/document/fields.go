@@ -16,3 +16,8 @@ func written(m protoreflect.MessageDescriptor) (fields []protoreflect.FieldDescr
 func isUntyped(field protoreflect.FieldDescriptor) bool {
 	return field.Kind() == protoreflect.MessageKind && field.Message().FullName() == "google.protobuf.Struct"
 }
+
+// isRow reports whether a field holds a variable's values in a matrix.
+func isRow(field protoreflect.FieldDescriptor) bool {
+	return field.Kind() == protoreflect.MessageKind && field.Message().FullName() == "google.protobuf.ListValue"
+}

@@ -15,15 +15,21 @@ type schema = map[string]any
 // Protobuf has these fields as plain text.
 var (
 	quantities = strings.Fields("resources guarantee max userMax maxReserved maxReservedAverage")
-	durations  = strings.Fields("timeLimit gracePeriod lostAfter period duration")
+	durations  = strings.Fields("timeLimit gracePeriod lostAfter period duration growAfter maxGracePeriod")
 	choices    = map[string][]string{
 		"backend":       {"process", "kubernetes", "simulated"},
 		"class":         {"turtle", "sheep", "rabbit", "devil"},
 		"combine":       {"all", "any", "order", "orderNoGap"},
 		"onClusterLost": {"wait", "retry", "fail"},
+		"onTimeLimit":   {"fail", "retry"},
 		"prefer":        {"early", "late", "quiet"},
 	}
 )
+
+// HoldsQuantities reports whether the field of a name, in any case, is a map of them.
+func HoldsQuantities(field string) bool {
+	return slices.ContainsFunc(quantities, func(name string) bool { return strings.EqualFold(name, field) })
+}
 
 // Schema returns a JSON Schema of one document of a file, or of a list of them. It is in draft 7, which editors know best.
 // It checks the form, and leaves Kubernetes' own objects open.
@@ -31,7 +37,7 @@ func Schema() []byte {
 	defined := definitions{
 		"text":     {"type": []string{"string", "number", "boolean"}},
 		"quantity": {"type": []string{"string", "number"}, "minimum": 0, "pattern": `^\+?(\d+\.?\d*|\.\d+)([eE][+-]?\d+|[numkMGTPE]|[KMGTPE]i)?$`},
-		"duration": {"anyOf": []schema{{"const": 0}, {"type": "string", "pattern": `^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$`}}},
+		"duration": {"anyOf": []schema{{"const": 0}, {"type": "string", "pattern": `^(0|(\d+\.?\d*|\.\d+)(d|ns|us|µs|ms|s|m|h)((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))*)$`}}},
 	}
 	var names []string
 	var cases []schema
@@ -84,6 +90,8 @@ func (d definitions) value(name string, field protoreflect.FieldDescriptor) sche
 	switch kind := field.Kind(); {
 	case isUntyped(field):
 		return schema{"type": "object"}
+	case isRow(field):
+		return schema{"type": "array", "items": ref("text")}
 	case kind == protoreflect.MessageKind:
 		return d.message(field.Message(), schema{})
 	case kind == protoreflect.BoolKind:

@@ -42,7 +42,7 @@ func TestTheDocsNameEveryFieldUnderItsKind(t *testing.T) {
 	page, err := os.ReadFile("../../docs/documents.md")
 	require.NoError(t, err)
 	unseen := definitions(t)
-	for kind, parts := range map[string]string{"Job": "PodSet Spread Pack", "Queue": "LocalQuota", "Cluster": "NodeGroup PodPolicy PodAllowance PodDefaults", "Reservation": "Stage"} {
+	for kind, parts := range map[string]string{"Job": "PodSet Spread Pack Array", "Queue": "LocalQuota", "Cluster": "NodeGroup PodPolicy PodAllowance PodDefaults", "Reservation": "Stage"} {
 		_, section, _ := strings.Cut(string(page), "\n## "+kind+"\n")
 		section, _, _ = strings.Cut(section, "\n## ")
 		for _, message := range append(strings.Fields(parts), kind) {

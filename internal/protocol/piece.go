@@ -38,7 +38,17 @@ func (p *localPiece) is(wanted *busv1.Piece) bool {
 
 // isAheadOf reports whether the piece has come further than its entry in the set shows.
 func (p *localPiece) isAheadOf(wanted *busv1.Piece) bool {
-	return p.is(wanted) && p.report.GetProgress() > wanted.GetProgress()
+	return p.is(wanted) && isAhead(p.report, wanted)
+}
+
+// A progress is how far a piece has come, by a report or by the set.
+type progress interface {
+	GetProgress() logv1.Progress
+	GetCompletedSets() uint32
+}
+
+func isAhead(a, b progress) bool {
+	return a.GetProgress() > b.GetProgress() || a.GetProgress() == b.GetProgress() && a.GetCompletedSets()&^b.GetCompletedSets() != 0
 }
 
 // isPrepared reports whether the log knows that some run has prepared an entry of the set, which may be nil.
@@ -50,12 +60,16 @@ func (a *Agent) Observe(report *logv1.Report) {
 	if local == nil || local.piece.GetAttempt() != report.GetAttempt() {
 		return
 	}
-	if report.GetProgress() <= local.report.GetProgress() {
+	if !isAhead(report, local.report) {
 		return
+	}
+	if earlier := local.report.GetCompletedSets(); earlier&^report.GetCompletedSets() != 0 {
+		report = proto.CloneOf(report)
+		report.CompletedSets |= earlier
 	}
 	local.report = report
 	a.changed[report.GetJob()] = true
-	if local.wasStarted() && report.GetProgress() >= logv1.Progress_Failing {
+	if hasResult := report.GetProgress() >= logv1.Progress_Failing || report.GetCompletedSets() != 0; hasResult && local.wasStarted() {
 		a.save(local)
 	}
 	a.tellLeader(local)

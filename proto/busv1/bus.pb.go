@@ -778,7 +778,8 @@ type Piece struct {
 	Attempt int32                  `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	Order   Piece_Order            `protobuf:"varint,3,opt,name=order,proto3,enum=muster.bus.v1.Piece_Order" json:"order,omitempty"`
 	// What the log knows of it.
-	Progress logv1.Progress `protobuf:"varint,4,opt,name=progress,proto3,enum=muster.log.v1.Progress" json:"progress,omitempty"`
+	Progress      logv1.Progress `protobuf:"varint,4,opt,name=progress,proto3,enum=muster.log.v1.Progress" json:"progress,omitempty"`
+	CompletedSets uint32         `protobuf:"varint,17,opt,name=completed_sets,json=completedSets,proto3" json:"completed_sets,omitempty"`
 	// The agent run that prepared it, and that alone may start it. That agent answers for it from then on.
 	PreparedBy *logv1.Agent `protobuf:"bytes,5,opt,name=prepared_by,json=preparedBy,proto3" json:"prepared_by,omitempty"`
 	// When the attempt was placed. After a restore, its number may come a second time, but this does not.
@@ -796,7 +797,12 @@ type Piece struct {
 	JobId      string                `protobuf:"bytes,9,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
 	GraceNanos int64                 `protobuf:"varint,10,opt,name=grace_nanos,json=graceNanos,proto3" json:"grace_nanos,omitempty"`
 	// Every pod set of the gang, in document order.
-	PodSets       []*PodSet `protobuf:"bytes,11,rep,name=pod_sets,json=podSets,proto3" json:"pod_sets,omitempty"`
+	PodSets []*PodSet `protobuf:"bytes,11,rep,name=pod_sets,json=podSets,proto3" json:"pod_sets,omitempty"`
+	// For a task: its place in its array, and the array's size. job_name is the array's.
+	Task  int32 `protobuf:"varint,18,opt,name=task,proto3" json:"task,omitempty"`
+	Tasks int32 `protobuf:"varint,19,opt,name=tasks,proto3" json:"tasks,omitempty"`
+	// Every rank's address, from Start on, if all agents have told theirs.
+	Hosts         []string `protobuf:"bytes,20,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -857,6 +863,13 @@ func (x *Piece) GetProgress() logv1.Progress {
 		return x.Progress
 	}
 	return logv1.Progress(0)
+}
+
+func (x *Piece) GetCompletedSets() uint32 {
+	if x != nil {
+		return x.CompletedSets
+	}
+	return 0
 }
 
 func (x *Piece) GetPreparedBy() *logv1.Agent {
@@ -943,6 +956,27 @@ func (x *Piece) GetPodSets() []*PodSet {
 	return nil
 }
 
+func (x *Piece) GetTask() int32 {
+	if x != nil {
+		return x.Task
+	}
+	return 0
+}
+
+func (x *Piece) GetTasks() int32 {
+	if x != nil {
+		return x.Tasks
+	}
+	return 0
+}
+
+func (x *Piece) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
 type PodSet struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -962,6 +996,7 @@ type PodSet struct {
 	Kubernetes *structpb.Struct  `protobuf:"bytes,10,opt,name=kubernetes,proto3" json:"kubernetes,omitempty"`
 	// Those of the document's that the cluster allows.
 	OptionalLabels map[string]string `protobuf:"bytes,11,rep,name=optional_labels,json=optionalLabels,proto3" json:"optional_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	EndsJob        bool              `protobuf:"varint,12,opt,name=ends_job,json=endsJob,proto3" json:"ends_job,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -1071,6 +1106,13 @@ func (x *PodSet) GetOptionalLabels() map[string]string {
 		return x.OptionalLabels
 	}
 	return nil
+}
+
+func (x *PodSet) GetEndsJob() bool {
+	if x != nil {
+		return x.EndsJob
+	}
+	return false
 }
 
 // Pods of consecutive ranks on one node.
@@ -1406,12 +1448,13 @@ const file_busv1_bus_proto_rawDesc = "" +
 	"\n" +
 	"\x06Vacant\x10\x00\x12\v\n" +
 	"\aServing\x10\x01\x12\v\n" +
-	"\aStandby\x10\x02\"\xe8\x04\n" +
+	"\aStandby\x10\x02\"\xcf\x05\n" +
 	"\x05Piece\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x120\n" +
 	"\x05order\x18\x03 \x01(\x0e2\x1a.muster.bus.v1.Piece.OrderR\x05order\x123\n" +
-	"\bprogress\x18\x04 \x01(\x0e2\x17.muster.log.v1.ProgressR\bprogress\x125\n" +
+	"\bprogress\x18\x04 \x01(\x0e2\x17.muster.log.v1.ProgressR\bprogress\x12%\n" +
+	"\x0ecompleted_sets\x18\x11 \x01(\rR\rcompletedSets\x125\n" +
 	"\vprepared_by\x18\x05 \x01(\v2\x14.muster.log.v1.AgentR\n" +
 	"preparedBy\x12\x16\n" +
 	"\x06placed\x18\f \x01(\x03R\x06placed\x12\x1f\n" +
@@ -1429,11 +1472,14 @@ const file_busv1_bus_proto_rawDesc = "" +
 	"\vgrace_nanos\x18\n" +
 	" \x01(\x03R\n" +
 	"graceNanos\x120\n" +
-	"\bpod_sets\x18\v \x03(\v2\x15.muster.bus.v1.PodSetR\apodSets\")\n" +
+	"\bpod_sets\x18\v \x03(\v2\x15.muster.bus.v1.PodSetR\apodSets\x12\x12\n" +
+	"\x04task\x18\x12 \x01(\x05R\x04task\x12\x14\n" +
+	"\x05tasks\x18\x13 \x01(\x05R\x05tasks\x12\x14\n" +
+	"\x05hosts\x18\x14 \x03(\tR\x05hosts\")\n" +
 	"\x05Order\x12\v\n" +
 	"\aPrepare\x10\x00\x12\t\n" +
 	"\x05Start\x10\x01\x12\b\n" +
-	"\x04Stop\x10\x02\"\x8e\x05\n" +
+	"\x04Stop\x10\x02\"\xa9\x05\n" +
 	"\x06PodSet\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x05R\x04size\x12\x18\n" +
@@ -1448,7 +1494,8 @@ const file_busv1_bus_proto_rawDesc = "" +
 	"kubernetes\x18\n" +
 	" \x01(\v2\x17.google.protobuf.StructR\n" +
 	"kubernetes\x12R\n" +
-	"\x0foptional_labels\x18\v \x03(\v2).muster.bus.v1.PodSet.OptionalLabelsEntryR\x0eoptionalLabels\x1a6\n" +
+	"\x0foptional_labels\x18\v \x03(\v2).muster.bus.v1.PodSet.OptionalLabelsEntryR\x0eoptionalLabels\x12\x19\n" +
+	"\bends_job\x18\f \x01(\bR\aendsJob\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +

@@ -105,7 +105,8 @@ func withKey(ctx context.Context) context.Context {
 func isWrite(request any) bool {
 	switch request.(type) {
 	case *musterv1.ApplyRequest, *musterv1.DeleteRequest, *musterv1.CancelJobsRequest, *musterv1.CordonRequest,
-		*musterv1.ResumeRequest, *musterv1.CreateTokenRequest, *musterv1.RevokeTokenRequest, *musterv1.JoinRequest:
+		*musterv1.ResumeRequest, *musterv1.CreateTokenRequest, *musterv1.RevokeTokenRequest, *musterv1.JoinRequest,
+		*musterv1.UpdateJobsRequest, *musterv1.ChangeJobsRequest:
 		return true
 	}
 	return false
@@ -183,7 +184,7 @@ func (s *stream) advance(response any) {
 		if request.GetAfter().GetAttempt() != chunk.GetAttempt() || request.After.Offsets == nil {
 			request.After = &musterv1.LogsPosition{Attempt: chunk.GetAttempt(), Offsets: map[int32]int64{}}
 		}
-		request.After.Offsets[chunk.GetRank()] += chunk.GetDropped() + int64(len(chunk.GetData()))
+		request.After.Offsets[chunk.GetRank()] += chunk.GetSkipped() + chunk.GetDropped() + int64(len(chunk.GetData()))
 	case *musterv1.BackupRequest:
 		s.request = nil // another would be of a later state
 	}

@@ -141,6 +141,58 @@ func (Privilege_Kind) EnumDescriptor() ([]byte, []int) {
 	return file_logv1_log_proto_rawDescGZIP(), []int{7, 0}
 }
 
+type ChangeJobs_Action int32
+
+const (
+	ChangeJobs_Update    ChangeJobs_Action = 0
+	ChangeJobs_Suspend   ChangeJobs_Action = 1
+	ChangeJobs_Unsuspend ChangeJobs_Action = 2
+	ChangeJobs_Requeue   ChangeJobs_Action = 3
+)
+
+// Enum value maps for ChangeJobs_Action.
+var (
+	ChangeJobs_Action_name = map[int32]string{
+		0: "Update",
+		1: "Suspend",
+		2: "Unsuspend",
+		3: "Requeue",
+	}
+	ChangeJobs_Action_value = map[string]int32{
+		"Update":    0,
+		"Suspend":   1,
+		"Unsuspend": 2,
+		"Requeue":   3,
+	}
+)
+
+func (x ChangeJobs_Action) Enum() *ChangeJobs_Action {
+	p := new(ChangeJobs_Action)
+	*p = x
+	return p
+}
+
+func (x ChangeJobs_Action) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ChangeJobs_Action) Descriptor() protoreflect.EnumDescriptor {
+	return file_logv1_log_proto_enumTypes[2].Descriptor()
+}
+
+func (ChangeJobs_Action) Type() protoreflect.EnumType {
+	return &file_logv1_log_proto_enumTypes[2]
+}
+
+func (x ChangeJobs_Action) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ChangeJobs_Action.Descriptor instead.
+func (ChangeJobs_Action) EnumDescriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{10, 0}
+}
+
 type Rebooking_Result int32
 
 const (
@@ -180,11 +232,11 @@ func (x Rebooking_Result) String() string {
 }
 
 func (Rebooking_Result) Descriptor() protoreflect.EnumDescriptor {
-	return file_logv1_log_proto_enumTypes[2].Descriptor()
+	return file_logv1_log_proto_enumTypes[3].Descriptor()
 }
 
 func (Rebooking_Result) Type() protoreflect.EnumType {
-	return &file_logv1_log_proto_enumTypes[2]
+	return &file_logv1_log_proto_enumTypes[3]
 }
 
 func (x Rebooking_Result) Number() protoreflect.EnumNumber {
@@ -193,7 +245,7 @@ func (x Rebooking_Result) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Rebooking_Result.Descriptor instead.
 func (Rebooking_Result) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{20, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{23, 0}
 }
 
 // How its nodes were chosen.
@@ -239,11 +291,11 @@ func (x Placement_Why) String() string {
 }
 
 func (Placement_Why) Descriptor() protoreflect.EnumDescriptor {
-	return file_logv1_log_proto_enumTypes[3].Descriptor()
+	return file_logv1_log_proto_enumTypes[4].Descriptor()
 }
 
 func (Placement_Why) Type() protoreflect.EnumType {
-	return &file_logv1_log_proto_enumTypes[3]
+	return &file_logv1_log_proto_enumTypes[4]
 }
 
 func (x Placement_Why) Number() protoreflect.EnumNumber {
@@ -252,7 +304,7 @@ func (x Placement_Why) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Placement_Why.Descriptor instead.
 func (Placement_Why) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{21, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{24, 0}
 }
 
 // By what right it is evicted.
@@ -307,11 +359,11 @@ func (x Victim_Ground) String() string {
 }
 
 func (Victim_Ground) Descriptor() protoreflect.EnumDescriptor {
-	return file_logv1_log_proto_enumTypes[4].Descriptor()
+	return file_logv1_log_proto_enumTypes[5].Descriptor()
 }
 
 func (Victim_Ground) Type() protoreflect.EnumType {
-	return &file_logv1_log_proto_enumTypes[4]
+	return &file_logv1_log_proto_enumTypes[5]
 }
 
 func (x Victim_Ground) Number() protoreflect.EnumNumber {
@@ -320,7 +372,7 @@ func (x Victim_Ground) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Victim_Ground.Descriptor instead.
 func (Victim_Ground) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{24, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{27, 0}
 }
 
 type Abilities_Ability int32
@@ -346,6 +398,10 @@ const (
 	Abilities_DynamicResources Abilities_Ability = 9
 	// It can shorten a grace period that has begun. No job needs this.
 	Abilities_GraceCuts Abilities_Ability = 10
+	// It runs the tasks of arrays.
+	Abilities_Tasks Abilities_Ability = 11
+	// It reports a pod set that has completed while others run.
+	Abilities_Launchers Abilities_Ability = 12
 )
 
 // Enum value maps for Abilities_Ability.
@@ -362,6 +418,8 @@ var (
 		8:  "Events",
 		9:  "DynamicResources",
 		10: "GraceCuts",
+		11: "Tasks",
+		12: "Launchers",
 	}
 	Abilities_Ability_value = map[string]int32{
 		"Unknown":          0,
@@ -375,6 +433,8 @@ var (
 		"Events":           8,
 		"DynamicResources": 9,
 		"GraceCuts":        10,
+		"Tasks":            11,
+		"Launchers":        12,
 	}
 )
 
@@ -389,11 +449,11 @@ func (x Abilities_Ability) String() string {
 }
 
 func (Abilities_Ability) Descriptor() protoreflect.EnumDescriptor {
-	return file_logv1_log_proto_enumTypes[5].Descriptor()
+	return file_logv1_log_proto_enumTypes[6].Descriptor()
 }
 
 func (Abilities_Ability) Type() protoreflect.EnumType {
-	return &file_logv1_log_proto_enumTypes[5]
+	return &file_logv1_log_proto_enumTypes[6]
 }
 
 func (x Abilities_Ability) Number() protoreflect.EnumNumber {
@@ -402,7 +462,7 @@ func (x Abilities_Ability) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Abilities_Ability.Descriptor instead.
 func (Abilities_Ability) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{28, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{31, 0}
 }
 
 type Outcome_Reason int32
@@ -423,7 +483,8 @@ const (
 	// Another job claimed its room.
 	Outcome_Preempted Outcome_Reason = 10
 	// It starts again with more pods.
-	Outcome_Resized Outcome_Reason = 11
+	Outcome_Resized   Outcome_Reason = 11
+	Outcome_Suspended Outcome_Reason = 12
 )
 
 // Enum value maps for Outcome_Reason.
@@ -441,6 +502,7 @@ var (
 		9:  "Evicted",
 		10: "Preempted",
 		11: "Resized",
+		12: "Suspended",
 	}
 	Outcome_Reason_value = map[string]int32{
 		"Lost":         0,
@@ -455,6 +517,7 @@ var (
 		"Evicted":      9,
 		"Preempted":    10,
 		"Resized":      11,
+		"Suspended":    12,
 	}
 )
 
@@ -469,11 +532,11 @@ func (x Outcome_Reason) String() string {
 }
 
 func (Outcome_Reason) Descriptor() protoreflect.EnumDescriptor {
-	return file_logv1_log_proto_enumTypes[6].Descriptor()
+	return file_logv1_log_proto_enumTypes[7].Descriptor()
 }
 
 func (Outcome_Reason) Type() protoreflect.EnumType {
-	return &file_logv1_log_proto_enumTypes[6]
+	return &file_logv1_log_proto_enumTypes[7]
 }
 
 func (x Outcome_Reason) Number() protoreflect.EnumNumber {
@@ -482,7 +545,56 @@ func (x Outcome_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Outcome_Reason.Descriptor instead.
 func (Outcome_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{34, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{37, 0}
+}
+
+type DependencyRecord_Kind int32
+
+const (
+	DependencyRecord_After        DependencyRecord_Kind = 0
+	DependencyRecord_AfterAny     DependencyRecord_Kind = 1
+	DependencyRecord_AfterFailure DependencyRecord_Kind = 2
+)
+
+// Enum value maps for DependencyRecord_Kind.
+var (
+	DependencyRecord_Kind_name = map[int32]string{
+		0: "After",
+		1: "AfterAny",
+		2: "AfterFailure",
+	}
+	DependencyRecord_Kind_value = map[string]int32{
+		"After":        0,
+		"AfterAny":     1,
+		"AfterFailure": 2,
+	}
+)
+
+func (x DependencyRecord_Kind) Enum() *DependencyRecord_Kind {
+	p := new(DependencyRecord_Kind)
+	*p = x
+	return p
+}
+
+func (x DependencyRecord_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (DependencyRecord_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_logv1_log_proto_enumTypes[8].Descriptor()
+}
+
+func (DependencyRecord_Kind) Type() protoreflect.EnumType {
+	return &file_logv1_log_proto_enumTypes[8]
+}
+
+func (x DependencyRecord_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use DependencyRecord_Kind.Descriptor instead.
+func (DependencyRecord_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{45, 0}
 }
 
 type SeriesRecord_Standing int32
@@ -523,11 +635,11 @@ func (x SeriesRecord_Standing) String() string {
 }
 
 func (SeriesRecord_Standing) Descriptor() protoreflect.EnumDescriptor {
-	return file_logv1_log_proto_enumTypes[7].Descriptor()
+	return file_logv1_log_proto_enumTypes[9].Descriptor()
 }
 
 func (SeriesRecord_Standing) Type() protoreflect.EnumType {
-	return &file_logv1_log_proto_enumTypes[7]
+	return &file_logv1_log_proto_enumTypes[9]
 }
 
 func (x SeriesRecord_Standing) Number() protoreflect.EnumNumber {
@@ -536,7 +648,7 @@ func (x SeriesRecord_Standing) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SeriesRecord_Standing.Descriptor instead.
 func (SeriesRecord_Standing) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{45, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{51, 0}
 }
 
 type Command struct {
@@ -570,6 +682,7 @@ type Command struct {
 	//	*Command_Enrol
 	//	*Command_Checkpoint
 	//	*Command_Refusal
+	//	*Command_ChangeJobs
 	Op            isCommand_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -800,6 +913,15 @@ func (x *Command) GetRefusal() *musterv1.Refusal {
 	return nil
 }
 
+func (x *Command) GetChangeJobs() *ChangeJobs {
+	if x != nil {
+		if x, ok := x.Op.(*Command_ChangeJobs); ok {
+			return x.ChangeJobs
+		}
+	}
+	return nil
+}
+
 type isCommand_Op interface {
 	isCommand_Op()
 }
@@ -873,6 +995,10 @@ type Command_Refusal struct {
 	Refusal *musterv1.Refusal `protobuf:"bytes,18,opt,name=refusal,proto3,oneof"`
 }
 
+type Command_ChangeJobs struct {
+	ChangeJobs *ChangeJobs `protobuf:"bytes,19,opt,name=change_jobs,json=changeJobs,proto3,oneof"`
+}
+
 func (*Command_Lead) isCommand_Op() {}
 
 func (*Command_Submit) isCommand_Op() {}
@@ -906,6 +1032,8 @@ func (*Command_Enrol) isCommand_Op() {}
 func (*Command_Checkpoint) isCommand_Op() {}
 
 func (*Command_Refusal) isCommand_Op() {}
+
+func (*Command_ChangeJobs) isCommand_Op() {}
 
 // A broker began to lead.
 type Lead struct {
@@ -966,8 +1094,10 @@ type Submit struct {
 	// The most that the documents of its owner's jobs may then take, and the most reservations of its owner; or 0 for any number.
 	MaxOwnerMib          int64 `protobuf:"varint,6,opt,name=max_owner_mib,json=maxOwnerMib,proto3" json:"max_owner_mib,omitempty"`
 	MaxOwnerReservations int64 `protobuf:"varint,7,opt,name=max_owner_reservations,json=maxOwnerReservations,proto3" json:"max_owner_reservations,omitempty"`
-	unknownFields        protoimpl.UnknownFields
-	sizeCache            protoimpl.SizeCache
+	// The documents that stand for another owner's job, and that job.
+	OthersJobs    map[int32]uint64 `protobuf:"bytes,8,rep,name=others_jobs,json=othersJobs,proto3" json:"others_jobs,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Submit) Reset() {
@@ -1047,6 +1177,13 @@ func (x *Submit) GetMaxOwnerReservations() int64 {
 		return x.MaxOwnerReservations
 	}
 	return 0
+}
+
+func (x *Submit) GetOthersJobs() map[int32]uint64 {
+	if x != nil {
+		return x.OthersJobs
+	}
+	return nil
 }
 
 // What the leader has worked out for a document.
@@ -1508,6 +1645,163 @@ func (x *Cancel) GetNow() bool {
 	return false
 }
 
+// Changes all the selected jobs or none.
+type ChangeJobs struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Selector *musterv1.JobSelector  `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
+	Action   ChangeJobs_Action      `protobuf:"varint,2,opt,name=action,proto3,enum=muster.log.v1.ChangeJobs_Action" json:"action,omitempty"`
+	Update   *JobUpdate             `protobuf:"bytes,3,opt,name=update,proto3" json:"update,omitempty"`
+	// As in Submit.
+	MaxOwnerJobs int64 `protobuf:"varint,4,opt,name=max_owner_jobs,json=maxOwnerJobs,proto3" json:"max_owner_jobs,omitempty"`
+	MaxQueueJobs int64 `protobuf:"varint,5,opt,name=max_queue_jobs,json=maxQueueJobs,proto3" json:"max_queue_jobs,omitempty"`
+	// If there are any, a job is requeued only in these queues or below them.
+	Queues        []string `protobuf:"bytes,6,rep,name=queues,proto3" json:"queues,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeJobs) Reset() {
+	*x = ChangeJobs{}
+	mi := &file_logv1_log_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeJobs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeJobs) ProtoMessage() {}
+
+func (x *ChangeJobs) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeJobs.ProtoReflect.Descriptor instead.
+func (*ChangeJobs) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ChangeJobs) GetSelector() *musterv1.JobSelector {
+	if x != nil {
+		return x.Selector
+	}
+	return nil
+}
+
+func (x *ChangeJobs) GetAction() ChangeJobs_Action {
+	if x != nil {
+		return x.Action
+	}
+	return ChangeJobs_Update
+}
+
+func (x *ChangeJobs) GetUpdate() *JobUpdate {
+	if x != nil {
+		return x.Update
+	}
+	return nil
+}
+
+func (x *ChangeJobs) GetMaxOwnerJobs() int64 {
+	if x != nil {
+		return x.MaxOwnerJobs
+	}
+	return 0
+}
+
+func (x *ChangeJobs) GetMaxQueueJobs() int64 {
+	if x != nil {
+		return x.MaxQueueJobs
+	}
+	return 0
+}
+
+func (x *ChangeJobs) GetQueues() []string {
+	if x != nil {
+		return x.Queues
+	}
+	return nil
+}
+
+// New values for some fields of a job's document, in canonical form.
+type JobUpdate struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Priority *int32                 `protobuf:"varint,1,opt,name=priority,proto3,oneof" json:"priority,omitempty"`
+	// Empty for none.
+	TimeLimit     *string `protobuf:"bytes,2,opt,name=time_limit,json=timeLimit,proto3,oneof" json:"time_limit,omitempty"`
+	Queue         *string `protobuf:"bytes,3,opt,name=queue,proto3,oneof" json:"queue,omitempty"`
+	Parallel      *int32  `protobuf:"varint,4,opt,name=parallel,proto3,oneof" json:"parallel,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JobUpdate) Reset() {
+	*x = JobUpdate{}
+	mi := &file_logv1_log_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JobUpdate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JobUpdate) ProtoMessage() {}
+
+func (x *JobUpdate) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JobUpdate.ProtoReflect.Descriptor instead.
+func (*JobUpdate) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *JobUpdate) GetPriority() int32 {
+	if x != nil && x.Priority != nil {
+		return *x.Priority
+	}
+	return 0
+}
+
+func (x *JobUpdate) GetTimeLimit() string {
+	if x != nil && x.TimeLimit != nil {
+		return *x.TimeLimit
+	}
+	return ""
+}
+
+func (x *JobUpdate) GetQueue() string {
+	if x != nil && x.Queue != nil {
+		return *x.Queue
+	}
+	return ""
+}
+
+func (x *JobUpdate) GetParallel() int32 {
+	if x != nil && x.Parallel != nil {
+		return *x.Parallel
+	}
+	return 0
+}
+
 type Delete struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Kind:
@@ -1526,7 +1820,7 @@ type Delete struct {
 
 func (x *Delete) Reset() {
 	*x = Delete{}
-	mi := &file_logv1_log_proto_msgTypes[10]
+	mi := &file_logv1_log_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1538,7 +1832,7 @@ func (x *Delete) String() string {
 func (*Delete) ProtoMessage() {}
 
 func (x *Delete) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[10]
+	mi := &file_logv1_log_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1551,7 +1845,7 @@ func (x *Delete) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delete.ProtoReflect.Descriptor instead.
 func (*Delete) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{10}
+	return file_logv1_log_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Delete) GetKind() isDelete_Kind {
@@ -1659,7 +1953,7 @@ type CreateToken struct {
 
 func (x *CreateToken) Reset() {
 	*x = CreateToken{}
-	mi := &file_logv1_log_proto_msgTypes[11]
+	mi := &file_logv1_log_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1671,7 +1965,7 @@ func (x *CreateToken) String() string {
 func (*CreateToken) ProtoMessage() {}
 
 func (x *CreateToken) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[11]
+	mi := &file_logv1_log_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1684,7 +1978,7 @@ func (x *CreateToken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateToken.ProtoReflect.Descriptor instead.
 func (*CreateToken) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{11}
+	return file_logv1_log_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CreateToken) GetRequest() *musterv1.CreateTokenRequest {
@@ -1714,7 +2008,7 @@ type Enrol struct {
 
 func (x *Enrol) Reset() {
 	*x = Enrol{}
-	mi := &file_logv1_log_proto_msgTypes[12]
+	mi := &file_logv1_log_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1726,7 +2020,7 @@ func (x *Enrol) String() string {
 func (*Enrol) ProtoMessage() {}
 
 func (x *Enrol) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[12]
+	mi := &file_logv1_log_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1739,7 +2033,7 @@ func (x *Enrol) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enrol.ProtoReflect.Descriptor instead.
 func (*Enrol) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{12}
+	return file_logv1_log_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Enrol) GetCluster() string {
@@ -1775,7 +2069,7 @@ type Cordon struct {
 
 func (x *Cordon) Reset() {
 	*x = Cordon{}
-	mi := &file_logv1_log_proto_msgTypes[13]
+	mi := &file_logv1_log_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1787,7 +2081,7 @@ func (x *Cordon) String() string {
 func (*Cordon) ProtoMessage() {}
 
 func (x *Cordon) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[13]
+	mi := &file_logv1_log_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1800,7 +2094,7 @@ func (x *Cordon) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cordon.ProtoReflect.Descriptor instead.
 func (*Cordon) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{13}
+	return file_logv1_log_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Cordon) GetCluster() string {
@@ -1833,7 +2127,7 @@ type Restore struct {
 
 func (x *Restore) Reset() {
 	*x = Restore{}
-	mi := &file_logv1_log_proto_msgTypes[14]
+	mi := &file_logv1_log_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1845,7 +2139,7 @@ func (x *Restore) String() string {
 func (*Restore) ProtoMessage() {}
 
 func (x *Restore) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[14]
+	mi := &file_logv1_log_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1858,7 +2152,7 @@ func (x *Restore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Restore.ProtoReflect.Descriptor instead.
 func (*Restore) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{14}
+	return file_logv1_log_proto_rawDescGZIP(), []int{16}
 }
 
 type Resume struct {
@@ -1869,7 +2163,7 @@ type Resume struct {
 
 func (x *Resume) Reset() {
 	*x = Resume{}
-	mi := &file_logv1_log_proto_msgTypes[15]
+	mi := &file_logv1_log_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1881,7 +2175,7 @@ func (x *Resume) String() string {
 func (*Resume) ProtoMessage() {}
 
 func (x *Resume) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[15]
+	mi := &file_logv1_log_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1894,7 +2188,7 @@ func (x *Resume) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resume.ProtoReflect.Descriptor instead.
 func (*Resume) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{15}
+	return file_logv1_log_proto_rawDescGZIP(), []int{17}
 }
 
 // Every broker supports this feature level.
@@ -1907,7 +2201,7 @@ type Raise struct {
 
 func (x *Raise) Reset() {
 	*x = Raise{}
-	mi := &file_logv1_log_proto_msgTypes[16]
+	mi := &file_logv1_log_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1919,7 +2213,7 @@ func (x *Raise) String() string {
 func (*Raise) ProtoMessage() {}
 
 func (x *Raise) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[16]
+	mi := &file_logv1_log_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1932,7 +2226,7 @@ func (x *Raise) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Raise.ProtoReflect.Descriptor instead.
 func (*Raise) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{16}
+	return file_logv1_log_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Raise) GetLevel() uint32 {
@@ -1951,7 +2245,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_logv1_log_proto_msgTypes[17]
+	mi := &file_logv1_log_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1963,7 +2257,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[17]
+	mi := &file_logv1_log_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1976,7 +2270,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{17}
+	return file_logv1_log_proto_rawDescGZIP(), []int{19}
 }
 
 // What a round decided. Each decision is checked again when it is applied, and dropped if it is stale.
@@ -1986,16 +2280,19 @@ type Plan struct {
 	Expiries   []*Expiry              `protobuf:"bytes,2,rep,name=expiries,proto3" json:"expiries,omitempty"`
 	Holds      []*Hold                `protobuf:"bytes,3,rep,name=holds,proto3" json:"holds,omitempty"`
 	// Reservations that are due to let go of their jobs, or to be pruned. At level 1, also those to be booked again.
-	Tend          []string     `protobuf:"bytes,4,rep,name=tend,proto3" json:"tend,omitempty"`
-	Rebookings    []*Rebooking `protobuf:"bytes,5,rep,name=rebookings,proto3" json:"rebookings,omitempty"`
-	Growths       []*Growth    `protobuf:"bytes,6,rep,name=growths,proto3" json:"growths,omitempty"`
+	Tend       []string     `protobuf:"bytes,4,rep,name=tend,proto3" json:"tend,omitempty"`
+	Rebookings []*Rebooking `protobuf:"bytes,5,rep,name=rebookings,proto3" json:"rebookings,omitempty"`
+	Growths    []*Growth    `protobuf:"bytes,6,rep,name=growths,proto3" json:"growths,omitempty"`
+	SetAsides  []*SetAside  `protobuf:"bytes,7,rep,name=set_asides,json=setAsides,proto3" json:"set_asides,omitempty"`
+	// If not 0, the strikes up to this time are forgotten.
+	ForgetStrikes int64 `protobuf:"varint,8,opt,name=forget_strikes,json=forgetStrikes,proto3" json:"forget_strikes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Plan) Reset() {
 	*x = Plan{}
-	mi := &file_logv1_log_proto_msgTypes[18]
+	mi := &file_logv1_log_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2007,7 +2304,7 @@ func (x *Plan) String() string {
 func (*Plan) ProtoMessage() {}
 
 func (x *Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[18]
+	mi := &file_logv1_log_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2020,7 +2317,7 @@ func (x *Plan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plan.ProtoReflect.Descriptor instead.
 func (*Plan) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{18}
+	return file_logv1_log_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Plan) GetPlacements() []*Placement {
@@ -2065,6 +2362,100 @@ func (x *Plan) GetGrowths() []*Growth {
 	return nil
 }
 
+func (x *Plan) GetSetAsides() []*SetAside {
+	if x != nil {
+		return x.SetAsides
+	}
+	return nil
+}
+
+func (x *Plan) GetForgetStrikes() int64 {
+	if x != nil {
+		return x.ForgetStrikes
+	}
+	return 0
+}
+
+// Has one owner's jobs, or everybody's, keep off a node. It uses up their strikes there.
+type SetAside struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Node    string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	// Empty for everybody.
+	Owner string `protobuf:"bytes,3,opt,name=owner,proto3" json:"owner,omitempty"`
+	// With 0, they may use the node again.
+	Until int64 `protobuf:"varint,4,opt,name=until,proto3" json:"until,omitempty"`
+	// How many jobs have failed there, and do well elsewhere.
+	Jobs          int32 `protobuf:"varint,5,opt,name=jobs,proto3" json:"jobs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetAside) Reset() {
+	*x = SetAside{}
+	mi := &file_logv1_log_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetAside) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetAside) ProtoMessage() {}
+
+func (x *SetAside) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetAside.ProtoReflect.Descriptor instead.
+func (*SetAside) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *SetAside) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *SetAside) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *SetAside) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *SetAside) GetUntil() int64 {
+	if x != nil {
+		return x.Until
+	}
+	return 0
+}
+
+func (x *SetAside) GetJobs() int32 {
+	if x != nil {
+		return x.Jobs
+	}
+	return 0
+}
+
 // Stops an attempt that runs below its full size, and keeps a larger placement for the next.
 type Growth struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2078,7 +2469,7 @@ type Growth struct {
 
 func (x *Growth) Reset() {
 	*x = Growth{}
-	mi := &file_logv1_log_proto_msgTypes[19]
+	mi := &file_logv1_log_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2090,7 +2481,7 @@ func (x *Growth) String() string {
 func (*Growth) ProtoMessage() {}
 
 func (x *Growth) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[19]
+	mi := &file_logv1_log_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2103,7 +2494,7 @@ func (x *Growth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Growth.ProtoReflect.Descriptor instead.
 func (*Growth) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{19}
+	return file_logv1_log_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Growth) GetJob() uint64 {
@@ -2143,7 +2534,7 @@ type Rebooking struct {
 
 func (x *Rebooking) Reset() {
 	*x = Rebooking{}
-	mi := &file_logv1_log_proto_msgTypes[20]
+	mi := &file_logv1_log_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2155,7 +2546,7 @@ func (x *Rebooking) String() string {
 func (*Rebooking) ProtoMessage() {}
 
 func (x *Rebooking) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[20]
+	mi := &file_logv1_log_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2168,7 +2559,7 @@ func (x *Rebooking) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rebooking.ProtoReflect.Descriptor instead.
 func (*Rebooking) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{20}
+	return file_logv1_log_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Rebooking) GetReservation() string {
@@ -2223,7 +2614,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_logv1_log_proto_msgTypes[21]
+	mi := &file_logv1_log_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2235,7 +2626,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[21]
+	mi := &file_logv1_log_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2248,7 +2639,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{21}
+	return file_logv1_log_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Placement) GetJob() uint64 {
@@ -2306,7 +2697,7 @@ type Slot struct {
 
 func (x *Slot) Reset() {
 	*x = Slot{}
-	mi := &file_logv1_log_proto_msgTypes[22]
+	mi := &file_logv1_log_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2318,7 +2709,7 @@ func (x *Slot) String() string {
 func (*Slot) ProtoMessage() {}
 
 func (x *Slot) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[22]
+	mi := &file_logv1_log_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2331,7 +2722,7 @@ func (x *Slot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slot.ProtoReflect.Descriptor instead.
 func (*Slot) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{22}
+	return file_logv1_log_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Slot) GetCluster() string {
@@ -2380,7 +2771,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_logv1_log_proto_msgTypes[23]
+	mi := &file_logv1_log_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2392,7 +2783,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[23]
+	mi := &file_logv1_log_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2405,7 +2796,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{23}
+	return file_logv1_log_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Hold) GetJob() uint64 {
@@ -2456,7 +2847,7 @@ type Victim struct {
 
 func (x *Victim) Reset() {
 	*x = Victim{}
-	mi := &file_logv1_log_proto_msgTypes[24]
+	mi := &file_logv1_log_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2468,7 +2859,7 @@ func (x *Victim) String() string {
 func (*Victim) ProtoMessage() {}
 
 func (x *Victim) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[24]
+	mi := &file_logv1_log_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2481,7 +2872,7 @@ func (x *Victim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Victim.ProtoReflect.Descriptor instead.
 func (*Victim) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{24}
+	return file_logv1_log_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Victim) GetJob() uint64 {
@@ -2512,7 +2903,7 @@ func (x *Victim) GetComeback() []*Slot {
 	return nil
 }
 
-// A job's time in a state is up: a pending one stops avoiding clusters, a starting one is aborted, a running one has
+// A job's time in a state is up: a pending one stops backing off or avoiding clusters, a starting one is aborted, a running one has
 // passed its time limit, and a finished one is pruned.
 type Expiry struct {
 	state protoimpl.MessageState   `protogen:"open.v1"`
@@ -2526,7 +2917,7 @@ type Expiry struct {
 
 func (x *Expiry) Reset() {
 	*x = Expiry{}
-	mi := &file_logv1_log_proto_msgTypes[25]
+	mi := &file_logv1_log_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2538,7 +2929,7 @@ func (x *Expiry) String() string {
 func (*Expiry) ProtoMessage() {}
 
 func (x *Expiry) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[25]
+	mi := &file_logv1_log_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2551,7 +2942,7 @@ func (x *Expiry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expiry.ProtoReflect.Descriptor instead.
 func (*Expiry) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{25}
+	return file_logv1_log_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Expiry) GetJob() uint64 {
@@ -2588,7 +2979,7 @@ type Agent struct {
 
 func (x *Agent) Reset() {
 	*x = Agent{}
-	mi := &file_logv1_log_proto_msgTypes[26]
+	mi := &file_logv1_log_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2600,7 +2991,7 @@ func (x *Agent) String() string {
 func (*Agent) ProtoMessage() {}
 
 func (x *Agent) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[26]
+	mi := &file_logv1_log_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2613,7 +3004,7 @@ func (x *Agent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Agent.ProtoReflect.Descriptor instead.
 func (*Agent) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{26}
+	return file_logv1_log_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Agent) GetId() string {
@@ -2645,7 +3036,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_logv1_log_proto_msgTypes[27]
+	mi := &file_logv1_log_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2657,7 +3048,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[27]
+	mi := &file_logv1_log_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2670,7 +3061,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{27}
+	return file_logv1_log_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Join) GetCluster() *musterv1.Cluster {
@@ -2704,7 +3095,7 @@ type Abilities struct {
 
 func (x *Abilities) Reset() {
 	*x = Abilities{}
-	mi := &file_logv1_log_proto_msgTypes[28]
+	mi := &file_logv1_log_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2716,7 +3107,7 @@ func (x *Abilities) String() string {
 func (*Abilities) ProtoMessage() {}
 
 func (x *Abilities) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[28]
+	mi := &file_logv1_log_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2729,7 +3120,7 @@ func (x *Abilities) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Abilities.ProtoReflect.Descriptor instead.
 func (*Abilities) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{28}
+	return file_logv1_log_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Abilities) GetAll() []Abilities_Ability {
@@ -2756,7 +3147,7 @@ type Inventory struct {
 
 func (x *Inventory) Reset() {
 	*x = Inventory{}
-	mi := &file_logv1_log_proto_msgTypes[29]
+	mi := &file_logv1_log_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2768,7 +3159,7 @@ func (x *Inventory) String() string {
 func (*Inventory) ProtoMessage() {}
 
 func (x *Inventory) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[29]
+	mi := &file_logv1_log_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2781,7 +3172,7 @@ func (x *Inventory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inventory.ProtoReflect.Descriptor instead.
 func (*Inventory) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{29}
+	return file_logv1_log_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Inventory) GetCluster() string {
@@ -2840,7 +3231,7 @@ type Silence struct {
 
 func (x *Silence) Reset() {
 	*x = Silence{}
-	mi := &file_logv1_log_proto_msgTypes[30]
+	mi := &file_logv1_log_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2852,7 +3243,7 @@ func (x *Silence) String() string {
 func (*Silence) ProtoMessage() {}
 
 func (x *Silence) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[30]
+	mi := &file_logv1_log_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2865,7 +3256,7 @@ func (x *Silence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Silence.ProtoReflect.Descriptor instead.
 func (*Silence) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{30}
+	return file_logv1_log_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Silence) GetCluster() string {
@@ -2900,7 +3291,7 @@ type Reports struct {
 
 func (x *Reports) Reset() {
 	*x = Reports{}
-	mi := &file_logv1_log_proto_msgTypes[31]
+	mi := &file_logv1_log_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2912,7 +3303,7 @@ func (x *Reports) String() string {
 func (*Reports) ProtoMessage() {}
 
 func (x *Reports) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[31]
+	mi := &file_logv1_log_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2925,7 +3316,7 @@ func (x *Reports) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reports.ProtoReflect.Descriptor instead.
 func (*Reports) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{31}
+	return file_logv1_log_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Reports) GetCluster() string {
@@ -2957,14 +3348,19 @@ type Report struct {
 	// With Prepared: where the first pod of a pod set can be reached, for each such pod in this piece.
 	Endpoints []*Endpoint `protobuf:"bytes,4,rep,name=endpoints,proto3" json:"endpoints,omitempty"`
 	// With Failing and Gone.
-	Outcome       *Outcome `protobuf:"bytes,5,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	Outcome *Outcome `protobuf:"bytes,5,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	// A bit for each pod set with endsJob whose pods in this piece have all exited 0 before they were told to stop. Like the
+	// progress, it only rises.
+	CompletedSets uint32 `protobuf:"varint,6,opt,name=completed_sets,json=completedSets,proto3" json:"completed_sets,omitempty"`
+	// With Prepared, for a gang that is told its hosts: the address of each pod of this piece, by rank.
+	Hosts         []string `protobuf:"bytes,7,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_logv1_log_proto_msgTypes[32]
+	mi := &file_logv1_log_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2976,7 +3372,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[32]
+	mi := &file_logv1_log_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2989,7 +3385,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{32}
+	return file_logv1_log_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Report) GetJob() uint64 {
@@ -3027,6 +3423,20 @@ func (x *Report) GetOutcome() *Outcome {
 	return nil
 }
 
+func (x *Report) GetCompletedSets() uint32 {
+	if x != nil {
+		return x.CompletedSets
+	}
+	return 0
+}
+
+func (x *Report) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
 type Endpoint struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	PodSet        int32                  `protobuf:"varint,1,opt,name=pod_set,json=podSet,proto3" json:"pod_set,omitempty"`
@@ -3038,7 +3448,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_logv1_log_proto_msgTypes[33]
+	mi := &file_logv1_log_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3050,7 +3460,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[33]
+	mi := &file_logv1_log_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3063,7 +3473,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{33}
+	return file_logv1_log_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Endpoint) GetPodSet() int32 {
@@ -3095,15 +3505,18 @@ type Outcome struct {
 	ExitCode *int32                 `protobuf:"varint,3,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
 	// The details as a code with arguments, from feature level 2 on.
 	Cause *musterv1.Cause `protobuf:"bytes,4,opt,name=cause,proto3" json:"cause,omitempty"`
-	// In an agent's report of Refused: the node that refused, if it was not the whole cluster.
-	Node          string `protobuf:"bytes,5,opt,name=node,proto3" json:"node,omitempty"`
+	// In an agent's report of Refused: the node that refused, if it was not the whole cluster. In a stored PodFailed: the
+	// pod's node as CLUSTER/NODE, if that is known.
+	Node string `protobuf:"bytes,5,opt,name=node,proto3" json:"node,omitempty"`
+	// With PodFailed: the pod that failed.
+	Rank          *int32 `protobuf:"varint,6,opt,name=rank,proto3,oneof" json:"rank,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_logv1_log_proto_msgTypes[34]
+	mi := &file_logv1_log_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3115,7 +3528,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[34]
+	mi := &file_logv1_log_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3128,7 +3541,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{34}
+	return file_logv1_log_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Outcome) GetReason() Outcome_Reason {
@@ -3166,8 +3579,15 @@ func (x *Outcome) GetNode() string {
 	return ""
 }
 
-// A snapshot is a header, then the tokens, retired tokens, keys, queues, clusters, nodes, reservations, jobs and receipts.
-// Ledgers and indexes are rebuilt from them.
+func (x *Outcome) GetRank() int32 {
+	if x != nil && x.Rank != nil {
+		return *x.Rank
+	}
+	return 0
+}
+
+// A snapshot is a header, then the tokens, retired tokens, keys, queues, clusters, nodes, reservations, jobs, dependencies,
+// nodes that are set aside, strikes and receipts. Ledgers and indexes are rebuilt from them.
 type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Kind:
@@ -3182,6 +3602,9 @@ type Record struct {
 	//	*Record_Token
 	//	*Record_Key
 	//	*Record_RetiredToken
+	//	*Record_Dependency
+	//	*Record_Strike
+	//	*Record_SetAside
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -3189,7 +3612,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_logv1_log_proto_msgTypes[35]
+	mi := &file_logv1_log_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3201,7 +3624,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[35]
+	mi := &file_logv1_log_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3214,7 +3637,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{35}
+	return file_logv1_log_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Record) GetKind() isRecord_Kind {
@@ -3314,6 +3737,33 @@ func (x *Record) GetRetiredToken() []byte {
 	return nil
 }
 
+func (x *Record) GetDependency() *DependencyRecord {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Dependency); ok {
+			return x.Dependency
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetStrike() *StrikeRecord {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Strike); ok {
+			return x.Strike
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetSetAside() *SetAside {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_SetAside); ok {
+			return x.SetAside
+		}
+	}
+	return nil
+}
+
 type isRecord_Kind interface {
 	isRecord_Kind()
 }
@@ -3359,6 +3809,18 @@ type Record_RetiredToken struct {
 	RetiredToken []byte `protobuf:"bytes,10,opt,name=retired_token,json=retiredToken,proto3,oneof"`
 }
 
+type Record_Dependency struct {
+	Dependency *DependencyRecord `protobuf:"bytes,11,opt,name=dependency,proto3,oneof"`
+}
+
+type Record_Strike struct {
+	Strike *StrikeRecord `protobuf:"bytes,12,opt,name=strike,proto3,oneof"`
+}
+
+type Record_SetAside struct {
+	SetAside *SetAside `protobuf:"bytes,13,opt,name=set_aside,json=setAside,proto3,oneof"`
+}
+
 func (*Record_Header) isRecord_Kind() {}
 
 func (*Record_Queue) isRecord_Kind() {}
@@ -3378,6 +3840,12 @@ func (*Record_Token) isRecord_Kind() {}
 func (*Record_Key) isRecord_Kind() {}
 
 func (*Record_RetiredToken) isRecord_Kind() {}
+
+func (*Record_Dependency) isRecord_Kind() {}
+
+func (*Record_Strike) isRecord_Kind() {}
+
+func (*Record_SetAside) isRecord_Kind() {}
 
 type HeaderRecord struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
@@ -3403,7 +3871,7 @@ type HeaderRecord struct {
 
 func (x *HeaderRecord) Reset() {
 	*x = HeaderRecord{}
-	mi := &file_logv1_log_proto_msgTypes[36]
+	mi := &file_logv1_log_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3415,7 +3883,7 @@ func (x *HeaderRecord) String() string {
 func (*HeaderRecord) ProtoMessage() {}
 
 func (x *HeaderRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[36]
+	mi := &file_logv1_log_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3428,7 +3896,7 @@ func (x *HeaderRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeaderRecord.ProtoReflect.Descriptor instead.
 func (*HeaderRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{36}
+	return file_logv1_log_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *HeaderRecord) GetIndex() uint64 {
@@ -3541,7 +4009,7 @@ type ReceiptRecord struct {
 
 func (x *ReceiptRecord) Reset() {
 	*x = ReceiptRecord{}
-	mi := &file_logv1_log_proto_msgTypes[37]
+	mi := &file_logv1_log_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3553,7 +4021,7 @@ func (x *ReceiptRecord) String() string {
 func (*ReceiptRecord) ProtoMessage() {}
 
 func (x *ReceiptRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[37]
+	mi := &file_logv1_log_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3566,7 +4034,7 @@ func (x *ReceiptRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceiptRecord.ProtoReflect.Descriptor instead.
 func (*ReceiptRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{37}
+	return file_logv1_log_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ReceiptRecord) GetPeriod() int64 {
@@ -3601,7 +4069,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_logv1_log_proto_msgTypes[38]
+	mi := &file_logv1_log_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3613,7 +4081,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[38]
+	mi := &file_logv1_log_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3626,7 +4094,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{38}
+	return file_logv1_log_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Receipt) GetApplied() []*musterv1.Applied {
@@ -3665,7 +4133,7 @@ type ClusterRecord struct {
 
 func (x *ClusterRecord) Reset() {
 	*x = ClusterRecord{}
-	mi := &file_logv1_log_proto_msgTypes[39]
+	mi := &file_logv1_log_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3677,7 +4145,7 @@ func (x *ClusterRecord) String() string {
 func (*ClusterRecord) ProtoMessage() {}
 
 func (x *ClusterRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[39]
+	mi := &file_logv1_log_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3690,7 +4158,7 @@ func (x *ClusterRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterRecord.ProtoReflect.Descriptor instead.
 func (*ClusterRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{39}
+	return file_logv1_log_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ClusterRecord) GetSpec() *musterv1.Cluster {
@@ -3797,15 +4265,25 @@ type JobRecord struct {
 	// It still waits for its reservation, or runs in it.
 	Booked bool `protobuf:"varint,14,opt,name=booked,proto3" json:"booked,omitempty"`
 	// Where it is to run in the slot that it waits for, from feature level 2 on.
-	BookedPlace   []*Slot    `protobuf:"bytes,20,rep,name=booked_place,json=bookedPlace,proto3" json:"booked_place,omitempty"`
-	Overlays      []*Overlay `protobuf:"bytes,21,rep,name=overlays,proto3" json:"overlays,omitempty"`
+	BookedPlace []*Slot    `protobuf:"bytes,20,rep,name=booked_place,json=bookedPlace,proto3" json:"booked_place,omitempty"`
+	Overlays    []*Overlay `protobuf:"bytes,21,rep,name=overlays,proto3" json:"overlays,omitempty"`
+	// The record is of tasks, and has no spec. They follow their array, and their ids follow its id.
+	Tasks      *TasksRecord `protobuf:"bytes,22,opt,name=tasks,proto3" json:"tasks,omitempty"`
+	Suspended  bool         `protobuf:"varint,23,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	BackingOff bool         `protobuf:"varint,24,opt,name=backing_off,json=backingOff,proto3" json:"backing_off,omitempty"`
+	// How many of its dependencies are not met.
+	Awaits       int32           `protobuf:"varint,25,opt,name=awaits,proto3" json:"awaits,omitempty"`
+	Eligible     int64           `protobuf:"varint,26,opt,name=eligible,proto3" json:"eligible,omitempty"`
+	CancelledFor *musterv1.Cause `protobuf:"bytes,27,opt,name=cancelled_for,json=cancelledFor,proto3" json:"cancelled_for,omitempty"`
+	// The nodes on which it has failed, each as CLUSTER/NODE, with commas between them.
+	FailedOn      string `protobuf:"bytes,28,opt,name=failed_on,json=failedOn,proto3" json:"failed_on,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JobRecord) Reset() {
 	*x = JobRecord{}
-	mi := &file_logv1_log_proto_msgTypes[40]
+	mi := &file_logv1_log_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3817,7 +4295,7 @@ func (x *JobRecord) String() string {
 func (*JobRecord) ProtoMessage() {}
 
 func (x *JobRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[40]
+	mi := &file_logv1_log_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3830,7 +4308,7 @@ func (x *JobRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRecord.ProtoReflect.Descriptor instead.
 func (*JobRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{40}
+	return file_logv1_log_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *JobRecord) GetId() uint64 {
@@ -3945,6 +4423,305 @@ func (x *JobRecord) GetOverlays() []*Overlay {
 	return nil
 }
 
+func (x *JobRecord) GetTasks() *TasksRecord {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
+func (x *JobRecord) GetSuspended() bool {
+	if x != nil {
+		return x.Suspended
+	}
+	return false
+}
+
+func (x *JobRecord) GetBackingOff() bool {
+	if x != nil {
+		return x.BackingOff
+	}
+	return false
+}
+
+func (x *JobRecord) GetAwaits() int32 {
+	if x != nil {
+		return x.Awaits
+	}
+	return 0
+}
+
+func (x *JobRecord) GetEligible() int64 {
+	if x != nil {
+		return x.Eligible
+	}
+	return 0
+}
+
+func (x *JobRecord) GetCancelledFor() *musterv1.Cause {
+	if x != nil {
+		return x.CancelledFor
+	}
+	return nil
+}
+
+func (x *JobRecord) GetFailedOn() string {
+	if x != nil {
+		return x.FailedOn
+	}
+	return ""
+}
+
+// One task, or a range of tasks that are alike and have no attempts.
+type TasksRecord struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Array uint64                 `protobuf:"varint,1,opt,name=array,proto3" json:"array,omitempty"`
+	// How many tasks before the record's id belong to it too.
+	More      int32 `protobuf:"varint,2,opt,name=more,proto3" json:"more,omitempty"`
+	Priority  int32 `protobuf:"varint,3,opt,name=priority,proto3" json:"priority,omitempty"`
+	TimeLimit int64 `protobuf:"varint,4,opt,name=time_limit,json=timeLimit,proto3" json:"time_limit,omitempty"`
+	Throttled bool  `protobuf:"varint,5,opt,name=throttled,proto3" json:"throttled,omitempty"`
+	// None of them has had more attempts than this, though no record of those is kept.
+	FoldedAttempts int32 `protobuf:"varint,6,opt,name=folded_attempts,json=foldedAttempts,proto3" json:"folded_attempts,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *TasksRecord) Reset() {
+	*x = TasksRecord{}
+	mi := &file_logv1_log_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TasksRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TasksRecord) ProtoMessage() {}
+
+func (x *TasksRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TasksRecord.ProtoReflect.Descriptor instead.
+func (*TasksRecord) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *TasksRecord) GetArray() uint64 {
+	if x != nil {
+		return x.Array
+	}
+	return 0
+}
+
+func (x *TasksRecord) GetMore() int32 {
+	if x != nil {
+		return x.More
+	}
+	return 0
+}
+
+func (x *TasksRecord) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *TasksRecord) GetTimeLimit() int64 {
+	if x != nil {
+		return x.TimeLimit
+	}
+	return 0
+}
+
+func (x *TasksRecord) GetThrottled() bool {
+	if x != nil {
+		return x.Throttled
+	}
+	return false
+}
+
+func (x *TasksRecord) GetFoldedAttempts() int32 {
+	if x != nil {
+		return x.FoldedAttempts
+	}
+	return 0
+}
+
+type DependencyRecord struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
+	On    uint64                 `protobuf:"varint,2,opt,name=on,proto3" json:"on,omitempty"`
+	Kind  DependencyRecord_Kind  `protobuf:"varint,3,opt,name=kind,proto3,enum=muster.log.v1.DependencyRecord_Kind" json:"kind,omitempty"`
+	// How the other job has ended, if it has.
+	Ended         musterv1.JobStatus_State `protobuf:"varint,4,opt,name=ended,proto3,enum=muster.v1.JobStatus_State" json:"ended,omitempty"`
+	Met           bool                     `protobuf:"varint,5,opt,name=met,proto3" json:"met,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DependencyRecord) Reset() {
+	*x = DependencyRecord{}
+	mi := &file_logv1_log_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DependencyRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DependencyRecord) ProtoMessage() {}
+
+func (x *DependencyRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DependencyRecord.ProtoReflect.Descriptor instead.
+func (*DependencyRecord) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{45}
+}
+
+func (x *DependencyRecord) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+func (x *DependencyRecord) GetOn() uint64 {
+	if x != nil {
+		return x.On
+	}
+	return 0
+}
+
+func (x *DependencyRecord) GetKind() DependencyRecord_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return DependencyRecord_After
+}
+
+func (x *DependencyRecord) GetEnded() musterv1.JobStatus_State {
+	if x != nil {
+		return x.Ended
+	}
+	return musterv1.JobStatus_State(0)
+}
+
+func (x *DependencyRecord) GetMet() bool {
+	if x != nil {
+		return x.Met
+	}
+	return false
+}
+
+// A job has failed on a node soon after its start.
+type StrikeRecord struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Node    string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	Job     uint64                 `protobuf:"varint,3,opt,name=job,proto3" json:"job,omitempty"`
+	Owner   string                 `protobuf:"bytes,4,opt,name=owner,proto3" json:"owner,omitempty"`
+	Time    int64                  `protobuf:"varint,5,opt,name=time,proto3" json:"time,omitempty"`
+	// For how many nanoseconds it had run.
+	Ran           int64 `protobuf:"varint,6,opt,name=ran,proto3" json:"ran,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StrikeRecord) Reset() {
+	*x = StrikeRecord{}
+	mi := &file_logv1_log_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StrikeRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StrikeRecord) ProtoMessage() {}
+
+func (x *StrikeRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StrikeRecord.ProtoReflect.Descriptor instead.
+func (*StrikeRecord) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{46}
+}
+
+func (x *StrikeRecord) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *StrikeRecord) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *StrikeRecord) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+func (x *StrikeRecord) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *StrikeRecord) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *StrikeRecord) GetRan() int64 {
+	if x != nil {
+		return x.Ran
+	}
+	return 0
+}
+
 type HoldRecord struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Slots    []*Slot                `protobuf:"bytes,1,rep,name=slots,proto3" json:"slots,omitempty"`
@@ -3958,7 +4735,7 @@ type HoldRecord struct {
 
 func (x *HoldRecord) Reset() {
 	*x = HoldRecord{}
-	mi := &file_logv1_log_proto_msgTypes[41]
+	mi := &file_logv1_log_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3970,7 +4747,7 @@ func (x *HoldRecord) String() string {
 func (*HoldRecord) ProtoMessage() {}
 
 func (x *HoldRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[41]
+	mi := &file_logv1_log_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3983,7 +4760,7 @@ func (x *HoldRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldRecord.ProtoReflect.Descriptor instead.
 func (*HoldRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{41}
+	return file_logv1_log_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *HoldRecord) GetSlots() []*Slot {
@@ -4036,7 +4813,7 @@ type AttemptRecord struct {
 
 func (x *AttemptRecord) Reset() {
 	*x = AttemptRecord{}
-	mi := &file_logv1_log_proto_msgTypes[42]
+	mi := &file_logv1_log_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4048,7 +4825,7 @@ func (x *AttemptRecord) String() string {
 func (*AttemptRecord) ProtoMessage() {}
 
 func (x *AttemptRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[42]
+	mi := &file_logv1_log_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4061,7 +4838,7 @@ func (x *AttemptRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptRecord.ProtoReflect.Descriptor instead.
 func (*AttemptRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{42}
+	return file_logv1_log_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *AttemptRecord) GetNumber() int32 {
@@ -4169,13 +4946,15 @@ type PieceRecord struct {
 	PreparedBy    *Agent                 `protobuf:"bytes,3,opt,name=prepared_by,json=preparedBy,proto3" json:"prepared_by,omitempty"`
 	Endpoints     []*Endpoint            `protobuf:"bytes,4,rep,name=endpoints,proto3" json:"endpoints,omitempty"`
 	Completed     bool                   `protobuf:"varint,5,opt,name=completed,proto3" json:"completed,omitempty"`
+	CompletedSets uint32                 `protobuf:"varint,6,opt,name=completed_sets,json=completedSets,proto3" json:"completed_sets,omitempty"`
+	Hosts         []string               `protobuf:"bytes,7,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PieceRecord) Reset() {
 	*x = PieceRecord{}
-	mi := &file_logv1_log_proto_msgTypes[43]
+	mi := &file_logv1_log_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4187,7 +4966,7 @@ func (x *PieceRecord) String() string {
 func (*PieceRecord) ProtoMessage() {}
 
 func (x *PieceRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[43]
+	mi := &file_logv1_log_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4200,7 +4979,7 @@ func (x *PieceRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PieceRecord.ProtoReflect.Descriptor instead.
 func (*PieceRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{43}
+	return file_logv1_log_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *PieceRecord) GetCluster() string {
@@ -4238,6 +5017,20 @@ func (x *PieceRecord) GetCompleted() bool {
 	return false
 }
 
+func (x *PieceRecord) GetCompletedSets() uint32 {
+	if x != nil {
+		return x.CompletedSets
+	}
+	return 0
+}
+
+func (x *PieceRecord) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
 type ReservationRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -4253,7 +5046,7 @@ type ReservationRecord struct {
 
 func (x *ReservationRecord) Reset() {
 	*x = ReservationRecord{}
-	mi := &file_logv1_log_proto_msgTypes[44]
+	mi := &file_logv1_log_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4265,7 +5058,7 @@ func (x *ReservationRecord) String() string {
 func (*ReservationRecord) ProtoMessage() {}
 
 func (x *ReservationRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[44]
+	mi := &file_logv1_log_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4278,7 +5071,7 @@ func (x *ReservationRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationRecord.ProtoReflect.Descriptor instead.
 func (*ReservationRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{44}
+	return file_logv1_log_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ReservationRecord) GetId() uint64 {
@@ -4341,7 +5134,7 @@ type SeriesRecord struct {
 
 func (x *SeriesRecord) Reset() {
 	*x = SeriesRecord{}
-	mi := &file_logv1_log_proto_msgTypes[45]
+	mi := &file_logv1_log_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4353,7 +5146,7 @@ func (x *SeriesRecord) String() string {
 func (*SeriesRecord) ProtoMessage() {}
 
 func (x *SeriesRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[45]
+	mi := &file_logv1_log_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4366,7 +5159,7 @@ func (x *SeriesRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SeriesRecord.ProtoReflect.Descriptor instead.
 func (*SeriesRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{45}
+	return file_logv1_log_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *SeriesRecord) GetFirst() int32 {
@@ -4423,7 +5216,7 @@ type AllocationRecord struct {
 
 func (x *AllocationRecord) Reset() {
 	*x = AllocationRecord{}
-	mi := &file_logv1_log_proto_msgTypes[46]
+	mi := &file_logv1_log_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4435,7 +5228,7 @@ func (x *AllocationRecord) String() string {
 func (*AllocationRecord) ProtoMessage() {}
 
 func (x *AllocationRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[46]
+	mi := &file_logv1_log_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4448,7 +5241,7 @@ func (x *AllocationRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocationRecord.ProtoReflect.Descriptor instead.
 func (*AllocationRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{46}
+	return file_logv1_log_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *AllocationRecord) GetStage() int32 {
@@ -4493,7 +5286,7 @@ type TokenRecord struct {
 
 func (x *TokenRecord) Reset() {
 	*x = TokenRecord{}
-	mi := &file_logv1_log_proto_msgTypes[47]
+	mi := &file_logv1_log_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4505,7 +5298,7 @@ func (x *TokenRecord) String() string {
 func (*TokenRecord) ProtoMessage() {}
 
 func (x *TokenRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[47]
+	mi := &file_logv1_log_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4518,7 +5311,7 @@ func (x *TokenRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenRecord.ProtoReflect.Descriptor instead.
 func (*TokenRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{47}
+	return file_logv1_log_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *TokenRecord) GetName() string {
@@ -4567,7 +5360,7 @@ var File_logv1_log_proto protoreflect.FileDescriptor
 
 const file_logv1_log_proto_rawDesc = "" +
 	"\n" +
-	"\x0flogv1/log.proto\x12\rmuster.log.v1\x1a\x14musterv1/admin.proto\x1a\x18musterv1/documents.proto\"\xe1\a\n" +
+	"\x0flogv1/log.proto\x12\rmuster.log.v1\x1a\x14musterv1/admin.proto\x1a\x18musterv1/documents.proto\"\x9f\b\n" +
 	"\aCommand\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x14\n" +
 	"\x05owner\x18\x1e \x01(\tR\x05owner\x12\x18\n" +
@@ -4593,12 +5386,14 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\n" +
 	"checkpoint\x18\x11 \x01(\v2\x19.muster.log.v1.CheckpointH\x00R\n" +
 	"checkpoint\x12.\n" +
-	"\arefusal\x18\x12 \x01(\v2\x12.muster.v1.RefusalH\x00R\arefusalB\x04\n" +
+	"\arefusal\x18\x12 \x01(\v2\x12.muster.v1.RefusalH\x00R\arefusal\x12<\n" +
+	"\vchange_jobs\x18\x13 \x01(\v2\x19.muster.log.v1.ChangeJobsH\x00R\n" +
+	"changeJobsB\x04\n" +
 	"\x02op\"&\n" +
 	"\x04Lead\x12\x1e\n" +
 	"\n" +
 	"federation\x18\x01 \x01(\tR\n" +
-	"federation\"\xb4\x02\n" +
+	"federation\"\xbb\x03\n" +
 	"\x06Submit\x12\x14\n" +
 	"\x05rerun\x18\x01 \x01(\bR\x05rerun\x121\n" +
 	"\tdocuments\x18\x02 \x03(\v2\x13.muster.v1.DocumentR\tdocuments\x12$\n" +
@@ -4606,7 +5401,12 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x0emax_queue_jobs\x18\x04 \x01(\x03R\fmaxQueueJobs\x12;\n" +
 	"\vresolutions\x18\x05 \x03(\v2\x19.muster.log.v1.ResolutionR\vresolutions\x12\"\n" +
 	"\rmax_owner_mib\x18\x06 \x01(\x03R\vmaxOwnerMib\x124\n" +
-	"\x16max_owner_reservations\x18\a \x01(\x03R\x14maxOwnerReservations\"\xdb\x01\n" +
+	"\x16max_owner_reservations\x18\a \x01(\x03R\x14maxOwnerReservations\x12F\n" +
+	"\vothers_jobs\x18\b \x03(\v2%.muster.log.v1.Submit.OthersJobsEntryR\n" +
+	"othersJobs\x1a=\n" +
+	"\x0fOthersJobsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xdb\x01\n" +
 	"\n" +
 	"Resolution\x12\x1a\n" +
 	"\bdocument\x18\x01 \x01(\x05R\bdocument\x122\n" +
@@ -4653,7 +5453,31 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x06effect\x18\x04 \x01(\tR\x06effect\"N\n" +
 	"\x06Cancel\x122\n" +
 	"\bselector\x18\x01 \x01(\v2\x16.muster.v1.JobSelectorR\bselector\x12\x10\n" +
-	"\x03now\x18\x02 \x01(\bR\x03now\"\xaa\x01\n" +
+	"\x03now\x18\x02 \x01(\bR\x03now\"\xcf\x02\n" +
+	"\n" +
+	"ChangeJobs\x122\n" +
+	"\bselector\x18\x01 \x01(\v2\x16.muster.v1.JobSelectorR\bselector\x128\n" +
+	"\x06action\x18\x02 \x01(\x0e2 .muster.log.v1.ChangeJobs.ActionR\x06action\x120\n" +
+	"\x06update\x18\x03 \x01(\v2\x18.muster.log.v1.JobUpdateR\x06update\x12$\n" +
+	"\x0emax_owner_jobs\x18\x04 \x01(\x03R\fmaxOwnerJobs\x12$\n" +
+	"\x0emax_queue_jobs\x18\x05 \x01(\x03R\fmaxQueueJobs\x12\x16\n" +
+	"\x06queues\x18\x06 \x03(\tR\x06queues\"=\n" +
+	"\x06Action\x12\n" +
+	"\n" +
+	"\x06Update\x10\x00\x12\v\n" +
+	"\aSuspend\x10\x01\x12\r\n" +
+	"\tUnsuspend\x10\x02\x12\v\n" +
+	"\aRequeue\x10\x03\"\xbf\x01\n" +
+	"\tJobUpdate\x12\x1f\n" +
+	"\bpriority\x18\x01 \x01(\x05H\x00R\bpriority\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"time_limit\x18\x02 \x01(\tH\x01R\ttimeLimit\x88\x01\x01\x12\x19\n" +
+	"\x05queue\x18\x03 \x01(\tH\x02R\x05queue\x88\x01\x01\x12\x1f\n" +
+	"\bparallel\x18\x04 \x01(\x05H\x03R\bparallel\x88\x01\x01B\v\n" +
+	"\t_priorityB\r\n" +
+	"\v_time_limitB\b\n" +
+	"\x06_queueB\v\n" +
+	"\t_parallel\"\xaa\x01\n" +
 	"\x06Delete\x12\x12\n" +
 	"\x03job\x18\x01 \x01(\tH\x00R\x03job\x12\x16\n" +
 	"\x05queue\x18\x02 \x01(\tH\x00R\x05queue\x12\x1a\n" +
@@ -4678,7 +5502,7 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x05Raise\x12\x14\n" +
 	"\x05level\x18\x01 \x01(\rR\x05level\"\f\n" +
 	"\n" +
-	"Checkpoint\"\x9d\x02\n" +
+	"Checkpoint\"\xfc\x02\n" +
 	"\x04Plan\x128\n" +
 	"\n" +
 	"placements\x18\x01 \x03(\v2\x18.muster.log.v1.PlacementR\n" +
@@ -4689,7 +5513,16 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\n" +
 	"rebookings\x18\x05 \x03(\v2\x18.muster.log.v1.RebookingR\n" +
 	"rebookings\x12/\n" +
-	"\agrowths\x18\x06 \x03(\v2\x15.muster.log.v1.GrowthR\agrowths\"_\n" +
+	"\agrowths\x18\x06 \x03(\v2\x15.muster.log.v1.GrowthR\agrowths\x126\n" +
+	"\n" +
+	"set_asides\x18\a \x03(\v2\x17.muster.log.v1.SetAsideR\tsetAsides\x12%\n" +
+	"\x0eforget_strikes\x18\b \x01(\x03R\rforgetStrikes\"x\n" +
+	"\bSetAside\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\x12\x14\n" +
+	"\x05owner\x18\x03 \x01(\tR\x05owner\x12\x14\n" +
+	"\x05until\x18\x04 \x01(\x03R\x05until\x12\x12\n" +
+	"\x04jobs\x18\x05 \x01(\x05R\x04jobs\"_\n" +
 	"\x06Growth\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12)\n" +
@@ -4760,9 +5593,9 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x04Join\x12,\n" +
 	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\acluster\x12*\n" +
 	"\x05agent\x18\x02 \x01(\v2\x14.muster.log.v1.AgentR\x05agent\x126\n" +
-	"\tabilities\x18\x03 \x01(\v2\x18.muster.log.v1.AbilitiesR\tabilities\"\xf9\x01\n" +
+	"\tabilities\x18\x03 \x01(\v2\x18.muster.log.v1.AbilitiesR\tabilities\"\x93\x02\n" +
 	"\tAbilities\x122\n" +
-	"\x03all\x18\x01 \x03(\x0e2 .muster.log.v1.Abilities.AbilityR\x03all\"\xb7\x01\n" +
+	"\x03all\x18\x01 \x03(\x0e2 .muster.log.v1.Abilities.AbilityR\x03all\"\xd1\x01\n" +
 	"\aAbility\x12\v\n" +
 	"\aUnknown\x10\x00\x12\x10\n" +
 	"\fHostCommands\x10\x01\x12\n" +
@@ -4778,7 +5611,9 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x06Events\x10\b\x12\x14\n" +
 	"\x10DynamicResources\x10\t\x12\r\n" +
 	"\tGraceCuts\x10\n" +
-	"\"\xc0\x01\n" +
+	"\x12\t\n" +
+	"\x05Tasks\x10\v\x12\r\n" +
+	"\tLaunchers\x10\f\"\xc0\x01\n" +
 	"\tInventory\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12*\n" +
 	"\x05agent\x18\x02 \x01(\v2\x14.muster.log.v1.AgentR\x05agent\x12!\n" +
@@ -4793,23 +5628,26 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\aReports\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12*\n" +
 	"\x05agent\x18\x02 \x01(\v2\x14.muster.log.v1.AgentR\x05agent\x12/\n" +
-	"\areports\x18\x03 \x03(\v2\x15.muster.log.v1.ReportR\areports\"\xd2\x01\n" +
+	"\areports\x18\x03 \x03(\v2\x15.muster.log.v1.ReportR\areports\"\x8f\x02\n" +
 	"\x06Report\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x123\n" +
 	"\bprogress\x18\x03 \x01(\x0e2\x17.muster.log.v1.ProgressR\bprogress\x125\n" +
 	"\tendpoints\x18\x04 \x03(\v2\x17.muster.log.v1.EndpointR\tendpoints\x120\n" +
-	"\aoutcome\x18\x05 \x01(\v2\x16.muster.log.v1.OutcomeR\aoutcome\"K\n" +
+	"\aoutcome\x18\x05 \x01(\v2\x16.muster.log.v1.OutcomeR\aoutcome\x12%\n" +
+	"\x0ecompleted_sets\x18\x06 \x01(\rR\rcompletedSets\x12\x14\n" +
+	"\x05hosts\x18\a \x03(\tR\x05hosts\"K\n" +
 	"\bEndpoint\x12\x17\n" +
 	"\apod_set\x18\x01 \x01(\x05R\x06podSet\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
-	"\x04port\x18\x03 \x01(\x05R\x04port\"\xfd\x02\n" +
+	"\x04port\x18\x03 \x01(\x05R\x04port\"\xae\x03\n" +
 	"\aOutcome\x125\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1d.muster.log.v1.Outcome.ReasonR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12 \n" +
 	"\texit_code\x18\x03 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12&\n" +
 	"\x05cause\x18\x04 \x01(\v2\x10.muster.v1.CauseR\x05cause\x12\x12\n" +
-	"\x04node\x18\x05 \x01(\tR\x04node\"\xb4\x01\n" +
+	"\x04node\x18\x05 \x01(\tR\x04node\x12\x17\n" +
+	"\x04rank\x18\x06 \x01(\x05H\x01R\x04rank\x88\x01\x01\"\xc3\x01\n" +
 	"\x06Reason\x12\b\n" +
 	"\x04Lost\x10\x00\x12\r\n" +
 	"\tCompleted\x10\x01\x12\r\n" +
@@ -4823,9 +5661,11 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\aEvicted\x10\t\x12\r\n" +
 	"\tPreempted\x10\n" +
 	"\x12\v\n" +
-	"\aResized\x10\vB\f\n" +
+	"\aResized\x10\v\x12\r\n" +
+	"\tSuspended\x10\fB\f\n" +
 	"\n" +
-	"_exit_code\"\x85\x04\n" +
+	"_exit_codeB\a\n" +
+	"\x05_rank\"\xb7\x05\n" +
 	"\x06Record\x125\n" +
 	"\x06header\x18\x01 \x01(\v2\x1b.muster.log.v1.HeaderRecordH\x00R\x06header\x12(\n" +
 	"\x05queue\x18\x02 \x01(\v2\x10.muster.v1.QueueH\x00R\x05queue\x128\n" +
@@ -4837,7 +5677,12 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x05token\x18\b \x01(\v2\x1a.muster.log.v1.TokenRecordH\x00R\x05token\x12(\n" +
 	"\x03key\x18\t \x01(\v2\x14.muster.log.v1.EnrolH\x00R\x03key\x12%\n" +
 	"\rretired_token\x18\n" +
-	" \x01(\fH\x00R\fretiredTokenB\x06\n" +
+	" \x01(\fH\x00R\fretiredToken\x12A\n" +
+	"\n" +
+	"dependency\x18\v \x01(\v2\x1f.muster.log.v1.DependencyRecordH\x00R\n" +
+	"dependency\x125\n" +
+	"\x06strike\x18\f \x01(\v2\x1b.muster.log.v1.StrikeRecordH\x00R\x06strike\x126\n" +
+	"\tset_aside\x18\r \x01(\v2\x17.muster.log.v1.SetAsideH\x00R\bsetAsideB\x06\n" +
 	"\x04kind\"\xaa\x03\n" +
 	"\fHeaderRecord\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
@@ -4878,7 +5723,7 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\acordons\x18\n" +
 	" \x03(\tR\acordons\x12\x18\n" +
 	"\aproblem\x18\v \x01(\tR\aproblem\x126\n" +
-	"\tabilities\x18\f \x01(\v2\x18.muster.log.v1.AbilitiesR\tabilities\"\xab\x04\n" +
+	"\tabilities\x18\f \x01(\v2\x18.muster.log.v1.AbilitiesR\tabilities\"\xa4\x06\n" +
 	"\tJobRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x12\n" +
@@ -4897,7 +5742,40 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x04hold\x18\r \x01(\v2\x19.muster.log.v1.HoldRecordR\x04hold\x12\x16\n" +
 	"\x06booked\x18\x0e \x01(\bR\x06booked\x126\n" +
 	"\fbooked_place\x18\x14 \x03(\v2\x13.muster.log.v1.SlotR\vbookedPlace\x122\n" +
-	"\boverlays\x18\x15 \x03(\v2\x16.muster.log.v1.OverlayR\boverlays\"\x81\x01\n" +
+	"\boverlays\x18\x15 \x03(\v2\x16.muster.log.v1.OverlayR\boverlays\x120\n" +
+	"\x05tasks\x18\x16 \x01(\v2\x1a.muster.log.v1.TasksRecordR\x05tasks\x12\x1c\n" +
+	"\tsuspended\x18\x17 \x01(\bR\tsuspended\x12\x1f\n" +
+	"\vbacking_off\x18\x18 \x01(\bR\n" +
+	"backingOff\x12\x16\n" +
+	"\x06awaits\x18\x19 \x01(\x05R\x06awaits\x12\x1a\n" +
+	"\beligible\x18\x1a \x01(\x03R\beligible\x125\n" +
+	"\rcancelled_for\x18\x1b \x01(\v2\x10.muster.v1.CauseR\fcancelledFor\x12\x1b\n" +
+	"\tfailed_on\x18\x1c \x01(\tR\bfailedOn\"\xb9\x01\n" +
+	"\vTasksRecord\x12\x14\n" +
+	"\x05array\x18\x01 \x01(\x04R\x05array\x12\x12\n" +
+	"\x04more\x18\x02 \x01(\x05R\x04more\x12\x1a\n" +
+	"\bpriority\x18\x03 \x01(\x05R\bpriority\x12\x1d\n" +
+	"\n" +
+	"time_limit\x18\x04 \x01(\x03R\ttimeLimit\x12\x1c\n" +
+	"\tthrottled\x18\x05 \x01(\bR\tthrottled\x12'\n" +
+	"\x0ffolded_attempts\x18\x06 \x01(\x05R\x0efoldedAttempts\"\xe5\x01\n" +
+	"\x10DependencyRecord\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x0e\n" +
+	"\x02on\x18\x02 \x01(\x04R\x02on\x128\n" +
+	"\x04kind\x18\x03 \x01(\x0e2$.muster.log.v1.DependencyRecord.KindR\x04kind\x120\n" +
+	"\x05ended\x18\x04 \x01(\x0e2\x1a.muster.v1.JobStatus.StateR\x05ended\x12\x10\n" +
+	"\x03met\x18\x05 \x01(\bR\x03met\"1\n" +
+	"\x04Kind\x12\t\n" +
+	"\x05After\x10\x00\x12\f\n" +
+	"\bAfterAny\x10\x01\x12\x10\n" +
+	"\fAfterFailure\x10\x02\"\x8a\x01\n" +
+	"\fStrikeRecord\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\x12\x10\n" +
+	"\x03job\x18\x03 \x01(\x04R\x03job\x12\x14\n" +
+	"\x05owner\x18\x04 \x01(\tR\x05owner\x12\x12\n" +
+	"\x04time\x18\x05 \x01(\x03R\x04time\x12\x10\n" +
+	"\x03ran\x18\x06 \x01(\x03R\x03ran\"\x81\x01\n" +
 	"\n" +
 	"HoldRecord\x12)\n" +
 	"\x05slots\x18\x01 \x03(\v2\x13.muster.log.v1.SlotR\x05slots\x12\x14\n" +
@@ -4919,14 +5797,16 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\fbooked_until\x18\v \x01(\x03R\vbookedUntil\x12\x1b\n" +
 	"\tgrace_cut\x18\f \x01(\x03R\bgraceCut\x12.\n" +
 	"\x03why\x18\r \x01(\x0e2\x1c.muster.log.v1.Placement.WhyR\x03why\x12\x12\n" +
-	"\x04lent\x18\x0e \x01(\bR\x04lent\"\xe8\x01\n" +
+	"\x04lent\x18\x0e \x01(\bR\x04lent\"\xa5\x02\n" +
 	"\vPieceRecord\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x123\n" +
 	"\bprogress\x18\x02 \x01(\x0e2\x17.muster.log.v1.ProgressR\bprogress\x125\n" +
 	"\vprepared_by\x18\x03 \x01(\v2\x14.muster.log.v1.AgentR\n" +
 	"preparedBy\x125\n" +
 	"\tendpoints\x18\x04 \x03(\v2\x17.muster.log.v1.EndpointR\tendpoints\x12\x1c\n" +
-	"\tcompleted\x18\x05 \x01(\bR\tcompleted\"\xc4\x01\n" +
+	"\tcompleted\x18\x05 \x01(\bR\tcompleted\x12%\n" +
+	"\x0ecompleted_sets\x18\x06 \x01(\rR\rcompletedSets\x12\x14\n" +
+	"\x05hosts\x18\a \x03(\tR\x05hosts\"\xc4\x01\n" +
 	"\x11ReservationRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12*\n" +
@@ -4979,177 +5859,199 @@ func file_logv1_log_proto_rawDescGZIP() []byte {
 	return file_logv1_log_proto_rawDescData
 }
 
-var file_logv1_log_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
-var file_logv1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
+var file_logv1_log_proto_enumTypes = make([]protoimpl.EnumInfo, 10)
+var file_logv1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 56)
 var file_logv1_log_proto_goTypes = []any{
 	(Progress)(0),                       // 0: muster.log.v1.Progress
 	(Privilege_Kind)(0),                 // 1: muster.log.v1.Privilege.Kind
-	(Rebooking_Result)(0),               // 2: muster.log.v1.Rebooking.Result
-	(Placement_Why)(0),                  // 3: muster.log.v1.Placement.Why
-	(Victim_Ground)(0),                  // 4: muster.log.v1.Victim.Ground
-	(Abilities_Ability)(0),              // 5: muster.log.v1.Abilities.Ability
-	(Outcome_Reason)(0),                 // 6: muster.log.v1.Outcome.Reason
-	(SeriesRecord_Standing)(0),          // 7: muster.log.v1.SeriesRecord.Standing
-	(*Command)(nil),                     // 8: muster.log.v1.Command
-	(*Lead)(nil),                        // 9: muster.log.v1.Lead
-	(*Submit)(nil),                      // 10: muster.log.v1.Submit
-	(*Resolution)(nil),                  // 11: muster.log.v1.Resolution
-	(*Overlay)(nil),                     // 12: muster.log.v1.Overlay
-	(*NodeTerm)(nil),                    // 13: muster.log.v1.NodeTerm
-	(*LabelRequirement)(nil),            // 14: muster.log.v1.LabelRequirement
-	(*Privilege)(nil),                   // 15: muster.log.v1.Privilege
-	(*Toleration)(nil),                  // 16: muster.log.v1.Toleration
-	(*Cancel)(nil),                      // 17: muster.log.v1.Cancel
-	(*Delete)(nil),                      // 18: muster.log.v1.Delete
-	(*CreateToken)(nil),                 // 19: muster.log.v1.CreateToken
-	(*Enrol)(nil),                       // 20: muster.log.v1.Enrol
-	(*Cordon)(nil),                      // 21: muster.log.v1.Cordon
-	(*Restore)(nil),                     // 22: muster.log.v1.Restore
-	(*Resume)(nil),                      // 23: muster.log.v1.Resume
-	(*Raise)(nil),                       // 24: muster.log.v1.Raise
-	(*Checkpoint)(nil),                  // 25: muster.log.v1.Checkpoint
-	(*Plan)(nil),                        // 26: muster.log.v1.Plan
-	(*Growth)(nil),                      // 27: muster.log.v1.Growth
-	(*Rebooking)(nil),                   // 28: muster.log.v1.Rebooking
-	(*Placement)(nil),                   // 29: muster.log.v1.Placement
-	(*Slot)(nil),                        // 30: muster.log.v1.Slot
-	(*Hold)(nil),                        // 31: muster.log.v1.Hold
-	(*Victim)(nil),                      // 32: muster.log.v1.Victim
-	(*Expiry)(nil),                      // 33: muster.log.v1.Expiry
-	(*Agent)(nil),                       // 34: muster.log.v1.Agent
-	(*Join)(nil),                        // 35: muster.log.v1.Join
-	(*Abilities)(nil),                   // 36: muster.log.v1.Abilities
-	(*Inventory)(nil),                   // 37: muster.log.v1.Inventory
-	(*Silence)(nil),                     // 38: muster.log.v1.Silence
-	(*Reports)(nil),                     // 39: muster.log.v1.Reports
-	(*Report)(nil),                      // 40: muster.log.v1.Report
-	(*Endpoint)(nil),                    // 41: muster.log.v1.Endpoint
-	(*Outcome)(nil),                     // 42: muster.log.v1.Outcome
-	(*Record)(nil),                      // 43: muster.log.v1.Record
-	(*HeaderRecord)(nil),                // 44: muster.log.v1.HeaderRecord
-	(*ReceiptRecord)(nil),               // 45: muster.log.v1.ReceiptRecord
-	(*Receipt)(nil),                     // 46: muster.log.v1.Receipt
-	(*ClusterRecord)(nil),               // 47: muster.log.v1.ClusterRecord
-	(*JobRecord)(nil),                   // 48: muster.log.v1.JobRecord
-	(*HoldRecord)(nil),                  // 49: muster.log.v1.HoldRecord
-	(*AttemptRecord)(nil),               // 50: muster.log.v1.AttemptRecord
-	(*PieceRecord)(nil),                 // 51: muster.log.v1.PieceRecord
-	(*ReservationRecord)(nil),           // 52: muster.log.v1.ReservationRecord
-	(*SeriesRecord)(nil),                // 53: muster.log.v1.SeriesRecord
-	(*AllocationRecord)(nil),            // 54: muster.log.v1.AllocationRecord
-	(*TokenRecord)(nil),                 // 55: muster.log.v1.TokenRecord
-	nil,                                 // 56: muster.log.v1.Overlay.RequestsEntry
-	(*musterv1.Refusal)(nil),            // 57: muster.v1.Refusal
-	(*musterv1.Document)(nil),           // 58: muster.v1.Document
-	(*musterv1.JobSelector)(nil),        // 59: muster.v1.JobSelector
-	(*musterv1.CreateTokenRequest)(nil), // 60: muster.v1.CreateTokenRequest
-	(musterv1.CordonRequest_Action)(0),  // 61: muster.v1.CordonRequest.Action
-	(musterv1.JobStatus_State)(0),       // 62: muster.v1.JobStatus.State
-	(*musterv1.Cluster)(nil),            // 63: muster.v1.Cluster
-	(*musterv1.Node)(nil),               // 64: muster.v1.Node
-	(*musterv1.Cause)(nil),              // 65: muster.v1.Cause
-	(*musterv1.Queue)(nil),              // 66: muster.v1.Queue
-	(*musterv1.Applied)(nil),            // 67: muster.v1.Applied
-	(*musterv1.Reservation)(nil),        // 68: muster.v1.Reservation
+	(ChangeJobs_Action)(0),              // 2: muster.log.v1.ChangeJobs.Action
+	(Rebooking_Result)(0),               // 3: muster.log.v1.Rebooking.Result
+	(Placement_Why)(0),                  // 4: muster.log.v1.Placement.Why
+	(Victim_Ground)(0),                  // 5: muster.log.v1.Victim.Ground
+	(Abilities_Ability)(0),              // 6: muster.log.v1.Abilities.Ability
+	(Outcome_Reason)(0),                 // 7: muster.log.v1.Outcome.Reason
+	(DependencyRecord_Kind)(0),          // 8: muster.log.v1.DependencyRecord.Kind
+	(SeriesRecord_Standing)(0),          // 9: muster.log.v1.SeriesRecord.Standing
+	(*Command)(nil),                     // 10: muster.log.v1.Command
+	(*Lead)(nil),                        // 11: muster.log.v1.Lead
+	(*Submit)(nil),                      // 12: muster.log.v1.Submit
+	(*Resolution)(nil),                  // 13: muster.log.v1.Resolution
+	(*Overlay)(nil),                     // 14: muster.log.v1.Overlay
+	(*NodeTerm)(nil),                    // 15: muster.log.v1.NodeTerm
+	(*LabelRequirement)(nil),            // 16: muster.log.v1.LabelRequirement
+	(*Privilege)(nil),                   // 17: muster.log.v1.Privilege
+	(*Toleration)(nil),                  // 18: muster.log.v1.Toleration
+	(*Cancel)(nil),                      // 19: muster.log.v1.Cancel
+	(*ChangeJobs)(nil),                  // 20: muster.log.v1.ChangeJobs
+	(*JobUpdate)(nil),                   // 21: muster.log.v1.JobUpdate
+	(*Delete)(nil),                      // 22: muster.log.v1.Delete
+	(*CreateToken)(nil),                 // 23: muster.log.v1.CreateToken
+	(*Enrol)(nil),                       // 24: muster.log.v1.Enrol
+	(*Cordon)(nil),                      // 25: muster.log.v1.Cordon
+	(*Restore)(nil),                     // 26: muster.log.v1.Restore
+	(*Resume)(nil),                      // 27: muster.log.v1.Resume
+	(*Raise)(nil),                       // 28: muster.log.v1.Raise
+	(*Checkpoint)(nil),                  // 29: muster.log.v1.Checkpoint
+	(*Plan)(nil),                        // 30: muster.log.v1.Plan
+	(*SetAside)(nil),                    // 31: muster.log.v1.SetAside
+	(*Growth)(nil),                      // 32: muster.log.v1.Growth
+	(*Rebooking)(nil),                   // 33: muster.log.v1.Rebooking
+	(*Placement)(nil),                   // 34: muster.log.v1.Placement
+	(*Slot)(nil),                        // 35: muster.log.v1.Slot
+	(*Hold)(nil),                        // 36: muster.log.v1.Hold
+	(*Victim)(nil),                      // 37: muster.log.v1.Victim
+	(*Expiry)(nil),                      // 38: muster.log.v1.Expiry
+	(*Agent)(nil),                       // 39: muster.log.v1.Agent
+	(*Join)(nil),                        // 40: muster.log.v1.Join
+	(*Abilities)(nil),                   // 41: muster.log.v1.Abilities
+	(*Inventory)(nil),                   // 42: muster.log.v1.Inventory
+	(*Silence)(nil),                     // 43: muster.log.v1.Silence
+	(*Reports)(nil),                     // 44: muster.log.v1.Reports
+	(*Report)(nil),                      // 45: muster.log.v1.Report
+	(*Endpoint)(nil),                    // 46: muster.log.v1.Endpoint
+	(*Outcome)(nil),                     // 47: muster.log.v1.Outcome
+	(*Record)(nil),                      // 48: muster.log.v1.Record
+	(*HeaderRecord)(nil),                // 49: muster.log.v1.HeaderRecord
+	(*ReceiptRecord)(nil),               // 50: muster.log.v1.ReceiptRecord
+	(*Receipt)(nil),                     // 51: muster.log.v1.Receipt
+	(*ClusterRecord)(nil),               // 52: muster.log.v1.ClusterRecord
+	(*JobRecord)(nil),                   // 53: muster.log.v1.JobRecord
+	(*TasksRecord)(nil),                 // 54: muster.log.v1.TasksRecord
+	(*DependencyRecord)(nil),            // 55: muster.log.v1.DependencyRecord
+	(*StrikeRecord)(nil),                // 56: muster.log.v1.StrikeRecord
+	(*HoldRecord)(nil),                  // 57: muster.log.v1.HoldRecord
+	(*AttemptRecord)(nil),               // 58: muster.log.v1.AttemptRecord
+	(*PieceRecord)(nil),                 // 59: muster.log.v1.PieceRecord
+	(*ReservationRecord)(nil),           // 60: muster.log.v1.ReservationRecord
+	(*SeriesRecord)(nil),                // 61: muster.log.v1.SeriesRecord
+	(*AllocationRecord)(nil),            // 62: muster.log.v1.AllocationRecord
+	(*TokenRecord)(nil),                 // 63: muster.log.v1.TokenRecord
+	nil,                                 // 64: muster.log.v1.Submit.OthersJobsEntry
+	nil,                                 // 65: muster.log.v1.Overlay.RequestsEntry
+	(*musterv1.Refusal)(nil),            // 66: muster.v1.Refusal
+	(*musterv1.Document)(nil),           // 67: muster.v1.Document
+	(*musterv1.JobSelector)(nil),        // 68: muster.v1.JobSelector
+	(*musterv1.CreateTokenRequest)(nil), // 69: muster.v1.CreateTokenRequest
+	(musterv1.CordonRequest_Action)(0),  // 70: muster.v1.CordonRequest.Action
+	(musterv1.JobStatus_State)(0),       // 71: muster.v1.JobStatus.State
+	(*musterv1.Cluster)(nil),            // 72: muster.v1.Cluster
+	(*musterv1.Node)(nil),               // 73: muster.v1.Node
+	(*musterv1.Cause)(nil),              // 74: muster.v1.Cause
+	(*musterv1.Queue)(nil),              // 75: muster.v1.Queue
+	(*musterv1.Applied)(nil),            // 76: muster.v1.Applied
+	(*musterv1.Reservation)(nil),        // 77: muster.v1.Reservation
 }
 var file_logv1_log_proto_depIdxs = []int32{
-	9,  // 0: muster.log.v1.Command.lead:type_name -> muster.log.v1.Lead
-	10, // 1: muster.log.v1.Command.submit:type_name -> muster.log.v1.Submit
-	17, // 2: muster.log.v1.Command.cancel:type_name -> muster.log.v1.Cancel
-	18, // 3: muster.log.v1.Command.delete:type_name -> muster.log.v1.Delete
-	26, // 4: muster.log.v1.Command.plan:type_name -> muster.log.v1.Plan
-	35, // 5: muster.log.v1.Command.join:type_name -> muster.log.v1.Join
-	37, // 6: muster.log.v1.Command.inventory:type_name -> muster.log.v1.Inventory
-	39, // 7: muster.log.v1.Command.reports:type_name -> muster.log.v1.Reports
-	38, // 8: muster.log.v1.Command.silence:type_name -> muster.log.v1.Silence
-	21, // 9: muster.log.v1.Command.cordon:type_name -> muster.log.v1.Cordon
-	22, // 10: muster.log.v1.Command.restore:type_name -> muster.log.v1.Restore
-	23, // 11: muster.log.v1.Command.resume:type_name -> muster.log.v1.Resume
-	24, // 12: muster.log.v1.Command.raise:type_name -> muster.log.v1.Raise
-	19, // 13: muster.log.v1.Command.create_token:type_name -> muster.log.v1.CreateToken
-	20, // 14: muster.log.v1.Command.enrol:type_name -> muster.log.v1.Enrol
-	25, // 15: muster.log.v1.Command.checkpoint:type_name -> muster.log.v1.Checkpoint
-	57, // 16: muster.log.v1.Command.refusal:type_name -> muster.v1.Refusal
-	58, // 17: muster.log.v1.Submit.documents:type_name -> muster.v1.Document
-	11, // 18: muster.log.v1.Submit.resolutions:type_name -> muster.log.v1.Resolution
-	12, // 19: muster.log.v1.Resolution.overlays:type_name -> muster.log.v1.Overlay
-	53, // 20: muster.log.v1.Resolution.series:type_name -> muster.log.v1.SeriesRecord
-	56, // 21: muster.log.v1.Overlay.requests:type_name -> muster.log.v1.Overlay.RequestsEntry
-	16, // 22: muster.log.v1.Overlay.tolerations:type_name -> muster.log.v1.Toleration
-	13, // 23: muster.log.v1.Overlay.node_affinity:type_name -> muster.log.v1.NodeTerm
-	15, // 24: muster.log.v1.Overlay.privileges:type_name -> muster.log.v1.Privilege
-	36, // 25: muster.log.v1.Overlay.needs:type_name -> muster.log.v1.Abilities
-	14, // 26: muster.log.v1.NodeTerm.requirements:type_name -> muster.log.v1.LabelRequirement
-	1,  // 27: muster.log.v1.Privilege.kind:type_name -> muster.log.v1.Privilege.Kind
-	59, // 28: muster.log.v1.Cancel.selector:type_name -> muster.v1.JobSelector
-	60, // 29: muster.log.v1.CreateToken.request:type_name -> muster.v1.CreateTokenRequest
-	61, // 30: muster.log.v1.Cordon.action:type_name -> muster.v1.CordonRequest.Action
-	29, // 31: muster.log.v1.Plan.placements:type_name -> muster.log.v1.Placement
-	33, // 32: muster.log.v1.Plan.expiries:type_name -> muster.log.v1.Expiry
-	31, // 33: muster.log.v1.Plan.holds:type_name -> muster.log.v1.Hold
-	28, // 34: muster.log.v1.Plan.rebookings:type_name -> muster.log.v1.Rebooking
-	27, // 35: muster.log.v1.Plan.growths:type_name -> muster.log.v1.Growth
-	30, // 36: muster.log.v1.Growth.slots:type_name -> muster.log.v1.Slot
-	2,  // 37: muster.log.v1.Rebooking.result:type_name -> muster.log.v1.Rebooking.Result
-	53, // 38: muster.log.v1.Rebooking.series:type_name -> muster.log.v1.SeriesRecord
-	30, // 39: muster.log.v1.Placement.slots:type_name -> muster.log.v1.Slot
-	3,  // 40: muster.log.v1.Placement.why:type_name -> muster.log.v1.Placement.Why
-	30, // 41: muster.log.v1.Hold.slots:type_name -> muster.log.v1.Slot
-	32, // 42: muster.log.v1.Hold.victims:type_name -> muster.log.v1.Victim
-	4,  // 43: muster.log.v1.Victim.ground:type_name -> muster.log.v1.Victim.Ground
-	30, // 44: muster.log.v1.Victim.comeback:type_name -> muster.log.v1.Slot
-	62, // 45: muster.log.v1.Expiry.state:type_name -> muster.v1.JobStatus.State
-	63, // 46: muster.log.v1.Join.cluster:type_name -> muster.v1.Cluster
-	34, // 47: muster.log.v1.Join.agent:type_name -> muster.log.v1.Agent
-	36, // 48: muster.log.v1.Join.abilities:type_name -> muster.log.v1.Abilities
-	5,  // 49: muster.log.v1.Abilities.all:type_name -> muster.log.v1.Abilities.Ability
-	34, // 50: muster.log.v1.Inventory.agent:type_name -> muster.log.v1.Agent
-	64, // 51: muster.log.v1.Inventory.put:type_name -> muster.v1.Node
-	34, // 52: muster.log.v1.Reports.agent:type_name -> muster.log.v1.Agent
-	40, // 53: muster.log.v1.Reports.reports:type_name -> muster.log.v1.Report
-	0,  // 54: muster.log.v1.Report.progress:type_name -> muster.log.v1.Progress
-	41, // 55: muster.log.v1.Report.endpoints:type_name -> muster.log.v1.Endpoint
-	42, // 56: muster.log.v1.Report.outcome:type_name -> muster.log.v1.Outcome
-	6,  // 57: muster.log.v1.Outcome.reason:type_name -> muster.log.v1.Outcome.Reason
-	65, // 58: muster.log.v1.Outcome.cause:type_name -> muster.v1.Cause
-	44, // 59: muster.log.v1.Record.header:type_name -> muster.log.v1.HeaderRecord
-	66, // 60: muster.log.v1.Record.queue:type_name -> muster.v1.Queue
-	47, // 61: muster.log.v1.Record.cluster:type_name -> muster.log.v1.ClusterRecord
-	64, // 62: muster.log.v1.Record.node:type_name -> muster.v1.Node
-	48, // 63: muster.log.v1.Record.job:type_name -> muster.log.v1.JobRecord
-	45, // 64: muster.log.v1.Record.receipt:type_name -> muster.log.v1.ReceiptRecord
-	52, // 65: muster.log.v1.Record.reservation:type_name -> muster.log.v1.ReservationRecord
-	55, // 66: muster.log.v1.Record.token:type_name -> muster.log.v1.TokenRecord
-	20, // 67: muster.log.v1.Record.key:type_name -> muster.log.v1.Enrol
-	67, // 68: muster.log.v1.Receipt.applied:type_name -> muster.v1.Applied
-	57, // 69: muster.log.v1.Receipt.refusal:type_name -> muster.v1.Refusal
-	63, // 70: muster.log.v1.ClusterRecord.spec:type_name -> muster.v1.Cluster
-	34, // 71: muster.log.v1.ClusterRecord.agent:type_name -> muster.log.v1.Agent
-	36, // 72: muster.log.v1.ClusterRecord.abilities:type_name -> muster.log.v1.Abilities
-	62, // 73: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
-	50, // 74: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
-	49, // 75: muster.log.v1.JobRecord.hold:type_name -> muster.log.v1.HoldRecord
-	30, // 76: muster.log.v1.JobRecord.booked_place:type_name -> muster.log.v1.Slot
-	12, // 77: muster.log.v1.JobRecord.overlays:type_name -> muster.log.v1.Overlay
-	30, // 78: muster.log.v1.HoldRecord.slots:type_name -> muster.log.v1.Slot
-	30, // 79: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
-	51, // 80: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
-	42, // 81: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
-	3,  // 82: muster.log.v1.AttemptRecord.why:type_name -> muster.log.v1.Placement.Why
-	0,  // 83: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
-	34, // 84: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
-	41, // 85: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
-	68, // 86: muster.log.v1.ReservationRecord.spec:type_name -> muster.v1.Reservation
-	53, // 87: muster.log.v1.ReservationRecord.series:type_name -> muster.log.v1.SeriesRecord
-	7,  // 88: muster.log.v1.SeriesRecord.standing:type_name -> muster.log.v1.SeriesRecord.Standing
-	54, // 89: muster.log.v1.SeriesRecord.allocations:type_name -> muster.log.v1.AllocationRecord
-	65, // 90: muster.log.v1.SeriesRecord.lost_to:type_name -> muster.v1.Cause
-	30, // 91: muster.log.v1.AllocationRecord.slots:type_name -> muster.log.v1.Slot
-	92, // [92:92] is the sub-list for method output_type
-	92, // [92:92] is the sub-list for method input_type
-	92, // [92:92] is the sub-list for extension type_name
-	92, // [92:92] is the sub-list for extension extendee
-	0,  // [0:92] is the sub-list for field type_name
+	11,  // 0: muster.log.v1.Command.lead:type_name -> muster.log.v1.Lead
+	12,  // 1: muster.log.v1.Command.submit:type_name -> muster.log.v1.Submit
+	19,  // 2: muster.log.v1.Command.cancel:type_name -> muster.log.v1.Cancel
+	22,  // 3: muster.log.v1.Command.delete:type_name -> muster.log.v1.Delete
+	30,  // 4: muster.log.v1.Command.plan:type_name -> muster.log.v1.Plan
+	40,  // 5: muster.log.v1.Command.join:type_name -> muster.log.v1.Join
+	42,  // 6: muster.log.v1.Command.inventory:type_name -> muster.log.v1.Inventory
+	44,  // 7: muster.log.v1.Command.reports:type_name -> muster.log.v1.Reports
+	43,  // 8: muster.log.v1.Command.silence:type_name -> muster.log.v1.Silence
+	25,  // 9: muster.log.v1.Command.cordon:type_name -> muster.log.v1.Cordon
+	26,  // 10: muster.log.v1.Command.restore:type_name -> muster.log.v1.Restore
+	27,  // 11: muster.log.v1.Command.resume:type_name -> muster.log.v1.Resume
+	28,  // 12: muster.log.v1.Command.raise:type_name -> muster.log.v1.Raise
+	23,  // 13: muster.log.v1.Command.create_token:type_name -> muster.log.v1.CreateToken
+	24,  // 14: muster.log.v1.Command.enrol:type_name -> muster.log.v1.Enrol
+	29,  // 15: muster.log.v1.Command.checkpoint:type_name -> muster.log.v1.Checkpoint
+	66,  // 16: muster.log.v1.Command.refusal:type_name -> muster.v1.Refusal
+	20,  // 17: muster.log.v1.Command.change_jobs:type_name -> muster.log.v1.ChangeJobs
+	67,  // 18: muster.log.v1.Submit.documents:type_name -> muster.v1.Document
+	13,  // 19: muster.log.v1.Submit.resolutions:type_name -> muster.log.v1.Resolution
+	64,  // 20: muster.log.v1.Submit.others_jobs:type_name -> muster.log.v1.Submit.OthersJobsEntry
+	14,  // 21: muster.log.v1.Resolution.overlays:type_name -> muster.log.v1.Overlay
+	61,  // 22: muster.log.v1.Resolution.series:type_name -> muster.log.v1.SeriesRecord
+	65,  // 23: muster.log.v1.Overlay.requests:type_name -> muster.log.v1.Overlay.RequestsEntry
+	18,  // 24: muster.log.v1.Overlay.tolerations:type_name -> muster.log.v1.Toleration
+	15,  // 25: muster.log.v1.Overlay.node_affinity:type_name -> muster.log.v1.NodeTerm
+	17,  // 26: muster.log.v1.Overlay.privileges:type_name -> muster.log.v1.Privilege
+	41,  // 27: muster.log.v1.Overlay.needs:type_name -> muster.log.v1.Abilities
+	16,  // 28: muster.log.v1.NodeTerm.requirements:type_name -> muster.log.v1.LabelRequirement
+	1,   // 29: muster.log.v1.Privilege.kind:type_name -> muster.log.v1.Privilege.Kind
+	68,  // 30: muster.log.v1.Cancel.selector:type_name -> muster.v1.JobSelector
+	68,  // 31: muster.log.v1.ChangeJobs.selector:type_name -> muster.v1.JobSelector
+	2,   // 32: muster.log.v1.ChangeJobs.action:type_name -> muster.log.v1.ChangeJobs.Action
+	21,  // 33: muster.log.v1.ChangeJobs.update:type_name -> muster.log.v1.JobUpdate
+	69,  // 34: muster.log.v1.CreateToken.request:type_name -> muster.v1.CreateTokenRequest
+	70,  // 35: muster.log.v1.Cordon.action:type_name -> muster.v1.CordonRequest.Action
+	34,  // 36: muster.log.v1.Plan.placements:type_name -> muster.log.v1.Placement
+	38,  // 37: muster.log.v1.Plan.expiries:type_name -> muster.log.v1.Expiry
+	36,  // 38: muster.log.v1.Plan.holds:type_name -> muster.log.v1.Hold
+	33,  // 39: muster.log.v1.Plan.rebookings:type_name -> muster.log.v1.Rebooking
+	32,  // 40: muster.log.v1.Plan.growths:type_name -> muster.log.v1.Growth
+	31,  // 41: muster.log.v1.Plan.set_asides:type_name -> muster.log.v1.SetAside
+	35,  // 42: muster.log.v1.Growth.slots:type_name -> muster.log.v1.Slot
+	3,   // 43: muster.log.v1.Rebooking.result:type_name -> muster.log.v1.Rebooking.Result
+	61,  // 44: muster.log.v1.Rebooking.series:type_name -> muster.log.v1.SeriesRecord
+	35,  // 45: muster.log.v1.Placement.slots:type_name -> muster.log.v1.Slot
+	4,   // 46: muster.log.v1.Placement.why:type_name -> muster.log.v1.Placement.Why
+	35,  // 47: muster.log.v1.Hold.slots:type_name -> muster.log.v1.Slot
+	37,  // 48: muster.log.v1.Hold.victims:type_name -> muster.log.v1.Victim
+	5,   // 49: muster.log.v1.Victim.ground:type_name -> muster.log.v1.Victim.Ground
+	35,  // 50: muster.log.v1.Victim.comeback:type_name -> muster.log.v1.Slot
+	71,  // 51: muster.log.v1.Expiry.state:type_name -> muster.v1.JobStatus.State
+	72,  // 52: muster.log.v1.Join.cluster:type_name -> muster.v1.Cluster
+	39,  // 53: muster.log.v1.Join.agent:type_name -> muster.log.v1.Agent
+	41,  // 54: muster.log.v1.Join.abilities:type_name -> muster.log.v1.Abilities
+	6,   // 55: muster.log.v1.Abilities.all:type_name -> muster.log.v1.Abilities.Ability
+	39,  // 56: muster.log.v1.Inventory.agent:type_name -> muster.log.v1.Agent
+	73,  // 57: muster.log.v1.Inventory.put:type_name -> muster.v1.Node
+	39,  // 58: muster.log.v1.Reports.agent:type_name -> muster.log.v1.Agent
+	45,  // 59: muster.log.v1.Reports.reports:type_name -> muster.log.v1.Report
+	0,   // 60: muster.log.v1.Report.progress:type_name -> muster.log.v1.Progress
+	46,  // 61: muster.log.v1.Report.endpoints:type_name -> muster.log.v1.Endpoint
+	47,  // 62: muster.log.v1.Report.outcome:type_name -> muster.log.v1.Outcome
+	7,   // 63: muster.log.v1.Outcome.reason:type_name -> muster.log.v1.Outcome.Reason
+	74,  // 64: muster.log.v1.Outcome.cause:type_name -> muster.v1.Cause
+	49,  // 65: muster.log.v1.Record.header:type_name -> muster.log.v1.HeaderRecord
+	75,  // 66: muster.log.v1.Record.queue:type_name -> muster.v1.Queue
+	52,  // 67: muster.log.v1.Record.cluster:type_name -> muster.log.v1.ClusterRecord
+	73,  // 68: muster.log.v1.Record.node:type_name -> muster.v1.Node
+	53,  // 69: muster.log.v1.Record.job:type_name -> muster.log.v1.JobRecord
+	50,  // 70: muster.log.v1.Record.receipt:type_name -> muster.log.v1.ReceiptRecord
+	60,  // 71: muster.log.v1.Record.reservation:type_name -> muster.log.v1.ReservationRecord
+	63,  // 72: muster.log.v1.Record.token:type_name -> muster.log.v1.TokenRecord
+	24,  // 73: muster.log.v1.Record.key:type_name -> muster.log.v1.Enrol
+	55,  // 74: muster.log.v1.Record.dependency:type_name -> muster.log.v1.DependencyRecord
+	56,  // 75: muster.log.v1.Record.strike:type_name -> muster.log.v1.StrikeRecord
+	31,  // 76: muster.log.v1.Record.set_aside:type_name -> muster.log.v1.SetAside
+	76,  // 77: muster.log.v1.Receipt.applied:type_name -> muster.v1.Applied
+	66,  // 78: muster.log.v1.Receipt.refusal:type_name -> muster.v1.Refusal
+	72,  // 79: muster.log.v1.ClusterRecord.spec:type_name -> muster.v1.Cluster
+	39,  // 80: muster.log.v1.ClusterRecord.agent:type_name -> muster.log.v1.Agent
+	41,  // 81: muster.log.v1.ClusterRecord.abilities:type_name -> muster.log.v1.Abilities
+	71,  // 82: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
+	58,  // 83: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
+	57,  // 84: muster.log.v1.JobRecord.hold:type_name -> muster.log.v1.HoldRecord
+	35,  // 85: muster.log.v1.JobRecord.booked_place:type_name -> muster.log.v1.Slot
+	14,  // 86: muster.log.v1.JobRecord.overlays:type_name -> muster.log.v1.Overlay
+	54,  // 87: muster.log.v1.JobRecord.tasks:type_name -> muster.log.v1.TasksRecord
+	74,  // 88: muster.log.v1.JobRecord.cancelled_for:type_name -> muster.v1.Cause
+	8,   // 89: muster.log.v1.DependencyRecord.kind:type_name -> muster.log.v1.DependencyRecord.Kind
+	71,  // 90: muster.log.v1.DependencyRecord.ended:type_name -> muster.v1.JobStatus.State
+	35,  // 91: muster.log.v1.HoldRecord.slots:type_name -> muster.log.v1.Slot
+	35,  // 92: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
+	59,  // 93: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
+	47,  // 94: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
+	4,   // 95: muster.log.v1.AttemptRecord.why:type_name -> muster.log.v1.Placement.Why
+	0,   // 96: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
+	39,  // 97: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
+	46,  // 98: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
+	77,  // 99: muster.log.v1.ReservationRecord.spec:type_name -> muster.v1.Reservation
+	61,  // 100: muster.log.v1.ReservationRecord.series:type_name -> muster.log.v1.SeriesRecord
+	9,   // 101: muster.log.v1.SeriesRecord.standing:type_name -> muster.log.v1.SeriesRecord.Standing
+	62,  // 102: muster.log.v1.SeriesRecord.allocations:type_name -> muster.log.v1.AllocationRecord
+	74,  // 103: muster.log.v1.SeriesRecord.lost_to:type_name -> muster.v1.Cause
+	35,  // 104: muster.log.v1.AllocationRecord.slots:type_name -> muster.log.v1.Slot
+	105, // [105:105] is the sub-list for method output_type
+	105, // [105:105] is the sub-list for method input_type
+	105, // [105:105] is the sub-list for extension type_name
+	105, // [105:105] is the sub-list for extension extendee
+	0,   // [0:105] is the sub-list for field type_name
 }
 
 func init() { file_logv1_log_proto_init() }
@@ -5175,16 +6077,18 @@ func file_logv1_log_proto_init() {
 		(*Command_Enrol)(nil),
 		(*Command_Checkpoint)(nil),
 		(*Command_Refusal)(nil),
+		(*Command_ChangeJobs)(nil),
 	}
-	file_logv1_log_proto_msgTypes[10].OneofWrappers = []any{
+	file_logv1_log_proto_msgTypes[11].OneofWrappers = []any{}
+	file_logv1_log_proto_msgTypes[12].OneofWrappers = []any{
 		(*Delete_Job)(nil),
 		(*Delete_Queue)(nil),
 		(*Delete_Cluster)(nil),
 		(*Delete_Reservation)(nil),
 		(*Delete_Token)(nil),
 	}
-	file_logv1_log_proto_msgTypes[34].OneofWrappers = []any{}
-	file_logv1_log_proto_msgTypes[35].OneofWrappers = []any{
+	file_logv1_log_proto_msgTypes[37].OneofWrappers = []any{}
+	file_logv1_log_proto_msgTypes[38].OneofWrappers = []any{
 		(*Record_Header)(nil),
 		(*Record_Queue)(nil),
 		(*Record_Cluster)(nil),
@@ -5195,14 +6099,17 @@ func file_logv1_log_proto_init() {
 		(*Record_Token)(nil),
 		(*Record_Key)(nil),
 		(*Record_RetiredToken)(nil),
+		(*Record_Dependency)(nil),
+		(*Record_Strike)(nil),
+		(*Record_SetAside)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_logv1_log_proto_rawDesc), len(file_logv1_log_proto_rawDesc)),
-			NumEnums:      8,
-			NumMessages:   49,
+			NumEnums:      10,
+			NumMessages:   56,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

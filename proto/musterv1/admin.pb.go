@@ -177,7 +177,7 @@ func (x CordonRequest_Action) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use CordonRequest_Action.Descriptor instead.
 func (CordonRequest_Action) EnumDescriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{35, 0}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{40, 0}
 }
 
 type Refusal struct {
@@ -669,6 +669,11 @@ type Explanation struct {
 	Preemption string `protobuf:"bytes,7,opt,name=preemption,proto3" json:"preemption,omitempty"`
 	// Why it runs below its full size, if it does.
 	Growth string `protobuf:"bytes,15,opt,name=growth,proto3" json:"growth,omitempty"`
+	// For an array: how its tasks stand. If some wait, the rest of the explanation is that of the next one.
+	Tasks string `protobuf:"bytes,16,opt,name=tasks,proto3" json:"tasks,omitempty"`
+	// The jobs that it comes after, and the first 100 of those that come after it.
+	Dependencies []*Dependency `protobuf:"bytes,17,rep,name=dependencies,proto3" json:"dependencies,omitempty"`
+	Dependants   []*Dependency `protobuf:"bytes,18,rep,name=dependants,proto3" json:"dependants,omitempty"`
 	// The rest is for a job that waits.
 	Clusters []*Obstacle `protobuf:"bytes,8,rep,name=clusters,proto3" json:"clusters,omitempty"`
 	// The jobs of its queue whose turns come first: how many, and the first few.
@@ -772,6 +777,27 @@ func (x *Explanation) GetGrowth() string {
 	return ""
 }
 
+func (x *Explanation) GetTasks() string {
+	if x != nil {
+		return x.Tasks
+	}
+	return ""
+}
+
+func (x *Explanation) GetDependencies() []*Dependency {
+	if x != nil {
+		return x.Dependencies
+	}
+	return nil
+}
+
+func (x *Explanation) GetDependants() []*Dependency {
+	if x != nil {
+		return x.Dependants
+	}
+	return nil
+}
+
 func (x *Explanation) GetClusters() []*Obstacle {
 	if x != nil {
 		return x.Clusters
@@ -821,6 +847,77 @@ func (x *Explanation) GetObjections() []*Objection {
 	return nil
 }
 
+// One job's coming after another.
+type Dependency struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The other job. One that is no longer kept has only its id, and no state.
+	Job   *JobRef         `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	State JobStatus_State `protobuf:"varint,2,opt,name=state,proto3,enum=muster.v1.JobStatus_State" json:"state,omitempty"`
+	// "after", "afterAny" or "afterFailure".
+	Field         string `protobuf:"bytes,3,opt,name=field,proto3" json:"field,omitempty"`
+	Met           bool   `protobuf:"varint,4,opt,name=met,proto3" json:"met,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Dependency) Reset() {
+	*x = Dependency{}
+	mi := &file_musterv1_admin_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Dependency) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Dependency) ProtoMessage() {}
+
+func (x *Dependency) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Dependency.ProtoReflect.Descriptor instead.
+func (*Dependency) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Dependency) GetJob() *JobRef {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+func (x *Dependency) GetState() JobStatus_State {
+	if x != nil {
+		return x.State
+	}
+	return JobStatus_Unknown
+}
+
+func (x *Dependency) GetField() string {
+	if x != nil {
+		return x.Field
+	}
+	return ""
+}
+
+func (x *Dependency) GetMet() bool {
+	if x != nil {
+		return x.Met
+	}
+	return false
+}
+
 // A rule that keeps a job from evicting others.
 type Objection struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -835,7 +932,7 @@ type Objection struct {
 
 func (x *Objection) Reset() {
 	*x = Objection{}
-	mi := &file_musterv1_admin_proto_msgTypes[8]
+	mi := &file_musterv1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -847,7 +944,7 @@ func (x *Objection) String() string {
 func (*Objection) ProtoMessage() {}
 
 func (x *Objection) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[8]
+	mi := &file_musterv1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -860,7 +957,7 @@ func (x *Objection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Objection.ProtoReflect.Descriptor instead.
 func (*Objection) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{8}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Objection) GetClaim() string {
@@ -894,7 +991,7 @@ type JobRef struct {
 
 func (x *JobRef) Reset() {
 	*x = JobRef{}
-	mi := &file_musterv1_admin_proto_msgTypes[9]
+	mi := &file_musterv1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -906,7 +1003,7 @@ func (x *JobRef) String() string {
 func (*JobRef) ProtoMessage() {}
 
 func (x *JobRef) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[9]
+	mi := &file_musterv1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -919,7 +1016,7 @@ func (x *JobRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRef.ProtoReflect.Descriptor instead.
 func (*JobRef) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{9}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *JobRef) GetName() string {
@@ -949,7 +1046,7 @@ type Obstacle struct {
 
 func (x *Obstacle) Reset() {
 	*x = Obstacle{}
-	mi := &file_musterv1_admin_proto_msgTypes[10]
+	mi := &file_musterv1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -961,7 +1058,7 @@ func (x *Obstacle) String() string {
 func (*Obstacle) ProtoMessage() {}
 
 func (x *Obstacle) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[10]
+	mi := &file_musterv1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -974,7 +1071,7 @@ func (x *Obstacle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Obstacle.ProtoReflect.Descriptor instead.
 func (*Obstacle) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{10}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Obstacle) GetCluster() string {
@@ -1013,7 +1110,7 @@ type Remedy struct {
 
 func (x *Remedy) Reset() {
 	*x = Remedy{}
-	mi := &file_musterv1_admin_proto_msgTypes[11]
+	mi := &file_musterv1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1025,7 +1122,7 @@ func (x *Remedy) String() string {
 func (*Remedy) ProtoMessage() {}
 
 func (x *Remedy) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[11]
+	mi := &file_musterv1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1038,7 +1135,7 @@ func (x *Remedy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remedy.ProtoReflect.Descriptor instead.
 func (*Remedy) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{11}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Remedy) GetMessage() string {
@@ -1091,7 +1188,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_musterv1_admin_proto_msgTypes[12]
+	mi := &file_musterv1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1103,7 +1200,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[12]
+	mi := &file_musterv1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1116,7 +1213,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{12}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Edit) GetKind() string {
@@ -1165,7 +1262,7 @@ type DeleteRequest struct {
 
 func (x *DeleteRequest) Reset() {
 	*x = DeleteRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[13]
+	mi := &file_musterv1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1177,7 +1274,7 @@ func (x *DeleteRequest) String() string {
 func (*DeleteRequest) ProtoMessage() {}
 
 func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[13]
+	mi := &file_musterv1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1190,7 +1287,7 @@ func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{13}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *DeleteRequest) GetKind() isDeleteRequest_Kind {
@@ -1294,7 +1391,7 @@ type DeleteResponse struct {
 
 func (x *DeleteResponse) Reset() {
 	*x = DeleteResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[14]
+	mi := &file_musterv1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1306,7 +1403,7 @@ func (x *DeleteResponse) String() string {
 func (*DeleteResponse) ProtoMessage() {}
 
 func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[14]
+	mi := &file_musterv1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1319,7 +1416,7 @@ func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteResponse.ProtoReflect.Descriptor instead.
 func (*DeleteResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{14}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 // Selects the jobs that meet every condition given.
@@ -1335,7 +1432,7 @@ type JobSelector struct {
 
 func (x *JobSelector) Reset() {
 	*x = JobSelector{}
-	mi := &file_musterv1_admin_proto_msgTypes[15]
+	mi := &file_musterv1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1347,7 +1444,7 @@ func (x *JobSelector) String() string {
 func (*JobSelector) ProtoMessage() {}
 
 func (x *JobSelector) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[15]
+	mi := &file_musterv1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1360,7 +1457,7 @@ func (x *JobSelector) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobSelector.ProtoReflect.Descriptor instead.
 func (*JobSelector) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{15}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *JobSelector) GetJobs() []string {
@@ -1384,6 +1481,50 @@ func (x *JobSelector) GetLabels() map[string]string {
 	return nil
 }
 
+type GetJobRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetJobRequest) Reset() {
+	*x = GetJobRequest{}
+	mi := &file_musterv1_admin_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetJobRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetJobRequest) ProtoMessage() {}
+
+func (x *GetJobRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetJobRequest.ProtoReflect.Descriptor instead.
+func (*GetJobRequest) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *GetJobRequest) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
 type ListJobsRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Selector  *JobSelector           `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
@@ -1392,17 +1533,21 @@ type ListJobsRequest struct {
 	PageSize int32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// These narrow the selection: to any of some states, to an owner, and to the jobs that have some text in their name or
 	// for their id.
-	States        []JobStatus_State `protobuf:"varint,4,rep,packed,name=states,proto3,enum=muster.v1.JobStatus_State" json:"states,omitempty"`
-	Owner         string            `protobuf:"bytes,5,opt,name=owner,proto3" json:"owner,omitempty"`
-	Search        string            `protobuf:"bytes,6,opt,name=search,proto3" json:"search,omitempty"`
-	NewestFirst   bool              `protobuf:"varint,7,opt,name=newest_first,json=newestFirst,proto3" json:"newest_first,omitempty"`
+	States      []JobStatus_State `protobuf:"varint,4,rep,packed,name=states,proto3,enum=muster.v1.JobStatus_State" json:"states,omitempty"`
+	Owner       string            `protobuf:"bytes,5,opt,name=owner,proto3" json:"owner,omitempty"`
+	Search      string            `protobuf:"bytes,6,opt,name=search,proto3" json:"search,omitempty"`
+	NewestFirst bool              `protobuf:"varint,7,opt,name=newest_first,json=newestFirst,proto3" json:"newest_first,omitempty"`
+	// Only the caller's own jobs.
+	Mine bool `protobuf:"varint,8,opt,name=mine,proto3" json:"mine,omitempty"`
+	// List the tasks of each array in its place.
+	Tasks         bool `protobuf:"varint,9,opt,name=tasks,proto3" json:"tasks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListJobsRequest) Reset() {
 	*x = ListJobsRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[16]
+	mi := &file_musterv1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1414,7 +1559,7 @@ func (x *ListJobsRequest) String() string {
 func (*ListJobsRequest) ProtoMessage() {}
 
 func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[16]
+	mi := &file_musterv1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1427,7 +1572,7 @@ func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobsRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{16}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListJobsRequest) GetSelector() *JobSelector {
@@ -1479,6 +1624,20 @@ func (x *ListJobsRequest) GetNewestFirst() bool {
 	return false
 }
 
+func (x *ListJobsRequest) GetMine() bool {
+	if x != nil {
+		return x.Mine
+	}
+	return false
+}
+
+func (x *ListJobsRequest) GetTasks() bool {
+	if x != nil {
+		return x.Tasks
+	}
+	return false
+}
+
 type ListRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Only this one; NotFound if there is none.
@@ -1492,7 +1651,7 @@ type ListRequest struct {
 
 func (x *ListRequest) Reset() {
 	*x = ListRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[17]
+	mi := &file_musterv1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1504,7 +1663,7 @@ func (x *ListRequest) String() string {
 func (*ListRequest) ProtoMessage() {}
 
 func (x *ListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[17]
+	mi := &file_musterv1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1517,7 +1676,7 @@ func (x *ListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
 func (*ListRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{17}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListRequest) GetName() string {
@@ -1551,7 +1710,7 @@ type ListJobsResponse struct {
 
 func (x *ListJobsResponse) Reset() {
 	*x = ListJobsResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[18]
+	mi := &file_musterv1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1563,7 +1722,7 @@ func (x *ListJobsResponse) String() string {
 func (*ListJobsResponse) ProtoMessage() {}
 
 func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[18]
+	mi := &file_musterv1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1576,7 +1735,7 @@ func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobsResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{18}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListJobsResponse) GetItems() []*Job {
@@ -1603,7 +1762,7 @@ type ListQueuesResponse struct {
 
 func (x *ListQueuesResponse) Reset() {
 	*x = ListQueuesResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[19]
+	mi := &file_musterv1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1615,7 +1774,7 @@ func (x *ListQueuesResponse) String() string {
 func (*ListQueuesResponse) ProtoMessage() {}
 
 func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[19]
+	mi := &file_musterv1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1628,7 +1787,7 @@ func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesResponse.ProtoReflect.Descriptor instead.
 func (*ListQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{19}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListQueuesResponse) GetItems() []*Queue {
@@ -1655,7 +1814,7 @@ type ListClustersResponse struct {
 
 func (x *ListClustersResponse) Reset() {
 	*x = ListClustersResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[20]
+	mi := &file_musterv1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1667,7 +1826,7 @@ func (x *ListClustersResponse) String() string {
 func (*ListClustersResponse) ProtoMessage() {}
 
 func (x *ListClustersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[20]
+	mi := &file_musterv1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1680,7 +1839,7 @@ func (x *ListClustersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClustersResponse.ProtoReflect.Descriptor instead.
 func (*ListClustersResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{20}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListClustersResponse) GetItems() []*Cluster {
@@ -1707,7 +1866,7 @@ type ListNodesResponse struct {
 
 func (x *ListNodesResponse) Reset() {
 	*x = ListNodesResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[21]
+	mi := &file_musterv1_admin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1719,7 +1878,7 @@ func (x *ListNodesResponse) String() string {
 func (*ListNodesResponse) ProtoMessage() {}
 
 func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[21]
+	mi := &file_musterv1_admin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1732,7 +1891,7 @@ func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesResponse.ProtoReflect.Descriptor instead.
 func (*ListNodesResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{21}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListNodesResponse) GetItems() []*Node {
@@ -1759,7 +1918,7 @@ type ListReservationsResponse struct {
 
 func (x *ListReservationsResponse) Reset() {
 	*x = ListReservationsResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[22]
+	mi := &file_musterv1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1771,7 +1930,7 @@ func (x *ListReservationsResponse) String() string {
 func (*ListReservationsResponse) ProtoMessage() {}
 
 func (x *ListReservationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[22]
+	mi := &file_musterv1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1784,7 +1943,7 @@ func (x *ListReservationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReservationsResponse.ProtoReflect.Descriptor instead.
 func (*ListReservationsResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{22}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListReservationsResponse) GetItems() []*Reservation {
@@ -1818,7 +1977,7 @@ type ListUsageRequest struct {
 
 func (x *ListUsageRequest) Reset() {
 	*x = ListUsageRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[23]
+	mi := &file_musterv1_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1830,7 +1989,7 @@ func (x *ListUsageRequest) String() string {
 func (*ListUsageRequest) ProtoMessage() {}
 
 func (x *ListUsageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[23]
+	mi := &file_musterv1_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1843,7 +2002,7 @@ func (x *ListUsageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsageRequest.ProtoReflect.Descriptor instead.
 func (*ListUsageRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{23}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListUsageRequest) GetQueue() string {
@@ -1898,7 +2057,7 @@ type ListUsageResponse struct {
 
 func (x *ListUsageResponse) Reset() {
 	*x = ListUsageResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[24]
+	mi := &file_musterv1_admin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1910,7 +2069,7 @@ func (x *ListUsageResponse) String() string {
 func (*ListUsageResponse) ProtoMessage() {}
 
 func (x *ListUsageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[24]
+	mi := &file_musterv1_admin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1923,7 +2082,7 @@ func (x *ListUsageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListUsageResponse.ProtoReflect.Descriptor instead.
 func (*ListUsageResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{24}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListUsageResponse) GetItems() []*Usage {
@@ -1950,7 +2109,7 @@ type ListBrokersResponse struct {
 
 func (x *ListBrokersResponse) Reset() {
 	*x = ListBrokersResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[25]
+	mi := &file_musterv1_admin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1962,7 +2121,7 @@ func (x *ListBrokersResponse) String() string {
 func (*ListBrokersResponse) ProtoMessage() {}
 
 func (x *ListBrokersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[25]
+	mi := &file_musterv1_admin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1975,7 +2134,7 @@ func (x *ListBrokersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBrokersResponse.ProtoReflect.Descriptor instead.
 func (*ListBrokersResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{25}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListBrokersResponse) GetItems() []*Broker {
@@ -2000,7 +2159,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[26]
+	mi := &file_musterv1_admin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2012,7 +2171,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[26]
+	mi := &file_musterv1_admin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2025,7 +2184,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{26}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{28}
 }
 
 type WatchResponse struct {
@@ -2036,7 +2195,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[27]
+	mi := &file_musterv1_admin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2048,7 +2207,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[27]
+	mi := &file_musterv1_admin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2061,7 +2220,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{27}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{29}
 }
 
 type CancelJobsRequest struct {
@@ -2076,7 +2235,7 @@ type CancelJobsRequest struct {
 
 func (x *CancelJobsRequest) Reset() {
 	*x = CancelJobsRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[28]
+	mi := &file_musterv1_admin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2088,7 +2247,7 @@ func (x *CancelJobsRequest) String() string {
 func (*CancelJobsRequest) ProtoMessage() {}
 
 func (x *CancelJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[28]
+	mi := &file_musterv1_admin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2101,7 +2260,7 @@ func (x *CancelJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelJobsRequest.ProtoReflect.Descriptor instead.
 func (*CancelJobsRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{28}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *CancelJobsRequest) GetSelector() *JobSelector {
@@ -2130,7 +2289,7 @@ type CancelJobsResponse struct {
 
 func (x *CancelJobsResponse) Reset() {
 	*x = CancelJobsResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[29]
+	mi := &file_musterv1_admin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2142,7 +2301,7 @@ func (x *CancelJobsResponse) String() string {
 func (*CancelJobsResponse) ProtoMessage() {}
 
 func (x *CancelJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[29]
+	mi := &file_musterv1_admin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2155,7 +2314,7 @@ func (x *CancelJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelJobsResponse.ProtoReflect.Descriptor instead.
 func (*CancelJobsResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{29}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *CancelJobsResponse) GetCancelled() []string {
@@ -2172,6 +2331,177 @@ func (x *CancelJobsResponse) GetWarning() string {
 	return ""
 }
 
+// What is absent stays as it is.
+type UpdateJobsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Must not be empty.
+	Selector *JobSelector `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
+	Priority *int32       `protobuf:"varint,2,opt,name=priority,proto3,oneof" json:"priority,omitempty"`
+	// "0" for none.
+	TimeLimit *string `protobuf:"bytes,3,opt,name=time_limit,json=timeLimit,proto3,oneof" json:"time_limit,omitempty"`
+	// Only for a job that has no pods.
+	Queue *string `protobuf:"bytes,4,opt,name=queue,proto3,oneof" json:"queue,omitempty"`
+	// Only for an array.
+	Parallel      *int32 `protobuf:"varint,5,opt,name=parallel,proto3,oneof" json:"parallel,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateJobsRequest) Reset() {
+	*x = UpdateJobsRequest{}
+	mi := &file_musterv1_admin_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateJobsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateJobsRequest) ProtoMessage() {}
+
+func (x *UpdateJobsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateJobsRequest.ProtoReflect.Descriptor instead.
+func (*UpdateJobsRequest) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *UpdateJobsRequest) GetSelector() *JobSelector {
+	if x != nil {
+		return x.Selector
+	}
+	return nil
+}
+
+func (x *UpdateJobsRequest) GetPriority() int32 {
+	if x != nil && x.Priority != nil {
+		return *x.Priority
+	}
+	return 0
+}
+
+func (x *UpdateJobsRequest) GetTimeLimit() string {
+	if x != nil && x.TimeLimit != nil {
+		return *x.TimeLimit
+	}
+	return ""
+}
+
+func (x *UpdateJobsRequest) GetQueue() string {
+	if x != nil && x.Queue != nil {
+		return *x.Queue
+	}
+	return ""
+}
+
+func (x *UpdateJobsRequest) GetParallel() int32 {
+	if x != nil && x.Parallel != nil {
+		return *x.Parallel
+	}
+	return 0
+}
+
+type ChangeJobsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Must not be empty.
+	Selector      *JobSelector `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeJobsRequest) Reset() {
+	*x = ChangeJobsRequest{}
+	mi := &file_musterv1_admin_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeJobsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeJobsRequest) ProtoMessage() {}
+
+func (x *ChangeJobsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeJobsRequest.ProtoReflect.Descriptor instead.
+func (*ChangeJobsRequest) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *ChangeJobsRequest) GetSelector() *JobSelector {
+	if x != nil {
+		return x.Selector
+	}
+	return nil
+}
+
+type ChangeJobsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each is Updated or Unchanged.
+	Applied       []*Applied `protobuf:"bytes,1,rep,name=applied,proto3" json:"applied,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeJobsResponse) Reset() {
+	*x = ChangeJobsResponse{}
+	mi := &file_musterv1_admin_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeJobsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeJobsResponse) ProtoMessage() {}
+
+func (x *ChangeJobsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeJobsResponse.ProtoReflect.Descriptor instead.
+func (*ChangeJobsResponse) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *ChangeJobsResponse) GetApplied() []*Applied {
+	if x != nil {
+		return x.Applied
+	}
+	return nil
+}
+
 type WaitJobsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Selector      *JobSelector           `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
@@ -2181,7 +2511,7 @@ type WaitJobsRequest struct {
 
 func (x *WaitJobsRequest) Reset() {
 	*x = WaitJobsRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[30]
+	mi := &file_musterv1_admin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2193,7 +2523,7 @@ func (x *WaitJobsRequest) String() string {
 func (*WaitJobsRequest) ProtoMessage() {}
 
 func (x *WaitJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[30]
+	mi := &file_musterv1_admin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2206,7 +2536,7 @@ func (x *WaitJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitJobsRequest.ProtoReflect.Descriptor instead.
 func (*WaitJobsRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{30}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *WaitJobsRequest) GetSelector() *JobSelector {
@@ -2229,7 +2559,7 @@ type WaitJobsResponse struct {
 
 func (x *WaitJobsResponse) Reset() {
 	*x = WaitJobsResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[31]
+	mi := &file_musterv1_admin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2241,7 +2571,7 @@ func (x *WaitJobsResponse) String() string {
 func (*WaitJobsResponse) ProtoMessage() {}
 
 func (x *WaitJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[31]
+	mi := &file_musterv1_admin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2254,7 +2584,7 @@ func (x *WaitJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitJobsResponse.ProtoReflect.Descriptor instead.
 func (*WaitJobsResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{31}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *WaitJobsResponse) GetSucceeded() int32 {
@@ -2295,14 +2625,16 @@ type LogsRequest struct {
 	// Wait for more output until the job, or the attempt named, has ended.
 	Follow bool `protobuf:"varint,4,opt,name=follow,proto3" json:"follow,omitempty"`
 	// Goes on where an earlier call broke off.
-	After         *LogsPosition `protobuf:"bytes,5,opt,name=after,proto3" json:"after,omitempty"`
+	After *LogsPosition `protobuf:"bytes,5,opt,name=after,proto3" json:"after,omitempty"`
+	// Begin with so many of the last lines that each pod has written. Default: all.
+	Tail          *int32 `protobuf:"varint,6,opt,name=tail,proto3,oneof" json:"tail,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LogsRequest) Reset() {
 	*x = LogsRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[32]
+	mi := &file_musterv1_admin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2314,7 +2646,7 @@ func (x *LogsRequest) String() string {
 func (*LogsRequest) ProtoMessage() {}
 
 func (x *LogsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[32]
+	mi := &file_musterv1_admin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2327,7 +2659,7 @@ func (x *LogsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsRequest.ProtoReflect.Descriptor instead.
 func (*LogsRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{32}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *LogsRequest) GetJob() string {
@@ -2365,10 +2697,17 @@ func (x *LogsRequest) GetAfter() *LogsPosition {
 	return nil
 }
 
+func (x *LogsRequest) GetTail() int32 {
+	if x != nil && x.Tail != nil {
+		return *x.Tail
+	}
+	return 0
+}
+
 type LogsPosition struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Attempt int32                  `protobuf:"varint,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	// For each rank, how many bytes were sent or dropped.
+	// For each rank, how many bytes were sent, dropped or skipped.
 	Offsets       map[int32]int64 `protobuf:"bytes,2,rep,name=offsets,proto3" json:"offsets,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2376,7 +2715,7 @@ type LogsPosition struct {
 
 func (x *LogsPosition) Reset() {
 	*x = LogsPosition{}
-	mi := &file_musterv1_admin_proto_msgTypes[33]
+	mi := &file_musterv1_admin_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2388,7 +2727,7 @@ func (x *LogsPosition) String() string {
 func (*LogsPosition) ProtoMessage() {}
 
 func (x *LogsPosition) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[33]
+	mi := &file_musterv1_admin_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2401,7 +2740,7 @@ func (x *LogsPosition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsPosition.ProtoReflect.Descriptor instead.
 func (*LogsPosition) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{33}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *LogsPosition) GetAttempt() int32 {
@@ -2425,14 +2764,16 @@ type LogsResponse struct {
 	// Bytes before data that the agent no longer keeps.
 	Dropped int64 `protobuf:"varint,3,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	// Standard output and standard error, as they were written.
-	Data          []byte `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
+	Data []byte `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
+	// Bytes before those that the request's tail leaves out.
+	Skipped       int64 `protobuf:"varint,5,opt,name=skipped,proto3" json:"skipped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LogsResponse) Reset() {
 	*x = LogsResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[34]
+	mi := &file_musterv1_admin_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2444,7 +2785,7 @@ func (x *LogsResponse) String() string {
 func (*LogsResponse) ProtoMessage() {}
 
 func (x *LogsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[34]
+	mi := &file_musterv1_admin_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2457,7 +2798,7 @@ func (x *LogsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsResponse.ProtoReflect.Descriptor instead.
 func (*LogsResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{34}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *LogsResponse) GetAttempt() int32 {
@@ -2488,6 +2829,13 @@ func (x *LogsResponse) GetData() []byte {
 	return nil
 }
 
+func (x *LogsResponse) GetSkipped() int64 {
+	if x != nil {
+		return x.Skipped
+	}
+	return 0
+}
+
 type CordonRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -2500,7 +2848,7 @@ type CordonRequest struct {
 
 func (x *CordonRequest) Reset() {
 	*x = CordonRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[35]
+	mi := &file_musterv1_admin_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2512,7 +2860,7 @@ func (x *CordonRequest) String() string {
 func (*CordonRequest) ProtoMessage() {}
 
 func (x *CordonRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[35]
+	mi := &file_musterv1_admin_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2525,7 +2873,7 @@ func (x *CordonRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CordonRequest.ProtoReflect.Descriptor instead.
 func (*CordonRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{35}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *CordonRequest) GetCluster() string {
@@ -2559,7 +2907,7 @@ type CordonResponse struct {
 
 func (x *CordonResponse) Reset() {
 	*x = CordonResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[36]
+	mi := &file_musterv1_admin_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2571,7 +2919,7 @@ func (x *CordonResponse) String() string {
 func (*CordonResponse) ProtoMessage() {}
 
 func (x *CordonResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[36]
+	mi := &file_musterv1_admin_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2584,7 +2932,7 @@ func (x *CordonResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CordonResponse.ProtoReflect.Descriptor instead.
 func (*CordonResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{36}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *CordonResponse) GetEvicted() []string {
@@ -2602,7 +2950,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[37]
+	mi := &file_musterv1_admin_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2614,7 +2962,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[37]
+	mi := &file_musterv1_admin_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2627,7 +2975,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{37}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{42}
 }
 
 type BackupResponse struct {
@@ -2639,7 +2987,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[38]
+	mi := &file_musterv1_admin_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2651,7 +2999,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[38]
+	mi := &file_musterv1_admin_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2664,7 +3012,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{38}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *BackupResponse) GetData() []byte {
@@ -2684,7 +3032,7 @@ type ResumeRequest struct {
 
 func (x *ResumeRequest) Reset() {
 	*x = ResumeRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[39]
+	mi := &file_musterv1_admin_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2696,7 +3044,7 @@ func (x *ResumeRequest) String() string {
 func (*ResumeRequest) ProtoMessage() {}
 
 func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[39]
+	mi := &file_musterv1_admin_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2709,7 +3057,7 @@ func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{39}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ResumeRequest) GetDryRun() bool {
@@ -2731,7 +3079,7 @@ type ResumeResponse struct {
 
 func (x *ResumeResponse) Reset() {
 	*x = ResumeResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[40]
+	mi := &file_musterv1_admin_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2743,7 +3091,7 @@ func (x *ResumeResponse) String() string {
 func (*ResumeResponse) ProtoMessage() {}
 
 func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[40]
+	mi := &file_musterv1_admin_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2756,7 +3104,7 @@ func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeResponse.ProtoReflect.Descriptor instead.
 func (*ResumeResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{40}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ResumeResponse) GetPaused() bool {
@@ -2789,7 +3137,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[41]
+	mi := &file_musterv1_admin_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2801,7 +3149,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[41]
+	mi := &file_musterv1_admin_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2814,7 +3162,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{41}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *CreateTokenRequest) GetName() string {
@@ -2854,7 +3202,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[42]
+	mi := &file_musterv1_admin_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2866,7 +3214,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[42]
+	mi := &file_musterv1_admin_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2879,7 +3227,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{42}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *CreateTokenResponse) GetToken() string {
@@ -2898,7 +3246,7 @@ type RevokeTokenRequest struct {
 
 func (x *RevokeTokenRequest) Reset() {
 	*x = RevokeTokenRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[43]
+	mi := &file_musterv1_admin_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2910,7 +3258,7 @@ func (x *RevokeTokenRequest) String() string {
 func (*RevokeTokenRequest) ProtoMessage() {}
 
 func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[43]
+	mi := &file_musterv1_admin_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2923,7 +3271,7 @@ func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{43}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *RevokeTokenRequest) GetName() string {
@@ -2941,7 +3289,7 @@ type RevokeTokenResponse struct {
 
 func (x *RevokeTokenResponse) Reset() {
 	*x = RevokeTokenResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[44]
+	mi := &file_musterv1_admin_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2953,7 +3301,7 @@ func (x *RevokeTokenResponse) String() string {
 func (*RevokeTokenResponse) ProtoMessage() {}
 
 func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[44]
+	mi := &file_musterv1_admin_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2966,7 +3314,7 @@ func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
 func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{44}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{49}
 }
 
 type ListTokensResponse struct {
@@ -2979,7 +3327,7 @@ type ListTokensResponse struct {
 
 func (x *ListTokensResponse) Reset() {
 	*x = ListTokensResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[45]
+	mi := &file_musterv1_admin_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2991,7 +3339,7 @@ func (x *ListTokensResponse) String() string {
 func (*ListTokensResponse) ProtoMessage() {}
 
 func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[45]
+	mi := &file_musterv1_admin_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3004,7 +3352,7 @@ func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
 func (*ListTokensResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{45}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ListTokensResponse) GetItems() []*Token {
@@ -3029,7 +3377,7 @@ type SignInRequest struct {
 
 func (x *SignInRequest) Reset() {
 	*x = SignInRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[46]
+	mi := &file_musterv1_admin_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3041,7 +3389,7 @@ func (x *SignInRequest) String() string {
 func (*SignInRequest) ProtoMessage() {}
 
 func (x *SignInRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[46]
+	mi := &file_musterv1_admin_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3054,7 +3402,7 @@ func (x *SignInRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignInRequest.ProtoReflect.Descriptor instead.
 func (*SignInRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{46}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{51}
 }
 
 type SignInResponse struct {
@@ -3066,7 +3414,7 @@ type SignInResponse struct {
 
 func (x *SignInResponse) Reset() {
 	*x = SignInResponse{}
-	mi := &file_musterv1_admin_proto_msgTypes[47]
+	mi := &file_musterv1_admin_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3078,7 +3426,7 @@ func (x *SignInResponse) String() string {
 func (*SignInResponse) ProtoMessage() {}
 
 func (x *SignInResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[47]
+	mi := &file_musterv1_admin_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3091,7 +3439,7 @@ func (x *SignInResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignInResponse.ProtoReflect.Descriptor instead.
 func (*SignInResponse) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{47}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *SignInResponse) GetLink() string {
@@ -3112,7 +3460,7 @@ type JoinRequest struct {
 
 func (x *JoinRequest) Reset() {
 	*x = JoinRequest{}
-	mi := &file_musterv1_admin_proto_msgTypes[48]
+	mi := &file_musterv1_admin_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3124,7 +3472,7 @@ func (x *JoinRequest) String() string {
 func (*JoinRequest) ProtoMessage() {}
 
 func (x *JoinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[48]
+	mi := &file_musterv1_admin_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3137,7 +3485,7 @@ func (x *JoinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinRequest.ProtoReflect.Descriptor instead.
 func (*JoinRequest) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{48}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *JoinRequest) GetCluster() string {
@@ -3173,7 +3521,7 @@ type Credentials struct {
 
 func (x *Credentials) Reset() {
 	*x = Credentials{}
-	mi := &file_musterv1_admin_proto_msgTypes[49]
+	mi := &file_musterv1_admin_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3185,7 +3533,7 @@ func (x *Credentials) String() string {
 func (*Credentials) ProtoMessage() {}
 
 func (x *Credentials) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_admin_proto_msgTypes[49]
+	mi := &file_musterv1_admin_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3198,7 +3546,7 @@ func (x *Credentials) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Credentials.ProtoReflect.Descriptor instead.
 func (*Credentials) Descriptor() ([]byte, []int) {
-	return file_musterv1_admin_proto_rawDescGZIP(), []int{49}
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *Credentials) GetCluster() string {
@@ -3300,7 +3648,7 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x06 \x01(\tR\amessage\"\"\n" +
 	"\x0eExplainRequest\x12\x10\n" +
-	"\x03job\x18\x01 \x01(\tR\x03job\"\xa2\x04\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\"\xaa\x05\n" +
 	"\vExplanation\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x120\n" +
@@ -3311,7 +3659,12 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\n" +
 	"preemption\x18\a \x01(\tR\n" +
 	"preemption\x12\x16\n" +
-	"\x06growth\x18\x0f \x01(\tR\x06growth\x12/\n" +
+	"\x06growth\x18\x0f \x01(\tR\x06growth\x12\x14\n" +
+	"\x05tasks\x18\x10 \x01(\tR\x05tasks\x129\n" +
+	"\fdependencies\x18\x11 \x03(\v2\x15.muster.v1.DependencyR\fdependencies\x125\n" +
+	"\n" +
+	"dependants\x18\x12 \x03(\v2\x15.muster.v1.DependencyR\n" +
+	"dependants\x12/\n" +
 	"\bclusters\x18\b \x03(\v2\x13.muster.v1.ObstacleR\bclusters\x12\x1d\n" +
 	"\n" +
 	"jobs_ahead\x18\t \x01(\x05R\tjobsAhead\x12'\n" +
@@ -3322,7 +3675,13 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\x0eexpected_start\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\rexpectedStart\x124\n" +
 	"\n" +
 	"objections\x18\x0e \x03(\v2\x14.muster.v1.ObjectionR\n" +
-	"objections\"S\n" +
+	"objections\"\x8b\x01\n" +
+	"\n" +
+	"Dependency\x12#\n" +
+	"\x03job\x18\x01 \x01(\v2\x11.muster.v1.JobRefR\x03job\x120\n" +
+	"\x05state\x18\x02 \x01(\x0e2\x1a.muster.v1.JobStatus.StateR\x05state\x12\x14\n" +
+	"\x05field\x18\x03 \x01(\tR\x05field\x12\x10\n" +
+	"\x03met\x18\x04 \x01(\bR\x03met\"S\n" +
 	"\tObjection\x12\x14\n" +
 	"\x05claim\x18\x01 \x01(\tR\x05claim\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
@@ -3360,7 +3719,9 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\x06labels\x18\x03 \x03(\v2\".muster.v1.JobSelector.LabelsEntryR\x06labels\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x86\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"!\n" +
+	"\rGetJobRequest\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\"\xb0\x02\n" +
 	"\x0fListJobsRequest\x122\n" +
 	"\bselector\x18\x01 \x01(\v2\x16.muster.v1.JobSelectorR\bselector\x12\x1d\n" +
 	"\n" +
@@ -3369,7 +3730,9 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\x06states\x18\x04 \x03(\x0e2\x1a.muster.v1.JobStatus.StateR\x06states\x12\x14\n" +
 	"\x05owner\x18\x05 \x01(\tR\x05owner\x12\x16\n" +
 	"\x06search\x18\x06 \x01(\tR\x06search\x12!\n" +
-	"\fnewest_first\x18\a \x01(\bR\vnewestFirst\"]\n" +
+	"\fnewest_first\x18\a \x01(\bR\vnewestFirst\x12\x12\n" +
+	"\x04mine\x18\b \x01(\bR\x04mine\x12\x14\n" +
+	"\x05tasks\x18\t \x01(\bR\x05tasks\"]\n" +
 	"\vListRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
@@ -3411,34 +3774,52 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\x03now\x18\x02 \x01(\bR\x03now\"L\n" +
 	"\x12CancelJobsResponse\x12\x1c\n" +
 	"\tcancelled\x18\x01 \x03(\tR\tcancelled\x12\x18\n" +
-	"\awarning\x18\x02 \x01(\tR\awarning\"E\n" +
+	"\awarning\x18\x02 \x01(\tR\awarning\"\xfb\x01\n" +
+	"\x11UpdateJobsRequest\x122\n" +
+	"\bselector\x18\x01 \x01(\v2\x16.muster.v1.JobSelectorR\bselector\x12\x1f\n" +
+	"\bpriority\x18\x02 \x01(\x05H\x00R\bpriority\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"time_limit\x18\x03 \x01(\tH\x01R\ttimeLimit\x88\x01\x01\x12\x19\n" +
+	"\x05queue\x18\x04 \x01(\tH\x02R\x05queue\x88\x01\x01\x12\x1f\n" +
+	"\bparallel\x18\x05 \x01(\x05H\x03R\bparallel\x88\x01\x01B\v\n" +
+	"\t_priorityB\r\n" +
+	"\v_time_limitB\b\n" +
+	"\x06_queueB\v\n" +
+	"\t_parallel\"G\n" +
+	"\x11ChangeJobsRequest\x122\n" +
+	"\bselector\x18\x01 \x01(\v2\x16.muster.v1.JobSelectorR\bselector\"B\n" +
+	"\x12ChangeJobsResponse\x12,\n" +
+	"\aapplied\x18\x01 \x03(\v2\x12.muster.v1.AppliedR\aapplied\"E\n" +
 	"\x0fWaitJobsRequest\x122\n" +
 	"\bselector\x18\x01 \x01(\v2\x16.muster.v1.JobSelectorR\bselector\"\x9a\x01\n" +
 	"\x10WaitJobsResponse\x12\x1c\n" +
 	"\tsucceeded\x18\x01 \x01(\x05R\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x02 \x01(\x05R\x06failed\x12\x1c\n" +
 	"\tcancelled\x18\x03 \x01(\x05R\tcancelled\x122\n" +
-	"\funsuccessful\x18\x04 \x03(\v2\x0e.muster.v1.JobR\funsuccessful\"\xb3\x01\n" +
+	"\funsuccessful\x18\x04 \x03(\v2\x0e.muster.v1.JobR\funsuccessful\"\xd5\x01\n" +
 	"\vLogsRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x17\n" +
 	"\x04rank\x18\x02 \x01(\x05H\x00R\x04rank\x88\x01\x01\x12\x1d\n" +
 	"\aattempt\x18\x03 \x01(\x05H\x01R\aattempt\x88\x01\x01\x12\x16\n" +
 	"\x06follow\x18\x04 \x01(\bR\x06follow\x12-\n" +
-	"\x05after\x18\x05 \x01(\v2\x17.muster.v1.LogsPositionR\x05afterB\a\n" +
+	"\x05after\x18\x05 \x01(\v2\x17.muster.v1.LogsPositionR\x05after\x12\x17\n" +
+	"\x04tail\x18\x06 \x01(\x05H\x02R\x04tail\x88\x01\x01B\a\n" +
 	"\x05_rankB\n" +
 	"\n" +
-	"\b_attempt\"\xa4\x01\n" +
+	"\b_attemptB\a\n" +
+	"\x05_tail\"\xa4\x01\n" +
 	"\fLogsPosition\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x05R\aattempt\x12>\n" +
 	"\aoffsets\x18\x02 \x03(\v2$.muster.v1.LogsPosition.OffsetsEntryR\aoffsets\x1a:\n" +
 	"\fOffsetsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"j\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x84\x01\n" +
 	"\fLogsResponse\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x05R\aattempt\x12\x12\n" +
 	"\x04rank\x18\x02 \x01(\x05R\x04rank\x12\x18\n" +
 	"\adropped\x18\x03 \x01(\x03R\adropped\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\"\xa5\x01\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\x12\x18\n" +
+	"\askipped\x18\x05 \x01(\x03R\askipped\"\xa5\x01\n" +
 	"\rCordonRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x127\n" +
@@ -3484,11 +3865,12 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\x04etcd\x18\x04 \x03(\tR\x04etcd\x12\x0e\n" +
 	"\x02ca\x18\x05 \x01(\tR\x02ca\x12)\n" +
 	"\x10etcd_certificate\x18\x06 \x01(\tR\x0fetcdCertificate\x12\x19\n" +
-	"\betcd_key\x18\a \x01(\tR\aetcdKey2\x90\f\n" +
+	"\betcd_key\x18\a \x01(\tR\aetcdKey2\xf5\x0e\n" +
 	"\x05Admin\x12:\n" +
 	"\x05Apply\x12\x17.muster.v1.ApplyRequest\x1a\x18.muster.v1.ApplyResponse\x128\n" +
 	"\x04Plan\x12\x17.muster.v1.ApplyRequest\x1a\x17.muster.v1.PlanResponse\x12=\n" +
-	"\x06Delete\x12\x18.muster.v1.DeleteRequest\x1a\x19.muster.v1.DeleteResponse\x12C\n" +
+	"\x06Delete\x12\x18.muster.v1.DeleteRequest\x1a\x19.muster.v1.DeleteResponse\x122\n" +
+	"\x06GetJob\x12\x18.muster.v1.GetJobRequest\x1a\x0e.muster.v1.Job\x12C\n" +
 	"\bListJobs\x12\x1a.muster.v1.ListJobsRequest\x1a\x1b.muster.v1.ListJobsResponse\x12C\n" +
 	"\n" +
 	"ListQueues\x12\x16.muster.v1.ListRequest\x1a\x1d.muster.v1.ListQueuesResponse\x12G\n" +
@@ -3500,7 +3882,12 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\x05Watch\x12\x17.muster.v1.WatchRequest\x1a\x18.muster.v1.WatchResponse0\x01\x12<\n" +
 	"\aExplain\x12\x19.muster.v1.ExplainRequest\x1a\x16.muster.v1.Explanation\x12I\n" +
 	"\n" +
-	"CancelJobs\x12\x1c.muster.v1.CancelJobsRequest\x1a\x1d.muster.v1.CancelJobsResponse\x12C\n" +
+	"CancelJobs\x12\x1c.muster.v1.CancelJobsRequest\x1a\x1d.muster.v1.CancelJobsResponse\x12I\n" +
+	"\n" +
+	"UpdateJobs\x12\x1c.muster.v1.UpdateJobsRequest\x1a\x1d.muster.v1.ChangeJobsResponse\x12J\n" +
+	"\vSuspendJobs\x12\x1c.muster.v1.ChangeJobsRequest\x1a\x1d.muster.v1.ChangeJobsResponse\x12L\n" +
+	"\rUnsuspendJobs\x12\x1c.muster.v1.ChangeJobsRequest\x1a\x1d.muster.v1.ChangeJobsResponse\x12J\n" +
+	"\vRequeueJobs\x12\x1c.muster.v1.ChangeJobsRequest\x1a\x1d.muster.v1.ChangeJobsResponse\x12C\n" +
 	"\bWaitJobs\x12\x1a.muster.v1.WaitJobsRequest\x1a\x1b.muster.v1.WaitJobsResponse\x129\n" +
 	"\x04Logs\x12\x16.muster.v1.LogsRequest\x1a\x17.muster.v1.LogsResponse0\x01\x12=\n" +
 	"\x06Cordon\x12\x18.muster.v1.CordonRequest\x1a\x19.muster.v1.CordonResponse\x12?\n" +
@@ -3526,7 +3913,7 @@ func file_musterv1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_musterv1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_musterv1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
+var file_musterv1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 57)
 var file_musterv1_admin_proto_goTypes = []any{
 	(Refusal_Kind)(0),                // 0: muster.v1.Refusal.Kind
 	(Applied_Change)(0),              // 1: muster.v1.Applied.Change
@@ -3539,154 +3926,176 @@ var file_musterv1_admin_proto_goTypes = []any{
 	(*PlannedJob)(nil),               // 8: muster.v1.PlannedJob
 	(*ExplainRequest)(nil),           // 9: muster.v1.ExplainRequest
 	(*Explanation)(nil),              // 10: muster.v1.Explanation
-	(*Objection)(nil),                // 11: muster.v1.Objection
-	(*JobRef)(nil),                   // 12: muster.v1.JobRef
-	(*Obstacle)(nil),                 // 13: muster.v1.Obstacle
-	(*Remedy)(nil),                   // 14: muster.v1.Remedy
-	(*Edit)(nil),                     // 15: muster.v1.Edit
-	(*DeleteRequest)(nil),            // 16: muster.v1.DeleteRequest
-	(*DeleteResponse)(nil),           // 17: muster.v1.DeleteResponse
-	(*JobSelector)(nil),              // 18: muster.v1.JobSelector
-	(*ListJobsRequest)(nil),          // 19: muster.v1.ListJobsRequest
-	(*ListRequest)(nil),              // 20: muster.v1.ListRequest
-	(*ListJobsResponse)(nil),         // 21: muster.v1.ListJobsResponse
-	(*ListQueuesResponse)(nil),       // 22: muster.v1.ListQueuesResponse
-	(*ListClustersResponse)(nil),     // 23: muster.v1.ListClustersResponse
-	(*ListNodesResponse)(nil),        // 24: muster.v1.ListNodesResponse
-	(*ListReservationsResponse)(nil), // 25: muster.v1.ListReservationsResponse
-	(*ListUsageRequest)(nil),         // 26: muster.v1.ListUsageRequest
-	(*ListUsageResponse)(nil),        // 27: muster.v1.ListUsageResponse
-	(*ListBrokersResponse)(nil),      // 28: muster.v1.ListBrokersResponse
-	(*WatchRequest)(nil),             // 29: muster.v1.WatchRequest
-	(*WatchResponse)(nil),            // 30: muster.v1.WatchResponse
-	(*CancelJobsRequest)(nil),        // 31: muster.v1.CancelJobsRequest
-	(*CancelJobsResponse)(nil),       // 32: muster.v1.CancelJobsResponse
-	(*WaitJobsRequest)(nil),          // 33: muster.v1.WaitJobsRequest
-	(*WaitJobsResponse)(nil),         // 34: muster.v1.WaitJobsResponse
-	(*LogsRequest)(nil),              // 35: muster.v1.LogsRequest
-	(*LogsPosition)(nil),             // 36: muster.v1.LogsPosition
-	(*LogsResponse)(nil),             // 37: muster.v1.LogsResponse
-	(*CordonRequest)(nil),            // 38: muster.v1.CordonRequest
-	(*CordonResponse)(nil),           // 39: muster.v1.CordonResponse
-	(*BackupRequest)(nil),            // 40: muster.v1.BackupRequest
-	(*BackupResponse)(nil),           // 41: muster.v1.BackupResponse
-	(*ResumeRequest)(nil),            // 42: muster.v1.ResumeRequest
-	(*ResumeResponse)(nil),           // 43: muster.v1.ResumeResponse
-	(*CreateTokenRequest)(nil),       // 44: muster.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),      // 45: muster.v1.CreateTokenResponse
-	(*RevokeTokenRequest)(nil),       // 46: muster.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil),      // 47: muster.v1.RevokeTokenResponse
-	(*ListTokensResponse)(nil),       // 48: muster.v1.ListTokensResponse
-	(*SignInRequest)(nil),            // 49: muster.v1.SignInRequest
-	(*SignInResponse)(nil),           // 50: muster.v1.SignInResponse
-	(*JoinRequest)(nil),              // 51: muster.v1.JoinRequest
-	(*Credentials)(nil),              // 52: muster.v1.Credentials
-	nil,                              // 53: muster.v1.JobSelector.LabelsEntry
-	nil,                              // 54: muster.v1.LogsPosition.OffsetsEntry
-	(*Cause)(nil),                    // 55: muster.v1.Cause
-	(*Document)(nil),                 // 56: muster.v1.Document
-	(*Pod)(nil),                      // 57: muster.v1.Pod
-	(JobStatus_State)(0),             // 58: muster.v1.JobStatus.State
-	(*timestamppb.Timestamp)(nil),    // 59: google.protobuf.Timestamp
-	(*Job)(nil),                      // 60: muster.v1.Job
-	(*Queue)(nil),                    // 61: muster.v1.Queue
-	(*Cluster)(nil),                  // 62: muster.v1.Cluster
-	(*Node)(nil),                     // 63: muster.v1.Node
-	(*Reservation)(nil),              // 64: muster.v1.Reservation
-	(*Usage)(nil),                    // 65: muster.v1.Usage
-	(*Broker)(nil),                   // 66: muster.v1.Broker
-	(*Token)(nil),                    // 67: muster.v1.Token
+	(*Dependency)(nil),               // 11: muster.v1.Dependency
+	(*Objection)(nil),                // 12: muster.v1.Objection
+	(*JobRef)(nil),                   // 13: muster.v1.JobRef
+	(*Obstacle)(nil),                 // 14: muster.v1.Obstacle
+	(*Remedy)(nil),                   // 15: muster.v1.Remedy
+	(*Edit)(nil),                     // 16: muster.v1.Edit
+	(*DeleteRequest)(nil),            // 17: muster.v1.DeleteRequest
+	(*DeleteResponse)(nil),           // 18: muster.v1.DeleteResponse
+	(*JobSelector)(nil),              // 19: muster.v1.JobSelector
+	(*GetJobRequest)(nil),            // 20: muster.v1.GetJobRequest
+	(*ListJobsRequest)(nil),          // 21: muster.v1.ListJobsRequest
+	(*ListRequest)(nil),              // 22: muster.v1.ListRequest
+	(*ListJobsResponse)(nil),         // 23: muster.v1.ListJobsResponse
+	(*ListQueuesResponse)(nil),       // 24: muster.v1.ListQueuesResponse
+	(*ListClustersResponse)(nil),     // 25: muster.v1.ListClustersResponse
+	(*ListNodesResponse)(nil),        // 26: muster.v1.ListNodesResponse
+	(*ListReservationsResponse)(nil), // 27: muster.v1.ListReservationsResponse
+	(*ListUsageRequest)(nil),         // 28: muster.v1.ListUsageRequest
+	(*ListUsageResponse)(nil),        // 29: muster.v1.ListUsageResponse
+	(*ListBrokersResponse)(nil),      // 30: muster.v1.ListBrokersResponse
+	(*WatchRequest)(nil),             // 31: muster.v1.WatchRequest
+	(*WatchResponse)(nil),            // 32: muster.v1.WatchResponse
+	(*CancelJobsRequest)(nil),        // 33: muster.v1.CancelJobsRequest
+	(*CancelJobsResponse)(nil),       // 34: muster.v1.CancelJobsResponse
+	(*UpdateJobsRequest)(nil),        // 35: muster.v1.UpdateJobsRequest
+	(*ChangeJobsRequest)(nil),        // 36: muster.v1.ChangeJobsRequest
+	(*ChangeJobsResponse)(nil),       // 37: muster.v1.ChangeJobsResponse
+	(*WaitJobsRequest)(nil),          // 38: muster.v1.WaitJobsRequest
+	(*WaitJobsResponse)(nil),         // 39: muster.v1.WaitJobsResponse
+	(*LogsRequest)(nil),              // 40: muster.v1.LogsRequest
+	(*LogsPosition)(nil),             // 41: muster.v1.LogsPosition
+	(*LogsResponse)(nil),             // 42: muster.v1.LogsResponse
+	(*CordonRequest)(nil),            // 43: muster.v1.CordonRequest
+	(*CordonResponse)(nil),           // 44: muster.v1.CordonResponse
+	(*BackupRequest)(nil),            // 45: muster.v1.BackupRequest
+	(*BackupResponse)(nil),           // 46: muster.v1.BackupResponse
+	(*ResumeRequest)(nil),            // 47: muster.v1.ResumeRequest
+	(*ResumeResponse)(nil),           // 48: muster.v1.ResumeResponse
+	(*CreateTokenRequest)(nil),       // 49: muster.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),      // 50: muster.v1.CreateTokenResponse
+	(*RevokeTokenRequest)(nil),       // 51: muster.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),      // 52: muster.v1.RevokeTokenResponse
+	(*ListTokensResponse)(nil),       // 53: muster.v1.ListTokensResponse
+	(*SignInRequest)(nil),            // 54: muster.v1.SignInRequest
+	(*SignInResponse)(nil),           // 55: muster.v1.SignInResponse
+	(*JoinRequest)(nil),              // 56: muster.v1.JoinRequest
+	(*Credentials)(nil),              // 57: muster.v1.Credentials
+	nil,                              // 58: muster.v1.JobSelector.LabelsEntry
+	nil,                              // 59: muster.v1.LogsPosition.OffsetsEntry
+	(*Cause)(nil),                    // 60: muster.v1.Cause
+	(*Document)(nil),                 // 61: muster.v1.Document
+	(*Pod)(nil),                      // 62: muster.v1.Pod
+	(JobStatus_State)(0),             // 63: muster.v1.JobStatus.State
+	(*timestamppb.Timestamp)(nil),    // 64: google.protobuf.Timestamp
+	(*Job)(nil),                      // 65: muster.v1.Job
+	(*Queue)(nil),                    // 66: muster.v1.Queue
+	(*Cluster)(nil),                  // 67: muster.v1.Cluster
+	(*Node)(nil),                     // 68: muster.v1.Node
+	(*Reservation)(nil),              // 69: muster.v1.Reservation
+	(*Usage)(nil),                    // 70: muster.v1.Usage
+	(*Broker)(nil),                   // 71: muster.v1.Broker
+	(*Token)(nil),                    // 72: muster.v1.Token
 }
 var file_musterv1_admin_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.Refusal.kind:type_name -> muster.v1.Refusal.Kind
-	55, // 1: muster.v1.Refusal.cause:type_name -> muster.v1.Cause
+	60, // 1: muster.v1.Refusal.cause:type_name -> muster.v1.Cause
 	3,  // 2: muster.v1.Refusal.others:type_name -> muster.v1.Refusal
-	56, // 3: muster.v1.ApplyRequest.documents:type_name -> muster.v1.Document
+	61, // 3: muster.v1.ApplyRequest.documents:type_name -> muster.v1.Document
 	6,  // 4: muster.v1.ApplyResponse.applied:type_name -> muster.v1.Applied
 	1,  // 5: muster.v1.Applied.change:type_name -> muster.v1.Applied.Change
 	6,  // 6: muster.v1.PlanResponse.applied:type_name -> muster.v1.Applied
 	8,  // 7: muster.v1.PlanResponse.starts:type_name -> muster.v1.PlannedJob
 	8,  // 8: muster.v1.PlanResponse.evictions:type_name -> muster.v1.PlannedJob
 	8,  // 9: muster.v1.PlanResponse.waits:type_name -> muster.v1.PlannedJob
-	57, // 10: muster.v1.PlannedJob.pods:type_name -> muster.v1.Pod
-	58, // 11: muster.v1.Explanation.state:type_name -> muster.v1.JobStatus.State
-	13, // 12: muster.v1.Explanation.clusters:type_name -> muster.v1.Obstacle
-	12, // 13: muster.v1.Explanation.ahead:type_name -> muster.v1.JobRef
-	14, // 14: muster.v1.Explanation.remedies:type_name -> muster.v1.Remedy
-	59, // 15: muster.v1.Explanation.expected_start:type_name -> google.protobuf.Timestamp
-	11, // 16: muster.v1.Explanation.objections:type_name -> muster.v1.Objection
-	15, // 17: muster.v1.Remedy.edits:type_name -> muster.v1.Edit
-	12, // 18: muster.v1.Remedy.jobs:type_name -> muster.v1.JobRef
-	53, // 19: muster.v1.JobSelector.labels:type_name -> muster.v1.JobSelector.LabelsEntry
-	18, // 20: muster.v1.ListJobsRequest.selector:type_name -> muster.v1.JobSelector
-	58, // 21: muster.v1.ListJobsRequest.states:type_name -> muster.v1.JobStatus.State
-	60, // 22: muster.v1.ListJobsResponse.items:type_name -> muster.v1.Job
-	61, // 23: muster.v1.ListQueuesResponse.items:type_name -> muster.v1.Queue
-	62, // 24: muster.v1.ListClustersResponse.items:type_name -> muster.v1.Cluster
-	63, // 25: muster.v1.ListNodesResponse.items:type_name -> muster.v1.Node
-	64, // 26: muster.v1.ListReservationsResponse.items:type_name -> muster.v1.Reservation
-	59, // 27: muster.v1.ListUsageRequest.start:type_name -> google.protobuf.Timestamp
-	59, // 28: muster.v1.ListUsageRequest.end:type_name -> google.protobuf.Timestamp
-	65, // 29: muster.v1.ListUsageResponse.items:type_name -> muster.v1.Usage
-	66, // 30: muster.v1.ListBrokersResponse.items:type_name -> muster.v1.Broker
-	18, // 31: muster.v1.CancelJobsRequest.selector:type_name -> muster.v1.JobSelector
-	18, // 32: muster.v1.WaitJobsRequest.selector:type_name -> muster.v1.JobSelector
-	60, // 33: muster.v1.WaitJobsResponse.unsuccessful:type_name -> muster.v1.Job
-	36, // 34: muster.v1.LogsRequest.after:type_name -> muster.v1.LogsPosition
-	54, // 35: muster.v1.LogsPosition.offsets:type_name -> muster.v1.LogsPosition.OffsetsEntry
-	2,  // 36: muster.v1.CordonRequest.action:type_name -> muster.v1.CordonRequest.Action
-	67, // 37: muster.v1.ListTokensResponse.items:type_name -> muster.v1.Token
-	4,  // 38: muster.v1.Admin.Apply:input_type -> muster.v1.ApplyRequest
-	4,  // 39: muster.v1.Admin.Plan:input_type -> muster.v1.ApplyRequest
-	16, // 40: muster.v1.Admin.Delete:input_type -> muster.v1.DeleteRequest
-	19, // 41: muster.v1.Admin.ListJobs:input_type -> muster.v1.ListJobsRequest
-	20, // 42: muster.v1.Admin.ListQueues:input_type -> muster.v1.ListRequest
-	20, // 43: muster.v1.Admin.ListClusters:input_type -> muster.v1.ListRequest
-	20, // 44: muster.v1.Admin.ListNodes:input_type -> muster.v1.ListRequest
-	20, // 45: muster.v1.Admin.ListReservations:input_type -> muster.v1.ListRequest
-	26, // 46: muster.v1.Admin.ListUsage:input_type -> muster.v1.ListUsageRequest
-	20, // 47: muster.v1.Admin.ListBrokers:input_type -> muster.v1.ListRequest
-	29, // 48: muster.v1.Admin.Watch:input_type -> muster.v1.WatchRequest
-	9,  // 49: muster.v1.Admin.Explain:input_type -> muster.v1.ExplainRequest
-	31, // 50: muster.v1.Admin.CancelJobs:input_type -> muster.v1.CancelJobsRequest
-	33, // 51: muster.v1.Admin.WaitJobs:input_type -> muster.v1.WaitJobsRequest
-	35, // 52: muster.v1.Admin.Logs:input_type -> muster.v1.LogsRequest
-	38, // 53: muster.v1.Admin.Cordon:input_type -> muster.v1.CordonRequest
-	40, // 54: muster.v1.Admin.Backup:input_type -> muster.v1.BackupRequest
-	42, // 55: muster.v1.Admin.Resume:input_type -> muster.v1.ResumeRequest
-	44, // 56: muster.v1.Admin.CreateToken:input_type -> muster.v1.CreateTokenRequest
-	46, // 57: muster.v1.Admin.RevokeToken:input_type -> muster.v1.RevokeTokenRequest
-	20, // 58: muster.v1.Admin.ListTokens:input_type -> muster.v1.ListRequest
-	49, // 59: muster.v1.Admin.SignIn:input_type -> muster.v1.SignInRequest
-	51, // 60: muster.v1.Admin.Join:input_type -> muster.v1.JoinRequest
-	5,  // 61: muster.v1.Admin.Apply:output_type -> muster.v1.ApplyResponse
-	7,  // 62: muster.v1.Admin.Plan:output_type -> muster.v1.PlanResponse
-	17, // 63: muster.v1.Admin.Delete:output_type -> muster.v1.DeleteResponse
-	21, // 64: muster.v1.Admin.ListJobs:output_type -> muster.v1.ListJobsResponse
-	22, // 65: muster.v1.Admin.ListQueues:output_type -> muster.v1.ListQueuesResponse
-	23, // 66: muster.v1.Admin.ListClusters:output_type -> muster.v1.ListClustersResponse
-	24, // 67: muster.v1.Admin.ListNodes:output_type -> muster.v1.ListNodesResponse
-	25, // 68: muster.v1.Admin.ListReservations:output_type -> muster.v1.ListReservationsResponse
-	27, // 69: muster.v1.Admin.ListUsage:output_type -> muster.v1.ListUsageResponse
-	28, // 70: muster.v1.Admin.ListBrokers:output_type -> muster.v1.ListBrokersResponse
-	30, // 71: muster.v1.Admin.Watch:output_type -> muster.v1.WatchResponse
-	10, // 72: muster.v1.Admin.Explain:output_type -> muster.v1.Explanation
-	32, // 73: muster.v1.Admin.CancelJobs:output_type -> muster.v1.CancelJobsResponse
-	34, // 74: muster.v1.Admin.WaitJobs:output_type -> muster.v1.WaitJobsResponse
-	37, // 75: muster.v1.Admin.Logs:output_type -> muster.v1.LogsResponse
-	39, // 76: muster.v1.Admin.Cordon:output_type -> muster.v1.CordonResponse
-	41, // 77: muster.v1.Admin.Backup:output_type -> muster.v1.BackupResponse
-	43, // 78: muster.v1.Admin.Resume:output_type -> muster.v1.ResumeResponse
-	45, // 79: muster.v1.Admin.CreateToken:output_type -> muster.v1.CreateTokenResponse
-	47, // 80: muster.v1.Admin.RevokeToken:output_type -> muster.v1.RevokeTokenResponse
-	48, // 81: muster.v1.Admin.ListTokens:output_type -> muster.v1.ListTokensResponse
-	50, // 82: muster.v1.Admin.SignIn:output_type -> muster.v1.SignInResponse
-	52, // 83: muster.v1.Admin.Join:output_type -> muster.v1.Credentials
-	61, // [61:84] is the sub-list for method output_type
-	38, // [38:61] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	62, // 10: muster.v1.PlannedJob.pods:type_name -> muster.v1.Pod
+	63, // 11: muster.v1.Explanation.state:type_name -> muster.v1.JobStatus.State
+	11, // 12: muster.v1.Explanation.dependencies:type_name -> muster.v1.Dependency
+	11, // 13: muster.v1.Explanation.dependants:type_name -> muster.v1.Dependency
+	14, // 14: muster.v1.Explanation.clusters:type_name -> muster.v1.Obstacle
+	13, // 15: muster.v1.Explanation.ahead:type_name -> muster.v1.JobRef
+	15, // 16: muster.v1.Explanation.remedies:type_name -> muster.v1.Remedy
+	64, // 17: muster.v1.Explanation.expected_start:type_name -> google.protobuf.Timestamp
+	12, // 18: muster.v1.Explanation.objections:type_name -> muster.v1.Objection
+	13, // 19: muster.v1.Dependency.job:type_name -> muster.v1.JobRef
+	63, // 20: muster.v1.Dependency.state:type_name -> muster.v1.JobStatus.State
+	16, // 21: muster.v1.Remedy.edits:type_name -> muster.v1.Edit
+	13, // 22: muster.v1.Remedy.jobs:type_name -> muster.v1.JobRef
+	58, // 23: muster.v1.JobSelector.labels:type_name -> muster.v1.JobSelector.LabelsEntry
+	19, // 24: muster.v1.ListJobsRequest.selector:type_name -> muster.v1.JobSelector
+	63, // 25: muster.v1.ListJobsRequest.states:type_name -> muster.v1.JobStatus.State
+	65, // 26: muster.v1.ListJobsResponse.items:type_name -> muster.v1.Job
+	66, // 27: muster.v1.ListQueuesResponse.items:type_name -> muster.v1.Queue
+	67, // 28: muster.v1.ListClustersResponse.items:type_name -> muster.v1.Cluster
+	68, // 29: muster.v1.ListNodesResponse.items:type_name -> muster.v1.Node
+	69, // 30: muster.v1.ListReservationsResponse.items:type_name -> muster.v1.Reservation
+	64, // 31: muster.v1.ListUsageRequest.start:type_name -> google.protobuf.Timestamp
+	64, // 32: muster.v1.ListUsageRequest.end:type_name -> google.protobuf.Timestamp
+	70, // 33: muster.v1.ListUsageResponse.items:type_name -> muster.v1.Usage
+	71, // 34: muster.v1.ListBrokersResponse.items:type_name -> muster.v1.Broker
+	19, // 35: muster.v1.CancelJobsRequest.selector:type_name -> muster.v1.JobSelector
+	19, // 36: muster.v1.UpdateJobsRequest.selector:type_name -> muster.v1.JobSelector
+	19, // 37: muster.v1.ChangeJobsRequest.selector:type_name -> muster.v1.JobSelector
+	6,  // 38: muster.v1.ChangeJobsResponse.applied:type_name -> muster.v1.Applied
+	19, // 39: muster.v1.WaitJobsRequest.selector:type_name -> muster.v1.JobSelector
+	65, // 40: muster.v1.WaitJobsResponse.unsuccessful:type_name -> muster.v1.Job
+	41, // 41: muster.v1.LogsRequest.after:type_name -> muster.v1.LogsPosition
+	59, // 42: muster.v1.LogsPosition.offsets:type_name -> muster.v1.LogsPosition.OffsetsEntry
+	2,  // 43: muster.v1.CordonRequest.action:type_name -> muster.v1.CordonRequest.Action
+	72, // 44: muster.v1.ListTokensResponse.items:type_name -> muster.v1.Token
+	4,  // 45: muster.v1.Admin.Apply:input_type -> muster.v1.ApplyRequest
+	4,  // 46: muster.v1.Admin.Plan:input_type -> muster.v1.ApplyRequest
+	17, // 47: muster.v1.Admin.Delete:input_type -> muster.v1.DeleteRequest
+	20, // 48: muster.v1.Admin.GetJob:input_type -> muster.v1.GetJobRequest
+	21, // 49: muster.v1.Admin.ListJobs:input_type -> muster.v1.ListJobsRequest
+	22, // 50: muster.v1.Admin.ListQueues:input_type -> muster.v1.ListRequest
+	22, // 51: muster.v1.Admin.ListClusters:input_type -> muster.v1.ListRequest
+	22, // 52: muster.v1.Admin.ListNodes:input_type -> muster.v1.ListRequest
+	22, // 53: muster.v1.Admin.ListReservations:input_type -> muster.v1.ListRequest
+	28, // 54: muster.v1.Admin.ListUsage:input_type -> muster.v1.ListUsageRequest
+	22, // 55: muster.v1.Admin.ListBrokers:input_type -> muster.v1.ListRequest
+	31, // 56: muster.v1.Admin.Watch:input_type -> muster.v1.WatchRequest
+	9,  // 57: muster.v1.Admin.Explain:input_type -> muster.v1.ExplainRequest
+	33, // 58: muster.v1.Admin.CancelJobs:input_type -> muster.v1.CancelJobsRequest
+	35, // 59: muster.v1.Admin.UpdateJobs:input_type -> muster.v1.UpdateJobsRequest
+	36, // 60: muster.v1.Admin.SuspendJobs:input_type -> muster.v1.ChangeJobsRequest
+	36, // 61: muster.v1.Admin.UnsuspendJobs:input_type -> muster.v1.ChangeJobsRequest
+	36, // 62: muster.v1.Admin.RequeueJobs:input_type -> muster.v1.ChangeJobsRequest
+	38, // 63: muster.v1.Admin.WaitJobs:input_type -> muster.v1.WaitJobsRequest
+	40, // 64: muster.v1.Admin.Logs:input_type -> muster.v1.LogsRequest
+	43, // 65: muster.v1.Admin.Cordon:input_type -> muster.v1.CordonRequest
+	45, // 66: muster.v1.Admin.Backup:input_type -> muster.v1.BackupRequest
+	47, // 67: muster.v1.Admin.Resume:input_type -> muster.v1.ResumeRequest
+	49, // 68: muster.v1.Admin.CreateToken:input_type -> muster.v1.CreateTokenRequest
+	51, // 69: muster.v1.Admin.RevokeToken:input_type -> muster.v1.RevokeTokenRequest
+	22, // 70: muster.v1.Admin.ListTokens:input_type -> muster.v1.ListRequest
+	54, // 71: muster.v1.Admin.SignIn:input_type -> muster.v1.SignInRequest
+	56, // 72: muster.v1.Admin.Join:input_type -> muster.v1.JoinRequest
+	5,  // 73: muster.v1.Admin.Apply:output_type -> muster.v1.ApplyResponse
+	7,  // 74: muster.v1.Admin.Plan:output_type -> muster.v1.PlanResponse
+	18, // 75: muster.v1.Admin.Delete:output_type -> muster.v1.DeleteResponse
+	65, // 76: muster.v1.Admin.GetJob:output_type -> muster.v1.Job
+	23, // 77: muster.v1.Admin.ListJobs:output_type -> muster.v1.ListJobsResponse
+	24, // 78: muster.v1.Admin.ListQueues:output_type -> muster.v1.ListQueuesResponse
+	25, // 79: muster.v1.Admin.ListClusters:output_type -> muster.v1.ListClustersResponse
+	26, // 80: muster.v1.Admin.ListNodes:output_type -> muster.v1.ListNodesResponse
+	27, // 81: muster.v1.Admin.ListReservations:output_type -> muster.v1.ListReservationsResponse
+	29, // 82: muster.v1.Admin.ListUsage:output_type -> muster.v1.ListUsageResponse
+	30, // 83: muster.v1.Admin.ListBrokers:output_type -> muster.v1.ListBrokersResponse
+	32, // 84: muster.v1.Admin.Watch:output_type -> muster.v1.WatchResponse
+	10, // 85: muster.v1.Admin.Explain:output_type -> muster.v1.Explanation
+	34, // 86: muster.v1.Admin.CancelJobs:output_type -> muster.v1.CancelJobsResponse
+	37, // 87: muster.v1.Admin.UpdateJobs:output_type -> muster.v1.ChangeJobsResponse
+	37, // 88: muster.v1.Admin.SuspendJobs:output_type -> muster.v1.ChangeJobsResponse
+	37, // 89: muster.v1.Admin.UnsuspendJobs:output_type -> muster.v1.ChangeJobsResponse
+	37, // 90: muster.v1.Admin.RequeueJobs:output_type -> muster.v1.ChangeJobsResponse
+	39, // 91: muster.v1.Admin.WaitJobs:output_type -> muster.v1.WaitJobsResponse
+	42, // 92: muster.v1.Admin.Logs:output_type -> muster.v1.LogsResponse
+	44, // 93: muster.v1.Admin.Cordon:output_type -> muster.v1.CordonResponse
+	46, // 94: muster.v1.Admin.Backup:output_type -> muster.v1.BackupResponse
+	48, // 95: muster.v1.Admin.Resume:output_type -> muster.v1.ResumeResponse
+	50, // 96: muster.v1.Admin.CreateToken:output_type -> muster.v1.CreateTokenResponse
+	52, // 97: muster.v1.Admin.RevokeToken:output_type -> muster.v1.RevokeTokenResponse
+	53, // 98: muster.v1.Admin.ListTokens:output_type -> muster.v1.ListTokensResponse
+	55, // 99: muster.v1.Admin.SignIn:output_type -> muster.v1.SignInResponse
+	57, // 100: muster.v1.Admin.Join:output_type -> muster.v1.Credentials
+	73, // [73:101] is the sub-list for method output_type
+	45, // [45:73] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_musterv1_admin_proto_init() }
@@ -3695,7 +4104,7 @@ func file_musterv1_admin_proto_init() {
 		return
 	}
 	file_musterv1_documents_proto_init()
-	file_musterv1_admin_proto_msgTypes[13].OneofWrappers = []any{
+	file_musterv1_admin_proto_msgTypes[14].OneofWrappers = []any{
 		(*DeleteRequest_Job)(nil),
 		(*DeleteRequest_Queue)(nil),
 		(*DeleteRequest_Cluster)(nil),
@@ -3703,13 +4112,14 @@ func file_musterv1_admin_proto_init() {
 		(*DeleteRequest_Reservation)(nil),
 	}
 	file_musterv1_admin_proto_msgTypes[32].OneofWrappers = []any{}
+	file_musterv1_admin_proto_msgTypes[37].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_musterv1_admin_proto_rawDesc), len(file_musterv1_admin_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   52,
+			NumMessages:   57,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

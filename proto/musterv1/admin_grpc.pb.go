@@ -22,6 +22,7 @@ const (
 	Admin_Apply_FullMethodName            = "/muster.v1.Admin/Apply"
 	Admin_Plan_FullMethodName             = "/muster.v1.Admin/Plan"
 	Admin_Delete_FullMethodName           = "/muster.v1.Admin/Delete"
+	Admin_GetJob_FullMethodName           = "/muster.v1.Admin/GetJob"
 	Admin_ListJobs_FullMethodName         = "/muster.v1.Admin/ListJobs"
 	Admin_ListQueues_FullMethodName       = "/muster.v1.Admin/ListQueues"
 	Admin_ListClusters_FullMethodName     = "/muster.v1.Admin/ListClusters"
@@ -32,6 +33,10 @@ const (
 	Admin_Watch_FullMethodName            = "/muster.v1.Admin/Watch"
 	Admin_Explain_FullMethodName          = "/muster.v1.Admin/Explain"
 	Admin_CancelJobs_FullMethodName       = "/muster.v1.Admin/CancelJobs"
+	Admin_UpdateJobs_FullMethodName       = "/muster.v1.Admin/UpdateJobs"
+	Admin_SuspendJobs_FullMethodName      = "/muster.v1.Admin/SuspendJobs"
+	Admin_UnsuspendJobs_FullMethodName    = "/muster.v1.Admin/UnsuspendJobs"
+	Admin_RequeueJobs_FullMethodName      = "/muster.v1.Admin/RequeueJobs"
 	Admin_WaitJobs_FullMethodName         = "/muster.v1.Admin/WaitJobs"
 	Admin_Logs_FullMethodName             = "/muster.v1.Admin/Logs"
 	Admin_Cordon_FullMethodName           = "/muster.v1.Admin/Cordon"
@@ -49,7 +54,8 @@ const (
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
 // Every call needs the header "authorization: Bearer TOKEN". A call that is refused for what it asks carries a
-// Refusal in its status details. Wherever a job is named, give your own job's name or any job's id.
+// Refusal in its status details. Wherever a job is named, give your own job's name or any job's id. JOB:INDEX is
+// one task of an array.
 //
 // Any broker takes any call, and a call sees every write that was acknowledged before it. After UNAVAILABLE, a write
 // may or may not have taken effect. Give it the header "idempotency-key: ANY-UNIQUE-TEXT", and it can be sent again for
@@ -60,6 +66,7 @@ type AdminClient interface {
 	// Says what Apply would lead to, and changes nothing. It refuses what Apply would.
 	Plan(ctx context.Context, in *ApplyRequest, opts ...grpc.CallOption) (*PlanResponse, error)
 	Delete(ctx context.Context, in *DeleteRequest, opts ...grpc.CallOption) (*DeleteResponse, error)
+	GetJob(ctx context.Context, in *GetJobRequest, opts ...grpc.CallOption) (*Job, error)
 	ListJobs(ctx context.Context, in *ListJobsRequest, opts ...grpc.CallOption) (*ListJobsResponse, error)
 	ListQueues(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (*ListQueuesResponse, error)
 	ListClusters(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (*ListClustersResponse, error)
@@ -73,6 +80,14 @@ type AdminClient interface {
 	// Says why a job waits, and what would let it start.
 	Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*Explanation, error)
 	CancelJobs(ctx context.Context, in *CancelJobsRequest, opts ...grpc.CallOption) (*CancelJobsResponse, error)
+	// Each of these four changes all the selected jobs or none. A job that is named and cannot be changed is an error. One that
+	// is selected by its queue or labels is left out.
+	UpdateJobs(ctx context.Context, in *UpdateJobsRequest, opts ...grpc.CallOption) (*ChangeJobsResponse, error)
+	// The jobs give up their room, and wait until they are unsuspended.
+	SuspendJobs(ctx context.Context, in *ChangeJobsRequest, opts ...grpc.CallOption) (*ChangeJobsResponse, error)
+	UnsuspendJobs(ctx context.Context, in *ChangeJobsRequest, opts ...grpc.CallOption) (*ChangeJobsResponse, error)
+	// Runs finished jobs again; of an array, the tasks that did not succeed.
+	RequeueJobs(ctx context.Context, in *ChangeJobsRequest, opts ...grpc.CallOption) (*ChangeJobsResponse, error)
 	// Returns when every job that was selected at the time of the call has finished.
 	WaitJobs(ctx context.Context, in *WaitJobsRequest, opts ...grpc.CallOption) (*WaitJobsResponse, error)
 	Logs(ctx context.Context, in *LogsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LogsResponse], error)
@@ -124,6 +139,16 @@ func (c *adminClient) Delete(ctx context.Context, in *DeleteRequest, opts ...grp
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(DeleteResponse)
 	err := c.cc.Invoke(ctx, Admin_Delete_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) GetJob(ctx context.Context, in *GetJobRequest, opts ...grpc.CallOption) (*Job, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Job)
+	err := c.cc.Invoke(ctx, Admin_GetJob_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -233,6 +258,46 @@ func (c *adminClient) CancelJobs(ctx context.Context, in *CancelJobsRequest, opt
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CancelJobsResponse)
 	err := c.cc.Invoke(ctx, Admin_CancelJobs_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) UpdateJobs(ctx context.Context, in *UpdateJobsRequest, opts ...grpc.CallOption) (*ChangeJobsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ChangeJobsResponse)
+	err := c.cc.Invoke(ctx, Admin_UpdateJobs_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) SuspendJobs(ctx context.Context, in *ChangeJobsRequest, opts ...grpc.CallOption) (*ChangeJobsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ChangeJobsResponse)
+	err := c.cc.Invoke(ctx, Admin_SuspendJobs_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) UnsuspendJobs(ctx context.Context, in *ChangeJobsRequest, opts ...grpc.CallOption) (*ChangeJobsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ChangeJobsResponse)
+	err := c.cc.Invoke(ctx, Admin_UnsuspendJobs_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) RequeueJobs(ctx context.Context, in *ChangeJobsRequest, opts ...grpc.CallOption) (*ChangeJobsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ChangeJobsResponse)
+	err := c.cc.Invoke(ctx, Admin_RequeueJobs_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -362,7 +427,8 @@ func (c *adminClient) Join(ctx context.Context, in *JoinRequest, opts ...grpc.Ca
 // for forward compatibility.
 //
 // Every call needs the header "authorization: Bearer TOKEN". A call that is refused for what it asks carries a
-// Refusal in its status details. Wherever a job is named, give your own job's name or any job's id.
+// Refusal in its status details. Wherever a job is named, give your own job's name or any job's id. JOB:INDEX is
+// one task of an array.
 //
 // Any broker takes any call, and a call sees every write that was acknowledged before it. After UNAVAILABLE, a write
 // may or may not have taken effect. Give it the header "idempotency-key: ANY-UNIQUE-TEXT", and it can be sent again for
@@ -373,6 +439,7 @@ type AdminServer interface {
 	// Says what Apply would lead to, and changes nothing. It refuses what Apply would.
 	Plan(context.Context, *ApplyRequest) (*PlanResponse, error)
 	Delete(context.Context, *DeleteRequest) (*DeleteResponse, error)
+	GetJob(context.Context, *GetJobRequest) (*Job, error)
 	ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error)
 	ListQueues(context.Context, *ListRequest) (*ListQueuesResponse, error)
 	ListClusters(context.Context, *ListRequest) (*ListClustersResponse, error)
@@ -386,6 +453,14 @@ type AdminServer interface {
 	// Says why a job waits, and what would let it start.
 	Explain(context.Context, *ExplainRequest) (*Explanation, error)
 	CancelJobs(context.Context, *CancelJobsRequest) (*CancelJobsResponse, error)
+	// Each of these four changes all the selected jobs or none. A job that is named and cannot be changed is an error. One that
+	// is selected by its queue or labels is left out.
+	UpdateJobs(context.Context, *UpdateJobsRequest) (*ChangeJobsResponse, error)
+	// The jobs give up their room, and wait until they are unsuspended.
+	SuspendJobs(context.Context, *ChangeJobsRequest) (*ChangeJobsResponse, error)
+	UnsuspendJobs(context.Context, *ChangeJobsRequest) (*ChangeJobsResponse, error)
+	// Runs finished jobs again; of an array, the tasks that did not succeed.
+	RequeueJobs(context.Context, *ChangeJobsRequest) (*ChangeJobsResponse, error)
 	// Returns when every job that was selected at the time of the call has finished.
 	WaitJobs(context.Context, *WaitJobsRequest) (*WaitJobsResponse, error)
 	Logs(*LogsRequest, grpc.ServerStreamingServer[LogsResponse]) error
@@ -422,6 +497,9 @@ func (UnimplementedAdminServer) Plan(context.Context, *ApplyRequest) (*PlanRespo
 func (UnimplementedAdminServer) Delete(context.Context, *DeleteRequest) (*DeleteResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Delete not implemented")
 }
+func (UnimplementedAdminServer) GetJob(context.Context, *GetJobRequest) (*Job, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetJob not implemented")
+}
 func (UnimplementedAdminServer) ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListJobs not implemented")
 }
@@ -451,6 +529,18 @@ func (UnimplementedAdminServer) Explain(context.Context, *ExplainRequest) (*Expl
 }
 func (UnimplementedAdminServer) CancelJobs(context.Context, *CancelJobsRequest) (*CancelJobsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CancelJobs not implemented")
+}
+func (UnimplementedAdminServer) UpdateJobs(context.Context, *UpdateJobsRequest) (*ChangeJobsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method UpdateJobs not implemented")
+}
+func (UnimplementedAdminServer) SuspendJobs(context.Context, *ChangeJobsRequest) (*ChangeJobsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SuspendJobs not implemented")
+}
+func (UnimplementedAdminServer) UnsuspendJobs(context.Context, *ChangeJobsRequest) (*ChangeJobsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method UnsuspendJobs not implemented")
+}
+func (UnimplementedAdminServer) RequeueJobs(context.Context, *ChangeJobsRequest) (*ChangeJobsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RequeueJobs not implemented")
 }
 func (UnimplementedAdminServer) WaitJobs(context.Context, *WaitJobsRequest) (*WaitJobsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method WaitJobs not implemented")
@@ -553,6 +643,24 @@ func _Admin_Delete_Handler(srv interface{}, ctx context.Context, dec func(interf
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AdminServer).Delete(ctx, req.(*DeleteRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_GetJob_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetJobRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).GetJob(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_GetJob_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).GetJob(ctx, req.(*GetJobRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -726,6 +834,78 @@ func _Admin_CancelJobs_Handler(srv interface{}, ctx context.Context, dec func(in
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AdminServer).CancelJobs(ctx, req.(*CancelJobsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_UpdateJobs_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UpdateJobsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).UpdateJobs(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_UpdateJobs_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).UpdateJobs(ctx, req.(*UpdateJobsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_SuspendJobs_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ChangeJobsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).SuspendJobs(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_SuspendJobs_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).SuspendJobs(ctx, req.(*ChangeJobsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_UnsuspendJobs_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ChangeJobsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).UnsuspendJobs(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_UnsuspendJobs_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).UnsuspendJobs(ctx, req.(*ChangeJobsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_RequeueJobs_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ChangeJobsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).RequeueJobs(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_RequeueJobs_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).RequeueJobs(ctx, req.(*ChangeJobsRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -916,6 +1096,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Admin_Delete_Handler,
 		},
 		{
+			MethodName: "GetJob",
+			Handler:    _Admin_GetJob_Handler,
+		},
+		{
 			MethodName: "ListJobs",
 			Handler:    _Admin_ListJobs_Handler,
 		},
@@ -950,6 +1134,22 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "CancelJobs",
 			Handler:    _Admin_CancelJobs_Handler,
+		},
+		{
+			MethodName: "UpdateJobs",
+			Handler:    _Admin_UpdateJobs_Handler,
+		},
+		{
+			MethodName: "SuspendJobs",
+			Handler:    _Admin_SuspendJobs_Handler,
+		},
+		{
+			MethodName: "UnsuspendJobs",
+			Handler:    _Admin_UnsuspendJobs_Handler,
+		},
+		{
+			MethodName: "RequeueJobs",
+			Handler:    _Admin_RequeueJobs_Handler,
 		},
 		{
 			MethodName: "WaitJobs",

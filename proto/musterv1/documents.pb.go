@@ -142,7 +142,7 @@ func (x JobStatus_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use JobStatus_State.Descriptor instead.
 func (JobStatus_State) EnumDescriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{18, 0}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{20, 0}
 }
 
 type ReservationStatus_State int32
@@ -198,7 +198,7 @@ func (x ReservationStatus_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ReservationStatus_State.Descriptor instead.
 func (ReservationStatus_State) EnumDescriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{24, 0}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{27, 0}
 }
 
 type BrokerStatus_Role int32
@@ -254,7 +254,7 @@ func (x BrokerStatus_Role) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use BrokerStatus_Role.Descriptor instead.
 func (BrokerStatus_Role) EnumDescriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{28, 0}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{31, 0}
 }
 
 type Document struct {
@@ -1035,6 +1035,7 @@ type NodeStatus struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Used          map[string]string      `protobuf:"bytes,1,rep,name=used,proto3" json:"used,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Cordoned      bool                   `protobuf:"varint,2,opt,name=cordoned,proto3" json:"cordoned,omitempty"`
+	SetAside      []*SetAside            `protobuf:"bytes,3,rep,name=set_aside,json=setAside,proto3" json:"set_aside,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1083,6 +1084,75 @@ func (x *NodeStatus) GetCordoned() bool {
 	return false
 }
 
+func (x *NodeStatus) GetSetAside() []*SetAside {
+	if x != nil {
+		return x.SetAside
+	}
+	return nil
+}
+
+// For a while, jobs keep off a node on which several have failed that do well elsewhere.
+type SetAside struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whose jobs keep off it. If empty, everybody's.
+	Owner         string                 `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
+	Until         *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
+	Message       string                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetAside) Reset() {
+	*x = SetAside{}
+	mi := &file_musterv1_documents_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetAside) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetAside) ProtoMessage() {}
+
+func (x *SetAside) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_documents_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetAside.ProtoReflect.Descriptor instead.
+func (*SetAside) Descriptor() ([]byte, []int) {
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *SetAside) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *SetAside) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *SetAside) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 type Queue struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A dotted path.
@@ -1109,7 +1179,7 @@ type Queue struct {
 
 func (x *Queue) Reset() {
 	*x = Queue{}
-	mi := &file_musterv1_documents_proto_msgTypes[10]
+	mi := &file_musterv1_documents_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1121,7 +1191,7 @@ func (x *Queue) String() string {
 func (*Queue) ProtoMessage() {}
 
 func (x *Queue) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[10]
+	mi := &file_musterv1_documents_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1134,7 +1204,7 @@ func (x *Queue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queue.ProtoReflect.Descriptor instead.
 func (*Queue) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{10}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Queue) GetName() string {
@@ -1232,7 +1302,7 @@ type LocalQuota struct {
 
 func (x *LocalQuota) Reset() {
 	*x = LocalQuota{}
-	mi := &file_musterv1_documents_proto_msgTypes[11]
+	mi := &file_musterv1_documents_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1244,7 +1314,7 @@ func (x *LocalQuota) String() string {
 func (*LocalQuota) ProtoMessage() {}
 
 func (x *LocalQuota) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[11]
+	mi := &file_musterv1_documents_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1257,7 +1327,7 @@ func (x *LocalQuota) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocalQuota.ProtoReflect.Descriptor instead.
 func (*LocalQuota) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{11}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *LocalQuota) GetGuarantee() map[string]string {
@@ -1290,7 +1360,7 @@ type QueueStatus struct {
 
 func (x *QueueStatus) Reset() {
 	*x = QueueStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[12]
+	mi := &file_musterv1_documents_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1302,7 +1372,7 @@ func (x *QueueStatus) String() string {
 func (*QueueStatus) ProtoMessage() {}
 
 func (x *QueueStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[12]
+	mi := &file_musterv1_documents_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1315,7 +1385,7 @@ func (x *QueueStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStatus.ProtoReflect.Descriptor instead.
 func (*QueueStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{12}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *QueueStatus) GetUsed() map[string]string {
@@ -1374,7 +1444,7 @@ type LocalShare struct {
 
 func (x *LocalShare) Reset() {
 	*x = LocalShare{}
-	mi := &file_musterv1_documents_proto_msgTypes[13]
+	mi := &file_musterv1_documents_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1386,7 +1456,7 @@ func (x *LocalShare) String() string {
 func (*LocalShare) ProtoMessage() {}
 
 func (x *LocalShare) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[13]
+	mi := &file_musterv1_documents_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1399,7 +1469,7 @@ func (x *LocalShare) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocalShare.ProtoReflect.Descriptor instead.
 func (*LocalShare) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{13}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *LocalShare) GetUsed() map[string]string {
@@ -1450,7 +1520,17 @@ type Job struct {
 	Reservation string `protobuf:"bytes,14,opt,name=reservation,proto3" json:"reservation,omitempty"`
 	Stage       string `protobuf:"bytes,16,opt,name=stage,proto3" json:"stage,omitempty"`
 	// An attempt below its full size that has run so long starts again larger, on idle room only.
-	GrowAfter     string     `protobuf:"bytes,17,opt,name=grow_after,json=growAfter,proto3" json:"grow_after,omitempty"`
+	GrowAfter string `protobuf:"bytes,17,opt,name=grow_after,json=growAfter,proto3" json:"grow_after,omitempty"`
+	// It runs as many tasks, each of which is a whole gang.
+	Array *Array `protobuf:"bytes,18,opt,name=array,proto3" json:"array,omitempty"`
+	// It starts once all these jobs have succeeded, have ended in any way, and have failed.
+	After        []string `protobuf:"bytes,19,rep,name=after,proto3" json:"after,omitempty"`
+	AfterAny     []string `protobuf:"bytes,20,rep,name=after_any,json=afterAny,proto3" json:"after_any,omitempty"`
+	AfterFailure []string `protobuf:"bytes,21,rep,name=after_failure,json=afterFailure,proto3" json:"after_failure,omitempty"`
+	// "fail", which is the default, or "retry".
+	OnTimeLimit string `protobuf:"bytes,22,opt,name=on_time_limit,json=onTimeLimit,proto3" json:"on_time_limit,omitempty"`
+	// It runs only in the cluster of this name.
+	Cluster       string     `protobuf:"bytes,23,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Status        *JobStatus `protobuf:"bytes,15,opt,name=status,proto3" json:"status,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1458,7 +1538,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_musterv1_documents_proto_msgTypes[14]
+	mi := &file_musterv1_documents_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1470,7 +1550,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[14]
+	mi := &file_musterv1_documents_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1483,7 +1563,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{14}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Job) GetName() string {
@@ -1598,11 +1678,125 @@ func (x *Job) GetGrowAfter() string {
 	return ""
 }
 
+func (x *Job) GetArray() *Array {
+	if x != nil {
+		return x.Array
+	}
+	return nil
+}
+
+func (x *Job) GetAfter() []string {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
+func (x *Job) GetAfterAny() []string {
+	if x != nil {
+		return x.AfterAny
+	}
+	return nil
+}
+
+func (x *Job) GetAfterFailure() []string {
+	if x != nil {
+		return x.AfterFailure
+	}
+	return nil
+}
+
+func (x *Job) GetOnTimeLimit() string {
+	if x != nil {
+		return x.OnTimeLimit
+	}
+	return ""
+}
+
+func (x *Job) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
 func (x *Job) GetStatus() *JobStatus {
 	if x != nil {
 		return x.Status
 	}
 	return nil
+}
+
+// Has either a count or a matrix.
+type Array struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Count *int32                 `protobuf:"varint,1,opt,name=count,proto3,oneof" json:"count,omitempty"`
+	// The values of some variables. There is a task for each combination.
+	Matrix map[string]*structpb.ListValue `protobuf:"bytes,2,rep,name=matrix,proto3" json:"matrix,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The most tasks that run at once. If absent, any number.
+	Parallel *int32 `protobuf:"varint,3,opt,name=parallel,proto3,oneof" json:"parallel,omitempty"`
+	// Once so many tasks have failed, the rest are cancelled.
+	FailAfter     *int32 `protobuf:"varint,4,opt,name=fail_after,json=failAfter,proto3,oneof" json:"fail_after,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Array) Reset() {
+	*x = Array{}
+	mi := &file_musterv1_documents_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Array) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Array) ProtoMessage() {}
+
+func (x *Array) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_documents_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Array.ProtoReflect.Descriptor instead.
+func (*Array) Descriptor() ([]byte, []int) {
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Array) GetCount() int32 {
+	if x != nil && x.Count != nil {
+		return *x.Count
+	}
+	return 0
+}
+
+func (x *Array) GetMatrix() map[string]*structpb.ListValue {
+	if x != nil {
+		return x.Matrix
+	}
+	return nil
+}
+
+func (x *Array) GetParallel() int32 {
+	if x != nil && x.Parallel != nil {
+		return *x.Parallel
+	}
+	return 0
+}
+
+func (x *Array) GetFailAfter() int32 {
+	if x != nil && x.FailAfter != nil {
+		return *x.FailAfter
+	}
+	return 0
 }
 
 type PodSet struct {
@@ -1625,13 +1819,15 @@ type PodSet struct {
 	Kubernetes *structpb.Struct `protobuf:"bytes,13,opt,name=kubernetes,proto3" json:"kubernetes,omitempty"`
 	// Labels that its pods get in the Kubernetes clusters which allow them. Unlike an overlay's, they keep it out of none.
 	OptionalLabels map[string]string `protobuf:"bytes,14,rep,name=optional_labels,json=optionalLabels,proto3" json:"optional_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// When its pods have all exited 0, the job has succeeded, and the other pods are stopped.
+	EndsJob       bool `protobuf:"varint,15,opt,name=ends_job,json=endsJob,proto3" json:"ends_job,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PodSet) Reset() {
 	*x = PodSet{}
-	mi := &file_musterv1_documents_proto_msgTypes[15]
+	mi := &file_musterv1_documents_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1643,7 +1839,7 @@ func (x *PodSet) String() string {
 func (*PodSet) ProtoMessage() {}
 
 func (x *PodSet) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[15]
+	mi := &file_musterv1_documents_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1656,7 +1852,7 @@ func (x *PodSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodSet.ProtoReflect.Descriptor instead.
 func (*PodSet) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{15}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PodSet) GetName() string {
@@ -1757,6 +1953,13 @@ func (x *PodSet) GetOptionalLabels() map[string]string {
 	return nil
 }
 
+func (x *PodSet) GetEndsJob() bool {
+	if x != nil {
+		return x.EndsJob
+	}
+	return false
+}
+
 type Spread struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
@@ -1767,7 +1970,7 @@ type Spread struct {
 
 func (x *Spread) Reset() {
 	*x = Spread{}
-	mi := &file_musterv1_documents_proto_msgTypes[16]
+	mi := &file_musterv1_documents_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1779,7 +1982,7 @@ func (x *Spread) String() string {
 func (*Spread) ProtoMessage() {}
 
 func (x *Spread) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[16]
+	mi := &file_musterv1_documents_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1792,7 +1995,7 @@ func (x *Spread) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spread.ProtoReflect.Descriptor instead.
 func (*Spread) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{16}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Spread) GetKey() string {
@@ -1819,7 +2022,7 @@ type Pack struct {
 
 func (x *Pack) Reset() {
 	*x = Pack{}
-	mi := &file_musterv1_documents_proto_msgTypes[17]
+	mi := &file_musterv1_documents_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1831,7 +2034,7 @@ func (x *Pack) String() string {
 func (*Pack) ProtoMessage() {}
 
 func (x *Pack) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[17]
+	mi := &file_musterv1_documents_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1844,7 +2047,7 @@ func (x *Pack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pack.ProtoReflect.Descriptor instead.
 func (*Pack) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{17}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Pack) GetKey() string {
@@ -1877,14 +2080,18 @@ type JobStatus struct {
 	SubmittedAt *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=submitted_at,json=submittedAt,proto3" json:"submitted_at,omitempty"`
 	FinishedAt  *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=finished_at,json=finishedAt,proto3" json:"finished_at,omitempty"`
 	// Why the latest attempt's nodes were chosen.
-	Placement     string `protobuf:"bytes,11,opt,name=placement,proto3" json:"placement,omitempty"`
+	Placement string `protobuf:"bytes,11,opt,name=placement,proto3" json:"placement,omitempty"`
+	// For an array, which has no attempts of its own.
+	Tasks *TaskCounts `protobuf:"bytes,12,opt,name=tasks,proto3" json:"tasks,omitempty"`
+	// For a task: its place in its array, from 0.
+	Task          *int32 `protobuf:"varint,13,opt,name=task,proto3,oneof" json:"task,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JobStatus) Reset() {
 	*x = JobStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[18]
+	mi := &file_musterv1_documents_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1896,7 +2103,7 @@ func (x *JobStatus) String() string {
 func (*JobStatus) ProtoMessage() {}
 
 func (x *JobStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[18]
+	mi := &file_musterv1_documents_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1909,7 +2116,7 @@ func (x *JobStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobStatus.ProtoReflect.Descriptor instead.
 func (*JobStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{18}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *JobStatus) GetId() string {
@@ -1989,6 +2196,97 @@ func (x *JobStatus) GetPlacement() string {
 	return ""
 }
 
+func (x *JobStatus) GetTasks() *TaskCounts {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
+func (x *JobStatus) GetTask() int32 {
+	if x != nil && x.Task != nil {
+		return *x.Task
+	}
+	return 0
+}
+
+type TaskCounts struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Pending int32                  `protobuf:"varint,1,opt,name=pending,proto3" json:"pending,omitempty"`
+	// Also those that are starting or stopping.
+	Running       int32 `protobuf:"varint,2,opt,name=running,proto3" json:"running,omitempty"`
+	Succeeded     int32 `protobuf:"varint,3,opt,name=succeeded,proto3" json:"succeeded,omitempty"`
+	Failed        int32 `protobuf:"varint,4,opt,name=failed,proto3" json:"failed,omitempty"`
+	Cancelled     int32 `protobuf:"varint,5,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TaskCounts) Reset() {
+	*x = TaskCounts{}
+	mi := &file_musterv1_documents_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TaskCounts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TaskCounts) ProtoMessage() {}
+
+func (x *TaskCounts) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_documents_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TaskCounts.ProtoReflect.Descriptor instead.
+func (*TaskCounts) Descriptor() ([]byte, []int) {
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *TaskCounts) GetPending() int32 {
+	if x != nil {
+		return x.Pending
+	}
+	return 0
+}
+
+func (x *TaskCounts) GetRunning() int32 {
+	if x != nil {
+		return x.Running
+	}
+	return 0
+}
+
+func (x *TaskCounts) GetSucceeded() int32 {
+	if x != nil {
+		return x.Succeeded
+	}
+	return 0
+}
+
+func (x *TaskCounts) GetFailed() int32 {
+	if x != nil {
+		return x.Failed
+	}
+	return 0
+}
+
+func (x *TaskCounts) GetCancelled() int32 {
+	if x != nil {
+		return x.Cancelled
+	}
+	return 0
+}
+
 type Attempt struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Attempt   int32                  `protobuf:"varint,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
@@ -2000,14 +2298,20 @@ type Attempt struct {
 	// Of the first pod that failed; 128 + N for signal N.
 	ExitCode *int32 `protobuf:"varint,7,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
 	// What the message says, for programs. An attempt that ended before feature level 2 has none.
-	Cause         *Cause `protobuf:"bytes,8,opt,name=cause,proto3" json:"cause,omitempty"`
+	Cause *Cause `protobuf:"bytes,8,opt,name=cause,proto3" json:"cause,omitempty"`
+	// How many pods it had, and the first 1,024 of their nodes, each as CLUSTER/NODE.
+	Size  int32    `protobuf:"varint,9,opt,name=size,proto3" json:"size,omitempty"`
+	Nodes []string `protobuf:"bytes,10,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// The first pod that failed, and its node as CLUSTER/NODE, as far as its agent has said.
+	FailedRank    *int32 `protobuf:"varint,11,opt,name=failed_rank,json=failedRank,proto3,oneof" json:"failed_rank,omitempty"`
+	FailedNode    string `protobuf:"bytes,12,opt,name=failed_node,json=failedNode,proto3" json:"failed_node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_musterv1_documents_proto_msgTypes[19]
+	mi := &file_musterv1_documents_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2019,7 +2323,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[19]
+	mi := &file_musterv1_documents_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2032,7 +2336,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{19}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Attempt) GetAttempt() int32 {
@@ -2091,6 +2395,34 @@ func (x *Attempt) GetCause() *Cause {
 	return nil
 }
 
+func (x *Attempt) GetSize() int32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *Attempt) GetNodes() []string {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *Attempt) GetFailedRank() int32 {
+	if x != nil && x.FailedRank != nil {
+		return *x.FailedRank
+	}
+	return 0
+}
+
+func (x *Attempt) GetFailedNode() string {
+	if x != nil {
+		return x.FailedNode
+	}
+	return ""
+}
+
 // Why something was refused or has ended, in a form that programs can rely on.
 type Cause struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2104,7 +2436,7 @@ type Cause struct {
 
 func (x *Cause) Reset() {
 	*x = Cause{}
-	mi := &file_musterv1_documents_proto_msgTypes[20]
+	mi := &file_musterv1_documents_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2116,7 +2448,7 @@ func (x *Cause) String() string {
 func (*Cause) ProtoMessage() {}
 
 func (x *Cause) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[20]
+	mi := &file_musterv1_documents_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2129,7 +2461,7 @@ func (x *Cause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cause.ProtoReflect.Descriptor instead.
 func (*Cause) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{20}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Cause) GetCode() string {
@@ -2160,7 +2492,7 @@ type Pod struct {
 
 func (x *Pod) Reset() {
 	*x = Pod{}
-	mi := &file_musterv1_documents_proto_msgTypes[21]
+	mi := &file_musterv1_documents_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2172,7 +2504,7 @@ func (x *Pod) String() string {
 func (*Pod) ProtoMessage() {}
 
 func (x *Pod) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[21]
+	mi := &file_musterv1_documents_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2185,7 +2517,7 @@ func (x *Pod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pod.ProtoReflect.Descriptor instead.
 func (*Pod) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{21}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Pod) GetRank() int32 {
@@ -2246,7 +2578,7 @@ type Reservation struct {
 
 func (x *Reservation) Reset() {
 	*x = Reservation{}
-	mi := &file_musterv1_documents_proto_msgTypes[22]
+	mi := &file_musterv1_documents_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2258,7 +2590,7 @@ func (x *Reservation) String() string {
 func (*Reservation) ProtoMessage() {}
 
 func (x *Reservation) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[22]
+	mi := &file_musterv1_documents_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2271,7 +2603,7 @@ func (x *Reservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reservation.ProtoReflect.Descriptor instead.
 func (*Reservation) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{22}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Reservation) GetName() string {
@@ -2374,7 +2706,7 @@ type Stage struct {
 
 func (x *Stage) Reset() {
 	*x = Stage{}
-	mi := &file_musterv1_documents_proto_msgTypes[23]
+	mi := &file_musterv1_documents_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2386,7 +2718,7 @@ func (x *Stage) String() string {
 func (*Stage) ProtoMessage() {}
 
 func (x *Stage) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[23]
+	mi := &file_musterv1_documents_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2399,7 +2731,7 @@ func (x *Stage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stage.ProtoReflect.Descriptor instead.
 func (*Stage) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{23}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Stage) GetName() string {
@@ -2460,7 +2792,7 @@ type ReservationStatus struct {
 
 func (x *ReservationStatus) Reset() {
 	*x = ReservationStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[24]
+	mi := &file_musterv1_documents_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2472,7 +2804,7 @@ func (x *ReservationStatus) String() string {
 func (*ReservationStatus) ProtoMessage() {}
 
 func (x *ReservationStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[24]
+	mi := &file_musterv1_documents_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2485,7 +2817,7 @@ func (x *ReservationStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationStatus.ProtoReflect.Descriptor instead.
 func (*ReservationStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{24}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ReservationStatus) GetState() ReservationStatus_State {
@@ -2541,7 +2873,7 @@ type Allocation struct {
 
 func (x *Allocation) Reset() {
 	*x = Allocation{}
-	mi := &file_musterv1_documents_proto_msgTypes[25]
+	mi := &file_musterv1_documents_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2553,7 +2885,7 @@ func (x *Allocation) String() string {
 func (*Allocation) ProtoMessage() {}
 
 func (x *Allocation) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[25]
+	mi := &file_musterv1_documents_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2566,7 +2898,7 @@ func (x *Allocation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allocation.ProtoReflect.Descriptor instead.
 func (*Allocation) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{25}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Allocation) GetCluster() string {
@@ -2630,7 +2962,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_musterv1_documents_proto_msgTypes[26]
+	mi := &file_musterv1_documents_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2642,7 +2974,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[26]
+	mi := &file_musterv1_documents_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2655,7 +2987,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{26}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Usage) GetStart() *timestamppb.Timestamp {
@@ -2690,7 +3022,7 @@ type Broker struct {
 
 func (x *Broker) Reset() {
 	*x = Broker{}
-	mi := &file_musterv1_documents_proto_msgTypes[27]
+	mi := &file_musterv1_documents_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2702,7 +3034,7 @@ func (x *Broker) String() string {
 func (*Broker) ProtoMessage() {}
 
 func (x *Broker) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[27]
+	mi := &file_musterv1_documents_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2715,7 +3047,7 @@ func (x *Broker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Broker.ProtoReflect.Descriptor instead.
 func (*Broker) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{27}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Broker) GetName() string {
@@ -2755,7 +3087,7 @@ type BrokerStatus struct {
 
 func (x *BrokerStatus) Reset() {
 	*x = BrokerStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[28]
+	mi := &file_musterv1_documents_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2767,7 +3099,7 @@ func (x *BrokerStatus) String() string {
 func (*BrokerStatus) ProtoMessage() {}
 
 func (x *BrokerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[28]
+	mi := &file_musterv1_documents_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2780,7 +3112,7 @@ func (x *BrokerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BrokerStatus.ProtoReflect.Descriptor instead.
 func (*BrokerStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{28}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *BrokerStatus) GetRole() BrokerStatus_Role {
@@ -2830,7 +3162,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_musterv1_documents_proto_msgTypes[29]
+	mi := &file_musterv1_documents_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2842,7 +3174,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[29]
+	mi := &file_musterv1_documents_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2855,7 +3187,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{29}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Token) GetName() string {
@@ -2897,7 +3229,7 @@ type TokenStatus struct {
 
 func (x *TokenStatus) Reset() {
 	*x = TokenStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[30]
+	mi := &file_musterv1_documents_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2909,7 +3241,7 @@ func (x *TokenStatus) String() string {
 func (*TokenStatus) ProtoMessage() {}
 
 func (x *TokenStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[30]
+	mi := &file_musterv1_documents_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2922,7 +3254,7 @@ func (x *TokenStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenStatus.ProtoReflect.Descriptor instead.
 func (*TokenStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{30}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *TokenStatus) GetCreatedAt() *timestamppb.Timestamp {
@@ -3050,14 +3382,19 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x05Taint\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x12\x16\n" +
-	"\x06effect\x18\x03 \x01(\tR\x06effect\"\x96\x01\n" +
+	"\x06effect\x18\x03 \x01(\tR\x06effect\"\xc8\x01\n" +
 	"\n" +
 	"NodeStatus\x123\n" +
 	"\x04used\x18\x01 \x03(\v2\x1f.muster.v1.NodeStatus.UsedEntryR\x04used\x12\x1a\n" +
-	"\bcordoned\x18\x02 \x01(\bR\bcordoned\x1a7\n" +
+	"\bcordoned\x18\x02 \x01(\bR\bcordoned\x120\n" +
+	"\tset_aside\x18\x03 \x03(\v2\x13.muster.v1.SetAsideR\bsetAside\x1a7\n" +
 	"\tUsedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfa\a\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"l\n" +
+	"\bSetAside\x12\x14\n" +
+	"\x05owner\x18\x01 \x01(\tR\x05owner\x120\n" +
+	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\"\xfa\a\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12=\n" +
 	"\tguarantee\x18\x02 \x03(\v2\x1f.muster.v1.Queue.GuaranteeEntryR\tguarantee\x12+\n" +
@@ -3143,7 +3480,7 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
 	"\x0eGuaranteeEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8b\x06\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc9\a\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x122\n" +
@@ -3164,7 +3501,13 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\vreservation\x18\x0e \x01(\tR\vreservation\x12\x14\n" +
 	"\x05stage\x18\x10 \x01(\tR\x05stage\x12\x1d\n" +
 	"\n" +
-	"grow_after\x18\x11 \x01(\tR\tgrowAfter\x12,\n" +
+	"grow_after\x18\x11 \x01(\tR\tgrowAfter\x12&\n" +
+	"\x05array\x18\x12 \x01(\v2\x10.muster.v1.ArrayR\x05array\x12\x14\n" +
+	"\x05after\x18\x13 \x03(\tR\x05after\x12\x1b\n" +
+	"\tafter_any\x18\x14 \x03(\tR\bafterAny\x12#\n" +
+	"\rafter_failure\x18\x15 \x03(\tR\fafterFailure\x12\"\n" +
+	"\ron_time_limit\x18\x16 \x01(\tR\vonTimeLimit\x12\x18\n" +
+	"\acluster\x18\x17 \x01(\tR\acluster\x12,\n" +
 	"\x06status\x18\x0f \x01(\v2\x14.muster.v1.JobStatusR\x06status\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -3172,7 +3515,19 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x14ClusterSelectorEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x0f\n" +
-	"\r_max_clusters\"\xe4\x06\n" +
+	"\r_max_clusters\"\x9a\x02\n" +
+	"\x05Array\x12\x19\n" +
+	"\x05count\x18\x01 \x01(\x05H\x00R\x05count\x88\x01\x01\x124\n" +
+	"\x06matrix\x18\x02 \x03(\v2\x1c.muster.v1.Array.MatrixEntryR\x06matrix\x12\x1f\n" +
+	"\bparallel\x18\x03 \x01(\x05H\x01R\bparallel\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"fail_after\x18\x04 \x01(\x05H\x02R\tfailAfter\x88\x01\x01\x1aU\n" +
+	"\vMatrixEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x120\n" +
+	"\x05value\x18\x02 \x01(\v2\x1a.google.protobuf.ListValueR\x05value:\x028\x01B\b\n" +
+	"\x06_countB\v\n" +
+	"\t_parallelB\r\n" +
+	"\v_fail_after\"\xff\x06\n" +
 	"\x06PodSet\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\x05count\x18\x02 \x01(\x05H\x00R\x05count\x88\x01\x01\x12 \n" +
@@ -3190,7 +3545,8 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\n" +
 	"kubernetes\x18\r \x01(\v2\x17.google.protobuf.StructR\n" +
 	"kubernetes\x12N\n" +
-	"\x0foptional_labels\x18\x0e \x03(\v2%.muster.v1.PodSet.OptionalLabelsEntryR\x0eoptionalLabels\x1a<\n" +
+	"\x0foptional_labels\x18\x0e \x03(\v2%.muster.v1.PodSet.OptionalLabelsEntryR\x0eoptionalLabels\x12\x19\n" +
+	"\bends_job\x18\x0f \x01(\bR\aendsJob\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a6\n" +
@@ -3213,7 +3569,7 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\t_max_skew\"4\n" +
 	"\x04Pack\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1a\n" +
-	"\brequired\x18\x02 \x01(\bR\brequired\"\x93\x04\n" +
+	"\brequired\x18\x02 \x01(\bR\brequired\"\xe2\x04\n" +
 	"\tJobStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x120\n" +
@@ -3227,7 +3583,9 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\vfinished_at\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"finishedAt\x12\x1c\n" +
-	"\tplacement\x18\v \x01(\tR\tplacement\"t\n" +
+	"\tplacement\x18\v \x01(\tR\tplacement\x12+\n" +
+	"\x05tasks\x18\f \x01(\v2\x15.muster.v1.TaskCountsR\x05tasks\x12\x17\n" +
+	"\x04task\x18\r \x01(\x05H\x00R\x04task\x88\x01\x01\"t\n" +
 	"\x05State\x12\v\n" +
 	"\aUnknown\x10\x00\x12\v\n" +
 	"\aPending\x10\x01\x12\f\n" +
@@ -3237,7 +3595,15 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\tSucceeded\x10\x05\x12\n" +
 	"\n" +
 	"\x06Failed\x10\x06\x12\r\n" +
-	"\tCancelled\x10\a\"\xd8\x02\n" +
+	"\tCancelled\x10\aB\a\n" +
+	"\x05_task\"\x94\x01\n" +
+	"\n" +
+	"TaskCounts\x12\x18\n" +
+	"\apending\x18\x01 \x01(\x05R\apending\x12\x18\n" +
+	"\arunning\x18\x02 \x01(\x05R\arunning\x12\x1c\n" +
+	"\tsucceeded\x18\x03 \x01(\x05R\tsucceeded\x12\x16\n" +
+	"\x06failed\x18\x04 \x01(\x05R\x06failed\x12\x1c\n" +
+	"\tcancelled\x18\x05 \x01(\x05R\tcancelled\"\xd9\x03\n" +
 	"\aAttempt\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x05R\aattempt\x127\n" +
 	"\tplaced_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\bplacedAt\x129\n" +
@@ -3247,9 +3613,17 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x06 \x01(\tR\amessage\x12 \n" +
 	"\texit_code\x18\a \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12&\n" +
-	"\x05cause\x18\b \x01(\v2\x10.muster.v1.CauseR\x05causeB\f\n" +
+	"\x05cause\x18\b \x01(\v2\x10.muster.v1.CauseR\x05cause\x12\x12\n" +
+	"\x04size\x18\t \x01(\x05R\x04size\x12\x14\n" +
+	"\x05nodes\x18\n" +
+	" \x03(\tR\x05nodes\x12$\n" +
+	"\vfailed_rank\x18\v \x01(\x05H\x01R\n" +
+	"failedRank\x88\x01\x01\x12\x1f\n" +
+	"\vfailed_node\x18\f \x01(\tR\n" +
+	"failedNodeB\f\n" +
 	"\n" +
-	"_exit_code\"\x84\x01\n" +
+	"_exit_codeB\x0e\n" +
+	"\f_failed_rank\"\x84\x01\n" +
 	"\x05Cause\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12.\n" +
 	"\x04args\x18\x02 \x03(\v2\x1a.muster.v1.Cause.ArgsEntryR\x04args\x1a7\n" +
@@ -3377,7 +3751,7 @@ func file_musterv1_documents_proto_rawDescGZIP() []byte {
 }
 
 var file_musterv1_documents_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_musterv1_documents_proto_msgTypes = make([]protoimpl.MessageInfo, 72)
+var file_musterv1_documents_proto_msgTypes = make([]protoimpl.MessageInfo, 76)
 var file_musterv1_documents_proto_goTypes = []any{
 	(ClusterStatus_State)(0),      // 0: muster.v1.ClusterStatus.State
 	(JobStatus_State)(0),          // 1: muster.v1.JobStatus.State
@@ -3393,161 +3767,172 @@ var file_musterv1_documents_proto_goTypes = []any{
 	(*Node)(nil),                  // 11: muster.v1.Node
 	(*Taint)(nil),                 // 12: muster.v1.Taint
 	(*NodeStatus)(nil),            // 13: muster.v1.NodeStatus
-	(*Queue)(nil),                 // 14: muster.v1.Queue
-	(*LocalQuota)(nil),            // 15: muster.v1.LocalQuota
-	(*QueueStatus)(nil),           // 16: muster.v1.QueueStatus
-	(*LocalShare)(nil),            // 17: muster.v1.LocalShare
-	(*Job)(nil),                   // 18: muster.v1.Job
-	(*PodSet)(nil),                // 19: muster.v1.PodSet
-	(*Spread)(nil),                // 20: muster.v1.Spread
-	(*Pack)(nil),                  // 21: muster.v1.Pack
-	(*JobStatus)(nil),             // 22: muster.v1.JobStatus
-	(*Attempt)(nil),               // 23: muster.v1.Attempt
-	(*Cause)(nil),                 // 24: muster.v1.Cause
-	(*Pod)(nil),                   // 25: muster.v1.Pod
-	(*Reservation)(nil),           // 26: muster.v1.Reservation
-	(*Stage)(nil),                 // 27: muster.v1.Stage
-	(*ReservationStatus)(nil),     // 28: muster.v1.ReservationStatus
-	(*Allocation)(nil),            // 29: muster.v1.Allocation
-	(*Usage)(nil),                 // 30: muster.v1.Usage
-	(*Broker)(nil),                // 31: muster.v1.Broker
-	(*BrokerStatus)(nil),          // 32: muster.v1.BrokerStatus
-	(*Token)(nil),                 // 33: muster.v1.Token
-	(*TokenStatus)(nil),           // 34: muster.v1.TokenStatus
-	nil,                           // 35: muster.v1.Cluster.LabelsEntry
-	nil,                           // 36: muster.v1.PodDefaults.AnnotationsEntry
-	nil,                           // 37: muster.v1.PodDefaults.LabelsEntry
-	nil,                           // 38: muster.v1.NodeGroup.ResourcesEntry
-	nil,                           // 39: muster.v1.NodeGroup.LabelsEntry
-	nil,                           // 40: muster.v1.ClusterStatus.CapacityEntry
-	nil,                           // 41: muster.v1.ClusterStatus.UsedEntry
-	nil,                           // 42: muster.v1.Node.LabelsEntry
-	nil,                           // 43: muster.v1.Node.ResourcesEntry
-	nil,                           // 44: muster.v1.Node.ForeignEntry
-	nil,                           // 45: muster.v1.NodeStatus.UsedEntry
-	nil,                           // 46: muster.v1.Queue.GuaranteeEntry
-	nil,                           // 47: muster.v1.Queue.MaxEntry
-	nil,                           // 48: muster.v1.Queue.UserMaxEntry
-	nil,                           // 49: muster.v1.Queue.ClustersEntry
-	nil,                           // 50: muster.v1.Queue.MaxReservedEntry
-	nil,                           // 51: muster.v1.Queue.MaxReservedAverageEntry
-	nil,                           // 52: muster.v1.LocalQuota.GuaranteeEntry
-	nil,                           // 53: muster.v1.LocalQuota.MaxEntry
-	nil,                           // 54: muster.v1.QueueStatus.UsedEntry
-	nil,                           // 55: muster.v1.QueueStatus.PendingEntry
-	nil,                           // 56: muster.v1.QueueStatus.IdealEntry
-	nil,                           // 57: muster.v1.QueueStatus.ClustersEntry
-	nil,                           // 58: muster.v1.QueueStatus.GuaranteeEntry
-	nil,                           // 59: muster.v1.LocalShare.UsedEntry
-	nil,                           // 60: muster.v1.LocalShare.PendingEntry
-	nil,                           // 61: muster.v1.LocalShare.IdealEntry
-	nil,                           // 62: muster.v1.LocalShare.GuaranteeEntry
-	nil,                           // 63: muster.v1.Job.LabelsEntry
-	nil,                           // 64: muster.v1.Job.ClusterSelectorEntry
-	nil,                           // 65: muster.v1.PodSet.ResourcesEntry
-	nil,                           // 66: muster.v1.PodSet.EnvEntry
-	nil,                           // 67: muster.v1.PodSet.NodeSelectorEntry
-	nil,                           // 68: muster.v1.PodSet.OptionalLabelsEntry
-	nil,                           // 69: muster.v1.Cause.ArgsEntry
-	nil,                           // 70: muster.v1.Reservation.ClusterSelectorEntry
-	nil,                           // 71: muster.v1.Stage.ResourcesEntry
-	nil,                           // 72: muster.v1.Stage.NodeSelectorEntry
-	nil,                           // 73: muster.v1.Allocation.ResourcesEntry
-	nil,                           // 74: muster.v1.Allocation.NodesEntry
-	nil,                           // 75: muster.v1.Usage.ResourcesEntry
-	(*structpb.Struct)(nil),       // 76: google.protobuf.Struct
-	(*timestamppb.Timestamp)(nil), // 77: google.protobuf.Timestamp
+	(*SetAside)(nil),              // 14: muster.v1.SetAside
+	(*Queue)(nil),                 // 15: muster.v1.Queue
+	(*LocalQuota)(nil),            // 16: muster.v1.LocalQuota
+	(*QueueStatus)(nil),           // 17: muster.v1.QueueStatus
+	(*LocalShare)(nil),            // 18: muster.v1.LocalShare
+	(*Job)(nil),                   // 19: muster.v1.Job
+	(*Array)(nil),                 // 20: muster.v1.Array
+	(*PodSet)(nil),                // 21: muster.v1.PodSet
+	(*Spread)(nil),                // 22: muster.v1.Spread
+	(*Pack)(nil),                  // 23: muster.v1.Pack
+	(*JobStatus)(nil),             // 24: muster.v1.JobStatus
+	(*TaskCounts)(nil),            // 25: muster.v1.TaskCounts
+	(*Attempt)(nil),               // 26: muster.v1.Attempt
+	(*Cause)(nil),                 // 27: muster.v1.Cause
+	(*Pod)(nil),                   // 28: muster.v1.Pod
+	(*Reservation)(nil),           // 29: muster.v1.Reservation
+	(*Stage)(nil),                 // 30: muster.v1.Stage
+	(*ReservationStatus)(nil),     // 31: muster.v1.ReservationStatus
+	(*Allocation)(nil),            // 32: muster.v1.Allocation
+	(*Usage)(nil),                 // 33: muster.v1.Usage
+	(*Broker)(nil),                // 34: muster.v1.Broker
+	(*BrokerStatus)(nil),          // 35: muster.v1.BrokerStatus
+	(*Token)(nil),                 // 36: muster.v1.Token
+	(*TokenStatus)(nil),           // 37: muster.v1.TokenStatus
+	nil,                           // 38: muster.v1.Cluster.LabelsEntry
+	nil,                           // 39: muster.v1.PodDefaults.AnnotationsEntry
+	nil,                           // 40: muster.v1.PodDefaults.LabelsEntry
+	nil,                           // 41: muster.v1.NodeGroup.ResourcesEntry
+	nil,                           // 42: muster.v1.NodeGroup.LabelsEntry
+	nil,                           // 43: muster.v1.ClusterStatus.CapacityEntry
+	nil,                           // 44: muster.v1.ClusterStatus.UsedEntry
+	nil,                           // 45: muster.v1.Node.LabelsEntry
+	nil,                           // 46: muster.v1.Node.ResourcesEntry
+	nil,                           // 47: muster.v1.Node.ForeignEntry
+	nil,                           // 48: muster.v1.NodeStatus.UsedEntry
+	nil,                           // 49: muster.v1.Queue.GuaranteeEntry
+	nil,                           // 50: muster.v1.Queue.MaxEntry
+	nil,                           // 51: muster.v1.Queue.UserMaxEntry
+	nil,                           // 52: muster.v1.Queue.ClustersEntry
+	nil,                           // 53: muster.v1.Queue.MaxReservedEntry
+	nil,                           // 54: muster.v1.Queue.MaxReservedAverageEntry
+	nil,                           // 55: muster.v1.LocalQuota.GuaranteeEntry
+	nil,                           // 56: muster.v1.LocalQuota.MaxEntry
+	nil,                           // 57: muster.v1.QueueStatus.UsedEntry
+	nil,                           // 58: muster.v1.QueueStatus.PendingEntry
+	nil,                           // 59: muster.v1.QueueStatus.IdealEntry
+	nil,                           // 60: muster.v1.QueueStatus.ClustersEntry
+	nil,                           // 61: muster.v1.QueueStatus.GuaranteeEntry
+	nil,                           // 62: muster.v1.LocalShare.UsedEntry
+	nil,                           // 63: muster.v1.LocalShare.PendingEntry
+	nil,                           // 64: muster.v1.LocalShare.IdealEntry
+	nil,                           // 65: muster.v1.LocalShare.GuaranteeEntry
+	nil,                           // 66: muster.v1.Job.LabelsEntry
+	nil,                           // 67: muster.v1.Job.ClusterSelectorEntry
+	nil,                           // 68: muster.v1.Array.MatrixEntry
+	nil,                           // 69: muster.v1.PodSet.ResourcesEntry
+	nil,                           // 70: muster.v1.PodSet.EnvEntry
+	nil,                           // 71: muster.v1.PodSet.NodeSelectorEntry
+	nil,                           // 72: muster.v1.PodSet.OptionalLabelsEntry
+	nil,                           // 73: muster.v1.Cause.ArgsEntry
+	nil,                           // 74: muster.v1.Reservation.ClusterSelectorEntry
+	nil,                           // 75: muster.v1.Stage.ResourcesEntry
+	nil,                           // 76: muster.v1.Stage.NodeSelectorEntry
+	nil,                           // 77: muster.v1.Allocation.ResourcesEntry
+	nil,                           // 78: muster.v1.Allocation.NodesEntry
+	nil,                           // 79: muster.v1.Usage.ResourcesEntry
+	(*timestamppb.Timestamp)(nil), // 80: google.protobuf.Timestamp
+	(*structpb.Struct)(nil),       // 81: google.protobuf.Struct
+	(*structpb.ListValue)(nil),    // 82: google.protobuf.ListValue
 }
 var file_musterv1_documents_proto_depIdxs = []int32{
 	5,  // 0: muster.v1.Document.cluster:type_name -> muster.v1.Cluster
-	14, // 1: muster.v1.Document.queue:type_name -> muster.v1.Queue
-	18, // 2: muster.v1.Document.job:type_name -> muster.v1.Job
-	26, // 3: muster.v1.Document.reservation:type_name -> muster.v1.Reservation
-	35, // 4: muster.v1.Cluster.labels:type_name -> muster.v1.Cluster.LabelsEntry
+	15, // 1: muster.v1.Document.queue:type_name -> muster.v1.Queue
+	19, // 2: muster.v1.Document.job:type_name -> muster.v1.Job
+	29, // 3: muster.v1.Document.reservation:type_name -> muster.v1.Reservation
+	38, // 4: muster.v1.Cluster.labels:type_name -> muster.v1.Cluster.LabelsEntry
 	9,  // 5: muster.v1.Cluster.nodes:type_name -> muster.v1.NodeGroup
 	6,  // 6: muster.v1.Cluster.kubernetes:type_name -> muster.v1.PodPolicy
 	10, // 7: muster.v1.Cluster.status:type_name -> muster.v1.ClusterStatus
 	7,  // 8: muster.v1.PodPolicy.allow:type_name -> muster.v1.PodAllowance
 	8,  // 9: muster.v1.PodPolicy.defaults:type_name -> muster.v1.PodDefaults
-	36, // 10: muster.v1.PodDefaults.annotations:type_name -> muster.v1.PodDefaults.AnnotationsEntry
-	37, // 11: muster.v1.PodDefaults.labels:type_name -> muster.v1.PodDefaults.LabelsEntry
-	38, // 12: muster.v1.NodeGroup.resources:type_name -> muster.v1.NodeGroup.ResourcesEntry
-	39, // 13: muster.v1.NodeGroup.labels:type_name -> muster.v1.NodeGroup.LabelsEntry
+	39, // 10: muster.v1.PodDefaults.annotations:type_name -> muster.v1.PodDefaults.AnnotationsEntry
+	40, // 11: muster.v1.PodDefaults.labels:type_name -> muster.v1.PodDefaults.LabelsEntry
+	41, // 12: muster.v1.NodeGroup.resources:type_name -> muster.v1.NodeGroup.ResourcesEntry
+	42, // 13: muster.v1.NodeGroup.labels:type_name -> muster.v1.NodeGroup.LabelsEntry
 	0,  // 14: muster.v1.ClusterStatus.state:type_name -> muster.v1.ClusterStatus.State
-	40, // 15: muster.v1.ClusterStatus.capacity:type_name -> muster.v1.ClusterStatus.CapacityEntry
-	41, // 16: muster.v1.ClusterStatus.used:type_name -> muster.v1.ClusterStatus.UsedEntry
-	42, // 17: muster.v1.Node.labels:type_name -> muster.v1.Node.LabelsEntry
-	43, // 18: muster.v1.Node.resources:type_name -> muster.v1.Node.ResourcesEntry
-	44, // 19: muster.v1.Node.foreign:type_name -> muster.v1.Node.ForeignEntry
+	43, // 15: muster.v1.ClusterStatus.capacity:type_name -> muster.v1.ClusterStatus.CapacityEntry
+	44, // 16: muster.v1.ClusterStatus.used:type_name -> muster.v1.ClusterStatus.UsedEntry
+	45, // 17: muster.v1.Node.labels:type_name -> muster.v1.Node.LabelsEntry
+	46, // 18: muster.v1.Node.resources:type_name -> muster.v1.Node.ResourcesEntry
+	47, // 19: muster.v1.Node.foreign:type_name -> muster.v1.Node.ForeignEntry
 	12, // 20: muster.v1.Node.taints:type_name -> muster.v1.Taint
 	13, // 21: muster.v1.Node.status:type_name -> muster.v1.NodeStatus
-	45, // 22: muster.v1.NodeStatus.used:type_name -> muster.v1.NodeStatus.UsedEntry
-	46, // 23: muster.v1.Queue.guarantee:type_name -> muster.v1.Queue.GuaranteeEntry
-	47, // 24: muster.v1.Queue.max:type_name -> muster.v1.Queue.MaxEntry
-	48, // 25: muster.v1.Queue.user_max:type_name -> muster.v1.Queue.UserMaxEntry
-	49, // 26: muster.v1.Queue.clusters:type_name -> muster.v1.Queue.ClustersEntry
-	50, // 27: muster.v1.Queue.max_reserved:type_name -> muster.v1.Queue.MaxReservedEntry
-	51, // 28: muster.v1.Queue.max_reserved_average:type_name -> muster.v1.Queue.MaxReservedAverageEntry
-	16, // 29: muster.v1.Queue.status:type_name -> muster.v1.QueueStatus
-	52, // 30: muster.v1.LocalQuota.guarantee:type_name -> muster.v1.LocalQuota.GuaranteeEntry
-	53, // 31: muster.v1.LocalQuota.max:type_name -> muster.v1.LocalQuota.MaxEntry
-	54, // 32: muster.v1.QueueStatus.used:type_name -> muster.v1.QueueStatus.UsedEntry
-	55, // 33: muster.v1.QueueStatus.pending:type_name -> muster.v1.QueueStatus.PendingEntry
-	56, // 34: muster.v1.QueueStatus.ideal:type_name -> muster.v1.QueueStatus.IdealEntry
-	57, // 35: muster.v1.QueueStatus.clusters:type_name -> muster.v1.QueueStatus.ClustersEntry
-	58, // 36: muster.v1.QueueStatus.guarantee:type_name -> muster.v1.QueueStatus.GuaranteeEntry
-	59, // 37: muster.v1.LocalShare.used:type_name -> muster.v1.LocalShare.UsedEntry
-	60, // 38: muster.v1.LocalShare.pending:type_name -> muster.v1.LocalShare.PendingEntry
-	61, // 39: muster.v1.LocalShare.ideal:type_name -> muster.v1.LocalShare.IdealEntry
-	62, // 40: muster.v1.LocalShare.guarantee:type_name -> muster.v1.LocalShare.GuaranteeEntry
-	63, // 41: muster.v1.Job.labels:type_name -> muster.v1.Job.LabelsEntry
-	64, // 42: muster.v1.Job.cluster_selector:type_name -> muster.v1.Job.ClusterSelectorEntry
-	19, // 43: muster.v1.Job.pod_sets:type_name -> muster.v1.PodSet
-	22, // 44: muster.v1.Job.status:type_name -> muster.v1.JobStatus
-	65, // 45: muster.v1.PodSet.resources:type_name -> muster.v1.PodSet.ResourcesEntry
-	66, // 46: muster.v1.PodSet.env:type_name -> muster.v1.PodSet.EnvEntry
-	67, // 47: muster.v1.PodSet.node_selector:type_name -> muster.v1.PodSet.NodeSelectorEntry
-	20, // 48: muster.v1.PodSet.spread:type_name -> muster.v1.Spread
-	21, // 49: muster.v1.PodSet.pack:type_name -> muster.v1.Pack
-	76, // 50: muster.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
-	68, // 51: muster.v1.PodSet.optional_labels:type_name -> muster.v1.PodSet.OptionalLabelsEntry
-	1,  // 52: muster.v1.JobStatus.state:type_name -> muster.v1.JobStatus.State
-	23, // 53: muster.v1.JobStatus.attempts:type_name -> muster.v1.Attempt
-	25, // 54: muster.v1.JobStatus.pods:type_name -> muster.v1.Pod
-	77, // 55: muster.v1.JobStatus.submitted_at:type_name -> google.protobuf.Timestamp
-	77, // 56: muster.v1.JobStatus.finished_at:type_name -> google.protobuf.Timestamp
-	77, // 57: muster.v1.Attempt.placed_at:type_name -> google.protobuf.Timestamp
-	77, // 58: muster.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	77, // 59: muster.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
-	24, // 60: muster.v1.Attempt.cause:type_name -> muster.v1.Cause
-	69, // 61: muster.v1.Cause.args:type_name -> muster.v1.Cause.ArgsEntry
-	70, // 62: muster.v1.Reservation.cluster_selector:type_name -> muster.v1.Reservation.ClusterSelectorEntry
-	27, // 63: muster.v1.Reservation.stages:type_name -> muster.v1.Stage
-	28, // 64: muster.v1.Reservation.status:type_name -> muster.v1.ReservationStatus
-	71, // 65: muster.v1.Stage.resources:type_name -> muster.v1.Stage.ResourcesEntry
-	72, // 66: muster.v1.Stage.node_selector:type_name -> muster.v1.Stage.NodeSelectorEntry
-	2,  // 67: muster.v1.ReservationStatus.state:type_name -> muster.v1.ReservationStatus.State
-	29, // 68: muster.v1.ReservationStatus.allocations:type_name -> muster.v1.Allocation
-	24, // 69: muster.v1.ReservationStatus.cause:type_name -> muster.v1.Cause
-	77, // 70: muster.v1.Allocation.start:type_name -> google.protobuf.Timestamp
-	77, // 71: muster.v1.Allocation.end:type_name -> google.protobuf.Timestamp
-	73, // 72: muster.v1.Allocation.resources:type_name -> muster.v1.Allocation.ResourcesEntry
-	74, // 73: muster.v1.Allocation.nodes:type_name -> muster.v1.Allocation.NodesEntry
-	77, // 74: muster.v1.Usage.start:type_name -> google.protobuf.Timestamp
-	77, // 75: muster.v1.Usage.end:type_name -> google.protobuf.Timestamp
-	75, // 76: muster.v1.Usage.resources:type_name -> muster.v1.Usage.ResourcesEntry
-	32, // 77: muster.v1.Broker.status:type_name -> muster.v1.BrokerStatus
-	3,  // 78: muster.v1.BrokerStatus.role:type_name -> muster.v1.BrokerStatus.Role
-	34, // 79: muster.v1.Token.status:type_name -> muster.v1.TokenStatus
-	77, // 80: muster.v1.TokenStatus.created_at:type_name -> google.protobuf.Timestamp
-	77, // 81: muster.v1.TokenStatus.expires_at:type_name -> google.protobuf.Timestamp
-	15, // 82: muster.v1.Queue.ClustersEntry.value:type_name -> muster.v1.LocalQuota
-	17, // 83: muster.v1.QueueStatus.ClustersEntry.value:type_name -> muster.v1.LocalShare
-	84, // [84:84] is the sub-list for method output_type
-	84, // [84:84] is the sub-list for method input_type
-	84, // [84:84] is the sub-list for extension type_name
-	84, // [84:84] is the sub-list for extension extendee
-	0,  // [0:84] is the sub-list for field type_name
+	48, // 22: muster.v1.NodeStatus.used:type_name -> muster.v1.NodeStatus.UsedEntry
+	14, // 23: muster.v1.NodeStatus.set_aside:type_name -> muster.v1.SetAside
+	80, // 24: muster.v1.SetAside.until:type_name -> google.protobuf.Timestamp
+	49, // 25: muster.v1.Queue.guarantee:type_name -> muster.v1.Queue.GuaranteeEntry
+	50, // 26: muster.v1.Queue.max:type_name -> muster.v1.Queue.MaxEntry
+	51, // 27: muster.v1.Queue.user_max:type_name -> muster.v1.Queue.UserMaxEntry
+	52, // 28: muster.v1.Queue.clusters:type_name -> muster.v1.Queue.ClustersEntry
+	53, // 29: muster.v1.Queue.max_reserved:type_name -> muster.v1.Queue.MaxReservedEntry
+	54, // 30: muster.v1.Queue.max_reserved_average:type_name -> muster.v1.Queue.MaxReservedAverageEntry
+	17, // 31: muster.v1.Queue.status:type_name -> muster.v1.QueueStatus
+	55, // 32: muster.v1.LocalQuota.guarantee:type_name -> muster.v1.LocalQuota.GuaranteeEntry
+	56, // 33: muster.v1.LocalQuota.max:type_name -> muster.v1.LocalQuota.MaxEntry
+	57, // 34: muster.v1.QueueStatus.used:type_name -> muster.v1.QueueStatus.UsedEntry
+	58, // 35: muster.v1.QueueStatus.pending:type_name -> muster.v1.QueueStatus.PendingEntry
+	59, // 36: muster.v1.QueueStatus.ideal:type_name -> muster.v1.QueueStatus.IdealEntry
+	60, // 37: muster.v1.QueueStatus.clusters:type_name -> muster.v1.QueueStatus.ClustersEntry
+	61, // 38: muster.v1.QueueStatus.guarantee:type_name -> muster.v1.QueueStatus.GuaranteeEntry
+	62, // 39: muster.v1.LocalShare.used:type_name -> muster.v1.LocalShare.UsedEntry
+	63, // 40: muster.v1.LocalShare.pending:type_name -> muster.v1.LocalShare.PendingEntry
+	64, // 41: muster.v1.LocalShare.ideal:type_name -> muster.v1.LocalShare.IdealEntry
+	65, // 42: muster.v1.LocalShare.guarantee:type_name -> muster.v1.LocalShare.GuaranteeEntry
+	66, // 43: muster.v1.Job.labels:type_name -> muster.v1.Job.LabelsEntry
+	67, // 44: muster.v1.Job.cluster_selector:type_name -> muster.v1.Job.ClusterSelectorEntry
+	21, // 45: muster.v1.Job.pod_sets:type_name -> muster.v1.PodSet
+	20, // 46: muster.v1.Job.array:type_name -> muster.v1.Array
+	24, // 47: muster.v1.Job.status:type_name -> muster.v1.JobStatus
+	68, // 48: muster.v1.Array.matrix:type_name -> muster.v1.Array.MatrixEntry
+	69, // 49: muster.v1.PodSet.resources:type_name -> muster.v1.PodSet.ResourcesEntry
+	70, // 50: muster.v1.PodSet.env:type_name -> muster.v1.PodSet.EnvEntry
+	71, // 51: muster.v1.PodSet.node_selector:type_name -> muster.v1.PodSet.NodeSelectorEntry
+	22, // 52: muster.v1.PodSet.spread:type_name -> muster.v1.Spread
+	23, // 53: muster.v1.PodSet.pack:type_name -> muster.v1.Pack
+	81, // 54: muster.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
+	72, // 55: muster.v1.PodSet.optional_labels:type_name -> muster.v1.PodSet.OptionalLabelsEntry
+	1,  // 56: muster.v1.JobStatus.state:type_name -> muster.v1.JobStatus.State
+	26, // 57: muster.v1.JobStatus.attempts:type_name -> muster.v1.Attempt
+	28, // 58: muster.v1.JobStatus.pods:type_name -> muster.v1.Pod
+	80, // 59: muster.v1.JobStatus.submitted_at:type_name -> google.protobuf.Timestamp
+	80, // 60: muster.v1.JobStatus.finished_at:type_name -> google.protobuf.Timestamp
+	25, // 61: muster.v1.JobStatus.tasks:type_name -> muster.v1.TaskCounts
+	80, // 62: muster.v1.Attempt.placed_at:type_name -> google.protobuf.Timestamp
+	80, // 63: muster.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	80, // 64: muster.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	27, // 65: muster.v1.Attempt.cause:type_name -> muster.v1.Cause
+	73, // 66: muster.v1.Cause.args:type_name -> muster.v1.Cause.ArgsEntry
+	74, // 67: muster.v1.Reservation.cluster_selector:type_name -> muster.v1.Reservation.ClusterSelectorEntry
+	30, // 68: muster.v1.Reservation.stages:type_name -> muster.v1.Stage
+	31, // 69: muster.v1.Reservation.status:type_name -> muster.v1.ReservationStatus
+	75, // 70: muster.v1.Stage.resources:type_name -> muster.v1.Stage.ResourcesEntry
+	76, // 71: muster.v1.Stage.node_selector:type_name -> muster.v1.Stage.NodeSelectorEntry
+	2,  // 72: muster.v1.ReservationStatus.state:type_name -> muster.v1.ReservationStatus.State
+	32, // 73: muster.v1.ReservationStatus.allocations:type_name -> muster.v1.Allocation
+	27, // 74: muster.v1.ReservationStatus.cause:type_name -> muster.v1.Cause
+	80, // 75: muster.v1.Allocation.start:type_name -> google.protobuf.Timestamp
+	80, // 76: muster.v1.Allocation.end:type_name -> google.protobuf.Timestamp
+	77, // 77: muster.v1.Allocation.resources:type_name -> muster.v1.Allocation.ResourcesEntry
+	78, // 78: muster.v1.Allocation.nodes:type_name -> muster.v1.Allocation.NodesEntry
+	80, // 79: muster.v1.Usage.start:type_name -> google.protobuf.Timestamp
+	80, // 80: muster.v1.Usage.end:type_name -> google.protobuf.Timestamp
+	79, // 81: muster.v1.Usage.resources:type_name -> muster.v1.Usage.ResourcesEntry
+	35, // 82: muster.v1.Broker.status:type_name -> muster.v1.BrokerStatus
+	3,  // 83: muster.v1.BrokerStatus.role:type_name -> muster.v1.BrokerStatus.Role
+	37, // 84: muster.v1.Token.status:type_name -> muster.v1.TokenStatus
+	80, // 85: muster.v1.TokenStatus.created_at:type_name -> google.protobuf.Timestamp
+	80, // 86: muster.v1.TokenStatus.expires_at:type_name -> google.protobuf.Timestamp
+	16, // 87: muster.v1.Queue.ClustersEntry.value:type_name -> muster.v1.LocalQuota
+	18, // 88: muster.v1.QueueStatus.ClustersEntry.value:type_name -> muster.v1.LocalShare
+	82, // 89: muster.v1.Array.MatrixEntry.value:type_name -> google.protobuf.ListValue
+	90, // [90:90] is the sub-list for method output_type
+	90, // [90:90] is the sub-list for method input_type
+	90, // [90:90] is the sub-list for extension type_name
+	90, // [90:90] is the sub-list for extension extendee
+	0,  // [0:90] is the sub-list for field type_name
 }
 
 func init() { file_musterv1_documents_proto_init() }
@@ -3563,20 +3948,22 @@ func file_musterv1_documents_proto_init() {
 	}
 	file_musterv1_documents_proto_msgTypes[5].OneofWrappers = []any{}
 	file_musterv1_documents_proto_msgTypes[7].OneofWrappers = []any{}
-	file_musterv1_documents_proto_msgTypes[10].OneofWrappers = []any{}
-	file_musterv1_documents_proto_msgTypes[14].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[11].OneofWrappers = []any{}
 	file_musterv1_documents_proto_msgTypes[15].OneofWrappers = []any{}
 	file_musterv1_documents_proto_msgTypes[16].OneofWrappers = []any{}
-	file_musterv1_documents_proto_msgTypes[19].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[17].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[18].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[20].OneofWrappers = []any{}
 	file_musterv1_documents_proto_msgTypes[22].OneofWrappers = []any{}
-	file_musterv1_documents_proto_msgTypes[23].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[25].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[26].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_musterv1_documents_proto_rawDesc), len(file_musterv1_documents_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   72,
+			NumMessages:   76,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -11,6 +11,10 @@ const (
 	// MaxPodSets and MaxPods are for one job.
 	MaxPodSets = 32
 	MaxPods    = 100_000
+	// MaxTasks is for one array.
+	MaxTasks = 10_000_000
+	// MaxDependencies is for one job.
+	MaxDependencies = 1_000
 	// MaxFaults is how many faults one refusal names.
 	MaxFaults = 20
 	// MaxQueueLevels is how deep the tree of queues may be.

@@ -24,9 +24,14 @@ func (d *Document) KindName() string {
 	return ""
 }
 
-// Finished reports whether a job in this state will never run again.
+// Finished reports whether a job in this state has ended. It runs again only if it is requeued.
 func (s JobStatus_State) Finished() bool {
 	return s == JobStatus_Succeeded || s == JobStatus_Failed || s == JobStatus_Cancelled
+}
+
+// Total counts the tasks in all states.
+func (c *TaskCounts) Total() int32 {
+	return c.GetPending() + c.GetRunning() + c.GetSucceeded() + c.GetFailed() + c.GetCancelled()
 }
 
 // Error gives the field, if there is one, and what is wrong with it.

@@ -46,7 +46,9 @@ func TestThePromisesHoldThroughEachFault(t *testing.T) {
 			s.T = t
 			l := load.Start(load.Config{Admin: s.User, Name: fmt.Sprint("s", i), RecordsFile: recordsFile, ReadRecords: s.records})
 			scenario.runBesideABystander(s, l)
-			nodesFilled += l.Judge().NodesFilled
+			evidence := l.Judge()
+			require.Positive(t, evidence.Arrays)
+			nodesFilled += evidence.NodesFilled
 			for _, earlier := range judged {
 				earlier.Recheck(s.User)
 			}

@@ -113,12 +113,15 @@ func TestBrowserLooksAtBusyPages(t *testing.T) {
 		`command: [sh, -c, 'for i in $(seq 40); do echo "shard $i of 40: accuracy 0.9$i"; done; exec sleep 600']}]}`,
 		harness.Script("export", 2, "echo cannot open weights.bin; exit 3", lab, "retries: 1"), harness.Script("checksum", 1, "true", lab),
 		training("detector", "research.vision", "eu", 16, 8), training("pretrain-70b", "research.language", "us", 64, 8))
+	ci.Apply(harness.Script("sweep", 1, "test $((MUSTER_TASK % 17)) != 5 && sleep $((MUSTER_TASK / 60 * 600))", lab, "array: {count: 300, parallel: 12}"),
+		harness.Script("summary", 1, "true", lab, "after: [checksum]", "afterAny: [sweep]"))
+	ci.Await("sweep:71", musterv1.JobStatus_Running)
 	ci.Await("export", musterv1.JobStatus_Failed)
 	ci.Await("evaluate", musterv1.JobStatus_Running)
 
 	b := newBrowser(u)
 	b.shootLists("busy-")
-	for name, job := range map[string]string{"running": "evaluate", "waiting": "detector", "failed": "export"} {
+	for name, job := range map[string]string{"running": "evaluate", "waiting": "detector", "failed": "export", "array": "sweep", "dependant": "summary"} {
 		b.shoot("busy-"+name, "/jobs/"+ci.Status(job).GetId())
 	}
 }

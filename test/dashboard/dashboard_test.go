@@ -171,6 +171,29 @@ func TestDashboardShowsTheEndOfLongOutput(t *testing.T) {
 	require.Equal(t, u.Must("logs", "j", "--rank", "1"), v.Page("/jobs/j/logs?rank=1"))
 }
 
+func TestDashboardOpensTheOutputOfTheRankThatFailed(t *testing.T) {
+	u := harness.NewDev(t)
+	u.Apply(harness.Script("j", 3, "echo rank $RANK; test $RANK != 2"))
+	u.Await("j", musterv1.JobStatus_Failed)
+	require.Equal(t, []string{"rank 2\n"}, found(`<samp>([^<]*)`, u.Visitor().Page("/jobs/j")))
+}
+
+func TestDashboardShowsAnArrayAndWhatComesAfterIt(t *testing.T) {
+	u := harness.NewDev(t)
+	u.Apply(harness.Script("sweep", 1, "case $MUSTER_TASK in 0) exit 0;; 1) exit 1;; esac; sleep 600", "array: {count: 4, parallel: 1}"),
+		harness.Script("summary", 1, "true", "afterAny: [sweep]"))
+	u.Await("sweep:2", musterv1.JobStatus_Running)
+	v, id := u.Visitor(), u.Status("sweep").GetId()
+	require.Equal(t, []string{"summary", "sweep"}, found(listedJob, v.Page("/jobs")))
+	require.Equal(t, []string{"25.00%", "25.00%", "25.00%", "25.00%"}, found(`<rect class="task [^>]* width="([^"]*)`, v.Page("/jobs")))
+
+	page := v.Page("/jobs/sweep")
+	require.Equal(t, []string{"Succeeded", "Failed", "Running", "Pending"}, found(`<a class="task (\w+)`, page))
+	require.Regexp(t, `Waiting for it</dt>.*>summary</a>.*afterAny: not met`, page)
+	require.Regexp(t, `It waits for</dt>.*href="/jobs/`+id+`">sweep</a>`, v.Page("/jobs/summary"))
+	require.Contains(t, v.Page(found(`<a class="task Failed" href="([^"]*)`, page)[0]), "exited with code 1")
+}
+
 func TestDashboardSessionOutlivesALeader(t *testing.T) {
 	t.Parallel()
 	r := harness.NewTrio(t)

@@ -1,7 +1,6 @@
 package formats
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -21,6 +20,10 @@ func TestEveryStoredFormatOpensWhole(t *testing.T) {
 	t.Parallel()
 	formats, _ := filepath.Glob("test/formats/testdata/formats/*")
 	require.NotEmpty(t, formats)
+	first := releases(t)[0]
+	history := func(s *musterv1.JobStatus) *musterv1.JobStatus {
+		return &musterv1.JobStatus{Id: s.GetId(), State: s.GetState(), Attempts: s.GetAttempts()}
+	}
 	for _, format := range formats {
 		s, dir := harness.NewSite(t), t.TempDir()
 		require.NoError(t, os.CopyFS(dir, os.DirFS(format)))
@@ -32,8 +35,7 @@ func TestEveryStoredFormatOpensWhole(t *testing.T) {
 			u.Decode(harness.Read(filepath.Join(dir, "jobs.json")), stored)
 			require.Len(t, u.Jobs(), len(stored.GetItems()))
 			for _, job := range stored.GetItems() {
-				want, got := job.GetStatus(), u.Status(job.GetName())
-				require.Equal(t, fmt.Sprint(want.GetId(), want.GetState(), want.GetAttempts()), fmt.Sprint(got.GetId(), got.GetState(), got.GetAttempts()))
+				require.Empty(t, difference(history(job.GetStatus()), first.known(history(u.Status(job.GetName())))))
 			}
 		}
 

@@ -41,7 +41,7 @@ func TestABrokerAndAnAgentGoOnFromTheFilesOfEachRelease(t *testing.T) {
 		require.NoError(t, config.Save(filepath.Join(carol.Dir, client.FileName)))
 		carol.Apply(harness.Script("new", 1, "true", "queue: local"))
 		require.Equal(t, "carol", carol.Status("new").GetOwner())
-		carol.Refused(1, "local", "apply", "-f", harness.Write(t, "job.yaml", harness.Script("elsewhere", 1, "true")))
+		carol.Refused(1, "local", "apply", "-f", harness.Write(t, "job.yaml", harness.Script("elsewhere", 1, "true", "queue: default")))
 	})
 }
 

@@ -45,6 +45,8 @@ func TestOnRealNodes(t *testing.T) {
 		preemptionAndAReservation,
 		theOperatorDecidesWhatPodsMayHave,
 		anEverydayJobRuns,
+		aBatchJobRunsInWaves,
+		aHeadReachesItsWorkersAndEndsThem,
 	} {
 		t.Run(test.name(), func(t *testing.T) {
 			t.Parallel()

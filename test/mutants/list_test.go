@@ -228,7 +228,7 @@ var mutants = []mutant{
 
 	// Promise 10: a job has succeeded only if its work ran to its end.
 	{
-		"a gang has succeeded when one of its pieces has", state + "attempt.go",
+		"a gang has succeeded when one of its pieces has", state + "retry.go",
 		"if !slices.ContainsFunc(a.Pieces, func(p Piece) bool { return !p.Completed }) {", "if slices.ContainsFunc(a.Pieces, func(p Piece) bool { return p.Completed }) {", promise(10),
 	},
 	{
@@ -240,6 +240,25 @@ var mutants = []mutant{
 		"a pod's exit counts before its phase is final", "member/internal/kube/pod.go",
 		"p.isFinal = p.removed || hasFinalPhase(view.status)", "p.isFinal = p.verdict != nil",
 		test("./member/internal/kube", "TestHowAPodEnds"),
+	},
+
+	{
+		"a launcher has completed when one of its pieces has", state + "launcher.go",
+		"return sets != 0", "return sets != 0 || a.Pieces[0].CompletedSets != 0", promise(10),
+	},
+
+	// Promise 11: dependencies and arrays.
+	{
+		"a job comes after one that has ended in any way", state + "dependency.go",
+		"return state == Succeeded", "return state.Finished()", promise(11),
+	},
+	{
+		"an array runs one task too many", state + "array.go",
+		"s.releaseTasks(array, array.Array.Parallel-counts.active)", "s.releaseTasks(array, array.Array.Parallel-counts.active+1)", promise(11),
+	},
+	{
+		"an array's tasks do not wait for its dependencies", state + "array.go",
+		"case array.Awaits == 0:", "default:", promise(11),
 	},
 
 	// Upgrades, clocks and tokens.

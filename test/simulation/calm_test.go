@@ -58,6 +58,7 @@ func (w *world) mend() {
 		for _, s := range w.sites {
 			w.request(0, submit(clusterDocument(s)), func(*answer) { w.mendCluster(s) })
 		}
+		w.unsuspendAll()
 		w.whenAnswered(func() { w.after(settling, w.beginCalm) })
 	})
 }
@@ -73,7 +74,7 @@ func (w *world) mendCluster(s *site) {
 
 func (w *world) mayBeCordoned(cluster string) bool {
 	return slices.ContainsFunc(slices.Collect(w.observer.View().Records()), func(r *logv1.Record) bool {
-		return r.GetCluster().GetSpec().GetName() == cluster && len(r.GetCluster().GetCordons()) > 0
+		return r.GetCluster().GetSpec().GetName() == cluster && len(r.GetCluster().GetCordons()) > 0 || r.GetSetAside().GetCluster() == cluster
 	})
 }
 
@@ -183,6 +184,10 @@ func (w *world) reasonToWait(doc *musterv1.Job) string {
 	}
 	twin := jobDocument(doc)
 	twin.GetJob().Name, twin.GetJob().Reservation, twin.GetJob().Stage = "twin", "", ""
+	twin.GetJob().After, twin.GetJob().AfterAny, twin.GetJob().AfterFailure = nil, nil, nil
+	if doc.GetStatus().Task != nil {
+		twin.GetJob().Array = &musterv1.Array{Count: new(int32(1))}
+	}
 	fork, _, err := tryOnFork(w.observer.View(), w.seen.Now, submit(twin))
 	view := must(fork, err).View()
 	return federation.NewPlanner(w.settings).Round(view, w.seen.Now).Job(must(view.Find("", "twin"))).GetStatus().GetReason()

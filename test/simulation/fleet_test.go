@@ -46,8 +46,10 @@ type site struct {
 	doc *musterv1.Cluster
 	// abilities are those of its agents, in this version.
 	abilities ability.Set
-	keyed     bool
-	hosts     []*host
+	// broken has the nodes on which every pod fails at once, while the storm lasts.
+	broken map[string]bool
+	keyed  bool
+	hosts  []*host
 	// whole has its nodes without any fault, and nodes what there is now. One that has gone is nil there.
 	whole, nodes map[string]*musterv1.Node
 }
@@ -105,6 +107,7 @@ func (w *world) drawSite(i int) *site {
 	if doc.GetBackend() != "kubernetes" {
 		s.abilities |= ability.GraceCuts
 	}
+	s.abilities |= ability.AnyBackend
 	if i > 0 && w.draws(0.2, ownAbilities) {
 		s.abilities ^= pick(w, ability.Images, ability.HostCommands)
 	}

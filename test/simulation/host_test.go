@@ -202,10 +202,16 @@ func (r *run) requireAble(piece *busv1.Piece) {
 		if asksForMore || fields["affinity"] != nil {
 			needs |= ability.PodOptions
 		}
+		if piece.GetTasks() > 0 {
+			needs |= ability.Tasks
+		}
+		if set.GetEndsJob() {
+			needs |= ability.Launchers
+		}
 		if len(set.GetPods()) > 0 {
 			r.reachIf(asksForMore && !can.Has(ability.Sandbox), allowedJob)
 			r.require(can.Has(needs), "%s cannot run the pods of job %s", r.name, piece.GetJobName())
-			r.reachIf(!ability.Assumed(r.site.doc.GetBackend()).Has(needs.Without(ability.PodOptions)), ownAbilities)
+			r.reachIf(!ability.Assumed(r.site.doc.GetBackend()).Has(needs.Without(ability.PodOptions|ability.AnyBackend)), ownAbilities)
 		}
 	}
 	r.reachIf(r.site.doc.GetBackend() != "simulated", otherBackends)

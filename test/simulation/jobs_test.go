@@ -25,6 +25,9 @@ var (
 	packJob          = feature("a job that packs")
 	requiredPackJob  = feature("a job with a required pack")
 	imageJob         = feature("a job with an image")
+	launcherJob      = feature("a job with a pod set that ends it")
+	retriedAtLimit   = feature("a job with onTimeLimit: retry")
+	namedCluster     = feature("a job that names its cluster")
 
 	jobCancelled  = feature("a job is cancelled")
 	cancelledNow  = feature("a job that has pods is cancelled with no grace period")
@@ -65,6 +68,13 @@ func (w *world) drawJob(name string) *musterv1.Job {
 		set := w.drawSet(job, max(1, 6/sets))
 		set.Name, set.Command = fmt.Sprint("s", i), command
 		job.PodSets = append(job.PodSets, set)
+	}
+	job.PodSets[0].EndsJob = sets > 1 && w.has(job, 0.3, launcherJob)
+	if job.GetTimeLimit() != "" && w.has(job, 0.1, retriedAtLimit) {
+		job.OnTimeLimit = "retry"
+	}
+	if w.has(job, 0.03, namedCluster) {
+		job.Cluster = pick(w, w.sites...).doc.GetName()
 	}
 	return job
 }
@@ -120,14 +130,17 @@ func jobDocument(job *musterv1.Job) *musterv1.Document {
 
 // planJob submits a job, and then does what its owner may.
 func (w *world) planJob(job *musterv1.Job, delay time.Duration) {
+	w.planJobOf(pick(w, "one", "two"), job, delay)
+}
+
+func (w *world) planJobOf(owner string, job *musterv1.Job, delay time.Duration) {
 	w.require(federation.Check(jobDocument(job)) == nil, "job %v is not valid", job)
-	owner := pick(w, "one", "two")
 	asOwner := func(command *logv1.Command) *logv1.Command {
 		command.Owner, command.Confined = owner, true
 		return command
 	}
 	w.request(delay, asOwner(submit(jobDocument(job))), func(a *answer) {
-		if a.refusal != nil { // Its queue or its reservation has been deleted, or a field of it needs a higher level.
+		if a.refusal != nil { // Its queue, its reservation or a job that it comes after is not there, or a field of it needs a higher level.
 			return
 		}
 		id := a.applied[0].GetId()
@@ -141,11 +154,14 @@ func (w *world) planJob(job *musterv1.Job, delay time.Duration) {
 		if w.draws(0.05, cancelledNow) {
 			w.later(w.outage(), func() { w.cancelNow(job.GetName(), id, asOwner) })
 		}
-		if w.draws(0.08, jobDeleted) {
-			w.expectDeletion(func() { w.checker.Deleting(job.GetName()) })
+		switch {
+		case w.draws(0.08, jobDeleted):
+			w.tellCheckers(func() { w.checker.Deleting(job.GetName()) })
 			w.request(w.outage(), asOwner(deletion(&logv1.Delete{Kind: &logv1.Delete_Job{Job: id}})), func(a *answer) { w.reachIf(a.refusal == nil, jobDeleted) })
-		} else if w.mayEditJobs() && w.draws(0.15, priorityEdit) {
+		case w.mayEditJobs() && w.draws(0.15, priorityEdit):
 			w.editPriority(job, asOwner)
+		case job.GetReservation() == "":
+			w.planChanges(job, id, asOwner)
 		}
 		if w.draws(0.2, jobExplained) {
 			w.after(w.outage(), func() { w.explain(id) })

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -22,10 +23,11 @@ var (
 // A supervisor runs the pods of one piece, with or without an agent, as that of the process backend does.
 type supervisor struct {
 	*host
-	piece   *busv1.Piece
-	watcher *run
-	pods    []check.Pod
-	report  *logv1.Report
+	piece         *busv1.Piece
+	watcher       *run
+	pods          []check.Pod
+	report        *logv1.Report
+	completedSets uint32
 	// stoppedAt is when the pods were told to stop.
 	stoppedAt time.Duration
 	// history is the checker of the history that has started it.
@@ -53,19 +55,35 @@ func (r *run) supervise(piece *busv1.Piece) {
 	}
 	r.say("%s starts attempt %d of %s", r.name, piece.GetAttempt(), piece.GetJobName())
 	s.pods = podsOf(piece)
+	isBroken := func(set *busv1.PodSet) bool {
+		return slices.ContainsFunc(set.GetPods(), func(pods *busv1.Pods) bool { return r.site.broken[pods.GetNode()] })
+	}
 	for _, pod := range s.pods {
 		s.history.Started(pod)
 	}
 	s.advance(logv1.Progress_Running, nil)
+	if r.now < storm && slices.ContainsFunc(piece.GetPodSets(), isBroken) {
+		r.reach(nodeBreaks)
+		r.after(r.moment(), func() { s.stop(logv1.Outcome_PodFailed) })
+	}
 	r.after(must(time.ParseDuration(piece.GetPodSets()[0].GetCommand()[1]))+r.moment(), s.exit)
 }
 
 func podsOf(piece *busv1.Piece) (pods []check.Pod) {
+	name := piece.GetJobName()
+	if piece.GetTasks() > 0 {
+		name = fmt.Sprint(name, ":", piece.GetTask())
+	}
 	var size int32
 	for _, set := range piece.GetPodSets() {
+		pod := check.Pod{Job: name, JobID: piece.GetJobId(), Attempt: piece.GetAttempt()}
+		if set.GetEndsJob() {
+			pod.Launchers = set.GetSize()
+		}
 		for _, onNode := range set.GetPods() {
 			for i := range onNode.GetCount() {
-				pods = append(pods, check.Pod{Job: piece.GetJobName(), JobID: piece.GetJobId(), Attempt: piece.GetAttempt(), Rank: size + onNode.GetFirst() + i})
+				pod.Rank = size + onNode.GetFirst() + i
+				pods = append(pods, pod)
 			}
 		}
 		size += set.GetSize()
@@ -84,6 +102,8 @@ func (s *supervisor) exit() {
 	case !s.isRunning():
 	case s.strikes(0.05, podFails):
 		s.stop(logv1.Outcome_PodFailed)
+	case s.piece.GetPodSets()[0].GetEndsJob() && slices.ContainsFunc(s.pods, isWorker):
+		s.endLauncher()
 	default:
 		doc := s.observer.View().Job(federation.JobID(s.piece.GetJob()))
 		s.reachIf(doc.GetStatus().GetState() == musterv1.JobStatus_Stopping, stoppedAsDone)
@@ -91,8 +111,26 @@ func (s *supervisor) exit() {
 	}
 }
 
+func isWorker(pod check.Pod) bool { return pod.Launchers == 0 }
+
+// endLauncher has the pods of the first set complete. The others run until they are stopped.
+func (s *supervisor) endLauncher() {
+	var workers []check.Pod
+	for _, pod := range s.pods {
+		if isWorker(pod) {
+			workers = append(workers, pod)
+		} else {
+			s.history.Ended(pod, true)
+			s.completedSets = 1
+		}
+	}
+	s.pods = workers
+	s.advance(logv1.Progress_Running, nil)
+}
+
 func (s *supervisor) advance(progress logv1.Progress, outcome *logv1.Outcome) {
 	s.report = s.piece.Report(progress, outcome)
+	s.report.CompletedSets = s.completedSets
 	s.watcher.report(s.report)
 }
 
@@ -128,7 +166,11 @@ func (h *host) evictFrom(node string) {
 func (s *supervisor) stop(reason logv1.Outcome_Reason) {
 	if s.isRunning() {
 		s.stoppedAt = s.now
-		s.advance(logv1.Progress_Failing, &logv1.Outcome{Reason: reason})
+		outcome := &logv1.Outcome{Reason: reason}
+		if reason == logv1.Outcome_PodFailed && s.IntN(4) > 0 { // An agent of the first release names no rank.
+			outcome.Rank = new(pick(s.world, s.pods...).Rank)
+		}
+		s.advance(logv1.Progress_Failing, outcome)
 		s.after(pick(s.world, s.moment(), time.Duration(s.piece.GetGraceNanos())), func() { s.end(nil) })
 	}
 }

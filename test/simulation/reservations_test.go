@@ -99,7 +99,7 @@ func (w *world) planReservation(name string, delay, arrival time.Duration) {
 			w.request(w.outage(), book(longer), func(a *answer) { w.reachIf(a.refusal == nil, reservationUpdated) })
 		}
 		if w.draws(0.15, reservationDeleted) {
-			w.expectDeletion(func() { w.checker.DeletingReservation(name) })
+			w.tellCheckers(func() { w.checker.DeletingReservation(name) })
 			w.request(w.outage(), deletion(&logv1.Delete{Kind: &logv1.Delete_Reservation{Reservation: name}}), func(a *answer) { w.reachIf(a.refusal == nil, reservationDeleted) })
 		}
 	})

@@ -25,8 +25,8 @@ type users struct {
 	queues     []*musterv1.Queue
 	// features has the topics that each job reaches when it is placed, by name.
 	features map[string][]*topic
-	// deletions tell a checker what users have asked to delete.
-	deletions []func()
+	// told tells a checker what users have asked to delete or requeue.
+	told []func()
 	tokens
 }
 
@@ -52,6 +52,7 @@ func (w *world) planWork() {
 		if w.draws(0.2, crowdedCalendar) {
 			w.later(w.between(0, storm/3), w.crowdCalendar)
 		}
+		w.planWorkflows()
 		w.planOperations()
 		w.planTokens()
 	})
@@ -150,15 +151,15 @@ func (a *answer) equals(b *answer) bool {
 	return proto.Equal(receipt(a), receipt(b))
 }
 
-// expectDeletion tells the checker now, and that of a later history too: the request may still be on its way then.
-func (w *world) expectDeletion(tell func()) {
-	w.deletions = append(w.deletions, tell)
+// tellCheckers tells the checker now, and that of a later history too: the request may still be on its way then.
+func (w *world) tellCheckers(tell func()) {
+	w.told = append(w.told, tell)
 	tell()
 }
 
 // forgetLostHistory is for a restore.
 func (w *world) forgetLostHistory() {
-	for _, tell := range w.deletions {
+	for _, tell := range w.told {
 		tell()
 	}
 	w.revoked = nil

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/muster-sched/muster/federation"
@@ -64,6 +65,12 @@ func (w *world) list(now time.Time, withReasons bool) check.State {
 		Reservations: slices.Collect(view.Reservations("", now)), Now: now, Paused: view.Paused(), Level: view.Level(),
 	}
 	for id := range must(view.Select("", new(musterv1.JobSelector), 0)) {
+		for range view.TaskRanges(id) {
+			s.Arrays = append(s.Arrays, view.Job(id))
+			break
+		}
+	}
+	for id := range must(view.Search("", &musterv1.ListJobsRequest{Tasks: true}, 0)) {
 		if withReasons {
 			doc := w.round.Job(id)
 			w.notePutOff(doc)
@@ -97,6 +104,10 @@ func (w *world) observe(command *logv1.Command) {
 		w.checker.Removed(cluster)
 	}
 
+	if command.GetChangeJobs() != nil {
+		w.checker.JobsChanged()
+	}
+
 	before, plan := w.seen, command.GetPlan()
 	evicts := slices.ContainsFunc(plan.GetHolds(), func(h *logv1.Hold) bool { return len(h.GetVictims()) > 0 })
 	_, _ = w.observer.Apply(command)
@@ -123,6 +134,9 @@ func (w *world) countPlan(plan *logv1.Plan) {
 			w.reachIf(victim.GetComeback() != nil, victimShrinks)
 		}
 	}
+	for _, aside := range plan.GetSetAsides() {
+		w.reachIf(aside.GetUntil() != 0, nodeSetAside)
+	}
 	for _, expiry := range plan.GetExpiries() {
 		w.reachIf(expiry.GetState().Finished(), pruning)
 	}
@@ -148,6 +162,7 @@ func (w *world) countJobs(before check.State) {
 		if status.GetAttempt() > old.GetAttempt() {
 			w.countPlacement(doc)
 		}
+		w.reachIf(status.GetReason() == "DependencyFailed" && !old.GetState().Finished(), dependencyFails)
 		if holdsRoom(old) && !holdsRoom(status) {
 			if end := attemptEnds[status.GetAttempts()[len(status.GetAttempts())-1].GetReason()]; end != nil {
 				w.tally.reach(end)
@@ -161,7 +176,8 @@ func holdsRoom(status *musterv1.JobStatus) bool {
 }
 
 func (w *world) countPlacement(doc *musterv1.Job) {
-	for _, t := range w.features[doc.GetName()] {
+	whole, _, _ := strings.Cut(doc.GetName(), ":")
+	for _, t := range w.features[whole] {
 		w.tally.reach(t)
 	}
 	pods, wanted := doc.GetStatus().GetPods(), 0

@@ -2,20 +2,12 @@ package api
 
 import (
 	"context"
-	"encoding/hex"
 	"slices"
-	"strconv"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
-	"github.com/muster-sched/muster/broker/internal/cause"
 	"github.com/muster-sched/muster/broker/internal/replica"
 	"github.com/muster-sched/muster/federation"
-	"github.com/muster-sched/muster/internal/batch"
 	"github.com/muster-sched/muster/internal/fault"
-	"github.com/muster-sched/muster/internal/level"
-	"github.com/muster-sched/muster/internal/podspec"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -110,86 +102,6 @@ func (f *file) admitAndCommit(ctx context.Context) error {
 		}
 		f.applied = append(f.applied, results[0].Applied...)
 		f.commands = f.commands[1:]
-	}
-	return nil
-}
-
-// submits returns the commands of a request.
-func (w *write) submits(req *musterv1.ApplyRequest) (commands []*logv1.Command, _ error) {
-	docs := req.GetDocuments()
-	if len(docs) > w.server.Limits.Documents {
-		return nil, cause.TooManyDocuments.Err(cause.Args{"documents": len(docs), "limit": w.server.Limits.Documents})
-	}
-	if err := w.check(docs); err != nil {
-		return nil, err
-	}
-	if err := w.fitToLevel(docs); err != nil {
-		return nil, err
-	}
-	for part := range batch.Messages(docs) {
-		submit := &logv1.Submit{
-			Rerun:        req.GetRerun(),
-			Documents:    part,
-			MaxOwnerJobs: int64(w.server.Limits.OwnerJobs),
-			MaxQueueJobs: int64(w.server.Limits.QueueJobs),
-		}
-		if w.server.Replica.View.Get().Level() >= level.OwnerLimits {
-			submit.MaxOwnerMib = int64(w.server.Limits.OwnerMiB)
-			submit.MaxOwnerReservations = int64(w.server.Limits.OwnerReservations)
-		}
-		command := w.sign(&logv1.Command{Op: &logv1.Command_Submit{Submit: submit}})
-		if err := w.server.Roster.Allow(command); err != nil {
-			return nil, err
-		}
-		commands = append(commands, command)
-	}
-	return commands, nil
-}
-
-// check keeps bad documents out of the log, and names the jobs that have no name.
-func (w *write) check(docs []*musterv1.Document) error {
-	name := "job-" + hex.EncodeToString(w.seed[:7])
-	type identity struct{ job, queue, cluster, reservation string }
-	seen := make(map[identity]int, len(docs))
-	var faults fault.List
-	for i, doc := range docs {
-		if job := doc.GetJob(); job != nil && job.GetName() == "" {
-			job.Name = name
-			if len(docs) > 1 {
-				job.Name += "-" + strconv.Itoa(i+1)
-			}
-		}
-		id := identity{doc.GetJob().GetName(), doc.GetQueue().GetName(), doc.GetCluster().GetName(), doc.GetReservation().GetName()}
-		err := federation.Check(doc)
-		if earlier, twice := seen[id]; twice && err == nil && !proto.Equal(doc, docs[earlier]) {
-			err = cause.NameTwice.Err(cause.Args{"other": earlier + 1})
-		}
-		seen[id] = i
-		faults.Add(shift(err, i))
-		faults.Add(shift(mayApply(w.caller, doc), i))
-		if faults.IsFull() {
-			break
-		}
-	}
-	if faults.IsEmpty() {
-		return nil
-	}
-	return faults.Refusal()
-}
-
-// fitToLevel is for what the level's table of fields does not cover. It refuses overlays that have options, and drops labels
-// that are optional, until the level has risen.
-func (w *write) fitToLevel(docs []*musterv1.Document) error {
-	if w.server.Replica.View.Get().Level() >= level.PodOptions {
-		return nil
-	}
-	for _, doc := range docs {
-		for _, set := range doc.GetJob().GetPodSets() {
-			set.OptionalLabels = nil
-			if set.Kubernetes != nil && podspec.OverlayOf(set).HasOptions() {
-				return w.server.Roster.Meets(level.For("what the pod set's `kubernetes` asks for", level.PodOptions))
-			}
-		}
 	}
 	return nil
 }

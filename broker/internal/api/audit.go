@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// An audit line names this many of the documents of an Apply.
+	// An audit line names this many of the documents of an Apply, or of the jobs that were changed.
 	auditedNames = 100
 	// It holds this many bytes of any other request.
 	auditedBytes = 4096
@@ -30,6 +30,9 @@ func (s *server) audit(caller auth.Caller, call string, request, response any, e
 		text, _ := protojson.Marshal(request) // it was decoded
 		what = fmt.Sprintf("%.*s", auditedBytes, text)
 	}
+	if changed, _ := response.(*musterv1.ChangeJobsResponse); len(changed.GetApplied()) > 0 {
+		what += ": " + describeChanged(changed.GetApplied())
+	}
 	s.Log.Info("audit", "who", caller.GetName(), "call", call, "what", what, "result", status.Code(err).String())
 }
 
@@ -44,6 +47,17 @@ func describeApplied(docs []*musterv1.Document, applied []*musterv1.Applied) str
 	}
 	if len(parts) < len(docs) {
 		parts = append(parts, fmt.Sprint(len(docs), " documents in all"))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func describeChanged(jobs []*musterv1.Applied) string {
+	var parts []string
+	for _, job := range jobs[:min(len(jobs), auditedNames)] {
+		parts = append(parts, "job "+job.GetName()+" "+job.GetId()+" "+strings.ToLower(job.GetChange().String()))
+	}
+	if len(parts) < len(jobs) {
+		parts = append(parts, fmt.Sprint(len(jobs), " jobs in all"))
 	}
 	return strings.Join(parts, ", ")
 }

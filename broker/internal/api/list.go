@@ -40,6 +40,18 @@ func (p *pager[M]) add(key string, item M) bool {
 	return true
 }
 
+func (s *server) GetJob(ctx context.Context, req *musterv1.GetJobRequest) (*musterv1.Job, error) {
+	round, err := s.round(ctx)
+	if err != nil {
+		return nil, err
+	}
+	id, err := round.View().Find(auth.From(ctx).GetName(), req.GetJob())
+	if err != nil {
+		return nil, err
+	}
+	return s.job(ctx, round, id), nil
+}
+
 func (s *server) ListJobs(ctx context.Context, req *musterv1.ListJobsRequest) (*musterv1.ListJobsResponse, error) {
 	first, err := firstJob(req.GetPageToken())
 	if err != nil {

@@ -31,6 +31,10 @@ type tail struct {
 	offsets map[int32]int64 // by rank
 	// ranks is the most pods that the tail reads of any attempt.
 	ranks int
+	// folded has the clusters that may have the output of a task whose attempts are no longer kept.
+	folded []source
+	// lastLines is true while the tail is at the attempt with which a request for the last lines has begun.
+	lastLines bool
 }
 
 // A source is a pod whose output is read, and who keeps that.
@@ -62,6 +66,9 @@ func (s *server) Logs(req *musterv1.LogsRequest, stream grpc.ServerStreamingServ
 		return err
 	}
 	defer stop()
+	if t.folded != nil {
+		return t.copyFolded(ctx)
+	}
 	return t.run(ctx)
 }
 
@@ -75,11 +82,20 @@ func (t *tail) begin(view *federation.View, caller auth.Caller) (err error) {
 	if !caller.MaySee(job) {
 		return cause.OutputNotAllowed.Err(cause.Args{"job": job.GetName(), "owner": job.GetStatus().GetOwner()})
 	}
-	first, err := firstAttempt(job, t.request)
-	if err != nil {
+	if tasks := job.GetStatus().GetTasks(); tasks != nil {
+		return cause.OutputOfArray.Err(cause.Args{"job": job.GetName(), "last": tasks.Total() - 1})
+	}
+	if t.request.GetTail() < 0 {
+		return cause.BadTail.Err(cause.Args{"tail": t.request.GetTail()})
+	}
+	first := view.FoldedAttempts(t.job)
+	if first > 0 {
+		t.folded = readyClusters(view)
+	} else if first, err = firstAttempt(job, t.request); err != nil {
 		return err
 	}
 	t.attempt = cmp.Or(t.request.GetAfter().GetAttempt(), first)
+	t.lastLines = t.request.Tail != nil && t.attempt == first && (job.GetStatus().GetAttempt() >= first || t.folded != nil)
 	maps.Copy(t.offsets, t.request.GetAfter().GetOffsets())
 	t.ranks = 1
 	if t.request.Rank == nil {
@@ -137,6 +153,7 @@ func (t *tail) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		t.lastLines = t.lastLines && unreachable != nil
 		hasItsAttempt := now.attemptEnded && t.request.Attempt != nil
 		if !t.request.GetFollow() || hasItsAttempt || now.jobEnded {
 			return unreachable
@@ -144,6 +161,7 @@ func (t *tail) run(ctx context.Context) error {
 		if now.attemptEnded {
 			t.attempt++
 			clear(t.offsets)
+			t.lastLines = false
 			continue
 		}
 		select {
@@ -193,9 +211,18 @@ func (t *tail) copyAll(ctx context.Context, sources []source) (unreachable, err 
 // copy sends one pod's new output. The first reply fixes the end, so that a pod that never stops writing does not
 // starve the others.
 func (t *tail) copy(ctx context.Context, pod source) (fetchErr, sendErr error) {
+	if _, hasBegun := t.offsets[pod.rank]; t.lastLines && !hasBegun {
+		start, err := t.startOfLastLines(ctx, pod)
+		if err != nil {
+			return err, nil
+		}
+		if err := t.skip(pod, start); err != nil {
+			return nil, err
+		}
+	}
 	end := int64(math.MaxInt64)
 	for t.offsets[pod.rank] < end {
-		reply, err := t.fetch(ctx, pod)
+		reply, err := t.fetch(ctx, pod, t.offsets[pod.rank])
 		if err != nil || len(reply.GetData()) == 0 {
 			return err, nil
 		}
@@ -210,14 +237,14 @@ func (t *tail) copy(ctx context.Context, pod source) (fetchErr, sendErr error) {
 	return nil, nil
 }
 
-// fetch asks a pod's agent for the next of its output.
-func (t *tail) fetch(ctx context.Context, pod source) (*busv1.OutputReply, error) {
+// fetch asks a pod's agent for some of its output, from an offset on.
+func (t *tail) fetch(ctx context.Context, pod source, offset int64) (*busv1.OutputReply, error) {
 	// Each cluster has its own turns, so that one that is slow to answer holds up no other's output.
 	key := auth.From(ctx).GetName() + " in " + pod.cluster
 	if err := t.server.limiter.fetches.Take(ctx, key); err != nil {
 		return nil, err
 	}
 	defer t.server.limiter.fetches.Return(key, 1)
-	request := &busv1.OutputRequest{Job: uint64(t.job), Attempt: t.attempt, Rank: pod.rank, Offset: t.offsets[pod.rank]}
+	request := &busv1.OutputRequest{Job: uint64(t.job), Attempt: t.attempt, Rank: pod.rank, Offset: offset}
 	return t.server.Bus.Output(ctx, t.server.Leader.Address(pod.cluster, pod.agent), pod.agent, request)
 }

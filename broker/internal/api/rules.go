@@ -34,6 +34,7 @@ const (
 
 // A call that has no rule is refused.
 var rules = map[string]rule{
+	musterv1.Admin_GetJob_FullMethodName:           {federation.Viewer, reads},
 	musterv1.Admin_ListJobs_FullMethodName:         {federation.Viewer, reads},
 	musterv1.Admin_ListQueues_FullMethodName:       {federation.Viewer, reads},
 	musterv1.Admin_ListClusters_FullMethodName:     {federation.Viewer, reads},
@@ -47,10 +48,14 @@ var rules = map[string]rule{
 	musterv1.Admin_Logs_FullMethodName:             {federation.Viewer, watches}, // of its own jobs
 	musterv1.Admin_SignIn_FullMethodName:           {federation.Viewer, audited},
 
-	musterv1.Admin_Plan_FullMethodName:       {federation.Submitter, reads},
-	musterv1.Admin_Apply_FullMethodName:      {federation.Submitter, audited},
-	musterv1.Admin_Delete_FullMethodName:     {federation.Submitter, audited},
-	musterv1.Admin_CancelJobs_FullMethodName: {federation.Submitter, audited},
+	musterv1.Admin_Plan_FullMethodName:          {federation.Submitter, reads},
+	musterv1.Admin_Apply_FullMethodName:         {federation.Submitter, audited},
+	musterv1.Admin_Delete_FullMethodName:        {federation.Submitter, audited},
+	musterv1.Admin_CancelJobs_FullMethodName:    {federation.Submitter, audited},
+	musterv1.Admin_UpdateJobs_FullMethodName:    {federation.Submitter, audited},
+	musterv1.Admin_SuspendJobs_FullMethodName:   {federation.Submitter, audited},
+	musterv1.Admin_UnsuspendJobs_FullMethodName: {federation.Submitter, audited},
+	musterv1.Admin_RequeueJobs_FullMethodName:   {federation.Submitter, audited},
 
 	musterv1.Admin_Cordon_FullMethodName:      {federation.Admin, audited},
 	musterv1.Admin_Backup_FullMethodName:      {federation.Admin, audited},
@@ -76,7 +81,11 @@ func mayApply(caller auth.Caller, doc *musterv1.Document) error {
 	if queue == "" {
 		return cause.OnlyAdminApplies.Err(nil)
 	}
-	if !caller.MayUse(queue) {
+	return mayUse(caller, queue)
+}
+
+func mayUse(caller auth.Caller, queue string) error {
+	if !caller.IsAdmin() && !caller.MayUse(queue) {
 		return cause.QueueNotAllowed.Err(cause.Args{"token": caller.GetName(), "queue": queue, "queues": caller.GetQueues()})
 	}
 	return nil

@@ -44,6 +44,10 @@ func (c Caller) Redact(job *musterv1.Job) *musterv1.Job {
 		set.Env = nil
 		set.Kubernetes = nil
 	}
+	if array := job.GetArray(); len(array.GetMatrix()) > 0 {
+		tasks := job.GetStatus().GetTasks()
+		array.Matrix, array.Count = nil, new(tasks.Total())
+	}
 	for _, attempt := range job.GetStatus().GetAttempts() {
 		if mayQuoteCommand(attempt.GetReason()) {
 			attempt.Message = ""

@@ -51,6 +51,12 @@ var (
 		"{token:q} is not a page token; pass the nextPageToken of the page before")
 	NameTwice = refusal("NameTwice", invalid, "name",
 		"is that of document {other} too, which says otherwise; rename or remove one")
+	DependencyIsLater = refusal("DependencyIsLater", invalid, "",
+		"job {job:q} is document {other}, later in the file; move it before the jobs that come after it")
+	BadTail = refusal("BadTail", invalid, "tail",
+		"{tail} is negative; give a number of lines, or leave it out for all")
+	OutputOfArray = refusal("OutputOfArray", invalid, "",
+		"job {job:q} is an array, and each of its tasks has output of its own; name one, from {job}:0 to {job}:{last}")
 	BadAction = refusal("BadAction", invalid, "",
 		"{action} is not an action; give Cordon, Uncordon or Drain")
 

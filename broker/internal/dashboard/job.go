@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/muster-sched/muster/broker/internal/auth"
 	"github.com/muster-sched/muster/federation"
@@ -20,6 +21,8 @@ type jobPage struct {
 	// These only hide what the API would refuse.
 	MaySee, MayCancel bool
 	Output            output
+	// ArrayID is set for a task.
+	ArrayID string
 }
 
 type piece struct {
@@ -36,7 +39,7 @@ func (d *dashboard) job(r *http.Request) (p jobPage, _ error) {
 	if err != nil {
 		return p, err
 	}
-	p.Job = list.GetItems()[0]
+	p.jobRow = d.row(list.GetItems()[0], pageCells)
 	p.Explanation, err = d.api.Explain(r.Context(), &musterv1.ExplainRequest{Job: p.GetStatus().GetId()})
 	if err != nil {
 		return p, err
@@ -45,6 +48,9 @@ func (d *dashboard) job(r *http.Request) (p jobPage, _ error) {
 	p.Pieces = pieces(p.GetStatus().GetPods())
 	p.MaySee = caller.MaySee(p.Job)
 	p.MayCancel = p.MaySee && caller.Has(federation.Submitter) && !p.GetStatus().GetState().Finished()
+	if p.GetStatus().Task != nil {
+		p.ArrayID, _, _ = strings.Cut(p.GetStatus().GetId(), ":")
+	}
 	if p.MaySee && p.GetStatus().GetAttempt() > 0 {
 		p.Output = d.tail(r, p.GetStatus())
 	}

@@ -26,7 +26,10 @@ type stateTab struct {
 	Jobs  int
 }
 
-type jobRow struct{ *musterv1.Job }
+type jobRow struct {
+	*musterv1.Job
+	Grid []taskCell
+}
 
 func (d *dashboard) jobs(r *http.Request) (p jobsPage, _ error) {
 	request := filter(r)
@@ -37,7 +40,7 @@ func (d *dashboard) jobs(r *http.Request) (p jobsPage, _ error) {
 		return p, err
 	}
 	for _, job := range response.GetItems() {
-		p.Rows = append(p.Rows, jobRow{job})
+		p.Rows = append(p.Rows, d.row(job, rowCells))
 	}
 	p.Older = response.GetNextPageToken()
 	p.Counted = len(request.GetSelector().GetLabels()) == 0

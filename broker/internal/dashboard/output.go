@@ -36,7 +36,7 @@ type output struct {
 }
 
 // Position is a value for the parameter "from", with which an update skips what is no longer shown.
-func (o output) Position() string { return fmt.Sprint(o.Attempt, "-", o.Offset) }
+func (o output) Position() string { return fmt.Sprint(o.Attempt, "-", o.Rank, "-", o.Offset) }
 
 func number(r *http.Request, name string) int32 {
 	n, _ := strconv.ParseInt(param(r, name), 10, 32) // or 0
@@ -61,11 +61,16 @@ func (d *dashboard) read(ctx context.Context, request *musterv1.LogsRequest, tak
 	}
 }
 
-// tail returns the end of the output of the pod that a request names.
+// tail returns the end of the output of the pod that a request names. By default that is the one which has failed, or else rank 0.
 func (d *dashboard) tail(r *http.Request, job *musterv1.JobStatus) output {
 	attempt := cmp.Or(number(r, "attempt"), job.GetAttempt())
 	rank := number(r, "rank")
-	kept := window{offset: offsetIn(attempt, param(r, "from"))}
+	for _, a := range job.GetAttempts() {
+		if a.GetAttempt() == attempt && param(r, "rank") == "" {
+			rank = a.GetFailedRank()
+		}
+	}
+	kept := window{offset: offsetIn(attempt, rank, param(r, "from"))}
 	request := &musterv1.LogsRequest{
 		Job: job.GetId(), Attempt: &attempt, Rank: &rank,
 		After: &musterv1.LogsPosition{Offsets: map[int32]int64{rank: kept.offset}},
@@ -80,9 +85,9 @@ func (d *dashboard) tail(r *http.Request, job *musterv1.JobStatus) output {
 	return output{Attempt: attempt, Rank: rank, Offset: kept.offset, Text: plain(kept.data), Problem: problem}
 }
 
-// offsetIn reads an output's Position. It returns 0 for one of another attempt.
-func offsetIn(attempt int32, position string) int64 {
-	text, isOfAttempt := strings.CutPrefix(position, fmt.Sprint(attempt, "-"))
+// offsetIn reads an output's Position. It returns 0 for one of another attempt or rank.
+func offsetIn(attempt, rank int32, position string) int64 {
+	text, isOfAttempt := strings.CutPrefix(position, fmt.Sprint(attempt, "-", rank, "-"))
 	if !isOfAttempt {
 		return 0
 	}

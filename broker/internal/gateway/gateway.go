@@ -58,7 +58,7 @@ func New(ctx context.Context, server *grpc.Server, conn *grpc.ClientConn, callsA
 	none := func(string) (string, bool) { return "", false }
 	streamError := func(_ context.Context, err error) *status.Status { return status.Convert(withCause(err)) }
 	mux := runtime.NewServeMux(
-		runtime.WithMarshalerOption(runtime.MIMEWildcard, json),
+		runtime.WithMarshalerOption(runtime.MIMEWildcard, jsonFiles{json}),
 		runtime.WithMarshalerOption("application/yaml", yamlFiles{JSONPb: json, parsing: inflight.NewLimit(1)}),
 		runtime.WithIncomingHeaderMatcher(onlyKey),
 		runtime.WithOutgoingHeaderMatcher(none),

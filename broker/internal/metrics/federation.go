@@ -15,6 +15,8 @@ var (
 	queueShare   = describe("muster_queue_resource", "A queue's guarantee, used, pending and ideal.", "queue", "share", "resource")
 	agentUp      = describe("muster_agent_up", "Whether a cluster's agent is heard.", "cluster")
 	clusterShare = describe("muster_cluster_resource", "A cluster's capacity and used.", "cluster", "share", "resource")
+	nodeSetAside = describe("muster_node_set_aside", "A node that jobs keep off, since several have failed there. The empty owner is everybody.",
+		"cluster", "node", "owner")
 	reservations = describe("muster_reservations", "The reservations in each state.", "state")
 )
 
@@ -54,6 +56,9 @@ func (m *Metrics) collect(out chan<- prometheus.Metric) {
 		s := c.GetStatus()
 		gauge(agentUp, truth(s.GetState() == musterv1.ClusterStatus_Ready), c.GetName())
 		amounts(clusterShare, c.GetName(), map[string]map[string]string{"capacity": s.GetCapacity(), "used": s.GetUsed()})
+	}
+	for _, aside := range view.SetAsideNodes() {
+		gauge(nodeSetAside, 1, aside.Cluster, aside.Node, aside.Owner)
 	}
 	counts := view.ReservationStates(time.Now())
 	for state := musterv1.ReservationStatus_Booked; state <= musterv1.ReservationStatus_Ended; state++ {

@@ -93,6 +93,7 @@ func (r *Request) submit(cmd *logv1.Command) (*logv1.Command, *musterv1.Refusal)
 		MaxQueueJobs:         asked.GetMaxQueueJobs(),
 		MaxOwnerMib:          asked.GetMaxOwnerMib(),
 		MaxOwnerReservations: asked.GetMaxOwnerReservations(),
+		OthersJobs:           asked.GetOthersJobs(),
 	}
 	admitted := r.envelope(cmd)
 	admitted.Op = &logv1.Command_Submit{Submit: resolved}

@@ -1,6 +1,8 @@
 package admit
 
 import (
+	"strings"
+
 	"github.com/muster-sched/muster/federation/internal/cause"
 	"github.com/muster-sched/muster/federation/internal/reserve"
 	"github.com/muster-sched/muster/federation/internal/state"
@@ -16,6 +18,7 @@ func (r *Request) Faults(cmd *logv1.Command) *musterv1.Refusal {
 		Submission:   Submission{Planning: reserve.Options{Budget: r.planning}, Rechecking: r.rechecking},
 		queues:       map[string]bool{},
 		reservations: map[string]bool{},
+		jobs:         map[string]bool{},
 	}
 	fork := r.view.Fork()
 	trial := r.envelope(cmd)
@@ -27,8 +30,8 @@ func (r *Request) Faults(cmd *logv1.Command) *musterv1.Refusal {
 type faultSearch struct {
 	Submission
 	faults fault.List
-	// queues and reservations name those whose documents were refused. That they are missing is no further fault.
-	queues, reservations map[string]bool
+	// These name those whose documents were refused. That they are missing is no further fault.
+	queues, reservations, jobs map[string]bool
 }
 
 // stop returns a refusal that ends the Submit, and leaves no receipt.
@@ -54,7 +57,7 @@ func (f *faultSearch) rules(s *state.State, cmd *logv1.Command) ([]*musterv1.App
 
 // try records a document or notes its faults. It reports whether the request is past a limit, as it then stays.
 func (f *faultSearch) try(i int, doc *musterv1.Document) (isPastLimit bool) {
-	_, refusal := f.recordDocument(doc, new(logv1.Resolution))
+	_, refusal := f.recordDocument(i, doc, new(logv1.Resolution))
 	if refusal == nil {
 		return false
 	}
@@ -69,6 +72,9 @@ func (f *faultSearch) try(i int, doc *musterv1.Document) (isPastLimit bool) {
 	}
 	if reservation := doc.GetReservation(); reservation != nil {
 		f.reservations[reservation.GetName()] = true
+	}
+	if job := doc.GetJob(); job != nil {
+		f.jobs[job.GetName()] = true
 	}
 	return refusal.GetKind() == musterv1.Refusal_Exhausted
 }
@@ -87,6 +93,10 @@ func (f *faultSearch) checkQueue(doc *musterv1.Document) *musterv1.Refusal {
 // follows reports whether a fault only follows from that of an earlier document.
 func (f *faultSearch) follows(found *musterv1.Refusal) bool {
 	why := found.GetCause()
+	if cause.NoSuchDependency.Is(why) {
+		job, _, _ := strings.Cut(why.GetArgs()["job"], ":")
+		return f.jobs[job]
+	}
 	namesReservation := cause.NoSuchReservation.Is(why) || cause.NoSuchStage.Is(why)
 	return cause.NoSuchQueue.Is(why) && f.queues[why.GetArgs()["queue"]] || namesReservation && f.reservations[why.GetArgs()["reservation"]]
 }

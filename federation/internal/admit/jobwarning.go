@@ -10,14 +10,34 @@ import (
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/federation/internal/unmet"
 	"github.com/muster-sched/muster/internal/ability"
+	"github.com/muster-sched/muster/internal/suggest"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 // jobWarning says what in a checked job is allowed but probably not meant, or will keep it waiting.
 func jobWarning(v *state.View, job *musterv1.Job, overlays []*logv1.Overlay) string {
-	warnings := []string{spec.Warning(job), optionsWarning(v, job, overlays), labelsWarning(v, job)}
+	warnings := []string{spec.Warning(job), clusterWarning(v, job), optionsWarning(v, job, overlays), labelsWarning(v, job)}
 	return strings.Join(slices.DeleteFunc(warnings, func(w string) bool { return w == "" }), "; ")
+}
+
+// clusterWarning is for a job that names a cluster which is not there.
+func clusterWarning(v *state.View, job *musterv1.Job) string {
+	if c := v.Clusters.Get(job.GetCluster()); job.GetCluster() == "" || c != nil && !c.Deleted {
+		return ""
+	}
+	var names []string
+	for name, c := range v.Clusters.All() {
+		if !c.Deleted {
+			names = append(names, name)
+		}
+	}
+	return fmt.Sprintf("it will wait, since there is no cluster %q%s", job.GetCluster(), suggest.Hint(job.GetCluster(), names))
+}
+
+// clustersOf returns a shape that selects the job's clusters, and has nothing else.
+func clustersOf(job *musterv1.Job) *state.Shape {
+	return &state.Shape{Cluster: job.GetCluster(), ClusterSelector: job.GetClusterSelector()}
 }
 
 // optionsWarning is for the first overlay that has options which no cluster allows or can give it.
@@ -27,7 +47,7 @@ func optionsWarning(v *state.View, job *musterv1.Job, overlays []*logv1.Overlay)
 			continue
 		}
 		set := state.PodSetOf(job, int(overlay.GetPodSet()), overlay, v.Resources)
-		if needs, isUnmet := unmet.Anywhere(v, job.GetClusterSelector(), &set); isUnmet {
+		if needs, isUnmet := unmet.Anywhere(v, clustersOf(job), &set); isUnmet {
 			return fmt.Sprintf("it will wait, since %s; %s", needs.Everywhere(), needs.Remedy())
 		}
 	}
@@ -41,7 +61,7 @@ func labelsWarning(v *state.View, job *musterv1.Job) string {
 			continue
 		}
 		for _, c := range v.Clusters.All() {
-			mayRunThere := !c.Deleted && c.Abilities.Has(ability.Images) && state.Selector(job.GetClusterSelector()).Matches(c.Spec.GetLabels())
+			mayRunThere := !c.Deleted && c.Abilities.Has(ability.Images) && clustersOf(job).Selects(c)
 			if !mayRunThere {
 				continue
 			}

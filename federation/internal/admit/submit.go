@@ -32,7 +32,7 @@ func (sub *Submission) Record(s *state.State, cmd *logv1.Command) ([]*musterv1.A
 	docs := cmd.GetSubmit().GetDocuments()
 	all := make([]logv1.Resolution, len(docs))
 	applied, refusal := s.Submit(docs, func(i int, doc *musterv1.Document) (*musterv1.Applied, *musterv1.Refusal) {
-		applied, refusal := sub.recordDocument(doc, &all[i])
+		applied, refusal := sub.recordDocument(i, doc, &all[i])
 		return applied, fault.First(refusal) // The log keeps one fault of a request.
 	})
 	if refusal != nil {
@@ -62,8 +62,8 @@ func (sub *Submission) Record(s *state.State, cmd *logv1.Command) ([]*musterv1.A
 	return applied, nil
 }
 
-// recordDocument checks and records a document, and fills in its resolution.
-func (sub *Submission) recordDocument(doc *musterv1.Document, resolution *logv1.Resolution) (*musterv1.Applied, *musterv1.Refusal) {
+// recordDocument checks and records document i, and fills in its resolution.
+func (sub *Submission) recordDocument(i int, doc *musterv1.Document, resolution *logv1.Resolution) (*musterv1.Applied, *musterv1.Refusal) {
 	if refusal := spec.Document(doc, sub.state.Level); refusal != nil {
 		return nil, refusal
 	}
@@ -75,7 +75,7 @@ func (sub *Submission) recordDocument(doc *musterv1.Document, resolution *logv1.
 	case doc.GetReservation() != nil:
 		return sub.recordReservation(doc.GetReservation(), resolution)
 	}
-	return sub.recordJob(doc.GetJob(), resolution)
+	return sub.recordJob(i, doc.GetJob(), resolution)
 }
 
 func (sub *Submission) recordCluster(doc *musterv1.Cluster, resolution *logv1.Resolution) (*musterv1.Applied, *musterv1.Refusal) {
@@ -90,15 +90,15 @@ func (sub *Submission) recordCluster(doc *musterv1.Cluster, resolution *logv1.Re
 	return sub.state.RecordCluster(doc), nil
 }
 
-func (sub *Submission) recordJob(doc *musterv1.Job, resolution *logv1.Resolution) (*musterv1.Applied, *musterv1.Refusal) {
+func (sub *Submission) recordJob(i int, doc *musterv1.Job, resolution *logv1.Resolution) (*musterv1.Applied, *musterv1.Refusal) {
 	resolution.Overlays = spec.Overlays(doc)
-	applied, refusal := sub.state.RecordJob(sub.cmd, doc, resolution.GetOverlays())
+	applied, refusal := sub.state.RecordJob(sub.cmd, i, doc, resolution.GetOverlays())
 	if refusal != nil {
 		return nil, refusal
 	}
 	resolution.Warning = jobWarning(&sub.state.View, doc, resolution.GetOverlays())
 	if doc.GetReservation() != "" {
-		job := sub.state.JobNamed(sub.cmd.GetOwner(), doc.GetName())
+		job := sub.state.Job(sub.state.ParseID(applied.GetId()))
 		resolution.Warning = cmp.Or(resolution.GetWarning(), bookingWarning(&sub.state.View, job))
 	}
 	return applied, nil

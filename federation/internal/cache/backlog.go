@@ -50,14 +50,17 @@ func (c *Cache) newBacklog(leaf string, before []queues.Line) *queues.Backlog {
 	demands := demands{byOwner: c.room.IsLimited(leaf)}
 	needs := needsFinder{cache: c, spentBy: map[string]int{}}
 	for record := range c.view.LinesOf(leaf) {
-		line := queues.Line{Terms: record.Terms, Turn: record.First, Attempt: record.Attempt}
+		line := queues.Line{Terms: record.Terms, Key: &record.LineKey, Turn: record.First, Attempt: record.Attempt}
 		line.Turn.Line = record.ID
 		line.MayHideOlder = record.Prioritized > 0 && record.Jobs > 1
 		if i := indexNearFront(before, record.ID); i >= 0 {
-			line.Needs = before[i].Needs
+			if before[i].ShapeKey == line.ShapeKey {
+				line.Needs = before[i].Needs
+			}
 			before = before[i+1:]
 		}
 		line.Needs = needs.find(line.Terms, line.Needs)
+		c.keepOffBadNodes(&line, &needs)
 		b.All = append(b.All, line)
 		b.Pending.Add(record.Jobs, line.Needs.Most)
 		switch {

@@ -27,11 +27,13 @@ type Cache struct {
 	room, idle *place.Index
 	running    *preempt.Allocations
 
-	// These start again when a cluster or a queue's document changes.
+	// These start again when a cluster or a queue's document changes, or which nodes are set aside.
 	fleet       *queues.Fleet
 	needs       map[needsKey]*queues.Needs
 	clusterSets map[string]*queues.ClusterSet
 	allClusters *queues.ClusterSet
+	setAside    map[string][]string
+	avoiding    map[avoidance]*state.Shape
 
 	// A leaf's backlog is made again with the fleet, and after any change to one of the leaf's jobs.
 	backlogs map[string]*cachedBacklog
@@ -63,7 +65,7 @@ func (c *Cache) Sync(v *state.View) {
 	c.room.Sync(v)
 	clustersChanged := c.idle.Sync(v)
 	queuesChanged := c.fleet == nil || v.QueueEdits != c.view.QueueEdits || v.Level != c.view.Level
-	if clustersChanged || queuesChanged {
+	if clustersChanged || queuesChanged || v.SetAsideEdits != c.view.SetAsideEdits {
 		c.renewFleet(v, queuesChanged)
 	}
 	for change := range v.Since(c.view) {
@@ -100,6 +102,7 @@ func (c *Cache) renewFleet(v *state.View, queuesChanged bool) {
 	c.needs = map[needsKey]*queues.Needs{}
 	c.clusterSets = map[string]*queues.ClusterSet{}
 	c.allClusters = c.clusterSet(slices.Repeat([]bool{true}, len(fleet.Clusters)))
+	c.setAside, c.avoiding = setAsideByOwner(v), map[avoidance]*state.Shape{}
 	c.backlogs = map[string]*cachedBacklog{}
 	c.abandoned = nil
 }
@@ -115,6 +118,9 @@ func (c *Cache) follow(change state.Change) {
 	leaf := change.Job().Queue
 	if cached := c.backlogs[leaf]; cached != nil {
 		cached.stale = true
+	}
+	if change.Before != nil && change.Before.Queue != leaf && c.backlogs[change.Before.Queue] != nil {
+		c.backlogs[change.Before.Queue].stale = true
 	}
 	if change.Before.Pieces() != nil || change.After.Pieces() != nil {
 		delete(c.rankings, leaf)

@@ -51,6 +51,17 @@ const (
 	NoSuchStage               Code = "NoSuchStage"
 	ReservationOfOtherQueue   Code = "ReservationOfOtherQueue"
 	ReservationCannotMove     Code = "ReservationCannotMove"
+	NoSuchDependency          Code = "NoSuchDependency"
+	NoSuchTask                Code = "NoSuchTask"
+	NotAnArray                Code = "NotAnArray"
+	OnlyWholeArray            Code = "OnlyWholeArray"
+	JobFinished               Code = "JobFinished"
+	NotFinished               Code = "NotFinished"
+	JobHasPods                Code = "JobHasPods"
+	DependencyLost            Code = "DependencyLost"
+	RequeueNotAllowed         Code = "RequeueNotAllowed"
+	TimeLimitPassed           Code = "TimeLimitPassed"
+	TimeLimitMeetsBooking     Code = "TimeLimitMeetsBooking"
 )
 
 // Why the leader refuses to admit a command.
@@ -93,6 +104,13 @@ const (
 	AgentGoneInRestore  Code = "AgentGoneInRestore"
 	StartedLate         Code = "StartedLate"
 	RanPastItsTimeLimit Code = "TimeLimit"
+	Suspended           Code = "Suspended"
+)
+
+// Why Apply cancels a job.
+const (
+	DependencyFailed   Code = "DependencyFailed"
+	TooManyTasksFailed Code = "TooManyTasksFailed"
 )
 
 // Why a booking loses its room.

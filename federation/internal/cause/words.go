@@ -3,6 +3,7 @@ package cause
 import (
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/muster-sched/muster/internal/suggest"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -10,7 +11,7 @@ import (
 )
 
 // A template has {name} for an argument, {name:q} for one in quotes, {name:w} for the words of a phrase, and {name:h} for a
-// hint at what was meant, which may be missing.
+// hint at what was meant, which may be missing. {name:o} is the optional words for an argument, if the cause has that.
 var placeholder = regexp.MustCompile(`\{(\w+)(?::(\w))?\}`)
 
 var templates = map[Code]string{
@@ -36,8 +37,8 @@ var templates = map[Code]string{
 	QueueHasReservation:       "queue {queue:q} has the reservation {reservation:q}; delete that first",
 	ChildGuaranteesTooLarge:   "the queues below {queue:q} are guaranteed {sum}, more than its {field} of {amount}; lower theirs, or raise its {field}",
 	ClusterGuaranteesTooLarge: "the guarantees of {queue:q} in clusters add up to {sum}, more than the queue's own {amount}, of which they are part; lower them, or raise that",
-	TooManyJobsOfOwner:        "{owner} would have more than the limit of {limit} unfinished jobs; wait for some to end, or cancel them",
-	TooManyJobsInQueue:        "queue {queue} would have more than the limit of {limit} unfinished jobs; wait for some to end, or cancel them",
+	TooManyJobsOfOwner:        "{owner} would have more than the limit of {limit} unfinished jobs{tasks:o}; wait for some to end, or cancel them",
+	TooManyJobsInQueue:        "queue {queue} would have more than the limit of {limit} unfinished jobs{tasks:o}; wait for some to end, or cancel them",
 	JobsOfOwnerTooLarge:       "the jobs of {owner} would reach the limit of {limitMiB} MiB of documents; delete finished ones, or wait until they are pruned",
 	TooManyReservations:       "{owner} would have more than the limit of {limit} reservations; delete some, or give one a period in place of many",
 	JobDiffers:                jobDiffers + "give the new job another name, or cancel this one and apply with --rerun",
@@ -47,6 +48,21 @@ var templates = map[Code]string{
 	NoSuchStage:               "reservation {reservation:q} has no stage named {stage:q}; name one of its stages, or remove stage",
 	ReservationOfOtherQueue:   "{reservation:q} is one of queue {reservationQueue:q}, and the job is in queue {queue:q}; submit it to the same",
 	ReservationCannotMove:     "the reservation is in queue {queue:q}, and cannot move; delete it first, or choose another name",
+	NoSuchDependency:          "there is no job {job:q} to come after; apply it first, or put it earlier in the file",
+	NoSuchTask:                "array {job:q} has no task {index:q}; give an index from 0 to {last}",
+	NotAnArray:                "job {job:q} is no array, so it has no tasks and no parallel",
+	OnlyWholeArray:            "{job} is a task, and this is only for a whole array; name {array}",
+	JobFinished:               "job {job:q} {ended:w}; `muster requeue` runs it again",
+	NotFinished:               "job {job:q} has not finished; wait for its end, or cancel it first",
+	JobHasPods:                "job {job:q} has pods, which count against its present queue; suspend it, move it once they are gone, and unsuspend it",
+	DependencyLost:            "job {job:q} {field:w}, and that {ended:w}; requeue both together, or submit this one anew without the other",
+	RequeueNotAllowed:         "job {job:q} is in queue {queue:q}, which the token may not use; ask an admin to requeue it",
+	TimeLimitPassed:           "job {job:q} has run for {ran} already, which is more than {timeLimit}; give a longer time, or cancel the job",
+	TimeLimitMeetsBooking:     "job {job:q} is protected, and would then be in the way of a reservation; give a shorter time",
+
+	DependencyFailed:   "it {field:w}, and that {ended:w}",
+	TooManyTasksFailed: "the array's failed tasks reached its failAfter of {failAfter}",
+	Suspended:          "it was suspended",
 
 	DeadlinePassed:         "{time} has passed; give a later one, and mind that a time like +10m counts from the first apply",
 	DeadlineBeforeArrival:  "{time} is not after the arrival, {arrival}; give a later one",
@@ -96,6 +112,8 @@ const (
 	ownShare   = ", since queue {queue} may book only its own guarantee and what no queue is guaranteed"
 )
 
+var optional = map[string]string{"tasks": ", since each of the {tasks} tasks counts as one"}
+
 // phrases are templates too, by an argument's name and its value.
 var phrases = map[string]map[string]string{
 	"ground": {
@@ -107,6 +125,12 @@ var phrases = map[string]map[string]string{
 		"Loan":           "since this job had passed it while room was held for it",
 		"Booking":        "which its reservation had booked",
 	},
+	"field": {
+		"after":        "comes after the success of job {other}",
+		"afterAny":     "comes after the end of job {other}",
+		"afterFailure": "comes after a failure of job {other}",
+	},
+	"ended": {"Succeeded": "has succeeded", "Failed": "has failed", "Cancelled": "was cancelled"},
 	"limit": {
 		"max":                "the max of queue {queue} ({amount})",
 		"clusterMax":         "the max of queue {queue} in cluster {cluster} ({amount})",
@@ -136,6 +160,11 @@ func fill(template string, args map[string]string) string {
 			return strconv.Quote(args[name])
 		case "h":
 			return suggest.Ask(args[name])
+		case "o":
+			if args[name] == "" {
+				return ""
+			}
+			return fill(optional[name], args)
 		case "w":
 			return fill(phrases[name][args[name]], args)
 		}
@@ -159,10 +188,14 @@ type Stored interface {
 
 // Message returns that for people.
 func Message(why Stored) string {
-	if why.GetCause() == nil {
-		return why.GetMessage()
+	if why.GetCause() != nil {
+		return Words(why.GetCause())
 	}
-	return Words(why.GetCause())
+	// An agent's words need not name the node that Apply has found for a failure.
+	if outcome, isOutcome := why.(*logv1.Outcome); isOutcome && !strings.Contains(why.GetMessage(), outcome.GetNode()) {
+		return why.GetMessage() + ", on node " + outcome.GetNode()
+	}
+	return why.GetMessage()
 }
 
 // WouldPreempt returns what a preview says of a job that would be evicted. A claimant that the preview made has no id.

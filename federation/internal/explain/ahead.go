@@ -31,7 +31,7 @@ func (q *inquiry) findJobsAhead() jobsAhead {
 	}
 	slices.SortFunc(turns, state.Turn.Compare)
 	for _, turn := range turns[:min(len(turns), forecastJobs)] {
-		ahead.first = append(ahead.first, q.view.Jobs.Get(turn.Job))
+		ahead.first = append(ahead.first, q.view.Job(turn.Job))
 	}
 	return ahead
 }
@@ -50,17 +50,23 @@ func (q *inquiry) holdersAhead() (holders []*state.Job) {
 
 // turnsAheadIn counts the jobs of a line that go first and still wait, and returns the turns of the first of those.
 func (q *inquiry) turnsAheadIn(line queues.Line) (first []state.Turn, count int) {
-	for turn := range q.view.Waiting.From(line.Turn) {
-		if turn.Line != line.Turn.Line || turn.Compare(q.job.Turn()) >= 0 {
+	own := q.job.Turn()
+	for last, waiters := range q.view.Waiting.From(line.Turn) {
+		turn := waiters.First(last)
+		if turn.Line != line.Turn.Line || turn.Compare(own) >= 0 {
 			break
 		}
-		if q.placed[turn.Job] {
-			continue
+		if last.Compare(own) >= 0 { // The job is a task of this range.
+			last.Job = own.Job - 1
 		}
-		count++
-		if count <= forecastJobs {
-			first = append(first, turn)
+		// The plan starts only the first jobs of a line, so the rest of a range can be counted at once.
+		for ; turn.Job <= last.Job && len(first) < forecastJobs; turn.Job++ {
+			if !q.placed[turn.Job] {
+				first = append(first, turn)
+				count++
+			}
 		}
+		count += int(last.Job + 1 - turn.Job)
 	}
 	return first, count
 }

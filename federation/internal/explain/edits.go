@@ -14,6 +14,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/spec"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -85,11 +86,18 @@ func (q *inquiry) shorterTimeLimit(room *place.Index) []*musterv1.Remedy {
 		limit = limit.Truncate(time.Minute)
 	}
 	message := fmt.Sprintf("set timeLimit to %v or less, so that it may use room that is kept for later", limit)
-	return remedyBy(message, q.edit(limit.String(), "timeLimit"))
+	remedies := remedyBy(message, q.edit(limit.String(), "timeLimit"))
+	if q.view.Level >= level.JobChanges {
+		remedies[0].Command = []string{"update", q.view.FormatID(q.job.ID), "--time", limit.String()}
+	}
+	return remedies
 }
 
 func (q *inquiry) fewerClusterRules(room *place.Index) (all []*musterv1.Remedy) {
 	shape := q.job.Shape
+	if shape.Cluster != "" && q.fitsWith(room, func(t *state.Terms) { t.Shape.Cluster = "" }) {
+		all = append(all, remedyBy("remove cluster", q.edit("", "cluster"))...)
+	}
 	if len(shape.ClusterSelector) > 0 && q.fitsWith(room, func(t *state.Terms) { t.Shape.ClusterSelector = nil }) {
 		all = append(all, remedyBy("remove clusterSelector", q.edit("", "clusterSelector"))...)
 	}
@@ -185,7 +193,11 @@ func (q *inquiry) greatestThatFits(room *place.Index, most int, change func(t *s
 
 // edit returns one that sets a field of the job, or removes the field if the value is empty.
 func (q *inquiry) edit(value string, path ...string) *musterv1.Edit {
-	return &musterv1.Edit{Kind: "Job", Name: q.record.Name, Path: path, Value: value}
+	name := q.record.Name
+	if q.record.IsTask() {
+		name = q.record.Array.Name
+	}
+	return &musterv1.Edit{Kind: "Job", Name: name, Path: path, Value: value}
 }
 
 // remedyBy returns a list of one remedy, which is one edit.

@@ -27,6 +27,10 @@ const (
 
 // Job completes the explanation of a job that is pending in the Planner's latest round.
 func Job(planner *round.Planner, record *state.Job, now state.Time, e *musterv1.Explanation) {
+	if record.IsGated() {
+		explainGate(planner.Latest().View, record, e)
+		return
+	}
 	q := newInquiry(planner, record, now)
 	if q.placed[record.ID] {
 		e.ExpectedStart = timestamppb.New(q.now.Wall())
@@ -36,7 +40,7 @@ func Job(planner *round.Planner, record *state.Job, now state.Time, e *musterv1.
 	if q.waitsForTurn() {
 		ahead = q.findJobsAhead()
 		e.JobsAhead = int32(ahead.count)
-		e.Ahead = q.refs(ahead.first[:min(len(ahead.first), namedJobs)])
+		e.Ahead = refsTo(q.view, ahead.first[:min(len(ahead.first), namedJobs)])
 		e.Share = q.describeShare()
 		e.Objections = q.objections()
 	}
@@ -142,9 +146,9 @@ func (q *inquiry) waitsForTurn() bool {
 	return !q.neverFits() && q.job.Reservation == "" && !q.record.Hold.Claims() && !q.view.Paused
 }
 
-func (q *inquiry) refs(jobs []*state.Job) (refs []*musterv1.JobRef) {
+func refsTo(v *state.View, jobs []*state.Job) (refs []*musterv1.JobRef) {
 	for _, job := range jobs {
-		refs = append(refs, &musterv1.JobRef{Name: job.Name, Id: q.view.FormatID(job.ID)})
+		refs = append(refs, &musterv1.JobRef{Name: job.Name, Id: v.FormatID(job.ID)})
 	}
 	return refs
 }

@@ -30,7 +30,7 @@ func (q *inquiry) expectedStart(ahead jobsAhead) state.Time {
 	if h := q.round.Holds[q.job.ID]; h != nil && h.IsFreeLater(q.now) {
 		return h.Start
 	}
-	if q.record.AvoidUntil != 0 && q.fitsWith(q.cache.Room(), func(t *state.Terms) { *t.Shape = *t.Shape.Avoiding(nil) }) {
+	if q.record.AvoidUntil != 0 && q.fitsWith(q.cache.Room(), func(t *state.Terms) { *t.Shape = *t.Shape.Avoiding(badNodes(q.record, q.job.Shape)) }) {
 		return q.record.AvoidUntil
 	}
 	if q.neverFits() || len(ahead.first) < ahead.count {
@@ -161,7 +161,7 @@ func (q *inquiry) knownStays() (stays []stay) {
 		add(job, policy.KilledAt(job))
 	}
 	for _, placement := range q.round.Plan.GetPlacements() {
-		if job := q.view.Jobs.Get(state.JobID(placement.GetJob())); job.TimeLimit > 0 {
+		if job := q.view.Job(state.JobID(placement.GetJob())); job.TimeLimit > 0 {
 			stays = append(stays, stay{job, placement.GetSlots(), q.now + state.Time(job.TimeLimit)})
 		}
 	}
@@ -174,7 +174,7 @@ func (q *inquiry) knownStays() (stays []stay) {
 			if timer.State != jobState || len(stays) >= forecastEnds {
 				break
 			}
-			job := q.view.Jobs.Get(timer.Job)
+			job := q.view.Job(timer.Job)
 			if jobState == state.Running {
 				add(job, timer.At)
 			} else if job.TimeLimit > 0 {

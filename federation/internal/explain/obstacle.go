@@ -31,7 +31,9 @@ const (
 func (q *inquiry) obstacle(c *state.Cluster, start state.Time) (code, message string) {
 	shape, hold := q.job.Shape, q.record.Hold
 	switch {
-	case !shape.ClusterSelector.Matches(c.Spec.GetLabels()):
+	case shape.Cluster != "" && shape.Cluster != c.Name:
+		return clusterSelector, "it asks for cluster " + shape.Cluster
+	case !shape.Selects(c):
 		return clusterSelector, fmt.Sprintf("its clusterSelector asks for %s, and the cluster has %s",
 			describeSelector(shape.ClusterSelector), cmp.Or(describeSelector(c.Spec.GetLabels()), "no labels"))
 	case c.Agent == nil:
@@ -100,7 +102,7 @@ func (q *inquiry) describeNodes(c *state.Cluster, request *place.Request, short 
 		forSet = "for pod set " + podSetName(q.record, short.Set) + ", "
 	}
 	nodes := q.cache.Room().NearestFit(c.Name, request, set)
-	absent, needs, avoidedHere := absentFrom(c.Capacity, set.Request), unmet.In(c, set), avoidedIn(q.job.Shape, c)
+	absent, needs, avoidedHere := absentFrom(c.Capacity, set.Request), unmet.In(c, set), avoidedIn(q.record.Shape, c)
 	switch {
 	case needs.IsForbidden():
 		return notAllowed, forSet + needs.Here()
@@ -117,6 +119,9 @@ func (q *inquiry) describeNodes(c *state.Cluster, request *place.Request, short 
 	case len(avoidedHere) > 0:
 		return avoided, fmt.Sprintf("it keeps off %s until %s, since it failed to start there, and finds too little room on other nodes",
 			strings.Join(avoidedHere, ", "), state.FormatTime(q.record.AvoidUntil))
+	case len(avoidedIn(q.job.Shape, c)) > 0:
+		return avoided, fmt.Sprintf("it keeps off %s, where it or other jobs have failed, and finds too little room on other nodes",
+			listNames(avoidedIn(q.job.Shape, c), "node"))
 	case short.Label != "":
 		return nodeSelector, describeShortfall(q.round, q.record, short, "here")
 	case nodes.Open == 0 && set.IsArranged():

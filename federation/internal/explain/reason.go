@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/muster-sched/muster/federation/internal/cause"
@@ -31,10 +32,13 @@ const (
 
 const waitsForItsTurn = "it is waiting for its turn"
 
-// Reason says why a job that is pending in a round's View waits.
+// Reason says why a job or a task that is pending in a round's View waits.
 func Reason(r *round.Round, job *state.Job) (code, message string) {
 	if r.View.Paused {
 		return paused, "the federation was restored from a backup, and starts nothing until `muster resume`"
+	}
+	if job.IsGated() {
+		return describeGate(r.View, job)
 	}
 	if job.Hold.Resizes() {
 		last := job.Latest().Outcome
@@ -44,7 +48,8 @@ func Reason(r *round.Round, job *state.Job) (code, message string) {
 	if job.Hold.Claims() {
 		return preempting, "it waits for other jobs to leave its room in " + describeClusters(job.Hold.Assignments)
 	}
-	failedWhenIdle := r.Tree.Leaf(job.Queue).Backlog.Find(&job.LineKey).Needs.NeverFits
+	line := r.Tree.Leaf(job.Queue).Backlog.Find(&job.LineKey)
+	failedWhenIdle := line.Needs.NeverFits
 	switch {
 	case failedWhenIdle != nil:
 		code, message = describeNeverFits(r, job, failedWhenIdle)
@@ -52,6 +57,9 @@ func Reason(r *round.Round, job *state.Job) (code, message string) {
 		code, message = describeBooking(r, job)
 	default:
 		code, message = describeBlock(r, job)
+	}
+	if nodes := badNodes(job, line.Shape); len(nodes) > 0 {
+		message += "; it keeps off " + listNames(nodes, "node") + ", where it or other jobs have failed"
 	}
 	if job.Hold != nil {
 		message += describeHold(r, job)
@@ -63,6 +71,11 @@ func Reason(r *round.Round, job *state.Job) (code, message string) {
 		}
 	}
 	return code, message
+}
+
+// badNodes returns those that a job avoids in its line's shape, and not for having been refused there.
+func badNodes(job *state.Job, inLine *state.Shape) []string {
+	return slices.DeleteFunc(slices.Clone(inLine.Avoid), func(name string) bool { return slices.Contains(job.Shape.Avoid, name) })
 }
 
 func describeHold(r *round.Round, job *state.Job) string {
@@ -79,8 +92,8 @@ func describeNeverFits(r *round.Round, job *state.Job, search *place.Search) (co
 			return neverFits, fmt.Sprintf("pod set %s asks for %s, which no node offers; correct the name, or add nodes that offer it",
 				podSetName(job, i), missing)
 		}
-		if set := &job.Shape.Sets[i]; set.Needs.Has(ability.PodOptions) {
-			if needs, isUnmet := unmet.Anywhere(r.View, job.Shape.ClusterSelector, set); isUnmet {
+		if set := &job.Shape.Sets[i]; set.Needs&(ability.PodOptions|ability.AnyBackend) != 0 {
+			if needs, isUnmet := unmet.Anywhere(r.View, job.Shape, set); isUnmet {
 				return neverFits, fmt.Sprintf("for pod set %s, %s", podSetName(job, i), needs.Everywhere())
 			}
 		}

@@ -38,7 +38,7 @@ func (q *inquiry) remedies(ahead int, start state.Time) []*musterv1.Remedy {
 	}
 	all := slices.Concat(
 		q.jobEdits(), q.resourceNames(), q.ablerClusters(), q.higherLimits(ahead), q.departures(ahead), q.repairs(),
-		q.endOfAvoidance(), q.cheaperSearches(),
+		q.endOfAvoidance(), q.trustedNodes(), q.cheaperSearches(),
 	)
 	switch {
 	case len(all) > 0:
@@ -68,19 +68,23 @@ func (q *inquiry) claimRemedies() []*musterv1.Remedy {
 	jobs := slices.SortedFunc(maps.Values(leaving), byAge)
 	message += fmt.Sprintf(", and are killed at %s; to end them sooner and for good, their owners can use `muster cancel --now` on %s",
 		state.FormatTime(q.record.Hold.Deadline), listJobs(jobs))
-	return []*musterv1.Remedy{{Message: message, Jobs: q.refs(jobs)}}
+	return []*musterv1.Remedy{{Message: message, Jobs: refsTo(q.view, jobs)}}
 }
 
 func byAge(a, b *state.Job) int { return cmp.Compare(a.ID, b.ID) }
 
 // listJobs names the first few of some jobs.
 func listJobs(jobs []*state.Job) string {
-	var names []string
-	for _, job := range jobs[:min(len(jobs), namedJobs)] {
-		names = append(names, job.Name)
+	names := make([]string, len(jobs))
+	for i, job := range jobs {
+		names[i] = job.Name
 	}
-	if more := len(jobs) - len(names); more > 0 {
-		names = append(names, "and "+count(more, "other job"))
+	return listNames(names, "job")
+}
+
+func listNames(names []string, noun string) string {
+	if more := len(names) - namedJobs; more > 0 {
+		names = append(names[:namedJobs:namedJobs], "and "+count(more, "other "+noun))
 	}
 	return strings.Join(names, ", ")
 }
@@ -103,13 +107,27 @@ func (q *inquiry) endOfAvoidance() []*musterv1.Remedy {
 	if q.record.AvoidUntil == 0 {
 		return nil
 	}
-	message := fmt.Sprintf("wait until it tries %s again, at %s", strings.Join(q.job.Shape.Avoid, ", "), state.FormatTime(q.record.AvoidUntil))
+	message := fmt.Sprintf("wait until it tries %s again, at %s", strings.Join(q.record.Shape.Avoid, ", "), state.FormatTime(q.record.AvoidUntil))
 	return advise(message + "; if the cause will last, as a missing secret or service account does, mend that there first")
+}
+
+// trustedNodes is for a job that would have room on a node which is set aside.
+func (q *inquiry) trustedNodes() (all []*musterv1.Remedy) {
+	setAside := q.cache.SetAsideFor(q.job.Owner)
+	for _, node := range setAside[:min(len(setAside), namedJobs)] {
+		others := slices.DeleteFunc(slices.Clone(q.job.Shape.Avoid), func(name string) bool { return name == node })
+		mayUseIt := !slices.Contains(q.job.FailedNodes(), node) && !slices.Contains(q.record.Shape.Avoid, node)
+		if mayUseIt && len(others) < len(q.job.Shape.Avoid) && q.fitsWith(q.cache.Room(), func(t *state.Terms) { *t.Shape = *t.Shape.Avoiding(others) }) {
+			message := fmt.Sprintf("if node %s works, have an admin run `muster uncordon %[1]s`, so that it is no longer set aside", node)
+			all = append(all, &musterv1.Remedy{Message: message, Command: []string{"uncordon", node}})
+		}
+	}
+	return all
 }
 
 // cheaperSearches is for a job that the round has put off.
 func (q *inquiry) cheaperSearches() []*musterv1.Remedy {
-	block := q.round.BlockOf(q.view.Jobs.Get(q.job.ID))
+	block := q.round.BlockOf(q.view.Job(q.job.ID))
 	switch {
 	case block == nil || block.PutOff == round.NotPutOff:
 		return nil
@@ -123,10 +141,10 @@ func (q *inquiry) cheaperSearches() []*musterv1.Remedy {
 func (q *inquiry) ablerClusters() []*musterv1.Remedy {
 	hasAgent := false
 	for _, c := range q.view.Clusters.All() {
-		hasAgent = hasAgent || c.Agent != nil && !c.Deleted && q.job.Shape.ClusterSelector.Matches(c.Spec.GetLabels())
+		hasAgent = hasAgent || c.Agent != nil && !c.Deleted && q.job.Shape.Selects(c)
 	}
 	for i := range q.job.Shape.Sets {
-		if needs, isUnmet := unmet.Anywhere(q.view, q.job.Shape.ClusterSelector, &q.job.Shape.Sets[i]); isUnmet && hasAgent {
+		if needs, isUnmet := unmet.Anywhere(q.view, q.job.Shape, &q.job.Shape.Sets[i]); isUnmet && hasAgent {
 			return advise(needs.Remedy())
 		}
 	}
@@ -205,7 +223,7 @@ func (q *inquiry) departures(ahead int) []*musterv1.Remedy {
 	if ahead > 0 {
 		message += ", unless a job ahead of it takes that room"
 	}
-	return []*musterv1.Remedy{{Message: message, Jobs: q.refs(jobs)}}
+	return []*musterv1.Remedy{{Message: message, Jobs: refsTo(q.view, jobs)}}
 }
 
 // jobsInTheWay returns the jobs that must end for this one to fit, the oldest first. It takes in the jobs for which room

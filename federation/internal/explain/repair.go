@@ -19,7 +19,7 @@ func (q *inquiry) repairs() (all []*musterv1.Remedy) {
 	}
 	for _, c := range q.view.Clusters.All() {
 		needsRepair := c.Silent || len(c.Cordons) > 0
-		if c.Deleted || !needsRepair || !q.job.Shape.ClusterSelector.Matches(c.Spec.GetLabels()) {
+		if c.Deleted || !needsRepair || !q.job.Shape.Selects(c) {
 			continue
 		}
 		if node := q.closedNode(c); node != "" && q.limitsAllow(room, request, c) {

@@ -19,6 +19,8 @@ func describeShortfall(r *round.Round, job *state.Job, short place.Shortfall, wh
 	switch {
 	case len(r.Tree.Fleet.Clusters) == 0:
 		return "no cluster takes work; `muster get clusters` shows their states"
+	case short.NoCluster && job.Shape.Cluster != "":
+		return fmt.Sprintf("it asks for cluster %s, and none of that name takes work and matches its clusterSelector, if it has one", job.Shape.Cluster)
 	case short.NoCluster:
 		return "no cluster that takes work matches its clusterSelector " + describeSelector(job.Shape.ClusterSelector)
 	case short.Label != "":

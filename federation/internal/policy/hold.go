@@ -61,7 +61,7 @@ func hadStarved(job *state.Job) bool {
 	if n := len(job.Attempts); n > 1 {
 		waitingSince = job.Attempts[n-2].Ended
 	}
-	return job.Latest().Held && job.Latest().Placed >= waitingSince+state.Time(starvesAfter)
+	return job.Latest().Held && job.Latest().Placed >= max(waitingSince, job.Eligible)+state.Time(starvesAfter)
 }
 
 // HoldRequest returns a job as it looks for room to hold. It keeps out of older jobs' holds, but not of younger ones'

@@ -110,8 +110,8 @@ func (r *Right) passedHold(v preempt.Victim) bool {
 	switch {
 	case !stored.Aged() || attempt.Placed < stored.Since:
 		return false // It did not pass the hold.
-	case v.TimeLimit > 0:
-		return false // It passed as backfill.
+	case v.TimeLimit > 0 && !attempt.Lent:
+		return false // It passed as backfill, and has kept to the limit that it had then.
 	case attempt.Held && (attempt.Why == logv1.Placement_Held || attempt.Why == logv1.Placement_Cleared || v.ID < h.Job.ID):
 		return false // It passed by a hold of its own, or as a displaced gang that is older.
 	case v.Queue == h.Job.Queue:

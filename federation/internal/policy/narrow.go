@@ -51,7 +51,7 @@ func (p *Policy) isDisplaced(id state.JobID) bool {
 
 // AddNarrowHold returns the nomination that keeps the room of such a hold, which should be free at the given time.
 func (p *Policy) AddNarrowHold(job *Job, free state.Time) *place.Nomination {
-	record := p.view.Jobs.Get(job.ID)
+	record := p.view.Job(job.ID)
 	h := &Hold{Job: job, Record: record, Kept: true, Start: max(free, p.now), narrow: &place.Nomination{Job: record, Narrow: true}}
 	p.narrowHolds[job.ID] = h
 	if p.isDisplaced(job.ID) {
@@ -109,7 +109,7 @@ func (r *Right) passedNarrowHold(v preempt.Victim) bool {
 		return false
 	}
 	// The claimant of a WidestRight has no record.
-	if record := r.policy.view.Jobs.Get(job.ID); record != nil && attempt.Placed < stoppedOrSubmitted(record) {
+	if record := r.policy.view.Job(job.ID); record != nil && attempt.Placed < stoppedOrSubmitted(record) {
 		return false
 	}
 	if v.Queue == job.Queue && v.Priority != job.Priority {
@@ -121,7 +121,7 @@ func (r *Right) passedNarrowHold(v preempt.Victim) bool {
 
 func stoppedOrSubmitted(job *state.Job) state.Time {
 	if a := job.Latest(); a != nil {
-		return a.Stopped
+		return max(a.Stopped, job.Eligible)
 	}
-	return job.Submitted
+	return job.WaitingSince()
 }

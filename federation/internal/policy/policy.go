@@ -123,10 +123,8 @@ func FirstOf(leaf *queues.Queue, line queues.Line) *Job {
 
 // JobOf returns the job of a record. Its Hold is the caller's to set.
 func JobOf(leaf *queues.Queue, record *state.Job) *Job {
-	return &Job{
-		Terms: record.Terms, ID: record.ID, Priority: record.Priority, Attempt: record.NextAttempt(),
-		Needs: leaf.Backlog.Find(&record.LineKey).Needs, Leaf: leaf,
-	}
+	line := leaf.Backlog.Find(&record.LineKey)
+	return &Job{Terms: line.Terms, ID: record.ID, Priority: record.Priority, Attempt: record.NextAttempt(), Needs: line.Needs, Leaf: leaf}
 }
 
 // RunningJob is JobOf for one that holds room. It stands in no line, and so has no Needs.

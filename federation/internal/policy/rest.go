@@ -24,7 +24,7 @@ func (p *Policy) restsUntil(job *Job) state.Time {
 		return always
 	}
 	lost := 0
-	for _, a := range slices.Backward(p.view.Jobs.Get(job.ID).Attempts) {
+	for _, a := range slices.Backward(p.view.Job(job.ID).Attempts) {
 		if a.Why != logv1.Placement_Cleared || a.Outcome.GetReason() != logv1.Outcome_Preempted {
 			continue
 		}

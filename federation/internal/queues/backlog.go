@@ -42,13 +42,15 @@ type Backlog struct {
 
 // Find returns the line that has a key. The backlog must have such a line.
 func (b *Backlog) Find(key *state.LineKey) Line {
-	i, _ := slices.BinarySearchFunc(b.All, key, func(l Line, key *state.LineKey) int { return l.Compare(key) })
+	i, _ := slices.BinarySearchFunc(b.All, key, func(l Line, key *state.LineKey) int { return l.Key.Compare(key) })
 	return b.All[i]
 }
 
 // Line is the waiting jobs that have the same terms, from the first one that has not had its turn.
 type Line struct {
+	// Terms may avoid more nodes than those of the jobs' records, whose key is Key.
 	*state.Terms
+	Key   *state.LineKey
 	Needs *Needs
 	// Turn is that job's, and Attempt the number that its next attempt will have.
 	Turn    state.Turn

@@ -95,7 +95,7 @@ type bookedJob struct {
 
 // placeInSlot starts a job in a slot, or keeps its place there. If the slot has no place for the job, it returns why.
 func (s *steps) placeInSlot(job *policy.Job, slot *slots.Slot, t try) *Block {
-	stored, request := s.view.Jobs.Get(job.ID), slot.Request(job)
+	stored, request := s.view.Job(job.ID), slot.Request(job)
 	assignments, block := s.finder.findPlace(job, slot, request, stored.BookedPlace, t)
 	if assignments == nil {
 		return block

@@ -129,7 +129,7 @@ func (d *decisions) claim(job *policy.Job, c *claim) {
 		decision.Deadline = max(decision.Deadline, int64(d.policy.KilledIfEvicted(c.Victims[i].Job)))
 		d.evict(decision, c.Victims[i], ground)
 	}
-	d.cache.Nominate(&place.Nomination{Job: d.view.Jobs.Get(job.ID), Claim: true}, c.Assignments)
+	d.cache.Nominate(&place.Nomination{Job: d.view.Job(job.ID), Claim: true}, c.Assignments)
 	d.chargeQueue(job, c.Assignments)
 }
 
@@ -236,6 +236,6 @@ func (d *decisions) recordPlace(job *policy.Job, assignments []*state.Assignment
 // A borrower of that room would otherwise be evicted for the job, and then be lent the room again.
 func (d *decisions) keepPlace(b bookedJob) {
 	d.anyPlaceKept = true
-	kept := &place.Nomination{Job: d.view.Jobs.Get(b.job.ID), Slot: b.slot, Unbooked: b.right.Unbooked, Booked: b.request.Booked}
+	kept := &place.Nomination{Job: d.view.Job(b.job.ID), Slot: b.slot, Unbooked: b.right.Unbooked, Booked: b.request.Booked}
 	d.cache.Nominate(kept, b.assignments)
 }

@@ -50,7 +50,7 @@ func (s *steps) starvingJob(blocked []queues.Line, holds []*policy.Hold) *state.
 	for i := range blocked {
 		oldest = min(oldest, s.oldestIn(&blocked[i]))
 	}
-	job := s.view.Jobs.Get(oldest)
+	job := s.view.Job(oldest)
 	if from := policy.StarvesAt(job); from > s.now {
 		s.alarm.set(from)
 		return nil
@@ -74,7 +74,7 @@ func (s *steps) oldestIn(line *queues.Line) state.JobID {
 
 // jobOutOfPatience returns a line's first job if it has let others pass for long enough, and else nil.
 func (s *steps) jobOutOfPatience(line queues.Line) *state.Job {
-	job := s.view.Jobs.Get(line.Turn.Job)
+	job := s.view.Job(line.Turn.Job)
 	if until := job.WaitingSince() + s.policy.Patience(line.Needs.Least, line.TimeLimit); until > s.now {
 		s.alarm.set(until)
 		return nil
@@ -89,7 +89,7 @@ func (s *steps) findHolds(due []*state.Job) {
 	trial := s.cache.Begin()
 	defer trial.Rollback()
 	for _, placement := range s.plan.proto.GetPlacements() {
-		s.cache.Release(s.view.Jobs.Get(state.JobID(placement.GetJob())).Terms, placement.GetSlots())
+		s.cache.Release(s.view.Job(state.JobID(placement.GetJob())).Terms, placement.GetSlots())
 	}
 	mostHolds := s.settings.Bounds.Value(bound.Holds)
 	for _, record := range due[:min(len(due), mostHolds)] {

@@ -59,6 +59,7 @@ func (s *steps) tryToGrow(record *state.Job) (why NoGrowth, hasGrown bool) {
 	if len(a.Assignments()) < len(a.Latest().Assignments) || a.IsStopping() || a.OutsideFleet {
 		return NotWhole, false
 	}
+	job.Terms = s.cache.Avoiding(job.Terms, s.badNodesBeside(record))
 	larger, isWorthIt := s.finder.findGrowth(job, a)
 	switch {
 	case isWorthIt:
@@ -68,6 +69,19 @@ func (s *steps) tryToGrow(record *state.Job) (why NoGrowth, hasGrown bool) {
 		return SmallGain, false
 	}
 	return NoIdleRoom, false
+}
+
+// badNodesBeside returns those on which a running job has failed, or that are set aside for it, and on which it has no pod.
+func (s *steps) badNodesBeside(job *state.Job) []string {
+	nodes := slices.Concat(job.FailedNodes(), s.cache.SetAsideFor(job.Owner))
+	if len(nodes) == 0 {
+		return nil
+	}
+	used := map[string]bool{}
+	for _, a := range job.Assignments() {
+		used[state.NodeName(state.NodeOf(a))] = true
+	}
+	return slices.DeleteFunc(nodes, func(node string) bool { return used[node] })
 }
 
 // findGrowth returns the largest placement that a job has in its attempt's room and in idle room, and whether that is worth a restart.

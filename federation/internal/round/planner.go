@@ -61,6 +61,7 @@ func (p *Planner) Round(v *state.View, now state.Time) *Round {
 		s.grantHolds(blocked)    // 8. New holds
 		s.retryPutOff(blocked)   // 9. Retries
 		s.growElasticJobs()      // 10. Growth
+		s.reviewNodes()          // 11. Bad nodes
 	}
 	p.latest = s.finish()
 	p.latestPolicy = s.policy

@@ -93,7 +93,7 @@ func (r *Round) BlockOf(job *state.Job) *Block {
 	line := r.Tree.Leaf(job.Queue).Backlog.Find(&job.LineKey)
 	block, hadTurn := r.lineBlocks[line.Turn.Line]
 	if !hadTurn && job.Reservation == "" {
-		return r.noRoom.blockOf(job.Shape) // Its line may have been blocked without a turn.
+		return r.noRoom.blockOf(line.Shape) // Its line may have been blocked without a turn.
 	}
 	if block != nil && block.From.Compare(state.Turn{Priority: job.Priority, Job: job.ID}) > 0 {
 		return nil // The plan starts it, or claims room for it.

@@ -14,8 +14,10 @@ import (
 	"github.com/muster-sched/muster/federation/internal/cost"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/duration"
 	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/internal/podspec"
+	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -55,7 +57,65 @@ func (c *checker) job(job *musterv1.Job) {
 		c.fail("stage", "is one of a reservation's; name that too, or remove stage")
 	}
 	c.podSets(job.PodSets)
+	if job.Cluster != "" {
+		c.name("cluster", job.Cluster, plainName)
+	}
+	if job.OnTimeLimit == "fail" {
+		job.OnTimeLimit = ""
+	}
+	if job.OnTimeLimit != "" && job.OnTimeLimit != "retry" {
+		c.fail("onTimeLimit", "%.64q is not a policy; write fail or retry", job.OnTimeLimit)
+	}
+	c.array(job.Array)
+	c.dependencies(job)
 	c.subdomains(job)
+}
+
+func (c *checker) dependencies(job *musterv1.Job) {
+	listed := map[string]string{} // the field, by job
+	for kind, refs := range state.DependencyLists(job) {
+		field := state.Dependency{Kind: logv1.DependencyRecord_Kind(kind)}.Field()
+		if len(listed)+len(refs) > musterv1.MaxDependencies {
+			c.fail(field, "the job comes after more than the limit of %d jobs; make those one array, or put jobs between that each "+
+				"come after some of them", musterv1.MaxDependencies)
+			return
+		}
+		for i, ref := range refs {
+			at := fmt.Sprintf("%s[%d]", field, i)
+			name, _, _ := strings.Cut(ref, ":")
+			c.name(at, name, dotted)
+			if name == job.Name {
+				c.fail(at, "a job cannot come after itself; name another")
+			}
+			if other := listed[ref]; other != "" && other != field {
+				c.fail(at, "%q is in %s too; keep it in one list", ref, other)
+			}
+			listed[ref] = field
+		}
+	}
+}
+
+// Update checks new values for jobs, and returns them in canonical form.
+func Update(req *musterv1.UpdateJobsRequest) (*logv1.JobUpdate, *musterv1.Refusal) {
+	c, update := checker{level: level.Supported}, &logv1.JobUpdate{Priority: req.Priority, Queue: req.Queue, Parallel: req.Parallel}
+	if req.TimeLimit != nil {
+		update.TimeLimit = new(req.GetTimeLimit())
+		if d, err := duration.Parse(req.GetTimeLimit()); d == 0 && err == nil {
+			update.TimeLimit = new("")
+		} else {
+			c.duration("timeLimit", update.TimeLimit, time.Millisecond)
+		}
+	}
+	if req.Queue != nil {
+		c.name("queue", req.GetQueue(), path)
+	}
+	if req.Parallel != nil {
+		c.between("parallel", req.GetParallel(), 1, musterv1.MaxTasks)
+	}
+	if proto.Size(update) == 0 {
+		c.fail("", "nothing is to change; give a priority, a time limit, a queue or a parallel")
+	}
+	return update, c.first()
 }
 
 // subdomains requires that the pods of a set with a subdomain can find each other by their hostnames.
@@ -70,7 +130,11 @@ func (c *checker) subdomains(job *musterv1.Job) {
 			c.fail(fmt.Sprintf("podSets[%d].kubernetes.subdomain", i),
 				"gives names that resolve in one cluster only, and the job may span several; remove it, and have the pods use MASTER_ADDR")
 		}
-		if last := podspec.Hostname(job.GetName(), pods-1); !podspec.IsHostname(last) {
+		prefix := job.GetName()
+		if job.Array != nil && !c.faults.Has("array") {
+			prefix = podspec.Hostname(prefix, int64(state.CountTasks(job)-1))
+		}
+		if last := podspec.Hostname(prefix, pods-1); !podspec.IsHostname(last) {
 			c.fail("name", `would give a pod with a subdomain the hostname %.80q; use at most 63 lower-case letters, digits and "-" for that`, last)
 		}
 	}
@@ -131,14 +195,18 @@ func (c *checker) podSet(at string, set *musterv1.PodSet) {
 		}
 	}
 	for _, name := range sortedKeys(set.Env) {
-		switch {
-		case strings.HasPrefix(name, "MUSTER_"):
-			c.fail(at+"env."+name, "names that start with MUSTER_ are Muster's own; choose another")
-		case name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(set.Env[name], 0):
-			c.fail(at+"env."+name, `cannot be set; use a name without "=", and no NUL character`)
-		}
+		c.variable(at+"env."+name, name, set.Env[name])
 	}
 	c.arrangement(at, set)
+}
+
+func (c *checker) variable(field, name, value string) {
+	switch {
+	case strings.HasPrefix(name, "MUSTER_"):
+		c.fail(field, "names that start with MUSTER_ are Muster's own; choose another")
+	case name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(value, 0):
+		c.fail(field, `cannot be set; use a name without "=", and no NUL character`)
+	}
 }
 
 // size checks a set's resources and overlay, and returns what one of its pods takes.
@@ -195,6 +263,9 @@ func Warning(job *musterv1.Job) string {
 	isElastic := func(set *musterv1.PodSet) bool { return set.GetMinCount() < set.GetCount() }
 	if job.GetGrowAfter() != "" && !slices.ContainsFunc(job.GetPodSets(), isElastic) {
 		return "growAfter has no effect, since no pod set has a minCount below its count"
+	}
+	if job.GetOnTimeLimit() == "retry" && (job.GetRetries() == 0 || job.GetTimeLimit() == "") {
+		return "onTimeLimit: retry has no effect without both a timeLimit and retries, since each time costs one of those"
 	}
 	return ""
 }

@@ -14,7 +14,9 @@ import (
 	"github.com/muster-sched/muster/federation/internal/cause"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/duration"
 	"github.com/muster-sched/muster/internal/fault"
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -163,29 +165,21 @@ func (c *checker) between(field string, n, least, most int32) {
 }
 
 func (c *checker) duration(field string, text *string, least time.Duration) time.Duration {
-	d, err := time.ParseDuration(*text)
+	parse := duration.Parse
+	if c.level < level.JobOptions {
+		parse = time.ParseDuration
+	}
+	d, err := parse(*text)
 	switch {
 	case err != nil:
 		c.fail(field, "%q is not a duration; write one like 90s, 15m or 48h", *text)
 	case d < least || d > MaxDuration:
 		c.fail(field, "%s is out of range; write a duration from %v to %.0fh", *text, least, MaxDuration.Hours())
 	default:
-		*text = shortest(d)
+		*text = state.FormatDuration(d)
 		return d
 	}
 	return 0
-}
-
-// shortest writes a duration without the zeros at its end.
-func shortest(d time.Duration) string {
-	text := d.String()
-	switch {
-	case d == 0 || d%time.Minute != 0:
-		return text
-	case d%time.Hour == 0:
-		return strings.TrimSuffix(text, "0m0s")
-	}
-	return strings.TrimSuffix(text, "0s")
 }
 
 func sortedKeys[V any](m map[string]V) []string {

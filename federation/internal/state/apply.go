@@ -41,6 +41,7 @@ func (s *State) Apply(cmd *logv1.Command, rules Rules) ([]*musterv1.Applied, *mu
 		return nil, refusal // It leaves no receipt, since the leader admits the same request again.
 	}
 	if refusal == nil {
+		s.followUp(changed)
 		s.reviewBookings()
 		s.noteDemand(cmd, s.changes[min(changed, len(s.changes)):])
 	}
@@ -49,13 +50,31 @@ func (s *State) Apply(cmd *logv1.Command, rules Rules) ([]*musterv1.Applied, *mu
 	return applied, refusal
 }
 
+// followUp has dependants and arrays follow the changes from one on, and then those that come of that.
+func (s *State) followUp(first int) {
+	for i := first; i < len(s.changes); i++ {
+		change := s.changes[i]
+		if change.HasFinished() {
+			s.tellDependants(change.After)
+		}
+		if change.After == nil || change.After.Array == nil || change.IsProgress() {
+			continue
+		}
+		s.advanceArray(change)
+		if change.After.IsTask() {
+			s.compactTasks(change.After)
+		}
+	}
+}
+
 // noteDemand moves DemandChanged on, unless a command and its changes only carry out what rounds have decided.
 func (s *State) noteDemand(cmd *logv1.Command, changes []Change) {
 	if s.Level < level.DemandChanges {
 		return
 	}
 	switch cmd.GetOp().(type) {
-	case *logv1.Command_Submit, *logv1.Command_Delete, *logv1.Command_Inventory, *logv1.Command_Silence, *logv1.Command_Cordon:
+	case *logv1.Command_Submit, *logv1.Command_Delete, *logv1.Command_Inventory, *logv1.Command_Silence, *logv1.Command_Cordon,
+		*logv1.Command_ChangeJobs:
 		s.DemandChanged = s.Now
 	default:
 		if slices.ContainsFunc(changes, func(c Change) bool { return c.After.unfinished() < c.Before.unfinished() }) {
@@ -74,6 +93,8 @@ func Record(s *State, cmd *logv1.Command) ([]*musterv1.Applied, *musterv1.Refusa
 		return s.submitResolved(cmd)
 	case *logv1.Command_Cancel:
 		return s.cancel(callerOf(cmd), op.Cancel)
+	case *logv1.Command_ChangeJobs:
+		return s.changeJobs(callerOf(cmd), op.ChangeJobs)
 	case *logv1.Command_Delete:
 		return nil, s.delete(callerOf(cmd), op.Delete)
 	case *logv1.Command_Plan:

@@ -2,25 +2,16 @@ package state
 
 import (
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
-	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-const (
-	// A job fails when clusters have refused it, or not started it in time, this often.
-	maxRefusals = 10
-	// It avoids those clusters or nodes for this long, doubled with each refusal up to longestAvoid.
-	shortestAvoid = 5 * time.Second
-	longestAvoid  = 5 * time.Minute
-	// A job remembers this many attempts.
-	keptAttempts = 100
-)
+// A job remembers this many attempts.
+const keptAttempts = 100
 
 var completed = &logv1.Outcome{Reason: logv1.Outcome_Completed, ExitCode: proto.Int32(0)}
 
@@ -68,13 +59,16 @@ func (s *State) reports(cmd *logv1.Reports) {
 func (s *State) advance(old *Job, cluster string, agent *logv1.Agent, r *logv1.Report) {
 	job := old.edit()
 	piece := job.LivePiece(cluster)
-	piece.Progress = r.GetProgress()
+	hasMovedOn := r.GetProgress() > piece.Progress
+	piece.Progress = max(piece.Progress, r.GetProgress())
+	piece.CompletedSets |= old.completedSetsIn(r)
 
 	outcome := r.GetOutcome()
 	switch {
+	case !hasMovedOn:
 	case piece.Progress == logv1.Progress_Prepared:
 		piece.PreparedBy = agent
-		piece.Endpoints = r.GetEndpoints()
+		piece.Endpoints, piece.Hosts = r.GetEndpoints(), r.GetHosts()
 	case piece.Progress == logv1.Progress_Running:
 	case outcome.GetReason() == logv1.Outcome_Completed:
 		piece.Completed = true
@@ -82,7 +76,7 @@ func (s *State) advance(old *Job, cluster string, agent *logv1.Agent, r *logv1.R
 		if outcome.GetReason() == logv1.Outcome_Refused {
 			job.avoid(s.refuser(job, cluster, outcome))
 		}
-		job.stop(reported(outcome))
+		job.stop(s.reported(job.Latest(), cluster, outcome))
 	}
 	s.settle(job)
 	s.putJob(old, job)
@@ -97,12 +91,16 @@ func (v *View) refuser(job *Job, cluster string, outcome *logv1.Outcome) string 
 	return cluster
 }
 
-// reported returns what is stored of an agent's outcome, which may be nil. Only Apply gives an outcome a Cause.
-func reported(outcome *logv1.Outcome) *logv1.Outcome {
+// reported returns what is stored of the outcome of an attempt's piece, which may be nil. Only Apply gives an outcome a Cause.
+func (v *View) reported(a *Attempt, cluster string, outcome *logv1.Outcome) *logv1.Outcome {
 	if outcome == nil {
 		return new(logv1.Outcome)
 	}
-	return &logv1.Outcome{Reason: outcome.Reason, Message: outcome.Message, ExitCode: outcome.ExitCode}
+	stored := &logv1.Outcome{Reason: outcome.Reason, Message: outcome.Message, ExitCode: outcome.ExitCode}
+	if outcome.GetReason() == logv1.Outcome_PodFailed && v.Level >= level.BadNodes {
+		stored.Rank, stored.Node = a.failedPod(cluster, outcome.Rank)
+	}
+	return stored
 }
 
 // giveUp takes a piece to be gone without its agent's word. If that agent returns, it stops what is left before it starts anything.
@@ -121,8 +119,9 @@ func (v *View) Learns(j *Job, cluster string, agent *logv1.Agent, r *logv1.Repor
 	if piece == nil || j.Latest().Number != r.GetAttempt() {
 		return false
 	}
-	isNews := piece.Progress < r.GetProgress() && r.GetProgress() <= logv1.Progress_Gone
-	saysItRan := r.GetProgress() == logv1.Progress_Running || r.GetOutcome().GetReason() == logv1.Outcome_Completed
+	hasMoreSets := j.completedSetsIn(r)&^piece.CompletedSets != 0
+	isNews := (piece.Progress < r.GetProgress() || hasMoreSets) && r.GetProgress() <= logv1.Progress_Gone
+	saysItRan := r.GetProgress() == logv1.Progress_Running || r.GetOutcome().GetReason() == logv1.Outcome_Completed || hasMoreSets
 	if !isNews || (saysItRan && !j.Latest().Launched) {
 		return false
 	}
@@ -136,13 +135,18 @@ func (v *View) Learns(j *Job, cluster string, agent *logv1.Agent, r *logv1.Repor
 // already, it keeps its outcome.
 func (s *State) interrupt(old *Job, outcome *logv1.Outcome, comeback *Hold) {
 	job := old.edit()
-	job.limitGrace(s.GraceIfEvicted(old, s.Now))
+	s.interruptAttempt(job, outcome, comeback)
+	s.putJob(old, job)
+}
+
+// interruptAttempt is interrupt for a copy from edit.
+func (s *State) interruptAttempt(job *Job, outcome *logv1.Outcome, comeback *Hold) {
+	job.limitGrace(s.GraceIfEvicted(job, s.Now))
 	job.Hold = comeback
-	if old.State != Stopping {
+	if job.State != Stopping {
 		job.stop(outcome)
 		s.settle(job)
 	}
-	s.putJob(old, job)
 }
 
 // stop records why the latest attempt must end. The first reason stands, unless a later one outranks it.
@@ -180,6 +184,9 @@ func (j *Job) avoid(names ...string) {
 func (s *State) settle(job *Job) {
 	a := job.Latest()
 	progress := a.progress()
+	if job.hasEndedBySet() {
+		a.Outcome, job.Hold = completed, nil
+	}
 	if a.Launched && progress >= logv1.Progress_Running && a.Started == 0 {
 		a.Started = s.Now
 	}
@@ -192,9 +199,9 @@ func (s *State) settle(job *Job) {
 		for i := range a.Pieces {
 			a.Pieces[i].Progress = logv1.Progress_Gone
 		}
-		job.endAttempt(s.Now)
+		s.endAttempt(job)
 	case progress == logv1.Progress_Gone:
-		job.endAttempt(s.Now)
+		s.endAttempt(job)
 	case a.Outcome != nil:
 		job.State = Stopping
 	case progress >= logv1.Progress_Running:
@@ -202,45 +209,4 @@ func (s *State) settle(job *Job) {
 	case progress == logv1.Progress_Prepared:
 		a.Launched = true
 	}
-}
-
-// endAttempt finishes the job or queues it again, once its latest attempt holds no room.
-func (j *Job) endAttempt(now Time) {
-	a := j.Latest()
-	a.Ended = now
-	// An order to stop may cross the news that the work is done. To queue the job again would run it twice.
-	if !slices.ContainsFunc(a.Pieces, func(p Piece) bool { return !p.Completed }) {
-		a.Outcome = completed
-	}
-	reason := a.Outcome.GetReason()
-	switch reason {
-	case logv1.Outcome_PodFailed:
-		j.Failures++
-	case logv1.Outcome_Refused, logv1.Outcome_StartTimeout:
-		j.Refusals++
-	default:
-	}
-
-	isOutOfTries := j.Failures > j.Retries || j.Refusals >= maxRefusals
-	failsWithCluster := reason == logv1.Outcome_ClusterLost && a.Launched && j.OnClusterLost == PolicyFail
-	switch {
-	case j.Cancelled:
-		j.finish(Cancelled, now)
-	case reason == logv1.Outcome_Completed:
-		j.finish(Succeeded, now)
-	case reason == logv1.Outcome_TimeLimit || isOutOfTries || failsWithCluster:
-		j.finish(Failed, now)
-	default:
-		j.State = Pending
-		if len(j.Shape.Avoid) > 0 {
-			j.AvoidUntil = now + Time(min(shortestAvoid<<max(j.Refusals-1, 0), longestAvoid))
-		}
-	}
-}
-
-func (j *Job) finish(state musterv1.JobStatus_State, now Time) {
-	j.State = state
-	j.Finished = now
-	j.Hold = nil
-	j.unbook()
 }

@@ -46,6 +46,9 @@ func (s *State) cordon(cmd *logv1.Cordon) (evicted []*musterv1.Applied, _ *muste
 		c.Cordons = slices.Concat(c.Cordons[:i], []string{node}, c.Cordons[i:])
 	}
 	s.putCluster(c)
+	if uncordon && node != "" {
+		s.trustNode(Pair{c.Name, node})
+	}
 	if cmd.GetAction() != musterv1.CordonRequest_Drain {
 		return nil, nil
 	}

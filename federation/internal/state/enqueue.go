@@ -10,9 +10,16 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// RecordJob queues the job of a checked document in a Submit, or updates the owner's job of that name.
-func (s *State) RecordJob(cmd *logv1.Command, doc *musterv1.Job, overlays []*logv1.Overlay) (*musterv1.Applied, *musterv1.Refusal) {
+// RecordJob queues the job of checked document i of a Submit, or updates the owner's job of that name.
+func (s *State) RecordJob(cmd *logv1.Command, i int, doc *musterv1.Job, overlays []*logv1.Overlay) (*musterv1.Applied, *musterv1.Refusal) {
 	owner, submit := cmd.GetOwner(), cmd.GetSubmit()
+	if id, isAnothers := submit.GetOthersJobs()[int32(i)]; isAnothers {
+		job, refusal := s.Find(owner, s.FormatID(JobID(id)))
+		if refusal != nil {
+			return nil, refusal
+		}
+		return s.updateJob(job, doc)
+	}
 	old := s.JobNamed(owner, doc.GetName())
 	replacesOld := old != nil && submit.GetRerun() && old.State.Finished()
 	if old != nil && !replacesOld {
@@ -26,8 +33,12 @@ func (s *State) RecordJob(cmd *logv1.Command, doc *musterv1.Job, overlays []*log
 	if refusal != nil {
 		return nil, refusal
 	}
+	dependencies, refusal := s.findDependencies(owner, doc)
+	if refusal != nil {
+		return nil, refusal
+	}
 	encoded := mustMarshal(doc)
-	if refusal := s.checkRoomForJob(submit, owner, doc.GetQueue(), len(encoded)-old.documentBytes()); refusal != nil {
+	if refusal := s.checkRoomForJob(submit, owner, doc, len(encoded)-old.documentBytes()); refusal != nil {
 		return nil, refusal
 	}
 	shape, refusal := s.shapeOf(doc, overlays)
@@ -36,13 +47,34 @@ func (s *State) RecordJob(cmd *logv1.Command, doc *musterv1.Job, overlays []*log
 	}
 
 	if replacesOld {
-		s.putJob(old, nil)
+		s.removeJob(old)
 	}
 	s.LastJob++
 	job := &Job{ID: s.LastJob, Terms: s.termsOf(owner, doc, shape, booked), State: Pending, Submitted: s.Now}
 	job.setSpec(doc, encoded)
-	s.putJob(nil, job)
+	job.setArray(doc)
+	s.addJob(job, dependencies)
 	return s.applied(job, musterv1.Applied_Created), nil
+}
+
+// addJob records a new job or array. One that comes after a job which has ended in the wrong way is cancelled at once.
+func (s *State) addJob(job *Job, dependencies map[Dependency]DependencyStatus) {
+	for d, status := range dependencies {
+		s.addDependency(job.Owner, d, status)
+	}
+	var lost cause.Args
+	if dependencies != nil {
+		s.awaitDependencies(job)
+		lost = s.lostDependency(job.ID)
+	}
+	s.putJob(nil, job)
+	if job.IsArray() {
+		s.LastJob += JobID(job.Array.Count)
+		s.putJob(nil, job.part(job.ID+1, s.LastJob))
+	}
+	if lost != nil {
+		s.cancelJob(job, cause.DependencyFailed.With(lost), false)
+	}
 }
 
 // JobNamed returns an owner's job, or nil.
@@ -93,10 +125,8 @@ func (s *State) updateJob(old *Job, doc *musterv1.Job) (*musterv1.Applied, *must
 	if doc.GetPriority() == old.Priority {
 		return s.applied(old, musterv1.Applied_Unchanged), nil
 	}
-	job := old.edit()
-	job.setSpec(doc, mustMarshal(doc))
-	s.putJob(old, job)
-	return s.applied(job, musterv1.Applied_Updated), nil
+	s.update(old, doc, &logv1.JobUpdate{Priority: new(doc.GetPriority())})
+	return s.applied(old, musterv1.Applied_Updated), nil
 }
 
 func firstDifference(a, b proto.Message) string {

@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"github.com/muster-sched/muster/federation/internal/cause"
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 // beginEpoch pauses a state that was read from a backup, whose last command was at the time given.
@@ -14,6 +16,9 @@ func (s *State) beginEpoch(backedUp Time) {
 	s.Paused = true
 	// The lost history gave ids to jobs too, though not a million a second.
 	s.LastJob += 1_000_000 * JobID(1+(s.Now-backedUp)/Time(time.Second))
+	if s.Level >= level.Arrays {
+		s.LastJob += 100 * musterv1.MaxTasks // An array takes many at once.
+	}
 	for _, old := range s.Clusters.values() {
 		c := s.editCluster(old.Name)
 		c.Silent = c.Agent != nil

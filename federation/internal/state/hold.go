@@ -35,8 +35,8 @@ func (v *View) KeepsBookedPlaces() bool { return v.Level >= level.BookedPlaces }
 
 // hold gives a pending job a hold, a claim or its place in a booked slot, or takes its hold away. It drops a stale decision.
 func (s *State) hold(cmd *logv1.Hold) {
-	old := s.Jobs.Get(JobID(cmd.GetJob()))
-	if !old.is(Pending) || old.NextAttempt() != cmd.GetAttempt() {
+	old := s.Job(JobID(cmd.GetJob()))
+	if !old.IsInLine() || old.NextAttempt() != cmd.GetAttempt() {
 		return
 	}
 	if old.Reservation != "" {

@@ -7,29 +7,46 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// putJob replaces one version of a job by the next; either may be nil. It alone writes the ledgers and the indexes of
-// jobs, for commands and for a restored snapshot alike, so they cannot drift from the jobs.
+// putJob replaces one version of a job by the next; either may be nil. They may be of some tasks of a range.
 func (s *State) putJob(before, after *Job) {
 	s.changes = append(s.changes, Change{before, after})
+	if before.IsTask() {
+		before = s.cutOut(before)
+	}
+	s.store(before, after)
+}
+
+// store replaces one record by another of the same ID; either may be nil. It alone writes the ledgers and the indexes of
+// jobs, for commands and for a restored snapshot alike, so they cannot drift from the jobs.
+func (s *State) store(before, after *Job) {
 	job := cmp.Or(after, before)
-	switch {
-	case after == nil:
+	if after == nil {
 		s.Jobs.remove(job.ID)
+	} else {
+		s.Jobs.put(job.ID, job)
+	}
+	switch {
+	case job.IsTask():
+		keepList(&s.throttled, job, before.isThrottled(), after.isThrottled())
+	case after == nil:
 		s.Names.remove(Pair{job.Owner, job.Name})
 	case before == nil:
 		s.Names.put(Pair{job.Owner, job.Name}, job.ID)
-		fallthrough
-	default:
-		s.Jobs.put(job.ID, job)
+	}
+	if before.IsTask() {
+		s.countTasks(before, -1)
+	}
+	if after.IsTask() {
+		s.countTasks(after, 1)
 	}
 
 	if before.Pieces() != nil || after.Pieces() != nil {
 		s.protected = nil
 	}
-	if before.is(Pending) {
+	if before.IsInLine() {
 		s.leaveLine(before)
 	}
-	if after.is(Pending) {
+	if after.IsInLine() {
 		s.joinLine(after)
 	}
 	keepList(&s.Stopping, job, before.is(Stopping), after.is(Stopping))
@@ -53,14 +70,28 @@ func (s *State) putJob(before, after *Job) {
 	if timer := after.timer(); timer.At != 0 {
 		s.Timers.put(timer, struct{}{})
 	}
-	if change := after.unfinished() - before.unfinished(); change != 0 {
-		s.editQueue(job.Queue).Jobs += change
-		s.owned.at(job.Owner).unfinishedJobs += change
+	if before != nil && after != nil && before.Queue != after.Queue {
+		s.countJobs(before, nil)
+		s.countJobs(nil, after)
+	} else {
+		s.countJobs(before, after)
 	}
 	if change := after.documentBytes() - before.documentBytes(); change != 0 {
 		s.owned.at(job.Owner).jobBytes += change
 	}
 	s.putPieces(before, after)
+}
+
+// countJobs has a queue and an owner count one version of a record in place of another.
+func (s *State) countJobs(before, after *Job) {
+	job := cmp.Or(after, before)
+	if change := after.unfinished() - before.unfinished(); change != 0 {
+		s.editQueue(job.Queue).Jobs += change
+		s.owned.at(job.Owner).unfinishedJobs += change
+	}
+	if change := after.gated() - before.gated(); change != 0 {
+		s.editQueue(job.Queue).Gated += change
+	}
 }
 
 // keepList has a table hold the latest version of a job for as long as that belongs there.
@@ -97,7 +128,14 @@ func (j *Job) unfinished() int {
 	if j == nil || j.State.Finished() {
 		return 0
 	}
-	return 1
+	return j.Size()
+}
+
+func (j *Job) gated() int {
+	if !j.is(Pending) || !j.IsGated() {
+		return 0
+	}
+	return j.Size()
 }
 
 // Clusters yields the clusters in whose set of pieces the change shows.
@@ -114,7 +152,7 @@ func (c Change) Clusters() iter.Seq[string] {
 			before, after := c.Before.livePieceAt(i), c.After.livePieceAt(i)
 			changed := before != after
 			if before != nil && after != nil {
-				changed = orderChanged || before.Progress != after.Progress
+				changed = orderChanged || before.Progress != after.Progress || before.CompletedSets != after.CompletedSets
 			}
 			if changed && !yield(piece.Cluster) {
 				return

@@ -2,7 +2,6 @@ package state
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -10,26 +9,8 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// JobID numbers jobs in the order of their submission, from 1.
+// JobID numbers jobs in the order of their submission, from 1. An array's tasks have the numbers after its own.
 type JobID uint64
-
-// FormatID returns the id that users see. It starts with a little of the federation's id, so that it is unlikely to be
-// a name, or to find a job in another federation.
-func (v *View) FormatID(id JobID) string { return v.idPrefix() + strconv.FormatUint(uint64(id), 10) }
-
-// ParseID is the inverse of FormatID. It returns 0 for any other text.
-func (v *View) ParseID(text string) JobID {
-	number, ok := strings.CutPrefix(text, v.idPrefix())
-	id, err := strconv.ParseUint(number, 10, 64)
-	if !ok || err != nil {
-		return 0
-	}
-	return JobID(id)
-}
-
-func (v *View) idPrefix() string {
-	return strings.ToValidUTF8(v.Federation[:min(6, len(v.Federation))], "") + "-"
-}
 
 // The states of a job.
 const (
@@ -42,23 +23,47 @@ const (
 	Cancelled = musterv1.JobStatus_Cancelled
 )
 
-// Job is one version of a job. It never changes once it is in a table.
+// Job is one version of a job, an array, a task or a range of tasks. It never changes once it is in a table.
 type Job struct {
 	ID JobID
 	*Terms
-	// The document stays encoded, at a tenth of the size. Name is a part of that.
+	// The document stays encoded, at a tenth of the size. Name is a part of that. A task has its array's document.
 	spec, Name string
 	Priority   int32
 
-	State               musterv1.JobStatus_State
-	Cancelled           bool
-	Failures, Refusals  int16
-	Submitted, Finished Time
-	AvoidUntil          Time // when it forgets Shape.Avoid
-	Attempts            []Attempt
-	Hold                *Hold        // only while it is pending, or stops to be resized
-	BookedPlace         *BookedPlace // only while it is pending, and waits for its reservation
+	State              musterv1.JobStatus_State
+	Cancelled          bool
+	Failures, Refusals int16
+	Gates
+	// more counts the tasks before ID that are in its range, and foldedAttempts is the most attempts that any of them has had.
+	more, foldedAttempts int32
+	Submitted, Finished  Time
+	// Eligible is when a gate last opened, or when it is to stop backing off.
+	Eligible   Time
+	AvoidUntil Time // when it forgets Shape.Avoid
+	// CancelledFor says why it was cancelled, unless a user did that. An array has it too once its tasks are cancelled for failures.
+	CancelledFor *musterv1.Cause
+	Attempts     []Attempt
+	Hold         *Hold        // only while it is pending, or stops to be resized
+	BookedPlace  *BookedPlace // only while it is pending, and waits for its reservation
 }
+
+// Gates keep a pending job out of its line. Rounds do not see it then, so it has no turn, no hold and no part in any share.
+type Gates struct {
+	// Awaits counts its dependencies that are not met.
+	Awaits    int16
+	Suspended bool
+	// Throttled is for a task that its array's parallel, or its array's dependencies, hold back.
+	Throttled bool
+	// BackingOff is for a job that has failed again and again.
+	BackingOff bool
+}
+
+// IsGated reports whether any gate is closed.
+func (g Gates) IsGated() bool { return g != Gates{} }
+
+// IsInLine reports whether the job waits for room. It may be nil.
+func (j *Job) IsInLine() bool { return j.is(Pending) && !j.IsGated() && !j.IsArray() }
 
 // Assignment is some pods of one pod set on one node. The log calls it a Slot; here, a slot is a booked time.
 type Assignment = logv1.Slot
@@ -69,7 +74,8 @@ type Attempt struct {
 	Why    logv1.Placement_Why
 	// Held means that room was held for it, so that no other hold may evict it.
 	Held bool
-	// Lent means that it has passed a job that goes before it, and that may evict it for this.
+	// Lent means that it has passed a job that goes before it, and that may evict it for this. So may an attempt whose time limit
+	// was raised, since it may have passed by the old one.
 	Lent bool
 	// Launched means that every piece was prepared and told to start. Until then an attempt can be given up without
 	// hearing from any cluster.
@@ -91,13 +97,22 @@ type Piece struct {
 	Progress logv1.Progress
 	// Completed means that it is gone because all its pods exited 0 before they were told to stop.
 	Completed bool
+	// CompletedSets has a bit for each set with endsJob whose pods here have all done so.
+	CompletedSets uint32
 	// PreparedBy answers for it, also after another agent has taken over.
 	PreparedBy *logv1.Agent
 	Endpoints  []*logv1.Endpoint
+	// Hosts has its pods' addresses by rank, while the attempt lasts.
+	Hosts []string
 }
 
 // Spec returns a copy of the job's document.
-func (j *Job) Spec() *musterv1.Job { return mustUnmarshal([]byte(j.spec), new(musterv1.Job)) }
+func (j *Job) Spec() *musterv1.Job {
+	if j.IsTask() {
+		return j.taskSpec()
+	}
+	return mustUnmarshal([]byte(j.spec), new(musterv1.Job))
+}
 
 // setSpec takes a document and its encoding. The name is cut from the encoding, so that it takes no memory of its own.
 func (j *Job) setSpec(doc *musterv1.Job, encoded []byte) {
@@ -114,12 +129,12 @@ func (j *Job) Latest() *Attempt {
 	return &j.Attempts[len(j.Attempts)-1]
 }
 
-// WaitingSince returns since when a pending job has been that.
+// WaitingSince returns since when a pending job has stood in its line.
 func (j *Job) WaitingSince() Time {
 	if a := j.Latest(); a != nil {
-		return a.Ended
+		return max(a.Ended, j.Eligible)
 	}
-	return j.Submitted
+	return max(j.Submitted, j.Eligible)
 }
 
 // NextAttempt returns the number that its next attempt will have.
@@ -127,7 +142,7 @@ func (j *Job) NextAttempt() int32 {
 	if a := j.Latest(); a != nil {
 		return a.Number + 1
 	}
-	return 1
+	return j.foldedAttempts + 1
 }
 
 // LivePiece returns the job's piece in a cluster if that still holds room, or nil. The job may be nil.

@@ -16,6 +16,8 @@ type LineKey struct {
 	TimeLimit, GracePeriod time.Duration
 	// Reservation is empty once it is an ordinary job.
 	Reservation, Stage string
+	// FailedOn has the nodes on which the job has failed, the latest last. Each is CLUSTER/NODE, with commas between them.
+	FailedOn string
 }
 
 // Compare gives the order of LinesOf.
@@ -29,7 +31,7 @@ func (a *LineKey) Compare(b *LineKey) int {
 		return strings.Compare(a.ShapeKey, b.ShapeKey)
 	}
 	return cmp.Or(strings.Compare(a.Owner, b.Owner), cmp.Compare(a.TimeLimit, b.TimeLimit), cmp.Compare(a.GracePeriod, b.GracePeriod),
-		strings.Compare(a.Reservation, b.Reservation), strings.Compare(a.Stage, b.Stage))
+		strings.Compare(a.Reservation, b.Reservation), strings.Compare(a.Stage, b.Stage), strings.Compare(a.FailedOn, b.FailedOn))
 }
 
 // Line is the waiting jobs that have one key. Those with a hold count, but have no turn.
@@ -38,7 +40,7 @@ type Line struct {
 	// Terms are those of one of its jobs.
 	*Terms
 	Jobs int
-	// Prioritized counts the turns whose priority is not 0. Without any, the first job is also the oldest.
+	// Prioritized counts the records whose priority is not 0. Without any, the first job is also the oldest.
 	Prioritized int
 	// First is the first turn, and Attempt what After returns with it.
 	First   Turn
@@ -78,16 +80,29 @@ func (a Turn) compare(b Turn) int {
 	return a.Compare(b)
 }
 
+// Waiters are the jobs of one record in a line: one job, or a range of tasks.
+type Waiters struct {
+	// Count is how many turns they have, up to that of the record's ID. Attempt is the number that their next attempts will have.
+	Count, Attempt int32
+}
+
+// First returns the first of their turns, given the last.
+func (w Waiters) First(last Turn) Turn {
+	last.Job -= JobID(w.Count - 1)
+	return last
+}
+
 // After returns the next turn in the same line and the number of that job's next attempt, which is 0 if there is none.
 func (v *View) After(turn Turn) (Turn, int32) {
 	turn.Job++
-	for next, attempt := range v.Waiting.From(turn) {
-		if next.Line == turn.Line {
-			return next, attempt
-		}
-		break
+	last, waiters := v.Waiting.Ceiling(turn)
+	switch {
+	case waiters.Count == 0 || last.Line != turn.Line:
+		return Turn{}, 0
+	case waiters.First(last).Compare(turn) <= 0:
+		return turn, waiters.Attempt
 	}
-	return Turn{}, 0
+	return waiters.First(last), waiters.Attempt
 }
 
 // OldestIn returns the oldest job that has a turn in a line, whatever its priority. The line must have one.
@@ -98,11 +113,11 @@ func (v *View) OldestIn(line LineID) *Job {
 	}
 	for turn := range v.prioritized.From(Turn{Line: line}) {
 		if turn.Line == line {
-			oldest = min(oldest, turn.Job)
+			oldest = min(oldest, v.Jobs.Get(turn.Job).First())
 		}
 		break
 	}
-	return v.Jobs.Get(oldest)
+	return v.Job(oldest)
 }
 
 // joinLine counts a pending job in its line, and gives it a turn there unless it has a hold.
@@ -112,13 +127,13 @@ func (s *State) joinLine(job *Job) {
 		s.lastLine++
 		*line = Line{ID: s.lastLine, Terms: job.Terms}
 	}
-	line.Jobs++
+	line.Jobs += job.Size()
 	if job.Hold != nil {
 		s.WithHolds.put(job.ID, job)
 		return
 	}
-	turn := Turn{line.ID, job.Priority, job.ID}
-	s.Waiting.put(turn, job.NextAttempt())
+	turn := Turn{line.ID, job.Priority, job.First()}
+	s.Waiting.put(Turn{line.ID, job.Priority, job.ID}, Waiters{int32(job.Size()), job.NextAttempt()})
 	if job.Priority != 0 {
 		s.prioritized.put(Turn{Line: line.ID, Job: job.ID}, struct{}{})
 		line.Prioritized++
@@ -141,11 +156,11 @@ func (s *State) leaveLine(job *Job) {
 			s.prioritized.remove(Turn{Line: line.ID, Job: job.ID})
 			line.Prioritized--
 		}
-		if turn == line.First {
+		if line.First == (Turn{line.ID, job.Priority, job.First()}) {
 			line.First, line.Attempt = s.After(turn)
 		}
 	}
-	line.Jobs--
+	line.Jobs -= job.Size()
 	if line.Jobs == 0 {
 		s.lines.remove(&job.LineKey)
 	}

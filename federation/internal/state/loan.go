@@ -14,7 +14,7 @@ import (
 // isDisplaced reports whether the job is a gang that has lost its place with a node, and has not started again. It may be nil.
 func (j *Job) isDisplaced() bool {
 	a := j.Latest()
-	if a == nil || a.Outcome == nil || j.Cancelled || j.State.Finished() || j.Reservation != "" {
+	if a == nil || a.Outcome == nil || j.Cancelled || j.IsGated() || j.State.Finished() || j.Reservation != "" {
 		return false
 	}
 	isGang := len(a.Assignments) > 1 || a.Assignments[0].GetPods() > 1

@@ -13,27 +13,56 @@ type owned struct {
 	jobBytes, reservations int
 }
 
+// A record of tasks counts as a document of this size. Its array has the real one.
+const taskBytes = 128
+
 // documentBytes returns the size of the document of a job, which may be nil.
 func (j *Job) documentBytes() int {
-	if j == nil {
+	switch {
+	case j == nil:
 		return 0
+	case j.IsTask():
+		return taskBytes
 	}
 	return len(j.spec)
 }
 
 // checkRoomForJob refuses a new job that would take its owner or its queue past one of the command's limits.
-func (v *View) checkRoomForJob(cmd *logv1.Submit, owner, queue string, addedBytes int) *musterv1.Refusal {
-	has := v.owned.Get(owner)
-	if most := cmd.GetMaxOwnerJobs(); most > 0 && int64(has.unfinishedJobs) >= most {
-		return cause.TooManyJobsOfOwner.Exhausted(cause.Args{"owner": owner, "limit": most})
+func (v *View) checkRoomForJob(cmd *logv1.Submit, owner string, doc *musterv1.Job, addedBytes int) *musterv1.Refusal {
+	jobs := CountTasks(doc)
+	if refusal := v.checkRoomOfOwner(owner, jobs, cmd.GetMaxOwnerJobs()); refusal != nil {
+		return refusal
 	}
-	if most := cmd.GetMaxQueueJobs(); most > 0 && int64(v.Queues.Get(queue).Jobs) >= most {
-		return cause.TooManyJobsInQueue.Exhausted(cause.Args{"queue": queue, "limit": most})
+	if refusal := v.checkRoomInQueue(doc.GetQueue(), jobs, cmd.GetMaxQueueJobs()); refusal != nil {
+		return refusal
 	}
-	if most := cmd.GetMaxOwnerMib(); most > 0 && int64(has.jobBytes+addedBytes)>>20 >= most {
+	if most := cmd.GetMaxOwnerMib(); most > 0 && int64(v.owned.Get(owner).jobBytes+addedBytes)>>20 >= most {
 		return cause.JobsOfOwnerTooLarge.Exhausted(cause.Args{"owner": owner, "limitMiB": most})
 	}
 	return nil
+}
+
+// checkRoomOfOwner refuses more unfinished jobs or tasks than a limit allows. With 0 there is none.
+func (v *View) checkRoomOfOwner(owner string, more int, most int64) *musterv1.Refusal {
+	if most == 0 || int64(v.owned.Get(owner).unfinishedJobs+more) <= most {
+		return nil
+	}
+	return cause.TooManyJobsOfOwner.Exhausted(withTasks(cause.Args{"owner": owner, "limit": most}, more))
+}
+
+// checkRoomInQueue is checkRoomOfOwner for a queue.
+func (v *View) checkRoomInQueue(queue string, more int, most int64) *musterv1.Refusal {
+	if most == 0 || int64(v.Queues.Get(queue).Jobs+more) <= most {
+		return nil
+	}
+	return cause.TooManyJobsInQueue.Exhausted(withTasks(cause.Args{"queue": queue, "limit": most}, more))
+}
+
+func withTasks(args cause.Args, tasks int) cause.Args {
+	if tasks > 1 {
+		args["tasks"] = tasks
+	}
+	return args
 }
 
 // checkRoomForReservation refuses a new reservation that would take its owner past the command's limit.

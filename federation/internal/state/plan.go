@@ -30,12 +30,16 @@ func (s *State) RecordPlan(cmd *logv1.Plan) {
 		s.Revisit(name)
 	}
 	s.rebookAll(cmd.GetRebookings())
+	for _, decision := range cmd.GetSetAsides() {
+		s.setAside(decision)
+	}
+	s.forgetStrikes(Time(cmd.GetForgetStrikes()))
 }
 
 // place begins an attempt.
 func (s *State) place(p *logv1.Placement) {
-	old := s.Jobs.Get(JobID(p.GetJob()))
-	if !old.is(Pending) || old.NextAttempt() != p.GetAttempt() {
+	old := s.Job(JobID(p.GetJob()))
+	if !old.IsInLine() || old.NextAttempt() != p.GetAttempt() {
 		return
 	}
 	assignments := s.compact(p.GetSlots())
@@ -47,7 +51,7 @@ func (s *State) place(p *logv1.Placement) {
 		Number:      p.GetAttempt(),
 		Why:         p.GetWhy(),
 		Held:        old.Hold.Aged() || s.Level >= level.Loans && old.isDisplaced() && s.Now < old.DisplacedUntil(),
-		Lent:        p.GetLent() || p.GetWhy() == logv1.Placement_Resized && old.Latest().Lent,
+		Lent:        p.GetLent() || p.GetWhy() == logv1.Placement_Resized && old.Hold.Resizes() && old.Latest().Lent,
 		Assignments: assignments,
 		Pieces:      pieces,
 		Placed:      s.Now,

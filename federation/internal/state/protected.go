@@ -2,6 +2,7 @@ package state
 
 import (
 	"slices"
+	"time"
 
 	"github.com/muster-sched/muster/federation/internal/calendar"
 	"github.com/muster-sched/muster/federation/internal/timeline"
@@ -43,6 +44,29 @@ func (v *View) clearsBookings(job *Job, attempt *Attempt) bool {
 		booked := v.MostBooked(nodeKey(key), during, job.Reservation)
 		room := v.Nodes.Get(key).Room(v.Loads.Get(key)).Without(booked.Pods, booked.Vector)
 		if !room.Fits(more.Mix.Pods(), more.Vector) {
+			return false
+		}
+	}
+	return true
+}
+
+// mayRunFor reports whether an attempt could keep its room beside all that is booked, were its time limit another.
+func (v *View) mayRunFor(job *Job, limit time.Duration) bool {
+	a, longer := job.Latest(), job.LineKey
+	longer.TimeLimit = limit
+	added := v.Unbooked(timeline.Span{Start: job.Lifetime(a.Placed).End, End: longer.Lifetime(a.Placed).End}, a.BookedUntil)
+	if added.Start >= added.End {
+		return true
+	}
+	for key := range job.Shape.ByNode(job.Assignments()) {
+		booked, node := v.MostBooked(nodeKey(key), added, job.Reservation), v.Nodes.Get(key)
+		if node != nil && !node.Room(v.Loads.Get(key)).Fits(booked.Pods, booked.Vector) {
+			return false
+		}
+	}
+	for scope, most := range v.Limits(job.Queue, job.Owner) {
+		booked := v.MostBooked(CalendarKey{Queue: scope.Queue, Cluster: scope.Cluster}, added, job.Reservation)
+		if !scope.PerOwner && most.Broken(v.UsedIn(scope), booked.Vector) >= 0 {
 			return false
 		}
 	}

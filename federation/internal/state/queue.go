@@ -33,9 +33,10 @@ type Queue struct {
 	// Used includes the queues below.
 	Used     resource.Vector
 	Children int
-	Jobs     int // unfinished ones
-	maxGrace time.Duration
-	edition  *edition // that made this version, and may still write to it
+	// Jobs counts its unfinished jobs and tasks, and Gated those of them that are pending, and in no line.
+	Jobs, Gated int
+	maxGrace    time.Duration
+	edition     *edition // that made this version, and may still write to it
 }
 
 // Quota is the least that a queue can count on, and the most that it may use.

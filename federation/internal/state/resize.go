@@ -20,7 +20,7 @@ func (j *Job) Comeback() []*Assignment {
 
 // comebackAt returns the claim with which a job starts again on some assignments, or nil if it cannot.
 func (v *View) comebackAt(job *Job, assignments []*Assignment, deadline Time) *Hold {
-	if len(assignments) == 0 || job.Cancelled || job.Reservation != "" || v.PiecesOf(job.Shape, assignments) == nil {
+	if len(assignments) == 0 || job.Cancelled || job.Suspended || job.Reservation != "" || v.PiecesOf(job.Shape, assignments) == nil {
 		return nil
 	}
 	return &Hold{Assignments: assignments, Deadline: deadline, Resize: true}

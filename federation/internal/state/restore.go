@@ -76,6 +76,13 @@ func (s *State) restore(record *logv1.Record, resolve OverlayResolver) error {
 		s.restoreReservation(kind.Reservation)
 	case *logv1.Record_Job:
 		return s.restoreJob(kind.Job, resolve)
+	case *logv1.Record_Dependency:
+		return s.restoreDependency(kind.Dependency)
+	case *logv1.Record_SetAside:
+		s.setAside(kind.SetAside)
+	case *logv1.Record_Strike:
+		r, strikes := kind.Strike, s.Strikes.at(Pair{kind.Strike.GetCluster(), kind.Strike.GetNode()})
+		*strikes = append(*strikes, Strike{Job: JobID(r.Job), Owner: r.Owner, At: Time(r.Time), Ran: time.Duration(r.Ran)})
 	case *logv1.Record_Receipt:
 		key := receiptKey{Time(kind.Receipt.GetPeriod()), string(kind.Receipt.GetRequest())}
 		s.receipts.put(key, new(kind.Receipt.GetReceipt()))
@@ -129,10 +136,20 @@ func (s *State) restoreReservation(record *logv1.ReservationRecord) {
 	s.putReservation(nil, r)
 }
 
-func (s *State) restoreJob(r *logv1.JobRecord, resolve OverlayResolver) error {
+func (s *State) restoreDependency(r *logv1.DependencyRecord) error {
+	job := s.Jobs.Get(JobID(r.Job))
+	if job == nil {
+		return fmt.Errorf("job %d has a dependency, and is not there", r.Job)
+	}
+	s.addDependency(job.Owner, Dependency{Job: job.ID, On: JobID(r.On), Kind: r.Kind}, DependencyStatus{Ended: r.Ended, Met: r.Met})
+	return nil
+}
+
+// newJob returns a job or an array as it was submitted.
+func (s *State) newJob(r *logv1.JobRecord, resolve OverlayResolver) (*Job, error) {
 	doc := new(musterv1.Job)
 	if err := proto.Unmarshal(r.GetSpec(), doc); err != nil {
-		return fmt.Errorf("job %d: %w", r.GetId(), err)
+		return nil, err
 	}
 	overlays := r.GetOverlays()
 	if s.Level < level.Admission {
@@ -140,21 +157,51 @@ func (s *State) restoreJob(r *logv1.JobRecord, resolve OverlayResolver) error {
 	}
 	shape, refusal := s.shapeOf(doc, overlays)
 	if refusal != nil {
-		return fmt.Errorf("job %d: %s", r.GetId(), refusal.GetCause().GetCode())
+		return nil, errors.New(refusal.GetCause().GetCode())
 	}
-
-	job := &Job{
-		ID:         JobID(r.Id),
-		Terms:      s.termsOf(r.Owner, doc, shape, r.Booked),
-		State:      r.State,
-		Submitted:  Time(r.Submitted),
-		Finished:   Time(r.Finished),
-		Failures:   int16(r.Failures),
-		Refusals:   int16(r.Refusals),
-		Cancelled:  r.Cancelled,
-		AvoidUntil: Time(r.AvoidUntil),
-	}
+	job := &Job{ID: JobID(r.Id), Terms: s.termsOf(r.Owner, doc, shape, r.Booked)}
 	job.setSpec(doc, r.GetSpec())
+	job.setArray(doc)
+	return job, nil
+}
+
+// newTasks is newJob for a record of tasks.
+func (s *State) newTasks(r *logv1.JobRecord) (*Job, error) {
+	array := s.Jobs.Get(JobID(r.Tasks.Array))
+	if !array.IsArray() {
+		return nil, errors.New("it is a task of no array")
+	}
+	tasks := array.part(JobID(r.Id)-JobID(r.Tasks.More), JobID(r.Id))
+	tasks.Priority, tasks.foldedAttempts = r.Tasks.Priority, r.Tasks.FoldedAttempts
+	terms := *tasks.Terms
+	terms.TimeLimit = time.Duration(r.Tasks.TimeLimit)
+	if !r.Booked {
+		terms.Reservation, terms.Stage = "", ""
+	}
+	tasks.Terms = s.share(terms)
+	return tasks, nil
+}
+
+func (s *State) restoreJob(r *logv1.JobRecord, resolve OverlayResolver) (err error) {
+	var job *Job
+	if r.Tasks == nil {
+		job, err = s.newJob(r, resolve)
+	} else {
+		job, err = s.newTasks(r)
+	}
+	if err != nil {
+		return fmt.Errorf("job %d: %w", r.GetId(), err)
+	}
+	job.State = r.State
+	job.Submitted, job.Finished, job.Eligible, job.AvoidUntil = Time(r.Submitted), Time(r.Finished), Time(r.Eligible), Time(r.AvoidUntil)
+	job.Failures, job.Refusals = int16(r.Failures), int16(r.Refusals)
+	job.Cancelled, job.CancelledFor = r.Cancelled, r.CancelledFor
+	job.Gates = Gates{Awaits: int16(r.Awaits), Suspended: r.Suspended, Throttled: r.Tasks.GetThrottled(), BackingOff: r.BackingOff}
+	if r.FailedOn != "" {
+		terms := *job.Terms
+		terms.FailedOn = r.FailedOn
+		job.Terms = s.share(terms)
+	}
 	if len(r.Avoid) > 0 {
 		job.avoid(r.Avoid...)
 	}
@@ -192,7 +239,7 @@ func (v *View) attemptOf(r *logv1.AttemptRecord) Attempt {
 		attempt.Outcome = completed
 	}
 	for _, p := range r.Pieces {
-		piece := Piece{p.Cluster, p.Progress, p.Completed, p.PreparedBy, p.Endpoints}
+		piece := Piece{p.Cluster, p.Progress, p.Completed, p.CompletedSets, p.PreparedBy, p.Endpoints, p.Hosts}
 		if c := v.Clusters.Get(p.Cluster); p.PreparedBy != nil && c.ServedBy(p.PreparedBy) {
 			piece.Cluster, piece.PreparedBy = c.Name, c.Agent
 		}

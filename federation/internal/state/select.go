@@ -1,50 +1,60 @@
 package state
 
 import (
+	"cmp"
 	"iter"
 	"slices"
+	"strconv"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/muster-sched/muster/federation/internal/cause"
-	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// Find returns the job that has ref for its id, or else owner's job of that name.
+// Find returns the job that has ref for its id, or else owner's job of that name. With :INDEX after that, it returns a task.
 func (v *View) Find(owner, ref string) (*Job, *musterv1.Refusal) {
-	for _, id := range []JobID{v.ParseID(ref), v.Names.Get(Pair{owner, ref})} {
-		if job := v.Jobs.Get(id); job != nil {
-			return job, nil
-		}
+	whole, index, isTask := strings.Cut(ref, ":")
+	job := cmp.Or(v.Jobs.Get(v.ParseID(whole)), v.JobNamed(owner, whole))
+	switch {
+	case job == nil || isTask && v.Level < level.Arrays:
+		return nil, NotFound("job", ref)
+	case !isTask:
+		return job, nil
+	case !job.IsArray():
+		return nil, cause.NotAnArray.Refusal(musterv1.Refusal_NotFound, "", cause.Args{"job": job.Name})
 	}
-	return nil, NotFound("job", ref)
+	i, err := strconv.ParseUint(index, 10, 31)
+	if err != nil || int32(i) >= job.Array.Count {
+		return nil, cause.NoSuchTask.Refusal(musterv1.Refusal_NotFound, "", cause.Args{"job": job.Name, "index": index, "last": job.Array.Count - 1})
+	}
+	return v.Job(job.Array.TaskID(int32(i))), nil
 }
 
-// Select yields the jobs later than after that a selector matches, in order.
+// Select yields the jobs later than after that a selector matches, in order. It yields a task only if that is named.
 func (v *View) Select(owner string, selector *musterv1.JobSelector, after JobID) (iter.Seq[*Job], *musterv1.Refusal) {
 	queue, labelled := selector.GetQueue(), Labelled(selector.GetLabels())
 	if queue != "" && v.Queues.Get(queue) == nil {
 		return nil, NotFound("queue", queue)
 	}
-	candidates := v.Jobs.From(after + 1)
+	candidates := v.JobsFrom(after + 1)
 	if refs := selector.GetJobs(); len(refs) > 0 {
-		named := make([]JobID, len(refs))
+		named := make([]*Job, len(refs))
 		for i, ref := range refs {
-			job, refusal := v.Find(owner, ref)
-			if refusal != nil {
+			var refusal *musterv1.Refusal
+			if named[i], refusal = v.Find(owner, ref); refusal != nil {
 				return nil, refusal
 			}
-			named[i] = job.ID
 		}
-		slices.Sort(named)
-		candidates = v.Jobs.Only(slices.Compact(named))
+		slices.SortFunc(named, func(a, b *Job) int { return cmp.Compare(a.ID, b.ID) })
+		candidates = slices.Values(slices.CompactFunc(named, func(a, b *Job) bool { return a.ID == b.ID }))
 	}
 	return func(yield func(*Job) bool) {
-		for id, job := range candidates {
+		for job := range candidates {
 			isInQueue := queue == "" || Within(job.Queue, queue)
-			if id <= after || !isInQueue || !labelled(job) {
+			if job.ID <= after || !isInQueue || !labelled(job) {
 				continue
 			}
 			if !yield(job) {
@@ -52,6 +62,25 @@ func (v *View) Select(owner string, selector *musterv1.JobSelector, after JobID)
 			}
 		}
 	}, nil
+}
+
+// JobsFrom yields the jobs and arrays from an id on, and no tasks.
+func (v *View) JobsFrom(first JobID) iter.Seq[*Job] {
+	return func(yield func(*Job) bool) {
+		for next := max(first, 1); next != 0; {
+			from := next
+			next = 0
+			for _, job := range v.Jobs.From(from) {
+				if job.IsTask() {
+					next = job.Array.TaskID(job.Array.Count)
+					break
+				}
+				if !yield(job) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Labelled matches the jobs that have some labels. It decodes only the documents that hold their bytes.
@@ -74,53 +103,4 @@ func Labelled(labels Selector) func(*Job) bool {
 		}
 		return len(labels) == 0 || labels.Matches(job.Spec().GetLabels())
 	}
-}
-
-// cancel returns the selected jobs that had not finished. A queue or labels select only those that the caller may change.
-func (s *State) cancel(by caller, cmd *logv1.Cancel) (cancelled []*musterv1.Applied, _ *musterv1.Refusal) {
-	selector := cmd.GetSelector()
-	jobs, refusal := s.Select(by.owner, selector, 0)
-	if refusal != nil {
-		return nil, refusal
-	}
-	selected := slices.Collect(jobs)
-	for _, job := range selected {
-		if len(selector.GetJobs()) > 0 && !by.mayChange(job.Owner) {
-			return nil, notOwner("job", job.Name, job.Owner)
-		}
-	}
-	for _, old := range selected {
-		if old.State.Finished() || !by.mayChange(old.Owner) {
-			continue
-		}
-		cancelled = append(cancelled, s.applied(old, musterv1.Applied_Updated))
-		job := old.edit()
-		job.Cancelled = true
-		if job.State == Pending {
-			job.finish(Cancelled, s.Now)
-		} else {
-			if cmd.GetNow() {
-				job.limitGrace(0)
-			}
-			job.Hold = nil
-			job.stop(&logv1.Outcome{Reason: logv1.Outcome_Cancelled})
-			s.settle(job)
-		}
-		s.putJob(old, job)
-	}
-	return cancelled, nil
-}
-
-func (s *State) deleteJob(by caller, ref string) *musterv1.Refusal {
-	job, refusal := s.Find(by.owner, ref)
-	switch {
-	case refusal != nil:
-		return refusal
-	case !by.mayChange(job.Owner):
-		return notOwner("job", job.Name, job.Owner)
-	case !job.State.Finished():
-		return cause.JobUnfinished.Conflict("", cause.Args{"job": job.Name, "state": job.State})
-	}
-	s.putJob(job, nil)
-	return nil
 }

@@ -16,9 +16,11 @@ import (
 // Shape is all of a job that decides where it fits. Jobs of one shape share one verdict.
 type Shape struct {
 	// Key is the same for equal shapes, and only for those.
-	Key              string
-	Sets             []PodSet
-	MaxClusters      int
+	Key         string
+	Sets        []PodSet
+	MaxClusters int
+	// Cluster names the only one that it may use, or is empty.
+	Cluster          string
 	ClusterSelector  Selector
 	SameClusterLabel string
 	// Avoid names what lately failed to start the job: each a CLUSTER, or a CLUSTER/NODE.
@@ -125,9 +127,14 @@ func (s Selector) Matches(labels map[string]string) bool {
 	return true
 }
 
+// Selects reports whether the job's cluster and clusterSelector allow a cluster.
+func (s *Shape) Selects(c *Cluster) bool {
+	return (s.Cluster == "" || s.Cluster == c.Name) && s.ClusterSelector.Matches(c.Spec.GetLabels())
+}
+
 // Admits reports whether the job may have a piece in a cluster.
 func (s *Shape) Admits(c *Cluster) bool {
-	return c.TakesWork() && s.ClusterSelector.Matches(c.Spec.GetLabels()) && !slices.Contains(s.Avoid, c.Name)
+	return c.TakesWork() && s.Selects(c) && !slices.Contains(s.Avoid, c.Name)
 }
 
 // RunsOn reports whether a cluster's agent can run the set's pods, and its document allows them.

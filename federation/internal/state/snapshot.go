@@ -54,6 +54,9 @@ func (v *View) Records() iter.Seq[*logv1.Record] {
 				return
 			}
 		}
+		if !v.yieldDependencies(yield) || !v.yieldBadNodes(yield) {
+			return
+		}
 		for key, receipt := range v.receipts.All() {
 			record := &logv1.ReceiptRecord{Period: int64(key.period), Request: []byte(key.request), Receipt: *receipt}
 			if !yield(&logv1.Record{Kind: &logv1.Record_Receipt{Receipt: record}}) {
@@ -61,6 +64,35 @@ func (v *View) Records() iter.Seq[*logv1.Record] {
 			}
 		}
 	}
+}
+
+func (v *View) yieldDependencies(yield func(*logv1.Record) bool) bool {
+	for d, status := range v.dependencies.All() {
+		record := &logv1.DependencyRecord{Job: uint64(d.Job), On: uint64(d.On), Kind: d.Kind, Ended: status.Ended, Met: status.Met}
+		if !yield(&logv1.Record{Kind: &logv1.Record_Dependency{Dependency: record}}) {
+			return false
+		}
+	}
+	return true
+}
+
+// yieldBadNodes has the strikes come last, since to set a node aside uses up those before.
+func (v *View) yieldBadNodes(yield func(*logv1.Record) bool) bool {
+	for key, aside := range v.SetAsides.All() {
+		record := &logv1.SetAside{Cluster: key.Node.Group, Node: key.Node.Name, Owner: key.Owner, Until: int64(aside.Until), Jobs: aside.Jobs}
+		if !yield(&logv1.Record{Kind: &logv1.Record_SetAside{SetAside: record}}) {
+			return false
+		}
+	}
+	for node, strikes := range v.Strikes.All() {
+		for _, s := range strikes {
+			record := &logv1.StrikeRecord{Cluster: node.Group, Node: node.Name, Job: uint64(s.Job), Owner: s.Owner, Time: int64(s.At), Ran: int64(s.Ran)}
+			if !yield(&logv1.Record{Kind: &logv1.Record_Strike{Strike: record}}) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func (v *View) header() *logv1.HeaderRecord {
@@ -114,7 +146,6 @@ func (v *View) jobRecord(j *Job) *logv1.JobRecord {
 	record := &logv1.JobRecord{
 		Id:         uint64(j.ID),
 		Owner:      j.Owner,
-		Spec:       []byte(j.spec),
 		State:      j.State,
 		Submitted:  int64(j.Submitted),
 		Finished:   int64(j.Finished),
@@ -124,8 +155,23 @@ func (v *View) jobRecord(j *Job) *logv1.JobRecord {
 		Avoid:      j.Shape.Avoid,
 		AvoidUntil: int64(j.AvoidUntil),
 		Booked:     j.Reservation != "",
+
+		Awaits:       int32(j.Awaits),
+		Suspended:    j.Suspended,
+		BackingOff:   j.BackingOff,
+		Eligible:     int64(j.Eligible),
+		CancelledFor: j.CancelledFor,
+		FailedOn:     j.FailedOn,
 	}
-	if v.Level >= level.Admission {
+	if j.IsTask() {
+		record.Tasks = &logv1.TasksRecord{
+			Array: uint64(j.Array.ID), More: j.more, Priority: j.Priority, TimeLimit: int64(j.TimeLimit),
+			Throttled: j.Throttled, FoldedAttempts: j.foldedAttempts,
+		}
+	} else {
+		record.Spec = []byte(j.spec)
+	}
+	if v.Level >= level.Admission && !j.IsTask() {
 		record.Overlays = j.Shape.overlays
 	}
 	if h := j.Hold; h != nil {
@@ -158,11 +204,13 @@ func (a *Attempt) record() *logv1.AttemptRecord {
 	}
 	for _, p := range a.Pieces {
 		record.Pieces = append(record.Pieces, &logv1.PieceRecord{
-			Cluster:    p.Cluster,
-			Progress:   p.Progress,
-			Completed:  p.Completed,
-			PreparedBy: p.PreparedBy,
-			Endpoints:  p.Endpoints,
+			Cluster:       p.Cluster,
+			Progress:      p.Progress,
+			Completed:     p.Completed,
+			PreparedBy:    p.PreparedBy,
+			Endpoints:     p.Endpoints,
+			Hosts:         p.Hosts,
+			CompletedSets: p.CompletedSets,
 		})
 	}
 	return record

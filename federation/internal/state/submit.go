@@ -57,12 +57,12 @@ func (s *State) submitEach(docs []*musterv1.Document, step DocumentStep, applied
 // submitResolved records the documents of a Submit as the leader has resolved them.
 func (s *State) submitResolved(cmd *logv1.Command) ([]*musterv1.Applied, *musterv1.Refusal) {
 	resolutions := cmd.GetSubmit().GetResolutions()
-	return s.Submit(cmd.GetSubmit().GetDocuments(), func(i int, doc *musterv1.Document) (*musterv1.Applied, *musterv1.Refusal) {
+	return s.Submit(cmd.GetSubmit().GetDocuments(), func(i int, _ *musterv1.Document) (*musterv1.Applied, *musterv1.Refusal) {
 		var resolution *logv1.Resolution
 		if len(resolutions) > 0 && int(resolutions[0].GetDocument()) == i {
 			resolution, resolutions = resolutions[0], resolutions[1:]
 		}
-		applied, refusal := s.recordResolved(cmd, doc, resolution)
+		applied, refusal := s.recordResolved(cmd, i, resolution)
 		if refusal != nil {
 			return nil, refusal
 		}
@@ -72,8 +72,8 @@ func (s *State) submitResolved(cmd *logv1.Command) ([]*musterv1.Applied, *muster
 	})
 }
 
-func (s *State) recordResolved(cmd *logv1.Command, doc *musterv1.Document, r *logv1.Resolution) (*musterv1.Applied, *musterv1.Refusal) {
-	switch kind := doc.GetKind().(type) {
+func (s *State) recordResolved(cmd *logv1.Command, i int, r *logv1.Resolution) (*musterv1.Applied, *musterv1.Refusal) {
+	switch kind := cmd.GetSubmit().GetDocuments()[i].GetKind().(type) {
 	case *musterv1.Document_Queue:
 		return s.RecordQueue(kind.Queue)
 	case *musterv1.Document_Cluster:
@@ -81,7 +81,7 @@ func (s *State) recordResolved(cmd *logv1.Command, doc *musterv1.Document, r *lo
 	case *musterv1.Document_Reservation:
 		return s.recordPlanned(cmd, kind.Reservation, r)
 	case *musterv1.Document_Job:
-		return s.RecordJob(cmd, kind.Job, r.GetOverlays())
+		return s.RecordJob(cmd, i, kind.Job, r.GetOverlays())
 	}
 	return nil, cause.UnknownCommand.Invalid("kind", nil)
 }

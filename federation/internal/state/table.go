@@ -38,8 +38,8 @@ func newTable[K, V any](compare func(a, b K) int) Table[K, V] {
 
 func byName[V any]() Table[string, V] { return newTable[string, V](strings.Compare) }
 
-func byID() Table[JobID, *Job] {
-	return Table[JobID, *Job]{root: new(page[JobID, *Job]), search: slices.BinarySearch[[]JobID]}
+func byID[V any]() Table[JobID, V] {
+	return Table[JobID, V]{root: new(page[JobID, V]), search: slices.BinarySearch[[]JobID]}
 }
 
 // Get returns the value at key, or the zero value.
@@ -52,6 +52,28 @@ func (t Table[K, V]) Get(key K) (value V) {
 		return p.values[i]
 	}
 	return value
+}
+
+// Ceiling returns the first row from key on, or zero values.
+func (t Table[K, V]) Ceiling(key K) (found K, value V) {
+	p, later := t.root, (*page[K, V])(nil)
+	for !p.isLeaf() {
+		i := t.branch(p, key)
+		if i+1 < len(p.below) {
+			later = p.below[i+1]
+		}
+		p = p.below[i]
+	}
+	if i, _ := t.search(p.keys, key); i < len(p.keys) {
+		return p.keys[i], p.values[i]
+	}
+	if later == nil {
+		return found, value
+	}
+	for !later.isLeaf() {
+		later = later.below[0]
+	}
+	return later.keys[0], later.values[0] // Only the root is ever empty.
 }
 
 // Len counts the rows.
@@ -88,17 +110,6 @@ func (t Table[K, V]) values() (values []V) {
 // From yields the rows from key on, in order.
 func (t Table[K, V]) From(key K) iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) { t.walk(t.root, &key, yield) }
-}
-
-// Only yields the rows with the given keys.
-func (t Table[K, V]) Only(keys []K) iter.Seq2[K, V] {
-	return func(yield func(K, V) bool) {
-		for _, key := range keys {
-			if !yield(key, t.Get(key)) {
-				return
-			}
-		}
-	}
 }
 
 // at returns the value at key to be written to, until the next write. It adds the row if there is none.

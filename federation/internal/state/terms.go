@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/muster-sched/muster/federation/internal/cost"
@@ -25,6 +26,12 @@ type Terms struct {
 	GrowAfter     time.Duration
 	Retries       int16
 	OnClusterLost Policy
+	// RetriesAtTimeLimit is its onTimeLimit.
+	RetriesAtTimeLimit bool
+	// EndingSets has a bit for each pod set with endsJob.
+	EndingSets uint32
+	// Array is set for an array and for its tasks.
+	Array *Array
 }
 
 // sharedTerms has the terms and shapes that were met lately, for later jobs to share.
@@ -36,6 +43,12 @@ type sharedTerms struct {
 
 // sharedTerms starts again at this size, since nothing tells it which terms are gone.
 const maxSharedTerms = 1 << 17
+
+func (s *sharedTerms) makeRoom() {
+	if s.terms == nil || len(s.terms) >= maxSharedTerms {
+		*s = sharedTerms{terms: map[Terms]*Terms{}, shapes: map[string]*Shape{}}
+	}
+}
 
 // termsOf returns those of a checked document. With booked, the job waits for its reservation.
 func (s *State) termsOf(owner string, doc *musterv1.Job, shape *Shape, booked bool) *Terms {
@@ -52,6 +65,11 @@ func (s *State) termsOf(owner string, doc *musterv1.Job, shape *Shape, booked bo
 		GrowAfter:     duration(doc.GetGrowAfter()),
 		Retries:       int16(doc.GetRetries()),
 		OnClusterLost: Policies[doc.GetOnClusterLost()],
+
+		RetriesAtTimeLimit: doc.GetOnTimeLimit() == "retry",
+	}
+	for i, set := range doc.GetPodSets() {
+		t.EndingSets |= uint32(bit(set.GetEndsJob())) << i
 	}
 	if queue := s.Queues.Get(t.Queue); queue != nil {
 		t.Queue = queue.Name // A string compares fastest with itself.
@@ -59,6 +77,12 @@ func (s *State) termsOf(owner string, doc *musterv1.Job, shape *Shape, booked bo
 	if booked {
 		t.Reservation, t.Stage = doc.GetReservation(), doc.GetStage()
 	}
+	return s.share(t)
+}
+
+// share returns terms that are equal to the given ones, and that other jobs may have too.
+func (s *State) share(t Terms) *Terms {
+	s.shared.makeRoom()
 	terms := s.shared.terms[t]
 	if terms == nil {
 		terms = new(t)
@@ -73,6 +97,18 @@ func duration(text string) time.Duration {
 	return d
 }
 
+// FormatDuration writes one in canonical form, which has no zeros at its end.
+func FormatDuration(d time.Duration) string {
+	text := d.String()
+	switch {
+	case d == 0 || d%time.Minute != 0:
+		return text
+	case d%time.Hour == 0:
+		return strings.TrimSuffix(text, "0m0s")
+	}
+	return strings.TrimSuffix(text, "0s")
+}
+
 // unbook makes the job an ordinary one, which does not wait for a reservation.
 func (j *Job) unbook() {
 	if j.Reservation != "" {
@@ -84,16 +120,19 @@ func (j *Job) unbook() {
 
 // setAvoid gives the job another list of clusters and nodes to avoid.
 func (j *Job) setAvoid(names []string) {
-	j.Terms = new(*j.Terms)
-	j.Shape = j.Shape.Avoiding(names)
-	j.ShapeKey = j.Shape.Key
+	j.Terms = j.WithShape(j.Shape.Avoiding(names))
+}
+
+// WithShape returns a copy of the terms that has another shape.
+func (t *Terms) WithShape(shape *Shape) *Terms {
+	next := *t
+	next.Shape, next.ShapeKey = shape, shape.Key
+	return &next
 }
 
 // shapeOf returns that of a checked document. Only level 1 refuses one.
 func (s *State) shapeOf(doc *musterv1.Job, overlays []*logv1.Overlay) (*Shape, *musterv1.Refusal) {
-	if s.shared.terms == nil || len(s.shared.terms) >= maxSharedTerms {
-		s.shared = sharedTerms{terms: map[Terms]*Terms{}, shapes: map[string]*Shape{}}
-	}
+	s.shared.makeRoom()
 	s.shared.key = s.shared.key[:0].job(doc, overlays)
 	if shape := s.shared.shapes[string(s.shared.key)]; shape != nil {
 		return shape, nil
@@ -102,6 +141,7 @@ func (s *State) shapeOf(doc *musterv1.Job, overlays []*logv1.Overlay) (*Shape, *
 	shape := &Shape{
 		Key:              string(s.shared.key),
 		MaxClusters:      int(doc.GetMaxClusters()),
+		Cluster:          doc.GetCluster(),
 		ClusterSelector:  doc.GetClusterSelector(),
 		SameClusterLabel: doc.GetSameClusterLabel(),
 		overlays:         overlays,
@@ -132,7 +172,7 @@ func PodSetOf(doc *musterv1.Job, i int, overlay *logv1.Overlay, names resource.N
 		NodeSelector: set.GetNodeSelector(),
 		NodeAffinity: nodeAffinityOf(overlay.GetNodeAffinity()),
 		Tolerations:  tolerationsOf(overlay.GetTolerations(), requests),
-		Needs:        ability.Needed(set) | ability.KnownAt(level.Supported, overlay.GetNeeds()),
+		Needs:        ability.Needed(set) | ability.NeededByJob(doc) | ability.KnownAt(level.Supported, overlay.GetNeeds()),
 		Privileges:   privilegesOf(overlay),
 		Queue:        queueThatAsks(doc, overlay),
 		Class:        cost.Classes[set.GetClass()],
@@ -178,6 +218,9 @@ type shapeKey []byte
 func (k shapeKey) job(doc *musterv1.Job, overlays []*logv1.Overlay) shapeKey {
 	k = append(k, ':') // Shape.Avoiding puts its names before this.
 	k = k.numbers(doc.GetMaxClusters()).pairs(doc.GetClusterSelector()).texts(doc.GetSameClusterLabel())
+	if needs := ability.NeededByJob(doc); needs != 0 || doc.GetCluster() != "" {
+		k = append(k, '+').numbers(int32(needs)).texts(doc.GetCluster())
+	}
 	for i, set := range doc.GetPodSets() {
 		overlay, spread, pack := overlayOf(i, overlays), set.GetSpread(), set.GetPack()
 		k = k.pairs(requestsOf(set, overlay)).pairs(set.GetNodeSelector())

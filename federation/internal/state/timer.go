@@ -51,13 +51,15 @@ func (j *Job) timer() Timer {
 	}
 	timer := Timer{State: j.State, Job: j.ID}
 	switch {
+	case j.State == Pending && j.BackingOff:
+		timer.At = j.Eligible
 	case j.State == Pending:
 		timer.At = j.AvoidUntil
 	case j.State == Starting:
 		timer.At = j.Latest().Placed
 	case j.State == Running && j.TimeLimit > 0:
 		timer.At = j.Latest().Started + Time(j.TimeLimit)
-	case j.State.Finished():
+	case j.State.Finished() && !j.IsTask(): // Tasks go with their array.
 		timer.At = j.Finished
 	}
 	return timer
@@ -70,15 +72,17 @@ func (s *State) expire(cmd *logv1.Expiry) {
 		return
 	}
 	if old.State.Finished() {
-		s.putJob(old, nil)
+		s.removeJob(old)
 		return
 	}
 	job := old.edit()
-	switch job.State {
-	case Pending:
+	switch {
+	case job.State == Pending && job.BackingOff:
+		job.BackingOff = false
+	case job.State == Pending:
 		job.AvoidUntil = 0
 		job.setAvoid(nil)
-	case Starting:
+	case job.State == Starting:
 		late := job.Latest().laggards()
 		job.stop(s.outcome(logv1.Outcome_StartTimeout, cause.StartedLate.With(cause.Args{"clusters": strings.Join(late, ", ")})))
 		job.avoid(late...)

@@ -48,6 +48,8 @@ type View struct {
 	// QueueEdits rises with each change to a queue's document, and Relistings when every record may have been made anew. Like
 	// a LineID, they are only for caches.
 	QueueEdits, Relistings uint64
+	// SetAsideEdits does that for SetAsides.
+	SetAsideEdits uint64
 
 	Queues       Table[string, *Queue]
 	Clusters     Table[string, *Cluster]
@@ -59,13 +61,17 @@ type View struct {
 	TokenOf      Table[string, string] // by hash
 	Keys         Table[string, string] // by cluster
 	retired      Table[string, bool]   // the hashes of tokens that were revoked or replaced
+	dependencies Table[Dependency, DependencyStatus]
+	dependants   Table[Dependency, struct{}] // the same, by the other job
+	Strikes      Table[Pair, []Strike]       // by cluster and node, the oldest first
+	SetAsides    Table[SetAsideKey, SetAside]
 
 	// State.putReservation derives these from Reservations.
 	Agenda  Table[Appointment, string]
 	entries Table[CalendarKey, calendar.Entries]
 	broken  Table[string, struct{}]
 
-	// State.putJob derives the rest from Jobs.
+	// State.store derives the rest from Jobs.
 	Names       Table[Pair, JobID] // by owner and name
 	lines       Table[*LineKey, Line]
 	WithHolds   Table[JobID, *Job] // those that are pending, and have a hold
@@ -73,7 +79,7 @@ type View struct {
 	Displaced   Table[JobID, *Job] // the gangs that have lost their place with a node, and have not started again
 	Growing     Table[JobID, *Job] // those that run below their full size, and have a growAfter
 	loans       Table[loan, struct{}]
-	Waiting     Table[Turn, int32]            // to the number of the job's next attempt
+	Waiting     Table[Turn, Waiters]          // by the last turn of each record
 	prioritized Table[Turn, struct{}]         // those of Waiting that have a priority, in turns that leave it out
 	Timers      Table[Timer, struct{}]        // one for each job that has one
 	Pieces      Table[JobKey, struct{}]       // by cluster: those that hold room
@@ -81,6 +87,9 @@ type View struct {
 	Loads       Table[Pair, Load]             // by cluster and node
 	ledger      Table[Scope, resource.Vector] // by leaf queue
 	owned       Table[string, owned]          // by owner
+	taskCounts  Table[JobID, TaskCounts]      // by array
+	throttled   Table[JobID, *Job]
+	kept        Table[keptTask, struct{}]
 
 	lastLine LineID
 	feed     *feed
@@ -92,16 +101,16 @@ func emptyView() View {
 		Queues:       byName[*Queue](),
 		Clusters:     byName[*Cluster](),
 		Nodes:        newTable[Pair, *Node](Pair.Compare),
-		Jobs:         byID(),
+		Jobs:         byID[*Job](),
 		receipts:     newTable[receiptKey, *[]byte](receiptKey.compare),
 		Names:        newTable[Pair, JobID](Pair.Compare),
 		lines:        newTable[*LineKey, Line]((*LineKey).Compare),
-		Stopping:     byID(),
-		WithHolds:    byID(),
-		Displaced:    byID(),
-		Growing:      byID(),
+		Stopping:     byID[*Job](),
+		WithHolds:    byID[*Job](),
+		Displaced:    byID[*Job](),
+		Growing:      byID[*Job](),
 		loans:        newTable[loan, struct{}](loan.compare),
-		Waiting:      newTable[Turn, int32](Turn.compare),
+		Waiting:      newTable[Turn, Waiters](Turn.compare),
 		prioritized:  newTable[Turn, struct{}](Turn.compare),
 		Timers:       newTable[Timer, struct{}](Timer.compare),
 		Pieces:       newTable[JobKey, struct{}](JobKey.compare),
@@ -117,6 +126,13 @@ func emptyView() View {
 		Keys:         byName[string](),
 		retired:      byName[bool](),
 		owned:        byName[owned](),
+		dependencies: newTable[Dependency, DependencyStatus](Dependency.byJob),
+		dependants:   newTable[Dependency, struct{}](Dependency.byOther),
+		Strikes:      newTable[Pair, []Strike](Pair.Compare),
+		SetAsides:    newTable[SetAsideKey, SetAside](SetAsideKey.compare),
+		taskCounts:   byID[TaskCounts](),
+		throttled:    byID[*Job](),
+		kept:         newTable[keptTask, struct{}](keptTask.compare),
 		feed:         &feed{history: new(history)},
 	}
 }
@@ -130,6 +146,8 @@ func (v *View) fork() View {
 		&f.booked.edition, &f.Reservations.edition, &f.Agenda.edition, &f.entries.edition, &f.broken.edition, &f.Loads.edition,
 		&f.ledger.edition, &f.Tokens.edition, &f.TokenOf.edition, &f.Keys.edition, &f.owned.edition,
 		&f.retired.edition, &f.prioritized.edition, &f.Displaced.edition, &f.Growing.edition, &f.loans.edition,
+		&f.dependencies.edition, &f.dependants.edition, &f.Strikes.edition, &f.SetAsides.edition, &f.taskCounts.edition,
+		&f.throttled.edition, &f.kept.edition,
 	} {
 		*of = e
 	}
@@ -148,7 +166,13 @@ func (c Change) IsProgress() bool {
 	if !goesOn || c.Allocated() != nil {
 		return false
 	}
-	return c.Before.Priority == c.After.Priority && c.Before.Latest().BookedUntil == c.After.Latest().BookedUntil
+	wasUpdated := c.Before.Priority != c.After.Priority || c.Before.Terms != c.After.Terms
+	return !wasUpdated && c.Before.Latest().BookedUntil == c.After.Latest().BookedUntil
+}
+
+// HasFinished reports whether the job had not finished before, and has now.
+func (c Change) HasFinished() bool {
+	return c.Before != nil && c.After != nil && !c.Before.State.Finished() && c.After.State.Finished()
 }
 
 // Allocated returns the version whose latest attempt took or gave back room, or nil if none did.

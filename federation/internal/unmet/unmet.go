@@ -26,10 +26,10 @@ func In(c *state.Cluster, set *state.PodSet) Needs {
 
 // Anywhere returns what a set needs in the selected cluster where that is least, and false if some such cluster can run it.
 // If none has an agent that runs images, it goes by a cluster that has yet to join.
-func Anywhere(v *state.View, selector state.Selector, set *state.PodSet) (Needs, bool) {
+func Anywhere(v *state.View, shape *state.Shape, set *state.PodSet) (Needs, bool) {
 	nearest := In(new(state.Cluster), set)
 	for _, c := range v.Clusters.All() {
-		if c.Agent == nil || c.Deleted || !selector.Matches(c.Spec.GetLabels()) {
+		if c.Agent == nil || c.Deleted || !shape.Selects(c) {
 			continue
 		}
 		if set.RunsOn(c) {
@@ -59,6 +59,8 @@ func (n Needs) Here() string {
 		return "it has no image, and the cluster needs one"
 	case len(n.privileges) > 0:
 		return fmt.Sprintf("the cluster does not allow queue %s %s", n.queue, Describe(n.privileges))
+	case n.abilities&ability.AnyBackend != 0:
+		return "the cluster's agent is too old for arrays and for endsJob"
 	case n.abilities.Has(ability.PodOptions):
 		return "the cluster's agent is too old for its overlay, or for the cluster's defaults for pods"
 	}
@@ -90,7 +92,7 @@ func (n Needs) Remedy() string {
 	if len(n.privileges) > 0 {
 		steps = append(steps, fmt.Sprintf("add %s to kubernetes.allow of cluster %s", n.allowance(), n.cluster))
 	}
-	if n.abilities.Has(ability.PodOptions) {
+	if n.abilities&(ability.PodOptions|ability.AnyBackend) != 0 {
 		steps = append(steps, "upgrade the agent of cluster "+n.cluster)
 	} else if n.abilities != 0 {
 		steps = append(steps, fmt.Sprintf("label the jobs' namespace in cluster %s pod-security.kubernetes.io/enforce=privileged, "+

@@ -32,7 +32,7 @@ var trials = map[ability.Set]func(*corev1.PodSpec){
 func (b *Backend) Abilities() *logv1.Abilities {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return (ability.Images | ability.PodOptions | b.readable | b.admitted).Message()
+	return (ability.AnyBackend | ability.Images | ability.PodOptions | b.readable | b.admitted).Message()
 }
 
 // watchAdmission finds out which pods beyond the Baseline level the cluster admits: at the start, and whenever one of the

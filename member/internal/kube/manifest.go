@@ -51,16 +51,27 @@ func keyOf(o metav1.Object) podKey {
 // keyFor returns the key that a piece's pod is to have.
 func keyFor(piece *busv1.Piece, rank int32) podKey {
 	return podKey{
-		name:   fmt.Sprintf("muster-%s-%d-%d", strings.ToLower(piece.GetJobId()), piece.GetAttempt(), rank),
+		name:   fmt.Sprintf("muster-%s-%d-%d", strings.ToLower(jobIDOf(piece)), piece.GetAttempt(), rank),
 		placed: fmt.Sprint(piece.GetPlaced()),
 	}
+}
+
+// jobIDOf returns the id of a piece's job for names and labels, in which Kubernetes allows no colon.
+func jobIDOf(piece *busv1.Piece) string { return strings.ReplaceAll(piece.GetJobId(), ":", "-t") }
+
+// completionIndex returns a pod's index as an Indexed Job has it. A task of one pod has its place in its array.
+func (w *worker) completionIndex(p *trackedPod) string {
+	if w.piece.GetTasks() > 0 && w.network == noPeers {
+		return fmt.Sprint(w.piece.GetTask())
+	}
+	return fmt.Sprint(p.Index)
 }
 
 // labels returns the labels of the piece's pods and of its service.
 func (w *worker) labels() map[string]string {
 	return map[string]string{
 		agentLabel:  w.backend.cfg.Agent,
-		jobLabel:    w.piece.GetJobId(),
+		jobLabel:    jobIDOf(w.piece),
 		placedLabel: w.serviceKey().placed,
 	}
 }
@@ -104,7 +115,7 @@ func (w *worker) podManifest(p *trackedPod) *corev1.Pod {
 func (w *worker) setMetadata(pod *corev1.Pod, p *trackedPod) {
 	pod.Namespace, pod.Name, pod.Finalizers = w.namespace, p.key.name, []string{finalizer}
 	maps.Copy(pod.Labels, w.labels())
-	pod.Labels[podspec.IndexKey] = fmt.Sprint(p.Index)
+	pod.Labels[podspec.IndexKey] = w.completionIndex(p)
 	if p.subdomain != "" {
 		maps.Copy(pod.Labels, w.subdomainLabels(p.subdomain))
 	}
@@ -114,7 +125,7 @@ func (w *worker) setMetadata(pod *corev1.Pod, p *trackedPod) {
 		queueAnnotation:        w.piece.GetQueue(),
 		chargedAnnotation:      string(charged),
 		podspec.MainAnnotation: pod.Spec.Containers[0].Name,
-		podspec.IndexKey:       fmt.Sprint(p.Index),
+		podspec.IndexKey:       w.completionIndex(p),
 	})
 }
 

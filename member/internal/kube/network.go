@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/muster-sched/muster/internal/podspec"
+	"github.com/muster-sched/muster/member/internal/pod"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
@@ -61,14 +62,27 @@ func (w *worker) endpoints() []*logv1.Endpoint {
 	return endpoints
 }
 
+// hosts returns the address of each of the piece's pods, if its gang is told those.
+func (w *worker) hosts() (hosts []string) {
+	if !pod.ReportsHosts(w.piece) {
+		return nil
+	}
+	for _, p := range w.pods {
+		hosts = append(hosts, w.hostOf(p))
+	}
+	return hosts
+}
+
 // setIndex returns the position of a pod's set among the piece's pod sets.
 func (w *worker) setIndex(p *trackedPod) int { return slices.Index(w.piece.GetPodSets(), p.Set) }
 
 // dnsName returns the two parts of a pod's name within its namespace, or nothing if it needs no name.
 func (w *worker) dnsName(p *trackedPod) (hostname, subdomain string) {
 	switch {
+	case p.subdomain != "" && w.piece.GetTasks() > 0 && w.network != noPeers:
+		return podspec.Hostname(podspec.Hostname(w.piece.GetJobName(), int64(w.piece.GetTask())), int64(p.Rank)), p.subdomain
 	case p.subdomain != "":
-		return podspec.Hostname(w.piece.GetJobName(), int64(p.Rank)), p.subdomain
+		return podspec.Hostname(w.piece.GetJobName(), int64(w.piece.GetTask()+p.Rank)), p.subdomain // One of the two is 0.
 	case w.network == serviceNetwork:
 		return p.key.name, w.serviceKey().name
 	}

@@ -78,7 +78,7 @@ func (p *trackedPod) outcome(reason logv1.Outcome_Reason, format string, args ..
 	what := strings.ToValidUTF8(fmt.Sprintf(format, args...), "")
 	what = strings.TrimRight(what, ": \n") // The cluster's own message, which comes last, may be empty.
 	message := fmt.Sprintf("rank %d on %s/%s %.*s", p.Rank, p.cluster, p.Node, longestMessage, what)
-	return &logv1.Outcome{Reason: reason, Message: message}
+	return &logv1.Outcome{Reason: reason, Message: message, Rank: new(p.Rank)}
 }
 
 // observeNode keeps track of how long the pod's node has been dead. The view is nil for a node that was deleted.

@@ -134,7 +134,7 @@ func (w *worker) removePods(ctx context.Context) map[*trackedPod]types.UID {
 
 func (w *worker) removeService(ctx context.Context) {
 	b := w.backend
-	selector := fmt.Sprintf("%s=%s,%s=%s", agentLabel, b.cfg.Agent, jobLabel, w.piece.GetJobId())
+	selector := fmt.Sprintf("%s=%s,%s=%s", agentLabel, b.cfg.Agent, jobLabel, jobIDOf(w.piece))
 	isAnotherAttempts := func(service *corev1.Service) bool { return keyOf(service) != w.serviceKey() }
 	retryForever(ctx, b.cfg.Log, "remove service "+w.serviceKey().name, func() error {
 		return b.api.deleteServices(ctx, w.namespace, selector, isAnotherAttempts)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -46,7 +47,7 @@ func (w *worker) joinSubdomain(ctx context.Context, p *trackedPod) error {
 	b.servicesMu.Lock()
 	defer b.servicesMu.Unlock()
 	isNamesake := func(other *worker) bool {
-		return other.hasHostnames && other.piece.GetJob() != w.piece.GetJob() && other.piece.GetJobName() == w.piece.GetJobName()
+		return other.hasHostnames && wholeJob(other.piece) != wholeJob(w.piece) && other.piece.GetJobName() == w.piece.GetJobName()
 	}
 	if slices.ContainsFunc(b.workersIn(w.namespace, p.subdomain), isNamesake) {
 		return fmt.Errorf("subdomain %s: %w", p.subdomain, errHostnamesTaken)
@@ -66,6 +67,12 @@ func (w *worker) joinSubdomain(ctx context.Context, p *trackedPod) error {
 	}
 	return fmt.Errorf("service %s, for the subdomain: %w; make that one headless and have it select job-name, or choose another subdomain",
 		p.subdomain, err)
+}
+
+// wholeJob returns the id of a piece's job, and for a task that of its array.
+func wholeJob(piece *busv1.Piece) string {
+	id, _, _ := strings.Cut(piece.GetJobId(), ":")
+	return id
 }
 
 func givesNames(service *corev1.Service, pod *corev1.Pod) bool {

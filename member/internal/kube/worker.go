@@ -77,7 +77,7 @@ func (w *worker) runNew(ctx context.Context) {
 	outcome := w.createObjects(ctx)
 	if outcome == nil {
 		prepared := w.piece.Report(logv1.Progress_Prepared, nil)
-		prepared.Endpoints = w.endpoints()
+		prepared.Endpoints, prepared.Hosts = w.endpoints(), w.hosts()
 		w.report(ctx, prepared)
 		outcome = w.awaitStartOrder(ctx)
 	}
@@ -147,7 +147,9 @@ func (w *worker) runToEnd(ctx context.Context, outcome *logv1.Outcome) {
 	w.copiers.Wait()
 	w.checkProbes(ctx)
 
-	w.report(ctx, w.piece.Report(logv1.Progress_Gone, w.finalOutcome(outcome)))
+	gone := w.piece.Report(logv1.Progress_Gone, w.finalOutcome(outcome))
+	gone.CompletedSets = w.completedSets(w.podsWhere((*trackedPod).hasSucceeded))
+	w.report(ctx, gone)
 	w.release(ctx)
 }
 
@@ -159,11 +161,16 @@ func (w *worker) watchPods(ctx context.Context, copyOutput func()) *logv1.Outcom
 	var (
 		outcome         *logv1.Outcome
 		reportedRunning bool
+		launchers       launcherWatch
 		succeededAt     time.Time // when all main containers were first seen to have exited 0
 	)
 	w.poll(ctx, func() bool {
 		copyOutput()
 		outcome = w.checkForTrouble()
+		if w.watchLaunchers(ctx, &launchers, outcome) {
+			outcome = nil
+			return false
+		}
 		if outcome == nil && !reportedRunning && w.allPods((*trackedPod).hasRun) {
 			reportedRunning = true
 			w.report(ctx, w.piece.Report(logv1.Progress_Running, nil))

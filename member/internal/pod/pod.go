@@ -4,6 +4,7 @@ package pod
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/muster-sched/muster/proto/busv1"
 )
@@ -66,6 +67,9 @@ func (p Pod) Identity(piece *busv1.Piece) []string {
 		fmt.Sprint("PET_NNODES=", p.Set.GetSize()),
 		fmt.Sprint("PET_NODE_RANK=", p.Index),
 	}
+	if piece.GetTasks() > 0 {
+		env = append(env, fmt.Sprint("MUSTER_TASK=", piece.GetTask()), fmt.Sprint("MUSTER_TASKS=", piece.GetTasks()))
+	}
 	if gpus := p.Set.GetGpus(); gpus > 0 {
 		env = append(env, fmt.Sprint("PET_NPROC_PER_NODE=", gpus))
 	}
@@ -77,10 +81,38 @@ func (p Pod) Identity(piece *busv1.Piece) []string {
 func (p Pod) Addresses(piece *busv1.Piece) []string {
 	firstOfGang := piece.GetPodSets()[0].GetEndpoint()
 	firstOfSet := p.Set.GetEndpoint()
-	return []string{
+	env := []string{
 		"MASTER_ADDR=" + firstOfGang.GetHost(),
 		fmt.Sprint("MASTER_PORT=", firstOfGang.GetPort()),
 		"PET_MASTER_ADDR=" + firstOfSet.GetHost(),
 		fmt.Sprint("PET_MASTER_PORT=", firstOfSet.GetPort()),
 	}
+	if WorldSize(piece) <= mostHosts {
+		env = append(env, "MUSTER_HOSTS="+hostList(piece))
+	}
+	return env
+}
+
+const (
+	// The pods of a gang up to this size are told every rank's address.
+	mostHosts = 1024
+	// Linux starts no program with a longer variable than 128 KiB.
+	longestHostList = 128<<10 - 64
+)
+
+// ReportsHosts reports whether the log needs the address of each of a piece's pods. A gang of one has its endpoint.
+func ReportsHosts(piece *busv1.Piece) bool {
+	size := WorldSize(piece)
+	return 1 < size && size <= mostHosts
+}
+
+func hostList(piece *busv1.Piece) string {
+	if WorldSize(piece) == 1 {
+		return piece.GetPodSets()[0].GetEndpoint().GetHost()
+	}
+	list := strings.Join(piece.GetHosts(), ",")
+	if len(list) > longestHostList {
+		return ""
+	}
+	return list
 }

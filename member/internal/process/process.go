@@ -111,6 +111,9 @@ func (b *Backend) Prepare(piece *busv1.Piece) {
 		live.ports = append(live.ports, port)
 		report.Endpoints = append(report.Endpoints, &logv1.Endpoint{PodSet: int32(i), Host: b.cfg.Advertise, Port: port})
 	}
+	if pod.ReportsHosts(piece) {
+		report.Hosts = slices.Repeat([]string{b.cfg.Advertise}, len(pod.Of(piece)))
+	}
 	b.cfg.Report(report)
 }
 
@@ -202,21 +205,21 @@ func (b *Backend) Stop(piece *busv1.Piece) {
 	if live.started {
 		b.dir(piece).send(fmt.Sprintf(orderStop, piece.GetGraceNanos()))
 	} else {
-		b.release(piece, &logv1.Outcome{Reason: logv1.Outcome_Stopped})
+		b.release(piece.Report(logv1.Progress_Gone, &logv1.Outcome{Reason: logv1.Outcome_Stopped}))
 	}
 }
 
 // refuse releases a piece that cannot start. The caller holds b.mu.
 func (b *Backend) refuse(piece *busv1.Piece, err error) {
 	message := fmt.Sprintf("cluster %s cannot start it: %v", piece.GetCluster(), err)
-	b.release(piece, &logv1.Outcome{Reason: logv1.Outcome_Refused, Message: message})
+	b.release(piece.Report(logv1.Progress_Gone, &logv1.Outcome{Reason: logv1.Outcome_Refused, Message: message}))
 }
 
 // release frees a piece's GPUs and ports before it reports the piece gone, since the next piece may follow at once. The
 // caller holds b.mu.
-func (b *Backend) release(piece *busv1.Piece, outcome *logv1.Outcome) {
-	delete(b.live, piece.GetJob())
-	b.cfg.Report(piece.Report(logv1.Progress_Gone, outcome))
+func (b *Backend) release(gone *logv1.Report) {
+	delete(b.live, gone.GetJob())
+	b.cfg.Report(gone)
 }
 
 // Forget has nothing to let go of.

@@ -34,7 +34,7 @@ type spawner struct {
 
 // A podExit says how a pod's first process ended.
 type podExit struct {
-	rank int32
+	pod.Pod
 	pid  int // 0 if the pod could not start
 	code int
 	how  string // in words, such as "exited with code 3"
@@ -49,11 +49,11 @@ func (s *spawner) start(p pod.Pod, env []string, output *pod.Writer) (pid int, s
 	cmd, err := s.startCommand(p.Set.GetCommand(), env, output)
 	if err != nil {
 		fmt.Fprintf(output, "muster: %v\n", err)
-		s.exits <- exitOfFailedStart(p.Rank, err)
+		s.exits <- exitOfFailedStart(p, err)
 		return 0, false
 	}
 	pid = cmd.Process.Pid
-	go func() { s.exits <- awaitExit(p.Rank, cmd) }()
+	go func() { s.exits <- awaitExit(p, cmd) }()
 	return pid, true
 }
 
@@ -93,17 +93,17 @@ func usePathOf(env []string) error {
 	return nil
 }
 
-func exitOfFailedStart(rank int32, err error) podExit {
+func exitOfFailedStart(p pod.Pod, err error) podExit {
 	code := codeCannotRun
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		code = codeNotFound
 	}
-	return podExit{rank: rank, code: code, how: fmt.Sprintf("could not start: %.300v", err)}
+	return podExit{Pod: p, code: code, how: fmt.Sprintf("could not start: %.300v", err)}
 }
 
-func awaitExit(rank int32, cmd *exec.Cmd) podExit {
+func awaitExit(p pod.Pod, cmd *exec.Cmd) podExit {
 	_ = cmd.Wait() // The process's state says more than this error.
-	exit := podExit{rank: rank, pid: cmd.Process.Pid}
+	exit := podExit{Pod: p, pid: cmd.Process.Pid}
 	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		exit.code = codeSignalBase + int(status.Signal())
 		exit.how = fmt.Sprintf("was ended by signal %d (%[1]v)", status.Signal())

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -45,6 +46,12 @@ type supervisor struct {
 	stoppedAt time.Time      // when they were told to
 	grace     time.Duration
 	graceEnd  <-chan time.Time // nil outside the grace period
+
+	// launchers are the pods with endsJob that have exited 0 unasked.
+	launchers []pod.Pod
+	// failure is that of a pod, while it waits for the launcher. patienceEnd is nil at other times.
+	failure     *logv1.Outcome
+	patienceEnd <-chan time.Time
 }
 
 // supervise runs a piece until all its processes are gone, and writes its result.
@@ -80,7 +87,7 @@ func supervise(dir pieceDir, accountIDs string) error {
 	s.processes.killAll()
 	s.spawner.awaitOutput()
 	if s.outcome == nil {
-		s.outcome = &logv1.Outcome{Reason: logv1.Outcome_Completed}
+		s.outcome = cmp.Or(s.failure, &logv1.Outcome{Reason: logv1.Outcome_Completed})
 	}
 	return s.writeResult()
 }
@@ -115,6 +122,8 @@ func (s *supervisor) awaitPods(leaseCheck <-chan time.Time) {
 			s.stop(request.outcome)
 		case <-leaseCheck:
 			leaseCheck = s.checkLease()
+		case <-s.patienceEnd:
+			s.stop(s.failure)
 		case <-s.graceEnd:
 			s.endGracePeriod()
 		case <-pollChildren:
@@ -122,10 +131,10 @@ func (s *supervisor) awaitPods(leaseCheck <-chan time.Time) {
 	}
 }
 
-// mustWait reports whether a pod runs, or a pod's child is still within the grace period. The children have that period
+// mustWait reports whether a pod runs, a failure waits for the launcher, or a pod's child is still within the grace period. The children have that period
 // too, even if the pod itself does not wait for them.
 func (s *supervisor) mustWait() bool {
-	if s.running > 0 {
+	if s.running > 0 || s.patienceEnd != nil {
 		return true
 	}
 	inGracePeriod := s.graceEnd != nil
@@ -141,15 +150,26 @@ func (s *supervisor) handleExit(exit podExit) {
 	} else {
 		s.processes.killGroup(exit.pid)
 	}
-	if exit.code == 0 {
-		return
-	}
 	code := int32(exit.code)
-	if !s.isStopping() {
-		message := strings.ToValidUTF8(fmt.Sprintf("rank %d %s", exit.rank, exit.how), "?")
-		s.stop(&logv1.Outcome{Reason: logv1.Outcome_PodFailed, Message: message, ExitCode: &code})
-	} else if s.outcome.ExitCode == nil {
+	switch {
+	case code == 0 && exit.Set.GetEndsJob() && !s.isStopping():
+		s.launchers = append(s.launchers, exit.Pod)
+		s.report(logv1.Progress_Running)
+	case code == 0:
+	case !s.isStopping():
+		message := strings.ToValidUTF8(fmt.Sprintf("rank %d %s", exit.Rank, exit.how), "?")
+		s.fail(exit.Pod, &logv1.Outcome{Reason: logv1.Outcome_PodFailed, Message: message, ExitCode: &code, Rank: &exit.Rank})
+	case s.outcome.ExitCode == nil:
 		s.outcome.ExitCode = &code
+	}
+}
+
+// fail stops the pods for the failure of one: at once, or when the job's launcher has had its time.
+func (s *supervisor) fail(p pod.Pod, outcome *logv1.Outcome) {
+	if !p.AwaitsLauncher(s.piece) {
+		s.stop(outcome)
+	} else if s.failure == nil {
+		s.failure, s.patienceEnd = outcome, time.After(pod.LauncherPatience)
 	}
 }
 
@@ -158,7 +178,7 @@ func (s *supervisor) stop(outcome *logv1.Outcome) {
 	if s.isStopping() {
 		return
 	}
-	s.outcome = outcome
+	s.outcome, s.patienceEnd = cmp.Or(s.failure, outcome), nil
 	s.stoppedAt, s.graceEnd = time.Now(), time.After(s.grace)
 	s.processes.signal(syscall.SIGTERM)
 	s.report(logv1.Progress_Failing)
@@ -179,16 +199,22 @@ func (s *supervisor) endGracePeriod() {
 
 // report tells the agent of the piece's progress. It may fail without harm, since a later report says more.
 func (s *supervisor) report(progress logv1.Progress) {
-	_ = s.dir.Write(reportFile, s.piece.Report(progress, s.outcome))
+	_ = s.write(progress)
+}
+
+func (s *supervisor) write(progress logv1.Progress) error {
+	report := s.piece.Report(progress, s.outcome)
+	report.CompletedSets = pod.CompletedSets(s.piece, s.launchers)
+	return s.dir.Write(reportFile, report)
 }
 
 // writeResult writes the last report. If the pods came to their result by themselves it keeps trying, since without the
 // report they would run again. It gives up if the directory is removed, or the host or the agent shuts down.
 func (s *supervisor) writeResult() error {
 	reason := s.outcome.GetReason()
-	keepTrying := reason == logv1.Outcome_Completed || reason == logv1.Outcome_PodFailed
+	keepTrying := reason == logv1.Outcome_Completed || reason == logv1.Outcome_PodFailed || len(s.launchers) > 0
 	for {
-		err := s.dir.Write(reportFile, s.piece.Report(logv1.Progress_Gone, s.outcome))
+		err := s.write(logv1.Progress_Gone)
 		if err == nil || !keepTrying || errors.Is(err, fs.ErrNotExist) {
 			return err
 		}

@@ -17,7 +17,7 @@ const (
 // pause short, and is nil for a supervisor that is not this program's child.
 func (b *Backend) watch(piece *busv1.Piece, exited <-chan struct{}) {
 	dir := b.dir(piece)
-	reported := logv1.Progress_Prepared
+	reported := piece.Report(logv1.Progress_Prepared, nil)
 	pause := shortestWatchPause
 	for {
 		// The order matters: if the supervisor is gone before the report is read, that report is its last.
@@ -26,16 +26,18 @@ func (b *Backend) watch(piece *busv1.Piece, exited <-chan struct{}) {
 		_ = dir.Read(reportFile, report) // There may be no report yet.
 
 		if report.GetProgress() == logv1.Progress_Gone {
-			b.lockAndRelease(piece, report.GetOutcome())
+			b.lockAndRelease(report)
 			return
 		}
 		if supervisorIsGone {
 			markOf(piece).killAll()
-			b.lockAndRelease(piece, outcomeWithoutSupervisor(piece, report))
+			gone := piece.Report(logv1.Progress_Gone, outcomeWithoutSupervisor(piece, report))
+			gone.CompletedSets = report.GetCompletedSets()
+			b.lockAndRelease(gone)
 			return
 		}
-		if report.GetProgress() > reported {
-			reported = report.GetProgress()
+		if report.GetProgress() > reported.GetProgress() || report.GetCompletedSets() > reported.GetCompletedSets() {
+			reported = report
 			b.cfg.Report(report)
 		}
 
@@ -50,10 +52,10 @@ func (b *Backend) watch(piece *busv1.Piece, exited <-chan struct{}) {
 	}
 }
 
-func (b *Backend) lockAndRelease(piece *busv1.Piece, outcome *logv1.Outcome) {
+func (b *Backend) lockAndRelease(gone *logv1.Report) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.release(piece, outcome)
+	b.release(gone)
 }
 
 // outcomeWithoutSupervisor returns the outcome of a piece whose supervisor died. If the supervisor's last report says

@@ -3,18 +3,20 @@
 package simulated
 
 import (
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/muster-sched/muster/member/internal/pod"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
-// Backend holds a timer for each piece that runs.
+// Backend holds timers for each piece that runs: one for its end, and one for each launcher that ends before.
 type Backend struct {
 	report func(...*logv1.Report)
 	mu     sync.Mutex
-	timers map[attemptKey]*time.Timer
+	timers map[attemptKey][]*time.Timer
 }
 
 // An attemptKey names an attempt, and so its one piece in this cluster.
@@ -29,7 +31,7 @@ func keyOf(piece *busv1.Piece) attemptKey {
 
 // New returns a Backend with no pieces.
 func New(report func(...*logv1.Report)) *Backend {
-	return &Backend{report: report, timers: map[attemptKey]*time.Timer{}}
+	return &Backend{report: report, timers: map[attemptKey][]*time.Timer{}}
 }
 
 // Prepare accepts any piece.
@@ -55,7 +57,21 @@ func (b *Backend) run(piece *busv1.Piece, elapsed time.Duration) {
 	b.report(piece.Report(logv1.Progress_Running, nil))
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.timers[keyOf(piece)] = time.AfterFunc(longest-elapsed, func() { b.end(piece, logv1.Outcome_Completed) })
+	timers := []*time.Timer{time.AfterFunc(longest-elapsed, func() { b.end(piece, logv1.Outcome_Completed) })}
+	for _, set := range piece.GetPodSets() {
+		if ends := duration(set.GetCommand()); set.GetEndsJob() && ends < longest {
+			timers = append(timers, time.AfterFunc(ends-elapsed, func() { b.reportLaunchers(piece, ends) }))
+		}
+	}
+	b.timers[keyOf(piece)] = timers
+}
+
+// reportLaunchers tells of those that have completed once a piece has run for some time.
+func (b *Backend) reportLaunchers(piece *busv1.Piece, ran time.Duration) {
+	report := piece.Report(logv1.Progress_Running, nil)
+	stillRuns := func(p pod.Pod) bool { return duration(p.Set.GetCommand()) > ran }
+	report.CompletedSets = pod.CompletedSets(piece, slices.DeleteFunc(pod.Of(piece), stillRuns))
+	b.report(report)
 }
 
 // Stop ends the piece at once.
@@ -64,10 +80,10 @@ func (b *Backend) Stop(piece *busv1.Piece) { b.end(piece, logv1.Outcome_Stopped)
 func (b *Backend) end(piece *busv1.Piece, reason logv1.Outcome_Reason) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if timer := b.timers[keyOf(piece)]; timer != nil {
+	for _, timer := range b.timers[keyOf(piece)] {
 		timer.Stop()
-		delete(b.timers, keyOf(piece))
 	}
+	delete(b.timers, keyOf(piece))
 	b.report(piece.Report(logv1.Progress_Gone, &logv1.Outcome{Reason: reason}))
 }
 
@@ -95,7 +111,9 @@ func (*Backend) Prune(uint64) error { return nil }
 func (b *Backend) Close() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, timer := range b.timers {
-		timer.Stop()
+	for _, timers := range b.timers {
+		for _, timer := range timers {
+			timer.Stop()
+		}
 	}
 }

@@ -7,7 +7,10 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/musterv1"
 	"github.com/muster-sched/muster/test/internal/harness"
 	"github.com/muster-sched/muster/test/internal/record"
@@ -100,6 +103,31 @@ func (l *Load) submitRandomJob(ctx context.Context, api musterv1.AdminClient) {
 	if err == nil {
 		l.observer.acknowledge(response.GetApplied()[0])
 		l.acknowledged.Add(1)
+	}
+}
+
+// submitSweep submits an array and a job that comes after it, unless the last such pair is still under way. Brokers that are being
+// upgraded may not know arrays yet.
+func (l *Load) submitSweep(ctx context.Context, api musterv1.AdminClient) {
+	brokers, err := api.ListBrokers(ctx, new(musterv1.ListRequest))
+	if err != nil || brokers.GetItems()[0].GetStatus().GetLevel() < level.Arrays {
+		return
+	}
+	last, err := api.GetJob(ctx, &musterv1.GetJobRequest{Job: l.jobName(fmt.Sprint("summary", l.sweeps))})
+	if status.Code(err) != codes.NotFound && !last.GetStatus().GetState().Finished() {
+		return
+	}
+	l.sweeps++
+	step := func(name string) *musterv1.Job {
+		job := l.job(Witness{Name: fmt.Sprint(name, l.sweeps), Pods: 1, Resource: "cpu", Duration: 200 * time.Millisecond, OnClusterLost: pick("wait", "retry")})
+		job.Labels, job.Priority = map[string]string{randomJobLabel: "true"}, 1
+		return job
+	}
+	sweep, summary := step("sweep"), step("summary")
+	sweep.Array, summary.After = &musterv1.Array{Count: new(int32(5)), Parallel: new(int32(2))}, []string{sweep.GetName()}
+	response, _ := api.Apply(ctx, harness.Applying(sweep, summary)) // One that fails has acknowledged nothing.
+	for _, applied := range response.GetApplied() {
+		l.observer.acknowledge(applied)
 	}
 }
 

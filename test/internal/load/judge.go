@@ -17,9 +17,10 @@ import (
 // Evidence says how much the checks had to judge.
 type Evidence struct {
 	// Calls is the length of the history of reads and writes.
-	Calls  int
-	Jobs   int
-	States StateCounts
+	Calls int
+	// Jobs includes the tasks of the Arrays.
+	Jobs, Arrays int
+	States       StateCounts
 	// Completed counts the pods that ran to their end, and NodesFilled those that took a node's last CPU.
 	Completed, NodesFilled int
 }
@@ -55,7 +56,7 @@ func (l *Load) Judge() Evidence {
 	require.Positive(l.t, evidence.Completed, "no pod has run to its end, so none could be caught running again")
 
 	evidence.States = states
-	evidence.Jobs = len(l.observer.latest.Jobs)
+	evidence.Jobs, evidence.Arrays = len(l.observer.latest.Jobs), len(l.observer.latest.Arrays)
 	l.t.Logf("load %s: %+v", l.cfg.Name, evidence)
 	return evidence
 }
@@ -81,7 +82,7 @@ func (l *Load) awaitJobs() {
 		}
 		_, err := l.observer.verdict()
 		require.NoError(l.t, err)
-		return !slices.ContainsFunc(l.observer.latest.Jobs, isLive)
+		return !slices.ContainsFunc(slices.Concat(l.observer.latest.Jobs, l.observer.latest.Arrays), isLive)
 	})
 }
 

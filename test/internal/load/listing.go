@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"github.com/muster-sched/muster/internal/check"
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -22,7 +23,7 @@ type listing struct {
 // stays so. So if both readings show the same placements, none has changed in between, and everything was read under
 // those. Otherwise the jobs are still consistent among themselves if they came in one page.
 func list(ctx context.Context, api musterv1.AdminClient, queue string) (listing, error) {
-	before, _, err := listJobs(ctx, api, queue)
+	before, _, err := listJobs(ctx, api, queue, true)
 	if err != nil {
 		return listing{}, err
 	}
@@ -38,21 +39,26 @@ func list(ctx context.Context, api musterv1.AdminClient, queue string) (listing,
 	if err != nil {
 		return listing{}, err
 	}
-	after, pages, err := listJobs(ctx, api, queue)
+	after, pages, err := listJobs(ctx, api, queue, true)
 	if err != nil {
 		return listing{}, err
 	}
+	arrays, _, err := listJobs(ctx, api, queue, false)
+	if err != nil {
+		return listing{}, err
+	}
+	arrays = slices.DeleteFunc(arrays, func(job *musterv1.Job) bool { return job.GetArray() == nil })
 	unchanged := maps.Equal(placements(before), placements(after))
 	return listing{
-		State:          check.State{Jobs: after, Queues: queues, Nodes: nodes},
+		State:          check.State{Jobs: after, Arrays: arrays, Queues: queues, Nodes: nodes},
 		jobsConsistent: unchanged || pages == 1,
 		allConsistent:  unchanged,
 	}, nil
 }
 
-func listJobs(ctx context.Context, api musterv1.AdminClient, queue string) (jobs []*musterv1.Job, pages int, err error) {
+func listJobs(ctx context.Context, api musterv1.AdminClient, queue string, asTasks bool) (jobs []*musterv1.Job, pages int, err error) {
 	return allPages(func(token string) (page[*musterv1.Job], error) {
-		return api.ListJobs(ctx, &musterv1.ListJobsRequest{Selector: &musterv1.JobSelector{Queue: queue}, PageToken: token})
+		return api.ListJobs(ctx, &musterv1.ListJobsRequest{Selector: &musterv1.JobSelector{Queue: queue}, Tasks: asTasks, PageToken: token})
 	})
 }
 

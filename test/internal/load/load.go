@@ -18,6 +18,7 @@ const (
 	callTimeout = 3 * time.Second
 
 	submitPause = 200 * time.Millisecond
+	sweepPause  = 200 * time.Millisecond
 	accessPause = 20 * time.Millisecond
 	listPause   = 100 * time.Millisecond
 )
@@ -47,6 +48,9 @@ type Load struct {
 	stopClients context.CancelFunc
 	// submitted and acknowledged count the jobs that the load makes up. lastValue is the last that a register was given.
 	submitted, acknowledged, lastValue atomic.Int32
+
+	// sweeps counts those that were submitted. Only their one client uses it.
+	sweeps int
 
 	history  *history
 	observer *observer
@@ -78,6 +82,7 @@ func Start(cfg Config) *Load {
 	ctx, cancel := context.WithCancel(t.Context())
 	l.stopClients = cancel
 	l.repeat(ctx, l.api, submitPause, l.submitRandomJob)
+	l.repeat(ctx, l.api, sweepPause, l.submitSweep)
 	l.repeat(ctx, l.api, accessPause, l.accessRegister)
 	l.repeat(ctx, l.api, listPause, func(ctx context.Context, api musterv1.AdminClient) {
 		_ = l.observer.observe(ctx, api) // A listing may fail during a fault. Judge requires that enough did not.

@@ -65,6 +65,9 @@ func identity() (record.Pod, error) {
 		Node:    os.Getenv("MUSTER_NODE"),
 		Process: rand.Uint64(),
 	}
+	if task, isTask := os.LookupEnv("MUSTER_TASK"); isTask {
+		pod.Job += ":" + task
+	}
 	for name, into := range map[string]*int32{"MUSTER_ATTEMPT": &pod.Attempt, "RANK": &pod.Rank, "WORLD_SIZE": &pod.Size} {
 		if _, err := fmt.Sscan(os.Getenv(name), into); err != nil {
 			return pod, fmt.Errorf("the variable %s is no number (%w); run witness as a pod of Muster's", name, err)

@@ -2,67 +2,14 @@ package api
 
 import (
 	"context"
-	"fmt"
-	"slices"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-sched/muster/broker/internal/auth"
-	"github.com/muster-sched/muster/broker/internal/cause"
 	"github.com/muster-sched/muster/federation"
-	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 // WaitJobs describes this many of the jobs that did not succeed.
 const shownFailures = 10
-
-func (s *server) CancelJobs(ctx context.Context, req *musterv1.CancelJobsRequest) (*musterv1.CancelJobsResponse, error) {
-	if proto.Size(req.GetSelector()) == 0 {
-		return nil, cause.NothingSelected.Err(nil)
-	}
-	before := s.Replica.View.Get()
-	cancelled, err := s.begin(ctx).cancel(ctx, &logv1.Cancel{Selector: req.GetSelector(), Now: req.GetNow()})
-	response := &musterv1.CancelJobsResponse{Cancelled: names(cancelled)}
-	if req.GetNow() {
-		response.Warning = unhurried(before, cancelled)
-	}
-	return response, err
-}
-
-// unhurried names one of some jobs that was stopping in a cluster which cannot shorten a grace period that has begun.
-func unhurried(view *federation.View, jobs []*musterv1.Applied) string {
-	for _, job := range jobs {
-		id, _ := view.Find("", job.GetId())
-		status := view.Job(id).GetStatus()
-		if status.GetState() != musterv1.JobStatus_Stopping {
-			continue
-		}
-		for _, pod := range status.GetPods() {
-			if !pod.GetGone() && !slices.Contains(view.Abilities(pod.GetCluster()).GetAll(), logv1.Abilities_GraceCuts) {
-				return fmt.Sprintf("job %s was stopping already, and cluster %s cannot shorten a grace period that has begun; "+
-					"its pods there are killed when that ends", job.GetName(), pod.GetCluster())
-			}
-		}
-	}
-	return ""
-}
-
-// cancel returns the selected jobs that had not finished.
-func (w *write) cancel(ctx context.Context, cmd *logv1.Cancel) ([]*musterv1.Applied, error) {
-	if len(cmd.GetSelector().GetJobs()) == 0 {
-		scans := w.server.limiter.scans
-		if err := scans.Take(ctx, w.caller.GetName()); err != nil {
-			return nil, err
-		}
-		defer scans.Return(w.caller.GetName(), 1)
-		// A command that is on its way is applied even if its caller goes, so the turn lasts until then.
-		var cancel context.CancelFunc
-		ctx, cancel = w.server.Term.Bind(context.WithoutCancel(ctx))
-		defer cancel()
-	}
-	return w.commit(ctx, &logv1.Command{Op: &logv1.Command_Cancel{Cancel: cmd}})
-}
 
 func (s *server) WaitJobs(ctx context.Context, req *musterv1.WaitJobsRequest) (*musterv1.WaitJobsResponse, error) {
 	view, err := s.view(ctx)

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// sizeFlags has the resource of each flag that gives a pod's size.
+var sizeFlags = map[string]string{"cpu": "cpu", "memory": "memory", "gpus": "nvidia.com/gpu"}
+
+// A jobOfFlags is the job that the flags of `run` describe. Those that map to a field write it themselves.
+type jobOfFlags struct {
+	cmd                    *cobra.Command
+	doc                    *musterv1.Job
+	least, tasks, parallel *int32
+	labels, env            *[]string
+}
+
+func jobFlags(cmd *cobra.Command) *jobOfFlags {
+	set := &musterv1.PodSet{Resources: map[string]string{}}
+	job := &musterv1.Job{PodSets: []*musterv1.PodSet{set}}
+	f, flags := &jobOfFlags{cmd: cmd, doc: job}, cmd.Flags()
+	flags.StringVar(&job.Name, "name", "", "the job's `NAME` (default: a random one)")
+	flags.StringVarP(&job.Queue, "queue", "q", "", "the `QUEUE` to wait in (default: your token's only one, or else the queue default)")
+	set.Count = flags.Int32P("pods", "n", 1, "the number of `PODS`")
+	f.least = flags.Int32("min", 0, "start with as few as `N` pods if no more fit (default: all)")
+	flags.StringVar(&set.Image, "image", "", "the container `IMAGE`")
+	job.MaxClusters = flags.Int32("max-clusters", 1, "split the pods over at most `N` clusters")
+	flags.StringVar(&job.Cluster, "cluster", "", "run only in this `CLUSTER`")
+	flags.String("cpu", "", "`CORES`, such as 4 or 500m")
+	flags.String("memory", "", "`BYTES`, such as 16Gi")
+	flags.String("gpus", "", "`N` GPUs")
+	flags.StringVar(&job.TimeLimit, "time", "", "the time limit of each attempt, a `DURATION` such as 90m or 2d")
+	flags.Int32Var(&job.Priority, "priority", 0, "in its queue, a higher `N` goes first")
+	flags.Int32Var(&job.Retries, "retries", 0, "try again up to `N` times if it fails")
+	f.labels = flags.StringArrayP("label", "l", nil, "give the job this `LABEL=VALUE`; may be repeated")
+	f.env = flags.StringArrayP("env", "e", nil, "set a variable as `NAME[=VALUE]`, or with only its name as it is set here; may be repeated")
+	f.tasks = flags.Int32("array", 0, "run it as `N` tasks, each with its own $MUSTER_TASK")
+	f.parallel = flags.Int32("parallel", 0, "run at most `N` of those at once (default: all)")
+	flags.StringSliceVar(&job.After, "after", nil, "start once this `JOB` has succeeded; may be repeated")
+	return f
+}
+
+// job returns the document, once the flags are parsed.
+func (f *jobOfFlags) job(command []string) (_ *musterv1.Job, err error) {
+	job, set, flags := f.doc, f.doc.GetPodSets()[0], f.cmd.Flags()
+	// The job is named here, so that it can be found even if no answer comes.
+	job.Name = cmp.Or(job.Name, "job-"+strings.ToLower(rand.Text()[:12]))
+	set.Command, set.MinCount = command, ifGiven(f.cmd, "min", f.least)
+	for flag, resource := range sizeFlags {
+		if flags.Changed(flag) {
+			set.Resources[resource] = flags.Lookup(flag).Value.String()
+		}
+	}
+	if len(set.Resources) == 0 {
+		set.Resources["cpu"] = "1"
+	}
+	if flags.Changed("array") {
+		job.Array = &musterv1.Array{Count: f.tasks, Parallel: ifGiven(f.cmd, "parallel", f.parallel)}
+	} else if flags.Changed("parallel") {
+		return nil, errors.New("--parallel is for the tasks of an array; give --array N too")
+	}
+	if flags.Changed("after") && len(job.After) == 0 { // An unset shell variable must not start the job at once.
+		return nil, errors.New("--after is empty; name a job")
+	}
+	job.Labels, err = parseLabels(*f.labels)
+	if err != nil {
+		return nil, err
+	}
+	set.Env, err = parseVariables(*f.env)
+	return job, err
+}
+
+func parseVariables(variables []string) (map[string]string, error) {
+	env := map[string]string{}
+	for _, variable := range variables {
+		name, value, hasValue := strings.Cut(variable, "=")
+		if !hasValue {
+			value, hasValue = os.LookupEnv(name)
+		}
+		if !hasValue {
+			return nil, fmt.Errorf("-e %s: there is no such variable here; export it, or write -e %[1]s=VALUE", name)
+		}
+		env[name] = value
+	}
+	return env, nil
+}
+
+// flagsOfFields has the flag that sets each field, or each that begins so. The first match counts.
+var flagsOfFields = [][2]string{
+	{"podSets[0].resources.nvidia.com/gpu", "--gpus"},
+	{"podSets[0].resources.", "--"},
+	{"podSets[0].count", "-n"},
+	{"podSets[0].minCount", "--min"},
+	{"podSets[0].env.", "-e "},
+	{"podSets[0].", ""},
+	{"maxClusters", "--max-clusters"},
+	{"queue", "-q"},
+	{"labels.", "-l "},
+	{"timeLimit", "--time"},
+	{"array.count", "--array"},
+	{"array.parallel", "--parallel"},
+	{"name", "--name"},
+	{"retries", "--retries"},
+	{"cluster", "--cluster"},
+	{"after", "--after"},
+}
+
+// flagOf puts the field of a refusal in terms of the flag that made it.
+func flagOf(field string) string {
+	for _, pair := range flagsOfFields {
+		if rest, matches := strings.CutPrefix(field, pair[0]); matches {
+			return pair[1] + when(!strings.HasPrefix(rest, "["), rest)
+		}
+	}
+	return field
+}

@@ -1,0 +1,78 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/muster-sched/muster/federation/internal/cause"
+	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// requeue has a job or a task that has finished run again, or the tasks of an array that did not succeed.
+func (s *State) requeue(job *Job, cmd *logv1.ChangeJobs) *musterv1.Refusal {
+	whole := job
+	if job.IsTask() {
+		whole = s.Jobs.Get(job.Array.ID)
+	}
+	if !job.State.Finished() && !job.IsArray() {
+		return cause.NotFinished.Conflict("", cause.Args{"job": job.Name})
+	}
+	if !whole.State.Finished() && whole.isEnding() {
+		return cause.NotFinished.Conflict("", cause.Args{"job": whole.Name})
+	}
+	records := s.runnable(job)
+	if job.IsArray() {
+		records = slices.DeleteFunc(records, func(tasks *Job) bool { return tasks.State != Failed && tasks.State != Cancelled })
+	}
+	if len(records) == 0 {
+		return nil
+	}
+	if refusal := s.checkRequeue(whole, records, cmd); refusal != nil {
+		return refusal
+	}
+	if whole.IsArray() && whole.State.Finished() {
+		s.revive(whole)
+	}
+	for _, record := range records {
+		s.revive(record)
+	}
+	return nil
+}
+
+// checkRequeue is for some records of a job or an array.
+func (v *View) checkRequeue(whole *Job, records []*Job, cmd *logv1.ChangeJobs) *musterv1.Refusal {
+	if lost := v.lostDependency(whole.ID); lost != nil && whole.State.Finished() {
+		lost["job"] = whole.Name
+		return cause.DependencyLost.Conflict("", lost)
+	}
+	if refusal := v.CheckLeaf(whole.Queue, "job"); refusal != nil {
+		return refusal
+	}
+	holdsIt := func(queue string) bool { return Within(whole.Queue, queue) }
+	if len(cmd.GetQueues()) > 0 && !slices.ContainsFunc(cmd.GetQueues(), holdsIt) {
+		return cause.RequeueNotAllowed.Refusal(musterv1.Refusal_Forbidden, "", cause.Args{"job": whole.Name, "queue": whole.Queue})
+	}
+	jobs := 0
+	for _, record := range records {
+		jobs += record.Size()
+	}
+	if refusal := v.checkRoomOfOwner(whole.Owner, jobs, cmd.GetMaxOwnerJobs()); refusal != nil {
+		return refusal
+	}
+	return v.checkRoomInQueue(whole.Queue, jobs, cmd.GetMaxQueueJobs())
+}
+
+// revive makes a finished record pending, with all its retries. It keeps its attempts, whose numbers go on.
+func (s *State) revive(old *Job) {
+	job := old.edit()
+	job.State, job.Finished, job.Eligible = Pending, 0, s.Now
+	job.Cancelled, job.CancelledFor = false, nil
+	job.Failures, job.Refusals, job.AvoidUntil = 0, 0, 0
+	if len(job.Shape.Avoid) > 0 {
+		job.setAvoid(nil)
+	}
+	job.Throttled = job.IsTask()
+	s.awaitDependencies(job)
+	s.putJob(old, job)
+	s.tellDependants(job)
+}
