@@ -82,6 +82,7 @@ linters:
             - errors$
             - fmt$
             - iter$
+            - hash/fnv$
             - maps$
             - math$
             - math/big$

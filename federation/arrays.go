@@ -14,20 +14,6 @@ import (
 // The reason of an array that has failed, and of a failed task whose attempts are no longer kept.
 const taskFailed = "TaskFailed"
 
-// stateOf returns the state that users see. An array runs while any of its tasks has pods.
-func (v *View) stateOf(job *state.Job) musterv1.JobStatus_State {
-	if !job.IsArray() || job.State.Finished() {
-		return job.State
-	}
-	switch counts := v.v.TaskCounts(job.ID); {
-	case counts.In(state.Running)+counts.In(state.Starting) > 0:
-		return state.Running
-	case counts.In(state.Stopping) > 0:
-		return state.Stopping
-	}
-	return state.Pending
-}
-
 func (v *View) taskCounts(array *state.Job) *musterv1.TaskCounts {
 	counts := v.v.TaskCounts(array.ID)
 	return &musterv1.TaskCounts{
@@ -81,7 +67,7 @@ func (v *View) arrayReason(array *state.Job) (reason, message string) {
 func isFailed(tasks *state.Job) bool { return tasks.State == state.Failed }
 
 func foldedReason(task *state.Job) (reason, message string) {
-	const folded = "its array keeps the attempts of only the latest tasks that have ended so"
+	const folded = "its attempts are no longer kept"
 	if task.State == state.Failed {
 		return taskFailed, folded
 	}

@@ -133,6 +133,26 @@ func TestTasksWithoutRetriesSetANodeAsideByTheirPeers(t *testing.T) {
 	require.Empty(t, w.setAside())
 }
 
+func TestABrokenNodeDoesNotFailAWholeArrayWhileItsOtherTasksHaveYetToProveThemselves(t *testing.T) {
+	w := able(t, 4)
+	for i := range 10 { // Failures of other programs do not hide those of the array.
+		w.submit(fmt.Sprintf("kind: Job, name: bug%d, podSets: [{command: [bug%[1]d], %s}]", i, oneCPU))
+		w.fail(fmt.Sprint("bug", i))
+	}
+	w.submit(job("sweep", oneCPU, "array: {count: 40}"))
+	for range 100 {
+		for _, task := range w.tasks(starting) {
+			if w.start(task); w.isOnFirstNode(task) {
+				w.fail(task)
+			}
+		}
+		w.pass(100 * time.Millisecond)
+	}
+	require.EqualValues(t, 6, w.status("sweep").GetTasks().GetFailed(), "five show it, and the round that sees them starts one more")
+	w.pass(9 * time.Minute)
+	require.Len(t, w.setAside(), 1)
+}
+
 func TestJobsThatFailEverywhereSetNoNodeAside(t *testing.T) {
 	for _, retries := range []int{0, 2} {
 		w := able(t, 4)

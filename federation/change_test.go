@@ -157,3 +157,62 @@ func TestOnTimeLimitRetryCostsARetryEachTime(t *testing.T) {
 	require.Equal(t, "Failed TimeLimit", w.is("long"))
 	require.Len(t, w.status("long").GetAttempts(), 2)
 }
+
+func TestAJobThatWasGivenUpIsRequeuedOnlyOnceItsPodsMustBeGone(t *testing.T) {
+	for _, isCancelled := range []bool{false, true} {
+		w := able(t, 1)
+		w.run(job("j", oneCPU, "onClusterLost: fail, lostAfter: 1m, gracePeriod: 20s"))
+		if isCancelled {
+			w.cancel("j")
+		}
+		w.silence("a", time.Minute)
+		w.restart()
+		_, err := w.tryChange(logv1.ChangeJobs_Requeue, nil, "j")
+		require.ErrorContains(t, err, "may still have pods in cluster a")
+		w.silence("a", 0)
+		w.act(logv1.ChangeJobs_Requeue, "j")
+		w.pass(20 * time.Second)
+		require.Equal(t, "Pending Backoff", w.is("j"))
+		w.pass(5 * time.Second)
+		require.Equal(t, "Starting", w.is("j"))
+	}
+}
+
+func TestOnlyAnAdminExtendsAProtectedJobInHeldRoom(t *testing.T) {
+	w := able(t, 2)
+	w.apply("kind: Queue, name: safe, protected: true, max: {cpu: 2}")
+	w.as("ada").run(job("short", oneCPU, "queue: safe, timeLimit: 30d"))
+	extend := func(limit string, confined bool) error {
+		command := changeOf(logv1.ChangeJobs_Update, &logv1.JobUpdate{TimeLimit: &limit}, &musterv1.JobSelector{Jobs: []string{"short"}})
+		command.Owner, command.Confined = "ada", confined
+		_, err := w.do(command)
+		return err
+	}
+	require.NoError(t, extend("800h", true))
+	w.submit(job("large", "count: 2, "+oneCPU))
+	w.pass(8 * 24 * time.Hour)
+	require.ErrorContains(t, extend("", true), "its room is held for job large")
+	require.NoError(t, extend("700h", true))
+	require.NoError(t, extend("", false))
+}
+
+func TestTheRequeuedTasksOfASuspendedArrayWaitWithIt(t *testing.T) {
+	w := able(t, 1)
+	w.submit(job("sweep", oneCPU, "array: {count: 3}"))
+	w.fail("sweep:0")
+	w.act(logv1.ChangeJobs_Suspend, "sweep")
+	w.restart()
+	w.act(logv1.ChangeJobs_Requeue, "sweep")
+	require.Equal(t, "Pending Suspended", w.is("sweep:0"))
+	w.act(logv1.ChangeJobs_Unsuspend, "sweep")
+	require.Equal(t, "Starting", w.is("sweep:0"))
+}
+
+func TestATaskOfAHigherPriorityIsTheNextOfItsArray(t *testing.T) {
+	w := able(t, 2)
+	w.submit(job("sweep", oneCPU, "array: {count: 10, parallel: 1}"))
+	require.NoError(t, w.update(&logv1.JobUpdate{Priority: new(int32(5))}, "sweep:7"))
+	w.restart()
+	w.complete("sweep:0")
+	require.Equal(t, names{"sweep:7"}, w.tasks(starting))
+}

@@ -80,8 +80,11 @@ func (v *View) setAside(node state.Pair) (all []*musterv1.SetAside) {
 		if key.Owner != "" {
 			whose = "for the jobs of " + key.Owner
 		}
-		message := fmt.Sprintf("set aside %s until %s, since %d jobs failed here quickly that do well elsewhere",
-			whose, state.FormatTime(aside.Until), aside.Jobs)
+		why := fmt.Sprint(aside.Jobs, " jobs failed here quickly that do well elsewhere")
+		if aside.Jobs == 0 {
+			why = "several jobs failed here quickly that have just started elsewhere"
+		}
+		message := fmt.Sprintf("set aside %s until %s, since %s", whose, state.FormatTime(aside.Until), why)
 		all = append(all, &musterv1.SetAside{Owner: key.Owner, Until: timestamp(aside.Until), Message: message})
 	}
 	return all

@@ -80,7 +80,7 @@ func TestARequeuedJobWaitsForItsDependenciesAgain(t *testing.T) {
 	w.submit(job("prepare", oneCPU), job("train", oneCPU, "after: [prepare]"))
 	w.fail("prepare")
 	_, err := w.tryChange(logv1.ChangeJobs_Requeue, nil, "train")
-	require.ErrorContains(t, err, "comes after the success of job prepare, and that has failed; requeue both together")
+	require.ErrorContains(t, err, "comes after the success of job prepare, and that has failed; if the other is still kept, requeue both together")
 	w.act(logv1.ChangeJobs_Requeue, "train", "prepare")
 	require.Equal(t, "Pending Dependency", w.is("train"))
 	e := w.planner.Explain(w.id("prepare"), w.now)

@@ -73,7 +73,7 @@ func (v *View) dependantsOf(job *state.Job) (all []*musterv1.Dependency) {
 func (v *View) dependency(d state.Dependency, other JobID) *musterv1.Dependency {
 	described := &musterv1.Dependency{Job: &musterv1.JobRef{Id: v.v.FormatID(other)}, Field: d.Field(), Met: v.v.StatusOf(d).Met}
 	if job := v.v.Job(other); job != nil {
-		described.Job.Name, described.State = job.Name, v.stateOf(job)
+		described.Job.Name, described.State = job.Name, v.v.StateOf(job)
 	}
 	return described
 }

@@ -115,7 +115,7 @@ func (p *Preview) Result(applied []*musterv1.Applied, forked *View) *musterv1.Pl
 	for _, a := range applied {
 		id := view.v.ParseID(a.GetId())
 		a.Id = shownID(id)
-		if job := view.v.Job(id); job != nil && view.stateOf(job) == state.Pending {
+		if job := view.v.Job(id); job != nil && view.v.StateOf(job) == state.Pending {
 			waiting := planned(p.round.Job(id))
 			waiting.Id = a.GetId()
 			waiting.Pods = nil

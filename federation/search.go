@@ -21,7 +21,7 @@ func (v *View) Search(caller string, req *musterv1.ListJobsRequest, first JobID)
 		for job := range candidates {
 			isExpanded := job.IsArray() && req.GetTasks()
 			// Labels come last, since they cost the most to compare.
-			if !isExpanded && !hasState(v.stateOf(job)) || req.GetMine() && job.Owner != caller || !passes(job) || !hasLabels(job) {
+			if !isExpanded && !hasState(v.v.StateOf(job)) || req.GetMine() && job.Owner != caller || !passes(job) || !hasLabels(job) {
 				continue
 			}
 			if !isExpanded {
@@ -68,7 +68,7 @@ func (v *View) JobStates(req *musterv1.ListJobsRequest) map[musterv1.JobStatus_S
 	counts, passes := map[musterv1.JobStatus_State]int{}, v.filter(req)
 	for job := range v.v.JobsFrom(0) {
 		if passes(job) {
-			counts[v.stateOf(job)]++
+			counts[v.v.StateOf(job)]++
 		}
 	}
 	return counts

@@ -23,7 +23,7 @@ func (v *View) Job(id JobID) *musterv1.Job {
 	status := &musterv1.JobStatus{
 		Id:          v.v.FormatID(id),
 		Owner:       job.Owner,
-		State:       v.stateOf(job),
+		State:       v.v.StateOf(job),
 		SubmittedAt: timestamp(job.Submitted),
 		FinishedAt:  timestamp(job.Finished),
 	}

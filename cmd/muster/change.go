@@ -110,6 +110,9 @@ func changeJobs(
 				fmt.Println("job", job.GetName(), done)
 			}
 		}
+		if len(response.GetApplied()) == 0 && len(jobs) > 0 {
+			return errors.New("none of the named jobs has that queue and those labels; -q and -l only select jobs")
+		}
 		if len(response.GetApplied()) == 0 {
 			note("no job that can be %s matches", done)
 		}

@@ -45,12 +45,17 @@ func logsCommand() *cobra.Command {
 			Job: job.GetStatus().GetId(), Follow: *follow,
 			Rank: ifGiven(cmd, "rank", rank), Attempt: ifGiven(cmd, "attempt", attempt), Tail: ifGiven(cmd, "tail", tail),
 		}
-		if status := job.GetStatus(); status.GetAttempt() == 0 && (job.GetArray() == nil || status.GetState() == musterv1.JobStatus_Pending) {
+		if status := job.GetStatus(); status.GetAttempt() == 0 && !isFolded(status) && (job.GetArray() == nil || status.GetState() == musterv1.JobStatus_Pending) {
 			note("%s", describe(job))
 		}
 		return printOutput(ctx, api, job, request)
 	})
 	return cmd
+}
+
+// isFolded reports whether a task without attempts has had some, which its array no longer keeps.
+func isFolded(task *musterv1.JobStatus) bool {
+	return task.Task != nil && (task.GetState() == musterv1.JobStatus_Succeeded || task.GetState() == musterv1.JobStatus_Failed)
 }
 
 // The output of a whole array is printed if it has no more tasks than this.
@@ -62,17 +67,24 @@ func printOutput(ctx context.Context, api musterv1.AdminClient, job *musterv1.Jo
 	if tasks == 0 || tasks > mostPrintedTasks {
 		return printLogs(ctx, api, request, &prefixer{isRanked: isRanked})
 	}
-	var firstErr error
+	var firstErr, noAttempt error
+	hasAttempt := false
 	for task := range tasks {
 		request.Job = fmt.Sprint(job.GetStatus().GetId(), ":", task)
 		err := printLogs(ctx, api, proto.CloneOf(request), &prefixer{task: fmt.Sprint(task), isRanked: isRanked})
 		switch {
 		case client.FindCause(err, "NoSuchAttempt") != nil: // Not every task has had as many.
+			noAttempt = cmp.Or(noAttempt, err)
+			continue
 		case client.FindCause(err, "OutputUnreachable") != nil:
 			firstErr = cmp.Or(firstErr, err)
 		case err != nil:
 			return err
 		}
+		hasAttempt = true
+	}
+	if !hasAttempt {
+		return noAttempt
 	}
 	return firstErr
 }

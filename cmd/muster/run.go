@@ -41,10 +41,16 @@ func runCommand() *cobra.Command {
 			return run(ctx, api, job)
 		}
 		id, err := submit(ctx, api, job)
-		if err == nil {
-			fmt.Println(id)
+		if err != nil {
+			return err
 		}
-		return err
+		fmt.Println(id)
+		if len(job.GetAfter()) > 0 {
+			if made, _ := getJob(ctx, api, id); made.GetStatus().GetState() == musterv1.JobStatus_Cancelled { // The job is made, whatever this says.
+				note("%s", describe(made))
+			}
+		}
+		return nil
 	})
 	return cmd
 }

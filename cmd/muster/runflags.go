@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -43,7 +44,14 @@ func jobFlags(cmd *cobra.Command) *jobOfFlags {
 	flags.Int32Var(&job.Retries, "retries", 0, "try again up to `N` times if it fails")
 	f.labels = flags.StringArrayP("label", "l", nil, "give the job this `LABEL=VALUE`; may be repeated")
 	f.env = flags.StringArrayP("env", "e", nil, "set a variable as `NAME[=VALUE]`, or with only its name as it is set here; may be repeated")
-	f.tasks = flags.Int32("array", 0, "run it as `N` tasks, each with its own $MUSTER_TASK")
+	flags.Func("array", "run it as `N` tasks, each with its own $MUSTER_TASK", func(text string) error {
+		tasks, err := strconv.ParseInt(text, 10, 32)
+		if err != nil {
+			return errors.New("give the number of tasks, which count from 0, as in --array 100 --parallel 5")
+		}
+		f.tasks = new(int32(tasks))
+		return nil
+	})
 	f.parallel = flags.Int32("parallel", 0, "run at most `N` of those at once (default: all)")
 	flags.StringSliceVar(&job.After, "after", nil, "start once this `JOB` has succeeded; may be repeated")
 	return f

@@ -142,7 +142,9 @@ func (s State) mayHaveAllowed(claimant *musterv1.Job, victims []*musterv1.Job, a
 // full size.
 func (c *court) allowForPlan(after State) {
 	c.used = chargesOf(slices.DeleteFunc(slices.Clone(c.Jobs), func(doc *musterv1.Job) bool {
-		isStopping := named(after.Jobs, doc.GetName()).GetStatus().GetState() == musterv1.JobStatus_Stopping
+		// A victim that was not told to start yet is pending again at once.
+		later := named(after.Jobs, doc.GetName())
+		isStopping := later.GetStatus().GetState() == musterv1.JobStatus_Stopping || isPending(later)
 		return isStopping || slices.ContainsFunc(doc.GetStatus().GetPods(), func(pod *musterv1.Pod) bool { return !c.takesWork(pod.GetCluster()) })
 	})...)
 	for _, doc := range slices.Concat(c.Jobs, after.Jobs) {

@@ -164,7 +164,7 @@ func (d *decoder) unknownField(m protoreflect.MessageDescriptor, key *yaml.Node)
 		known = append(known, field.JSONName())
 	}
 	nearest := suggest.Nearest(key.Value, known)
-	d.failKey(key.Value, key, "is not a field of a %s%s; use one of %s", m.Name(), suggest.Ask(nearest), strings.Join(known, ", "))
+	d.failKey(key.Value, key, "is not a field of %s %s%s; use one of %s", article(string(m.Name())), m.Name(), suggest.Ask(nearest), strings.Join(known, ", "))
 	if nearest != "" {
 		d.enterKey(nearest)
 		d.meant = append(d.meant, d.field())
@@ -262,4 +262,11 @@ func (d *decoder) wholeNumber(node *yaml.Node) (int32, bool) {
 		return int32(n), true
 	}
 	return 0, false
+}
+
+func article(noun string) string {
+	if strings.ContainsAny(noun[:1], "AEIOU") {
+		return "an"
+	}
+	return "a"
 }

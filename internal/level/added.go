@@ -155,6 +155,7 @@ var added = map[protoreflect.FullName]uint32{
 	"muster.log.v1.Report.completed_sets":      Launchers,
 	"muster.log.v1.Report.hosts":               Launchers,
 	"muster.log.v1.PieceRecord.completed_sets": Launchers,
+	"muster.log.v1.PieceRecord.abandoned":      JobChanges,
 	"muster.log.v1.PieceRecord.hosts":          Launchers,
 	"muster.log.v1.Abilities.Launchers":        Launchers,
 

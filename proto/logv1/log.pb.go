@@ -2376,7 +2376,7 @@ func (x *Plan) GetForgetStrikes() int64 {
 	return 0
 }
 
-// Has one owner's jobs, or everybody's, keep off a node. It uses up their strikes there.
+// Has one owner's jobs, or everybody's, keep off a node.
 type SetAside struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -2385,7 +2385,8 @@ type SetAside struct {
 	Owner string `protobuf:"bytes,3,opt,name=owner,proto3" json:"owner,omitempty"`
 	// With 0, they may use the node again.
 	Until int64 `protobuf:"varint,4,opt,name=until,proto3" json:"until,omitempty"`
-	// How many jobs have failed there, and do well elsewhere.
+	// How many jobs have failed there, and do well elsewhere. That uses up their owner's strikes there. With 0 the node is only
+	// suspected, and keeps its strikes.
 	Jobs          int32 `protobuf:"varint,5,opt,name=jobs,proto3" json:"jobs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -4948,6 +4949,7 @@ type PieceRecord struct {
 	Completed     bool                   `protobuf:"varint,5,opt,name=completed,proto3" json:"completed,omitempty"`
 	CompletedSets uint32                 `protobuf:"varint,6,opt,name=completed_sets,json=completedSets,proto3" json:"completed_sets,omitempty"`
 	Hosts         []string               `protobuf:"bytes,7,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Abandoned     bool                   `protobuf:"varint,8,opt,name=abandoned,proto3" json:"abandoned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -5029,6 +5031,13 @@ func (x *PieceRecord) GetHosts() []string {
 		return x.Hosts
 	}
 	return nil
+}
+
+func (x *PieceRecord) GetAbandoned() bool {
+	if x != nil {
+		return x.Abandoned
+	}
+	return false
 }
 
 type ReservationRecord struct {
@@ -5797,7 +5806,7 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\fbooked_until\x18\v \x01(\x03R\vbookedUntil\x12\x1b\n" +
 	"\tgrace_cut\x18\f \x01(\x03R\bgraceCut\x12.\n" +
 	"\x03why\x18\r \x01(\x0e2\x1c.muster.log.v1.Placement.WhyR\x03why\x12\x12\n" +
-	"\x04lent\x18\x0e \x01(\bR\x04lent\"\xa5\x02\n" +
+	"\x04lent\x18\x0e \x01(\bR\x04lent\"\xc3\x02\n" +
 	"\vPieceRecord\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x123\n" +
 	"\bprogress\x18\x02 \x01(\x0e2\x17.muster.log.v1.ProgressR\bprogress\x125\n" +
@@ -5806,7 +5815,8 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\tendpoints\x18\x04 \x03(\v2\x17.muster.log.v1.EndpointR\tendpoints\x12\x1c\n" +
 	"\tcompleted\x18\x05 \x01(\bR\tcompleted\x12%\n" +
 	"\x0ecompleted_sets\x18\x06 \x01(\rR\rcompletedSets\x12\x14\n" +
-	"\x05hosts\x18\a \x03(\tR\x05hosts\"\xc4\x01\n" +
+	"\x05hosts\x18\a \x03(\tR\x05hosts\x12\x1c\n" +
+	"\tabandoned\x18\b \x01(\bR\tabandoned\"\xc4\x01\n" +
 	"\x11ReservationRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12*\n" +

@@ -137,6 +137,8 @@ func TestJobsAreChangedByTheirOwnersAndByAdmins(t *testing.T) {
 	admin.Refused(1, "ada has one, with the id "+id, "cancel", "a1")
 	bob.Refused(1, "belongs to ada", "suspend", id)
 	ada.Refused(1, "may not use queue", "update", "a1", "--queue", "analytics")
+	ada.Refused(1, "does not add to the limit", "update", "a1", "--time", "+1h")
+	ada.Refused(1, "only select", "update", "a1", "-q", "analytics", "--time", "1h")
 	ada.Refused(1, "--time: job \"a1\" has run for", "update", "a1", "--time", "1ms")
 	require.Equal(t, "job a1 updated\n", admin.Must("update", "-q", "research", "--time", "2d"))
 

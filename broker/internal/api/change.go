@@ -88,7 +88,8 @@ func (w *write) cancel(ctx context.Context, cmd *logv1.Cancel) ([]*musterv1.Appl
 
 // commitSelection is commit for a command that has a selector.
 func (w *write) commitSelection(ctx context.Context, selector *musterv1.JobSelector, command *logv1.Command) ([]*musterv1.Applied, error) {
-	if len(selector.GetJobs()) == 0 {
+	// To change an array goes through all the records of its tasks, and can be asked for again and again.
+	if len(selector.GetJobs()) == 0 || command.GetChangeJobs() != nil {
 		scans := w.server.limiter.scans
 		if err := scans.Take(ctx, w.caller.GetName()); err != nil {
 			return nil, err

@@ -90,7 +90,7 @@ func (t *tail) begin(view *federation.View, caller auth.Caller) (err error) {
 	}
 	first := view.FoldedAttempts(t.job)
 	if first > 0 {
-		t.folded = readyClusters(view)
+		t.folded = everyCluster(view)
 	} else if first, err = firstAttempt(job, t.request); err != nil {
 		return err
 	}

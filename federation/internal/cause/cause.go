@@ -58,6 +58,8 @@ const (
 	JobFinished               Code = "JobFinished"
 	NotFinished               Code = "NotFinished"
 	JobHasPods                Code = "JobHasPods"
+	MayStillRun               Code = "MayStillRun"
+	TimeLimitMeetsHold        Code = "TimeLimitMeetsHold"
 	DependencyLost            Code = "DependencyLost"
 	RequeueNotAllowed         Code = "RequeueNotAllowed"
 	TimeLimitPassed           Code = "TimeLimitPassed"

@@ -24,6 +24,8 @@ func describeGate(v *state.View, job *state.Job) (code, message string) {
 		return suspended, "it is suspended until `muster unsuspend`"
 	case len(awaited) > 0:
 		return dependency, "it waits for " + listJobs(awaited)
+	case job.BackingOff && job.Failures == 0:
+		return backoff, "the pods that it left in a lost cluster may still be stopping; it starts again at " + state.FormatTime(job.Eligible)
 	case job.BackingOff:
 		lastOn := ""
 		if node := job.Latest().Outcome.GetNode(); node != "" {
@@ -31,7 +33,7 @@ func describeGate(v *state.View, job *state.Job) (code, message string) {
 		}
 		return backoff, fmt.Sprintf("it has failed quickly several times in a row%s; it tries again at %s", lastOn, state.FormatTime(job.Eligible))
 	}
-	return parallel, fmt.Sprintf("its array runs at most %s at once", count(int(job.Array.Parallel), "task"))
+	return parallel, fmt.Sprintf("its array has at most %s at once that run, wait for room or back off", count(int(job.Array.Parallel), "task"))
 }
 
 // awaitedBy returns the jobs for which a job waits, or a task's array.

@@ -10,6 +10,8 @@ import (
 
 const (
 	setAsideFor = 10 * time.Minute
+	// A node that is only suspected is set aside for this long, again and again.
+	suspectedFor = 5 * time.Second
 	// No more than half of the fleet's nodes are set aside for one owner, or for everybody, and no more than this many.
 	mostSetAside = 100
 	// Strikes are forgotten after this long, in sweeps that are some minutes apart.
@@ -36,9 +38,17 @@ func (s *steps) reviewNodes() {
 		verdicts, next := strikes.Weigh(s.view, node, s.now)
 		s.alarm.set(next)
 		for _, verdict := range verdicts {
-			if counts[verdict.Owner] < most {
+			key, until := state.SetAsideKey{Owner: verdict.Owner, Node: node}, s.now+state.Time(setAsideFor)
+			present := s.view.SetAsides.Get(key)
+			if verdict.Jobs == 0 {
+				until = s.now + state.Time(suspectedFor)
+			}
+			isNews := verdict.Jobs > 0 || present.Until <= s.now
+			if present.Until == 0 {
 				counts[verdict.Owner]++
-				s.plan.setAside(state.SetAsideKey{Owner: verdict.Owner, Node: node}, s.now+state.Time(setAsideFor), verdict.Jobs)
+			}
+			if isNews && counts[verdict.Owner] <= most {
+				s.plan.setAside(key, until, verdict.Jobs)
 			}
 		}
 	}

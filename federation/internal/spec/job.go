@@ -100,9 +100,12 @@ func Update(req *musterv1.UpdateJobsRequest) (*logv1.JobUpdate, *musterv1.Refusa
 	c, update := checker{level: level.Supported}, &logv1.JobUpdate{Priority: req.Priority, Queue: req.Queue, Parallel: req.Parallel}
 	if req.TimeLimit != nil {
 		update.TimeLimit = new(req.GetTimeLimit())
-		if d, err := duration.Parse(req.GetTimeLimit()); d == 0 && err == nil {
+		switch d, err := duration.Parse(req.GetTimeLimit()); {
+		case strings.HasPrefix(req.GetTimeLimit(), "+"):
+			c.fail("timeLimit", "%q does not add to the limit; give the whole new limit, without a sign", req.GetTimeLimit())
+		case d == 0 && err == nil:
 			update.TimeLimit = new("")
-		} else {
+		default:
 			c.duration("timeLimit", update.TimeLimit, time.Millisecond)
 		}
 	}

@@ -1,7 +1,9 @@
 package state
 
 import (
+	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 
@@ -114,6 +116,20 @@ func (c TaskCounts) In(state musterv1.JobStatus_State) int32 { return c.byState[
 // Placed counts the tasks that hold room.
 func (c TaskCounts) Placed() int32 { return c.In(Starting) + c.In(Running) + c.In(Stopping) }
 
+// StateOf returns the state that users see. An array runs while any of its tasks has pods.
+func (v *View) StateOf(job *Job) musterv1.JobStatus_State {
+	if !job.IsArray() || job.State.Finished() {
+		return job.State
+	}
+	switch counts := v.TaskCounts(job.ID); {
+	case counts.In(Running)+counts.In(Starting) > 0:
+		return Running
+	case counts.In(Stopping) > 0:
+		return Stopping
+	}
+	return Pending
+}
+
 // advanceArray has an array follow a change to itself or to some of its tasks.
 func (s *State) advanceArray(change Change) {
 	array := s.Jobs.Get(change.Job().Array.ID)
@@ -153,10 +169,10 @@ func resultOf(array *Job, counts TaskCounts) musterv1.JobStatus_State {
 // isEnding reports whether all tasks of an array have been cancelled, though some may not have stopped yet.
 func (j *Job) isEnding() bool { return j.Cancelled || j.CancelledFor != nil }
 
-// releaseTasks lets so many of an array's throttled tasks into their line, the first ones first.
+// releaseTasks lets so many of an array's throttled tasks into their line, by priority and then by index.
 func (s *State) releaseTasks(array *Job, count int32) {
 	for count > 0 {
-		_, next := s.throttled.Ceiling(array.ID)
+		_, next := s.throttled.Ceiling(throttledTasks{array: array.ID, priority: math.MaxInt32})
 		if next == nil || next.Array.ID != array.ID {
 			return
 		}
@@ -166,6 +182,27 @@ func (s *State) releaseTasks(array *Job, count int32) {
 		tasks.Eligible = max(tasks.Eligible, s.Now)
 		s.putJob(old, tasks)
 		count -= int32(tasks.Size())
+	}
+}
+
+// throttledTasks names a record of tasks that wait for their array to release them, in the order in which it does.
+type throttledTasks struct {
+	array    JobID
+	priority int32
+	last     JobID
+}
+
+func (a throttledTasks) compare(b throttledTasks) int {
+	return cmp.Or(cmp.Compare(a.array, b.array), cmp.Compare(b.priority, a.priority), cmp.Compare(a.last, b.last))
+}
+
+// keepThrottled follows a change to a record of tasks. Either version may be nil.
+func (s *State) keepThrottled(before, after *Job) {
+	if before.isThrottled() {
+		s.throttled.remove(throttledTasks{before.Array.ID, before.Priority, before.ID})
+	}
+	if after.isThrottled() {
+		s.throttled.put(throttledTasks{after.Array.ID, after.Priority, after.ID}, after)
 	}
 }
 

@@ -106,7 +106,9 @@ func (v *View) reported(a *Attempt, cluster string, outcome *logv1.Outcome) *log
 // giveUp takes a piece to be gone without its agent's word. If that agent returns, it stops what is left before it starts anything.
 func (s *State) giveUp(old *Job, cluster string, outcome *logv1.Outcome) {
 	job := old.edit()
-	job.LivePiece(cluster).Progress = logv1.Progress_Gone
+	piece := job.LivePiece(cluster)
+	piece.Progress = logv1.Progress_Gone
+	piece.Abandoned = job.Latest().Launched && job.OnClusterLost == PolicyFail && s.Level >= level.JobChanges
 	job.stop(outcome)
 	s.settle(job)
 	s.putJob(old, job)

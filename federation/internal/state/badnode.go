@@ -15,8 +15,9 @@ import (
 const (
 	// An attempt that fails within this time has failed quickly.
 	quickFailure = 5 * time.Minute
-	// A node keeps its first strikes, up to these many of one owner and in all.
-	ownerStrikes, nodeStrikes = 8, 32
+	// A node keeps the first few strikes of an owner's program, since those jobs are the first to run elsewhere. Of all those, it
+	// keeps the latest.
+	programStrikes, nodeStrikes = 8, 32
 )
 
 // Strike is a job's quick failure on a node, with no success of its owner there since.
@@ -37,7 +38,7 @@ func (a SetAsideKey) compare(b SetAsideKey) int {
 	return cmp.Or(a.Node.Compare(b.Node), strings.Compare(a.Owner, b.Owner))
 }
 
-// SetAside says until when a node is, and for how many jobs' failures.
+// SetAside says until when a node is, and for how many jobs' failures. With none, it is only suspected.
 type SetAside struct {
 	Until Time
 	Jobs  int32
@@ -98,17 +99,18 @@ func (s *State) blameNode(job *Job) {
 	job.Terms = s.share(terms)
 
 	node := Pair{cluster, name}
-	strikes, ofOwner := s.Strikes.Get(node), 0
+	strikes, alike := s.Strikes.Get(node), 0
 	for _, strike := range strikes {
 		if strike.Job == job.ID {
 			return
 		}
-		if strike.Owner == job.Owner {
-			ofOwner++
+		if other := s.Job(strike.Job); other != nil && other.Owner == job.Owner && other.Program == job.Program {
+			alike++
 		}
 	}
-	if a.failedQuickly() && ofOwner < ownerStrikes && len(strikes) < nodeStrikes {
-		s.Strikes.put(node, append(slices.Clip(strikes), Strike{Job: job.ID, Owner: job.Owner, At: s.Now, Ran: a.ranFor()}))
+	if a.failedQuickly() && alike < programStrikes {
+		kept := slices.Clip(strikes[max(0, len(strikes)+1-nodeStrikes):])
+		s.Strikes.put(node, append(kept, Strike{Job: job.ID, Owner: job.Owner, At: s.Now, Ran: a.ranFor()}))
 	}
 }
 
@@ -152,7 +154,9 @@ func (s *State) setAside(cmd *logv1.SetAside) {
 		return
 	}
 	s.SetAsides.put(key, SetAside{Until: Time(cmd.GetUntil()), Jobs: cmd.GetJobs()})
-	s.dropStrikes(key.Node, func(strike Strike) bool { return key.Owner == "" || strike.Owner == key.Owner })
+	if cmd.GetJobs() > 0 {
+		s.dropStrikes(key.Node, func(strike Strike) bool { return key.Owner == "" || strike.Owner == key.Owner })
+	}
 }
 
 // SetAsidesOf returns the keys under which a node is set aside.

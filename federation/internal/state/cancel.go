@@ -3,7 +3,6 @@ package state
 import (
 	"cmp"
 
-	"github.com/muster-sched/muster/federation/internal/cause"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -47,37 +46,9 @@ func (s *State) cancelJob(old *Job, why *musterv1.Cause, now bool) {
 }
 
 func (s *State) cancelTasks(array *Job, now bool) {
-	for _, tasks := range s.tasksOf(array) {
+	for _, tasks := range s.recordsOf(array) {
 		if !tasks.State.Finished() {
 			s.cancelJob(tasks, array.CancelledFor, now)
 		}
 	}
-}
-
-func (s *State) deleteJob(by caller, ref string) *musterv1.Refusal {
-	job, refusal := s.Find(by.owner, ref)
-	switch {
-	case refusal != nil:
-		return refusal
-	case !by.mayChange(job.Owner):
-		return notOwner("job", job.Name, job.Owner)
-	case job.IsTask():
-		return cause.OnlyWholeArray.Invalid("", cause.Args{"job": job.Name, "array": job.Array.Name})
-	case !job.State.Finished():
-		return cause.JobUnfinished.Conflict("", cause.Args{"job": job.Name, "state": job.State})
-	}
-	s.removeJob(job)
-	return nil
-}
-
-// removeJob is for a job or an array that has finished.
-func (s *State) removeJob(job *Job) {
-	if job.IsArray() {
-		for _, tasks := range s.tasksOf(job) {
-			s.putJob(tasks, nil)
-		}
-		s.taskCounts.remove(job.ID)
-	}
-	s.removeDependencies(job)
-	s.putJob(job, nil)
 }

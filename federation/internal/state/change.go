@@ -37,7 +37,7 @@ func (s *State) changeJobs(by caller, cmd *logv1.ChangeJobs) (all []*musterv1.Ap
 	refusal = s.atomically(func() *musterv1.Refusal {
 		for _, job := range selected {
 			changesBefore := len(s.changes)
-			refusal := s.changeJob(s.Job(job.ID), cmd) // A task may have changed with its array.
+			refusal := s.changeJob(by, s.Job(job.ID), cmd) // A task may have changed with its array.
 			isOfRefusal := func(code cause.Code) bool { return code.Is(refusal.GetCause()) }
 			switch {
 			case refusal == nil && len(s.changes) == changesBefore:
@@ -57,7 +57,7 @@ func (s *State) changeJobs(by caller, cmd *logv1.ChangeJobs) (all []*musterv1.Ap
 }
 
 // changeJob refuses before it writes.
-func (s *State) changeJob(job *Job, cmd *logv1.ChangeJobs) *musterv1.Refusal {
+func (s *State) changeJob(by caller, job *Job, cmd *logv1.ChangeJobs) *musterv1.Refusal {
 	if cmd.GetAction() == logv1.ChangeJobs_Requeue {
 		return s.requeue(job, cmd)
 	}
@@ -65,24 +65,20 @@ func (s *State) changeJob(job *Job, cmd *logv1.ChangeJobs) *musterv1.Refusal {
 		return cause.JobFinished.Conflict("", cause.Args{"job": job.Name, "ended": job.State})
 	}
 	if cmd.GetAction() == logv1.ChangeJobs_Update {
-		if refusal := s.checkUpdate(job, cmd); refusal != nil {
+		if refusal := s.checkUpdate(by, job, cmd); refusal != nil {
 			return refusal
 		}
-		s.update(job, job.Spec(), cmd.GetUpdate())
+		s.update(job, cmd.GetUpdate())
 		return nil
 	}
-	for _, old := range s.runnable(job) {
-		s.setSuspended(old, cmd.GetAction() == logv1.ChangeJobs_Suspend)
+	suspends := cmd.GetAction() == logv1.ChangeJobs_Suspend
+	if job.IsArray() {
+		s.setSuspended(job, suspends) // for the tasks that are requeued later
+	}
+	for _, old := range s.recordsOf(job) {
+		s.setSuspended(old, suspends)
 	}
 	return nil
-}
-
-// runnable returns the records of an array's tasks, or else the job itself.
-func (v *View) runnable(job *Job) []*Job {
-	if job.IsArray() {
-		return v.tasksOf(job)
-	}
-	return []*Job{job}
 }
 
 // setSuspended has a job give up its room and leave its line, or lets it back in.

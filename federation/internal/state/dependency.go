@@ -168,7 +168,7 @@ func (s *State) tellDependants(job *Job) {
 			status.Met = true
 			dependant := old.edit()
 			dependant.Awaits--
-			dependant.Eligible = s.Now
+			dependant.Eligible = max(dependant.Eligible, s.Now)
 			s.putJob(old, dependant)
 		} else if isDecided {
 			s.cancelJob(old, cause.DependencyFailed.With(s.describeDependency(d, status)), false)

@@ -70,7 +70,7 @@ func (s *State) addJob(job *Job, dependencies map[Dependency]DependencyStatus) {
 	s.putJob(nil, job)
 	if job.IsArray() {
 		s.LastJob += JobID(job.Array.Count)
-		s.putJob(nil, job.part(job.ID+1, s.LastJob))
+		s.putJob(nil, job.newTasks(job.ID+1, s.LastJob))
 	}
 	if lost != nil {
 		s.cancelJob(job, cause.DependencyFailed.With(lost), false)
@@ -125,7 +125,7 @@ func (s *State) updateJob(old *Job, doc *musterv1.Job) (*musterv1.Applied, *must
 	if doc.GetPriority() == old.Priority {
 		return s.applied(old, musterv1.Applied_Unchanged), nil
 	}
-	s.update(old, doc, &logv1.JobUpdate{Priority: new(doc.GetPriority())})
+	s.update(old, &logv1.JobUpdate{Priority: new(doc.GetPriority())})
 	return s.applied(old, musterv1.Applied_Updated), nil
 }
 

@@ -27,7 +27,7 @@ func (s *State) store(before, after *Job) {
 	}
 	switch {
 	case job.IsTask():
-		keepList(&s.throttled, job, before.isThrottled(), after.isThrottled())
+		s.keepThrottled(before, after)
 	case after == nil:
 		s.Names.remove(Pair{job.Owner, job.Name})
 	case before == nil:

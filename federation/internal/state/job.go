@@ -1,6 +1,7 @@
 package state
 
 import (
+	"hash/fnv"
 	"slices"
 	"strings"
 	"time"
@@ -30,6 +31,8 @@ type Job struct {
 	// The document stays encoded, at a tenth of the size. Name is a part of that. A task has its array's document.
 	spec, Name string
 	Priority   int32
+	// Program is a hash of its images and commands.
+	Program uint32
 
 	State              musterv1.JobStatus_State
 	Cancelled          bool
@@ -74,8 +77,8 @@ type Attempt struct {
 	Why    logv1.Placement_Why
 	// Held means that room was held for it, so that no other hold may evict it.
 	Held bool
-	// Lent means that it has passed a job that goes before it, and that may evict it for this. So may an attempt whose time limit
-	// was raised, since it may have passed by the old one.
+	// Lent means that a job which it has passed may evict it for that. It is set at the start, or when a new time limit ends its
+	// standing as backfill.
 	Lent bool
 	// Launched means that every piece was prepared and told to start. Until then an attempt can be given up without
 	// hearing from any cluster.
@@ -97,6 +100,8 @@ type Piece struct {
 	Progress logv1.Progress
 	// Completed means that it is gone because all its pods exited 0 before they were told to stop.
 	Completed bool
+	// Abandoned means that it was given up while its pods may have run on, as they do under `onClusterLost: fail`.
+	Abandoned bool
 	// CompletedSets has a bit for each set with endsJob whose pods here have all done so.
 	CompletedSets uint32
 	// PreparedBy answers for it, also after another agent has taken over.
@@ -119,6 +124,11 @@ func (j *Job) setSpec(doc *musterv1.Job, encoded []byte) {
 	j.spec, j.Priority = string(encoded), doc.GetPriority()
 	before, after, _ := strings.Cut(j.spec, doc.GetName())
 	j.Name = j.spec[len(before) : len(j.spec)-len(after)]
+	program := fnv.New32a()
+	for _, set := range doc.GetPodSets() {
+		_, _ = program.Write([]byte(set.GetImage() + "\x00" + strings.Join(set.GetCommand(), "\x00"))) // A hash takes all that it is given.
+	}
+	j.Program = program.Sum32()
 }
 
 // Latest returns the latest attempt, or nil. The job may be nil.

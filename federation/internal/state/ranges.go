@@ -14,7 +14,7 @@ import (
 // million waiting tasks are one record, and whatever changes a record can change them all at once.
 //
 // To change only some of them, make their record with part, and give that to putJob. To cut a range or to join two changes no
-// task, so neither is a Change.
+// task's state, so neither is a Change. A join may make a requeued task skip some numbers of attempts.
 
 // An array keeps the attempts of this many tasks in each of the finished states. Earlier ones are folded into ranges.
 const keptTasks = 1000
@@ -50,15 +50,19 @@ func (v *View) Job(id JobID) *Job {
 	return record.part(id, id)
 }
 
-// part returns the record of some tasks of a range. Given an array's own record, it returns that of tasks which are new.
+// part returns the record of some tasks of a range.
 func (j *Job) part(first, last JobID) *Job {
 	tasks := *j
 	tasks.ID, tasks.more, tasks.Name = last, int32(last-first), j.Array.taskName(first)
-	if j.IsArray() {
-		tasks.State, tasks.Gates = Pending, Gates{Throttled: true}
-		tasks.Cancelled, tasks.CancelledFor, tasks.Finished = false, nil, 0
-	}
 	return &tasks
+}
+
+// newTasks returns a record of some of an array's tasks, as they are when it is submitted.
+func (j *Job) newTasks(first, last JobID) *Job {
+	tasks := j.part(first, last)
+	tasks.State, tasks.Gates = Pending, Gates{Throttled: true}
+	tasks.Cancelled, tasks.CancelledFor, tasks.Finished = false, nil, 0
+	return tasks
 }
 
 // TasksOf yields the records of an array's tasks, from that which has an id on.
@@ -72,11 +76,16 @@ func (v *View) TasksOf(array *Array, from JobID) iter.Seq[*Job] {
 	}
 }
 
-// tasksOf is TasksOf for a caller that writes to the table as it goes.
-func (v *View) tasksOf(array *Job) []*Job { return slices.Collect(v.TasksOf(array.Array, 0)) }
+// recordsOf returns those of an array's tasks, or else the job itself. The caller may write to the table as it goes through them.
+func (v *View) recordsOf(job *Job) []*Job {
+	if !job.IsArray() {
+		return []*Job{job}
+	}
+	return slices.Collect(v.TasksOf(job.Array, 0))
+}
 
-// cutOut takes some tasks out of their range, and returns nil. If they have a record of their own, it returns that.
-func (s *State) cutOut(tasks *Job) *Job {
+// cutOut takes some tasks out of their range. It returns their record in the table, which they have only if they were the whole range.
+func (s *State) cutOut(tasks *Job) (stored *Job) {
 	whole := s.record(tasks.ID)
 	if whole.more == tasks.more {
 		return whole
@@ -109,7 +118,7 @@ func (s *State) compactTasks(changed *Job) {
 
 // fold replaces a finished task's record by one that has only how it ended, and returns that.
 func (s *State) fold(array, task *Job) *Job {
-	folded := array.part(task.ID, task.ID)
+	folded := array.newTasks(task.ID, task.ID)
 	folded.finish(task.State, task.Finished)
 	folded.Cancelled, folded.CancelledFor = task.Cancelled, task.CancelledFor
 	folded.foldedAttempts = task.Latest().Number
@@ -164,7 +173,8 @@ func (s *State) countTasks(tasks *Job, sign int32) {
 	if !tasks.State.Finished() && !tasks.Throttled {
 		counts.active += size
 	}
-	if !tasks.State.Finished() || len(tasks.Attempts) == 0 {
+	// A task whose pods may run on is never folded, since a requeue must know of them.
+	if !tasks.State.Finished() || len(tasks.Attempts) == 0 || tasks.abandonedIn() != nil {
 		return
 	}
 	counts.kept[tasks.State] += size

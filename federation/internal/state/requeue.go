@@ -20,7 +20,7 @@ func (s *State) requeue(job *Job, cmd *logv1.ChangeJobs) *musterv1.Refusal {
 	if !whole.State.Finished() && whole.isEnding() {
 		return cause.NotFinished.Conflict("", cause.Args{"job": whole.Name})
 	}
-	records := s.runnable(job)
+	records := s.recordsOf(job)
 	if job.IsArray() {
 		records = slices.DeleteFunc(records, func(tasks *Job) bool { return tasks.State != Failed && tasks.State != Cancelled })
 	}
@@ -41,9 +41,11 @@ func (s *State) requeue(job *Job, cmd *logv1.ChangeJobs) *musterv1.Refusal {
 
 // checkRequeue is for some records of a job or an array.
 func (v *View) checkRequeue(whole *Job, records []*Job, cmd *logv1.ChangeJobs) *musterv1.Refusal {
-	if lost := v.lostDependency(whole.ID); lost != nil && whole.State.Finished() {
-		lost["job"] = whole.Name
-		return cause.DependencyLost.Conflict("", lost)
+	if whole.State.Finished() {
+		if lost := v.lostDependency(whole.ID); lost != nil {
+			lost["job"] = whole.Name
+			return cause.DependencyLost.Conflict("", lost)
+		}
 	}
 	if refusal := v.CheckLeaf(whole.Queue, "job"); refusal != nil {
 		return refusal
@@ -55,6 +57,11 @@ func (v *View) checkRequeue(whole *Job, records []*Job, cmd *logv1.ChangeJobs) *
 	jobs := 0
 	for _, record := range records {
 		jobs += record.Size()
+		for _, name := range record.abandonedIn() {
+			if c := v.Clusters.Get(name); c != nil && c.Silent && !c.Deleted {
+				return cause.MayStillRun.Conflict("", cause.Args{"job": record.Name, "cluster": name})
+			}
+		}
 	}
 	if refusal := v.checkRoomOfOwner(whole.Owner, jobs, cmd.GetMaxOwnerJobs()); refusal != nil {
 		return refusal
@@ -71,7 +78,12 @@ func (s *State) revive(old *Job) {
 	if len(job.Shape.Avoid) > 0 {
 		job.setAvoid(nil)
 	}
-	job.Throttled = job.IsTask()
+	if job.IsTask() {
+		job.Throttled, job.Suspended = true, s.Jobs.Get(job.Array.ID).Suspended
+	}
+	if job.abandonedIn() != nil { // Its agent may have returned only now, and be stopping those pods.
+		job.BackingOff, job.Eligible = true, s.Now+Time(job.GracePeriod+selfStopMargin)
+	}
 	s.awaitDependencies(job)
 	s.putJob(old, job)
 	s.tellDependants(job)

@@ -165,13 +165,13 @@ func (s *State) newJob(r *logv1.JobRecord, resolve OverlayResolver) (*Job, error
 	return job, nil
 }
 
-// newTasks is newJob for a record of tasks.
-func (s *State) newTasks(r *logv1.JobRecord) (*Job, error) {
+// restoreTasks is newJob for a record of tasks.
+func (s *State) restoreTasks(r *logv1.JobRecord) (*Job, error) {
 	array := s.Jobs.Get(JobID(r.Tasks.Array))
 	if !array.IsArray() {
 		return nil, errors.New("it is a task of no array")
 	}
-	tasks := array.part(JobID(r.Id)-JobID(r.Tasks.More), JobID(r.Id))
+	tasks := array.newTasks(JobID(r.Id)-JobID(r.Tasks.More), JobID(r.Id))
 	tasks.Priority, tasks.foldedAttempts = r.Tasks.Priority, r.Tasks.FoldedAttempts
 	terms := *tasks.Terms
 	terms.TimeLimit = time.Duration(r.Tasks.TimeLimit)
@@ -187,7 +187,7 @@ func (s *State) restoreJob(r *logv1.JobRecord, resolve OverlayResolver) (err err
 	if r.Tasks == nil {
 		job, err = s.newJob(r, resolve)
 	} else {
-		job, err = s.newTasks(r)
+		job, err = s.restoreTasks(r)
 	}
 	if err != nil {
 		return fmt.Errorf("job %d: %w", r.GetId(), err)
@@ -239,7 +239,7 @@ func (v *View) attemptOf(r *logv1.AttemptRecord) Attempt {
 		attempt.Outcome = completed
 	}
 	for _, p := range r.Pieces {
-		piece := Piece{p.Cluster, p.Progress, p.Completed, p.CompletedSets, p.PreparedBy, p.Endpoints, p.Hosts}
+		piece := Piece{p.Cluster, p.Progress, p.Completed, p.Abandoned, p.CompletedSets, p.PreparedBy, p.Endpoints, p.Hosts}
 		if c := v.Clusters.Get(p.Cluster); p.PreparedBy != nil && c.ServedBy(p.PreparedBy) {
 			piece.Cluster, piece.PreparedBy = c.Name, c.Agent
 		}

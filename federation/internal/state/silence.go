@@ -73,3 +73,19 @@ func (s *State) silence(cmd *logv1.Silence) {
 		}
 	}
 }
+
+// abandonedIn returns the clusters in which pods of the job's latest attempt may run on, until their agent is heard again.
+func (j *Job) abandonedIn() (clusters []string) {
+	a := j.Latest()
+	if a == nil || !a.Launched || j.OnClusterLost != PolicyFail {
+		return nil
+	}
+	// Level 1 does not record which piece it has given up.
+	mayBeAny := a.Outcome.GetReason() == logv1.Outcome_ClusterLost && !slices.ContainsFunc(a.Pieces, func(p Piece) bool { return p.Abandoned })
+	for _, piece := range a.Pieces {
+		if piece.Abandoned || mayBeAny {
+			clusters = append(clusters, piece.Cluster)
+		}
+	}
+	return clusters
+}

@@ -207,6 +207,7 @@ func (a *Attempt) record() *logv1.AttemptRecord {
 			Cluster:       p.Cluster,
 			Progress:      p.Progress,
 			Completed:     p.Completed,
+			Abandoned:     p.Abandoned,
 			PreparedBy:    p.PreparedBy,
 			Endpoints:     p.Endpoints,
 			Hosts:         p.Hosts,

@@ -80,8 +80,12 @@ func (s *State) termsOf(owner string, doc *musterv1.Job, shape *Shape, booked bo
 	return s.share(t)
 }
 
-// share returns terms that are equal to the given ones, and that other jobs may have too.
+// share returns terms that are equal to the given ones, and that other jobs may have too. Those of an array are not shared, since
+// they would keep its document in memory.
 func (s *State) share(t Terms) *Terms {
+	if t.Array != nil {
+		return new(t)
+	}
 	s.shared.makeRoom()
 	terms := s.shared.terms[t]
 	if terms == nil {

@@ -88,7 +88,7 @@ type View struct {
 	ledger      Table[Scope, resource.Vector] // by leaf queue
 	owned       Table[string, owned]          // by owner
 	taskCounts  Table[JobID, TaskCounts]      // by array
-	throttled   Table[JobID, *Job]
+	throttled   Table[throttledTasks, *Job]
 	kept        Table[keptTask, struct{}]
 
 	lastLine LineID
@@ -131,7 +131,7 @@ func emptyView() View {
 		Strikes:      newTable[Pair, []Strike](Pair.Compare),
 		SetAsides:    newTable[SetAsideKey, SetAside](SetAsideKey.compare),
 		taskCounts:   byID[TaskCounts](),
-		throttled:    byID[*Job](),
+		throttled:    newTable[throttledTasks, *Job](throttledTasks.compare),
 		kept:         newTable[keptTask, struct{}](keptTask.compare),
 		feed:         &feed{history: new(history)},
 	}

@@ -6,12 +6,12 @@ package strikes
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/logv1"
-	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 const (
@@ -20,14 +20,16 @@ const (
 	// A job does well if it has succeeded, or has run for so many times as long as it took to fail, and for at least shortestProof.
 	proofFactor   = 5
 	shortestProof = 3 * time.Second
-	// A job's peers are sought among so many ids before and after its own, and so many programs are compared.
-	peerDistance, programsCompared = 256, 16
+	// A job's peers are sought among so many ids before and after its own.
+	peerDistance = 256
 )
 
 // Verdict says that a node fails the jobs of an owner, or with the empty name everybody's.
 type Verdict struct {
 	Owner string
-	Jobs  int
+	// Jobs counts those that show it. With none, the node is only suspected: enough jobs would show it, if those that run
+	// elsewhere go on running. A node can fail a whole array in the time that this takes.
+	Jobs int
 }
 
 // A tally counts the strikes that are the node's fault, by their evidence.
@@ -40,6 +42,7 @@ func (t tally) suffices() bool { return t.byItself >= Least || t.sum() >= leastW
 // Weigh returns the verdicts on a node. It also returns when some job will have run for long enough to change them, or 0.
 func Weigh(v *state.View, node state.Pair, now state.Time) (verdicts []Verdict, next state.Time) {
 	w := &weighing{view: v, node: node, now: now}
+	later := &weighing{view: v, node: node, now: math.MaxInt64}
 	byOwner := map[string][]state.Strike{}
 	for _, strike := range v.Strikes.Get(node) {
 		byOwner[strike.Owner] = append(byOwner[strike.Owner], strike)
@@ -54,10 +57,14 @@ func Weigh(v *state.View, node state.Pair, now state.Time) (verdicts []Verdict, 
 		}
 		if t.suffices() {
 			verdicts = append(verdicts, Verdict{Owner: owner, Jobs: t.sum()})
+		} else if later.tally(byOwner[owner]).suffices() {
+			verdicts = append(verdicts, Verdict{Owner: owner})
 		}
 	}
 	for _, key := range v.SetAsidesOf(node) {
-		owners[key.Owner] = true
+		if v.SetAsides.Get(key).Jobs > 0 {
+			owners[key.Owner] = true
+		}
 	}
 	if len(owners) > 1 && all.suffices() {
 		verdicts = []Verdict{{Jobs: all.sum()}}
@@ -73,24 +80,21 @@ type weighing struct {
 
 // tally is for the strikes of one owner.
 func (w *weighing) tally(strikes []state.Strike) (t tally) {
-	var unproven []*state.Job
-	var longest time.Duration
+	unproven := map[uint32][]*state.Job{} // by program
+	longest := map[uint32]time.Duration{}
 	for _, strike := range strikes {
 		switch job := w.view.Job(strike.Job); {
 		case job == nil:
 		case w.doesWell(job, strike.Ran):
 			t.byItself++
 		case !w.hasFailedElsewhere(job):
-			unproven = append(unproven, job)
-			longest = max(longest, strike.Ran)
+			unproven[job.Program] = append(unproven[job.Program], job)
+			longest[job.Program] = max(longest[job.Program], strike.Ran)
 		}
 	}
-	if len(unproven) == 0 || !w.peersDoWell(unproven[0], longest) {
-		return t
-	}
-	for _, job := range unproven {
-		if runsTheSame(job, unproven[0]) {
-			t.byPeers++
+	for program, jobs := range unproven {
+		if len(jobs) > 1 && w.peersDoWell(jobs[0], longest[program]) {
+			t.byPeers += len(jobs)
 		}
 	}
 	return t
@@ -121,37 +125,18 @@ func (w *weighing) hasFailedElsewhere(job *state.Job) bool {
 
 // peersDoWell reports whether some peer of a job does well elsewhere, and none has failed elsewhere.
 func (w *weighing) peersDoWell(job *state.Job, failedAfter time.Duration) bool {
-	someDoWell, compared := false, 0
+	someDoWell := false
 	for id, other := range w.view.Jobs.From(job.ID - min(job.ID, peerDistance)) {
 		if id > job.ID+peerDistance {
 			break
 		}
-		if other.Owner != job.Owner || other.ShapeKey != job.ShapeKey {
+		if other.Program != job.Program || other.Owner != job.Owner || other.ShapeKey != job.ShapeKey {
 			continue
 		}
-		hasFailed := w.hasFailedElsewhere(other)
-		if !hasFailed && (someDoWell || !w.doesWell(other, failedAfter)) {
-			continue
-		}
-		if compared++; compared > programsCompared {
+		if w.hasFailedElsewhere(other) {
 			return false
 		}
-		if runsTheSame(job, other) {
-			if hasFailed {
-				return false
-			}
-			someDoWell = true
-		}
+		someDoWell = someDoWell || w.doesWell(other, failedAfter)
 	}
 	return someDoWell
-}
-
-// runsTheSame reports whether two jobs have the same images and commands. Their variables may differ, as those of tasks do.
-func runsTheSame(a, b *state.Job) bool {
-	if a.Array != nil && b.Array != nil && a.Array.ID == b.Array.ID {
-		return true
-	}
-	return slices.EqualFunc(a.Spec().GetPodSets(), b.Spec().GetPodSets(), func(x, y *musterv1.PodSet) bool {
-		return x.GetImage() == y.GetImage() && slices.Equal(x.GetCommand(), y.GetCommand())
-	})
 }
