@@ -216,3 +216,11 @@ func TestATaskOfAHigherPriorityIsTheNextOfItsArray(t *testing.T) {
 	w.complete("sweep:0")
 	require.Equal(t, names{"sweep:7"}, w.tasks(starting))
 }
+
+func TestAJobThatIsGivenUpAtItsTimeLimitIsNotRetried(t *testing.T) {
+	w := able(t, 1)
+	w.run(job("j", oneCPU, "onClusterLost: fail, lostAfter: 1m, timeLimit: 1h, onTimeLimit: retry, retries: 1"))
+	w.pass(time.Hour)
+	w.silence("a", time.Minute)
+	require.Equal(t, "Failed TimeLimit", w.is("j"))
+}

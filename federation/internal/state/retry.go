@@ -46,7 +46,7 @@ func (s *State) endAttempt(j *Job) {
 
 	isOutOfTries := j.Failures > j.Retries || j.Refusals >= maxRefusals
 	isOutOfTime := reason == logv1.Outcome_TimeLimit && !j.RetriesAtTimeLimit
-	failsWithCluster := reason == logv1.Outcome_ClusterLost && a.Launched && j.OnClusterLost == PolicyFail
+	failsWithCluster := j.abandonedIn() != nil
 	switch {
 	case j.Cancelled:
 		j.finish(Cancelled, s.Now)
