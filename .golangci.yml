@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [browser, compat, compose, kubernetes]
+  build-tags: [browser, compat, compose, kubernetes, python]
 
 linters:
   default: standard

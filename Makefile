@@ -10,7 +10,7 @@ FUZZTIME ?= 10m
 IMAGE ?= muster
 TOOLS := $(CURDIR)/bin/tools
 
-.PHONY: help build demo test test-kubernetes test-browser compat dist image simulate mutants alerts fuzz harness up down bench replay generate verify clean
+.PHONY: help build demo test test-kubernetes test-browser test-python compat dist image simulate mutants alerts fuzz harness up down bench replay generate verify clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
@@ -30,6 +30,10 @@ test-kubernetes: bin/kubernetes/built ## Run jobs on real Kubernetes nodes, whic
 
 test-browser: ## Use the dashboard in a browser; needs chromium
 	go test -count=1 -tags browser -run Browser ./test/dashboard
+
+test-python: ## Lint, type-check, install and use the Python client; needs some of Debian's packages
+	cd python && /usr/bin/python3 -m flake8 && /usr/bin/python3 -m mypy --strict
+	go test -count=1 -tags python ./test/python
 
 compat: $(TOOLS)/buf ## Upgrade from each release, and compare with what it offers; needs git's history
 	go test -count=1 -timeout 20m -tags compat ./test/compat
@@ -71,6 +75,7 @@ bench: bin/kubernetes/built ## Take the figures of docs/performance.md; needs 50
 	go test -run '^$$' -bench 'Fill|Gang|Book' -benchtime 5x ./federation
 	go test -run '^$$' -bench Steady -benchtime 300x ./federation
 	go test -run '^$$' -bench 'Instant|WaitingArray|Chain|Latency|Kueue|Replay|Dashboard' -benchtime 1x ./test/speed
+	go test -run '^$$' -bench 'Workdir|Keystroke|Forward' -benchtime 1x ./test/speed
 	go test -run '^$$' -bench 'Huge|Soak' -benchtime 1x -timeout 0 ./test/speed
 	MUSTER_SHARED=$(abspath $(MUSTER_SHARED)) go test -run '^$$' -bench 'Classes|Alibaba' -benchtime 1x ./federation
 	go test -run '^$$' -bench Failover -benchtime 20x ./test/speed
@@ -87,7 +92,7 @@ generate: $(TOOLS)/buf ## Remake the Go code of proto/
 	cd proto && PATH="$(TOOLS):$$PATH" buf format -w && PATH="$(TOOLS):$$PATH" buf generate
 
 verify: $(TOOLS)/buf ## Check format, vet, lint, go.mod, generated code and the mutants' lines
-	go vet -tags browser,compat,compose,kubernetes ./...
+	go vet -tags browser,compat,compose,kubernetes,python ./...
 	$(TOOLS)/golangci-lint run
 	@! grep -rnE --include='*.go' '^\s*go\s' federation || { echo 'federation must start no goroutine'; false; }
 	go test -count=1 -run StillThere ./test/mutants

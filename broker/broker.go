@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -15,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/muster-sched/muster/broker/internal/archives"
 	"github.com/muster-sched/muster/broker/internal/auth"
 	"github.com/muster-sched/muster/broker/internal/members"
 	"github.com/muster-sched/muster/broker/internal/metrics"
@@ -35,15 +35,17 @@ const pinFile = "secret.pin"
 // A broker is one run of a Config.
 type broker struct {
 	Config
-	secret  creds.Secret
-	link    route.Link
-	metrics *metrics.Metrics
-	members *members.Keeper
-	replica *replica.Replica
-	bus     *bus.Conn
-	clocks  *peer.Clocks
-	router  *route.Router
-	codes   auth.Codes
+	secret   creds.Secret
+	link     route.Link
+	metrics  *metrics.Metrics
+	members  *members.Keeper
+	replica  *replica.Replica
+	archives *archives.Store
+	bus      *bus.Conn
+	streams  *bus.Streams
+	clocks   *peer.Clocks
+	router   *route.Router
+	codes    auth.Codes
 
 	ready atomic.Bool
 	admin client.Config // as last written
@@ -104,6 +106,15 @@ func (b *broker) run(ctx context.Context, listener net.Listener, dialer peer.Dia
 		return err
 	}
 	defer b.bus.Close()
+	b.streams, err = b.bus.Streams()
+	if err != nil {
+		return err
+	}
+	defer b.streams.Close()
+	b.archives, err = archives.Open(archives.Config{Dir: b.Dir, Replica: b.replica, Link: b.link, Token: b.secret.Peer(), Log: b.Log})
+	if err != nil {
+		return err
+	}
 	b.clocks = peer.NewClocks(dialer, b.replica, b.wall, b.Log)
 	b.metrics = metrics.New(b.replica, b.bus, b.clocks)
 	b.members = &members.Keeper{Secret: b.secret, TLS: b.link.Files, Replica: b.replica, Bus: b.bus, Log: b.Log}
@@ -114,7 +125,7 @@ func (b *broker) run(ctx context.Context, listener net.Listener, dialer peer.Dia
 	defer b.router.Close()
 	greeter := &peer.Greeter{
 		Dialer: dialer, Replica: b.replica, Bus: b.bus, Founders: b.Brokers, Supports: b.supports, Log: b.Log,
-		Answered: b.answered,
+		Answered: b.answered, LacksWorkdirs: b.archives.Lacking,
 	}
 
 	g, ctx := errgroup.WithContext(ctx)
@@ -123,6 +134,10 @@ func (b *broker) run(ctx context.Context, listener net.Listener, dialer peer.Dia
 	g.Go(func() error { return greeter.Run(ctx) })
 	g.Go(func() error {
 		b.clocks.Run(ctx)
+		return nil
+	})
+	g.Go(func() error {
+		b.archives.Run(ctx)
 		return nil
 	})
 	return g.Wait()
@@ -163,7 +178,3 @@ func (b *broker) saveAdmin(addresses []string) error {
 	b.admin = admin
 	return errors.Join(b.secret.Pin(filepath.Join(b.Dir, pinFile)), admin.Save(path))
 }
-
-// Restore makes a data directory from a backup. A broker that runs on it is its federation's only one until others
-// join, and starts and stops nothing until it is resumed.
-func Restore(backup io.Reader, dir string) error { return replica.Restore(backup, dir) }

@@ -72,6 +72,8 @@ func DefaultLimits() Limits {
 		QueueJobs:         5_000_000,
 		OwnerMiB:          4096,
 		OwnerReservations: 20_000,
+		WorkdirMiB:        256,
+		OwnerWorkdirMiB:   10_240,
 		Rate:              5_000,
 		Watchers:          1_000,
 	}
@@ -86,6 +88,8 @@ func (cfg Config) withDefaults() Config {
 		OwnerMiB:          cmp.Or(cfg.Limits.OwnerMiB, defaults.OwnerMiB),
 		OwnerReservations: cmp.Or(cfg.Limits.OwnerReservations, defaults.OwnerReservations),
 		QueueJobs:         cmp.Or(cfg.Limits.QueueJobs, defaults.QueueJobs),
+		WorkdirMiB:        cmp.Or(cfg.Limits.WorkdirMiB, defaults.WorkdirMiB),
+		OwnerWorkdirMiB:   cmp.Or(cfg.Limits.OwnerWorkdirMiB, defaults.OwnerWorkdirMiB),
 		Rate:              cmp.Or(cfg.Limits.Rate, defaults.Rate),
 		Watchers:          cmp.Or(cfg.Limits.Watchers, defaults.Watchers),
 	}
@@ -113,7 +117,7 @@ func (cfg Config) check() error {
 	if least := 2 * protocol.TickInterval; cfg.Silence < least {
 		return fmt.Errorf("a silence of %v is less than two heartbeats; give at least %v", cfg.Silence, least)
 	}
-	if l := cfg.Limits; min(l.Documents, l.OwnerJobs, l.QueueJobs, l.OwnerMiB, l.OwnerReservations, l.Rate, l.Watchers) < 0 {
+	if l := cfg.Limits; min(l.Documents, l.OwnerJobs, l.QueueJobs, l.OwnerMiB, l.OwnerReservations, l.WorkdirMiB, l.OwnerWorkdirMiB, l.Rate, l.Watchers) < 0 {
 		return errors.New("a limit is negative; give a number of 1 or more")
 	}
 	if cfg.EtcdUsers && cfg.TLS.CA == "" {

@@ -93,10 +93,14 @@ func (b *broker) lead(ctx context.Context, term *replica.Term) error {
 	if err != nil {
 		return err
 	}
-	server := api.New(api.Config{
+	server, err := api.New(ctx, api.Config{
 		Leader: l, Replica: b.replica, Term: writer, Roster: brokers, Members: b.members, Bus: b.bus, Door: b.door(),
 		Settings: b.Scheduling, Limits: api.Limits(b.Limits), Metrics: b.metrics, Log: b.Log,
+		Streams: b.streams, Archives: b.archives,
 	})
+	if err != nil {
+		return err
+	}
 	handler, err := b.leaderRoutes(ctx, server, brokers)
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster-sched/muster/broker/internal/archives"
 	"github.com/muster-sched/muster/broker/internal/auth"
 	"github.com/muster-sched/muster/broker/internal/dashboard"
 	"github.com/muster-sched/muster/broker/internal/peer"
@@ -94,6 +95,7 @@ func (b *broker) routes() http.Handler {
 	mux.Handle("/metrics", door.Require(b.metrics))
 	mux.Handle(peerPath, door.RequirePeer(b.router))
 	mux.Handle(peer.RaftPath, door.RequirePeer(peer.Raft(b.replica)))
+	mux.Handle(archives.Path, door.RequirePeer(b.archives))
 	mux.Handle("GET "+peer.HealthPath, b.clocks)
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !b.ready.Load() {

@@ -3,11 +3,14 @@ package federation
 import (
 	"fmt"
 	"iter"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/ability"
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -42,9 +45,35 @@ func (v *View) clusterStatus(cluster *state.Cluster, used resource.Vector) *must
 		Used:      v.v.Resources.Quantities(used),
 	}
 	if cluster.Agent != nil {
-		status.Abilities = cluster.Abilities.Names()
+		status.Abilities, status.Warning = cluster.Abilities.Names(), v.describeLacks(cluster)
 	}
 	return status
+}
+
+// describeLacks says what a cluster that runs real pods does not offer its users.
+func (v *View) describeLacks(cluster *state.Cluster) string {
+	if v.v.Level < level.Workdirs || cluster.Backend == Simulated {
+		return ""
+	}
+	var lacks []string
+	for _, feature := range []struct {
+		needs ability.Set
+		name  string
+	}{{ability.Workdirs, "workdirs"}, {ability.Exec, "exec or interactive jobs"}, {ability.PortForward, "port forwards"}} {
+		if !cluster.Abilities.Has(feature.needs) {
+			lacks = append(lacks, "no "+feature.name)
+		}
+	}
+	why := "its agent has that turned off"
+	switch {
+	case lacks == nil:
+		return ""
+	case !cluster.Abilities.Has(ability.AnyBackend):
+		why = "its agent is too old"
+	case cluster.Backend == Kubernetes:
+		why = "its agent lacks the rights that `muster join -o kubernetes` grants, or has that turned off"
+	}
+	return strings.Join(lacks, ", ") + ": " + why
 }
 
 func clusterState(cluster *state.Cluster) musterv1.ClusterStatus_State {

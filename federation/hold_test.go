@@ -68,6 +68,13 @@ func TestABorrowersHoldKeepsNoQueueFromItsGuarantee(t *testing.T) {
 	assert.Equal(t, "Running", w.is("entitled"))
 }
 
+func TestNorFromItsGuaranteeInOneCluster(t *testing.T) {
+	w := held(t, queue("x", "guarantee: {cpu: 2}, clusters: {b: {guarantee: {cpu: 2}}}"))
+	w.grow(cluster("c", 2, "cpu: 1"))
+	w.run(job("elsewhere", "count: 2, "+oneCPU, "queue: x, cluster: c"), job("entitled", oneCPU, "queue: x, timeLimit: 2h"))
+	assert.Equal(t, map[string]int{"b": 1}, w.where("entitled"))
+}
+
 func TestAHoldMovesWhenAnEarlierStartBecomesPossible(t *testing.T) {
 	w := newWorld(t, cluster("a", 1, "cpu: 2"), cluster("b", 1, "cpu: 2")).with(federation.Settings{HoldAfter: time.Minute})
 	w.run(job("long", oneCPU, "timeLimit: 10h"), job("soon", oneCPU, "timeLimit: 1h"), job("medium", oneCPU, "timeLimit: 5h"))

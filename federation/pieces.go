@@ -140,6 +140,8 @@ func (v *View) piece(job *state.Job, cluster string, layout layout) *busv1.Piece
 		Order:         attempt.Order(),
 		Placed:        int64(attempt.Placed),
 		Progress:      live.Progress,
+		Workdir:       job.Workdir,
+		Interactive:   job.Interactive,
 		CompletedSets: live.CompletedSets,
 		Hosts:         layout.hosts,
 		PreparedBy:    live.PreparedBy,
@@ -175,6 +177,7 @@ func (l setLayout) in(cluster string) *busv1.PodSet {
 		Pods:     l.pods[cluster],
 		Endpoint: l.endpoint,
 		EndsJob:  l.doc.GetEndsJob(),
+		Chdir:    l.doc.GetChdir(),
 	}
 	if l.doc.GetImage() != "" {
 		set.Image, set.Resources, set.Kubernetes = l.doc.GetImage(), l.doc.GetResources(), l.doc.GetKubernetes()

@@ -98,6 +98,9 @@ func (v *View) reason(job *state.Job, attempts []*musterv1.Attempt) (reason, mes
 	return latest.GetReason(), latest.GetMessage()
 }
 
+// HasPods reports whether a job has an attempt under way.
+func (v *View) HasPods(id JobID) bool { return v.v.Job(id).Pieces() != nil }
+
 // Unheard returns a cluster in which the job has pods, but the agent that started them is silent or was replaced.
 func (v *View) Unheard(id JobID) string {
 	for _, piece := range v.v.Job(id).Pieces() {

@@ -2,6 +2,7 @@ package member
 
 import (
 	"context"
+	"path/filepath"
 	"sync/atomic"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/muster-sched/muster/internal/protocol"
 	"github.com/muster-sched/muster/member/internal/journal"
 	"github.com/muster-sched/muster/member/internal/kube"
+	"github.com/muster-sched/muster/member/internal/pod"
 	"github.com/muster-sched/muster/member/internal/process"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -21,12 +23,14 @@ const firstAnswerTimeout = 5 * protocol.TickInterval
 
 // An agent connects its loop to the bus, the journal, a backend and the clock.
 type agent struct {
-	cfg     Config
-	journal *journal.Journal
-	bus     *bus.Conn
-	address string // the cluster's address on the bus
-	backend backend
-	reports *mailbox.Box[*logv1.Report] // what the backend has reported, until the loop takes it
+	cfg      Config
+	journal  *journal.Journal
+	bus      *bus.Conn
+	streams  *bus.Streams
+	archives *pod.Archives
+	address  string // the cluster's address on the bus
+	backend  backend
+	reports  *mailbox.Box[*logv1.Report] // what the backend has reported, until the loop takes it
 	// mayTakeOver says whether this agent may take the cluster over from another agent.
 	mayTakeOver atomic.Bool
 }
@@ -64,7 +68,14 @@ func runAgent(ctx context.Context, cfg Config) error {
 	}
 	defer a.bus.Close()
 
-	a.backend, err = newBackend(ctx, cfg, &start, a.reports.Put)
+	a.streams, err = a.bus.Streams()
+	if err != nil {
+		return err
+	}
+	defer a.streams.Close()
+	a.archives = pod.NewArchives(filepath.Join(cfg.Dir, "workdirs"), a.fetchWorkdir)
+
+	a.backend, err = a.newBackend(ctx, &start)
 	if err != nil {
 		return err
 	}
@@ -89,6 +100,9 @@ func (a *agent) serve(ctx context.Context, start protocol.AgentConfig) error {
 		return err
 	}
 	if err := a.bus.ServeOutput(ctx, a.address, start.Self.GetId(), a.backend.Output); err != nil {
+		return err
+	}
+	if err := a.streams.ServeAsAgent(ctx, a.address, start.Self.GetId(), a.serveSession); err != nil {
 		return err
 	}
 	machine := loop.NewAgent(a.loopConfig(start))
@@ -127,7 +141,7 @@ func (a *agent) serve(ctx context.Context, start protocol.AgentConfig) error {
 func (a *agent) loopConfig(start protocol.AgentConfig) loop.AgentConfig {
 	cfg := loop.AgentConfig{
 		AgentConfig: start,
-		Backend:     a.backend,
+		Backend:     pruningBackend{a.backend, a.archives},
 		Write:       a.journal.Write,
 		Send:        func(up *busv1.Up) { a.bus.SendUp(a.address, up) },
 		Joined:      a.cfg.Joined,

@@ -1,6 +1,7 @@
 package member
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -14,48 +15,50 @@ import (
 	"github.com/muster-sched/muster/member/internal/process"
 	"github.com/muster-sched/muster/member/internal/simulated"
 	"github.com/muster-sched/muster/proto/busv1"
-	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// A backend runs pieces, and reports their progress through the reportFunc that it was made with. Only Output is called
+// A backend runs pieces, and reports their progress through the function that it was made with. Only Output and Serve are called
 // from more than one goroutine.
 type backend interface {
 	loop.Backend
 	Output(request *busv1.OutputRequest) (*busv1.OutputReply, error)
+	// Serve returns when a session is over. Its context ends when the user has gone.
+	Serve(ctx context.Context, session *pod.Session) error
 	// Kept returns the jobs that left output.
 	Kept() ([]uint64, error)
 	Close()
 }
 
-type reportFunc = func(...*logv1.Report)
-
 // newBackend makes the backend that the cluster names, and writes that backend's inventory and abilities to start.
-func newBackend(ctx context.Context, cfg Config, start *protocol.AgentConfig, report reportFunc) (backend, error) {
-	switch cfg.Cluster.GetBackend() {
+func (a *agent) newBackend(ctx context.Context, start *protocol.AgentConfig) (backend, error) {
+	switch a.cfg.Cluster.GetBackend() {
 	case federation.Simulated:
-		return newSimulatedBackend(cfg, start, report), nil
+		return a.newSimulatedBackend(start), nil
 	case federation.Kubernetes:
-		return newKubernetesBackend(ctx, cfg, start, report)
+		return a.newKubernetesBackend(ctx, start)
 	default:
-		return newProcessBackend(ctx, cfg, start, report)
+		return a.newProcessBackend(ctx, start)
 	}
 }
 
-func newSimulatedBackend(cfg Config, start *protocol.AgentConfig, report reportFunc) backend {
+func (a *agent) newSimulatedBackend(start *protocol.AgentConfig) backend {
 	start.Abilities = ability.Simulated.Message()
-	start.Inventory = protocol.Inventory(cfg.Cluster)
-	return simulated.New(report)
+	start.Inventory = protocol.Inventory(a.cfg.Cluster)
+	return simulated.New(a.reports.Put)
 }
 
-func newKubernetesBackend(ctx context.Context, cfg Config, start *protocol.AgentConfig, report reportFunc) (backend, error) {
+func (a *agent) newKubernetesBackend(ctx context.Context, start *protocol.AgentConfig) (backend, error) {
+	cfg := a.cfg
 	b, err := kube.New(ctx, kube.Config{
 		Settings: kube.Settings(cfg.Kubernetes),
 		Store:    podStore(cfg),
 		Agent:    start.Self.GetId(),
 		Journal:  start.Journal,
 		Clock:    process.Clock,
-		Report:   report,
+		Report:   a.reports.Put,
+		Archives: a.archives,
+		Sessions: cfg.allowedSessions(),
 		Log:      cfg.Log,
 	})
 	if err != nil {
@@ -67,8 +70,10 @@ func newKubernetesBackend(ctx context.Context, cfg Config, start *protocol.Agent
 	return b, nil
 }
 
-func newProcessBackend(ctx context.Context, cfg Config, start *protocol.AgentConfig, report reportFunc) (backend, error) {
-	start.Abilities = (ability.AnyBackend | ability.HostCommands | ability.DefaultNetwork | ability.GraceCuts).Message()
+func (a *agent) newProcessBackend(ctx context.Context, start *protocol.AgentConfig) (backend, error) {
+	cfg := a.cfg
+	const always = ability.AnyBackend | ability.HostCommands | ability.DefaultNetwork | ability.GraceCuts | ability.Workdirs
+	start.Abilities = (always | cfg.allowedSessions()).Message()
 	start.Inventory = protocol.Inventory(cfg.Cluster)
 	if len(start.Inventory.GetNodes()) == 0 {
 		host, err := process.Host(ctx)
@@ -86,7 +91,10 @@ func newProcessBackend(ctx context.Context, cfg Config, start *protocol.AgentCon
 		User:        cfg.User,
 		Advertise:   cfg.Advertise,
 		StopOnClose: cfg.StopPods,
-		Report:      report,
+		Report:      a.reports.Put,
+		Archives:    a.archives,
+		Scratch:     filepath.Join(cmp.Or(cfg.Scratch, os.TempDir()), "muster-"+start.Self.GetId()),
+		Journal:     start.Journal,
 	})
 }
 

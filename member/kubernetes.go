@@ -23,6 +23,8 @@ type Kubernetes struct {
 	PriorityClass string
 	// PullTimeout is how long a pod's image may fail to be pulled, a minute by default.
 	PullTimeout time.Duration
+	// HelperImage is Muster's own image, which then unpacks workdirs. Without it, a job's image must have tar and gzip for that.
+	HelperImage string
 }
 
 // Uninstall deletes the pods and services that any agent has made in the namespaces, and leaves no finalizer of Muster's

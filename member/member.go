@@ -39,6 +39,11 @@ type Config struct {
 	// StopPods stops the processes when Run returns, and their jobs run again later. Without it the processes go on,
 	// for the next run to adopt.
 	StopPods bool
+	// Scratch is where process pods get their copies of a workdir. Their user must be able to reach it. The default is the
+	// system's folder for temporary files.
+	Scratch string
+	// NoExec turns off exec and interactive jobs, and NoPortForward the forwarding of ports.
+	NoExec, NoPortForward bool
 	// Kubernetes is for a Cluster with that backend.
 	Kubernetes Kubernetes
 

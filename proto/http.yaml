@@ -29,6 +29,8 @@ http:
     - {selector: muster.v1.Admin.RequeueJobs, post: /v1/requeue, body: "*"}
     - {selector: muster.v1.Admin.WaitJobs, post: /v1/wait, body: "*"}
     - {selector: muster.v1.Admin.Logs, get: "/v1/jobs/{job}/logs"}
+    - {selector: muster.v1.Admin.PutWorkdir, post: /v1/workdirs, body: "*"}
+    - {selector: muster.v1.Admin.GetLimits, get: /v1/limits}
     - {selector: muster.v1.Admin.Cordon, post: /v1/cordon, body: "*"}
     - {selector: muster.v1.Admin.Backup, get: /v1/backup}
     - {selector: muster.v1.Admin.Resume, post: /v1/resume, body: "*"}

@@ -55,6 +55,9 @@ func newAgentFlags(flags *pflag.FlagSet) *agentFlags {
 		"take the cluster's backend and nodes from this `FILE`, and its labels and network if it is new")
 	flags.StringVar(&a.cfg.Advertise, "advertise", "",
 		"the `HOST` at which other pods reach this one's (default: its name)")
+	flags.StringVar(&a.cfg.Scratch, "scratch", "", "the `DIR` in which process pods get their copies of a workdir (default: $TMPDIR, or /tmp)")
+	flags.BoolVar(&a.cfg.NoExec, "no-exec", false, "allow no exec and no interactive job in this cluster")
+	flags.BoolVar(&a.cfg.NoPortForward, "no-port-forward", false, "forward no port of this cluster's pods")
 
 	k := &a.cfg.Kubernetes
 	flags.BoolVar(&a.kubernetes, "kubernetes", false, "run the pods in a Kubernetes cluster")
@@ -64,6 +67,8 @@ func newAgentFlags(flags *pflag.FlagSet) *agentFlags {
 		"put the Kubernetes pods of a gang that spans clusters on their nodes' network")
 	flags.StringVar(&k.PriorityClass, "priority-class", "",
 		"the Kubernetes pods' priority `CLASS`, which should never preempt")
+	flags.StringVar(&k.HelperImage, "helper-image", "",
+		"Muster's own `IMAGE`, to unpack workdirs in Kubernetes pods (default: use the tar of each job's image)")
 	durationVar(flags, &k.PullTimeout, "pull-timeout", 0,
 		"how long a Kubernetes pod's image may fail to be pulled (default 1m)")
 	return a

@@ -59,6 +59,8 @@ func brokerFlags(cmd *cobra.Command) *broker.Config {
 	flags.IntVar(&cfg.Limits.OwnerMiB, "max-owner-mib", limits.OwnerMiB, "the most MiB that the documents of one owner's jobs take, with the finished ones")
 	flags.IntVar(&cfg.Limits.OwnerReservations, "max-owner-reservations", limits.OwnerReservations, "the most reservations of one owner")
 	flags.IntVar(&cfg.Limits.QueueJobs, "max-queue-jobs", limits.QueueJobs, "the most unfinished jobs in one queue")
+	flags.IntVar(&cfg.Limits.WorkdirMiB, "max-workdir-mib", limits.WorkdirMiB, "the most MiB that the files of one workdir take")
+	flags.IntVar(&cfg.Limits.OwnerWorkdirMiB, "max-owner-workdir-mib", limits.OwnerWorkdirMiB, "the most MiB that one owner's workdirs take")
 	flags.IntVar(&cfg.Limits.Rate, "max-rate", limits.Rate, "the most requests a second with one token")
 	flags.IntVar(&cfg.Limits.Watchers, "max-watchers", limits.Watchers,
 		"the most calls with one token that wait, watch or follow output at once")

@@ -22,7 +22,9 @@ var clusterColumns = []column[*musterv1.Cluster]{
 	{"NETWORK", wideOnly, (*musterv1.Cluster).GetNetwork},
 	{"LABELS", wideOnly, func(c *musterv1.Cluster) string { return pairs(c.GetLabels()) }},
 	{"ABILITIES", wideOnly, func(c *musterv1.Cluster) string { return strings.Join(c.GetStatus().GetAbilities(), ",") }},
-	{"MESSAGE", always, func(c *musterv1.Cluster) string { return c.GetStatus().GetMessage() }},
+	{"MESSAGE", always, func(c *musterv1.Cluster) string {
+		return cmp.Or(c.GetStatus().GetMessage(), c.GetStatus().GetWarning())
+	}},
 }
 
 var nodeColumns = []column[*musterv1.Node]{

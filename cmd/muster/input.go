@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
@@ -55,6 +56,10 @@ func send[R fileResponse](
 	}
 	if err := fitToBrokers(ctx, api, file); err != nil {
 		return nil, response, err
+	}
+	sender := workdirSender{api: api, base: filepath.Dir(in.paths[0]), isPlan: in.cmd.Name() == "plan"}
+	if err := sender.send(ctx, file.Documents); err != nil {
+		return nil, response, file.Locate(err)
 	}
 	erase := showProgress(ctx, doing("the brokers are working through %d documents", len(file.Documents)))
 	response, err = call(ctx, &musterv1.ApplyRequest{Documents: file.Documents, Rerun: in.rerun})

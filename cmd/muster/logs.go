@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -132,13 +133,17 @@ type prefixer struct {
 	isRanked bool
 	// partial holds the start of each rank's next line.
 	partial map[int32][]byte
+	// drawing is the rank whose line was printed without its end, or nil. Such a line has a carriage return, as a progress bar does.
+	drawing *int32
+	// isAtStart means that a carriage return is the last that was printed of it.
+	isAtStart bool
 }
 
-// add returns the lines that data completes. It ends a very long one itself.
+// add returns the lines that data completes, and what it draws of a progress bar. It ends a very long line itself.
 func (p *prefixer) add(rank int32, data []byte) (out []byte) {
 	const longest = 1 << 20
-	prefix := strings.Trim(p.task+"/"+when(p.isRanked, fmt.Sprint(rank)), "/")
-	if prefix == "" {
+	label := strings.Trim(p.task+"/"+when(p.isRanked, fmt.Sprint(rank)), "/")
+	if label == "" {
 		return data
 	}
 	if p.partial == nil {
@@ -147,16 +152,50 @@ func (p *prefixer) add(rank int32, data []byte) (out []byte) {
 	data = slices.Concat(p.partial[rank], data)
 	delete(p.partial, rank)
 	for line := range bytes.Lines(data) {
-		if text, whole := bytes.CutSuffix(line, []byte("\n")); whole || len(line) > longest {
-			out = fmt.Appendf(out, "[%s] %s\n", prefix, text)
-		} else {
+		isWhole := bytes.HasSuffix(line, []byte("\n"))
+		switch {
+		case isWhole || p.isDrawing(rank) || bytes.Contains(line, []byte("\r")):
+			out = p.print(out, rank, "["+label+"] ", line)
+		case len(line) > longest:
+			out = p.print(out, rank, "["+label+"] ", append(line, '\n'))
+		default:
 			p.partial[rank] = line
 		}
 	}
 	return out
 }
 
+func (p *prefixer) isDrawing(rank int32) bool { return p.drawing != nil && *p.drawing == rank }
+
+// returns matches the carriage returns after which a line is drawn anew.
+var returns = regexp.MustCompile("\r([^\r\n])")
+
+// print adds a line, or a part of one, to some output. It first ends another rank's line.
+func (p *prefixer) print(out []byte, rank int32, prefix string, line []byte) []byte {
+	switch {
+	case p.isDrawing(rank) && p.isAtStart && line[0] != '\r' && line[0] != '\n':
+		out = append(out, prefix...)
+	case p.isDrawing(rank):
+	case p.drawing != nil:
+		out = append(append(out, '\n'), prefix...)
+	default:
+		out = append(out, prefix...)
+	}
+	last := line[len(line)-1]
+	p.drawing, p.isAtStart = nil, last == '\r'
+	if last != '\n' {
+		p.drawing = &rank
+	}
+	if bytes.IndexByte(line, '\r') >= 0 {
+		line = returns.ReplaceAll(line, []byte("\r"+prefix+"$1"))
+	}
+	return append(out, line...)
+}
+
 func (p *prefixer) flush() {
+	if p.drawing != nil {
+		fmt.Printf("%s", p.add(*p.drawing, []byte("\n")))
+	}
 	for _, rank := range slices.Sorted(maps.Keys(p.partial)) {
 		fmt.Printf("%s", p.add(rank, []byte("\n")))
 	}

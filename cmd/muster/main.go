@@ -28,7 +28,7 @@ func (c exitCode) Error() string { return "exit code " + strconv.Itoa(int(c)) }
 const (
 	exitFailed      exitCode = 1
 	exitTimeout     exitCode = 124
-	exitOwnError    exitCode = 125 // of run and wait, whose 1 means that a job failed
+	exitOwnError    exitCode = 125 // of run, exec and wait, whose 1 means that a job failed
 	exitInterrupted exitCode = 130
 	exitPipeClosed  exitCode = 141
 )
@@ -60,7 +60,7 @@ func complain(cmd *cobra.Command, err error) exitCode {
 		oneLine := strings.Join(strings.Fields(line), " ")
 		fmt.Fprintln(os.Stderr, painter(os.Stderr)(red, "muster:"), printable(oneLine))
 	}
-	if cmd.Name() == "run" || cmd.Name() == "wait" {
+	if cmd.Name() == "run" || cmd.Name() == "exec" || cmd.Name() == "wait" {
 		return exitOwnError
 	}
 	return exitFailed
@@ -95,6 +95,7 @@ func rootCommand() *cobra.Command {
 		}
 	}
 	group("Run jobs", runCommand(), applyCommand(), waitCommand(), logsCommand(), cancelCommand(), deleteCommand())
+	group("Reach into jobs", execCommand(), portForwardCommand())
 	group("Change jobs", updateCommand(), suspendCommand(), unsuspendCommand(), requeueCommand())
 	group("Look and predict", getCommand(), explainCommand(), planCommand(), dashboardCommand(), simCommand())
 	group("Start a federation",
@@ -107,6 +108,7 @@ func rootCommand() *cobra.Command {
 		backupCommand(), restoreCommand(), resumeCommand(), uninstallCommand())
 	help := helpCommand()
 	group("Find your way", examplesCommand(), schemaCommand(), completionCommand(), versionCommand(), help)
+	root.AddCommand(podHelperCommand())
 	root.SetHelpCommand(help)
 	root.SetVersionTemplate("muster {{.Version}}\n")
 	root.SetFlagErrorFunc(flagError)

@@ -25,6 +25,8 @@ func runCommand() *cobra.Command {
 			"Ctrl-C cancels the job.\n" +
 			"Exits with the job's code, or with 125 for an error of Muster's own.",
 		Example: `  muster run -n 2 -- sh -c 'echo $RANK'
+  muster run --workdir . -- python train.py
+  muster run --gpus 1 -i -t -- bash
   muster run -q research -n 8 --min 4 --gpus 1 --max-clusters 2 -- torchrun train.py
   muster run --name sweep --array 500 --parallel 20 --time 2h --detach -- ./point.sh
   muster run --after sweep -e WANDB_API_KEY -- ./summarize.sh`,
@@ -38,7 +40,13 @@ func runCommand() *cobra.Command {
 			return err
 		}
 		if !*detach {
-			return run(ctx, api, job)
+			return run(ctx, api, job, described.console)
+		}
+		if job.GetInteractive() != "" {
+			return errors.New("an interactive job ends with its session, so it cannot be detached; run one that sleeps, and use `muster exec`")
+		}
+		if err := prepare(ctx, api, job); err != nil {
+			return err
 		}
 		id, err := submit(ctx, api, job)
 		if err != nil {
@@ -56,7 +64,10 @@ func runCommand() *cobra.Command {
 }
 
 // run submits a job, prints its output until it has ended, and returns its exit code.
-func run(ctx context.Context, api musterv1.AdminClient, job *musterv1.Job) error {
+func run(ctx context.Context, api musterv1.AdminClient, job *musterv1.Job, c *console) error {
+	if err := prepare(ctx, api, job); err != nil { // Ctrl-C ends this at once.
+		return err
+	}
 	interrupted := interruptible(ctx)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // so that a closed pipe is an error, and the job is cancelled
 	id, err := submit(ctx, api, job)
@@ -83,9 +94,15 @@ func run(ctx context.Context, api musterv1.AdminClient, job *musterv1.Job) error
 	// The job's result counts, even if some of its output is out of reach.
 	job.Status = &musterv1.JobStatus{Id: id, Tasks: &musterv1.TaskCounts{Pending: job.GetArray().GetCount()}}
 	var outputErr error
-	if job.GetArray().GetCount() > mostPrintedTasks {
+	switch {
+	case job.GetInteractive() != "":
+		if err := attach(ctx, api, id, c); err != nil && interrupted.Err() == nil {
+			_ = cancelJob() // If that fails, its agent ends it.
+			return fmt.Errorf("%s; an interactive job ends with its session", status.Convert(err).Message())
+		}
+	case job.GetArray().GetCount() > mostPrintedTasks:
 		note("the output of so many tasks is not shown; `muster logs %s:0` has that of the first", job.GetName())
-	} else {
+	default:
 		outputErr = printOutput(ctx, api, job, &musterv1.LogsRequest{Job: id, Follow: true})
 	}
 	if errors.Is(outputErr, syscall.EPIPE) { // a command that ran here would end too
@@ -102,26 +119,55 @@ func run(ctx context.Context, api musterv1.AdminClient, job *musterv1.Job) error
 	return exitLike(result, interrupted.Err() != nil)
 }
 
+// attach waits until an interactive job runs, and is its session. It returns nil if the job ends without one.
+func attach(ctx context.Context, api musterv1.AdminClient, id string, c *console) error {
+	const shortestPause, longestPause = 10 * time.Millisecond, time.Second
+	for pause := shortestPause; ; pause = min(pause+pause/4, longestPause) {
+		job, err := getJob(ctx, api, id)
+		if err != nil || job.GetStatus().GetState().Finished() {
+			return err
+		}
+		if job.GetStatus().GetState() == musterv1.JobStatus_Running {
+			_, err := c.connect(ctx, api, &musterv1.Session{Job: id}) // The job's status has the exit code too.
+			return err
+		}
+		time.Sleep(pause)
+	}
+}
+
+func documentsOf(job *musterv1.Job) []*musterv1.Document {
+	return []*musterv1.Document{{Kind: &musterv1.Document_Job{Job: job}}}
+}
+
+// prepare makes sure that the brokers can take a job, and sends its workdir.
+func prepare(ctx context.Context, api musterv1.AdminClient, job *musterv1.Job) error {
+	if err := fitToBrokers(ctx, api, &document.File{Documents: documentsOf(job)}); err != nil {
+		return err
+	}
+	return withFlag(workdirSender{api: api, base: "."}.send(ctx, documentsOf(job)))
+}
+
+// withFlag has a refusal name the flag that is at fault. It returns any other error as it is.
+func withFlag(err error) error {
+	if refusal := musterv1.AsRefusal(err); refusal != nil {
+		refusal.Field = flagOf(refusal.GetField())
+		return refusal
+	}
+	return err
+}
+
 // submit returns the id of the job that it has made.
 func submit(ctx context.Context, api musterv1.AdminClient, job *musterv1.Job) (string, error) {
-	file := &document.File{Documents: []*musterv1.Document{{Kind: &musterv1.Document_Job{Job: job}}}}
-	if err := fitToBrokers(ctx, api, file); err != nil {
-		return "", err
-	}
-	response, err := api.Apply(ctx, &musterv1.ApplyRequest{Documents: file.Documents})
+	response, err := api.Apply(ctx, &musterv1.ApplyRequest{Documents: documentsOf(job)})
 	isTaken := client.FindCause(err, "JobDiffers") != nil || client.FindCause(err, "FinishedJobDiffers") != nil
 	if isTaken || err == nil && response.GetApplied()[0].GetChange() != musterv1.Applied_Created {
 		return "", fmt.Errorf("you have a job %q already; choose another --name, or first remove it with `muster delete job %[1]s`", job.GetName())
-	}
-	if refusal := musterv1.AsRefusal(err); refusal != nil {
-		refusal.Field = flagOf(refusal.GetField())
-		return "", refusal
 	}
 	if client.InDoubt(err) {
 		note("job %s may yet run; once the brokers serve, look with `muster get job %[1]s`", job.GetName())
 	}
 	if err != nil {
-		return "", err
+		return "", withFlag(err)
 	}
 	warn("job", job.GetName(), response.GetApplied()[0].GetWarning())
 	return response.GetApplied()[0].GetId(), nil

@@ -23,6 +23,7 @@ type jobOfFlags struct {
 	doc                    *musterv1.Job
 	least, tasks, parallel *int32
 	labels, env            *[]string
+	console                *console
 }
 
 func jobFlags(cmd *cobra.Command) *jobOfFlags {
@@ -53,6 +54,9 @@ func jobFlags(cmd *cobra.Command) *jobOfFlags {
 		return nil
 	})
 	f.parallel = flags.Int32("parallel", 0, "run at most `N` of those at once (default: all)")
+	flags.StringVar(&job.Workdir, "workdir", "", "send this `DIR`, and start each pod in a copy of it")
+	flags.StringVar(&set.Chdir, "chdir", "", "start in this `PATH`, which is there already; inside the workdir if it is relative")
+	f.console = consoleFlags(cmd)
 	flags.StringSliceVar(&job.After, "after", nil, "start once this `JOB` has succeeded; may be repeated")
 	return f
 }
@@ -78,6 +82,14 @@ func (f *jobOfFlags) job(command []string) (_ *musterv1.Job, err error) {
 	}
 	if flags.Changed("after") && len(job.After) == 0 { // An unset shell variable must not start the job at once.
 		return nil, errors.New("--after is empty; name a job")
+	}
+	if flags.Changed("workdir") && job.GetWorkdir() == "" {
+		return nil, errors.New("--workdir is empty; name a folder")
+	}
+	if f.console.hasTerminal {
+		job.Interactive = musterv1.InteractiveTerminal
+	} else if f.console.hasInput {
+		job.Interactive = musterv1.InteractiveStdin
 	}
 	job.Labels, err = parseLabels(*f.labels)
 	if err != nil {
@@ -109,7 +121,10 @@ var flagsOfFields = [][2]string{
 	{"podSets[0].count", "-n"},
 	{"podSets[0].minCount", "--min"},
 	{"podSets[0].env.", "-e "},
+	{"podSets[0].chdir", "--chdir"},
 	{"podSets[0].", ""},
+	{"workdir", "--workdir"},
+	{"interactive", "-i and -t"},
 	{"maxClusters", "--max-clusters"},
 	{"queue", "-q"},
 	{"labels.", "-l "},

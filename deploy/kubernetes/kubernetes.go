@@ -13,7 +13,8 @@ var agent string
 
 // Agent returns the manifests of an agent that runs an image, with the secret that holds its file from `muster join`.
 func Agent(image string, join []byte) string {
-	return strings.Replace(agent, "image: muster\n", "image: "+strconv.Quote(image)+"\n", 1) + `---
+	named := strconv.Quote(image) + "\n"
+	return strings.NewReplacer("image: muster\n", "image: "+named, "value: muster\n", "value: "+named).Replace(agent) + `---
 apiVersion: v1
 kind: Secret
 metadata: {name: muster-join, namespace: muster-system}

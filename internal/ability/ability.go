@@ -31,13 +31,17 @@ const (
 	GraceCuts        Set = 1 << logv1.Abilities_GraceCuts
 	Tasks            Set = 1 << logv1.Abilities_Tasks
 	Launchers        Set = 1 << logv1.Abilities_Launchers
+	Chdir            Set = 1 << logv1.Abilities_Chdir
+	Workdirs         Set = 1 << logv1.Abilities_Workdirs
+	Exec             Set = 1 << logv1.Abilities_Exec
+	PortForward      Set = 1 << logv1.Abilities_PortForward
 )
 
 // AnyBackend is what every agent of this version can do.
-const AnyBackend = Tasks | Launchers
+const AnyBackend = Tasks | Launchers | Chdir
 
 // Simulated is what the agent of a simulated cluster can do.
-const Simulated = AnyBackend | HostCommands | Images | DefaultNetwork | PodOptions | HostPaths | Capabilities | Sandbox | GraceCuts
+const Simulated = AnyBackend | HostCommands | Images | DefaultNetwork | PodOptions | HostPaths | Capabilities | Sandbox | GraceCuts | Workdirs
 
 // Assumed returns what an agent of the first release can do, since such an agent states nothing. It is part of the stored
 // format, and never changes. The empty backend is that of a cluster which no agent has joined.
@@ -92,6 +96,15 @@ func NeededByJob(job *musterv1.Job) (needs Set) {
 	}
 	if slices.ContainsFunc(job.GetPodSets(), (*musterv1.PodSet).GetEndsJob) {
 		needs |= Launchers
+	}
+	if slices.ContainsFunc(job.GetPodSets(), func(set *musterv1.PodSet) bool { return set.GetChdir() != "" }) {
+		needs |= Chdir
+	}
+	if job.GetWorkdir() != "" {
+		needs |= Workdirs
+	}
+	if job.GetInteractive() != "" {
+		needs |= Exec
 	}
 	return needs
 }

@@ -114,8 +114,8 @@ func agentPermissions(clientKey, address string) *jwt.UserClaims {
 	user := jwt.NewUserClaims(clientKey)
 	user.Name = address
 	user.Audience = globalAccount
-	user.Pub.Allow.Add(upSubject(address))
-	user.Sub.Allow.Add(downSubject(address), outputSubject(address, wildcard))
+	user.Pub.Allow.Add(upSubject(address), streamSubject(address, leaderEnd, wildcard))
+	user.Sub.Allow.Add(downSubject(address), outputSubject(address, wildcard), streamSubject(address, agentEnd, wildcard))
 	user.Resp = &jwt.ResponsePermission{MaxMsgs: 1, Expires: requestTimeout}
 	return user
 }

@@ -1,7 +1,7 @@
 // Package bus carries messages between the leader and the agents, over core NATS.
 //
 // It promises little, since package protocol needs little: a message of any size arrives whole or not at all.
-// Each cluster has subjects of its own, muster.ADDRESS.up, .down and .output.AGENT.
+// Each cluster has subjects of its own, muster.ADDRESS.up, .down and .output.AGENT, and those of its Streams.
 package bus
 
 import (
@@ -26,9 +26,10 @@ const (
 
 // Conn is a connection to NATS. It reconnects for ever, and drops what is sent meanwhile.
 type Conn struct {
-	nats *nats.Conn
-	urls string
-	log  *slog.Logger
+	nats         *nats.Conn
+	urls         string
+	newTLSConfig func() *tls.Config
+	log          *slog.Logger
 }
 
 // Await is Connect for a program that may start before NATS does. It waits until a server answers, or ctx ends. So it fails
@@ -88,7 +89,7 @@ func Connect(urls string, newTLSConfig func() *tls.Config, keepTrying bool, log 
 	if !conn.IsConnected() {
 		log.Warn("NATS does not take the connection; still trying", "error", conn.LastError())
 	}
-	return &Conn{nats: conn, urls: urls, log: log}, nil
+	return &Conn{nats: conn, urls: urls, newTLSConfig: newTLSConfig, log: log}, nil
 }
 
 // tlsOption asks for the config again at each connection, so that certificates can be replaced. It returns nil, which

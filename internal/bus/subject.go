@@ -20,5 +20,15 @@ func downSubject(address string) string { return "muster." + address + ".down" }
 
 func outputSubject(address, agent string) string { return "muster." + address + ".output." + agent }
 
+// The ends of a stream, as its subjects name the one that receives.
+const (
+	leaderEnd = "leader"
+	agentEnd  = "agent"
+)
+
+func streamSubject(address, end, name string) string {
+	return "muster." + address + ".stream." + end + "." + name
+}
+
 // addressIn returns the address that is in one of these subjects.
 func addressIn(subject string) string { return strings.Split(subject, ".")[1] }

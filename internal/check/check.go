@@ -26,7 +26,9 @@ type State struct {
 	Nodes        []*musterv1.Node
 	Reservations []*musterv1.Reservation
 	// Now is the federation's time, and Paused says whether it waits to be resumed.
-	Now    time.Time
+	Now time.Time
+	// Seen is when the state came to be, on any steady clock. After a stall that is much later than its Now.
+	Seen   time.Duration
 	Paused bool
 	// Level is the feature level in force.
 	Level uint32

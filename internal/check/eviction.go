@@ -63,7 +63,7 @@ func (c *Checker) victims(before, s State) {
 // remember keeps the states that a plan may have been made on, if it is applied to the given one.
 func (c *Checker) remember(s State) {
 	c.recent = append(c.recent, s)
-	for len(c.recent) > 1 && s.Now.Sub(c.recent[1].Now) > planLatency {
+	for len(c.recent) > 1 && s.Now.Sub(c.recent[1].Now) > planLatency && s.Seen-c.recent[1].Seen > planLatency {
 		c.recent = c.recent[1:]
 	}
 }

@@ -69,6 +69,12 @@ func (s State) unsuited(doc *musterv1.Job, set *musterv1.PodSet, node *musterv1.
 	if slices.ContainsFunc(doc.GetPodSets(), (*musterv1.PodSet).GetEndsJob) {
 		needed = append(needed, "Launchers")
 	}
+	if doc.GetWorkdir() != "" {
+		needed = append(needed, "Workdirs")
+	}
+	if doc.GetInteractive() != "" {
+		needed = append(needed, "Exec")
+	}
 	isLacking := func(name string) bool { return !slices.Contains(cluster.GetStatus().GetAbilities(), name) }
 	lacks := func(key string) bool {
 		_, has := s.label(node, key)

@@ -199,6 +199,26 @@ var added = map[protoreflect.FullName]uint32{
 	"muster.log.v1.StrikeRecord.time":     BadNodes,
 	"muster.log.v1.StrikeRecord.ran":      BadNodes,
 
+	"muster.v1.Job.workdir":                  Workdirs,
+	"muster.v1.PodSet.chdir":                 Workdirs,
+	"muster.log.v1.Command.put_workdir":      Workdirs,
+	"muster.log.v1.PutWorkdir.id":            Workdirs,
+	"muster.log.v1.PutWorkdir.size":          Workdirs,
+	"muster.log.v1.PutWorkdir.max_owner_mib": Workdirs,
+	"muster.log.v1.Record.workdir":           Workdirs,
+	"muster.log.v1.WorkdirRecord.id":         Workdirs,
+	"muster.log.v1.WorkdirRecord.owner":      Workdirs,
+	"muster.log.v1.WorkdirRecord.size":       Workdirs,
+	"muster.log.v1.WorkdirRecord.stored":     Workdirs,
+	"muster.log.v1.WorkdirRecord.kept_until": Workdirs,
+	"muster.log.v1.Abilities.Chdir":          Workdirs,
+	"muster.log.v1.Abilities.Workdirs":       Workdirs,
+
+	"muster.v1.Job.interactive":           Sessions,
+	"muster.log.v1.Abilities.Exec":        Sessions,
+	"muster.log.v1.Abilities.PortForward": Sessions,
+	"muster.log.v1.Outcome.Disconnected":  Sessions,
+
 	"muster.v1.Job.on_time_limit": JobOptions,
 	"muster.v1.Job.cluster":       JobOptions,
 }

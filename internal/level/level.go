@@ -69,6 +69,10 @@ const (
 	BadNodes = 2
 	// JobOptions has a job's onTimeLimit and cluster, and days in durations.
 	JobOptions = 2
+	// Workdirs has the state record the folders that jobs start in, and pod sets have a chdir.
+	Workdirs = 2
+	// Sessions has interactive jobs, exec and port forwards.
+	Sessions = 2
 )
 
 // unknown is the level of what only a later version knows.

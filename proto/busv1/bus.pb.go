@@ -802,7 +802,14 @@ type Piece struct {
 	Task  int32 `protobuf:"varint,18,opt,name=task,proto3" json:"task,omitempty"`
 	Tasks int32 `protobuf:"varint,19,opt,name=tasks,proto3" json:"tasks,omitempty"`
 	// Every rank's address, from Start on, if all agents have told theirs.
-	Hosts         []string `protobuf:"bytes,20,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Hosts []string `protobuf:"bytes,20,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	// As in the job's document.
+	Workdir     string `protobuf:"bytes,21,opt,name=workdir,proto3" json:"workdir,omitempty"`
+	Interactive string `protobuf:"bytes,22,opt,name=interactive,proto3" json:"interactive,omitempty"`
+	// The process backend sets this for a supervisor: where its pods' copies of the workdir are, if it has one.
+	Scratch string `protobuf:"bytes,23,opt,name=scratch,proto3" json:"scratch,omitempty"`
+	// And this, which tells a later agent that the supervisor takes sessions.
+	TakesSessions bool `protobuf:"varint,24,opt,name=takes_sessions,json=takesSessions,proto3" json:"takes_sessions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -977,6 +984,34 @@ func (x *Piece) GetHosts() []string {
 	return nil
 }
 
+func (x *Piece) GetWorkdir() string {
+	if x != nil {
+		return x.Workdir
+	}
+	return ""
+}
+
+func (x *Piece) GetInteractive() string {
+	if x != nil {
+		return x.Interactive
+	}
+	return ""
+}
+
+func (x *Piece) GetScratch() string {
+	if x != nil {
+		return x.Scratch
+	}
+	return ""
+}
+
+func (x *Piece) GetTakesSessions() bool {
+	if x != nil {
+		return x.TakesSessions
+	}
+	return false
+}
+
 type PodSet struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -997,6 +1032,7 @@ type PodSet struct {
 	// Those of the document's that the cluster allows.
 	OptionalLabels map[string]string `protobuf:"bytes,11,rep,name=optional_labels,json=optionalLabels,proto3" json:"optional_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	EndsJob        bool              `protobuf:"varint,12,opt,name=ends_job,json=endsJob,proto3" json:"ends_job,omitempty"`
+	Chdir          string            `protobuf:"bytes,13,opt,name=chdir,proto3" json:"chdir,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -1113,6 +1149,13 @@ func (x *PodSet) GetEndsJob() bool {
 		return x.EndsJob
 	}
 	return false
+}
+
+func (x *PodSet) GetChdir() string {
+	if x != nil {
+		return x.Chdir
+	}
+	return ""
 }
 
 // Pods of consecutive ranks on one node.
@@ -1387,11 +1430,290 @@ func (x *OutputReply) GetError() string {
 	return ""
 }
 
+// Begins a stream. Frames follow in both directions, on subjects that end with its id.
+type Open struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Types that are valid to be assigned to Purpose:
+	//
+	//	*Open_Session
+	//	*Open_WorkdirOf
+	Purpose       isOpen_Purpose `protobuf_oneof:"purpose"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Open) Reset() {
+	*x = Open{}
+	mi := &file_busv1_bus_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Open) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Open) ProtoMessage() {}
+
+func (x *Open) ProtoReflect() protoreflect.Message {
+	mi := &file_busv1_bus_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Open.ProtoReflect.Descriptor instead.
+func (*Open) Descriptor() ([]byte, []int) {
+	return file_busv1_bus_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Open) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Open) GetPurpose() isOpen_Purpose {
+	if x != nil {
+		return x.Purpose
+	}
+	return nil
+}
+
+func (x *Open) GetSession() *PodSession {
+	if x != nil {
+		if x, ok := x.Purpose.(*Open_Session); ok {
+			return x.Session
+		}
+	}
+	return nil
+}
+
+func (x *Open) GetWorkdirOf() uint64 {
+	if x != nil {
+		if x, ok := x.Purpose.(*Open_WorkdirOf); ok {
+			return x.WorkdirOf
+		}
+	}
+	return 0
+}
+
+type isOpen_Purpose interface {
+	isOpen_Purpose()
+}
+
+type Open_Session struct {
+	// From the leader. Its frames hold a SessionRequest each, and the agent's a SessionResponse.
+	Session *PodSession `protobuf:"bytes,2,opt,name=session,proto3,oneof"`
+}
+
+type Open_WorkdirOf struct {
+	// From an agent, for the workdir of this job. The leader's frames hold the archive's bytes.
+	WorkdirOf uint64 `protobuf:"varint,3,opt,name=workdir_of,json=workdirOf,proto3,oneof"`
+}
+
+func (*Open_Session) isOpen_Purpose() {}
+
+func (*Open_WorkdirOf) isOpen_Purpose() {}
+
+type PodSession struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
+	Attempt       int32                  `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Session       *musterv1.Session      `protobuf:"bytes,3,opt,name=session,proto3" json:"session,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PodSession) Reset() {
+	*x = PodSession{}
+	mi := &file_busv1_bus_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PodSession) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PodSession) ProtoMessage() {}
+
+func (x *PodSession) ProtoReflect() protoreflect.Message {
+	mi := &file_busv1_bus_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PodSession.ProtoReflect.Descriptor instead.
+func (*PodSession) Descriptor() ([]byte, []int) {
+	return file_busv1_bus_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *PodSession) GetJob() uint64 {
+	if x != nil {
+		return x.Job
+	}
+	return 0
+}
+
+func (x *PodSession) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *PodSession) GetSession() *musterv1.Session {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
+// From a supervisor to its agent. One with neither field shows that the agent is still there to take it.
+type SessionReply struct {
+	state    protoimpl.MessageState    `protogen:"open.v1"`
+	Response *musterv1.SessionResponse `protobuf:"bytes,1,opt,name=response,proto3" json:"response,omitempty"`
+	// The session is over. Unless this is empty, it says what went wrong.
+	End           *string `protobuf:"bytes,2,opt,name=end,proto3,oneof" json:"end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SessionReply) Reset() {
+	*x = SessionReply{}
+	mi := &file_busv1_bus_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SessionReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SessionReply) ProtoMessage() {}
+
+func (x *SessionReply) ProtoReflect() protoreflect.Message {
+	mi := &file_busv1_bus_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SessionReply.ProtoReflect.Descriptor instead.
+func (*SessionReply) Descriptor() ([]byte, []int) {
+	return file_busv1_bus_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *SessionReply) GetResponse() *musterv1.SessionResponse {
+	if x != nil {
+		return x.Response
+	}
+	return nil
+}
+
+func (x *SessionReply) GetEnd() string {
+	if x != nil && x.End != nil {
+		return *x.End
+	}
+	return ""
+}
+
+// A frame without data keeps its stream alive.
+type Frame struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many frames with data its sender has sent, this one included. So a loss shows.
+	Count uint64 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	Data  []byte `protobuf:"bytes,2,opt,name=data,proto3,oneof" json:"data,omitempty"`
+	// How much of the window its sender has freed so far, by taking data.
+	Freed uint64 `protobuf:"varint,3,opt,name=freed,proto3" json:"freed,omitempty"`
+	// The stream is over. Unless this is empty, it says what went wrong.
+	End           *string `protobuf:"bytes,4,opt,name=end,proto3,oneof" json:"end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Frame) Reset() {
+	*x = Frame{}
+	mi := &file_busv1_bus_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Frame) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Frame) ProtoMessage() {}
+
+func (x *Frame) ProtoReflect() protoreflect.Message {
+	mi := &file_busv1_bus_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Frame.ProtoReflect.Descriptor instead.
+func (*Frame) Descriptor() ([]byte, []int) {
+	return file_busv1_bus_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Frame) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Frame) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *Frame) GetFreed() uint64 {
+	if x != nil {
+		return x.Freed
+	}
+	return 0
+}
+
+func (x *Frame) GetEnd() string {
+	if x != nil && x.End != nil {
+		return *x.End
+	}
+	return ""
+}
+
 var File_busv1_bus_proto protoreflect.FileDescriptor
 
 const file_busv1_bus_proto_rawDesc = "" +
 	"\n" +
-	"\x0fbusv1/bus.proto\x12\rmuster.bus.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x0flogv1/log.proto\x1a\x18musterv1/documents.proto\"`\n" +
+	"\x0fbusv1/bus.proto\x12\rmuster.bus.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x0flogv1/log.proto\x1a\x14musterv1/admin.proto\x1a\x18musterv1/documents.proto\"`\n" +
 	"\x04Page\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\x06R\amessage\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x14\n" +
@@ -1448,7 +1770,7 @@ const file_busv1_bus_proto_rawDesc = "" +
 	"\n" +
 	"\x06Vacant\x10\x00\x12\v\n" +
 	"\aServing\x10\x01\x12\v\n" +
-	"\aStandby\x10\x02\"\xcf\x05\n" +
+	"\aStandby\x10\x02\"\xcc\x06\n" +
 	"\x05Piece\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x120\n" +
@@ -1475,11 +1797,15 @@ const file_busv1_bus_proto_rawDesc = "" +
 	"\bpod_sets\x18\v \x03(\v2\x15.muster.bus.v1.PodSetR\apodSets\x12\x12\n" +
 	"\x04task\x18\x12 \x01(\x05R\x04task\x12\x14\n" +
 	"\x05tasks\x18\x13 \x01(\x05R\x05tasks\x12\x14\n" +
-	"\x05hosts\x18\x14 \x03(\tR\x05hosts\")\n" +
+	"\x05hosts\x18\x14 \x03(\tR\x05hosts\x12\x18\n" +
+	"\aworkdir\x18\x15 \x01(\tR\aworkdir\x12 \n" +
+	"\vinteractive\x18\x16 \x01(\tR\vinteractive\x12\x18\n" +
+	"\ascratch\x18\x17 \x01(\tR\ascratch\x12%\n" +
+	"\x0etakes_sessions\x18\x18 \x01(\bR\rtakesSessions\")\n" +
 	"\x05Order\x12\v\n" +
 	"\aPrepare\x10\x00\x12\t\n" +
 	"\x05Start\x10\x01\x12\b\n" +
-	"\x04Stop\x10\x02\"\xa9\x05\n" +
+	"\x04Stop\x10\x02\"\xbf\x05\n" +
 	"\x06PodSet\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x05R\x04size\x12\x18\n" +
@@ -1495,7 +1821,8 @@ const file_busv1_bus_proto_rawDesc = "" +
 	" \x01(\v2\x17.google.protobuf.StructR\n" +
 	"kubernetes\x12R\n" +
 	"\x0foptional_labels\x18\v \x03(\v2).muster.bus.v1.PodSet.OptionalLabelsEntryR\x0eoptionalLabels\x12\x19\n" +
-	"\bends_job\x18\f \x01(\bR\aendsJob\x1a6\n" +
+	"\bends_job\x18\f \x01(\bR\aendsJob\x12\x14\n" +
+	"\x05chdir\x18\r \x01(\tR\x05chdir\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
@@ -1523,7 +1850,29 @@ const file_busv1_bus_proto_rawDesc = "" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x10\n" +
 	"\x03end\x18\x03 \x01(\x03R\x03end\x12\x14\n" +
-	"\x05error\x18\x04 \x01(\tR\x05errorB,Z*github.com/muster-sched/muster/proto/busv1b\x06proto3"
+	"\x05error\x18\x04 \x01(\tR\x05error\"y\n" +
+	"\x04Open\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x125\n" +
+	"\asession\x18\x02 \x01(\v2\x19.muster.bus.v1.PodSessionH\x00R\asession\x12\x1f\n" +
+	"\n" +
+	"workdir_of\x18\x03 \x01(\x04H\x00R\tworkdirOfB\t\n" +
+	"\apurpose\"f\n" +
+	"\n" +
+	"PodSession\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x18\n" +
+	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12,\n" +
+	"\asession\x18\x03 \x01(\v2\x12.muster.v1.SessionR\asession\"e\n" +
+	"\fSessionReply\x126\n" +
+	"\bresponse\x18\x01 \x01(\v2\x1a.muster.v1.SessionResponseR\bresponse\x12\x15\n" +
+	"\x03end\x18\x02 \x01(\tH\x00R\x03end\x88\x01\x01B\x06\n" +
+	"\x04_end\"t\n" +
+	"\x05Frame\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\x04R\x05count\x12\x17\n" +
+	"\x04data\x18\x02 \x01(\fH\x00R\x04data\x88\x01\x01\x12\x14\n" +
+	"\x05freed\x18\x03 \x01(\x04R\x05freed\x12\x15\n" +
+	"\x03end\x18\x04 \x01(\tH\x01R\x03end\x88\x01\x01B\a\n" +
+	"\x05_dataB\x06\n" +
+	"\x04_endB,Z*github.com/muster-sched/muster/proto/busv1b\x06proto3"
 
 var (
 	file_busv1_bus_proto_rawDescOnce sync.Once
@@ -1538,70 +1887,79 @@ func file_busv1_bus_proto_rawDescGZIP() []byte {
 }
 
 var file_busv1_bus_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_busv1_bus_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_busv1_bus_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_busv1_bus_proto_goTypes = []any{
-	(Ack_Role)(0),                // 0: muster.bus.v1.Ack.Role
-	(Piece_Order)(0),             // 1: muster.bus.v1.Piece.Order
-	(*Page)(nil),                 // 2: muster.bus.v1.Page
-	(*Up)(nil),                   // 3: muster.bus.v1.Up
-	(*Remains)(nil),              // 4: muster.bus.v1.Remains
-	(*Origin)(nil),               // 5: muster.bus.v1.Origin
-	(*Inventory)(nil),            // 6: muster.bus.v1.Inventory
-	(*Down)(nil),                 // 7: muster.bus.v1.Down
-	(*Update)(nil),               // 8: muster.bus.v1.Update
-	(*Ack)(nil),                  // 9: muster.bus.v1.Ack
-	(*Piece)(nil),                // 10: muster.bus.v1.Piece
-	(*PodSet)(nil),               // 11: muster.bus.v1.PodSet
-	(*Pods)(nil),                 // 12: muster.bus.v1.Pods
-	(*JournalEntry)(nil),         // 13: muster.bus.v1.JournalEntry
-	(*OutputRequest)(nil),        // 14: muster.bus.v1.OutputRequest
-	(*OutputReply)(nil),          // 15: muster.bus.v1.OutputReply
-	nil,                          // 16: muster.bus.v1.PodSet.EnvEntry
-	nil,                          // 17: muster.bus.v1.PodSet.ResourcesEntry
-	nil,                          // 18: muster.bus.v1.PodSet.OptionalLabelsEntry
-	(*logv1.Agent)(nil),          // 19: muster.log.v1.Agent
-	(*logv1.Report)(nil),         // 20: muster.log.v1.Report
-	(*logv1.Abilities)(nil),      // 21: muster.log.v1.Abilities
-	(*musterv1.Cluster)(nil),     // 22: muster.v1.Cluster
-	(*musterv1.Node)(nil),        // 23: muster.v1.Node
-	(logv1.Progress)(0),          // 24: muster.log.v1.Progress
-	(*musterv1.PodDefaults)(nil), // 25: muster.v1.PodDefaults
-	(*logv1.Endpoint)(nil),       // 26: muster.log.v1.Endpoint
-	(*structpb.Struct)(nil),      // 27: google.protobuf.Struct
+	(Ack_Role)(0),                    // 0: muster.bus.v1.Ack.Role
+	(Piece_Order)(0),                 // 1: muster.bus.v1.Piece.Order
+	(*Page)(nil),                     // 2: muster.bus.v1.Page
+	(*Up)(nil),                       // 3: muster.bus.v1.Up
+	(*Remains)(nil),                  // 4: muster.bus.v1.Remains
+	(*Origin)(nil),                   // 5: muster.bus.v1.Origin
+	(*Inventory)(nil),                // 6: muster.bus.v1.Inventory
+	(*Down)(nil),                     // 7: muster.bus.v1.Down
+	(*Update)(nil),                   // 8: muster.bus.v1.Update
+	(*Ack)(nil),                      // 9: muster.bus.v1.Ack
+	(*Piece)(nil),                    // 10: muster.bus.v1.Piece
+	(*PodSet)(nil),                   // 11: muster.bus.v1.PodSet
+	(*Pods)(nil),                     // 12: muster.bus.v1.Pods
+	(*JournalEntry)(nil),             // 13: muster.bus.v1.JournalEntry
+	(*OutputRequest)(nil),            // 14: muster.bus.v1.OutputRequest
+	(*OutputReply)(nil),              // 15: muster.bus.v1.OutputReply
+	(*Open)(nil),                     // 16: muster.bus.v1.Open
+	(*PodSession)(nil),               // 17: muster.bus.v1.PodSession
+	(*SessionReply)(nil),             // 18: muster.bus.v1.SessionReply
+	(*Frame)(nil),                    // 19: muster.bus.v1.Frame
+	nil,                              // 20: muster.bus.v1.PodSet.EnvEntry
+	nil,                              // 21: muster.bus.v1.PodSet.ResourcesEntry
+	nil,                              // 22: muster.bus.v1.PodSet.OptionalLabelsEntry
+	(*logv1.Agent)(nil),              // 23: muster.log.v1.Agent
+	(*logv1.Report)(nil),             // 24: muster.log.v1.Report
+	(*logv1.Abilities)(nil),          // 25: muster.log.v1.Abilities
+	(*musterv1.Cluster)(nil),         // 26: muster.v1.Cluster
+	(*musterv1.Node)(nil),            // 27: muster.v1.Node
+	(logv1.Progress)(0),              // 28: muster.log.v1.Progress
+	(*musterv1.PodDefaults)(nil),     // 29: muster.v1.PodDefaults
+	(*logv1.Endpoint)(nil),           // 30: muster.log.v1.Endpoint
+	(*structpb.Struct)(nil),          // 31: google.protobuf.Struct
+	(*musterv1.Session)(nil),         // 32: muster.v1.Session
+	(*musterv1.SessionResponse)(nil), // 33: muster.v1.SessionResponse
 }
 var file_busv1_bus_proto_depIdxs = []int32{
-	19, // 0: muster.bus.v1.Up.agent:type_name -> muster.log.v1.Agent
+	23, // 0: muster.bus.v1.Up.agent:type_name -> muster.log.v1.Agent
 	5,  // 1: muster.bus.v1.Up.origin:type_name -> muster.bus.v1.Origin
-	20, // 2: muster.bus.v1.Up.reports:type_name -> muster.log.v1.Report
+	24, // 2: muster.bus.v1.Up.reports:type_name -> muster.log.v1.Report
 	6,  // 3: muster.bus.v1.Up.inventory:type_name -> muster.bus.v1.Inventory
 	4,  // 4: muster.bus.v1.Up.remains:type_name -> muster.bus.v1.Remains
-	21, // 5: muster.bus.v1.Up.abilities:type_name -> muster.log.v1.Abilities
-	22, // 6: muster.bus.v1.Inventory.cluster:type_name -> muster.v1.Cluster
-	23, // 7: muster.bus.v1.Inventory.nodes:type_name -> muster.v1.Node
+	25, // 5: muster.bus.v1.Up.abilities:type_name -> muster.log.v1.Abilities
+	26, // 6: muster.bus.v1.Inventory.cluster:type_name -> muster.v1.Cluster
+	27, // 7: muster.bus.v1.Inventory.nodes:type_name -> muster.v1.Node
 	5,  // 8: muster.bus.v1.Down.origin:type_name -> muster.bus.v1.Origin
 	8,  // 9: muster.bus.v1.Down.update:type_name -> muster.bus.v1.Update
 	9,  // 10: muster.bus.v1.Down.ack:type_name -> muster.bus.v1.Ack
 	10, // 11: muster.bus.v1.Update.put:type_name -> muster.bus.v1.Piece
-	19, // 12: muster.bus.v1.Ack.agent:type_name -> muster.log.v1.Agent
+	23, // 12: muster.bus.v1.Ack.agent:type_name -> muster.log.v1.Agent
 	0,  // 13: muster.bus.v1.Ack.role:type_name -> muster.bus.v1.Ack.Role
 	1,  // 14: muster.bus.v1.Piece.order:type_name -> muster.bus.v1.Piece.Order
-	24, // 15: muster.bus.v1.Piece.progress:type_name -> muster.log.v1.Progress
-	19, // 16: muster.bus.v1.Piece.prepared_by:type_name -> muster.log.v1.Agent
-	25, // 17: muster.bus.v1.Piece.defaults:type_name -> muster.v1.PodDefaults
+	28, // 15: muster.bus.v1.Piece.progress:type_name -> muster.log.v1.Progress
+	23, // 16: muster.bus.v1.Piece.prepared_by:type_name -> muster.log.v1.Agent
+	29, // 17: muster.bus.v1.Piece.defaults:type_name -> muster.v1.PodDefaults
 	11, // 18: muster.bus.v1.Piece.pod_sets:type_name -> muster.bus.v1.PodSet
-	16, // 19: muster.bus.v1.PodSet.env:type_name -> muster.bus.v1.PodSet.EnvEntry
-	26, // 20: muster.bus.v1.PodSet.endpoint:type_name -> muster.log.v1.Endpoint
+	20, // 19: muster.bus.v1.PodSet.env:type_name -> muster.bus.v1.PodSet.EnvEntry
+	30, // 20: muster.bus.v1.PodSet.endpoint:type_name -> muster.log.v1.Endpoint
 	12, // 21: muster.bus.v1.PodSet.pods:type_name -> muster.bus.v1.Pods
-	17, // 22: muster.bus.v1.PodSet.resources:type_name -> muster.bus.v1.PodSet.ResourcesEntry
-	27, // 23: muster.bus.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
-	18, // 24: muster.bus.v1.PodSet.optional_labels:type_name -> muster.bus.v1.PodSet.OptionalLabelsEntry
+	21, // 22: muster.bus.v1.PodSet.resources:type_name -> muster.bus.v1.PodSet.ResourcesEntry
+	31, // 23: muster.bus.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
+	22, // 24: muster.bus.v1.PodSet.optional_labels:type_name -> muster.bus.v1.PodSet.OptionalLabelsEntry
 	10, // 25: muster.bus.v1.JournalEntry.piece:type_name -> muster.bus.v1.Piece
-	20, // 26: muster.bus.v1.JournalEntry.report:type_name -> muster.log.v1.Report
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	24, // 26: muster.bus.v1.JournalEntry.report:type_name -> muster.log.v1.Report
+	17, // 27: muster.bus.v1.Open.session:type_name -> muster.bus.v1.PodSession
+	32, // 28: muster.bus.v1.PodSession.session:type_name -> muster.v1.Session
+	33, // 29: muster.bus.v1.SessionReply.response:type_name -> muster.v1.SessionResponse
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_busv1_bus_proto_init() }
@@ -1609,13 +1967,19 @@ func file_busv1_bus_proto_init() {
 	if File_busv1_bus_proto != nil {
 		return
 	}
+	file_busv1_bus_proto_msgTypes[14].OneofWrappers = []any{
+		(*Open_Session)(nil),
+		(*Open_WorkdirOf)(nil),
+	}
+	file_busv1_bus_proto_msgTypes[16].OneofWrappers = []any{}
+	file_busv1_bus_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_busv1_bus_proto_rawDesc), len(file_busv1_bus_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   17,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

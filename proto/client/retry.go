@@ -112,10 +112,13 @@ func isWrite(request any) bool {
 	return false
 }
 
-// stream is for calls with one request and a stream of responses, as all of the API's streams are.
+// stream has a call with one request and a stream of responses go on where it broke off. A session cannot.
 func (r *retrier) stream(
 	ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, streamer grpc.Streamer, options ...grpc.CallOption,
 ) (grpc.ClientStream, error) {
+	if desc.ClientStreams {
+		return streamer(ctx, desc, conn, method, options...)
+	}
 	t := &tries{retrier: r}
 	s := &stream{
 		dial: func() (grpc.ClientStream, error) {

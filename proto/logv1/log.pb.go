@@ -190,7 +190,7 @@ func (x ChangeJobs_Action) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ChangeJobs_Action.Descriptor instead.
 func (ChangeJobs_Action) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{10, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{11, 0}
 }
 
 type Rebooking_Result int32
@@ -245,7 +245,7 @@ func (x Rebooking_Result) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Rebooking_Result.Descriptor instead.
 func (Rebooking_Result) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{23, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{24, 0}
 }
 
 // How its nodes were chosen.
@@ -304,7 +304,7 @@ func (x Placement_Why) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Placement_Why.Descriptor instead.
 func (Placement_Why) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{24, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{25, 0}
 }
 
 // By what right it is evicted.
@@ -372,7 +372,7 @@ func (x Victim_Ground) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Victim_Ground.Descriptor instead.
 func (Victim_Ground) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{27, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{28, 0}
 }
 
 type Abilities_Ability int32
@@ -402,6 +402,13 @@ const (
 	Abilities_Tasks Abilities_Ability = 11
 	// It reports a pod set that has completed while others run.
 	Abilities_Launchers Abilities_Ability = 12
+	// It starts pods in their chdir, and in a copy of their workdir.
+	Abilities_Chdir    Abilities_Ability = 13
+	Abilities_Workdirs Abilities_Ability = 14
+	// It runs commands beside pods, and interactive jobs.
+	Abilities_Exec Abilities_Ability = 15
+	// It connects to pods' ports. No job needs this.
+	Abilities_PortForward Abilities_Ability = 16
 )
 
 // Enum value maps for Abilities_Ability.
@@ -420,6 +427,10 @@ var (
 		10: "GraceCuts",
 		11: "Tasks",
 		12: "Launchers",
+		13: "Chdir",
+		14: "Workdirs",
+		15: "Exec",
+		16: "PortForward",
 	}
 	Abilities_Ability_value = map[string]int32{
 		"Unknown":          0,
@@ -435,6 +446,10 @@ var (
 		"GraceCuts":        10,
 		"Tasks":            11,
 		"Launchers":        12,
+		"Chdir":            13,
+		"Workdirs":         14,
+		"Exec":             15,
+		"PortForward":      16,
 	}
 )
 
@@ -462,7 +477,7 @@ func (x Abilities_Ability) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Abilities_Ability.Descriptor instead.
 func (Abilities_Ability) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{31, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{32, 0}
 }
 
 type Outcome_Reason int32
@@ -485,6 +500,8 @@ const (
 	// It starts again with more pods.
 	Outcome_Resized   Outcome_Reason = 11
 	Outcome_Suspended Outcome_Reason = 12
+	// The session of an interactive job has ended before its command, or never came.
+	Outcome_Disconnected Outcome_Reason = 13
 )
 
 // Enum value maps for Outcome_Reason.
@@ -503,6 +520,7 @@ var (
 		10: "Preempted",
 		11: "Resized",
 		12: "Suspended",
+		13: "Disconnected",
 	}
 	Outcome_Reason_value = map[string]int32{
 		"Lost":         0,
@@ -518,6 +536,7 @@ var (
 		"Preempted":    10,
 		"Resized":      11,
 		"Suspended":    12,
+		"Disconnected": 13,
 	}
 )
 
@@ -545,7 +564,7 @@ func (x Outcome_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Outcome_Reason.Descriptor instead.
 func (Outcome_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{37, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{38, 0}
 }
 
 type DependencyRecord_Kind int32
@@ -594,7 +613,7 @@ func (x DependencyRecord_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use DependencyRecord_Kind.Descriptor instead.
 func (DependencyRecord_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{45, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{47, 0}
 }
 
 type SeriesRecord_Standing int32
@@ -648,7 +667,7 @@ func (x SeriesRecord_Standing) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SeriesRecord_Standing.Descriptor instead.
 func (SeriesRecord_Standing) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{51, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{53, 0}
 }
 
 type Command struct {
@@ -683,6 +702,7 @@ type Command struct {
 	//	*Command_Checkpoint
 	//	*Command_Refusal
 	//	*Command_ChangeJobs
+	//	*Command_PutWorkdir
 	Op            isCommand_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -922,6 +942,15 @@ func (x *Command) GetChangeJobs() *ChangeJobs {
 	return nil
 }
 
+func (x *Command) GetPutWorkdir() *PutWorkdir {
+	if x != nil {
+		if x, ok := x.Op.(*Command_PutWorkdir); ok {
+			return x.PutWorkdir
+		}
+	}
+	return nil
+}
+
 type isCommand_Op interface {
 	isCommand_Op()
 }
@@ -999,6 +1028,10 @@ type Command_ChangeJobs struct {
 	ChangeJobs *ChangeJobs `protobuf:"bytes,19,opt,name=change_jobs,json=changeJobs,proto3,oneof"`
 }
 
+type Command_PutWorkdir struct {
+	PutWorkdir *PutWorkdir `protobuf:"bytes,20,opt,name=put_workdir,json=putWorkdir,proto3,oneof"`
+}
+
 func (*Command_Lead) isCommand_Op() {}
 
 func (*Command_Submit) isCommand_Op() {}
@@ -1034,6 +1067,8 @@ func (*Command_Checkpoint) isCommand_Op() {}
 func (*Command_Refusal) isCommand_Op() {}
 
 func (*Command_ChangeJobs) isCommand_Op() {}
+
+func (*Command_PutWorkdir) isCommand_Op() {}
 
 // A broker began to lead.
 type Lead struct {
@@ -1645,6 +1680,68 @@ func (x *Cancel) GetNow() bool {
 	return false
 }
 
+// Most of the brokers have a workdir's archive on disk, and its owner is about to use it.
+type PutWorkdir struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Size  int64                  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	// The most that the owner's workdirs may take together. With 0 there is no limit.
+	MaxOwnerMib   int64 `protobuf:"varint,3,opt,name=max_owner_mib,json=maxOwnerMib,proto3" json:"max_owner_mib,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PutWorkdir) Reset() {
+	*x = PutWorkdir{}
+	mi := &file_logv1_log_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PutWorkdir) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PutWorkdir) ProtoMessage() {}
+
+func (x *PutWorkdir) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PutWorkdir.ProtoReflect.Descriptor instead.
+func (*PutWorkdir) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *PutWorkdir) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *PutWorkdir) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *PutWorkdir) GetMaxOwnerMib() int64 {
+	if x != nil {
+		return x.MaxOwnerMib
+	}
+	return 0
+}
+
 // Changes all the selected jobs or none.
 type ChangeJobs struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1662,7 +1759,7 @@ type ChangeJobs struct {
 
 func (x *ChangeJobs) Reset() {
 	*x = ChangeJobs{}
-	mi := &file_logv1_log_proto_msgTypes[10]
+	mi := &file_logv1_log_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1674,7 +1771,7 @@ func (x *ChangeJobs) String() string {
 func (*ChangeJobs) ProtoMessage() {}
 
 func (x *ChangeJobs) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[10]
+	mi := &file_logv1_log_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1687,7 +1784,7 @@ func (x *ChangeJobs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeJobs.ProtoReflect.Descriptor instead.
 func (*ChangeJobs) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{10}
+	return file_logv1_log_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ChangeJobs) GetSelector() *musterv1.JobSelector {
@@ -1746,7 +1843,7 @@ type JobUpdate struct {
 
 func (x *JobUpdate) Reset() {
 	*x = JobUpdate{}
-	mi := &file_logv1_log_proto_msgTypes[11]
+	mi := &file_logv1_log_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1758,7 +1855,7 @@ func (x *JobUpdate) String() string {
 func (*JobUpdate) ProtoMessage() {}
 
 func (x *JobUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[11]
+	mi := &file_logv1_log_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1771,7 +1868,7 @@ func (x *JobUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobUpdate.ProtoReflect.Descriptor instead.
 func (*JobUpdate) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{11}
+	return file_logv1_log_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *JobUpdate) GetPriority() int32 {
@@ -1820,7 +1917,7 @@ type Delete struct {
 
 func (x *Delete) Reset() {
 	*x = Delete{}
-	mi := &file_logv1_log_proto_msgTypes[12]
+	mi := &file_logv1_log_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1832,7 +1929,7 @@ func (x *Delete) String() string {
 func (*Delete) ProtoMessage() {}
 
 func (x *Delete) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[12]
+	mi := &file_logv1_log_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1845,7 +1942,7 @@ func (x *Delete) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delete.ProtoReflect.Descriptor instead.
 func (*Delete) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{12}
+	return file_logv1_log_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Delete) GetKind() isDelete_Kind {
@@ -1953,7 +2050,7 @@ type CreateToken struct {
 
 func (x *CreateToken) Reset() {
 	*x = CreateToken{}
-	mi := &file_logv1_log_proto_msgTypes[13]
+	mi := &file_logv1_log_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1965,7 +2062,7 @@ func (x *CreateToken) String() string {
 func (*CreateToken) ProtoMessage() {}
 
 func (x *CreateToken) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[13]
+	mi := &file_logv1_log_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1978,7 +2075,7 @@ func (x *CreateToken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateToken.ProtoReflect.Descriptor instead.
 func (*CreateToken) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{13}
+	return file_logv1_log_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CreateToken) GetRequest() *musterv1.CreateTokenRequest {
@@ -2008,7 +2105,7 @@ type Enrol struct {
 
 func (x *Enrol) Reset() {
 	*x = Enrol{}
-	mi := &file_logv1_log_proto_msgTypes[14]
+	mi := &file_logv1_log_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2020,7 +2117,7 @@ func (x *Enrol) String() string {
 func (*Enrol) ProtoMessage() {}
 
 func (x *Enrol) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[14]
+	mi := &file_logv1_log_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2033,7 +2130,7 @@ func (x *Enrol) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enrol.ProtoReflect.Descriptor instead.
 func (*Enrol) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{14}
+	return file_logv1_log_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Enrol) GetCluster() string {
@@ -2069,7 +2166,7 @@ type Cordon struct {
 
 func (x *Cordon) Reset() {
 	*x = Cordon{}
-	mi := &file_logv1_log_proto_msgTypes[15]
+	mi := &file_logv1_log_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2081,7 +2178,7 @@ func (x *Cordon) String() string {
 func (*Cordon) ProtoMessage() {}
 
 func (x *Cordon) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[15]
+	mi := &file_logv1_log_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2094,7 +2191,7 @@ func (x *Cordon) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cordon.ProtoReflect.Descriptor instead.
 func (*Cordon) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{15}
+	return file_logv1_log_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Cordon) GetCluster() string {
@@ -2127,7 +2224,7 @@ type Restore struct {
 
 func (x *Restore) Reset() {
 	*x = Restore{}
-	mi := &file_logv1_log_proto_msgTypes[16]
+	mi := &file_logv1_log_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2139,7 +2236,7 @@ func (x *Restore) String() string {
 func (*Restore) ProtoMessage() {}
 
 func (x *Restore) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[16]
+	mi := &file_logv1_log_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2152,7 +2249,7 @@ func (x *Restore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Restore.ProtoReflect.Descriptor instead.
 func (*Restore) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{16}
+	return file_logv1_log_proto_rawDescGZIP(), []int{17}
 }
 
 type Resume struct {
@@ -2163,7 +2260,7 @@ type Resume struct {
 
 func (x *Resume) Reset() {
 	*x = Resume{}
-	mi := &file_logv1_log_proto_msgTypes[17]
+	mi := &file_logv1_log_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2175,7 +2272,7 @@ func (x *Resume) String() string {
 func (*Resume) ProtoMessage() {}
 
 func (x *Resume) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[17]
+	mi := &file_logv1_log_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2188,7 +2285,7 @@ func (x *Resume) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resume.ProtoReflect.Descriptor instead.
 func (*Resume) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{17}
+	return file_logv1_log_proto_rawDescGZIP(), []int{18}
 }
 
 // Every broker supports this feature level.
@@ -2201,7 +2298,7 @@ type Raise struct {
 
 func (x *Raise) Reset() {
 	*x = Raise{}
-	mi := &file_logv1_log_proto_msgTypes[18]
+	mi := &file_logv1_log_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2213,7 +2310,7 @@ func (x *Raise) String() string {
 func (*Raise) ProtoMessage() {}
 
 func (x *Raise) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[18]
+	mi := &file_logv1_log_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2226,7 +2323,7 @@ func (x *Raise) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Raise.ProtoReflect.Descriptor instead.
 func (*Raise) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{18}
+	return file_logv1_log_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Raise) GetLevel() uint32 {
@@ -2245,7 +2342,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_logv1_log_proto_msgTypes[19]
+	mi := &file_logv1_log_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2257,7 +2354,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[19]
+	mi := &file_logv1_log_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2270,7 +2367,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{19}
+	return file_logv1_log_proto_rawDescGZIP(), []int{20}
 }
 
 // What a round decided. Each decision is checked again when it is applied, and dropped if it is stale.
@@ -2292,7 +2389,7 @@ type Plan struct {
 
 func (x *Plan) Reset() {
 	*x = Plan{}
-	mi := &file_logv1_log_proto_msgTypes[20]
+	mi := &file_logv1_log_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2304,7 +2401,7 @@ func (x *Plan) String() string {
 func (*Plan) ProtoMessage() {}
 
 func (x *Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[20]
+	mi := &file_logv1_log_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2317,7 +2414,7 @@ func (x *Plan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plan.ProtoReflect.Descriptor instead.
 func (*Plan) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{20}
+	return file_logv1_log_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Plan) GetPlacements() []*Placement {
@@ -2394,7 +2491,7 @@ type SetAside struct {
 
 func (x *SetAside) Reset() {
 	*x = SetAside{}
-	mi := &file_logv1_log_proto_msgTypes[21]
+	mi := &file_logv1_log_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2406,7 +2503,7 @@ func (x *SetAside) String() string {
 func (*SetAside) ProtoMessage() {}
 
 func (x *SetAside) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[21]
+	mi := &file_logv1_log_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2419,7 +2516,7 @@ func (x *SetAside) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAside.ProtoReflect.Descriptor instead.
 func (*SetAside) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{21}
+	return file_logv1_log_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SetAside) GetCluster() string {
@@ -2470,7 +2567,7 @@ type Growth struct {
 
 func (x *Growth) Reset() {
 	*x = Growth{}
-	mi := &file_logv1_log_proto_msgTypes[22]
+	mi := &file_logv1_log_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2482,7 +2579,7 @@ func (x *Growth) String() string {
 func (*Growth) ProtoMessage() {}
 
 func (x *Growth) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[22]
+	mi := &file_logv1_log_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2495,7 +2592,7 @@ func (x *Growth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Growth.ProtoReflect.Descriptor instead.
 func (*Growth) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{22}
+	return file_logv1_log_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Growth) GetJob() uint64 {
@@ -2535,7 +2632,7 @@ type Rebooking struct {
 
 func (x *Rebooking) Reset() {
 	*x = Rebooking{}
-	mi := &file_logv1_log_proto_msgTypes[23]
+	mi := &file_logv1_log_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2547,7 +2644,7 @@ func (x *Rebooking) String() string {
 func (*Rebooking) ProtoMessage() {}
 
 func (x *Rebooking) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[23]
+	mi := &file_logv1_log_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2560,7 +2657,7 @@ func (x *Rebooking) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rebooking.ProtoReflect.Descriptor instead.
 func (*Rebooking) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{23}
+	return file_logv1_log_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Rebooking) GetReservation() string {
@@ -2615,7 +2712,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_logv1_log_proto_msgTypes[24]
+	mi := &file_logv1_log_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2627,7 +2724,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[24]
+	mi := &file_logv1_log_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2640,7 +2737,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{24}
+	return file_logv1_log_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Placement) GetJob() uint64 {
@@ -2698,7 +2795,7 @@ type Slot struct {
 
 func (x *Slot) Reset() {
 	*x = Slot{}
-	mi := &file_logv1_log_proto_msgTypes[25]
+	mi := &file_logv1_log_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2710,7 +2807,7 @@ func (x *Slot) String() string {
 func (*Slot) ProtoMessage() {}
 
 func (x *Slot) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[25]
+	mi := &file_logv1_log_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2723,7 +2820,7 @@ func (x *Slot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slot.ProtoReflect.Descriptor instead.
 func (*Slot) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{25}
+	return file_logv1_log_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Slot) GetCluster() string {
@@ -2772,7 +2869,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_logv1_log_proto_msgTypes[26]
+	mi := &file_logv1_log_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2784,7 +2881,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[26]
+	mi := &file_logv1_log_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2797,7 +2894,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{26}
+	return file_logv1_log_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Hold) GetJob() uint64 {
@@ -2848,7 +2945,7 @@ type Victim struct {
 
 func (x *Victim) Reset() {
 	*x = Victim{}
-	mi := &file_logv1_log_proto_msgTypes[27]
+	mi := &file_logv1_log_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2860,7 +2957,7 @@ func (x *Victim) String() string {
 func (*Victim) ProtoMessage() {}
 
 func (x *Victim) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[27]
+	mi := &file_logv1_log_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2873,7 +2970,7 @@ func (x *Victim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Victim.ProtoReflect.Descriptor instead.
 func (*Victim) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{27}
+	return file_logv1_log_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Victim) GetJob() uint64 {
@@ -2918,7 +3015,7 @@ type Expiry struct {
 
 func (x *Expiry) Reset() {
 	*x = Expiry{}
-	mi := &file_logv1_log_proto_msgTypes[28]
+	mi := &file_logv1_log_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2930,7 +3027,7 @@ func (x *Expiry) String() string {
 func (*Expiry) ProtoMessage() {}
 
 func (x *Expiry) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[28]
+	mi := &file_logv1_log_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2943,7 +3040,7 @@ func (x *Expiry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expiry.ProtoReflect.Descriptor instead.
 func (*Expiry) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{28}
+	return file_logv1_log_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Expiry) GetJob() uint64 {
@@ -2980,7 +3077,7 @@ type Agent struct {
 
 func (x *Agent) Reset() {
 	*x = Agent{}
-	mi := &file_logv1_log_proto_msgTypes[29]
+	mi := &file_logv1_log_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2992,7 +3089,7 @@ func (x *Agent) String() string {
 func (*Agent) ProtoMessage() {}
 
 func (x *Agent) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[29]
+	mi := &file_logv1_log_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3005,7 +3102,7 @@ func (x *Agent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Agent.ProtoReflect.Descriptor instead.
 func (*Agent) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{29}
+	return file_logv1_log_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Agent) GetId() string {
@@ -3037,7 +3134,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_logv1_log_proto_msgTypes[30]
+	mi := &file_logv1_log_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3049,7 +3146,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[30]
+	mi := &file_logv1_log_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3062,7 +3159,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{30}
+	return file_logv1_log_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Join) GetCluster() *musterv1.Cluster {
@@ -3096,7 +3193,7 @@ type Abilities struct {
 
 func (x *Abilities) Reset() {
 	*x = Abilities{}
-	mi := &file_logv1_log_proto_msgTypes[31]
+	mi := &file_logv1_log_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3108,7 +3205,7 @@ func (x *Abilities) String() string {
 func (*Abilities) ProtoMessage() {}
 
 func (x *Abilities) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[31]
+	mi := &file_logv1_log_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3121,7 +3218,7 @@ func (x *Abilities) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Abilities.ProtoReflect.Descriptor instead.
 func (*Abilities) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{31}
+	return file_logv1_log_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Abilities) GetAll() []Abilities_Ability {
@@ -3148,7 +3245,7 @@ type Inventory struct {
 
 func (x *Inventory) Reset() {
 	*x = Inventory{}
-	mi := &file_logv1_log_proto_msgTypes[32]
+	mi := &file_logv1_log_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3160,7 +3257,7 @@ func (x *Inventory) String() string {
 func (*Inventory) ProtoMessage() {}
 
 func (x *Inventory) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[32]
+	mi := &file_logv1_log_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3173,7 +3270,7 @@ func (x *Inventory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inventory.ProtoReflect.Descriptor instead.
 func (*Inventory) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{32}
+	return file_logv1_log_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Inventory) GetCluster() string {
@@ -3232,7 +3329,7 @@ type Silence struct {
 
 func (x *Silence) Reset() {
 	*x = Silence{}
-	mi := &file_logv1_log_proto_msgTypes[33]
+	mi := &file_logv1_log_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3244,7 +3341,7 @@ func (x *Silence) String() string {
 func (*Silence) ProtoMessage() {}
 
 func (x *Silence) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[33]
+	mi := &file_logv1_log_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3257,7 +3354,7 @@ func (x *Silence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Silence.ProtoReflect.Descriptor instead.
 func (*Silence) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{33}
+	return file_logv1_log_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Silence) GetCluster() string {
@@ -3292,7 +3389,7 @@ type Reports struct {
 
 func (x *Reports) Reset() {
 	*x = Reports{}
-	mi := &file_logv1_log_proto_msgTypes[34]
+	mi := &file_logv1_log_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3304,7 +3401,7 @@ func (x *Reports) String() string {
 func (*Reports) ProtoMessage() {}
 
 func (x *Reports) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[34]
+	mi := &file_logv1_log_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3317,7 +3414,7 @@ func (x *Reports) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reports.ProtoReflect.Descriptor instead.
 func (*Reports) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{34}
+	return file_logv1_log_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Reports) GetCluster() string {
@@ -3361,7 +3458,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_logv1_log_proto_msgTypes[35]
+	mi := &file_logv1_log_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3373,7 +3470,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[35]
+	mi := &file_logv1_log_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3386,7 +3483,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{35}
+	return file_logv1_log_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Report) GetJob() uint64 {
@@ -3449,7 +3546,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_logv1_log_proto_msgTypes[36]
+	mi := &file_logv1_log_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3461,7 +3558,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[36]
+	mi := &file_logv1_log_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3474,7 +3571,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{36}
+	return file_logv1_log_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Endpoint) GetPodSet() int32 {
@@ -3517,7 +3614,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_logv1_log_proto_msgTypes[37]
+	mi := &file_logv1_log_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3529,7 +3626,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[37]
+	mi := &file_logv1_log_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3542,7 +3639,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{37}
+	return file_logv1_log_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Outcome) GetReason() Outcome_Reason {
@@ -3587,7 +3684,7 @@ func (x *Outcome) GetRank() int32 {
 	return 0
 }
 
-// A snapshot is a header, then the tokens, retired tokens, keys, queues, clusters, nodes, reservations, jobs, dependencies,
+// A snapshot is a header, then the tokens, retired tokens, keys, queues, clusters, nodes, reservations, workdirs, jobs, dependencies,
 // nodes that are set aside, strikes and receipts. Ledgers and indexes are rebuilt from them.
 type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3606,6 +3703,7 @@ type Record struct {
 	//	*Record_Dependency
 	//	*Record_Strike
 	//	*Record_SetAside
+	//	*Record_Workdir
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -3613,7 +3711,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_logv1_log_proto_msgTypes[38]
+	mi := &file_logv1_log_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3625,7 +3723,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[38]
+	mi := &file_logv1_log_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3638,7 +3736,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{38}
+	return file_logv1_log_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Record) GetKind() isRecord_Kind {
@@ -3765,6 +3863,15 @@ func (x *Record) GetSetAside() *SetAside {
 	return nil
 }
 
+func (x *Record) GetWorkdir() *WorkdirRecord {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Workdir); ok {
+			return x.Workdir
+		}
+	}
+	return nil
+}
+
 type isRecord_Kind interface {
 	isRecord_Kind()
 }
@@ -3822,6 +3929,10 @@ type Record_SetAside struct {
 	SetAside *SetAside `protobuf:"bytes,13,opt,name=set_aside,json=setAside,proto3,oneof"`
 }
 
+type Record_Workdir struct {
+	Workdir *WorkdirRecord `protobuf:"bytes,14,opt,name=workdir,proto3,oneof"`
+}
+
 func (*Record_Header) isRecord_Kind() {}
 
 func (*Record_Queue) isRecord_Kind() {}
@@ -3848,6 +3959,8 @@ func (*Record_Strike) isRecord_Kind() {}
 
 func (*Record_SetAside) isRecord_Kind() {}
 
+func (*Record_Workdir) isRecord_Kind() {}
+
 type HeaderRecord struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Index           uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
@@ -3872,7 +3985,7 @@ type HeaderRecord struct {
 
 func (x *HeaderRecord) Reset() {
 	*x = HeaderRecord{}
-	mi := &file_logv1_log_proto_msgTypes[39]
+	mi := &file_logv1_log_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3884,7 +3997,7 @@ func (x *HeaderRecord) String() string {
 func (*HeaderRecord) ProtoMessage() {}
 
 func (x *HeaderRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[39]
+	mi := &file_logv1_log_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3897,7 +4010,7 @@ func (x *HeaderRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeaderRecord.ProtoReflect.Descriptor instead.
 func (*HeaderRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{39}
+	return file_logv1_log_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *HeaderRecord) GetIndex() uint64 {
@@ -4010,7 +4123,7 @@ type ReceiptRecord struct {
 
 func (x *ReceiptRecord) Reset() {
 	*x = ReceiptRecord{}
-	mi := &file_logv1_log_proto_msgTypes[40]
+	mi := &file_logv1_log_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4022,7 +4135,7 @@ func (x *ReceiptRecord) String() string {
 func (*ReceiptRecord) ProtoMessage() {}
 
 func (x *ReceiptRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[40]
+	mi := &file_logv1_log_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4035,7 +4148,7 @@ func (x *ReceiptRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceiptRecord.ProtoReflect.Descriptor instead.
 func (*ReceiptRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{40}
+	return file_logv1_log_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ReceiptRecord) GetPeriod() int64 {
@@ -4070,7 +4183,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_logv1_log_proto_msgTypes[41]
+	mi := &file_logv1_log_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4082,7 +4195,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[41]
+	mi := &file_logv1_log_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4095,7 +4208,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{41}
+	return file_logv1_log_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Receipt) GetApplied() []*musterv1.Applied {
@@ -4134,7 +4247,7 @@ type ClusterRecord struct {
 
 func (x *ClusterRecord) Reset() {
 	*x = ClusterRecord{}
-	mi := &file_logv1_log_proto_msgTypes[42]
+	mi := &file_logv1_log_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4146,7 +4259,7 @@ func (x *ClusterRecord) String() string {
 func (*ClusterRecord) ProtoMessage() {}
 
 func (x *ClusterRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[42]
+	mi := &file_logv1_log_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4159,7 +4272,7 @@ func (x *ClusterRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterRecord.ProtoReflect.Descriptor instead.
 func (*ClusterRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{42}
+	return file_logv1_log_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ClusterRecord) GetSpec() *musterv1.Cluster {
@@ -4284,7 +4397,7 @@ type JobRecord struct {
 
 func (x *JobRecord) Reset() {
 	*x = JobRecord{}
-	mi := &file_logv1_log_proto_msgTypes[43]
+	mi := &file_logv1_log_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4296,7 +4409,7 @@ func (x *JobRecord) String() string {
 func (*JobRecord) ProtoMessage() {}
 
 func (x *JobRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[43]
+	mi := &file_logv1_log_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4309,7 +4422,7 @@ func (x *JobRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRecord.ProtoReflect.Descriptor instead.
 func (*JobRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{43}
+	return file_logv1_log_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *JobRecord) GetId() uint64 {
@@ -4490,7 +4603,7 @@ type TasksRecord struct {
 
 func (x *TasksRecord) Reset() {
 	*x = TasksRecord{}
-	mi := &file_logv1_log_proto_msgTypes[44]
+	mi := &file_logv1_log_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4502,7 +4615,7 @@ func (x *TasksRecord) String() string {
 func (*TasksRecord) ProtoMessage() {}
 
 func (x *TasksRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[44]
+	mi := &file_logv1_log_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4515,7 +4628,7 @@ func (x *TasksRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TasksRecord.ProtoReflect.Descriptor instead.
 func (*TasksRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{44}
+	return file_logv1_log_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *TasksRecord) GetArray() uint64 {
@@ -4560,6 +4673,82 @@ func (x *TasksRecord) GetFoldedAttempts() int32 {
 	return 0
 }
 
+type WorkdirRecord struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Owner         string                 `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	Size          int64                  `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
+	Stored        int64                  `protobuf:"varint,4,opt,name=stored,proto3" json:"stored,omitempty"`
+	KeptUntil     int64                  `protobuf:"varint,5,opt,name=kept_until,json=keptUntil,proto3" json:"kept_until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WorkdirRecord) Reset() {
+	*x = WorkdirRecord{}
+	mi := &file_logv1_log_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WorkdirRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WorkdirRecord) ProtoMessage() {}
+
+func (x *WorkdirRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WorkdirRecord.ProtoReflect.Descriptor instead.
+func (*WorkdirRecord) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{46}
+}
+
+func (x *WorkdirRecord) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *WorkdirRecord) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *WorkdirRecord) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *WorkdirRecord) GetStored() int64 {
+	if x != nil {
+		return x.Stored
+	}
+	return 0
+}
+
+func (x *WorkdirRecord) GetKeptUntil() int64 {
+	if x != nil {
+		return x.KeptUntil
+	}
+	return 0
+}
+
 type DependencyRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   uint64                 `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -4574,7 +4763,7 @@ type DependencyRecord struct {
 
 func (x *DependencyRecord) Reset() {
 	*x = DependencyRecord{}
-	mi := &file_logv1_log_proto_msgTypes[45]
+	mi := &file_logv1_log_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4586,7 +4775,7 @@ func (x *DependencyRecord) String() string {
 func (*DependencyRecord) ProtoMessage() {}
 
 func (x *DependencyRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[45]
+	mi := &file_logv1_log_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4599,7 +4788,7 @@ func (x *DependencyRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DependencyRecord.ProtoReflect.Descriptor instead.
 func (*DependencyRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{45}
+	return file_logv1_log_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *DependencyRecord) GetJob() uint64 {
@@ -4653,7 +4842,7 @@ type StrikeRecord struct {
 
 func (x *StrikeRecord) Reset() {
 	*x = StrikeRecord{}
-	mi := &file_logv1_log_proto_msgTypes[46]
+	mi := &file_logv1_log_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4665,7 +4854,7 @@ func (x *StrikeRecord) String() string {
 func (*StrikeRecord) ProtoMessage() {}
 
 func (x *StrikeRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[46]
+	mi := &file_logv1_log_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4678,7 +4867,7 @@ func (x *StrikeRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StrikeRecord.ProtoReflect.Descriptor instead.
 func (*StrikeRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{46}
+	return file_logv1_log_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *StrikeRecord) GetCluster() string {
@@ -4736,7 +4925,7 @@ type HoldRecord struct {
 
 func (x *HoldRecord) Reset() {
 	*x = HoldRecord{}
-	mi := &file_logv1_log_proto_msgTypes[47]
+	mi := &file_logv1_log_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4748,7 +4937,7 @@ func (x *HoldRecord) String() string {
 func (*HoldRecord) ProtoMessage() {}
 
 func (x *HoldRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[47]
+	mi := &file_logv1_log_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4761,7 +4950,7 @@ func (x *HoldRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldRecord.ProtoReflect.Descriptor instead.
 func (*HoldRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{47}
+	return file_logv1_log_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *HoldRecord) GetSlots() []*Slot {
@@ -4814,7 +5003,7 @@ type AttemptRecord struct {
 
 func (x *AttemptRecord) Reset() {
 	*x = AttemptRecord{}
-	mi := &file_logv1_log_proto_msgTypes[48]
+	mi := &file_logv1_log_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4826,7 +5015,7 @@ func (x *AttemptRecord) String() string {
 func (*AttemptRecord) ProtoMessage() {}
 
 func (x *AttemptRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[48]
+	mi := &file_logv1_log_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4839,7 +5028,7 @@ func (x *AttemptRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptRecord.ProtoReflect.Descriptor instead.
 func (*AttemptRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{48}
+	return file_logv1_log_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *AttemptRecord) GetNumber() int32 {
@@ -4956,7 +5145,7 @@ type PieceRecord struct {
 
 func (x *PieceRecord) Reset() {
 	*x = PieceRecord{}
-	mi := &file_logv1_log_proto_msgTypes[49]
+	mi := &file_logv1_log_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4968,7 +5157,7 @@ func (x *PieceRecord) String() string {
 func (*PieceRecord) ProtoMessage() {}
 
 func (x *PieceRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[49]
+	mi := &file_logv1_log_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4981,7 +5170,7 @@ func (x *PieceRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PieceRecord.ProtoReflect.Descriptor instead.
 func (*PieceRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{49}
+	return file_logv1_log_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *PieceRecord) GetCluster() string {
@@ -5055,7 +5244,7 @@ type ReservationRecord struct {
 
 func (x *ReservationRecord) Reset() {
 	*x = ReservationRecord{}
-	mi := &file_logv1_log_proto_msgTypes[50]
+	mi := &file_logv1_log_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5067,7 +5256,7 @@ func (x *ReservationRecord) String() string {
 func (*ReservationRecord) ProtoMessage() {}
 
 func (x *ReservationRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[50]
+	mi := &file_logv1_log_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5080,7 +5269,7 @@ func (x *ReservationRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationRecord.ProtoReflect.Descriptor instead.
 func (*ReservationRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{50}
+	return file_logv1_log_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *ReservationRecord) GetId() uint64 {
@@ -5143,7 +5332,7 @@ type SeriesRecord struct {
 
 func (x *SeriesRecord) Reset() {
 	*x = SeriesRecord{}
-	mi := &file_logv1_log_proto_msgTypes[51]
+	mi := &file_logv1_log_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5155,7 +5344,7 @@ func (x *SeriesRecord) String() string {
 func (*SeriesRecord) ProtoMessage() {}
 
 func (x *SeriesRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[51]
+	mi := &file_logv1_log_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5168,7 +5357,7 @@ func (x *SeriesRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SeriesRecord.ProtoReflect.Descriptor instead.
 func (*SeriesRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{51}
+	return file_logv1_log_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *SeriesRecord) GetFirst() int32 {
@@ -5225,7 +5414,7 @@ type AllocationRecord struct {
 
 func (x *AllocationRecord) Reset() {
 	*x = AllocationRecord{}
-	mi := &file_logv1_log_proto_msgTypes[52]
+	mi := &file_logv1_log_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5237,7 +5426,7 @@ func (x *AllocationRecord) String() string {
 func (*AllocationRecord) ProtoMessage() {}
 
 func (x *AllocationRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[52]
+	mi := &file_logv1_log_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5250,7 +5439,7 @@ func (x *AllocationRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocationRecord.ProtoReflect.Descriptor instead.
 func (*AllocationRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{52}
+	return file_logv1_log_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *AllocationRecord) GetStage() int32 {
@@ -5295,7 +5484,7 @@ type TokenRecord struct {
 
 func (x *TokenRecord) Reset() {
 	*x = TokenRecord{}
-	mi := &file_logv1_log_proto_msgTypes[53]
+	mi := &file_logv1_log_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5307,7 +5496,7 @@ func (x *TokenRecord) String() string {
 func (*TokenRecord) ProtoMessage() {}
 
 func (x *TokenRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[53]
+	mi := &file_logv1_log_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5320,7 +5509,7 @@ func (x *TokenRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenRecord.ProtoReflect.Descriptor instead.
 func (*TokenRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{53}
+	return file_logv1_log_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *TokenRecord) GetName() string {
@@ -5369,7 +5558,7 @@ var File_logv1_log_proto protoreflect.FileDescriptor
 
 const file_logv1_log_proto_rawDesc = "" +
 	"\n" +
-	"\x0flogv1/log.proto\x12\rmuster.log.v1\x1a\x14musterv1/admin.proto\x1a\x18musterv1/documents.proto\"\x9f\b\n" +
+	"\x0flogv1/log.proto\x12\rmuster.log.v1\x1a\x14musterv1/admin.proto\x1a\x18musterv1/documents.proto\"\xdd\b\n" +
 	"\aCommand\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x14\n" +
 	"\x05owner\x18\x1e \x01(\tR\x05owner\x12\x18\n" +
@@ -5397,7 +5586,9 @@ const file_logv1_log_proto_rawDesc = "" +
 	"checkpoint\x12.\n" +
 	"\arefusal\x18\x12 \x01(\v2\x12.muster.v1.RefusalH\x00R\arefusal\x12<\n" +
 	"\vchange_jobs\x18\x13 \x01(\v2\x19.muster.log.v1.ChangeJobsH\x00R\n" +
-	"changeJobsB\x04\n" +
+	"changeJobs\x12<\n" +
+	"\vput_workdir\x18\x14 \x01(\v2\x19.muster.log.v1.PutWorkdirH\x00R\n" +
+	"putWorkdirB\x04\n" +
 	"\x02op\"&\n" +
 	"\x04Lead\x12\x1e\n" +
 	"\n" +
@@ -5462,7 +5653,12 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x06effect\x18\x04 \x01(\tR\x06effect\"N\n" +
 	"\x06Cancel\x122\n" +
 	"\bselector\x18\x01 \x01(\v2\x16.muster.v1.JobSelectorR\bselector\x12\x10\n" +
-	"\x03now\x18\x02 \x01(\bR\x03now\"\xcf\x02\n" +
+	"\x03now\x18\x02 \x01(\bR\x03now\"T\n" +
+	"\n" +
+	"PutWorkdir\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size\x12\"\n" +
+	"\rmax_owner_mib\x18\x03 \x01(\x03R\vmaxOwnerMib\"\xcf\x02\n" +
 	"\n" +
 	"ChangeJobs\x122\n" +
 	"\bselector\x18\x01 \x01(\v2\x16.muster.v1.JobSelectorR\bselector\x128\n" +
@@ -5602,9 +5798,9 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x04Join\x12,\n" +
 	"\acluster\x18\x01 \x01(\v2\x12.muster.v1.ClusterR\acluster\x12*\n" +
 	"\x05agent\x18\x02 \x01(\v2\x14.muster.log.v1.AgentR\x05agent\x126\n" +
-	"\tabilities\x18\x03 \x01(\v2\x18.muster.log.v1.AbilitiesR\tabilities\"\x93\x02\n" +
+	"\tabilities\x18\x03 \x01(\v2\x18.muster.log.v1.AbilitiesR\tabilities\"\xc7\x02\n" +
 	"\tAbilities\x122\n" +
-	"\x03all\x18\x01 \x03(\x0e2 .muster.log.v1.Abilities.AbilityR\x03all\"\xd1\x01\n" +
+	"\x03all\x18\x01 \x03(\x0e2 .muster.log.v1.Abilities.AbilityR\x03all\"\x85\x02\n" +
 	"\aAbility\x12\v\n" +
 	"\aUnknown\x10\x00\x12\x10\n" +
 	"\fHostCommands\x10\x01\x12\n" +
@@ -5622,7 +5818,11 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\tGraceCuts\x10\n" +
 	"\x12\t\n" +
 	"\x05Tasks\x10\v\x12\r\n" +
-	"\tLaunchers\x10\f\"\xc0\x01\n" +
+	"\tLaunchers\x10\f\x12\t\n" +
+	"\x05Chdir\x10\r\x12\f\n" +
+	"\bWorkdirs\x10\x0e\x12\b\n" +
+	"\x04Exec\x10\x0f\x12\x0f\n" +
+	"\vPortForward\x10\x10\"\xc0\x01\n" +
 	"\tInventory\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12*\n" +
 	"\x05agent\x18\x02 \x01(\v2\x14.muster.log.v1.AgentR\x05agent\x12!\n" +
@@ -5649,14 +5849,14 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\bEndpoint\x12\x17\n" +
 	"\apod_set\x18\x01 \x01(\x05R\x06podSet\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
-	"\x04port\x18\x03 \x01(\x05R\x04port\"\xae\x03\n" +
+	"\x04port\x18\x03 \x01(\x05R\x04port\"\xc0\x03\n" +
 	"\aOutcome\x125\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1d.muster.log.v1.Outcome.ReasonR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12 \n" +
 	"\texit_code\x18\x03 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12&\n" +
 	"\x05cause\x18\x04 \x01(\v2\x10.muster.v1.CauseR\x05cause\x12\x12\n" +
 	"\x04node\x18\x05 \x01(\tR\x04node\x12\x17\n" +
-	"\x04rank\x18\x06 \x01(\x05H\x01R\x04rank\x88\x01\x01\"\xc3\x01\n" +
+	"\x04rank\x18\x06 \x01(\x05H\x01R\x04rank\x88\x01\x01\"\xd5\x01\n" +
 	"\x06Reason\x12\b\n" +
 	"\x04Lost\x10\x00\x12\r\n" +
 	"\tCompleted\x10\x01\x12\r\n" +
@@ -5671,10 +5871,11 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\tPreempted\x10\n" +
 	"\x12\v\n" +
 	"\aResized\x10\v\x12\r\n" +
-	"\tSuspended\x10\fB\f\n" +
+	"\tSuspended\x10\f\x12\x10\n" +
+	"\fDisconnected\x10\rB\f\n" +
 	"\n" +
 	"_exit_codeB\a\n" +
-	"\x05_rank\"\xb7\x05\n" +
+	"\x05_rank\"\xf1\x05\n" +
 	"\x06Record\x125\n" +
 	"\x06header\x18\x01 \x01(\v2\x1b.muster.log.v1.HeaderRecordH\x00R\x06header\x12(\n" +
 	"\x05queue\x18\x02 \x01(\v2\x10.muster.v1.QueueH\x00R\x05queue\x128\n" +
@@ -5691,7 +5892,8 @@ const file_logv1_log_proto_rawDesc = "" +
 	"dependency\x18\v \x01(\v2\x1f.muster.log.v1.DependencyRecordH\x00R\n" +
 	"dependency\x125\n" +
 	"\x06strike\x18\f \x01(\v2\x1b.muster.log.v1.StrikeRecordH\x00R\x06strike\x126\n" +
-	"\tset_aside\x18\r \x01(\v2\x17.muster.log.v1.SetAsideH\x00R\bsetAsideB\x06\n" +
+	"\tset_aside\x18\r \x01(\v2\x17.muster.log.v1.SetAsideH\x00R\bsetAside\x128\n" +
+	"\aworkdir\x18\x0e \x01(\v2\x1c.muster.log.v1.WorkdirRecordH\x00R\aworkdirB\x06\n" +
 	"\x04kind\"\xaa\x03\n" +
 	"\fHeaderRecord\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
@@ -5767,7 +5969,14 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\n" +
 	"time_limit\x18\x04 \x01(\x03R\ttimeLimit\x12\x1c\n" +
 	"\tthrottled\x18\x05 \x01(\bR\tthrottled\x12'\n" +
-	"\x0ffolded_attempts\x18\x06 \x01(\x05R\x0efoldedAttempts\"\xe5\x01\n" +
+	"\x0ffolded_attempts\x18\x06 \x01(\x05R\x0efoldedAttempts\"\x80\x01\n" +
+	"\rWorkdirRecord\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x12\n" +
+	"\x04size\x18\x03 \x01(\x03R\x04size\x12\x16\n" +
+	"\x06stored\x18\x04 \x01(\x03R\x06stored\x12\x1d\n" +
+	"\n" +
+	"kept_until\x18\x05 \x01(\x03R\tkeptUntil\"\xe5\x01\n" +
 	"\x10DependencyRecord\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x0e\n" +
 	"\x02on\x18\x02 \x01(\x04R\x02on\x128\n" +
@@ -5870,7 +6079,7 @@ func file_logv1_log_proto_rawDescGZIP() []byte {
 }
 
 var file_logv1_log_proto_enumTypes = make([]protoimpl.EnumInfo, 10)
-var file_logv1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 56)
+var file_logv1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 58)
 var file_logv1_log_proto_goTypes = []any{
 	(Progress)(0),                       // 0: muster.log.v1.Progress
 	(Privilege_Kind)(0),                 // 1: muster.log.v1.Privilege.Kind
@@ -5892,176 +6101,180 @@ var file_logv1_log_proto_goTypes = []any{
 	(*Privilege)(nil),                   // 17: muster.log.v1.Privilege
 	(*Toleration)(nil),                  // 18: muster.log.v1.Toleration
 	(*Cancel)(nil),                      // 19: muster.log.v1.Cancel
-	(*ChangeJobs)(nil),                  // 20: muster.log.v1.ChangeJobs
-	(*JobUpdate)(nil),                   // 21: muster.log.v1.JobUpdate
-	(*Delete)(nil),                      // 22: muster.log.v1.Delete
-	(*CreateToken)(nil),                 // 23: muster.log.v1.CreateToken
-	(*Enrol)(nil),                       // 24: muster.log.v1.Enrol
-	(*Cordon)(nil),                      // 25: muster.log.v1.Cordon
-	(*Restore)(nil),                     // 26: muster.log.v1.Restore
-	(*Resume)(nil),                      // 27: muster.log.v1.Resume
-	(*Raise)(nil),                       // 28: muster.log.v1.Raise
-	(*Checkpoint)(nil),                  // 29: muster.log.v1.Checkpoint
-	(*Plan)(nil),                        // 30: muster.log.v1.Plan
-	(*SetAside)(nil),                    // 31: muster.log.v1.SetAside
-	(*Growth)(nil),                      // 32: muster.log.v1.Growth
-	(*Rebooking)(nil),                   // 33: muster.log.v1.Rebooking
-	(*Placement)(nil),                   // 34: muster.log.v1.Placement
-	(*Slot)(nil),                        // 35: muster.log.v1.Slot
-	(*Hold)(nil),                        // 36: muster.log.v1.Hold
-	(*Victim)(nil),                      // 37: muster.log.v1.Victim
-	(*Expiry)(nil),                      // 38: muster.log.v1.Expiry
-	(*Agent)(nil),                       // 39: muster.log.v1.Agent
-	(*Join)(nil),                        // 40: muster.log.v1.Join
-	(*Abilities)(nil),                   // 41: muster.log.v1.Abilities
-	(*Inventory)(nil),                   // 42: muster.log.v1.Inventory
-	(*Silence)(nil),                     // 43: muster.log.v1.Silence
-	(*Reports)(nil),                     // 44: muster.log.v1.Reports
-	(*Report)(nil),                      // 45: muster.log.v1.Report
-	(*Endpoint)(nil),                    // 46: muster.log.v1.Endpoint
-	(*Outcome)(nil),                     // 47: muster.log.v1.Outcome
-	(*Record)(nil),                      // 48: muster.log.v1.Record
-	(*HeaderRecord)(nil),                // 49: muster.log.v1.HeaderRecord
-	(*ReceiptRecord)(nil),               // 50: muster.log.v1.ReceiptRecord
-	(*Receipt)(nil),                     // 51: muster.log.v1.Receipt
-	(*ClusterRecord)(nil),               // 52: muster.log.v1.ClusterRecord
-	(*JobRecord)(nil),                   // 53: muster.log.v1.JobRecord
-	(*TasksRecord)(nil),                 // 54: muster.log.v1.TasksRecord
-	(*DependencyRecord)(nil),            // 55: muster.log.v1.DependencyRecord
-	(*StrikeRecord)(nil),                // 56: muster.log.v1.StrikeRecord
-	(*HoldRecord)(nil),                  // 57: muster.log.v1.HoldRecord
-	(*AttemptRecord)(nil),               // 58: muster.log.v1.AttemptRecord
-	(*PieceRecord)(nil),                 // 59: muster.log.v1.PieceRecord
-	(*ReservationRecord)(nil),           // 60: muster.log.v1.ReservationRecord
-	(*SeriesRecord)(nil),                // 61: muster.log.v1.SeriesRecord
-	(*AllocationRecord)(nil),            // 62: muster.log.v1.AllocationRecord
-	(*TokenRecord)(nil),                 // 63: muster.log.v1.TokenRecord
-	nil,                                 // 64: muster.log.v1.Submit.OthersJobsEntry
-	nil,                                 // 65: muster.log.v1.Overlay.RequestsEntry
-	(*musterv1.Refusal)(nil),            // 66: muster.v1.Refusal
-	(*musterv1.Document)(nil),           // 67: muster.v1.Document
-	(*musterv1.JobSelector)(nil),        // 68: muster.v1.JobSelector
-	(*musterv1.CreateTokenRequest)(nil), // 69: muster.v1.CreateTokenRequest
-	(musterv1.CordonRequest_Action)(0),  // 70: muster.v1.CordonRequest.Action
-	(musterv1.JobStatus_State)(0),       // 71: muster.v1.JobStatus.State
-	(*musterv1.Cluster)(nil),            // 72: muster.v1.Cluster
-	(*musterv1.Node)(nil),               // 73: muster.v1.Node
-	(*musterv1.Cause)(nil),              // 74: muster.v1.Cause
-	(*musterv1.Queue)(nil),              // 75: muster.v1.Queue
-	(*musterv1.Applied)(nil),            // 76: muster.v1.Applied
-	(*musterv1.Reservation)(nil),        // 77: muster.v1.Reservation
+	(*PutWorkdir)(nil),                  // 20: muster.log.v1.PutWorkdir
+	(*ChangeJobs)(nil),                  // 21: muster.log.v1.ChangeJobs
+	(*JobUpdate)(nil),                   // 22: muster.log.v1.JobUpdate
+	(*Delete)(nil),                      // 23: muster.log.v1.Delete
+	(*CreateToken)(nil),                 // 24: muster.log.v1.CreateToken
+	(*Enrol)(nil),                       // 25: muster.log.v1.Enrol
+	(*Cordon)(nil),                      // 26: muster.log.v1.Cordon
+	(*Restore)(nil),                     // 27: muster.log.v1.Restore
+	(*Resume)(nil),                      // 28: muster.log.v1.Resume
+	(*Raise)(nil),                       // 29: muster.log.v1.Raise
+	(*Checkpoint)(nil),                  // 30: muster.log.v1.Checkpoint
+	(*Plan)(nil),                        // 31: muster.log.v1.Plan
+	(*SetAside)(nil),                    // 32: muster.log.v1.SetAside
+	(*Growth)(nil),                      // 33: muster.log.v1.Growth
+	(*Rebooking)(nil),                   // 34: muster.log.v1.Rebooking
+	(*Placement)(nil),                   // 35: muster.log.v1.Placement
+	(*Slot)(nil),                        // 36: muster.log.v1.Slot
+	(*Hold)(nil),                        // 37: muster.log.v1.Hold
+	(*Victim)(nil),                      // 38: muster.log.v1.Victim
+	(*Expiry)(nil),                      // 39: muster.log.v1.Expiry
+	(*Agent)(nil),                       // 40: muster.log.v1.Agent
+	(*Join)(nil),                        // 41: muster.log.v1.Join
+	(*Abilities)(nil),                   // 42: muster.log.v1.Abilities
+	(*Inventory)(nil),                   // 43: muster.log.v1.Inventory
+	(*Silence)(nil),                     // 44: muster.log.v1.Silence
+	(*Reports)(nil),                     // 45: muster.log.v1.Reports
+	(*Report)(nil),                      // 46: muster.log.v1.Report
+	(*Endpoint)(nil),                    // 47: muster.log.v1.Endpoint
+	(*Outcome)(nil),                     // 48: muster.log.v1.Outcome
+	(*Record)(nil),                      // 49: muster.log.v1.Record
+	(*HeaderRecord)(nil),                // 50: muster.log.v1.HeaderRecord
+	(*ReceiptRecord)(nil),               // 51: muster.log.v1.ReceiptRecord
+	(*Receipt)(nil),                     // 52: muster.log.v1.Receipt
+	(*ClusterRecord)(nil),               // 53: muster.log.v1.ClusterRecord
+	(*JobRecord)(nil),                   // 54: muster.log.v1.JobRecord
+	(*TasksRecord)(nil),                 // 55: muster.log.v1.TasksRecord
+	(*WorkdirRecord)(nil),               // 56: muster.log.v1.WorkdirRecord
+	(*DependencyRecord)(nil),            // 57: muster.log.v1.DependencyRecord
+	(*StrikeRecord)(nil),                // 58: muster.log.v1.StrikeRecord
+	(*HoldRecord)(nil),                  // 59: muster.log.v1.HoldRecord
+	(*AttemptRecord)(nil),               // 60: muster.log.v1.AttemptRecord
+	(*PieceRecord)(nil),                 // 61: muster.log.v1.PieceRecord
+	(*ReservationRecord)(nil),           // 62: muster.log.v1.ReservationRecord
+	(*SeriesRecord)(nil),                // 63: muster.log.v1.SeriesRecord
+	(*AllocationRecord)(nil),            // 64: muster.log.v1.AllocationRecord
+	(*TokenRecord)(nil),                 // 65: muster.log.v1.TokenRecord
+	nil,                                 // 66: muster.log.v1.Submit.OthersJobsEntry
+	nil,                                 // 67: muster.log.v1.Overlay.RequestsEntry
+	(*musterv1.Refusal)(nil),            // 68: muster.v1.Refusal
+	(*musterv1.Document)(nil),           // 69: muster.v1.Document
+	(*musterv1.JobSelector)(nil),        // 70: muster.v1.JobSelector
+	(*musterv1.CreateTokenRequest)(nil), // 71: muster.v1.CreateTokenRequest
+	(musterv1.CordonRequest_Action)(0),  // 72: muster.v1.CordonRequest.Action
+	(musterv1.JobStatus_State)(0),       // 73: muster.v1.JobStatus.State
+	(*musterv1.Cluster)(nil),            // 74: muster.v1.Cluster
+	(*musterv1.Node)(nil),               // 75: muster.v1.Node
+	(*musterv1.Cause)(nil),              // 76: muster.v1.Cause
+	(*musterv1.Queue)(nil),              // 77: muster.v1.Queue
+	(*musterv1.Applied)(nil),            // 78: muster.v1.Applied
+	(*musterv1.Reservation)(nil),        // 79: muster.v1.Reservation
 }
 var file_logv1_log_proto_depIdxs = []int32{
 	11,  // 0: muster.log.v1.Command.lead:type_name -> muster.log.v1.Lead
 	12,  // 1: muster.log.v1.Command.submit:type_name -> muster.log.v1.Submit
 	19,  // 2: muster.log.v1.Command.cancel:type_name -> muster.log.v1.Cancel
-	22,  // 3: muster.log.v1.Command.delete:type_name -> muster.log.v1.Delete
-	30,  // 4: muster.log.v1.Command.plan:type_name -> muster.log.v1.Plan
-	40,  // 5: muster.log.v1.Command.join:type_name -> muster.log.v1.Join
-	42,  // 6: muster.log.v1.Command.inventory:type_name -> muster.log.v1.Inventory
-	44,  // 7: muster.log.v1.Command.reports:type_name -> muster.log.v1.Reports
-	43,  // 8: muster.log.v1.Command.silence:type_name -> muster.log.v1.Silence
-	25,  // 9: muster.log.v1.Command.cordon:type_name -> muster.log.v1.Cordon
-	26,  // 10: muster.log.v1.Command.restore:type_name -> muster.log.v1.Restore
-	27,  // 11: muster.log.v1.Command.resume:type_name -> muster.log.v1.Resume
-	28,  // 12: muster.log.v1.Command.raise:type_name -> muster.log.v1.Raise
-	23,  // 13: muster.log.v1.Command.create_token:type_name -> muster.log.v1.CreateToken
-	24,  // 14: muster.log.v1.Command.enrol:type_name -> muster.log.v1.Enrol
-	29,  // 15: muster.log.v1.Command.checkpoint:type_name -> muster.log.v1.Checkpoint
-	66,  // 16: muster.log.v1.Command.refusal:type_name -> muster.v1.Refusal
-	20,  // 17: muster.log.v1.Command.change_jobs:type_name -> muster.log.v1.ChangeJobs
-	67,  // 18: muster.log.v1.Submit.documents:type_name -> muster.v1.Document
-	13,  // 19: muster.log.v1.Submit.resolutions:type_name -> muster.log.v1.Resolution
-	64,  // 20: muster.log.v1.Submit.others_jobs:type_name -> muster.log.v1.Submit.OthersJobsEntry
-	14,  // 21: muster.log.v1.Resolution.overlays:type_name -> muster.log.v1.Overlay
-	61,  // 22: muster.log.v1.Resolution.series:type_name -> muster.log.v1.SeriesRecord
-	65,  // 23: muster.log.v1.Overlay.requests:type_name -> muster.log.v1.Overlay.RequestsEntry
-	18,  // 24: muster.log.v1.Overlay.tolerations:type_name -> muster.log.v1.Toleration
-	15,  // 25: muster.log.v1.Overlay.node_affinity:type_name -> muster.log.v1.NodeTerm
-	17,  // 26: muster.log.v1.Overlay.privileges:type_name -> muster.log.v1.Privilege
-	41,  // 27: muster.log.v1.Overlay.needs:type_name -> muster.log.v1.Abilities
-	16,  // 28: muster.log.v1.NodeTerm.requirements:type_name -> muster.log.v1.LabelRequirement
-	1,   // 29: muster.log.v1.Privilege.kind:type_name -> muster.log.v1.Privilege.Kind
-	68,  // 30: muster.log.v1.Cancel.selector:type_name -> muster.v1.JobSelector
-	68,  // 31: muster.log.v1.ChangeJobs.selector:type_name -> muster.v1.JobSelector
-	2,   // 32: muster.log.v1.ChangeJobs.action:type_name -> muster.log.v1.ChangeJobs.Action
-	21,  // 33: muster.log.v1.ChangeJobs.update:type_name -> muster.log.v1.JobUpdate
-	69,  // 34: muster.log.v1.CreateToken.request:type_name -> muster.v1.CreateTokenRequest
-	70,  // 35: muster.log.v1.Cordon.action:type_name -> muster.v1.CordonRequest.Action
-	34,  // 36: muster.log.v1.Plan.placements:type_name -> muster.log.v1.Placement
-	38,  // 37: muster.log.v1.Plan.expiries:type_name -> muster.log.v1.Expiry
-	36,  // 38: muster.log.v1.Plan.holds:type_name -> muster.log.v1.Hold
-	33,  // 39: muster.log.v1.Plan.rebookings:type_name -> muster.log.v1.Rebooking
-	32,  // 40: muster.log.v1.Plan.growths:type_name -> muster.log.v1.Growth
-	31,  // 41: muster.log.v1.Plan.set_asides:type_name -> muster.log.v1.SetAside
-	35,  // 42: muster.log.v1.Growth.slots:type_name -> muster.log.v1.Slot
-	3,   // 43: muster.log.v1.Rebooking.result:type_name -> muster.log.v1.Rebooking.Result
-	61,  // 44: muster.log.v1.Rebooking.series:type_name -> muster.log.v1.SeriesRecord
-	35,  // 45: muster.log.v1.Placement.slots:type_name -> muster.log.v1.Slot
-	4,   // 46: muster.log.v1.Placement.why:type_name -> muster.log.v1.Placement.Why
-	35,  // 47: muster.log.v1.Hold.slots:type_name -> muster.log.v1.Slot
-	37,  // 48: muster.log.v1.Hold.victims:type_name -> muster.log.v1.Victim
-	5,   // 49: muster.log.v1.Victim.ground:type_name -> muster.log.v1.Victim.Ground
-	35,  // 50: muster.log.v1.Victim.comeback:type_name -> muster.log.v1.Slot
-	71,  // 51: muster.log.v1.Expiry.state:type_name -> muster.v1.JobStatus.State
-	72,  // 52: muster.log.v1.Join.cluster:type_name -> muster.v1.Cluster
-	39,  // 53: muster.log.v1.Join.agent:type_name -> muster.log.v1.Agent
-	41,  // 54: muster.log.v1.Join.abilities:type_name -> muster.log.v1.Abilities
-	6,   // 55: muster.log.v1.Abilities.all:type_name -> muster.log.v1.Abilities.Ability
-	39,  // 56: muster.log.v1.Inventory.agent:type_name -> muster.log.v1.Agent
-	73,  // 57: muster.log.v1.Inventory.put:type_name -> muster.v1.Node
-	39,  // 58: muster.log.v1.Reports.agent:type_name -> muster.log.v1.Agent
-	45,  // 59: muster.log.v1.Reports.reports:type_name -> muster.log.v1.Report
-	0,   // 60: muster.log.v1.Report.progress:type_name -> muster.log.v1.Progress
-	46,  // 61: muster.log.v1.Report.endpoints:type_name -> muster.log.v1.Endpoint
-	47,  // 62: muster.log.v1.Report.outcome:type_name -> muster.log.v1.Outcome
-	7,   // 63: muster.log.v1.Outcome.reason:type_name -> muster.log.v1.Outcome.Reason
-	74,  // 64: muster.log.v1.Outcome.cause:type_name -> muster.v1.Cause
-	49,  // 65: muster.log.v1.Record.header:type_name -> muster.log.v1.HeaderRecord
-	75,  // 66: muster.log.v1.Record.queue:type_name -> muster.v1.Queue
-	52,  // 67: muster.log.v1.Record.cluster:type_name -> muster.log.v1.ClusterRecord
-	73,  // 68: muster.log.v1.Record.node:type_name -> muster.v1.Node
-	53,  // 69: muster.log.v1.Record.job:type_name -> muster.log.v1.JobRecord
-	50,  // 70: muster.log.v1.Record.receipt:type_name -> muster.log.v1.ReceiptRecord
-	60,  // 71: muster.log.v1.Record.reservation:type_name -> muster.log.v1.ReservationRecord
-	63,  // 72: muster.log.v1.Record.token:type_name -> muster.log.v1.TokenRecord
-	24,  // 73: muster.log.v1.Record.key:type_name -> muster.log.v1.Enrol
-	55,  // 74: muster.log.v1.Record.dependency:type_name -> muster.log.v1.DependencyRecord
-	56,  // 75: muster.log.v1.Record.strike:type_name -> muster.log.v1.StrikeRecord
-	31,  // 76: muster.log.v1.Record.set_aside:type_name -> muster.log.v1.SetAside
-	76,  // 77: muster.log.v1.Receipt.applied:type_name -> muster.v1.Applied
-	66,  // 78: muster.log.v1.Receipt.refusal:type_name -> muster.v1.Refusal
-	72,  // 79: muster.log.v1.ClusterRecord.spec:type_name -> muster.v1.Cluster
-	39,  // 80: muster.log.v1.ClusterRecord.agent:type_name -> muster.log.v1.Agent
-	41,  // 81: muster.log.v1.ClusterRecord.abilities:type_name -> muster.log.v1.Abilities
-	71,  // 82: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
-	58,  // 83: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
-	57,  // 84: muster.log.v1.JobRecord.hold:type_name -> muster.log.v1.HoldRecord
-	35,  // 85: muster.log.v1.JobRecord.booked_place:type_name -> muster.log.v1.Slot
-	14,  // 86: muster.log.v1.JobRecord.overlays:type_name -> muster.log.v1.Overlay
-	54,  // 87: muster.log.v1.JobRecord.tasks:type_name -> muster.log.v1.TasksRecord
-	74,  // 88: muster.log.v1.JobRecord.cancelled_for:type_name -> muster.v1.Cause
-	8,   // 89: muster.log.v1.DependencyRecord.kind:type_name -> muster.log.v1.DependencyRecord.Kind
-	71,  // 90: muster.log.v1.DependencyRecord.ended:type_name -> muster.v1.JobStatus.State
-	35,  // 91: muster.log.v1.HoldRecord.slots:type_name -> muster.log.v1.Slot
-	35,  // 92: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
-	59,  // 93: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
-	47,  // 94: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
-	4,   // 95: muster.log.v1.AttemptRecord.why:type_name -> muster.log.v1.Placement.Why
-	0,   // 96: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
-	39,  // 97: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
-	46,  // 98: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
-	77,  // 99: muster.log.v1.ReservationRecord.spec:type_name -> muster.v1.Reservation
-	61,  // 100: muster.log.v1.ReservationRecord.series:type_name -> muster.log.v1.SeriesRecord
-	9,   // 101: muster.log.v1.SeriesRecord.standing:type_name -> muster.log.v1.SeriesRecord.Standing
-	62,  // 102: muster.log.v1.SeriesRecord.allocations:type_name -> muster.log.v1.AllocationRecord
-	74,  // 103: muster.log.v1.SeriesRecord.lost_to:type_name -> muster.v1.Cause
-	35,  // 104: muster.log.v1.AllocationRecord.slots:type_name -> muster.log.v1.Slot
-	105, // [105:105] is the sub-list for method output_type
-	105, // [105:105] is the sub-list for method input_type
-	105, // [105:105] is the sub-list for extension type_name
-	105, // [105:105] is the sub-list for extension extendee
-	0,   // [0:105] is the sub-list for field type_name
+	23,  // 3: muster.log.v1.Command.delete:type_name -> muster.log.v1.Delete
+	31,  // 4: muster.log.v1.Command.plan:type_name -> muster.log.v1.Plan
+	41,  // 5: muster.log.v1.Command.join:type_name -> muster.log.v1.Join
+	43,  // 6: muster.log.v1.Command.inventory:type_name -> muster.log.v1.Inventory
+	45,  // 7: muster.log.v1.Command.reports:type_name -> muster.log.v1.Reports
+	44,  // 8: muster.log.v1.Command.silence:type_name -> muster.log.v1.Silence
+	26,  // 9: muster.log.v1.Command.cordon:type_name -> muster.log.v1.Cordon
+	27,  // 10: muster.log.v1.Command.restore:type_name -> muster.log.v1.Restore
+	28,  // 11: muster.log.v1.Command.resume:type_name -> muster.log.v1.Resume
+	29,  // 12: muster.log.v1.Command.raise:type_name -> muster.log.v1.Raise
+	24,  // 13: muster.log.v1.Command.create_token:type_name -> muster.log.v1.CreateToken
+	25,  // 14: muster.log.v1.Command.enrol:type_name -> muster.log.v1.Enrol
+	30,  // 15: muster.log.v1.Command.checkpoint:type_name -> muster.log.v1.Checkpoint
+	68,  // 16: muster.log.v1.Command.refusal:type_name -> muster.v1.Refusal
+	21,  // 17: muster.log.v1.Command.change_jobs:type_name -> muster.log.v1.ChangeJobs
+	20,  // 18: muster.log.v1.Command.put_workdir:type_name -> muster.log.v1.PutWorkdir
+	69,  // 19: muster.log.v1.Submit.documents:type_name -> muster.v1.Document
+	13,  // 20: muster.log.v1.Submit.resolutions:type_name -> muster.log.v1.Resolution
+	66,  // 21: muster.log.v1.Submit.others_jobs:type_name -> muster.log.v1.Submit.OthersJobsEntry
+	14,  // 22: muster.log.v1.Resolution.overlays:type_name -> muster.log.v1.Overlay
+	63,  // 23: muster.log.v1.Resolution.series:type_name -> muster.log.v1.SeriesRecord
+	67,  // 24: muster.log.v1.Overlay.requests:type_name -> muster.log.v1.Overlay.RequestsEntry
+	18,  // 25: muster.log.v1.Overlay.tolerations:type_name -> muster.log.v1.Toleration
+	15,  // 26: muster.log.v1.Overlay.node_affinity:type_name -> muster.log.v1.NodeTerm
+	17,  // 27: muster.log.v1.Overlay.privileges:type_name -> muster.log.v1.Privilege
+	42,  // 28: muster.log.v1.Overlay.needs:type_name -> muster.log.v1.Abilities
+	16,  // 29: muster.log.v1.NodeTerm.requirements:type_name -> muster.log.v1.LabelRequirement
+	1,   // 30: muster.log.v1.Privilege.kind:type_name -> muster.log.v1.Privilege.Kind
+	70,  // 31: muster.log.v1.Cancel.selector:type_name -> muster.v1.JobSelector
+	70,  // 32: muster.log.v1.ChangeJobs.selector:type_name -> muster.v1.JobSelector
+	2,   // 33: muster.log.v1.ChangeJobs.action:type_name -> muster.log.v1.ChangeJobs.Action
+	22,  // 34: muster.log.v1.ChangeJobs.update:type_name -> muster.log.v1.JobUpdate
+	71,  // 35: muster.log.v1.CreateToken.request:type_name -> muster.v1.CreateTokenRequest
+	72,  // 36: muster.log.v1.Cordon.action:type_name -> muster.v1.CordonRequest.Action
+	35,  // 37: muster.log.v1.Plan.placements:type_name -> muster.log.v1.Placement
+	39,  // 38: muster.log.v1.Plan.expiries:type_name -> muster.log.v1.Expiry
+	37,  // 39: muster.log.v1.Plan.holds:type_name -> muster.log.v1.Hold
+	34,  // 40: muster.log.v1.Plan.rebookings:type_name -> muster.log.v1.Rebooking
+	33,  // 41: muster.log.v1.Plan.growths:type_name -> muster.log.v1.Growth
+	32,  // 42: muster.log.v1.Plan.set_asides:type_name -> muster.log.v1.SetAside
+	36,  // 43: muster.log.v1.Growth.slots:type_name -> muster.log.v1.Slot
+	3,   // 44: muster.log.v1.Rebooking.result:type_name -> muster.log.v1.Rebooking.Result
+	63,  // 45: muster.log.v1.Rebooking.series:type_name -> muster.log.v1.SeriesRecord
+	36,  // 46: muster.log.v1.Placement.slots:type_name -> muster.log.v1.Slot
+	4,   // 47: muster.log.v1.Placement.why:type_name -> muster.log.v1.Placement.Why
+	36,  // 48: muster.log.v1.Hold.slots:type_name -> muster.log.v1.Slot
+	38,  // 49: muster.log.v1.Hold.victims:type_name -> muster.log.v1.Victim
+	5,   // 50: muster.log.v1.Victim.ground:type_name -> muster.log.v1.Victim.Ground
+	36,  // 51: muster.log.v1.Victim.comeback:type_name -> muster.log.v1.Slot
+	73,  // 52: muster.log.v1.Expiry.state:type_name -> muster.v1.JobStatus.State
+	74,  // 53: muster.log.v1.Join.cluster:type_name -> muster.v1.Cluster
+	40,  // 54: muster.log.v1.Join.agent:type_name -> muster.log.v1.Agent
+	42,  // 55: muster.log.v1.Join.abilities:type_name -> muster.log.v1.Abilities
+	6,   // 56: muster.log.v1.Abilities.all:type_name -> muster.log.v1.Abilities.Ability
+	40,  // 57: muster.log.v1.Inventory.agent:type_name -> muster.log.v1.Agent
+	75,  // 58: muster.log.v1.Inventory.put:type_name -> muster.v1.Node
+	40,  // 59: muster.log.v1.Reports.agent:type_name -> muster.log.v1.Agent
+	46,  // 60: muster.log.v1.Reports.reports:type_name -> muster.log.v1.Report
+	0,   // 61: muster.log.v1.Report.progress:type_name -> muster.log.v1.Progress
+	47,  // 62: muster.log.v1.Report.endpoints:type_name -> muster.log.v1.Endpoint
+	48,  // 63: muster.log.v1.Report.outcome:type_name -> muster.log.v1.Outcome
+	7,   // 64: muster.log.v1.Outcome.reason:type_name -> muster.log.v1.Outcome.Reason
+	76,  // 65: muster.log.v1.Outcome.cause:type_name -> muster.v1.Cause
+	50,  // 66: muster.log.v1.Record.header:type_name -> muster.log.v1.HeaderRecord
+	77,  // 67: muster.log.v1.Record.queue:type_name -> muster.v1.Queue
+	53,  // 68: muster.log.v1.Record.cluster:type_name -> muster.log.v1.ClusterRecord
+	75,  // 69: muster.log.v1.Record.node:type_name -> muster.v1.Node
+	54,  // 70: muster.log.v1.Record.job:type_name -> muster.log.v1.JobRecord
+	51,  // 71: muster.log.v1.Record.receipt:type_name -> muster.log.v1.ReceiptRecord
+	62,  // 72: muster.log.v1.Record.reservation:type_name -> muster.log.v1.ReservationRecord
+	65,  // 73: muster.log.v1.Record.token:type_name -> muster.log.v1.TokenRecord
+	25,  // 74: muster.log.v1.Record.key:type_name -> muster.log.v1.Enrol
+	57,  // 75: muster.log.v1.Record.dependency:type_name -> muster.log.v1.DependencyRecord
+	58,  // 76: muster.log.v1.Record.strike:type_name -> muster.log.v1.StrikeRecord
+	32,  // 77: muster.log.v1.Record.set_aside:type_name -> muster.log.v1.SetAside
+	56,  // 78: muster.log.v1.Record.workdir:type_name -> muster.log.v1.WorkdirRecord
+	78,  // 79: muster.log.v1.Receipt.applied:type_name -> muster.v1.Applied
+	68,  // 80: muster.log.v1.Receipt.refusal:type_name -> muster.v1.Refusal
+	74,  // 81: muster.log.v1.ClusterRecord.spec:type_name -> muster.v1.Cluster
+	40,  // 82: muster.log.v1.ClusterRecord.agent:type_name -> muster.log.v1.Agent
+	42,  // 83: muster.log.v1.ClusterRecord.abilities:type_name -> muster.log.v1.Abilities
+	73,  // 84: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
+	60,  // 85: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
+	59,  // 86: muster.log.v1.JobRecord.hold:type_name -> muster.log.v1.HoldRecord
+	36,  // 87: muster.log.v1.JobRecord.booked_place:type_name -> muster.log.v1.Slot
+	14,  // 88: muster.log.v1.JobRecord.overlays:type_name -> muster.log.v1.Overlay
+	55,  // 89: muster.log.v1.JobRecord.tasks:type_name -> muster.log.v1.TasksRecord
+	76,  // 90: muster.log.v1.JobRecord.cancelled_for:type_name -> muster.v1.Cause
+	8,   // 91: muster.log.v1.DependencyRecord.kind:type_name -> muster.log.v1.DependencyRecord.Kind
+	73,  // 92: muster.log.v1.DependencyRecord.ended:type_name -> muster.v1.JobStatus.State
+	36,  // 93: muster.log.v1.HoldRecord.slots:type_name -> muster.log.v1.Slot
+	36,  // 94: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
+	61,  // 95: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
+	48,  // 96: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
+	4,   // 97: muster.log.v1.AttemptRecord.why:type_name -> muster.log.v1.Placement.Why
+	0,   // 98: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
+	40,  // 99: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
+	47,  // 100: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
+	79,  // 101: muster.log.v1.ReservationRecord.spec:type_name -> muster.v1.Reservation
+	63,  // 102: muster.log.v1.ReservationRecord.series:type_name -> muster.log.v1.SeriesRecord
+	9,   // 103: muster.log.v1.SeriesRecord.standing:type_name -> muster.log.v1.SeriesRecord.Standing
+	64,  // 104: muster.log.v1.SeriesRecord.allocations:type_name -> muster.log.v1.AllocationRecord
+	76,  // 105: muster.log.v1.SeriesRecord.lost_to:type_name -> muster.v1.Cause
+	36,  // 106: muster.log.v1.AllocationRecord.slots:type_name -> muster.log.v1.Slot
+	107, // [107:107] is the sub-list for method output_type
+	107, // [107:107] is the sub-list for method input_type
+	107, // [107:107] is the sub-list for extension type_name
+	107, // [107:107] is the sub-list for extension extendee
+	0,   // [0:107] is the sub-list for field type_name
 }
 
 func init() { file_logv1_log_proto_init() }
@@ -6088,17 +6301,18 @@ func file_logv1_log_proto_init() {
 		(*Command_Checkpoint)(nil),
 		(*Command_Refusal)(nil),
 		(*Command_ChangeJobs)(nil),
+		(*Command_PutWorkdir)(nil),
 	}
-	file_logv1_log_proto_msgTypes[11].OneofWrappers = []any{}
-	file_logv1_log_proto_msgTypes[12].OneofWrappers = []any{
+	file_logv1_log_proto_msgTypes[12].OneofWrappers = []any{}
+	file_logv1_log_proto_msgTypes[13].OneofWrappers = []any{
 		(*Delete_Job)(nil),
 		(*Delete_Queue)(nil),
 		(*Delete_Cluster)(nil),
 		(*Delete_Reservation)(nil),
 		(*Delete_Token)(nil),
 	}
-	file_logv1_log_proto_msgTypes[37].OneofWrappers = []any{}
-	file_logv1_log_proto_msgTypes[38].OneofWrappers = []any{
+	file_logv1_log_proto_msgTypes[38].OneofWrappers = []any{}
+	file_logv1_log_proto_msgTypes[39].OneofWrappers = []any{
 		(*Record_Header)(nil),
 		(*Record_Queue)(nil),
 		(*Record_Cluster)(nil),
@@ -6112,6 +6326,7 @@ func file_logv1_log_proto_init() {
 		(*Record_Dependency)(nil),
 		(*Record_Strike)(nil),
 		(*Record_SetAside)(nil),
+		(*Record_Workdir)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -6119,7 +6334,7 @@ func file_logv1_log_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_logv1_log_proto_rawDesc), len(file_logv1_log_proto_rawDesc)),
 			NumEnums:      10,
-			NumMessages:   56,
+			NumMessages:   58,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -3598,6 +3598,513 @@ func (x *Credentials) GetEtcdKey() string {
 	return ""
 }
 
+// A workdir is a tar archive, not compressed, of folders, files and symbolic links. Each folder comes before what it holds.
+type PutWorkdirRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "sha256:" and the archive's hash, in lower-case hex.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The archive's bytes.
+	Size int64 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	// Data is taken only if its offset is what the brokers have received. At most 2 MiB.
+	Offset        int64  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	Data          []byte `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PutWorkdirRequest) Reset() {
+	*x = PutWorkdirRequest{}
+	mi := &file_musterv1_admin_proto_msgTypes[55]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PutWorkdirRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PutWorkdirRequest) ProtoMessage() {}
+
+func (x *PutWorkdirRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[55]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PutWorkdirRequest.ProtoReflect.Descriptor instead.
+func (*PutWorkdirRequest) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{55}
+}
+
+func (x *PutWorkdirRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *PutWorkdirRequest) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *PutWorkdirRequest) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *PutWorkdirRequest) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+type PutWorkdirResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Most of the brokers have it on disk. It stays for an hour, or else for as long as some job has it.
+	Stored bool `protobuf:"varint,1,opt,name=stored,proto3" json:"stored,omitempty"`
+	// Otherwise, where to go on. After a change of leader, that is the start.
+	Received      int64 `protobuf:"varint,2,opt,name=received,proto3" json:"received,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PutWorkdirResponse) Reset() {
+	*x = PutWorkdirResponse{}
+	mi := &file_musterv1_admin_proto_msgTypes[56]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PutWorkdirResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PutWorkdirResponse) ProtoMessage() {}
+
+func (x *PutWorkdirResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[56]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PutWorkdirResponse.ProtoReflect.Descriptor instead.
+func (*PutWorkdirResponse) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{56}
+}
+
+func (x *PutWorkdirResponse) GetStored() bool {
+	if x != nil {
+		return x.Stored
+	}
+	return false
+}
+
+func (x *PutWorkdirResponse) GetReceived() int64 {
+	if x != nil {
+		return x.Received
+	}
+	return 0
+}
+
+type GetLimitsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetLimitsRequest) Reset() {
+	*x = GetLimitsRequest{}
+	mi := &file_musterv1_admin_proto_msgTypes[57]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetLimitsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetLimitsRequest) ProtoMessage() {}
+
+func (x *GetLimitsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[57]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetLimitsRequest.ProtoReflect.Descriptor instead.
+func (*GetLimitsRequest) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{57}
+}
+
+// What a client can check before it sends anything.
+type Limits struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The files of one workdir together, and how many files, folders and links it has.
+	WorkdirBytes  int64 `protobuf:"varint,1,opt,name=workdir_bytes,json=workdirBytes,proto3" json:"workdir_bytes,omitempty"`
+	WorkdirFiles  int32 `protobuf:"varint,2,opt,name=workdir_files,json=workdirFiles,proto3" json:"workdir_files,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Limits) Reset() {
+	*x = Limits{}
+	mi := &file_musterv1_admin_proto_msgTypes[58]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Limits) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Limits) ProtoMessage() {}
+
+func (x *Limits) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[58]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Limits.ProtoReflect.Descriptor instead.
+func (*Limits) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{58}
+}
+
+func (x *Limits) GetWorkdirBytes() int64 {
+	if x != nil {
+		return x.WorkdirBytes
+	}
+	return 0
+}
+
+func (x *Limits) GetWorkdirFiles() int32 {
+	if x != nil {
+		return x.WorkdirFiles
+	}
+	return 0
+}
+
+// The first request opens a session, and has nothing else. After that, send at most 16 more than the brokers have taken.
+type SessionRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Open  *Session               `protobuf:"bytes,1,opt,name=open,proto3" json:"open,omitempty"`
+	// At most 64 KiB.
+	Input         []byte        `protobuf:"bytes,2,opt,name=input,proto3" json:"input,omitempty"`
+	EndOfInput    bool          `protobuf:"varint,3,opt,name=end_of_input,json=endOfInput,proto3" json:"end_of_input,omitempty"`
+	Size          *TerminalSize `protobuf:"bytes,4,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SessionRequest) Reset() {
+	*x = SessionRequest{}
+	mi := &file_musterv1_admin_proto_msgTypes[59]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SessionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SessionRequest) ProtoMessage() {}
+
+func (x *SessionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[59]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SessionRequest.ProtoReflect.Descriptor instead.
+func (*SessionRequest) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{59}
+}
+
+func (x *SessionRequest) GetOpen() *Session {
+	if x != nil {
+		return x.Open
+	}
+	return nil
+}
+
+func (x *SessionRequest) GetInput() []byte {
+	if x != nil {
+		return x.Input
+	}
+	return nil
+}
+
+func (x *SessionRequest) GetEndOfInput() bool {
+	if x != nil {
+		return x.EndOfInput
+	}
+	return false
+}
+
+func (x *SessionRequest) GetSize() *TerminalSize {
+	if x != nil {
+		return x.Size
+	}
+	return nil
+}
+
+type Session struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Job   string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	Rank  int32                  `protobuf:"varint,2,opt,name=rank,proto3" json:"rank,omitempty"`
+	// For Exec. Without one, it attaches to an interactive job.
+	Command []string `protobuf:"bytes,3,rep,name=command,proto3" json:"command,omitempty"`
+	// If present, the command gets a terminal of this size.
+	Terminal *TerminalSize `protobuf:"bytes,4,opt,name=terminal,proto3" json:"terminal,omitempty"`
+	// The value of TERM for that.
+	Term string `protobuf:"bytes,5,opt,name=term,proto3" json:"term,omitempty"`
+	// For PortForward. With 0 it carries nothing, and lasts for as long as the pod may be reached.
+	Port          int32 `protobuf:"varint,6,opt,name=port,proto3" json:"port,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Session) Reset() {
+	*x = Session{}
+	mi := &file_musterv1_admin_proto_msgTypes[60]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Session) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Session) ProtoMessage() {}
+
+func (x *Session) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[60]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Session.ProtoReflect.Descriptor instead.
+func (*Session) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{60}
+}
+
+func (x *Session) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *Session) GetRank() int32 {
+	if x != nil {
+		return x.Rank
+	}
+	return 0
+}
+
+func (x *Session) GetCommand() []string {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
+func (x *Session) GetTerminal() *TerminalSize {
+	if x != nil {
+		return x.Terminal
+	}
+	return nil
+}
+
+func (x *Session) GetTerm() string {
+	if x != nil {
+		return x.Term
+	}
+	return ""
+}
+
+func (x *Session) GetPort() int32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
+type TerminalSize struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Rows          uint32                 `protobuf:"varint,1,opt,name=rows,proto3" json:"rows,omitempty"`
+	Columns       uint32                 `protobuf:"varint,2,opt,name=columns,proto3" json:"columns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TerminalSize) Reset() {
+	*x = TerminalSize{}
+	mi := &file_musterv1_admin_proto_msgTypes[61]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TerminalSize) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TerminalSize) ProtoMessage() {}
+
+func (x *TerminalSize) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[61]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TerminalSize.ProtoReflect.Descriptor instead.
+func (*TerminalSize) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{61}
+}
+
+func (x *TerminalSize) GetRows() uint32 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
+func (x *TerminalSize) GetColumns() uint32 {
+	if x != nil {
+		return x.Columns
+	}
+	return 0
+}
+
+// The first response is empty, and says that the session is open.
+type SessionResponse struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Output []byte                 `protobuf:"bytes,1,opt,name=output,proto3" json:"output,omitempty"`
+	// The command's standard error, unless it has a terminal.
+	Errors []byte `protobuf:"bytes,2,opt,name=errors,proto3" json:"errors,omitempty"`
+	// In the last response of an Exec whose command has ended.
+	ExitCode *int32 `protobuf:"varint,3,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
+	// How many more requests the brokers have taken, not counting the first.
+	Taken int32 `protobuf:"varint,4,opt,name=taken,proto3" json:"taken,omitempty"`
+	// The pod has closed its end of a forwarded connection, and may still read.
+	EndOfOutput   bool `protobuf:"varint,5,opt,name=end_of_output,json=endOfOutput,proto3" json:"end_of_output,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SessionResponse) Reset() {
+	*x = SessionResponse{}
+	mi := &file_musterv1_admin_proto_msgTypes[62]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SessionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SessionResponse) ProtoMessage() {}
+
+func (x *SessionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_admin_proto_msgTypes[62]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SessionResponse.ProtoReflect.Descriptor instead.
+func (*SessionResponse) Descriptor() ([]byte, []int) {
+	return file_musterv1_admin_proto_rawDescGZIP(), []int{62}
+}
+
+func (x *SessionResponse) GetOutput() []byte {
+	if x != nil {
+		return x.Output
+	}
+	return nil
+}
+
+func (x *SessionResponse) GetErrors() []byte {
+	if x != nil {
+		return x.Errors
+	}
+	return nil
+}
+
+func (x *SessionResponse) GetExitCode() int32 {
+	if x != nil && x.ExitCode != nil {
+		return *x.ExitCode
+	}
+	return 0
+}
+
+func (x *SessionResponse) GetTaken() int32 {
+	if x != nil {
+		return x.Taken
+	}
+	return 0
+}
+
+func (x *SessionResponse) GetEndOfOutput() bool {
+	if x != nil {
+		return x.EndOfOutput
+	}
+	return false
+}
+
 var File_musterv1_admin_proto protoreflect.FileDescriptor
 
 const file_musterv1_admin_proto_rawDesc = "" +
@@ -3865,7 +4372,43 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\x04etcd\x18\x04 \x03(\tR\x04etcd\x12\x0e\n" +
 	"\x02ca\x18\x05 \x01(\tR\x02ca\x12)\n" +
 	"\x10etcd_certificate\x18\x06 \x01(\tR\x0fetcdCertificate\x12\x19\n" +
-	"\betcd_key\x18\a \x01(\tR\aetcdKey2\xf5\x0e\n" +
+	"\betcd_key\x18\a \x01(\tR\aetcdKey\"c\n" +
+	"\x11PutWorkdirRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x16\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x12\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\"H\n" +
+	"\x12PutWorkdirResponse\x12\x16\n" +
+	"\x06stored\x18\x01 \x01(\bR\x06stored\x12\x1a\n" +
+	"\breceived\x18\x02 \x01(\x03R\breceived\"\x12\n" +
+	"\x10GetLimitsRequest\"R\n" +
+	"\x06Limits\x12#\n" +
+	"\rworkdir_bytes\x18\x01 \x01(\x03R\fworkdirBytes\x12#\n" +
+	"\rworkdir_files\x18\x02 \x01(\x05R\fworkdirFiles\"\x9d\x01\n" +
+	"\x0eSessionRequest\x12&\n" +
+	"\x04open\x18\x01 \x01(\v2\x12.muster.v1.SessionR\x04open\x12\x14\n" +
+	"\x05input\x18\x02 \x01(\fR\x05input\x12 \n" +
+	"\fend_of_input\x18\x03 \x01(\bR\n" +
+	"endOfInput\x12+\n" +
+	"\x04size\x18\x04 \x01(\v2\x17.muster.v1.TerminalSizeR\x04size\"\xa6\x01\n" +
+	"\aSession\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\x12\x12\n" +
+	"\x04rank\x18\x02 \x01(\x05R\x04rank\x12\x18\n" +
+	"\acommand\x18\x03 \x03(\tR\acommand\x123\n" +
+	"\bterminal\x18\x04 \x01(\v2\x17.muster.v1.TerminalSizeR\bterminal\x12\x12\n" +
+	"\x04term\x18\x05 \x01(\tR\x04term\x12\x12\n" +
+	"\x04port\x18\x06 \x01(\x05R\x04port\"<\n" +
+	"\fTerminalSize\x12\x12\n" +
+	"\x04rows\x18\x01 \x01(\rR\x04rows\x12\x18\n" +
+	"\acolumns\x18\x02 \x01(\rR\acolumns\"\xab\x01\n" +
+	"\x0fSessionResponse\x12\x16\n" +
+	"\x06output\x18\x01 \x01(\fR\x06output\x12\x16\n" +
+	"\x06errors\x18\x02 \x01(\fR\x06errors\x12 \n" +
+	"\texit_code\x18\x03 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12\x14\n" +
+	"\x05taken\x18\x04 \x01(\x05R\x05taken\x12\"\n" +
+	"\rend_of_output\x18\x05 \x01(\bR\vendOfOutputB\f\n" +
+	"\n" +
+	"_exit_code2\x8a\x11\n" +
 	"\x05Admin\x12:\n" +
 	"\x05Apply\x12\x17.muster.v1.ApplyRequest\x1a\x18.muster.v1.ApplyResponse\x128\n" +
 	"\x04Plan\x12\x17.muster.v1.ApplyRequest\x1a\x17.muster.v1.PlanResponse\x12=\n" +
@@ -3889,7 +4432,12 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\rUnsuspendJobs\x12\x1c.muster.v1.ChangeJobsRequest\x1a\x1d.muster.v1.ChangeJobsResponse\x12J\n" +
 	"\vRequeueJobs\x12\x1c.muster.v1.ChangeJobsRequest\x1a\x1d.muster.v1.ChangeJobsResponse\x12C\n" +
 	"\bWaitJobs\x12\x1a.muster.v1.WaitJobsRequest\x1a\x1b.muster.v1.WaitJobsResponse\x129\n" +
-	"\x04Logs\x12\x16.muster.v1.LogsRequest\x1a\x17.muster.v1.LogsResponse0\x01\x12=\n" +
+	"\x04Logs\x12\x16.muster.v1.LogsRequest\x1a\x17.muster.v1.LogsResponse0\x01\x12A\n" +
+	"\x04Exec\x12\x19.muster.v1.SessionRequest\x1a\x1a.muster.v1.SessionResponse(\x010\x01\x12H\n" +
+	"\vPortForward\x12\x19.muster.v1.SessionRequest\x1a\x1a.muster.v1.SessionResponse(\x010\x01\x12I\n" +
+	"\n" +
+	"PutWorkdir\x12\x1c.muster.v1.PutWorkdirRequest\x1a\x1d.muster.v1.PutWorkdirResponse\x12;\n" +
+	"\tGetLimits\x12\x1b.muster.v1.GetLimitsRequest\x1a\x11.muster.v1.Limits\x12=\n" +
 	"\x06Cordon\x12\x18.muster.v1.CordonRequest\x1a\x19.muster.v1.CordonResponse\x12?\n" +
 	"\x06Backup\x12\x18.muster.v1.BackupRequest\x1a\x19.muster.v1.BackupResponse0\x01\x12=\n" +
 	"\x06Resume\x12\x18.muster.v1.ResumeRequest\x1a\x19.muster.v1.ResumeResponse\x12L\n" +
@@ -3913,7 +4461,7 @@ func file_musterv1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_musterv1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_musterv1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 57)
+var file_musterv1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 65)
 var file_musterv1_admin_proto_goTypes = []any{
 	(Refusal_Kind)(0),                // 0: muster.v1.Refusal.Kind
 	(Applied_Change)(0),              // 1: muster.v1.Applied.Change
@@ -3973,129 +4521,148 @@ var file_musterv1_admin_proto_goTypes = []any{
 	(*SignInResponse)(nil),           // 55: muster.v1.SignInResponse
 	(*JoinRequest)(nil),              // 56: muster.v1.JoinRequest
 	(*Credentials)(nil),              // 57: muster.v1.Credentials
-	nil,                              // 58: muster.v1.JobSelector.LabelsEntry
-	nil,                              // 59: muster.v1.LogsPosition.OffsetsEntry
-	(*Cause)(nil),                    // 60: muster.v1.Cause
-	(*Document)(nil),                 // 61: muster.v1.Document
-	(*Pod)(nil),                      // 62: muster.v1.Pod
-	(JobStatus_State)(0),             // 63: muster.v1.JobStatus.State
-	(*timestamppb.Timestamp)(nil),    // 64: google.protobuf.Timestamp
-	(*Job)(nil),                      // 65: muster.v1.Job
-	(*Queue)(nil),                    // 66: muster.v1.Queue
-	(*Cluster)(nil),                  // 67: muster.v1.Cluster
-	(*Node)(nil),                     // 68: muster.v1.Node
-	(*Reservation)(nil),              // 69: muster.v1.Reservation
-	(*Usage)(nil),                    // 70: muster.v1.Usage
-	(*Broker)(nil),                   // 71: muster.v1.Broker
-	(*Token)(nil),                    // 72: muster.v1.Token
+	(*PutWorkdirRequest)(nil),        // 58: muster.v1.PutWorkdirRequest
+	(*PutWorkdirResponse)(nil),       // 59: muster.v1.PutWorkdirResponse
+	(*GetLimitsRequest)(nil),         // 60: muster.v1.GetLimitsRequest
+	(*Limits)(nil),                   // 61: muster.v1.Limits
+	(*SessionRequest)(nil),           // 62: muster.v1.SessionRequest
+	(*Session)(nil),                  // 63: muster.v1.Session
+	(*TerminalSize)(nil),             // 64: muster.v1.TerminalSize
+	(*SessionResponse)(nil),          // 65: muster.v1.SessionResponse
+	nil,                              // 66: muster.v1.JobSelector.LabelsEntry
+	nil,                              // 67: muster.v1.LogsPosition.OffsetsEntry
+	(*Cause)(nil),                    // 68: muster.v1.Cause
+	(*Document)(nil),                 // 69: muster.v1.Document
+	(*Pod)(nil),                      // 70: muster.v1.Pod
+	(JobStatus_State)(0),             // 71: muster.v1.JobStatus.State
+	(*timestamppb.Timestamp)(nil),    // 72: google.protobuf.Timestamp
+	(*Job)(nil),                      // 73: muster.v1.Job
+	(*Queue)(nil),                    // 74: muster.v1.Queue
+	(*Cluster)(nil),                  // 75: muster.v1.Cluster
+	(*Node)(nil),                     // 76: muster.v1.Node
+	(*Reservation)(nil),              // 77: muster.v1.Reservation
+	(*Usage)(nil),                    // 78: muster.v1.Usage
+	(*Broker)(nil),                   // 79: muster.v1.Broker
+	(*Token)(nil),                    // 80: muster.v1.Token
 }
 var file_musterv1_admin_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.Refusal.kind:type_name -> muster.v1.Refusal.Kind
-	60, // 1: muster.v1.Refusal.cause:type_name -> muster.v1.Cause
+	68, // 1: muster.v1.Refusal.cause:type_name -> muster.v1.Cause
 	3,  // 2: muster.v1.Refusal.others:type_name -> muster.v1.Refusal
-	61, // 3: muster.v1.ApplyRequest.documents:type_name -> muster.v1.Document
+	69, // 3: muster.v1.ApplyRequest.documents:type_name -> muster.v1.Document
 	6,  // 4: muster.v1.ApplyResponse.applied:type_name -> muster.v1.Applied
 	1,  // 5: muster.v1.Applied.change:type_name -> muster.v1.Applied.Change
 	6,  // 6: muster.v1.PlanResponse.applied:type_name -> muster.v1.Applied
 	8,  // 7: muster.v1.PlanResponse.starts:type_name -> muster.v1.PlannedJob
 	8,  // 8: muster.v1.PlanResponse.evictions:type_name -> muster.v1.PlannedJob
 	8,  // 9: muster.v1.PlanResponse.waits:type_name -> muster.v1.PlannedJob
-	62, // 10: muster.v1.PlannedJob.pods:type_name -> muster.v1.Pod
-	63, // 11: muster.v1.Explanation.state:type_name -> muster.v1.JobStatus.State
+	70, // 10: muster.v1.PlannedJob.pods:type_name -> muster.v1.Pod
+	71, // 11: muster.v1.Explanation.state:type_name -> muster.v1.JobStatus.State
 	11, // 12: muster.v1.Explanation.dependencies:type_name -> muster.v1.Dependency
 	11, // 13: muster.v1.Explanation.dependants:type_name -> muster.v1.Dependency
 	14, // 14: muster.v1.Explanation.clusters:type_name -> muster.v1.Obstacle
 	13, // 15: muster.v1.Explanation.ahead:type_name -> muster.v1.JobRef
 	15, // 16: muster.v1.Explanation.remedies:type_name -> muster.v1.Remedy
-	64, // 17: muster.v1.Explanation.expected_start:type_name -> google.protobuf.Timestamp
+	72, // 17: muster.v1.Explanation.expected_start:type_name -> google.protobuf.Timestamp
 	12, // 18: muster.v1.Explanation.objections:type_name -> muster.v1.Objection
 	13, // 19: muster.v1.Dependency.job:type_name -> muster.v1.JobRef
-	63, // 20: muster.v1.Dependency.state:type_name -> muster.v1.JobStatus.State
+	71, // 20: muster.v1.Dependency.state:type_name -> muster.v1.JobStatus.State
 	16, // 21: muster.v1.Remedy.edits:type_name -> muster.v1.Edit
 	13, // 22: muster.v1.Remedy.jobs:type_name -> muster.v1.JobRef
-	58, // 23: muster.v1.JobSelector.labels:type_name -> muster.v1.JobSelector.LabelsEntry
+	66, // 23: muster.v1.JobSelector.labels:type_name -> muster.v1.JobSelector.LabelsEntry
 	19, // 24: muster.v1.ListJobsRequest.selector:type_name -> muster.v1.JobSelector
-	63, // 25: muster.v1.ListJobsRequest.states:type_name -> muster.v1.JobStatus.State
-	65, // 26: muster.v1.ListJobsResponse.items:type_name -> muster.v1.Job
-	66, // 27: muster.v1.ListQueuesResponse.items:type_name -> muster.v1.Queue
-	67, // 28: muster.v1.ListClustersResponse.items:type_name -> muster.v1.Cluster
-	68, // 29: muster.v1.ListNodesResponse.items:type_name -> muster.v1.Node
-	69, // 30: muster.v1.ListReservationsResponse.items:type_name -> muster.v1.Reservation
-	64, // 31: muster.v1.ListUsageRequest.start:type_name -> google.protobuf.Timestamp
-	64, // 32: muster.v1.ListUsageRequest.end:type_name -> google.protobuf.Timestamp
-	70, // 33: muster.v1.ListUsageResponse.items:type_name -> muster.v1.Usage
-	71, // 34: muster.v1.ListBrokersResponse.items:type_name -> muster.v1.Broker
+	71, // 25: muster.v1.ListJobsRequest.states:type_name -> muster.v1.JobStatus.State
+	73, // 26: muster.v1.ListJobsResponse.items:type_name -> muster.v1.Job
+	74, // 27: muster.v1.ListQueuesResponse.items:type_name -> muster.v1.Queue
+	75, // 28: muster.v1.ListClustersResponse.items:type_name -> muster.v1.Cluster
+	76, // 29: muster.v1.ListNodesResponse.items:type_name -> muster.v1.Node
+	77, // 30: muster.v1.ListReservationsResponse.items:type_name -> muster.v1.Reservation
+	72, // 31: muster.v1.ListUsageRequest.start:type_name -> google.protobuf.Timestamp
+	72, // 32: muster.v1.ListUsageRequest.end:type_name -> google.protobuf.Timestamp
+	78, // 33: muster.v1.ListUsageResponse.items:type_name -> muster.v1.Usage
+	79, // 34: muster.v1.ListBrokersResponse.items:type_name -> muster.v1.Broker
 	19, // 35: muster.v1.CancelJobsRequest.selector:type_name -> muster.v1.JobSelector
 	19, // 36: muster.v1.UpdateJobsRequest.selector:type_name -> muster.v1.JobSelector
 	19, // 37: muster.v1.ChangeJobsRequest.selector:type_name -> muster.v1.JobSelector
 	6,  // 38: muster.v1.ChangeJobsResponse.applied:type_name -> muster.v1.Applied
 	19, // 39: muster.v1.WaitJobsRequest.selector:type_name -> muster.v1.JobSelector
-	65, // 40: muster.v1.WaitJobsResponse.unsuccessful:type_name -> muster.v1.Job
+	73, // 40: muster.v1.WaitJobsResponse.unsuccessful:type_name -> muster.v1.Job
 	41, // 41: muster.v1.LogsRequest.after:type_name -> muster.v1.LogsPosition
-	59, // 42: muster.v1.LogsPosition.offsets:type_name -> muster.v1.LogsPosition.OffsetsEntry
+	67, // 42: muster.v1.LogsPosition.offsets:type_name -> muster.v1.LogsPosition.OffsetsEntry
 	2,  // 43: muster.v1.CordonRequest.action:type_name -> muster.v1.CordonRequest.Action
-	72, // 44: muster.v1.ListTokensResponse.items:type_name -> muster.v1.Token
-	4,  // 45: muster.v1.Admin.Apply:input_type -> muster.v1.ApplyRequest
-	4,  // 46: muster.v1.Admin.Plan:input_type -> muster.v1.ApplyRequest
-	17, // 47: muster.v1.Admin.Delete:input_type -> muster.v1.DeleteRequest
-	20, // 48: muster.v1.Admin.GetJob:input_type -> muster.v1.GetJobRequest
-	21, // 49: muster.v1.Admin.ListJobs:input_type -> muster.v1.ListJobsRequest
-	22, // 50: muster.v1.Admin.ListQueues:input_type -> muster.v1.ListRequest
-	22, // 51: muster.v1.Admin.ListClusters:input_type -> muster.v1.ListRequest
-	22, // 52: muster.v1.Admin.ListNodes:input_type -> muster.v1.ListRequest
-	22, // 53: muster.v1.Admin.ListReservations:input_type -> muster.v1.ListRequest
-	28, // 54: muster.v1.Admin.ListUsage:input_type -> muster.v1.ListUsageRequest
-	22, // 55: muster.v1.Admin.ListBrokers:input_type -> muster.v1.ListRequest
-	31, // 56: muster.v1.Admin.Watch:input_type -> muster.v1.WatchRequest
-	9,  // 57: muster.v1.Admin.Explain:input_type -> muster.v1.ExplainRequest
-	33, // 58: muster.v1.Admin.CancelJobs:input_type -> muster.v1.CancelJobsRequest
-	35, // 59: muster.v1.Admin.UpdateJobs:input_type -> muster.v1.UpdateJobsRequest
-	36, // 60: muster.v1.Admin.SuspendJobs:input_type -> muster.v1.ChangeJobsRequest
-	36, // 61: muster.v1.Admin.UnsuspendJobs:input_type -> muster.v1.ChangeJobsRequest
-	36, // 62: muster.v1.Admin.RequeueJobs:input_type -> muster.v1.ChangeJobsRequest
-	38, // 63: muster.v1.Admin.WaitJobs:input_type -> muster.v1.WaitJobsRequest
-	40, // 64: muster.v1.Admin.Logs:input_type -> muster.v1.LogsRequest
-	43, // 65: muster.v1.Admin.Cordon:input_type -> muster.v1.CordonRequest
-	45, // 66: muster.v1.Admin.Backup:input_type -> muster.v1.BackupRequest
-	47, // 67: muster.v1.Admin.Resume:input_type -> muster.v1.ResumeRequest
-	49, // 68: muster.v1.Admin.CreateToken:input_type -> muster.v1.CreateTokenRequest
-	51, // 69: muster.v1.Admin.RevokeToken:input_type -> muster.v1.RevokeTokenRequest
-	22, // 70: muster.v1.Admin.ListTokens:input_type -> muster.v1.ListRequest
-	54, // 71: muster.v1.Admin.SignIn:input_type -> muster.v1.SignInRequest
-	56, // 72: muster.v1.Admin.Join:input_type -> muster.v1.JoinRequest
-	5,  // 73: muster.v1.Admin.Apply:output_type -> muster.v1.ApplyResponse
-	7,  // 74: muster.v1.Admin.Plan:output_type -> muster.v1.PlanResponse
-	18, // 75: muster.v1.Admin.Delete:output_type -> muster.v1.DeleteResponse
-	65, // 76: muster.v1.Admin.GetJob:output_type -> muster.v1.Job
-	23, // 77: muster.v1.Admin.ListJobs:output_type -> muster.v1.ListJobsResponse
-	24, // 78: muster.v1.Admin.ListQueues:output_type -> muster.v1.ListQueuesResponse
-	25, // 79: muster.v1.Admin.ListClusters:output_type -> muster.v1.ListClustersResponse
-	26, // 80: muster.v1.Admin.ListNodes:output_type -> muster.v1.ListNodesResponse
-	27, // 81: muster.v1.Admin.ListReservations:output_type -> muster.v1.ListReservationsResponse
-	29, // 82: muster.v1.Admin.ListUsage:output_type -> muster.v1.ListUsageResponse
-	30, // 83: muster.v1.Admin.ListBrokers:output_type -> muster.v1.ListBrokersResponse
-	32, // 84: muster.v1.Admin.Watch:output_type -> muster.v1.WatchResponse
-	10, // 85: muster.v1.Admin.Explain:output_type -> muster.v1.Explanation
-	34, // 86: muster.v1.Admin.CancelJobs:output_type -> muster.v1.CancelJobsResponse
-	37, // 87: muster.v1.Admin.UpdateJobs:output_type -> muster.v1.ChangeJobsResponse
-	37, // 88: muster.v1.Admin.SuspendJobs:output_type -> muster.v1.ChangeJobsResponse
-	37, // 89: muster.v1.Admin.UnsuspendJobs:output_type -> muster.v1.ChangeJobsResponse
-	37, // 90: muster.v1.Admin.RequeueJobs:output_type -> muster.v1.ChangeJobsResponse
-	39, // 91: muster.v1.Admin.WaitJobs:output_type -> muster.v1.WaitJobsResponse
-	42, // 92: muster.v1.Admin.Logs:output_type -> muster.v1.LogsResponse
-	44, // 93: muster.v1.Admin.Cordon:output_type -> muster.v1.CordonResponse
-	46, // 94: muster.v1.Admin.Backup:output_type -> muster.v1.BackupResponse
-	48, // 95: muster.v1.Admin.Resume:output_type -> muster.v1.ResumeResponse
-	50, // 96: muster.v1.Admin.CreateToken:output_type -> muster.v1.CreateTokenResponse
-	52, // 97: muster.v1.Admin.RevokeToken:output_type -> muster.v1.RevokeTokenResponse
-	53, // 98: muster.v1.Admin.ListTokens:output_type -> muster.v1.ListTokensResponse
-	55, // 99: muster.v1.Admin.SignIn:output_type -> muster.v1.SignInResponse
-	57, // 100: muster.v1.Admin.Join:output_type -> muster.v1.Credentials
-	73, // [73:101] is the sub-list for method output_type
-	45, // [45:73] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	80, // 44: muster.v1.ListTokensResponse.items:type_name -> muster.v1.Token
+	63, // 45: muster.v1.SessionRequest.open:type_name -> muster.v1.Session
+	64, // 46: muster.v1.SessionRequest.size:type_name -> muster.v1.TerminalSize
+	64, // 47: muster.v1.Session.terminal:type_name -> muster.v1.TerminalSize
+	4,  // 48: muster.v1.Admin.Apply:input_type -> muster.v1.ApplyRequest
+	4,  // 49: muster.v1.Admin.Plan:input_type -> muster.v1.ApplyRequest
+	17, // 50: muster.v1.Admin.Delete:input_type -> muster.v1.DeleteRequest
+	20, // 51: muster.v1.Admin.GetJob:input_type -> muster.v1.GetJobRequest
+	21, // 52: muster.v1.Admin.ListJobs:input_type -> muster.v1.ListJobsRequest
+	22, // 53: muster.v1.Admin.ListQueues:input_type -> muster.v1.ListRequest
+	22, // 54: muster.v1.Admin.ListClusters:input_type -> muster.v1.ListRequest
+	22, // 55: muster.v1.Admin.ListNodes:input_type -> muster.v1.ListRequest
+	22, // 56: muster.v1.Admin.ListReservations:input_type -> muster.v1.ListRequest
+	28, // 57: muster.v1.Admin.ListUsage:input_type -> muster.v1.ListUsageRequest
+	22, // 58: muster.v1.Admin.ListBrokers:input_type -> muster.v1.ListRequest
+	31, // 59: muster.v1.Admin.Watch:input_type -> muster.v1.WatchRequest
+	9,  // 60: muster.v1.Admin.Explain:input_type -> muster.v1.ExplainRequest
+	33, // 61: muster.v1.Admin.CancelJobs:input_type -> muster.v1.CancelJobsRequest
+	35, // 62: muster.v1.Admin.UpdateJobs:input_type -> muster.v1.UpdateJobsRequest
+	36, // 63: muster.v1.Admin.SuspendJobs:input_type -> muster.v1.ChangeJobsRequest
+	36, // 64: muster.v1.Admin.UnsuspendJobs:input_type -> muster.v1.ChangeJobsRequest
+	36, // 65: muster.v1.Admin.RequeueJobs:input_type -> muster.v1.ChangeJobsRequest
+	38, // 66: muster.v1.Admin.WaitJobs:input_type -> muster.v1.WaitJobsRequest
+	40, // 67: muster.v1.Admin.Logs:input_type -> muster.v1.LogsRequest
+	62, // 68: muster.v1.Admin.Exec:input_type -> muster.v1.SessionRequest
+	62, // 69: muster.v1.Admin.PortForward:input_type -> muster.v1.SessionRequest
+	58, // 70: muster.v1.Admin.PutWorkdir:input_type -> muster.v1.PutWorkdirRequest
+	60, // 71: muster.v1.Admin.GetLimits:input_type -> muster.v1.GetLimitsRequest
+	43, // 72: muster.v1.Admin.Cordon:input_type -> muster.v1.CordonRequest
+	45, // 73: muster.v1.Admin.Backup:input_type -> muster.v1.BackupRequest
+	47, // 74: muster.v1.Admin.Resume:input_type -> muster.v1.ResumeRequest
+	49, // 75: muster.v1.Admin.CreateToken:input_type -> muster.v1.CreateTokenRequest
+	51, // 76: muster.v1.Admin.RevokeToken:input_type -> muster.v1.RevokeTokenRequest
+	22, // 77: muster.v1.Admin.ListTokens:input_type -> muster.v1.ListRequest
+	54, // 78: muster.v1.Admin.SignIn:input_type -> muster.v1.SignInRequest
+	56, // 79: muster.v1.Admin.Join:input_type -> muster.v1.JoinRequest
+	5,  // 80: muster.v1.Admin.Apply:output_type -> muster.v1.ApplyResponse
+	7,  // 81: muster.v1.Admin.Plan:output_type -> muster.v1.PlanResponse
+	18, // 82: muster.v1.Admin.Delete:output_type -> muster.v1.DeleteResponse
+	73, // 83: muster.v1.Admin.GetJob:output_type -> muster.v1.Job
+	23, // 84: muster.v1.Admin.ListJobs:output_type -> muster.v1.ListJobsResponse
+	24, // 85: muster.v1.Admin.ListQueues:output_type -> muster.v1.ListQueuesResponse
+	25, // 86: muster.v1.Admin.ListClusters:output_type -> muster.v1.ListClustersResponse
+	26, // 87: muster.v1.Admin.ListNodes:output_type -> muster.v1.ListNodesResponse
+	27, // 88: muster.v1.Admin.ListReservations:output_type -> muster.v1.ListReservationsResponse
+	29, // 89: muster.v1.Admin.ListUsage:output_type -> muster.v1.ListUsageResponse
+	30, // 90: muster.v1.Admin.ListBrokers:output_type -> muster.v1.ListBrokersResponse
+	32, // 91: muster.v1.Admin.Watch:output_type -> muster.v1.WatchResponse
+	10, // 92: muster.v1.Admin.Explain:output_type -> muster.v1.Explanation
+	34, // 93: muster.v1.Admin.CancelJobs:output_type -> muster.v1.CancelJobsResponse
+	37, // 94: muster.v1.Admin.UpdateJobs:output_type -> muster.v1.ChangeJobsResponse
+	37, // 95: muster.v1.Admin.SuspendJobs:output_type -> muster.v1.ChangeJobsResponse
+	37, // 96: muster.v1.Admin.UnsuspendJobs:output_type -> muster.v1.ChangeJobsResponse
+	37, // 97: muster.v1.Admin.RequeueJobs:output_type -> muster.v1.ChangeJobsResponse
+	39, // 98: muster.v1.Admin.WaitJobs:output_type -> muster.v1.WaitJobsResponse
+	42, // 99: muster.v1.Admin.Logs:output_type -> muster.v1.LogsResponse
+	65, // 100: muster.v1.Admin.Exec:output_type -> muster.v1.SessionResponse
+	65, // 101: muster.v1.Admin.PortForward:output_type -> muster.v1.SessionResponse
+	59, // 102: muster.v1.Admin.PutWorkdir:output_type -> muster.v1.PutWorkdirResponse
+	61, // 103: muster.v1.Admin.GetLimits:output_type -> muster.v1.Limits
+	44, // 104: muster.v1.Admin.Cordon:output_type -> muster.v1.CordonResponse
+	46, // 105: muster.v1.Admin.Backup:output_type -> muster.v1.BackupResponse
+	48, // 106: muster.v1.Admin.Resume:output_type -> muster.v1.ResumeResponse
+	50, // 107: muster.v1.Admin.CreateToken:output_type -> muster.v1.CreateTokenResponse
+	52, // 108: muster.v1.Admin.RevokeToken:output_type -> muster.v1.RevokeTokenResponse
+	53, // 109: muster.v1.Admin.ListTokens:output_type -> muster.v1.ListTokensResponse
+	55, // 110: muster.v1.Admin.SignIn:output_type -> muster.v1.SignInResponse
+	57, // 111: muster.v1.Admin.Join:output_type -> muster.v1.Credentials
+	80, // [80:112] is the sub-list for method output_type
+	48, // [48:80] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_musterv1_admin_proto_init() }
@@ -4113,13 +4680,14 @@ func file_musterv1_admin_proto_init() {
 	}
 	file_musterv1_admin_proto_msgTypes[32].OneofWrappers = []any{}
 	file_musterv1_admin_proto_msgTypes[37].OneofWrappers = []any{}
+	file_musterv1_admin_proto_msgTypes[62].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_musterv1_admin_proto_rawDesc), len(file_musterv1_admin_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   57,
+			NumMessages:   65,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

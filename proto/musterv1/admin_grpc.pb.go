@@ -39,6 +39,10 @@ const (
 	Admin_RequeueJobs_FullMethodName      = "/muster.v1.Admin/RequeueJobs"
 	Admin_WaitJobs_FullMethodName         = "/muster.v1.Admin/WaitJobs"
 	Admin_Logs_FullMethodName             = "/muster.v1.Admin/Logs"
+	Admin_Exec_FullMethodName             = "/muster.v1.Admin/Exec"
+	Admin_PortForward_FullMethodName      = "/muster.v1.Admin/PortForward"
+	Admin_PutWorkdir_FullMethodName       = "/muster.v1.Admin/PutWorkdir"
+	Admin_GetLimits_FullMethodName        = "/muster.v1.Admin/GetLimits"
 	Admin_Cordon_FullMethodName           = "/muster.v1.Admin/Cordon"
 	Admin_Backup_FullMethodName           = "/muster.v1.Admin/Backup"
 	Admin_Resume_FullMethodName           = "/muster.v1.Admin/Resume"
@@ -91,6 +95,13 @@ type AdminClient interface {
 	// Returns when every job that was selected at the time of the call has finished.
 	WaitJobs(ctx context.Context, in *WaitJobsRequest, opts ...grpc.CallOption) (*WaitJobsResponse, error)
 	Logs(ctx context.Context, in *LogsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LogsResponse], error)
+	// Runs a command beside a pod, or attaches to an interactive job.
+	Exec(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SessionRequest, SessionResponse], error)
+	// Carries one connection to a port of a pod.
+	PortForward(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SessionRequest, SessionResponse], error)
+	// Stores a workdir, part by part. Send no data first: the brokers may have it already.
+	PutWorkdir(ctx context.Context, in *PutWorkdirRequest, opts ...grpc.CallOption) (*PutWorkdirResponse, error)
+	GetLimits(ctx context.Context, in *GetLimitsRequest, opts ...grpc.CallOption) (*Limits, error)
 	// With Drain, it returns when the pods are gone.
 	Cordon(ctx context.Context, in *CordonRequest, opts ...grpc.CallOption) (*CordonResponse, error)
 	// Sends the bytes of a backup file.
@@ -333,6 +344,52 @@ func (c *adminClient) Logs(ctx context.Context, in *LogsRequest, opts ...grpc.Ca
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Admin_LogsClient = grpc.ServerStreamingClient[LogsResponse]
 
+func (c *adminClient) Exec(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SessionRequest, SessionResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Admin_ServiceDesc.Streams[2], Admin_Exec_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[SessionRequest, SessionResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Admin_ExecClient = grpc.BidiStreamingClient[SessionRequest, SessionResponse]
+
+func (c *adminClient) PortForward(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SessionRequest, SessionResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Admin_ServiceDesc.Streams[3], Admin_PortForward_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[SessionRequest, SessionResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Admin_PortForwardClient = grpc.BidiStreamingClient[SessionRequest, SessionResponse]
+
+func (c *adminClient) PutWorkdir(ctx context.Context, in *PutWorkdirRequest, opts ...grpc.CallOption) (*PutWorkdirResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PutWorkdirResponse)
+	err := c.cc.Invoke(ctx, Admin_PutWorkdir_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) GetLimits(ctx context.Context, in *GetLimitsRequest, opts ...grpc.CallOption) (*Limits, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Limits)
+	err := c.cc.Invoke(ctx, Admin_GetLimits_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *adminClient) Cordon(ctx context.Context, in *CordonRequest, opts ...grpc.CallOption) (*CordonResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CordonResponse)
@@ -345,7 +402,7 @@ func (c *adminClient) Cordon(ctx context.Context, in *CordonRequest, opts ...grp
 
 func (c *adminClient) Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Admin_ServiceDesc.Streams[2], Admin_Backup_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Admin_ServiceDesc.Streams[4], Admin_Backup_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -464,6 +521,13 @@ type AdminServer interface {
 	// Returns when every job that was selected at the time of the call has finished.
 	WaitJobs(context.Context, *WaitJobsRequest) (*WaitJobsResponse, error)
 	Logs(*LogsRequest, grpc.ServerStreamingServer[LogsResponse]) error
+	// Runs a command beside a pod, or attaches to an interactive job.
+	Exec(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error
+	// Carries one connection to a port of a pod.
+	PortForward(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error
+	// Stores a workdir, part by part. Send no data first: the brokers may have it already.
+	PutWorkdir(context.Context, *PutWorkdirRequest) (*PutWorkdirResponse, error)
+	GetLimits(context.Context, *GetLimitsRequest) (*Limits, error)
 	// With Drain, it returns when the pods are gone.
 	Cordon(context.Context, *CordonRequest) (*CordonResponse, error)
 	// Sends the bytes of a backup file.
@@ -547,6 +611,18 @@ func (UnimplementedAdminServer) WaitJobs(context.Context, *WaitJobsRequest) (*Wa
 }
 func (UnimplementedAdminServer) Logs(*LogsRequest, grpc.ServerStreamingServer[LogsResponse]) error {
 	return status.Error(codes.Unimplemented, "method Logs not implemented")
+}
+func (UnimplementedAdminServer) Exec(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error {
+	return status.Error(codes.Unimplemented, "method Exec not implemented")
+}
+func (UnimplementedAdminServer) PortForward(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error {
+	return status.Error(codes.Unimplemented, "method PortForward not implemented")
+}
+func (UnimplementedAdminServer) PutWorkdir(context.Context, *PutWorkdirRequest) (*PutWorkdirResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PutWorkdir not implemented")
+}
+func (UnimplementedAdminServer) GetLimits(context.Context, *GetLimitsRequest) (*Limits, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetLimits not implemented")
 }
 func (UnimplementedAdminServer) Cordon(context.Context, *CordonRequest) (*CordonResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Cordon not implemented")
@@ -939,6 +1015,56 @@ func _Admin_Logs_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Admin_LogsServer = grpc.ServerStreamingServer[LogsResponse]
 
+func _Admin_Exec_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(AdminServer).Exec(&grpc.GenericServerStream[SessionRequest, SessionResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Admin_ExecServer = grpc.BidiStreamingServer[SessionRequest, SessionResponse]
+
+func _Admin_PortForward_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(AdminServer).PortForward(&grpc.GenericServerStream[SessionRequest, SessionResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Admin_PortForwardServer = grpc.BidiStreamingServer[SessionRequest, SessionResponse]
+
+func _Admin_PutWorkdir_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PutWorkdirRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).PutWorkdir(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_PutWorkdir_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).PutWorkdir(ctx, req.(*PutWorkdirRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_GetLimits_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetLimitsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).GetLimits(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_GetLimits_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).GetLimits(ctx, req.(*GetLimitsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Admin_Cordon_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CordonRequest)
 	if err := dec(in); err != nil {
@@ -1156,6 +1282,14 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Admin_WaitJobs_Handler,
 		},
 		{
+			MethodName: "PutWorkdir",
+			Handler:    _Admin_PutWorkdir_Handler,
+		},
+		{
+			MethodName: "GetLimits",
+			Handler:    _Admin_GetLimits_Handler,
+		},
+		{
 			MethodName: "Cordon",
 			Handler:    _Admin_Cordon_Handler,
 		},
@@ -1194,6 +1328,18 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "Logs",
 			Handler:       _Admin_Logs_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "Exec",
+			Handler:       _Admin_Exec_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "PortForward",
+			Handler:       _Admin_PortForward_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
 		},
 		{
 			StreamName:    "Backup",

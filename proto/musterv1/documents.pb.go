@@ -759,7 +759,9 @@ type ClusterStatus struct {
 	// What keeps its agent from working, if anything.
 	Message string `protobuf:"bytes,8,opt,name=message,proto3" json:"message,omitempty"`
 	// What its agent can do, such as "Images": an open set.
-	Abilities     []string `protobuf:"bytes,9,rep,name=abilities,proto3" json:"abilities,omitempty"`
+	Abilities []string `protobuf:"bytes,9,rep,name=abilities,proto3" json:"abilities,omitempty"`
+	// What users expect of a cluster and do not get here, and why.
+	Warning       string `protobuf:"bytes,10,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -855,6 +857,13 @@ func (x *ClusterStatus) GetAbilities() []string {
 		return x.Abilities
 	}
 	return nil
+}
+
+func (x *ClusterStatus) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
 }
 
 // A node, as its agent reports it.
@@ -1530,7 +1539,11 @@ type Job struct {
 	// "fail", which is the default, or "retry".
 	OnTimeLimit string `protobuf:"bytes,22,opt,name=on_time_limit,json=onTimeLimit,proto3" json:"on_time_limit,omitempty"`
 	// It runs only in the cluster of this name.
-	Cluster       string     `protobuf:"bytes,23,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Cluster string `protobuf:"bytes,23,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Each pod starts in a copy of this folder. In a file it is a path. The API takes only an id that PutWorkdir has stored.
+	Workdir string `protobuf:"bytes,24,opt,name=workdir,proto3" json:"workdir,omitempty"`
+	// "stdin" or "terminal": rank 0 starts when Exec attaches to it, and the job ends with that session.
+	Interactive   string     `protobuf:"bytes,25,opt,name=interactive,proto3" json:"interactive,omitempty"`
 	Status        *JobStatus `protobuf:"bytes,15,opt,name=status,proto3" json:"status,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1720,6 +1733,20 @@ func (x *Job) GetCluster() string {
 	return ""
 }
 
+func (x *Job) GetWorkdir() string {
+	if x != nil {
+		return x.Workdir
+	}
+	return ""
+}
+
+func (x *Job) GetInteractive() string {
+	if x != nil {
+		return x.Interactive
+	}
+	return ""
+}
+
 func (x *Job) GetStatus() *JobStatus {
 	if x != nil {
 		return x.Status
@@ -1820,7 +1847,9 @@ type PodSet struct {
 	// Labels that its pods get in the Kubernetes clusters which allow them. Unlike an overlay's, they keep it out of none.
 	OptionalLabels map[string]string `protobuf:"bytes,14,rep,name=optional_labels,json=optionalLabels,proto3" json:"optional_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// When its pods have all exited 0, the job has succeeded, and the other pods are stopped.
-	EndsJob       bool `protobuf:"varint,15,opt,name=ends_job,json=endsJob,proto3" json:"ends_job,omitempty"`
+	EndsJob bool `protobuf:"varint,15,opt,name=ends_job,json=endsJob,proto3" json:"ends_job,omitempty"`
+	// The folder in which its pods start. A relative one is inside the job's workdir.
+	Chdir         string `protobuf:"bytes,16,opt,name=chdir,proto3" json:"chdir,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1958,6 +1987,13 @@ func (x *PodSet) GetEndsJob() bool {
 		return x.EndsJob
 	}
 	return false
+}
+
+func (x *PodSet) GetChdir() string {
+	if x != nil {
+		return x.Chdir
+	}
+	return ""
 }
 
 type Spread struct {
@@ -3335,7 +3371,7 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
-	"\x06_count\"\x93\x04\n" +
+	"\x06_count\"\xad\x04\n" +
 	"\rClusterStatus\x124\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1e.muster.v1.ClusterStatus.StateR\x05state\x12\x18\n" +
 	"\abackend\x18\x02 \x01(\tR\abackend\x12\x14\n" +
@@ -3345,7 +3381,9 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\bcordoned\x18\x06 \x01(\bR\bcordoned\x12\x1c\n" +
 	"\ttakeovers\x18\a \x01(\x05R\ttakeovers\x12\x18\n" +
 	"\amessage\x18\b \x01(\tR\amessage\x12\x1c\n" +
-	"\tabilities\x18\t \x03(\tR\tabilities\x1a;\n" +
+	"\tabilities\x18\t \x03(\tR\tabilities\x12\x18\n" +
+	"\awarning\x18\n" +
+	" \x01(\tR\awarning\x1a;\n" +
 	"\rCapacityEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
@@ -3480,7 +3518,7 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
 	"\x0eGuaranteeEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc9\a\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x85\b\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x122\n" +
@@ -3507,7 +3545,9 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\tafter_any\x18\x14 \x03(\tR\bafterAny\x12#\n" +
 	"\rafter_failure\x18\x15 \x03(\tR\fafterFailure\x12\"\n" +
 	"\ron_time_limit\x18\x16 \x01(\tR\vonTimeLimit\x12\x18\n" +
-	"\acluster\x18\x17 \x01(\tR\acluster\x12,\n" +
+	"\acluster\x18\x17 \x01(\tR\acluster\x12\x18\n" +
+	"\aworkdir\x18\x18 \x01(\tR\aworkdir\x12 \n" +
+	"\vinteractive\x18\x19 \x01(\tR\vinteractive\x12,\n" +
 	"\x06status\x18\x0f \x01(\v2\x14.muster.v1.JobStatusR\x06status\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -3527,7 +3567,7 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x1a.google.protobuf.ListValueR\x05value:\x028\x01B\b\n" +
 	"\x06_countB\v\n" +
 	"\t_parallelB\r\n" +
-	"\v_fail_after\"\xff\x06\n" +
+	"\v_fail_after\"\x95\a\n" +
 	"\x06PodSet\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\x05count\x18\x02 \x01(\x05H\x00R\x05count\x88\x01\x01\x12 \n" +
@@ -3546,7 +3586,8 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"kubernetes\x18\r \x01(\v2\x17.google.protobuf.StructR\n" +
 	"kubernetes\x12N\n" +
 	"\x0foptional_labels\x18\x0e \x03(\v2%.muster.v1.PodSet.OptionalLabelsEntryR\x0eoptionalLabels\x12\x19\n" +
-	"\bends_job\x18\x0f \x01(\bR\aendsJob\x1a<\n" +
+	"\bends_job\x18\x0f \x01(\bR\aendsJob\x12\x14\n" +
+	"\x05chdir\x18\x10 \x01(\tR\x05chdir\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a6\n" +

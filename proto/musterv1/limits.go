@@ -15,6 +15,13 @@ const (
 	MaxTasks = 10_000_000
 	// MaxDependencies is for one job.
 	MaxDependencies = 1_000
+	// MaxWorkdirFiles bounds the files, folders and links of one workdir.
+	MaxWorkdirFiles = 100_000
+	// MaxWorkdirPart bounds the data of one PutWorkdirRequest.
+	MaxWorkdirPart = 2 << 20
+	// MaxSessionInput bounds the input of one SessionRequest, and MaxSessionRequests those that the brokers have yet to take.
+	MaxSessionInput    = 64 << 10
+	MaxSessionRequests = 16
 	// MaxFaults is how many faults one refusal names.
 	MaxFaults = 20
 	// MaxQueueLevels is how deep the tree of queues may be.

@@ -67,3 +67,9 @@ func AsRefusal(err error) *Refusal {
 	}
 	return nil
 }
+
+// The values of a Job's interactive.
+const (
+	InteractiveStdin    = "stdin"
+	InteractiveTerminal = "terminal"
+)

@@ -33,8 +33,10 @@ type HelloRequest struct {
 	Level       uint32 `protobuf:"varint,5,opt,name=level,proto3" json:"level,omitempty"`
 	ReachesNats bool   `protobuf:"varint,6,opt,name=reaches_nats,json=reachesNats,proto3" json:"reaches_nats,omitempty"`
 	// The index of the latest checkpoint at which it has taken a digest of its state, or 0; and that digest.
-	Checkpoint    uint64 `protobuf:"varint,7,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
-	Digest        []byte `protobuf:"bytes,8,opt,name=digest,proto3" json:"digest,omitempty"`
+	Checkpoint uint64 `protobuf:"varint,7,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	Digest     []byte `protobuf:"bytes,8,opt,name=digest,proto3" json:"digest,omitempty"`
+	// How many workdirs it has yet to copy from the other brokers.
+	LacksWorkdirs int32 `protobuf:"varint,9,opt,name=lacks_workdirs,json=lacksWorkdirs,proto3" json:"lacks_workdirs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -125,6 +127,13 @@ func (x *HelloRequest) GetDigest() []byte {
 	return nil
 }
 
+func (x *HelloRequest) GetLacksWorkdirs() int32 {
+	if x != nil {
+		return x.LacksWorkdirs
+	}
+	return 0
+}
+
 type HelloResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Whether the caller has caught up, and has a vote.
@@ -210,7 +219,7 @@ var File_peerv1_peer_proto protoreflect.FileDescriptor
 
 const file_peerv1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x11peerv1/peer.proto\x12\x0emuster.peer.v1\"\xd5\x01\n" +
+	"\x11peerv1/peer.proto\x12\x0emuster.peer.v1\"\xfc\x01\n" +
 	"\fHelloRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
@@ -221,7 +230,8 @@ const file_peerv1_peer_proto_rawDesc = "" +
 	"\n" +
 	"checkpoint\x18\a \x01(\x04R\n" +
 	"checkpoint\x12\x16\n" +
-	"\x06digest\x18\b \x01(\fR\x06digest\"\x93\x01\n" +
+	"\x06digest\x18\b \x01(\fR\x06digest\x12%\n" +
+	"\x0elacks_workdirs\x18\t \x01(\x05R\rlacksWorkdirs\"\x93\x01\n" +
 	"\rHelloResponse\x12\x14\n" +
 	"\x05voter\x18\x01 \x01(\bR\x05voter\x12\x1c\n" +
 	"\taddresses\x18\x02 \x03(\tR\taddresses\x12\x1c\n" +

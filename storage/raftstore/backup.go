@@ -26,7 +26,7 @@ func WriteBackup(w io.Writer, state func(io.Writer) error) error {
 	return errors.Join(writeErr, zip.Close())
 }
 
-// ReadBackup restores a machine from a backup.
+// ReadBackup restores a machine from a backup. If r is an io.ByteReader, what follows the state is left in it.
 func ReadBackup[Result any](r io.Reader, machine Machine[Result]) error {
 	if err := readMagic(r); err != nil {
 		return err
@@ -60,6 +60,7 @@ func unzip(r io.Reader) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	zip.Multistream(false)
 	return io.ReadAll(zip)
 }
 

@@ -47,9 +47,13 @@ func TestTorchrunTrainsOverTwoClusters(t *testing.T) {
 		t.Skip("torchrun is not installed")
 	}
 	u := harness.NewDev(t)
-	u.Must("apply", "-f", "deploy/examples/torch/job.yaml")
-	out := u.Must("logs", "-f", "train")
-	require.Zero(t, u.Try("wait", "train").Code, out)
+	require.Contains(t, u.Must("plan", "-f", "deploy/examples/torch/job.yaml"), "Would start")
+	// The variables are those of that file.
+	run := u.Command(strings.Fields("run --name train --workdir . -n 4 --max-clusters 2 -e OMP_NUM_THREADS=1 -e PET_REDIRECTS=1 -e PET_TEE=1 -- torchrun train.py")...)
+	run.Dir = "deploy/examples/torch"
+	result := u.Run(run)
+	out := result.Stdout
+	require.Zero(t, result.Code, "%v", result)
 	require.Len(t, u.Where("train"), 2)
 
 	ranks := regexp.MustCompile(`rank \d of 4 in \w+: loss 0\.0\d+, weights (\S+)`).FindAllStringSubmatch(out, -1)

@@ -54,12 +54,21 @@ func theShippedManifestsRunAJob(t *testing.T, f *fleet) {
 	east.apply(t, admin.Must("join", "east", "-o", "kubernetes", "--image", image))
 	east.awaitReady(t, "muster-system", 1)
 	require.Equal(t, "rank 0 of 1 in east\n", admin.Must("run", "--image", "images.test/shell:1", "--cpu", "10m", "--", "sh", "-c", "echo rank $RANK of $WORLD_SIZE in $MUSTER_CLUSTER"))
-	require.Regexp(t, `Images,PodOptions,Events,DynamicResources\b`, admin.Must("get", "clusters", "-o", "wide"))
+	require.Regexp(t, `Images,PodOptions,Events,DynamicResources\b.*Workdirs,Exec,PortForward`, admin.Must("get", "clusters", "-o", "wide"))
+
+	t.Log("the agent's own image unpacks a workdir for an image that has no tar")
+	for _, n := range east.nodes { // The admin's program runs on one of them.
+		n.shell(t, "mkdir -p /var/lib/code && echo shipped > /var/lib/code/note")
+	}
+	require.Equal(t, "shipped\n", admin.Must("run", "--image", "images.test/bare:1", "--cpu", "10m", "--workdir", "/var/lib/code", "/bin/cat", "note"))
 	east.awaitReady(t, "muster", 5)
 
 	t.Log("the agent's Kustomization has the same objects")
 	require.NoError(t, os.WriteFile(dir+"/agent/join.json", []byte("{}"), 0o600))
-	require.Len(t, kustomize(t, dir+"/agent", image), len(objectsOf(t, admin.Must("join", "east", "-o", "kubernetes"))))
+	built := kustomize(t, dir+"/agent", image)
+	require.Len(t, built, len(objectsOf(t, admin.Must("join", "east", "-o", "kubernetes"))))
+	isAgent := func(o *unstructured.Unstructured) bool { return o.GetKind() == "StatefulSet" }
+	require.Equal(t, 2, strings.Count(fmt.Sprint(built[slices.IndexFunc(built, isAgent)]), image), "it is the helper's image too")
 
 	// Idle brokers would slow the other tests down.
 	for _, namespace := range []string{"muster", "muster-system"} {

@@ -46,6 +46,9 @@ func TestOnRealNodes(t *testing.T) {
 		theOperatorDecidesWhatPodsMayHave,
 		anEverydayJobRuns,
 		aBatchJobRunsInWaves,
+		podsStartInTheirWorkdir,
+		aShellAndAForwardReachAPod,
+		anInteractiveJobRunsInAPod,
 		aHeadReachesItsWorkersAndEndsThem,
 	} {
 		t.Run(test.name(), func(t *testing.T) {

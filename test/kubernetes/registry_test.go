@@ -25,12 +25,12 @@ import (
 
 // A registry serves one image under almost any name: BusyBox, and the program hold. By itself it idles until SIGTERM.
 //
-// There is no image named "missing". A pull of "flaky" does whatever a test's function does, before it goes on.
+// The image "bare" has no PATH that leads to any program. There is no image named "missing". A pull of "flaky" does whatever a test's function does, before it goes on.
 type registry struct {
-	address  string
-	manifest []byte
-	blobs    map[string][]byte
-	flaky    atomic.Pointer[func() (found bool)]
+	address                string
+	manifest, bareManifest []byte
+	blobs                  map[string][]byte
+	flaky                  atomic.Pointer[func() (found bool)]
 }
 
 // serveAt serves HTTP on a free port of one of the host's addresses, and returns where.
@@ -50,14 +50,18 @@ func serveAt(t testing.TB, host string, handler http.Handler) string {
 func newRegistry(t testing.TB, host, witness string) *registry {
 	t.Helper()
 	layer := imageLayer(t)
-	config := fmt.Appendf(nil, `{"os": "linux", "architecture": %q, "rootfs": {"type": "layers", "diff_ids": [%q]},
-		"config": {"Env": ["PATH=/bin", "WITNESS=%s"], "Cmd": ["sh", "-c", "trap 'exit 0' TERM; sleep 86400 & wait"]}}`,
-		runtime.GOARCH, digest(layer), witness)
-	r := &registry{blobs: map[string][]byte{digest(layer): layer, digest(config): config}}
-	r.manifest = fmt.Appendf(nil, `{"schemaVersion": 2,
-		"config": {"mediaType": "application/vnd.oci.image.config.v1+json", "digest": %q, "size": %d},
-		"layers": [{"mediaType": "application/vnd.oci.image.layer.v1.tar", "digest": %q, "size": %d}]}`,
-		digest(config), len(config), digest(layer), len(layer))
+	r := &registry{blobs: map[string][]byte{digest(layer): layer}}
+	withPath := func(path string) (manifest []byte) {
+		config := fmt.Appendf(nil, `{"os": "linux", "architecture": %q, "rootfs": {"type": "layers", "diff_ids": [%q]},
+			"config": {"Env": ["PATH=%s", "WITNESS=%s"], "Cmd": ["sh", "-c", "trap 'exit 0' TERM; sleep 86400 & wait"]}}`,
+			runtime.GOARCH, digest(layer), path, witness)
+		r.blobs[digest(config)] = config
+		return fmt.Appendf(nil, `{"schemaVersion": 2,
+			"config": {"mediaType": "application/vnd.oci.image.config.v1+json", "digest": %q, "size": %d},
+			"layers": [{"mediaType": "application/vnd.oci.image.layer.v1.tar", "digest": %q, "size": %d}]}`,
+			digest(config), len(config), digest(layer), len(layer))
+	}
+	r.manifest, r.bareManifest = withPath("/bin"), withPath("/nowhere")
 	r.address = serveAt(t, host, r)
 	return r
 }
@@ -98,6 +102,9 @@ func (r *registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	content := r.blobs[reference]
 	if strings.HasSuffix(folder, "/manifests/") {
 		content = r.manifest
+		if strings.HasSuffix(folder, "/bare/manifests/") {
+			content = r.bareManifest
+		}
 		w.Header().Set("Content-Type", "application/vnd.oci.image.manifest.v1+json")
 	}
 	isPullOfFlaky := strings.HasSuffix(folder, "/flaky/manifests/") && request.Method == http.MethodHead

@@ -31,7 +31,7 @@ func TestOnlyTheHealthChecksAreOpen(t *testing.T) {
 	t.Parallel()
 	u, stranger := harness.NewUser(t), harness.NewUser(t)
 	address := u.Dev().Says(`ready at (\S+),`)
-	for path, want := range map[string]int{"/healthz": http.StatusOK, "/readyz": http.StatusOK, "/v1/jobs": http.StatusUnauthorized, "/metrics": http.StatusUnauthorized, "/v1/openapi.json": http.StatusUnauthorized, "/raft/x": http.StatusUnauthorized, "/": http.StatusUnauthorized} {
+	for path, want := range map[string]int{"/healthz": http.StatusOK, "/readyz": http.StatusOK, "/v1/jobs": http.StatusUnauthorized, "/metrics": http.StatusUnauthorized, "/v1/openapi.json": http.StatusUnauthorized, "/raft/x": http.StatusUnauthorized, "/workdirs/x": http.StatusUnauthorized, "/": http.StatusUnauthorized} {
 		response, err := http.Get("http://" + address + path)
 		require.NoError(t, err)
 		require.NoError(t, response.Body.Close())
@@ -43,7 +43,7 @@ func TestOnlyTheHealthChecksAreOpen(t *testing.T) {
 	}
 }
 
-// A probe is a call that does no harm, and the least role that may make it.
+// A probe is a call that does no harm, and the least role that may make it. A session has no route.
 type probe struct{ role, route, body string }
 
 var probes = map[protoreflect.Name]probe{
@@ -68,6 +68,10 @@ var probes = map[protoreflect.Name]probe{
 	"SuspendJobs":      {"submitter", "POST /v1/suspend", `{"selector": {"queue": "default"}}`},
 	"UnsuspendJobs":    {"submitter", "POST /v1/unsuspend", `{"selector": {"queue": "default"}}`},
 	"RequeueJobs":      {"submitter", "POST /v1/requeue", `{"selector": {"queue": "default"}}`},
+	"GetLimits":        {"viewer", "GET /v1/limits", "{}"},
+	"PutWorkdir":       {"submitter", "POST /v1/workdirs", "{}"},
+	"Exec":             {"submitter", "", `{"open": {"job": "none"}}`},
+	"PortForward":      {"submitter", "", `{"open": {"job": "none"}}`},
 	"Cordon":           {"admin", "POST /v1/cordon", `{"cluster": "none"}`},
 	"Backup":           {"admin", "GET /v1/backup", "{}"},
 	"Resume":           {"admin", "POST /v1/resume", "{}"},
@@ -144,6 +148,9 @@ func TestEveryRoleAgainstEveryCall(t *testing.T) {
 					wantStatuses = []int{http.StatusOK, http.StatusNotFound, http.StatusBadRequest}
 				}
 				require.Contains(t, wantCodes, p.overGRPC(t, conn, methods.ByName(name), token), "%s by %s", name, who)
+				if p.route == "" {
+					continue
+				}
 				code, body := p.overJSON(t, replica.Address, token)
 				require.Contains(t, wantStatuses, code, "%s by %s: %s", p.route, who, body)
 				require.NotContains(t, body, `"Not Found"`, "there is no route %s", p.route)

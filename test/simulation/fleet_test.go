@@ -107,7 +107,7 @@ func (w *world) drawSite(i int) *site {
 	if doc.GetBackend() != "kubernetes" {
 		s.abilities |= ability.GraceCuts
 	}
-	s.abilities |= ability.AnyBackend
+	s.abilities |= ability.AnyBackend | pick(w, ability.Workdirs|ability.Exec, ability.Workdirs|ability.Exec, ability.Workdirs, 0)
 	if i > 0 && w.draws(0.2, ownAbilities) {
 		s.abilities ^= pick(w, ability.Images, ability.HostCommands)
 	}

@@ -208,10 +208,16 @@ func (r *run) requireAble(piece *busv1.Piece) {
 		if set.GetEndsJob() {
 			needs |= ability.Launchers
 		}
+		if piece.GetWorkdir() != "" {
+			needs |= ability.Workdirs
+		}
+		if piece.GetInteractive() != "" {
+			needs |= ability.Exec
+		}
 		if len(set.GetPods()) > 0 {
 			r.reachIf(asksForMore && !can.Has(ability.Sandbox), allowedJob)
 			r.require(can.Has(needs), "%s cannot run the pods of job %s", r.name, piece.GetJobName())
-			r.reachIf(!ability.Assumed(r.site.doc.GetBackend()).Has(needs.Without(ability.PodOptions|ability.AnyBackend)), ownAbilities)
+			r.reachIf(!ability.Assumed(r.site.doc.GetBackend()).Has(needs.Without(ability.PodOptions|ability.AnyBackend|ability.Workdirs|ability.Exec)), ownAbilities)
 		}
 	}
 	r.reachIf(r.site.doc.GetBackend() != "simulated", otherBackends)

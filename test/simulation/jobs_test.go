@@ -134,6 +134,9 @@ func (w *world) planJob(job *musterv1.Job, delay time.Duration) {
 }
 
 func (w *world) planJobOf(owner string, job *musterv1.Job, delay time.Duration) {
+	if w.now < storm {
+		w.drawStart(owner, job, delay)
+	}
 	w.require(federation.Check(jobDocument(job)) == nil, "job %v is not valid", job)
 	asOwner := func(command *logv1.Command) *logv1.Command {
 		command.Owner, command.Confined = owner, true

@@ -66,6 +66,9 @@ func (r *run) supervise(piece *busv1.Piece) {
 		r.reach(nodeBreaks)
 		r.after(r.moment(), func() { s.stop(logv1.Outcome_PodFailed) })
 	}
+	if piece.GetInteractive() != "" && r.now < storm {
+		r.after(r.outage(), func() { s.stop(logv1.Outcome_Disconnected) })
+	}
 	r.after(must(time.ParseDuration(piece.GetPodSets()[0].GetCommand()[1]))+r.moment(), s.exit)
 }
 

@@ -62,7 +62,7 @@ func (w *world) list(now time.Time, withReasons bool) check.State {
 	w.round = w.planner.Round(view, now)
 	s := check.State{
 		Queues: w.round.Queues(), Clusters: view.Clusters(), Nodes: slices.Collect(view.Nodes("", "")),
-		Reservations: slices.Collect(view.Reservations("", now)), Now: now, Paused: view.Paused(), Level: view.Level(),
+		Reservations: slices.Collect(view.Reservations("", now)), Now: now, Seen: w.now, Paused: view.Paused(), Level: view.Level(),
 	}
 	for id := range must(view.Select("", new(musterv1.JobSelector), 0)) {
 		for range view.TaskRanges(id) {
@@ -114,6 +114,7 @@ func (w *world) observe(command *logv1.Command) {
 	w.seen = w.list(later(stamp, before.Now), evicts)
 	w.checker.Step(w.seen)
 	w.checkTokens()
+	w.checkWorkdirs(before.Jobs)
 	if command.GetLead() != nil || command.GetResume() != nil {
 		w.latest.excuseLateStarts()
 	}

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/reflection"
 
+	"github.com/muster-sched/muster/broker/internal/archives"
 	"github.com/muster-sched/muster/broker/internal/auth"
 	"github.com/muster-sched/muster/broker/internal/leader"
 	"github.com/muster-sched/muster/broker/internal/members"
@@ -37,6 +38,8 @@ type Config struct {
 	Roster   *roster.Roster
 	Members  *members.Keeper
 	Bus      *bus.Conn
+	Streams  *bus.Streams
+	Archives *archives.Store
 	Door     auth.Door
 	Settings federation.Settings
 	Limits   Limits
@@ -54,11 +57,16 @@ type server struct {
 	previewing *lane
 	// One request plans reservations at a time, since two would choose the same room.
 	planning *lane
+	uploads  *uploads
 }
 
-// New returns the API.
-func New(cfg Config) *grpc.Server {
-	s := &server{Config: cfg, limiter: newLimiter(cfg.Limits), previewing: newLane(), planning: newLane()}
+// New returns the API. It also gives agents their workdirs, until ctx ends.
+func New(ctx context.Context, cfg Config) (*grpc.Server, error) {
+	s := &server{Config: cfg, limiter: newLimiter(cfg.Limits), previewing: newLane(), planning: newLane(), uploads: newUploads(cfg.Archives)}
+	return s.register(), cfg.Streams.ServeAsLeader(ctx, s.giveWorkdir)
+}
+
+func (s *server) register() *grpc.Server {
 	api := grpc.NewServer(
 		grpc.MaxRecvMsgSize(musterv1.MaxRequestBytes),
 		grpc.UnaryInterceptor(s.unary),

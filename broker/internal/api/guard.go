@@ -67,7 +67,11 @@ func (s *server) guard(ctx context.Context, c call) (response any, err error) {
 	}
 	if !known || !caller.Has(rule.role) {
 		args := cause.Args{"token": caller.GetName(), "role": caller.GetRole(), "call": name, "needs": rule.role}
-		return nil, cause.RoleTooLow.Err(args)
+		err = cause.RoleTooLow.Err(args)
+		if rule.class == connects {
+			s.audit(caller, name, nil, nil, err)
+		}
+		return nil, err
 	}
 	return s.run(auth.With(ctx, caller), c, rule.class)
 }

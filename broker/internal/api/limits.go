@@ -21,6 +21,10 @@ const (
 	fetchesAtOnce = 16
 	// A call keeps a little memory for each job that it waits for, and each pod whose output it reads.
 	maxFollowed = 10_000_000
+	// Each session may hold some MiB that are on their way.
+	sessionsAtOnce = 128
+	// This one is for a cluster.
+	downloadsAtOnce = 16
 	// At least this many calls may wait for their turns.
 	minWaitingCalls = 10_000
 )
@@ -33,6 +37,8 @@ type Limits struct {
 	OwnerJobs, QueueJobs int
 	// OwnerMiB bounds the documents of all of an owner's jobs together, and OwnerReservations its reservations.
 	OwnerMiB, OwnerReservations int
+	// WorkdirMiB bounds the files of one workdir, and OwnerWorkdirMiB all of an owner's archives together.
+	WorkdirMiB, OwnerWorkdirMiB int
 	// Rate is in requests a second. Twice as many may come at once.
 	Rate int
 	// Watchers bounds the calls that wait or stream.
@@ -48,13 +54,15 @@ type limiter struct {
 	rates     sync.Map // of *rate.Limiter, by token
 
 	// Each call takes a unit of one of these, by its class.
-	reads, writes, watchers *inflight.Limit
+	reads, writes, watchers, sessions *inflight.Limit
 	// A token's watchers take turns at whatever costs more with more jobs or pods, so together they use one core at most.
 	watcherWork *inflight.Limit
 	// followed counts the jobs and pods of a token's watchers.
 	followed *inflight.Limit
 	// fetches counts requests for output, by token and cluster.
 	fetches *inflight.Limit
+	// downloads counts the workdirs that are on their way to agents, by cluster.
+	downloads *inflight.Limit
 	// A command that selects jobs by queue or label has Apply look at every job, while all other commands wait. So a
 	// token's take turns.
 	scans *inflight.Limit
@@ -66,9 +74,11 @@ func newLimiter(limits Limits) *limiter {
 		reads:       inflight.NewLimit(readsAtOnce),
 		writes:      inflight.NewLimit(writesAtOnce),
 		watchers:    inflight.NewLimit(limits.Watchers),
+		sessions:    inflight.NewLimit(sessionsAtOnce),
 		watcherWork: inflight.NewLimit(1),
 		followed:    inflight.NewLimit(maxFollowed),
 		fetches:     inflight.NewLimit(fetchesAtOnce),
+		downloads:   inflight.NewLimit(downloadsAtOnce),
 		scans:       inflight.NewLimit(1),
 	}
 }
@@ -84,6 +94,12 @@ func (l *limiter) enter(ctx context.Context, token string, class class) (leave f
 			return nil, cause.TooManyWatchers.Err(cause.Args{"token": token, "limit": l.watchers.Size()})
 		}
 		return func() { l.watchers.Return(token, 1) }, nil
+	}
+	if class == connects {
+		if !l.sessions.TryTake(token, 1) {
+			return nil, cause.TooManySessions.Err(cause.Args{"token": token, "limit": l.sessions.Size()})
+		}
+		return func() { l.sessions.Return(token, 1) }, nil
 	}
 	turns := l.reads
 	if class == audited {

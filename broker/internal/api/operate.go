@@ -83,6 +83,7 @@ func isStopping(view *federation.View, id federation.JobID) bool {
 }
 
 func (s *server) Backup(_ *musterv1.BackupRequest, stream grpc.ServerStreamingServer[musterv1.BackupResponse]) error {
+	defer s.Archives.Keep()()
 	view, err := s.view(stream.Context())
 	if err != nil {
 		return err
@@ -90,6 +91,9 @@ func (s *server) Backup(_ *musterv1.BackupRequest, stream grpc.ServerStreamingSe
 	chunks := bufio.NewWriterSize(backupWriter{stream}, pageBytes)
 	if err := replica.Backup(chunks, view); err != nil {
 		return err
+	}
+	if err := s.Archives.Backup(stream.Context(), chunks, view); err != nil {
+		return cause.BackupIncomplete.Err(cause.Args{"problem": err})
 	}
 	return chunks.Flush()
 }

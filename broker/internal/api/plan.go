@@ -33,11 +33,14 @@ func (s *server) preview(ctx context.Context, commands []*logv1.Command) (*muste
 	if err != nil {
 		return nil, err
 	}
-	admitted, err := view.Admit(time.Now(), commands...)
+	fork := view.Fork()
+	if _, err := try(fork, assumeWorkdirs(view, commands)); err != nil {
+		return nil, err
+	}
+	admitted, err := fork.View().Admit(time.Now(), commands...)
 	if err != nil {
 		return nil, err
 	}
-	fork := view.Fork()
 	applied, err := try(fork, admitted)
 	if err != nil {
 		return nil, err
@@ -52,4 +55,17 @@ func (s *server) preview(ctx context.Context, commands []*logv1.Command) (*muste
 		}
 	}
 	return preview.Result(applied, view), nil
+}
+
+// assumeWorkdirs returns commands that store the workdirs of some Submits. A plan changes nothing, so its caller has not sent them.
+func assumeWorkdirs(view *federation.View, submits []*logv1.Command) (puts []*logv1.Command) {
+	for _, submit := range submits {
+		for _, doc := range submit.GetSubmit().GetDocuments() {
+			if id := doc.GetJob().GetWorkdir(); id != "" && view.WorkdirSize(submit.GetOwner(), id) == 0 {
+				put := &logv1.Command_PutWorkdir{PutWorkdir: &logv1.PutWorkdir{Id: id, Size: 1}}
+				puts = append(puts, &logv1.Command{Owner: submit.GetOwner(), Op: put})
+			}
+		}
+	}
+	return puts
 }

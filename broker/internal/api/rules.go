@@ -30,6 +30,8 @@ const (
 	watches
 	// audited means that it changes something, or hands out secrets.
 	audited
+	// connects means that it opens a session with a pod. It is audited then, and not at its end.
+	connects
 )
 
 // A call that has no rule is refused.
@@ -42,6 +44,7 @@ var rules = map[string]rule{
 	musterv1.Admin_ListReservations_FullMethodName: {federation.Viewer, reads},
 	musterv1.Admin_ListUsage_FullMethodName:        {federation.Viewer, reads},
 	musterv1.Admin_ListBrokers_FullMethodName:      {federation.Viewer, reads},
+	musterv1.Admin_GetLimits_FullMethodName:        {federation.Viewer, reads},
 	musterv1.Admin_Explain_FullMethodName:          {federation.Viewer, reads},
 	musterv1.Admin_Watch_FullMethodName:            {federation.Viewer, watches},
 	musterv1.Admin_WaitJobs_FullMethodName:         {federation.Viewer, watches},
@@ -56,6 +59,9 @@ var rules = map[string]rule{
 	musterv1.Admin_SuspendJobs_FullMethodName:   {federation.Submitter, audited},
 	musterv1.Admin_UnsuspendJobs_FullMethodName: {federation.Submitter, audited},
 	musterv1.Admin_RequeueJobs_FullMethodName:   {federation.Submitter, audited},
+	musterv1.Admin_PutWorkdir_FullMethodName:    {federation.Submitter, watches}, // It is audited once, and not for each part.
+	musterv1.Admin_Exec_FullMethodName:          {federation.Submitter, connects},
+	musterv1.Admin_PortForward_FullMethodName:   {federation.Submitter, connects},
 
 	musterv1.Admin_Cordon_FullMethodName:      {federation.Admin, audited},
 	musterv1.Admin_Backup_FullMethodName:      {federation.Admin, audited},

@@ -10,7 +10,7 @@ import (
 
 func TestEveryCallHasARule(t *testing.T) {
 	var methods []string
-	for service, info := range New(Config{}).GetServiceInfo() {
+	for service, info := range new(server).register().GetServiceInfo() {
 		for _, method := range info.Methods {
 			methods = append(methods, "/"+service+"/"+method.Name)
 		}

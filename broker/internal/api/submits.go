@@ -14,6 +14,7 @@ import (
 	"github.com/muster-sched/muster/internal/fault"
 	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/internal/podspec"
+	"github.com/muster-sched/muster/internal/workdir"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -85,6 +86,9 @@ func (w *write) check(docs []*musterv1.Document, others map[*musterv1.Document]f
 		err := federation.Check(doc)
 		if earlier, twice := seen[id]; twice && err == nil && !proto.Equal(doc, docs[earlier]) {
 			err = cause.NameTwice.Err(cause.Args{"other": earlier + 1})
+		}
+		if folder := doc.GetJob().GetWorkdir(); err == nil && folder != "" && !workdir.IsID(folder) {
+			err = cause.WorkdirIsPath.Err(cause.Args{"workdir": folder})
 		}
 		seen[id] = i
 		faults.Add(shift(err, i))

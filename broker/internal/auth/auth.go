@@ -43,7 +43,9 @@ func (c Caller) Redact(job *musterv1.Job) *musterv1.Job {
 		set.Command = nil
 		set.Env = nil
 		set.Kubernetes = nil
+		set.Chdir = ""
 	}
+	job.Workdir = ""
 	if array := job.GetArray(); len(array.GetMatrix()) > 0 {
 		tasks := job.GetStatus().GetTasks()
 		array.Matrix, array.Count = nil, new(tasks.Total())

@@ -37,6 +37,8 @@ var (
 		"the token {token:q} may not use queue {queue:q}; pick one of {queues:q}, or one below those")
 	OutputNotAllowed = refusal("OutputNotAllowed", forbidden, "",
 		"job {job:q} belongs to {owner}, and only its owner or an admin may read its output")
+	SessionNotAllowed = refusal("SessionNotAllowed", forbidden, "",
+		"job {job:q} belongs to {owner}, and only its owner or an admin may connect to its pods")
 )
 
 // The request is wrong.
@@ -57,6 +59,14 @@ var (
 		"{tail} is negative; give a number of lines, or leave it out for all")
 	OutputOfArray = refusal("OutputOfArray", invalid, "",
 		"job {job:q} is an array, and each of its tasks has output of its own; name one, from {job}:0 to {job}:{last}")
+	SessionWithArray = refusal("SessionWithArray", invalid, "",
+		"job {job:q} is an array, and each of its tasks has pods of its own; name one, from {job}:0 to {job}:{last}")
+	BadSession = refusal("BadSession", invalid, "",
+		"the session cannot be opened: {problem}")
+	BadWorkdir = refusal("BadWorkdir", invalid, "",
+		"the archive cannot be a workdir: {problem}")
+	WorkdirIsPath = refusal("WorkdirIsPath", invalid, "workdir",
+		"{workdir:q} is a path, and the brokers read no folder themselves; use `muster apply`, or send an archive to PutWorkdir and give its id")
 	BadAction = refusal("BadAction", invalid, "",
 		"{action} is not an action; give Cordon, Uncordon or Drain")
 
@@ -83,6 +93,12 @@ var (
 		"the token {token:q} has the limit of {limit} calls that wait or watch; end some, or wait for many jobs in one")
 	TooManyFollowed = refusal("TooManyFollowed", exhausted, "",
 		"the token {token:q} would follow more than the limit of {limit} jobs and pods in all its calls; end some, or select fewer")
+	TooManySessions = refusal("TooManySessions", exhausted, "",
+		"the token {token:q} has the limit of {limit} execs and forwarded connections; end some")
+	TooManyUploads = refusal("TooManyUploads", exhausted, "",
+		"the token {token:q} is sending the limit of {limit} workdirs at once; wait for some, or for two minutes if they were broken off")
+	WorkdirTooLarge = refusal("WorkdirTooLarge", exhausted, "",
+		"the workdir has more than the limit of {limitMiB} MiB; leave out what the job does not need")
 	PlanUnsettled = refusal("PlanUnsettled", exhausted, "",
 		"the plan has not settled after the limit of {limit} rounds; plan fewer documents at once")
 	TooManyNames = refusal("TooManyNames", invalid, "",
@@ -112,6 +128,16 @@ var (
 
 	OutputUnreachable = failure("OutputUnreachable", codes.FailedPrecondition,
 		"cannot read the output in cluster {cluster}: {problem}")
+	JobNotRunning = refusal("JobNotRunning", conflict, "",
+		"job {job:q} is {state}, and has no pods that run; `muster explain {job}` says why")
+	SessionsOff = refusal("SessionsOff", conflict, "",
+		"cluster {cluster} does not have the ability {ability}; `muster get clusters` says why, unless it is simulated")
+	SessionFailed = failure("SessionFailed", codes.FailedPrecondition,
+		"in cluster {cluster}: {problem}")
+	WorkdirNotStored = failure("WorkdirNotStored", codes.FailedPrecondition,
+		"too few brokers can store the workdir: {problem}")
+	BackupIncomplete = failure("BackupIncomplete", codes.FailedPrecondition,
+		"the backup would lack {problem}; bring back the broker that has it, or delete the jobs that have it")
 	NoCredentials = refusal("NoCredentials", conflict, "",
 		"{problem}")
 	LevelTooLow = refusal("LevelTooLow", conflict, "",

@@ -8,6 +8,7 @@ import (
 	"math"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
@@ -77,6 +78,10 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer g.calls.Return(token, 1)
+	if route.IsGRPC(r) && slices.Contains(sessionPaths, r.URL.Path) {
+		g.grpc.ServeHTTP(w, asSession(r))
+		return
+	}
 	body := newBody(w, r, g.uploads)
 	defer body.release()
 	r.Body = body

@@ -33,7 +33,7 @@ type Metrics struct {
 
 	rounds, commits, waits prometheus.Histogram
 	submitted, preempted   prometheus.Counter
-	calls, ended           *prometheus.CounterVec
+	calls, ended, sent     *prometheus.CounterVec
 	latest                 atomic.Pointer[federation.Round]
 	roster                 atomic.Pointer[roster.Roster]
 }
@@ -61,6 +61,7 @@ func New(state *replica.Replica, conn *bus.Conn, clocks *peer.Clocks) *Metrics {
 		submitted: counter("muster_jobs_submitted_total", "Jobs that were submitted."),
 		preempted: counter("muster_preemptions_total", "Attempts that made way for another job."),
 		ended:     counters("muster_attempts_ended_total", "Attempts that have ended.", "reason"),
+		sent:      counters("muster_workdir_sent_bytes_total", "Bytes of workdirs that were sent to agents.", "cluster"),
 		calls:     counters("muster_api_calls_total", "Calls that the leader has answered.", "call", "code"),
 	}
 	gauge := func(name, help string, value func() float64) {
@@ -102,6 +103,11 @@ func truth(holds bool) float64 {
 		return 1
 	}
 	return 0
+}
+
+// WorkdirSent counts the bytes that went to a cluster.
+func (m *Metrics) WorkdirSent(cluster string, bytes int64) {
+	m.sent.WithLabelValues(cluster).Add(float64(bytes))
 }
 
 // Call counts a call of the API.

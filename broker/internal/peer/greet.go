@@ -43,6 +43,8 @@ type Greeter struct {
 	// Supports is the highest feature level that this broker supports.
 	Supports uint32
 	Log      *slog.Logger
+	// LacksWorkdirs counts those that this broker has yet to copy.
+	LacksWorkdirs func() int32
 	// Answered gets each answer of the leader's, or nil when there is none.
 	Answered func(*peerv1.HelloResponse) error
 
@@ -216,7 +218,7 @@ func (g *Greeter) news() *peerv1.HelloRequest {
 	return &peerv1.HelloRequest{
 		Id: self.ID, Address: self.Address, Empty: !g.joined() || hasNoVote,
 		Index: g.Replica.View.Get().Index(), Level: g.Supports, ReachesNats: g.Bus.Connected(),
-		Checkpoint: digest.Index, Digest: digest.Sum[:],
+		Checkpoint: digest.Index, Digest: digest.Sum[:], LacksWorkdirs: g.LacksWorkdirs(),
 	}
 }
 

@@ -2,6 +2,7 @@
 package replica
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"io"
@@ -86,15 +87,16 @@ func Backup(w io.Writer, view *federation.View) error {
 	return raftstore.WriteBackup(w, snapshot(view))
 }
 
-// Restore makes the data directory of a broker that starts from a backup: alone, in a new epoch, and paused.
-func Restore(backup io.Reader, dir string) error {
+// Restore makes the data directory of a broker that starts from a backup: alone, in a new epoch, and paused. It returns
+// that broker's View, and leaves what follows the state in the reader.
+func Restore(backup *bufio.Reader, dir string) (*federation.View, error) {
 	m := newMachine()
 	if err := raftstore.ReadBackup(backup, m); err != nil {
-		return fmt.Errorf("cannot read the backup: %w", err)
+		return nil, fmt.Errorf("cannot read the backup: %w", err)
 	}
 	restore := &logv1.Command{Time: time.Now().UnixNano(), Op: &logv1.Command_Restore{Restore: new(logv1.Restore)}}
 	if _, err := m.state.Apply(restore); err != nil {
-		return err
+		return nil, err
 	}
-	return raftstore.Seed(dir, m.Snapshot())
+	return m.state.View(), raftstore.Seed(dir, m.Snapshot())
 }

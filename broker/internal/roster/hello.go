@@ -21,7 +21,7 @@ func (r *Roster) Hello(ctx context.Context, req *peerv1.HelloRequest) (*peerv1.H
 
 	// The log never stands still, so a broker has caught up once it has what the leader had at its previous hello.
 	target := cmp.Or(previous.leaderIndex, current.leaderIndex)
-	if err := r.enrol(ctx, req, req.GetIndex() >= target); err != nil {
+	if err := r.enrol(ctx, req, req.GetIndex() >= target && req.GetLacksWorkdirs() == 0); err != nil {
 		return nil, replica.Status(err)
 	}
 	if err := r.raise(ctx); err != nil {

@@ -6,6 +6,7 @@ package roster
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -139,6 +140,9 @@ func (r *Roster) status(server raftstore.Server) *musterv1.BrokerStatus {
 	status := &musterv1.BrokerStatus{
 		Role: musterv1.BrokerStatus_Follower, Level: view.Level(), SupportedLevel: heard.GetLevel(),
 		Message: cmp.Or(r.problem(server.ID), r.holdsLevelBack(server.ID)),
+	}
+	if lacks := heard.GetLacksWorkdirs(); lacks > 0 && status.GetMessage() == "" {
+		status.Message = fmt.Sprint("workdirs that it has yet to copy: ", lacks)
 	}
 	if heard.leaderIndex > heard.GetIndex() {
 		status.Lag = uint32(heard.leaderIndex - heard.GetIndex())

@@ -155,6 +155,10 @@ func (r *Router) forward(w http.ResponseWriter, req *http.Request, address strin
 			p.SetURL(&url.URL{Scheme: "http", Host: address})
 			p.Out.Host = p.In.Host // for sign-in links, and to tell a form's origin by
 			p.Out.Header.Set(forwardedHeader, "1")
+			// The proxy's own body ignores Close. A session would then outlast its answer, until its caller next sent something.
+			if IsGRPC(p.In) && p.Out.Body != nil {
+				p.Out.Body = p.In.Body
+			}
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
 			failure = cause.LeaderSilent.Err(cause.Args{"address": address, "problem": err})

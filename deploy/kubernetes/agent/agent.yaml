@@ -43,6 +43,8 @@ metadata: {name: muster-jobs}
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, create, patch, delete]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  # Workdirs take attach. Exec and interactive jobs take that and exec.
+  - {apiGroups: [""], resources: [pods/attach, pods/exec, pods/portforward], verbs: [get, create]}
   - {apiGroups: [""], resources: [events], verbs: [list]}
   - {apiGroups: [""], resources: [services], verbs: [get, list, create, delete]}
 ---
@@ -70,6 +72,10 @@ spec:
         - name: agent
           image: muster
           command: [muster, agent, --kubernetes, --join=/etc/muster/join.json, --data=/data/agent, --priority-class=muster]
+          # The same image unpacks workdirs in the jobs' pods.
+          env:
+            - name: MUSTER_HELPER_IMAGE
+              value: muster
           resources:
             requests: {cpu: 200m, memory: 300Mi}
           securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}

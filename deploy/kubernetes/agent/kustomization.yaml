@@ -6,3 +6,6 @@ secretGenerator:
   - {name: muster-join, namespace: muster-system, files: [join.json]}
 images:
   - {name: muster, newName: muster}
+replacements:
+  - source: {kind: StatefulSet, fieldPath: spec.template.spec.containers.0.image}
+    targets: [{select: {kind: StatefulSet}, fieldPaths: [spec.template.spec.containers.0.env.0.value]}]

@@ -93,6 +93,9 @@ func (f *faultSearch) checkQueue(doc *musterv1.Document) *musterv1.Refusal {
 // follows reports whether a fault only follows from that of an earlier document.
 func (f *faultSearch) follows(found *musterv1.Refusal) bool {
 	why := found.GetCause()
+	if cause.NoSuchWorkdir.Is(why) {
+		return true // That of a plan is never stored. For an apply, it is named once it is the first fault.
+	}
 	if cause.NoSuchDependency.Is(why) {
 		job, _, _ := strings.Cut(why.GetArgs()["job"], ":")
 		return f.jobs[job]

@@ -60,6 +60,8 @@ const (
 	JobHasPods                Code = "JobHasPods"
 	MayStillRun               Code = "MayStillRun"
 	TimeLimitMeetsHold        Code = "TimeLimitMeetsHold"
+	NoSuchWorkdir             Code = "NoSuchWorkdir"
+	WorkdirsOfOwnerTooLarge   Code = "WorkdirsOfOwnerTooLarge"
 	DependencyLost            Code = "DependencyLost"
 	RequeueNotAllowed         Code = "RequeueNotAllowed"
 	TimeLimitPassed           Code = "TimeLimitPassed"

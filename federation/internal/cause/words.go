@@ -58,10 +58,13 @@ var templates = map[Code]string{
 	JobHasPods:              "job {job:q} has pods, which count against its present queue; suspend it, move it once they are gone, and unsuspend it",
 	MayStillRun:             "job {job:q} may still have pods in cluster {cluster}, which is silent; wait until that is heard again, or submit the job anew",
 	TimeLimitMeetsHold:      "job {job:q} is protected, and its room is held for job {other}; only an admin can give it more time",
-	DependencyLost:          "job {job:q} {field:w}, and that {ended:w}; if the other is still kept, requeue both together, or else submit this one anew",
-	RequeueNotAllowed:       "job {job:q} is in queue {queue:q}, which the token may not use; ask an admin to requeue it",
-	TimeLimitPassed:         "job {job:q} has run for {ran} already, which is more than {timeLimit}; give a longer time, or cancel the job",
-	TimeLimitMeetsBooking:   "job {job:q} is protected, and would then be in the way of a reservation; give a shorter time",
+	NoSuchWorkdir:           "the brokers keep no workdir {workdir} of yours; name the folder, so that it is sent again",
+	WorkdirsOfOwnerTooLarge: "the workdirs of {owner} would take more than the limit of {limitMiB} MiB; a workdir goes with its last job, " +
+		"so remove finished ones with `muster delete job`",
+	DependencyLost:        "job {job:q} {field:w}, and that {ended:w}; if the other is still kept, requeue both together, or else submit this one anew",
+	RequeueNotAllowed:     "job {job:q} is in queue {queue:q}, which the token may not use; ask an admin to requeue it",
+	TimeLimitPassed:       "job {job:q} has run for {ran} already, which is more than {timeLimit}; give a longer time, or cancel the job",
+	TimeLimitMeetsBooking: "job {job:q} is protected, and would then be in the way of a reservation; give a shorter time",
 
 	DependencyFailed:   "it {field:w}, and that {ended:w}",
 	TooManyTasksFailed: "the array's failed tasks reached its failAfter of {failAfter}",

@@ -92,7 +92,7 @@ func describeNeverFits(r *round.Round, job *state.Job, search *place.Search) (co
 			return neverFits, fmt.Sprintf("pod set %s asks for %s, which no node offers; correct the name, or add nodes that offer it",
 				podSetName(job, i), missing)
 		}
-		if set := &job.Shape.Sets[i]; set.Needs&(ability.PodOptions|ability.AnyBackend) != 0 {
+		if set := &job.Shape.Sets[i]; set.Needs&(ability.PodOptions|ability.AnyBackend|ability.Workdirs|ability.Exec) != 0 {
 			if needs, isUnmet := unmet.Anywhere(r.View, job.Shape, set); isUnmet {
 				return neverFits, fmt.Sprintf("for pod set %s, %s", podSetName(job, i), needs.Everywhere())
 			}

@@ -15,7 +15,9 @@ type ledger struct {
 type nominatedPart struct {
 	nomination *Nomination
 	amount     resource.Vector
-	pods       int // on a node
+	// These two are set on a node.
+	pods    int
+	cluster string
 }
 
 // taken returns the load, with what is booked and with the nominations that bind a request. It also counts the pods of those
@@ -29,7 +31,7 @@ func (l *ledger) taken(r *Request, booked resource.Vector) (taken resource.Vecto
 	}
 	taken = l.load.Plus(1, booked)
 	for _, kept := range l.nominated {
-		if kept.nomination.binds(r) {
+		if kept.binds(r) {
 			taken.Add(1, kept.amount)
 			nominatedPods += kept.pods
 		}
@@ -40,7 +42,7 @@ func (l *ledger) taken(r *Request, booked resource.Vector) (taken resource.Vecto
 // held adds up the holds that bind a request.
 func (l *ledger) held(r *Request) (amount resource.Vector, pods int) {
 	for _, kept := range l.nominated {
-		if kept.nomination.holdsAgainst(r) {
+		if kept.holdsAgainst(r) {
 			amount.Add(1, kept.amount)
 			pods += kept.pods
 		}
@@ -51,7 +53,7 @@ func (l *ledger) held(r *Request) (amount resource.Vector, pods int) {
 // HeldFor returns a job whose held room a request must leave alone, or nil.
 func (l *ledger) HeldFor(r *Request) *state.Job {
 	for _, kept := range l.nominated {
-		if kept.nomination.holdsAgainst(r) {
+		if kept.holdsAgainst(r) {
 			return kept.nomination.Job
 		}
 	}

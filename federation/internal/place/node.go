@@ -77,7 +77,7 @@ func (n *Node) Deduct(room resource.Room, r *Request) resource.Room {
 	room.Free.Deduct(booked.Vector)
 	room.Pods -= n.mix.Pods() + booked.Pods
 	for _, kept := range n.nominated {
-		if kept.nomination.binds(r) {
+		if kept.binds(r) {
 			room.Free.Deduct(kept.amount)
 			room.Pods -= kept.pods
 		}

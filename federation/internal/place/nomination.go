@@ -23,22 +23,24 @@ type Nomination struct {
 }
 
 // binds reports whether a request must leave the nominated room alone.
-func (n *Nomination) binds(r *Request) bool {
+func (p nominatedPart) binds(r *Request) bool {
+	n := p.nomination
 	if n.Withdrawn || n.Job.ID == r.ID {
 		return false
 	}
-	return n.Claim || r.Respects != nil && r.Respects(n)
+	isExempt := func() bool { return p.cluster != "" && r.IsExemptIn != nil && r.IsExemptIn(p.cluster, n) }
+	return n.Claim || r.Respects != nil && r.Respects(n) && !isExempt()
 }
 
 // holdsAgainst is binds for a nomination that is no claim.
-func (n *Nomination) holdsAgainst(r *Request) bool { return !n.Claim && n.binds(r) }
+func (p nominatedPart) holdsAgainst(r *Request) bool { return !p.nomination.Claim && p.binds(r) }
 
 // Nominate keeps a job's assignments for it, on their nodes and in its quotas, until the next Sync.
 func (x *Index) Nominate(nomination *Nomination, assignments []*state.Assignment) {
 	job, request := nomination.Job, &Request{Booked: nomination.Booked}
 	for i, a := range assignments {
 		n := x.Node(state.NodeOf(a))
-		part := nominatedPart{nomination: nomination, amount: job.Shape.Request("", assignments[i:i+1]), pods: int(a.GetPods())}
+		part := nominatedPart{nomination: nomination, amount: job.Shape.Request("", assignments[i:i+1]), pods: int(a.GetPods()), cluster: a.GetCluster()}
 		if isFirstOnNode := n.nominated == nil || n.nominated[len(n.nominated)-1].nomination != nomination; isFirstOnNode {
 			booked := n.booked(request)
 			part.amount = part.amount.Plus(1, booked.Vector)
@@ -89,7 +91,7 @@ func (x *Index) NextSlot(r *Request, assignments []*state.Assignment, from state
 // Nominees returns the jobs whose room a request must leave alone where the assignments would be, some more than once.
 func (x *Index) Nominees(r *Request, assignments []*state.Assignment) (jobs []*state.Job) {
 	for _, kept := range x.nominationsOn(r, assignments) {
-		if kept.nomination.binds(r) {
+		if kept.binds(r) {
 			jobs = append(jobs, kept.nomination.Job)
 		}
 	}

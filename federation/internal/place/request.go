@@ -19,6 +19,8 @@ type Request struct {
 	OnlyCluster string
 	// Respects reports whether the job must keep out of held room. Every job keeps out of claimed room.
 	Respects func(*Nomination) bool
+	// IsExemptIn reports whether it may take such room in one cluster all the same. It may be nil.
+	IsExemptIn func(cluster string, kept *Nomination) bool
 	// Booked is set if nobody could evict the job. It returns the most that others have booked while the job may run.
 	Booked func(state.CalendarKey) state.Booked
 	// Budget is what the job's searches may spend together. If it is nil, each search gets Index.WorkFor to itself.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/preempt"
+	"github.com/muster-sched/muster/federation/internal/queues"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -25,6 +26,9 @@ func (p *Policy) Request(job *Job, total resource.Vector) *place.Request {
 			return !p.mayPass(job, total, p.narrowHolds[kept.Job.ID])
 		}
 		return !p.mayPass(job, total, p.holds[kept.Job.ID])
+	}
+	if hasLocalGuarantee(job.Leaf) {
+		request.IsExemptIn = func(cluster string, kept *place.Nomination) bool { return p.outranksIn(cluster, job, total, kept) }
 	}
 	if job.Leaf.Backlog.Protected && p.view.Reservations.Len() > 0 {
 		// Nobody could evict it, so it keeps out of all that is booked while it may run.
@@ -93,6 +97,35 @@ func (p *Policy) outranks(job *Job, total resource.Vector, h *Hold) bool {
 		return p.outranksNeighbour(job.Priority, h)
 	}
 	return isCovered(job.Leaf, total, h.Job.Leaf) && !isCovered(h.Job.Leaf, h.Job.Needs.Least, job.Leaf)
+}
+
+// outranksIn is outranks for a guarantee in one cluster, and the part of a hold that lies there.
+func (p *Policy) outranksIn(cluster string, job *Job, total resource.Vector, kept *place.Nomination) bool {
+	if kept.Slot != nil {
+		return false
+	}
+	h := p.holds[kept.Job.ID]
+	if kept.Narrow {
+		h = p.narrowHolds[kept.Job.ID]
+	}
+	isCoveredThere := func(leaf *queues.Queue, total resource.Vector, against *queues.Queue) bool {
+		for q := range leaf.Below(against) {
+			if stake := q.In(cluster); stake != nil && stake.Covers(total) {
+				return true
+			}
+		}
+		return false
+	}
+	return isCoveredThere(job.Leaf, total, h.Job.Leaf) && !isCoveredThere(h.Job.Leaf, h.Job.Needs.Least, job.Leaf)
+}
+
+func hasLocalGuarantee(leaf *queues.Queue) bool {
+	for q := range leaf.Path() {
+		if q.Local != nil {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *Policy) outranksNeighbour(priority int32, h *Hold) bool {

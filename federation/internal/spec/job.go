@@ -69,6 +69,8 @@ func (c *checker) job(job *musterv1.Job) {
 	c.array(job.Array)
 	c.dependencies(job)
 	c.subdomains(job)
+	c.folders(job)
+	c.interactive(job)
 }
 
 func (c *checker) dependencies(job *musterv1.Job) {

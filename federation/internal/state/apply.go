@@ -42,6 +42,7 @@ func (s *State) Apply(cmd *logv1.Command, rules Rules) ([]*musterv1.Applied, *mu
 	}
 	if refusal == nil {
 		s.followUp(changed)
+		s.forgetWorkdirs()
 		s.reviewBookings()
 		s.noteDemand(cmd, s.changes[min(changed, len(s.changes)):])
 	}
@@ -95,6 +96,8 @@ func Record(s *State, cmd *logv1.Command) ([]*musterv1.Applied, *musterv1.Refusa
 		return s.cancel(callerOf(cmd), op.Cancel)
 	case *logv1.Command_ChangeJobs:
 		return s.changeJobs(callerOf(cmd), op.ChangeJobs)
+	case *logv1.Command_PutWorkdir:
+		return nil, s.storeWorkdir(cmd.GetOwner(), op.PutWorkdir)
 	case *logv1.Command_Delete:
 		return nil, s.delete(callerOf(cmd), op.Delete)
 	case *logv1.Command_Plan:

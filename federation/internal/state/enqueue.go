@@ -45,6 +45,9 @@ func (s *State) RecordJob(cmd *logv1.Command, i int, doc *musterv1.Job, overlays
 	if refusal != nil {
 		return nil, refusal
 	}
+	if refusal := s.takeWorkdir(callerOf(cmd), doc.GetWorkdir()); refusal != nil {
+		return nil, refusal
+	}
 
 	if replacesOld {
 		s.removeJob(old)
@@ -122,6 +125,7 @@ func (s *State) updateJob(old *Job, doc *musterv1.Job) (*musterv1.Applied, *must
 		}
 		return nil, code.Conflict(field, cause.Args{"job": old.Name})
 	}
+	_ = s.takeWorkdir(caller{owner: old.Owner}, old.Workdir) // It has that already, which need not wait for another job.
 	if doc.GetPriority() == old.Priority {
 		return s.applied(old, musterv1.Applied_Unchanged), nil
 	}

@@ -30,8 +30,10 @@ func (s *State) store(before, after *Job) {
 		s.keepThrottled(before, after)
 	case after == nil:
 		s.Names.remove(Pair{job.Owner, job.Name})
+		s.countUse(job, -1)
 	case before == nil:
 		s.Names.put(Pair{job.Owner, job.Name}, job.ID)
+		s.countUse(job, 1)
 	}
 	if before.IsTask() {
 		s.countTasks(before, -1)

@@ -11,6 +11,7 @@ type owned struct {
 	unfinishedJobs int
 	// These include the jobs and reservations that have ended, until those are pruned.
 	jobBytes, reservations int
+	workdirBytes           int64
 }
 
 // A record of tasks counts as a document of this size. Its array has the real one.

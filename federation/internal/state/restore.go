@@ -74,6 +74,9 @@ func (s *State) restore(record *logv1.Record, resolve OverlayResolver) error {
 		s.putNode(c, kind.Node)
 	case *logv1.Record_Reservation:
 		s.restoreReservation(kind.Reservation)
+	case *logv1.Record_Workdir:
+		r := kind.Workdir
+		s.putWorkdir(Pair{r.Id, r.Owner}, Workdir{Size: r.Size, Stored: Time(r.Stored), KeptUntil: Time(r.KeptUntil)})
 	case *logv1.Record_Job:
 		return s.restoreJob(kind.Job, resolve)
 	case *logv1.Record_Dependency:

@@ -35,7 +35,9 @@ func (s *State) endAttempt(j *Job) {
 	switch {
 	case reason == logv1.Outcome_PodFailed:
 		j.Failures++
-		s.blameNode(j)
+		if j.Interactive == "" { // A shell exits with the code of whatever was typed last.
+			s.blameNode(j)
+		}
 	case reason == logv1.Outcome_TimeLimit && j.RetriesAtTimeLimit:
 		j.Failures++
 	case reason == logv1.Outcome_Refused || reason == logv1.Outcome_StartTimeout:
@@ -47,12 +49,13 @@ func (s *State) endAttempt(j *Job) {
 	isOutOfTries := j.Failures > j.Retries || j.Refusals >= maxRefusals
 	isOutOfTime := reason == logv1.Outcome_TimeLimit && !j.RetriesAtTimeLimit
 	failsWithCluster := j.abandonedIn() != nil
+	hasLostItsSession := j.Interactive != "" && (a.Started != 0 || reason == logv1.Outcome_Disconnected)
 	switch {
 	case j.Cancelled:
 		j.finish(Cancelled, s.Now)
 	case reason == logv1.Outcome_Completed:
 		j.finish(Succeeded, s.Now)
-	case isOutOfTime || isOutOfTries || failsWithCluster:
+	case isOutOfTime || isOutOfTries || failsWithCluster || hasLostItsSession:
 		j.finish(Failed, s.Now)
 	default:
 		s.queueAgain(j)

@@ -49,6 +49,12 @@ func (v *View) Records() iter.Seq[*logv1.Record] {
 				return
 			}
 		}
+		for key, w := range v.Workdirs.All() {
+			record := &logv1.WorkdirRecord{Id: key.Group, Owner: key.Name, Size: w.Size, Stored: int64(w.Stored), KeptUntil: int64(w.KeptUntil)}
+			if !yield(&logv1.Record{Kind: &logv1.Record_Workdir{Workdir: record}}) {
+				return
+			}
+		}
 		for _, job := range v.Jobs.All() {
 			if !yield(&logv1.Record{Kind: &logv1.Record_Job{Job: v.jobRecord(job)}}) {
 				return

@@ -30,6 +30,8 @@ type Terms struct {
 	RetriesAtTimeLimit bool
 	// EndingSets has a bit for each pod set with endsJob.
 	EndingSets uint32
+	// Workdir and Interactive are as in its document.
+	Workdir, Interactive string
 	// Array is set for an array and for its tasks.
 	Array *Array
 }
@@ -67,6 +69,8 @@ func (s *State) termsOf(owner string, doc *musterv1.Job, shape *Shape, booked bo
 		OnClusterLost: Policies[doc.GetOnClusterLost()],
 
 		RetriesAtTimeLimit: doc.GetOnTimeLimit() == "retry",
+		Workdir:            doc.GetWorkdir(),
+		Interactive:        doc.GetInteractive(),
 	}
 	for i, set := range doc.GetPodSets() {
 		t.EndingSets |= uint32(bit(set.GetEndsJob())) << i

@@ -51,20 +51,22 @@ type View struct {
 	// SetAsideEdits does that for SetAsides.
 	SetAsideEdits uint64
 
-	Queues       Table[string, *Queue]
-	Clusters     Table[string, *Cluster]
-	Nodes        Table[Pair, *Node] // by cluster and name
-	Jobs         Table[JobID, *Job]
-	receipts     Table[receiptKey, *[]byte]
-	Reservations Table[string, *Reservation]
-	Tokens       Table[string, *logv1.TokenRecord]
-	TokenOf      Table[string, string] // by hash
-	Keys         Table[string, string] // by cluster
-	retired      Table[string, bool]   // the hashes of tokens that were revoked or replaced
-	dependencies Table[Dependency, DependencyStatus]
-	dependants   Table[Dependency, struct{}] // the same, by the other job
-	Strikes      Table[Pair, []Strike]       // by cluster and node, the oldest first
-	SetAsides    Table[SetAsideKey, SetAside]
+	Queues         Table[string, *Queue]
+	Clusters       Table[string, *Cluster]
+	Nodes          Table[Pair, *Node] // by cluster and name
+	Jobs           Table[JobID, *Job]
+	receipts       Table[receiptKey, *[]byte]
+	Reservations   Table[string, *Reservation]
+	Tokens         Table[string, *logv1.TokenRecord]
+	TokenOf        Table[string, string] // by hash
+	Keys           Table[string, string] // by cluster
+	retired        Table[string, bool]   // the hashes of tokens that were revoked or replaced
+	dependencies   Table[Dependency, DependencyStatus]
+	dependants     Table[Dependency, struct{}] // the same, by the other job
+	Strikes        Table[Pair, []Strike]       // by cluster and node, the oldest first
+	SetAsides      Table[SetAsideKey, SetAside]
+	Workdirs       Table[Pair, Workdir] // by id and owner
+	unusedWorkdirs Table[unusedWorkdir, struct{}]
 
 	// State.putReservation derives these from Reservations.
 	Agenda  Table[Appointment, string]
@@ -97,43 +99,45 @@ type View struct {
 
 func emptyView() View {
 	return View{
-		Resources:    resource.NewNames(),
-		Queues:       byName[*Queue](),
-		Clusters:     byName[*Cluster](),
-		Nodes:        newTable[Pair, *Node](Pair.Compare),
-		Jobs:         byID[*Job](),
-		receipts:     newTable[receiptKey, *[]byte](receiptKey.compare),
-		Names:        newTable[Pair, JobID](Pair.Compare),
-		lines:        newTable[*LineKey, Line]((*LineKey).Compare),
-		Stopping:     byID[*Job](),
-		WithHolds:    byID[*Job](),
-		Displaced:    byID[*Job](),
-		Growing:      byID[*Job](),
-		loans:        newTable[loan, struct{}](loan.compare),
-		Waiting:      newTable[Turn, Waiters](Turn.compare),
-		prioritized:  newTable[Turn, struct{}](Turn.compare),
-		Timers:       newTable[Timer, struct{}](Timer.compare),
-		Pieces:       newTable[JobKey, struct{}](JobKey.compare),
-		booked:       newTable[JobKey, struct{}](JobKey.compare),
-		Reservations: byName[*Reservation](),
-		Agenda:       newTable[Appointment, string](Appointment.compare),
-		entries:      newTable[CalendarKey, calendar.Entries](CalendarKey.compare),
-		broken:       byName[struct{}](),
-		Loads:        newTable[Pair, Load](Pair.Compare),
-		ledger:       newTable[Scope, resource.Vector](Scope.compare),
-		Tokens:       byName[*logv1.TokenRecord](),
-		TokenOf:      byName[string](),
-		Keys:         byName[string](),
-		retired:      byName[bool](),
-		owned:        byName[owned](),
-		dependencies: newTable[Dependency, DependencyStatus](Dependency.byJob),
-		dependants:   newTable[Dependency, struct{}](Dependency.byOther),
-		Strikes:      newTable[Pair, []Strike](Pair.Compare),
-		SetAsides:    newTable[SetAsideKey, SetAside](SetAsideKey.compare),
-		taskCounts:   byID[TaskCounts](),
-		throttled:    newTable[throttledTasks, *Job](throttledTasks.compare),
-		kept:         newTable[keptTask, struct{}](keptTask.compare),
-		feed:         &feed{history: new(history)},
+		Resources:      resource.NewNames(),
+		Queues:         byName[*Queue](),
+		Clusters:       byName[*Cluster](),
+		Nodes:          newTable[Pair, *Node](Pair.Compare),
+		Jobs:           byID[*Job](),
+		receipts:       newTable[receiptKey, *[]byte](receiptKey.compare),
+		Names:          newTable[Pair, JobID](Pair.Compare),
+		lines:          newTable[*LineKey, Line]((*LineKey).Compare),
+		Stopping:       byID[*Job](),
+		WithHolds:      byID[*Job](),
+		Displaced:      byID[*Job](),
+		Growing:        byID[*Job](),
+		loans:          newTable[loan, struct{}](loan.compare),
+		Waiting:        newTable[Turn, Waiters](Turn.compare),
+		prioritized:    newTable[Turn, struct{}](Turn.compare),
+		Timers:         newTable[Timer, struct{}](Timer.compare),
+		Pieces:         newTable[JobKey, struct{}](JobKey.compare),
+		booked:         newTable[JobKey, struct{}](JobKey.compare),
+		Reservations:   byName[*Reservation](),
+		Agenda:         newTable[Appointment, string](Appointment.compare),
+		entries:        newTable[CalendarKey, calendar.Entries](CalendarKey.compare),
+		broken:         byName[struct{}](),
+		Loads:          newTable[Pair, Load](Pair.Compare),
+		ledger:         newTable[Scope, resource.Vector](Scope.compare),
+		Tokens:         byName[*logv1.TokenRecord](),
+		TokenOf:        byName[string](),
+		Keys:           byName[string](),
+		retired:        byName[bool](),
+		owned:          byName[owned](),
+		Workdirs:       newTable[Pair, Workdir](Pair.Compare),
+		unusedWorkdirs: newTable[unusedWorkdir, struct{}](unusedWorkdir.compare),
+		dependencies:   newTable[Dependency, DependencyStatus](Dependency.byJob),
+		dependants:     newTable[Dependency, struct{}](Dependency.byOther),
+		Strikes:        newTable[Pair, []Strike](Pair.Compare),
+		SetAsides:      newTable[SetAsideKey, SetAside](SetAsideKey.compare),
+		taskCounts:     byID[TaskCounts](),
+		throttled:      newTable[throttledTasks, *Job](throttledTasks.compare),
+		kept:           newTable[keptTask, struct{}](keptTask.compare),
+		feed:           &feed{history: new(history)},
 	}
 }
 
@@ -147,7 +151,7 @@ func (v *View) fork() View {
 		&f.ledger.edition, &f.Tokens.edition, &f.TokenOf.edition, &f.Keys.edition, &f.owned.edition,
 		&f.retired.edition, &f.prioritized.edition, &f.Displaced.edition, &f.Growing.edition, &f.loans.edition,
 		&f.dependencies.edition, &f.dependants.edition, &f.Strikes.edition, &f.SetAsides.edition, &f.taskCounts.edition,
-		&f.throttled.edition, &f.kept.edition,
+		&f.throttled.edition, &f.kept.edition, &f.Workdirs.edition, &f.unusedWorkdirs.edition,
 	} {
 		*of = e
 	}

@@ -60,7 +60,11 @@ func (n Needs) Here() string {
 	case len(n.privileges) > 0:
 		return fmt.Sprintf("the cluster does not allow queue %s %s", n.queue, Describe(n.privileges))
 	case n.abilities&ability.AnyBackend != 0:
-		return "the cluster's agent is too old for arrays and for endsJob"
+		return "the cluster's agent is too old for arrays, endsJob and chdir"
+	case n.abilities.Has(ability.Workdirs):
+		return "the cluster's agent takes no workdir, since it is too old or lacks the Kubernetes rights"
+	case n.abilities.Has(ability.Exec):
+		return "the cluster takes no interactive job, since it has exec turned off or is simulated, or its agent is too old or lacks the Kubernetes rights"
 	case n.abilities.Has(ability.PodOptions):
 		return "the cluster's agent is too old for its overlay, or for the cluster's defaults for pods"
 	}
@@ -92,9 +96,13 @@ func (n Needs) Remedy() string {
 	if len(n.privileges) > 0 {
 		steps = append(steps, fmt.Sprintf("add %s to kubernetes.allow of cluster %s", n.allowance(), n.cluster))
 	}
-	if n.abilities&(ability.PodOptions|ability.AnyBackend) != 0 {
+	switch {
+	case n.abilities&(ability.PodOptions|ability.AnyBackend) != 0:
 		steps = append(steps, "upgrade the agent of cluster "+n.cluster)
-	} else if n.abilities != 0 {
+	case n.abilities&(ability.Workdirs|ability.Exec) != 0:
+		steps = append(steps, fmt.Sprintf("give the agent of cluster %s the ability %s, as `muster get clusters` says",
+			n.cluster, strings.Join(n.abilities.Names(), " and ")))
+	case n.abilities != 0:
 		steps = append(steps, fmt.Sprintf("label the jobs' namespace in cluster %s pod-security.kubernetes.io/enforce=privileged, "+
 			"so that it admits %s", n.cluster, n.beyondBaseline()))
 	}

@@ -35,6 +35,36 @@ func (b *Backend) Abilities() *logv1.Abilities {
 	return (ability.AnyBackend | ability.Images | ability.PodOptions | b.readable | b.admitted).Message()
 }
 
+// streamAbilities returns those that rest on streams to pods, as far as the agent's roles and its operator allow them.
+func (b *Backend) streamAbilities(ctx context.Context) (able ability.Set) {
+	mayStream := func(subresource string) bool {
+		var (
+			needed  []permission
+			missing []string
+		)
+		for _, namespace := range b.cfg.Settings.allNamespaces() {
+			for _, verb := range []string{"get", "create"} { // A WebSocket takes both.
+				needed = append(needed, permission{verb: verb, resource: podsResource + "/" + subresource, namespace: namespace})
+			}
+		}
+		err := retry(ctx, isRefusal, func() (err error) {
+			missing, err = b.api.missingPermissions(ctx, needed)
+			return err
+		})
+		return err == nil && missing == nil
+	}
+	if mayStream("attach") {
+		able |= ability.Workdirs
+	}
+	if able.Has(ability.Workdirs) && mayStream("exec") { // An interactive job takes attach.
+		able |= ability.Exec & b.cfg.Sessions
+	}
+	if mayStream("portforward") {
+		able |= ability.PortForward & b.cfg.Sessions
+	}
+	return able
+}
+
 // watchAdmission finds out which pods beyond the Baseline level the cluster admits: at the start, and whenever one of the
 // jobs' namespaces has changed. It closes b.tried after the first time.
 func (b *Backend) watchAdmission(ctx context.Context) {

@@ -28,6 +28,8 @@ type api struct {
 	devices rest.Interface // for the group of dynamic resource allocation
 	calls   chan struct{}  // holds an element for each call that is under way
 	health  *health
+	// config is for the calls that become WebSockets.
+	config *rest.Config
 }
 
 // connect checks the settings, whose defaults must be filled in, and returns a client for them. It makes no call.
@@ -52,6 +54,7 @@ func connect(s Settings) (*api, error) {
 	config.QPS = noRateLimit
 	config.WarningHandler = rest.NoWarnings{}
 
+	plain := rest.CopyConfig(config)
 	health := newHealth()
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return healthTransport{health: health, next: next}
@@ -65,7 +68,7 @@ func connect(s Settings) (*api, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &api{client: client, devices: devices, calls: make(chan struct{}, maxCalls), health: health}, nil
+	return &api{client: client, devices: devices, calls: make(chan struct{}, maxCalls), health: health, config: plain}, nil
 }
 
 // loadKubeconfig reads the file at a path. Without a path it looks where kubectl would, and then for a service account.

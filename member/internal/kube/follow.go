@@ -55,6 +55,7 @@ func (b *Backend) followOptional(ctx context.Context) (seen []cache.InformerSync
 	if b.api.mayList(ctx, b.api.client, b.cfg.Settings.Namespace, eventsResource) {
 		readable |= ability.Events
 	}
+	readable |= b.streamAbilities(ctx)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.readable, b.devices = readable, devices

@@ -30,7 +30,10 @@ type Config struct {
 	// Agent is the agent's id, from its journal.
 	Agent string
 	// Journal holds the pieces that the agent's earlier runs started.
-	Journal []*busv1.JournalEntry
+	Journal  []*busv1.JournalEntry
+	Archives *pod.Archives
+	// Sessions has the abilities for those that the operator allows.
+	Sessions ability.Set
 	// Clock reads the clock on which Touch is given a time.
 	Clock func() time.Duration
 	// Report is told of each piece's progress.
@@ -51,6 +54,7 @@ type Backend struct {
 	// servicesMu keeps a service that pieces share from being removed just as another begins to need it. It is held during
 	// calls, and is taken before mu.
 	servicesMu sync.Mutex
+	unpacking  chan struct{} // holds an element for each pod that is being sent its workdir
 
 	lifetime    context.Context //nolint:containedctx // It lasts until Close, and is given to every goroutine.
 	endLifetime context.CancelFunc
@@ -83,6 +87,7 @@ func New(ctx context.Context, cfg Config) (*Backend, error) {
 		synced:           make(chan struct{}),
 		tried:            make(chan struct{}),
 		namespaceChanged: newWakeup(),
+		unpacking:        make(chan struct{}, unpacksAtOnce),
 		workers:          map[uint64]*worker{},
 		tracked:          map[podKey]*trackedPod{},
 		changedNodes:     map[string]bool{},

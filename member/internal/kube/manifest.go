@@ -148,6 +148,10 @@ func (w *worker) setSpec(spec *corev1.PodSpec, p *trackedPod) {
 	for _, container := range podspec.Containers(spec) {
 		container.Env = environment(p.Pod, w.piece, container)
 	}
+	w.setFolder(spec, p)
+	if p.IsInteractive(w.piece) {
+		setInteractive(&spec.Containers[0], w.piece.GetInteractive())
+	}
 }
 
 // pinTo returns an affinity that allows only one node, and only while that meets one of the pod's own terms, if it has any. To

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/muster-sched/muster/member/internal/pod"
+	"github.com/muster-sched/muster/proto/logv1"
 )
 
 const (
@@ -34,12 +35,33 @@ func (w *worker) dir() pod.Dir { return w.backend.Of(w.piece.GetJob(), w.piece.G
 // evicted or deleted, so to ask for the log afterwards would be too late. The caller holds the mutex.
 func (w *worker) startCopiers(ctx context.Context) {
 	for _, p := range w.pods {
-		if p.copyingOutput || !p.hasRun() {
+		if p.copied != nil || !p.hasRun() {
 			continue
 		}
-		p.copyingOutput = true
+		p.copied = make(chan struct{})
 		view := p.view
-		w.copiers.Go(func() { w.followLog(ctx, p, view) })
+		w.copiers.Go(func() {
+			defer close(p.copied)
+			w.followLog(ctx, p, view)
+		})
+	}
+}
+
+// addHint is for the outcome for which the pods must stop, which may be nil. It waits a moment for the last output of one that has failed.
+func (w *worker) addHint(ctx context.Context, outcome *logv1.Outcome) {
+	const patience = 500 * time.Millisecond
+	for _, p := range w.pods {
+		if p.Rank != outcome.GetRank() || !p.MayLackFiles(w.piece, outcome) {
+			continue
+		}
+		select {
+		case <-p.copied:
+		case <-time.After(patience):
+		case <-ctx.Done():
+		}
+		w.backend.mu.Lock() // The outcome is the pod's verdict too.
+		w.dir().AddHint(p.Rank, outcome)
+		w.backend.mu.Unlock()
 	}
 }
 

@@ -28,11 +28,13 @@ type trackedPod struct {
 	// endedBeforeDeletion is true once any view has shown that, since a later one may not.
 	endedBeforeDeletion bool
 	// verdict says how the pod ends, as far as that shows yet. It is final once the phase is, or the pod is removed.
-	verdict       *logv1.Outcome
-	isFinal       bool
-	obstacle      obstacle
-	nodeDeadSince time.Time // zero unless the pod may still run on a node that is unreachable or deleted
-	copyingOutput bool
+	verdict        *logv1.Outcome
+	isFinal        bool
+	obstacle       obstacle
+	nodeDeadSince  time.Time // zero unless the pod may still run on a node that is unreachable or deleted
+	sendingWorkdir bool
+	// copied is nil until its output is being copied, and is closed at the end of that. Only the worker's goroutine sets it.
+	copied chan struct{}
 }
 
 // update takes in a later view of the pod, and wakes the worker.

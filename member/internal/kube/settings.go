@@ -20,6 +20,7 @@ type Settings struct {
 	HostNetwork   bool
 	PriorityClass string
 	PullTimeout   time.Duration
+	HelperImage   string
 }
 
 func (s Settings) withDefaults() Settings {

@@ -85,10 +85,11 @@ func exitedWellBefore(view *podView, moment time.Time) bool {
 // judgeEnded is for a pod that has ended, and not by a disruption or a deletion.
 func (p *trackedPod) judgeEnded() *logv1.Outcome {
 	status := p.view.status
-	exit, prefix := p.view.mainState().Terminated, ""
+	exit, prefix, isOfWorkdir := p.view.mainState().Terminated, "", false
 	if !p.view.hasRun() {
 		if name, failure := failedInitContainer(status); failure != nil {
 			exit, prefix = failure, "has an init container, "+name+", that "
+			isOfWorkdir = name == unpackContainer || name == helperContainer
 		}
 	}
 	switch {
@@ -102,6 +103,8 @@ func (p *trackedPod) judgeEnded() *logv1.Outcome {
 		return outcome
 	case exit != nil && (exit.Reason == reasonUnknown || exit.Reason == reasonStatusUnknown):
 		return p.outcome(logv1.Outcome_Lost, "was lost, as when its node restarts")
+	case isOfWorkdir:
+		return p.unpackOutcome(exit)
 	case exit != nil && exit.ExitCode != 0:
 		return p.exitOutcome(prefix, exit)
 	case status.Reason != "": // The kubelet has stopped it, as at a deadline that a webhook has set.

@@ -82,9 +82,9 @@ type podView struct {
 	foreign corev1.ResourceList
 
 	// The other fields are set only for this agent's own pods.
-	status        *corev1.PodStatus
-	mainContainer string
-	gated         bool
+	status             *corev1.PodStatus
+	mainContainer      string
+	gated, hostNetwork bool
 	// gracePeriod is the pod's own, and deletionGrace that of its deletion, which ends at the DeletionTimestamp.
 	gracePeriod, deletionGrace time.Duration
 	exited                     bool // whether it has exitedAnnotation
@@ -110,6 +110,7 @@ func viewPod(p *corev1.Pod, agent string) *podView {
 		view.deletionGrace = seconds(p.DeletionGracePeriodSeconds)
 		view.exited = p.Annotations[exitedAnnotation] != ""
 		view.probed = slices.ContainsFunc(p.Spec.Containers, func(c corev1.Container) bool { return c.Name == view.mainContainer && isProbed(&c) })
+		view.hostNetwork = p.Spec.HostNetwork
 		view.gated = slices.Contains(p.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: gate})
 	} else {
 		// The node stands in for the UID, which saves memory. When a later pod takes the name of someone else's pod, all

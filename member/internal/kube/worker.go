@@ -36,10 +36,11 @@ type worker struct {
 	grace atomic.Int64
 
 	// The Backend's mutex guards these. The first three are the agent's orders.
-	started   *busv1.Piece   // the piece as it was told to start, with its peers' addresses; nil until then
-	halted    *logv1.Outcome // nil until the piece is told to stop, or its lease runs out
-	forgotten bool           // whether the log has the piece's result
-	gone      bool           // whether all its pods have stopped, and that is reported
+	started    *busv1.Piece   // the piece as it was told to start, with its peers' addresses; nil until then
+	halted     *logv1.Outcome // nil until the piece is told to stop, or its lease runs out
+	forgotten  bool           // whether the log has the piece's result
+	attachment attachment
+	gone       bool // whether all its pods have stopped, and that is reported
 }
 
 // addWorker makes a piece's worker and tracks its pods. The caller starts the worker's goroutine.
@@ -74,7 +75,10 @@ func (b *Backend) addWorker(piece *busv1.Piece) *worker {
 
 // runNew takes a new piece through its whole life.
 func (w *worker) runNew(ctx context.Context) {
-	outcome := w.createObjects(ctx)
+	outcome := w.fetchWorkdir(ctx)
+	if outcome == nil {
+		outcome = w.createObjects(ctx)
+	}
 	if outcome == nil {
 		prepared := w.piece.Report(logv1.Progress_Prepared, nil)
 		prepared.Endpoints, prepared.Hosts = w.endpoints(), w.hosts()
@@ -108,6 +112,7 @@ func (w *worker) adoptPods(outcome *logv1.Outcome) *logv1.Outcome {
 	w.backend.mu.Lock()
 	defer w.backend.mu.Unlock()
 	w.started = w.piece
+	w.attachment.isLost = w.pods[0].IsInteractive(w.piece) // A session ends with its agent.
 	for _, p := range w.pods {
 		if p.view == nil {
 			p.verdict = p.outcome(logv1.Outcome_Lost, "has vanished")
@@ -133,7 +138,11 @@ func (w *worker) runToEnd(ctx context.Context, outcome *logv1.Outcome) {
 		if slices.ContainsFunc(w.piece.GetPodSets(), hasVolumes) {
 			w.backend.goroutines.Go(func() { w.watchMounts(copyCtx) })
 		}
-		outcome = w.watchPods(ctx, copyOutput)
+		outcome = w.watchPods(ctx, func() {
+			w.startUnpackers(copyCtx)
+			copyOutput()
+		})
+		w.addHint(ctx, outcome)
 	}
 	if outcome != nil {
 		outcome = w.stopPods(ctx, outcome, copyOutput)
@@ -156,8 +165,8 @@ func (w *worker) runToEnd(ctx context.Context, outcome *logv1.Outcome) {
 func hasVolumes(set *busv1.PodSet) bool { return set.GetKubernetes().GetFields()["volumes"] != nil }
 
 // watchPods returns nil once all pods have stopped by themselves, or an outcome as soon as they must be stopped. It
-// reports the piece running when all its pods are. It calls copyOutput, under the mutex, each time that it looks.
-func (w *worker) watchPods(ctx context.Context, copyOutput func()) *logv1.Outcome {
+// reports the piece running when all its pods are. It calls serve, under the mutex, each time that it looks.
+func (w *worker) watchPods(ctx context.Context, serve func()) *logv1.Outcome {
 	var (
 		outcome         *logv1.Outcome
 		reportedRunning bool
@@ -165,7 +174,7 @@ func (w *worker) watchPods(ctx context.Context, copyOutput func()) *logv1.Outcom
 		succeededAt     time.Time // when all main containers were first seen to have exited 0
 	)
 	w.poll(ctx, func() bool {
-		copyOutput()
+		serve()
 		outcome = w.checkForTrouble()
 		if w.watchLaunchers(ctx, &launchers, outcome) {
 			outcome = nil
@@ -192,7 +201,7 @@ func (w *worker) watchPods(ctx context.Context, copyOutput func()) *logv1.Outcom
 func (w *worker) finalOutcome(outcome *logv1.Outcome) *logv1.Outcome {
 	w.backend.mu.Lock()
 	defer w.backend.mu.Unlock()
-	if w.allPods((*trackedPod).hasSucceeded) {
+	if w.allPods((*trackedPod).hasSucceeded) && !w.attachment.isLost {
 		return &logv1.Outcome{Reason: logv1.Outcome_Completed}
 	}
 	var troubles troubles
@@ -209,7 +218,7 @@ func (w *worker) finalOutcome(outcome *logv1.Outcome) *logv1.Outcome {
 			troubles.add(p.verdict)
 		}
 	}
-	return cmp.Or(troubles.cause(), outcome)
+	return cmp.Or(troubles.cause(), outcome, w.checkSession())
 }
 
 // troubles gathers the outcomes of a piece's pods.
@@ -239,7 +248,7 @@ func (w *worker) checkForTrouble() *logv1.Outcome {
 		troubles.add(cmp.Or(p.verdict, lost, stuck))
 	}
 	w.checkLease()
-	return cmp.Or(troubles.cause(), w.halted)
+	return cmp.Or(w.checkSession(), troubles.cause(), w.halted)
 }
 
 // checkLease halts a started piece whose lease has run out. The caller holds the mutex.

@@ -4,6 +4,7 @@ package pod
 
 import (
 	"fmt"
+	"path"
 	"strings"
 
 	"github.com/muster-sched/muster/proto/busv1"
@@ -66,6 +67,7 @@ func (p Pod) Identity(piece *busv1.Piece) []string {
 		fmt.Sprint("WORLD_SIZE=", WorldSize(piece)),
 		fmt.Sprint("PET_NNODES=", p.Set.GetSize()),
 		fmt.Sprint("PET_NODE_RANK=", p.Index),
+		"PYTHONUNBUFFERED=1", // Otherwise Python holds back its output, and loses it when the pod is stopped.
 	}
 	if piece.GetTasks() > 0 {
 		env = append(env, fmt.Sprint("MUSTER_TASK=", piece.GetTask()), fmt.Sprint("MUSTER_TASKS=", piece.GetTasks()))
@@ -74,6 +76,14 @@ func (p Pod) Identity(piece *busv1.Piece) []string {
 		env = append(env, fmt.Sprint("PET_NPROC_PER_NODE=", gpus))
 	}
 	return env
+}
+
+// Folder returns where the pod starts, given where its copy of the workdir is. It is empty if the job says nothing of that.
+func (p Pod) Folder(workdir string) string {
+	if path.IsAbs(p.Set.GetChdir()) {
+		return p.Set.GetChdir()
+	}
+	return path.Join(workdir, p.Set.GetChdir())
 }
 
 // Addresses returns the variables that say where the pod's peers are. They have values only in a piece that was told

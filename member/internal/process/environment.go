@@ -30,6 +30,13 @@ func inheritedEnvironment() []string {
 func podEnvironment(p pod.Pod, piece *busv1.Piece) []string {
 	env := slices.Concat(p.Identity(piece), p.Addresses(piece))
 	env = append(env, markOf(piece).variable, "CUDA_VISIBLE_DEVICES="+strings.Join(p.Devices, ","))
+	workdir := copyOf(piece.GetScratch(), p)
+	if workdir != "" {
+		env = append(env, "MUSTER_WORKDIR="+workdir)
+	}
+	if folder := p.Folder(workdir); folder != "" {
+		env = append(env, "PWD="+folder)
+	}
 	for name, value := range p.Set.GetEnv() {
 		env = append(env, name+"="+value)
 	}

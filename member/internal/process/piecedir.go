@@ -22,6 +22,7 @@ const (
 const (
 	orderStop     = "s %d\n" // The brokers want the piece stopped, with a grace period of so many nanoseconds.
 	orderShutDown = "d\n"    // The agent is ending, and takes its pods with it.
+	orderConnect  = "c %q\n" // A session waits at this socket. Only a supervisor whose piece has TakesSessions knows this order.
 )
 
 // launchSupervisor makes the directory and starts a supervisor for it. The channel is closed when the supervisor has exited.

@@ -5,10 +5,12 @@
 // only the piece's directory, JOB/ATTEMPT, and so an adopted piece is watched just as a started one is.
 //
 // Backend runs in the agent, and supervisor in the supervisor's process. A pieceDir carries orders one way and reports
-// the other, and a mark lets either side find all the processes of a piece.
+// the other, and a mark lets either side find all the processes of a piece. The supervisor serves the piece's
+// sessions too, which the agent relays over a socket for each.
 package process
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -35,6 +37,11 @@ type Config struct {
 	User string
 	// StopOnClose has Close stop the pods. Otherwise they go on, for the agent's next run to adopt.
 	StopOnClose bool
+	// Scratch is the agent's own folder for its pods' copies of workdirs, and Archives has those.
+	Scratch  string
+	Archives *pod.Archives
+	// Journal holds the pieces that the agent's earlier runs started.
+	Journal []*busv1.JournalEntry
 	// Report is told of each piece's progress.
 	Report func(...*logv1.Report)
 }
@@ -45,6 +52,7 @@ type Backend struct {
 
 	cfg      Config
 	account  account
+	scratch  *scratch
 	closed   chan struct{} // closed to end the watchers of pieces that go on
 	watchers sync.WaitGroup
 
@@ -57,6 +65,8 @@ type livePiece struct {
 	piece   *busv1.Piece // with its GPUs, once it is started
 	ports   []int32
 	started bool
+	// stopUnpacking is not nil while its workdir is being fetched and unpacked.
+	stopUnpacking context.CancelFunc
 }
 
 // New returns a Backend with no pieces.
@@ -75,7 +85,12 @@ func New(cfg Config) (*Backend, error) {
 	if err := os.MkdirAll(string(cfg.Store), 0o700); err != nil {
 		return nil, err
 	}
+	scratch, err := newScratch(cfg.Scratch, cfg.Journal)
+	if err != nil {
+		return nil, err
+	}
 	return &Backend{
+		scratch: scratch,
 		Store:   cfg.Store,
 		cfg:     cfg,
 		account: account,
@@ -88,7 +103,7 @@ func (b *Backend) dir(piece *busv1.Piece) pieceDir {
 	return pieceDir{b.Of(piece.GetJob(), piece.GetAttempt())}
 }
 
-// Prepare finds a port for each pod set whose first pod is here.
+// Prepare finds a port for each pod set whose first pod is here, and gives each pod a copy of the workdir.
 func (b *Backend) Prepare(piece *busv1.Piece) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -114,7 +129,32 @@ func (b *Backend) Prepare(piece *busv1.Piece) {
 	if pod.ReportsHosts(piece) {
 		report.Hosts = slices.Repeat([]string{b.cfg.Advertise}, len(pod.Of(piece)))
 	}
-	b.cfg.Report(report)
+	if piece.GetWorkdir() == "" {
+		b.cfg.Report(report)
+		return
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	live.stopUnpacking = cancel
+	b.watchers.Go(func() {
+		defer cancel()
+		b.unpack(ctx, live, report)
+	})
+}
+
+// unpack reports a piece prepared once its pods have their copies of the workdir.
+func (b *Backend) unpack(ctx context.Context, live *livePiece, prepared *logv1.Report) {
+	err := b.scratch.fill(ctx, live.piece, b.cfg.Archives, b.account)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	live.stopUnpacking = nil
+	switch {
+	case ctx.Err() != nil:
+		b.release(live.piece.Report(logv1.Progress_Gone, &logv1.Outcome{Reason: logv1.Outcome_Stopped}))
+	case err != nil:
+		b.refuse(live.piece, err)
+	default:
+		b.cfg.Report(prepared)
+	}
 }
 
 // hasFirstPod reports whether the first pod of a set, which its peers dial, is in this piece.
@@ -154,6 +194,7 @@ func (b *Backend) Start(piece *busv1.Piece) {
 	defer b.mu.Unlock()
 	live := b.live[piece.GetJob()]
 	live.piece = proto.CloneOf(piece)
+	live.piece.Scratch, live.piece.TakesSessions = b.scratch.of(piece), true
 	assignGPUs(live.piece, b.takenGPUs())
 	exited, err := b.dir(piece).launchSupervisor(live.piece, b.account)
 	if err != nil {
@@ -202,9 +243,12 @@ func (b *Backend) Stop(piece *busv1.Piece) {
 	if live == nil {
 		return
 	}
-	if live.started {
+	switch {
+	case live.started:
 		b.dir(piece).send(fmt.Sprintf(orderStop, piece.GetGraceNanos()))
-	} else {
+	case live.stopUnpacking != nil:
+		live.stopUnpacking()
+	default:
 		b.release(piece.Report(logv1.Progress_Gone, &logv1.Outcome{Reason: logv1.Outcome_Stopped}))
 	}
 }
@@ -218,6 +262,9 @@ func (b *Backend) refuse(piece *busv1.Piece, err error) {
 // release frees a piece's GPUs and ports before it reports the piece gone, since the next piece may follow at once. The
 // caller holds b.mu.
 func (b *Backend) release(gone *logv1.Report) {
+	if piece := b.live[gone.GetJob()].piece; piece.GetWorkdir() != "" {
+		b.watchers.Go(func() { remove(cmp.Or(piece.GetScratch(), b.scratch.of(piece))) })
+	}
 	delete(b.live, gone.GetJob())
 	b.cfg.Report(gone)
 }
@@ -228,6 +275,11 @@ func (*Backend) Forget(uint64) {}
 // Close ends the watchers. With StopOnClose it first stops the pods and waits until they are gone.
 func (b *Backend) Close() {
 	b.mu.Lock()
+	for _, live := range b.live {
+		if live.stopUnpacking != nil {
+			live.stopUnpacking()
+		}
+	}
 	if b.cfg.StopOnClose {
 		for _, live := range b.live {
 			b.dir(live.piece).send(orderShutDown)
@@ -237,4 +289,5 @@ func (b *Backend) Close() {
 	}
 	b.mu.Unlock()
 	b.watchers.Wait()
+	b.scratch.close()
 }

@@ -1,18 +1,20 @@
 package process
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
 	"github.com/muster-sched/muster/member/internal/pod"
+	"github.com/muster-sched/muster/proto/busv1"
 )
 
 // These exit codes are a shell's.
@@ -27,9 +29,13 @@ const lastOutputTimeout = 5 * time.Second
 
 // A spawner starts the first process of each pod, keeps the pod's output, and tells of the process's exit.
 type spawner struct {
-	user    *syscall.Credential // whom the pods run as, or nil for the supervisor's own user
-	exits   chan podExit        // receives once for each call of start, and never blocks the sender
-	copiers sync.WaitGroup
+	piece *busv1.Piece
+	user  *syscall.Credential // whom the pods run as, or nil for the supervisor's own user
+	// inherited is read once, since starting a pod changes this process's PATH.
+	inherited []string
+	exits     chan podExit // receives once for each pod, and never blocks the sender
+	// copied has, by rank, a channel that is closed at the end of a pod's output.
+	copied map[int32]chan struct{}
 }
 
 // A podExit says how a pod's first process ended.
@@ -40,45 +46,79 @@ type podExit struct {
 	how  string // in words, such as "exited with code 3"
 }
 
-func newSpawner(user *syscall.Credential, pods int) *spawner {
-	return &spawner{user: user, exits: make(chan podExit, pods)}
+func newSpawner(piece *busv1.Piece, user *syscall.Credential, pods int) *spawner {
+	return &spawner{piece: piece, user: user, inherited: os.Environ(), exits: make(chan podExit, pods), copied: map[int32]chan struct{}{}}
 }
 
 // start runs a pod, and returns the id of its first process. A pod that cannot be run exits as it would in a shell.
-func (s *spawner) start(p pod.Pod, env []string, output *pod.Writer) (pid int, started bool) {
-	cmd, err := s.startCommand(p.Set.GetCommand(), env, output)
+func (s *spawner) start(p pod.Pod, output *pod.Writer) (pid int, started bool) {
+	cmd, err := s.command(p, p.Set.GetCommand(), nil)
+	if err == nil {
+		err = s.startWithOutput(p, cmd, output)
+	}
 	if err != nil {
-		fmt.Fprintf(output, "muster: %v\n", err)
-		s.exits <- exitOfFailedStart(p, err)
+		s.fail(p, output, err)
 		return 0, false
 	}
-	pid = cmd.Process.Pid
 	go func() { s.exits <- awaitExit(p, cmd) }()
-	return pid, true
+	return cmd.Process.Pid, true
 }
 
-func (s *spawner) startCommand(command, env []string, output *pod.Writer) (*exec.Cmd, error) {
+// fail is for a pod that could not start.
+func (s *spawner) fail(p pod.Pod, output *pod.Writer, err error) {
+	fmt.Fprintf(output, "muster: %v\n", err)
+	s.exits <- podExit{Pod: p, code: codeOfFailedStart(err), how: fmt.Sprintf("could not start: %.300v", err)}
+}
+
+// command returns one that has a pod's user, folder and variables, and some more of those.
+func (s *spawner) command(p pod.Pod, command, moreEnv []string) (*exec.Cmd, error) {
+	env := slices.Concat(s.inherited, moreEnv, podEnvironment(p, s.piece))
 	if err := usePathOf(env); err != nil {
 		return nil, err
 	}
-	reader, writer, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer writer.Close()
-	if s.user != nil {
-		// If this fails, the pod can still write its output, but it cannot open /dev/stdout.
-		_ = writer.Chown(int(s.user.Uid), int(s.user.Gid))
-	}
-	s.copiers.Go(func() { copyOutput(output, reader) })
-
 	cmd := exec.Command(command[0], command[1:]...) //nolint:noctx // Pods are stopped by process group, with a grace period.
-	cmd.Env = env
-	cmd.Stdout = writer
-	cmd.Stderr = writer
+	cmd.Env, cmd.Dir = env, p.Folder(copyOf(s.piece.GetScratch(), p))
 	cmd.SysProcAttr = podAttributes()
 	cmd.SysProcAttr.Credential = s.user
-	return cmd, cmd.Start()
+	if cmd.Dir == "" {
+		return cmd, nil
+	}
+	// Start's own error would name the program.
+	if _, err := os.Stat(cmd.Dir + "/"); err != nil {
+		return nil, fmt.Errorf("chdir %s: %w", cmp.Or(p.Set.GetChdir(), cmd.Dir), errors.Unwrap(err))
+	}
+	return cmd, nil
+}
+
+func (s *spawner) startWithOutput(p pod.Pod, cmd *exec.Cmd, output *pod.Writer) error {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer writer.Close()
+	handOver(writer, s.user)
+	_, done := s.copying(p)
+	go func() {
+		defer done()
+		copyOutput(output, reader)
+	}()
+	cmd.Stdout, cmd.Stderr = writer, writer
+	return cmd.Start()
+}
+
+// handOver gives a pipe or a terminal to the pods' user, which may be nil. If that fails, a pod can still use it, but cannot open it
+// again as /dev/stdout.
+func handOver(file *os.File, user *syscall.Credential) {
+	if user != nil {
+		_ = file.Chown(int(user.Uid), int(user.Gid))
+	}
+}
+
+// copying notes that a pod's output is being copied, until done is called.
+func (s *spawner) copying(p pod.Pod) (copied <-chan struct{}, done func()) {
+	ended := make(chan struct{})
+	s.copied[p.Rank] = ended
+	return ended, func() { close(ended) }
 }
 
 // usePathOf gives this process the PATH of a pod's environment, so that the pod's command is looked up there.
@@ -93,12 +133,11 @@ func usePathOf(env []string) error {
 	return nil
 }
 
-func exitOfFailedStart(p pod.Pod, err error) podExit {
-	code := codeCannotRun
+func codeOfFailedStart(err error) int {
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		code = codeNotFound
+		return codeNotFound
 	}
-	return podExit{Pod: p, code: code, how: fmt.Sprintf("could not start: %.300v", err)}
+	return codeCannotRun
 }
 
 func awaitExit(p pod.Pod, cmd *exec.Cmd) podExit {
@@ -122,16 +161,18 @@ func copyOutput(output *pod.Writer, pipe io.ReadCloser) {
 	}
 }
 
-// awaitOutput waits for the pods' last output. The wait has a limit, since a process that is out of the supervisor's
+// awaitOutput waits for some pods' last output. The wait has a limit, since a process that is out of the supervisor's
 // reach may keep a pipe open.
-func (s *spawner) awaitOutput() {
-	copied := make(chan struct{})
-	go func() {
-		s.copiers.Wait()
-		close(copied)
-	}()
-	select {
-	case <-copied:
-	case <-time.After(lastOutputTimeout):
+func (s *spawner) awaitOutput(limit time.Duration, pods ...pod.Pod) {
+	timeout := time.After(limit)
+	for _, p := range pods {
+		if s.copied[p.Rank] == nil {
+			continue
+		}
+		select {
+		case <-s.copied[p.Rank]:
+		case <-timeout:
+			return
+		}
 	}
 }

@@ -2,18 +2,20 @@ package process
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/muster-sched/muster/member/internal/pod"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
+	"github.com/muster-sched/muster/proto/musterv1"
 )
 
 // A program that is run under this name is a supervisor. Its arguments are a piece's directory and an account's ids.
@@ -40,6 +42,9 @@ type supervisor struct {
 	spawner      *spawner
 	processes    *pieceProcesses
 	stopRequests <-chan stopRequest
+	sessions     <-chan *socketSession
+	serving      sync.WaitGroup
+	live         map[int32]*livePod // by rank
 
 	running   int            // the pods whose exit has not been handled yet
 	outcome   *logv1.Outcome // nil until the pods must stop
@@ -52,6 +57,12 @@ type supervisor struct {
 	// failure is that of a pod, while it waits for the launcher. patienceEnd is nil at other times.
 	failure     *logv1.Outcome
 	patienceEnd <-chan time.Time
+
+	// unattached is the pod of an interactive job while it waits for its session, which must come by sessionDeadline.
+	unattached      *pod.Pod
+	sessionDeadline <-chan time.Time
+	// hungUp is closed when that session has ended. It is nil unless the pod runs.
+	hungUp <-chan struct{}
 }
 
 // supervise runs a piece until all its processes are gone, and writes its result.
@@ -68,13 +79,15 @@ func supervise(dir pieceDir, accountIDs string) error {
 	mark := markOf(piece)
 	grace := time.Duration(piece.GetGraceNanos())
 	s := &supervisor{
-		dir:          dir,
-		piece:        piece,
-		spawner:      newSpawner(user, len(pods)),
-		processes:    newPieceProcesses(mark),
-		stopRequests: listenForStopRequests(grace),
-		grace:        grace,
+		dir:       dir,
+		piece:     piece,
+		spawner:   newSpawner(piece, user, len(pods)),
+		processes: newPieceProcesses(mark),
+		live:      map[int32]*livePod{},
+		grace:     grace,
 	}
+	s.stopRequests, s.sessions = listenForOrders(grace)
+	defer s.serving.Wait() // A user may be slow to read the last output.
 	setLockLimit(mark.lockLimit)
 
 	leaseCheck := s.checkLease()
@@ -85,7 +98,7 @@ func supervise(dir pieceDir, accountIDs string) error {
 	s.report(logv1.Progress_Running)
 	s.awaitPods(leaseCheck)
 	s.processes.killAll()
-	s.spawner.awaitOutput()
+	s.spawner.awaitOutput(lastOutputTimeout, pods...)
 	if s.outcome == nil {
 		s.outcome = cmp.Or(s.failure, &logv1.Outcome{Reason: logv1.Outcome_Completed})
 	}
@@ -95,19 +108,24 @@ func supervise(dir pieceDir, accountIDs string) error {
 func (s *supervisor) isStopping() bool { return s.outcome != nil }
 
 func (s *supervisor) startPods(pods []pod.Pod) {
-	// The environment is read once, since starting a pod changes this process's PATH.
-	inherited := os.Environ()
 	for _, p := range pods {
-		env := slices.Concat(inherited, podEnvironment(p, s.piece))
-		pid, started := s.spawner.start(p, env, s.dir.Append(p.Rank))
-		if started {
-			s.processes.addGroup(pid)
-		}
 		s.running++ // A pod that could not start has an exit too.
+		if p.IsInteractive(s.piece) {
+			s.unattached, s.sessionDeadline = &p, time.After(pod.SessionPatience)
+		} else if pid, started := s.spawner.start(p, s.dir.Append(p.Rank)); started {
+			s.noteStart(p, pid)
+		}
 	}
 }
 
-// awaitPods handles exits, stop requests, the lease and the grace period, until there is nothing left to wait for.
+func (s *supervisor) noteStart(p pod.Pod, pid int) {
+	s.processes.addGroup(pid)
+	live := &livePod{Pod: p, pid: pid}
+	live.life, live.end = context.WithCancelCause(context.Background())
+	s.live[p.Rank] = live
+}
+
+// awaitPods handles exits, stop requests, sessions, the lease and the grace period, until there is nothing left to wait for.
 func (s *supervisor) awaitPods(leaseCheck <-chan time.Time) {
 	for s.mustWait() {
 		var pollChildren <-chan time.Time
@@ -120,6 +138,13 @@ func (s *supervisor) awaitPods(leaseCheck <-chan time.Time) {
 		case request := <-s.stopRequests:
 			s.limitGrace(request.grace)
 			s.stop(request.outcome)
+		case session := <-s.sessions:
+			s.serve(session)
+		case <-s.sessionDeadline:
+			s.stop(pod.Disconnected(false))
+		case <-s.hungUp:
+			s.hungUp = nil
+			s.stop(pod.Disconnected(true))
 		case <-leaseCheck:
 			leaseCheck = s.checkLease()
 		case <-s.patienceEnd:
@@ -144,6 +169,13 @@ func (s *supervisor) mustWait() bool {
 // handleExit takes note that a pod's first process has ended. The first pod to fail stops the others.
 func (s *supervisor) handleExit(exit podExit) {
 	s.running--
+	if live := s.live[exit.Rank]; live != nil {
+		live.end(pod.ErrPodEnded)
+		delete(s.live, exit.Rank)
+	}
+	if exit.IsInteractive(s.piece) {
+		s.hungUp = nil
+	}
 	// A pod ends with its first process, as in a container, unless its other processes have a grace period.
 	if s.isStopping() {
 		s.processes.noteLeaderEnded(exit.pid)
@@ -158,7 +190,12 @@ func (s *supervisor) handleExit(exit podExit) {
 	case code == 0:
 	case !s.isStopping():
 		message := strings.ToValidUTF8(fmt.Sprintf("rank %d %s", exit.Rank, exit.how), "?")
-		s.fail(exit.Pod, &logv1.Outcome{Reason: logv1.Outcome_PodFailed, Message: message, ExitCode: &code, Rank: &exit.Rank})
+		outcome := &logv1.Outcome{Reason: logv1.Outcome_PodFailed, Message: message, ExitCode: &code, Rank: &exit.Rank}
+		if exit.MayLackFiles(s.piece, outcome) && s.failure == nil {
+			s.spawner.awaitOutput(outputLinger, exit.Pod)
+			s.dir.AddHint(exit.Rank, outcome)
+		}
+		s.fail(exit.Pod, outcome)
 	case s.outcome.ExitCode == nil:
 		s.outcome.ExitCode = &code
 	}
@@ -181,6 +218,13 @@ func (s *supervisor) stop(outcome *logv1.Outcome) {
 	s.outcome, s.patienceEnd = cmp.Or(s.failure, outcome), nil
 	s.stoppedAt, s.graceEnd = time.Now(), time.After(s.grace)
 	s.processes.signal(syscall.SIGTERM)
+	if s.unattached != nil {
+		s.unattached, s.sessionDeadline = nil, nil
+		s.running--
+	}
+	if live := s.live[0]; live != nil && s.piece.GetInteractive() == musterv1.InteractiveTerminal {
+		_ = syscall.Kill(-live.pid, syscall.SIGHUP) // A shell ignores SIGTERM.
+	}
 	s.report(logv1.Progress_Failing)
 }
 

@@ -3,6 +3,7 @@
 package simulated
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
@@ -97,6 +98,9 @@ func (*Backend) Touch(time.Duration) error { return nil }
 func (*Backend) Output(*busv1.OutputRequest) (*busv1.OutputReply, error) {
 	return new(busv1.OutputReply), nil
 }
+
+// Serve refuses, since no pod is real.
+func (*Backend) Serve(context.Context, *pod.Session) error { return pod.ErrNotRunning }
 
 // Kept returns no jobs.
 func (*Backend) Kept() ([]uint64, error) { return nil, nil }

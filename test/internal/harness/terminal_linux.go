@@ -7,25 +7,39 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-	"testing"
 
+	"github.com/creack/pty"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 )
 
-// OnTerminal starts a command line on a terminal of 80 columns. Its Daemon has exited once all that it wrote is in the log.
-func (u User) OnTerminal(line string, env ...string) *Daemon {
+// A Terminal is a program that runs on one. Its Daemon has exited once all that it wrote is in the log.
+type Terminal struct {
+	*Daemon
+	screen *os.File
+}
+
+// Type sends keys to the program.
+func (t Terminal) Type(keys string) {
+	_, err := t.screen.WriteString(keys)
+	require.NoError(t.T, err)
+}
+
+// Resize changes the size of the window.
+func (t Terminal) Resize(rows, columns uint16) {
+	require.NoError(t.T, pty.Setsize(t.screen, &pty.Winsize{Rows: rows, Cols: columns}))
+}
+
+// OnTerminal starts a command line on a terminal of 80 columns.
+func (u User) OnTerminal(line string, env ...string) Terminal {
 	u.T.Helper()
-	screen, terminal := openTerminal(u.T)
-	defer terminal.Close()
 	log, err := os.Create(filepath.Join(u.T.TempDir(), "screen"))
 	require.NoError(u.T, err)
 
 	cmd := u.Command(strings.Fields(line)...)
 	cmd.Env = append(cmd.Env, "TERM=xterm", "NO_COLOR=")
 	cmd.Env = append(cmd.Env, env...)
-	cmd.Stdout, cmd.Stderr = terminal, terminal
-	require.NoError(u.T, cmd.Start())
+	screen, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 24, Cols: 80})
+	require.NoError(u.T, err)
 	d := &Daemon{T: u.T, Cmd: cmd, Log: log.Name(), Exited: make(chan struct{})}
 	go func() {
 		defer close(d.Exited)
@@ -35,21 +49,7 @@ func (u User) OnTerminal(line string, env ...string) *Daemon {
 		_ = cmd.Wait()
 	}()
 	u.T.Cleanup(func() { d.Stop(syscall.SIGKILL) })
-	return d
-}
-
-// openTerminal returns both ends of a pseudo-terminal: what a program writes to terminal can be read from screen.
-func openTerminal(t testing.TB) (screen, terminal *os.File) {
-	t.Helper()
-	screen, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)
-	require.NoError(t, err)
-	require.NoError(t, unix.IoctlSetPointerInt(int(screen.Fd()), unix.TIOCSPTLCK, 0))
-	require.NoError(t, unix.IoctlSetWinsize(int(screen.Fd()), unix.TIOCSWINSZ, &unix.Winsize{Row: 24, Col: 80}))
-	number, err := unix.IoctlGetUint32(int(screen.Fd()), unix.TIOCGPTN)
-	require.NoError(t, err)
-	terminal, err = os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|syscall.O_NOCTTY, 0)
-	require.NoError(t, err)
-	return screen, terminal
+	return Terminal{Daemon: d, screen: screen}
 }
 
 // Wrote waits until a program on a terminal has exited, and returns all that it wrote, with plain line ends.

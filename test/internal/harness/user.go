@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -71,8 +72,21 @@ type Result struct {
 // Try runs a command, which may fail.
 func (u User) Try(args ...string) Result {
 	u.T.Helper()
-	var stdout, stderr bytes.Buffer
+	return u.Run(u.Command(args...))
+}
+
+// Piping is Try for a command that reads some input.
+func (u User) Piping(input string, args ...string) Result {
+	u.T.Helper()
 	cmd := u.Command(args...)
+	cmd.Stdin = strings.NewReader(input)
+	return u.Run(cmd)
+}
+
+// Run is Try for any command.
+func (u User) Run(cmd *exec.Cmd) Result {
+	u.T.Helper()
+	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	require.NoError(u.T, cmd.Start())
 	killer := time.AfterFunc(Patience, func() { _ = cmd.Process.Kill() })
@@ -109,4 +123,11 @@ func (u User) Dev(flags ...string) *Daemon {
 	u.T.Helper()
 	args := append([]string{"dev", "--data", u.Dir}, flags...)
 	return Start(u.T, u.Command(args...)).Ready()
+}
+
+// Forward starts `muster port-forward` to a job's port, and returns the address at which that listens.
+func (u User) Forward(job string, port any, flags ...string) (address string, _ *Daemon) {
+	u.T.Helper()
+	forward := Start(u.T, u.Command(append([]string{"port-forward", job, fmt.Sprint("0:", port)}, flags...)...))
+	return forward.Says(`forwarding (\S+) `), forward
 }

@@ -17,10 +17,10 @@ type stopRequest struct {
 	grace   time.Duration
 }
 
-// listenForStopRequests returns a channel that receives a request at the first signal from the host, and at each order from
-// the agent. It is given the piece's grace period.
-func listenForStopRequests(grace time.Duration) <-chan stopRequest {
-	requests := make(chan stopRequest)
+// listenForOrders returns a channel that receives a request at the first signal from the host, and at each order from the agent
+// to stop. It is given the piece's grace period. The other channel receives each session.
+func listenForOrders(grace time.Duration) (<-chan stopRequest, <-chan *socketSession) {
+	requests, sessions := make(chan stopRequest), make(chan *socketSession)
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	go func() {
@@ -30,10 +30,15 @@ func listenForStopRequests(grace time.Duration) <-chan stopRequest {
 	go func() {
 		// The control FIFO is a supervisor's standard input. It never ends, since it is open for writing too.
 		for orders := bufio.NewScanner(os.Stdin); orders.Scan(); {
-			requests <- parseOrder(orders.Text(), grace)
+			var socket string
+			if _, err := fmt.Sscanf(orders.Text(), orderConnect, &socket); err == nil {
+				go dialSession(socket, sessions)
+			} else {
+				requests <- parseOrder(orders.Text(), grace)
+			}
 		}
 	}()
-	return requests
+	return requests, sessions
 }
 
 func parseOrder(order string, grace time.Duration) stopRequest {

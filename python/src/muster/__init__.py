@@ -1,0 +1,11 @@
+"""The client of Muster, a federation broker for batch and AI jobs.
+
+    job = muster.Client().submit(["python", "train.py"], gpus=1, workdir=".")
+    print(job.wait(), job.logs())
+"""
+
+from ._client import Client
+from ._errors import Error
+from ._job import Job
+
+__all__ = ["Client", "Error", "Job"]
