@@ -15,6 +15,9 @@ import (
 // SessionPatience is how long the pod of an interactive job waits for its session.
 const SessionPatience = time.Minute
 
+// A forward reads this much at a time. Most of its cost is for each message.
+const forwardBytes = 256 << 10
+
 // The refusals of a session that are the same in every backend.
 var (
 	ErrNotRunning     = errors.New("the pod does not run")
@@ -130,7 +133,7 @@ func (s *Session) Forward(ctx context.Context, conn io.ReadWriter, closeWrite fu
 		end(nil)
 	}()
 	go func() {
-		_, err := io.CopyBuffer(s.Output(), struct{ io.Reader }{conn}, make([]byte, musterv1.MaxSessionInput)) // A connection would use a smaller one.
+		_, err := io.CopyBuffer(s.Output(), struct{ io.Reader }{conn}, make([]byte, forwardBytes)) // A connection would use a smaller one.
 		if err == nil {
 			err = s.Send(&musterv1.SessionResponse{EndOfOutput: true})
 		}
