@@ -151,7 +151,7 @@ func TestAnAgentOfTheFirstReleaseGetsNoTasksAndNoLaunchers(t *testing.T) {
 	w := newWorld(t, cluster("a", 2, "cpu: 1"))
 	w.submit(job("sweep", oneCPU, "array: {count: 2}"), job("led", oneCPU+", endsJob: true"))
 	require.Equal(t, "Pending NeverFits", w.is("sweep"))
-	require.Contains(t, w.status("led").GetMessage(), "too old for arrays and for endsJob")
+	require.Contains(t, w.status("led").GetMessage(), "too old for arrays, endsJob and chdir")
 	w.states("a", ability.Simulated).schedule()
 	require.Equal(t, "Running", w.is("sweep"))
 }

@@ -68,7 +68,7 @@ func TestABorrowersHoldKeepsNoQueueFromItsGuarantee(t *testing.T) {
 	assert.Equal(t, "Running", w.is("entitled"))
 }
 
-func TestNorFromItsGuaranteeInOneCluster(t *testing.T) {
+func TestABorrowersHoldKeepsNoQueueFromItsGuaranteeInOneCluster(t *testing.T) {
 	w := held(t, queue("x", "guarantee: {cpu: 2}, clusters: {b: {guarantee: {cpu: 2}}}"))
 	w.grow(cluster("c", 2, "cpu: 1"))
 	w.run(job("elsewhere", "count: 2, "+oneCPU, "queue: x, cluster: c"), job("entitled", oneCPU, "queue: x, timeLimit: 2h"))

@@ -27,7 +27,7 @@ type agent struct {
 	journal  *journal.Journal
 	bus      *bus.Conn
 	streams  *bus.Streams
-	archives *pod.Archives
+	archives *pod.ArchiveCache
 	address  string // the cluster's address on the bus
 	backend  backend
 	reports  *mailbox.Box[*logv1.Report] // what the backend has reported, until the loop takes it
@@ -73,7 +73,7 @@ func runAgent(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer a.streams.Close()
-	a.archives = pod.NewArchives(filepath.Join(cfg.Dir, "workdirs"), a.fetchWorkdir)
+	a.archives = pod.NewArchiveCache(filepath.Join(cfg.Dir, "workdirs"), a.fetchWorkdir)
 
 	a.backend, err = a.newBackend(ctx, &start)
 	if err != nil {

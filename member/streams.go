@@ -41,7 +41,7 @@ func (a *agent) serveSession(ctx context.Context, _ string, open *busv1.Open, st
 		func(request *musterv1.SessionRequest) error { return stream.Recv(request) },
 		func(response *musterv1.SessionResponse) error { return stream.Send(response) })
 	needs := ability.Exec
-	if session.GetPort() != 0 {
+	if session.IsForward() {
 		needs = ability.PortForward
 	}
 	if !a.cfg.allowedSessions().Has(needs) {
@@ -53,7 +53,7 @@ func (a *agent) serveSession(ctx context.Context, _ string, open *busv1.Open, st
 // A pruningBackend also drops a pruned job's workdir from the cache.
 type pruningBackend struct {
 	backend
-	archives *pod.Archives
+	archives *pod.ArchiveCache
 }
 
 func (b pruningBackend) Prune(job uint64) error {

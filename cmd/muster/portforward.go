@@ -117,8 +117,13 @@ func (f *forwarder) reopen(ctx context.Context) (*session, error) {
 func (f *forwarder) accept(ctx context.Context, listener net.Listener) {
 	for {
 		conn, err := listener.Accept()
-		if err != nil {
+		if errors.Is(err, net.ErrClosed) {
 			return
+		}
+		if err != nil { // Too many files may be open just now.
+			note("cannot take a connection: %v", err)
+			time.Sleep(time.Second)
+			continue
 		}
 		go func() {
 			defer conn.Close()

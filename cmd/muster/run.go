@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -127,12 +128,21 @@ func attach(ctx context.Context, api musterv1.AdminClient, id string, c *console
 		if err != nil || job.GetStatus().GetState().Finished() {
 			return err
 		}
-		if job.GetStatus().GetState() == musterv1.JobStatus_Running {
+		// Rank 0 waits only so long for its session, and may run long before the pods in other clusters do.
+		isStartingSlowly := job.GetStatus().GetState() == musterv1.JobStatus_Starting && pause == longestPause && isSplit(job)
+		if job.GetStatus().GetState() == musterv1.JobStatus_Running || isStartingSlowly {
 			_, err := c.connect(ctx, api, &musterv1.Session{Job: id}) // The job's status has the exit code too.
-			return err
+			if err == nil || !isStartingSlowly {
+				return err
+			}
 		}
 		time.Sleep(pause)
 	}
+}
+
+func isSplit(job *musterv1.Job) bool {
+	pods := job.GetStatus().GetPods()
+	return slices.ContainsFunc(pods, func(p *musterv1.Pod) bool { return p.GetCluster() != pods[0].GetCluster() })
 }
 
 func documentsOf(job *musterv1.Job) []*musterv1.Document {

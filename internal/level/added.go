@@ -205,6 +205,7 @@ var added = map[protoreflect.FullName]uint32{
 	"muster.log.v1.PutWorkdir.id":            Workdirs,
 	"muster.log.v1.PutWorkdir.size":          Workdirs,
 	"muster.log.v1.PutWorkdir.max_owner_mib": Workdirs,
+	"muster.log.v1.PutWorkdir.renews":        Workdirs,
 	"muster.log.v1.Record.workdir":           Workdirs,
 	"muster.log.v1.WorkdirRecord.id":         Workdirs,
 	"muster.log.v1.WorkdirRecord.owner":      Workdirs,

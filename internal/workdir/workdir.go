@@ -6,6 +6,7 @@ package workdir
 
 import (
 	"archive/tar"
+	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -56,7 +57,7 @@ const longestName, longestPath = 255, 4095
 // name leads through a link.
 func read(archive io.Reader, visit func(*tar.Header, io.Reader) error) error {
 	entries := tar.NewReader(archive)
-	kinds := map[string]byte{".": tar.TypeDir} // by name
+	kinds := kinds{hashOf("."): tar.TypeDir}
 	for count := 0; count <= musterv1.MaxWorkdirFiles; count++ {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
@@ -72,7 +73,7 @@ func read(archive io.Reader, visit func(*tar.Header, io.Reader) error) error {
 			return fmt.Errorf("%.200q %w", header.Name, err)
 		}
 		header.Name = path.Clean(header.Name)
-		kinds[header.Name] = header.Typeflag
+		kinds[hashOf(header.Name)] = header.Typeflag
 		if err := visit(header, entries); err != nil {
 			return err
 		}
@@ -80,15 +81,22 @@ func read(archive io.Reader, visit func(*tar.Header, io.Reader) error) error {
 	return fmt.Errorf("it has more than the limit of %d files", musterv1.MaxWorkdirFiles)
 }
 
-func checkEntry(header *tar.Header, kinds map[string]byte) error {
+// kinds has the type of each entry so far, by the hash of its name. The names themselves could take hundreds of MiB.
+type kinds map[[sha256.Size]byte]byte
+
+func hashOf(name string) [sha256.Size]byte { return sha256.Sum256([]byte(name)) }
+
+func checkEntry(header *tar.Header, kinds kinds) error {
 	name := path.Clean(header.Name)
-	_, isKnown := kinds[name]
+	_, isKnown := kinds[hashOf(name)]
 	switch {
 	case !filepath.IsLocal(name) || strings.Contains("/"+header.Name+"/", "/../"):
 		return errors.New("leads out of the folder")
+	case header.Size < 0: // Package tar allows that of a folder, and it would make room for a sparse file.
+		return errors.New("has a negative size")
 	case isKnown:
 		return errors.New("comes twice")
-	case kinds[path.Dir(name)] != tar.TypeDir:
+	case kinds[hashOf(path.Dir(name))] != tar.TypeDir:
 		return errors.New("is not in a folder that comes before it")
 	case len(path.Base(name)) > longestName || max(len(name), len(header.Linkname)) > longestPath:
 		return errors.New("has too long a name")

@@ -155,6 +155,7 @@ func TestAnArchiveCannotWriteOutsideItsFolder(t *testing.T) {
 		"is not in a folder": {{link, file("link/x")}, {file("a/b")}},
 		"comes twice":        {{link, file("link")}, {link, {Typeflag: tar.TypeDir, Name: "link/"}}, {{Typeflag: tar.TypeSymlink, Name: ".", Linkname: outside}}},
 		"is not a folder, a": {{{Typeflag: tar.TypeLink, Name: "x", Linkname: "/etc/passwd"}}, {{Typeflag: tar.TypeChar, Name: "x"}}},
+		"a negative size":    {{{Typeflag: tar.TypeDir, Name: "x/", Size: -1 << 40, Format: tar.FormatGNU}}},
 		"too long a name":    {{file(strings.Repeat("x", 256))}},
 	} {
 		for _, headers := range headers {

@@ -1686,7 +1686,9 @@ type PutWorkdir struct {
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Size  int64                  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
 	// The most that the owner's workdirs may take together. With 0 there is no limit.
-	MaxOwnerMib   int64 `protobuf:"varint,3,opt,name=max_owner_mib,json=maxOwnerMib,proto3" json:"max_owner_mib,omitempty"`
+	MaxOwnerMib int64 `protobuf:"varint,3,opt,name=max_owner_mib,json=maxOwnerMib,proto3" json:"max_owner_mib,omitempty"`
+	// No archive was sent, so the owner must have the workdir still.
+	Renews        bool `protobuf:"varint,4,opt,name=renews,proto3" json:"renews,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1740,6 +1742,13 @@ func (x *PutWorkdir) GetMaxOwnerMib() int64 {
 		return x.MaxOwnerMib
 	}
 	return 0
+}
+
+func (x *PutWorkdir) GetRenews() bool {
+	if x != nil {
+		return x.Renews
+	}
+	return false
 }
 
 // Changes all the selected jobs or none.
@@ -5653,12 +5662,13 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x06effect\x18\x04 \x01(\tR\x06effect\"N\n" +
 	"\x06Cancel\x122\n" +
 	"\bselector\x18\x01 \x01(\v2\x16.muster.v1.JobSelectorR\bselector\x12\x10\n" +
-	"\x03now\x18\x02 \x01(\bR\x03now\"T\n" +
+	"\x03now\x18\x02 \x01(\bR\x03now\"l\n" +
 	"\n" +
 	"PutWorkdir\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\"\n" +
-	"\rmax_owner_mib\x18\x03 \x01(\x03R\vmaxOwnerMib\"\xcf\x02\n" +
+	"\rmax_owner_mib\x18\x03 \x01(\x03R\vmaxOwnerMib\x12\x16\n" +
+	"\x06renews\x18\x04 \x01(\bR\x06renews\"\xcf\x02\n" +
 	"\n" +
 	"ChangeJobs\x122\n" +
 	"\bselector\x18\x01 \x01(\v2\x16.muster.v1.JobSelectorR\bselector\x128\n" +

@@ -3672,7 +3672,7 @@ func (x *PutWorkdirRequest) GetData() []byte {
 
 type PutWorkdirResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Most of the brokers have it on disk. It stays for an hour, or else for as long as some job has it.
+	// Most of the brokers have it on disk. It waits an hour for its first job, and goes with its last.
 	Stored bool `protobuf:"varint,1,opt,name=stored,proto3" json:"stored,omitempty"`
 	// Otherwise, where to go on. After a change of leader, that is the start.
 	Received      int64 `protobuf:"varint,2,opt,name=received,proto3" json:"received,omitempty"`

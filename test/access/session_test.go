@@ -80,6 +80,7 @@ func TestAnExecHasItsPodsSurroundings(t *testing.T) {
 	require.Equal(t, harness.Result{Stdout: text}, u.Piping(text, "exec", "-i", "j", "cat"))
 	require.Equal(t, harness.Result{Stdout: text[:3]}, u.Piping(text, "exec", "-i", "j", "--", "head", "-c", "3"))
 	require.Equal(t, "left\n", u.Must("exec", "j", "--", "sh", "-c", "sleep 600 & echo left"), "a child does not hold it up")
+	u.Must("exec", "j", "--", "sh", "-c", "yes & while sleep 0.01; do echo >&2; done & sleep 0.1") // Nor do children that write.
 	u.Refused(127, "not found", "exec", "j", "no-such-program")
 	u.Refused(125, "give one from 0 to 1", "exec", "j", "--rank", "2", "true")
 	require.Empty(t, u.Must("logs", "j"))

@@ -23,7 +23,7 @@ const (
 	maxFollowed = 10_000_000
 	// Each session may hold some MiB that are on their way.
 	sessionsAtOnce = 128
-	// This one is for a cluster.
+	// A cluster's agent may be fetching so many workdirs.
 	downloadsAtOnce = 16
 	// At least this many calls may wait for their turns.
 	minWaitingCalls = 10_000

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -33,7 +34,7 @@ func (s *server) PortForward(stream sessionStream) error {
 func (s *server) session(stream sessionStream, needs logv1.Abilities_Ability) error {
 	ctx := stream.Context()
 	first, err := receive(stream)
-	if err != nil {
+	if err := cmp.Or(err, ctx.Err()); err != nil { // The token may have been revoked meanwhile.
 		return err
 	}
 	open := first.GetOpen()

@@ -7,6 +7,8 @@ import (
 	"io"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/muster-sched/muster/broker/internal/archives"
 	"github.com/muster-sched/muster/broker/internal/auth"
 	"github.com/muster-sched/muster/broker/internal/cause"
@@ -15,6 +17,7 @@ import (
 	"github.com/muster-sched/muster/internal/bus"
 	"github.com/muster-sched/muster/internal/workdir"
 	"github.com/muster-sched/muster/proto/busv1"
+	"github.com/muster-sched/muster/proto/client"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -35,7 +38,7 @@ func (s *server) PutWorkdir(ctx context.Context, req *musterv1.PutWorkdirRequest
 	response := new(musterv1.PutWorkdirResponse)
 	err := s.uploads.do(ctx, owner, req.GetId(), func(draft *archives.Draft) (keep bool, err error) {
 		if draft.Size() == 0 {
-			if response.Stored, err = s.keepWorkdir(ctx, command); response.GetStored() || err != nil {
+			if response.Stored, err = s.renewWorkdir(ctx, command); response.GetStored() || err != nil {
 				return false, err
 			}
 		}
@@ -80,16 +83,19 @@ func (s *server) checkPut(req *musterv1.PutWorkdirRequest, command *logv1.Comman
 	return s.Replica.View.Get().CheckRoomForWorkdir(command.GetOwner(), command.GetPutWorkdir(), time.Now())
 }
 
-// keepWorkdir has a workdir that its owner has stored before wait for another job. It reports false if that must be sent.
-func (s *server) keepWorkdir(ctx context.Context, command *logv1.Command) (isStored bool, _ error) {
+// renewWorkdir has a workdir that its owner has stored before wait for another job. It reports false if that must be sent.
+func (s *server) renewWorkdir(ctx context.Context, command *logv1.Command) (isStored bool, _ error) {
 	put := command.GetPutWorkdir()
 	if s.Replica.View.Get().WorkdirSize(command.GetOwner(), put.GetId()) != put.GetSize() {
 		return false, nil
 	}
-	if _, err := s.commitSigned(ctx, command); err != nil {
+	renewal := proto.CloneOf(command)
+	renewal.GetPutWorkdir().Renews = true
+	if _, err := s.commitSigned(ctx, renewal); client.FindCause(err, "NoSuchWorkdir") != nil {
+		return false, nil // Its last job has just gone, and some brokers' copies may have too.
+	} else if err != nil {
 		return false, err
 	}
-	// Its last job may have gone just before that, and the archive with it.
 	archive, err := s.Archives.Read(ctx, put.GetId())
 	if err != nil {
 		return false, nil //nolint:nilerr // The owner has a copy.

@@ -47,9 +47,14 @@ func (s *Store) backUp(ctx context.Context, w io.Writer, id string) error {
 	return errors.Join(err, zip.Close())
 }
 
-// Restore reads the rest of a backup, whose state had a View, into a broker's directory.
-func Restore(backup *bufio.Reader, view *federation.View, dir string) error {
+// Restore reads the rest of a backup, whose state had a View, into a broker's directory. If it fails, it leaves nothing there.
+func Restore(backup *bufio.Reader, view *federation.View, dir string) (err error) {
 	f := folderIn(dir)
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, os.RemoveAll(string(f)))
+		}
+	}()
 	if err := os.MkdirAll(string(f), 0o700); err != nil {
 		return err
 	}

@@ -87,16 +87,21 @@ func Backup(w io.Writer, view *federation.View) error {
 	return raftstore.WriteBackup(w, snapshot(view))
 }
 
-// Restore makes the data directory of a broker that starts from a backup: alone, in a new epoch, and paused. It returns
-// that broker's View, and leaves what follows the state in the reader.
-func Restore(backup *bufio.Reader, dir string) (*federation.View, error) {
+// Restore makes the data directory of a broker that starts from a backup: alone, in a new epoch, and paused. A function
+// restores what follows the state in the reader. Until that is done, the directory is of no use to a broker.
+func Restore(backup *bufio.Reader, dir string, restoreRest func(*federation.View) error) error {
 	m := newMachine()
 	if err := raftstore.ReadBackup(backup, m); err != nil {
-		return nil, fmt.Errorf("cannot read the backup: %w", err)
+		return fmt.Errorf("cannot read the backup: %w", err)
 	}
 	restore := &logv1.Command{Time: time.Now().UnixNano(), Op: &logv1.Command_Restore{Restore: new(logv1.Restore)}}
 	if _, err := m.state.Apply(restore); err != nil {
-		return nil, err
+		return err
 	}
-	return m.state.View(), raftstore.Seed(dir, m.Snapshot())
+	return raftstore.Seed(dir, func(w io.Writer) error {
+		if err := m.Snapshot()(w); err != nil {
+			return err
+		}
+		return restoreRest(m.state.View())
+	})
 }

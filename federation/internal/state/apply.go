@@ -97,7 +97,7 @@ func Record(s *State, cmd *logv1.Command) ([]*musterv1.Applied, *musterv1.Refusa
 	case *logv1.Command_ChangeJobs:
 		return s.changeJobs(callerOf(cmd), op.ChangeJobs)
 	case *logv1.Command_PutWorkdir:
-		return nil, s.storeWorkdir(cmd.GetOwner(), op.PutWorkdir)
+		return nil, s.recordWorkdir(cmd.GetOwner(), op.PutWorkdir)
 	case *logv1.Command_Delete:
 		return nil, s.delete(callerOf(cmd), op.Delete)
 	case *logv1.Command_Plan:

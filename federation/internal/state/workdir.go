@@ -74,11 +74,14 @@ func (v *View) CheckRoomForWorkdir(owner string, cmd *logv1.PutWorkdir, now Time
 	return nil
 }
 
-func (s *State) storeWorkdir(owner string, cmd *logv1.PutWorkdir) *musterv1.Refusal {
+func (s *State) recordWorkdir(owner string, cmd *logv1.PutWorkdir) *musterv1.Refusal {
 	if refusal := s.CheckRoomForWorkdir(owner, cmd, s.Now); refusal != nil {
 		return refusal
 	}
 	key := Pair{cmd.GetId(), owner}
+	if cmd.GetRenews() && s.Workdirs.Get(key).Size == 0 {
+		return cause.NoSuchWorkdir.Invalid("workdir", cause.Args{"workdir": cmd.GetId()})
+	}
 	s.putWorkdir(key, Workdir{Size: cmd.GetSize(), Stored: s.Now, KeptUntil: s.Now + workdirPatience, jobs: s.Workdirs.Get(key).jobs})
 	return nil
 }

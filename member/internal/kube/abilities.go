@@ -32,7 +32,7 @@ var trials = map[ability.Set]func(*corev1.PodSpec){
 func (b *Backend) Abilities() *logv1.Abilities {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return (ability.AnyBackend | ability.Images | ability.PodOptions | b.readable | b.admitted).Message()
+	return (ability.AnyBackend | ability.Images | ability.PodOptions | b.granted | b.admitted).Message()
 }
 
 // streamAbilities returns those that rest on streams to pods, as far as the agent's roles and its operator allow them.

@@ -36,8 +36,8 @@ func (b *Backend) followCluster() {
 // followOptional is for what the roles of the first release do not grant, and what an older Kubernetes lacks.
 func (b *Backend) followOptional(ctx context.Context) (seen []cache.InformerSynced) {
 	var (
-		readable ability.Set
-		devices  *deviceCache
+		granted ability.Set
+		devices *deviceCache
 	)
 	if b.api.mayList(ctx, b.api.client, metav1.NamespaceAll, namespacesResource) {
 		viewNamespace := func(n *corev1.Namespace) *metav1.ObjectMeta { return new(identity(n)) }
@@ -48,17 +48,17 @@ func (b *Backend) followOptional(ctx context.Context) (seen []cache.InformerSync
 		}))
 	}
 	if b.api.mayList(ctx, b.api.devices, metav1.NamespaceAll, classesResource, slicesResource, claimsResource) {
-		readable |= ability.DynamicResources
+		granted |= ability.DynamicResources
 		devices = b.newDeviceCache()
 		seen = append(seen, b.run(devices.classes, devices.slices, devices.claims)...)
 	}
 	if b.api.mayList(ctx, b.api.client, b.cfg.Settings.Namespace, eventsResource) {
-		readable |= ability.Events
+		granted |= ability.Events
 	}
-	readable |= b.streamAbilities(ctx)
+	granted |= b.streamAbilities(ctx)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.readable, b.devices = readable, devices
+	b.granted, b.devices = granted, devices
 	return seen
 }
 

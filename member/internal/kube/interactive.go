@@ -23,8 +23,8 @@ func setInteractive(main *corev1.Container, kind string) {
 	main.Stdin, main.StdinOnce, main.TTY = true, true, kind == musterv1.InteractiveTerminal
 }
 
-// releasing returns streams that send that line first, and hide a terminal's echo of it.
-func releasing(streams remotecommand.StreamOptions) remotecommand.StreamOptions {
+// withGoAhead returns streams that send that line first, and hide a terminal's echo of it.
+func withGoAhead(streams remotecommand.StreamOptions) remotecommand.StreamOptions {
 	streams.Stdin = io.MultiReader(strings.NewReader("\n"), streams.Stdin)
 	if streams.Tty {
 		streams.Stdout = &echoDropper{Writer: streams.Stdout}
@@ -61,7 +61,7 @@ func (w *worker) attach(ctx context.Context, session *pod.Session, p *trackedPod
 	if !w.takeSession(p) {
 		return pod.ErrNotInteractive
 	}
-	_, err := w.backend.api.converse(ctx, session, view, nil)
+	_, err := w.backend.api.streamSession(ctx, session, view, nil)
 	if err != nil {
 		w.backend.mu.Lock()
 		defer w.backend.mu.Unlock()

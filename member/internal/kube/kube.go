@@ -31,7 +31,7 @@ type Config struct {
 	Agent string
 	// Journal holds the pieces that the agent's earlier runs started.
 	Journal  []*busv1.JournalEntry
-	Archives *pod.Archives
+	Archives *pod.ArchiveCache
 	// Sessions has the abilities for those that the operator allows.
 	Sessions ability.Set
 	// Clock reads the clock on which Touch is given a time.
@@ -54,7 +54,6 @@ type Backend struct {
 	// servicesMu keeps a service that pieces share from being removed just as another begins to need it. It is held during
 	// calls, and is taken before mu.
 	servicesMu sync.Mutex
-	unpacking  chan struct{} // holds an element for each pod that is being sent its workdir
 
 	lifetime    context.Context //nolint:containedctx // It lasts until Close, and is given to every goroutine.
 	endLifetime context.CancelFunc
@@ -66,8 +65,8 @@ type Backend struct {
 	changedNodes map[string]bool        // the nodes that may have changed since the last Stock
 	touched      time.Time              // when the agent was last in touch with a leader
 	devices      *deviceCache           // nil unless the agent has the ability DynamicResources
-	// readable has the abilities that rest on the agent's roles, and admitted those that rest on the cluster's admission.
-	readable, admitted ability.Set
+	// granted has the abilities that rest on the agent's roles, and admitted those that rest on the cluster's admission.
+	granted, admitted ability.Set
 }
 
 // New takes over the journal's pieces. It returns once it knows the nodes and its abilities, or knows why it cannot list them.
@@ -87,7 +86,6 @@ func New(ctx context.Context, cfg Config) (*Backend, error) {
 		synced:           make(chan struct{}),
 		tried:            make(chan struct{}),
 		namespaceChanged: newWakeup(),
-		unpacking:        make(chan struct{}, unpacksAtOnce),
 		workers:          map[uint64]*worker{},
 		tracked:          map[podKey]*trackedPod{},
 		changedNodes:     map[string]bool{},

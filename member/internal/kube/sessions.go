@@ -23,11 +23,11 @@ func (b *Backend) Serve(ctx context.Context, session *pod.Session) error {
 	if p == nil {
 		return pod.ErrNotRunning
 	}
-	if session.GetPort() == 0 && len(session.GetCommand()) == 0 {
+	if session.IsAttach() {
 		return w.attach(ctx, session, p, view)
 	}
-	if session.GetPort() == 0 {
-		code, err := b.api.converse(ctx, session, view, session.GetCommand())
+	if !session.IsForward() {
+		code, err := b.api.streamSession(ctx, session, view, session.GetCommand())
 		if err != nil {
 			return err
 		}
@@ -75,8 +75,8 @@ func (a *api) stream(ctx context.Context, view *podView, container string, comma
 	return executor.StreamWithContext(ctx, streams)
 }
 
-// converse is stream for a session and the pod's main container. It returns the exit code of a command, and 0 for an attach.
-func (a *api) converse(ctx context.Context, session *pod.Session, view *podView, command []string) (code int, _ error) {
+// streamSession is stream for a session and the pod's main container. It returns the exit code of a command, and 0 for an attach.
+func (a *api) streamSession(ctx context.Context, session *pod.Session, view *podView, command []string) (code int, _ error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	input, feed := io.Pipe()
@@ -89,7 +89,7 @@ func (a *api) converse(ctx context.Context, session *pod.Session, view *podView,
 		streams.Tty, streams.Stderr, streams.TerminalSizeQueue, resize = true, nil, sizes, sizes.put
 	}
 	if command == nil {
-		streams = releasing(streams)
+		streams = withGoAhead(streams)
 	}
 	if err := session.Accept(); err != nil {
 		return 0, err

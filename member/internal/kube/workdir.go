@@ -31,7 +31,7 @@ const (
 	helperVolume, helperPath = "muster-helper", "/muster/helper"
 
 	unpackContainer, helperContainer = "muster-unpack", "muster-helper"
-	// So many pods are sent their archives at once.
+	// So many pods of one piece are sent their archives at once. A bound for the whole cluster would let one piece hold up all.
 	unpacksAtOnce = 8
 )
 
@@ -128,8 +128,8 @@ func (w *worker) startUnpackers(ctx context.Context) {
 // sendWorkdir tries until it has attached. If the stream breaks off after that, the init container fails, and the pod with it.
 func (w *worker) sendWorkdir(ctx context.Context, view *podView) {
 	select {
-	case w.backend.unpacking <- struct{}{}:
-		defer func() { <-w.backend.unpacking }()
+	case w.unpacking <- struct{}{}:
+		defer func() { <-w.unpacking }()
 	case <-ctx.Done():
 		return
 	}
@@ -139,7 +139,7 @@ func (w *worker) sendWorkdir(ctx context.Context, view *podView) {
 			return err
 		}
 		defer archive.Close()
-		input := newZipper(archive)
+		input := newGzipReader(archive)
 		defer input.Close()
 		err = w.backend.api.stream(ctx, view, unpackContainer, nil, remotecommand.StreamOptions{Stdin: input, Stderr: io.Discard})
 		if input.wasRead.Load() {
@@ -149,14 +149,14 @@ func (w *worker) sendWorkdir(ctx context.Context, view *podView) {
 	})
 }
 
-// A zipper reads an archive in gzip's format, without compressing it. Unlike tar's, that has an end, so the init container fails if
+// A gzipReader reads an archive in gzip's format, without compressing it. Unlike tar's, that has an end, so the init container fails if
 // it gets less than all.
-type zipper struct {
+type gzipReader struct {
 	*io.PipeReader
 	wasRead atomic.Bool
 }
 
-func newZipper(archive *os.File) *zipper {
+func newGzipReader(archive *os.File) *gzipReader {
 	reader, writer := io.Pipe()
 	go func() {
 		zip, _ := gzip.NewWriterLevel(writer, gzip.NoCompression) // This fails only for a wrong level.
@@ -166,10 +166,10 @@ func newZipper(archive *os.File) *zipper {
 		}
 		writer.CloseWithError(err)
 	}()
-	return &zipper{PipeReader: reader}
+	return &gzipReader{PipeReader: reader}
 }
 
-func (z *zipper) Read(into []byte) (int, error) {
+func (z *gzipReader) Read(into []byte) (int, error) {
 	z.wasRead.Store(true)
 	return z.PipeReader.Read(into)
 }

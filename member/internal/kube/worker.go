@@ -30,6 +30,7 @@ type worker struct {
 	pods      []*trackedPod
 	wake      wakeup         // notified at each order, and at each change of a pod
 	copiers   sync.WaitGroup // the goroutines that copy the pods' output
+	unpacking chan struct{}  // holds an element for each pod that is being sent its workdir
 	// hasHostnames is true once its pods are in their subdomains. The Backend's servicesMu guards it.
 	hasHostnames bool
 	// grace is the piece's grace period in nanoseconds. An order to stop may cut it.
@@ -52,6 +53,7 @@ func (b *Backend) addWorker(piece *busv1.Piece) *worker {
 		namespace: b.cfg.Settings.namespaceOf(piece.GetQueue()),
 		network:   chooseNetwork(b.cfg.Settings, len(pods), pod.WorldSize(piece)),
 		wake:      newWakeup(),
+		unpacking: make(chan struct{}, unpacksAtOnce),
 	}
 	w.grace.Store(piece.GetGraceNanos())
 	b.mu.Lock()

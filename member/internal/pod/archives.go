@@ -29,8 +29,8 @@ const (
 	fetchPatience, fetchPause = time.Minute, 500 * time.Millisecond
 )
 
-// Archives is a cluster's cache of workdirs, so that it fetches each once for all the jobs and tasks that have it.
-type Archives struct {
+// ArchiveCache is a cluster's cache of workdirs, so that it fetches each once for all the jobs and tasks that have it.
+type ArchiveCache struct {
 	dir      string
 	fetch    Fetcher
 	turns    turns.ByKey // by id
@@ -44,9 +44,9 @@ type Archives struct {
 // A Fetcher writes the archive of a job that has pods in the cluster.
 type Fetcher func(ctx context.Context, job uint64, w io.Writer) error
 
-// NewArchives takes over what an earlier run has left in a directory.
-func NewArchives(dir string, fetch Fetcher) *Archives {
-	a := &Archives{dir: dir, fetch: fetch, fetching: make(chan struct{}, fetchesAtOnce), lastJob: map[string]uint64{}}
+// NewArchiveCache takes over what an earlier run has left in a directory.
+func NewArchiveCache(dir string, fetch Fetcher) *ArchiveCache {
+	a := &ArchiveCache{dir: dir, fetch: fetch, fetching: make(chan struct{}, fetchesAtOnce), lastJob: map[string]uint64{}}
 	drafts, _ := filepath.Glob(filepath.Join(dir, ".*")) // Any that it misses are trimmed as archives are.
 	for _, draft := range drafts {
 		_ = os.Remove(draft)
@@ -55,10 +55,35 @@ func NewArchives(dir string, fetch Fetcher) *Archives {
 	return a
 }
 
-func (a *Archives) path(id string) string { return filepath.Join(a.dir, workdir.FileName(id)) }
+func (a *ArchiveCache) path(id string) string { return filepath.Join(a.dir, workdir.FileName(id)) }
 
 // Open returns the archive of a piece that has a workdir. It stays readable when it leaves the cache.
-func (a *Archives) Open(ctx context.Context, piece *busv1.Piece) (archive *os.File, err error) {
+//
+// A fetch that has begun goes on when ctx ends. On a slow link, the job's next attempt would otherwise begin it again, and none
+// would start in time.
+func (a *ArchiveCache) Open(ctx context.Context, piece *busv1.Piece) (*os.File, error) {
+	type result struct {
+		archive *os.File
+		err     error
+	}
+	opened := make(chan result)
+	go func() {
+		archive, err := a.openOrFetch(ctx, piece)
+		select {
+		case opened <- result{archive, err}:
+		case <-ctx.Done():
+			_ = archive.Close() // It may be nil.
+		}
+	}()
+	select {
+	case r := <-opened:
+		return r.archive, r.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (a *ArchiveCache) openOrFetch(ctx context.Context, piece *busv1.Piece) (archive *os.File, err error) {
 	id := piece.GetWorkdir()
 	if !workdir.IsID(id) {
 		return nil, fmt.Errorf("%.80q is not the id of a workdir", id)
@@ -78,14 +103,14 @@ func (a *Archives) Open(ctx context.Context, piece *busv1.Piece) (archive *os.Fi
 	return archive, err
 }
 
-func (a *Archives) noteUse(id string, job uint64) {
+func (a *ArchiveCache) noteUse(id string, job uint64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.lastJob[id] = job
 	_ = os.Chtimes(a.path(id), time.Now(), time.Now()) // It may not be there yet.
 }
 
-func (a *Archives) fetchPatiently(ctx context.Context, piece *busv1.Piece) error {
+func (a *ArchiveCache) fetchPatiently(ctx context.Context, piece *busv1.Piece) error {
 	var firstFailure time.Time
 	for {
 		err := a.fetchOnce(ctx, piece)
@@ -105,7 +130,7 @@ func (a *Archives) fetchPatiently(ctx context.Context, piece *busv1.Piece) error
 	}
 }
 
-func (a *Archives) fetchOnce(ctx context.Context, piece *busv1.Piece) error {
+func (a *ArchiveCache) fetchOnce(ctx context.Context, piece *busv1.Piece) error {
 	select {
 	case a.fetching <- struct{}{}:
 		defer func() { <-a.fetching }()
@@ -121,7 +146,7 @@ func (a *Archives) fetchOnce(ctx context.Context, piece *busv1.Piece) error {
 	}
 	defer draft.Cleanup() //nolint:errcheck // The agent's next run removes it.
 	sum := sha256.New()
-	if err := a.fetch(ctx, piece.GetJob(), io.MultiWriter(draft, sum)); err != nil {
+	if err := a.fetch(context.WithoutCancel(ctx), piece.GetJob(), io.MultiWriter(draft, sum)); err != nil {
 		return err
 	}
 	if workdir.ID(sum) != piece.GetWorkdir() {
@@ -131,7 +156,7 @@ func (a *Archives) fetchOnce(ctx context.Context, piece *busv1.Piece) error {
 }
 
 // trim removes the archives that are too old, or too many. What it cannot remove stays until its next call.
-func (a *Archives) trim() {
+func (a *ArchiveCache) trim() {
 	entries, _ := os.ReadDir(a.dir)
 	var files []fs.FileInfo
 	for _, entry := range entries {
@@ -149,7 +174,7 @@ func (a *Archives) trim() {
 }
 
 // Prune removes the archive that a job was the last to use, now that the brokers no longer have the job.
-func (a *Archives) Prune(job uint64) {
+func (a *ArchiveCache) Prune(job uint64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for id, last := range a.lastJob {

@@ -54,6 +54,12 @@ func NewSession(open *busv1.PodSession, recv func(*musterv1.SessionRequest) erro
 	return &Session{Session: open.GetSession(), Job: open.GetJob(), Attempt: open.GetAttempt(), recv: recv, send: send}
 }
 
+// IsForward reports whether the session is a connection to a port.
+func (s *Session) IsForward() bool { return s.GetPort() != 0 }
+
+// IsAttach reports whether it is that of an interactive job. Any other session that is no forward runs a command.
+func (s *Session) IsAttach() bool { return !s.IsForward() && len(s.GetCommand()) == 0 }
+
 // Recv waits for the next request.
 func (s *Session) Recv() (*musterv1.SessionRequest, error) {
 	request := new(musterv1.SessionRequest)

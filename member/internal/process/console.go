@@ -17,8 +17,9 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// Once a command has exited, its output is over when none has come for this long. Its children may keep that open for ever.
-const outputLinger = 100 * time.Millisecond
+// A command's children may keep its output open for ever, and write to it. So once the command has exited, its output is over when the
+// reads have waited for outputLinger in all, or when as much has come as a pipe can hold.
+const outputLinger, largestPipe = 500 * time.Millisecond, 1 << 20
 
 // A console is the supervisor's end of a command's standard streams: three pipes, or one terminal.
 type console struct {
@@ -106,13 +107,18 @@ func (c *console) serve(session *pod.Session, log io.Writer) {
 // copy reads to the end even if the user has gone or the disk is full, so that the command is not held up.
 func (c *console) copy(from *os.File, to ...io.Writer) {
 	buffer := make([]byte, musterv1.MaxSessionInput)
-	for {
-		if c.hasExited.Load() {
-			_ = from.SetReadDeadline(time.Now().Add(outputLinger))
+	var waited time.Duration
+	for afterExit := 0; afterExit < largestPipe; {
+		hasExited, began := c.hasExited.Load(), time.Now()
+		if hasExited {
+			_ = from.SetReadDeadline(began.Add(outputLinger - waited))
 		}
 		n, err := from.Read(buffer)
 		if err != nil {
 			return
+		}
+		if hasExited {
+			afterExit, waited = afterExit+n, waited+time.Since(began)
 		}
 		for _, w := range to {
 			_, _ = w.Write(buffer[:n])

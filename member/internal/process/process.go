@@ -39,7 +39,7 @@ type Config struct {
 	StopOnClose bool
 	// Scratch is the agent's own folder for its pods' copies of workdirs, and Archives has those.
 	Scratch  string
-	Archives *pod.Archives
+	Archives *pod.ArchiveCache
 	// Journal holds the pieces that the agent's earlier runs started.
 	Journal []*busv1.JournalEntry
 	// Report is told of each piece's progress.

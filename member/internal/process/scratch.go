@@ -77,7 +77,7 @@ func (s *scratch) check() error {
 const passable = 0o711
 
 // fill gives each pod of a piece its copy.
-func (s *scratch) fill(ctx context.Context, piece *busv1.Piece, archives *pod.Archives, runAs account) error {
+func (s *scratch) fill(ctx context.Context, piece *busv1.Piece, archives *pod.ArchiveCache, runAs account) error {
 	archive, err := archives.Open(ctx, piece)
 	if err != nil {
 		return err

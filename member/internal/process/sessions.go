@@ -24,16 +24,17 @@ type livePod struct {
 	end  context.CancelCauseFunc
 }
 
-// serve begins a session, and goes on with it on another goroutine.
+// serve begins a session on the supervisor's own goroutine, which alone may touch its pods. Each kind of session returns the rest of
+// its work, which runs on another.
 func (s *supervisor) serve(session *socketSession) {
 	live := s.live[session.GetRank()]
 	var rest func() error
 	switch {
-	case session.GetPort() == 0 && len(session.GetCommand()) == 0:
+	case session.IsAttach():
 		rest = s.attach(session)
 	case live == nil:
 		rest = refuse(pod.ErrNotRunning)
-	case session.GetPort() != 0:
+	case session.IsForward():
 		rest = func() error { return forward(session, live, s.processes.mark) }
 	default:
 		rest = s.exec(session, live)
