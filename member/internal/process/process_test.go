@@ -78,6 +78,13 @@ func (r rig) said(piece *busv1.Piece, rank int32) (text string) {
 	return strings.TrimSpace(text)
 }
 
+func TestABackendWithoutAScratchLeavesTheCurrentFolderAlone(t *testing.T) {
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.WriteFile("mine", nil, 0o600))
+	newRig(t, t.TempDir()).Close()
+	require.FileExists(t, "mine")
+}
+
 func TestAPodsEnvironment(t *testing.T) {
 	t.Setenv("CLOUD_KEY", "secret")
 	r, piece := newRig(t, t.TempDir()), newPiece(1, 1, "env")

@@ -22,8 +22,11 @@ import (
 // not enter. It is made when it is first needed.
 type scratch struct{ path string }
 
-// newScratch removes the copies of all but the pieces of a journal.
+// newScratch removes the copies of all but the pieces of a journal. Without a path, no pod can have a workdir.
 func newScratch(path string, journal []*busv1.JournalEntry) (*scratch, error) {
+	if path == "" { // Abs would give the current folder, which would then be emptied.
+		return new(scratch), nil
+	}
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
