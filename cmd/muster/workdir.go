@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -42,7 +43,8 @@ func (s workdirSender) send(ctx context.Context, docs []*musterv1.Document) erro
 				return err
 			}
 			if err != nil {
-				return &musterv1.Refusal{Document: int32(i), Field: "workdir", Message: strings.ToValidUTF8(err.Error(), "?")}
+				message := cmp.Or(musterv1.AsRefusal(err).GetMessage(), err.Error())
+				return &musterv1.Refusal{Document: int32(i), Field: "workdir", Message: strings.ToValidUTF8(message, "?")}
 			}
 			ids[folder] = id
 		}
@@ -81,6 +83,9 @@ func (s workdirSender) sendFolder(ctx context.Context, name string) (id string, 
 		archive, err = pack(folder, io.Discard)
 	}
 	erase()
+	if err == nil && folder.IsAllIgnored() {
+		warn("workdir", name, "all its files are left out by .gitignore, .musterignore or .git/info/exclude")
+	}
 	if err != nil || s.isPlan {
 		return archive.GetId(), err
 	}

@@ -27,6 +27,8 @@ type Folder struct {
 	path    string
 	headers []*tar.Header
 	limits  *musterv1.Limits
+	// hasIgnored means that a rule has left something out.
+	hasIgnored bool
 }
 
 // List looks through a folder, and reads none of its files but those that say what to leave out. It refuses a folder that is past
@@ -54,6 +56,13 @@ func List(folder string, limits *musterv1.Limits) (*Folder, error) {
 	return f, nil
 }
 
+// IsAllIgnored reports whether the ignore files have left no other file than themselves.
+func (f *Folder) IsAllIgnored() bool {
+	return f.hasIgnored && !slices.ContainsFunc(f.headers, func(h *tar.Header) bool {
+		return h.Typeflag != tar.TypeDir && path.Base(h.Name) != gitIgnoreFile && path.Base(h.Name) != ownIgnoreFile
+	})
+}
+
 // add lists what a folder within f holds.
 func (f *Folder) add(name string, above ignoreRules) error {
 	folder := filepath.Join(f.path, name)
@@ -67,7 +76,11 @@ func (f *Folder) add(name string, above ignoreRules) error {
 	}
 	for _, entry := range entries {
 		isPlain := entry.Type()&^(fs.ModeDir|fs.ModeSymlink) == 0 // Sockets, pipes and devices mean nothing elsewhere.
-		if !isPlain || entry.Name() == ".git" || rules.ignores(filepath.Join(folder, entry.Name()), entry.IsDir()) {
+		if !isPlain || entry.Name() == ".git" {
+			continue
+		}
+		if rules.ignores(filepath.Join(folder, entry.Name()), entry.IsDir()) {
+			f.hasIgnored = true
 			continue
 		}
 		header, err := f.headerOf(path.Join(name, entry.Name()), entry)
@@ -77,7 +90,7 @@ func (f *Folder) add(name string, above ignoreRules) error {
 		f.headers, f.Bytes = append(f.headers, header), f.Bytes+header.Size
 		if most := f.limits.GetWorkdirFiles(); len(f.headers) > int(most) {
 			files := func(count int64) string { return humanize.Comma(count) + " files" }
-			return f.tooLarge(files(int64(most)), func(*tar.Header) int64 { return 1 }, files)
+			return f.tooLarge(files(int64(most))+", where the count has stopped", func(*tar.Header) int64 { return 1 }, files)
 		}
 		if entry.IsDir() {
 			if err := f.add(header.Name, rules); err != nil {
@@ -103,8 +116,27 @@ func (f *Folder) headerOf(name string, entry fs.DirEntry) (*tar.Header, error) {
 	default:
 		header.Typeflag = tar.TypeSymlink
 		header.Linkname, err = os.Readlink(filepath.Join(f.path, name))
+		header.Linkname = f.portableTarget(name, header.Linkname)
 	}
 	return header, err
+}
+
+// portableTarget makes a link's target relative if it is absolute and within the folder. The copy's link would otherwise lead to the
+// original. The target may reach the folder through other links, and its last parts need not exist.
+func (f *Folder) portableTarget(link, target string) string {
+	if !filepath.IsAbs(target) {
+		return target
+	}
+	parts := strings.Split(target, "/")
+	for end := 2; end <= len(parts); end++ {
+		start, err := filepath.EvalSymlinks(strings.Join(parts[:end], "/"))
+		isWithin := err == nil && strings.HasPrefix(start+"/", f.path+"/")
+		if rest := parts[end:]; isWithin && !slices.Contains(rest, "..") {
+			relative, _ := filepath.Rel(filepath.Join(f.path, path.Dir(link)), filepath.Join(start, filepath.Join(rest...))) // Both are absolute.
+			return relative
+		}
+	}
+	return target
 }
 
 // tooLarge names the parts at the top of the folder that have the most of something.

@@ -107,6 +107,43 @@ func TestIgnoreFilesCountWithOrWithoutARepository(t *testing.T) {
 	require.Equal(t, []string{"w.pt", "x"}, packed(t, filepath.Join(folder, "data")), "a folder that is asked for is not left out")
 }
 
+func TestMusterignoreHasTheLastWordAtAnyDepth(t *testing.T) {
+	folder := write(t, t.TempDir(), map[string]string{
+		".musterignore": ".*ignore\n!keep.pt\nbig\n!data/\ndata/*\n!data/small", ".gitignore": "data/", "sub/.gitignore": "*.pt\n!big",
+		"sub/keep.pt": "", "sub/other.pt": "", "sub/big": "", "data/small": "", "data/large": "",
+	})
+	require.Equal(t, []string{"data/small", "sub/keep.pt"}, packed(t, folder))
+}
+
+func TestTheRepositorysExcludeFileCounts(t *testing.T) {
+	top := write(t, t.TempDir(), map[string]string{
+		"main/.git/info/exclude": "*.key", "main/.gitignore": "!public.key", "main/public.key": "", "main/src/a.key": "", "main/src/b": "",
+		"main/.git/worktrees/w/commondir": "../..\n", "linked/.git": "gitdir: ../main/.git/worktrees/w\n", "linked/a.key": "", "linked/b": "",
+	})
+	require.Equal(t, []string{".gitignore", "public.key", "src/b"}, packed(t, filepath.Join(top, "main")))
+	require.Equal(t, []string{"b"}, packed(t, filepath.Join(top, "main/src")))
+	require.Equal(t, []string{"b"}, packed(t, filepath.Join(top, "linked")))
+}
+
+func TestAnAbsoluteLinkIntoTheFolderLeadsIntoTheCopy(t *testing.T) {
+	top, copied := write(t, t.TempDir(), map[string]string{"code/src/a": "", "code2/b": ""}), t.TempDir()
+	require.NoError(t, os.Symlink("code", top+"/alias"))
+	want := map[string]string{ // by target
+		"/code/src/a": "a", "/code": "..", "/alias/not/yet": "../not/yet", "/code/src/../src/a": "a",
+		"/code2/b": top + "/code2/b", "/code/../code2": top + "/code/../code2",
+	}
+	linkTo := func(target string) string { return "/src/" + strings.ReplaceAll(target, "/", "-") }
+	for target := range want {
+		require.NoError(t, os.Symlink(top+target, top+"/code"+linkTo(target)))
+	}
+	require.NoError(t, workdir.Unpack(t.Context(), bytes.NewReader(pack(t, top+"/code")), copied, nil))
+	for target := range want {
+		got, err := os.Readlink(copied + linkTo(target))
+		require.NoError(t, err)
+		require.Equal(t, want[target], got)
+	}
+}
+
 func TestIgnoreRulesAreThoseOfGit(t *testing.T) {
 	if _, err := exec.LookPath("git"); err != nil {
 		t.Skip("git is not installed")
@@ -119,7 +156,10 @@ func TestIgnoreRulesAreThoseOfGit(t *testing.T) {
 	}
 	folder := write(t, t.TempDir(), files)
 	require.NoError(t, exec.Command("git", "init", "--quiet", "--template=", folder).Run())
-	part := rapid.SampledFrom([]string{"a", "b", "c", "*", "**", "*.py", "c*", "?", "[ab]", "[!a]", "[a-c].py", `\#d`, "#d", "{c,e}", `e\ f`, "["})
+	part := rapid.SampledFrom([]string{
+		"a", "b", "c", "*", "**", "*.py", "c*", "?", "[ab]", "[!a]", "[a-c].py", `\#d`, "#d", "{c,e}", `e\ f`, "[",
+		"[[:lower:]]", "[![:digit:]b]*", "e[[:space:]]f", "[:alpha:]",
+	})
 	line := rapid.Custom(func(t *rapid.T) string {
 		return rapid.SampledFrom([]string{"", "", "!", "/", "!/"}).Draw(t, "start") +
 			strings.Join(rapid.SliceOfN(part, 1, 3).Draw(t, "parts"), "/") + rapid.SampledFrom([]string{"", "", "/", " "}).Draw(t, "end")
@@ -143,7 +183,7 @@ func TestAFolderPastALimitNamesItsLargestParts(t *testing.T) {
 		write(t, folder, map[string]string{fmt.Sprint("env/", i): ""})
 	}
 	_, err = workdir.List(folder, limits)
-	require.ErrorContains(t, err, "limit of 1,000 files; its largest parts are env (998 files), data (3 files)")
+	require.ErrorContains(t, err, "limit of 1,000 files, where the count has stopped; its largest parts are env (998 files), data (3 files)")
 }
 
 func TestAnArchiveCannotWriteOutsideItsFolder(t *testing.T) {

@@ -40,6 +40,10 @@ class WorkdirTest(Case):
         os.mkfifo(folder / "pipe")
         for name, target in {"inside": "a b", "outside": "/data/sets", "loop": "loop", "l" * 101: "t/" * 80}.items():
             (folder / name).symlink_to(target)
+        alias = self.folder() / "alias"
+        alias.symlink_to(folder)
+        for number, target in enumerate([folder, folder / "a b/../run.sh", alias / "not/yet", folder / "..", "/"]):
+            (folder / "-ü" / f".link{number}").symlink_to(target)
         ours = self.client.submit(["./run.sh"], workdir=folder)
         self.assertEqual((ours.wait(), ours.logs()), ("Succeeded", "12234/data/sets\nsmall.pt\n"))
         theirs = self.client.job(cli("run", "--detach", "--workdir", folder, "--", "true").strip())

@@ -31,11 +31,27 @@ def pack(folder: Path, entries: list[Entry]) -> Iterator[bytes]:
         if stat.S_ISDIR(entry.mode):
             yield _headers(_FOLDER, name, mode | 0o700)
         elif stat.S_ISLNK(entry.mode):
-            yield _headers(_LINK, name, mode, link=os.fsencode(os.readlink(path)))
+            yield _headers(_LINK, name, mode, link=os.fsencode(_portable_target(folder, path)))
         else:
             yield _headers(_FILE, name, mode, entry.size)
             yield from _content(path, entry.size)
     yield bytes(2 * _BLOCK)
+
+
+def _portable_target(folder: Path, link: Path) -> str:
+    """Makes a target relative if it is absolute and within the folder, or the copy's link would lead to the original.
+
+    The target may reach the folder through other links, and its last parts need not exist.
+    """
+    target = os.readlink(link)
+    if not os.path.isabs(target):
+        return target
+    parts = target.split("/")
+    for end in range(2, len(parts) + 1):
+        start, rest = "/".join(parts[:end]), parts[end:]
+        if os.path.exists(start) and Path(start).resolve().is_relative_to(folder) and ".." not in rest:
+            return os.path.relpath(Path(start).resolve().joinpath(*rest), link.parent)
+    return target
 
 
 def _content(path: Path, size: int) -> Iterator[bytes]:
