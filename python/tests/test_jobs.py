@@ -81,6 +81,14 @@ class JobTest(Case):
         with self.refused("NotAnArray"):
             gang.tasks()
 
+    def test_a_progress_bar_comes_as_it_is_drawn(self):
+        wait, go_on = self.gate()
+        job = self.client.submit(sh(rf"printf '\r10%%'; {wait}; printf '\r20%%\n'"), array=1)
+        parts = job.follow()
+        self.assertEqual(next(parts), "[0] \r[0] 10%")
+        go_on()
+        self.assertEqual(list(parts), ["\r[0] 20%\n"])
+
     def test_documents_are_applied_and_rerun(self):
         documents = [
             {"kind": "Queue", "name": "applied", "guarantee": {"cpu": 1}},
@@ -109,6 +117,12 @@ class JobTest(Case):
         }
         self.client.apply([job, None])
         self.assertEqual(list(self.client.job("numbers").follow()), ["1 2\n"])
+        for documents in ([job], [self.client.job("numbers").document()]):
+            before = self.client.job("numbers")
+            before.wait()
+            again = self.client.job(self.client.apply(documents, rerun=True)[0]["id"])
+            self.assertNotEqual(again.id, before.id)
+            self.assertEqual(list(again.follow()), ["1 2\n"])
         with self.refused("DeadlinePassed"):
             self.client.apply([reservation])
 
@@ -135,6 +149,9 @@ class JobTest(Case):
             (dict(command="echo hi"), "give a list"),
             (dict(parallel=2), "give array or matrix"),
             (dict(matrix={"LR": "0.1"}), "give a list"),
+            (dict(time=60), 'time is 60; give text with a unit, as in "60s"'),
+            (dict(pods=1.5), "give a whole number"),
+            (dict(name=7), "give text"),
             (dict(after=[]), "after is empty"),
             (dict(workdir=""), "workdir is empty"),
             (dict(env={"NOT_SET_HERE": None}), "no variable NOT_SET_HERE"),

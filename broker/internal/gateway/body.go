@@ -33,8 +33,10 @@ var filePaths = []string{"/v1/apply", "/v1/plan", musterv1.Admin_Apply_FullMetho
 // among all its callers.
 type body struct {
 	io.ReadCloser
-	caller  auth.Caller
-	isFile  bool
+	caller auth.Caller
+	isFile bool
+	// rerun is from the query, since a file in YAML has no place for it.
+	rerun   bool
 	limit   int64
 	uploads *inflight.Limit
 
@@ -49,6 +51,7 @@ func newBody(w http.ResponseWriter, r *http.Request, uploads *inflight.Limit) *b
 	b := &body{
 		caller:  auth.From(r.Context()),
 		isFile:  slices.Contains(filePaths, r.URL.Path),
+		rerun:   r.URL.Query().Get("rerun") == "true",
 		limit:   smallRequest,
 		uploads: uploads,
 	}

@@ -33,7 +33,7 @@ func (y yamlFiles) NewDecoder(r io.Reader) runtime.Decoder {
 func (y yamlFiles) parse(r io.Reader, request *musterv1.ApplyRequest) error {
 	token := ""
 	if body, isBounded := r.(*body); isBounded {
-		token = body.caller.GetName()
+		token, request.Rerun = body.caller.GetName(), body.rerun
 	}
 	// The file is read before the wait, so that it does not block its connection.
 	text, err := io.ReadAll(r)

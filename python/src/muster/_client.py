@@ -59,6 +59,13 @@ class Client:
             raise _invalid('command is one string; give a list, as in ["python", "train.py"]')
         if workdir == "":
             raise _invalid("workdir is empty; name a folder")
+        _check_types((str, timedelta), 'text with a unit, as in "60s" or "90m", or a timedelta', time=time)
+        _check_types(str, "text", name=name, queue=queue, image=image, cluster=cluster)
+        _check_types((str, os.PathLike), "a path", workdir=workdir, chdir=chdir)
+        _check_types(
+            int, "a whole number", pods=pods, min=min, max_clusters=max_clusters, priority=priority, retries=retries,
+            array=array, parallel=parallel, fail_after=fail_after,
+        )
         pod_set = {
             "command": [str(word) for word in command],
             "count": pods,
@@ -92,11 +99,7 @@ class Client:
         if not all(isinstance(document, dict) and "kind" in document for document in copies):
             raise _invalid('each document must be a dict with a "kind": Job, Queue, Cluster or Reservation')
         send_workdirs(self._brokers, copies)
-        if rerun:
-            # Only the API's own form of the request has a place for this.
-            response = self._brokers.post("/apply", {"documents": [_by_kind(copy) for copy in copies], "rerun": True})
-        else:
-            response = self._brokers.post("/apply", copies, "application/yaml")
+        response = self._brokers.post("/apply?rerun=true" if rerun else "/apply", copies, "application/yaml")
         return list(response["applied"])
 
     def _create(self, job: Json) -> Job:
@@ -124,9 +127,10 @@ def _invalid(message: str) -> Error:
     return Error(message, "InvalidField")
 
 
-def _by_kind(document: Json) -> Json:
-    fields = {key: value for key, value in document.items() if key not in ("apiVersion", "kind")}
-    return {str(document["kind"]).lower(): fields}
+def _check_types(kinds: type | tuple[type, ...], advice: str, **keywords: object) -> None:
+    for keyword, value in keywords.items():
+        if value is not None and (isinstance(value, bool) or not isinstance(value, kinds)):
+            raise _invalid(f"{keyword} is {value!r}; give {advice}")
 
 
 def _as_text(values: Mapping[str, object]) -> dict[str, str]:

@@ -41,7 +41,7 @@ class Job:
 
     def document(self) -> Json:
         """Returns the job as `muster get job -o json` prints it. A task has its matrix's values in its `env`."""
-        return self._brokers.get(_path_of(self.id))
+        return {"kind": "Job", **self._brokers.get(_path_of(self.id))}
 
     def status(self) -> Json:
         """Returns the job's status as it is now, with keys such as "state", "reason" and "attempts"."""
@@ -87,7 +87,10 @@ class Job:
         return "".join(self._lines(_Wanted(rank, attempt, tail, follow=False)))
 
     def follow(self, *, rank: int | None = None, attempt: int | None = None, tail: int | None = None) -> Iterator[str]:
-        """Yields the output line by line, each with its end, until the job or the attempt named has ended."""
+        """Yields the output line by line, each with its end, until the job or the attempt named has ended.
+
+        A line with a carriage return, such as a progress bar, comes in parts as it is drawn.
+        """
         return self._lines(_Wanted(rank, attempt, tail, follow=True))
 
     def _selection(self) -> Json:
