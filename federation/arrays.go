@@ -54,9 +54,14 @@ func (v *View) arrayReason(array *state.Job) (reason, message string) {
 	case state.Cancelled:
 		return logv1.Outcome_Cancelled.String(), v.describeTasks(array)
 	case state.Failed:
-		message = v.describeTasks(array) + "; the first that failed is " + v.firstTask(array, isFailed).Name
+		message = v.describeTasks(array)
 		if array.CancelledFor != nil {
 			message += "; " + cause.Words(array.CancelledFor)
+		}
+		first := v.firstTask(array, isFailed)
+		message += "; the first that failed is " + first.Name
+		if latest := first.Latest(); latest != nil && latest.Outcome != nil {
+			message += ": " + cause.Message(latest.Outcome)
 		}
 		return taskFailed, message
 	default:

@@ -64,16 +64,25 @@ func (v *View) describeLacks(cluster *state.Cluster) string {
 			lacks = append(lacks, "no "+feature.name)
 		}
 	}
-	why := "its agent has that turned off"
-	switch {
-	case lacks == nil:
+	if lacks == nil {
 		return ""
-	case !cluster.Abilities.Has(ability.AnyBackend):
-		why = "its agent is too old"
-	case cluster.Backend == Kubernetes:
-		why = "its agent lacks the rights that `muster join -o kubernetes` grants, or has that turned off"
 	}
-	return strings.Join(lacks, ", ") + ": " + why
+	return strings.Join(lacks, ", ") + ": " + v.WhyLacking(cluster.Name)
+}
+
+// WhyLacking says why a cluster lacks one of the abilities for workdirs and sessions.
+func (v *View) WhyLacking(name string) string {
+	switch cluster := v.v.Clusters.Get(name); {
+	case cluster == nil || cluster.Deleted:
+		return "it was deleted"
+	case cluster.Backend == Simulated:
+		return "it is simulated"
+	case !cluster.Abilities.Has(ability.AnyBackend):
+		return "its agent is too old"
+	case cluster.Backend == Kubernetes:
+		return "its agent lacks the rights that `muster join -o kubernetes` grants, or has that turned off"
+	}
+	return "its agent has that turned off"
 }
 
 func clusterState(cluster *state.Cluster) musterv1.ClusterStatus_State {

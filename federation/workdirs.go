@@ -36,8 +36,9 @@ func (v *View) WorkdirSize(owner, id string) int64 {
 }
 
 // CheckRoomForWorkdir returns the refusal that an owner's command would get now, so that nothing is sent in vain.
-func (v *View) CheckRoomForWorkdir(owner string, cmd *logv1.PutWorkdir, now time.Time) error {
-	return asError(v.v.CheckRoomForWorkdir(owner, cmd, state.Time(now.UnixNano())))
+func (v *View) CheckRoomForWorkdir(owner string, cmd *logv1.PutWorkdir) error {
+	_, refusal := v.v.RoomForWorkdir(owner, cmd)
+	return asError(refusal)
 }
 
 // WorkdirIn returns the workdir of a job that has pods in a cluster, and otherwise nothing.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +35,7 @@ func execCommand() *cobra.Command {
 		if err := requireLevel(ctx, api, level.For("exec", level.Sessions)); err != nil {
 			return err
 		}
+		c.fitToInput()
 		code, err := c.connect(ctx, api, &musterv1.Session{Job: args[0], Rank: *rank, Command: args[1:]})
 		if errors.Is(err, errSessionBroke) {
 			return fmt.Errorf("%w; the job goes on", err)
@@ -56,6 +58,14 @@ func consoleFlags(cmd *cobra.Command) *console {
 	return c
 }
 
+// fitToInput does without a terminal if the input is a file or a pipe, whose end a terminal could not pass on.
+func (c *console) fitToInput() {
+	if c.hasInput && c.hasTerminal && !term.IsTerminal(syscall.Stdin) {
+		note("the input is not a terminal, so -t is dropped")
+		c.hasTerminal = false
+	}
+}
+
 // connect runs a session on this program's standard streams, and returns its command's exit code.
 func (c *console) connect(ctx context.Context, api musterv1.AdminClient, open *musterv1.Session) (exitCode, error) {
 	ctx, cancel := context.WithCancel(ctx)
@@ -70,7 +80,7 @@ func (c *console) connect(ctx context.Context, api musterv1.AdminClient, open *m
 	if err != nil {
 		return 0, err
 	}
-	if c.hasInput && c.hasTerminal && term.IsTerminal(syscall.Stdin) {
+	if c.hasInput && c.hasTerminal {
 		restore, err := makeRaw(cancel)
 		if err != nil {
 			return 0, err
@@ -85,7 +95,7 @@ func (c *console) connect(ctx context.Context, api musterv1.AdminClient, open *m
 	if c.hasInput || !c.hasTerminal {
 		go c.feed(s, cancel)
 	}
-	return printSession(s)
+	return c.print(s)
 }
 
 // feed ends the session if the input cannot be read, so that the command does not take a part of it for all.
@@ -100,13 +110,19 @@ func (c *console) feed(s *session, end func()) {
 	}
 }
 
-func printSession(s *session) (exitCode, error) {
+func (c *console) print(s *session) (exitCode, error) {
+	// The pod's terminal puts a carriage return before each line feed, and so does this one unless it is raw.
+	returnsTwice := c.hasTerminal && !isRaw.Load() && term.IsTerminal(syscall.Stdout)
 	var code *int32
 	err := s.receive(func(response *musterv1.SessionResponse) error {
 		if response.ExitCode != nil {
 			code = response.ExitCode
 		}
-		return errors.Join(writeSome(os.Stdout, response.GetOutput()), writeSome(os.Stderr, response.GetErrors()))
+		output := response.GetOutput()
+		if returnsTwice {
+			output = bytes.ReplaceAll(output, []byte("\r\n"), []byte("\n"))
+		}
+		return errors.Join(writeSome(os.Stdout, output), writeErrors(response.GetErrors()))
 	})
 	if code != nil {
 		return exitCode(*code), nil
@@ -130,10 +146,12 @@ func makeRaw(end func()) (restore func(), _ error) {
 	if err != nil {
 		return nil, err
 	}
+	isRaw.Store(true)
 	signalled, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP, os.Interrupt)
 	context.AfterFunc(signalled, end)
 	return func() {
 		_ = term.Restore(syscall.Stdin, state) // The terminal may be gone.
+		isRaw.Store(false)
 		stop()
 	}, nil
 }

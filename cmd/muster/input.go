@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
@@ -57,7 +58,7 @@ func send[R fileResponse](
 	if err := fitToBrokers(ctx, api, file); err != nil {
 		return nil, response, err
 	}
-	sender := workdirSender{api: api, base: filepath.Dir(in.paths[0]), isPlan: in.cmd.Name() == "plan"}
+	sender := workdirSender{api: api, base: folderOf(in.paths[0]), isPlan: in.cmd.Name() == "plan"}
 	if err := sender.send(ctx, file.Documents); err != nil {
 		return nil, response, file.Locate(err)
 	}
@@ -73,6 +74,16 @@ func send[R fileResponse](
 		}
 	}
 	return file, response, err
+}
+
+// folderOf returns the folder of a file. A pipe has none, nor has a name such as /dev/stdin, so they get the current one.
+func folderOf(path string) string {
+	folder := filepath.Dir(path)
+	isDescriptor := slices.Contains([]string{"/dev", "/dev/fd", "/proc/self/fd"}, folder)
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || isDescriptor {
+		return "."
+	}
+	return folder
 }
 
 // withHints has each fault that names a missing queue or reservation suggest the one that was meant.

@@ -57,8 +57,11 @@ func parsePorts(text string) (local uint64, remote int32, _ error) {
 	}
 	local, localErr := strconv.ParseUint(cmp.Or(first, "0"), 10, 16)
 	port, remoteErr := strconv.ParseUint(second, 10, 16)
-	if localErr != nil || remoteErr != nil || port == 0 {
+	if localErr != nil || remoteErr != nil {
 		return 0, 0, fmt.Errorf("%q is not two ports up to 65535; write them like 8080:80", text)
+	}
+	if port == 0 {
+		return 0, 0, fmt.Errorf("%q: the remote port cannot be 0; give the one on which the pod listens, as in 0:8888", text)
 	}
 	return local, int32(port), nil
 }

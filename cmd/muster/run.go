@@ -97,7 +97,9 @@ func run(ctx context.Context, api musterv1.AdminClient, job *musterv1.Job, c *co
 	var outputErr error
 	switch {
 	case job.GetInteractive() != "":
-		if err := attach(ctx, api, id, c); err != nil && interrupted.Err() == nil {
+		if err := attach(ctx, api, id, c); errors.Is(err, syscall.EPIPE) {
+			outputErr = err
+		} else if err != nil && interrupted.Err() == nil && !endsByItself(ctx, api, id, err) {
 			_ = cancelJob() // If that fails, its agent ends it.
 			return fmt.Errorf("%s; an interactive job ends with its session", status.Convert(err).Message())
 		}
@@ -138,6 +140,25 @@ func attach(ctx context.Context, api musterv1.AdminClient, id string, c *console
 		}
 		time.Sleep(pause)
 	}
+}
+
+// endsByItself reports whether a session has failed because its job was ending, as it does when another rank fails. The pod's agent
+// refuses a session a moment before the brokers hear why.
+func endsByItself(ctx context.Context, api musterv1.AdminClient, id string, sessionErr error) bool {
+	const patience, pause = 10 * time.Second, 50 * time.Millisecond
+	if client.FindCause(sessionErr, "SessionFailed") == nil && client.FindCause(sessionErr, "JobNotRunning") == nil {
+		return false
+	}
+	for began := time.Now(); time.Since(began) < patience; time.Sleep(pause) {
+		job, err := getJob(ctx, api, id)
+		if err != nil {
+			return false
+		}
+		if s := job.GetStatus(); s.GetState() != musterv1.JobStatus_Running {
+			return s.GetReason() != "Disconnected" // Then the session's own error says more.
+		}
+	}
+	return false
 }
 
 func isSplit(job *musterv1.Job) bool {

@@ -86,6 +86,7 @@ func (f *jobOfFlags) job(command []string) (_ *musterv1.Job, err error) {
 	if flags.Changed("workdir") && job.GetWorkdir() == "" {
 		return nil, errors.New("--workdir is empty; name a folder")
 	}
+	f.console.fitToInput()
 	if f.console.hasTerminal {
 		job.Interactive = musterv1.InteractiveTerminal
 	} else if f.console.hasInput {

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"unicode"
 
 	"golang.org/x/term"
@@ -45,7 +48,18 @@ func printable(text string) string {
 
 // note tells the person, and stays out of the output that a script reads.
 func note(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, printable(fmt.Sprintf(format, args...)))
+	_ = writeErrors([]byte(printable(fmt.Sprintf(format, args...)) + "\n")) // There is nowhere else to say it.
+}
+
+// isRaw is set while the terminal is in raw mode, in which a line feed does not return to the start of the line.
+var isRaw atomic.Bool
+
+// writeErrors writes lines to standard error, whatever the terminal's mode.
+func writeErrors(text []byte) error {
+	if isRaw.Load() && term.IsTerminal(syscall.Stderr) {
+		text = bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n"))
+	}
+	return writeSome(os.Stderr, text)
 }
 
 func warn(kind, name, warning string) {

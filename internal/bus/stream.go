@@ -30,6 +30,9 @@ var (
 	errEnding   = errors.New("the other end has gone")
 )
 
+// IsGone reports whether a stream has failed because its other end has stopped or does not answer.
+func IsGone(err error) bool { return errors.Is(err, errEnding) || errors.Is(err, errNoAnswer) }
+
 // Stream carries messages in both directions, in order and with flow control. It does not repair a loss, but ends at one. One goroutine
 // may send while another receives.
 type Stream struct {
@@ -140,6 +143,8 @@ func (s *Stream) take(frame *busv1.Frame) error {
 		return errLoss
 	case frame.Data != nil && !s.isClosed:
 		s.inbox = append(s.inbox, frame.GetData())
+	case frame.GetEnd() == errEnding.Error():
+		return errEnding
 	case frame.GetEnd() != "":
 		return errors.New(frame.GetEnd())
 	case frame.End != nil:

@@ -107,7 +107,13 @@ func (s *Streams) serve(ctx context.Context, subject, near, far string, handle H
 			return // The other end gets no answer.
 		}
 		stream.tell()
-		go func() { stream.Close(handle(stream.life, address, open, stream)) }()
+		go func() {
+			err := handle(stream.life, address, open, stream)
+			if err != nil && ctx.Err() != nil { // The handler's error only follows from that.
+				err = errEnding
+			}
+			stream.Close(err)
+		}()
 	})
 	if err != nil {
 		return err

@@ -142,6 +142,7 @@ func TestAForwardReachesOnlyItsPodsOwnPorts(t *testing.T) {
 		require.Empty(t, echo(t, address, []byte("hi")))
 		refused.Says(want)
 	}
+	u.Refused(1, "the remote port cannot be 0", "port-forward", "echo", "0:0")
 	u.Must("cancel", "echo")
 	forward.Says("has no pods any more")
 }
@@ -155,7 +156,7 @@ func TestAnOperatorTurnsSessionsOff(t *testing.T) {
 	u.Apply(harness.Script("j", 1, gate.Wait()))
 	u.Await("j", musterv1.JobStatus_Running)
 	require.Contains(t, u.Must("get", "clusters"), "no exec or interactive jobs, no port forwards: its agent has that turned off")
-	u.Refused(125, "does not have the ability Exec", "exec", "j", "true")
+	u.Refused(125, "does not have the ability Exec: its agent has that turned off", "exec", "j", "true")
 	u.Refused(1, "does not have the ability PortForward", "port-forward", "j", "0:80")
 	harness.Start(t, u.Command("run", "-i", "cat")).Says("takes no interactive job")
 	gate.Open()
@@ -176,6 +177,53 @@ func TestAnInteractiveJobTakesInputAndEndsWithItsSession(t *testing.T) {
 	defer input.Close()
 	harness.Start(t, cmd).Ready().Stop(syscall.SIGKILL)
 	require.Equal(t, "Disconnected", u.Await("cut", musterv1.JobStatus_Failed).GetReason(), "its input was cut short, though it exits 0")
+}
+
+func TestAnInteractiveJobHasTheResultOfARankThatFailsAtOnce(t *testing.T) {
+	u := harness.NewDev(t)
+	for i := range 10 { // The failure races with the session.
+		name := fmt.Sprint("j", i)
+		result := u.Try("run", "-i", "-n", "2", "--name", name, "--", "sh", "-c", "[ $RANK = 1 ] && exit 3; exec sleep 600")
+		require.Contains(t, result.Stderr, "failed (PodFailed): rank 1 exited with code 3")
+		require.Equal(t, 3, result.Code)
+		require.Equal(t, musterv1.JobStatus_Failed, u.Status(name).GetState())
+	}
+}
+
+func TestSessionsInPipelines(t *testing.T) {
+	u := harness.NewDev(t)
+	u.Apply(harness.Script("j", 1, "sleep 600"))
+	u.Await("j", musterv1.JobStatus_Running)
+	for _, line := range []string{"exec j -it cat", "run -it cat"} {
+		result := u.Piping("hi", strings.Fields(line)...)
+		require.Equal(t, "hi", result.Stdout)
+		require.Contains(t, result.Stderr, "-t is dropped")
+		require.Zero(t, result.Code)
+	}
+
+	cmd, complaints := u.Command("run", "--name", "yes", "-i", "yes"), new(strings.Builder)
+	cmd.Stderr = complaints
+	output, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
+	require.NoError(t, output.Close())
+	require.EqualError(t, cmd.Wait(), "exit status 141")
+	require.Equal(t, "job yes created\n", complaints.String())
+	require.Equal(t, 1, u.Try("wait", "yes").Code)
+}
+
+func TestASessionSaysThatItsAgentHasStopped(t *testing.T) {
+	t.Parallel()
+	u, s, dir := harness.NewUser(t), harness.NewSite(t), t.TempDir()
+	s.Broker(u).Ready()
+	agent := s.Agent("east", dir).Ready()
+	gate := harness.NewGate(t)
+	u.Apply(harness.Script("j", 1, gate.Wait()))
+	u.Await("j", musterv1.JobStatus_Running)
+	shell := harness.Start(t, u.Command("exec", "j", "--", "sh", "-c", "echo ready to sleep; exec sleep 600")).Ready()
+	agent.Stop(syscall.SIGTERM)
+	shell.Says("the agent of cluster east has stopped or does not answer")
+	gate.Open()
 }
 
 func TestAFailoverEndsSessionsAndOnlyInteractiveJobs(t *testing.T) {

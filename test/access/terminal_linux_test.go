@@ -1,6 +1,7 @@
 package access
 
 import (
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -23,4 +24,18 @@ func TestAShellOnARealTerminal(t *testing.T) {
 	idle.Says(`[$#] `)
 	u.Must("cancel", "idle")
 	require.Contains(t, idle.Wrote(), "cancelled")
+}
+
+func TestEachLineOnATerminalStartsAtItsLeftEdge(t *testing.T) {
+	u := harness.NewDev(t)
+	require.Contains(t, u.OnTerminal("run -t -- echo hi").Wrote(), "\nhi\n")
+
+	missing := u.OnTerminal("run -it -- no-such-program")
+	stopped := u.OnTerminal("run -it -- sh")
+	stopped.Says(`[$#] `)
+	stopped.Stop(syscall.SIGTERM)
+	for _, terminal := range []harness.Terminal{missing, stopped} {
+		terminal.Wrote()
+		require.NotRegexp(t, `[^\r]\n`, harness.Read(terminal.Log))
+	}
 }

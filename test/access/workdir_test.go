@@ -118,8 +118,9 @@ func TestBadWorkdirsAreRefused(t *testing.T) {
 	ada.Refused(125, "--workdir: there is no folder", "run", "--workdir", "nowhere", "true")
 	ada.Refused(125, "--chdir: \"src\" is relative", "run", "--chdir", "src", "true")
 	require.Empty(t, archivesIn(admin.Dir))
-	ada.Must("run", "--name", "j", "--workdir", sized(2<<20), "true")
-	ada.Refused(125, "the workdirs of ada would take more than the limit of 3 MiB", "run", "--workdir", sized(1<<20), "true")
+	require.Contains(t, ada.Try("run", "-q", "typo", "--workdir", sized(2<<20-1), "true").Stderr, "typo")
+	ada.Must("run", "--name", "j", "--workdir", sized(2<<20), "true") // The refused job's workdir makes room.
+	ada.Refused(125, "--workdir: the workdirs of ada would take more than the limit of 3 MiB", "run", "--workdir", sized(1<<20), "true")
 
 	job := new(musterv1.Job)
 	ada.Get(job, "job", "j")
@@ -143,7 +144,7 @@ func TestBadWorkdirsAreRefused(t *testing.T) {
 		_, err := api.PutWorkdir(t.Context(), request)
 		require.ErrorContains(t, err, want)
 	}
-	require.Len(t, archivesIn(admin.Dir), 1)
+	harness.Eventually(t, "only the job's archive is kept", func() bool { return len(archivesIn(admin.Dir)) == 1 })
 }
 
 func TestAJobThatLacksAFileGetsAHint(t *testing.T) {
@@ -152,8 +153,51 @@ func TestAJobThatLacksAFileGetsAHint(t *testing.T) {
 	for _, command := range [][]string{{"./train.sh"}, {"no-such-program"}, {"cat", "train.py"}, {"sh", "-c", "no-such-program"}} {
 		require.Contains(t, u.Try(append([]string{"run", "--"}, command...)...).Stderr, hint, command)
 	}
+	require.Regexp(t, `the first that failed is a:0: rank 0 exited with code 1, on node \S+; a program .*`+hint,
+		u.Try("run", "--name", "a", "--array", "2", "cat", "train.py").Stderr)
 	require.NotContains(t, u.Try("run", "false").Stderr, hint)
 	require.NotContains(t, u.Try("run", "--workdir", t.TempDir(), "./train.sh").Stderr, hint)
 	require.Equal(t, "/usr\n", u.Must("run", "--chdir", "/usr", "pwd"))
 	require.Contains(t, u.Try("run", "--chdir", "/no/such", "pwd").Stderr, "chdir /no/such: no such file")
+}
+
+func TestAProgramThatCannotStartSaysWhy(t *testing.T) {
+	u := harness.NewDev(t)
+	folder := harness.Folder(t, map[string]string{"crlf.sh": "#!/bin/sh\r\n", "odd.sh": "#!/no/such\n", "plain.sh": "true", "bare.sh": "true"})
+	require.NoError(t, os.Chmod(filepath.Join(folder, "bare.sh"), 0o755))
+	for _, c := range []struct {
+		program, want string
+		code          int
+	}{
+		{"./crlf.sh", "Windows' line ends", 127},
+		{"./odd.sh", "the interpreter or loader that it names", 127},
+		{"odd.sh", "write ./odd.sh", 127},
+		{"./plain.sh", "has no run bit", 126},
+		{"./bare.sh", "has no #! line", 126},
+	} {
+		result := u.Try("run", "--workdir", folder, c.program)
+		require.Contains(t, result.Stderr, c.want)
+		require.Equal(t, c.code, result.Code, c.program)
+	}
+}
+
+func TestAFolderOfWhichAllIsLeftOutGetsAWarning(t *testing.T) {
+	u := harness.NewDev(t)
+	const warning = "all its files are left out"
+	run := func(files map[string]string) string {
+		return u.Try("run", "--workdir", harness.Folder(t, files), "true").Stderr
+	}
+	require.Contains(t, run(map[string]string{".gitignore": "*.py", "src/a.py": ""}), warning)
+	require.NotContains(t, run(map[string]string{".gitignore": "*.py", "src/a.py": "", "b": ""}), warning)
+	require.NotContains(t, run(nil), warning)
+}
+
+func TestTheWorkdirOfAPipedFileStartsAtTheCurrentFolder(t *testing.T) {
+	u := harness.NewDev(t)
+	cmd := u.Command("apply", "-f", "/dev/fd/0")
+	cmd.Dir = harness.Folder(t, map[string]string{"here": ""})
+	cmd.Stdin = strings.NewReader("{kind: Job, name: j, workdir: ., podSets: [{command: [ls]}]}")
+	result := u.Run(cmd)
+	require.Zero(t, result.Code, result.Stderr)
+	require.Equal(t, "here\n", u.Must("logs", "-f", "j"))
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/creack/pty"
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -98,22 +99,23 @@ func BenchmarkKeystroke(b *testing.B) {
 	s := newAccessSite(b)
 	s.Must("run", "--name", "j", "--cluster", "east", "--detach", "sleep", "600")
 	s.Await("j", musterv1.JobStatus_Running)
-	exec := s.Command("exec", "j", "-i", "-t", "cat")
-	keys, err := exec.StdinPipe()
+	exec := s.Command("exec", "j", "-i", "-t", "--", "sh", "-c", "echo ready; exec cat")
+	terminal, err := pty.Start(exec)
 	require.NoError(b, err)
-	screen, err := exec.StdoutPipe()
-	require.NoError(b, err)
-	require.NoError(b, exec.Start())
-	times := make([]time.Duration, 501)
+	defer terminal.Close()
+	screen := bufio.NewReader(terminal)
+	line, _ := screen.ReadString('\n') // From now on this terminal is raw, and echoes nothing itself.
+	require.Equal(b, "ready\r\n", line)
+	times := make([]time.Duration, 500)
 	for i := range times {
 		time.Sleep(5 * time.Millisecond)
 		began := time.Now()
-		_, _ = io.WriteString(keys, "x")
-		_, err := screen.Read(make([]byte, 1))
+		_, _ = io.WriteString(terminal, "x")
+		_, err := screen.ReadByte()
 		require.NoError(b, err)
 		times[i] = time.Since(began)
 	}
-	reportSpread(b, "", times[1:]) // The first has waited for the session.
+	reportSpread(b, "", times)
 	s.end("j")
 	_ = exec.Wait()
 }

@@ -54,6 +54,9 @@ func (s *server) session(stream sessionStream, needs logv1.Abilities_Ability) er
 	if err == nil || ctx.Err() != nil {
 		return ctx.Err()
 	}
+	if bus.IsGone(err) {
+		return cause.AgentUnreachable.Err(cause.Args{"cluster": pod.cluster})
+	}
 	return cause.SessionFailed.Err(cause.Args{"cluster": pod.cluster, "problem": err})
 }
 
@@ -85,7 +88,7 @@ func (s *server) findPod(ctx context.Context, open *musterv1.Session, needs logv
 	}
 	cluster := pods[open.GetRank()].GetCluster()
 	if !slices.Contains(view.Abilities(cluster).GetAll(), needs) {
-		return 0, sessionPod{}, cause.SessionsOff.Err(cause.Args{"cluster": cluster, "ability": needs})
+		return 0, sessionPod{}, cause.SessionsOff.Err(cause.Args{"cluster": cluster, "ability": needs, "problem": view.WhyLacking(cluster)})
 	}
 	return id, sessionPod{cluster: cluster, agent: agents[cluster], attempt: job.GetStatus().GetAttempt()}, nil
 }

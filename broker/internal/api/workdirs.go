@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -80,7 +79,7 @@ func (s *server) checkPut(req *musterv1.PutWorkdirRequest, command *logv1.Comman
 	if err := s.Roster.Allow(command); err != nil {
 		return err
 	}
-	return s.Replica.View.Get().CheckRoomForWorkdir(command.GetOwner(), command.GetPutWorkdir(), time.Now())
+	return s.Replica.View.Get().CheckRoomForWorkdir(command.GetOwner(), command.GetPutWorkdir())
 }
 
 // renewWorkdir has a workdir that its owner has stored before wait for another job. It reports false if that must be sent.

@@ -131,9 +131,11 @@ var (
 	JobNotRunning = refusal("JobNotRunning", conflict, "",
 		"job {job:q} is {state}, and has no pods that run; `muster explain {job}` says why")
 	SessionsOff = refusal("SessionsOff", conflict, "",
-		"cluster {cluster} does not have the ability {ability}; `muster get clusters` says why, unless it is simulated")
+		"cluster {cluster} does not have the ability {ability}: {problem}")
 	SessionFailed = failure("SessionFailed", codes.FailedPrecondition,
 		"in cluster {cluster}: {problem}")
+	AgentUnreachable = failure("AgentUnreachable", codes.FailedPrecondition,
+		"the agent of cluster {cluster} has stopped or does not answer")
 	WorkdirNotStored = failure("WorkdirNotStored", codes.FailedPrecondition,
 		"too few brokers can store the workdir: {problem}")
 	BackupIncomplete = failure("BackupIncomplete", codes.FailedPrecondition,

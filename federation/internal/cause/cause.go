@@ -58,6 +58,7 @@ const (
 	JobFinished               Code = "JobFinished"
 	NotFinished               Code = "NotFinished"
 	JobHasPods                Code = "JobHasPods"
+	JobIsInteractive          Code = "JobIsInteractive"
 	MayStillRun               Code = "MayStillRun"
 	TimeLimitMeetsHold        Code = "TimeLimitMeetsHold"
 	NoSuchWorkdir             Code = "NoSuchWorkdir"

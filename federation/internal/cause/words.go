@@ -55,12 +55,13 @@ var templates = map[Code]string{
 	OnlyWholeArray:          "{job} is a task, and this is only for a whole array; name {array}",
 	JobFinished:             "job {job:q} {ended:w}; `muster requeue` runs it again",
 	NotFinished:             "job {job:q} has not finished; wait for its end, or cancel it first",
+	JobIsInteractive:        "job {job:q} is interactive, and nobody could attach to it again; start a new one with `muster run`",
 	JobHasPods:              "job {job:q} has pods, which count against its present queue; suspend it, move it once they are gone, and unsuspend it",
 	MayStillRun:             "job {job:q} may still have pods in cluster {cluster}, which is silent; wait until that is heard again, or submit the job anew",
 	TimeLimitMeetsHold:      "job {job:q} is protected, and its room is held for job {other}; only an admin can give it more time",
 	NoSuchWorkdir:           "the brokers keep no workdir {workdir} of yours; name the folder, so that it is sent again",
 	WorkdirsOfOwnerTooLarge: "the workdirs of {owner} would take more than the limit of {limitMiB} MiB; a workdir goes with its last job, " +
-		"so remove finished ones with `muster delete job`",
+		"so remove finished ones with `muster delete job`, or send a smaller folder",
 	DependencyLost:        "job {job:q} {field:w}, and that {ended:w}; if the other is still kept, requeue both together, or else submit this one anew",
 	RequeueNotAllowed:     "job {job:q} is in queue {queue:q}, which the token may not use; ask an admin to requeue it",
 	TimeLimitPassed:       "job {job:q} has run for {ran} already, which is more than {timeLimit}; give a longer time, or cancel the job",
@@ -199,7 +200,8 @@ func Message(why Stored) string {
 	}
 	// An agent's words need not name the node that Apply has found for a failure.
 	if outcome, isOutcome := why.(*logv1.Outcome); isOutcome && !strings.Contains(why.GetMessage(), outcome.GetNode()) {
-		return why.GetMessage() + ", on node " + outcome.GetNode()
+		what, _, _ := strings.Cut(why.GetMessage(), "; ") // Advice may follow.
+		return what + ", on node " + outcome.GetNode() + why.GetMessage()[len(what):]
 	}
 	return why.GetMessage()
 }

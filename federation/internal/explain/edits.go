@@ -96,7 +96,7 @@ func (q *inquiry) shorterTimeLimit(room *place.Index) []*musterv1.Remedy {
 func (q *inquiry) fewerClusterRules(room *place.Index) (all []*musterv1.Remedy) {
 	shape := q.job.Shape
 	if shape.Cluster != "" && q.fitsWith(room, func(t *state.Terms) { t.Shape.Cluster = "" }) {
-		all = append(all, remedyBy("remove cluster", q.edit("", "cluster"))...)
+		all = append(all, remedyBy("remove the job's `cluster` field", q.edit("", "cluster"))...)
 	}
 	if len(shape.ClusterSelector) > 0 && q.fitsWith(room, func(t *state.Terms) { t.Shape.ClusterSelector = nil }) {
 		all = append(all, remedyBy("remove clusterSelector", q.edit("", "clusterSelector"))...)

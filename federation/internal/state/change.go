@@ -9,7 +9,9 @@ import (
 )
 
 // inapplicable are the refusals that only say that an action is not for a job. A selection by queue or labels leaves such jobs out.
-var inapplicable = []cause.Code{cause.JobFinished, cause.NotFinished, cause.DependencyLost, cause.NotAnArray, cause.JobHasPods}
+var inapplicable = []cause.Code{
+	cause.JobFinished, cause.NotFinished, cause.DependencyLost, cause.NotAnArray, cause.JobHasPods, cause.JobIsInteractive,
+}
 
 // selectToChange returns the selected jobs. A queue or labels select only those that the caller may change.
 func (v *View) selectToChange(by caller, selector *musterv1.JobSelector) (selected []*Job, _ *musterv1.Refusal) {

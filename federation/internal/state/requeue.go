@@ -10,6 +10,9 @@ import (
 
 // requeue has a job or a task that has finished run again, or the tasks of an array that did not succeed.
 func (s *State) requeue(job *Job, cmd *logv1.ChangeJobs) *musterv1.Refusal {
+	if job.Interactive != "" {
+		return cause.JobIsInteractive.Conflict("", cause.Args{"job": job.Name})
+	}
 	whole := job
 	if job.IsTask() {
 		whole = s.Jobs.Get(job.Array.ID)

@@ -53,34 +53,38 @@ func (s *State) putWorkdir(key Pair, next Workdir) {
 	}
 }
 
-// CheckRoomForWorkdir refuses one that would take its owner past a limit, as of a time.
-func (v *View) CheckRoomForWorkdir(owner string, cmd *logv1.PutWorkdir, now Time) *musterv1.Refusal {
+// RoomForWorkdir returns the workdirs that must go for a new one to stay within its owner's limit: the oldest of those that no job has.
+// It refuses the new one if all of those would not be enough.
+func (v *View) RoomForWorkdir(owner string, cmd *logv1.PutWorkdir) (dropped []Pair, _ *musterv1.Refusal) {
 	most := cmd.GetMaxOwnerMib()
-	if most == 0 || v.Workdirs.Get(Pair{cmd.GetId(), owner}).Size > 0 {
-		return nil
+	excess := v.owned.Get(owner).workdirBytes + cmd.GetSize() + workdirOverhead - most<<20
+	if most == 0 || excess <= 0 || v.Workdirs.Get(Pair{cmd.GetId(), owner}).Size > 0 {
+		return nil, nil
 	}
-	total := v.owned.Get(owner).workdirBytes + cmd.GetSize() + workdirOverhead
-	for unused := range v.unusedWorkdirs.All() { // These go with the next command that is carried out.
-		if unused.keptUntil > now {
-			break
+	for unused := range v.unusedWorkdirs.All() {
+		if unused.key.Name != owner {
+			continue
 		}
-		if unused.key.Name == owner {
-			total -= v.Workdirs.Get(unused.key).Size + workdirOverhead
+		dropped = append(dropped, unused.key)
+		excess -= v.Workdirs.Get(unused.key).Size + workdirOverhead
+		if excess <= 0 {
+			return dropped, nil
 		}
 	}
-	if total > most<<20 {
-		return cause.WorkdirsOfOwnerTooLarge.Exhausted(cause.Args{"owner": owner, "limitMiB": most})
-	}
-	return nil
+	return nil, cause.WorkdirsOfOwnerTooLarge.Exhausted(cause.Args{"owner": owner, "limitMiB": most})
 }
 
 func (s *State) recordWorkdir(owner string, cmd *logv1.PutWorkdir) *musterv1.Refusal {
-	if refusal := s.CheckRoomForWorkdir(owner, cmd, s.Now); refusal != nil {
+	dropped, refusal := s.RoomForWorkdir(owner, cmd)
+	if refusal != nil {
 		return refusal
 	}
 	key := Pair{cmd.GetId(), owner}
 	if cmd.GetRenews() && s.Workdirs.Get(key).Size == 0 {
 		return cause.NoSuchWorkdir.Invalid("workdir", cause.Args{"workdir": cmd.GetId()})
+	}
+	for _, unused := range dropped {
+		s.putWorkdir(unused, Workdir{})
 	}
 	s.putWorkdir(key, Workdir{Size: cmd.GetSize(), Stored: s.Now, KeptUntil: s.Now + workdirPatience, jobs: s.Workdirs.Get(key).jobs})
 	return nil

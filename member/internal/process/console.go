@@ -47,7 +47,7 @@ func startOnConsole(cmd *exec.Cmd, size *musterv1.TerminalSize) (*console, error
 			handOver(file, cmd.SysProcAttr.Credential)
 		}
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = far[0], far[1], far[2]
-		err = cmd.Start()
+		err = startCommand(cmd)
 	}
 	if err != nil {
 		c.close()

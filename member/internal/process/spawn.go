@@ -103,7 +103,7 @@ func (s *spawner) startWithOutput(p pod.Pod, cmd *exec.Cmd, output *pod.Writer) 
 		copyOutput(output, reader)
 	}()
 	cmd.Stdout, cmd.Stderr = writer, writer
-	return cmd.Start()
+	return startCommand(cmd)
 }
 
 // handOver gives a pipe or a terminal to the pods' user, which may be nil. If that fails, a pod can still use it, but cannot open it

@@ -1,0 +1,67 @@
+package process
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+)
+
+// A startError says why a program that is there cannot be run. The system's own words mislead: for a script with Windows' line ends they
+// are "no such file or directory".
+type startError struct {
+	program, why string
+	cause        error
+}
+
+func (e startError) Error() string { return e.program + " " + e.why }
+func (e startError) Unwrap() error { return e.cause }
+
+// startCommand is cmd.Start with errors that name their cause.
+func startCommand(cmd *exec.Cmd) error {
+	err := cmd.Start()
+	if err == nil {
+		return nil
+	}
+	file := cmd.Path
+	if !filepath.IsAbs(file) {
+		file = filepath.Join(cmd.Dir, file)
+	}
+	info, statErr := os.Stat(file)
+	if statErr != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	failure := startError{program: cmd.Path, cause: err}
+	switch {
+	case errors.Is(err, exec.ErrNotFound) && cmd.Dir != "":
+		failure.why = fmt.Sprintf("is not in $PATH; write ./%s for the one in the pod's folder", cmd.Path)
+	case errors.Is(err, fs.ErrNotExist) && hasWindowsLineEnd(file):
+		failure.why = "has Windows' line ends (CRLF), which spoil its #! line; convert it with dos2unix"
+	case errors.Is(err, fs.ErrNotExist):
+		failure.why = "is there, but the interpreter or loader that it names is not; check its #! line, if it is a script"
+	case errors.Is(err, fs.ErrPermission) && info.Mode()&0o111 == 0:
+		failure.why = "has no run bit; set that with chmod +x, or put its interpreter before it"
+	case errors.Is(err, syscall.ENOEXEC):
+		failure.why = "has no #! line, and is no program for this machine; begin a script with a line such as #!/bin/sh"
+	default:
+		return err
+	}
+	return failure
+}
+
+// hasWindowsLineEnd reports whether a script's #! line ends in a carriage return.
+func hasWindowsLineEnd(path string) bool {
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0) // A pod may have put a pipe in its place.
+	if err != nil {
+		return false
+	}
+	defer syscall.Close(fd)
+	start := make([]byte, 256) // Linux reads no more of the line.
+	n, _ := syscall.Read(fd, start)
+	line, _, _ := bytes.Cut(start[:max(n, 0)], []byte("\n"))
+	return bytes.HasPrefix(line, []byte("#!")) && bytes.HasSuffix(line, []byte("\r"))
+}
