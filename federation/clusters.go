@@ -44,10 +44,25 @@ func (v *View) clusterStatus(cluster *state.Cluster, used resource.Vector) *must
 		Capacity:  v.v.Resources.Quantities(cluster.Capacity),
 		Used:      v.v.Resources.Quantities(used),
 	}
+	status.GpuModels = v.modelsIn(cluster.Name)
 	if cluster.Agent != nil {
 		status.Abilities, status.Warning = cluster.Abilities.Names(), v.describeLacks(cluster)
 	}
 	return status
+}
+
+func (v *View) modelsIn(cluster string) (models map[string]*musterv1.ModelStatus) {
+	for segment, totals := range v.v.Models.From(state.Segment{Cluster: cluster}) {
+		if segment.Cluster != cluster {
+			break
+		}
+		if models == nil {
+			models = map[string]*musterv1.ModelStatus{}
+		}
+		capacity, used := v.v.Resources.Quantities(totals.Capacity), v.v.Resources.Quantities(totals.Used)
+		models[segment.Model] = &musterv1.ModelStatus{Nodes: int32(totals.Nodes), Capacity: capacity, Used: used}
+	}
+	return models
 }
 
 // describeLacks says what a cluster that runs real pods does not offer its users.

@@ -3,6 +3,7 @@ package federation_test
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -60,18 +61,22 @@ func edited(t require.TestingT, doc proto.Message, name string, edits []*musterv
 			continue
 		}
 		var at any = root
+		parent := root
 		path := edit.GetPath()
 		for _, step := range path[:len(path)-1] {
 			if i, err := strconv.Atoi(step); err == nil {
 				list, _ := at.([]any)
 				at = list[i]
 			} else {
-				fields, _ := at.(map[string]any)
-				at = fields[step]
+				parent, _ = at.(map[string]any)
+				at = parent[step]
 			}
 		}
 		fields, _ := at.(map[string]any)
-		if fields[path[len(path)-1]] = edit.GetValue(); edit.GetValue() == "" {
+		if list, isList := at.([]any); isList {
+			i, _ := strconv.Atoi(path[len(path)-1])
+			parent[path[len(path)-2]] = slices.Replace(list, i, min(i+1, len(list)), any(edit.GetValue()))
+		} else if fields[path[len(path)-1]] = edit.GetValue(); edit.GetValue() == "" {
 			delete(fields, path[len(path)-1])
 		}
 	}

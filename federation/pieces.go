@@ -88,7 +88,7 @@ func layOut(job *state.Job) layout {
 	}
 	for _, assignment := range attempt.Assignments {
 		set, cluster := &sets[assignment.GetPodSet()], assignment.GetCluster()
-		pods := &busv1.Pods{Node: assignment.GetNode(), First: set.size, Count: assignment.GetPods()}
+		pods := &busv1.Pods{Node: assignment.GetNode(), First: set.size, Count: assignment.GetPods(), GpuModel: job.Shape.ModelOf(assignment)}
 		set.pods[cluster] = append(set.pods[cluster], pods)
 		set.size += assignment.GetPods()
 	}

@@ -61,10 +61,10 @@ func (r *Round) Queues() []*musterv1.Queue { return slices.Collect(r.QueuesFrom(
 func (r *Round) QueuesFrom(first string) iter.Seq[*musterv1.Queue] {
 	return func(yield func(*musterv1.Queue) bool) {
 		v := r.view.v
-		shares, check := r.r.Tree.Shares(v), admit.NewQuotaCheck(v)
+		shares, check, models := r.r.Tree.Shares(v), admit.NewQuotaCheck(v), v.ModelNames()
 		for name, queue := range v.Queues.From(first) {
 			doc := proto.CloneOf(cmp.Or(queue.Spec, &musterv1.Queue{Name: name}))
-			doc.Status = queueStatus(v, queue, shares[name])
+			doc.Status = queueStatus(v, models, queue, shares[name])
 			inTree, share := r.r.Tree.Queue(name), shares[name].InFleet
 			doc.Status.Warning = cmp.Or(check.Warning(queue), explain.LowIdeal(v, r.r.Tree, inTree, share), explain.NoneAlong(v, inTree, share))
 			if !yield(doc) {
@@ -74,7 +74,8 @@ func (r *Round) QueuesFrom(first string) iter.Seq[*musterv1.Queue] {
 	}
 }
 
-func queueStatus(v *state.View, queue *state.Queue, shares *queues.Shares) *musterv1.QueueStatus {
+// queueStatus has a share of each of the given models, and of any other that the queue has a quota of.
+func queueStatus(v *state.View, models []string, queue *state.Queue, shares *queues.Shares) *musterv1.QueueStatus {
 	quantities := func(amounts resource.Vector) map[string]string {
 		if amounts.IsZero() {
 			return nil // Most are, and there are four for each queue in each cluster.
@@ -88,17 +89,28 @@ func queueStatus(v *state.View, queue *state.Queue, shares *queues.Shares) *must
 		Ideal:     quantities(shares.InFleet.Ideal),
 		Clusters:  make(map[string]*musterv1.LocalShare, v.Clusters.Len()),
 	}
+	local := func(segment state.Segment) *musterv1.LocalShare {
+		share := cmp.Or(shares.In[segment], new(queues.Share))
+		return &musterv1.LocalShare{
+			Guarantee: quantities(queue.Guarantees[segment]),
+			Used:      quantities(share.Used), Pending: quantities(share.Pending), Ideal: quantities(share.Ideal),
+		}
+	}
 	for cluster, record := range v.Clusters.All() {
-		if record.Deleted {
-			continue
+		if !record.Deleted {
+			status.Clusters[cluster] = local(state.Segment{Cluster: cluster})
 		}
-		local := &musterv1.LocalShare{Guarantee: quantities(queue.Guarantees[cluster])}
-		if share := shares.InCluster[cluster]; share != nil {
-			local.Used = quantities(share.Used)
-			local.Pending = quantities(share.Pending)
-			local.Ideal = quantities(share.Ideal)
+	}
+	for segment := range queue.Guarantees {
+		if segment.Model != "" {
+			models = append(slices.Clip(models), segment.Model)
 		}
-		status.Clusters[cluster] = local
+	}
+	for _, model := range models {
+		if status.GpuModels == nil {
+			status.GpuModels = map[string]*musterv1.LocalShare{}
+		}
+		status.GpuModels[model] = local(state.Segment{Model: model})
 	}
 	return status
 }

@@ -133,6 +133,7 @@ type allocationPart struct {
 	allocation calendar.Allocation
 	cluster    string
 	resources  map[string]string
+	models     []string
 }
 
 func (v *View) partsByCluster(r *state.Reservation, booking calendar.Booking) (parts []allocationPart) {
@@ -144,7 +145,11 @@ func (v *View) partsByCluster(r *state.Reservation, booking calendar.Booking) (p
 		for _, cluster := range slices.Sorted(maps.Keys(byCluster)) {
 			part := a
 			part.Assignments = byCluster[cluster]
-			parts = append(parts, allocationPart{part, cluster, v.v.Resources.Quantities(amountOf(r, part))})
+			var models []string
+			if r.Stages[a.Stage].HasGPUs {
+				models = part.Models()
+			}
+			parts = append(parts, allocationPart{part, cluster, v.v.Resources.Quantities(amountOf(r, part)), models})
 		}
 	}
 	return parts
@@ -152,7 +157,7 @@ func (v *View) partsByCluster(r *state.Reservation, booking calendar.Booking) (p
 
 // amountOf returns what the pods of one of a reservation's allocations take together.
 func amountOf(r *state.Reservation, a calendar.Allocation) resource.Vector {
-	return resource.Vector{}.Plus(a.Pods(""), r.Stages[a.Stage].Size)
+	return resource.Vector{}.Plus(a.Pods(), r.Stages[a.Stage].Size)
 }
 
 // status describes the part in an occurrence, which is later by offset than occurrence 0.
@@ -162,6 +167,7 @@ func (p allocationPart) status(occurrence int, offset state.Time, withNodes bool
 		Start:      timestamp(p.allocation.Start + offset),
 		End:        timestamp(p.allocation.End + offset),
 		Resources:  maps.Clone(p.resources),
+		GpuModels:  slices.Clone(p.models),
 		Stage:      int32(p.allocation.Stage),
 		Occurrence: int32(occurrence),
 		Nodes:      map[string]int32{},

@@ -32,7 +32,7 @@ func (v *View) Job(id JobID) *musterv1.Job {
 	}
 	if latest := job.Latest(); latest != nil {
 		status.Attempt = latest.Number
-		status.Pods = pods(doc, latest)
+		status.Pods = pods(job.Shape, doc, latest)
 		status.Placement = v.describePlacement(job, doc)
 	}
 	if job.IsArray() {
@@ -129,7 +129,7 @@ func (v *View) Pods(id JobID, attempt int32) ([]*musterv1.Pod, map[string]string
 	}
 	for i := range job.Attempts {
 		if a := &job.Attempts[i]; a.Number == attempt && a.Launched {
-			return pods(job.Spec(), a), agentsByCluster(a)
+			return pods(job.Shape, job.Spec(), a), agentsByCluster(a)
 		}
 	}
 	return nil, nil
@@ -144,7 +144,7 @@ func agentsByCluster(attempt *state.Attempt) map[string]string {
 }
 
 // pods lists those of an attempt, by rank.
-func pods(doc *musterv1.Job, attempt *state.Attempt) (pods []*musterv1.Pod) {
+func pods(shape *state.Shape, doc *musterv1.Job, attempt *state.Attempt) (pods []*musterv1.Pod) {
 	gone := map[string]bool{} // by cluster
 	for _, piece := range attempt.Pieces {
 		gone[piece.Cluster] = piece.Progress == logv1.Progress_Gone
@@ -152,11 +152,12 @@ func pods(doc *musterv1.Job, attempt *state.Attempt) (pods []*musterv1.Pod) {
 	for _, assignment := range attempt.Assignments {
 		for range assignment.GetPods() {
 			pods = append(pods, &musterv1.Pod{
-				Rank:    int32(len(pods)),
-				PodSet:  doc.GetPodSets()[assignment.GetPodSet()].GetName(),
-				Cluster: assignment.GetCluster(),
-				Node:    assignment.GetNode(),
-				Gone:    gone[assignment.GetCluster()],
+				Rank:     int32(len(pods)),
+				PodSet:   doc.GetPodSets()[assignment.GetPodSet()].GetName(),
+				Cluster:  assignment.GetCluster(),
+				Node:     assignment.GetNode(),
+				GpuModel: shape.ModelOf(assignment),
+				Gone:     gone[assignment.GetCluster()],
 			})
 		}
 	}

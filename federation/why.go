@@ -39,6 +39,9 @@ func (v *View) describePlacement(job *state.Job, doc *musterv1.Job) string {
 		if how != "" {
 			parts = append(parts, "pod set "+set.GetName()+" "+how)
 		}
+		if models := describeModels(job, i); models != "" {
+			parts = append(parts, "pod set "+set.GetName()+" "+models)
+		}
 	}
 	if len(attempt.Pieces) > 1 {
 		parts = append(parts, describeSplit(job))
@@ -58,6 +61,28 @@ func (v *View) describeTopology(attempt *state.Attempt, i int, set *musterv1.Pod
 		how = append(how, "is spread on the freest nodes of "+domains)
 	}
 	return strings.Join(how, " and ")
+}
+
+// describeModels says which GPU models pod set i has, and why. It returns nothing if it has none, or had no choice.
+func describeModels(job *state.Job, i int) string {
+	var models []string
+	for _, a := range job.Latest().Assignments {
+		if model := job.Shape.ModelOf(a); int(a.GetPodSet()) == i && model != "" && !slices.Contains(models, model) {
+			models = append(models, model)
+		}
+	}
+	named := job.Shape.Sets[i].Models
+	switch {
+	case models == nil || len(named) == 1:
+		return ""
+	case len(models) > 1:
+		return "has the GPU models " + strings.Join(models, " and ") + ", since no one model did as well; gpuModels would keep it to one"
+	case named == nil:
+		return "takes any GPU model, and has " + models[0]
+	case slices.Index(named, models[0]) > 0:
+		return fmt.Sprintf("has the GPU model %s, since it could get no room on %s", models[0], strings.Join(named[:slices.Index(named, models[0])], " or "))
+	}
+	return "has the GPU model " + models[0]
 }
 
 func describeCost(class string) string {

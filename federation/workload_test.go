@@ -42,26 +42,42 @@ func uniform(t require.TestingT, nodes, jobs, queues int, cpu string) *workload 
 }
 
 // motley has every feature on, and asks for twice the CPUs that there are. Each job draws its shape and its queue apart.
-func motley(t require.TestingT, nodes int) *workload {
+//
+// If there are GPU models, each zone of each cluster has some nodes of each. Half of a queue's GPUs are then guaranteed by model, and a
+// third of the shapes with GPUs name one or two.
+func motley(t require.TestingT, nodes int, models ...string) *workload {
 	const clusters, leaves, shapes, reservations = 10, 100, 1000, 100
 	var fleet []string
 	for c := range clusters {
 		groups := ""
 		for zone := range 3 {
 			all := (nodes/clusters + zone) / 3
-			groups += fmt.Sprintf("{count: %d, labels: {zone: z%d}, resources: {cpu: 32, memory: 256Gi, nvidia.com/gpu: 8}}, ", all/3, zone)
+			for i, model := range orNone(models) {
+				const group = "{count: %d, labels: {zone: z%d}, gpuModel: %q, resources: {cpu: 32, memory: 256Gi, nvidia.com/gpu: 8}}, "
+				groups += fmt.Sprintf(group, (all/3+i)/len(orNone(models)), zone, model)
+			}
 			groups += fmt.Sprintf("{count: %d, labels: {zone: z%d}, resources: {cpu: 32, memory: 256Gi}}, ", all-all/3, zone)
 		}
 		fleet = append(fleet, fmt.Sprintf("kind: Cluster, name: c%d, backend: simulated, nodes: [%s]", c, groups))
 	}
 	leaf := func(i int) string { return fmt.Sprintf("org%d.lab%d.team%d", i/25, i/5%5, i%5) }
 	for i := range leaves {
-		fleet = append(fleet, queue(leaf(i), fmt.Sprintf("guarantee: {cpu: %d, nvidia.com/gpu: %d}", 32*nodes*8/10/leaves, nodes/3*8*8/10/leaves)))
+		gpus := nodes / 3 * 8 * 8 / 10 / leaves
+		terms := fmt.Sprintf("guarantee: {cpu: %d, nvidia.com/gpu: %d}", 32*nodes*8/10/leaves, gpus)
+		if models != nil {
+			terms += fmt.Sprintf(", gpuModels: {%s: {guarantee: {nvidia.com/gpu: %d}}}", models[i%len(models)], gpus/2)
+		}
+		fleet = append(fleet, queue(leaf(i), terms))
 	}
 	w := &workload{world: newWorld(t, fleet...), random: rand.New(rand.NewPCG(1, 0))}
 	var millicores int
 	w.next = func(int) *musterv1.Job {
-		job, asks := motleyShape(w.random.IntN(shapes))
+		shape := w.random.IntN(shapes)
+		job, asks := motleyShape(shape)
+		if set := job.GetPodSets()[0]; models != nil && set.GetResources()["nvidia.com/gpu"] != "" && shape%3 == 0 {
+			first := shape / 3
+			set.GpuModels = slices.Compact([]string{models[first%len(models)], models[(first+first/4%2)%len(models)]})
+		}
 		job.Queue, millicores = leaf(w.random.IntN(leaves)), millicores+asks
 		return job
 	}
@@ -75,6 +91,13 @@ func motley(t require.TestingT, nodes int) *workload {
 			job(fmt.Sprint("booked", i), fmt.Sprintf("count: %d, %s", count, node), fmt.Sprintf("queue: %s, reservation: r%d", leaf(i), i)))
 	}
 	return w
+}
+
+func orNone(models []string) []string {
+	if models == nil {
+		return []string{""}
+	}
+	return models
 }
 
 // motleyShape returns a job of shape i, and the millicores that it asks for.

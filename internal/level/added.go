@@ -220,6 +220,16 @@ var added = map[protoreflect.FullName]uint32{
 	"muster.log.v1.Abilities.PortForward": Sessions,
 	"muster.log.v1.Outcome.Disconnected":  Sessions,
 
+	"muster.v1.Node.gpu_model":             GPUModels,
+	"muster.v1.NodeGroup.gpu_model":        GPUModels,
+	"muster.v1.PodSet.gpu_models":          GPUModels,
+	"muster.v1.Stage.gpu_models":           GPUModels,
+	"muster.v1.Queue.gpu_models":           GPUModels,
+	"muster.v1.Queue.GpuModelsEntry.key":   GPUModels,
+	"muster.v1.Queue.GpuModelsEntry.value": GPUModels,
+	"muster.log.v1.Slot.gpu_model":         GPUModels,
+	"muster.log.v1.Victim.ModelGuarantee":  GPUModels,
+
 	"muster.v1.Job.on_time_limit": JobOptions,
 	"muster.v1.Job.cluster":       JobOptions,
 }

@@ -73,6 +73,8 @@ const (
 	Workdirs = 2
 	// Sessions has interactive jobs, exec and port forwards.
 	Sessions = 2
+	// GPUModels has nodes state a model, and pod sets, stages and quotas name models.
+	GPUModels = 2
 )
 
 // unknown is the level of what only a later version knows.

@@ -19,7 +19,7 @@ func Inventory(cluster *musterv1.Cluster) *busv1.Inventory {
 	for _, group := range cluster.GetNodes() {
 		for range group.GetCount() {
 			name := cluster.GetName() + "-" + strconv.Itoa(len(inventory.Nodes))
-			node := &musterv1.Node{Name: name, Labels: group.GetLabels(), Resources: group.GetResources()}
+			node := &musterv1.Node{Name: name, Labels: group.GetLabels(), Resources: group.GetResources(), GpuModel: group.GetGpuModel()}
 			inventory.Nodes = append(inventory.Nodes, node)
 		}
 	}

@@ -1166,7 +1166,9 @@ type Pods struct {
 	First int32 `protobuf:"varint,2,opt,name=first,proto3" json:"first,omitempty"`
 	Count int32 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
 	// The GPUs of one pod after another. The backend chooses them.
-	Devices       []string `protobuf:"bytes,4,rep,name=devices,proto3" json:"devices,omitempty"`
+	Devices []string `protobuf:"bytes,4,rep,name=devices,proto3" json:"devices,omitempty"`
+	// That of their GPUs, if they have some and their model is known.
+	GpuModel      string `protobuf:"bytes,5,opt,name=gpu_model,json=gpuModel,proto3" json:"gpu_model,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1227,6 +1229,13 @@ func (x *Pods) GetDevices() []string {
 		return x.Devices
 	}
 	return nil
+}
+
+func (x *Pods) GetGpuModel() string {
+	if x != nil {
+		return x.GpuModel
+	}
+	return ""
 }
 
 // What an agent's journal keeps of a piece that it started. It is stored: never renumber or reuse a field that it
@@ -1831,12 +1840,13 @@ const file_busv1_bus_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aA\n" +
 	"\x13OptionalLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"`\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"}\n" +
 	"\x04Pods\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\x05R\x05first\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\x05R\x05count\x12\x18\n" +
-	"\adevices\x18\x04 \x03(\tR\adevices\"\x83\x01\n" +
+	"\adevices\x18\x04 \x03(\tR\adevices\x12\x1b\n" +
+	"\tgpu_model\x18\x05 \x01(\tR\bgpuModel\"\x83\x01\n" +
 	"\fJournalEntry\x12*\n" +
 	"\x05piece\x18\x01 \x01(\v2\x14.muster.bus.v1.PieceR\x05piece\x12-\n" +
 	"\x06report\x18\x02 \x01(\v2\x15.muster.log.v1.ReportR\x06report\x12\x18\n" +

@@ -321,7 +321,8 @@ const (
 	// It passed the job for which room was held.
 	Victim_Loan Victim_Ground = 6
 	// It is on room that a reservation has booked.
-	Victim_Booking Victim_Ground = 7
+	Victim_Booking        Victim_Ground = 7
+	Victim_ModelGuarantee Victim_Ground = 8
 )
 
 // Enum value maps for Victim_Ground.
@@ -335,6 +336,7 @@ var (
 		5: "UserMax",
 		6: "Loan",
 		7: "Booking",
+		8: "ModelGuarantee",
 	}
 	Victim_Ground_value = map[string]int32{
 		"Leaving":        0,
@@ -345,6 +347,7 @@ var (
 		"UserMax":        5,
 		"Loan":           6,
 		"Booking":        7,
+		"ModelGuarantee": 8,
 	}
 )
 
@@ -2793,11 +2796,13 @@ func (x *Placement) GetLent() bool {
 
 // Pods of one pod set on one node.
 type Slot struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	Node          string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
-	PodSet        int32                  `protobuf:"varint,3,opt,name=pod_set,json=podSet,proto3" json:"pod_set,omitempty"`
-	Pods          int32                  `protobuf:"varint,4,opt,name=pods,proto3" json:"pods,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Node    string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	PodSet  int32                  `protobuf:"varint,3,opt,name=pod_set,json=podSet,proto3" json:"pod_set,omitempty"`
+	Pods    int32                  `protobuf:"varint,4,opt,name=pods,proto3" json:"pods,omitempty"`
+	// The node's, whether or not the pods have GPUs.
+	GpuModel      string `protobuf:"bytes,5,opt,name=gpu_model,json=gpuModel,proto3" json:"gpu_model,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2858,6 +2863,13 @@ func (x *Slot) GetPods() int32 {
 		return x.Pods
 	}
 	return 0
+}
+
+func (x *Slot) GetGpuModel() string {
+	if x != nil {
+		return x.GpuModel
+	}
+	return ""
 }
 
 // Keeps a whole placement for a pending job, in place of any that it had. Without slots, it keeps none.
@@ -5772,23 +5784,24 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x04Held\x10\x03\x12\n" +
 	"\n" +
 	"\x06Booked\x10\x04\x12\v\n" +
-	"\aResized\x10\x05\"a\n" +
+	"\aResized\x10\x05\"~\n" +
 	"\x04Slot\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x17\n" +
 	"\apod_set\x18\x03 \x01(\x05R\x06podSet\x12\x12\n" +
-	"\x04pods\x18\x04 \x01(\x05R\x04pods\"\xaa\x01\n" +
+	"\x04pods\x18\x04 \x01(\x05R\x04pods\x12\x1b\n" +
+	"\tgpu_model\x18\x05 \x01(\tR\bgpuModel\"\xaa\x01\n" +
 	"\x04Hold\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12)\n" +
 	"\x05slots\x18\x03 \x03(\v2\x13.muster.log.v1.SlotR\x05slots\x12/\n" +
 	"\avictims\x18\x04 \x03(\v2\x15.muster.log.v1.VictimR\avictims\x12\x1a\n" +
-	"\bdeadline\x18\x05 \x01(\x03R\bdeadline\"\x92\x02\n" +
+	"\bdeadline\x18\x05 \x01(\x03R\bdeadline\"\xa7\x02\n" +
 	"\x06Victim\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x124\n" +
 	"\x06ground\x18\x03 \x01(\x0e2\x1c.muster.log.v1.Victim.GroundR\x06ground\x12/\n" +
-	"\bcomeback\x18\x04 \x03(\v2\x13.muster.log.v1.SlotR\bcomeback\"u\n" +
+	"\bcomeback\x18\x04 \x03(\v2\x13.muster.log.v1.SlotR\bcomeback\"\x89\x01\n" +
 	"\x06Ground\x12\v\n" +
 	"\aLeaving\x10\x00\x12\r\n" +
 	"\tGuarantee\x10\x01\x12\x12\n" +
@@ -5797,7 +5810,8 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\bPriority\x10\x04\x12\v\n" +
 	"\aUserMax\x10\x05\x12\b\n" +
 	"\x04Loan\x10\x06\x12\v\n" +
-	"\aBooking\x10\a\"b\n" +
+	"\aBooking\x10\a\x12\x12\n" +
+	"\x0eModelGuarantee\x10\b\"b\n" +
 	"\x06Expiry\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x120\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1a.muster.v1.JobStatus.StateR\x05state\x12\x14\n" +

@@ -142,7 +142,7 @@ func (x JobStatus_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use JobStatus_State.Descriptor instead.
 func (JobStatus_State) EnumDescriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{20, 0}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{21, 0}
 }
 
 type ReservationStatus_State int32
@@ -198,7 +198,7 @@ func (x ReservationStatus_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ReservationStatus_State.Descriptor instead.
 func (ReservationStatus_State) EnumDescriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{27, 0}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{28, 0}
 }
 
 type BrokerStatus_Role int32
@@ -254,7 +254,7 @@ func (x BrokerStatus_Role) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use BrokerStatus_Role.Descriptor instead.
 func (BrokerStatus_Role) EnumDescriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{31, 0}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{32, 0}
 }
 
 type Document struct {
@@ -691,6 +691,7 @@ type NodeGroup struct {
 	Count         *int32                 `protobuf:"varint,1,opt,name=count,proto3,oneof" json:"count,omitempty"`
 	Resources     map[string]string      `protobuf:"bytes,2,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Labels        map[string]string      `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	GpuModel      string                 `protobuf:"bytes,4,opt,name=gpu_model,json=gpuModel,proto3" json:"gpu_model,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -746,6 +747,13 @@ func (x *NodeGroup) GetLabels() map[string]string {
 	return nil
 }
 
+func (x *NodeGroup) GetGpuModel() string {
+	if x != nil {
+		return x.GpuModel
+	}
+	return ""
+}
+
 type ClusterStatus struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	State    ClusterStatus_State    `protobuf:"varint,1,opt,name=state,proto3,enum=muster.v1.ClusterStatus_State" json:"state,omitempty"`
@@ -761,7 +769,8 @@ type ClusterStatus struct {
 	// What its agent can do, such as "Images": an open set.
 	Abilities []string `protobuf:"bytes,9,rep,name=abilities,proto3" json:"abilities,omitempty"`
 	// What users expect of a cluster and do not get here, and why.
-	Warning       string `protobuf:"bytes,10,opt,name=warning,proto3" json:"warning,omitempty"`
+	Warning       string                  `protobuf:"bytes,10,opt,name=warning,proto3" json:"warning,omitempty"`
+	GpuModels     map[string]*ModelStatus `protobuf:"bytes,11,rep,name=gpu_models,json=gpuModels,proto3" json:"gpu_models,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -866,6 +875,74 @@ func (x *ClusterStatus) GetWarning() string {
 	return ""
 }
 
+func (x *ClusterStatus) GetGpuModels() map[string]*ModelStatus {
+	if x != nil {
+		return x.GpuModels
+	}
+	return nil
+}
+
+// The nodes of one GPU model in a cluster.
+type ModelStatus struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Nodes         int32                  `protobuf:"varint,1,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	Capacity      map[string]string      `protobuf:"bytes,2,rep,name=capacity,proto3" json:"capacity,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Used          map[string]string      `protobuf:"bytes,3,rep,name=used,proto3" json:"used,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ModelStatus) Reset() {
+	*x = ModelStatus{}
+	mi := &file_musterv1_documents_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ModelStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ModelStatus) ProtoMessage() {}
+
+func (x *ModelStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_documents_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ModelStatus.ProtoReflect.Descriptor instead.
+func (*ModelStatus) Descriptor() ([]byte, []int) {
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ModelStatus) GetNodes() int32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return 0
+}
+
+func (x *ModelStatus) GetCapacity() map[string]string {
+	if x != nil {
+		return x.Capacity
+	}
+	return nil
+}
+
+func (x *ModelStatus) GetUsed() map[string]string {
+	if x != nil {
+		return x.Used
+	}
+	return nil
+}
+
 // A node, as its agent reports it.
 type Node struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -879,7 +956,9 @@ type Node struct {
 	PodSlots *int32   `protobuf:"varint,6,opt,name=pod_slots,json=podSlots,proto3,oneof" json:"pod_slots,omitempty"`
 	Taints   []*Taint `protobuf:"bytes,7,rep,name=taints,proto3" json:"taints,omitempty"`
 	// Why it takes no new pods, such as "NotReady" or "Unschedulable"; or empty.
-	Condition     string      `protobuf:"bytes,8,opt,name=condition,proto3" json:"condition,omitempty"`
+	Condition string `protobuf:"bytes,8,opt,name=condition,proto3" json:"condition,omitempty"`
+	// A short name in lower case, such as "h100"; or empty.
+	GpuModel      string      `protobuf:"bytes,9,opt,name=gpu_model,json=gpuModel,proto3" json:"gpu_model,omitempty"`
 	Status        *NodeStatus `protobuf:"bytes,15,opt,name=status,proto3" json:"status,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -887,7 +966,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_musterv1_documents_proto_msgTypes[7]
+	mi := &file_musterv1_documents_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -899,7 +978,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[7]
+	mi := &file_musterv1_documents_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -912,7 +991,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{7}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Node) GetName() string {
@@ -971,6 +1050,13 @@ func (x *Node) GetCondition() string {
 	return ""
 }
 
+func (x *Node) GetGpuModel() string {
+	if x != nil {
+		return x.GpuModel
+	}
+	return ""
+}
+
 func (x *Node) GetStatus() *NodeStatus {
 	if x != nil {
 		return x.Status
@@ -991,7 +1077,7 @@ type Taint struct {
 
 func (x *Taint) Reset() {
 	*x = Taint{}
-	mi := &file_musterv1_documents_proto_msgTypes[8]
+	mi := &file_musterv1_documents_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1003,7 +1089,7 @@ func (x *Taint) String() string {
 func (*Taint) ProtoMessage() {}
 
 func (x *Taint) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[8]
+	mi := &file_musterv1_documents_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1016,7 +1102,7 @@ func (x *Taint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Taint.ProtoReflect.Descriptor instead.
 func (*Taint) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{8}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Taint) GetKey() string {
@@ -1051,7 +1137,7 @@ type NodeStatus struct {
 
 func (x *NodeStatus) Reset() {
 	*x = NodeStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[9]
+	mi := &file_musterv1_documents_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1063,7 +1149,7 @@ func (x *NodeStatus) String() string {
 func (*NodeStatus) ProtoMessage() {}
 
 func (x *NodeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[9]
+	mi := &file_musterv1_documents_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1076,7 +1162,7 @@ func (x *NodeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStatus.ProtoReflect.Descriptor instead.
 func (*NodeStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{9}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *NodeStatus) GetUsed() map[string]string {
@@ -1113,7 +1199,7 @@ type SetAside struct {
 
 func (x *SetAside) Reset() {
 	*x = SetAside{}
-	mi := &file_musterv1_documents_proto_msgTypes[10]
+	mi := &file_musterv1_documents_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1125,7 +1211,7 @@ func (x *SetAside) String() string {
 func (*SetAside) ProtoMessage() {}
 
 func (x *SetAside) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[10]
+	mi := &file_musterv1_documents_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1138,7 +1224,7 @@ func (x *SetAside) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAside.ProtoReflect.Descriptor instead.
 func (*SetAside) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{10}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SetAside) GetOwner() string {
@@ -1177,7 +1263,8 @@ type Queue struct {
 	Protected *bool                  `protobuf:"varint,9,opt,name=protected,proto3,oneof" json:"protected,omitempty"`
 	Clusters  map[string]*LocalQuota `protobuf:"bytes,10,rep,name=clusters,proto3" json:"clusters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The longest grace period that an evicted attempt gets. If absent, as its parent, and else 1h.
-	MaxGracePeriod string `protobuf:"bytes,11,opt,name=max_grace_period,json=maxGracePeriod,proto3" json:"max_grace_period,omitempty"`
+	MaxGracePeriod string                 `protobuf:"bytes,11,opt,name=max_grace_period,json=maxGracePeriod,proto3" json:"max_grace_period,omitempty"`
+	GpuModels      map[string]*LocalQuota `protobuf:"bytes,12,rep,name=gpu_models,json=gpuModels,proto3" json:"gpu_models,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// What reservations may book at any instant, and on average over any 24 hours.
 	MaxReserved        map[string]string `protobuf:"bytes,6,rep,name=max_reserved,json=maxReserved,proto3" json:"max_reserved,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	MaxReservedAverage map[string]string `protobuf:"bytes,7,rep,name=max_reserved_average,json=maxReservedAverage,proto3" json:"max_reserved_average,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -1188,7 +1275,7 @@ type Queue struct {
 
 func (x *Queue) Reset() {
 	*x = Queue{}
-	mi := &file_musterv1_documents_proto_msgTypes[11]
+	mi := &file_musterv1_documents_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1200,7 +1287,7 @@ func (x *Queue) String() string {
 func (*Queue) ProtoMessage() {}
 
 func (x *Queue) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[11]
+	mi := &file_musterv1_documents_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1213,7 +1300,7 @@ func (x *Queue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queue.ProtoReflect.Descriptor instead.
 func (*Queue) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{11}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Queue) GetName() string {
@@ -1279,6 +1366,13 @@ func (x *Queue) GetMaxGracePeriod() string {
 	return ""
 }
 
+func (x *Queue) GetGpuModels() map[string]*LocalQuota {
+	if x != nil {
+		return x.GpuModels
+	}
+	return nil
+}
+
 func (x *Queue) GetMaxReserved() map[string]string {
 	if x != nil {
 		return x.MaxReserved
@@ -1300,7 +1394,7 @@ func (x *Queue) GetStatus() *QueueStatus {
 	return nil
 }
 
-// A queue's quota inside one cluster.
+// A queue's quota inside one cluster, or on the nodes of one GPU model.
 type LocalQuota struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Guarantee     map[string]string      `protobuf:"bytes,1,rep,name=guarantee,proto3" json:"guarantee,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -1311,7 +1405,7 @@ type LocalQuota struct {
 
 func (x *LocalQuota) Reset() {
 	*x = LocalQuota{}
-	mi := &file_musterv1_documents_proto_msgTypes[12]
+	mi := &file_musterv1_documents_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1323,7 +1417,7 @@ func (x *LocalQuota) String() string {
 func (*LocalQuota) ProtoMessage() {}
 
 func (x *LocalQuota) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[12]
+	mi := &file_musterv1_documents_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1336,7 +1430,7 @@ func (x *LocalQuota) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocalQuota.ProtoReflect.Descriptor instead.
 func (*LocalQuota) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{12}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *LocalQuota) GetGuarantee() map[string]string {
@@ -1362,14 +1456,15 @@ type QueueStatus struct {
 	// The guarantee in force: the document's, and the children's sum for each resource that it does not name.
 	Guarantee map[string]string `protobuf:"bytes,5,rep,name=guarantee,proto3" json:"guarantee,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Why the queue cannot count on that now, if it cannot.
-	Warning       string `protobuf:"bytes,6,opt,name=warning,proto3" json:"warning,omitempty"`
+	Warning       string                 `protobuf:"bytes,6,opt,name=warning,proto3" json:"warning,omitempty"`
+	GpuModels     map[string]*LocalShare `protobuf:"bytes,7,rep,name=gpu_models,json=gpuModels,proto3" json:"gpu_models,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *QueueStatus) Reset() {
 	*x = QueueStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[13]
+	mi := &file_musterv1_documents_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1381,7 +1476,7 @@ func (x *QueueStatus) String() string {
 func (*QueueStatus) ProtoMessage() {}
 
 func (x *QueueStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[13]
+	mi := &file_musterv1_documents_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1394,7 +1489,7 @@ func (x *QueueStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStatus.ProtoReflect.Descriptor instead.
 func (*QueueStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{13}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *QueueStatus) GetUsed() map[string]string {
@@ -1439,7 +1534,14 @@ func (x *QueueStatus) GetWarning() string {
 	return ""
 }
 
-// A queue's share inside one cluster. A waiting job is pending in every cluster where it could run.
+func (x *QueueStatus) GetGpuModels() map[string]*LocalShare {
+	if x != nil {
+		return x.GpuModels
+	}
+	return nil
+}
+
+// A queue's share inside one cluster, or on the nodes of one GPU model. A waiting job is pending wherever it could run.
 type LocalShare struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Used    map[string]string      `protobuf:"bytes,1,rep,name=used,proto3" json:"used,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -1453,7 +1555,7 @@ type LocalShare struct {
 
 func (x *LocalShare) Reset() {
 	*x = LocalShare{}
-	mi := &file_musterv1_documents_proto_msgTypes[14]
+	mi := &file_musterv1_documents_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1465,7 +1567,7 @@ func (x *LocalShare) String() string {
 func (*LocalShare) ProtoMessage() {}
 
 func (x *LocalShare) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[14]
+	mi := &file_musterv1_documents_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1478,7 +1580,7 @@ func (x *LocalShare) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocalShare.ProtoReflect.Descriptor instead.
 func (*LocalShare) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{14}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *LocalShare) GetUsed() map[string]string {
@@ -1551,7 +1653,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_musterv1_documents_proto_msgTypes[15]
+	mi := &file_musterv1_documents_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1563,7 +1665,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[15]
+	mi := &file_musterv1_documents_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1576,7 +1678,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{15}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Job) GetName() string {
@@ -1770,7 +1872,7 @@ type Array struct {
 
 func (x *Array) Reset() {
 	*x = Array{}
-	mi := &file_musterv1_documents_proto_msgTypes[16]
+	mi := &file_musterv1_documents_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1782,7 +1884,7 @@ func (x *Array) String() string {
 func (*Array) ProtoMessage() {}
 
 func (x *Array) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[16]
+	mi := &file_musterv1_documents_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1795,7 +1897,7 @@ func (x *Array) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Array.ProtoReflect.Descriptor instead.
 func (*Array) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{16}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Array) GetCount() int32 {
@@ -1849,14 +1951,16 @@ type PodSet struct {
 	// When its pods have all exited 0, the job has succeeded, and the other pods are stopped.
 	EndsJob bool `protobuf:"varint,15,opt,name=ends_job,json=endsJob,proto3" json:"ends_job,omitempty"`
 	// The folder in which its pods start. A relative one is inside the job's workdir.
-	Chdir         string `protobuf:"bytes,16,opt,name=chdir,proto3" json:"chdir,omitempty"`
+	Chdir string `protobuf:"bytes,16,opt,name=chdir,proto3" json:"chdir,omitempty"`
+	// All its pods get the first of these that has room and quota. If empty, they may have any.
+	GpuModels     []string `protobuf:"bytes,17,rep,name=gpu_models,json=gpuModels,proto3" json:"gpu_models,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PodSet) Reset() {
 	*x = PodSet{}
-	mi := &file_musterv1_documents_proto_msgTypes[17]
+	mi := &file_musterv1_documents_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1868,7 +1972,7 @@ func (x *PodSet) String() string {
 func (*PodSet) ProtoMessage() {}
 
 func (x *PodSet) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[17]
+	mi := &file_musterv1_documents_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1881,7 +1985,7 @@ func (x *PodSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodSet.ProtoReflect.Descriptor instead.
 func (*PodSet) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{17}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *PodSet) GetName() string {
@@ -1996,6 +2100,13 @@ func (x *PodSet) GetChdir() string {
 	return ""
 }
 
+func (x *PodSet) GetGpuModels() []string {
+	if x != nil {
+		return x.GpuModels
+	}
+	return nil
+}
+
 type Spread struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
@@ -2006,7 +2117,7 @@ type Spread struct {
 
 func (x *Spread) Reset() {
 	*x = Spread{}
-	mi := &file_musterv1_documents_proto_msgTypes[18]
+	mi := &file_musterv1_documents_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2018,7 +2129,7 @@ func (x *Spread) String() string {
 func (*Spread) ProtoMessage() {}
 
 func (x *Spread) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[18]
+	mi := &file_musterv1_documents_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2031,7 +2142,7 @@ func (x *Spread) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spread.ProtoReflect.Descriptor instead.
 func (*Spread) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{18}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Spread) GetKey() string {
@@ -2058,7 +2169,7 @@ type Pack struct {
 
 func (x *Pack) Reset() {
 	*x = Pack{}
-	mi := &file_musterv1_documents_proto_msgTypes[19]
+	mi := &file_musterv1_documents_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2070,7 +2181,7 @@ func (x *Pack) String() string {
 func (*Pack) ProtoMessage() {}
 
 func (x *Pack) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[19]
+	mi := &file_musterv1_documents_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2083,7 +2194,7 @@ func (x *Pack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pack.ProtoReflect.Descriptor instead.
 func (*Pack) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{19}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Pack) GetKey() string {
@@ -2127,7 +2238,7 @@ type JobStatus struct {
 
 func (x *JobStatus) Reset() {
 	*x = JobStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[20]
+	mi := &file_musterv1_documents_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2139,7 +2250,7 @@ func (x *JobStatus) String() string {
 func (*JobStatus) ProtoMessage() {}
 
 func (x *JobStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[20]
+	mi := &file_musterv1_documents_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2152,7 +2263,7 @@ func (x *JobStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobStatus.ProtoReflect.Descriptor instead.
 func (*JobStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{20}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *JobStatus) GetId() string {
@@ -2260,7 +2371,7 @@ type TaskCounts struct {
 
 func (x *TaskCounts) Reset() {
 	*x = TaskCounts{}
-	mi := &file_musterv1_documents_proto_msgTypes[21]
+	mi := &file_musterv1_documents_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2272,7 +2383,7 @@ func (x *TaskCounts) String() string {
 func (*TaskCounts) ProtoMessage() {}
 
 func (x *TaskCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[21]
+	mi := &file_musterv1_documents_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2285,7 +2396,7 @@ func (x *TaskCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskCounts.ProtoReflect.Descriptor instead.
 func (*TaskCounts) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{21}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *TaskCounts) GetPending() int32 {
@@ -2347,7 +2458,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_musterv1_documents_proto_msgTypes[22]
+	mi := &file_musterv1_documents_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2359,7 +2470,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[22]
+	mi := &file_musterv1_documents_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2372,7 +2483,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{22}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Attempt) GetAttempt() int32 {
@@ -2472,7 +2583,7 @@ type Cause struct {
 
 func (x *Cause) Reset() {
 	*x = Cause{}
-	mi := &file_musterv1_documents_proto_msgTypes[23]
+	mi := &file_musterv1_documents_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2484,7 +2595,7 @@ func (x *Cause) String() string {
 func (*Cause) ProtoMessage() {}
 
 func (x *Cause) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[23]
+	mi := &file_musterv1_documents_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2497,7 +2608,7 @@ func (x *Cause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cause.ProtoReflect.Descriptor instead.
 func (*Cause) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{23}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Cause) GetCode() string {
@@ -2521,14 +2632,16 @@ type Pod struct {
 	Cluster string                 `protobuf:"bytes,3,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Node    string                 `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
 	// Its room is free again.
-	Gone          bool `protobuf:"varint,5,opt,name=gone,proto3" json:"gone,omitempty"`
+	Gone bool `protobuf:"varint,5,opt,name=gone,proto3" json:"gone,omitempty"`
+	// That of its GPUs, if it has some and their model is known.
+	GpuModel      string `protobuf:"bytes,6,opt,name=gpu_model,json=gpuModel,proto3" json:"gpu_model,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Pod) Reset() {
 	*x = Pod{}
-	mi := &file_musterv1_documents_proto_msgTypes[24]
+	mi := &file_musterv1_documents_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2540,7 +2653,7 @@ func (x *Pod) String() string {
 func (*Pod) ProtoMessage() {}
 
 func (x *Pod) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[24]
+	mi := &file_musterv1_documents_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2553,7 +2666,7 @@ func (x *Pod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pod.ProtoReflect.Descriptor instead.
 func (*Pod) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{24}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Pod) GetRank() int32 {
@@ -2591,6 +2704,13 @@ func (x *Pod) GetGone() bool {
 	return false
 }
 
+func (x *Pod) GetGpuModel() string {
+	if x != nil {
+		return x.GpuModel
+	}
+	return ""
+}
+
 type Reservation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -2614,7 +2734,7 @@ type Reservation struct {
 
 func (x *Reservation) Reset() {
 	*x = Reservation{}
-	mi := &file_musterv1_documents_proto_msgTypes[25]
+	mi := &file_musterv1_documents_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2626,7 +2746,7 @@ func (x *Reservation) String() string {
 func (*Reservation) ProtoMessage() {}
 
 func (x *Reservation) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[25]
+	mi := &file_musterv1_documents_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2639,7 +2759,7 @@ func (x *Reservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reservation.ProtoReflect.Descriptor instead.
 func (*Reservation) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{25}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Reservation) GetName() string {
@@ -2733,16 +2853,18 @@ type Stage struct {
 	Resources map[string]string `protobuf:"bytes,2,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Count     *int32            `protobuf:"varint,3,opt,name=count,proto3,oneof" json:"count,omitempty"`
 	// How many pods must start together.
-	Gang          *int32            `protobuf:"varint,4,opt,name=gang,proto3,oneof" json:"gang,omitempty"`
-	Duration      string            `protobuf:"bytes,5,opt,name=duration,proto3" json:"duration,omitempty"`
-	NodeSelector  map[string]string `protobuf:"bytes,6,rep,name=node_selector,json=nodeSelector,proto3" json:"node_selector,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Gang         *int32            `protobuf:"varint,4,opt,name=gang,proto3,oneof" json:"gang,omitempty"`
+	Duration     string            `protobuf:"bytes,5,opt,name=duration,proto3" json:"duration,omitempty"`
+	NodeSelector map[string]string `protobuf:"bytes,6,rep,name=node_selector,json=nodeSelector,proto3" json:"node_selector,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// It books the first of these that has room. If empty, it may book any.
+	GpuModels     []string `protobuf:"bytes,7,rep,name=gpu_models,json=gpuModels,proto3" json:"gpu_models,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Stage) Reset() {
 	*x = Stage{}
-	mi := &file_musterv1_documents_proto_msgTypes[26]
+	mi := &file_musterv1_documents_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2754,7 +2876,7 @@ func (x *Stage) String() string {
 func (*Stage) ProtoMessage() {}
 
 func (x *Stage) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[26]
+	mi := &file_musterv1_documents_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2767,7 +2889,7 @@ func (x *Stage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stage.ProtoReflect.Descriptor instead.
 func (*Stage) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{26}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Stage) GetName() string {
@@ -2812,6 +2934,13 @@ func (x *Stage) GetNodeSelector() map[string]string {
 	return nil
 }
 
+func (x *Stage) GetGpuModels() []string {
+	if x != nil {
+		return x.GpuModels
+	}
+	return nil
+}
+
 type ReservationStatus struct {
 	state protoimpl.MessageState  `protogen:"open.v1"`
 	State ReservationStatus_State `protobuf:"varint,1,opt,name=state,proto3,enum=muster.v1.ReservationStatus_State" json:"state,omitempty"`
@@ -2828,7 +2957,7 @@ type ReservationStatus struct {
 
 func (x *ReservationStatus) Reset() {
 	*x = ReservationStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[27]
+	mi := &file_musterv1_documents_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2840,7 +2969,7 @@ func (x *ReservationStatus) String() string {
 func (*ReservationStatus) ProtoMessage() {}
 
 func (x *ReservationStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[27]
+	mi := &file_musterv1_documents_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2853,7 +2982,7 @@ func (x *ReservationStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationStatus.ProtoReflect.Descriptor instead.
 func (*ReservationStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{27}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ReservationStatus) GetState() ReservationStatus_State {
@@ -2902,14 +3031,16 @@ type Allocation struct {
 	Stage      int32 `protobuf:"varint,5,opt,name=stage,proto3" json:"stage,omitempty"`
 	Occurrence int32 `protobuf:"varint,6,opt,name=occurrence,proto3" json:"occurrence,omitempty"`
 	// Pods by node; only for the next occurrence that has not ended.
-	Nodes         map[string]int32 `protobuf:"bytes,7,rep,name=nodes,proto3" json:"nodes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Nodes map[string]int32 `protobuf:"bytes,7,rep,name=nodes,proto3" json:"nodes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// Those of the GPUs that it books.
+	GpuModels     []string `protobuf:"bytes,8,rep,name=gpu_models,json=gpuModels,proto3" json:"gpu_models,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Allocation) Reset() {
 	*x = Allocation{}
-	mi := &file_musterv1_documents_proto_msgTypes[28]
+	mi := &file_musterv1_documents_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2921,7 +3052,7 @@ func (x *Allocation) String() string {
 func (*Allocation) ProtoMessage() {}
 
 func (x *Allocation) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[28]
+	mi := &file_musterv1_documents_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2934,7 +3065,7 @@ func (x *Allocation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allocation.ProtoReflect.Descriptor instead.
 func (*Allocation) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{28}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Allocation) GetCluster() string {
@@ -2986,6 +3117,13 @@ func (x *Allocation) GetNodes() map[string]int32 {
 	return nil
 }
 
+func (x *Allocation) GetGpuModels() []string {
+	if x != nil {
+		return x.GpuModels
+	}
+	return nil
+}
+
 // What some reservations have booked in all, for as long as that stays the same.
 type Usage struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2998,7 +3136,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_musterv1_documents_proto_msgTypes[29]
+	mi := &file_musterv1_documents_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3010,7 +3148,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[29]
+	mi := &file_musterv1_documents_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3023,7 +3161,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{29}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Usage) GetStart() *timestamppb.Timestamp {
@@ -3058,7 +3196,7 @@ type Broker struct {
 
 func (x *Broker) Reset() {
 	*x = Broker{}
-	mi := &file_musterv1_documents_proto_msgTypes[30]
+	mi := &file_musterv1_documents_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3070,7 +3208,7 @@ func (x *Broker) String() string {
 func (*Broker) ProtoMessage() {}
 
 func (x *Broker) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[30]
+	mi := &file_musterv1_documents_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3083,7 +3221,7 @@ func (x *Broker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Broker.ProtoReflect.Descriptor instead.
 func (*Broker) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{30}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Broker) GetName() string {
@@ -3123,7 +3261,7 @@ type BrokerStatus struct {
 
 func (x *BrokerStatus) Reset() {
 	*x = BrokerStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[31]
+	mi := &file_musterv1_documents_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3135,7 +3273,7 @@ func (x *BrokerStatus) String() string {
 func (*BrokerStatus) ProtoMessage() {}
 
 func (x *BrokerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[31]
+	mi := &file_musterv1_documents_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3148,7 +3286,7 @@ func (x *BrokerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BrokerStatus.ProtoReflect.Descriptor instead.
 func (*BrokerStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{31}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *BrokerStatus) GetRole() BrokerStatus_Role {
@@ -3198,7 +3336,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_musterv1_documents_proto_msgTypes[32]
+	mi := &file_musterv1_documents_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3210,7 +3348,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[32]
+	mi := &file_musterv1_documents_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3223,7 +3361,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{32}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Token) GetName() string {
@@ -3265,7 +3403,7 @@ type TokenStatus struct {
 
 func (x *TokenStatus) Reset() {
 	*x = TokenStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[33]
+	mi := &file_musterv1_documents_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3277,7 +3415,7 @@ func (x *TokenStatus) String() string {
 func (*TokenStatus) ProtoMessage() {}
 
 func (x *TokenStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[33]
+	mi := &file_musterv1_documents_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3290,7 +3428,7 @@ func (x *TokenStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenStatus.ProtoReflect.Descriptor instead.
 func (*TokenStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{33}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *TokenStatus) GetCreatedAt() *timestamppb.Timestamp {
@@ -3360,18 +3498,19 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa6\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc3\x02\n" +
 	"\tNodeGroup\x12\x19\n" +
 	"\x05count\x18\x01 \x01(\x05H\x00R\x05count\x88\x01\x01\x12A\n" +
 	"\tresources\x18\x02 \x03(\v2#.muster.v1.NodeGroup.ResourcesEntryR\tresources\x128\n" +
-	"\x06labels\x18\x03 \x03(\v2 .muster.v1.NodeGroup.LabelsEntryR\x06labels\x1a<\n" +
+	"\x06labels\x18\x03 \x03(\v2 .muster.v1.NodeGroup.LabelsEntryR\x06labels\x12\x1b\n" +
+	"\tgpu_model\x18\x04 \x01(\tR\bgpuModel\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
-	"\x06_count\"\xad\x04\n" +
+	"\x06_count\"\xcb\x05\n" +
 	"\rClusterStatus\x124\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1e.muster.v1.ClusterStatus.StateR\x05state\x12\x18\n" +
 	"\abackend\x18\x02 \x01(\tR\abackend\x12\x14\n" +
@@ -3383,19 +3522,34 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\amessage\x18\b \x01(\tR\amessage\x12\x1c\n" +
 	"\tabilities\x18\t \x03(\tR\tabilities\x12\x18\n" +
 	"\awarning\x18\n" +
-	" \x01(\tR\awarning\x1a;\n" +
+	" \x01(\tR\awarning\x12F\n" +
+	"\n" +
+	"gpu_models\x18\v \x03(\v2'.muster.v1.ClusterStatus.GpuModelsEntryR\tgpuModels\x1a;\n" +
 	"\rCapacityEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
 	"\tUsedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"8\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aT\n" +
+	"\x0eGpuModelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
+	"\x05value\x18\x02 \x01(\v2\x16.muster.v1.ModelStatusR\x05value:\x028\x01\"8\n" +
 	"\x05State\x12\v\n" +
 	"\aUnknown\x10\x00\x12\v\n" +
 	"\aJoining\x10\x01\x12\t\n" +
 	"\x05Ready\x10\x02\x12\n" +
 	"\n" +
-	"\x06Silent\x10\x03\"\xbb\x04\n" +
+	"\x06Silent\x10\x03\"\x91\x02\n" +
+	"\vModelStatus\x12\x14\n" +
+	"\x05nodes\x18\x01 \x01(\x05R\x05nodes\x12@\n" +
+	"\bcapacity\x18\x02 \x03(\v2$.muster.v1.ModelStatus.CapacityEntryR\bcapacity\x124\n" +
+	"\x04used\x18\x03 \x03(\v2 .muster.v1.ModelStatus.UsedEntryR\x04used\x1a;\n" +
+	"\rCapacityEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
+	"\tUsedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd8\x04\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x123\n" +
@@ -3404,7 +3558,8 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\aforeign\x18\x05 \x03(\v2\x1c.muster.v1.Node.ForeignEntryR\aforeign\x12 \n" +
 	"\tpod_slots\x18\x06 \x01(\x05H\x00R\bpodSlots\x88\x01\x01\x12(\n" +
 	"\x06taints\x18\a \x03(\v2\x10.muster.v1.TaintR\x06taints\x12\x1c\n" +
-	"\tcondition\x18\b \x01(\tR\tcondition\x12-\n" +
+	"\tcondition\x18\b \x01(\tR\tcondition\x12\x1b\n" +
+	"\tgpu_model\x18\t \x01(\tR\bgpuModel\x12-\n" +
 	"\x06status\x18\x0f \x01(\v2\x15.muster.v1.NodeStatusR\x06status\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -3432,7 +3587,7 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\bSetAside\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x120\n" +
 	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage\"\xfa\a\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\"\x8f\t\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12=\n" +
 	"\tguarantee\x18\x02 \x03(\v2\x1f.muster.v1.Queue.GuaranteeEntryR\tguarantee\x12+\n" +
@@ -3443,7 +3598,9 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\tprotected\x18\t \x01(\bH\x00R\tprotected\x88\x01\x01\x12:\n" +
 	"\bclusters\x18\n" +
 	" \x03(\v2\x1e.muster.v1.Queue.ClustersEntryR\bclusters\x12(\n" +
-	"\x10max_grace_period\x18\v \x01(\tR\x0emaxGracePeriod\x12D\n" +
+	"\x10max_grace_period\x18\v \x01(\tR\x0emaxGracePeriod\x12>\n" +
+	"\n" +
+	"gpu_models\x18\f \x03(\v2\x1f.muster.v1.Queue.GpuModelsEntryR\tgpuModels\x12D\n" +
 	"\fmax_reserved\x18\x06 \x03(\v2!.muster.v1.Queue.MaxReservedEntryR\vmaxReserved\x12Z\n" +
 	"\x14max_reserved_average\x18\a \x03(\v2(.muster.v1.Queue.MaxReservedAverageEntryR\x12maxReservedAverage\x12.\n" +
 	"\x06status\x18\x0f \x01(\v2\x16.muster.v1.QueueStatusR\x06status\x1a<\n" +
@@ -3457,6 +3614,9 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aR\n" +
 	"\rClustersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.muster.v1.LocalQuotaR\x05value:\x028\x01\x1aS\n" +
+	"\x0eGpuModelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
 	"\x05value\x18\x02 \x01(\v2\x15.muster.v1.LocalQuotaR\x05value:\x028\x01\x1a>\n" +
 	"\x10MaxReservedEntry\x12\x10\n" +
@@ -3476,14 +3636,16 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a6\n" +
 	"\bMaxEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9d\x05\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb8\x06\n" +
 	"\vQueueStatus\x124\n" +
 	"\x04used\x18\x01 \x03(\v2 .muster.v1.QueueStatus.UsedEntryR\x04used\x12=\n" +
 	"\apending\x18\x02 \x03(\v2#.muster.v1.QueueStatus.PendingEntryR\apending\x127\n" +
 	"\x05ideal\x18\x03 \x03(\v2!.muster.v1.QueueStatus.IdealEntryR\x05ideal\x12@\n" +
 	"\bclusters\x18\x04 \x03(\v2$.muster.v1.QueueStatus.ClustersEntryR\bclusters\x12C\n" +
 	"\tguarantee\x18\x05 \x03(\v2%.muster.v1.QueueStatus.GuaranteeEntryR\tguarantee\x12\x18\n" +
-	"\awarning\x18\x06 \x01(\tR\awarning\x1a7\n" +
+	"\awarning\x18\x06 \x01(\tR\awarning\x12D\n" +
+	"\n" +
+	"gpu_models\x18\a \x03(\v2%.muster.v1.QueueStatus.GpuModelsEntryR\tgpuModels\x1a7\n" +
 	"\tUsedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
@@ -3499,7 +3661,10 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x15.muster.v1.LocalShareR\x05value:\x028\x01\x1a<\n" +
 	"\x0eGuaranteeEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe8\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aS\n" +
+	"\x0eGpuModelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.muster.v1.LocalShareR\x05value:\x028\x01\"\xe8\x03\n" +
 	"\n" +
 	"LocalShare\x123\n" +
 	"\x04used\x18\x01 \x03(\v2\x1f.muster.v1.LocalShare.UsedEntryR\x04used\x12<\n" +
@@ -3567,7 +3732,7 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x1a.google.protobuf.ListValueR\x05value:\x028\x01B\b\n" +
 	"\x06_countB\v\n" +
 	"\t_parallelB\r\n" +
-	"\v_fail_after\"\x95\a\n" +
+	"\v_fail_after\"\xb4\a\n" +
 	"\x06PodSet\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\x05count\x18\x02 \x01(\x05H\x00R\x05count\x88\x01\x01\x12 \n" +
@@ -3587,7 +3752,9 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"kubernetes\x12N\n" +
 	"\x0foptional_labels\x18\x0e \x03(\v2%.muster.v1.PodSet.OptionalLabelsEntryR\x0eoptionalLabels\x12\x19\n" +
 	"\bends_job\x18\x0f \x01(\bR\aendsJob\x12\x14\n" +
-	"\x05chdir\x18\x10 \x01(\tR\x05chdir\x1a<\n" +
+	"\x05chdir\x18\x10 \x01(\tR\x05chdir\x12\x1d\n" +
+	"\n" +
+	"gpu_models\x18\x11 \x03(\tR\tgpuModels\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a6\n" +
@@ -3670,13 +3837,14 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x04args\x18\x02 \x03(\v2\x1a.muster.v1.Cause.ArgsEntryR\x04args\x1a7\n" +
 	"\tArgsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"t\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x91\x01\n" +
 	"\x03Pod\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\x05R\x04rank\x12\x17\n" +
 	"\apod_set\x18\x02 \x01(\tR\x06podSet\x12\x18\n" +
 	"\acluster\x18\x03 \x01(\tR\acluster\x12\x12\n" +
 	"\x04node\x18\x04 \x01(\tR\x04node\x12\x12\n" +
-	"\x04gone\x18\x05 \x01(\bR\x04gone\"\x82\x04\n" +
+	"\x04gone\x18\x05 \x01(\bR\x04gone\x12\x1b\n" +
+	"\tgpu_model\x18\x06 \x01(\tR\bgpuModel\"\x82\x04\n" +
 	"\vReservation\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x12\x18\n" +
@@ -3694,14 +3862,16 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x14ClusterSelectorEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x0f\n" +
-	"\r_max_clusters\"\x85\x03\n" +
+	"\r_max_clusters\"\xa4\x03\n" +
 	"\x05Stage\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12=\n" +
 	"\tresources\x18\x02 \x03(\v2\x1f.muster.v1.Stage.ResourcesEntryR\tresources\x12\x19\n" +
 	"\x05count\x18\x03 \x01(\x05H\x00R\x05count\x88\x01\x01\x12\x17\n" +
 	"\x04gang\x18\x04 \x01(\x05H\x01R\x04gang\x88\x01\x01\x12\x1a\n" +
 	"\bduration\x18\x05 \x01(\tR\bduration\x12G\n" +
-	"\rnode_selector\x18\x06 \x03(\v2\".muster.v1.Stage.NodeSelectorEntryR\fnodeSelector\x1a<\n" +
+	"\rnode_selector\x18\x06 \x03(\v2\".muster.v1.Stage.NodeSelectorEntryR\fnodeSelector\x12\x1d\n" +
+	"\n" +
+	"gpu_models\x18\a \x03(\tR\tgpuModels\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
@@ -3724,7 +3894,7 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x06Active\x10\x02\x12\n" +
 	"\n" +
 	"\x06Broken\x10\x03\x12\t\n" +
-	"\x05Ended\x10\x04\"\xb0\x03\n" +
+	"\x05Ended\x10\x04\"\xcf\x03\n" +
 	"\n" +
 	"Allocation\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x120\n" +
@@ -3735,7 +3905,9 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\n" +
 	"occurrence\x18\x06 \x01(\x05R\n" +
 	"occurrence\x126\n" +
-	"\x05nodes\x18\a \x03(\v2 .muster.v1.Allocation.NodesEntryR\x05nodes\x1a<\n" +
+	"\x05nodes\x18\a \x03(\v2 .muster.v1.Allocation.NodesEntryR\x05nodes\x12\x1d\n" +
+	"\n" +
+	"gpu_models\x18\b \x03(\tR\tgpuModels\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a8\n" +
@@ -3792,7 +3964,7 @@ func file_musterv1_documents_proto_rawDescGZIP() []byte {
 }
 
 var file_musterv1_documents_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_musterv1_documents_proto_msgTypes = make([]protoimpl.MessageInfo, 76)
+var file_musterv1_documents_proto_msgTypes = make([]protoimpl.MessageInfo, 82)
 var file_musterv1_documents_proto_goTypes = []any{
 	(ClusterStatus_State)(0),      // 0: muster.v1.ClusterStatus.State
 	(JobStatus_State)(0),          // 1: muster.v1.JobStatus.State
@@ -3805,175 +3977,189 @@ var file_musterv1_documents_proto_goTypes = []any{
 	(*PodDefaults)(nil),           // 8: muster.v1.PodDefaults
 	(*NodeGroup)(nil),             // 9: muster.v1.NodeGroup
 	(*ClusterStatus)(nil),         // 10: muster.v1.ClusterStatus
-	(*Node)(nil),                  // 11: muster.v1.Node
-	(*Taint)(nil),                 // 12: muster.v1.Taint
-	(*NodeStatus)(nil),            // 13: muster.v1.NodeStatus
-	(*SetAside)(nil),              // 14: muster.v1.SetAside
-	(*Queue)(nil),                 // 15: muster.v1.Queue
-	(*LocalQuota)(nil),            // 16: muster.v1.LocalQuota
-	(*QueueStatus)(nil),           // 17: muster.v1.QueueStatus
-	(*LocalShare)(nil),            // 18: muster.v1.LocalShare
-	(*Job)(nil),                   // 19: muster.v1.Job
-	(*Array)(nil),                 // 20: muster.v1.Array
-	(*PodSet)(nil),                // 21: muster.v1.PodSet
-	(*Spread)(nil),                // 22: muster.v1.Spread
-	(*Pack)(nil),                  // 23: muster.v1.Pack
-	(*JobStatus)(nil),             // 24: muster.v1.JobStatus
-	(*TaskCounts)(nil),            // 25: muster.v1.TaskCounts
-	(*Attempt)(nil),               // 26: muster.v1.Attempt
-	(*Cause)(nil),                 // 27: muster.v1.Cause
-	(*Pod)(nil),                   // 28: muster.v1.Pod
-	(*Reservation)(nil),           // 29: muster.v1.Reservation
-	(*Stage)(nil),                 // 30: muster.v1.Stage
-	(*ReservationStatus)(nil),     // 31: muster.v1.ReservationStatus
-	(*Allocation)(nil),            // 32: muster.v1.Allocation
-	(*Usage)(nil),                 // 33: muster.v1.Usage
-	(*Broker)(nil),                // 34: muster.v1.Broker
-	(*BrokerStatus)(nil),          // 35: muster.v1.BrokerStatus
-	(*Token)(nil),                 // 36: muster.v1.Token
-	(*TokenStatus)(nil),           // 37: muster.v1.TokenStatus
-	nil,                           // 38: muster.v1.Cluster.LabelsEntry
-	nil,                           // 39: muster.v1.PodDefaults.AnnotationsEntry
-	nil,                           // 40: muster.v1.PodDefaults.LabelsEntry
-	nil,                           // 41: muster.v1.NodeGroup.ResourcesEntry
-	nil,                           // 42: muster.v1.NodeGroup.LabelsEntry
-	nil,                           // 43: muster.v1.ClusterStatus.CapacityEntry
-	nil,                           // 44: muster.v1.ClusterStatus.UsedEntry
-	nil,                           // 45: muster.v1.Node.LabelsEntry
-	nil,                           // 46: muster.v1.Node.ResourcesEntry
-	nil,                           // 47: muster.v1.Node.ForeignEntry
-	nil,                           // 48: muster.v1.NodeStatus.UsedEntry
-	nil,                           // 49: muster.v1.Queue.GuaranteeEntry
-	nil,                           // 50: muster.v1.Queue.MaxEntry
-	nil,                           // 51: muster.v1.Queue.UserMaxEntry
-	nil,                           // 52: muster.v1.Queue.ClustersEntry
-	nil,                           // 53: muster.v1.Queue.MaxReservedEntry
-	nil,                           // 54: muster.v1.Queue.MaxReservedAverageEntry
-	nil,                           // 55: muster.v1.LocalQuota.GuaranteeEntry
-	nil,                           // 56: muster.v1.LocalQuota.MaxEntry
-	nil,                           // 57: muster.v1.QueueStatus.UsedEntry
-	nil,                           // 58: muster.v1.QueueStatus.PendingEntry
-	nil,                           // 59: muster.v1.QueueStatus.IdealEntry
-	nil,                           // 60: muster.v1.QueueStatus.ClustersEntry
-	nil,                           // 61: muster.v1.QueueStatus.GuaranteeEntry
-	nil,                           // 62: muster.v1.LocalShare.UsedEntry
-	nil,                           // 63: muster.v1.LocalShare.PendingEntry
-	nil,                           // 64: muster.v1.LocalShare.IdealEntry
-	nil,                           // 65: muster.v1.LocalShare.GuaranteeEntry
-	nil,                           // 66: muster.v1.Job.LabelsEntry
-	nil,                           // 67: muster.v1.Job.ClusterSelectorEntry
-	nil,                           // 68: muster.v1.Array.MatrixEntry
-	nil,                           // 69: muster.v1.PodSet.ResourcesEntry
-	nil,                           // 70: muster.v1.PodSet.EnvEntry
-	nil,                           // 71: muster.v1.PodSet.NodeSelectorEntry
-	nil,                           // 72: muster.v1.PodSet.OptionalLabelsEntry
-	nil,                           // 73: muster.v1.Cause.ArgsEntry
-	nil,                           // 74: muster.v1.Reservation.ClusterSelectorEntry
-	nil,                           // 75: muster.v1.Stage.ResourcesEntry
-	nil,                           // 76: muster.v1.Stage.NodeSelectorEntry
-	nil,                           // 77: muster.v1.Allocation.ResourcesEntry
-	nil,                           // 78: muster.v1.Allocation.NodesEntry
-	nil,                           // 79: muster.v1.Usage.ResourcesEntry
-	(*timestamppb.Timestamp)(nil), // 80: google.protobuf.Timestamp
-	(*structpb.Struct)(nil),       // 81: google.protobuf.Struct
-	(*structpb.ListValue)(nil),    // 82: google.protobuf.ListValue
+	(*ModelStatus)(nil),           // 11: muster.v1.ModelStatus
+	(*Node)(nil),                  // 12: muster.v1.Node
+	(*Taint)(nil),                 // 13: muster.v1.Taint
+	(*NodeStatus)(nil),            // 14: muster.v1.NodeStatus
+	(*SetAside)(nil),              // 15: muster.v1.SetAside
+	(*Queue)(nil),                 // 16: muster.v1.Queue
+	(*LocalQuota)(nil),            // 17: muster.v1.LocalQuota
+	(*QueueStatus)(nil),           // 18: muster.v1.QueueStatus
+	(*LocalShare)(nil),            // 19: muster.v1.LocalShare
+	(*Job)(nil),                   // 20: muster.v1.Job
+	(*Array)(nil),                 // 21: muster.v1.Array
+	(*PodSet)(nil),                // 22: muster.v1.PodSet
+	(*Spread)(nil),                // 23: muster.v1.Spread
+	(*Pack)(nil),                  // 24: muster.v1.Pack
+	(*JobStatus)(nil),             // 25: muster.v1.JobStatus
+	(*TaskCounts)(nil),            // 26: muster.v1.TaskCounts
+	(*Attempt)(nil),               // 27: muster.v1.Attempt
+	(*Cause)(nil),                 // 28: muster.v1.Cause
+	(*Pod)(nil),                   // 29: muster.v1.Pod
+	(*Reservation)(nil),           // 30: muster.v1.Reservation
+	(*Stage)(nil),                 // 31: muster.v1.Stage
+	(*ReservationStatus)(nil),     // 32: muster.v1.ReservationStatus
+	(*Allocation)(nil),            // 33: muster.v1.Allocation
+	(*Usage)(nil),                 // 34: muster.v1.Usage
+	(*Broker)(nil),                // 35: muster.v1.Broker
+	(*BrokerStatus)(nil),          // 36: muster.v1.BrokerStatus
+	(*Token)(nil),                 // 37: muster.v1.Token
+	(*TokenStatus)(nil),           // 38: muster.v1.TokenStatus
+	nil,                           // 39: muster.v1.Cluster.LabelsEntry
+	nil,                           // 40: muster.v1.PodDefaults.AnnotationsEntry
+	nil,                           // 41: muster.v1.PodDefaults.LabelsEntry
+	nil,                           // 42: muster.v1.NodeGroup.ResourcesEntry
+	nil,                           // 43: muster.v1.NodeGroup.LabelsEntry
+	nil,                           // 44: muster.v1.ClusterStatus.CapacityEntry
+	nil,                           // 45: muster.v1.ClusterStatus.UsedEntry
+	nil,                           // 46: muster.v1.ClusterStatus.GpuModelsEntry
+	nil,                           // 47: muster.v1.ModelStatus.CapacityEntry
+	nil,                           // 48: muster.v1.ModelStatus.UsedEntry
+	nil,                           // 49: muster.v1.Node.LabelsEntry
+	nil,                           // 50: muster.v1.Node.ResourcesEntry
+	nil,                           // 51: muster.v1.Node.ForeignEntry
+	nil,                           // 52: muster.v1.NodeStatus.UsedEntry
+	nil,                           // 53: muster.v1.Queue.GuaranteeEntry
+	nil,                           // 54: muster.v1.Queue.MaxEntry
+	nil,                           // 55: muster.v1.Queue.UserMaxEntry
+	nil,                           // 56: muster.v1.Queue.ClustersEntry
+	nil,                           // 57: muster.v1.Queue.GpuModelsEntry
+	nil,                           // 58: muster.v1.Queue.MaxReservedEntry
+	nil,                           // 59: muster.v1.Queue.MaxReservedAverageEntry
+	nil,                           // 60: muster.v1.LocalQuota.GuaranteeEntry
+	nil,                           // 61: muster.v1.LocalQuota.MaxEntry
+	nil,                           // 62: muster.v1.QueueStatus.UsedEntry
+	nil,                           // 63: muster.v1.QueueStatus.PendingEntry
+	nil,                           // 64: muster.v1.QueueStatus.IdealEntry
+	nil,                           // 65: muster.v1.QueueStatus.ClustersEntry
+	nil,                           // 66: muster.v1.QueueStatus.GuaranteeEntry
+	nil,                           // 67: muster.v1.QueueStatus.GpuModelsEntry
+	nil,                           // 68: muster.v1.LocalShare.UsedEntry
+	nil,                           // 69: muster.v1.LocalShare.PendingEntry
+	nil,                           // 70: muster.v1.LocalShare.IdealEntry
+	nil,                           // 71: muster.v1.LocalShare.GuaranteeEntry
+	nil,                           // 72: muster.v1.Job.LabelsEntry
+	nil,                           // 73: muster.v1.Job.ClusterSelectorEntry
+	nil,                           // 74: muster.v1.Array.MatrixEntry
+	nil,                           // 75: muster.v1.PodSet.ResourcesEntry
+	nil,                           // 76: muster.v1.PodSet.EnvEntry
+	nil,                           // 77: muster.v1.PodSet.NodeSelectorEntry
+	nil,                           // 78: muster.v1.PodSet.OptionalLabelsEntry
+	nil,                           // 79: muster.v1.Cause.ArgsEntry
+	nil,                           // 80: muster.v1.Reservation.ClusterSelectorEntry
+	nil,                           // 81: muster.v1.Stage.ResourcesEntry
+	nil,                           // 82: muster.v1.Stage.NodeSelectorEntry
+	nil,                           // 83: muster.v1.Allocation.ResourcesEntry
+	nil,                           // 84: muster.v1.Allocation.NodesEntry
+	nil,                           // 85: muster.v1.Usage.ResourcesEntry
+	(*timestamppb.Timestamp)(nil), // 86: google.protobuf.Timestamp
+	(*structpb.Struct)(nil),       // 87: google.protobuf.Struct
+	(*structpb.ListValue)(nil),    // 88: google.protobuf.ListValue
 }
 var file_musterv1_documents_proto_depIdxs = []int32{
 	5,  // 0: muster.v1.Document.cluster:type_name -> muster.v1.Cluster
-	15, // 1: muster.v1.Document.queue:type_name -> muster.v1.Queue
-	19, // 2: muster.v1.Document.job:type_name -> muster.v1.Job
-	29, // 3: muster.v1.Document.reservation:type_name -> muster.v1.Reservation
-	38, // 4: muster.v1.Cluster.labels:type_name -> muster.v1.Cluster.LabelsEntry
+	16, // 1: muster.v1.Document.queue:type_name -> muster.v1.Queue
+	20, // 2: muster.v1.Document.job:type_name -> muster.v1.Job
+	30, // 3: muster.v1.Document.reservation:type_name -> muster.v1.Reservation
+	39, // 4: muster.v1.Cluster.labels:type_name -> muster.v1.Cluster.LabelsEntry
 	9,  // 5: muster.v1.Cluster.nodes:type_name -> muster.v1.NodeGroup
 	6,  // 6: muster.v1.Cluster.kubernetes:type_name -> muster.v1.PodPolicy
 	10, // 7: muster.v1.Cluster.status:type_name -> muster.v1.ClusterStatus
 	7,  // 8: muster.v1.PodPolicy.allow:type_name -> muster.v1.PodAllowance
 	8,  // 9: muster.v1.PodPolicy.defaults:type_name -> muster.v1.PodDefaults
-	39, // 10: muster.v1.PodDefaults.annotations:type_name -> muster.v1.PodDefaults.AnnotationsEntry
-	40, // 11: muster.v1.PodDefaults.labels:type_name -> muster.v1.PodDefaults.LabelsEntry
-	41, // 12: muster.v1.NodeGroup.resources:type_name -> muster.v1.NodeGroup.ResourcesEntry
-	42, // 13: muster.v1.NodeGroup.labels:type_name -> muster.v1.NodeGroup.LabelsEntry
+	40, // 10: muster.v1.PodDefaults.annotations:type_name -> muster.v1.PodDefaults.AnnotationsEntry
+	41, // 11: muster.v1.PodDefaults.labels:type_name -> muster.v1.PodDefaults.LabelsEntry
+	42, // 12: muster.v1.NodeGroup.resources:type_name -> muster.v1.NodeGroup.ResourcesEntry
+	43, // 13: muster.v1.NodeGroup.labels:type_name -> muster.v1.NodeGroup.LabelsEntry
 	0,  // 14: muster.v1.ClusterStatus.state:type_name -> muster.v1.ClusterStatus.State
-	43, // 15: muster.v1.ClusterStatus.capacity:type_name -> muster.v1.ClusterStatus.CapacityEntry
-	44, // 16: muster.v1.ClusterStatus.used:type_name -> muster.v1.ClusterStatus.UsedEntry
-	45, // 17: muster.v1.Node.labels:type_name -> muster.v1.Node.LabelsEntry
-	46, // 18: muster.v1.Node.resources:type_name -> muster.v1.Node.ResourcesEntry
-	47, // 19: muster.v1.Node.foreign:type_name -> muster.v1.Node.ForeignEntry
-	12, // 20: muster.v1.Node.taints:type_name -> muster.v1.Taint
-	13, // 21: muster.v1.Node.status:type_name -> muster.v1.NodeStatus
-	48, // 22: muster.v1.NodeStatus.used:type_name -> muster.v1.NodeStatus.UsedEntry
-	14, // 23: muster.v1.NodeStatus.set_aside:type_name -> muster.v1.SetAside
-	80, // 24: muster.v1.SetAside.until:type_name -> google.protobuf.Timestamp
-	49, // 25: muster.v1.Queue.guarantee:type_name -> muster.v1.Queue.GuaranteeEntry
-	50, // 26: muster.v1.Queue.max:type_name -> muster.v1.Queue.MaxEntry
-	51, // 27: muster.v1.Queue.user_max:type_name -> muster.v1.Queue.UserMaxEntry
-	52, // 28: muster.v1.Queue.clusters:type_name -> muster.v1.Queue.ClustersEntry
-	53, // 29: muster.v1.Queue.max_reserved:type_name -> muster.v1.Queue.MaxReservedEntry
-	54, // 30: muster.v1.Queue.max_reserved_average:type_name -> muster.v1.Queue.MaxReservedAverageEntry
-	17, // 31: muster.v1.Queue.status:type_name -> muster.v1.QueueStatus
-	55, // 32: muster.v1.LocalQuota.guarantee:type_name -> muster.v1.LocalQuota.GuaranteeEntry
-	56, // 33: muster.v1.LocalQuota.max:type_name -> muster.v1.LocalQuota.MaxEntry
-	57, // 34: muster.v1.QueueStatus.used:type_name -> muster.v1.QueueStatus.UsedEntry
-	58, // 35: muster.v1.QueueStatus.pending:type_name -> muster.v1.QueueStatus.PendingEntry
-	59, // 36: muster.v1.QueueStatus.ideal:type_name -> muster.v1.QueueStatus.IdealEntry
-	60, // 37: muster.v1.QueueStatus.clusters:type_name -> muster.v1.QueueStatus.ClustersEntry
-	61, // 38: muster.v1.QueueStatus.guarantee:type_name -> muster.v1.QueueStatus.GuaranteeEntry
-	62, // 39: muster.v1.LocalShare.used:type_name -> muster.v1.LocalShare.UsedEntry
-	63, // 40: muster.v1.LocalShare.pending:type_name -> muster.v1.LocalShare.PendingEntry
-	64, // 41: muster.v1.LocalShare.ideal:type_name -> muster.v1.LocalShare.IdealEntry
-	65, // 42: muster.v1.LocalShare.guarantee:type_name -> muster.v1.LocalShare.GuaranteeEntry
-	66, // 43: muster.v1.Job.labels:type_name -> muster.v1.Job.LabelsEntry
-	67, // 44: muster.v1.Job.cluster_selector:type_name -> muster.v1.Job.ClusterSelectorEntry
-	21, // 45: muster.v1.Job.pod_sets:type_name -> muster.v1.PodSet
-	20, // 46: muster.v1.Job.array:type_name -> muster.v1.Array
-	24, // 47: muster.v1.Job.status:type_name -> muster.v1.JobStatus
-	68, // 48: muster.v1.Array.matrix:type_name -> muster.v1.Array.MatrixEntry
-	69, // 49: muster.v1.PodSet.resources:type_name -> muster.v1.PodSet.ResourcesEntry
-	70, // 50: muster.v1.PodSet.env:type_name -> muster.v1.PodSet.EnvEntry
-	71, // 51: muster.v1.PodSet.node_selector:type_name -> muster.v1.PodSet.NodeSelectorEntry
-	22, // 52: muster.v1.PodSet.spread:type_name -> muster.v1.Spread
-	23, // 53: muster.v1.PodSet.pack:type_name -> muster.v1.Pack
-	81, // 54: muster.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
-	72, // 55: muster.v1.PodSet.optional_labels:type_name -> muster.v1.PodSet.OptionalLabelsEntry
-	1,  // 56: muster.v1.JobStatus.state:type_name -> muster.v1.JobStatus.State
-	26, // 57: muster.v1.JobStatus.attempts:type_name -> muster.v1.Attempt
-	28, // 58: muster.v1.JobStatus.pods:type_name -> muster.v1.Pod
-	80, // 59: muster.v1.JobStatus.submitted_at:type_name -> google.protobuf.Timestamp
-	80, // 60: muster.v1.JobStatus.finished_at:type_name -> google.protobuf.Timestamp
-	25, // 61: muster.v1.JobStatus.tasks:type_name -> muster.v1.TaskCounts
-	80, // 62: muster.v1.Attempt.placed_at:type_name -> google.protobuf.Timestamp
-	80, // 63: muster.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	80, // 64: muster.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
-	27, // 65: muster.v1.Attempt.cause:type_name -> muster.v1.Cause
-	73, // 66: muster.v1.Cause.args:type_name -> muster.v1.Cause.ArgsEntry
-	74, // 67: muster.v1.Reservation.cluster_selector:type_name -> muster.v1.Reservation.ClusterSelectorEntry
-	30, // 68: muster.v1.Reservation.stages:type_name -> muster.v1.Stage
-	31, // 69: muster.v1.Reservation.status:type_name -> muster.v1.ReservationStatus
-	75, // 70: muster.v1.Stage.resources:type_name -> muster.v1.Stage.ResourcesEntry
-	76, // 71: muster.v1.Stage.node_selector:type_name -> muster.v1.Stage.NodeSelectorEntry
-	2,  // 72: muster.v1.ReservationStatus.state:type_name -> muster.v1.ReservationStatus.State
-	32, // 73: muster.v1.ReservationStatus.allocations:type_name -> muster.v1.Allocation
-	27, // 74: muster.v1.ReservationStatus.cause:type_name -> muster.v1.Cause
-	80, // 75: muster.v1.Allocation.start:type_name -> google.protobuf.Timestamp
-	80, // 76: muster.v1.Allocation.end:type_name -> google.protobuf.Timestamp
-	77, // 77: muster.v1.Allocation.resources:type_name -> muster.v1.Allocation.ResourcesEntry
-	78, // 78: muster.v1.Allocation.nodes:type_name -> muster.v1.Allocation.NodesEntry
-	80, // 79: muster.v1.Usage.start:type_name -> google.protobuf.Timestamp
-	80, // 80: muster.v1.Usage.end:type_name -> google.protobuf.Timestamp
-	79, // 81: muster.v1.Usage.resources:type_name -> muster.v1.Usage.ResourcesEntry
-	35, // 82: muster.v1.Broker.status:type_name -> muster.v1.BrokerStatus
-	3,  // 83: muster.v1.BrokerStatus.role:type_name -> muster.v1.BrokerStatus.Role
-	37, // 84: muster.v1.Token.status:type_name -> muster.v1.TokenStatus
-	80, // 85: muster.v1.TokenStatus.created_at:type_name -> google.protobuf.Timestamp
-	80, // 86: muster.v1.TokenStatus.expires_at:type_name -> google.protobuf.Timestamp
-	16, // 87: muster.v1.Queue.ClustersEntry.value:type_name -> muster.v1.LocalQuota
-	18, // 88: muster.v1.QueueStatus.ClustersEntry.value:type_name -> muster.v1.LocalShare
-	82, // 89: muster.v1.Array.MatrixEntry.value:type_name -> google.protobuf.ListValue
-	90, // [90:90] is the sub-list for method output_type
-	90, // [90:90] is the sub-list for method input_type
-	90, // [90:90] is the sub-list for extension type_name
-	90, // [90:90] is the sub-list for extension extendee
-	0,  // [0:90] is the sub-list for field type_name
+	44, // 15: muster.v1.ClusterStatus.capacity:type_name -> muster.v1.ClusterStatus.CapacityEntry
+	45, // 16: muster.v1.ClusterStatus.used:type_name -> muster.v1.ClusterStatus.UsedEntry
+	46, // 17: muster.v1.ClusterStatus.gpu_models:type_name -> muster.v1.ClusterStatus.GpuModelsEntry
+	47, // 18: muster.v1.ModelStatus.capacity:type_name -> muster.v1.ModelStatus.CapacityEntry
+	48, // 19: muster.v1.ModelStatus.used:type_name -> muster.v1.ModelStatus.UsedEntry
+	49, // 20: muster.v1.Node.labels:type_name -> muster.v1.Node.LabelsEntry
+	50, // 21: muster.v1.Node.resources:type_name -> muster.v1.Node.ResourcesEntry
+	51, // 22: muster.v1.Node.foreign:type_name -> muster.v1.Node.ForeignEntry
+	13, // 23: muster.v1.Node.taints:type_name -> muster.v1.Taint
+	14, // 24: muster.v1.Node.status:type_name -> muster.v1.NodeStatus
+	52, // 25: muster.v1.NodeStatus.used:type_name -> muster.v1.NodeStatus.UsedEntry
+	15, // 26: muster.v1.NodeStatus.set_aside:type_name -> muster.v1.SetAside
+	86, // 27: muster.v1.SetAside.until:type_name -> google.protobuf.Timestamp
+	53, // 28: muster.v1.Queue.guarantee:type_name -> muster.v1.Queue.GuaranteeEntry
+	54, // 29: muster.v1.Queue.max:type_name -> muster.v1.Queue.MaxEntry
+	55, // 30: muster.v1.Queue.user_max:type_name -> muster.v1.Queue.UserMaxEntry
+	56, // 31: muster.v1.Queue.clusters:type_name -> muster.v1.Queue.ClustersEntry
+	57, // 32: muster.v1.Queue.gpu_models:type_name -> muster.v1.Queue.GpuModelsEntry
+	58, // 33: muster.v1.Queue.max_reserved:type_name -> muster.v1.Queue.MaxReservedEntry
+	59, // 34: muster.v1.Queue.max_reserved_average:type_name -> muster.v1.Queue.MaxReservedAverageEntry
+	18, // 35: muster.v1.Queue.status:type_name -> muster.v1.QueueStatus
+	60, // 36: muster.v1.LocalQuota.guarantee:type_name -> muster.v1.LocalQuota.GuaranteeEntry
+	61, // 37: muster.v1.LocalQuota.max:type_name -> muster.v1.LocalQuota.MaxEntry
+	62, // 38: muster.v1.QueueStatus.used:type_name -> muster.v1.QueueStatus.UsedEntry
+	63, // 39: muster.v1.QueueStatus.pending:type_name -> muster.v1.QueueStatus.PendingEntry
+	64, // 40: muster.v1.QueueStatus.ideal:type_name -> muster.v1.QueueStatus.IdealEntry
+	65, // 41: muster.v1.QueueStatus.clusters:type_name -> muster.v1.QueueStatus.ClustersEntry
+	66, // 42: muster.v1.QueueStatus.guarantee:type_name -> muster.v1.QueueStatus.GuaranteeEntry
+	67, // 43: muster.v1.QueueStatus.gpu_models:type_name -> muster.v1.QueueStatus.GpuModelsEntry
+	68, // 44: muster.v1.LocalShare.used:type_name -> muster.v1.LocalShare.UsedEntry
+	69, // 45: muster.v1.LocalShare.pending:type_name -> muster.v1.LocalShare.PendingEntry
+	70, // 46: muster.v1.LocalShare.ideal:type_name -> muster.v1.LocalShare.IdealEntry
+	71, // 47: muster.v1.LocalShare.guarantee:type_name -> muster.v1.LocalShare.GuaranteeEntry
+	72, // 48: muster.v1.Job.labels:type_name -> muster.v1.Job.LabelsEntry
+	73, // 49: muster.v1.Job.cluster_selector:type_name -> muster.v1.Job.ClusterSelectorEntry
+	22, // 50: muster.v1.Job.pod_sets:type_name -> muster.v1.PodSet
+	21, // 51: muster.v1.Job.array:type_name -> muster.v1.Array
+	25, // 52: muster.v1.Job.status:type_name -> muster.v1.JobStatus
+	74, // 53: muster.v1.Array.matrix:type_name -> muster.v1.Array.MatrixEntry
+	75, // 54: muster.v1.PodSet.resources:type_name -> muster.v1.PodSet.ResourcesEntry
+	76, // 55: muster.v1.PodSet.env:type_name -> muster.v1.PodSet.EnvEntry
+	77, // 56: muster.v1.PodSet.node_selector:type_name -> muster.v1.PodSet.NodeSelectorEntry
+	23, // 57: muster.v1.PodSet.spread:type_name -> muster.v1.Spread
+	24, // 58: muster.v1.PodSet.pack:type_name -> muster.v1.Pack
+	87, // 59: muster.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
+	78, // 60: muster.v1.PodSet.optional_labels:type_name -> muster.v1.PodSet.OptionalLabelsEntry
+	1,  // 61: muster.v1.JobStatus.state:type_name -> muster.v1.JobStatus.State
+	27, // 62: muster.v1.JobStatus.attempts:type_name -> muster.v1.Attempt
+	29, // 63: muster.v1.JobStatus.pods:type_name -> muster.v1.Pod
+	86, // 64: muster.v1.JobStatus.submitted_at:type_name -> google.protobuf.Timestamp
+	86, // 65: muster.v1.JobStatus.finished_at:type_name -> google.protobuf.Timestamp
+	26, // 66: muster.v1.JobStatus.tasks:type_name -> muster.v1.TaskCounts
+	86, // 67: muster.v1.Attempt.placed_at:type_name -> google.protobuf.Timestamp
+	86, // 68: muster.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	86, // 69: muster.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	28, // 70: muster.v1.Attempt.cause:type_name -> muster.v1.Cause
+	79, // 71: muster.v1.Cause.args:type_name -> muster.v1.Cause.ArgsEntry
+	80, // 72: muster.v1.Reservation.cluster_selector:type_name -> muster.v1.Reservation.ClusterSelectorEntry
+	31, // 73: muster.v1.Reservation.stages:type_name -> muster.v1.Stage
+	32, // 74: muster.v1.Reservation.status:type_name -> muster.v1.ReservationStatus
+	81, // 75: muster.v1.Stage.resources:type_name -> muster.v1.Stage.ResourcesEntry
+	82, // 76: muster.v1.Stage.node_selector:type_name -> muster.v1.Stage.NodeSelectorEntry
+	2,  // 77: muster.v1.ReservationStatus.state:type_name -> muster.v1.ReservationStatus.State
+	33, // 78: muster.v1.ReservationStatus.allocations:type_name -> muster.v1.Allocation
+	28, // 79: muster.v1.ReservationStatus.cause:type_name -> muster.v1.Cause
+	86, // 80: muster.v1.Allocation.start:type_name -> google.protobuf.Timestamp
+	86, // 81: muster.v1.Allocation.end:type_name -> google.protobuf.Timestamp
+	83, // 82: muster.v1.Allocation.resources:type_name -> muster.v1.Allocation.ResourcesEntry
+	84, // 83: muster.v1.Allocation.nodes:type_name -> muster.v1.Allocation.NodesEntry
+	86, // 84: muster.v1.Usage.start:type_name -> google.protobuf.Timestamp
+	86, // 85: muster.v1.Usage.end:type_name -> google.protobuf.Timestamp
+	85, // 86: muster.v1.Usage.resources:type_name -> muster.v1.Usage.ResourcesEntry
+	36, // 87: muster.v1.Broker.status:type_name -> muster.v1.BrokerStatus
+	3,  // 88: muster.v1.BrokerStatus.role:type_name -> muster.v1.BrokerStatus.Role
+	38, // 89: muster.v1.Token.status:type_name -> muster.v1.TokenStatus
+	86, // 90: muster.v1.TokenStatus.created_at:type_name -> google.protobuf.Timestamp
+	86, // 91: muster.v1.TokenStatus.expires_at:type_name -> google.protobuf.Timestamp
+	11, // 92: muster.v1.ClusterStatus.GpuModelsEntry.value:type_name -> muster.v1.ModelStatus
+	17, // 93: muster.v1.Queue.ClustersEntry.value:type_name -> muster.v1.LocalQuota
+	17, // 94: muster.v1.Queue.GpuModelsEntry.value:type_name -> muster.v1.LocalQuota
+	19, // 95: muster.v1.QueueStatus.ClustersEntry.value:type_name -> muster.v1.LocalShare
+	19, // 96: muster.v1.QueueStatus.GpuModelsEntry.value:type_name -> muster.v1.LocalShare
+	88, // 97: muster.v1.Array.MatrixEntry.value:type_name -> google.protobuf.ListValue
+	98, // [98:98] is the sub-list for method output_type
+	98, // [98:98] is the sub-list for method input_type
+	98, // [98:98] is the sub-list for extension type_name
+	98, // [98:98] is the sub-list for extension extendee
+	0,  // [0:98] is the sub-list for field type_name
 }
 
 func init() { file_musterv1_documents_proto_init() }
@@ -3988,23 +4174,23 @@ func file_musterv1_documents_proto_init() {
 		(*Document_Reservation)(nil),
 	}
 	file_musterv1_documents_proto_msgTypes[5].OneofWrappers = []any{}
-	file_musterv1_documents_proto_msgTypes[7].OneofWrappers = []any{}
-	file_musterv1_documents_proto_msgTypes[11].OneofWrappers = []any{}
-	file_musterv1_documents_proto_msgTypes[15].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[8].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[12].OneofWrappers = []any{}
 	file_musterv1_documents_proto_msgTypes[16].OneofWrappers = []any{}
 	file_musterv1_documents_proto_msgTypes[17].OneofWrappers = []any{}
 	file_musterv1_documents_proto_msgTypes[18].OneofWrappers = []any{}
-	file_musterv1_documents_proto_msgTypes[20].OneofWrappers = []any{}
-	file_musterv1_documents_proto_msgTypes[22].OneofWrappers = []any{}
-	file_musterv1_documents_proto_msgTypes[25].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[19].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[21].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[23].OneofWrappers = []any{}
 	file_musterv1_documents_proto_msgTypes[26].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[27].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_musterv1_documents_proto_rawDesc), len(file_musterv1_documents_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   76,
+			NumMessages:   82,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

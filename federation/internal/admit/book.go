@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,6 +32,9 @@ func (sub *Submission) recordReservation(
 			afterAll := r.Anchor + 2*state.Horizon
 			end := state.FormatTime(r.LastEnd(afterAll))
 			resolution.Warning = "it has no until, and is booked until " + end + "; give one to go on for longer"
+		}
+		for _, stage := range doc.GetStages() {
+			resolution.Warning = cmp.Or(resolution.GetWarning(), someModelWarning(&s.View, stage.GetGpuModels()))
 		}
 		return nil
 	})
@@ -71,7 +75,7 @@ func (sub *Submission) book(r, old *state.Reservation) *musterv1.Refusal {
 		case why == nil:
 			series.Booking = booking.Shift(-r.Offset(series.First))
 			r.Series = append(r.Series, series)
-			planner.AddToAverages(request.Entries(booking, ""))
+			planner.AddToAverages(request.Entries(booking))
 		case !mayBeSkipped:
 			return refuseBooking(&s.View, r, planner, request, why)
 		}

@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,7 +18,7 @@ import (
 
 // jobWarning says what in a checked job is allowed but probably not meant, or will keep it waiting.
 func jobWarning(v *state.View, job *musterv1.Job, overlays []*logv1.Overlay) string {
-	warnings := []string{spec.Warning(job), clusterWarning(v, job), optionsWarning(v, job, overlays), labelsWarning(v, job)}
+	warnings := []string{spec.Warning(job), clusterWarning(v, job), modelWarning(v, job), optionsWarning(v, job, overlays), labelsWarning(v, job)}
 	return strings.Join(slices.DeleteFunc(warnings, func(w string) bool { return w == "" }), "; ")
 }
 
@@ -33,6 +34,25 @@ func clusterWarning(v *state.View, job *musterv1.Job) string {
 		}
 	}
 	return fmt.Sprintf("it will wait, since there is no cluster %q%s", job.GetCluster(), suggest.Hint(job.GetCluster(), names))
+}
+
+// modelWarning is for a job that names a GPU model which no node has.
+func modelWarning(v *state.View, job *musterv1.Job) (warning string) {
+	for _, set := range job.GetPodSets() {
+		if why := unmet.AllModels(v, set.GetGpuModels()); why != "" {
+			return "it will wait, since " + why
+		}
+		warning = cmp.Or(warning, someModelWarning(v, set.GetGpuModels()))
+	}
+	return warning
+}
+
+// someModelWarning is for a list of models that may have one which no node has.
+func someModelWarning(v *state.View, models []string) string {
+	if unknown, _ := v.UnknownModels(models); unknown != nil {
+		return unmet.Model(v, unknown[0])
+	}
+	return ""
 }
 
 // clustersOf returns a shape that selects the job's clusters, and has nothing else.

@@ -101,20 +101,23 @@ func (rs *rebookingSearch) displace() calendar.Booking {
 func (rs *rebookingSearch) book(planner *reserve.Planner) calendar.Booking {
 	hasEnded := func(a calendar.Allocation) bool { return a.End <= rs.state.Now }
 	left := slices.DeleteFunc(rs.series.Shift(rs.reservation.Offset(rs.series.First)), hasEnded)
-	if booking := rs.atTheSameTimes(planner, left); booking != nil {
-		return booking
+	for stages := range calendar.WithOneModel(rs.reservation.Stages) {
+		if booking := rs.atTheSameTimes(planner, stages, left); booking != nil {
+			return booking
+		}
 	}
 	return rs.atAnyTime(planner, left)
 }
 
-func (rs *rebookingSearch) atTheSameTimes(planner *reserve.Planner, left calendar.Booking) calendar.Booking {
+// atTheSameTimes makes a stage of each wave. So it takes stages that have one model each, for their waves to share.
+func (rs *rebookingSearch) atTheSameTimes(planner *reserve.Planner, own []calendar.Stage, left calendar.Booking) calendar.Booking {
 	r, thisStep := rs.reservation, rs.state.Now/state.BookingStep*state.BookingStep
 	request := calendar.Request{Window: left.Span(), Repeat: r.Repeat, MaxClusters: r.MaxClusters}
 	request.Count = rs.series.Count
 	var stages []int
 	for _, a := range left {
-		stage := r.Stages[a.Stage]
-		stage.Count = a.Pods("")
+		stage := own[a.Stage]
+		stage.Count = a.Pods()
 		stage.At = max(a.Start, thisStep)
 		stage.Duration = a.End - stage.At
 		request.Stages = append(request.Stages, stage)

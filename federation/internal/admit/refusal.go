@@ -102,15 +102,13 @@ func stageNeverFits(v *state.View, r *state.Reservation, i int, clusters []calen
 		}
 		return cause.ResourceNotOffered.Conflict(at+"resources", args)
 	}
-	networks, inAll := map[string][][]int{}, 0
-	for _, c := range clusters {
-		pods := podsIn(c, stage)
-		networks[c.Network] = append(networks[c.Network], []int{pods})
-		inAll += pods
+	if unknown, nearest := v.UnknownModels(stage.Models); unknown != nil && len(unknown) == len(stage.Models) {
+		return cause.ModelNotOffered.Conflict(at+"gpuModels", cause.Args{"model": unknown[0], "nearest": nearest})
 	}
-	most := 0
-	for _, room := range networks {
-		most = max(most, gang.Most(room, 0, r.MaxClusters))
+	most, inAll := 0, 0
+	for narrowed := range calendar.WithOneModel([]calendar.Stage{stage}) {
+		spanned, all := roomFor(narrowed[0], clusters, r.MaxClusters)
+		most, inAll = max(most, spanned), max(inAll, all)
 	}
 
 	size := v.Resources.Describe(stage.Size)
@@ -122,6 +120,20 @@ func stageNeverFits(v *state.View, r *state.Reservation, i int, clusters []calen
 	}
 	args := cause.Args{"gang": stage.Gang, "size": size, "maxClusters": r.MaxClusters, "room": most, "roomInAll": inAll}
 	return cause.GangTooLarge.Conflict(at+"gang", args)
+}
+
+// roomFor returns how many of a stage's pods the clusters that one gang may span take when nothing is booked, and how many all do.
+func roomFor(stage calendar.Stage, clusters []calendar.Cluster, maxClusters int) (most, inAll int) {
+	networks := map[string][][]int{}
+	for _, c := range clusters {
+		pods := podsIn(c, stage)
+		networks[c.Network] = append(networks[c.Network], []int{pods})
+		inAll += pods
+	}
+	for _, room := range networks {
+		most = max(most, gang.Most(room, 0, maxClusters))
+	}
+	return most, inAll
 }
 
 // unofferedBy returns a resource of stage i that no node has, or nothing. Level 1 stores a refusal's words, and has none for that.
@@ -141,7 +153,7 @@ func unofferedBy(v *state.View, r *state.Reservation, i int) string {
 // podsIn returns how many of a stage's pods a cluster takes when nothing is booked.
 func podsIn(c calendar.Cluster, stage calendar.Stage) (pods int) {
 	for _, n := range c.Nodes() {
-		if stage.Suits(n.Labels, n.Taints) {
+		if stage.Suits(n.Model, n.Labels, n.Taints) {
 			room := resource.Room{Free: n.Capacity, Pods: cmp.Or(n.MaxPods, stage.Count)}
 			pods += min(room.Holds(stage.Size), stage.Count)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/federation/internal/unmet"
 	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/internal/suggest"
 )
@@ -19,12 +20,13 @@ import (
 type QuotaCheck struct {
 	view       *state.View
 	capacity   resource.Vector
-	guarantees map[string]resource.Vector
+	models     map[string]resource.Vector // the capacity of each
+	guarantees map[state.Segment]resource.Vector
 }
 
 // NewQuotaCheck adds up the fleet and its guarantees.
 func NewQuotaCheck(v *state.View) *QuotaCheck {
-	return &QuotaCheck{view: v, capacity: v.Capacity(), guarantees: v.Guarantees()}
+	return &QuotaCheck{view: v, capacity: v.Capacity(), models: v.ModelCapacities(), guarantees: v.Guarantees()}
 }
 
 // Warning says what in a queue's document does not have the effect that it seems to, if anything.
@@ -68,13 +70,22 @@ func (q *QuotaCheck) unoffered(queue *state.Queue) string {
 
 // unmet warns of guarantees that the fleet cannot meet.
 func (q *QuotaCheck) unmet(queue *state.Queue) string {
-	warning := q.shortfall("the fleet", queue.Guarantee, q.guarantees[""], q.capacity)
-	for _, name := range slices.Sorted(maps.Keys(queue.Local)) {
-		c := q.view.Clusters.Get(name)
-		if c == nil || c.Deleted {
-			return fmt.Sprintf("there is no cluster %q; the quota there counts once there is", name)
+	warning := q.shortfall("the fleet", queue.Guarantee, q.guarantees[state.Segment{}], q.capacity)
+	for _, segment := range resource.SortedSegments(queue.Local) {
+		own, all := queue.Local[segment].Guarantee, q.guarantees[segment]
+		if model := segment.Model; model != "" {
+			capacity, isKnown := q.models[model]
+			if !isKnown {
+				return unmet.Model(q.view, model) + "; the quota of it counts once one has"
+			}
+			warning = cmp.Or(warning, q.shortfall("GPU model "+model, own, all, capacity))
+			continue
 		}
-		warning = cmp.Or(warning, q.shortfall("cluster "+name, queue.Local[name].Guarantee, q.guarantees[name], c.Capacity))
+		c := q.view.Clusters.Get(segment.Cluster)
+		if c == nil || c.Deleted {
+			return fmt.Sprintf("there is no cluster %q; the quota there counts once there is", segment.Cluster)
+		}
+		warning = cmp.Or(warning, q.shortfall("cluster "+segment.Cluster, own, all, c.Capacity))
 	}
 	return warning
 }

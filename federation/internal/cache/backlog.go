@@ -2,6 +2,7 @@ package cache
 
 import (
 	"github.com/muster-sched/muster/federation/internal/heap"
+	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/queues"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
@@ -41,12 +42,7 @@ func (c *Cache) newBacklog(leaf string, before []queues.Line) *queues.Backlog {
 		MaxGrace:   c.view.MaxGrace(leaf),
 		LowestLent: c.view.LowestLent(leaf),
 	}
-	for cluster, used := range c.view.UsageOf(leaf) {
-		if i, ok := c.fleet.Position(cluster); ok {
-			b.Used.Add(1, used)
-			b.UsedIn = c.addToCluster(b.UsedIn, i, used)
-		}
-	}
+	c.addUsage(b, leaf)
 	demands := demands{byOwner: c.room.IsLimited(leaf)}
 	needs := needsFinder{cache: c, spentBy: map[string]int{}}
 	for record := range c.view.LinesOf(leaf) {
@@ -69,12 +65,46 @@ func (c *Cache) newBacklog(leaf string, before []queues.Line) *queues.Backlog {
 			addBooked(b, line)
 		default:
 			addOrdinary(b, line)
+			addNamed(b, line, record.Jobs)
 			demands.add(line, record.Jobs)
 		}
 	}
 	heap.Init(b.Ready, queues.Earlier)
 	c.addDemands(b, leaf, demands.all)
 	return b
+}
+
+func (c *Cache) addUsage(b *queues.Backlog, leaf string) {
+	for segment, used := range c.view.UsageOf(leaf) {
+		i, takesWork := c.fleet.Position(segment.Cluster)
+		if !takesWork {
+			continue
+		}
+		b.Used.Add(1, used)
+		b.UsedIn = c.addToCluster(b.UsedIn, i, used)
+		if segment.Model == "" {
+			continue
+		}
+		if b.UsedOf == nil {
+			b.UsedOf = map[string]resource.Vector{}
+		}
+		b.UsedOf[segment.Model] = b.UsedOf[segment.Model].Plus(1, used)
+	}
+}
+
+func addNamed(b *queues.Backlog, line queues.Line, jobs int) {
+	if line.Needs.Named == nil {
+		return
+	}
+	if b.Named == nil {
+		b.Named = map[string]*place.ModelDemand{}
+	}
+	for list, demand := range line.Needs.Named {
+		if b.Named[list] == nil {
+			b.Named[list] = &place.ModelDemand{Models: demand.Models}
+		}
+		b.Named[list].Asked.Add(jobs, demand.Asked)
+	}
 }
 
 // indexNearFront looks for a line among the first few. Lines keep their order, so it is there unless many have gone.

@@ -94,7 +94,7 @@ func (c *Cache) forgetRound() {
 }
 
 func (c *Cache) renewFleet(v *state.View, queuesChanged bool) {
-	fleet := queues.NewFleet(v, c.idle.Clusters())
+	fleet := queues.NewFleet(v, c.idle)
 	if queuesChanged || !fleet.Complete || !c.fleet.Complete {
 		c.rankings = map[string]bool{}
 	}

@@ -1,6 +1,8 @@
 package cache
 
 import (
+	"strings"
+
 	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/place"
 	"github.com/muster-sched/muster/federation/internal/queues"
@@ -45,7 +47,19 @@ func (f *needsFinder) find(terms *state.Terms, before *queues.Needs) *queues.Nee
 
 func totalsOf(shape *state.Shape) *queues.Needs {
 	least, most := shape.Sizes(gang.Range.Least), shape.Sizes(gang.Range.Full)
-	return &queues.Needs{Shape: shape, Least: shape.Total(least), Most: shape.Total(most)}
+	needs := &queues.Needs{Shape: shape, Least: shape.Total(least), Most: shape.Total(most)}
+	for i := range shape.Sets {
+		set := &shape.Sets[i]
+		if !set.NamesModels {
+			continue
+		}
+		if needs.Named == nil {
+			needs.Named = map[string]place.ModelDemand{}
+		}
+		list := strings.Join(set.Models, ",")
+		needs.Named[list] = place.ModelDemand{Models: set.Models, Asked: needs.Named[list].Asked.Plus(most[i], set.Request)}
+	}
+	return needs
 }
 
 // uncheckedNeeds takes a shape to fit in every cluster.

@@ -1,6 +1,7 @@
 package calendar
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/resource"
@@ -37,11 +38,44 @@ type Stage struct {
 	Size        resource.Vector
 	Count, Gang int
 	Duration    timeline.Time
-	Suits       func(nodeLabels map[string]string, taints []*musterv1.Taint) bool
+	Selects     func(nodeLabels map[string]string, taints []*musterv1.Taint) bool
+	// HasGPUs means that it asks for some. If it has Models, all its pods get one of those.
+	HasGPUs bool
+	Models  []string
 	// Unoffered names a resource that it asks for and that is not in Size, since the federation does not know it.
 	Unoffered string
 	// At, unless it is 0, is the only time at which it may start. That is for requests that are neither late nor aligned.
 	At timeline.Time
+}
+
+// Suits reports whether the stage may use a node.
+func (s *Stage) Suits(model string, labels map[string]string, taints []*musterv1.Taint) bool {
+	return (len(s.Models) == 0 || slices.Contains(s.Models, model)) && s.Selects(labels, taints)
+}
+
+// WithOneModel yields each way to give the stages one of their models each, the best first.
+func WithOneModel(stages []Stage) iter.Seq[[]Stage] {
+	return func(yield func([]Stage) bool) {
+		i := slices.IndexFunc(stages, func(s Stage) bool { return len(s.Models) > 1 })
+		if i < 0 {
+			yield(stages)
+			return
+		}
+		for _, model := range stages[i].Models {
+			narrowed := slices.Clone(stages)
+			narrowed[i].Models = []string{model}
+			for each := range WithOneModel(narrowed) {
+				if !yield(each) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// MixesModels reports whether an allocation has several, although its stage names models.
+func (r *Request) MixesModels(a Allocation) bool {
+	return len(r.Stages[a.Stage].Models) > 0 && len(a.Models()) > 1
 }
 
 // Allocation is pods of one stage on their nodes, in the first occurrence.
@@ -51,10 +85,23 @@ type Allocation struct {
 	Assignments []*logv1.Slot
 }
 
-// Pods counts them in a cluster, or with the empty name in all.
-func (a Allocation) Pods(cluster string) (pods int) {
+// Models returns those of its nodes, in order.
+func (a Allocation) Models() (models []string) {
 	for _, assignment := range a.Assignments {
-		if cluster == "" || cluster == assignment.GetCluster() {
+		if model := assignment.GetGpuModel(); model != "" && !slices.Contains(models, model) {
+			models = append(models, model)
+		}
+	}
+	slices.Sort(models)
+	return models
+}
+
+// Pods counts them.
+func (a Allocation) Pods() int { return a.podsIn(resource.Segment{}) }
+
+func (a Allocation) podsIn(segment resource.Segment) (pods int) {
+	for _, assignment := range a.Assignments {
+		if segment.Has(assignment) {
 			pods += int(assignment.GetPods())
 		}
 	}

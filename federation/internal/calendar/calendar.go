@@ -38,6 +38,7 @@ type Node struct {
 	Name     string
 	Labels   map[string]string
 	Taints   []*musterv1.Taint
+	Model    string
 	Capacity resource.Vector
 	// MaxPods, unless it is 0, is the most pods that it takes.
 	MaxPods int
@@ -63,22 +64,29 @@ func (n Node) Alike(other Node) bool {
 
 // LimitName says which limit of which queue a Limit or an Average is.
 type LimitName struct {
-	// Kind is one of the phrases that package cause has for a limit.
-	Kind           string
-	Queue, Cluster string
-	Amount         string
+	// Kind is one of the phrases that package cause has for a limit in the whole fleet.
+	Kind, Queue string
+	resource.Segment
+	Amount string
 }
 
 // Args returns the name as the arguments of a cause.
 func (n LimitName) Args() cause.Args {
-	return cause.Args{"limit": n.Kind, "queue": n.Queue, "cluster": n.Cluster, "amount": n.Amount}
+	args := cause.Args{"limit": n.Kind, "queue": n.Queue, "cluster": n.Cluster, "amount": n.Amount}
+	switch {
+	case n.Cluster != "":
+		args["limit"] = map[string]string{"max": "clusterMax", "guarantees": "clusterGuarantees"}[n.Kind]
+	case n.Model != "":
+		args["limit"], args["model"] = map[string]string{"max": "modelMax", "guarantees": "modelGuarantees"}[n.Kind], n.Model
+	}
+	return args
 }
 
 // Limit bounds what is booked at any instant.
 type Limit struct {
 	Name LimitName
-	// Cluster is the only one that it counts, or empty.
-	Cluster string
+	// Segment is where it counts.
+	resource.Segment
 	// Free returns what is left under it, which is resource.Ceiling of a resource that it does not bound.
 	Free func(timeline.Span) timeline.Line
 	// Entries are those that take from that.

@@ -27,10 +27,12 @@ type Refusal struct {
 	Limit LimitName
 }
 
-// Entries returns those that a booking would have in a cluster, or with the empty name in all.
-func (r *Request) Entries(b Booking, cluster string) (entries Entries) {
+// Entries returns those that a booking would have.
+func (r *Request) Entries(b Booking) Entries { return r.entriesIn(resource.Segment{}, b) }
+
+func (r *Request) entriesIn(segment resource.Segment, b Booking) (entries Entries) {
 	for _, a := range b {
-		entries = append(entries, r.entry(a, a.Pods(cluster)))
+		entries = append(entries, r.entry(a, a.podsIn(segment)))
 	}
 	return entries
 }
@@ -45,7 +47,7 @@ func (c *Calendar) Check(r *Request, b Booking) *Refusal {
 		return &Refusal{Cause: OverCapacity}
 	}
 	for _, limit := range c.Limits {
-		if !c.fitsUnder(limit, r.Entries(b, limit.Cluster), r.Extent(b.Span())) {
+		if !c.fitsUnder(limit, r.entriesIn(limit.Segment, b), r.Extent(b.Span())) {
 			return &Refusal{OverLimit, limit.Name}
 		}
 	}
@@ -106,7 +108,7 @@ func (c *Calendar) fitsUnder(limit Limit, more Entries, during timeline.Span) bo
 
 // CheckAverages is the part of Check that looks at the Averages.
 func (c *Calendar) CheckAverages(r *Request, b Booking) *Refusal {
-	more, during := r.Entries(b, ""), r.Extent(b.Span())
+	more, during := r.Entries(b), r.Extent(b.Span())
 	for _, average := range c.Averages {
 		all := slices.Concat(average.Entries, more)
 		affected := timeline.Span{Start: during.Start - average.Window, End: during.End + average.Window}

@@ -40,6 +40,7 @@ const (
 	QueueHasReservation       Code = "QueueHasReservation"
 	ChildGuaranteesTooLarge   Code = "ChildGuaranteesTooLarge"
 	ClusterGuaranteesTooLarge Code = "ClusterGuaranteesTooLarge"
+	ModelGuaranteesTooLarge   Code = "ModelGuaranteesTooLarge"
 	TooManyJobsOfOwner        Code = "TooManyJobsOfOwner"
 	TooManyJobsInQueue        Code = "TooManyJobsInQueue"
 	JobsOfOwnerTooLarge       Code = "JobsOfOwnerTooLarge"
@@ -88,6 +89,7 @@ const (
 	TooMuchPlanning        Code = "TooMuchPlanning"
 	NoClusterMatches       Code = "NoClusterMatches"
 	ResourceNotOffered     Code = "ResourceNotOffered"
+	ModelNotOffered        Code = "ModelNotOffered"
 	PodTooLarge            Code = "PodTooLarge"
 	GangTooLarge           Code = "GangTooLarge"
 	// These refuse a reservation that does not fit its window, by what is in its way.

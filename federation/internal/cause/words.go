@@ -37,6 +37,7 @@ var templates = map[Code]string{
 	QueueHasReservation:       "queue {queue:q} has the reservation {reservation:q}; delete that first",
 	ChildGuaranteesTooLarge:   "the queues below {queue:q} are guaranteed {sum}, more than its {field} of {amount}; lower theirs, or raise its {field}",
 	ClusterGuaranteesTooLarge: "the guarantees of {queue:q} in clusters add up to {sum}, more than the queue's own {amount}, of which they are part; lower them, or raise that",
+	ModelGuaranteesTooLarge:   "the guarantees of {queue:q} of GPU models add up to {sum}, more than the queue's own {amount}, of which they are part; lower them, or raise that",
 	TooManyJobsOfOwner:        "{owner} would have more than the limit of {limit} unfinished jobs{tasks:o}; wait for some to end, or cancel them",
 	TooManyJobsInQueue:        "queue {queue} would have more than the limit of {limit} unfinished jobs{tasks:o}; wait for some to end, or cancel them",
 	JobsOfOwnerTooLarge:       "the jobs of {owner} would reach the limit of {limitMiB} MiB of documents; delete finished ones, or wait until they are pruned",
@@ -87,6 +88,7 @@ var templates = map[Code]string{
 	TooMuchPlanning:    "the reservations up to this one take more than the limit of planning for one request; apply those before it first",
 	NoClusterMatches:   "no cluster that takes work matches it; `muster get clusters -o wide` shows them",
 	ResourceNotOffered: "no node offers {resource}{nearest:h}; `muster get nodes` shows what they have",
+	ModelNotOffered:    "no node has the GPU model {model:q}{nearest:h}; `muster get clusters` shows the models",
 	PodTooLarge:        "no node that it may use has the capacity for a pod of {size}; ask for more pods of less",
 	GangTooLarge: "{gang} pods of {size} exceed the capacity of the clusters that maxClusters {maxClusters} lets it span, " +
 		"which is {room}, of {roomInAll} in all; lower gang, or raise maxClusters",
@@ -126,6 +128,7 @@ var phrases = map[string]map[string]string{
 	"ground": {
 		"Guarantee":      "to get its queue's guarantee back",
 		"LocalGuarantee": "to get its queue's guarantee in that cluster back",
+		"ModelGuarantee": "to get its queue's guarantee of that GPU model back",
 		"Share":          "to even out the queues' shares",
 		"Priority":       "since it has a higher priority",
 		"UserMax":        "since this job's owner was over the queue's userMax",
@@ -141,10 +144,12 @@ var phrases = map[string]map[string]string{
 	"limit": {
 		"max":                "the max of queue {queue} ({amount})",
 		"clusterMax":         "the max of queue {queue} in cluster {cluster} ({amount})",
+		"modelMax":           "the max of queue {queue} of GPU model {model} ({amount})",
 		"maxReserved":        "the maxReserved of queue {queue} ({amount})",
 		"maxReservedAverage": "the maxReservedAverage of queue {queue} ({amount})",
 		"guarantees":         "what other queues are guaranteed" + ownShare,
 		"clusterGuarantees":  "what other queues are guaranteed in cluster {cluster}" + ownShare,
+		"modelGuarantees":    "what other queues are guaranteed of GPU model {model}" + ownShare,
 	},
 	"later": {
 		"never":    "; it would fit at no later time either, so ask for less",

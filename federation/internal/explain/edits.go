@@ -51,7 +51,7 @@ func (q *inquiry) jobEdits() (all []*musterv1.Remedy) {
 func (q *inquiry) editsThatFit(room *place.Index) []*musterv1.Remedy {
 	all := slices.Concat(q.moreClusters(room), q.shorterTimeLimit(room), q.fewerClusterRules(room))
 	for i, doc := range q.record.Spec().GetPodSets() {
-		remedies := slices.Concat(q.fewerPods(room, i), q.smallerPods(room, i, doc), q.fewerNodeRules(room, i))
+		remedies := slices.Concat(q.fewerPods(room, i), q.smallerPods(room, i, doc), q.otherModels(room, i), q.fewerNodeRules(room, i))
 		if len(q.leastSizes) > 1 {
 			for _, remedy := range remedies {
 				remedy.Message += " in pod set " + doc.GetName()
@@ -148,6 +148,7 @@ func (q *inquiry) fewerNodeRules(room *place.Index, i int) (all []*musterv1.Reme
 	}{
 		{"nodeSelector", len(set.NodeSelector) > 0, func(s *state.PodSet) { s.NodeSelector = nil }},
 		{"kubernetes.affinity", set.NodeAffinity != nil, func(s *state.PodSet) { s.NodeAffinity = nil }},
+		{"gpuModels", set.Models != nil, func(s *state.PodSet) { s.Models = nil }},
 		{"spread", set.Spread.Key != "", func(s *state.PodSet) { s.Spread = state.Spread{} }},
 		{"pack", set.Pack.Key != "", func(s *state.PodSet) { s.Pack = state.Pack{} }},
 	} {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/queues"
+	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 )
 
@@ -39,6 +40,10 @@ func whyLow(v *state.View, tree *queues.Tree, queue *queues.Queue, share queues.
 		return "some of its waiting jobs ask for no share: they can never fit, wait for a reservation, or are beyond a userMax"
 	case hog != nil:
 		return fmt.Sprintf("queue %s is protected, and keeps the %s that it uses", hog.Name, v.Resources.Format(r, hog.Backlog.Used.At(r)))
+	}
+	if len(tree.Fleet.Models) > 1 && resource.IsGPU(v.Resources[r]) {
+		return "its jobs can use only some GPU models or clusters, which have too little or which other queues need too; " +
+			"a guarantee under `gpuModels` or `clusters` would keep room there"
 	}
 	return "its jobs can use only some clusters, which have too little or which other queues need too; " +
 		"a guarantee under `clusters` would keep room there"

@@ -2,7 +2,6 @@ package explain
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/policy"
@@ -36,10 +35,12 @@ func (q *inquiry) objections() (all []*musterv1.Objection) {
 			all = append(all, &musterv1.Objection{Claim: claim, Reason: reason, Message: "it cannot claim " + goal + ": " + message})
 		}
 	}
-	for _, cluster := range q.guaranteedScopes() {
-		goal, h := "a guarantee", hearing{q, q.policy.GuaranteeHearing(q.job, cluster), cluster}
-		if cluster != "" {
-			goal = "the guarantee in " + cluster
+	for _, segment := range q.guaranteedSegments() {
+		goal, h := "a guarantee", hearing{q, q.policy.GuaranteeHearing(q.job, segment), segment}
+		if segment.Cluster != "" {
+			goal = "the guarantee in " + segment.Cluster
+		} else if segment.Model != "" {
+			goal = "the guarantee of " + segment.Model
 		}
 		if h.nearestGuarantee() == nil {
 			add(guaranteeClaim, goal, notNamed, "it asks for nothing that is guaranteed to its queue, or to one above it")
@@ -51,7 +52,7 @@ func (q *inquiry) objections() (all []*musterv1.Objection) {
 	// A job that fits its guarantee has no use for balancing, and one beyond a userMax asks for no share.
 	leaf, asked := q.job.Leaf, q.job.Needs.Least
 	if !leaf.Fits(asked) && leaf.IsBelowIdeal(asked) && leaf.Demand.Set().Includes(asked.Set()) {
-		reason, message := hearing{q, q.policy.IdealHearing(q.job), ""}.outcome()
+		reason, message := hearing{q, q.policy.IdealHearing(q.job), state.Segment{}}.outcome()
 		add(idealClaim, "its queue's ideal", reason, message)
 	}
 	return all
@@ -60,33 +61,34 @@ func (q *inquiry) objections() (all []*musterv1.Objection) {
 // sharesALimit reports whether a queue above the job's has a limit, under which other queues may have to make way.
 func (q *inquiry) sharesALimit() bool { return q.cache.Room().IsLimited(state.Parent(q.job.Queue)) }
 
-// guaranteedScopes returns the empty name for the fleet, and the clusters that the job may use, if it has a guarantee there.
-func (q *inquiry) guaranteedScopes() []string {
-	scopes := map[string]bool{}
+// guaranteedSegments returns those that the job may use, and in which it has a guarantee.
+func (q *inquiry) guaranteedSegments() []state.Segment {
+	shape, segments := q.job.Shape, map[state.Segment]bool{}
 	for queue := range q.job.Leaf.Path() {
-		if queue.In("") != nil {
-			scopes[""] = true
+		if !queue.Named.IsEmpty() {
+			segments[state.Segment{}] = true
 		}
-		for cluster := range queue.Local {
-			if q.job.Shape.Admits(q.view.Clusters.Get(cluster)) {
-				scopes[cluster] = true
+		for segment := range queue.Local {
+			mayUseCluster := segment.Cluster != "" && shape.Admits(q.view.Clusters.Get(segment.Cluster))
+			if mayUseCluster || segment.Model != "" && shape.TotalOn(segment.Model, q.leastSizes) != nil {
+				segments[segment] = true
 			}
 		}
 	}
-	return slices.Sorted(maps.Keys(scopes))
+	return resource.SortedSegments(segments)
 }
 
-// A hearing puts a policy.Hearing into words. Its cluster is empty for the whole fleet.
+// A hearing puts a policy.Hearing into words.
 type hearing struct {
 	*inquiry
 	heard   *policy.Hearing
-	cluster string
+	segment state.Segment
 }
 
 // nearestGuarantee returns the lowest queue on the job's path whose guarantee names something that it asks for, or nil.
 func (h hearing) nearestGuarantee() *queues.Queue {
 	for queue := range h.job.Leaf.Path() {
-		if stake := queue.In(h.cluster); stake != nil && stake.Named.Overlaps(h.job.Needs.Least.Set()) {
+		if stake := queue.In(h.segment); stake != nil && stake.Named.Overlaps(h.job.Needs.Least.Set()) {
 			return queue
 		}
 	}
@@ -143,7 +145,7 @@ func (h hearing) describeExcess(lacked resource.Set, o policy.Objection) string 
 	if queue == nil {
 		return ""
 	}
-	stake := queue.In(h.cluster)
+	stake := queue.In(h.segment)
 	over := lacked.Without(stake.Allows(asked))
 	if over.IsEmpty() || o.Reason == policy.OwnQueue && stake.Fits(asked) {
 		return ""
@@ -159,6 +161,9 @@ func (h hearing) describeVictim(o policy.Objection) string {
 	case policy.OwnQueue:
 		return "it is in the same queue, where only preemptWithin and a higher priority evict"
 	case policy.NotEntitled:
+		if model := h.segment.Model; model != "" && !slices.ContainsFunc(v.Latest().Assignments, h.segment.Has) {
+			return "it is on no node of the model " + model
+		}
 		return fmt.Sprintf("its queue %s shares the guarantee of queue %s, which holds only against queues outside that (rule 4)",
 			v.Queue, h.nearestGuarantee().Name)
 	case policy.Protected:
@@ -169,8 +174,10 @@ func (h hearing) describeVictim(o policy.Objection) string {
 		return "it cannot be stopped, since its pods hang, or are in a cluster that takes no work"
 	case policy.HadStarved:
 		return "balancing spares it, since it had waited for a week"
-	case policy.WithinNarrower:
-		return "queue " + o.Queue.Name + " is within its guarantee in that cluster, which is safe from a guarantee in the whole fleet"
+	case policy.WithinClusterGuarantee:
+		return "queue " + o.Queue.Name + " is within its guarantee in that cluster, which is safe from a guarantee in the whole fleet or of a model"
+	case policy.WithinModelGuarantee:
+		return "queue " + o.Queue.Name + " is within its guarantee of that GPU model, which is safe from a guarantee in the whole fleet or in a cluster"
 	case policy.WithinGuarantee:
 		if h.heard.IsForIdeal() {
 			return "balancing spares it, since it is within a guarantee of its queue, or of one above that"
@@ -187,7 +194,7 @@ func (h hearing) describeVictim(o policy.Objection) string {
 
 // describeAllowance is for a queue that is not over in what the job lacks, or would not be once other victims have gone.
 func (h hearing) describeAllowance(o policy.Objection) string {
-	stake, lacked := o.Queue.In(h.cluster), o.Victim.Lacked
+	stake, lacked := o.Queue.In(h.segment), o.Victim.Lacked
 	amounts := fmt.Sprintf("uses %s and is allowed %s", h.describe(stake.Used, lacked), h.describe(allowances(stake, lacked, nil), lacked))
 	rule := "rule 1"
 	if o.Queue.Name != o.Victim.Queue {

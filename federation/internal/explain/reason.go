@@ -92,6 +92,9 @@ func describeNeverFits(r *round.Round, job *state.Job, search *place.Search) (co
 			return neverFits, fmt.Sprintf("pod set %s asks for %s, which no node offers; correct the name, or add nodes that offer it",
 				podSetName(job, i), missing)
 		}
+		if why := unmet.AllModels(r.View, job.Shape.Sets[i].Models); why != "" {
+			return neverFits, fmt.Sprintf("for pod set %s, %s; correct the name, or add nodes of that model", podSetName(job, i), why)
+		}
 		if set := &job.Shape.Sets[i]; set.Needs&(ability.PodOptions|ability.AnyBackend|ability.Workdirs|ability.Exec) != 0 {
 			if needs, isUnmet := unmet.Anywhere(r.View, job.Shape, set); isUnmet {
 				return neverFits, fmt.Sprintf("for pod set %s, %s", podSetName(job, i), needs.Everywhere())
@@ -208,6 +211,8 @@ func describeOverrun(v *state.View, o *place.Overrun) (code, message string) {
 		code, limit, user = userMax, "userMax", "in queue "+o.Queue+" its owner"
 	} else if o.Cluster != "" {
 		limit = "max in cluster " + o.Cluster
+	} else if o.Model != "" {
+		limit = o.Model + " max"
 	}
 	amount := func(n int64) string { return v.Resources.Format(o.Resource, n) }
 	needs := fmt.Sprintf("it needs %s %s", amount(o.Needed), v.Resources[o.Resource])

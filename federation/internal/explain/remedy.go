@@ -37,7 +37,7 @@ func (q *inquiry) remedies(ahead int, start state.Time) []*musterv1.Remedy {
 		return advise("wait: there is room for it, and its turn is coming")
 	}
 	all := slices.Concat(
-		q.jobEdits(), q.resourceNames(), q.ablerClusters(), q.higherLimits(ahead), q.departures(ahead), q.repairs(),
+		q.jobEdits(), q.resourceNames(), q.modelNames(), q.ablerClusters(), q.higherLimits(ahead), q.departures(ahead), q.repairs(),
 		q.endOfAvoidance(), q.trustedNodes(), q.cheaperSearches(),
 	)
 	switch {
@@ -194,13 +194,11 @@ func (q *inquiry) placeWithoutLimits() (assignments []*state.Assignment, isFree 
 
 // raise returns the edits with which a limit would allow the assignments.
 func (q *inquiry) raise(quota *place.Quota, assignments []*state.Assignment) (edits []*musterv1.Edit) {
-	field := []string{"max"}
+	field := append(quota.Field(), "max")
 	if quota.PerOwner {
 		field = []string{"userMax"}
-	} else if quota.Cluster != "" {
-		field = []string{"clusters", quota.Cluster, "max"}
 	}
-	need := q.job.Shape.Request(quota.Cluster, assignments)
+	need := q.job.Shape.RequestIn(quota.Segment, assignments)
 	for r, amount := range quota.Taken(q.request()).Plus(1, need).Where(need) {
 		if amount > quota.Limit.At(r) {
 			path := append(slices.Clip(field), q.view.Resources[r])

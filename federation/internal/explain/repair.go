@@ -33,7 +33,7 @@ func (q *inquiry) repairs() (all []*musterv1.Remedy) {
 func (q *inquiry) limitsAllow(room *place.Index, request *place.Request, c *state.Cluster) bool {
 	stops := func(quota *place.Quota) bool {
 		switch {
-		case quota.Cluster != "" && quota.Cluster != c.Name:
+		case quota.Model != "" || quota.Cluster != "" && quota.Cluster != c.Name:
 			return false
 		case quota.Cluster != "" && q.job.Shape.MaxClusters > 1:
 			return !q.job.Shape.AnyFits(quota.Available(request))

@@ -72,6 +72,9 @@ func describeNeeds(r *round.Round, job *state.Job, i int) string {
 	if rules := describeNodeRules(set); rules != "" {
 		needs += " on nodes with " + rules
 	}
+	if len(set.Models) > 1 && set.Min > 1 {
+		needs += ", all of one model"
+	}
 	hasImage, someNeedImages := set.Needs.Has(ability.Images), hasImageOnlyCluster(r)
 	switch {
 	case hasImage && someNeedImages:
@@ -148,17 +151,19 @@ func describeSelector(s state.Selector) string {
 	return strings.Join(pairs, ", ")
 }
 
-// describeNodeRules says which labels a set asks of a node, or nothing.
+// describeNodeRules says which labels and GPU models a set asks of a node, or nothing.
 func describeNodeRules(set *state.PodSet) string {
-	const affinity = "the labels that its node affinity asks for"
-	selector := describeSelector(set.NodeSelector)
-	switch {
-	case set.NodeAffinity == nil:
-		return selector
-	case selector == "":
-		return affinity
+	var rules []string
+	if set.Models != nil {
+		rules = append(rules, "the GPU model "+strings.Join(set.Models, " or "))
 	}
-	return selector + " and " + affinity
+	if len(set.NodeSelector) > 0 {
+		rules = append(rules, describeSelector(set.NodeSelector))
+	}
+	if set.NodeAffinity != nil {
+		rules = append(rules, "the labels that its node affinity asks for")
+	}
+	return strings.Join(rules, " and ")
 }
 
 func count(n int, thing string) string {

@@ -25,6 +25,7 @@ type Placement struct {
 //
 // The search belongs to no one job, and so has a budget of its own: bound.FlowWork.
 func (x *Index) Rearrange(batch []Placement) []Placement {
+	batch = x.keepingModels(batch)
 	trial := x.Begin()
 	costBefore := x.releaseAndPrice(batch)
 	rearranged, inOrder := x.placeAll(batch, x.propose(batch))
@@ -39,6 +40,17 @@ func (x *Index) Rearrange(batch []Placement) []Placement {
 	}
 	pricing.Rollback()
 	return rearranged
+}
+
+// keepingModels returns the pods with requests for just the GPU models that they have, which were not chosen by cost.
+func (x *Index) keepingModels(batch []Placement) []Placement {
+	batch = slices.Clone(batch)
+	for i, p := range batch {
+		if set := &p.Shape.Sets[0]; len(set.Models) > 1 || x.hasChoiceOfModels(set) {
+			batch[i].Request = p.withShape(x.narrow(p.Shape, 0, p.Assignments[0].GetGpuModel()))
+		}
+	}
+	return batch
 }
 
 // releaseAndPrice frees the room of pods, the last first, and returns what they had cost.

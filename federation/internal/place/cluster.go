@@ -19,8 +19,10 @@ type cluster struct {
 	labels        map[string]bool // the keys that the cluster or any node has
 	hasPlainNodes bool            // which are those without devices
 
-	pools [poolCount]pool
-	// moved has the nodes whose load has changed since the pools were last in order.
+	// models has the nodes with devices, by the model's name.
+	models []*modelPart
+	pools  []pool
+	// moved has the nodes that were added, or whose load has changed, since the pools were last in order.
 	moved []*Node
 	// changes counts those to the nodes' loads and nominations.
 	changes uint64
@@ -47,7 +49,7 @@ func newCluster(record *state.Cluster) *cluster {
 	return c
 }
 
-// add takes nodes in the order of their names. After the last, the caller sorts the pools.
+// add takes nodes in the order of their names. After the last, the caller fills the pools.
 func (c *cluster) add(name string, record *state.Node, load state.Load, model *cost.Model) {
 	n := &Node{
 		Node:       record,
@@ -67,5 +69,10 @@ func (c *cluster) add(name string, record *state.Node, load state.Load, model *c
 	for key := range n.Labels {
 		c.labels[key] = true
 	}
-	c.addToPool(n)
+	if n.hasDevices {
+		n.part = c.partOf(n.Model)
+		n.part.capacity.Add(1, n.Capacity)
+		n.part.free.Add(1, n.free)
+	}
+	c.moved = append(c.moved, n)
 }

@@ -120,7 +120,8 @@ func asksNoLess(a, b *state.PodSet) bool {
 	}
 	hasOwnAffinity := b.NodeAffinity != nil && !a.NodeAffinity.Equal(b.NodeAffinity)
 	hasOwnPrivileges := b.Privileges != nil && !slices.Equal(a.Privileges, b.Privileges)
-	if hasOwnAffinity || hasOwnPrivileges {
+	hasOwnModels := b.Models != nil && !slices.Equal(a.Models, b.Models)
+	if hasOwnAffinity || hasOwnPrivileges || hasOwnModels {
 		return false
 	}
 	for _, key := range [...]string{b.Spread.Key, b.Pack.Key} {

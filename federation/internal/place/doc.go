@@ -3,7 +3,7 @@
 // An Index holds the room on every node and under every queue's limits. In each round, its caller:
 //
 //  1. Calls Sync with the round's View. That takes back all that the last round did to the index.
-//  2. Calls Nominate for room that is kept for a waiting job.
+//  2. Calls Nominate for room that is kept for a waiting job, and ExpectDemand for what is wanted of each GPU model.
 //  3. Calls FitSingle or Search to find a placement, and Charge if the job is to start there. A Search is good only until
 //     the index next changes, but for what it says of why the job did not fit. Its CanFit is for a caller that needs no
 //     placement.
@@ -17,6 +17,9 @@
 // with a cost. The job's quotas cut a measurement down to an offer. Fit then picks some offers, and makes a packing of the
 // pod sets on their choices. It picks one offer if it can, and else has package gang find the fewest. For a job that spreads,
 // it picks a cover: the clusters that have the most domains.
+//
+// A set that names several GPU models is searched for on one after another. One that takes any is first placed whatever the models, and
+// then on the least wanted model that holds it, if there is one.
 //
 // # Work
 //
@@ -41,5 +44,6 @@
 //     cluster's index.
 //   - A layout is kept by cluster, shape and pod set. It ignores the load, so it lasts as long as the cluster's index, or
 //     until the cluster's layouts have grown to maxLayoutSize.
+//   - The shapes that have one model for a set are kept until there are bound.CachedOffers of them. They depend on nothing else.
 //   - The names of the queues that have limits are kept until View.QueueEdits moves. Quotas last for one round.
 package place

@@ -50,12 +50,32 @@ func (s *Search) Fit(sizes []int) []*state.Assignment { return s.find(goal{sizes
 func (s *Search) CanFit(sizes []int) bool { return s.find(goal{sizes: sizes, onlyAsks: true}).exists() }
 
 func (s *Search) find(g goal) placement {
+	if i := s.shape.Undecided(); i >= 0 {
+		if !s.mayFit(&g) {
+			return placement{}
+		}
+		return s.findOnFirstModel(i, g)
+	}
+	found := s.findOnAnyModel(g)
+	if !found.exists() || g.onlyAsks {
+		return found
+	}
+	return s.settleModels(found, g)
+}
+
+// mayFit works out a goal's demand, and reports whether the offers and the limits allow that.
+func (s *Search) mayFit(g *goal) bool {
 	if s.gaveUp || len(s.offers) == 0 {
-		return placement{}
+		return false
 	}
 	g.demand = s.demandOf(g.sizes)
 	s.budget.Spend(len(s.offers) * len(g.sizes))
-	if !meet(s.offers, g.demand) || s.overrunAt(g.sizes) != nil {
+	return meet(s.offers, g.demand) && s.overrunAt(g.sizes) == nil
+}
+
+// findOnAnyModel may give a set several of the models that it can have.
+func (s *Search) findOnAnyModel(g goal) placement {
+	if !s.mayFit(&g) {
 		return placement{}
 	}
 	s.sortOffers(g.sizes)

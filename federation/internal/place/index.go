@@ -22,9 +22,11 @@ type Index struct {
 	// nodes counts those of all clusters, and pods what is charged to them.
 	nodes, pods int
 	model       cost.Model
+	gpuModels   []*gpuModel            // by name
 	shapes      map[string]*shapeCache // by the shape's key
-	keptChoices int                    // in the measurements of those
-	limited     map[string]bool        // the leaf queues that have a limit on them
+	narrowed    map[narrowing]*state.Shape
+	keptChoices int             // in the measurements of those
+	limited     map[string]bool // the leaf queues that have a limit on them
 	// gathered is a buffer that each gatherer uses again.
 	gathered []choice
 
@@ -86,13 +88,14 @@ func (x *Index) readCluster(record *state.Cluster) *cluster {
 			c.add(name, node, x.loadInView(state.Pair{Group: c.Name, Name: name}), &x.model)
 		}
 	}
-	c.sortPools()
+	c.fillPools()
 	return c
 }
 
 func (x *Index) setClusters(clusters []*cluster) {
 	x.clusters = clusters
 	x.byName = make(map[string]*cluster, len(clusters))
+	x.gpuModels = modelsOf(clusters)
 	x.dropShapes()
 	x.model.Largest = nil
 	x.nodes, x.pods = 0, 0

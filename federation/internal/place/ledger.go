@@ -17,7 +17,7 @@ type nominatedPart struct {
 	amount     resource.Vector
 	// These two are set on a node.
 	pods    int
-	cluster string
+	segment state.Segment
 }
 
 // taken returns the load, with what is booked and with the nominations that bind a request. It also counts the pods of those

@@ -151,11 +151,16 @@ func (g *gatherer) gather() {
 	if domain := g.request.onlyDomain; domain != nil {
 		g.scan.work += len(domain.nodes)
 		for _, n := range domain.nodes {
-			g.consider(n)
+			if g.scan.set.TakesModel(n.Model) {
+				g.consider(n)
+			}
 		}
 		return
 	}
 	for _, p := range g.scan.pools(c) {
+		if len(p.nodes) == 0 || !g.scan.set.TakesModel(p.model) {
+			continue
+		}
 		if g.scan.set.IsArranged() {
 			g.gatherArranged(p.nodes)
 		} else {
@@ -194,7 +199,7 @@ func (g *gatherer) gatherTightest(nodes []*Node) {
 // wide, a set that only spreads stops as soon as it is known to have room.
 func (g *gatherer) gatherArranged(nodes []*Node) {
 	set := g.scan.set
-	needsAll := g.into.width == wide || set.Pack.Key != ""
+	needsAll := g.into.width == wide || set.Pack.Key != "" || len(set.Models) > 1
 	for nodes = g.scan.next(nodes); nodes != nil; nodes = g.scan.next(nodes[1:]) {
 		g.consider(nodes[0])
 		if !needsAll && g.found.pods >= set.Max {

@@ -17,12 +17,14 @@ type Node struct {
 	Allocations any
 
 	cluster *cluster
+	part    *modelPart      // nil unless it has devices
 	free    resource.Vector // what the load leaves of the capacity
 	mix     cost.Mix
 	// The node is filed in this pool under this much free room. Both follow the load only when the pools are next read.
 	pool       *pool
 	filedUnder resource.Vector
-	hasMoved   bool // it is in cluster.moved
+	firstPool  int32 // of those that it may be in
+	hasMoved   bool  // it is in cluster.moved
 	hasDevices bool
 	order      int32 // by name, within the cluster
 }
@@ -31,6 +33,8 @@ type Node struct {
 const usualResources = 8
 
 func (n *Node) idleRoom() resource.Room { return resource.Room{Free: n.Capacity, Pods: n.MaxPods} }
+
+func (n *Node) segment() state.Segment { return state.Segment{Cluster: n.Key.Group, Model: n.Model} }
 
 // Free returns the resources that the load leaves. The vector is good until the load changes.
 func (n *Node) Free() resource.Vector { return n.free }
@@ -149,6 +153,9 @@ func (n *Node) followLoad() {
 		// The load is above the capacity if the node has shrunk under its pods.
 		free := max(0, capacity-n.load.At(i))
 		c.free[i] += free - n.free[i]
+		if n.part != nil {
+			n.part.free[i] += free - n.free[i]
+		}
 		n.free[i] = free
 	}
 	c.changes++

@@ -28,7 +28,7 @@ func (p nominatedPart) binds(r *Request) bool {
 	if n.Withdrawn || n.Job.ID == r.ID {
 		return false
 	}
-	isExempt := func() bool { return p.cluster != "" && r.IsExemptIn != nil && r.IsExemptIn(p.cluster, n) }
+	isExempt := func() bool { return !p.segment.IsFleet() && r.IsExemptIn != nil && r.IsExemptIn(p.segment, n) }
 	return n.Claim || r.Respects != nil && r.Respects(n) && !isExempt()
 }
 
@@ -40,7 +40,7 @@ func (x *Index) Nominate(nomination *Nomination, assignments []*state.Assignment
 	job, request := nomination.Job, &Request{Booked: nomination.Booked}
 	for i, a := range assignments {
 		n := x.Node(state.NodeOf(a))
-		part := nominatedPart{nomination: nomination, amount: job.Shape.Request("", assignments[i:i+1]), pods: int(a.GetPods()), cluster: a.GetCluster()}
+		part := nominatedPart{nomination: nomination, amount: job.Shape.Request(assignments[i : i+1]), pods: int(a.GetPods()), segment: n.segment()}
 		if isFirstOnNode := n.nominated == nil || n.nominated[len(n.nominated)-1].nomination != nomination; isFirstOnNode {
 			booked := n.booked(request)
 			part.amount = part.amount.Plus(1, booked.Vector)
@@ -51,7 +51,7 @@ func (x *Index) Nominate(nomination *Nomination, assignments []*state.Assignment
 		x.nominatedOn = append(x.nominatedOn, n)
 	}
 	for _, q := range x.Quotas(job.Queue, job.Owner) {
-		amount := job.Shape.Request(q.Cluster, assignments).Plus(1, q.booked(request))
+		amount := job.Shape.RequestIn(q.Segment, assignments).Plus(1, q.booked(request))
 		q.nominated = append(q.nominated, nominatedPart{nomination: nomination, amount: amount})
 	}
 }

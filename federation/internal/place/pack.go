@@ -61,7 +61,7 @@ func (s *Search) sortByRoom(order []int, offers []*offer) {
 // blames the first set, since no other order is then worth a try.
 func (s *Search) packInOrder(offers []*offer, g goal, order []int) (found placement, stuck int) {
 	s.budget.Spend(packingWork + len(offers))
-	p := newPacking(s.request, offers, g.avoid, s.budget)
+	p := s.newPacking(offers, g.avoid)
 	for i, set := range order {
 		if s.budget.Exhausted() {
 			return placement{}, 0
@@ -88,8 +88,8 @@ type packing struct {
 	onlyAsks bool
 	// used is kept only if another pod set could come to the same node.
 	used map[*Node]*usedNode
-	// quotas has what is left of the job's quota in each cluster that has one.
-	quotas map[*cluster]resource.Vector
+	// quotas has what is left of the job's quota in each cluster and of each model that has one.
+	quotas map[state.Segment]resource.Vector
 }
 
 // A usedNode is one on which a packing has put pods.
@@ -98,16 +98,21 @@ type usedNode struct {
 	mix  cost.Mix // of those pods
 }
 
-func newPacking(r *Request, offers []*offer, avoid drawback, budget *work.Budget) packing {
-	p := packing{request: r, offers: offers, avoid: avoid, budget: budget}
-	for _, o := range offers {
-		if o.quota == nil {
-			continue
-		}
+func (s *Search) newPacking(offers []*offer, avoid drawback) packing {
+	p := packing{request: s.request, offers: offers, avoid: avoid, budget: s.budget}
+	limit := func(segment state.Segment, left resource.Vector) {
 		if p.quotas == nil {
-			p.quotas = map[*cluster]resource.Vector{}
+			p.quotas = map[state.Segment]resource.Vector{}
 		}
-		p.quotas[o.cluster] = slices.Clone(o.quota)
+		p.quotas[segment] = slices.Clone(left)
+	}
+	for _, o := range offers {
+		if o.quota != nil {
+			limit(state.Segment{Cluster: o.cluster.Name}, o.quota)
+		}
+	}
+	for model, left := range s.modelQuotas {
+		limit(model, left)
 	}
 	return p
 }
@@ -235,8 +240,8 @@ func (p *packing) fill(i, pods int, choices []choice, within *packDomain) bool {
 	return true
 }
 
-// A podQuota is how many more pods of one set each cluster that has a quota may take.
-type podQuota map[*cluster]int
+// A podQuota is how many more pods of one set each segment that has a quota may take.
+type podQuota map[state.Segment]int
 
 func (p *packing) podQuota(i int) podQuota {
 	if p.quotas == nil {
@@ -244,17 +249,27 @@ func (p *packing) podQuota(i int) podQuota {
 	}
 	p.budget.Spend(len(p.quotas))
 	quota := podQuota{}
-	for c, left := range p.quotas {
-		quota[c] = left.Holds(p.set(i).Request)
+	for segment, left := range p.quotas {
+		quota[segment] = left.Holds(p.set(i).Request)
 	}
 	return quota
 }
 
-// take uses up a cluster's quota for at most so many pods, and returns for how many.
-func (q podQuota) take(c *cluster, pods int) int {
-	if left, limited := q[c]; limited {
-		pods = min(pods, left)
-		q[c] = left - pods
+// take uses up the quotas that count a node for at most so many pods, and returns for how many.
+func (q podQuota) take(n *Node, pods int) int {
+	if q == nil {
+		return pods
+	}
+	segments := n.segment().Wider()
+	for _, segment := range segments {
+		if left, limited := q[segment]; limited {
+			pods = min(pods, left)
+		}
+	}
+	for _, segment := range segments {
+		if left, limited := q[segment]; limited {
+			q[segment] = left - pods
+		}
 	}
 	return pods
 }
@@ -263,7 +278,7 @@ func (q podQuota) take(c *cluster, pods int) int {
 func (p *packing) chooseFirst(pods int, choices []choice, quota podQuota) (chosen []choice) {
 	for _, c := range choices {
 		p.budget.Spend(1)
-		c.pods = quota.take(c.node.cluster, min(pods, c.pods))
+		c.pods = quota.take(c.node, min(pods, c.pods))
 		if c.pods == 0 {
 			continue
 		}
@@ -280,9 +295,7 @@ func (p *packing) take(i int, chosen []choice) {
 	set := p.set(i)
 	p.budget.Spend(2 * len(chosen))
 	for _, c := range chosen {
-		key := c.node.Key
-		assignment := &state.Assignment{Cluster: key.Group, Node: key.Name, PodSet: int32(i), Pods: int32(c.pods)}
-		p.result.assignments = append(p.result.assignments, assignment)
+		p.result.assignments = append(p.result.assignments, c.node.Assign(i, c.pods))
 		p.result.drawbacks |= c.drawbacks
 		if len(p.request.Shape.Sets) > 1 {
 			p.use(c.node, c.pods, set)
@@ -303,7 +316,7 @@ func (p *packing) use(n *Node, pods int, set *state.PodSet) {
 	total := resource.Vector{}.Plus(pods, set.Request)
 	used.left = used.left.Without(pods, total)
 	used.mix[set.Class] += int32(pods)
-	if left, limited := p.quotas[n.cluster]; limited {
-		left.Deduct(total)
+	for _, segment := range n.segment().Wider() {
+		p.quotas[segment].Deduct(total)
 	}
 }

@@ -8,36 +8,34 @@ import (
 	"github.com/muster-sched/muster/federation/internal/state"
 )
 
-// A pool is the nodes of a cluster that are alike in whether they have rabbits, devils and devices. What a pod would cost
+// A pool is the nodes of a cluster that are alike in whether they have rabbits, devils and devices, and in their GPU model. What a pod would cost
 // differs much between pools and little within one, so a search needs only the tightest few nodes of each.
 //
 // The nodes are sorted by their free room, the scarcest resource first, and then by name. A pod seldom moves its node far in
 // that order, so a slice is faster than a tree.
 type pool struct {
 	nodes []*Node
+	model string
 	// scarcest is the scarcest resource of any node that is in the pool, or that a change of its load could put there.
 	scarcest int
 }
 
-// A pool's index in cluster.pools has each of these bits that holds for its nodes.
+// The nodes without devices have poolsPerKind pools, and so have those of each model. A pool's index among those has each of these bits
+// that holds for its nodes.
 const (
 	withRabbits = 1 << iota
 	withDevils
-	withDevices
-	poolCount
+	poolsPerKind
 )
 
 // rightPool returns the pool that the node belongs in with its present load.
 func (n *Node) rightPool() *pool {
-	number := 0
+	number := int(n.firstPool)
 	if n.mix[cost.Rabbit] > 0 {
 		number |= withRabbits
 	}
 	if n.mix[cost.Devil] > 0 {
 		number |= withDevils
-	}
-	if n.hasDevices {
-		number |= withDevices
 	}
 	return &n.cluster.pools[number]
 }
@@ -45,20 +43,26 @@ func (n *Node) rightPool() *pool {
 // scarcestIn returns the scarcest resource that a vector has some of, or -1.
 func scarcestIn(v resource.Vector) int { return resource.Vector{}.Short(v) }
 
-func (c *cluster) addToPool(n *Node) {
-	n.pool = n.rightPool()
-	n.pool.nodes = append(n.pool.nodes, n)
-	n.filedUnder = slices.Clone(n.free)
-	scarcest := scarcestIn(n.Capacity)
-	for number := range c.pools {
-		couldJoin := n.hasDevices == (number&withDevices != 0)
-		if couldJoin {
-			c.pools[number].scarcest = max(c.pools[number].scarcest, scarcest)
+// fillPools files the nodes that were added.
+func (c *cluster) fillPools() {
+	c.pools = make([]pool, poolsPerKind*(1+len(c.models)))
+	firstPools := map[*modelPart]int32{}
+	for i, part := range c.models {
+		firstPools[part] = int32(poolsPerKind * (1 + i))
+	}
+	for _, n := range c.moved {
+		n.firstPool, n.filedUnder = firstPools[n.part], slices.Clone(n.free)
+		n.pool = n.rightPool()
+		n.pool.nodes = append(n.pool.nodes, n)
+		for i := range int32(poolsPerKind) {
+			p := &c.pools[n.firstPool+i]
+			p.scarcest = max(p.scarcest, scarcestIn(n.Capacity))
+			if n.part != nil {
+				p.model = n.Model
+			}
 		}
 	}
-}
-
-func (c *cluster) sortPools() {
+	c.moved = nil
 	for _, p := range c.pools {
 		slices.SortStableFunc(p.nodes, func(a, b *Node) int { return resource.Compare(a.free, b.free) })
 	}
@@ -72,7 +76,7 @@ func (c *cluster) sortedPools() []pool {
 		n.refile()
 	}
 	c.moved = c.moved[:0]
-	return c.pools[:]
+	return c.pools
 }
 
 // refile moves a node to where its present load puts it.

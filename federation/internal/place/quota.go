@@ -27,7 +27,7 @@ func (q *Quota) booked(r *Request) resource.Vector {
 	if r.Booked == nil || q.PerOwner { // No booking counts against an owner.
 		return nil
 	}
-	return r.Booked(state.CalendarKey{Queue: q.Queue, Cluster: q.Cluster}).Vector
+	return r.Booked(q.CalendarKey()).Vector
 }
 
 // Lacks returns what must come free before a request can add so much.
@@ -69,6 +69,24 @@ func inClusters(quotas []*Quota) (byCluster map[string][]*Quota) {
 		byCluster[q.Cluster] = append(byCluster[q.Cluster], q)
 	}
 	return byCluster
+}
+
+// leftOfModels returns what some quotas leave a request of each model that has any, or nil.
+func leftOfModels(quotas []*Quota, r *Request) (left map[state.Segment]resource.Vector) {
+	for _, q := range quotas {
+		if q.Model == "" {
+			continue
+		}
+		if left == nil {
+			left = map[state.Segment]resource.Vector{}
+		}
+		available := q.Available(r)
+		if other, isLimited := left[q.Segment]; isLimited {
+			available = available.Min(other)
+		}
+		left[q.Segment] = available
+	}
+	return left
 }
 
 // Quotas returns those that an owner's jobs in a leaf queue are charged to.

@@ -19,8 +19,8 @@ type Request struct {
 	OnlyCluster string
 	// Respects reports whether the job must keep out of held room. Every job keeps out of claimed room.
 	Respects func(*Nomination) bool
-	// IsExemptIn reports whether it may take such room in one cluster all the same. It may be nil.
-	IsExemptIn func(cluster string, kept *Nomination) bool
+	// IsExemptIn reports whether it may take such room on the nodes of a segment all the same. It may be nil.
+	IsExemptIn func(nodes state.Segment, kept *Nomination) bool
 	// Booked is set if nobody could evict the job. It returns the most that others have booked while the job may run.
 	Booked func(state.CalendarKey) state.Booked
 	// Budget is what the job's searches may spend together. If it is nil, each search gets Index.WorkFor to itself.
@@ -137,7 +137,7 @@ func (x *Index) RoomiestNodes(cluster int, r *Request) iter.Seq[*Node] {
 			needed = min(needed, scarcestIn(r.Shape.Sets[i].Request))
 		}
 		for _, p := range x.clusters[cluster].sortedPools() {
-			if p.scarcest < needed {
+			if p.scarcest < needed || !r.Shape.TakesModel(p.model) {
 				continue
 			}
 			for _, n := range slices.Backward(p.nodes) {
@@ -164,6 +164,9 @@ func (x *Index) NodesWithFree(cluster int, r *Request, amounts resource.Vector) 
 		s := scan{set: &state.PodSet{Request: amounts}}
 		defer func() { r.Budget.Spend(s.work) }()
 		for _, p := range x.clusters[cluster].sortedPools() {
+			if !r.Shape.TakesModel(p.model) {
+				continue
+			}
 			for nodes := s.next(p.nodes); len(nodes) > 0; nodes = s.next(nodes[1:]) {
 				if !yield(nodes[0]) {
 					return
@@ -176,7 +179,7 @@ func (x *Index) NodesWithFree(cluster int, r *Request, amounts resource.Vector) 
 // Fits reports whether a request can have just these assignments, whose nodes must be in the index.
 func (x *Index) Fits(r *Request, assignments []*state.Assignment) bool {
 	for _, q := range x.Quotas(r.Queue, r.Owner) {
-		if q.overrun(r, r.Shape.Request(q.Cluster, assignments)) != nil {
+		if q.overrun(r, r.Shape.RequestIn(q.Segment, assignments)) != nil {
 			return false
 		}
 	}
@@ -192,7 +195,7 @@ func (x *Index) Fits(r *Request, assignments []*state.Assignment) bool {
 func (x *Index) FitsWhenIdle(r *Request, assignments []*state.Assignment) bool {
 	for _, q := range x.Quotas(r.Queue, r.Owner) {
 		held, _ := q.held(r)
-		if q.Limit.Broken(held, r.Shape.Request(q.Cluster, assignments)) >= 0 {
+		if q.Limit.Broken(held, r.Shape.RequestIn(q.Segment, assignments)) >= 0 {
 			return false
 		}
 	}

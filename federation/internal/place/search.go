@@ -12,7 +12,7 @@ import (
 
 // Search looks for one job's placement, at any size. It is good until the index changes.
 type Search struct {
-	// Overrun is a limit that keeps even the job's smallest size out of the fleet, or out of a cluster that has room; or nil.
+	// Overrun is a limit that keeps even the job's smallest size out of the fleet, or out of a cluster or off a model that has room; or nil.
 	Overrun *Overrun
 	// HeldFor is a job whose held room the search had to leave alone, or nil.
 	HeldFor *state.Job
@@ -23,9 +23,12 @@ type Search struct {
 	request *Request
 	shape   *state.Shape
 	quotas  []*Quota
-	rivals  Rivals
-	budget  *work.Budget
-	gaveUp  bool
+	// modelQuotas has what those leave of each model that has any.
+	modelQuotas map[state.Segment]resource.Vector
+	narrower    map[narrowing]*Search
+	rivals      Rivals
+	budget      *work.Budget
+	gaveUp      bool
 
 	admitted int      // counts the clusters that the job may use
 	labels   []string // those that the job spreads or packs by, and that an admitted cluster has
@@ -55,6 +58,7 @@ func (x *Index) Search(r *Request) *Search {
 		if s.Overrun != nil {
 			return s
 		}
+		s.modelQuotas = leftOfModels(s.quotas, r)
 	}
 	s.rivals = RivalsOf(s.shape, s.budget)
 	cache, quotasIn := x.cacheFor(r), inClusters(s.quotas)
@@ -127,11 +131,25 @@ func (s *Search) overrunAt(sizes []int) *Overrun {
 		if q.Cluster != "" {
 			continue
 		}
-		if overrun := q.overrun(s.request, total); overrun != nil {
+		counted := total
+		if q.Model != "" {
+			counted = s.totalOnlyOn(q.Model, sizes)
+		}
+		if overrun := q.overrun(s.request, counted); overrun != nil {
 			return overrun
 		}
 	}
 	return nil
+}
+
+// totalOnlyOn returns what those sets take that can have only one model.
+func (s *Search) totalOnlyOn(model string, sizes []int) (total resource.Vector) {
+	for i := range s.shape.Sets {
+		if set := &s.shape.Sets[i]; len(set.Models) == 1 && set.Models[0] == model {
+			total.Add(sizes[i], set.Request)
+		}
+	}
+	return total
 }
 
 // addOffer takes the quotas in the measured cluster.
@@ -139,6 +157,9 @@ func (s *Search) addOffer(m *measurement, quotas []*Quota) {
 	o := &offer{measurement: m, allowed: m.room}
 	for _, q := range quotas {
 		s.applyQuota(o, q)
+	}
+	if s.modelQuotas != nil {
+		s.applyModelQuotas(o)
 	}
 	o.supply = s.supplyOf(o)
 	s.offers = append(s.offers, o)
@@ -164,7 +185,7 @@ func (s *Search) applyQuota(o *offer, q *Quota) {
 
 // DependsOnJob reports whether another job of the same shape might find more.
 func (s *Search) DependsOnJob() bool {
-	if s.gaveUp || s.HeldFor != nil || s.Booked || s.Overrun != nil {
+	if s.gaveUp || s.HeldFor != nil || s.Booked || s.Overrun != nil || s.modelQuotas != nil {
 		return true
 	}
 	return slices.ContainsFunc(s.offers, func(o *offer) bool { return o.quota != nil })

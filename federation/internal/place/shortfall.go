@@ -26,18 +26,35 @@ func (s *Search) Shortfall() Shortfall {
 	networks := s.networks()
 	for i := range s.shape.Sets {
 		set := &s.shape.Sets[i]
-		room := 0
-		for _, network := range networks {
-			room = max(room, gang.Most(supplies(network), i, s.shape.MaxClusters))
+		room, anywhere := s.roomFor(networks, func(o *offer) int { return o.allowed[i] })
+		if len(set.Models) > 1 {
+			room, anywhere = 0, 0
+			for _, model := range set.Models {
+				onModel, inAll := s.roomFor(networks, func(o *offer) int { return min(o.allowed[i], o.podsByModel(i)[model]) })
+				room, anywhere = max(room, onModel), max(anywhere, inAll)
+			}
 		}
 		if room < set.Min {
 			return Shortfall{
 				NoCluster: s.admitted == 0, Label: s.absentLabel(set),
-				Set: i, Room: room, Anywhere: s.Holds(i), Networks: len(networks),
+				Set: i, Room: room, Anywhere: anywhere, Networks: len(networks),
 			}
 		}
 	}
 	return Shortfall{Set: -1}
+}
+
+// roomFor returns how many pods fit in the clusters that the job may span, and in all, given how many each offer holds.
+func (s *Search) roomFor(networks [][]*offer, holds func(*offer) int) (spanned, inAll int) {
+	for _, network := range networks {
+		rooms := make([][]int, len(network))
+		for i, o := range network {
+			rooms[i] = []int{holds(o)}
+			inAll += rooms[i][0]
+		}
+		spanned = max(spanned, gang.Most(rooms, 0, s.shape.MaxClusters))
+	}
+	return spanned, inAll
 }
 
 // absentLabel returns a label that a set spreads or packs by and that no node has, or nothing.

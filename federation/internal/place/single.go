@@ -1,6 +1,7 @@
 package place
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/muster-sched/muster/federation/internal/resource"
@@ -53,21 +54,50 @@ func (x *Index) FitSingle(r *Request) []*state.Assignment {
 	if !r.Shape.IsSingle() || r.OnlyCluster != "" {
 		return nil
 	}
+	set := &r.Shape.Sets[0]
 	for _, q := range x.Quotas(r.Queue, r.Owner) {
-		if q.overrun(r, r.Shape.Sets[0].Request) != nil {
+		if (q.Model == "" || set.TakesModel(q.Model)) && q.overrun(r, set.Request) != nil {
 			return nil
 		}
 	}
+	var n *Node
+	switch {
+	case x.hasChoiceOfModels(set):
+		n = x.cheapestOnFirst(r, x.leastWanted(set, 1))
+	case len(set.Models) > 1:
+		n = x.cheapestOnFirst(r, set.Models)
+	default:
+		n = x.cheapestFor(r)
+	}
+	if n == nil {
+		return nil
+	}
+	return n.OnePod
+}
+
+// cheapestOnFirst returns a node of the first model that has room, or nil. A pod that takes any model passes over a clash.
+func (x *Index) cheapestOnFirst(r *Request, models []string) (clashing *Node) {
+	set := &r.Shape.Sets[0]
+	for _, model := range models {
+		n := x.cheapestFor(r.withShape(x.narrow(r.Shape, 0, model)))
+		if n != nil && (set.Models != nil || !n.mix.Clashes(set.Class)) {
+			return n
+		}
+		clashing = cmp.Or(clashing, n)
+	}
+	return clashing
+}
+
+func (x *Index) cheapestFor(r *Request) *Node {
 	cache := x.cacheFor(r)
 	if cache == nil {
 		cache = new(shapeCache)
 	}
 	n := x.cheapestAnywhere(r, cache)
-	if n == nil {
-		return nil
+	if n != nil {
+		cache.lastWinner = n.cluster
 	}
-	cache.lastWinner = n.cluster
-	return n.OnePod
+	return n
 }
 
 func (x *Index) cheapestAnywhere(r *Request, cache *shapeCache) *Node {
@@ -111,7 +141,7 @@ func (x *Index) cheapestIn(c *cluster, r *Request, limit int64) cheapestNode {
 	asksNoDevice := !x.model.HasDevice(set.Request)
 	skipped := int64(noNode) // No node that was skipped costs less.
 	for _, p := range s.pools(c) {
-		if len(p.nodes) == 0 {
+		if len(p.nodes) == 0 || !set.TakesModel(p.model) {
 			continue
 		}
 		lookAhead := x.Bounds.Value(bound.LookAhead)

@@ -27,7 +27,7 @@ func (p *packing) chooseSpread(i, pods int, choices []choice, within *packDomain
 		problem.Hosts[j] = topology.Host{Domain: domains[c.node.label(set.Spread.Key)], Order: byName, Room: c.pods}
 	}
 	if quota != nil {
-		problem.Admit = func(host int) bool { return quota.take(choices[host].node.cluster, 1) == 1 }
+		problem.Admit = func(host int) bool { return quota.take(choices[host].node, 1) == 1 }
 	}
 	if problem.Holds() < pods {
 		return nil

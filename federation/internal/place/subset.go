@@ -27,7 +27,7 @@ func (x *Index) Subset(rooms map[state.Pair]resource.Vector) *Index {
 		current.add(key.Name, &record, state.Load{Mix: n.mix}, &subset.model)
 	}
 	for _, c := range clusters {
-		c.sortPools()
+		c.fillPools()
 	}
 	subset.setClusters(clusters)
 	return subset

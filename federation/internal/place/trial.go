@@ -28,13 +28,16 @@ func (x *Index) apply(p posting) {
 	for _, a := range p.assignments {
 		// Pods may run on a node that takes no new work.
 		if n := x.Node(state.NodeOf(a)); n != nil {
-			pods := p.sign * int(a.GetPods())
-			n.charge(pods, &p.shape.Sets[a.GetPodSet()])
+			pods, set := p.sign*int(a.GetPods()), &p.shape.Sets[a.GetPodSet()]
+			n.charge(pods, set)
 			x.pods += pods
+			if set.NamesModels && n.part != nil {
+				x.gpuModel(n.Model).serve(pods, set)
+			}
 		}
 	}
 	for _, q := range p.quotas {
-		q.load = q.load.Charged(p.sign, p.shape.Request(q.Cluster, p.assignments))
+		q.load = q.load.Charged(p.sign, p.shape.RequestIn(q.Segment, p.assignments))
 	}
 }
 

@@ -41,7 +41,7 @@ func (p *Policy) resourcesBooked(r *state.Reservation, on calendar.Booking, tota
 	for _, allocation := range on {
 		sizes.Add(1, r.Stages[allocation.Stage].Size)
 	}
-	asGuarantee := p.tree.Fleet.NewStake("", total.Where(sizes))
+	asGuarantee := p.tree.Fleet.NewStake(wholeFleet, total.Where(sizes))
 	return sizes.Set(), total.Set().Without(asGuarantee.Allows(total))
 }
 
@@ -89,7 +89,7 @@ func (b *Booking) Query(request *place.Request) preempt.Query {
 
 // guarantorOf returns the queue that would keep a victim from a job that had a guarantee in place of the booking, or nil.
 func (b *Booking) guarantorOf(v preempt.Victim) *queues.Queue {
-	return b.right.objectionToTaking("", v, v.Lacked.Overlaps(b.Unbooked)).Queue
+	return b.right.objectionToTaking(wholeFleet, v, v.Lacked.Overlaps(b.Unbooked)).Queue
 }
 
 // MustMove returns those of the victims that may go only if they have room elsewhere, since their queues would otherwise be left

@@ -16,8 +16,8 @@ type ground struct {
 	allows func(r *Right, v preempt.Victim, lacked resource.Set) (logv1.Victim_Ground, bool)
 	// onlyBorrowers means that it reaches only the attempts of leaves that borrow, which makes searches faster.
 	onlyBorrowers bool
-	// perCluster means that it is tried once for each cluster in which the claimant has a guarantee.
-	perCluster bool
+	// perSegment means that it is tried once for each cluster and each GPU model in which the claimant has a guarantee.
+	perSegment bool
 }
 
 // The grounds, the mildest first. A job tries those that it may use in this order, each together with those before it.
@@ -27,22 +27,22 @@ const (
 	evenOutShares
 	preemptWithinQueue
 	cutLongGrace
-	reclaimClusterGuarantee
+	reclaimNarrowerGuarantee
 )
 
 // underGuarantees are the grounds that go by titles.
-const underGuarantees GroundSet = 1<<reclaimGuarantee | 1<<reclaimClusterGuarantee
+const underGuarantees GroundSet = 1<<reclaimGuarantee | 1<<reclaimNarrowerGuarantee
 
 var grounds = [...]ground{
 	// A job that has a title may evict from the queues that are over in what it lacks.
 	reclaimGuarantee: {
 		name: "guarantee",
 		from: func(p *Policy, c *Claimant) state.Time {
-			c.titles = p.titlesOf(c.Job.Leaf, "", c.Job.Shape, c.Total)
+			c.titles = p.titlesOf(c.Job.Leaf, wholeFleet, c.Job.Shape, c.Total)
 			return alwaysIf(c.titles != nil)
 		},
 		allows: func(r *Right, v preempt.Victim, lacked resource.Set) (logv1.Victim_Ground, bool) {
-			return logv1.Victim_Guarantee, !r.objectionToClaim(r.Claimant.titles, "", v, lacked).Exists()
+			return logv1.Victim_Guarantee, !r.objectionToClaim(r.Claimant.titles, wholeFleet, v, lacked).Exists()
 		},
 		onlyBorrowers: true,
 	},
@@ -97,17 +97,21 @@ var grounds = [...]ground{
 		onlyBorrowers: true,
 	},
 
-	// A job that has a title in one cluster may evict from the queues that are over their own guarantees in that cluster.
-	reclaimClusterGuarantee: {
-		name: "guarantee in a cluster",
+	// A job that has a title in one cluster, or on one GPU model, may evict from the queues that are over their own guarantees there.
+	reclaimNarrowerGuarantee: {
+		name: "narrower guarantee",
 		from: func(p *Policy, c *Claimant) state.Time {
-			c.localTitles = p.titlesOf(c.Job.Leaf, c.Cluster, c.Job.Shape, c.Total)
+			c.localTitles = p.titlesOf(c.Job.Leaf, c.Segment, c.Job.Shape, c.totalIn(c.Segment))
 			return alwaysIf(c.localTitles != nil)
 		},
 		allows: func(r *Right, v preempt.Victim, lacked resource.Set) (logv1.Victim_Ground, bool) {
-			return logv1.Victim_LocalGuarantee, !r.objectionToClaim(r.Claimant.localTitles, r.Claimant.Cluster, v, lacked).Exists()
+			told := logv1.Victim_LocalGuarantee
+			if r.Claimant.Segment.Model != "" {
+				told = logv1.Victim_ModelGuarantee
+			}
+			return told, !r.objectionToClaim(r.Claimant.localTitles, r.Claimant.Segment, v, lacked).Exists()
 		},
-		perCluster: true,
+		perSegment: true,
 	},
 }
 

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"slices"
 	"time"
 
 	"github.com/muster-sched/muster/federation/internal/place"
@@ -27,8 +28,8 @@ func (p *Policy) Request(job *Job, total resource.Vector) *place.Request {
 		}
 		return !p.mayPass(job, total, p.holds[kept.Job.ID])
 	}
-	if hasLocalGuarantee(job.Leaf) {
-		request.IsExemptIn = func(cluster string, kept *place.Nomination) bool { return p.outranksIn(cluster, job, total, kept) }
+	if topOf(job.Leaf).Local != nil {
+		request.IsExemptIn = func(nodes state.Segment, kept *place.Nomination) bool { return p.outranksIn(nodes, job, total, kept) }
 	}
 	if job.Leaf.Backlog.Protected && p.view.Reservations.Len() > 0 {
 		// Nobody could evict it, so it keeps out of all that is booked while it may run.
@@ -99,8 +100,8 @@ func (p *Policy) outranks(job *Job, total resource.Vector, h *Hold) bool {
 	return isCovered(job.Leaf, total, h.Job.Leaf) && !isCovered(h.Job.Leaf, h.Job.Needs.Least, job.Leaf)
 }
 
-// outranksIn is outranks for a guarantee in one cluster, and the part of a hold that lies there.
-func (p *Policy) outranksIn(cluster string, job *Job, total resource.Vector, kept *place.Nomination) bool {
+// outranksIn is outranks for the narrower guarantees that count some nodes, and the part of a hold that lies on those.
+func (p *Policy) outranksIn(nodes state.Segment, job *Job, total resource.Vector, kept *place.Nomination) bool {
 	if kept.Slot != nil {
 		return false
 	}
@@ -109,23 +110,9 @@ func (p *Policy) outranksIn(cluster string, job *Job, total resource.Vector, kep
 		h = p.narrowHolds[kept.Job.ID]
 	}
 	isCoveredThere := func(leaf *queues.Queue, total resource.Vector, against *queues.Queue) bool {
-		for q := range leaf.Below(against) {
-			if stake := q.In(cluster); stake != nil && stake.Covers(total) {
-				return true
-			}
-		}
-		return false
+		return slices.ContainsFunc(nodes.Wider(), func(segment state.Segment) bool { return isCoveredIn(segment, leaf, total, against) })
 	}
 	return isCoveredThere(job.Leaf, total, h.Job.Leaf) && !isCoveredThere(h.Job.Leaf, h.Job.Needs.Least, job.Leaf)
-}
-
-func hasLocalGuarantee(leaf *queues.Queue) bool {
-	for q := range leaf.Path() {
-		if q.Local != nil {
-			return true
-		}
-	}
-	return false
 }
 
 func (p *Policy) outranksNeighbour(priority int32, h *Hold) bool {

@@ -47,8 +47,9 @@ const (
 	WithinAllowance Reason = "WithinAllowance"
 	// WithinGuarantee means that it is not over in anything that its guarantee names, and the claimant is not entitled.
 	WithinGuarantee Reason = "WithinGuarantee"
-	// WithinNarrower means that it is within its guarantee in the victim's clusters.
-	WithinNarrower Reason = "WithinClusterGuarantee"
+	// WithinClusterGuarantee and WithinModelGuarantee mean that it is within its guarantees in the victim's clusters, or of its models.
+	WithinClusterGuarantee Reason = "WithinClusterGuarantee"
+	WithinModelGuarantee   Reason = "WithinModelGuarantee"
 	// WithinIdeal means that it has too little beyond its ideal to give up the victim.
 	WithinIdeal Reason = "WithinIdeal"
 	// HadStarved means that the victim runs because it had waited for a week.
@@ -63,8 +64,8 @@ type Hearing struct {
 	toVictim   func(v preempt.Victim, lacked resource.Set) Objection
 }
 
-func (p *Policy) newHearing(job *Job, cluster string, g int) *Hearing {
-	claimant := Claimant{Job: job, Total: job.Needs.Least, Blocked: true, Cluster: cluster}
+func (p *Policy) newHearing(job *Job, segment state.Segment, g int) *Hearing {
+	claimant := Claimant{Job: job, Total: job.Needs.Least, Blocked: true, Segment: segment}
 	h := &Hearing{right: &Right{Claimant: claimant, Grounds: GroundSet(0).with(g), policy: p}}
 	if until := p.restsUntil(job); until > p.now {
 		h.toClaimant = Objection{Reason: Resting, Until: until}
@@ -72,19 +73,19 @@ func (p *Policy) newHearing(job *Job, cluster string, g int) *Hearing {
 	return h
 }
 
-// GuaranteeHearing returns that of a claim under the job's guarantees in a cluster, or with the empty name in the fleet.
-func (p *Policy) GuaranteeHearing(job *Job, cluster string) *Hearing {
-	h := p.newHearing(job, cluster, reclaimGuarantee)
-	titles := p.titlesOf(job.Leaf, cluster, job.Shape, job.Needs.Least)
+// GuaranteeHearing returns that of a claim under the job's guarantees in a segment.
+func (p *Policy) GuaranteeHearing(job *Job, segment state.Segment) *Hearing {
+	h := p.newHearing(job, segment, reclaimGuarantee)
+	titles := p.titlesOf(job.Leaf, segment, job.Shape, h.right.Claimant.totalIn(segment))
 	h.toVictim = func(v preempt.Victim, lacked resource.Set) Objection {
-		return h.right.objectionToClaim(titles, cluster, v, lacked)
+		return h.right.objectionToClaim(titles, segment, v, lacked)
 	}
 	return h
 }
 
 // IdealHearing returns that of a claim by balancing.
 func (p *Policy) IdealHearing(job *Job) *Hearing {
-	h := p.newHearing(job, "", evenOutShares)
+	h := p.newHearing(job, wholeFleet, evenOutShares)
 	leaf, total := job.Leaf, job.Needs.Least
 	p.measureExcess()
 	switch from := p.nextBalancing(leaf.PartOfIdeal(total)); {
@@ -96,7 +97,7 @@ func (p *Policy) IdealHearing(job *Job) *Hearing {
 		h.toClaimant = Objection{Reason: BalancingRests, Until: from}
 	}
 	h.toVictim = func(v preempt.Victim, _ resource.Set) Objection {
-		switch objection := h.right.objectionToTaking("", v, false); {
+		switch objection := h.right.objectionToTaking(wholeFleet, v, false); {
 		case objection.Exists():
 			return objection
 		case !h.right.isBorrowed(v):

@@ -14,6 +14,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/queues"
 	"github.com/muster-sched/muster/federation/internal/resource"
@@ -141,11 +142,27 @@ type Claimant struct {
 	Total resource.Vector
 	// Blocked means that the job has no free room at any size. Otherwise it only wants to start larger.
 	Blocked bool
-	// Cluster is set if the job asks under its queue's guarantee in that cluster, and so for room only there.
-	Cluster string
+	// Sizes are those that Total stands for. If they are nil, those are its least.
+	Sizes []int
+	// Segment is set if the job asks under its queue's guarantee in that cluster or of that model, and so for room only there.
+	Segment state.Segment
 
-	// Rights finds its titles in the fleet, and in that cluster.
+	// Rights finds its titles in the fleet, and in that segment.
 	titles, localTitles []title
+}
+
+// totalIn returns as much of its total as counts against a guarantee in a segment. For a model, that is the sets which would have it.
+func (c *Claimant) totalIn(segment state.Segment) resource.Vector {
+	shape := c.Job.Shape
+	switch {
+	case segment.Model == "" || len(shape.Sets) == 1 && shape.Sets[0].WantsModel(segment.Model):
+		return c.Total
+	case len(shape.Sets) == 1:
+		return nil
+	case c.Sizes == nil:
+		return shape.TotalOn(segment.Model, shape.Sizes(gang.Range.Least))
+	}
+	return shape.TotalOn(segment.Model, c.Sizes)
 }
 
 // needsItToStart reports whether the claimant asks for the least with which it could start at all.

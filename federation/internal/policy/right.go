@@ -2,7 +2,6 @@ package policy
 
 import (
 	"iter"
-	"maps"
 	"math/bits"
 	"slices"
 	"strings"
@@ -51,8 +50,8 @@ func (p *Policy) Rights(c Claimant) iter.Seq[*Right] {
 		}
 		var set GroundSet
 		for i := range grounds {
-			for _, cluster := range grounds[i].clusters(c.Job.Leaf) {
-				c.Cluster = cluster
+			for _, segment := range grounds[i].segments(c.Job.Leaf) {
+				c.Segment = segment
 				from := grounds[i].from(p, &c)
 				p.noteRefusal(from)
 				if from > p.now {
@@ -67,17 +66,27 @@ func (p *Policy) Rights(c Claimant) iter.Seq[*Right] {
 	}
 }
 
-var wholeFleet = []string{""}
+// ModelRight returns the right of a claimant whose guarantee of a GPU model covers it, or nil. That right goes before free room of
+// the models that the job names later.
+func (p *Policy) ModelRight(c Claimant, model string) *Right {
+	c.Segment = state.Segment{Model: model}
+	if !isCoveredIn(c.Segment, c.Job.Leaf, c.totalIn(c.Segment), nil) || p.restsUntil(c.Job) > p.now {
+		return nil
+	}
+	if grounds[reclaimNarrowerGuarantee].from(p, &c) != always {
+		return nil
+	}
+	return &Right{Claimant: c, Grounds: GroundSet(0).with(reclaimNarrowerGuarantee), policy: p}
+}
 
-// clusters returns the values of Claimant.Cluster with which the ground is tried.
-func (g *ground) clusters(leaf *queues.Queue) []string {
-	if !g.perCluster {
-		return wholeFleet
+var onlyWholeFleet = []state.Segment{wholeFleet}
+
+// segments returns the values of Claimant.Segment with which the ground is tried.
+func (g *ground) segments(leaf *queues.Queue) []state.Segment {
+	if !g.perSegment {
+		return onlyWholeFleet
 	}
-	if local := topOf(leaf).Local; local != nil {
-		return slices.Sorted(maps.Keys(local))
-	}
-	return nil
+	return topOf(leaf).Segments
 }
 
 // topOf returns the top queue of a leaf's path. It has a guarantee wherever any queue below it has.
@@ -99,11 +108,19 @@ func (p *Policy) noteRefusal(from state.Time) {
 // blocked jobs take. No larger size has a right that the least size lacks.
 func (p *Policy) LacksRights(leaf *queues.Queue, turn state.Turn, needs *queues.Needs) bool {
 	least := needs.Least
-	if topOf(leaf).Local != nil || leaf.Record.Spec.GetPreemptWithin() || p.mayHaveLent(leaf, turn) || p.anyLingers {
+	if leaf.Record.Spec.GetPreemptWithin() || p.mayHaveLent(leaf, turn) || p.anyLingers {
 		return false
 	}
-	if p.titlesOf(leaf, "", needs.Shape, least) != nil {
+	if p.titlesOf(leaf, wholeFleet, needs.Shape, least) != nil {
 		return false
+	}
+	for _, segment := range topOf(leaf).Segments {
+		if segment.Cluster != "" || len(needs.Shape.Sets) > 1 {
+			return false
+		}
+		if needs.Shape.Sets[0].WantsModel(segment.Model) && p.titlesOf(leaf, segment, needs.Shape, least) != nil {
+			return false
+		}
 	}
 	from := p.mayBalanceFrom(leaf, least)
 	p.noteRefusal(from)
@@ -123,8 +140,8 @@ func (p *Policy) PowersOf(job *Job) (powers Powers, areShared bool) {
 	for right := range p.Rights(Claimant{Job: job, Total: job.Needs.Least, Blocked: true}) {
 		powers = Powers{Grounds: right.Grounds, Barred: right.barred()}
 	}
-	if powers.Grounds.has(reclaimClusterGuarantee) {
-		powers.Barred = resource.Set{} // That differs from cluster to cluster.
+	if powers.Grounds.has(reclaimNarrowerGuarantee) {
+		powers.Barred = resource.Set{} // That differs from segment to segment.
 	}
 	return powers, job.Hold == nil && !p.isDisplaced(job.ID)
 }
@@ -136,10 +153,19 @@ func (p *Policy) WidestRight(leaf *queues.Queue, priority int32, powers Powers) 
 	someOfEach := slices.Repeat(resource.Vector{1}, len(p.view.Resources))
 	lacked, titles := someOfEach.Set().Without(powers.Barred), []title{{queue: leaf}}
 	claimant := Claimant{Job: &Job{Terms: terms, Priority: priority, Leaf: leaf}, Total: someOfEach, titles: titles, localTitles: titles}
-	right := &Right{Claimant: claimant, Grounds: powers.Grounds, policy: p}
+	right := &Right{Claimant: claimant, Grounds: powers.Grounds & (1 << reclaimNarrowerGuarantee), policy: p}
+	wider := &Right{Claimant: claimant, Grounds: powers.Grounds &^ right.Grounds, policy: p}
+	var narrower []state.Segment
+	if right.Grounds != 0 {
+		narrower = topOf(leaf).Segments
+	}
 	return func(a *preempt.Allocation, cluster string) bool {
-		right.Claimant.Cluster = cluster
-		return right.MayEvict(preempt.AtBest(a, lacked), resource.Set{})
+		victim := preempt.AtBest(a, lacked)
+		mayEvictIn := func(segment state.Segment) bool {
+			right.Claimant.Segment = segment
+			return (segment.Model != "" || segment.Cluster == cluster) && right.MayEvict(victim, resource.Set{})
+		}
+		return wider.MayEvict(victim, resource.Set{}) || slices.ContainsFunc(narrower, mayEvictIn)
 	}
 }
 
@@ -196,7 +222,10 @@ func (r *Right) Query(sizes []int) preempt.Query {
 		Barred:          r.barred(),
 		OnlyPreemptible: r.ReachesOnlyBorrowers(),
 	}
-	q.Request.OnlyCluster = r.Claimant.Cluster
+	q.Request.OnlyCluster = r.Claimant.Segment.Cluster
+	if model := r.Claimant.Segment.Model; model != "" {
+		q.Request.Shape = q.Request.Shape.OnModel(model)
+	}
 	if p.view.Level >= level.Resizing {
 		q.Comeback = func(a *preempt.Allocation) *place.Request {
 			return p.IdleRequest(RunningJob(p.tree.Leaf(a.Queue), a.Job))

@@ -120,7 +120,7 @@ func (all *Allocations) Follow(change state.Change) {
 }
 
 func (all *Allocations) add(job *state.Job) {
-	a := &Allocation{ID: job.ID, Total: job.Shape.Request("", job.Assignments())}
+	a := &Allocation{ID: job.ID, Total: job.Shape.Request(job.Assignments())}
 	a.setJob(job)
 	all.addToNodes(a)
 	a.isElastic = job.Shape.LeastPods() < job.Shape.MostPods()

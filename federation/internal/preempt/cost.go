@@ -53,6 +53,11 @@ func (c *Cost) comparePriorities(d *Cost) int {
 	return cmp.Or(cmp.Compare(c.Until, d.Until), c.Awaited-d.Awaited, c.Tier-d.Tier, cmp.Compare(c.Priority, d.Priority))
 }
 
+// isWithin reports whether a cost is no higher than another in anything up to its pods.
+func (c *Cost) isWithin(d *Cost) bool {
+	return c.Until <= d.Until && c.Awaited <= d.Awaited && c.Tier <= d.Tier && c.Priority <= d.Priority && c.Pods <= d.Pods
+}
+
 func (c *Cost) add(d *Cost) {
 	c.Until, c.Tier, c.Grace = max(c.Until, d.Until), max(c.Tier, d.Tier), max(c.Grace, d.Grace)
 	c.Awaited += d.Awaited

@@ -66,7 +66,7 @@ func (e *exhaustiveSearch) placeOn(nodes []*place.Node, fromHere []int, pods int
 	for here := min(pods, fromHere[0]-fromHere[1]); here >= max(0, pods-fromHere[1]) && !e.isSpent(); here-- {
 		with := assignments
 		if here > 0 {
-			with = append(slices.Clip(with), &state.Assignment{Cluster: nodes[0].Key.Group, Node: nodes[0].Key.Name, Pods: int32(here)})
+			with = append(slices.Clip(with), nodes[0].Assign(0, here))
 		}
 		e.placeOn(nodes[1:], fromHere[1:], pods-here, with)
 	}

@@ -9,19 +9,19 @@ import (
 func (s *search) quotas() []*place.Quota { return s.index.Quotas(s.request.Queue, s.request.Owner) }
 
 // clearQuotas releases the cheapest candidates in each quota that the request would overrun. It fails if that is not enough,
-// unless the quota is only one cluster's.
+// unless the quota is only one segment's.
 func (s *search) clearQuotas() bool {
 	total := s.request.Shape.Total(s.query.Sizes)
 	only := s.request.OnlyCluster
 	for _, q := range s.quotas() {
-		isElsewhere := q.Cluster != "" && only != "" && q.Cluster != only
+		isElsewhere := q.Cluster != "" && only != "" && q.Cluster != only || q.Model != "" && !s.request.Shape.TakesModel(q.Model)
 		if isElsewhere {
 			continue
 		}
 		if s.budget.Exhausted() {
 			return false
 		}
-		if cleared := s.clearQuota(q, total); !cleared && q.Cluster == "" {
+		if cleared := s.clearQuota(q, total); !cleared && q.IsFleet() {
 			return false
 		}
 	}

@@ -84,12 +84,46 @@ func (all *Allocations) newSearch(index *place.Index, q Query) *search {
 	return s
 }
 
-// FindVictims returns the cheapest result that it finds, or nil. None of its victims could be spared.
+// FindVictims returns the cheapest result that it finds, or nil. None of its victims could be spared. A job that names several GPU
+// models gets the first on which it can evict, or for a hold the one that comes free the soonest.
 func (all *Allocations) FindVictims(index *place.Index, q Query) *Result {
 	if q.Request.Budget == nil {
 		q.Request = new(*q.Request)
 		q.Request.Budget = work.NewBudget(index.WorkFor(q.Request.Shape))
 	}
+	var best *Result
+	for q.Request = range index.WithOneModel(q.Request) {
+		found := all.findUnmixed(index, q)
+		if found != nil && (best == nil || found.Cost.Until < best.Cost.Until) {
+			best = found
+		}
+		if best != nil && !q.ForHold || q.Request.Budget.Exhausted() {
+			break
+		}
+	}
+	return best
+}
+
+// findUnmixed is findCheapest, but gives a set that takes any model a single one where that costs no more.
+func (all *Allocations) findUnmixed(index *place.Index, q Query) *Result {
+	mixed, shape := all.findCheapest(index, q), q.Request.Shape
+	if mixed == nil || shape.MixedSets(mixed.Assignments) == nil || shape.Spreads() >= 0 {
+		return mixed
+	}
+	q.Request = new(*q.Request)
+	tried := map[string]bool{}
+	for _, a := range mixed.Assignments {
+		if model := shape.ModelOf(a); !tried[model] && !q.Request.Budget.Exhausted() {
+			tried[model], q.Request.Shape = true, shape.OnModel(model)
+			if found := all.findCheapest(index, q); found != nil && found.Cost.isWithin(&mixed.Cost) {
+				return found
+			}
+		}
+	}
+	return mixed
+}
+
+func (all *Allocations) findCheapest(index *place.Index, q Query) *Result {
 	s := all.newSearch(index, q)
 	s.hurryBelow = s.budget.Left() / 2
 	s.compared = index.Bounds.Value(bound.ComparedNodes)

@@ -31,7 +31,7 @@ func (s *search) sites(assignments []*state.Assignment) (all []site) {
 		}
 	}
 	for _, q := range s.quotas() {
-		lacks := func() place.Lack { return q.Lacks(s.request, shape.Request(q.Cluster, assignments)) }
+		lacks := func() place.Lack { return q.Lacks(s.request, shape.RequestIn(q.Segment, assignments)) }
 		if lack := lacks(); !lack.IsZero() {
 			all = append(all, site{lack: lack, parts: s.allocations.chargedTo(q), lacksNow: lacks})
 		}

@@ -17,7 +17,7 @@ func (s *search) spareBystanders(assignments []*state.Assignment) {
 	quotas := s.quotas()
 	inQuotas := make([]resource.Vector, len(quotas))
 	for i, q := range quotas {
-		inQuotas[i] = shape.Request(q.Cluster, assignments)
+		inQuotas[i] = shape.RequestIn(q.Segment, assignments)
 	}
 	s.spareEach(func(a *Allocation) bool {
 		for i, q := range quotas {

@@ -27,7 +27,7 @@ type Victim struct {
 func Whole(a *Allocation, lacked resource.Set) Victim {
 	v := Victim{Allocation: a, Lacked: lacked, Loss: a.Total, LostPods: int(a.Pods)}
 	if a.IsStopping() {
-		v.Loss, v.LostPods = a.Shape.Request("", a.Keeps()), state.CountPods(a.Keeps())
+		v.Loss, v.LostPods = a.Shape.Request(a.Keeps()), state.CountPods(a.Keeps())
 	}
 	return v
 }
@@ -87,7 +87,7 @@ func (s *search) findComebacks(assignments []*state.Assignment, victims []Victim
 		request.Budget = s.budget
 		if v.Comeback = s.largestUpTo(request, v.Shape.Count(v.Keeps())); v.Comeback != nil {
 			s.index.Charge(request, v.Comeback)
-			v.Loss = v.Loss.Without(v.Shape.Request("", v.Comeback))
+			v.Loss = v.Loss.Without(v.Shape.Request(v.Comeback))
 			v.LostPods = max(1, v.LostPods-state.CountPods(v.Comeback))
 		}
 	}

@@ -30,6 +30,10 @@ type Backlog struct {
 	// UsedIn and DemandIn are by resource, and then by cluster of the fleet.
 	UsedIn, DemandIn [][]int64
 
+	// UsedOf has the part of Used on each GPU model. Named has what the lines that count for Demand ask for in sets that name
+	// models, by their lists.
+	UsedOf map[string]resource.Vector
+	Named  map[string]*place.ModelDemand
 	// LowestLent is the lowest priority of its attempts that have passed a job which goes before them, or math.MaxInt32.
 	LowestLent int32
 	// MaxGrace is its maxGracePeriod, which may be inherited.
@@ -71,6 +75,8 @@ type Needs struct {
 	Shape *state.Shape
 	// Least and Most are its totals at its smallest size and at its full size.
 	Least, Most resource.Vector
+	// Named has the part of Most whose sets name models, by their lists.
+	Named map[string]place.ModelDemand
 	// Clusters are those that could take a piece.
 	Clusters *ClusterSet
 	// NeverFits is the search that failed on the idle fleet, or nil if the shape may fit there.

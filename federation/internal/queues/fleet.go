@@ -13,31 +13,37 @@ const WholeFleet = 1 << 30
 type Fleet struct {
 	// Clusters are in the order of their names, as is every list by cluster.
 	Clusters []place.Cluster
+	// Models are the GPU models of their nodes, by name.
+	Models []place.Model
 	// Capacity is that of all clusters together.
 	Capacity resource.Vector
 	// Complete means that no cluster of the federation is left out.
 	Complete bool
 
-	positions  map[string]int             // in Clusters
-	guaranteed map[string]resource.Vector // the sum of all guarantees in each cluster, and under "" in the fleet
-	capacities map[string]*capacity       // likewise
+	// Guaranteed is the sum of all guarantees in each segment.
+	Guaranteed map[state.Segment]resource.Vector
+
+	positions  map[string]int // in Clusters
+	capacities map[state.Segment]*capacity
 }
 
-// NewFleet takes the clusters of a View that take work, each with its room when it is idle.
-func NewFleet(v *state.View, clusters []place.Cluster) *Fleet {
-	f := &Fleet{
-		Clusters:   clusters,
-		Complete:   len(clusters) == v.Clusters.Len(),
-		positions:  map[string]int{},
-		guaranteed: v.Guarantees(),
-	}
-	for i, c := range clusters {
+// NewFleet takes the room that a View's clusters have when they are idle.
+func NewFleet(v *state.View, idle *place.Index) *Fleet {
+	f := &Fleet{Clusters: idle.Clusters(), Models: idle.Models(), Guaranteed: v.Guarantees(), positions: map[string]int{}}
+	f.Complete = len(f.Clusters) == v.Clusters.Len()
+	whole := map[state.Segment]resource.Vector{}
+	for i, c := range f.Clusters {
 		f.positions[c.Name] = i
 		f.Capacity = f.Capacity.Plus(1, c.Free)
+		whole[state.Segment{Cluster: c.Name}] = c.Free
 	}
-	f.capacities = map[string]*capacity{"": {whole: f.Capacity, unguaranteed: f.Capacity}}
-	for cluster, guaranteed := range f.guaranteed {
-		f.capacities[cluster] = &capacity{whole: f.capacityOf(cluster), unguaranteed: f.capacityOf(cluster).Without(guaranteed)}
+	for _, m := range f.Models {
+		whole[state.Segment{Model: m.Name}] = m.Free
+	}
+	whole[state.Segment{}] = f.Capacity
+	f.capacities = map[state.Segment]*capacity{{}: {whole: f.Capacity, unguaranteed: f.Capacity}}
+	for segment, guaranteed := range f.Guaranteed {
+		f.capacities[segment] = &capacity{whole: whole[segment], unguaranteed: whole[segment].Without(guaranteed)}
 	}
 	return f
 }
@@ -48,20 +54,9 @@ func (f *Fleet) Position(cluster string) (int, bool) {
 	return i, ok
 }
 
-func (f *Fleet) capacityOf(cluster string) resource.Vector {
-	if cluster == "" {
-		return f.Capacity
-	}
-	if i, ok := f.positions[cluster]; ok {
-		return f.Clusters[i].Free
-	}
-	return nil
-}
-
-// Scale lowers a guarantee in proportion, wherever all guarantees add up to more than there is. The cluster is empty
-// for a guarantee in the whole fleet.
-func (f *Fleet) Scale(cluster string, guarantee resource.Vector) resource.Vector {
-	return guarantee.Shrink(f.guaranteed[cluster], f.capacityOf(cluster))
+// Scale lowers a queue's guarantee in a segment in proportion, wherever all guarantees add up to more than there is.
+func (f *Fleet) Scale(segment state.Segment, guarantee resource.Vector) resource.Vector {
+	return guarantee.Shrink(f.Guaranteed[segment], f.capacities[segment].whole)
 }
 
 // Fraction returns the greatest part of the fleet that total takes of any resource, from 0 to WholeFleet.

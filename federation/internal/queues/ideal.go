@@ -25,6 +25,7 @@ func (t *Tree) divide(r int) *share.Queue {
 		total += capacity
 	}
 	root := t.Root.amounts(r, make([]int64, len(capacities)))
+	t.confineToModels(root, r)
 	share.Confine(root, capacities)
 	const leafCap = false
 	share.Assign(root, total, leafCap)

@@ -124,6 +124,6 @@ func TestAParentsSharesAreThoseOfItsLeavesTogether(t *testing.T) {
 	}
 	parent := treeOf(v).Shares(v)["p"]
 	require.Equal(t, []string{"3 cpu", "4 cpu", "7 cpu"}, describe(&parent.InFleet))
-	require.Equal(t, []string{"2 cpu", "4 cpu", "6 cpu"}, describe(parent.InCluster["a"]))
-	require.Empty(t, parent.InCluster["b"].Pending, "the job that waits is too large for b")
+	require.Equal(t, []string{"2 cpu", "4 cpu", "6 cpu"}, describe(parent.In[state.Segment{Cluster: "a"}]))
+	require.Empty(t, parent.In[state.Segment{Cluster: "b"}].Pending, "the job that waits is too large for b")
 }

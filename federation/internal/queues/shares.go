@@ -6,13 +6,13 @@ import (
 	"github.com/muster-sched/muster/federation/internal/state"
 )
 
-// Share is a queue's part of the fleet, or of one cluster.
+// Share is a queue's part of the fleet, of one cluster or of one GPU model.
 type Share struct{ Used, Pending, Ideal resource.Vector }
 
-// Shares are one queue's. They leave out the clusters in which the queue neither has nor wants anything.
+// Shares are one queue's. They leave out the segments in which the queue neither has nor wants anything.
 type Shares struct {
-	InFleet   Share
-	InCluster map[string]*Share
+	InFleet Share
+	In      map[state.Segment]*Share
 }
 
 // Shares returns every queue's shares in the tree's View, of all resources, by the queue's name. It changes nothing in the
@@ -20,7 +20,7 @@ type Shares struct {
 func (t *Tree) Shares(v *state.View) map[string]*Shares {
 	all := map[string]*Shares{}
 	for name := range v.Queues.All() {
-		all[name] = &Shares{InCluster: map[string]*Share{}}
+		all[name] = &Shares{In: map[state.Segment]*Share{}}
 	}
 	// upFrom returns the shares of a leaf, and those of the queues above it.
 	upFrom := func(leaf string) (path []*Shares) {
@@ -34,7 +34,9 @@ func (t *Tree) Shares(v *state.View) map[string]*Shares {
 	for scope, used := range v.Usage() {
 		for _, shares := range upFrom(scope.Queue) {
 			shares.InFleet.Used.Add(1, used)
-			shares.in(scope.Cluster).Used.Add(1, used)
+			for _, segment := range scope.Wider() {
+				shares.in(segment).Used.Add(1, used)
+			}
 		}
 	}
 	for r := range v.Resources {
@@ -48,8 +50,23 @@ func (t *Tree) Shares(v *state.View) map[string]*Shares {
 				shares.InFleet.add(r, q.Backlog.Pending.At(r), amounts.Ideal)
 				for c, cluster := range t.Fleet.Clusters {
 					if pending, ideal := amounts.PendingIn[c], amounts.IdealIn[c]; pending+ideal > 0 {
-						shares.in(cluster.Name).add(r, pending, ideal)
+						shares.in(state.Segment{Cluster: cluster.Name}).add(r, pending, ideal)
 					}
+				}
+			}
+		})
+		if len(t.Fleet.Models) == 0 {
+			continue
+		}
+		t.placeOnModels(root, r)
+		t.walkLeaves(root, func(leaf *Queue, amounts *share.Queue) {
+			for m, model := range t.Fleet.Models {
+				pending, ideal := leaf.Backlog.namedDemand(model.Name, r), amounts.IdealIn[m]
+				if model.Free.At(r) > 0 {
+					pending += leaf.Backlog.plainDemand(r)
+				}
+				for _, shares := range upFrom(leaf.Name) {
+					shares.in(state.Segment{Model: model.Name}).add(r, pending, ideal)
 				}
 			}
 		})
@@ -57,11 +74,11 @@ func (t *Tree) Shares(v *state.View) map[string]*Shares {
 	return all
 }
 
-func (s *Shares) in(cluster string) *Share {
-	if s.InCluster[cluster] == nil {
-		s.InCluster[cluster] = new(Share)
+func (s *Shares) in(segment state.Segment) *Share {
+	if s.In[segment] == nil {
+		s.In[segment] = new(Share)
 	}
-	return s.InCluster[cluster]
+	return s.In[segment]
 }
 
 func (s *Share) add(r int, pending, ideal int64) {

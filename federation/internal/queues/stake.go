@@ -2,7 +2,7 @@ package queues
 
 import "github.com/muster-sched/muster/federation/internal/resource"
 
-// A Stake is a queue's guarantee in the whole fleet or in one cluster, and what the queue uses there.
+// A Stake is a queue's guarantee in the whole fleet, in one cluster or of one GPU model, and what the queue uses there.
 type Stake struct {
 	// Guarantee is the record's, scaled down if there is too little for all guarantees. Named has its resources.
 	Guarantee resource.Vector
@@ -13,12 +13,12 @@ type Stake struct {
 	capacity *capacity
 }
 
-// A capacity is that of the fleet or of one cluster, with the part of it that is guaranteed to nobody.
+// A capacity is that of a segment, with the part of it that is guaranteed to nobody.
 type capacity struct{ whole, unguaranteed resource.Vector }
 
-// NewStake returns that of a guarantee in a cluster, or with the empty name in the fleet. Nothing is used of it.
-func (f *Fleet) NewStake(cluster string, guarantee resource.Vector) Stake {
-	return Stake{Guarantee: guarantee, Named: guarantee.Set(), capacity: f.capacities[cluster]}
+// NewStake returns that of a guarantee in a segment. Nothing is used of it.
+func (f *Fleet) NewStake(segment resource.Segment, guarantee resource.Vector) Stake {
+	return Stake{Guarantee: guarantee, Named: guarantee.Set(), capacity: f.capacities[segment]}
 }
 
 // Allowance returns how much of resource r the queue may count on, were it to use so much more.

@@ -23,8 +23,9 @@ type Tree struct {
 	// Leaves are in the order of their names.
 	Leaves []*Queue
 
-	byName map[string]*Queue
-	ideals []*share.Queue // by resource; nil for a resource that nobody waits for
+	byName    map[string]*Queue
+	resources resource.Names
+	ideals    []*share.Queue // by resource; nil for a resource that nobody waits for
 }
 
 // Queue is a node of the Tree.
@@ -36,9 +37,11 @@ type Queue struct {
 	// The leaves at or below it have the numbers from firstLeaf to lastLeaf.
 	firstLeaf, lastLeaf int
 
-	// Stake is the queue's in the whole fleet. Local has those in the clusters where it has a guarantee.
+	// Stake is the queue's in the whole fleet. Local has those in the clusters and of the models where it has a guarantee.
 	Stake
-	Local map[string]*Stake
+	Local map[state.Segment]*Stake
+	// Segments are the keys of Local, in order.
+	Segments []state.Segment
 	// Demand is the sum of Backlog.Demand over its leaves.
 	Demand resource.Vector
 	// Ideal is set by AssignIdeals, for the resources that any queue waits for.
@@ -55,7 +58,7 @@ type Queue struct {
 
 // NewTree makes the tree of a View's queues. It asks backlogOf about each leaf.
 func NewTree(v *state.View, fleet *Fleet, backlogOf func(leaf *state.Queue) *Backlog) *Tree {
-	t := &Tree{Fleet: fleet, Root: &Queue{Record: new(state.Queue)}, byName: map[string]*Queue{}}
+	t := &Tree{Fleet: fleet, Root: &Queue{Record: new(state.Queue)}, byName: map[string]*Queue{}, resources: v.Resources}
 	t.byName[""] = t.Root
 	for name, record := range v.Queues.All() { // A name sorts before the names below it.
 		parent := t.byName[state.Parent(name)]
@@ -77,29 +80,33 @@ func NewTree(v *state.View, fleet *Fleet, backlogOf func(leaf *state.Queue) *Bac
 	return t
 }
 
-// setStakes leaves the use in the whole fleet to addLeaf.
+// setStakes leaves the use in the whole fleet, and of models, to addLeaf.
 func (q *Queue) setStakes(v *state.View, fleet *Fleet) {
-	q.Stake = fleet.NewStake("", fleet.Scale("", q.Record.Guarantee))
-	for cluster, guarantee := range q.Record.Guarantees {
-		if cluster == "" {
+	q.Stake = fleet.NewStake(state.Segment{}, fleet.Scale(state.Segment{}, q.Record.Guarantee))
+	for segment, guarantee := range q.Record.Guarantees {
+		if segment.IsFleet() {
 			continue
 		}
-		stake := fleet.NewStake(cluster, fleet.Scale(cluster, guarantee))
+		stake := fleet.NewStake(segment, fleet.Scale(segment, guarantee))
 		if stake.Named.IsEmpty() {
 			continue
 		}
-		stake.Used = slices.Clone(v.UsedIn(state.Scope{Queue: q.Name, Cluster: cluster}))
-		if q.Local == nil {
-			q.Local = map[string]*Stake{}
+		if segment.Cluster != "" {
+			stake.Used = slices.Clone(v.UsedIn(state.Scope{Queue: q.Name, Segment: segment}))
 		}
-		q.Local[cluster] = &stake
+		if q.Local == nil {
+			q.Local = map[state.Segment]*Stake{}
+		}
+		q.Local[segment] = &stake
+		q.Segments = append(q.Segments, segment)
 	}
+	slices.SortFunc(q.Segments, state.Segment.Compare)
 }
 
-// In returns the queue's stake in a cluster, or with the empty name in the fleet. It is nil if it has no guarantee there.
-func (q *Queue) In(cluster string) *Stake {
-	if cluster != "" {
-		return q.Local[cluster]
+// In returns the queue's stake in a segment. It is nil if it has no guarantee there.
+func (q *Queue) In(segment state.Segment) *Stake {
+	if !segment.IsFleet() {
+		return q.Local[segment]
 	}
 	if q.Named.IsEmpty() {
 		return nil
@@ -135,6 +142,11 @@ func (t *Tree) addLeaf(leaf *Queue, backlog *Backlog) {
 		q.firstLeaf, q.lastLeaf = min(q.firstLeaf, leaf.Number), leaf.Number
 		q.Used.Add(1, backlog.Used)
 		q.Demand.Add(1, backlog.Demand)
+		for segment, stake := range q.Local {
+			if segment.Model != "" {
+				stake.Used.Add(1, backlog.UsedOf[segment.Model])
+			}
+		}
 	}
 }
 
@@ -155,15 +167,17 @@ func (q *Queue) Release(shape *state.Shape, assignments []*state.Assignment) {
 }
 
 func (q *Queue) addUse(sign int, shape *state.Shape, assignments []*state.Assignment) {
-	total := shape.Request("", assignments)
+	total := shape.Request(assignments)
 	for ; q.Parent != nil; q = q.Parent {
 		q.Used.Charge(sign, total)
 		if q.Local == nil {
 			continue
 		}
 		for _, a := range assignments {
-			if stake := q.Local[a.GetCluster()]; stake != nil {
-				stake.Used.Charge(sign*int(a.GetPods()), shape.Sets[a.GetPodSet()].Request)
+			for _, segment := range resource.SegmentOf(a).Wider() {
+				if stake := q.Local[segment]; stake != nil {
+					stake.Used.Charge(sign*int(a.GetPods()), shape.Sets[a.GetPodSet()].Request)
+				}
 			}
 		}
 	}

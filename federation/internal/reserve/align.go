@@ -71,7 +71,7 @@ func (d *draft) align(window timeline.Span) bool {
 func (d *draft) intervals(window timeline.Span, scarcest int) (all []*interval) {
 	once := d.Request
 	once.Count = 1
-	own, others := once.Entries(d.booking, "").Load(d.window).Integral(scarcest), d.booked.Integral(scarcest)
+	own, others := once.Entries(d.booking).Load(d.window).Integral(scarcest), d.booked.Integral(scarcest)
 	for t := window.Start; t+d.stage.Duration <= window.End && len(all) < maxIntervals; t += d.stage.Duration {
 		during := timeline.Span{Start: t, End: t + d.stage.Duration}
 		cost := own.Over(during)

@@ -170,6 +170,17 @@ func (s *search) book() (calendar.Booking, *calendar.Refusal) {
 
 // plan returns a booking that fits the nodes and the Limits, or nil. It does not look at the Averages.
 func (s *search) plan() calendar.Booking {
+	asked := s.Stages
+	defer func() { s.Stages = asked }()
+	for s.Stages = range calendar.WithOneModel(asked) {
+		if booking := s.planStages(); booking != nil || s.hasGivenUp() {
+			return booking
+		}
+	}
+	return nil
+}
+
+func (s *search) planStages() calendar.Booking {
 	choices := [][]int{s.order}
 	if s.Combine == calendar.Any {
 		choices = slices.Collect(slices.Chunk(s.order, 1))

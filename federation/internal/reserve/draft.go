@@ -16,8 +16,9 @@ type draft struct {
 	*search
 	window   timeline.Span
 	clusters []*cluster
-	overAll  []*room // under the limits that count all clusters
-	spare    int     // how many more clusters it may enter
+	overAll  []*room            // under the limits that count all clusters
+	byModel  map[string][]*room // under those of each GPU model
+	spare    int                // how many more clusters it may enter
 
 	booking calendar.Booking
 	cost    *big.Int // of an aligned one
@@ -35,6 +36,8 @@ type cluster struct {
 	all     room // the sum of its nodes' starts
 	entered bool
 	offers  int // pods, at the time that gangsAt was last asked about
+	// allotted divides those among the models, if any has a limit.
+	allotted map[string]int
 }
 
 type node struct {
@@ -43,10 +46,10 @@ type node struct {
 }
 
 func (s *search) draft(clusters []calendar.Cluster, most int, window timeline.Span) *draft {
-	d := &draft{search: s, window: window, overAll: s.limitRooms(""), spare: most, cost: new(big.Int)}
+	d := &draft{search: s, window: window, overAll: s.limitRooms(resource.Segment{}), byModel: s.modelRooms(), spare: most, cost: new(big.Int)}
 	for _, listed := range clusters {
 		nodes := listed.Nodes()
-		c := &cluster{name: listed.Name, nodes: make([]node, len(nodes)), limits: s.limitRooms(listed.Name)}
+		c := &cluster{name: listed.Name, nodes: make([]node, len(nodes)), limits: s.limitRooms(resource.Segment{Cluster: listed.Name})}
 		for i, left := range s.nodeRooms(listed, window) {
 			c.nodes[i] = node{&nodes[i], left}
 		}
@@ -118,13 +121,16 @@ func (d *draft) countWaves() {
 // measureAll works out the starts of every room, for the stage.
 func (d *draft) measureAll() {
 	d.measure(d.overAll...)
+	for _, rooms := range d.byModel {
+		d.measure(rooms...)
+	}
 	for _, c := range d.clusters {
 		d.measure(c.limits...)
 		lines := make([]timeline.Line, len(c.nodes))
 		measured := new(room)
 		for i := range c.nodes {
 			switch n := &c.nodes[i]; {
-			case len(n.free) == 0 || !d.stage.Suits(n.Labels, n.Taints):
+			case len(n.free) == 0 || !d.stage.Suits(n.Model, n.Labels, n.Taints):
 				n.starts = nil
 			case measured.free != nil && &n.free[0] == &measured.free[0]:
 				n.starts = measured.starts
@@ -155,6 +161,7 @@ func (d *draft) gangsAt(t timeline.Time) int {
 	entered := 0
 	for _, c := range d.clusters {
 		c.offers = allowed(c.all.podsAt(t), c.limits, t)
+		d.allot(c, t, map[string]int{})
 		if c.entered {
 			entered++
 		}
@@ -162,8 +169,9 @@ func (d *draft) gangsAt(t timeline.Time) int {
 	slices.SortFunc(d.clusters, func(a, b *cluster) int {
 		return cmp.Or(trueFirst(a.entered, b.entered), b.offers-a.offers, cmp.Compare(a.name, b.name))
 	})
-	pods := 0
+	pods, allotted := 0, map[string]int{}
 	for _, c := range d.clusters[:min(len(d.clusters), entered+d.spare)] {
+		d.allot(c, t, allotted)
 		pods += c.offers
 	}
 	return allowed(pods, d.overAll, t) / d.stage.Gang
@@ -184,6 +192,11 @@ func (d *draft) next(t timeline.Time) timeline.Time {
 	next := timeline.Forever
 	for _, limit := range d.overAll {
 		next = min(next, limit.starts.Next(t))
+	}
+	for _, limits := range d.byModel {
+		for _, limit := range limits {
+			next = min(next, limit.starts.Next(t))
+		}
 	}
 	for _, c := range d.clusters {
 		for _, limit := range c.limits {
@@ -215,13 +228,15 @@ func (d *draft) take(t timeline.Time, gangs int) {
 	d.booking = append(d.booking, a)
 }
 
+// An offer is how many pods could start on a node.
+type offer struct {
+	*node
+	pods int
+}
+
 // fill puts pods on a cluster's nodes. It takes the nodes that the reservation had, then the least valuable, and of those the
 // tightest, so that whole ones stay free. Among equals, idle ones spare evictions.
 func (d *draft) fill(c *cluster, during timeline.Span, pods int) (assignments []*logv1.Slot) {
-	type offer struct {
-		*node
-		pods int
-	}
 	var offers []offer
 	for i := range c.nodes {
 		if n := c.nodes[i].podsAt(during.Start); n > 0 {
@@ -231,16 +246,26 @@ func (d *draft) fill(c *cluster, during timeline.Span, pods int) (assignments []
 	slices.SortStableFunc(offers, func(a, b offer) int {
 		return cmp.Or(trueFirst(a.Home, b.Home), resource.Compare(a.Capacity, b.Capacity), a.pods-b.pods, trueFirst(!a.Busy, !b.Busy))
 	})
+	if d.stage.HasGPUs {
+		offers = withOneModel(offers, pods, c.allotted)
+	}
 	var before, after []timeline.Line
 	for _, o := range offers {
 		if pods == 0 {
 			break
 		}
 		n := min(pods, o.pods)
+		if c.allotted != nil {
+			if n = min(n, c.allotted[o.Model]); n == 0 {
+				continue
+			}
+			c.allotted[o.Model] -= n
+			d.charge(during, n, d.byModel[o.Model]...)
+		}
 		before = append(before, o.starts)
 		d.charge(during, n, &o.room)
 		after = append(after, o.starts)
-		assignments = append(assignments, &logv1.Slot{Cluster: c.name, Node: o.Name, Pods: int32(n)})
+		assignments = append(assignments, &logv1.Slot{Cluster: c.name, Node: o.Name, GpuModel: o.Model, Pods: int32(n)})
 		pods -= n
 	}
 	c.all.starts = timeline.Merge(timeline.Sum(append(after, c.all.starts)...), timeline.Sum(before...), d.window, timeline.Subtract)

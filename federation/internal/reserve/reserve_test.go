@@ -101,7 +101,7 @@ func (o op) request() calendar.Request {
 		Combine: map[string]calendar.Combine{"ANY": calendar.Any, "ORDER": calendar.Order, "ORDER_NO_GAP": calendar.OrderNoGap}[o.Combine],
 	}
 	for _, s := range o.Stages {
-		r.Stages = append(r.Stages, calendar.Stage{Size: resource.Vector{s.Size}, Count: s.Count, Gang: s.Gang, Duration: s.Duration, Suits: func(map[string]string, []*musterv1.Taint) bool { return true }})
+		r.Stages = append(r.Stages, calendar.Stage{Size: resource.Vector{s.Size}, Count: s.Count, Gang: s.Gang, Duration: s.Duration, Selects: func(map[string]string, []*musterv1.Taint) bool { return true }})
 	}
 	return r
 }
@@ -128,7 +128,7 @@ func (p *plan) do(o op) (r result) {
 		booking, refusal = reserve.NewPlanner(p.calendar(o.User), reserve.Options{}).Book(request)
 		var load timeline.Line
 		for _, a := range booking {
-			load = timeline.Sum(load, timeline.Block(a.Span, resource.Vector{int64(a.Pods("")) * o.Stages[a.Stage].Size}))
+			load = timeline.Sum(load, timeline.Block(a.Span, resource.Vector{int64(a.Pods()) * o.Stages[a.Stage].Size}))
 		}
 		for _, step := range load {
 			if amount := step.Value.At(0); amount > 0 {

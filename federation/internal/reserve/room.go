@@ -2,6 +2,7 @@ package reserve
 
 import (
 	"github.com/muster-sched/muster/federation/internal/calendar"
+	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/timeline"
 )
 
@@ -68,10 +69,10 @@ func (s *search) nodeRoom(n calendar.Node, window timeline.Span) room {
 	return r
 }
 
-// limitRooms returns the room under the limits of one cluster, or with the empty name under those over all clusters.
-func (s *search) limitRooms(cluster string) (rooms []*room) {
+// limitRooms returns the room under the limits that count just one segment.
+func (s *search) limitRooms(segment resource.Segment) (rooms []*room) {
 	for i, limit := range s.planner.Limits {
-		if limit.Cluster == cluster {
+		if limit.Segment == segment {
 			rooms = append(rooms, &room{free: s.limits[i]})
 		}
 	}

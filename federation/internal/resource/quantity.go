@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -72,6 +73,22 @@ func InBytes(name string) bool {
 
 // IsDevice reports whether the named resource is a maker's device, such as a GPU.
 func IsDevice(name string) bool { return strings.Contains(name, "/") }
+
+// notGPUs matches the devices that GPU nodes often offer beside their GPUs, such as network cards.
+var notGPUs = regexp.MustCompile(`rdma|infiniband|sriov|/(efa|kvm|fuse|tun)$`)
+
+// IsGPU reports whether the named resource is a GPU, or another accelerator that has a model.
+func IsGPU(name string) bool { return IsDevice(name) && !notGPUs.MatchString(name) }
+
+// HasGPUs reports whether some canonical quantities have any.
+func HasGPUs(quantities map[string]string) bool {
+	for name, quantity := range quantities {
+		if quantity != "0" && IsGPU(name) {
+			return true
+		}
+	}
+	return false
+}
 
 // Step returns the least amount of the named resource that people would ask for.
 func Step(name string) int64 {

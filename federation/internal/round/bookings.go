@@ -107,7 +107,7 @@ func (s *steps) placeInSlot(job *policy.Job, slot *slots.Slot, t try) *Block {
 		s.plan.start(job, assignments)
 		return nil
 	}
-	booked := bookedJob{job, request, slot.Record, assignments, s.policy.Booking(job, job.Shape.Request("", assignments), slot.Record)}
+	booked := bookedJob{job, request, slot.Record, assignments, s.policy.Booking(job, job.Shape.Request(assignments), slot.Record)}
 	waiting, victims := s.findVictimsFor(booked)
 	// A place that took a retry to find must be recorded, since the usual budget would not find it again.
 	foundByRetry := t == retry && stored.BookedPlace == nil

@@ -47,7 +47,9 @@ func (s *steps) serveUnmetClaims(unmet []*policy.Hold) {
 	}
 	for i, h := range unmet {
 		claimed := h.Record.Hold.Assignments
-		elsewhere := s.cache.Room().Search(s.policy.Request(h.Job, nil)).Fit(h.Job.Shape.Count(claimed))
+		request := s.policy.Request(h.Job, nil)
+		request.Shape = request.Shape.NoLaterThan(claimed) // It may have made its claim although a later GPU model was free.
+		elsewhere := s.cache.Room().Search(request).Fit(h.Job.Shape.Count(claimed))
 		if elsewhere == nil || s.plan.isFull() {
 			s.plan.chargeQueue(h.Job, claimed)
 			continue

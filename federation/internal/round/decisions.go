@@ -185,8 +185,8 @@ func (d *decisions) beyondItsPods(job *state.Job, assignments []*state.Assignmen
 	}
 	for _, a := range assignments {
 		more := a.GetPods() - held[setOnNode{state.NodeOf(a), a.GetPodSet()}]
-		if more > 0 && d.cache.Room().Node(state.NodeOf(a)) != nil {
-			beyond = append(beyond, &state.Assignment{Cluster: a.GetCluster(), Node: a.GetNode(), PodSet: a.GetPodSet(), Pods: more})
+		if node := d.cache.Room().Node(state.NodeOf(a)); more > 0 && node != nil {
+			beyond = append(beyond, node.Assign(int(a.GetPodSet()), int(more)))
 		}
 	}
 	return beyond

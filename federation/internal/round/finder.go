@@ -85,7 +85,8 @@ func (f *finding) block(job *policy.Job) *Block {
 func (f *finder) find(job *policy.Job, t try) finding {
 	var found finding
 	f.findFreeRoom(job, t, &found)
-	if f.isWorthAClaim(job, found.free) {
+	f.findClaimOnModel(job, t, &found)
+	if found.claim == nil && f.isWorthAClaim(job, found.free) {
 		f.findClaim(job, t, &found)
 	}
 	startsOrClaims := found.free != nil || found.claim != nil && !f.policy.OnlyObserves()

@@ -75,7 +75,7 @@ func (n *noRoom) blockOf(shape *state.Shape) *Block {
 // each queue.
 func breaksLimit(room *place.Index, terms *state.Terms, total resource.Vector, freedBelow map[string]resource.Vector) bool {
 	for _, quota := range room.Quotas(terms.Queue, terms.Owner) {
-		if quota.Cluster != "" {
+		if !quota.IsFleet() {
 			continue
 		}
 		left := quota.Available(&place.Request{})

@@ -92,6 +92,7 @@ type steps struct {
 
 func newSteps(settings Settings, c *cache.Cache, v *state.View, now state.Time) *steps {
 	tree := queues.NewTree(v, c.Fleet(), c.Backlog)
+	c.Room().ExpectDemand(tree.ModelDemands(), tree.Fleet.Guaranteed)
 	result := newRound(v, now, tree)
 	p := policy.New(policy.Inputs{
 		Settings: settings.Policy, View: v, Now: now, Tree: tree, Holds: result.Holds, MayLackOnlyOthers: c.MayLackOnlyOthers,

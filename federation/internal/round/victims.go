@@ -1,6 +1,8 @@
 package round
 
 import (
+	"iter"
+
 	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/policy"
 	"github.com/muster-sched/muster/federation/internal/preempt"
@@ -22,7 +24,7 @@ func (f *finder) isWorthAClaim(job *policy.Job, free []*state.Assignment) bool {
 		return job.Hold != nil || !f.knowsNoVictims(job)
 	}
 	isElastic := resource.Compare(job.Needs.Least, job.Needs.Most) != 0
-	return isElastic && resource.Compare(job.Shape.Request("", free), job.Needs.Most) != 0
+	return isElastic && resource.Compare(job.Shape.Request(free), job.Needs.Most) != 0
 }
 
 func (f *finder) knowsNoVictims(job *policy.Job) bool {
@@ -38,14 +40,7 @@ func (f *finder) findClaim(job *policy.Job, t try, found *finding) {
 		return
 	}
 	budget := f.budgetFor(job, t)
-	var best *claim
-	gang.Reduce(job.Shape.Ranges(), func(sizes []int) bool {
-		c := f.mildestClaim(policy.Claimant{Job: job, Total: job.Shape.Total(sizes), Blocked: blocked}, sizes, budget)
-		if c != nil {
-			best = c
-		}
-		return c != nil
-	})
+	best := f.largestClaim(job, blocked, budget, f.policy.Rights)
 	found.spent += budget.Spent()
 	switch {
 	case best == nil && blocked:
@@ -53,9 +48,51 @@ func (f *finder) findClaim(job *policy.Job, t try, found *finding) {
 			found.putOff = SearchTooLong
 		}
 		f.noVictims.noteFailure(job, budget.Spent())
-	case best != nil && (blocked || improvesOn(best, job.Shape.Request("", found.free))):
+	case best != nil && (blocked || improvesOn(best, job.Shape.Request(found.free))):
 		found.claim = best
 	}
+}
+
+// findClaimOnModel is for a job that names several GPU models. It looks for a claim under its guarantee of one that comes before
+// those on which it has found free room.
+func (f *finder) findClaimOnModel(job *policy.Job, t try, found *finding) {
+	if job.Shape.Undecided() < 0 || f.mustPutOff(job, t) {
+		return
+	}
+	blocked := found.free == nil
+	for _, model := range job.Shape.ModelsBefore(found.free) {
+		if f.policy.ModelRight(policy.Claimant{Job: job, Total: job.Needs.Least}, model) == nil {
+			continue
+		}
+		budget := f.budgetFor(job, t)
+		best := f.largestClaim(job, blocked, budget, func(c policy.Claimant) iter.Seq[*policy.Right] {
+			return func(yield func(*policy.Right) bool) {
+				if right := f.policy.ModelRight(c, model); right != nil {
+					yield(right)
+				}
+			}
+		})
+		found.spent += budget.Spent()
+		if best != nil && (blocked || improvesOn(best, job.Shape.Request(found.free))) {
+			found.claim = best
+			return
+		}
+	}
+}
+
+// rightsOf yields the rights that a claimant may use, the mildest first.
+type rightsOf func(policy.Claimant) iter.Seq[*policy.Right]
+
+func (f *finder) largestClaim(job *policy.Job, blocked bool, budget *work.Budget, rights rightsOf) (best *claim) {
+	gang.Reduce(job.Shape.Ranges(), func(sizes []int) bool {
+		claimant := policy.Claimant{Job: job, Total: job.Shape.Total(sizes), Sizes: sizes, Blocked: blocked}
+		c := f.mildestClaim(rights(claimant), sizes, budget)
+		if c != nil {
+			best = c
+		}
+		return c != nil
+	})
+	return best
 }
 
 // improvesOn reports whether a claim is worth more than starting on free room: it has victims, and it gets the job no less of
@@ -65,11 +102,11 @@ func improvesOn(c *claim, free resource.Vector) bool {
 }
 
 // mildestClaim tries a claimant's rights in turn. It returns nil if none makes room at the given sizes.
-func (f *finder) mildestClaim(claimant policy.Claimant, sizes []int, budget *work.Budget) *claim {
+func (f *finder) mildestClaim(rights iter.Seq[*policy.Right], sizes []int, budget *work.Budget) *claim {
 	if budget.Exhausted() {
 		return nil
 	}
-	for right := range f.policy.Rights(claimant) {
+	for right := range rights {
 		budget.Spend(searchOverhead)
 		if found := f.findVictims(right, sizes, budget); found != nil && right.KeepsPace(found) {
 			return &claim{found, right}

@@ -87,7 +87,7 @@ func Place(root *Queue, capacity []int64) {
 	kept := make([][]int64, len(leaves))
 	for i, leaf := range leaves {
 		leaf.IdealIn = make([]int64, len(capacity))
-		kept[i] = apportion(leaf.Ideal, leaf.UsedIn)
+		kept[i] = leaf.kept()
 	}
 	free := slices.Clone(capacity)
 	unplaced := column(leaves, func(_ int, leaf *Queue) int64 { return leaf.Ideal })
@@ -116,6 +116,19 @@ func Place(root *Queue, capacity []int64) {
 	for _, c := range order {
 		give(c, wanted(c))
 	}
+}
+
+// kept returns as much of a leaf's UsedIn as its Ideal covers.
+func (q *Queue) kept() []int64 {
+	first, rest := apportion(q.Ideal, q.FirstIn), slices.Clone(q.UsedIn)
+	for c, amount := range q.FirstIn {
+		rest[c] -= amount
+	}
+	kept := apportion(q.Ideal-total(first), rest)
+	for c, amount := range first {
+		kept[c] += amount
+	}
+	return kept
 }
 
 // apportion meets wants from supply: in full if it can, else in proportion and to the last unit.

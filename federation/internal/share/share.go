@@ -25,6 +25,8 @@ type Queue struct {
 	// UsedIn and PendingIn are a leaf's amounts by cluster, for Confine and Place. A waiting job is pending in every
 	// cluster where it could run.
 	UsedIn, PendingIn []int64
+	// FirstIn is the part of UsedIn that Place gives a leaf before the rest. It may be nil.
+	FirstIn []int64
 
 	// Ideal is the result of Assign, and IdealIn that of Place.
 	Ideal   int64

@@ -119,7 +119,7 @@ func (s *Slot) laterStageSuitsBetter(job *policy.Job, booked resource.Vector) bo
 	scarcityHere := resource.Dominant(least, capacity, booked)
 	_, stages := s.reservation.Next(s.now)
 	return slices.ContainsFunc(stages, func(stage calendar.Allocation) bool {
-		room := resource.Vector{}.Plus(stage.Pods(""), s.podSize(stage))
+		room := resource.Vector{}.Plus(stage.Pods(), s.podSize(stage))
 		fitsJob := room.Covers(least.Where(room))
 		isScarcer := resource.Dominant(least, capacity, room).Compare(scarcityHere) > 0
 		return stage.Start > s.Record.Start && fitsJob && isScarcer
@@ -201,7 +201,7 @@ func isFullSize(shape *state.Shape, assignments []*state.Assignment) bool {
 }
 
 func isLarger(shape *state.Shape, a, b []*state.Assignment) bool {
-	return resource.Compare(shape.Request("", a), shape.Request("", b)) > 0
+	return resource.Compare(shape.Request(a), shape.Request(b)) > 0
 }
 
 // Take gives a job its place.

@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 	"github.com/muster-sched/muster/internal/fault"
 	"github.com/muster-sched/muster/internal/level"
@@ -39,11 +40,17 @@ func (c *checker) cluster(cluster *musterv1.Cluster) {
 		if nodes > MaxNodes {
 			c.fail(at+"count", "the cluster has %d nodes, and the limit is %d; make it several clusters", nodes, MaxNodes)
 		}
-		c.quantities(at+"resources", group.Resources)
+		amounts := c.quantities(at+"resources", group.Resources)
 		if len(group.Resources) == 0 {
 			c.fail(at+"resources", "is missing; say what each node offers, as in {cpu: 8}")
 		}
 		c.labels(at+"labels", group.Labels)
+		if group.GpuModel != "" {
+			c.model(at+"gpuModel", group.GpuModel)
+		}
+		if group.GpuModel != "" && !hasGPUs(amounts) {
+			c.fail(at+"gpuModel", "names a model, but the nodes have no GPU; add some to resources, as in {%s: 8}", resource.GPU)
+		}
 	}
 	if cluster.Kubernetes != nil {
 		c.podPolicy(cluster.Kubernetes)
@@ -93,5 +100,8 @@ func Node(node *musterv1.Node) *musterv1.Refusal {
 	c.quantities("resources", node.Resources)
 	c.quantities("foreign", node.Foreign)
 	c.between("podSlots", node.GetPodSlots(), 0, math.MaxInt32)
+	if node.GpuModel != "" {
+		c.model("gpuModel", node.GpuModel)
+	}
 	return c.first()
 }

@@ -151,7 +151,7 @@ func (c *checker) podSets(sets []*musterv1.PodSet) {
 		return
 	}
 	var pods int64
-	names, totals := map[string]bool{}, map[string]int64{}
+	names, totals, modelChoices := map[string]bool{}, map[string]int64{}, 1
 	for i, set := range sets {
 		at := "podSets[" + strconv.Itoa(i) + "]."
 		if len(sets) == 1 {
@@ -170,6 +170,7 @@ func (c *checker) podSets(sets []*musterv1.PodSet) {
 			c.fail(at+"count", "the job has %d pods, and the limit is %d; lower count", pods, MaxPods)
 		}
 		amounts := c.size(at, set)
+		c.models(at+"gpuModels", set.GpuModels, amounts, &modelChoices)
 		for _, name := range sortedKeys(amounts) {
 			if amounts[name] > (resource.Ceiling-1-totals[name])/count {
 				c.fail(at+"resources."+name, "%d pods of %s are too large; keep the job's total below %s",

@@ -28,6 +28,11 @@ func (c *checker) queue(queue *musterv1.Queue) {
 		c.name(at, cluster, plainName)
 		c.quota(at+".", local.GetGuarantee(), local.GetMax())
 	}
+	for _, model := range sortedKeys(queue.GpuModels) {
+		at, local := "gpuModels."+model, queue.GpuModels[model]
+		c.model(at, model)
+		c.quota(at+".", local.GetGuarantee(), local.GetMax())
+	}
 }
 
 func (c *checker) quota(at string, guarantee, limit map[string]string) {

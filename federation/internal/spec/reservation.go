@@ -55,10 +55,10 @@ func (c *checker) reservation(r *musterv1.Reservation) {
 		c.fail("stages", "the reservation has %d stages; give it from 1 to %d", len(r.Stages), MaxStages)
 		return
 	}
-	names := map[string]bool{}
+	names, modelChoices := map[string]bool{}, 1
 	for i, stage := range r.Stages {
 		at := "stages[" + strconv.Itoa(i) + "]."
-		c.stage(at, stage)
+		c.stage(at, stage, &modelChoices)
 		if names[stage.Name] {
 			c.fail(at+"name", "%q names two stages; rename one", stage.Name)
 		}
@@ -66,12 +66,12 @@ func (c *checker) reservation(r *musterv1.Reservation) {
 	}
 }
 
-func (c *checker) stage(at string, stage *musterv1.Stage) {
+func (c *checker) stage(at string, stage *musterv1.Stage, modelChoices *int) {
 	if stage.Name != "" {
 		c.name(at+"name", stage.Name, plainName)
 	}
-	asks := false
-	for _, amount := range c.quantities(at+"resources", stage.Resources) {
+	asks, amounts := false, c.quantities(at+"resources", stage.Resources)
+	for _, amount := range amounts {
 		asks = asks || amount > 0
 	}
 	if !asks {
@@ -84,6 +84,7 @@ func (c *checker) stage(at string, stage *musterv1.Stage) {
 	}
 	c.duration(at+"duration", &stage.Duration, time.Millisecond)
 	c.labels(at+"nodeSelector", stage.NodeSelector)
+	c.models(at+"gpuModels", stage.GpuModels, amounts, modelChoices)
 }
 
 // Layouts of times, once a space or a small letter is put right. Each may have a fraction of a second.

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/calendar"
@@ -69,7 +68,7 @@ func (c calendarReader) taken(key CalendarKey) calendar.Entries {
 
 func (c calendarReader) calendarFor(r *Reservation) *calendar.Calendar {
 	capacities := c.view.openCapacities()
-	cal := &calendar.Calendar{Step: BookingStep, Booked: c.booked(CalendarKey{}), Capacity: capacities[""]}
+	cal := &calendar.Calendar{Step: BookingStep, Booked: c.booked(CalendarKey{}), Capacity: capacities[Segment{}]}
 	for name, cluster := range c.view.Clusters.All() {
 		if !r.mayUse(cluster) {
 			continue
@@ -86,34 +85,38 @@ func (c calendarReader) calendarFor(r *Reservation) *calendar.Calendar {
 	cal.Limits = slices.Concat(c.maxLimits(leaf), c.maxReservedLimits(leaf), c.guaranteesLimits(leaf, capacities))
 	for q := range c.view.Path(leaf) {
 		if most := q.MaxReservedAverage; len(most) > 0 {
-			name, own := c.limitName("maxReservedAverage", q.Name, "", most), c.booked(CalendarKey{Queue: q.Name})
+			name, own := c.limitName("maxReservedAverage", q.Name, Segment{}, most), c.booked(CalendarKey{Queue: q.Name})
 			cal.Averages = append(cal.Averages, calendar.Average{Name: name, Window: AverageWindow, Most: most, Entries: own})
 		}
 	}
 	return cal
 }
 
-// openCapacities has the openCapacity of each cluster that takes work, and under the empty name their sum.
-func (v *View) openCapacities() byCluster {
-	capacities := byCluster{}
-	for name, cluster := range v.Clusters.All() {
-		if cluster.TakesWork() {
-			capacities[name] = v.openCapacity(cluster)
-			capacities[""] = capacities[""].Plus(1, capacities[name])
+// openCapacities has that of the nodes which take work, by segment.
+func (v *View) openCapacities() bySegment {
+	capacities := bySegment{}
+	for segment, totals := range v.Models.All() {
+		if v.Clusters.Get(segment.Cluster).TakesWork() {
+			model := Segment{Model: segment.Model}
+			capacities[model] = capacities[model].Plus(1, totals.Capacity)
 		}
+	}
+	for name, cluster := range v.Clusters.All() {
+		if !cluster.TakesWork() {
+			continue
+		}
+		here := Segment{Cluster: name}
+		capacities[here] = cluster.Capacity
+		for _, cordoned := range cluster.Cordons {
+			if node := v.Nodes.Get(Pair{name, cordoned}); node != nil {
+				for _, segment := range (Segment{Cluster: name, Model: node.Model}).Wider() {
+					capacities[segment] = capacities[segment].Without(node.Capacity)
+				}
+			}
+		}
+		capacities[Segment{}] = capacities[Segment{}].Plus(1, capacities[here])
 	}
 	return capacities
-}
-
-// openCapacity returns that of a cluster's nodes that are not cordoned.
-func (v *View) openCapacity(c *Cluster) resource.Vector {
-	capacity := c.Capacity
-	for _, cordoned := range c.Cordons {
-		if node := v.Nodes.Get(Pair{c.Name, cordoned}); node != nil {
-			capacity = capacity.Without(node.Capacity)
-		}
-	}
-	return capacity
 }
 
 func (r *Reservation) mayUse(c *Cluster) bool {
@@ -172,6 +175,7 @@ func (c calendarReader) node(key Pair, n *Node) calendar.Node {
 		Name:     key.Name,
 		Labels:   n.Labels,
 		Taints:   n.Taints,
+		Model:    n.Model,
 		Capacity: n.Capacity,
 		MaxPods:  c.view.BookablePods(n),
 		Home:     c.home[key],
@@ -192,12 +196,7 @@ func (c calendarReader) maxLimits(queue string) (limits []calendar.Limit) {
 		if scope.PerOwner {
 			continue
 		}
-		kind := "max"
-		if scope.Cluster != "" {
-			kind = "clusterMax"
-		}
-		entries := c.taken(CalendarKey{Queue: scope.Queue, Cluster: scope.Cluster})
-		limits = append(limits, c.limit(c.limitName(kind, scope.Queue, scope.Cluster, most), most, entries))
+		limits = append(limits, c.limit(c.limitName("max", scope.Queue, scope.Segment, most), most, c.taken(scope.CalendarKey())))
 	}
 	return limits
 }
@@ -205,18 +204,18 @@ func (c calendarReader) maxLimits(queue string) (limits []calendar.Limit) {
 func (c calendarReader) maxReservedLimits(leaf string) (limits []calendar.Limit) {
 	for q := range c.view.Path(leaf) {
 		if most := q.MaxReserved; len(most) > 0 {
-			limits = append(limits, c.limit(c.limitName("maxReserved", q.Name, "", most), most, c.booked(CalendarKey{Queue: q.Name})))
+			limits = append(limits, c.limit(c.limitName("maxReserved", q.Name, Segment{}, most), most, c.booked(CalendarKey{Queue: q.Name})))
 		}
 	}
 	return limits
 }
 
-// guaranteesLimits returns the guaranteesLimit of the fleet, and of each cluster in which some queue has a guarantee.
-func (c calendarReader) guaranteesLimits(leaf string, capacities byCluster) (limits []calendar.Limit) {
+// guaranteesLimits returns the guaranteesLimit of the fleet, and of each segment in which some queue has a guarantee.
+func (c calendarReader) guaranteesLimits(leaf string, capacities bySegment) (limits []calendar.Limit) {
 	guarantees := c.view.Guarantees()
-	for _, cluster := range slices.Sorted(maps.Keys(guarantees)) {
-		if !guarantees[cluster].IsZero() {
-			limits = append(limits, c.guaranteesLimit(leaf, cluster, guarantees[cluster], capacities[cluster]))
+	for _, segment := range resource.SortedSegments(guarantees) {
+		if !guarantees[segment].IsZero() {
+			limits = append(limits, c.guaranteesLimit(leaf, segment, guarantees[segment], capacities[segment]))
 		}
 	}
 	return limits
@@ -225,32 +224,32 @@ func (c calendarReader) guaranteesLimits(leaf string, capacities byCluster) (lim
 func (c calendarReader) limit(name calendar.LimitName, most resource.Limit, entries calendar.Entries) calendar.Limit {
 	limit := calendar.Capped(most.Left(nil, len(c.view.Resources)), entries)
 	limit.Name = name
-	limit.Cluster = name.Cluster
+	limit.Segment = name.Segment
 	return limit
 }
 
-func (c calendarReader) limitName(kind, queue, cluster string, most resource.Limit) calendar.LimitName {
+func (c calendarReader) limitName(kind, queue string, in Segment, most resource.Limit) calendar.LimitName {
 	bounded := make(resource.Vector, len(most))
 	for i, amount := range most {
 		if amount != resource.Ceiling {
 			bounded[i] = amount
 		}
 	}
-	return calendar.LimitName{Kind: kind, Queue: queue, Cluster: cluster, Amount: c.view.Resources.Describe(bounded)}
+	return calendar.LimitName{Kind: kind, Queue: queue, Segment: in, Amount: c.view.Resources.Describe(bounded)}
 }
 
 // guaranteesLimit holds a leaf queue to what the others leave, if each takes its guarantee or what it has booked beyond that.
-// It counts one cluster, or with the empty name all. The guarantees there add up to sum.
-func (c calendarReader) guaranteesLimit(leaf, cluster string, sum, capacity resource.Vector) calendar.Limit {
+// It counts one segment, in which the guarantees add up to sum.
+func (c calendarReader) guaranteesLimit(leaf string, segment Segment, sum, capacity resource.Vector) calendar.Limit {
 	free := func(w timeline.Span) timeline.Line {
 		takenBelow := map[string][]timeline.Line{} // by parent
 		var ownGuaranteeLeft timeline.Line
 		for _, q := range slices.Backward(c.view.Queues.values()) { // A name sorts before those below it.
 			taken := timeline.Sum(takenBelow[q.Name]...)
 			if q.Children == 0 {
-				taken = c.taken(CalendarKey{Queue: q.Name, Cluster: cluster}).Load(w)
+				taken = c.taken(keyOf(q.Name, segment)).Load(w)
 			}
-			guarantee := timeline.Block(w, q.Guarantees[cluster].Shrink(sum, capacity))
+			guarantee := timeline.Block(w, q.Guarantees[segment].Shrink(sum, capacity))
 			if q.Name == leaf {
 				ownGuaranteeLeft = timeline.Merge(guarantee, taken, w, timeline.Subtract)
 			} else if !Within(leaf, q.Name) {
@@ -261,9 +260,6 @@ func (c calendarReader) guaranteesLimit(leaf, cluster string, sum, capacity reso
 		left := timeline.Merge(timeline.Block(w, capacity), timeline.Sum(takenBelow[""]...), w, timeline.Subtract)
 		return timeline.Merge(left, ownGuaranteeLeft, w, timeline.Max) // Guarantees that are scaled down round up.
 	}
-	name := calendar.LimitName{Kind: "guarantees", Queue: leaf, Cluster: cluster}
-	if cluster != "" {
-		name.Kind = "clusterGuarantees"
-	}
-	return calendar.Limit{Name: name, Cluster: cluster, Free: free, Entries: c.taken(CalendarKey{Cluster: cluster})}
+	name := calendar.LimitName{Kind: "guarantees", Queue: leaf, Segment: segment}
+	return calendar.Limit{Name: name, Segment: segment, Free: free, Entries: c.taken(keyOf("", segment))}
 }

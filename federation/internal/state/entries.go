@@ -12,13 +12,17 @@ import (
 )
 
 // CalendarKey names a node by its Cluster and Node. Otherwise it names a Queue with those below it, or with the empty name
-// all queues; in one Cluster, or in all.
-type CalendarKey struct{ Queue, Cluster, Node string }
+// all queues; in one Cluster, on the nodes of one Model, or anywhere.
+type CalendarKey struct{ Queue, Cluster, Model, Node string }
+
+func keyOf(queue string, in Segment) CalendarKey {
+	return CalendarKey{Queue: queue, Cluster: in.Cluster, Model: in.Model}
+}
 
 func nodeKey(node Pair) CalendarKey { return CalendarKey{Cluster: node.Group, Node: node.Name} }
 
 func (a CalendarKey) compare(b CalendarKey) int {
-	return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Node, b.Node))
+	return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Node, b.Node), cmp.Compare(a.Model, b.Model))
 }
 
 // Appointment is when a reservation must be revisited. Those that are due at once go in the order of their acceptance.
@@ -46,7 +50,7 @@ type entryIndex map[CalendarKey]calendar.Entries
 
 // add enters what a leaf queue's assignments take. The template lacks only an amount and pods.
 func (index entryIndex) add(template calendar.Entry, leaf string, assignments []*Assignment, takes func(*Assignment) Booked) {
-	totals := map[string]resource.Vector{} // by cluster, and under the empty name in all
+	totals := bySegment{}
 	entry := new(calendar.Entry)
 	for _, a := range assignments {
 		taken := takes(a)
@@ -57,17 +61,18 @@ func (index entryIndex) add(template calendar.Entry, leaf string, assignments []
 		}
 		key := nodeKey(NodeOf(a))
 		index[key] = append(index[key], entry)
-		totals[key.Cluster] = totals[key.Cluster].Plus(1, taken.Vector)
-		totals[""] = totals[""].Plus(1, taken.Vector)
+		for _, segment := range append(resource.SegmentOf(a).Wider(), Segment{}) {
+			totals[segment] = totals[segment].Plus(1, taken.Vector)
+		}
 	}
-	for cluster, total := range totals {
+	for segment, total := range totals {
 		entry := new(template)
 		entry.Amount = total
 		for queue := leaf; queue != ""; queue = Parent(queue) {
-			key := CalendarKey{Queue: queue, Cluster: cluster}
+			key := keyOf(queue, segment)
 			index[key] = append(index[key], entry)
 		}
-		allQueues := CalendarKey{Cluster: cluster}
+		allQueues := keyOf("", segment)
 		index[allQueues] = append(index[allQueues], entry)
 	}
 }

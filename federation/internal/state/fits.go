@@ -29,7 +29,7 @@ func (s *State) Fits(r *Reservation, all []Series, upTo calendar.ID) (fits bool,
 		if cal.Check(&request, booking) != nil {
 			return false, 0
 		}
-		cal.AddToAverages(request.Entries(booking, ""))
+		cal.AddToAverages(request.Entries(booking))
 		for _, allocation := range booking {
 			work += workPerAssignment * len(allocation.Assignments)
 		}
@@ -79,9 +79,9 @@ func (v *View) suits(r *Reservation, allocation calendar.Allocation) bool {
 		if a.GetPods() < 1 || !isBookable(cluster, a.GetNode(), node) {
 			return false
 		}
-		if !r.mayUse(cluster) || !stage.Suits(node.Labels, node.Taints) {
+		if !r.mayUse(cluster) || a.GetGpuModel() != node.Model || !stage.Suits(node.Model, node.Labels, node.Taints) {
 			return false
 		}
 	}
-	return stage.Unoffered == ""
+	return stage.Unoffered == "" && !r.MixesModels(allocation)
 }

@@ -10,32 +10,31 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// byCluster has amounts by cluster, and in all clusters under the empty name.
-type byCluster = map[string]resource.Vector
+// bySegment has amounts in clusters, of models and in the whole fleet.
+type bySegment = map[Segment]resource.Vector
 
 // sumGuarantees brings the parents' guarantees up to date. It returns what the queues below each parent are guaranteed. The
 // parent of the top queues has the empty name.
-func (s *State) sumGuarantees() map[string]byCluster {
-	below := map[string]byCluster{}
+func (s *State) sumGuarantees() map[string]bySegment {
+	below := map[string]bySegment{}
 	for _, old := range slices.Backward(s.Queues.values()) { // A name sorts before those below it.
-		guarantees := byCluster{}
+		guarantees := bySegment{}
 		maps.Copy(guarantees, below[old.Name])
-		for cluster, local := range old.Local {
-			named := old.Spec.GetClusters()[cluster].GetGuarantee()
-			guarantees[cluster] = s.guaranteeInForce(named, local.Guarantee, guarantees[cluster])
+		named, fleet := guaranteesOf(old.Spec), Segment{}
+		for segment, local := range old.Local {
+			guarantees[segment] = s.guaranteeInForce(named[segment], local.Guarantee, guarantees[segment])
 		}
-		guarantees[""] = s.guaranteeInForce(old.Spec.GetGuarantee(), old.Guarantee, guarantees[""])
+		guarantees[fleet] = s.guaranteeInForce(named[fleet], old.Guarantee, guarantees[fleet])
 
 		queue := s.editQueue(old.Name)
-		queue.Guarantee = guarantees[""]
+		queue.Guarantee = guarantees[fleet]
 		queue.Guarantees = guarantees
-
 		parent := Parent(queue.Name)
 		if below[parent] == nil {
-			below[parent] = byCluster{}
+			below[parent] = bySegment{}
 		}
-		for cluster, guarantee := range guarantees {
-			below[parent][cluster] = below[parent][cluster].Plus(1, guarantee)
+		for segment, guarantee := range guarantees {
+			below[parent][segment] = below[parent][segment].Plus(1, guarantee)
 		}
 	}
 	return below
@@ -63,7 +62,7 @@ func (s *State) checkGuarantees(docs []*musterv1.Document) *musterv1.Refusal {
 				break
 			}
 			checked[queue.Name] = true
-			if refusal := cmp.Or(s.checkChildren(queue, below[queue.Name]), s.checkClusters(queue)); refusal != nil {
+			if refusal := cmp.Or(s.checkChildren(queue, below[queue.Name]), s.checkNarrower(queue)); refusal != nil {
 				refusal.Document = int32(i)
 				return refusal
 			}
@@ -73,22 +72,21 @@ func (s *State) checkGuarantees(docs []*musterv1.Document) *musterv1.Refusal {
 }
 
 // checkChildren refuses children that are guaranteed more than their parent is, or than it may use.
-func (v *View) checkChildren(parent *Queue, children byCluster) *musterv1.Refusal {
-	for _, cluster := range slices.Sorted(maps.Keys(children)) {
-		quota, named, at := parent.Quota, parent.Spec.GetGuarantee(), ""
-		if cluster != "" {
-			quota = parent.Local[cluster]
-			named = parent.Spec.GetClusters()[cluster].GetGuarantee()
-			at = "clusters." + cluster + "."
+func (v *View) checkChildren(parent *Queue, children bySegment) *musterv1.Refusal {
+	guarantees := guaranteesOf(parent.Spec)
+	for _, segment := range resource.SortedSegments(children) {
+		quota, named := parent.Quota, guarantees[segment]
+		if !segment.IsFleet() {
+			quota = parent.Local[segment]
 		}
-		for i, sum := range children[cluster] {
+		for i, sum := range children[segment] {
 			field, bound := "max", quota.Max.At(i)
 			if named[v.Resources[i]] != "" {
 				field, bound = "guarantee", quota.Guarantee.At(i)
 			}
 			if sum > bound {
-				return cause.ChildGuaranteesTooLarge.Invalid(at+"guarantee."+v.Resources[i], cause.Args{
-					"queue": parent.Name, "sum": v.Resources.Format(i, sum), "field": at + field, "amount": v.Resources.Format(i, bound),
+				return cause.ChildGuaranteesTooLarge.Invalid(segment.FieldNamed("guarantee."+v.Resources[i]), cause.Args{
+					"queue": parent.Name, "sum": v.Resources.Format(i, sum), "field": segment.FieldNamed(field), "amount": v.Resources.Format(i, bound),
 				})
 			}
 		}
@@ -96,32 +94,37 @@ func (v *View) checkChildren(parent *Queue, children byCluster) *musterv1.Refusa
 	return nil
 }
 
-// checkClusters refuses guarantees in clusters that add up to more than the queue's own.
-func (v *View) checkClusters(queue *Queue) *musterv1.Refusal {
-	var sum resource.Vector
-	for _, cluster := range slices.Sorted(maps.Keys(queue.Guarantees)) {
-		if cluster == "" {
+// checkNarrower refuses guarantees in clusters that add up to more than the queue's own, and guarantees of models that do.
+func (v *View) checkNarrower(queue *Queue) *musterv1.Refusal {
+	sums := map[cause.Code]resource.Vector{}
+	for _, segment := range resource.SortedSegments(queue.Guarantees) {
+		if segment.IsFleet() {
 			continue
 		}
-		sum = sum.Plus(1, queue.Guarantees[cluster])
+		code := cause.ClusterGuaranteesTooLarge
+		if segment.Model != "" {
+			code = cause.ModelGuaranteesTooLarge
+		}
+		sum := sums[code].Plus(1, queue.Guarantees[segment])
 		if i := queue.Guarantee.Short(sum); i >= 0 {
-			return cause.ClusterGuaranteesTooLarge.Invalid("clusters."+cluster+".guarantee."+v.Resources[i], cause.Args{
+			return code.Invalid(segment.FieldNamed("guarantee."+v.Resources[i]), cause.Args{
 				"queue": queue.Name, "sum": v.Resources.Format(i, sum[i]), "amount": v.Resources.Format(i, queue.Guarantee.At(i)),
 			})
 		}
+		sums[code] = sum
 	}
 	return nil
 }
 
-// Guarantees adds up all guarantees by cluster and, under the empty name, in all.
-func (v *View) Guarantees() map[string]resource.Vector {
-	sums := byCluster{}
+// Guarantees adds up all guarantees, by segment.
+func (v *View) Guarantees() map[Segment]resource.Vector {
+	sums := bySegment{}
 	for name, queue := range v.Queues.All() {
 		if Parent(name) != "" {
 			continue
 		}
-		for cluster, guarantee := range queue.Guarantees {
-			sums[cluster] = sums[cluster].Plus(1, guarantee)
+		for segment, guarantee := range queue.Guarantees {
+			sums[segment] = sums[segment].Plus(1, guarantee)
 		}
 	}
 	return sums

@@ -2,25 +2,22 @@ package state
 
 import (
 	"iter"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/muster-sched/muster/federation/internal/resource"
 )
 
 // Scope is what one ledger or one limit counts: the attempts of a queue and of those below it. It may narrow that to one
-// owner's attempts, or to their pods in one cluster.
-//
-// To count by something else, add a field here, and teach compare, scopesOf and PartOf about it.
+// owner's attempts, or to their pods in one segment.
 type Scope struct {
 	Queue string
 	// PerOwner tells the owner with the empty name from all owners.
-	PerOwner       bool
-	Owner, Cluster string
+	PerOwner bool
+	Owner    string
+	Segment
 }
 
-// compare keeps a queue's scopes together, with those by cluster first.
+// compare keeps a queue's scopes together, with those by segment first.
 func (s Scope) compare(other Scope) int {
 	switch {
 	case s.Queue != other.Queue:
@@ -32,16 +29,11 @@ func (s Scope) compare(other Scope) int {
 	case other.PerOwner:
 		return -1
 	}
-	return strings.Compare(s.Cluster, other.Cluster)
+	return s.Segment.Compare(other.Segment)
 }
 
-// scopesOf returns the narrowed scopes that a job's piece in a cluster is charged to.
-func scopesOf(job *Job, cluster string) [2]Scope {
-	return [...]Scope{
-		{Queue: job.Queue, Cluster: cluster},
-		{Queue: job.Queue, PerOwner: true, Owner: job.Owner},
-	}
-}
+// CalendarKey returns the key of the bookings that count against the scope. None counts against an owner.
+func (s Scope) CalendarKey() CalendarKey { return keyOf(s.Queue, s.Segment) }
 
 // PartOf returns how much of a job's assignments the scope counts.
 func (s Scope) PartOf(job *Job, assignments []*Assignment) resource.Vector {
@@ -51,7 +43,7 @@ func (s Scope) PartOf(job *Job, assignments []*Assignment) resource.Vector {
 	if s.PerOwner && s.Owner != job.Owner {
 		return nil
 	}
-	return job.Shape.Request(s.Cluster, assignments)
+	return job.Shape.RequestIn(s.Segment, assignments)
 }
 
 // charge adds what a job's piece in a cluster holds to its nodes, its scopes and its queues. With sign -1 it gives that back.
@@ -67,17 +59,37 @@ func (s *State) charge(job *Job, cluster string, assignments []*Assignment, sign
 		}
 	}
 
-	total := job.Shape.Request(cluster, assignments)
-	for _, scope := range scopesOf(job, cluster) {
-		used := s.ledger.at(scope)
-		*used = used.Charged(sign, total)
-		if used.IsZero() {
-			s.ledger.remove(scope)
+	for rest := assignments; len(rest) > 0; { // in runs of one cluster and one model
+		segment, n := resource.SegmentOf(rest[0]), 1
+		for n < len(rest) && resource.SegmentOf(rest[n]) == segment {
+			n++
 		}
+		if segment.Cluster == cluster {
+			s.chargeSegment(job, segment, rest[:n], sign)
+		}
+		rest = rest[n:]
 	}
+	total := job.Shape.RequestIn(Segment{Cluster: cluster}, assignments)
+	s.chargeScope(Scope{Queue: job.Queue, PerOwner: true, Owner: job.Owner}, total, sign)
 	for name := job.Queue; name != ""; name = Parent(name) {
 		queue := s.editQueue(name)
 		queue.Used = queue.Used.Charged(sign, total)
+	}
+}
+
+func (s *State) chargeSegment(job *Job, segment Segment, assignments []*Assignment, sign int) {
+	total := job.Shape.Request(assignments)
+	s.chargeScope(Scope{Queue: job.Queue, Segment: segment}, total, sign)
+	if segment.Model != "" {
+		s.chargeModel(job, segment, assignments, total, sign)
+	}
+}
+
+func (s *State) chargeScope(scope Scope, total resource.Vector, sign int) {
+	used := s.ledger.at(scope)
+	*used = used.Charged(sign, total)
+	if used.IsZero() {
+		s.ledger.remove(scope)
 	}
 }
 
@@ -107,33 +119,47 @@ func (v *View) UsedIn(scope Scope) resource.Vector {
 		return v.Queues.Get(top).Used
 	}
 	// The ledger has only leaves, so that a placement writes few rows.
-	used := v.ledger.Get(scope)
+	used := v.usedByLeaf(scope)
 	for below := range v.Queues.From(top + ".") {
 		if !Within(below, top) {
 			break
 		}
 		scope.Queue = below
-		used = used.Plus(1, v.ledger.Get(scope))
+		used = used.Plus(1, v.usedByLeaf(scope))
 	}
 	return used
 }
 
-// UsageOf yields what a leaf queue uses in each cluster.
-func (v *View) UsageOf(leaf string) iter.Seq2[string, resource.Vector] {
-	return func(yield func(string, resource.Vector) bool) {
+// usedByLeaf adds up the rows of a cluster, which has one for each model and one for the nodes without.
+func (v *View) usedByLeaf(scope Scope) (used resource.Vector) {
+	if scope.Cluster == "" {
+		return v.ledger.Get(scope)
+	}
+	for row, amounts := range v.ledger.From(scope) {
+		if row.Queue != scope.Queue || row.Cluster != scope.Cluster {
+			break
+		}
+		used.Add(1, amounts)
+	}
+	return used
+}
+
+// UsageOf yields what a leaf queue uses in each cluster: on the nodes without a model, and on those of each model.
+func (v *View) UsageOf(leaf string) iter.Seq2[Segment, resource.Vector] {
+	return func(yield func(Segment, resource.Vector) bool) {
 		for scope, used := range v.ledger.From(Scope{Queue: leaf}) {
-			if scope.Queue != leaf || scope.PerOwner || !yield(scope.Cluster, used) {
+			if scope.Queue != leaf || scope.PerOwner || scope.Cluster != "" && !yield(scope.Segment, used) {
 				return
 			}
 		}
 	}
 }
 
-// Usage yields what every leaf queue uses in each cluster.
+// Usage is UsageOf for every leaf queue.
 func (v *View) Usage() iter.Seq2[Scope, resource.Vector] {
 	return func(yield func(Scope, resource.Vector) bool) {
 		for scope, used := range v.ledger.All() {
-			if !scope.PerOwner && !yield(scope, used) {
+			if scope.Cluster != "" && !yield(scope, used) {
 				return
 			}
 		}
@@ -154,8 +180,8 @@ func (v *View) Limits(leaf, owner string) iter.Seq2[Scope, resource.Limit] {
 			if len(queue.Local) == 0 {
 				continue
 			}
-			for _, cluster := range slices.Sorted(maps.Keys(queue.Local)) {
-				if !offer(Scope{Queue: queue.Name, Cluster: cluster}, queue.Local[cluster].Max) {
+			for _, segment := range resource.SortedSegments(queue.Local) {
+				if !offer(Scope{Queue: queue.Name, Segment: segment}, queue.Local[segment].Max) {
 					return
 				}
 			}

@@ -16,6 +16,8 @@ import (
 type Node struct {
 	Labels map[string]string
 	Taints []*musterv1.Taint
+	// Model is that of its GPUs, or empty.
+	Model string
 	// Capacity and MaxPods are what it offers Muster's pods: not what others hold, and nothing while it has a Condition.
 	Capacity  resource.Vector
 	MaxPods   int
@@ -25,6 +27,12 @@ type Node struct {
 
 	all, foreign resource.Vector
 	podLimit     *int32
+}
+
+// Assign returns the assignment of so many pods of a set to the node.
+func (n *Node) Assign(set, pods int) *Assignment {
+	key := NodeOf(n.OnePod[0])
+	return &Assignment{Cluster: key.Group, Node: key.Name, GpuModel: n.Model, PodSet: int32(set), Pods: int32(pods)}
 }
 
 // Load is what attempts hold on a node.
@@ -70,6 +78,7 @@ func (v *View) NodeDocument(key Pair, n *Node) *musterv1.Node {
 		Labels:    n.Labels,
 		Taints:    n.Taints,
 		Condition: n.Condition,
+		GpuModel:  n.Model,
 		Resources: v.Resources.Quantities(n.all),
 		Foreign:   v.Resources.Quantities(n.foreign),
 		PodSlots:  n.podLimit,
@@ -132,10 +141,15 @@ func (s *State) changeNodes(cmd *logv1.Inventory) *musterv1.Refusal {
 	for _, name := range cmd.GetRemove() {
 		s.removeNode(c, name)
 	}
+	var mayDiffer []string // in their models, from what is charged or booked there
 	for _, node := range cmd.GetPut() {
+		if old := s.Nodes.Get(Pair{c.Name, node.GetName()}); old == nil || old.Model != node.GetGpuModel() {
+			mayDiffer = append(mayDiffer, node.GetName())
+		}
 		s.putNode(c, node)
 	}
 	s.Clusters.put(c.Name, c)
+	s.followModels(c.Name, mayDiffer)
 	return nil
 }
 
@@ -144,7 +158,8 @@ func (s *State) putNode(c *Cluster, doc *musterv1.Node) {
 		Labels:    doc.GetLabels(),
 		Taints:    doc.GetTaints(),
 		Condition: doc.GetCondition(),
-		OnePod:    []*Assignment{{Cluster: c.Name, Node: doc.GetName(), Pods: 1}},
+		OnePod:    []*Assignment{{Cluster: c.Name, Node: doc.GetName(), GpuModel: doc.GetGpuModel(), Pods: 1}},
+		Model:     doc.GetGpuModel(),
 		all:       s.Resources.Vector(doc.GetResources()),
 		foreign:   s.Resources.Vector(doc.GetForeign()),
 		podLimit:  doc.PodSlots,
@@ -161,6 +176,7 @@ func (s *State) putNode(c *Cluster, doc *musterv1.Node) {
 	}
 	s.removeNode(c, doc.GetName())
 	s.Nodes.put(Pair{c.Name, doc.GetName()}, n)
+	s.countNode(c.Name, n, 1)
 	c.Nodes++
 	c.Capacity = c.Capacity.Plus(1, n.Capacity)
 	c.installed = c.installed.Plus(1, n.all)
@@ -169,6 +185,7 @@ func (s *State) putNode(c *Cluster, doc *musterv1.Node) {
 func (s *State) removeNode(c *Cluster, name string) {
 	if node := s.Nodes.Get(Pair{c.Name, name}); node != nil {
 		s.Nodes.remove(Pair{c.Name, name})
+		s.countNode(c.Name, node, -1)
 		c.Nodes--
 		c.Capacity = c.Capacity.Without(node.Capacity)
 		c.installed = c.installed.Without(node.all)
@@ -179,7 +196,7 @@ func (s *State) removeNode(c *Cluster, name string) {
 func (v *View) compact(assignments []*Assignment) []*Assignment {
 	isOnePod := len(assignments) == 1 && assignments[0].GetPods() == 1 && assignments[0].GetPodSet() == 0
 	if isOnePod {
-		if n := v.Nodes.Get(NodeOf(assignments[0])); n != nil {
+		if n := v.Nodes.Get(NodeOf(assignments[0])); n != nil && n.Model == assignments[0].GetGpuModel() {
 			return n.OnePod
 		}
 	}

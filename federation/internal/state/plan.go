@@ -89,7 +89,7 @@ func (v *View) PiecesOf(shape *Shape, assignments []*Assignment) (pieces []Piece
 		if node == nil || cluster.Cordoned(key.Name) {
 			return nil
 		}
-		if !set.Matches(node, cluster) || !set.RunsOn(cluster) {
+		if a.GetGpuModel() != node.Model || !set.Matches(node, cluster) || !set.RunsOn(cluster) {
 			return nil
 		}
 		staysInCluster := i > 0 && assignments[i-1].GetCluster() == cluster.Name // That spares most searches of the pieces.
@@ -108,7 +108,7 @@ func (v *View) PiecesOf(shape *Shape, assignments []*Assignment) (pieces []Piece
 	return pieces
 }
 
-// allows reports whether the assignments are in rank order, and give each set a size that it allows.
+// allows reports whether the assignments are in rank order, and give each set a size that it allows, and one model if it names any.
 func (s *Shape) allows(assignments []*Assignment) bool {
 	var set int32
 	for _, a := range assignments {
@@ -122,7 +122,7 @@ func (s *Shape) allows(assignments []*Assignment) bool {
 			return false
 		}
 	}
-	return true
+	return !slices.ContainsFunc(s.MixedSets(assignments), func(i int) bool { return s.Sets[i].NamesModels })
 }
 
 // hasRoom reports whether a job's assignments fit its limits and their nodes, once the victims are gone.

@@ -65,7 +65,7 @@ func (v *View) mayRunFor(job *Job, limit time.Duration) bool {
 		}
 	}
 	for scope, most := range v.Limits(job.Queue, job.Owner) {
-		booked := v.MostBooked(CalendarKey{Queue: scope.Queue, Cluster: scope.Cluster}, added, job.Reservation)
+		booked := v.MostBooked(scope.CalendarKey(), added, job.Reservation)
 		if !scope.PerOwner && most.Broken(v.UsedIn(scope), booked.Vector) >= 0 {
 			return false
 		}

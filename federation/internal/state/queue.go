@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"iter"
 	"maps"
-	"slices"
 	"strings"
 	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-sched/muster/federation/internal/cause"
 	"github.com/muster-sched/muster/federation/internal/resource"
@@ -26,10 +23,10 @@ type Queue struct {
 	// Quota's Guarantee is the document's, and the children's sum for each resource that the document does not name.
 	Quota
 	UserMax, MaxReserved, MaxReservedAverage resource.Limit
-	// Local holds its quotas inside clusters.
-	Local map[string]Quota
-	// Guarantees is its guarantee by cluster and, under the empty name, in all. Parents' are filled in like Guarantee.
-	Guarantees map[string]resource.Vector
+	// Local holds its quotas in clusters and of models.
+	Local map[Segment]Quota
+	// Guarantees is its guarantee by segment, the whole fleet among them. Parents' are filled in like Guarantee.
+	Guarantees map[Segment]resource.Vector
 	// Used includes the queues below.
 	Used     resource.Vector
 	Children int
@@ -98,7 +95,7 @@ func (s *State) RecordQueue(doc *musterv1.Queue) (*musterv1.Applied, *musterv1.R
 		return nil, refusal
 	}
 	queue := *s.Queues.Get(doc.GetName())
-	s.guaranteesEdited = s.guaranteesEdited || !proto.Equal(guaranteesOf(queue.Spec), guaranteesOf(doc))
+	s.guaranteesEdited = s.guaranteesEdited || !maps.EqualFunc(guaranteesOf(queue.Spec), guaranteesOf(doc), maps.Equal)
 	s.maxReservedEdited = s.maxReservedEdited || !maps.Equal(queue.Spec.GetMaxReserved(), doc.GetMaxReserved())
 	queue.setSpec(doc, s.Resources)
 	s.Queues.put(queue.Name, &queue)
@@ -106,15 +103,27 @@ func (s *State) RecordQueue(doc *musterv1.Queue) (*musterv1.Applied, *musterv1.R
 	return &musterv1.Applied{Change: change, Name: queue.Name}, nil
 }
 
-// guaranteesOf returns a queue's document, which may be nil, with nothing but its guarantees.
-func guaranteesOf(doc *musterv1.Queue) *musterv1.Queue {
-	only := &musterv1.Queue{Guarantee: doc.GetGuarantee(), Clusters: map[string]*musterv1.LocalQuota{}}
+// LocalQuotasOf returns those of a queue's document, which may be nil.
+func LocalQuotasOf(doc *musterv1.Queue) map[Segment]*musterv1.LocalQuota {
+	quotas := map[Segment]*musterv1.LocalQuota{}
 	for cluster, quota := range doc.GetClusters() {
+		quotas[Segment{Cluster: cluster}] = quota
+	}
+	for model, quota := range doc.GetGpuModels() {
+		quotas[Segment{Model: model}] = quota
+	}
+	return quotas
+}
+
+// guaranteesOf returns those that a queue's document states, which may be nil.
+func guaranteesOf(doc *musterv1.Queue) map[Segment]map[string]string {
+	guarantees := map[Segment]map[string]string{{}: doc.GetGuarantee()}
+	for segment, quota := range LocalQuotasOf(doc) {
 		if len(quota.GetGuarantee()) > 0 {
-			only.Clusters[cluster] = &musterv1.LocalQuota{Guarantee: quota.GetGuarantee()}
+			guarantees[segment] = quota.GetGuarantee()
 		}
 	}
-	return only
+	return guarantees
 }
 
 func (s *State) noteQueueEdit() {
@@ -125,9 +134,9 @@ func (s *State) noteQueueEdit() {
 // QuantitiesOf returns every part of a queue's document that names resources. The document may be nil.
 func QuantitiesOf(doc *musterv1.Queue) []map[string]string {
 	all := []map[string]string{doc.GetGuarantee(), doc.GetMax(), doc.GetUserMax(), doc.GetMaxReserved(), doc.GetMaxReservedAverage()}
-	for _, cluster := range slices.Sorted(maps.Keys(doc.GetClusters())) {
-		local := doc.GetClusters()[cluster]
-		all = append(all, local.GetGuarantee(), local.GetMax())
+	local := LocalQuotasOf(doc)
+	for _, segment := range resource.SortedSegments(local) {
+		all = append(all, local[segment].GetGuarantee(), local[segment].GetMax())
 	}
 	return all
 }
@@ -139,9 +148,9 @@ func (q *Queue) setSpec(doc *musterv1.Queue, names resource.Names) {
 	q.UserMax = names.Limit(doc.GetUserMax())
 	q.MaxReserved = names.Limit(doc.GetMaxReserved())
 	q.MaxReservedAverage = names.Limit(doc.GetMaxReservedAverage())
-	q.Local = map[string]Quota{}
-	for cluster, local := range doc.GetClusters() {
-		q.Local[cluster] = Quota{names.Vector(local.GetGuarantee()), names.Limit(local.GetMax())}
+	q.Local = map[Segment]Quota{}
+	for segment, local := range LocalQuotasOf(doc) {
+		q.Local[segment] = Quota{names.Vector(local.GetGuarantee()), names.Limit(local.GetMax())}
 	}
 }
 

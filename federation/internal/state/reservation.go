@@ -61,10 +61,12 @@ func stageOf(doc *musterv1.Stage, names resource.Names) calendar.Stage {
 	selector, tolerations := Selector(doc.GetNodeSelector()), tolerationsOf(nil, doc.GetResources())
 	stage := calendar.Stage{
 		Size:     names.Vector(doc.GetResources()),
+		Models:   doc.GetGpuModels(),
+		HasGPUs:  resource.HasGPUs(doc.GetResources()),
 		Count:    int(doc.GetCount()),
 		Gang:     int(doc.GetGang()),
 		Duration: Time(duration(doc.GetDuration())),
-		Suits: func(labels map[string]string, taints []*musterv1.Taint) bool {
+		Selects: func(labels map[string]string, taints []*musterv1.Taint) bool {
 			return selector.Matches(labels) && tolerations.Cover(taints)
 		},
 	}

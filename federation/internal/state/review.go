@@ -118,7 +118,7 @@ func (c *review) node(key Pair, why *musterv1.Cause) {
 		case extent.End <= s.Now:
 		case !r.mayUse(cluster):
 			s.takeRoom(r, extent, cause.ClusterLost.With(cause.Args{"cluster": key.Group}))
-		case isClosed || !r.Stages[e.Stage].Suits(node.Labels, node.Taints):
+		case isClosed || !r.Stages[e.Stage].Suits(node.Model, node.Labels, node.Taints):
 			s.takeRoom(r, extent, nodeLost())
 		}
 	}

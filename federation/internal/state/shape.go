@@ -35,10 +35,14 @@ type PodSet struct {
 	Request resource.Vector
 	// Unoffered has the amounts that it asks for of resources that the federation does not know, by name. They are not in
 	// Request, and no node matches a set that has any.
-	Unoffered    map[string]int64
-	NodeSelector Selector
-	NodeAffinity NodeAffinity
-	Tolerations  Tolerations
+	Unoffered map[string]int64
+	// HasGPUs means that it asks for some. Models are those whose nodes it may use, the best first, or nil for any. NamesModels
+	// means that its document names them, since a search may also narrow a set that takes any.
+	HasGPUs, NamesModels bool
+	Models               []string
+	NodeSelector         Selector
+	NodeAffinity         NodeAffinity
+	Tolerations          Tolerations
 	// AvoidedNodes are the nodes in its shape's Avoid.
 	AvoidedNodes map[Pair]bool
 	Needs        ability.Set // of a cluster's agent
@@ -66,9 +70,9 @@ type Pack struct {
 // IsArranged reports whether the set spreads or packs.
 func (p *PodSet) IsArranged() bool { return p.Spread.Key != "" || p.Pack.Key != "" }
 
-// Selects reports whether a node's labels meet the set's nodeSelector and its affinity.
+// Selects reports whether a node has one of the set's models, and labels that meet its nodeSelector and its affinity.
 func (p *PodSet) Selects(n *Node) bool {
-	return p.NodeSelector.Matches(n.Labels) && p.NodeAffinity.Matches(n.Labels)
+	return p.TakesModel(n.Model) && p.NodeSelector.Matches(n.Labels) && p.NodeAffinity.Matches(n.Labels)
 }
 
 // Matches reports whether the set selects a node and does not avoid it, and the node has the labels that the set spreads or
@@ -195,10 +199,15 @@ func (s *Shape) Total(sizes []int) (total resource.Vector) {
 	return total
 }
 
-// Request returns what assignments take in a cluster, or with the empty name in all.
-func (s *Shape) Request(cluster string, assignments []*Assignment) (total resource.Vector) {
+// Request returns what assignments take.
+func (s *Shape) Request(assignments []*Assignment) resource.Vector {
+	return s.RequestIn(Segment{}, assignments)
+}
+
+// RequestIn returns what they take in a segment.
+func (s *Shape) RequestIn(segment Segment, assignments []*Assignment) (total resource.Vector) {
 	for _, a := range assignments {
-		if cluster != "" && cluster != a.GetCluster() {
+		if !segment.Has(a) {
 			continue
 		}
 		request := s.Sets[a.GetPodSet()].Request
@@ -215,7 +224,7 @@ func (s *Shape) ByNode(assignments []*Assignment) iter.Seq2[Pair, Load] {
 	return func(yield func(Pair, Load) bool) {
 		if len(assignments) == 1 {
 			a := assignments[0]
-			load := Load{Vector: s.Request("", assignments)}
+			load := Load{Vector: s.Request(assignments)}
 			load.Mix[s.Sets[a.GetPodSet()].Class] = a.GetPods()
 			yield(NodeOf(a), load)
 			return

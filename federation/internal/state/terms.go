@@ -173,7 +173,14 @@ func (s *State) shapeOf(doc *musterv1.Job, overlays []*logv1.Overlay) (*Shape, *
 func PodSetOf(doc *musterv1.Job, i int, overlay *logv1.Overlay, names resource.Names) PodSet {
 	set := doc.GetPodSets()[i]
 	requests := requestsOf(set, overlay)
+	var models []string
+	if len(set.GetGpuModels()) > 0 {
+		models = set.GetGpuModels()
+	}
 	return PodSet{
+		HasGPUs:      resource.HasGPUs(requests),
+		NamesModels:  models != nil,
+		Models:       models,
 		Range:        Sizes(set),
 		Request:      names.Vector(requests),
 		Unoffered:    names.Unknown(requests),
@@ -240,6 +247,9 @@ func (k shapeKey) job(doc *musterv1.Job, overlays []*logv1.Overlay) shapeKey {
 		}
 		if queue := queueThatAsks(doc, overlay); queue != "" {
 			k = k.texts(queue)
+		}
+		if models := set.GetGpuModels(); len(models) > 0 {
+			k = append(k, 'm').numbers(int32(len(models))).texts(models...)
 		}
 	}
 	return k

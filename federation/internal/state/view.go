@@ -68,6 +68,9 @@ type View struct {
 	Workdirs       Table[Pair, Workdir] // by id and owner
 	unusedWorkdirs Table[unusedWorkdir, struct{}]
 
+	// Models follows from Nodes and Jobs.
+	Models Table[Segment, ModelTotals]
+
 	// State.putReservation derives these from Reservations.
 	Agenda  Table[Appointment, string]
 	entries Table[CalendarKey, calendar.Entries]
@@ -123,6 +126,7 @@ func emptyView() View {
 		broken:         byName[struct{}](),
 		Loads:          newTable[Pair, Load](Pair.Compare),
 		ledger:         newTable[Scope, resource.Vector](Scope.compare),
+		Models:         newTable[Segment, ModelTotals](Segment.Compare),
 		Tokens:         byName[*logv1.TokenRecord](),
 		TokenOf:        byName[string](),
 		Keys:           byName[string](),
@@ -151,7 +155,7 @@ func (v *View) fork() View {
 		&f.ledger.edition, &f.Tokens.edition, &f.TokenOf.edition, &f.Keys.edition, &f.owned.edition,
 		&f.retired.edition, &f.prioritized.edition, &f.Displaced.edition, &f.Growing.edition, &f.loans.edition,
 		&f.dependencies.edition, &f.dependants.edition, &f.Strikes.edition, &f.SetAsides.edition, &f.taskCounts.edition,
-		&f.throttled.edition, &f.kept.edition, &f.Workdirs.edition, &f.unusedWorkdirs.edition,
+		&f.throttled.edition, &f.kept.edition, &f.Workdirs.edition, &f.unusedWorkdirs.edition, &f.Models.edition,
 	} {
 		*of = e
 	}

@@ -1,0 +1,159 @@
+package place
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/muster-sched/muster/federation/internal/resource"
+	"github.com/muster-sched/muster/federation/internal/state"
+	"github.com/muster-sched/muster/internal/bound"
+)
+
+// A search for a shape finds room on all the models that its sets may have. To give a set one model, it makes another search, for a
+// narrower shape.
+
+// A narrowing is a shape's key, and one model for one of its sets.
+type narrowing struct {
+	shape string
+	set   int
+	model string
+}
+
+// narrow returns a shape whose set i has one model.
+func (x *Index) narrow(shape *state.Shape, i int, model string) *state.Shape {
+	key := narrowing{shape.Key, i, model}
+	narrowed := x.narrowed[key]
+	if narrowed == nil {
+		if x.narrowed == nil || len(x.narrowed) >= x.Bounds.Value(bound.CachedOffers) {
+			x.narrowed = map[narrowing]*state.Shape{}
+		}
+		narrowed = shape.WithModels(i, model)
+		x.narrowed[key] = narrowed
+	}
+	return narrowed
+}
+
+// withShape returns the request for another shape of its job.
+func (r *Request) withShape(shape *state.Shape) *Request {
+	other := *r
+	other.Shape = shape
+	return &other
+}
+
+// WithOneModel yields a request once for each way to give one model to each of its sets that names several, the best first.
+func (x *Index) WithOneModel(r *Request) iter.Seq[*Request] {
+	return func(yield func(*Request) bool) {
+		i := r.Shape.Undecided()
+		if i < 0 {
+			yield(r)
+			return
+		}
+		for _, model := range r.Shape.Sets[i].Models {
+			if x.gpuModel(model) == nil {
+				continue
+			}
+			for each := range x.WithOneModel(r.withShape(x.narrow(r.Shape, i, model))) {
+				if !yield(each) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// on returns the search in which set i has one model.
+func (s *Search) on(i int, model string) *Search {
+	key := narrowing{set: i, model: model}
+	if s.narrower[key] == nil {
+		if s.narrower == nil {
+			s.narrower = map[narrowing]*Search{}
+		}
+		request := s.request.withShape(s.index.narrow(s.shape, i, model))
+		request.Budget = s.budget
+		s.narrower[key] = s.index.Search(request)
+	}
+	return s.narrower[key]
+}
+
+// findOnFirstModel is find for a shape whose set i names several models.
+func (s *Search) findOnFirstModel(i int, g goal) placement {
+	for _, model := range s.shape.Sets[i].Models {
+		if s.index.gpuModel(model) == nil {
+			continue
+		}
+		narrower := s.on(i, model)
+		found := narrower.find(g)
+		s.gaveUp = narrower.gaveUp
+		if found.exists() || s.gaveUp { // A later model must not win only because the search for an earlier one gave up.
+			return found
+		}
+		s.Overrun, s.HeldFor, s.Booked = cmp.Or(s.Overrun, narrower.Overrun), cmp.Or(s.HeldFor, narrower.HeldFor), s.Booked || narrower.Booked
+	}
+	return placement{}
+}
+
+// settleModels returns a placement in which the sets that take any model have the least wanted one that holds them. A set keeps the
+// models that it has in the placement that was found, if no single one does as well.
+func (s *Search) settleModels(found placement, g goal) placement {
+	current := s
+	for i := range s.shape.Sets {
+		set := &s.shape.Sets[i]
+		if !s.index.hasChoiceOfModels(set) {
+			continue
+		}
+		for _, model := range s.index.leastWanted(set, g.sizes[i]) {
+			if s.budget.Exhausted() {
+				return found
+			}
+			if i == len(s.shape.Sets)-1 && isOnModel(found, i, model) {
+				break
+			}
+			narrower := current.on(i, model)
+			other := narrower.findOnAnyModel(g)
+			if other.exists() && other.drawbacks&^found.drawbacks&clash == 0 && (s.shape.Spreads() < 0 || s.isAsWellArranged(other, found)) {
+				current, found = narrower, other
+				break
+			}
+		}
+	}
+	return found
+}
+
+func isOnModel(p placement, set int, model string) bool {
+	return !slices.ContainsFunc(p.assignments, func(a *state.Assignment) bool { return int(a.GetPodSet()) == set && a.GetGpuModel() != model })
+}
+
+// podsByModel returns how many pods of set i an offer's choices hold on each model.
+func (o *offer) podsByModel(i int) map[string]int {
+	pods := map[string]int{}
+	for _, c := range o.sets[i].choices {
+		pods[c.node.Model] += c.pods
+	}
+	return pods
+}
+
+// applyModelQuotas cuts an offer down to what the job's quotas of models leave.
+func (s *Search) applyModelQuotas(o *offer) {
+	o.allowed = slices.Clone(o.allowed)
+	for i := range s.shape.Sets {
+		set, byModel := &s.shape.Sets[i], o.podsByModel(i)
+		s.budget.Spend(len(o.sets[i].choices) + len(s.quotas))
+		for _, q := range s.quotas {
+			if pods := byModel[q.Model]; q.Model != "" && pods > 0 && s.Overrun == nil {
+				s.Overrun = q.overrun(s.request, resource.Vector{}.Plus(min(pods, set.Min), set.Request))
+			}
+		}
+		if set.Spread.Key != "" { // Its measurement may have only some of its choices.
+			continue
+		}
+		allowed := 0
+		for model, pods := range byModel {
+			if left, isLimited := s.modelQuotas[state.Segment{Model: model}]; isLimited {
+				pods = min(pods, left.Holds(set.Request))
+			}
+			allowed += pods
+		}
+		o.allowed[i] = min(o.allowed[i], allowed)
+	}
+}
