@@ -1178,7 +1178,7 @@ type Edit struct {
 	// "Job" or "Queue".
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	// Such as ["podSets", "0", "minCount"].
+	// Such as ["podSets", "0", "minCount"]. An index just past the end of a list adds an entry.
 	Path []string `protobuf:"bytes,3,rep,name=path,proto3" json:"path,omitempty"`
 	// Empty to remove the field.
 	Value         string `protobuf:"bytes,4,opt,name=value,proto3" json:"value,omitempty"`
