@@ -14,6 +14,8 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
+var fourModels = []string{"h100", "a100", "l40s", "t4"}
+
 // shapes are the workloads of docs/performance.md.
 var shapes = map[string]func(*testing.B) *workload{
 	"A":          func(b *testing.B) *workload { return uniform(b, 1_000, 32_000, 10, "1") },
@@ -24,7 +26,8 @@ var shapes = map[string]func(*testing.B) *workload{
 	"Huge":       func(b *testing.B) *workload { return uniform(b, 100_000, 2_000_000, 1_000, "3.2") },
 	"Mixed":      func(b *testing.B) *workload { return motley(b, 10_000) },
 	"OneModel":   func(b *testing.B) *workload { return motley(b, 10_000, "h100") },
-	"FourModels": func(b *testing.B) *workload { return motley(b, 10_000, "h100", "a100", "l40s", "t4") },
+	"FourModels": func(b *testing.B) *workload { return motley(b, 10_000, fourModels...) },
+	"ByModel":    func(b *testing.B) *workload { return motleyWith(b, 10_000, fourModels, true) },
 	"Hopeless":   func(b *testing.B) *workload { return uniform(b, 10_000, 200_000, 100, "3.2").clog(1_000_000) },
 }
 
@@ -37,7 +40,7 @@ func liveMiB() float64 {
 
 // BenchmarkFill times planning and applying, from a new Planner and an empty fleet until no more can be placed.
 func BenchmarkFill(b *testing.B) {
-	for _, name := range []string{"A", "B", "B10", "Mixed", "OneModel", "FourModels"} {
+	for _, name := range []string{"A", "B", "B10", "Mixed", "OneModel", "FourModels", "ByModel"} {
 		b.Run(name, func(b *testing.B) {
 			var jobs, pods int
 			for b.Loop() {
@@ -74,7 +77,7 @@ func reportSpread(b *testing.B, took []time.Duration) {
 
 // BenchmarkSteady times a round and the applying of its plan, on a full fleet where 100 jobs have just ended.
 func BenchmarkSteady(b *testing.B) {
-	for _, name := range []string{"C", "Long", "Hopeless", "Mixed", "OneModel", "FourModels", "Huge"} {
+	for _, name := range []string{"C", "Long", "Hopeless", "Mixed", "OneModel", "FourModels", "ByModel", "Huge"} {
 		b.Run(name, func(b *testing.B) {
 			w, placed := shapes[name](b).fill(), 0
 			var took []time.Duration

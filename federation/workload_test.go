@@ -43,9 +43,13 @@ func uniform(t require.TestingT, nodes, jobs, queues int, cpu string) *workload 
 
 // motley has every feature on, and asks for twice the CPUs that there are. Each job draws its shape and its queue apart.
 //
-// If there are GPU models, each zone of each cluster has some nodes of each. Half of a queue's GPUs are then guaranteed by model, and a
-// third of the shapes with GPUs name one or two.
+// If there are GPU models, each zone of each cluster has some nodes of each. A third of the shapes with GPUs then name one or two.
 func motley(t require.TestingT, nodes int, models ...string) *workload {
+	return motleyWith(t, nodes, models, false)
+}
+
+// motleyWith may also have half of each queue's GPUs guaranteed as one model.
+func motleyWith(t require.TestingT, nodes int, models []string, guaranteesModels bool) *workload {
 	const clusters, leaves, shapes, reservations = 10, 100, 1000, 100
 	var fleet []string
 	for c := range clusters {
@@ -64,7 +68,7 @@ func motley(t require.TestingT, nodes int, models ...string) *workload {
 	for i := range leaves {
 		gpus := nodes / 3 * 8 * 8 / 10 / leaves
 		terms := fmt.Sprintf("guarantee: {cpu: %d, nvidia.com/gpu: %d}", 32*nodes*8/10/leaves, gpus)
-		if models != nil {
+		if guaranteesModels {
 			terms += fmt.Sprintf(", gpuModels: {%s: {guarantee: {nvidia.com/gpu: %d}}}", models[i%len(models)], gpus/2)
 		}
 		fleet = append(fleet, queue(leaf(i), terms))

@@ -59,6 +59,9 @@ func (c *Cache) mayLackOnlyOthers(key lackKey) bool {
 				break
 			}
 			n := free.node
+			if !set.TakesModel(n.Model) {
+				continue
+			}
 			holds := min(n.Free().Holds(mustBeFree), n.Capacity.Holds(set.Request), set.Max)
 			pods += holds
 			lacksOthers = lacksOthers || n.Free().Holds(set.Request) < holds

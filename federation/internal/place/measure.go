@@ -158,7 +158,7 @@ func (g *gatherer) gather() {
 		return
 	}
 	for _, p := range g.scan.pools(c) {
-		if len(p.nodes) == 0 || !g.scan.set.TakesModel(p.model) {
+		if !p.mayHold(g.scan.set) {
 			continue
 		}
 		if g.scan.set.IsArranged() {

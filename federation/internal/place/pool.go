@@ -16,6 +16,8 @@ import (
 type pool struct {
 	nodes []*Node
 	model string
+	// most has the greatest free room of any of its nodes, in each resource. In a full fleet, that rules most pools out.
+	most resource.Vector
 	// scarcest is the scarcest resource of any node that is in the pool, or that a change of its load could put there.
 	scarcest int
 }
@@ -54,6 +56,7 @@ func (c *cluster) fillPools() {
 		n.firstPool, n.filedUnder = firstPools[n.part], slices.Clone(n.free)
 		n.pool = n.rightPool()
 		n.pool.nodes = append(n.pool.nodes, n)
+		n.pool.most = n.pool.most.AtLeast(n.free)
 		for i := range int32(poolsPerKind) {
 			p := &c.pools[n.firstPool+i]
 			p.scarcest = max(p.scarcest, scarcestIn(n.Capacity))
@@ -86,14 +89,36 @@ func (n *Node) refile() {
 		return
 	}
 	from := seek(before.nodes, n.filedUnder, n.order)
+	var buffer [usualResources]int64
+	had := append(buffer[:0], n.filedUnder...)
 	copy(n.filedUnder, n.free)
 	n.pool = after
 	if before == after {
 		before.resort(from)
-		return
+	} else {
+		before.nodes = slices.Delete(before.nodes, from, from+1)
+		after.nodes = slices.Insert(after.nodes, seek(after.nodes, n.free, n.order), n)
 	}
-	before.nodes = slices.Delete(before.nodes, from, from+1)
-	after.nodes = slices.Insert(after.nodes, seek(after.nodes, n.free, n.order), n)
+	after.most = after.most.AtLeast(n.free)
+	before.lowerMost(had)
+}
+
+// lowerMost is for a pool in which a node had some room, and may now have less or be gone.
+func (p *pool) lowerMost(had resource.Vector) {
+	for r, amount := range had {
+		if amount == 0 || amount < p.most[r] {
+			continue
+		}
+		p.most[r] = 0
+		for i := len(p.nodes) - 1; i >= 0 && p.most[r] < amount; i-- {
+			p.most[r] = max(p.most[r], p.nodes[i].filedUnder.At(r))
+		}
+	}
+}
+
+// mayHold reports false if it takes no look at a node to see that no pod of a set fits in the pool.
+func (p *pool) mayHold(set *state.PodSet) bool {
+	return len(p.nodes) > 0 && p.most.Covers(set.Request) && set.TakesModel(p.model)
 }
 
 // resort moves the one node that is out of order, and shifts only the nodes that it passes.

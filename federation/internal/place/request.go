@@ -164,7 +164,7 @@ func (x *Index) NodesWithFree(cluster int, r *Request, amounts resource.Vector) 
 		s := scan{set: &state.PodSet{Request: amounts}}
 		defer func() { r.Budget.Spend(s.work) }()
 		for _, p := range x.clusters[cluster].sortedPools() {
-			if !r.Shape.TakesModel(p.model) {
+			if !p.mayHold(s.set) || !r.Shape.TakesModel(p.model) {
 				continue
 			}
 			for nodes := s.next(p.nodes); len(nodes) > 0; nodes = s.next(nodes[1:]) {

@@ -82,7 +82,7 @@ func (c *cluster) nodesByValue(key string) map[string][]*Node {
 
 // only returns the pool with just those of some nodes that are in it. The pool must be in order.
 func (p *pool) only(nodes []*Node) pool {
-	narrowed := pool{model: p.model, scarcest: p.scarcest}
+	narrowed := pool{model: p.model, most: p.most, scarcest: p.scarcest}
 	for _, n := range nodes {
 		if n.pool == p {
 			narrowed.nodes = append(narrowed.nodes, n)

@@ -141,7 +141,7 @@ func (x *Index) cheapestIn(c *cluster, r *Request, limit int64) cheapestNode {
 	asksNoDevice := !x.model.HasDevice(set.Request)
 	skipped := int64(noNode) // No node that was skipped costs less.
 	for _, p := range s.pools(c) {
-		if len(p.nodes) == 0 || !set.TakesModel(p.model) {
+		if !p.mayHold(set) {
 			continue
 		}
 		lookAhead := x.Bounds.Value(bound.LookAhead)

@@ -86,7 +86,7 @@ func (r *Right) objectionToTaking(segment state.Segment, v preempt.Victim, overI
 		case stake != nil && overInNamed && !stake.IsOver(stake.Named, r.gone[stake]):
 			return Objection{Reason: WithinGuarantee, Queue: q}
 		case q.Local == nil:
-		case segment.Cluster == "" && r.isWithinItsClusters(q, v):
+		case segment.Cluster == "" && q.HasClusterStake() && r.isWithinItsClusters(q, v):
 			return Objection{Reason: WithinClusterGuarantee, Queue: q}
 		case segment.Model == "" && r.isWithinItsModels(q, v):
 			return Objection{Reason: WithinModelGuarantee, Queue: q}

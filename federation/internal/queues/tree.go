@@ -114,6 +114,11 @@ func (q *Queue) In(segment state.Segment) *Stake {
 	return &q.Stake
 }
 
+// HasClusterStake reports whether the queue has a guarantee in some cluster.
+func (q *Queue) HasClusterStake() bool {
+	return q.Segments != nil && q.Segments[len(q.Segments)-1].Cluster != ""
+}
+
 // Contains reports whether a leaf is the queue, or lies below it. The leaf may be nil.
 func (q *Queue) Contains(leaf *Queue) bool {
 	return leaf != nil && q.firstLeaf <= leaf.Number && leaf.Number <= q.lastLeaf
