@@ -97,6 +97,7 @@ linters:
             - github.com/muster-sched/muster/federation
             - github.com/muster-sched/muster/internal/ability
             - github.com/muster-sched/muster/internal/bound
+            - github.com/muster-sched/muster/internal/device
             - github.com/muster-sched/muster/internal/duration
             - github.com/muster-sched/muster/internal/fault
             - github.com/muster-sched/muster/internal/level
@@ -128,7 +129,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^(federation|internal/(ability|bound|clock|fault|level|loop|podspec|protocol))/
+        path-except: ^(federation|internal/(ability|bound|clock|device|fault|level|loop|podspec|protocol))/
       - linters: [forbidigo]
         path: bench_test\.go$
       - linters: [noctx]

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/internal/gpumodel"
 	"github.com/muster-sched/muster/proto/musterv1"
 	"github.com/muster-sched/muster/storage/registry"
 )
@@ -42,6 +43,8 @@ type Config struct {
 	// Scratch is where process pods get their copies of a workdir. Their user must be able to reach it. The default is the
 	// system's folder for temporary files.
 	Scratch string
+	// GPUModel, for a cluster whose one node is this host, takes the place of the model that nvidia-smi tells.
+	GPUModel string
 	// NoExec turns off exec and interactive jobs, and NoPortForward the forwarding of ports.
 	NoExec, NoPortForward bool
 	// Kubernetes is for a Cluster with that backend.
@@ -76,6 +79,24 @@ func checkAndRun(ctx context.Context, cfg Config) error {
 	if err := federation.Check(document); err != nil {
 		return err
 	}
+	if err := checkGPUModel(cfg); err != nil {
+		return err
+	}
 	cfg.Log = cmp.Or(cfg.Log, slog.Default()).With("cluster", name)
 	return runAgent(ctx, cfg)
+}
+
+func checkGPUModel(cfg Config) error {
+	switch {
+	case cfg.GPUModel == "":
+		return nil
+	case cfg.Cluster.GetBackend() == federation.Kubernetes:
+		return errors.New("--gpu-model is for a host that runs processes; give Kubernetes nodes the label muster/gpu-model")
+	case len(cfg.Cluster.GetNodes()) > 0:
+		return errors.New("--gpu-model is for a cluster that lists no nodes; give those of the fleet file a gpuModel")
+	case !gpumodel.IsValid(cfg.GPUModel):
+		return fmt.Errorf(`--gpu-model: %.64q is not a model's name; use at most 63 lower-case letters, digits, "-", "_" and ".", as in a100-80gb`,
+			cfg.GPUModel)
+	}
+	return nil
 }

@@ -56,6 +56,7 @@ func newAgentFlags(flags *pflag.FlagSet) *agentFlags {
 	flags.StringVar(&a.cfg.Advertise, "advertise", "",
 		"the `HOST` at which other pods reach this one's (default: its name)")
 	flags.StringVar(&a.cfg.Scratch, "scratch", "", "the `DIR` in which process pods get their copies of a workdir (default: $TMPDIR, or /tmp)")
+	flags.StringVar(&a.cfg.GPUModel, "gpu-model", "", "the `MODEL` of this host's GPUs, such as a100-80gb (default: ask nvidia-smi)")
 	flags.BoolVar(&a.cfg.NoExec, "no-exec", false, "allow no exec and no interactive job in this cluster")
 	flags.BoolVar(&a.cfg.NoPortForward, "no-port-forward", false, "forward no port of this cluster's pods")
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster-sched/muster/internal/ability"
 	"github.com/muster-sched/muster/internal/loop"
 	"github.com/muster-sched/muster/internal/protocol"
 	"github.com/muster-sched/muster/proto/busv1"
@@ -62,6 +63,7 @@ func (w *world) startAgent(name string) {
 		Self:      &logv1.Agent{Id: name, Run: h.runs},
 		Origin:    h.origin,
 		Inventory: protocol.Inventory(h.cluster),
+		Abilities: ability.Simulated.Message(),
 	}
 	for _, job := range slices.Sorted(maps.Keys(h.journal)) {
 		cfg.Journal = append(cfg.Journal, h.journal[job])

@@ -87,7 +87,9 @@ func (l *Leader) answer(to runID, owed *heartbeats) *busv1.Down {
 	switch {
 	case proto.Equal(member.Agent, ack.Agent):
 		ack.Role = busv1.Ack_Serving
-		ack.Inventory = member.Inventory
+		if !l.mayLackModels(to.agent.cluster) { // Otherwise the agent lists all its nodes again.
+			ack.Inventory = member.Inventory
+		}
 	case !member.Silent && member.Agent.GetId() != to.agent.id:
 		ack.Role = busv1.Ack_Standby
 	}

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-sched/muster/internal/batch"
+	"github.com/muster-sched/muster/internal/gpumodel"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -41,9 +42,9 @@ func Join(logged NodeLister, cluster string, agent *logv1.Agent, inventory *busv
 		join := &logv1.Join{Agent: agent, Cluster: doc}
 		commands = append(commands, &logv1.Command{Op: &logv1.Command_Join{Join: join}})
 	}
-	put, removed := inventory.GetNodes(), inventory.GetRemoved()
+	put, removed := withModels(inventory.GetNodes()), inventory.GetRemoved()
 	if isWhole && !inventory.GetUnlisted() {
-		put, removed = changedNodes(logged, cluster, inventory.GetNodes())
+		put, removed = changedNodes(logged, cluster, put)
 	}
 	parts := splitNodes(put, removed)
 	for _, part := range parts {
@@ -55,6 +56,18 @@ func Join(logged NodeLister, cluster string, agent *logv1.Agent, inventory *busv
 	}
 	parts[len(parts)-1].Version = inventory.GetVersion()
 	return commands
+}
+
+// withModels gives nodes the GPU models in their labels, unless their agent has stated one that the brokers can take.
+func withModels(stated []*musterv1.Node) []*musterv1.Node {
+	nodes := slices.Clone(stated)
+	for i, node := range nodes {
+		if model := gpumodel.OfNode(node); model != node.GetGpuModel() {
+			nodes[i] = proto.CloneOf(node)
+			nodes[i].GpuModel = model
+		}
+	}
+	return nodes
 }
 
 // splitNodes returns at least one part, and none that is too large for a command.

@@ -39,6 +39,9 @@ type Leader struct {
 	// silencing has the agents whose Silence is on its way into the log.
 	silencing map[agentID]bool
 
+	// relisted has the clusters all of whose nodes this Leader has compared with the log, at a level that has GPU models.
+	relisted map[string]bool
+
 	unanswered map[runID]*heartbeats
 	// differences holds what each agent last said while the federation was paused.
 	differences map[agentID][]string
@@ -84,6 +87,7 @@ func NewLeader(view View, silence time.Duration) *Leader {
 		silence:     silence,
 		quietTicks:  map[agentID]int{},
 		silencing:   map[agentID]bool{},
+		relisted:    map[string]bool{},
 		unanswered:  map[runID]*heartbeats{},
 		differences: map[agentID][]string{},
 	}

@@ -23,6 +23,16 @@ func (l *Leader) mayTakeCharge(in Incoming) bool {
 	return in.Up.GetCandidate() && member.Silent && l.isSilent(agentID{in.Cluster, member.Agent.GetId()})
 }
 
+// mayLackModels reports whether a cluster's nodes may have been logged before the level had GPU models. That level brought
+// abilities too, so it is not so once the log has what the agent has stated. An agent of the first release states none, and
+// so each leader asks it for its nodes once.
+func (l *Leader) mayLackModels(cluster string) bool {
+	if l.view.Level() < level.GPUModels || l.relisted[cluster] {
+		return false
+	}
+	return !ability.Of("", l.view.Abilities(cluster)).Has(ability.AnyBackend)
+}
+
 // membershipCommands returns those that put the sender of a heartbeat in charge, with its nodes and abilities, if it
 // should be and is not.
 func membershipCommands(view View, m message, now time.Time, allow Allow) (commands []*logv1.Command, err error) {
@@ -34,19 +44,24 @@ func membershipCommands(view View, m message, now time.Time, allow Allow) (comma
 	if serves && member.Silent {
 		commands = append(commands, silenceCommand(m.sender().agent, 0))
 	}
-	if serves {
+	if serves && !m.mayLackModels { // Otherwise the abilities wait for the nodes, so that the next leader would ask for those too.
 		restated, err := restateAbilities(view, m.Incoming, now)
 		if err != nil {
 			return nil, err
 		}
 		commands = append(commands, restated...)
 	}
-	if !m.mayTakeCharge || !isNewInventory(m.Up.GetInventory(), member, serves) {
+	isRelisting := serves && m.mayLackModels && asksToJoin(m.Up) && m.Up.GetInventory().GetVersion() >= member.Inventory
+	hasNews := isRelisting || isNewInventory(m.Up.GetInventory(), member, serves)
+	if !m.mayTakeCharge || !hasNews {
 		return commands, nil
 	}
 	joining, err := admitInventory(view, m.Incoming, now, allow)
 	if err != nil {
 		return nil, err
+	}
+	if isRelisting { // The Join goes last, since it has the abilities.
+		joining = append(joining[1:], joining[0])
 	}
 	return append(commands, joining...), nil
 }

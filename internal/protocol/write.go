@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"slices"
 	"time"
 
 	"github.com/muster-sched/muster/internal/batch"
@@ -22,6 +23,8 @@ type message struct {
 	Incoming
 	// mayTakeCharge is the Leader's judgement, since only the Leader knows how long the agent in charge has been quiet.
 	mayTakeCharge bool
+	// mayLackModels is the Leader's judgement too. Commands sets isRelisted once the message has put an end to that.
+	mayLackModels, isRelisted bool
 	// refusal is why the sender may not join, once Commands has found that it may not.
 	refusal string
 }
@@ -34,7 +37,8 @@ func (l *Leader) BeginWrite(heard []Incoming) *Write {
 	write := &Write{view: l.view, silences: l.takeSilences()}
 	for _, in := range heard {
 		if !isOfOtherFederation(l.view, in.Up) && !isOfLaterEpoch(l.view, in.Up) {
-			write.messages = append(write.messages, message{Incoming: in, mayTakeCharge: l.mayTakeCharge(in)})
+			m := message{Incoming: in, mayTakeCharge: l.mayTakeCharge(in), mayLackModels: l.mayLackModels(in.Cluster)}
+			write.messages = append(write.messages, m)
 		}
 	}
 	if len(write.messages) == 0 && len(write.silences) == 0 {
@@ -55,11 +59,14 @@ func (w *Write) Commands(now time.Time, allow Allow) (commands []*logv1.Command)
 			}
 			continue
 		}
+		w.messages[i].isRelisted = w.view.Level() >= level.GPUModels && asksToJoin(m.Up) && slices.ContainsFunc(membership, isInventory)
 		commands = append(commands, membership...)
 		commands = append(commands, reportCommands(w.view, m.Incoming)...)
 	}
 	return append(commands, w.silences...)
 }
+
+func isInventory(command *logv1.Command) bool { return command.GetInventory() != nil }
 
 // reportCommands returns the commands for those of a message's reports that the log does not have.
 func reportCommands(view View, in Incoming) (commands []*logv1.Command) {
@@ -93,6 +100,9 @@ func (l *Leader) EndWrite(write *Write) {
 	for _, m := range write.messages {
 		if m.refusal != "" {
 			l.owe(m.Incoming).refusal = m.refusal
+		}
+		if m.isRelisted {
+			l.relisted[m.Cluster] = true
 		}
 		if owed := l.unanswered[m.sender()]; owed != nil && asksToJoin(m.Up) {
 			owed.awaitsJoin = false

@@ -1,10 +1,11 @@
 package resource
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/muster-sched/muster/internal/device"
 )
 
 // The resources that Muster treats specially.
@@ -74,11 +75,8 @@ func InBytes(name string) bool {
 // IsDevice reports whether the named resource is a maker's device, such as a GPU.
 func IsDevice(name string) bool { return strings.Contains(name, "/") }
 
-// notGPUs matches the devices that GPU nodes often offer beside their GPUs, such as network cards.
-var notGPUs = regexp.MustCompile(`rdma|infiniband|sriov|/(efa|kvm|fuse|tun)$`)
-
 // IsGPU reports whether the named resource is a GPU, or another accelerator that has a model.
-func IsGPU(name string) bool { return IsDevice(name) && !notGPUs.MatchString(name) }
+func IsGPU(name string) bool { return device.IsGPU(name) }
 
 // HasGPUs reports whether some canonical quantities have any.
 func HasGPUs(quantities map[string]string) bool {

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/muster-sched/muster/internal/gpumodel"
 	"github.com/muster-sched/muster/internal/podspec"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -63,7 +64,7 @@ func nodeDocument(node *nodeView, pods []*podView, dynamic, claimed corev1.Resou
 	podSlots := int32(max(0, allocatable.Pods().Value()-foreign.Pods().Value()))
 	delete(allocatable, corev1.ResourcePods)
 	delete(foreign, corev1.ResourcePods)
-	return &musterv1.Node{
+	doc := &musterv1.Node{
 		Name:      node.Name,
 		Labels:    node.Labels,
 		Taints:    node.taints,
@@ -72,6 +73,8 @@ func nodeDocument(node *nodeView, pods []*podView, dynamic, claimed corev1.Resou
 		Foreign:   podspec.Quantities(foreign),
 		PodSlots:  &podSlots,
 	}
+	doc.GpuModel = gpumodel.OfNode(doc)
+	return doc
 }
 
 // foreignUsage adds up what is taken of a node beyond what the ledger counts. No sum exceeds what the node has: a pod

@@ -17,6 +17,8 @@ type Pod struct {
 	Index   int32 // its number in its pod set
 	Node    string
 	Devices []string
+	// GPUModel is empty unless it has GPUs of a known model.
+	GPUModel string
 }
 
 // Of returns a piece's pods, by rank.
@@ -31,11 +33,12 @@ func Of(piece *busv1.Piece) []Pod {
 			for i := range assignment.GetCount() {
 				index := assignment.GetFirst() + i
 				pods = append(pods, Pod{
-					Set:     set,
-					Rank:    firstRank + index,
-					Index:   index,
-					Node:    assignment.GetNode(),
-					Devices: devices[:perPod],
+					Set:      set,
+					Rank:     firstRank + index,
+					Index:    index,
+					Node:     assignment.GetNode(),
+					Devices:  devices[:perPod],
+					GPUModel: assignment.GetGpuModel(),
 				})
 				devices = devices[perPod:]
 			}
@@ -74,6 +77,9 @@ func (p Pod) Identity(piece *busv1.Piece) []string {
 	}
 	if gpus := p.Set.GetGpus(); gpus > 0 {
 		env = append(env, fmt.Sprint("PET_NPROC_PER_NODE=", gpus))
+	}
+	if p.GPUModel != "" {
+		env = append(env, "MUSTER_GPU_MODEL="+p.GPUModel)
 	}
 	return env
 }

@@ -210,9 +210,29 @@ func TestAHostsGPUsAreCounted(t *testing.T) {
 	t.Setenv("PATH", bin)
 	t.Setenv("CUDA_VISIBLE_DEVICES", "")
 	require.NoError(t, os.Unsetenv("CUDA_VISIBLE_DEVICES"))
-	node, err := Host(t.Context())
+	node, _, err := Host(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, "2", node.GetResources()["nvidia.com/gpu"])
+	require.Equal(t, "a100", node.GetGpuModel())
+}
+
+func TestAHostHasAModelIfTheGPUsThatItMayUseAgree(t *testing.T) {
+	bin := t.TempDir()
+	const listing = "#!/bin/sh\necho 'GPU 0: NVIDIA A100 80GB PCIe (UUID: GPU-aa)\n  MIG 1g.10gb Device 0: (UUID: MIG-cc)\nGPU 1: Tesla T4 (UUID: GPU-bb)'\n"
+	require.NoError(t, os.WriteFile(bin+"/nvidia-smi", []byte(listing), 0o700))
+	t.Setenv("PATH", bin)
+	for visible, want := range map[string]string{"0,1": "", "1": "t4", "GPU-b": "t4", "MIG-cc": "a100", "": ""} {
+		t.Setenv("CUDA_VISIBLE_DEVICES", visible)
+		node, _, err := Host(t.Context())
+		require.NoError(t, err)
+		require.Equal(t, want, node.GetGpuModel(), visible)
+	}
+
+	require.NoError(t, os.WriteFile(bin+"/nvidia-smi", []byte("#!/bin/sh\nexit 9\n"), 0o700))
+	t.Setenv("CUDA_VISIBLE_DEVICES", "0")
+	node, _, err := Host(t.Context())
+	require.NoError(t, err, "the variable says how many there are")
+	require.Equal(t, "1", node.GetResources()["nvidia.com/gpu"])
 }
 
 func TestPodsStopThemselvesWhenTheirLeaseRunsOut(t *testing.T) {
