@@ -133,7 +133,8 @@ func (b *broker) leaderRoutes(ctx context.Context, server *grpc.Server, brokers 
 	if err != nil {
 		return nil, err
 	}
-	calls, err := gateway.New(ctx, server, conn, api.Limits(b.Limits).CallsAtOnce())
+	inForce := func() uint32 { return b.door().Replica.View.Get().Level() }
+	calls, err := gateway.New(ctx, server, conn, api.Limits(b.Limits).CallsAtOnce(), inForce)
 	if err != nil {
 		return nil, err
 	}

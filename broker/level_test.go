@@ -1,8 +1,11 @@
 package broker
 
 import (
+	"io"
 	"log/slog"
+	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,6 +15,7 @@ import (
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/ability"
 	"github.com/muster-sched/muster/internal/bus"
+	"github.com/muster-sched/muster/internal/document"
 	"github.com/muster-sched/muster/proto/busv1"
 	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
@@ -81,4 +85,43 @@ func TestAFieldOfALaterVersionIsRefusedRatherThanLogged(t *testing.T) {
 	job := &musterv1.Job{Name: "job", PodSets: []*musterv1.PodSet{set}}
 	_, err := api.Apply(t.Context(), &musterv1.ApplyRequest{Documents: []*musterv1.Document{{Kind: &musterv1.Document_Job{Job: job}}}})
 	require.ErrorContains(t, err, "the message PodSet has something that the leader's version of Muster does not know")
+}
+
+func TestABatchJobsSelectorBecomesAModelOnceTheLevelHasRisen(t *testing.T) {
+	r := newRig(t, 1)
+	behind := r.start(t.TempDir(), 1)
+	cfg := behind.admin()
+	const file = `{apiVersion: batch/v1, kind: Job, metadata: {name: NAME}, spec: {template: {spec: {restartPolicy: Never,
+		nodeSelector: {nvidia.com/gpu.product: Tesla-T4}, containers: [{name: c, image: i, resources: {limits: {nvidia.com/gpu: 1}}}]}}}}`
+	post := func(name string) string {
+		request, err := http.NewRequest(http.MethodPost, "http://"+cfg.Address+"/v1/apply", strings.NewReader(strings.Replace(file, "NAME", name, 1)))
+		require.NoError(t, err)
+		request.Header = http.Header{"Authorization": {"Bearer " + cfg.Token}, "Content-Type": {"application/yaml"}}
+		response, err := http.DefaultClient.Do(request)
+		require.NoError(t, err)
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		require.NoError(t, err)
+		return string(body)
+	}
+	r.awaitLevel(r.connect(cfg), 1, 1)
+	require.Contains(t, post("old"), "Created")
+
+	behind.stop()
+	cfg = r.start(behind.dir, 0).admin()
+	api := r.connect(cfg)
+	r.awaitLevel(api, 1, federation.SupportedLevel)
+	require.Contains(t, post("old"), "Unchanged")
+	require.Contains(t, post("new"), "Created")
+	list, err := api.ListJobs(t.Context(), new(musterv1.ListJobsRequest))
+	require.NoError(t, err)
+	require.Len(t, list.GetItems()[0].GetPodSets()[0].GetNodeSelector(), 1)
+	require.Equal(t, []string{"t4"}, list.GetItems()[1].GetPodSets()[0].GetGpuModels())
+
+	// A client of the first release sends the selector.
+	unmapped, err := document.Read("file", strings.NewReader(strings.Replace(file, "NAME", "new", 1)), federation.Check)
+	require.NoError(t, err)
+	response, err := api.Apply(t.Context(), &musterv1.ApplyRequest{Documents: unmapped.Documents})
+	require.NoError(t, err)
+	require.Equal(t, musterv1.Applied_Unchanged, response.GetApplied()[0].GetChange())
 }

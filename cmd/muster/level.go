@@ -12,9 +12,10 @@ import (
 
 // fitToBrokers keeps a file's newer fields from a leader that does not know them. One of the first release would store such
 // fields without a word, and not act on them. Optional labels are left out, and any other such field is an error.
+// A batch/v1 Job keeps its selectors on GPU models until the level has those.
 func fitToBrokers(ctx context.Context, api musterv1.AdminClient, file *document.File) error {
 	submit := &logv1.Command{Op: &logv1.Command_Submit{Submit: &logv1.Submit{Documents: file.Documents}}}
-	if level.Of(submit).IsMetAt(level.First) {
+	if level.Of(submit).IsMetAt(level.First) && !file.SelectsModels() {
 		return nil
 	}
 	leader, err := leadersStatus(ctx, api)
@@ -23,6 +24,9 @@ func fitToBrokers(ctx context.Context, api musterv1.AdminClient, file *document.
 	}
 	if leader.GetLevel() < level.PodOptions {
 		dropOptionalLabels(file)
+	}
+	if leader.GetLevel() >= level.GPUModels {
+		file.NameModels()
 	}
 	return checkLevel(leader, level.Of(submit))
 }

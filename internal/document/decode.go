@@ -25,6 +25,7 @@ type decoder struct {
 	check Check
 	// doc is a muster/v1 document as far as it could be read, or a batch/v1 Job that has been converted, or nil.
 	doc      *musterv1.Document
+	wasBatch bool
 	warnings []string
 	// meant has the fields that unknown ones were probably meant to be. That they are missing is no further fault.
 	meant []string
@@ -75,6 +76,7 @@ func (d *decoder) batch(pairs []pair) {
 	if d.hasGivenUp() {
 		return
 	}
+	d.wasBatch = true
 	var refusal *musterv1.Refusal
 	d.doc, d.warnings, refusal = fromBatch(object.AsMap(), d.check)
 	d.addFaults(refusal)

@@ -30,6 +30,8 @@ type File struct {
 	Warnings map[int][]string
 	name     string
 	data     []byte
+	// batchJobs has the indexes of the documents that were batch/v1 Jobs.
+	batchJobs []int
 }
 
 // Check refuses a document that no federation would take, and otherwise fills in its defaults. Callers give federation.Check.
@@ -70,6 +72,9 @@ func read(name string, r io.Reader, check Check) (*File, error) {
 		}
 		if d.warnings != nil {
 			f.Warnings[len(f.Documents)] = d.warnings
+		}
+		if d.wasBatch {
+			f.batchJobs = append(f.batchJobs, len(f.Documents))
 		}
 		f.Documents = append(f.Documents, d.doc)
 	}

@@ -130,6 +130,34 @@ func TestOverlaysAndNamespaces(t *testing.T) {
 	}
 }
 
+func TestGPUModelsComeFromLabels(t *testing.T) {
+	t.Parallel()
+	u, _ := newBrokers(t)
+	east := install(u)
+	east.start("kube-scheduler")
+	for name, label := range map[string][2]string{
+		"found": {"nvidia.com/gpu.product", "NVIDIA-A100-SXM4-80GB"}, "cloud": {"cloud.google.com/gke-accelerator", "nvidia-tesla-t4"},
+	} {
+		node := newNode(name, "cpu=8 nvidia.com/gpu=1")
+		node.Labels[label[0]] = label[1]
+		east.addNode(node)
+	}
+	east.run()
+	awaitNode(u, "found", "has a model", func(n *musterv1.Node) bool { return n.GetGpuModel() == "a100" })
+
+	t.Log("a Job that selects by one labeller's name runs on the node of another")
+	u.Apply(`{apiVersion: batch/v1, kind: Job, metadata: {name: train}, spec: {template: {spec: {restartPolicy: Never,
+		nodeSelector: {nvidia.com/gpu.product: Tesla-T4}, containers: [{name: c, image: trainer, resources: {limits: {nvidia.com/gpu: 1}}}]}}}}`)
+	p := east.awaitBound(1)[0]
+	require.Equal(t, "cloud", p.Spec.NodeName)
+	require.Contains(t, p.Spec.Containers[0].Env, corev1.EnvVar{Name: "MUSTER_GPU_MODEL", Value: "t4"})
+
+	label := []byte(`{"metadata": {"labels": {"muster/gpu-model": "a100-80gb"}}}`)
+	_, err := east.Nodes().Patch(t.Context(), "found", types.MergePatchType, label, metav1.PatchOptions{})
+	require.NoError(t, err)
+	awaitNode(u, "found", "has the operator's model", func(n *musterv1.Node) bool { return n.GetGpuModel() == "a100-80gb" })
+}
+
 func TestGPUsOfResourceSlicesAreCounted(t *testing.T) {
 	t.Parallel()
 	u, _ := newBrokers(t)

@@ -34,6 +34,7 @@ func (w *write) submits(req *musterv1.ApplyRequest) (commands []*logv1.Command, 
 			return nil, refusal
 		}
 	}
+	w.matchStoredSelectors(req, others)
 	if err := w.fitToLevel(docs); err != nil {
 		return nil, err
 	}

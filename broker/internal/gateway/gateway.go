@@ -52,15 +52,15 @@ type gateway struct {
 }
 
 // New returns a handler for both protocols, given the server and a connection to it. Its requests must have passed
-// auth's Require. One token may have callsAtOnce of them under way.
-func New(ctx context.Context, server *grpc.Server, conn *grpc.ClientConn, callsAtOnce int) (http.Handler, error) {
+// auth's Require. One token may have callsAtOnce of them under way. Files are read for the feature level in force.
+func New(ctx context.Context, server *grpc.Server, conn *grpc.ClientConn, callsAtOnce int, inForce func() uint32) (http.Handler, error) {
 	json := &runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}
 	onlyKey := func(name string) (string, bool) { return name, strings.EqualFold(name, client.KeyHeader) }
 	none := func(string) (string, bool) { return "", false }
 	streamError := func(_ context.Context, err error) *status.Status { return status.Convert(withCause(err)) }
 	mux := runtime.NewServeMux(
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, jsonFiles{json}),
-		runtime.WithMarshalerOption("application/yaml", yamlFiles{JSONPb: json, parsing: inflight.NewLimit(1)}),
+		runtime.WithMarshalerOption("application/yaml", yamlFiles{JSONPb: json, parsing: inflight.NewLimit(1), inForce: inForce}),
 		runtime.WithIncomingHeaderMatcher(onlyKey),
 		runtime.WithOutgoingHeaderMatcher(none),
 		runtime.WithErrorHandler(writeError),

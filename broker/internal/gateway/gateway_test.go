@@ -13,6 +13,7 @@ import (
 	"github.com/muster-sched/muster/broker/internal/auth"
 	"github.com/muster-sched/muster/broker/internal/inflight"
 	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -39,7 +40,7 @@ func newStub(t *testing.T, callsAtOnce int) *stub {
 	musterv1.RegisterAdminServer(server, s)
 	conn, err := Connect(t.Context(), server)
 	require.NoError(t, err)
-	handler, err := New(t.Context(), server, conn, callsAtOnce)
+	handler, err := New(t.Context(), server, conn, callsAtOnce, func() uint32 { return level.Supported })
 	require.NoError(t, err)
 	s.gateway, _ = handler.(*gateway)
 	return s

@@ -10,6 +10,7 @@ import (
 	"github.com/muster-sched/muster/broker/internal/inflight"
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/document"
+	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -18,6 +19,8 @@ type yamlFiles struct {
 	*runtime.JSONPb
 	// A file is parsed before the API's own limits see its call, and that is slow. So a token's files take turns.
 	parsing *inflight.Limit
+	// inForce returns the feature level.
+	inForce func() uint32
 }
 
 func (y yamlFiles) NewDecoder(r io.Reader) runtime.Decoder {
@@ -45,6 +48,9 @@ func (y yamlFiles) parse(r io.Reader, request *musterv1.ApplyRequest) error {
 		file, err := document.Read("request", bytes.NewReader(text), federation.Check)
 		if err != nil {
 			return err
+		}
+		if y.inForce() >= level.GPUModels {
+			file.NameModels()
 		}
 		request.Documents = file.Documents
 		return nil
