@@ -21,8 +21,8 @@ var usageColumns = []column[*musterv1.Usage]{
 // A calendarRow is a reservation with the occurrence that is shown: the next, or else the last.
 type calendarRow struct {
 	*musterv1.Reservation
-	start, end *timestamppb.Timestamp
-	clusters   map[string]bool
+	start, end       *timestamppb.Timestamp
+	clusters, models map[string]bool
 }
 
 var calendarColumns = []column[calendarRow]{
@@ -35,6 +35,7 @@ var calendarColumns = []column[calendarRow]{
 	{"CLUSTERS", always, func(r calendarRow) string { return strings.Join(slices.Sorted(maps.Keys(r.clusters)), ",") }},
 	{"OWNER", wideOnly, func(r calendarRow) string { return r.GetStatus().GetOwner() }},
 	{"MESSAGE", always, func(r calendarRow) string { return r.GetStatus().GetMessage() }},
+	{"MODELS", whenFilled, func(r calendarRow) string { return strings.Join(slices.Sorted(maps.Keys(r.models)), ",") }},
 }
 
 const chartWidth = 60
@@ -89,9 +90,12 @@ func newCalendarRow(r *musterv1.Reservation, now time.Time) calendarRow {
 				break
 			}
 			occurrence = a.GetOccurrence()
-			row = calendarRow{Reservation: r, start: a.GetStart(), end: a.GetEnd(), clusters: map[string]bool{}}
+			row = calendarRow{Reservation: r, start: a.GetStart(), end: a.GetEnd(), clusters: map[string]bool{}, models: map[string]bool{}}
 		}
 		row.clusters[a.GetCluster()] = true
+		for _, model := range a.GetGpuModels() {
+			row.models[model] = true
+		}
 		if a.GetEnd().AsTime().After(row.end.AsTime()) {
 			row.end = a.GetEnd()
 		}

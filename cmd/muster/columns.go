@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster-sched/muster/internal/gpumodel"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -25,6 +26,7 @@ var clusterColumns = []column[*musterv1.Cluster]{
 	{"MESSAGE", always, func(c *musterv1.Cluster) string {
 		return cmp.Or(c.GetStatus().GetMessage(), c.GetStatus().GetWarning())
 	}},
+	{"MODELS", whenFilled, modelsOfCluster},
 }
 
 var nodeColumns = []column[*musterv1.Node]{
@@ -40,6 +42,7 @@ var nodeColumns = []column[*musterv1.Node]{
 	{"TAINTS", wideOnly, taints},
 	{"LABELS", always, func(n *musterv1.Node) string { return pairs(n.GetLabels()) }},
 	{"MESSAGE", whenFilled, whySetAside},
+	{"MODEL", whenFilled, (*musterv1.Node).GetGpuModel},
 }
 
 var brokerColumns = []column[*musterv1.Broker]{
@@ -60,6 +63,19 @@ var tokenColumns = []column[*musterv1.Token]{
 	{"EXPIRES", always, func(t *musterv1.Token) string {
 		return clock(t.GetStatus().GetExpiresAt()) + when(t.GetStatus().GetExpired(), " (expired)")
 	}},
+}
+
+// modelsOfCluster says how many GPUs of each model are used, and of how many, as in "a100=4/16,h100=0/8".
+func modelsOfCluster(c *musterv1.Cluster) string {
+	counts := map[string]string{}
+	for model, s := range c.GetStatus().GetGpuModels() {
+		counts[model] = countGPUs(s.GetUsed()) + "/" + countGPUs(s.GetCapacity())
+	}
+	return pairs(counts)
+}
+
+func countGPUs(quantities map[string]string) string {
+	return cmp.Or(quantities[gpumodel.Resource(quantities)], "0")
 }
 
 // isSetAside reports whether a node is for everybody.

@@ -42,7 +42,7 @@ func getCommand() *cobra.Command {
   muster get jobs --mine --state pending,running -o wide
   muster get job sweep --tasks --state failed
   muster get job train -o yaml
-  muster get queues -o wide   # in each cluster too
+  muster get queues -o wide   # in each cluster and on each GPU model too
   muster get node east/east-0`,
 	}
 	var q query

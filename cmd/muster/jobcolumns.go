@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -35,6 +36,7 @@ var jobColumns = []column[*musterv1.Job]{
 	{"MESSAGE", wideOnly, func(j *musterv1.Job) string {
 		return cmp.Or(j.GetStatus().GetMessage(), j.GetStatus().GetPlacement())
 	}},
+	{"MODELS", whenFilled, modelsOfJob},
 }
 
 // placed leaves out the pods of an attempt that was given up.
@@ -81,6 +83,26 @@ func gpusOf(job *musterv1.Job) string {
 		}
 	}
 	return when(gpus > 0, fmt.Sprint(gpus))
+}
+
+// modelsOfJob names the GPU models that a job was given, as in "a100,t4", or else those that each set asks for, as in "h100|a100".
+func modelsOfJob(job *musterv1.Job) string {
+	var asked []string
+	for _, set := range job.GetPodSets() {
+		if models := strings.Join(set.GetGpuModels(), "|"); models != "" && !slices.Contains(asked, models) {
+			asked = append(asked, models)
+		}
+	}
+	return cmp.Or(strings.Join(modelsOfPods(placed(job)), ","), strings.Join(asked, ","))
+}
+
+func modelsOfPods(pods []*musterv1.Pod) (models []string) {
+	for _, pod := range pods {
+		if model := pod.GetGpuModel(); model != "" && !slices.Contains(models, model) {
+			models = append(models, model)
+		}
+	}
+	return models
 }
 
 // latestAttempt returns nil for a job that has none, or waits for its next.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -50,6 +51,9 @@ func plannedLines(jobs []*musterv1.PlannedJob) (lines []string) {
 		line := job.GetName() + when(job.GetId() != "", " ("+job.GetId()+")") + ", of queue " + job.GetQueue()
 		if n := len(job.GetPods()); n > 0 {
 			line += fmt.Sprintf(", with %d pod%s (%s)", n, when(n > 1, "s"), countByCluster(job.GetPods()))
+		}
+		if models := modelsOfPods(job.GetPods()); models != nil {
+			line += " on " + strings.Join(models, " and ")
 		}
 		if job.GetReason() != "" {
 			line += ": " + job.GetReason() + ": " + job.GetMessage()

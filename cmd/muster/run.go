@@ -28,6 +28,7 @@ func runCommand() *cobra.Command {
 		Example: `  muster run -n 2 -- sh -c 'echo $RANK'
   muster run --workdir . -- python train.py
   muster run --gpus 1 -i -t -- bash
+  muster run --gpus 8 --gpu-model h100,a100 -- python train.py
   muster run -q research -n 8 --min 4 --gpus 1 --max-clusters 2 -- torchrun train.py
   muster run --name sweep --array 500 --parallel 20 --time 2h --detach -- ./point.sh
   muster run --after sweep -e WANDB_API_KEY -- ./summarize.sh`,

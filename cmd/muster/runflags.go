@@ -40,6 +40,7 @@ func jobFlags(cmd *cobra.Command) *jobOfFlags {
 	flags.String("cpu", "", "`CORES`, such as 4 or 500m")
 	flags.String("memory", "", "`BYTES`, such as 16Gi")
 	flags.String("gpus", "", "`N` GPUs")
+	flags.StringSliceVar(&set.GpuModels, "gpu-model", nil, "take the first of these `MODELS` that has room, as in h100,a100; may be repeated")
 	flags.StringVar(&job.TimeLimit, "time", "", "the time limit of each attempt, a `DURATION` such as 90m or 2d")
 	flags.Int32Var(&job.Priority, "priority", 0, "in its queue, a higher `N` goes first")
 	flags.Int32Var(&job.Retries, "retries", 0, "try again up to `N` times if it fails")
@@ -75,6 +76,9 @@ func (f *jobOfFlags) job(command []string) (_ *musterv1.Job, err error) {
 	if len(set.Resources) == 0 {
 		set.Resources["cpu"] = "1"
 	}
+	if err := f.checkModels(); err != nil {
+		return nil, err
+	}
 	if flags.Changed("array") {
 		job.Array = &musterv1.Array{Count: f.tasks, Parallel: ifGiven(f.cmd, "parallel", f.parallel)}
 	} else if flags.Changed("parallel") {
@@ -100,6 +104,22 @@ func (f *jobOfFlags) job(command []string) (_ *musterv1.Job, err error) {
 	return job, err
 }
 
+// checkModels also trims their names. What is wrong with a name is for the brokers to say.
+func (f *jobOfFlags) checkModels() error {
+	set := f.doc.GetPodSets()[0]
+	for i, model := range set.GpuModels {
+		set.GpuModels[i] = strings.TrimSpace(model)
+	}
+	switch gpus := set.Resources[sizeFlags["gpus"]]; {
+	case !f.cmd.Flags().Changed("gpu-model"):
+	case len(set.GpuModels) == 0: // An unset shell variable must not let the job take any model.
+		return errors.New("--gpu-model is empty; name a model")
+	case gpus == "" || gpus == "0":
+		return errors.New("--gpu-model is for pods with GPUs; give --gpus N too")
+	}
+	return nil
+}
+
 func parseVariables(variables []string) (map[string]string, error) {
 	env := map[string]string{}
 	for _, variable := range variables {
@@ -123,6 +143,7 @@ var flagsOfFields = [][2]string{
 	{"podSets[0].minCount", "--min"},
 	{"podSets[0].env.", "-e "},
 	{"podSets[0].chdir", "--chdir"},
+	{"podSets[0].gpuModels", "--gpu-model"},
 	{"podSets[0].", ""},
 	{"workdir", "--workdir"},
 	{"interactive", "-i and -t"},

@@ -9,28 +9,30 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// A queueRow is a queue in the whole fleet, or in one cluster.
+// A queueRow is a queue in the whole fleet, in one cluster, or on one GPU model.
 type queueRow struct {
 	*musterv1.Queue
-	depth   int
-	cluster string
-	max     map[string]string
-	share   *musterv1.LocalShare
+	depth int
+	// part is empty, a cluster's name, or a model as in gpu:h100.
+	part  string
+	max   map[string]string
+	share *musterv1.LocalShare
 }
 
 var queueColumns = []column[queueRow]{
 	{"NAME", always, func(r queueRow) string { return strings.Repeat("  ", r.depth) + r.GetName() }},
-	{"CLUSTER", wideOnly, func(r queueRow) string { return r.cluster }},
+	{"CLUSTER", wideOnly, func(r queueRow) string { return r.part }},
 	{"GUARANTEE", always, func(r queueRow) string { return pairs(r.share.GetGuarantee()) }},
 	{"MAX", always, func(r queueRow) string { return pairs(r.max) }},
 	{"USED", always, func(r queueRow) string { return pairs(r.share.GetUsed()) }},
 	{"PENDING", always, func(r queueRow) string { return pairs(r.share.GetPending()) }},
 	{"IDEAL", always, func(r queueRow) string { return pairs(r.share.GetIdeal()) }},
-	{"PRIORITY", wideOnly, func(r queueRow) string { return when(r.cluster == "", fmt.Sprint(r.GetPriority())) }},
-	{"WARNING", wideOnly, func(r queueRow) string { return when(r.cluster == "", r.GetStatus().GetWarning()) }},
+	{"PRIORITY", wideOnly, func(r queueRow) string { return when(r.part == "", fmt.Sprint(r.GetPriority())) }},
+	{"WARNING", wideOnly, func(r queueRow) string { return when(r.part == "", r.GetStatus().GetWarning()) }},
+	{"MODELS", whenFilled, func(r queueRow) string { return when(r.part == "", modelsOfQueue(r.Queue)) }},
 }
 
-// queueTree prints each queue below its parent and, if wide, a row for each cluster in which it has anything.
+// queueTree prints each queue below its parent and, if wide, a row for each cluster and GPU model in which it has anything.
 func queueTree(wide bool) func([]*musterv1.Queue) error {
 	t := newTable(queueColumns, wide)
 	path := func(q *musterv1.Queue) []string { return strings.Split(q.GetName(), ".") }
@@ -41,9 +43,11 @@ func queueTree(wide bool) func([]*musterv1.Queue) error {
 			depth := len(path(q)) - len(path(queues[0]))
 			s := q.GetStatus()
 			whole := &musterv1.LocalShare{Guarantee: s.GetGuarantee(), Used: s.GetUsed(), Pending: s.GetPending(), Ideal: s.GetIdeal()}
-			rows = append(rows, queueRow{Queue: q, depth: depth, max: q.GetMax(), share: whole})
+			row := queueRow{Queue: q, depth: depth, max: q.GetMax(), share: whole}
+			rows = append(rows, row)
 			if wide {
-				rows = append(rows, clusterRows(q, depth)...)
+				rows = append(rows, row.parts("", s.GetClusters(), q.GetClusters())...)
+				rows = append(rows, row.parts("gpu:", s.GetGpuModels(), q.GetGpuModels())...)
 			}
 		}
 		err := t.print(rows)
@@ -54,15 +58,24 @@ func queueTree(wide bool) func([]*musterv1.Queue) error {
 	}
 }
 
-func clusterRows(q *musterv1.Queue, depth int) (rows []queueRow) {
-	shares := q.GetStatus().GetClusters()
-	for _, cluster := range slices.Sorted(maps.Keys(shares)) {
-		limit := q.GetClusters()[cluster].GetMax()
-		share := shares[cluster]
+// parts returns the rows of the queue's clusters or of its models, whose names get a prefix.
+func (r queueRow) parts(prefix string, shares map[string]*musterv1.LocalShare, quotas map[string]*musterv1.LocalQuota) (rows []queueRow) {
+	for _, name := range slices.Sorted(maps.Keys(shares)) {
+		limit := quotas[name].GetMax()
+		share := shares[name]
 		hasAnything := len(limit)+len(share.GetGuarantee())+len(share.GetUsed())+len(share.GetPending()) > 0
 		if hasAnything {
-			rows = append(rows, queueRow{Queue: q, depth: depth, cluster: cluster, max: limit, share: share})
+			rows = append(rows, queueRow{Queue: r.Queue, depth: r.depth, part: prefix + name, max: limit, share: share})
 		}
 	}
 	return rows
+}
+
+// modelsOfQueue counts the GPUs that a queue uses of each model in which it has anything.
+func modelsOfQueue(q *musterv1.Queue) string {
+	used := map[string]string{}
+	for _, row := range (queueRow{Queue: q}).parts("", q.GetStatus().GetGpuModels(), q.GetGpuModels()) {
+		used[row.part] = countGPUs(row.share.GetUsed())
+	}
+	return pairs(used)
 }

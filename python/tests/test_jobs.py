@@ -36,18 +36,26 @@ class JobTest(Case):
         keywords = dict(
             queue="research", pods=3, min=2, image="busybox", max_clusters=2, cluster="east", cpu=0.5, memory="1Gi",
             gpus=1, time=timedelta(minutes=90), priority=4, retries=2, array=3, parallel=2, after=first, chdir="/tmp",
-            label={"a": "b"}, labels={"c": 1}, env={"X": 1, "PATH": None},
+            label={"a": "b"}, labels={"c": 1}, env={"X": 1, "PATH": None}, gpu_model="h100, a100",
         )
         flags = (
             "--queue research --pods 3 --min 2 --image busybox --max-clusters 2 --cluster east --cpu 0.5 --memory 1Gi "
             f"--gpus 1 --time 90m --priority 4 --retries 2 --array 3 --parallel 2 --after {first.id} --chdir /tmp "
-            "-l a=b -l c=1 -e X=1 -e PATH"
+            "-l a=b -l c=1 -e X=1 -e PATH --gpu-model h100 --gpu-model a100"
         )
         full = self.client.submit(["true"], **keywords)
         for ours, words in [(first, []), (full, flags.split())]:
             theirs = self.client.job(cli("run", "--detach", *words, "--", "true").strip())
             differences = {"name": "", "status": ""}
             self.assertEqual(ours.document() | differences, theirs.document() | differences)
+
+    def test_gpu_models_are_a_list_and_need_gpus(self):
+        with self.assertWarnsRegex(UserWarning, "will wait"):
+            job = self.client.submit(["true"], gpus=1, gpu_model=["h100", "a100"])
+        self.assertEqual(job.document()["podSets"][0]["gpuModels"], ["h100", "a100"])
+        for keywords in [dict(gpu_model="h100"), dict(gpus=1, gpu_model=[]), dict(gpus=1, gpu_model=4090)]:
+            with self.refused("InvalidField"):
+                self.client.submit(["true"], **keywords)
 
     def test_a_job_is_waited_for_and_cancelled(self):
         job = self.client.submit(sh("echo up; exec sleep 600"), name="sleeper")

@@ -72,9 +72,9 @@ func TestBrowserLooksAtTrouble(t *testing.T) {
 }
 
 const busyFleet = `
-- {kind: Cluster, name: oregon, backend: simulated, labels: {region: us}, nodes: [{count: 160, resources: {cpu: 96, memory: 768Gi, nvidia.com/gpu: 8}}]}
-- {kind: Cluster, name: frankfurt, backend: simulated, labels: {region: eu}, nodes: [{count: 96, resources: {cpu: 96, memory: 768Gi, nvidia.com/gpu: 8}}]}
-- {kind: Cluster, name: lab, backend: process, labels: {site: lab}, nodes: [{count: 24, resources: {cpu: 32, memory: 128Gi, nvidia.com/gpu: 2}}]}
+- {kind: Cluster, name: oregon, backend: simulated, labels: {region: us}, nodes: [{count: 160, gpuModel: h100, resources: {cpu: 96, memory: 768Gi, nvidia.com/gpu: 8}}]}
+- {kind: Cluster, name: frankfurt, backend: simulated, labels: {region: eu}, nodes: [{count: 96, gpuModel: a100, resources: {cpu: 96, memory: 768Gi, nvidia.com/gpu: 8}}]}
+- {kind: Cluster, name: lab, backend: process, labels: {site: lab}, nodes: [{count: 24, gpuModel: l40s, resources: {cpu: 32, memory: 128Gi, nvidia.com/gpu: 2}}]}
 - {kind: Queue, name: research.language, guarantee: {nvidia.com/gpu: 640}, clusters: {oregon: {guarantee: {nvidia.com/gpu: 512}}}}
 - {kind: Queue, name: research.vision, guarantee: {nvidia.com/gpu: 384}, max: {nvidia.com/gpu: 448}}
 - {kind: Queue, name: product.ranking, guarantee: {nvidia.com/gpu: 256}}
@@ -109,7 +109,7 @@ func TestBrowserLooksAtBusyPages(t *testing.T) {
 	ci.Await("segmenter", musterv1.JobStatus_Running)
 
 	const lab = "queue: analytics, clusterSelector: {site: lab}"
-	ci.Apply("{kind: Job, name: evaluate, "+lab+", podSets: [{count: 13, resources: {cpu: 12, memory: 40Gi, nvidia.com/gpu: 1}, env: {SPLIT: test}, "+
+	ci.Apply("{kind: Job, name: evaluate, "+lab+", podSets: [{count: 13, resources: {cpu: 12, memory: 40Gi, nvidia.com/gpu: 1}, gpuModels: [l40s, a100], env: {SPLIT: test}, "+
 		`command: [sh, -c, 'for i in $(seq 40); do echo "shard $i of 40: accuracy 0.9$i"; done; exec sleep 600']}]}`,
 		harness.Script("export", 2, "echo cannot open weights.bin; exit 3", lab, "retries: 1"), harness.Script("checksum", 1, "true", lab),
 		training("detector", "research.vision", "eu", 16, 8), training("pretrain-70b", "research.language", "us", 64, 8))
@@ -121,6 +121,7 @@ func TestBrowserLooksAtBusyPages(t *testing.T) {
 
 	b := newBrowser(u)
 	b.shootLists("busy-")
+	b.shoot("busy-model", "/queues?model=h100")
 	for name, job := range map[string]string{"running": "evaluate", "waiting": "detector", "failed": "export", "array": "sweep", "dependant": "summary"} {
 		b.shoot("busy-"+name, "/jobs/"+ci.Status(job).GetId())
 	}

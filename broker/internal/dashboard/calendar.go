@@ -71,13 +71,23 @@ func newCalendarRow(reservation *musterv1.Reservation, now time.Time) calendarRo
 func (row calendarRow) Room() string {
 	total := amounts{}
 	clusters := map[string]bool{}
+	var models []string
 	for _, a := range row.GetStatus().GetAllocations() {
 		if a.GetStart().AsTime().Equal(row.Next.GetStart().AsTime()) {
 			total.add(1, a.GetResources())
 			clusters[a.GetCluster()] = true
+			models = append(models, a.GetGpuModels()...)
 		}
 	}
-	return total.describe(1) + " in " + strings.Join(slices.Sorted(maps.Keys(clusters)), " and ")
+	return total.describe(1) + modelNote(models) + " in " + strings.Join(slices.Sorted(maps.Keys(clusters)), " and ")
+}
+
+// modelNote follows an amount of room, as in "8 GPU (h100)". It is empty if there are no models.
+func modelNote(models []string) string {
+	if len(models) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(slices.Compact(slices.Sorted(slices.Values(models))), ", ") + ")"
 }
 
 // A slot is drawn as one bar.
@@ -99,7 +109,7 @@ func (s *slot) add(a *musterv1.Allocation) {
 	if s.allocations <= listed {
 		const layout = "Jan 2, 15:04"
 		line := fmt.Sprintf("%s to %s UTC: %s in %s",
-			start.Format(layout), end.Format(layout), size(a.GetResources()), a.GetCluster())
+			start.Format(layout), end.Format(layout), size(a.GetResources())+modelNote(a.GetGpuModels()), a.GetCluster())
 		s.Title = strings.TrimSpace(s.Title + "\n" + line)
 	} else if s.allocations == listed+1 {
 		s.Title += "\nand more"

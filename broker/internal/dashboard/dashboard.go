@@ -139,10 +139,13 @@ type frame struct {
 	Paused  bool
 }
 
-// With returns a link to the same page from its start, with one parameter changed.
-func (f frame) With(key, value string) string {
+// With returns a link to the same page from its start, with one parameter changed, and without some others.
+func (f frame) With(key, value string, without ...string) string {
 	query := maps.Clone(f.Query)
 	query.Del("from")
+	for _, other := range without {
+		query.Del(other)
+	}
 	query.Set(key, value)
 	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
 	return "?" + query.Encode()

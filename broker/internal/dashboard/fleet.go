@@ -3,10 +3,12 @@ package dashboard
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 
 	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/internal/gpumodel"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -18,7 +20,7 @@ const (
 )
 
 type fleetPage struct {
-	Gauges                  []gauge
+	Gauges, Models          []gauge
 	Nodes, Running, Waiting int
 	// The largest map sets the scale of those beside it.
 	NodesPerCell, MostCells int
@@ -27,7 +29,9 @@ type fleetPage struct {
 }
 
 type gauge struct {
-	Resource    resource
+	Resource resource
+	// Model is set if it counts only the GPUs of one.
+	Model       string
 	Used, Total float64
 }
 
@@ -36,8 +40,8 @@ func (g gauge) Percent() int { return int(100*g.Used/g.Total + 0.5) }
 
 type clusterCard struct {
 	*musterv1.Cluster
-	Gauges []gauge
-	Cells  []cell
+	Gauges, Models []gauge
+	Cells          []cell
 	// Nodes counts the cluster's nodes by their shade.
 	Nodes [shades]int
 }
@@ -98,11 +102,13 @@ func (d *dashboard) fleet(r *http.Request) (p fleetPage, err error) {
 	states := view.JobStates(nil)
 	p.Running = states[musterv1.JobStatus_Running]
 	p.Waiting = states[musterv1.JobStatus_Pending]
-	totals := gauges(slices.DeleteFunc(slices.Clone(clusters), isSilent)...)
+	heard := slices.DeleteFunc(slices.Clone(clusters), isSilent)
+	totals := gauges(heard...)
+	p.Models = modelGauges(heard...)
 	p.Gauges = totals[:min(len(totals), headlineGauges)]
 	p.NodesPerCell = 1 + (p.Nodes-1)/mapCells
 	for _, c := range clusters {
-		card := clusterCard{Cluster: c, Gauges: gauges(c)}
+		card := clusterCard{Cluster: c, Gauges: gauges(c), Models: modelGauges(c)}
 		for nodes := range slices.Chunk(view.Fullness(c.GetName()), p.NodesPerCell) {
 			card.draw(nodes)
 		}
@@ -129,6 +135,20 @@ func gauges(clusters ...*musterv1.Cluster) (gauges []gauge) {
 		gauges = append(gauges, gauge{Resource: r, Used: used[r], Total: total[r]})
 	}
 	return gauges
+}
+
+// modelGauges adds up the clusters' GPUs of each model.
+func modelGauges(clusters ...*musterv1.Cluster) []gauge {
+	byModel := map[string]gauge{}
+	for _, c := range clusters {
+		for model, s := range c.GetStatus().GetGpuModels() {
+			if r := resource(gpumodel.Resource(s.GetCapacity())); r != "" {
+				sum := byModel[model]
+				byModel[model] = gauge{Resource: r, Model: model, Used: sum.Used + r.in(s.GetUsed()), Total: sum.Total + r.in(s.GetCapacity())}
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Values(byModel), func(a, b gauge) int { return cmp.Compare(a.Model, b.Model) })
 }
 
 // draw adds one cell. It shows the nodes' mean, unless one of them is closed.

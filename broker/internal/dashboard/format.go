@@ -15,6 +15,7 @@ import (
 var formats = template.FuncMap{
 	"count":    count,
 	"int":      func(n int32) int { return int(n) },
+	"join":     strings.Join,
 	"plural":   plural,
 	"percent":  percent,
 	"phrases":  phrases,

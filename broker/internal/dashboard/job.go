@@ -29,6 +29,7 @@ type piece struct {
 	Cluster string
 	Pods    int
 	Gone    bool
+	Models  []string
 	Nodes   []string
 	More    bool
 }
@@ -65,6 +66,9 @@ func pieces(pods []*musterv1.Pod) (pieces []*piece) {
 			p = &piece{Cluster: pod.GetCluster(), Gone: pod.GetGone()}
 			byCluster[p.Cluster] = p
 			pieces = append(pieces, p)
+		}
+		if model := pod.GetGpuModel(); model != "" && !slices.Contains(p.Models, model) {
+			p.Models = append(p.Models, model)
 		}
 		p.addPod(pod.GetNode())
 	}

@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -10,13 +11,14 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// A queuesPage shows one resource, in one cluster or in all.
+// A queuesPage shows one resource, in one cluster, on one GPU model, or in the whole fleet.
 type queuesPage struct {
-	Resources []resource
-	Clusters  []*musterv1.Cluster
-	Resource  resource
-	Cluster   string
-	Capacity  float64
+	Resources      []resource
+	Clusters       []*musterv1.Cluster
+	Models         []string
+	Resource       resource
+	Cluster, Model string
+	Capacity       float64
 	// Scale is the amount that fills a bar.
 	Scale float64
 	Rows  []queueRow
@@ -32,7 +34,7 @@ type queueRow struct {
 	Limited                                bool
 }
 
-// A share is a queue's status, in the fleet or in a cluster.
+// A share is a queue's status, in the fleet, in a cluster or on a model.
 type share interface {
 	GetGuarantee() map[string]string
 	GetUsed() map[string]string
@@ -54,11 +56,18 @@ func (d *dashboard) queues(r *http.Request) (p queuesPage, err error) {
 	if p.Cluster != "" && !slices.ContainsFunc(p.Clusters, isChosen) {
 		return p, cause.NotFound.Err(cause.Args{"kind": "cluster", "name": p.Cluster})
 	}
+	p.Models, p.Model = modelsOf(queues), param(r, "model")
+	if p.Cluster != "" {
+		p.Model = "" // A queue has no share of one model in one cluster.
+	}
+	if p.Model != "" && !slices.Contains(p.Models, p.Model) {
+		return p, cause.NotFound.Err(cause.Args{"kind": "GPU model", "name": p.Model})
+	}
 	p.Resources = resourcesOf(queues, p.Clusters)
 	p.Resource = cmp.Or(resource(param(r, "resource")), p.Resources[0])
 	for _, c := range p.Clusters {
 		if isChosen(c) && !isSilent(c) {
-			p.Capacity += p.Resource.in(c.GetStatus().GetCapacity())
+			p.Capacity += p.capacityOf(c)
 		}
 	}
 	for _, q := range queues {
@@ -71,6 +80,24 @@ func (d *dashboard) queues(r *http.Request) (p queuesPage, err error) {
 		return slices.Compare(strings.Split(a.GetName(), "."), strings.Split(b.GetName(), "."))
 	})
 	return p, nil
+}
+
+func (p *queuesPage) capacityOf(c *musterv1.Cluster) float64 {
+	if p.Model != "" {
+		return p.Resource.in(c.GetStatus().GetGpuModels()[p.Model].GetCapacity())
+	}
+	return p.Resource.in(c.GetStatus().GetCapacity())
+}
+
+// modelsOf lists those that the fleet has, or that a queue has a quota of.
+func modelsOf(queues []*musterv1.Queue) []string {
+	known := map[string]bool{}
+	for _, q := range queues {
+		for model := range q.GetStatus().GetGpuModels() {
+			known[model] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(known))
 }
 
 // resourcesOf lists those that the fleet has or a queue is guaranteed, and never none.
@@ -91,6 +118,10 @@ func (p *queuesPage) row(q *musterv1.Queue) queueRow {
 	if p.Cluster != "" {
 		status = q.GetStatus().GetClusters()[p.Cluster]
 		limits = q.GetClusters()[p.Cluster].GetMax()
+	}
+	if p.Model != "" {
+		status = q.GetStatus().GetGpuModels()[p.Model]
+		limits = q.GetGpuModels()[p.Model].GetMax()
 	}
 	path := strings.Split(q.GetName(), ".")
 	return queueRow{

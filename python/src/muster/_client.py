@@ -40,6 +40,7 @@ class Client:
         cpu: float | str | None = None,
         memory: int | str | None = None,
         gpus: int | str | None = None,
+        gpu_model: str | Iterable[str] | None = None,
         time: str | timedelta | None = None,
         priority: int = 0,
         retries: int = 0,
@@ -72,6 +73,7 @@ class Client:
             "minCount": min,
             "image": image,
             "resources": _as_text({"cpu": cpu, "memory": memory, "nvidia.com/gpu": gpus}) or {"cpu": "1"},
+            "gpuModels": _models(gpu_model, gpus),
             "env": _variables(env or {}),
             "chdir": chdir,
         }
@@ -135,6 +137,18 @@ def _check_types(kinds: type | tuple[type, ...], advice: str, **keywords: object
 
 def _as_text(values: Mapping[str, object]) -> dict[str, str]:
     return {name: str(value) for name, value in values.items() if value is not None}
+
+
+def _models(models: str | Iterable[str] | None, gpus: int | str | None) -> list[str] | None:
+    if models is None:
+        return None
+    _check_types(Iterable, 'text, as in "h100,a100", or a list', gpu_model=models)
+    names = [str(name).strip() for name in (models.split(",") if isinstance(models, str) else models)]
+    if not any(names):  # A list that is empty by mistake must not let the job take any model.
+        raise _invalid("gpu_model is empty; name a model")
+    if not gpus:
+        raise _invalid("gpu_model is for pods with GPUs; give gpus too")
+    return names
 
 
 def _variables(env: Mapping[str, object]) -> dict[str, str]:

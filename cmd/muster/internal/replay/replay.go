@@ -216,7 +216,7 @@ func (r *replay) document(index int) *musterv1.Document {
 		Name:        strconv.Itoa(index),
 		Queue:       j.queue,
 		MaxClusters: new(int32(len(r.fleet.Clusters))),
-		PodSets:     []*musterv1.PodSet{{Count: &j.pods, Command: []string{"true"}, Resources: resources}},
+		PodSets:     []*musterv1.PodSet{{Count: &j.pods, Command: []string{"true"}, Resources: resources, GpuModels: j.models}},
 	}
 	if j.limit > 0 {
 		doc.TimeLimit = j.limit.String()

@@ -16,8 +16,8 @@ import (
 
 const (
 	fleet = `
-- {kind: Cluster, name: a, nodes: [{resources: {cpu: 2, nvidia.com/gpu: 8}}]}
-- {kind: Cluster, name: b, nodes: [{resources: {cpu: 2, nvidia.com/gpu: 8}}]}
+- {kind: Cluster, name: a, nodes: [{gpuModel: a100, resources: {cpu: 2, nvidia.com/gpu: 8}}]}
+- {kind: Cluster, name: b, nodes: [{gpuModel: h100, resources: {cpu: 2, nvidia.com/gpu: 8}}]}
 - {kind: Queue, name: 6214e9, guarantee: {nvidia.com/gpu: 16}}`
 
 	// The second row comes first and takes both clusters, so the first waits 60 s for it.
@@ -43,6 +43,17 @@ func rows(t *testing.T, name, text string) string {
 	var out strings.Builder
 	require.NoError(t, schedule.WriteCSV(&out))
 	return out.String()
+}
+
+func TestATraceMayNameGPUModels(t *testing.T) {
+	const start = "timestamp,duration,num_gpus,cluster,GPU Models\n2020-01-01 00:00:00,10,8,q,"
+	for cell, node := range map[string]string{
+		"a100": "a-0", "H100": "b-0", "h100|a100": "b-0", "t4; h100": "b-0", "t4 h100 h100": "b-0", `"t4, A100"`: "a-0", "": "-0",
+	} {
+		require.Contains(t, rows(t, "t.csv", start+cell), node+",0.000,10.000", cell)
+	}
+	_, err := run(t, "t.csv", start+"h10")
+	require.ErrorContains(t, err, `t.csv:2: job 1 can never start`)
 }
 
 func TestGPUTracesAsPeopleSaveThem(t *testing.T) {

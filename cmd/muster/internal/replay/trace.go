@@ -31,6 +31,7 @@ type job struct {
 	line               int
 	submit, run, limit time.Duration
 	pods, size         int32
+	models             []string
 }
 
 func (j job) demand() int64 { return int64(j.pods) * int64(j.size) }
@@ -140,19 +141,41 @@ func (t *Trace) addCSVRow(header, cells []string, line int) error {
 	if p.err != nil {
 		return p.err
 	}
+	if slices.Contains(header, modelsColumn) {
+		j.models = splitModels(cell(modelsColumn))
+	}
 	j.pods = (gpus-1)/gpusPerPod + 1
 	j.size = gpus / j.pods
 	t.jobs = append(t.jobs, j)
 	return nil
 }
 
+// modelsColumn is optional.
+const modelsColumn = "gpu_models"
+
+// splitModels returns the different names in a cell, in their order.
+func splitModels(cell string) (models []string) {
+	for model := range strings.FieldsSeq(modelSeparators.Replace(strings.ToLower(cell))) {
+		if !slices.Contains(models, model) {
+			models = append(models, model)
+		}
+	}
+	return models
+}
+
+var modelSeparators = strings.NewReplacer("|", " ", ";", " ", ",", " ")
+
 func readHeader(cells []string) (header []string, err error) {
 	for _, cell := range cells {
-		header = append(header, strings.ToLower(strings.TrimSpace(cell)))
+		name := strings.ToLower(strings.TrimSpace(cell))
+		if name == "gpu models" || name == "gpu-models" || name == "gpumodels" { // It would be skipped without a word.
+			name = modelsColumn
+		}
+		header = append(header, name)
 	}
-	for _, column := range []string{"timestamp", "duration", "num_gpus", "cluster"} {
+	for _, column := range []string{"timestamp", "duration", "num_gpus", "cluster", modelsColumn} {
 		switch i := slices.Index(header, column); {
-		case i < 0:
+		case i < 0 && column != modelsColumn:
 			return nil, fmt.Errorf("the header %.80q has no column %s; make the first line timestamp,duration,num_gpus,cluster",
 				strings.Join(cells, ","), column)
 		case slices.Contains(header[i+1:], column):
