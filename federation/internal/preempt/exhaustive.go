@@ -21,11 +21,13 @@ type exhaustiveSearch struct {
 	results []*Result
 }
 
-// isWorthTryingAll is given the best that the steps have found, or nil. To list the nodes once more costs a large fleet too
+// isWorthTryingAll is given what the steps have found, and the best of that or nil. To list the nodes once more costs a large fleet too
 // much, unless the steps have come close and failed.
-func (s *search) isWorthTryingAll(best *Result) bool {
+func (s *search) isWorthTryingAll(best *Result, results []*Result) bool {
 	if s.index.Nodes() <= exhaustiveNodes {
-		return best == nil || s.wasRefused
+		// Where a cheaper result has lost for its priority, some of the best one's victims may do by themselves.
+		isCheaper := func(r *Result) bool { return r.Cost.Compare(&best.Cost) < 0 }
+		return best == nil || s.wasRefused || slices.ContainsFunc(results, isCheaper)
 	}
 	return best == nil && s.wasRefused && !s.query.Quick
 }

@@ -139,7 +139,7 @@ func (all *Allocations) findCheapest(index *place.Index, q Query) *Result {
 		s.compared = math.MaxInt32 // The lower priorities may be on nodes that were not compared.
 		results = append(results, s.findInEachAlternative()...)
 	}
-	if s.isWorthTryingAll(best) {
+	if s.isWorthTryingAll(best, results) {
 		s.request = q.Request
 		results = append(results, s.tryAll()...)
 	}

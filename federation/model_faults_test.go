@@ -1,0 +1,30 @@
+package federation_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster-sched/muster/proto/logv1"
+)
+
+// runAcross starts a job with one pod on each of some nodes, whose names begin with their cluster's letter.
+func (w *world) runAcross(name, doc string, nodes ...string) {
+	w.apply(doc)
+	placement := &logv1.Placement{Job: uint64(w.id(name)), Attempt: 1}
+	for _, node := range nodes {
+		placement.Slots = append(placement.Slots, &logv1.Slot{Cluster: node[:1], Node: node, Pods: 1})
+	}
+	w.must(planned(&logv1.Plan{Placements: []*logv1.Placement{placement}}))
+	w.start(name)
+}
+
+// In b the cheapest victim is dear, which loses to the two victims in a for its priority. But one of those two is enough in b.
+func TestNoVictimGoesThatAnotherClusterWouldSpare(t *testing.T) {
+	w := newWorld(t, cluster("a", 2, "cpu: 2"), cluster("b", 3, "cpu: 2"), queue("owner", "guarantee: {cpu: 4}"), queue("x"), queue("y"))
+	w.runAcross("wide", job("wide", "count: 2, "+cpus(2), "queue: x, maxClusters: 2"), "a-0", "b-0")
+	w.runAcross("cheap", job("cheap", cpus(2), "queue: y"), "a-1")
+	w.runAcross("dear", job("dear", cpus(2), "queue: y, priority: 1"), "b-1")
+	w.submit(job("j", "count: 2, "+cpus(2), "queue: owner"))
+	require.Equal(t, names{"wide"}, w.all(stopping))
+}
