@@ -28,3 +28,10 @@ func TestNoVictimGoesThatAnotherClusterWouldSpare(t *testing.T) {
 	w.submit(job("j", "count: 2, "+cpus(2), "queue: owner"))
 	require.Equal(t, names{"wide"}, w.all(stopping))
 }
+
+func TestAQueueShowsItsUseOfAModelWhoseLastNodeHasGone(t *testing.T) {
+	w := newWorld(t, modelled("a", "h100", "a100"))
+	w.run(job("j", wanting(1, 2, "h100")))
+	w.must(&logv1.Command{Op: &logv1.Command_Inventory{Inventory: &logv1.Inventory{Cluster: "a", Agent: agent, Version: 2, Remove: []string{"a-0"}}}})
+	require.Equal(t, "2", w.queue("default").GetGpuModels()["h100"].GetUsed()[gpu])
+}

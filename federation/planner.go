@@ -74,7 +74,7 @@ func (r *Round) QueuesFrom(first string) iter.Seq[*musterv1.Queue] {
 	}
 }
 
-// queueStatus has a share of each of the given models, and of any other that the queue has a quota of.
+// queueStatus has a share of each of the given models, and of any other that the queue has a quota of or still uses.
 func queueStatus(v *state.View, models []string, queue *state.Queue, shares *queues.Shares) *musterv1.QueueStatus {
 	quantities := func(amounts resource.Vector) map[string]string {
 		if amounts.IsZero() {
@@ -103,6 +103,11 @@ func queueStatus(v *state.View, models []string, queue *state.Queue, shares *que
 	}
 	for segment := range queue.Guarantees {
 		if segment.Model != "" {
+			models = append(slices.Clip(models), segment.Model)
+		}
+	}
+	for segment := range shares.In {
+		if segment.Model != "" && !slices.Contains(models, segment.Model) {
 			models = append(slices.Clip(models), segment.Model)
 		}
 	}
