@@ -2,9 +2,12 @@ package federation_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/muster-sched/muster/federation"
+	"github.com/muster-sched/muster/internal/bound"
 	"github.com/muster-sched/muster/proto/logv1"
 )
 
@@ -34,4 +37,14 @@ func TestAQueueShowsItsUseOfAModelWhoseLastNodeHasGone(t *testing.T) {
 	w.run(job("j", wanting(1, 2, "h100")))
 	w.must(&logv1.Command{Op: &logv1.Command_Inventory{Inventory: &logv1.Inventory{Cluster: "a", Agent: agent, Version: 2, Remove: []string{"a-0"}}}})
 	require.Equal(t, "2", w.queue("default").GetGpuModels()["h100"].GetUsed()[gpu])
+}
+
+// With no budget to search the idle fleet, nobody knows that the large job never fits.
+func TestABookedJobBeyondItsUserMaxKeepsNoOtherOut(t *testing.T) {
+	w := newWorld(t, cluster("a", 2, "cpu: 4"), queue("team", "userMax: {cpu: 2}")).as("ann")
+	w.with(lowered(federation.Settings{}, map[bound.Bound]int{bound.IdleWork: 0}))
+	w.apply(reservation("r", 10, 70, "name: one, "+gang(2, 60)+"}, {name: two, "+gang(1, 60), "queue: team, combine: all"))
+	w.submit(job("large", "count: 2, "+cpus(2), "queue: team, reservation: r, stage: one"), job("small", cpus(2), "queue: team, reservation: r, stage: two"))
+	w.pass(11 * time.Minute)
+	require.Equal(t, names{"small"}, w.all(starting))
 }

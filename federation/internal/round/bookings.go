@@ -115,9 +115,21 @@ func (s *steps) placeInSlot(job *policy.Job, slot *slots.Slot, t try) *Block {
 	if len(victims) > 0 || needsRecord {
 		s.plan.recordPlace(job, assignments, victims)
 	}
-	s.plan.keepPlace(booked)
+	if !s.exceedsUserMax(job, assignments) { // Otherwise its place would keep the owner's other jobs out, to no end.
+		s.plan.keepPlace(booked)
+	}
 	s.result.Places[job.ID] = waiting
 	return nil
+}
+
+// exceedsUserMax reports whether a place is by itself more than the job's owner may use. No slot knows of those limits.
+func (s *steps) exceedsUserMax(job *policy.Job, assignments []*state.Assignment) bool {
+	for scope, limit := range s.view.Limits(job.Queue, job.Owner) {
+		if scope.PerOwner && limit.Broken(nil, job.Shape.Request(assignments)) >= 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // isNewPlace reports whether the state has yet to record a job's place. A job's only possible place cannot move, and so
