@@ -28,13 +28,17 @@ type contest struct {
 	*rand.Rand
 	leaves []string
 	nodes  []contestNode
+	// gpuModels are those that its nodes may have. Half of all contests have none.
+	gpuModels []string
+	// outcomes counts what has come of all contests.
+	outcomes map[string]int
 	// docs has all that was applied, for the message of a failure.
 	docs []string
 }
 
 type contestNode struct {
-	cluster, name string
-	free          share
+	cluster, name, model string
+	free                 share
 }
 
 func (c *contest) between(least, most int) int { return least + c.IntN(most-least+1) }
@@ -44,7 +48,17 @@ func (c *contest) oneOf(choices ...string) string { return choices[c.IntN(len(ch
 // contested are the resources of every contest, in the order of a share's amounts.
 var contested = [...]string{"cpu", "memory", "nvidia.com/gpu"}
 
+// gpuAt is the place of GPUs in a share.
+const gpuAt = 2
+
 type share [len(contested)]int
+
+func (s share) plus(n int, other share) share {
+	for i, amount := range other {
+		s[i] += n * amount
+	}
+	return s
+}
 
 func (s share) String() string {
 	var parts []string
@@ -56,25 +70,32 @@ func (s share) String() string {
 	return "{" + strings.Join(parts, ", ") + "}"
 }
 
-func newContest(t require.TestingT, seed int) *contest {
-	c := &contest{Rand: rand.New(rand.NewPCG(uint64(seed), 0))}
+func newContest(t require.TestingT, seed int, outcomes map[string]int) *contest {
+	c := &contest{Rand: rand.New(rand.NewPCG(uint64(seed), 0)), outcomes: outcomes}
+	if c.IntN(2) == 0 {
+		c.gpuModels = []string{"a100", "h100", "t4"}[:c.between(2, 3)]
+		outcomes["fleets with models"]++
+	}
 	var fleet, inA share
+	byModel := map[string]share{}
 	for _, name := range []string{"a", "b"}[:c.between(1, 2)] {
 		var groups []string
 		for n := range c.between(1, 3) {
 			node := share{c.between(4, 8), c.between(4, 8), c.between(0, 2) * 2}
-			c.nodes = append(c.nodes, contestNode{name, fmt.Sprint(name, "-", n), node})
-			groups = append(groups, fmt.Sprintf("{resources: %v, labels: {side: %d}}", node, c.IntN(2)))
-			for i, amount := range node {
-				fleet[i] += amount
+			model := ""
+			if c.gpuModels != nil && c.IntN(6) > 0 {
+				model, node[gpuAt] = c.oneOf(c.gpuModels...), max(node[gpuAt], 2)
 			}
+			c.nodes = append(c.nodes, contestNode{name, fmt.Sprint(name, "-", n), model, node})
+			groups = append(groups, fmt.Sprintf("{resources: %v, labels: {side: %d}, gpuModel: %q}", node, c.IntN(2), model))
+			fleet, byModel[model] = fleet.plus(1, node), byModel[model].plus(1, node)
 		}
 		if name == "a" {
 			inA = fleet
 		}
 		c.docs = append(c.docs, fmt.Sprintf("kind: Cluster, name: %s, backend: simulated, nodes: [%s]", name, strings.Join(groups, ", ")))
 	}
-	c.drawQueues("", 3, &fleet, &inA)
+	c.drawQueues("", 3, &fleet, &inA, byModel)
 	c.world = newWorld(t, c.docs...)
 	for tries, started := 0, 0; tries < 40 && started < 9; tries++ {
 		if c.occupy(fmt.Sprint("r", started)) {
@@ -85,7 +106,7 @@ func newContest(t require.TestingT, seed int) *contest {
 }
 
 // drawQueues adds two or three below a parent, down to so many levels. It takes their guarantees out of what is left.
-func (c *contest) drawQueues(parent string, levels int, left, leftInA *share) {
+func (c *contest) drawQueues(parent string, levels int, left, leftInA *share, leftByModel map[string]share) {
 	for _, name := range []string{"x", "y", "z"}[:c.between(2, 2+levels/3)] {
 		var guarantee, inA share
 		for i := range guarantee {
@@ -110,17 +131,58 @@ func (c *contest) drawQueues(parent string, levels int, left, leftInA *share) {
 			}
 			terms = append(terms, "clusters: {a: {guarantee: "+inA.String()+"}}")
 		}
+		if c.gpuModels != nil {
+			terms = append(terms, c.drawModelQuotas(guarantee, isLeaf, leftByModel))
+		}
 		c.docs = append(c.docs, queue(parent+name, terms...))
 		if isLeaf {
 			c.leaves = append(c.leaves, parent+name)
 		} else {
-			c.drawQueues(parent+name+".", levels-1, &guarantee, leftInA)
+			c.drawQueues(parent+name+".", levels-1, &guarantee, leftInA, leftByModel)
 		}
 	}
 }
 
+// drawModelQuotas gives a leaf parts of its guarantee as guarantees of models, out of what is left of those. Any queue may get a max.
+func (c *contest) drawModelQuotas(own share, isLeaf bool, left map[string]share) string {
+	var quotas []string
+	for _, model := range c.gpuModels {
+		var guarantee, most share
+		if isLeaf && c.IntN(3) > 0 {
+			guarantee[gpuAt] = min(own[gpuAt], c.between(left[model][gpuAt]/2, left[model][gpuAt]))
+			if c.IntN(4) == 0 {
+				guarantee[0] = min(own[0], left[model][0]/2)
+			}
+		}
+		own, left[model] = own.plus(-1, guarantee), left[model].plus(-1, guarantee)
+		if i := c.IntN(12); i < len(most) {
+			most[i] = guarantee[i] + c.between(1, 4)
+			if !isLeaf { // Its children's guarantees must fit.
+				most[i] = max(most[i], min(own[i], left[model][i]))
+			}
+		}
+		quotas = append(quotas, fmt.Sprintf("%s: {guarantee: %v, max: %v}", model, guarantee, most))
+	}
+	return "gpuModels: {" + strings.Join(quotas, ", ") + "}"
+}
+
 func (c *contest) drawSize() share {
-	return share{c.between(1, 4), c.between(0, 3), c.IntN(2) * c.between(1, 2)}
+	size := share{c.between(1, 4), c.between(0, 3), c.IntN(2) * c.between(1, 2)}
+	if c.gpuModels != nil && c.IntN(2) == 0 {
+		size[0], size[gpuAt] = c.between(1, 2), max(size[gpuAt], 1)
+	}
+	return size
+}
+
+// drawSet returns a waiting pod set, which may name some models in any order.
+func (c *contest) drawSet(pods int) string {
+	size := c.drawSize()
+	if c.gpuModels == nil || size[gpuAt] == 0 || c.IntN(3) == 0 {
+		return podSet(pods, size)
+	}
+	models := slices.Clone(c.gpuModels)
+	c.Shuffle(len(models), func(i, j int) { models[i], models[j] = models[j], models[i] })
+	return fmt.Sprintf("%s, gpuModels: [%s]", podSet(pods, size), strings.Join(models[:c.between(1, len(models))], ", "))
 }
 
 func podSet(pods int, size share) string { return fmt.Sprintf("count: %d, resources: %v", pods, size) }
@@ -141,7 +203,7 @@ func (c *contest) occupy(name string) bool {
 				return false
 			}
 		}
-		placement.Slots = append(placement.Slots, &logv1.Slot{Cluster: node.cluster, Node: node.name, Pods: 1})
+		placement.Slots = append(placement.Slots, &logv1.Slot{Cluster: node.cluster, Node: node.name, GpuModel: node.model, Pods: 1})
 	}
 	c.add(job(name, podSet(pods, size), fmt.Sprintf("queue: %s, priority: %d, maxClusters: 2", c.oneOf(c.leaves...), c.IntN(3))))
 	placement.Job = uint64(c.id(name))
@@ -165,9 +227,9 @@ func (c *contest) withdraw(name string) {
 }
 
 func (c *contest) drawWaiting(name, sizes string) string {
-	set := podSet([]int{1, 1, 2, 3}[c.IntN(4)], c.drawSize()) + sizes + c.oneOf("", "", ", nodeSelector: {side: 0}")
+	set := c.drawSet([]int{1, 1, 2, 3}[c.IntN(4)]) + sizes + c.oneOf("", "", ", nodeSelector: {side: 0}")
 	if c.IntN(8) == 0 {
-		set += ", name: first}, {command: [work], name: second, " + podSet(1, c.drawSize())
+		set += ", name: first}, {command: [work], name: second, " + c.drawSet(1)
 	}
 	return job(name, set, fmt.Sprintf("queue: %s, priority: %d, maxClusters: %d", c.oneOf(c.leaves...), c.IntN(3), c.between(1, 2)))
 }
@@ -212,6 +274,7 @@ func (c *contest) judgeOneJob() string {
 	isOneSet := len(waiting.GetPodSets()) == 1
 	switch {
 	case len(plan.GetPlacements()) > 0:
+		c.judgeModels(oracle, waiting, plan.GetPlacements()[0].GetSlots(), true)
 		return "had room"
 	case len(plan.GetHolds()) == 0 && isOneSet:
 		for claim := range oracle.Claims(waiting, s.Jobs) {
@@ -225,11 +288,22 @@ func (c *contest) judgeOneJob() string {
 	if !oracle.Allows(made) {
 		c.failf("the rules do not let %v go for %v", namesOf(made.Victims), made.Pods)
 	}
-	// A guarantee in one cluster is used only if that in the fleet does not do, so it may have needed fewer victims elsewhere.
+	slots := plan.GetHolds()[0].GetSlots()
+	c.judgeModels(oracle, waiting, slots, false)
+	if slices.ContainsFunc(plan.GetHolds()[0].GetVictims(), func(v *logv1.Victim) bool { return v.GetGround() == logv1.Victim_ModelGuarantee }) {
+		c.outcomes["evicted under a model's guarantee"]++
+	}
+	// The job's rights are tried one at a time, so another might have needed fewer victims elsewhere. So might a later model.
 	top, _, _ := strings.Cut(waiting.GetQueue(), ".")
 	hasNarrower := c.queue(top).GetClusters()["a"].GetGuarantee() != nil
+	for _, share := range c.queue(top).GetGpuModels() {
+		hasNarrower = hasNarrower || share.GetGuarantee() != nil
+	}
 	samePlace := func(a, b *musterv1.Pod) bool { return a.GetNode() == b.GetNode() }
 	if isOneSet {
+		if waiting.GetPodSets()[0].GetGpuModels() != nil {
+			waiting = check.OnModel(waiting, slots[0].GetGpuModel())
+		}
 		for claim := range oracle.Claims(waiting, made.Victims) {
 			if len(claim.Victims) < len(made.Victims) && (!hasNarrower || slices.EqualFunc(claim.Pods, made.Pods, samePlace)) {
 				c.failf("%v go, and %v would do for %v", namesOf(made.Victims), namesOf(claim.Victims), claim.Pods)
@@ -237,6 +311,37 @@ func (c *contest) judgeOneJob() string {
 		}
 	}
 	return "evicted"
+}
+
+// judgeModels requires that a set which names models gets one of them, and a job of one set the first that the rules give it. If it names
+// none and has free room, it may be mixed only if no one model has that.
+func (c *contest) judgeModels(oracle *check.Oracle, doc *musterv1.Job, slots []*logv1.Slot, isFree bool) {
+	if isFree && !oracle.Allows(claimOf(&logv1.Hold{Slots: slots}, oracle.State)) {
+		c.failf("it has no room on %v", slots)
+	}
+	for i, set := range doc.GetPodSets() {
+		var got []string
+		for _, slot := range slots {
+			if int(slot.GetPodSet()) == i && !slices.Contains(got, slot.GetGpuModel()) {
+				got = append(got, slot.GetGpuModel())
+			}
+		}
+		due, isOneSet := set.GetGpuModels(), len(doc.GetPodSets()) == 1
+		if isOneSet && len(due) > 1 {
+			due = oracle.ModelsDue(doc)
+			c.outcomes[fmt.Sprint("got its choice ", 1+slices.Index(set.GetGpuModels(), got[0]), " of several models")]++
+		}
+		if set.GetGpuModels() != nil && (len(got) > 1 || !slices.Contains(due, got[0])) {
+			c.failf("set %d gets the models %q, and is due one of %q", i, got, due)
+		}
+		if isFree && isOneSet && len(got) > 1 && set.GetResources()[gpu] != "" {
+			for _, model := range c.gpuModels {
+				for claim := range oracle.Claims(check.OnModel(doc, model), nil) {
+					c.failf("it gets the models %q, although it has room on %v", got, claim.Pods)
+				}
+			}
+		}
+	}
 }
 
 func (c *contest) failf(format string, args ...any) {
@@ -285,7 +390,7 @@ func (s seeded) Errorf(format string, args ...any) {
 func TestTheOracleAgreesOnEveryClaimAndFixedDemandSettles(t *testing.T) {
 	outcomes := map[string]int{}
 	for seed := *firstCase; seed < *firstCase+*oracleCases; seed++ {
-		c := newContest(seeded{t, seed}, seed)
+		c := newContest(seeded{t, seed}, seed, outcomes)
 		for range 3 {
 			outcomes[c.judgeOneJob()]++
 		}
@@ -295,4 +400,5 @@ func TestTheOracleAgreesOnEveryClaimAndFixedDemandSettles(t *testing.T) {
 	}
 	t.Log(outcomes)
 	require.GreaterOrEqual(t, outcomes["evicted"], *oracleCases/5, "too few cases have victims")
+	require.GreaterOrEqual(t, outcomes["evicted under a model's guarantee"], *oracleCases/200, "too few cases claim a model")
 }

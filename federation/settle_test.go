@@ -3,6 +3,7 @@ package federation_test
 import (
 	"fmt"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -20,14 +21,20 @@ func (d dice) roll(least, most int) int { return rapid.IntRange(least, most).Dra
 func (d dice) pick(choices ...string) string { return choices[d.roll(0, len(choices)-1)] }
 
 func (d dice) cluster(name string) string {
-	return cluster(name, d.roll(1, 3), fmt.Sprintf("cpu: %d, nvidia.com/gpu: %d", d.roll(2, 6), d.roll(0, 2)), fmt.Sprintf("labels: {side: %d}", d.roll(0, 1)))
+	gpus := d.roll(0, 2)
+	doc := cluster(name, d.roll(1, 3), fmt.Sprintf("cpu: %d, nvidia.com/gpu: %d", d.roll(2, 6), gpus), fmt.Sprintf("labels: {side: %d}", d.roll(0, 1)))
+	if gpus == 0 {
+		return doc
+	}
+	return strings.Replace(doc, "nodes: [{", "nodes: [{"+d.pick("", "gpuModel: a100, ", "gpuModel: h100, "), 1)
 }
 
 func (d dice) queue(name string) string {
-	guarantee := d.roll(0, 8)
-	return queue(name, fmt.Sprintf("guarantee: {cpu: %d, nvidia.com/gpu: %d}, priority: %d, preemptWithin: %t", guarantee, d.roll(0, 2), d.roll(0, 3)/3, d.roll(0, 1) == 1),
+	guarantee, gpus := d.roll(0, 8), d.roll(0, 2)
+	return queue(name, fmt.Sprintf("guarantee: {cpu: %d, nvidia.com/gpu: %d}, priority: %d, preemptWithin: %t", guarantee, gpus, d.roll(0, 3)/3, d.roll(0, 1) == 1),
 		d.pick("", "", "max: {cpu: 9}", "max: {cpu: 8}, protected: true", "userMax: {cpu: 4}", "clusters: {a: {max: {cpu: 3}}}",
-			fmt.Sprintf("clusters: {b: {guarantee: {cpu: %d}}}", guarantee/2)))
+			fmt.Sprintf("clusters: {b: {guarantee: {cpu: %d}}}", guarantee/2), maxOf("a100", 1),
+			fmt.Sprintf("gpuModels: {h100: {guarantee: {nvidia.com/gpu: %d}}}", gpus)))
 }
 
 func (d dice) world(settings federation.Settings) *world {
@@ -35,8 +42,11 @@ func (d dice) world(settings federation.Settings) *world {
 }
 
 func (d dice) job(name, terms string) string {
-	least := d.roll(1, 3)
-	set := fmt.Sprintf("count: %d, minCount: %d, resources: {cpu: %d, nvidia.com/gpu: %d}", least+d.roll(0, 2), least, d.roll(1, 3), d.roll(0, 3)/3)
+	least, gpus := d.roll(1, 3), d.roll(0, 3)/3
+	set := fmt.Sprintf("count: %d, minCount: %d, resources: {cpu: %d, nvidia.com/gpu: %d}", least+d.roll(0, 2), least, d.roll(1, 3), gpus)
+	if gpus > 0 {
+		set += d.pick("", ", gpuModels: [h100]", ", gpuModels: [h100, a100]")
+	}
 	set += d.pick("", "", ", class: rabbit", ", class: devil", ", spread: {key: side, maxSkew: 1}", ", pack: {key: side, required: true}")
 	if d.roll(0, 2) == 0 {
 		set = fmt.Sprintf("class: %s, %s", d.pick("sheep", "rabbit", "devil"), cpus(d.roll(1, 2)))

@@ -44,8 +44,10 @@ func (c *Checker) booking(s State, r *musterv1.Reservation, a *musterv1.Allocati
 	for name := range a.GetNodes() {
 		node := s.node(a.GetCluster(), name)
 		isUsable := clusterIsSelected && selects(stage.GetNodeSelector(), node.GetLabels()) && s.isOpen(node)
+		isUsable = isUsable && admits(stage.GetGpuModels(), node.GetGpuModel())
 		c.require(isUsable, 7, "reservation %s keeps node %s, which it cannot use", r.GetName(), name)
 	}
+	c.bookedModels(s, r, a)
 	from := a.GetStart().AsTime()
 	if from.Before(now) {
 		from = now
@@ -158,5 +160,6 @@ func isLike(doc *musterv1.Job, r *musterv1.Reservation, stage *musterv1.Stage) b
 	hasNoTopology := doc.GetSameClusterLabel() == "" && set.GetSpread() == nil && set.GetPack() == nil
 	samePods := len(doc.GetPodSets()) == 1 && maps.Equal(set.GetResources(), stage.GetResources())
 	fitsGang := set.GetMinCount() <= stage.GetGang() && doc.GetMaxClusters() >= r.GetMaxClusters()
-	return selectsNothing && hasNoTopology && samePods && fitsGang
+	mayBeMixed := len(set.GetGpuModels()) > 0 && len(stage.GetGpuModels()) == 0
+	return selectsNothing && hasNoTopology && samePods && fitsGang && !mayBeMixed
 }

@@ -170,8 +170,10 @@ func (c *Checker) Step(s State) {
 	c.placements(s, placed)
 	c.arrays(s, placed)
 	c.Ledger(s)
+	c.podModels(s)
 	c.victims(before, s)
 	c.Bookings(s, s.Now)
+	c.modelQuotas(before, s)
 	c.losses(before, s)
 	c.last = s
 }

@@ -80,7 +80,8 @@ type ground int
 const (
 	otherGround ground = iota
 	guaranteeGround
-	localGround
+	clusterGround
+	modelGround
 	shareGround
 )
 
@@ -90,7 +91,9 @@ func groundOf(victim *musterv1.Job) ground {
 	case strings.HasSuffix(message, "guarantee back"):
 		return guaranteeGround
 	case strings.HasSuffix(message, "guarantee in that cluster back"):
-		return localGround
+		return clusterGround
+	case strings.HasSuffix(message, "guarantee of that GPU model back"):
+		return modelGround
 	case strings.HasSuffix(message, "shares"):
 		return shareGround
 	}
@@ -108,9 +111,9 @@ func (s State) mayHaveAllowed(claimant *musterv1.Job, victims []*musterv1.Job, a
 		return true
 	}
 	c.allowForPlan(after)
-	asked := leastOf(claimant)
-	lacked := slices.Collect(maps.Keys(asked))
+	lacked := slices.Collect(maps.Keys(leastOf(claimant, wholeFleet)))
 	hasTitle := func(in *scope, victim *musterv1.Job) bool {
+		asked := leastOf(claimant, in.segment)
 		return slices.ContainsFunc(below(claimant.GetQueue(), victim.GetQueue()), func(queue string) bool {
 			return slices.ContainsFunc(lacked, func(name string) bool {
 				isEntitled, fits := c.standing(in, queue, asked, []string{name})
@@ -120,9 +123,10 @@ func (s State) mayHaveAllowed(claimant *musterv1.Job, victims []*musterv1.Job, a
 		})
 	}
 	mayGo := func(victim *musterv1.Job, gone ledger) bool {
-		for cluster, in := range c.scopes {
-			isTheScope := (cluster != "") == (groundOf(victim) == localGround)
-			if isTheScope && (groundOf(victim) == shareGround || hasTitle(in, victim)) && c.mayLose(in, victim, claimant.GetQueue(), lacked, false, gone) {
+		ground := groundOf(victim)
+		for _, in := range c.scopes {
+			isTheScope := (in.cluster != "") == (ground == clusterGround) && (in.model != "") == (ground == modelGround)
+			if isTheScope && (ground == shareGround || hasTitle(in, victim)) && c.mayLose(in, victim, claimant.GetQueue(), lacked, false, gone) {
 				return true
 			}
 		}
@@ -132,16 +136,16 @@ func (s State) mayHaveAllowed(claimant *musterv1.Job, victims []*musterv1.Job, a
 		if slices.ContainsFunc(victim.GetPodSets(), func(set *musterv1.PodSet) bool { return set.GetMinCount() < set.GetCount() }) {
 			return nil
 		}
-		return chargesOf(victim)
+		return s.chargesOf(victim)
 	}
 	return someOrder(victims[:min(len(victims), mostVictimsOrdered)], ledger{}, loss, mayGo)
 }
 
 // allowForPlan has a court doubt what a plan that led to a later State has changed. The plan does not count the attempts that
-// stop, nor those in clusters that take no work. It counts what it starts and what is claimed, in any cluster and up to the job's
-// full size.
+// stop, nor those in clusters that take no work. It counts what it starts and what is claimed, in any segment and up to the job's
+// full size. It also knows the model of a node that has gone.
 func (c *court) allowForPlan(after State) {
-	c.used = chargesOf(slices.DeleteFunc(slices.Clone(c.Jobs), func(doc *musterv1.Job) bool {
+	c.used = c.chargesOf(slices.DeleteFunc(slices.Clone(c.Jobs), func(doc *musterv1.Job) bool {
 		// A victim that was not told to start yet is pending again at once.
 		later := named(after.Jobs, doc.GetName())
 		isStopping := later.GetStatus().GetState() == musterv1.JobStatus_Stopping || isPending(later)
@@ -151,13 +155,13 @@ func (c *court) allowForPlan(after State) {
 		isNew := doc.GetStatus().GetAttempt() > named(c.Jobs, doc.GetName()).GetStatus().GetAttempt()
 		reason := latest(doc).GetReason()
 		mayComeBack := (reason == "Resized" || reason == "Preempted" && isPending(doc)) && !doc.GetStatus().GetState().Finished()
-		if !isNew && !mayComeBack && doc.GetStatus().GetReason() != "Preempting" {
+		if !isNew && !mayComeBack && doc.GetStatus().GetReason() != "Preempting" && !c.hidesModel(doc) {
 			continue
 		}
 		for _, set := range doc.GetPodSets() {
 			for queue := range path(doc.GetQueue()) {
-				for cluster := range c.scopes {
-					c.mayUse.add(account{queue: queue, cluster: cluster}, int(set.GetCount()), set.GetResources())
+				for in := range c.scopes {
+					c.mayUse.add(in.account(queue), int(set.GetCount()), set.GetResources())
 				}
 			}
 		}
@@ -192,7 +196,7 @@ func withoutStatus(queue *musterv1.Queue) *musterv1.Queue {
 	return &musterv1.Queue{
 		Name: queue.GetName(), Guarantee: queue.GetGuarantee(), Max: queue.GetMax(), UserMax: queue.GetUserMax(),
 		Priority: queue.GetPriority(), PreemptWithin: queue.GetPreemptWithin(), Protected: queue.Protected,
-		Clusters: queue.GetClusters(), MaxGracePeriod: queue.GetMaxGracePeriod(),
+		Clusters: queue.GetClusters(), GpuModels: queue.GetGpuModels(), MaxGracePeriod: queue.GetMaxGracePeriod(),
 	}
 }
 

@@ -12,8 +12,15 @@ import (
 func (s State) FitsWhenIdle(doc *musterv1.Job) bool { return s.plainlyFits(doc, nil) }
 
 // plainlyFits reports whether a job's least size has room beside the jobs that stay. It says no whenever that takes any
-// cleverness: it counts every pod as the largest of them all, and tries no job that bounds its skew.
+// cleverness: it counts every pod as the largest of them all, and tries no job that bounds its skew. If any set names GPU models, it
+// gives all sets the same one.
 func (s State) plainlyFits(doc *musterv1.Job, staying []*musterv1.Job) bool {
+	namesModels := slices.ContainsFunc(doc.GetPodSets(), func(set *musterv1.PodSet) bool { return len(set.GetGpuModels()) > 0 })
+	fitsOn := func(model string) bool { return s.plainlyFitsIn(segment{model: model}, doc, staying) }
+	return !namesModels && s.plainlyFitsIn(wholeFleet, doc, staying) || slices.ContainsFunc(s.models(), fitsOn)
+}
+
+func (s State) plainlyFitsIn(in segment, doc *musterv1.Job, staying []*musterv1.Job) bool {
 	var packedBy string
 	for _, set := range doc.GetPodSets() {
 		packsOneOfMany := set.GetPack().GetRequired() && len(doc.GetPodSets()) > 1
@@ -24,8 +31,8 @@ func (s State) plainlyFits(doc *musterv1.Job, staying []*musterv1.Job) bool {
 			packedBy = set.GetPack().GetKey()
 		}
 	}
-	used := chargesOf(staying...)
-	areas := s.areas(doc, used, packedBy)
+	used := s.chargesOf(staying...)
+	areas := s.areas(in, doc, used, packedBy)
 	for _, first := range areas {
 		chosen := []area{first}
 		for _, other := range areas {
@@ -48,7 +55,7 @@ type area struct {
 }
 
 // areas returns the roomiest first.
-func (s State) areas(doc *musterv1.Job, used ledger, packedBy string) []area {
+func (s State) areas(in segment, doc *musterv1.Job, used ledger, packedBy string) []area {
 	largest := amounts{podSlots: 1000}
 	var pods int64
 	for _, set := range doc.GetPodSets() {
@@ -60,7 +67,7 @@ func (s State) areas(doc *musterv1.Job, used ledger, packedBy string) []area {
 	byDomain := map[string]area{}
 	for _, node := range s.Nodes {
 		mayNotGoThere := func(set *musterv1.PodSet) bool { return s.unsuited(doc, set, node) != "" }
-		if slices.ContainsFunc(doc.GetPodSets(), mayNotGoThere) {
+		if !in.has(node) || slices.ContainsFunc(doc.GetPodSets(), mayNotGoThere) {
 			continue
 		}
 		offered := room(node)
@@ -86,7 +93,7 @@ func (s State) areas(doc *musterv1.Job, used ledger, packedBy string) []area {
 
 // fitsIn reports whether some areas, filled one after another, take a job's least size within its limits.
 func (s State) fitsIn(doc *musterv1.Job, staying []*musterv1.Job, areas []area) bool {
-	all := chargesOf(staying...)
+	all := s.chargesOf(staying...)
 	added := ledger{}
 	for _, set := range doc.GetPodSets() {
 		for range set.GetMinCount() {
@@ -95,8 +102,9 @@ func (s State) fitsIn(doc *musterv1.Job, staying []*musterv1.Job, areas []area) 
 				return false
 			}
 			a := &areas[0]
-			all.charge(doc, set, a.cluster.GetName(), a.nodes[0], 1)
-			added.charge(doc, set, a.cluster.GetName(), a.nodes[0], 1)
+			pod := &musterv1.Pod{Cluster: a.cluster.GetName(), Node: a.nodes[0], PodSet: set.GetName()}
+			s.charge(all, doc, pod, 1)
+			s.charge(added, doc, pod, 1)
 			a.nodes = a.nodes[1:]
 		}
 	}

@@ -20,6 +20,9 @@ func named[T interface{ GetName() string }](items []T, name string) (none T) {
 func (s State) queue(name string) *musterv1.Queue     { return named(s.Queues, name) }
 func (s State) cluster(name string) *musterv1.Cluster { return named(s.Clusters, name) }
 
+// missingNode is the condition of a node that is not listed.
+const missingNode = "Missing"
+
 // node returns one that offers nothing if there is none.
 func (s State) node(cluster, name string) *musterv1.Node {
 	for _, node := range s.Nodes {
@@ -27,7 +30,7 @@ func (s State) node(cluster, name string) *musterv1.Node {
 			return node
 		}
 	}
-	return &musterv1.Node{Cluster: cluster, Name: name, Condition: "Missing"}
+	return &musterv1.Node{Cluster: cluster, Name: name, Condition: missingNode}
 }
 
 // isOpen reports whether a node takes new pods.
@@ -91,6 +94,8 @@ func (s State) unsuited(doc *musterv1.Job, set *musterv1.PodSet, node *musterv1.
 		return "it does not meet the affinity"
 	case !selects(doc.GetClusterSelector(), cluster.GetLabels()) || !selects(set.GetNodeSelector(), node.GetLabels()):
 		return "it is not selected"
+	case !admits(set.GetGpuModels(), node.GetGpuModel()):
+		return "it has another GPU model"
 	case doc.GetCluster() != "" && doc.GetCluster() != cluster.GetName():
 		return "it is in another cluster"
 	case lacks(set.GetSpread().GetKey()) || lacks(set.GetPack().GetKey()):

@@ -79,28 +79,39 @@ func (o *Oracle) owes(doc *musterv1.Job) bool {
 	return o.plainlyOwes(doc)
 }
 
-// plainlyOwes reports whether a job fits a guarantee, and has room once the queues that have none make way.
+// plainlyOwes reports whether a job fits a guarantee in the fleet or of a model, and has room there once the queues that have none
+// make way.
 func (o *Oracle) plainlyOwes(doc *musterv1.Job) bool {
+	owesOn := func(model string) bool { return o.plainlyOwesIn(segment{model: model}, doc) }
+	return o.plainlyOwesIn(wholeFleet, doc) || slices.ContainsFunc(o.models(), owesOn)
+}
+
+func (o *Oracle) plainlyOwesIn(in segment, doc *musterv1.Job) bool {
 	for queue := range path(doc.GetQueue()) {
-		if _, fits := o.standing(o.scopes[""], queue, leastOf(doc), nil); !fits {
+		if _, fits := o.standing(o.scopes[in], queue, leastOf(doc, in), nil); !fits {
 			continue
 		}
 		mayGo := func(other *musterv1.Job) bool {
-			isGuaranteed := func(name string) bool { return len(o.scopes[""].guarantees[name]) > 0 }
+			isGuaranteed := func(name string) bool { return len(o.scopes[wholeFleet].guarantees[name]) > 0 }
 			isOutside := slices.Contains(below(doc.GetQueue(), other.GetQueue()), queue)
-			return isOutside && !o.protects(other.GetQueue()) && !slices.ContainsFunc(below(other.GetQueue(), queue), isGuaranteed)
+			isThere := o.charges[other][in.account(other.GetQueue())] != nil
+			return isOutside && isThere && !o.protects(other.GetQueue()) && !slices.ContainsFunc(below(other.GetQueue(), queue), isGuaranteed)
 		}
-		if o.plainlyFits(doc, slices.DeleteFunc(slices.Clone(o.Jobs), mayGo)) {
+		staying := slices.DeleteFunc(slices.Clone(o.Jobs), mayGo)
+		if in == wholeFleet && o.plainlyFits(doc, staying) || in != wholeFleet && o.plainlyFitsIn(in, doc, staying) {
 			return true
 		}
 	}
 	return false
 }
 
-func leastOf(doc *musterv1.Job) amounts {
+// leastOf returns what a job's least size counts against a guarantee in a segment.
+func leastOf(doc *musterv1.Job, in segment) amounts {
 	least := amounts{}
 	for _, set := range doc.GetPodSets() {
-		least.add(int(set.GetMinCount()), set.GetResources())
+		if in.binds(set) {
+			least.add(int(set.GetMinCount()), set.GetResources())
+		}
 	}
 	return least
 }

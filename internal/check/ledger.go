@@ -67,13 +67,18 @@ func (a amounts) equals(quantities map[string]string) bool {
 	return true
 }
 
-// An account is what pods are charged to: a node, or a queue with those below it, in all or in one cluster or for one owner.
-type account struct{ cluster, node, queue, owner string }
+// An account is what pods are charged to: a node, a cluster's nodes of one GPU model, or a queue with those below it. A queue has
+// one in all, in each cluster, on each model and for each owner.
+type account struct{ cluster, node, model, queue, owner string }
 
 func (a account) String() string {
 	switch {
 	case a.node != "":
 		return "node " + a.cluster + "/" + a.node
+	case a.queue == "":
+		return fmt.Sprintf("model %s in %s", a.model, a.cluster)
+	case a.model != "":
+		return fmt.Sprintf("queue %s on model %s", a.queue, a.model)
 	case a.cluster != "":
 		return fmt.Sprintf("queue %s in %s", a.queue, a.cluster)
 	case a.owner != "":
@@ -117,13 +122,20 @@ func (l ledger) merge(n int64, other ledger) {
 	}
 }
 
-// charge adds some of a job's pods on one node.
-func (l ledger) charge(doc *musterv1.Job, set *musterv1.PodSet, cluster, node string, pods int) {
+// charge adds so many of a job's pods to a ledger, each like the given one.
+func (s State) charge(l ledger, doc *musterv1.Job, pod *musterv1.Pod, pods int) {
+	set, cluster, node, model := setOf(doc, pod), pod.GetCluster(), pod.GetNode(), s.modelUnder(pod)
+	if model != "" {
+		l.add(account{cluster: cluster, model: model}, pods, set.GetResources())
+	}
 	l.add(account{cluster: cluster, node: node}, pods, set.GetResources())
 	l[account{cluster: cluster, node: node}][podSlots] += int64(pods) * 1000
 	for queue := range path(doc.GetQueue()) {
 		l.add(account{queue: queue}, pods, set.GetResources())
 		l.add(account{queue: queue, cluster: cluster}, pods, set.GetResources())
+		if model != "" {
+			l.add(account{queue: queue, model: model}, pods, set.GetResources())
+		}
 		if owner := doc.GetStatus().GetOwner(); owner != "" {
 			l.add(account{queue: queue, owner: owner}, pods, set.GetResources())
 		}
@@ -131,7 +143,7 @@ func (l ledger) charge(doc *musterv1.Job, set *musterv1.PodSet, cluster, node st
 }
 
 // chargesOf adds up the jobs' pods that hold room.
-func chargesOf(jobs ...*musterv1.Job) ledger {
+func (s State) chargesOf(jobs ...*musterv1.Job) ledger {
 	l := ledger{}
 	for _, doc := range jobs {
 		pods := doc.GetStatus().GetPods()
@@ -142,7 +154,7 @@ func chargesOf(jobs ...*musterv1.Job) ledger {
 				continue
 			}
 			if !pod.GetGone() {
-				l.charge(doc, setOf(doc, pod), pod.GetCluster(), pod.GetNode(), alike)
+				s.charge(l, doc, pod, alike)
 			}
 			alike = 0
 		}
@@ -153,7 +165,7 @@ func chargesOf(jobs ...*musterv1.Job) ledger {
 // protectedCharges adds up the pods that nobody may evict.
 func (s State) protectedCharges() ledger {
 	isEvictable := func(doc *musterv1.Job) bool { return !s.protects(doc.GetQueue()) }
-	return chargesOf(slices.DeleteFunc(slices.Clone(s.Jobs), isEvictable)...)
+	return s.chargesOf(slices.DeleteFunc(slices.Clone(s.Jobs), isEvictable)...)
 }
 
 func samePlace(a, b *musterv1.Pod) bool {
@@ -187,9 +199,12 @@ func (s State) limit(a account, name string) (most int64, limited bool) {
 	}
 	queue := s.queue(a.queue)
 	quantities := queue.GetMax()
-	if a.cluster != "" {
+	switch {
+	case a.cluster != "":
 		quantities = queue.GetClusters()[a.cluster].GetMax()
-	} else if a.owner != "" {
+	case a.model != "":
+		quantities = queue.GetGpuModels()[a.model].GetMax()
+	case a.owner != "":
 		quantities = queue.GetUserMax()
 	}
 	most, limited = parse(quantities)[name]
@@ -212,14 +227,14 @@ func (s State) overrun(all, added ledger) string {
 // limits looks only where attempts were just placed, since a limit may be lowered below what is in use.
 func (c *Checker) limits(s State, placed []*musterv1.Job) {
 	if len(placed) > 0 {
-		overrun := s.overrun(chargesOf(s.Jobs...), chargesOf(placed...))
+		overrun := s.overrun(s.chargesOf(s.Jobs...), s.chargesOf(placed...))
 		c.require(overrun == "", 2, "after a placement, %s", overrun)
 	}
 }
 
-// Ledger requires that what the queues and nodes are said to use is what the jobs' pods add up to.
+// Ledger requires that what the queues, nodes and GPU models are said to use is what the jobs' pods add up to.
 func (c *Checker) Ledger(s State) {
-	all := chargesOf(s.Jobs...)
+	all := s.chargesOf(s.Jobs...)
 	compare := func(a account, used map[string]string) {
 		taken := all[a]
 		delete(taken, podSlots)
@@ -234,6 +249,17 @@ func (c *Checker) Ledger(s State) {
 		compare(account{queue: queue.GetName()}, queue.GetStatus().GetUsed())
 		for cluster, share := range queue.GetStatus().GetClusters() {
 			compare(account{queue: queue.GetName(), cluster: cluster}, share.GetUsed())
+		}
+	}
+	if slices.ContainsFunc(s.Jobs, s.hidesModel) {
+		return
+	}
+	for _, model := range s.models() {
+		for _, queue := range s.Queues {
+			compare(account{queue: queue.GetName(), model: model}, queue.GetStatus().GetGpuModels()[model].GetUsed())
+		}
+		for _, cluster := range s.Clusters {
+			compare(account{cluster: cluster.GetName(), model: model}, cluster.GetStatus().GetGpuModels()[model].GetUsed())
 		}
 	}
 }

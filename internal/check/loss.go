@@ -128,10 +128,12 @@ func limitsExplain(before, s State, r *musterv1.Reservation, protected ledger) b
 	return false
 }
 
-// quotasExplain reports whether some queue's guarantee, maxReserved or quota in a cluster has just been edited.
+// quotasExplain reports whether some queue's guarantee, maxReserved or narrower quota has just been edited.
 func quotasExplain(before, s State) bool {
 	terms := func(queue *musterv1.Queue) *musterv1.Queue {
-		return &musterv1.Queue{Guarantee: queue.GetGuarantee(), MaxReserved: queue.GetMaxReserved(), Clusters: queue.GetClusters()}
+		return &musterv1.Queue{
+			Guarantee: queue.GetGuarantee(), MaxReserved: queue.GetMaxReserved(), Clusters: queue.GetClusters(), GpuModels: queue.GetGpuModels(),
+		}
 	}
 	return s.Level >= level.QuotaReviews && slices.ContainsFunc(s.Queues, func(queue *musterv1.Queue) bool {
 		return !proto.Equal(terms(before.queue(queue.GetName())), terms(queue))
@@ -156,6 +158,9 @@ func (s State) isOverbooked(queue string, protected ledger) bool {
 			if slices.Contains(slices.Collect(path(r.GetQueue())), queue) {
 				all.add(account{queue: queue}, 1, a.GetResources())
 				all.add(account{queue: queue, cluster: a.GetCluster()}, 1, a.GetResources())
+				for model := range s.cluster(a.GetCluster()).GetStatus().GetGpuModels() { // A later occurrence does not list its nodes.
+					all.add(account{queue: queue, model: model}, 1, a.GetResources())
+				}
 			}
 		}
 	}
@@ -169,7 +174,7 @@ func (s State) isOverbooked(queue string, protected ledger) bool {
 	return s.overrun(all, held) != ""
 }
 
-// hasLost reports whether one of a State's nodes offers less in a later State, or has other labels or taints.
+// hasLost reports whether one of a State's nodes offers less in a later State, or has other labels, taints or another GPU model.
 func (s State) hasLost(node *musterv1.Node, later State) bool {
 	then := later.node(node.GetCluster(), node.GetName())
 	if s.isOpen(node) && !later.isOpen(then) {
@@ -183,7 +188,8 @@ func (s State) hasLost(node *musterv1.Node, later State) bool {
 	}
 	sameLabels := maps.Equal(node.GetLabels(), then.GetLabels())
 	sameClusterLabels := maps.Equal(s.cluster(node.GetCluster()).GetLabels(), later.cluster(node.GetCluster()).GetLabels())
-	return !sameLabels || !sameClusterLabels || len(then.GetTaints()) > len(node.GetTaints())
+	sameModel := node.GetGpuModel() == then.GetGpuModel()
+	return !sameLabels || !sameClusterLabels || !sameModel || len(then.GetTaints()) > len(node.GetTaints())
 }
 
 func hasLowerMax(old, queue *musterv1.Queue) bool {

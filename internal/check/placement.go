@@ -42,10 +42,11 @@ func (c *Checker) placements(s State, placed []*musterv1.Job) {
 	}
 }
 
-// arrangement requires that a set keeps to its required pack and, among the domains that it has pods in, to its maxSkew.
+// arrangement requires that a set keeps to its required pack, to one GPU model if it names any and, among the domains that it has
+// pods in, to its maxSkew.
 func (c *Checker) arrangement(s State, doc *musterv1.Job, set *musterv1.PodSet) {
 	packs := map[[2]string]bool{} // by cluster and domain
-	spread := map[string]int32{}
+	spread, models := map[string]int32{}, map[string]int{}
 	for _, pod := range doc.GetStatus().GetPods() {
 		if pod.GetPodSet() != set.GetName() {
 			continue
@@ -55,7 +56,10 @@ func (c *Checker) arrangement(s State, doc *musterv1.Job, set *musterv1.PodSet) 
 		packs[[2]string{pod.GetCluster(), pack}] = true
 		domain, _ := s.label(node, set.GetSpread().GetKey())
 		spread[domain]++
+		models[node.GetGpuModel()]++
 	}
+	c.require(len(set.GetGpuModels()) == 0 || len(models) == 1, 3,
+		"pod set %s of job %s mixes GPU models, as %v", set.GetName(), doc.GetName(), models)
 	c.require(!set.GetPack().GetRequired() || len(packs) == 1, 3,
 		"pod set %s of job %s is packed in %d domains", set.GetName(), doc.GetName(), len(packs))
 	if most := set.GetSpread().GetMaxSkew(); most > 0 && len(spread) > 0 {

@@ -112,6 +112,50 @@ func TestAGangIsOwedWhatBorrowersHold(t *testing.T) {
 	}
 }
 
+// onModels gives the two nodes GPUs of some models, and the first job a pod on each that names both.
+func (s State) onModels(models ...string) State {
+	gpu := map[string]string{"nvidia.com/gpu": "1"}
+	doc, guest := s.Jobs[0], s.queue("guest").GetStatus()
+	doc.PodSets[0].Resources, doc.PodSets[0].GpuModels = gpu, []string{"h100", "a100"}
+	guest.Used, guest.GpuModels = map[string]string{"nvidia.com/gpu": "2"}, map[string]*musterv1.LocalShare{}
+	s.Clusters[0].Status.GpuModels = map[string]*musterv1.ModelStatus{}
+	for i, node := range s.Nodes {
+		node.GpuModel, node.Resources, node.Status.Used = models[i], gpu, gpu
+		doc.Status.Pods[i] = &musterv1.Pod{Cluster: "c", Node: node.GetName(), GpuModel: models[i]}
+		used := gpu
+		if models[0] == models[1] {
+			used = guest.GetUsed()
+		}
+		guest.GpuModels[models[i]] = &musterv1.LocalShare{Used: used}
+		s.Clusters[0].Status.GpuModels[models[i]] = &musterv1.ModelStatus{Used: used}
+	}
+	return s
+}
+
+func TestASetKeepsToOneModelThatItNames(t *testing.T) {
+	on := func(models ...string) State { return fleet(0).with("guest", "n0").onModels(models...) }
+	mislabelled, miscounted := on("a100", "a100"), on("a100", "a100")
+	mislabelled.Jobs[0].Status.Pods[1].GpuModel = ""
+	miscounted.Clusters[0].Status.GpuModels = nil
+	for name, history := range map[string]struct {
+		promise int
+		states  []State
+	}{
+		"its second choice":       {0, []State{on("a100", "a100")}},
+		"another model":           {2, []State{on("t4", "t4")}},
+		"both":                    {3, []State{on("h100", "a100")}},
+		"both, as a node changes": {0, []State{on("a100", "a100"), on("h100", "a100")}},
+		"a pod shows none":        {3, []State{mislabelled}},
+		"its cluster shows none":  {2, []State{miscounted}},
+	} {
+		c := new(Checker)
+		for _, s := range history.states {
+			c.Step(s)
+		}
+		require.Equal(t, history.promise, brokenPromise(c), "%s: %v", name, c.Err())
+	}
+}
+
 func TestAFinishedJobMayGoOnlyWhenItIsDeletedOrOldEnough(t *testing.T) {
 	for name, c := range map[string]struct {
 		deleted bool
