@@ -54,12 +54,21 @@ func (w *world) mend() {
 		w.say("the operators mend all")
 		w.request(0, resume(), nil)
 		w.raise(0, level.Supported)
-		w.request(0, submit(documents(w.queues)...), nil)
+		w.restoreQueues()
 		for _, s := range w.sites {
 			w.request(0, submit(clusterDocument(s)), func(*answer) { w.mendCluster(s) })
 		}
 		w.unsuspendAll()
 		w.whenAnswered(func() { w.after(settling, w.beginCalm) })
+	})
+}
+
+// restoreQueues asks again while the level is too low for quotas of GPU models.
+func (w *world) restoreQueues() {
+	w.request(w.moment(), submit(documents(w.queues)...), func(a *answer) {
+		if a.refusal != nil {
+			w.later(time.Second, w.restoreQueues)
+		}
 	})
 }
 
@@ -80,8 +89,12 @@ func (w *world) mayBeCordoned(cluster string) bool {
 
 func (w *world) beginCalm() {
 	w.say("the calm begins")
+	w.checkModels()
 	if w.draws(0.5, contest) {
 		w.planContest()
+	}
+	if w.models != nil && w.draws(0.5, modelContest) {
+		w.planModelContest()
 	}
 	w.every(time.Second, func() bool {
 		if slices.ContainsFunc(w.seen.Jobs, isPending) || len(w.seen.Reservations) > 0 {

@@ -101,6 +101,9 @@ func (w *world) planFaults() {
 	if len(w.brokers) > 1 && w.draws(0.15, leaderStranded) {
 		w.later(w.between(storm/2, storm*3/4), w.strandLeader)
 	}
+	for w.models != nil && w.draws(0.5, modelChanges) {
+		w.after(w.between(2*time.Second, storm), func() { w.changeNode(modelChanges) })
+	}
 	if w.draws(0.12, restore) {
 		w.after(w.between(2*time.Second, storm*2/3), w.backUp)
 	}

@@ -39,6 +39,8 @@ type fleet struct {
 	hosts []*host
 	// cpus and gpus are the fleet's when it is whole.
 	cpus, gpus int
+	// models are those that its GPUs may have, if any.
+	models []string
 }
 
 // A site is a cluster as it really is, whatever the brokers know of it.
@@ -71,7 +73,10 @@ func (w *world) drawFleet() {
 		w.after(storm, func() { w.reachIf(len(w.seen.Nodes) > 16, largeFleet) })
 		clusters, mostNodes = pick(w, 4, 6), 8
 	}
-	hasGPUs := w.IntN(2) == 0
+	hasGPUs := w.IntN(5) < 3
+	if hasGPUs {
+		w.models = w.drawModels()
+	}
 	for i := range clusters {
 		s := w.drawSite(i)
 		for n := range 1 + w.IntN(mostNodes) {
@@ -117,8 +122,11 @@ func (w *world) drawSite(i int) *site {
 
 func (w *world) drawNode(s *site, name string, mayHaveGPUs bool) *musterv1.Node {
 	node := &musterv1.Node{Name: name, Resources: quantities(pick(w, 4, 4, 8), 0), Labels: map[string]string{"zone": pick(w, "a", "b", "c"), "rack": pick(w, "r1", "r2")}}
-	if mayHaveGPUs && w.IntN(2) == 0 {
+	if mayHaveGPUs && w.IntN(2+len(w.models)) > 0 {
 		node.Resources[gpu] = pick(w, "2", "4")
+		if w.models != nil && w.IntN(8) > 0 {
+			node.GpuModel = pick(w, w.models...)
+		}
 	}
 	if s.doc.GetBackend() == "kubernetes" {
 		node.PodSlots = new(pick[int32](w, 2, 110))
@@ -160,6 +168,8 @@ func (w *world) changeNode(kind *topic) {
 		node.Foreign = quantities(pick(w, 1, 3), 0)
 	case nodeNotReady:
 		node.Condition = "NotReady"
+	case modelChanges:
+		node.GpuModel = pick(w, "", "h100", "a100", "t4")
 	case nodeChanges:
 		if w.IntN(2) == 0 {
 			node.Labels["zone"] = "moved"

@@ -93,6 +93,7 @@ func (w *world) drawSet(job *musterv1.Job, mostPods int) *musterv1.PodSet {
 	set := &musterv1.PodSet{Count: &pods, Resources: quantities(pick(w, 1, 1, 2, 4), 0), Class: pick(w, "turtle", "sheep", "rabbit", "devil")}
 	if w.gpus > 0 && w.has(job, 0.4, gpuJob) {
 		set.Resources[gpu] = pick(w, "1", "1", "2")
+		set.GpuModels = w.drawModelsOf(job)
 	}
 	if w.has(job, 0.25, elasticJob) {
 		set.MinCount, set.Count, set.Step = &pods, new(pods+4), new(1+w.Int32N(2))

@@ -55,8 +55,11 @@ func (w *world) drawReservation(name string, arrival time.Duration) (r *musterv1
 	}
 	for i := range stages {
 		stage := &musterv1.Stage{Name: fmt.Sprint("s", i), Resources: quantities(pick(w, 1, 2), 0), Count: new(1 + w.Int32N(4)), Duration: "25s"}
-		if w.gpus > 0 && has(0.3, reservationOfGPUs) {
+		if w.gpus > 0 && has(0.4, reservationOfGPUs) {
 			stage.Resources[gpu] = "1"
+			if w.models != nil && has(0.7, modelStage) {
+				stage.GpuModels = w.someModels(pick(w, 1, 2))
+			}
 		}
 		if has(0.2, reservationInWaves) {
 			stage.Count, stage.Gang = new(int32(4)), new(int32(2))
@@ -137,6 +140,6 @@ func (w *world) drawBookedJob(r *musterv1.Reservation, stage *musterv1.Stage) *m
 	if stage.Gang != nil {
 		pods = stage.Gang
 	}
-	job.PodSets = []*musterv1.PodSet{{Count: pods, Resources: stage.GetResources(), Command: sleep(10 * time.Second)}}
+	job.PodSets = []*musterv1.PodSet{{Count: pods, Resources: stage.GetResources(), GpuModels: pick(w, nil, stage.GetGpuModels()), Command: sleep(10 * time.Second)}}
 	return job
 }

@@ -41,6 +41,7 @@ func (w *world) planWork() {
 	w.queues = w.drawQueues()
 	w.request(0, submit(documents(w.queues)...), func(a *answer) {
 		w.require(a.refusal == nil, "the queues are refused: %v", a.refusal)
+		w.planModelQuotas()
 		// A burst has many jobs wait, and be placed together.
 		span := pick(w, time.Second, storm*2/3, storm*2/3)
 		for i := range 4 + w.IntN(max(12, w.cpus/3)) {

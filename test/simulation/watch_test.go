@@ -163,6 +163,8 @@ func (w *world) countJobs(before check.State) {
 		if status.GetAttempt() > old.GetAttempt() {
 			w.countPlacement(doc)
 		}
+		sameModel := func(a, b *musterv1.Pod) bool { return a.GetGpuModel() == b.GetGpuModel() }
+		w.reachIf(status.GetAttempt() == old.GetAttempt() && !slices.EqualFunc(old.GetPods(), status.GetPods(), sameModel), podsRemodelled)
 		w.reachIf(status.GetReason() == "DependencyFailed" && !old.GetState().Finished(), dependencyFails)
 		if holdsRoom(old) && !holdsRoom(status) {
 			if end := attemptEnds[status.GetAttempts()[len(status.GetAttempts())-1].GetReason()]; end != nil {
@@ -181,6 +183,7 @@ func (w *world) countPlacement(doc *musterv1.Job) {
 	for _, t := range w.features[whole] {
 		w.tally.reach(t)
 	}
+	w.countModels(doc)
 	pods, wanted := doc.GetStatus().GetPods(), 0
 	for _, set := range doc.GetPodSets() {
 		wanted += int(set.GetCount())
