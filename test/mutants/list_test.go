@@ -31,6 +31,8 @@ func test(folder, name string) catcher {
 	return catcher{[]string{folder, "-run", name}, "--- FAIL: " + name}
 }
 
+var oracle = catcher{[]string{"./federation", "-run", "TheOracle", "-cases", "20000"}, `with -first-case \d+`}
+
 const (
 	state  = "federation/internal/state/"
 	round  = "federation/internal/round/"
@@ -74,6 +76,11 @@ var mutants = []mutant{
 		"a node affinity's negations are ignored", state + "affinity.go",
 		"return found == r.Negated", "return !found", promise(2),
 	},
+	{
+		"a max of a model is ignored", state + "ledger.go",
+		"if !offer(Scope{Queue: queue.Name, Segment: segment}, queue.Local[segment].Max) {",
+		`if segment.Model == "" && !offer(Scope{Queue: queue.Name, Segment: segment}, queue.Local[segment].Max) {`, promise(2),
+	},
 
 	// Promise 3: a gang starts whole, or is rolled back.
 	{
@@ -83,6 +90,10 @@ var mutants = []mutant{
 	{
 		"a gang spans clusters that differ in its sameClusterLabel", state + "shape.go",
 		"return SpanGroup{network: c.Network(), label: label}", "return SpanGroup{network: c.Network(), label: label[:0]}", promise(3),
+	},
+	{
+		"a set that names several models is mixed", state + "modelchoice.go",
+		"if len(s.Sets[i].Models) > 1 {", "if false {", oracle,
 	},
 
 	// Promise 4: no job runs twice.
@@ -111,7 +122,7 @@ var mutants = []mutant{
 	// Promise 5: a guarantee comes back, and only borrowers pay for it.
 	{
 		"no guarantee is taken back", policy + "ground.go",
-		`return logv1.Victim_Guarantee, !r.objectionToClaim(r.Claimant.titles, "", v, lacked).Exists()`,
+		`return logv1.Victim_Guarantee, !r.objectionToClaim(r.Claimant.titles, wholeFleet, v, lacked).Exists()`,
 		"return logv1.Victim_Guarantee, false", promise(5),
 	},
 	{
@@ -120,15 +131,27 @@ var mutants = []mutant{
 	},
 	{
 		"guaranteed attempts are evicted as if they borrowed", policy + "guarantee.go",
-		"case !stake.IsOver(v.Lacked, r.gone[stake]):", "case false:", promise(5),
+		"case stake != nil && !stake.IsOver(v.Lacked, r.gone[stake]):", "case false:", promise(5),
 	},
 	{
 		"the victims of one claim are each judged as if the others stayed", policy + "guarantee.go",
-		"gone.Charge(sign, loss)", "gone.Charge(0, loss)", test("./federation", "TestTheOracleAgreesOnEveryClaimAndFixedDemandSettles"),
+		"gone.Charge(sign, loss)", "gone.Charge(0, loss)", oracle,
 	},
 	{
 		"a guarantee in a cluster protects nothing", policy + "guarantee.go",
-		`case cluster == "" && r.isWithinNarrower(q, v):`, "case false:", test("./federation", "TestTheOracleAgreesOnEveryClaimAndFixedDemandSettles"),
+		`case segment.Cluster == "" && r.isWithinItsClusters(q, v):`, "case false:", oracle,
+	},
+	{
+		"a guarantee of a model protects nothing", policy + "guarantee.go",
+		`case segment.Model == "" && r.isWithinItsModels(q, v):`, "case false:", oracle,
+	},
+	{
+		"no guarantee of a model is taken back", policy + "guarantee.go",
+		`if segment.Model != "" && !slices.ContainsFunc(v.Latest().Assignments, segment.Has) {`, `if segment.Model != "" {`, promise(5),
+	},
+	{
+		"free room of a later model goes before a guarantee of an earlier one", round + "finder.go",
+		"f.findClaimOnModel(job, t, &found)", "", oracle,
 	},
 	{
 		"a cancelled job keeps all its grace period against a job without a guarantee", policy + "leaving.go",
@@ -171,6 +194,10 @@ var mutants = []mutant{
 		"a booking keeps a node that is cordoned", state + "review.go",
 		"isClosed := node == nil || cluster.Cordoned(key.Name) || (node.MaxPods == 0 && s.Level >= level.BookedPods)",
 		"isClosed := node == nil || (node.MaxPods == 0 && s.Level >= level.BookedPods)", promise(7),
+	},
+	{
+		"a stage books any model", "federation/internal/calendar/booking.go",
+		"return (len(s.Models) == 0 || slices.Contains(s.Models, model)) && s.Selects(labels, taints)", "return s.Selects(labels, taints)", promise(7),
 	},
 	{
 		"more pods are booked than a node takes", state + "node.go",
