@@ -31,8 +31,9 @@ func wanting(pods, each int, models ...string) string {
 	return fmt.Sprintf("count: %d, resources: {nvidia.com/gpu: %d}, gpuModels: [%s]", pods, each, strings.Join(models, ", "))
 }
 
-func guaranteeOf(model string, own, ofModel int) string {
-	return fmt.Sprintf("guarantee: {nvidia.com/gpu: %d}, gpuModels: {%s: {guarantee: {nvidia.com/gpu: %d}}}", own, model, ofModel)
+// withH100s is a guarantee of so many GPUs, of which so many are H100s.
+func withH100s(own, h100s int) string {
+	return fmt.Sprintf("guarantee: {nvidia.com/gpu: %d}, gpuModels: {h100: {guarantee: {nvidia.com/gpu: %d}}}", own, h100s)
 }
 
 func maxOf(model string, most int) string {
@@ -114,7 +115,7 @@ func TestAModelsMaxHoldsForEveryJobBelowIt(t *testing.T) {
 }
 
 func TestFreeRoomOfALaterModelGoesBeforeEvictingUnlessTheEarlierIsGuaranteed(t *testing.T) {
-	for terms, want := range map[string]string{"guarantee: {nvidia.com/gpu: 8}": "a100", guaranteeOf("h100", 8, 8): "h100", guaranteeOf("h100", 8, 4): "a100"} {
+	for terms, want := range map[string]string{"guarantee: {nvidia.com/gpu: 8}": "a100", withH100s(8, 8): "h100", withH100s(8, 4): "a100"} {
 		w := newWorld(t, modelled("a", "h100", "a100"), queue("team", terms))
 		w.run(job("borrower", wanting(1, 8, "h100")))
 		w.submit(job("j", wanting(1, 8, "h100", "a100"), "queue: team"))
@@ -125,21 +126,21 @@ func TestFreeRoomOfALaterModelGoesBeforeEvictingUnlessTheEarlierIsGuaranteed(t *
 }
 
 func TestAPlainGuaranteeIsARightToSomeModel(t *testing.T) {
-	w := newWorld(t, modelled("a", "h100", "a100"), queue("fast", guaranteeOf("h100", 8, 8)), queue("plain", "guarantee: {nvidia.com/gpu: 8}"))
+	w := newWorld(t, modelled("a", "h100", "a100"), queue("fast", withH100s(8, 8)), queue("plain", "guarantee: {nvidia.com/gpu: 8}"))
 	w.run(job("borrower", wanting(1, 8)))
 	require.Equal(t, pods{"a100": 1}, w.models("borrower"), "it keeps off what is guaranteed while it can")
 	w.run(job("moved", wanting(1, 8), "queue: plain"))
 	w.submit(job("entitled", wanting(1, 8, "h100"), "queue: fast"))
 	require.Equal(t, names{"moved"}, w.all(stopping))
 	require.Contains(t, w.status("moved").GetMessage(), "to get its queue's guarantee of that GPU model back")
-	for w.obey() > 0 {
-	}
+	require.Equal(t, 1, w.obey())
+	require.Equal(t, 1, w.obey(), "it claims the borrower's room")
 	require.Equal(t, names{"moved", "entitled"}, w.all(running))
 	require.Equal(t, pods{"a100": 1}, w.models("moved"))
 }
 
 func TestUseWithinAModelsGuaranteeIsSafeFromWiderClaims(t *testing.T) {
-	w := newWorld(t, modelled("a", "h100", "a100"), queue("fast", guaranteeOf("h100", 8, 8)), queue("plain", "guarantee: {nvidia.com/gpu: 8}"))
+	w := newWorld(t, modelled("a", "h100", "a100"), queue("fast", withH100s(8, 8)), queue("plain", "guarantee: {nvidia.com/gpu: 8}"))
 	w.run(job("borrowed", wanting(1, 8, "a100"), "queue: fast"), job("safe", wanting(1, 8, "h100"), "queue: fast"))
 	w.submit(job("choosy", wanting(1, 8, "h100"), "queue: plain"))
 	require.Empty(t, w.all(stopping))
@@ -159,15 +160,26 @@ func TestEachModelHasItsOwnIdeal(t *testing.T) {
 	many := func(name string, models ...string) string {
 		return job(name+strings.Join(models, ""), wanting(1, 1, models...), "array: {count: 40}, queue: "+name)
 	}
-	w := newWorld(t, modelled("a", "h100", "h100", "a100"), queue("x", guaranteeOf("h100", 6, 6)), queue("y", guaranteeOf("h100", 2, 2)))
+	w := newWorld(t, modelled("a", "h100", "h100", "a100"), queue("x", withH100s(6, 6)), queue("y", withH100s(2, 2)))
 	w.states("a", ability.Simulated).apply(many("x", "h100"), many("y", "h100"))
 	require.Equal(t, []string{"12/", "4/"}, ideals(w), "it is not capped at the guarantee")
 	require.Equal(t, "40", w.queue("x").GetGpuModels()["h100"].GetPending()[gpu])
 	require.Empty(t, w.queue("x").GetGpuModels()["a100"].GetPending())
 
-	w = newWorld(t, modelled("a", "h100", "a100"), queue("x", guaranteeOf("h100", 6, 6)), queue("y", "guarantee: {nvidia.com/gpu: 10}"))
+	w = newWorld(t, modelled("a", "h100", "a100"), queue("x", withH100s(6, 6)), queue("y", "guarantee: {nvidia.com/gpu: 10}"))
 	w.states("a", ability.Simulated).apply(many("x", "h100"), many("y", "h100"), many("y"))
 	require.Equal(t, []string{"6/", "2/8"}, ideals(w), "a plain guarantee comes second")
+}
+
+func TestAJobWaitsOnlyForTheModelsOfItsClusters(t *testing.T) {
+	w := newWorld(t, modelled("a", "a100")+", labels: {region: eu}", modelled("b", "h100"), queue("x"))
+	w.run(job("first", wanting(1, 8), "queue: x", "clusterSelector: {region: eu}"))
+	w.submit(job("plain", wanting(1, 8), "queue: x", "clusterSelector: {region: eu}"))
+	w.submit(job("named", wanting(1, 8, "h100", "a100"), "queue: x", "clusterSelector: {region: eu}"))
+	models := w.queue("x").GetGpuModels()
+	require.Equal(t, "16", models["a100"].GetPending()[gpu])
+	require.Empty(t, models["h100"].GetPending())
+	require.Empty(t, models["h100"].GetIdeal())
 }
 
 func TestIdleGPUsOfAnotherModelDoNotExcuseAQueueFromSharing(t *testing.T) {
@@ -261,7 +273,7 @@ func TestAReservationBooksAModel(t *testing.T) {
 }
 
 func TestABookingKeepsToTheQuotasOfModels(t *testing.T) {
-	w := newWorld(t, modelled("a", "h100", "a100"), queue("fast", guaranteeOf("h100", 4, 4)), queue("capped", maxOf("a100", 2)))
+	w := newWorld(t, modelled("a", "h100", "a100"), queue("fast", withH100s(4, 4)), queue("capped", maxOf("a100", 2)))
 	stage := func(pods int, models ...string) string { return wanting(pods, 1, models...) + ", duration: 1h" }
 	require.Contains(t, w.refusal(reservation("r", 10, 70, stage(5, "h100"))), "what other queues are guaranteed of GPU model h100")
 	require.Contains(t, w.refusal(reservation("r", 10, 70, stage(3, "a100"), "queue: capped")), "the max of queue capped of GPU model a100")
@@ -285,7 +297,7 @@ func TestWhatModelsCannotBe(t *testing.T) {
 	both := "guarantee: {nvidia.com/gpu: 8}, gpuModels: {a100: {guarantee: {nvidia.com/gpu: 6}}, h100: {guarantee: {nvidia.com/gpu: 4}}}"
 	w := newWorld(t, modelled("a", "h100"), queue("lab", "guarantee: {nvidia.com/gpu: 8}, "+maxOf("h100", 2)))
 	require.Contains(t, w.refusal(queue("q", both)), "of GPU models add up to 10, more than the queue's own 8")
-	require.Contains(t, w.refusal(queue("lab.x", guaranteeOf("h100", 4, 4))), "more than its gpuModels.h100.max of 2")
+	require.Contains(t, w.refusal(queue("lab.x", withH100s(4, 4))), "more than its gpuModels.h100.max of 2")
 
 	var many []string
 	for i := range 65 {

@@ -7,7 +7,8 @@ import (
 )
 
 // notGPUs matches the devices that GPU nodes often offer beside their GPUs, such as network cards.
-var notGPUs = regexp.MustCompile(`rdma|infiniband|sriov|/(efa|kvm|fuse|tun)$`)
+var notGPUs = regexp.MustCompile(`rdma|\broce|infiniband|sriov|mlnx|mellanox|hostdev|sgx|networking|` +
+	`^(vpc\.amazonaws\.com|kubernetes\.io|devices\.kubevirt\.io|smarter-devices)/|/(efa|nics?|kvm|fuse|tun|licen[cs]es?)$`)
 
 // IsGPU reports whether the named resource is a GPU, or another accelerator that has a model.
 func IsGPU(name string) bool { return strings.Contains(name, "/") && !notGPUs.MatchString(name) }

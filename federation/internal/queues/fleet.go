@@ -23,7 +23,8 @@ type Fleet struct {
 	// Guaranteed is the sum of all guarantees in each segment.
 	Guaranteed map[state.Segment]resource.Vector
 
-	positions  map[string]int // in Clusters
+	positions  map[string]int   // in Clusters
+	ofModel    map[string][]int // the positions of the clusters that have each model
 	capacities map[state.Segment]*capacity
 }
 
@@ -36,6 +37,12 @@ func NewFleet(v *state.View, idle *place.Index) *Fleet {
 		f.positions[c.Name] = i
 		f.Capacity = f.Capacity.Plus(1, c.Free)
 		whole[state.Segment{Cluster: c.Name}] = c.Free
+	}
+	f.ofModel = map[string][]int{}
+	for segment := range v.Models.All() {
+		if i, takesWork := f.positions[segment.Cluster]; takesWork {
+			f.ofModel[segment.Model] = append(f.ofModel[segment.Model], i)
+		}
 	}
 	for _, m := range f.Models {
 		whole[state.Segment{Model: m.Name}] = m.Free

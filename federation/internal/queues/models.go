@@ -40,6 +40,19 @@ func (b *Backlog) namedDemand(model string, r int) (amount int64) {
 // plainDemand returns how much of resource r waits for no model by name.
 func (b *Backlog) plainDemand(r int) int64 { return b.Demand.At(r) - b.namedDemand("", r) }
 
+// withinReach returns as much of a leaf's demand of resource r as may run in the clusters that have a model.
+func (f *Fleet) withinReach(b *Backlog, model string, r int, demand int64) (reach int64) {
+	if r >= len(b.DemandIn) {
+		return 0
+	}
+	for _, c := range f.ofModel[model] {
+		if reach += b.DemandIn[r][c]; reach >= demand {
+			return demand
+		}
+	}
+	return reach
+}
+
 // plainGuarantee returns the part of a queue's guarantee of resource r that is of no one model.
 func (q *Queue) plainGuarantee(r int) int64 {
 	plain := q.Guarantee.At(r)
@@ -63,14 +76,14 @@ func (t *Tree) divideModel(model place.Model, r int) *share.Queue {
 	if left := max(model.Free.At(r)-guaranteed, 0); guaranteed > 0 && plain > left {
 		scale = resource.Ratio{Part: left, Of: plain}
 	}
-	root := t.Root.amountsOn(segment, r, scale)
+	root := t.amountsOn(t.Root, segment, r, scale)
 	const leafCap = false
 	share.Assign(root, model.Free.At(r), leafCap)
 	return root
 }
 
 // amountsOn returns q's subtree as package share takes it, for resource r of a model.
-func (q *Queue) amountsOn(model state.Segment, r int, scale resource.Ratio) *share.Queue {
+func (t *Tree) amountsOn(q *Queue, model state.Segment, r int, scale resource.Ratio) *share.Queue {
 	amounts := &share.Queue{
 		Guarantee: scale.ScaleDown(q.plainGuarantee(r)),
 		Max:       min(q.Record.Max.At(r), q.Record.Local[model].Max.At(r)),
@@ -81,10 +94,11 @@ func (q *Queue) amountsOn(model state.Segment, r int, scale resource.Ratio) *sha
 		amounts.Guarantee += stake.Guarantee.At(r)
 	}
 	if b := q.Backlog; b != nil {
-		amounts.Used, amounts.Pending, amounts.Protected = b.UsedOf[model.Model].At(r), b.namedDemand(model.Model, r), b.Protected
+		amounts.Used, amounts.Protected = b.UsedOf[model.Model].At(r), b.Protected
+		amounts.Pending = t.Fleet.withinReach(b, model.Model, r, b.namedDemand(model.Model, r))
 	}
 	for i, child := range q.Children {
-		amounts.Children[i] = child.amountsOn(model, r, scale)
+		amounts.Children[i] = t.amountsOn(child, model, r, scale)
 	}
 	return amounts
 }
@@ -132,7 +146,8 @@ func (t *Tree) placeOnModels(root *share.Queue, r int) {
 			amounts := leaves[leaf.Number]
 			amounts.UsedIn[last] -= onModel.Used
 			amounts.UsedIn[m] = onModel.Ideal
-			amounts.PendingIn[m] = min(leaf.Backlog.plainDemand(r), max(onModel.Max-onModel.Ideal, 0))
+			plain := t.Fleet.withinReach(leaf.Backlog, model.Name, r, leaf.Backlog.plainDemand(r))
+			amounts.PendingIn[m] = min(plain, max(onModel.Max-onModel.Ideal, 0))
 			if stake := leaf.Local[state.Segment{Model: model.Name}]; stake != nil {
 				amounts.FirstIn[m] = min(onModel.Ideal, stake.Guarantee.At(r))
 			}

@@ -65,6 +65,7 @@ func (t *Tree) Shares(v *state.View) map[string]*Shares {
 				if model.Free.At(r) > 0 {
 					pending += leaf.Backlog.plainDemand(r)
 				}
+				pending = t.Fleet.withinReach(leaf.Backlog, model.Name, r, pending)
 				for _, shares := range upFrom(leaf.Name) {
 					shares.in(state.Segment{Model: model.Name}).add(r, pending, ideal)
 				}
