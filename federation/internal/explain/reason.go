@@ -207,11 +207,12 @@ func describeKeptRoom(v *state.View, search *place.Search) (code, message string
 func describeOverrun(v *state.View, o *place.Overrun) (code, message string) {
 	code = queueMax
 	limit, user := "max", "queue "+o.Queue
-	if o.PerOwner {
+	switch {
+	case o.PerOwner:
 		code, limit, user = userMax, "userMax", "in queue "+o.Queue+" its owner"
-	} else if o.Cluster != "" {
+	case o.Cluster != "":
 		limit = "max in cluster " + o.Cluster
-	} else if o.Model != "" {
+	case o.Model != "":
 		limit = o.Model + " max"
 	}
 	amount := func(n int64) string { return v.Resources.Format(o.Resource, n) }

@@ -29,7 +29,7 @@ func (s Scope) compare(other Scope) int {
 	case other.PerOwner:
 		return -1
 	}
-	return s.Segment.Compare(other.Segment)
+	return s.Compare(other.Segment)
 }
 
 // CalendarKey returns the key of the bookings that count against the scope. None counts against an owner.
