@@ -139,7 +139,7 @@ var mutants = []mutant{
 	},
 	{
 		"a guarantee in a cluster protects nothing", policy + "guarantee.go",
-		`case segment.Cluster == "" && r.isWithinItsClusters(q, v):`, "case false:", oracle,
+		`case segment.Cluster == "" && q.HasClusterStake() && r.isWithinItsClusters(q, v):`, "case false:", oracle,
 	},
 	{
 		"a guarantee of a model protects nothing", policy + "guarantee.go",

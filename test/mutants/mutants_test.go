@@ -46,9 +46,11 @@ func (m mutant) overlay(t *testing.T) string {
 
 func TestEveryPlantedLineIsStillThere(t *testing.T) {
 	for _, m := range mutants {
-		require.NotContains(t, m.file, "_test.go")
-		require.NotEqual(t, m.line, m.planted)
-		m.mutate(t)
+		t.Run(m.name, func(t *testing.T) {
+			require.NotContains(t, m.file, "_test.go")
+			require.NotEqual(t, m.line, m.planted)
+			m.mutate(t)
+		})
 	}
 }
 
