@@ -36,8 +36,8 @@ type cluster struct {
 	all     room // the sum of its nodes' starts
 	entered bool
 	offers  int // pods, at the time that gangsAt was last asked about
-	// allotted divides those among the models, if any has a limit.
-	allotted map[string]int
+	// models divides its nodes by GPU model. It is nil unless some model has a limit.
+	models []*modelPart
 }
 
 type node struct {
@@ -142,6 +142,7 @@ func (d *draft) measureAll() {
 			d.spend(len(lines[i]))
 		}
 		c.all.starts = timeline.Sum(lines...)
+		d.measureModels(c)
 	}
 }
 
@@ -161,7 +162,7 @@ func (d *draft) gangsAt(t timeline.Time) int {
 	entered := 0
 	for _, c := range d.clusters {
 		c.offers = allowed(c.all.podsAt(t), c.limits, t)
-		d.allot(c, t, map[string]int{})
+		d.allot(c, t, nil)
 		if c.entered {
 			entered++
 		}
@@ -203,6 +204,9 @@ func (d *draft) next(t timeline.Time) timeline.Time {
 			next = min(next, limit.starts.Next(t))
 		}
 		next = min(next, c.all.starts.Next(t))
+		for _, part := range c.models { // One may gain just what another loses.
+			next = min(next, part.all.starts.Next(t))
+		}
 	}
 	return next
 }
@@ -220,6 +224,9 @@ func (d *draft) take(t timeline.Time, gangs int) {
 		if !c.entered {
 			c.entered = true
 			d.spare--
+		}
+		if n == pods {
+			d.allotAll(c, t)
 		}
 		d.charge(a.Span, n, c.limits...)
 		a.Assignments = append(a.Assignments, d.fill(c, a.Span, n)...)
@@ -247,30 +254,47 @@ func (d *draft) fill(c *cluster, during timeline.Span, pods int) (assignments []
 		return cmp.Or(trueFirst(a.Home, b.Home), resource.Compare(a.Capacity, b.Capacity), a.pods-b.pods, trueFirst(!a.Busy, !b.Busy))
 	})
 	if d.stage.HasGPUs {
-		offers = withOneModel(offers, pods, c.allotted)
+		offers = c.withOneModel(offers, pods)
 	}
-	var before, after []timeline.Line
+	var inCluster change
+	inParts := map[*modelPart]change{}
 	for _, o := range offers {
 		if pods == 0 {
 			break
 		}
-		n := min(pods, o.pods)
-		if c.allotted != nil {
-			if n = min(n, c.allotted[o.Model]); n == 0 {
-				continue
-			}
-			c.allotted[o.Model] -= n
-			d.charge(during, n, d.byModel[o.Model]...)
+		n := min(pods, o.pods, c.allowedOn(o.Model))
+		if n == 0 {
+			continue
 		}
-		before = append(before, o.starts)
+		before := o.starts
 		d.charge(during, n, &o.room)
-		after = append(after, o.starts)
+		inCluster = inCluster.with(before, o.starts)
+		if part := c.partOf(o.Model); part != nil {
+			part.allotted -= n
+			d.charge(during, n, d.byModel[o.Model]...)
+			inParts[part] = inParts[part].with(before, o.starts)
+		}
 		assignments = append(assignments, &logv1.Slot{Cluster: c.name, Node: o.Name, GpuModel: o.Model, Pods: int32(n)})
 		pods -= n
 	}
-	c.all.starts = timeline.Merge(timeline.Sum(append(after, c.all.starts)...), timeline.Sum(before...), d.window, timeline.Subtract)
+	inCluster.applyTo(&c.all, d.window)
+	for part, inPart := range inParts {
+		inPart.applyTo(&part.all, d.window)
+	}
 	d.spend(len(c.nodes) + len(c.all.starts))
 	return assignments
+}
+
+// A change is the starts of some nodes before and after they were charged.
+type change struct{ before, after []timeline.Line }
+
+func (c change) with(before, after timeline.Line) change {
+	return change{append(c.before, before), append(c.after, after)}
+}
+
+// applyTo brings a sum of starts that includes those nodes up to date.
+func (c change) applyTo(sum *room, window timeline.Span) {
+	sum.starts = timeline.Merge(timeline.Sum(append(c.after, sum.starts)...), timeline.Sum(c.before...), window, timeline.Subtract)
 }
 
 func (d *draft) charge(during timeline.Span, pods int, rooms ...*room) {

@@ -1,6 +1,8 @@
 package reserve
 
 import (
+	"maps"
+	"math"
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/resource"
@@ -18,33 +20,83 @@ func (s *search) modelRooms() map[string][]*room {
 	return rooms
 }
 
-// allot cuts a cluster's offer down to what the limits of models leave at a time, beside the pods that are allotted already. It adds
-// the cluster's own to those.
-func (d *draft) allot(c *cluster, t timeline.Time, allotted map[string]int) {
+// A modelPart is the nodes of a cluster that have one GPU model, or that have none.
+type modelPart struct {
+	name string
+	all  room // the sum of its nodes' starts
+	// allotted is how many of the cluster's offers may go on it.
+	allotted int
+}
+
+// measureModels adds up the starts of a cluster's nodes by model, if any model has a limit.
+func (d *draft) measureModels(c *cluster) {
 	if len(d.byModel) == 0 {
 		return
 	}
-	d.spend(len(c.nodes))
-	wanted := c.offers
-	c.offers, c.allotted = 0, map[string]int{}
+	lines := map[string][]timeline.Line{}
 	for i := range c.nodes {
 		n := &c.nodes[i]
-		before := allotted[n.Model]
-		pods := allowed(before+min(n.podsAt(t), wanted-c.offers), d.byModel[n.Model], t) - before
-		allotted[n.Model] += pods
-		c.allotted[n.Model] += pods
-		c.offers += pods
+		lines[n.Model] = append(lines[n.Model], n.starts)
+	}
+	c.models = nil
+	for _, name := range slices.Sorted(maps.Keys(lines)) {
+		c.models = append(c.models, &modelPart{name: name, all: room{starts: timeline.Sum(lines[name]...)}})
 	}
 }
 
-// withOneModel returns the offers of the first model that holds all of so many pods, or else all offers.
-func withOneModel(offers []offer, pods int, allotted map[string]int) []offer {
+// partOf returns nil unless some model has a limit.
+func (c *cluster) partOf(model string) *modelPart {
+	for _, part := range c.models {
+		if part.name == model {
+			return part
+		}
+	}
+	return nil
+}
+
+// allowedOn returns how many pods may go on a cluster's nodes of a model.
+func (c *cluster) allowedOn(model string) int {
+	if part := c.partOf(model); part != nil {
+		return part.allotted
+	}
+	return math.MaxInt
+}
+
+// allot cuts a cluster's offers down to what the limits of models leave at a time. Other clusters have been allotted so many
+// pods on each model, and it adds this one's to those. They may be nil, for the cluster by itself.
+func (d *draft) allot(c *cluster, t timeline.Time, others map[string]int) {
+	if c.models == nil {
+		return
+	}
+	d.spend(len(c.models))
+	left := c.offers
+	for _, part := range c.models {
+		before := others[part.name]
+		part.allotted = allowed(before+min(part.all.podsAt(t), left), d.byModel[part.name], t) - before
+		left -= part.allotted
+		if others != nil {
+			others[part.name] += part.allotted
+		}
+	}
+	c.offers -= left
+}
+
+// allotAll lets a cluster have all that the limits of models leave at a time. That is for the last cluster of an allocation,
+// which has no other to leave room for, and so is free to choose among its models.
+func (d *draft) allotAll(c *cluster, t timeline.Time) {
+	for _, part := range c.models {
+		part.allotted = allowed(part.all.podsAt(t), d.byModel[part.name], t)
+	}
+}
+
+// withOneModel returns a cluster's offers on the first model that takes all of so many pods, or else all its offers.
+func (c *cluster) withOneModel(offers []offer, pods int) []offer {
 	holds := map[string]int{}
 	for _, o := range offers {
 		holds[o.Model] += o.pods
 	}
 	for _, first := range offers {
-		if model := first.Model; holds[model] >= pods && (allotted == nil || allotted[model] >= pods) {
+		if model := first.Model; min(holds[model], c.allowedOn(model)) >= pods {
 			return slices.DeleteFunc(offers, func(o offer) bool { return o.Model != model })
 		}
 	}
