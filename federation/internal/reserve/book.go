@@ -170,30 +170,24 @@ func (s *search) book() (calendar.Booking, *calendar.Refusal) {
 
 // plan returns a booking that fits the nodes and the Limits, or nil. It does not look at the Averages.
 func (s *search) plan() calendar.Booking {
-	asked := s.Stages
-	defer func() { s.Stages = asked }()
-	for s.Stages = range calendar.WithOneModel(asked) {
-		if booking := s.planStages(); booking != nil || s.hasGivenUp() {
-			return booking
-		}
-	}
-	return nil
-}
-
-func (s *search) planStages() calendar.Booking {
 	choices := [][]int{s.order}
 	if s.Combine == calendar.Any {
 		choices = slices.Collect(slices.Chunk(s.order, 1))
 	}
 	for _, stages := range choices {
-		if d := s.inOneCluster(stages); d != nil {
-			return d.finish()
-		}
-		if d := s.inSeveralClusters(stages); d != nil {
+		if d := s.onFirstModels(stages); d != nil {
 			return d.finish()
 		}
 	}
 	return nil
+}
+
+// inFewestClusters returns a draft of some stages that have at most one model each, or nil.
+func (s *search) inFewestClusters(stages []int) *draft {
+	if d := s.inOneCluster(stages); d != nil {
+		return d
+	}
+	return s.inSeveralClusters(stages)
 }
 
 // inOneCluster returns the best draft of any cluster by itself, or nil.

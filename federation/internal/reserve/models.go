@@ -5,9 +5,28 @@ import (
 	"math"
 	"slices"
 
+	"github.com/muster-sched/muster/federation/internal/calendar"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/timeline"
 )
+
+// onFirstModels returns a draft of some stages in which each has the first of its GPU models that has room, or nil.
+func (s *search) onFirstModels(stages []int) *draft {
+	asked := s.Stages
+	defer func() { s.Stages = asked }()
+	toNarrow := slices.Clone(asked)
+	for i := range toNarrow {
+		if !slices.Contains(stages, i) { // The draft leaves it out, so its models would only repeat each try.
+			toNarrow[i].Models = nil
+		}
+	}
+	for s.Stages = range calendar.WithOneModel(toNarrow) {
+		if d := s.inFewestClusters(stages); d != nil || s.hasGivenUp() {
+			return d
+		}
+	}
+	return nil
+}
 
 // modelRooms returns the room under the limits of each GPU model that has any.
 func (s *search) modelRooms() map[string][]*room {

@@ -59,6 +59,13 @@ func book(t *testing.T, c *calendar.Calendar, combine calendar.Combine, stages .
 	return booking[0], budget.Spent()
 }
 
+func TestALaterModelOfAStageGoesBeforeALaterStage(t *testing.T) {
+	c := gpuCalendar([]calendar.Node{gpuNode("a100"), gpuNode("t4")})
+	booked, _ := book(t, c, calendar.Any, gpuStage(1, "h100", "a100"), gpuStage(1, "t4"))
+	require.Equal(t, 0, booked.Stage)
+	require.Equal(t, []string{"a100"}, booked.Models())
+}
+
 // The cluster has room for one pod at all times. Until 50, that is on the model of which the queue may have none.
 func TestAStageFindsAModelThatComesFreeAsAnotherIsTaken(t *testing.T) {
 	nodes := []calendar.Node{gpuNode("a100", timeline.Span{Start: 59, End: 1000}), gpuNode("h100", timeline.Span{End: 50})}
