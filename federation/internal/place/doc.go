@@ -19,7 +19,7 @@
 // it picks a cover: the clusters that have the most domains.
 //
 // A set that names several GPU models is searched for on one after another. One that takes any is first placed whatever the models, and
-// then on the least wanted model that holds it, if there is one.
+// then on the least wanted model that holds it as compactly, if there is one.
 //
 // # Work
 //

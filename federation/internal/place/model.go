@@ -143,9 +143,10 @@ func (x *Index) hasChoiceOfModels(set *state.PodSet) bool {
 	return len(x.gpuModels) > 1 && set.HasGPUs && set.Models == nil && len(set.Unoffered) == 0 && !set.Request.IsZero()
 }
 
-// leastWanted returns the models that have enough GPUs free for so many pods of a set. Those on which the pods would keep no waiting
-// job out come first. Beyond that it goes by how much of a model is taken or likely to be asked for, so that some of each stays free.
-func (x *Index) leastWanted(set *state.PodSet, pods int) []string {
+// leastWanted returns the models that have enough GPUs free for so many pods of a set. First come the spare ones, on which
+// the pods would keep no waiting job out. Beyond that it goes by how much of a model is taken or likely to be asked for, so that some
+// of each stays free.
+func (x *Index) leastWanted(set *state.PodSet, pods int) (names []string, spare int) {
 	type ranked struct {
 		name     string
 		keepsOut bool
@@ -164,24 +165,28 @@ func (x *Index) leastWanted(set *state.PodSet, pods int) []string {
 		// As much as is used by name, or guaranteed, is likely to be asked for again.
 		wanted, likely := max(m.wanted.At(r), 0), max(m.usedByName.At(r), m.guaranteed.At(r))
 		rank := ranked{name: m.name, keepsOut: free-wanted < asked, pressure: resource.Ratio{Of: capacity}}
-		if m.name != "" { // No set can ask for the others.
+		if m.name != "" { // No set can ask for the nodes without a model.
 			rank.pressure.Part = capacity - free + wanted + likely
 		}
 		all = append(all, rank)
 	}
 	slices.SortStableFunc(all, func(a, b ranked) int {
-		if a.keepsOut == b.keepsOut {
+		switch {
+		case a.keepsOut == b.keepsOut:
 			return a.pressure.Compare(b.pressure)
-		} else if a.keepsOut {
+		case a.keepsOut:
 			return 1
 		}
 		return -1
 	})
-	names := make([]string, len(all))
+	names = make([]string, len(all))
 	for i, rank := range all {
 		names[i] = rank.name
+		if !rank.keepsOut {
+			spare++
+		}
 	}
-	return names
+	return names, spare
 }
 
 // A list of this many models stays on the stack.

@@ -93,31 +93,66 @@ func (s *Search) findOnFirstModel(i int, g goal) placement {
 	return placement{}
 }
 
-// settleModels returns a placement in which the sets that take any model have the least wanted one that holds them. A set keeps the
-// models that it has in the placement that was found, if no single one does as well.
+// settleModels gives one model to each set that takes any. A set keeps the models that it has in the placement that was found, if
+// no single one will do.
 func (s *Search) settleModels(found placement, g goal) placement {
 	current := s
 	for i := range s.shape.Sets {
-		set := &s.shape.Sets[i]
-		if !s.index.hasChoiceOfModels(set) {
-			continue
-		}
-		for _, model := range s.index.leastWanted(set, g.sizes[i]) {
-			if s.budget.Exhausted() {
-				return found
-			}
-			if i == len(s.shape.Sets)-1 && isOnModel(found, i, model) {
-				break
-			}
-			narrower := current.on(i, model)
-			other := narrower.findOnAnyModel(g)
-			if other.exists() && other.drawbacks&^found.drawbacks&clash == 0 && (s.shape.Spreads() < 0 || s.isAsWellArranged(other, found)) {
-				current, found = narrower, other
-				break
-			}
+		if s.index.hasChoiceOfModels(&s.shape.Sets[i]) && !s.budget.Exhausted() {
+			current, found = current.settleSet(i, found, g)
 		}
 	}
 	return found
+}
+
+// settleSet returns a placement in which set i has one model, and the search that keeps it there; or else s and the placement that
+// was found. The job takes more clusters or a looser pack for a model only if it would otherwise be mixed, or keep a waiting job out.
+func (s *Search) settleSet(i int, found placement, g goal) (*Search, placement) {
+	models, spare := s.index.leastWanted(&s.shape.Sets[i], g.sizes[i])
+	for _, group := range [...][]string{models[:spare], models[spare:]} {
+		if narrower, best := s.mostCompactOn(i, group, found, g); best.exists() {
+			return narrower, best
+		}
+	}
+	return s, found
+}
+
+// mostCompactOn returns the placement on the first of some models that is as compact as the one that was found. If there is none,
+// it returns the most compact of those that will do, if any.
+func (s *Search) mostCompactOn(i int, models []string, found placement, g goal) (narrowed *Search, best placement) {
+	for _, model := range models {
+		if s.budget.Exhausted() {
+			break
+		}
+		if isLast := i == len(s.shape.Sets)-1; isLast && isOnModel(found, i, model) {
+			return s, found // No later set needs a search that keeps this one there.
+		}
+		narrower := s.on(i, model)
+		other := narrower.findOnAnyModel(g)
+		switch {
+		case !other.exists() || s.costsTooMuch(other, found):
+		case s.isAsCompact(other, found):
+			return narrower, other
+		case !best.exists() || !s.isAsCompact(best, other) && s.isAsCompact(other, best):
+			narrowed, best = narrower, other
+		}
+	}
+	return narrowed, best
+}
+
+// costsTooMuch reports whether a has a clash that b lacks, or is for a job that spreads and is worse arranged. No model is worth that.
+func (s *Search) costsTooMuch(a, b placement) bool {
+	addsClash := a.drawbacks&clash != 0 && b.drawbacks&clash == 0
+	return addsClash || s.shape.Spreads() >= 0 && !s.isAsWellArranged(a, b)
+}
+
+// isAsCompact reports whether a takes no more clusters than b, and packs into no more domains.
+func (s *Search) isAsCompact(a, b placement) bool {
+	if s.shape.MaxClusters > 1 && len(state.ClustersOf(a.assignments)) > len(state.ClustersOf(b.assignments)) {
+		return false
+	}
+	// In a job that spreads, costsTooMuch has compared the packs.
+	return s.shape.Spreads() >= 0 || s.isAsWellArranged(a, b)
 }
 
 func isOnModel(p placement, set int, model string) bool {

@@ -63,7 +63,8 @@ func (x *Index) FitSingle(r *Request) []*state.Assignment {
 	var n *Node
 	switch {
 	case x.hasChoiceOfModels(set):
-		n = x.cheapestOnFirst(r, x.leastWanted(set, 1))
+		models, _ := x.leastWanted(set, 1)
+		n = x.cheapestOnFirst(r, models)
 	case len(set.Models) > 1:
 		n = x.cheapestOnFirst(r, set.Models)
 	default:

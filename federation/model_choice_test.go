@@ -1,0 +1,37 @@
+package federation_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// These tests are about the model that a pod set gets when it names none.
+
+// labelled is a group of so many nodes of a model, each with 8 GPUs and some labels.
+func labelled(count int, model, labels string) string {
+	return fmt.Sprintf("{count: %d, gpuModel: %s, labels: {%s}, resources: {cpu: 32, nvidia.com/gpu: 8}}", count, model, labels)
+}
+
+func clusterOf(name, groups string) string {
+	return fmt.Sprintf("kind: Cluster, name: %s, backend: simulated, nodes: [%s]", name, groups)
+}
+
+func TestAGangIsSplitOnlyForAModelThatAJobWaitsFor(t *testing.T) {
+	fleet := []string{modelled("a", "h100", "h100"), modelled("b", "a100"), modelled("c", "a100")}
+	w := newWorld(t, fleet...)
+	w.submit(job("plain", wanting(2, 8), "maxClusters: 2"))
+	require.Equal(t, pods{"h100": 2}, w.models("plain"))
+
+	w = newWorld(t, fleet...)
+	w.submit(job("plain", wanting(2, 8), "maxClusters: 2"), job("named", wanting(1, 8, "h100")))
+	require.Equal(t, pods{"a100": 2}, w.models("plain"))
+	require.Equal(t, pods{"h100": 1}, w.models("named"))
+}
+
+func TestAPackIsNotLoosenedForALessWantedModel(t *testing.T) {
+	w := newWorld(t, clusterOf("a", labelled(1, "a100", "rack: r1")+", "+labelled(1, "a100", "rack: r2")+", "+labelled(2, "h100", "rack: r3")))
+	w.submit(job("j", wanting(2, 8)+", pack: {key: rack}"))
+	require.Equal(t, pods{"h100": 2}, w.models("j"))
+}
