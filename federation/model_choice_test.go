@@ -35,3 +35,11 @@ func TestAPackIsNotLoosenedForALessWantedModel(t *testing.T) {
 	w.submit(job("j", wanting(2, 8)+", pack: {key: rack}"))
 	require.Equal(t, pods{"h100": 2}, w.models("j"))
 }
+
+// The network card's name sorts after the accelerator's, so it counts as the scarcer.
+func TestAModelIsWantedForItsGPUsAndNotForItsOtherDevices(t *testing.T) {
+	const neurons, both = "aws.amazon.com/neuron: 8", "aws.amazon.com/neuron: 8, vpc.amazonaws.com/efa: 1"
+	w := newWorld(t, clusterOf("a", "{gpuModel: trainium, resources: {"+both+"}}, {gpuModel: trainium2, resources: {"+both+"}}"))
+	w.submit(job("plain", "resources: {"+both+"}"), job("named", "resources: {"+neurons+"}, gpuModels: [trainium]"))
+	require.Equal(t, names{"plain", "named"}, w.all(starting))
+}

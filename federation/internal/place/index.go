@@ -23,6 +23,7 @@ type Index struct {
 	nodes, pods int
 	model       cost.Model
 	gpuModels   []*gpuModel            // by name
+	isGPU       []bool                 // by resource
 	shapes      map[string]*shapeCache // by the shape's key
 	narrowed    map[narrowing]*state.Shape
 	keptChoices int             // in the measurements of those
@@ -59,6 +60,7 @@ func (x *Index) reset(resources resource.Names) {
 	*x = Index{Idle: x.Idle, Bounds: x.Bounds}
 	for _, name := range resources {
 		x.model.Devices = append(x.model.Devices, resource.IsDevice(name))
+		x.isGPU = append(x.isGPU, resource.IsGPU(name))
 	}
 }
 

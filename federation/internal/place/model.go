@@ -140,7 +140,17 @@ func (m *gpuModel) serve(pods int, set *state.PodSet) {
 
 // hasChoiceOfModels reports whether a set takes any model, and the index has several.
 func (x *Index) hasChoiceOfModels(set *state.PodSet) bool {
-	return len(x.gpuModels) > 1 && set.HasGPUs && set.Models == nil && len(set.Unoffered) == 0 && !set.Request.IsZero()
+	return len(x.gpuModels) > 1 && set.Models == nil && x.gpuIn(set.Request) >= 0
+}
+
+// gpuIn returns the scarcest kind of GPU that a request has, or -1. Another of its devices may count as scarcer still.
+func (x *Index) gpuIn(request resource.Vector) int {
+	for r, amount := range slices.Backward(request) {
+		if amount > 0 && x.isGPU[r] {
+			return r
+		}
+	}
+	return -1
 }
 
 // leastWanted returns the models that have enough GPUs free for so many pods of a set. First come the spare ones, on which
@@ -152,7 +162,7 @@ func (x *Index) leastWanted(set *state.PodSet, pods int) (names []string, spare 
 		keepsOut bool
 		pressure resource.Ratio
 	}
-	r := scarcestIn(set.Request)
+	r := x.gpuIn(set.Request)
 	asked, all := int64(pods)*set.Request[r], make([]ranked, 0, usualModels)
 	for _, m := range x.gpuModels {
 		var capacity, free int64
