@@ -43,3 +43,16 @@ func TestAModelIsWantedForItsGPUsAndNotForItsOtherDevices(t *testing.T) {
 	w.submit(job("plain", "resources: {"+both+"}"), job("named", "resources: {"+neurons+"}, gpuModels: [trainium]"))
 	require.Equal(t, names{"plain", "named"}, w.all(starting))
 }
+
+// The job takes any model, so the zone of the A100s is one of its domains, although its queue cannot claim those.
+func TestAClaimOnOneModelKeepsToMaxSkew(t *testing.T) {
+	nodes := labelled(1, "h100", "zone: east") + ", " + labelled(1, "a100", "zone: west")
+	w := newWorld(t, clusterOf("a", nodes), queue("fast", withH100s(8, 8)), queue("plain", "guarantee: {nvidia.com/gpu: 8}"),
+		queue("kept", "protected: true, max: {nvidia.com/gpu: 8}"))
+	w.run(job("east", wanting(1, 8, "h100"), "queue: plain"), job("west", wanting(1, 8, "a100"), "queue: kept"))
+	w.submit(job("even", wanting(2, 4)+", spread: {key: zone, maxSkew: 1}", "queue: fast"))
+	require.Empty(t, w.all(stopping))
+	w.cancel("even")
+	w.submit(job("uneven", wanting(2, 4)+", spread: {key: zone, maxSkew: 2}", "queue: fast"))
+	require.Equal(t, names{"east"}, w.all(stopping))
+}

@@ -46,6 +46,11 @@ func (c *cluster) layout(shape *state.Shape, i int) *layout {
 
 func (c *cluster) newLayout(set *state.PodSet) *layout {
 	l := &layout{spread: map[string]bool{}, packs: map[string]*layoutDomain{}}
+	if set.Spread.MaxSkew > 0 && !set.NamesModels {
+		// A search may keep such a set to one GPU model. Its skew still counts the domains that have only others.
+		set = new(*set)
+		set.Models = nil
+	}
 	for _, n := range c.nodes {
 		if !n.Suits(set) {
 			continue
