@@ -47,7 +47,7 @@ func (x *Index) keepingModels(batch []Placement) []Placement {
 	batch = slices.Clone(batch)
 	for i, p := range batch {
 		if set := &p.Shape.Sets[0]; len(set.Models) > 1 || x.hasChoiceOfModels(set) {
-			batch[i].Request = p.withShape(x.narrow(p.Shape, 0, p.Assignments[0].GetGpuModel()))
+			batch[i].Request = p.withShape(x.shapeOn(p.Shape, 0, p.Assignments[0].GetGpuModel()))
 		}
 	}
 	return batch

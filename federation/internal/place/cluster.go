@@ -50,7 +50,7 @@ func newCluster(record *state.Cluster) *cluster {
 }
 
 // add takes nodes in the order of their names. After the last, the caller fills the pools.
-func (c *cluster) add(name string, record *state.Node, load state.Load, model *cost.Model) {
+func (c *cluster) add(name string, record *state.Node, load state.Load, costs *cost.Model) {
 	n := &Node{
 		Node:       record,
 		Key:        state.Pair{Group: c.Name, Name: name},
@@ -59,7 +59,7 @@ func (c *cluster) add(name string, record *state.Node, load state.Load, model *c
 		free:       record.Capacity.Without(load.Vector),
 		mix:        load.Mix,
 		order:      int32(len(c.nodes)),
-		hasDevices: model.HasDevice(record.Capacity),
+		hasDevices: costs.HasDevice(record.Capacity),
 	}
 	c.nodes[name] = n
 	c.free.Add(1, n.free)

@@ -20,8 +20,8 @@ const (
 	wastesDevicesNeedlessly
 )
 
-func drawbacksOf(n *Node, set *state.PodSet, model *cost.Model) (d drawback) {
-	if n.hasDevices && !model.HasDevice(set.Request) {
+func drawbacksOf(n *Node, set *state.PodSet, costs *cost.Model) (d drawback) {
+	if n.hasDevices && !costs.HasDevice(set.Request) {
 		d |= wastesDevices
 	}
 	if n.mix.Clashes(set.Class) {

@@ -21,7 +21,7 @@ type Index struct {
 	byName   map[string]*cluster
 	// nodes counts those of all clusters, and pods what is charged to them.
 	nodes, pods int
-	model       cost.Model
+	costs       cost.Model
 	gpuModels   []*gpuModel            // by name
 	isGPU       []bool                 // by resource
 	shapes      map[string]*shapeCache // by the shape's key
@@ -59,7 +59,7 @@ func (x *Index) Sync(v *state.View) bool {
 func (x *Index) reset(resources resource.Names) {
 	*x = Index{Idle: x.Idle, Bounds: x.Bounds}
 	for _, name := range resources {
-		x.model.Devices = append(x.model.Devices, resource.IsDevice(name))
+		x.costs.Devices = append(x.costs.Devices, resource.IsDevice(name))
 		x.isGPU = append(x.isGPU, resource.IsGPU(name))
 	}
 }
@@ -87,7 +87,7 @@ func (x *Index) readCluster(record *state.Cluster) *cluster {
 	c := newCluster(record)
 	for name, node := range state.Group(x.view.Nodes, record.Name) {
 		if !record.Cordoned(name) {
-			c.add(name, node, x.loadInView(state.Pair{Group: c.Name, Name: name}), &x.model)
+			c.add(name, node, x.loadInView(state.Pair{Group: c.Name, Name: name}), &x.costs)
 		}
 	}
 	c.fillPools()
@@ -99,12 +99,12 @@ func (x *Index) setClusters(clusters []*cluster) {
 	x.byName = make(map[string]*cluster, len(clusters))
 	x.gpuModels = modelsOf(clusters)
 	x.dropShapes()
-	x.model.Largest = nil
+	x.costs.Largest = nil
 	x.nodes, x.pods = 0, 0
 	for i, c := range clusters {
 		c.position = i
 		x.byName[c.Name] = c
-		x.model.Largest = x.model.Largest.AtLeast(c.largest)
+		x.costs.Largest = x.costs.Largest.AtLeast(c.largest)
 		x.nodes += len(c.nodes)
 		x.pods += c.pods
 	}

@@ -220,7 +220,7 @@ func (g *gatherer) consider(n *Node) (pods int, harms bool) {
 		return 0, false
 	}
 	price := g.price(n)
-	drawbacks := drawbacksOf(n, set, &g.index.model)
+	drawbacks := drawbacksOf(n, set, &g.index.costs)
 	g.found.choices = append(g.found.choices, choice{node: n, pods: pods, cost: price.Total(), drawbacks: drawbacks})
 	g.found.pods += pods
 	return pods, price.Harm > 0
@@ -260,5 +260,5 @@ func (n *Node) costsAs(other *Node) bool {
 
 // cost returns that of one pod of a set on a node.
 func (x *Index) cost(n *Node, set *state.PodSet) cost.Cost {
-	return x.model.Of(cost.Node{Capacity: n.Capacity, Free: n.free, Mix: n.mix}, set.Request, set.Class)
+	return x.costs.Of(cost.Node{Capacity: n.Capacity, Free: n.free, Mix: n.mix}, set.Request, set.Class)
 }

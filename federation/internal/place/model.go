@@ -105,6 +105,7 @@ func (x *Index) ExpectDemand(demands []ModelDemand, guaranteed map[state.Segment
 			m.usedByName.Add(1, totals.UsedByName)
 		}
 	}
+	// Those with the least choice go first. The order is total, since the caller's may be that of a map.
 	slices.SortFunc(demands, func(a, b ModelDemand) int {
 		return cmp.Or(len(a.Models)-len(b.Models), slices.Compare(a.Models, b.Models))
 	})
@@ -115,7 +116,8 @@ func (x *Index) ExpectDemand(demands []ModelDemand, guaranteed map[state.Segment
 			if m := x.gpuModel(name); m != nil {
 				met := left.Min(unwanted[m])
 				m.wanted.Add(1, met)
-				first, left, unwanted[m] = cmp.Or(first, m), left.Without(met), unwanted[m].Without(met)
+				left, unwanted[m] = left.Without(met), unwanted[m].Without(met)
+				first = cmp.Or(first, m)
 			}
 		}
 		if first != nil {
@@ -124,8 +126,8 @@ func (x *Index) ExpectDemand(demands []ModelDemand, guaranteed map[state.Segment
 	}
 }
 
-// serve notes that so many more pods of a set that names the model have it. The number may be negative.
-func (m *gpuModel) serve(pods int, set *state.PodSet) {
+// chargeByName notes that so many more pods of a set that names the model have it. The number may be negative.
+func (m *gpuModel) chargeByName(pods int, set *state.PodSet) {
 	for len(m.wanted) < len(set.Request) {
 		m.wanted = append(m.wanted, 0)
 	}

@@ -13,16 +13,21 @@ import (
 // A search for a shape finds room on all the models that its sets may have. To give a set one model, it makes another search, for a
 // narrower shape.
 
-// A narrowing is a shape's key, and one model for one of its sets.
-type narrowing struct {
-	shape string
+// A setOnModel is one model for one of a shape's sets.
+type setOnModel struct {
 	set   int
 	model string
 }
 
-// narrow returns a shape whose set i has one model.
-func (x *Index) narrow(shape *state.Shape, i int, model string) *state.Shape {
-	key := narrowing{shape.Key, i, model}
+// A narrowing is that, with the shape's key.
+type narrowing struct {
+	shape string
+	setOnModel
+}
+
+// shapeOn returns a shape whose set i has one model.
+func (x *Index) shapeOn(shape *state.Shape, i int, model string) *state.Shape {
+	key := narrowing{shape.Key, setOnModel{i, model}}
 	narrowed := x.narrowed[key]
 	if narrowed == nil {
 		if x.narrowed == nil || len(x.narrowed) >= x.Bounds.Value(bound.CachedOffers) {
@@ -53,7 +58,7 @@ func (x *Index) WithOneModel(r *Request) iter.Seq[*Request] {
 			if x.gpuModel(model) == nil {
 				continue
 			}
-			for each := range x.WithOneModel(r.withShape(x.narrow(r.Shape, i, model))) {
+			for each := range x.WithOneModel(r.withShape(x.shapeOn(r.Shape, i, model))) {
 				if !yield(each) {
 					return
 				}
@@ -64,12 +69,12 @@ func (x *Index) WithOneModel(r *Request) iter.Seq[*Request] {
 
 // on returns the search in which set i has one model.
 func (s *Search) on(i int, model string) *Search {
-	key := narrowing{set: i, model: model}
+	key := setOnModel{i, model}
 	if s.narrower[key] == nil {
 		if s.narrower == nil {
-			s.narrower = map[narrowing]*Search{}
+			s.narrower = map[setOnModel]*Search{}
 		}
-		request := s.request.withShape(s.index.narrow(s.shape, i, model))
+		request := s.request.withShape(s.index.shapeOn(s.shape, i, model))
 		request.Budget = s.budget
 		s.narrower[key] = s.index.Search(request)
 	}
@@ -88,7 +93,9 @@ func (s *Search) findOnFirstModel(i int, g goal) placement {
 		if found.exists() || s.gaveUp { // A later model must not win only because the search for an earlier one gave up.
 			return found
 		}
-		s.Overrun, s.HeldFor, s.Booked = cmp.Or(s.Overrun, narrower.Overrun), cmp.Or(s.HeldFor, narrower.HeldFor), s.Booked || narrower.Booked
+		s.Overrun = cmp.Or(s.Overrun, narrower.Overrun)
+		s.HeldFor = cmp.Or(s.HeldFor, narrower.HeldFor)
+		s.Booked = s.Booked || narrower.Booked
 	}
 	return placement{}
 }

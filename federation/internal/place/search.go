@@ -25,10 +25,11 @@ type Search struct {
 	quotas  []*Quota
 	// modelQuotas has what those leave of each model that has any.
 	modelQuotas map[state.Segment]resource.Vector
-	narrower    map[narrowing]*Search
-	rivals      Rivals
-	budget      *work.Budget
-	gaveUp      bool
+	// narrower has the searches that this one has made to give a set one model.
+	narrower map[setOnModel]*Search
+	rivals   Rivals
+	budget   *work.Budget
+	gaveUp   bool
 
 	admitted int      // counts the clusters that the job may use
 	labels   []string // those that the job spreads or packs by, and that an admitted cluster has

@@ -80,7 +80,7 @@ func (x *Index) FitSingle(r *Request) []*state.Assignment {
 func (x *Index) cheapestOnFirst(r *Request, models []string) (clashing *Node) {
 	set := &r.Shape.Sets[0]
 	for _, model := range models {
-		n := x.cheapestFor(r.withShape(x.narrow(r.Shape, 0, model)))
+		n := x.cheapestFor(r.withShape(x.shapeOn(r.Shape, 0, model)))
 		if n != nil && (set.Models != nil || !n.mix.Clashes(set.Class)) {
 			return n
 		}
@@ -139,7 +139,7 @@ func (x *Index) cheapestIn(c *cluster, r *Request, limit int64) cheapestNode {
 		return found
 	}
 	s := scan{set: set}
-	asksNoDevice := !x.model.HasDevice(set.Request)
+	asksNoDevice := !x.costs.HasDevice(set.Request)
 	skipped := int64(noNode) // No node that was skipped costs less.
 	for _, p := range s.pools(c) {
 		if !p.mayHold(set) {
@@ -148,7 +148,7 @@ func (x *Index) cheapestIn(c *cluster, r *Request, limit int64) cheapestNode {
 		lookAhead := x.Bounds.Value(bound.LookAhead)
 		for nodes := s.next(p.nodes); nodes != nil; nodes = s.next(nodes[1:]) {
 			n := nodes[0]
-			floor := x.model.Floor(p.scarcest, n.free.At(p.scarcest), set.Request, asksNoDevice && n.hasDevices)
+			floor := x.costs.Floor(p.scarcest, n.free.At(p.scarcest), set.Request, asksNoDevice && n.hasDevices)
 			if floor > min(limit, found.cost) {
 				skipped = min(skipped, floor)
 				break

@@ -11,7 +11,7 @@ import (
 // Subset returns an index that has only the given room on some of x's nodes, and no quotas. It lasts for one round, and is
 // never synced. The pods that run on those nodes take none of that room, but still count as neighbours.
 func (x *Index) Subset(rooms map[state.Pair]resource.Vector) *Index {
-	subset := &Index{Bounds: x.Bounds, model: x.model, isGPU: x.isGPU}
+	subset := &Index{Bounds: x.Bounds, costs: x.costs, isGPU: x.isGPU}
 	var clusters []*cluster
 	var current *cluster
 	for _, key := range slices.SortedFunc(maps.Keys(rooms), state.Pair.Compare) {
@@ -24,7 +24,7 @@ func (x *Index) Subset(rooms map[state.Pair]resource.Vector) *Index {
 		record := *n.Node
 		record.Capacity = rooms[key]
 		record.MaxPods += n.mix.Pods()
-		current.add(key.Name, &record, state.Load{Mix: n.mix}, &subset.model)
+		current.add(key.Name, &record, state.Load{Mix: n.mix}, &subset.costs)
 	}
 	for _, c := range clusters {
 		c.fillPools()

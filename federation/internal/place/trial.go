@@ -32,7 +32,7 @@ func (x *Index) apply(p posting) {
 			n.charge(pods, set)
 			x.pods += pods
 			if set.NamesModels && n.part != nil {
-				x.gpuModel(n.Model).serve(pods, set)
+				x.gpuModel(n.Model).chargeByName(pods, set)
 			}
 		}
 	}
