@@ -14,8 +14,9 @@ func (s *search) clearQuotas() bool {
 	total := s.request.Shape.Total(s.query.Sizes)
 	only := s.request.OnlyCluster
 	for _, q := range s.quotas() {
-		isElsewhere := q.Cluster != "" && only != "" && q.Cluster != only || q.Model != "" && !s.request.Shape.TakesModel(q.Model)
-		if isElsewhere {
+		isOfOtherCluster := q.Cluster != "" && only != "" && q.Cluster != only
+		isOfOtherModel := q.Model != "" && !s.request.Shape.TakesModel(q.Model)
+		if isOfOtherCluster || isOfOtherModel {
 			continue
 		}
 		if s.budget.Exhausted() {

@@ -92,12 +92,16 @@ func (all *Allocations) FindVictims(index *place.Index, q Query) *Result {
 		q.Request.Budget = work.NewBudget(index.WorkFor(q.Request.Shape))
 	}
 	var best *Result
-	for q.Request = range index.WithOneModel(q.Request) {
+	for request := range index.WithOneModel(q.Request) {
+		q.Request = request
 		found := all.findUnmixed(index, q)
+		if found != nil && !q.ForHold {
+			return found
+		}
 		if found != nil && (best == nil || found.Cost.Until < best.Cost.Until) {
 			best = found
 		}
-		if best != nil && !q.ForHold || q.Request.Budget.Exhausted() {
+		if request.Budget.Exhausted() {
 			break
 		}
 	}
@@ -107,20 +111,31 @@ func (all *Allocations) FindVictims(index *place.Index, q Query) *Result {
 // findUnmixed is findCheapest, but gives a set that takes any model a single one where that costs no more.
 func (all *Allocations) findUnmixed(index *place.Index, q Query) *Result {
 	mixed, shape := all.findCheapest(index, q), q.Request.Shape
-	if mixed == nil || shape.MixedSets(mixed.Assignments) == nil || shape.Spreads() >= 0 {
+	if mixed == nil || shape.Spreads() >= 0 {
 		return mixed
 	}
-	q.Request = new(*q.Request)
-	tried := map[string]bool{}
-	for _, a := range mixed.Assignments {
-		if model := shape.ModelOf(a); !tried[model] && !q.Request.Budget.Exhausted() {
-			tried[model], q.Request.Shape = true, shape.OnModel(model)
-			if found := all.findCheapest(index, q); found != nil && found.Cost.isWithin(&mixed.Cost) {
-				return found
-			}
+	for _, model := range mixedModels(shape, mixed.Assignments) {
+		if q.Request.Budget.Exhausted() {
+			break
+		}
+		q.Request = new(*q.Request)
+		q.Request.Shape = shape.OnModel(model)
+		if found := all.findCheapest(index, q); found != nil && found.Cost.isWithin(&mixed.Cost) {
+			return found
 		}
 	}
 	return mixed
+}
+
+// mixedModels returns those that some assignments give to the sets that get several.
+func mixedModels(shape *state.Shape, assignments []*state.Assignment) (models []string) {
+	sets := shape.MixedSets(assignments)
+	for _, a := range assignments {
+		if slices.Contains(sets, int(a.GetPodSet())) && !slices.Contains(models, a.GetGpuModel()) {
+			models = append(models, a.GetGpuModel())
+		}
+	}
+	return models
 }
 
 func (all *Allocations) findCheapest(index *place.Index, q Query) *Result {
