@@ -10,6 +10,9 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
+// An explanation suggests no more than this many other models for one pod set.
+const suggestedModels = 5
+
 // modelNames is for a job that never fits, and names a GPU model that looks misspelt.
 func (q *inquiry) modelNames() (all []*musterv1.Remedy) {
 	for i := range q.job.Shape.Sets {
@@ -30,7 +33,7 @@ func (q *inquiry) modelNames() (all []*musterv1.Remedy) {
 func (q *inquiry) otherModels(room *place.Index, i int) (all []*musterv1.Remedy) {
 	named := q.job.Shape.Sets[i].Models
 	for _, model := range q.round.Tree.Fleet.Models {
-		if named == nil || slices.Contains(named, model.Name) || len(all) == namedJobs {
+		if named == nil || slices.Contains(named, model.Name) || len(all) == suggestedModels {
 			continue
 		}
 		more := append(slices.Clip(named), model.Name)

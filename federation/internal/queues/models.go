@@ -12,7 +12,7 @@ import (
 // Each GPU model is divided among the queues by itself, by the rule that divides the whole fleet. What counts there is what runs on the
 // model, and what waits for it by name.
 
-// ModelDemands adds up what waits for models by name in all leaves.
+// ModelDemands adds up what waits for models by name in all leaves. They are in no set order.
 func (t *Tree) ModelDemands() (all []place.ModelDemand) {
 	positions := map[string]int{}
 	for _, leaf := range t.Leaves {

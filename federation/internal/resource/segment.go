@@ -1,7 +1,6 @@
 package resource
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -20,14 +19,11 @@ func SegmentOf(a *logv1.Slot) Segment { return Segment{a.GetCluster(), a.GetGpuM
 func (s Segment) IsFleet() bool { return s == Segment{} }
 
 // Has reports whether an assignment's node is in the segment.
-func (s Segment) Has(a *logv1.Slot) bool { return s.Includes(SegmentOf(a)) }
-
-// Includes reports whether all nodes of another segment are in this one.
-func (s Segment) Includes(other Segment) bool {
-	return (s.Cluster == "" || s.Cluster == other.Cluster) && (s.Model == "" || s.Model == other.Model)
+func (s Segment) Has(a *logv1.Slot) bool {
+	return (s.Cluster == "" || s.Cluster == a.GetCluster()) && (s.Model == "" || s.Model == a.GetGpuModel())
 }
 
-// Wider returns the segments that include this one, and in which a queue may have a quota of its own: its cluster and its model.
+// Wider is for the segment of a node. It returns those in which a queue's quotas count that node: its cluster, and its model if it has one.
 func (s Segment) Wider() []Segment {
 	if s.Model == "" {
 		return []Segment{{Cluster: s.Cluster}}
@@ -40,7 +36,7 @@ func (s Segment) Compare(other Segment) int {
 	if s.Cluster != other.Cluster {
 		return strings.Compare(s.Cluster, other.Cluster)
 	}
-	return cmp.Compare(s.Model, other.Model)
+	return strings.Compare(s.Model, other.Model)
 }
 
 // SortedSegments returns the keys of a map in order.

@@ -26,8 +26,9 @@ func (c *checker) models(field string, models []string, amounts map[string]int64
 	if len(models) == 0 {
 		return
 	}
-	if *choices <= maxModelChoices {
-		if *choices *= len(models); *choices > maxModelChoices {
+	if *choices <= maxModelChoices { // Otherwise an earlier list has been refused for it.
+		*choices *= len(models)
+		if *choices > maxModelChoices {
 			c.fail(field, "makes more than the limit of %d combinations of models, with the lists before it; name fewer", maxModelChoices)
 			return
 		}

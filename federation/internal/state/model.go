@@ -29,7 +29,8 @@ func (s *State) editModelTotals(segment Segment, edit func(*ModelTotals)) {
 		return
 	}
 	totals := s.Models.at(segment)
-	if edit(totals); totals.Nodes == 0 && totals.Used.IsZero() {
+	edit(totals)
+	if totals.Nodes == 0 && totals.Used.IsZero() {
 		s.Models.remove(segment)
 	}
 }
@@ -101,7 +102,7 @@ func (s *State) followModels(cluster string, nodes []string) {
 			s.rechargeModels(job, cluster)
 		}
 	}
-	for name := range reservations {
+	for _, name := range slices.Sorted(maps.Keys(reservations)) {
 		s.rebookModels(s.Reservations.Get(name), cluster)
 	}
 }
