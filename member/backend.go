@@ -8,7 +8,6 @@ import (
 
 	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/ability"
-	"github.com/muster-sched/muster/internal/gpumodel"
 	"github.com/muster-sched/muster/internal/loop"
 	"github.com/muster-sched/muster/internal/protocol"
 	"github.com/muster-sched/muster/member/internal/kube"
@@ -77,9 +76,12 @@ func (a *agent) newProcessBackend(ctx context.Context, start *protocol.AgentConf
 	start.Abilities = (always | cfg.allowedSessions()).Message()
 	start.Inventory = protocol.Inventory(cfg.Cluster)
 	if len(start.Inventory.GetNodes()) == 0 {
-		host, err := a.host(ctx)
+		host, warning, err := process.Host(ctx, cfg.GPUModel)
 		if err != nil {
 			return nil, err
+		}
+		if warning != "" {
+			cfg.Log.Warn(warning)
 		}
 		start.Inventory.Nodes = []*musterv1.Node{host}
 	}
@@ -97,23 +99,6 @@ func (a *agent) newProcessBackend(ctx context.Context, start *protocol.AgentConf
 		Scratch:     filepath.Join(cmp.Or(cfg.Scratch, os.TempDir()), "muster-"+start.Self.GetId()),
 		Journal:     start.Journal,
 	})
-}
-
-// host returns this host as a node, with the GPU model that the operator has set, if any.
-func (a *agent) host(ctx context.Context) (*musterv1.Node, error) {
-	host, models, err := process.Host(ctx)
-	switch {
-	case err != nil:
-		return nil, err
-	case a.cfg.GPUModel != "" && gpumodel.Resource(host.GetResources()) == "":
-		a.cfg.Log.Warn("--gpu-model is not used, since this host has no GPU")
-	case a.cfg.GPUModel != "":
-		host.GpuModel = a.cfg.GPUModel
-	case len(models) > 1:
-		a.cfg.Log.Warn("this host has GPUs of several models, so its node has none, and gets no job that names one; "+
-			"give --gpu-model, or keep the agent to one model with CUDA_VISIBLE_DEVICES", "models", models)
-	}
-	return host, nil
 }
 
 func podStore(cfg Config) pod.Store { return pod.Store(filepath.Join(cfg.Dir, "pods")) }

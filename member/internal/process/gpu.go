@@ -1,8 +1,10 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"slices"
@@ -17,29 +19,84 @@ import (
 // A gpu is one GPU of one node. The device is its name in CUDA_VISIBLE_DEVICES.
 type gpu struct{ node, device string }
 
-// findGPUs counts the GPUs that the agent may use, and returns their different models. An unknown model is empty.
-func findGPUs(ctx context.Context) (count int, models []string, err error) {
+// hostGPUs are those that the agent may use.
+type hostGPUs struct {
+	count int
+	model string
+	// warning says why they have no model, or why it may be the wrong one.
+	warning string
+}
+
+// findGPUs counts the GPUs that the agent may use, and finds their model unless one is stated.
+func findGPUs(ctx context.Context, stated string) (hostGPUs, error) {
 	visible, limited := visibleGPUs()
-	if limited && len(visible) == 0 {
-		return 0, nil, nil
+	if limited && (len(visible) == 0 || stated != "") {
+		return hostGPUs{count: len(visible), model: stated}, nil
 	}
-	listed, err := listGPUs(ctx)
-	count = len(listed)
-	if limited {
-		count, err = len(visible), nil // The variable is enough to run pods.
-		listed = slices.DeleteFunc(listed, func(g listedGPU) bool { return !slices.ContainsFunc(visible, g.isCalled) })
+	all, err := listGPUs(ctx)
+	switch {
+	case limited && err != nil: // The variable is enough to run pods.
+		return withoutModel(len(visible), fmt.Sprintf("nvidia-smi fails (%v)", err), "mend the driver"), nil
+	case limited:
+		return visibleAmong(all, visible), nil
+	case err != nil && !errors.Is(err, exec.ErrNotFound):
+		return hostGPUs{}, err
+	case stated != "" || len(all) == 0: // A host without nvidia-smi has no GPUs.
+		return hostGPUs{count: len(all), model: stated}, nil
 	}
-	for _, g := range listed {
-		models = append(models, g.model)
+	return withCommonModel(all), nil
+}
+
+// visibleAmong describes the GPUs that the entries of CUDA_VISIBLE_DEVICES name.
+func visibleAmong(all []listedGPU, visible []string) hostGPUs {
+	var usable []listedGPU
+	isNumbered := false
+	for _, device := range visible {
+		i := slices.IndexFunc(all, func(g listedGPU) bool { return g.isCalled(device) })
+		if i < 0 {
+			return withoutModel(len(visible), fmt.Sprintf("CUDA_VISIBLE_DEVICES has %q, which `nvidia-smi -L` does not list", device), "correct that")
+		}
+		usable = append(usable, all[i])
+		isNumbered = isNumbered || device == all[i].index
+	}
+	found := withCommonModel(usable)
+	if found.model != "" && isNumbered && len(modelsOf(all)) > 1 {
+		found.warning = fmt.Sprintf("this host's node has the GPU model %s, but its pods may get another, since CUDA may number GPUs of several models "+
+			"in another order than nvidia-smi does; write UUIDs from `nvidia-smi -L` in CUDA_VISIBLE_DEVICES", found.model)
+	}
+	return found
+}
+
+// withCommonModel describes at least one GPU.
+func withCommonModel(gpus []listedGPU) hostGPUs {
+	switch models := modelsOf(gpus); {
+	case len(models) > 1:
+		return withoutModel(len(gpus), "it has GPUs of several models ("+strings.Join(models, ", ")+")",
+			"keep the agent to one model, with UUIDs from `nvidia-smi -L` in CUDA_VISIBLE_DEVICES")
+	case gpus[0].model == "":
+		return withoutModel(len(gpus), fmt.Sprintf("nvidia-smi calls its GPUs %q", gpus[0].product), "update the driver")
+	}
+	return hostGPUs{count: len(gpus), model: gpus[0].model}
+}
+
+func withoutModel(count int, cause, remedy string) hostGPUs {
+	const warning = "this host's node has no GPU model, and gets no job that names one, since %s; %s, or give all its GPUs one name with --gpu-model"
+	return hostGPUs{count: count, warning: fmt.Sprintf(warning, cause, remedy)}
+}
+
+// modelsOf returns the different models of some GPUs, for a message.
+func modelsOf(gpus []listedGPU) (models []string) {
+	for _, g := range gpus {
+		models = append(models, cmp.Or(g.model, "unknown"))
 	}
 	slices.Sort(models)
-	return count, slices.Compact(models), err
+	return slices.Compact(models)
 }
 
 // A listedGPU is one that nvidia-smi lists. Its UUIDs are its own, and those of its MIG devices.
 type listedGPU struct {
-	index, model string
-	uuids        []string
+	index, product, model string
+	uuids                 []string
 }
 
 // isCalled reports whether an entry of CUDA_VISIBLE_DEVICES means the GPU, or a part of it. An entry may shorten a UUID.
@@ -47,26 +104,29 @@ func (g listedGPU) isCalled(device string) bool {
 	return device == g.index || slices.ContainsFunc(g.uuids, func(uuid string) bool { return strings.HasPrefix(uuid, device) })
 }
 
-// listGPUs reads lines such as "GPU 0: Tesla T4 (UUID: GPU-5c89)". A host without nvidia-smi has no GPUs.
+// listGPUs reads lines such as "GPU 0: Tesla T4 (UUID: GPU-5c89)".
 func listGPUs(ctx context.Context) (listed []listedGPU, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	listing, err := exec.CommandContext(ctx, "nvidia-smi", "-L").Output()
-	if errors.Is(err, exec.ErrNotFound) {
-		return nil, nil
+	if err != nil {
+		if complaint, _, _ := strings.Cut(strings.TrimSpace(string(listing)), "\n"); complaint != "" && !strings.HasPrefix(complaint, "GPU ") {
+			err = fmt.Errorf("%w: %.200q", err, complaint) // It writes that to standard output.
+		}
+		return nil, err
 	}
 	for line := range strings.Lines(string(listing)) {
 		description, uuid, hasUUID := strings.Cut(line, "(UUID: ")
 		if numbered, isGPU := strings.CutPrefix(description, "GPU "); isGPU {
 			index, product, _ := strings.Cut(numbered, ":")
-			listed = append(listed, listedGPU{index: index, model: gpumodel.Name(product)})
+			listed = append(listed, listedGPU{index: index, product: strings.TrimSpace(product), model: gpumodel.Name(product)})
 		}
 		if hasUUID && len(listed) > 0 {
 			last := &listed[len(listed)-1]
 			last.uuids = append(last.uuids, strings.TrimRight(uuid, ")\r\n"))
 		}
 	}
-	return listed, err
+	return listed, nil
 }
 
 // visibleGPUs returns the GPUs to which the agent itself is limited, if it is limited. As in CUDA, a negative number ends

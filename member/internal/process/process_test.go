@@ -210,7 +210,7 @@ func TestAHostsGPUsAreCounted(t *testing.T) {
 	t.Setenv("PATH", bin)
 	t.Setenv("CUDA_VISIBLE_DEVICES", "")
 	require.NoError(t, os.Unsetenv("CUDA_VISIBLE_DEVICES"))
-	node, _, err := Host(t.Context())
+	node, _, err := Host(t.Context(), "")
 	require.NoError(t, err)
 	require.Equal(t, "2", node.GetResources()["nvidia.com/gpu"])
 	require.Equal(t, "a100", node.GetGpuModel())
@@ -223,16 +223,58 @@ func TestAHostHasAModelIfTheGPUsThatItMayUseAgree(t *testing.T) {
 	t.Setenv("PATH", bin)
 	for visible, want := range map[string]string{"0,1": "", "1": "t4", "GPU-b": "t4", "MIG-cc": "a100", "": ""} {
 		t.Setenv("CUDA_VISIBLE_DEVICES", visible)
-		node, _, err := Host(t.Context())
+		node, _, err := Host(t.Context(), "")
 		require.NoError(t, err)
 		require.Equal(t, want, node.GetGpuModel(), visible)
 	}
 
 	require.NoError(t, os.WriteFile(bin+"/nvidia-smi", []byte("#!/bin/sh\nexit 9\n"), 0o700))
 	t.Setenv("CUDA_VISIBLE_DEVICES", "0")
-	node, _, err := Host(t.Context())
+	node, _, err := Host(t.Context(), "")
 	require.NoError(t, err, "the variable says how many there are")
 	require.Equal(t, "1", node.GetResources()["nvidia.com/gpu"])
+}
+
+func TestAHostSaysWhyItsModelIsMissingOrInDoubt(t *testing.T) {
+	const (
+		alike   = "echo 'GPU 0: Tesla T4 (UUID: GPU-aa)\nGPU 1: Tesla T4 (UUID: GPU-bb)'"
+		mixed   = "echo 'GPU 0: Tesla T4 (UUID: GPU-aa)\nGPU 1: NVIDIA H100 PCIe (UUID: GPU-bb)'"
+		unnamed = "echo 'GPU 0: NVIDIA Graphics Device (UUID: GPU-aa)'"
+		broken  = "echo 'Failed to initialize NVML'; exit 18"
+		unset   = "unset"
+	)
+	for name, c := range map[string]struct{ script, visible, stated, gpus, model, warning string }{
+		"one model":               {alike, unset, "", "2", "t4", "^$"},
+		"one model by number":     {alike, "1", "", "1", "t4", "^$"},
+		"several":                 {mixed, unset, "", "2", "", `several models \(h100, t4\).*UUIDs.*--gpu-model`},
+		"one of several":          {mixed, "GPU-bb", "", "1", "h100", "^$"},
+		"a number among several":  {mixed, "0", "", "1", "t4", "may get another.*UUIDs"},
+		"several under one name":  {mixed, unset, "mixed", "2", "mixed", "^$"},
+		"no name":                 {unnamed, unset, "", "1", "", `"NVIDIA Graphics Device".*--gpu-model`},
+		"an entry not listed":     {alike, "GPU-aa,GPU-zz", "", "2", "", `"GPU-zz".*does not list`},
+		"a broken driver":         {broken, "0", "", "1", "", "Failed to initialize NVML.*--gpu-model"},
+		"stated, a broken driver": {broken, "0", "t4", "1", "t4", "^$"},
+		"no program":              {"", "0", "", "1", "", "not found.*--gpu-model"},
+		"no GPU":                  {"", unset, "", "", "", "^$"},
+		"stated, no GPU":          {"", unset, "t4", "", "", "--gpu-model is not used"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bin := t.TempDir()
+			if c.script != "" {
+				require.NoError(t, os.WriteFile(bin+"/nvidia-smi", []byte("#!/bin/sh\n"+c.script+"\n"), 0o700))
+			}
+			t.Setenv("PATH", bin)
+			t.Setenv("CUDA_VISIBLE_DEVICES", c.visible)
+			if c.visible == unset {
+				require.NoError(t, os.Unsetenv("CUDA_VISIBLE_DEVICES"))
+			}
+			node, warning, err := Host(t.Context(), c.stated)
+			require.NoError(t, err)
+			require.Equal(t, c.gpus, node.GetResources()["nvidia.com/gpu"])
+			require.Equal(t, c.model, node.GetGpuModel())
+			require.Regexp(t, c.warning, warning)
+		})
+	}
 }
 
 func TestPodsStopThemselvesWhenTheirLeaseRunsOut(t *testing.T) {
