@@ -47,6 +47,10 @@ var spellings = []rewrite{
 	{regexp.MustCompile(`radeon.instinct`), ""},
 	{regexp.MustCompile(`([rg]tx)(a?\d)`), "$1 $2"},
 	{regexp.MustCompile(`(\d)(ti|ada|super)\b`), "$1 $2"},
+	// A virtual GPU has letters for its board, as in H100XM-80C, and perhaps a number of MIG slices, as in H100L-1-12C.
+	{regexp.MustCompile(`([ahv]100)(?:dx?|xm?|l)([^a-z]|$)`), "$1$2"},
+	{regexp.MustCompile(`[-_]\d[-_](\d+c)\b`), " $1"},
+	{regexp.MustCompile(`a100.pg509.\d+`), "a100 sxm4"},
 }
 
 // families give each member of a family the same form of name.
@@ -57,7 +61,6 @@ var families = []rewrite{
 
 // otherNames has the names that no rule gives. Those that map to nothing are no model.
 var otherNames = map[string]string{
-	"a100d":        "a100",
 	"mi250x-mi250": "mi250x",
 	"mi325":        "mi325x",
 	"hl-205":       "gaudi",
