@@ -58,9 +58,11 @@ func TestJobsGetTheGPUModelsThatTheyName(t *testing.T) {
 	v := u.Visitor()
 	for path, words := range map[string]string{
 		"/": "model=a100", "/queues?model=h100": "GPU: 1 on h100 nodes", "/jobs/first": "h100, else a100", "/calendar": "1 GPU (a100) in east",
+		"/jobs?state=Running": "1 GPU (h100)", "/jobs?state=Pending": "4 GPU (h100 or a100)",
 	} {
 		require.Contains(t, v.Page(path), words)
 	}
+	require.Regexp(t, "muster get clusters.* shows the models", v.Gets(http.StatusNotFound, "GET /queues?model=h10"))
 
 	u.Refused(125, "give --gpus N too", "run", "--gpu-model", "h100", "--", "true")
 	u.Refused(125, "--gpu-model is empty", "run", "--gpus", "1", "--gpu-model", "", "--", "true")

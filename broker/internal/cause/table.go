@@ -80,6 +80,8 @@ var (
 		"job {job:q} has no attempt {attempt}; `muster get job {job} -o yaml` lists them")
 	NoSuchPage = failure("NoSuchPath", codes.NotFound,
 		"there is no such page")
+	NoSuchModel = refusal("NotFound", notFound, "",
+		"there is no {kind} {name:q}; `muster get clusters` shows the models")
 	NoSuchRoute = failure("NoSuchPath", codes.NotFound,
 		"Not Found")
 )

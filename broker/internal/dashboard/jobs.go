@@ -87,19 +87,25 @@ func (j jobRow) placed() []*musterv1.Pod {
 // Size describes what the job was given, or else what it asks for.
 func (j jobRow) Size() string {
 	given := map[string]int32{}
+	var models []string
 	for _, pod := range j.placed() {
 		given[pod.GetPodSet()]++
+		if model := pod.GetGpuModel(); model != "" && !slices.Contains(models, model) {
+			models = append(models, model)
+		}
 	}
 	pods, total := 0, amounts{}
 	for _, set := range j.GetPodSets() {
 		n := set.GetCount()
 		if len(given) > 0 {
 			n = given[set.GetName()]
+		} else if asked := set.GetGpuModels(); len(asked) > 0 {
+			models = append(models, strings.Join(asked, " or "))
 		}
 		pods += int(n)
 		total.add(n, set.GetResources())
 	}
-	return strings.TrimSuffix(plural(pods, "pod")+" · "+total.describe(1), " · ")
+	return strings.TrimSuffix(plural(pods, "pod")+" · "+total.describe(1), " · ") + modelNote(models)
 }
 
 // Clusters names those in which the job was placed.

@@ -61,7 +61,7 @@ func (d *dashboard) queues(r *http.Request) (p queuesPage, err error) {
 		p.Model = "" // A queue has no share of one model in one cluster.
 	}
 	if p.Model != "" && !slices.Contains(p.Models, p.Model) {
-		return p, cause.NotFound.Err(cause.Args{"kind": "GPU model", "name": p.Model})
+		return p, cause.NoSuchModel.Err(cause.Args{"kind": "GPU model", "name": p.Model})
 	}
 	p.Resources = resourcesOf(queues, p.Clusters)
 	p.Resource = cmp.Or(resource(param(r, "resource")), p.Resources[0])
