@@ -55,7 +55,7 @@ var argumentCompleters = map[string]completer{
 // flagCompleters are by flag, or by command and flag.
 var flagCompleters = map[string]completer{
 	"queue": live("queue"), "cluster": live("cluster"), "owner": live("token"),
-	"in-queue": live("queue"), "after": live("job"), "state": oneOf(stateNames()...),
+	"in-queue": live("queue"), "after": live("job"), "state": oneOf(stateNames()...), "gpu-model": gpuModels,
 	"output": oneOf("json"), "get output": oneOf(getFormats...), "join output": oneOf(joinFormats...),
 	"role": oneOf("admin", "submitter", "viewer"), "flow": oneOf("auto", "always", "never"),
 	"log-format": oneOf("text", "json"), "log-level": oneOf("debug", "info", "warn", "error"),
@@ -137,6 +137,17 @@ func kindAndName(kinds []string) completer {
 
 func otherJobs(cmd *cobra.Command, args []string, typed string) []string {
 	return slices.DeleteFunc(live("job")(cmd, args, typed), func(job string) bool { return slices.Contains(args, job) })
+}
+
+// gpuModels offers the fleet's, and after a comma those that the list does not have yet.
+func gpuModels(cmd *cobra.Command, args []string, typed string) (lists []string) {
+	before := typed[:strings.LastIndex(typed, ",")+1]
+	for _, model := range live("model")(cmd, args, typed) {
+		if !slices.Contains(strings.Split(before, ","), model) {
+			lists = append(lists, before+model)
+		}
+	}
+	return lists
 }
 
 // places offers clusters, and after a slash their nodes.

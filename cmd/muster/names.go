@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,6 +48,11 @@ func liveNames(ctx context.Context, api musterv1.AdminClient, kind string) []str
 		return firstNames(ctx, api.ListClusters, (*musterv1.Cluster).GetName)
 	case "node":
 		return firstNames(ctx, api.ListNodes, func(n *musterv1.Node) string { return n.GetCluster() + "/" + n.GetName() })
+	case "model":
+		byCluster := firstNames(ctx, api.ListClusters, func(c *musterv1.Cluster) string {
+			return strings.Join(slices.Collect(maps.Keys(c.GetStatus().GetGpuModels())), " ")
+		})
+		return slices.Compact(slices.Sorted(strings.FieldsSeq(strings.Join(byCluster, " "))))
 	case "reservation":
 		return firstNames(ctx, api.ListReservations, (*musterv1.Reservation).GetName)
 	case "broker":

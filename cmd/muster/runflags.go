@@ -104,11 +104,19 @@ func (f *jobOfFlags) job(command []string) (_ *musterv1.Job, err error) {
 	return job, err
 }
 
-// checkModels also trims their names. What is wrong with a name is for the brokers to say.
+// checkModels also trims their names. What else is wrong with a name is for the brokers to say.
 func (f *jobOfFlags) checkModels() error {
 	set := f.doc.GetPodSets()[0]
 	for i, model := range set.GpuModels {
-		set.GpuModels[i] = strings.TrimSpace(model)
+		model = strings.TrimSpace(model)
+		set.GpuModels[i] = model
+		switch {
+		case model == "":
+			return errors.New("--gpu-model has an empty name; remove the comma, or name a model there")
+		case strings.ContainsAny(model, "|; "): // Tables show a list as h100|a100.
+			return fmt.Errorf("--gpu-model: %q is not one model; write short names with commas between them, as in h100,a100. "+
+				"`muster get clusters` shows the models", model)
+		}
 	}
 	switch gpus := set.Resources[sizeFlags["gpus"]]; {
 	case !f.cmd.Flags().Changed("gpu-model"):

@@ -67,4 +67,11 @@ func TestJobsGetTheGPUModelsThatTheyName(t *testing.T) {
 	u.Refused(125, "give --gpus N too", "run", "--gpu-model", "h100", "--", "true")
 	u.Refused(125, "--gpu-model is empty", "run", "--gpus", "1", "--gpu-model", "", "--", "true")
 	u.Refused(125, `--gpu-model: "H100" has capitals`, "run", "--gpus", "1", "--gpu-model", "H100", "--", "true")
+	u.Refused(125, "--gpu-model has an empty name", "run", "--gpus", "1", "--gpu-model", "h100,", "--", "true")
+	u.Refused(125, "with commas between them", "run", "--gpus", "1", "--gpu-model", "h100|a100", "--", "true")
+	for typed, want := range map[string]string{"": "a100\nh100\n:4\n", "h100,": "h100,a100\n:4\n"} {
+		harness.Eventually(t, "a shell is offered "+want, func() bool { // A busy broker may miss its second.
+			return u.Try("__completeNoDesc", "run", "--gpu-model", typed).Stdout == want
+		})
+	}
 }
