@@ -57,6 +57,11 @@ class JobTest(Case):
             with self.refused("InvalidField"):
                 self.client.submit(["true"], **keywords)
 
+    def test_gpu_models_have_an_order(self):
+        for models in [{"h100", "a100"}, b"h100"]:
+            with self.refused("InvalidField", "tried in order"):
+                self.client.submit(["true"], gpus=1, gpu_model=models)
+
     def test_a_job_is_waited_for_and_cancelled(self):
         job = self.client.submit(sh("echo up; exec sleep 600"), name="sleeper")
         by_name = self.client.submit(["true"], after="sleeper")

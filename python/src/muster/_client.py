@@ -143,6 +143,8 @@ def _models(models: str | Iterable[str] | None, gpus: int | str | None) -> list[
     if models is None:
         return None
     _check_types(Iterable, 'text, as in "h100,a100", or a list', gpu_model=models)
+    if isinstance(models, (bytes, set, frozenset)):  # A set would give them in another order in each run.
+        raise _invalid(f"gpu_model is {models!r}; give text or a list, since the models are tried in order")
     names = [str(name).strip() for name in (models.split(",") if isinstance(models, str) else models)]
     if not any(names):  # A list that is empty by mistake must not let the job take any model.
         raise _invalid("gpu_model is empty; name a model")
