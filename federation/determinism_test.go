@@ -40,6 +40,7 @@ func TestWarmAndRestoredPlannersAgree(t *testing.T) {
 	clusters := rapid.SampledFrom([]string{"a", "b", "c"})
 	rapid.Check(t, func(t *rapid.T) {
 		d, settings := dice{t}, federation.Settings{HoldAfter: 20 * time.Second, Flow: "always"}
+		settings.HalfLife = time.Duration(d.roll(0, 2)) * time.Minute
 		if d.roll(0, 2) == 2 {
 			settings = lowered(settings, map[bound.Bound]int{
 				bound.RoundWork: d.roll(0, 200), bound.IdleWork: d.roll(0, 100), bound.WorkBeforeShortcut: 0,
@@ -79,7 +80,13 @@ func TestWarmAndRestoredPlannersAgree(t *testing.T) {
 			},
 			"resize":  func(t *rapid.T) { w.grow(d.cluster(clusters.Draw(t, "cluster"))) },
 			"silence": func(t *rapid.T) { w.silence(clusters.Draw(t, "cluster"), time.Duration(d.roll(0, 2)/2)*time.Minute) },
-			"limit":   func(*rapid.T) { w.apply(d.queue("y"), queue("x", fmt.Sprintf("max: {cpu: %d}", d.roll(16, 20)))) },
+			"limit": func(*rapid.T) {
+				policy := func() string {
+					return d.pick("order: age", "order: fair", "timeSlice: 2s", "order: fair, timeSlice: 20s")
+				}
+				w.apply(policy()+", "+d.queue("y"), queue("x", fmt.Sprintf("max: {cpu: %d}", d.roll(16, 20)), policy()))
+			},
+			"obey": func(*rapid.T) { w.obey() },
 			"cordon": func(t *rapid.T) {
 				name := clusters.Draw(t, "cluster")
 				cordon := &logv1.Cordon{Cluster: name, Node: d.pick("", name+"-0", name+"-1"), Action: musterv1.CordonRequest_Action(d.roll(0, 2))}

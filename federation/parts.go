@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/admit"
@@ -41,7 +42,7 @@ func (r *Round) Parts() (quick *logv1.Plan, slow func() *logv1.Plan) {
 		slow = func() *logv1.Plan { return &logv1.Plan{Rebookings: admit.Rebookings(v, now, toRebook)} }
 	}
 	ofJobs := len(quick.GetPlacements()) + len(quick.GetHolds()) + len(quick.GetExpiries()) + len(quick.GetGrowths())
-	if ofJobs+len(quick.GetTend())+len(quick.GetSetAsides()) == 0 && quick.GetForgetStrikes() == 0 {
+	if ofJobs+len(quick.GetTend())+len(quick.GetSetAsides()) == 0 && quick.GetForgetStrikes() == 0 && quick.HalfLife == nil {
 		quick = nil
 	}
 	return quick, slow
@@ -49,8 +50,9 @@ func (r *Round) Parts() (quick *logv1.Plan, slow func() *logv1.Plan) {
 
 // withTend returns a copy of a plan, which may be nil, that has other reservations revisited.
 func withTend(plan *logv1.Plan, names []string) *logv1.Plan {
+	plan = cmp.Or(plan, new(logv1.Plan))
 	return &logv1.Plan{
-		Placements: plan.GetPlacements(), Holds: plan.GetHolds(), Expiries: plan.GetExpiries(), Growths: plan.GetGrowths(),
-		SetAsides: plan.GetSetAsides(), ForgetStrikes: plan.GetForgetStrikes(), Tend: slices.Clone(names),
+		Placements: plan.Placements, Holds: plan.Holds, Expiries: plan.Expiries, Growths: plan.Growths,
+		SetAsides: plan.SetAsides, ForgetStrikes: plan.ForgetStrikes, HalfLife: plan.HalfLife, Tend: slices.Clone(names),
 	}
 }

@@ -66,6 +66,9 @@ func (r *Round) QueuesFrom(first string) iter.Seq[*musterv1.Queue] {
 			doc := proto.CloneOf(cmp.Or(queue.Spec, &musterv1.Queue{Name: name}))
 			doc.Status = queueStatus(v, models, queue, shares[name])
 			inTree, share := r.r.Tree.Queue(name), shares[name].InFleet
+			if !inTree.Past.IsZero() {
+				doc.Status.PastUse = v.Resources.Quantities(v.Resources.Rounded(inTree.Past))
+			}
 			doc.Status.Warning = cmp.Or(check.Warning(queue), explain.LowIdeal(v, r.r.Tree, inTree, share), explain.NoneAlong(v, inTree, share))
 			if !yield(doc) {
 				return

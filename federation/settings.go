@@ -23,6 +23,8 @@ type Settings struct {
 	Retention time.Duration
 	// HoldAfter is the longest that a job is passed by others before room is held for it.
 	HoldAfter time.Duration
+	// HalfLife has shares remember past use, which counts half as much after each such time. With 0 they remember nothing.
+	HalfLife  time.Duration
 	Balancing *Balancing
 	// ObserveOnly has jobs say whom they would evict, and evict nobody.
 	ObserveOnly bool
@@ -65,7 +67,7 @@ func DefaultSettings() Settings {
 // Check refuses settings that make no sense.
 func (s Settings) Check() error {
 	b := cmp.Or(s.Balancing, new(Balancing))
-	for _, d := range []time.Duration{s.StartTimeout, s.Retention, s.HoldAfter, b.Interval} {
+	for _, d := range []time.Duration{s.StartTimeout, s.Retention, s.HoldAfter, s.HalfLife, b.Interval} {
 		if d < 0 || d > spec.MaxDuration {
 			return errors.New(d.String() + " is out of range for a setting; give a duration from 0 to 10 years")
 		}
@@ -89,6 +91,7 @@ func (s Settings) complete() round.Settings {
 	return round.Settings{
 		StartTimeout: cmp.Or(s.StartTimeout, defaults.StartTimeout),
 		Retention:    cmp.Or(s.Retention, defaults.Retention),
+		HalfLife:     s.HalfLife,
 		Policy: policy.Settings{
 			ObserveOnly:     s.ObserveOnly,
 			HoldAfter:       cmp.Or(s.HoldAfter, defaults.HoldAfter),

@@ -86,20 +86,14 @@ func (v *View) sweepUsage(req *musterv1.ListUsageRequest, now time.Time) (*timel
 }
 
 func usageWindow(req *musterv1.ListUsageRequest, now time.Time) timeline.Span {
-	window := timeline.Span{Start: clampedTime(now) - state.AverageWindow, End: timeline.Forever}
+	window := timeline.Span{Start: state.ClampedTime(now) - state.AverageWindow, End: timeline.Forever}
 	if req.GetStart() != nil {
-		window.Start = clampedTime(req.GetStart().AsTime())
+		window.Start = state.ClampedTime(req.GetStart().AsTime())
 	}
 	if req.GetEnd() != nil {
-		window.End = clampedTime(req.GetEnd().AsTime())
+		window.End = state.ClampedTime(req.GetEnd().AsTime())
 	}
 	return window
-}
-
-// clampedTime takes any time, also one whose nanoseconds would overflow.
-func clampedTime(t time.Time) state.Time {
-	sinceEpoch := state.Time(t.Sub(time.Unix(0, 0)))
-	return min(max(sinceEpoch, 0), timeline.Forever)
 }
 
 // bookedDuring returns the room of each of a reservation's series that reaches into a window. An occurrence's waves are

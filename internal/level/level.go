@@ -75,6 +75,10 @@ const (
 	Sessions = 2
 	// GPUModels has nodes state a model, and pod sets, stages and quotas name models.
 	GPUModels = 2
+	// Accounting has the state record resource-hours, past use and a half-life.
+	Accounting = 2
+	// QueuePolicies has a queue's limits on its jobs' time and priority, its order and its time slices.
+	QueuePolicies = 2
 )
 
 // unknown is the level of what only a later version knows.

@@ -323,6 +323,8 @@ const (
 	// It is on room that a reservation has booked.
 	Victim_Booking        Victim_Ground = 7
 	Victim_ModelGuarantee Victim_Ground = 8
+	// It has had its time slice, and far more service than the claimant.
+	Victim_TimeSlice Victim_Ground = 9
 )
 
 // Enum value maps for Victim_Ground.
@@ -337,6 +339,7 @@ var (
 		6: "Loan",
 		7: "Booking",
 		8: "ModelGuarantee",
+		9: "TimeSlice",
 	}
 	Victim_Ground_value = map[string]int32{
 		"Leaving":        0,
@@ -348,6 +351,7 @@ var (
 		"Loan":           6,
 		"Booking":        7,
 		"ModelGuarantee": 8,
+		"TimeSlice":      9,
 	}
 )
 
@@ -616,7 +620,7 @@ func (x DependencyRecord_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use DependencyRecord_Kind.Descriptor instead.
 func (DependencyRecord_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{47, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{50, 0}
 }
 
 type SeriesRecord_Standing int32
@@ -670,7 +674,7 @@ func (x SeriesRecord_Standing) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SeriesRecord_Standing.Descriptor instead.
 func (SeriesRecord_Standing) EnumDescriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{53, 0}
+	return file_logv1_log_proto_rawDescGZIP(), []int{56, 0}
 }
 
 type Command struct {
@@ -2395,6 +2399,8 @@ type Plan struct {
 	SetAsides  []*SetAside  `protobuf:"bytes,7,rep,name=set_asides,json=setAsides,proto3" json:"set_asides,omitempty"`
 	// If not 0, the strikes up to this time are forgotten.
 	ForgetStrikes int64 `protobuf:"varint,8,opt,name=forget_strikes,json=forgetStrikes,proto3" json:"forget_strikes,omitempty"`
+	// The leader's half-life in nanoseconds, if the state has another. With 0, shares remember nothing.
+	HalfLife      *int64 `protobuf:"varint,9,opt,name=half_life,json=halfLife,proto3,oneof" json:"half_life,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2481,6 +2487,13 @@ func (x *Plan) GetSetAsides() []*SetAside {
 func (x *Plan) GetForgetStrikes() int64 {
 	if x != nil {
 		return x.ForgetStrikes
+	}
+	return 0
+}
+
+func (x *Plan) GetHalfLife() int64 {
+	if x != nil && x.HalfLife != nil {
+		return *x.HalfLife
 	}
 	return 0
 }
@@ -3022,8 +3035,8 @@ func (x *Victim) GetComeback() []*Slot {
 	return nil
 }
 
-// A job's time in a state is up: a pending one stops backing off or avoiding clusters, a starting one is aborted, a running one has
-// passed its time limit, and a finished one is pruned.
+// A job's time in a state is up: a pending one stops backing off, avoiding clusters or counting as served, a starting one is
+// aborted, a running one has passed its time limit, and a finished one is pruned.
 type Expiry struct {
 	state protoimpl.MessageState   `protogen:"open.v1"`
 	Job   uint64                   `protobuf:"varint,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -3706,7 +3719,7 @@ func (x *Outcome) GetRank() int32 {
 }
 
 // A snapshot is a header, then the tokens, retired tokens, keys, queues, clusters, nodes, reservations, workdirs, jobs, dependencies,
-// nodes that are set aside, strikes and receipts. Ledgers and indexes are rebuilt from them.
+// nodes that are set aside, strikes, hours, past use and receipts. Ledgers and indexes are rebuilt from them.
 type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Kind:
@@ -3725,6 +3738,8 @@ type Record struct {
 	//	*Record_Strike
 	//	*Record_SetAside
 	//	*Record_Workdir
+	//	*Record_Hours
+	//	*Record_PastUse
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -3893,6 +3908,24 @@ func (x *Record) GetWorkdir() *WorkdirRecord {
 	return nil
 }
 
+func (x *Record) GetHours() *HoursRecord {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Hours); ok {
+			return x.Hours
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetPastUse() *PastUseRecord {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_PastUse); ok {
+			return x.PastUse
+		}
+	}
+	return nil
+}
+
 type isRecord_Kind interface {
 	isRecord_Kind()
 }
@@ -3954,6 +3987,14 @@ type Record_Workdir struct {
 	Workdir *WorkdirRecord `protobuf:"bytes,14,opt,name=workdir,proto3,oneof"`
 }
 
+type Record_Hours struct {
+	Hours *HoursRecord `protobuf:"bytes,15,opt,name=hours,proto3,oneof"`
+}
+
+type Record_PastUse struct {
+	PastUse *PastUseRecord `protobuf:"bytes,16,opt,name=past_use,json=pastUse,proto3,oneof"`
+}
+
 func (*Record_Header) isRecord_Kind() {}
 
 func (*Record_Queue) isRecord_Kind() {}
@@ -3982,6 +4023,10 @@ func (*Record_SetAside) isRecord_Kind() {}
 
 func (*Record_Workdir) isRecord_Kind() {}
 
+func (*Record_Hours) isRecord_Kind() {}
+
+func (*Record_PastUse) isRecord_Kind() {}
+
 type HeaderRecord struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Index           uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
@@ -4000,6 +4045,9 @@ type HeaderRecord struct {
 	RoomFreed uint64 `protobuf:"varint,13,opt,name=room_freed,json=roomFreed,proto3" json:"room_freed,omitempty"`
 	// When a job last came or finished, or a queue or the fleet changed.
 	DemandChanged int64 `protobuf:"varint,14,opt,name=demand_changed,json=demandChanged,proto3" json:"demand_changed,omitempty"`
+	// When accounting began.
+	CountedFrom   int64 `protobuf:"varint,15,opt,name=counted_from,json=countedFrom,proto3" json:"counted_from,omitempty"`
+	HalfLife      int64 `protobuf:"varint,16,opt,name=half_life,json=halfLife,proto3" json:"half_life,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4132,6 +4180,236 @@ func (x *HeaderRecord) GetDemandChanged() int64 {
 	return 0
 }
 
+func (x *HeaderRecord) GetCountedFrom() int64 {
+	if x != nil {
+		return x.CountedFrom
+	}
+	return 0
+}
+
+func (x *HeaderRecord) GetHalfLife() int64 {
+	if x != nil {
+		return x.HalfLife
+	}
+	return 0
+}
+
+// What the pieces that are gone have held on some days.
+type HoursRecord struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In days since the Unix epoch.
+	FirstDay      int32           `protobuf:"varint,1,opt,name=first_day,json=firstDay,proto3" json:"first_day,omitempty"`
+	Queue         string          `protobuf:"bytes,2,opt,name=queue,proto3" json:"queue,omitempty"`
+	Owner         string          `protobuf:"bytes,3,opt,name=owner,proto3" json:"owner,omitempty"`
+	Cluster       string          `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Model         string          `protobuf:"bytes,5,opt,name=model,proto3" json:"model,omitempty"`
+	Resources     []*DailyAmounts `protobuf:"bytes,6,rep,name=resources,proto3" json:"resources,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HoursRecord) Reset() {
+	*x = HoursRecord{}
+	mi := &file_logv1_log_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HoursRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HoursRecord) ProtoMessage() {}
+
+func (x *HoursRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HoursRecord.ProtoReflect.Descriptor instead.
+func (*HoursRecord) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *HoursRecord) GetFirstDay() int32 {
+	if x != nil {
+		return x.FirstDay
+	}
+	return 0
+}
+
+func (x *HoursRecord) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *HoursRecord) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *HoursRecord) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *HoursRecord) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *HoursRecord) GetResources() []*DailyAmounts {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+// Amounts of one resource times milliseconds, one for each day. Zeros at the end are left out.
+type DailyAmounts struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Resource      string                 `protobuf:"bytes,1,opt,name=resource,proto3" json:"resource,omitempty"`
+	Held          []float64              `protobuf:"fixed64,2,rep,packed,name=held,proto3" json:"held,omitempty"`
+	Lost          []float64              `protobuf:"fixed64,3,rep,packed,name=lost,proto3" json:"lost,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DailyAmounts) Reset() {
+	*x = DailyAmounts{}
+	mi := &file_logv1_log_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DailyAmounts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DailyAmounts) ProtoMessage() {}
+
+func (x *DailyAmounts) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DailyAmounts.ProtoReflect.Descriptor instead.
+func (*DailyAmounts) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *DailyAmounts) GetResource() string {
+	if x != nil {
+		return x.Resource
+	}
+	return ""
+}
+
+func (x *DailyAmounts) GetHeld() []float64 {
+	if x != nil {
+		return x.Held
+	}
+	return nil
+}
+
+func (x *DailyAmounts) GetLost() []float64 {
+	if x != nil {
+		return x.Lost
+	}
+	return nil
+}
+
+// The average use of a leaf queue, or of an owner in it, as it was when that use last changed.
+type PastUseRecord struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Queue         string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
+	Owner         *string                `protobuf:"bytes,2,opt,name=owner,proto3,oneof" json:"owner,omitempty"`
+	Time          int64                  `protobuf:"varint,3,opt,name=time,proto3" json:"time,omitempty"`
+	Averages      map[string]float64     `protobuf:"bytes,4,rep,name=averages,proto3" json:"averages,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PastUseRecord) Reset() {
+	*x = PastUseRecord{}
+	mi := &file_logv1_log_proto_msgTypes[43]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PastUseRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PastUseRecord) ProtoMessage() {}
+
+func (x *PastUseRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_logv1_log_proto_msgTypes[43]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PastUseRecord.ProtoReflect.Descriptor instead.
+func (*PastUseRecord) Descriptor() ([]byte, []int) {
+	return file_logv1_log_proto_rawDescGZIP(), []int{43}
+}
+
+func (x *PastUseRecord) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *PastUseRecord) GetOwner() string {
+	if x != nil && x.Owner != nil {
+		return *x.Owner
+	}
+	return ""
+}
+
+func (x *PastUseRecord) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *PastUseRecord) GetAverages() map[string]float64 {
+	if x != nil {
+		return x.Averages
+	}
+	return nil
+}
+
 type ReceiptRecord struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Period  int64                  `protobuf:"varint,1,opt,name=period,proto3" json:"period,omitempty"`
@@ -4144,7 +4422,7 @@ type ReceiptRecord struct {
 
 func (x *ReceiptRecord) Reset() {
 	*x = ReceiptRecord{}
-	mi := &file_logv1_log_proto_msgTypes[41]
+	mi := &file_logv1_log_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4156,7 +4434,7 @@ func (x *ReceiptRecord) String() string {
 func (*ReceiptRecord) ProtoMessage() {}
 
 func (x *ReceiptRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[41]
+	mi := &file_logv1_log_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4169,7 +4447,7 @@ func (x *ReceiptRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceiptRecord.ProtoReflect.Descriptor instead.
 func (*ReceiptRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{41}
+	return file_logv1_log_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ReceiptRecord) GetPeriod() int64 {
@@ -4204,7 +4482,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_logv1_log_proto_msgTypes[42]
+	mi := &file_logv1_log_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4216,7 +4494,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[42]
+	mi := &file_logv1_log_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4229,7 +4507,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{42}
+	return file_logv1_log_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Receipt) GetApplied() []*musterv1.Applied {
@@ -4268,7 +4546,7 @@ type ClusterRecord struct {
 
 func (x *ClusterRecord) Reset() {
 	*x = ClusterRecord{}
-	mi := &file_logv1_log_proto_msgTypes[43]
+	mi := &file_logv1_log_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4280,7 +4558,7 @@ func (x *ClusterRecord) String() string {
 func (*ClusterRecord) ProtoMessage() {}
 
 func (x *ClusterRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[43]
+	mi := &file_logv1_log_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4293,7 +4571,7 @@ func (x *ClusterRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterRecord.ProtoReflect.Descriptor instead.
 func (*ClusterRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{43}
+	return file_logv1_log_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *ClusterRecord) GetSpec() *musterv1.Cluster {
@@ -4411,14 +4689,17 @@ type JobRecord struct {
 	Eligible     int64           `protobuf:"varint,26,opt,name=eligible,proto3" json:"eligible,omitempty"`
 	CancelledFor *musterv1.Cause `protobuf:"bytes,27,opt,name=cancelled_for,json=cancelledFor,proto3" json:"cancelled_for,omitempty"`
 	// The nodes on which it has failed, each as CLUSTER/NODE, with commas between them.
-	FailedOn      string `protobuf:"bytes,28,opt,name=failed_on,json=failedOn,proto3" json:"failed_on,omitempty"`
+	FailedOn string `protobuf:"bytes,28,opt,name=failed_on,json=failedOn,proto3" json:"failed_on,omitempty"`
+	// For a job that waits in a queue with time slices: for how long it counts as having run, and after how long a wait it no longer does.
+	Served        int64 `protobuf:"varint,29,opt,name=served,proto3" json:"served,omitempty"`
+	ForgivenAfter int64 `protobuf:"varint,30,opt,name=forgiven_after,json=forgivenAfter,proto3" json:"forgiven_after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JobRecord) Reset() {
 	*x = JobRecord{}
-	mi := &file_logv1_log_proto_msgTypes[44]
+	mi := &file_logv1_log_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4430,7 +4711,7 @@ func (x *JobRecord) String() string {
 func (*JobRecord) ProtoMessage() {}
 
 func (x *JobRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[44]
+	mi := &file_logv1_log_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4443,7 +4724,7 @@ func (x *JobRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRecord.ProtoReflect.Descriptor instead.
 func (*JobRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{44}
+	return file_logv1_log_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *JobRecord) GetId() uint64 {
@@ -4607,6 +4888,20 @@ func (x *JobRecord) GetFailedOn() string {
 	return ""
 }
 
+func (x *JobRecord) GetServed() int64 {
+	if x != nil {
+		return x.Served
+	}
+	return 0
+}
+
+func (x *JobRecord) GetForgivenAfter() int64 {
+	if x != nil {
+		return x.ForgivenAfter
+	}
+	return 0
+}
+
 // One task, or a range of tasks that are alike and have no attempts.
 type TasksRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -4624,7 +4919,7 @@ type TasksRecord struct {
 
 func (x *TasksRecord) Reset() {
 	*x = TasksRecord{}
-	mi := &file_logv1_log_proto_msgTypes[45]
+	mi := &file_logv1_log_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4636,7 +4931,7 @@ func (x *TasksRecord) String() string {
 func (*TasksRecord) ProtoMessage() {}
 
 func (x *TasksRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[45]
+	mi := &file_logv1_log_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4649,7 +4944,7 @@ func (x *TasksRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TasksRecord.ProtoReflect.Descriptor instead.
 func (*TasksRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{45}
+	return file_logv1_log_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *TasksRecord) GetArray() uint64 {
@@ -4707,7 +5002,7 @@ type WorkdirRecord struct {
 
 func (x *WorkdirRecord) Reset() {
 	*x = WorkdirRecord{}
-	mi := &file_logv1_log_proto_msgTypes[46]
+	mi := &file_logv1_log_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4719,7 +5014,7 @@ func (x *WorkdirRecord) String() string {
 func (*WorkdirRecord) ProtoMessage() {}
 
 func (x *WorkdirRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[46]
+	mi := &file_logv1_log_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4732,7 +5027,7 @@ func (x *WorkdirRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkdirRecord.ProtoReflect.Descriptor instead.
 func (*WorkdirRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{46}
+	return file_logv1_log_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *WorkdirRecord) GetId() string {
@@ -4784,7 +5079,7 @@ type DependencyRecord struct {
 
 func (x *DependencyRecord) Reset() {
 	*x = DependencyRecord{}
-	mi := &file_logv1_log_proto_msgTypes[47]
+	mi := &file_logv1_log_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4796,7 +5091,7 @@ func (x *DependencyRecord) String() string {
 func (*DependencyRecord) ProtoMessage() {}
 
 func (x *DependencyRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[47]
+	mi := &file_logv1_log_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4809,7 +5104,7 @@ func (x *DependencyRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DependencyRecord.ProtoReflect.Descriptor instead.
 func (*DependencyRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{47}
+	return file_logv1_log_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *DependencyRecord) GetJob() uint64 {
@@ -4863,7 +5158,7 @@ type StrikeRecord struct {
 
 func (x *StrikeRecord) Reset() {
 	*x = StrikeRecord{}
-	mi := &file_logv1_log_proto_msgTypes[48]
+	mi := &file_logv1_log_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4875,7 +5170,7 @@ func (x *StrikeRecord) String() string {
 func (*StrikeRecord) ProtoMessage() {}
 
 func (x *StrikeRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[48]
+	mi := &file_logv1_log_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4888,7 +5183,7 @@ func (x *StrikeRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StrikeRecord.ProtoReflect.Descriptor instead.
 func (*StrikeRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{48}
+	return file_logv1_log_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *StrikeRecord) GetCluster() string {
@@ -4946,7 +5241,7 @@ type HoldRecord struct {
 
 func (x *HoldRecord) Reset() {
 	*x = HoldRecord{}
-	mi := &file_logv1_log_proto_msgTypes[49]
+	mi := &file_logv1_log_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4958,7 +5253,7 @@ func (x *HoldRecord) String() string {
 func (*HoldRecord) ProtoMessage() {}
 
 func (x *HoldRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[49]
+	mi := &file_logv1_log_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4971,7 +5266,7 @@ func (x *HoldRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldRecord.ProtoReflect.Descriptor instead.
 func (*HoldRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{49}
+	return file_logv1_log_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *HoldRecord) GetSlots() []*Slot {
@@ -5024,7 +5319,7 @@ type AttemptRecord struct {
 
 func (x *AttemptRecord) Reset() {
 	*x = AttemptRecord{}
-	mi := &file_logv1_log_proto_msgTypes[50]
+	mi := &file_logv1_log_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5036,7 +5331,7 @@ func (x *AttemptRecord) String() string {
 func (*AttemptRecord) ProtoMessage() {}
 
 func (x *AttemptRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[50]
+	mi := &file_logv1_log_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5049,7 +5344,7 @@ func (x *AttemptRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptRecord.ProtoReflect.Descriptor instead.
 func (*AttemptRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{50}
+	return file_logv1_log_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *AttemptRecord) GetNumber() int32 {
@@ -5166,7 +5461,7 @@ type PieceRecord struct {
 
 func (x *PieceRecord) Reset() {
 	*x = PieceRecord{}
-	mi := &file_logv1_log_proto_msgTypes[51]
+	mi := &file_logv1_log_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5178,7 +5473,7 @@ func (x *PieceRecord) String() string {
 func (*PieceRecord) ProtoMessage() {}
 
 func (x *PieceRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[51]
+	mi := &file_logv1_log_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5191,7 +5486,7 @@ func (x *PieceRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PieceRecord.ProtoReflect.Descriptor instead.
 func (*PieceRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{51}
+	return file_logv1_log_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *PieceRecord) GetCluster() string {
@@ -5265,7 +5560,7 @@ type ReservationRecord struct {
 
 func (x *ReservationRecord) Reset() {
 	*x = ReservationRecord{}
-	mi := &file_logv1_log_proto_msgTypes[52]
+	mi := &file_logv1_log_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5277,7 +5572,7 @@ func (x *ReservationRecord) String() string {
 func (*ReservationRecord) ProtoMessage() {}
 
 func (x *ReservationRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[52]
+	mi := &file_logv1_log_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5290,7 +5585,7 @@ func (x *ReservationRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationRecord.ProtoReflect.Descriptor instead.
 func (*ReservationRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{52}
+	return file_logv1_log_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *ReservationRecord) GetId() uint64 {
@@ -5353,7 +5648,7 @@ type SeriesRecord struct {
 
 func (x *SeriesRecord) Reset() {
 	*x = SeriesRecord{}
-	mi := &file_logv1_log_proto_msgTypes[53]
+	mi := &file_logv1_log_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5365,7 +5660,7 @@ func (x *SeriesRecord) String() string {
 func (*SeriesRecord) ProtoMessage() {}
 
 func (x *SeriesRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[53]
+	mi := &file_logv1_log_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5378,7 +5673,7 @@ func (x *SeriesRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SeriesRecord.ProtoReflect.Descriptor instead.
 func (*SeriesRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{53}
+	return file_logv1_log_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *SeriesRecord) GetFirst() int32 {
@@ -5435,7 +5730,7 @@ type AllocationRecord struct {
 
 func (x *AllocationRecord) Reset() {
 	*x = AllocationRecord{}
-	mi := &file_logv1_log_proto_msgTypes[54]
+	mi := &file_logv1_log_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5447,7 +5742,7 @@ func (x *AllocationRecord) String() string {
 func (*AllocationRecord) ProtoMessage() {}
 
 func (x *AllocationRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[54]
+	mi := &file_logv1_log_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5460,7 +5755,7 @@ func (x *AllocationRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocationRecord.ProtoReflect.Descriptor instead.
 func (*AllocationRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{54}
+	return file_logv1_log_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *AllocationRecord) GetStage() int32 {
@@ -5505,7 +5800,7 @@ type TokenRecord struct {
 
 func (x *TokenRecord) Reset() {
 	*x = TokenRecord{}
-	mi := &file_logv1_log_proto_msgTypes[55]
+	mi := &file_logv1_log_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5517,7 +5812,7 @@ func (x *TokenRecord) String() string {
 func (*TokenRecord) ProtoMessage() {}
 
 func (x *TokenRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_logv1_log_proto_msgTypes[55]
+	mi := &file_logv1_log_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5530,7 +5825,7 @@ func (x *TokenRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenRecord.ProtoReflect.Descriptor instead.
 func (*TokenRecord) Descriptor() ([]byte, []int) {
-	return file_logv1_log_proto_rawDescGZIP(), []int{55}
+	return file_logv1_log_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *TokenRecord) GetName() string {
@@ -5729,7 +6024,7 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x05Raise\x12\x14\n" +
 	"\x05level\x18\x01 \x01(\rR\x05level\"\f\n" +
 	"\n" +
-	"Checkpoint\"\xfc\x02\n" +
+	"Checkpoint\"\xac\x03\n" +
 	"\x04Plan\x128\n" +
 	"\n" +
 	"placements\x18\x01 \x03(\v2\x18.muster.log.v1.PlacementR\n" +
@@ -5743,7 +6038,10 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\agrowths\x18\x06 \x03(\v2\x15.muster.log.v1.GrowthR\agrowths\x126\n" +
 	"\n" +
 	"set_asides\x18\a \x03(\v2\x17.muster.log.v1.SetAsideR\tsetAsides\x12%\n" +
-	"\x0eforget_strikes\x18\b \x01(\x03R\rforgetStrikes\"x\n" +
+	"\x0eforget_strikes\x18\b \x01(\x03R\rforgetStrikes\x12 \n" +
+	"\thalf_life\x18\t \x01(\x03H\x00R\bhalfLife\x88\x01\x01B\f\n" +
+	"\n" +
+	"_half_life\"x\n" +
 	"\bSetAside\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x14\n" +
@@ -5796,12 +6094,12 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12)\n" +
 	"\x05slots\x18\x03 \x03(\v2\x13.muster.log.v1.SlotR\x05slots\x12/\n" +
 	"\avictims\x18\x04 \x03(\v2\x15.muster.log.v1.VictimR\avictims\x12\x1a\n" +
-	"\bdeadline\x18\x05 \x01(\x03R\bdeadline\"\xa7\x02\n" +
+	"\bdeadline\x18\x05 \x01(\x03R\bdeadline\"\xb6\x02\n" +
 	"\x06Victim\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x124\n" +
 	"\x06ground\x18\x03 \x01(\x0e2\x1c.muster.log.v1.Victim.GroundR\x06ground\x12/\n" +
-	"\bcomeback\x18\x04 \x03(\v2\x13.muster.log.v1.SlotR\bcomeback\"\x89\x01\n" +
+	"\bcomeback\x18\x04 \x03(\v2\x13.muster.log.v1.SlotR\bcomeback\"\x98\x01\n" +
 	"\x06Ground\x12\v\n" +
 	"\aLeaving\x10\x00\x12\r\n" +
 	"\tGuarantee\x10\x01\x12\x12\n" +
@@ -5811,7 +6109,8 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\aUserMax\x10\x05\x12\b\n" +
 	"\x04Loan\x10\x06\x12\v\n" +
 	"\aBooking\x10\a\x12\x12\n" +
-	"\x0eModelGuarantee\x10\b\"b\n" +
+	"\x0eModelGuarantee\x10\b\x12\r\n" +
+	"\tTimeSlice\x10\t\"b\n" +
 	"\x06Expiry\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\x04R\x03job\x120\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1a.muster.v1.JobStatus.StateR\x05state\x12\x14\n" +
@@ -5899,7 +6198,7 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\fDisconnected\x10\rB\f\n" +
 	"\n" +
 	"_exit_codeB\a\n" +
-	"\x05_rank\"\xf1\x05\n" +
+	"\x05_rank\"\xe0\x06\n" +
 	"\x06Record\x125\n" +
 	"\x06header\x18\x01 \x01(\v2\x1b.muster.log.v1.HeaderRecordH\x00R\x06header\x12(\n" +
 	"\x05queue\x18\x02 \x01(\v2\x10.muster.v1.QueueH\x00R\x05queue\x128\n" +
@@ -5917,8 +6216,10 @@ const file_logv1_log_proto_rawDesc = "" +
 	"dependency\x125\n" +
 	"\x06strike\x18\f \x01(\v2\x1b.muster.log.v1.StrikeRecordH\x00R\x06strike\x126\n" +
 	"\tset_aside\x18\r \x01(\v2\x17.muster.log.v1.SetAsideH\x00R\bsetAside\x128\n" +
-	"\aworkdir\x18\x0e \x01(\v2\x1c.muster.log.v1.WorkdirRecordH\x00R\aworkdirB\x06\n" +
-	"\x04kind\"\xaa\x03\n" +
+	"\aworkdir\x18\x0e \x01(\v2\x1c.muster.log.v1.WorkdirRecordH\x00R\aworkdir\x122\n" +
+	"\x05hours\x18\x0f \x01(\v2\x1a.muster.log.v1.HoursRecordH\x00R\x05hours\x129\n" +
+	"\bpast_use\x18\x10 \x01(\v2\x1c.muster.log.v1.PastUseRecordH\x00R\apastUseB\x06\n" +
+	"\x04kind\"\xea\x03\n" +
 	"\fHeaderRecord\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x1e\n" +
@@ -5937,7 +6238,29 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\radmin_revoked\x18\f \x01(\rR\fadminRevoked\x12\x1d\n" +
 	"\n" +
 	"room_freed\x18\r \x01(\x04R\troomFreed\x12%\n" +
-	"\x0edemand_changed\x18\x0e \x01(\x03R\rdemandChanged\"[\n" +
+	"\x0edemand_changed\x18\x0e \x01(\x03R\rdemandChanged\x12!\n" +
+	"\fcounted_from\x18\x0f \x01(\x03R\vcountedFrom\x12\x1b\n" +
+	"\thalf_life\x18\x10 \x01(\x03R\bhalfLife\"\xc1\x01\n" +
+	"\vHoursRecord\x12\x1b\n" +
+	"\tfirst_day\x18\x01 \x01(\x05R\bfirstDay\x12\x14\n" +
+	"\x05queue\x18\x02 \x01(\tR\x05queue\x12\x14\n" +
+	"\x05owner\x18\x03 \x01(\tR\x05owner\x12\x18\n" +
+	"\acluster\x18\x04 \x01(\tR\acluster\x12\x14\n" +
+	"\x05model\x18\x05 \x01(\tR\x05model\x129\n" +
+	"\tresources\x18\x06 \x03(\v2\x1b.muster.log.v1.DailyAmountsR\tresources\"R\n" +
+	"\fDailyAmounts\x12\x1a\n" +
+	"\bresource\x18\x01 \x01(\tR\bresource\x12\x12\n" +
+	"\x04held\x18\x02 \x03(\x01R\x04held\x12\x12\n" +
+	"\x04lost\x18\x03 \x03(\x01R\x04lost\"\xe3\x01\n" +
+	"\rPastUseRecord\x12\x14\n" +
+	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x19\n" +
+	"\x05owner\x18\x02 \x01(\tH\x00R\x05owner\x88\x01\x01\x12\x12\n" +
+	"\x04time\x18\x03 \x01(\x03R\x04time\x12F\n" +
+	"\baverages\x18\x04 \x03(\v2*.muster.log.v1.PastUseRecord.AveragesEntryR\baverages\x1a;\n" +
+	"\rAveragesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01B\b\n" +
+	"\x06_owner\"[\n" +
 	"\rReceiptRecord\x12\x16\n" +
 	"\x06period\x18\x01 \x01(\x03R\x06period\x12\x18\n" +
 	"\arequest\x18\x02 \x01(\fR\arequest\x12\x18\n" +
@@ -5958,7 +6281,7 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\acordons\x18\n" +
 	" \x03(\tR\acordons\x12\x18\n" +
 	"\aproblem\x18\v \x01(\tR\aproblem\x126\n" +
-	"\tabilities\x18\f \x01(\v2\x18.muster.log.v1.AbilitiesR\tabilities\"\xa4\x06\n" +
+	"\tabilities\x18\f \x01(\v2\x18.muster.log.v1.AbilitiesR\tabilities\"\xe3\x06\n" +
 	"\tJobRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x12\n" +
@@ -5985,7 +6308,9 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\x06awaits\x18\x19 \x01(\x05R\x06awaits\x12\x1a\n" +
 	"\beligible\x18\x1a \x01(\x03R\beligible\x125\n" +
 	"\rcancelled_for\x18\x1b \x01(\v2\x10.muster.v1.CauseR\fcancelledFor\x12\x1b\n" +
-	"\tfailed_on\x18\x1c \x01(\tR\bfailedOn\"\xb9\x01\n" +
+	"\tfailed_on\x18\x1c \x01(\tR\bfailedOn\x12\x16\n" +
+	"\x06served\x18\x1d \x01(\x03R\x06served\x12%\n" +
+	"\x0eforgiven_after\x18\x1e \x01(\x03R\rforgivenAfter\"\xb9\x01\n" +
 	"\vTasksRecord\x12\x14\n" +
 	"\x05array\x18\x01 \x01(\x04R\x05array\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\x05R\x04more\x12\x1a\n" +
@@ -6103,7 +6428,7 @@ func file_logv1_log_proto_rawDescGZIP() []byte {
 }
 
 var file_logv1_log_proto_enumTypes = make([]protoimpl.EnumInfo, 10)
-var file_logv1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 58)
+var file_logv1_log_proto_msgTypes = make([]protoimpl.MessageInfo, 62)
 var file_logv1_log_proto_goTypes = []any{
 	(Progress)(0),                       // 0: muster.log.v1.Progress
 	(Privilege_Kind)(0),                 // 1: muster.log.v1.Privilege.Kind
@@ -6156,35 +6481,39 @@ var file_logv1_log_proto_goTypes = []any{
 	(*Outcome)(nil),                     // 48: muster.log.v1.Outcome
 	(*Record)(nil),                      // 49: muster.log.v1.Record
 	(*HeaderRecord)(nil),                // 50: muster.log.v1.HeaderRecord
-	(*ReceiptRecord)(nil),               // 51: muster.log.v1.ReceiptRecord
-	(*Receipt)(nil),                     // 52: muster.log.v1.Receipt
-	(*ClusterRecord)(nil),               // 53: muster.log.v1.ClusterRecord
-	(*JobRecord)(nil),                   // 54: muster.log.v1.JobRecord
-	(*TasksRecord)(nil),                 // 55: muster.log.v1.TasksRecord
-	(*WorkdirRecord)(nil),               // 56: muster.log.v1.WorkdirRecord
-	(*DependencyRecord)(nil),            // 57: muster.log.v1.DependencyRecord
-	(*StrikeRecord)(nil),                // 58: muster.log.v1.StrikeRecord
-	(*HoldRecord)(nil),                  // 59: muster.log.v1.HoldRecord
-	(*AttemptRecord)(nil),               // 60: muster.log.v1.AttemptRecord
-	(*PieceRecord)(nil),                 // 61: muster.log.v1.PieceRecord
-	(*ReservationRecord)(nil),           // 62: muster.log.v1.ReservationRecord
-	(*SeriesRecord)(nil),                // 63: muster.log.v1.SeriesRecord
-	(*AllocationRecord)(nil),            // 64: muster.log.v1.AllocationRecord
-	(*TokenRecord)(nil),                 // 65: muster.log.v1.TokenRecord
-	nil,                                 // 66: muster.log.v1.Submit.OthersJobsEntry
-	nil,                                 // 67: muster.log.v1.Overlay.RequestsEntry
-	(*musterv1.Refusal)(nil),            // 68: muster.v1.Refusal
-	(*musterv1.Document)(nil),           // 69: muster.v1.Document
-	(*musterv1.JobSelector)(nil),        // 70: muster.v1.JobSelector
-	(*musterv1.CreateTokenRequest)(nil), // 71: muster.v1.CreateTokenRequest
-	(musterv1.CordonRequest_Action)(0),  // 72: muster.v1.CordonRequest.Action
-	(musterv1.JobStatus_State)(0),       // 73: muster.v1.JobStatus.State
-	(*musterv1.Cluster)(nil),            // 74: muster.v1.Cluster
-	(*musterv1.Node)(nil),               // 75: muster.v1.Node
-	(*musterv1.Cause)(nil),              // 76: muster.v1.Cause
-	(*musterv1.Queue)(nil),              // 77: muster.v1.Queue
-	(*musterv1.Applied)(nil),            // 78: muster.v1.Applied
-	(*musterv1.Reservation)(nil),        // 79: muster.v1.Reservation
+	(*HoursRecord)(nil),                 // 51: muster.log.v1.HoursRecord
+	(*DailyAmounts)(nil),                // 52: muster.log.v1.DailyAmounts
+	(*PastUseRecord)(nil),               // 53: muster.log.v1.PastUseRecord
+	(*ReceiptRecord)(nil),               // 54: muster.log.v1.ReceiptRecord
+	(*Receipt)(nil),                     // 55: muster.log.v1.Receipt
+	(*ClusterRecord)(nil),               // 56: muster.log.v1.ClusterRecord
+	(*JobRecord)(nil),                   // 57: muster.log.v1.JobRecord
+	(*TasksRecord)(nil),                 // 58: muster.log.v1.TasksRecord
+	(*WorkdirRecord)(nil),               // 59: muster.log.v1.WorkdirRecord
+	(*DependencyRecord)(nil),            // 60: muster.log.v1.DependencyRecord
+	(*StrikeRecord)(nil),                // 61: muster.log.v1.StrikeRecord
+	(*HoldRecord)(nil),                  // 62: muster.log.v1.HoldRecord
+	(*AttemptRecord)(nil),               // 63: muster.log.v1.AttemptRecord
+	(*PieceRecord)(nil),                 // 64: muster.log.v1.PieceRecord
+	(*ReservationRecord)(nil),           // 65: muster.log.v1.ReservationRecord
+	(*SeriesRecord)(nil),                // 66: muster.log.v1.SeriesRecord
+	(*AllocationRecord)(nil),            // 67: muster.log.v1.AllocationRecord
+	(*TokenRecord)(nil),                 // 68: muster.log.v1.TokenRecord
+	nil,                                 // 69: muster.log.v1.Submit.OthersJobsEntry
+	nil,                                 // 70: muster.log.v1.Overlay.RequestsEntry
+	nil,                                 // 71: muster.log.v1.PastUseRecord.AveragesEntry
+	(*musterv1.Refusal)(nil),            // 72: muster.v1.Refusal
+	(*musterv1.Document)(nil),           // 73: muster.v1.Document
+	(*musterv1.JobSelector)(nil),        // 74: muster.v1.JobSelector
+	(*musterv1.CreateTokenRequest)(nil), // 75: muster.v1.CreateTokenRequest
+	(musterv1.CordonRequest_Action)(0),  // 76: muster.v1.CordonRequest.Action
+	(musterv1.JobStatus_State)(0),       // 77: muster.v1.JobStatus.State
+	(*musterv1.Cluster)(nil),            // 78: muster.v1.Cluster
+	(*musterv1.Node)(nil),               // 79: muster.v1.Node
+	(*musterv1.Cause)(nil),              // 80: muster.v1.Cause
+	(*musterv1.Queue)(nil),              // 81: muster.v1.Queue
+	(*musterv1.Applied)(nil),            // 82: muster.v1.Applied
+	(*musterv1.Reservation)(nil),        // 83: muster.v1.Reservation
 }
 var file_logv1_log_proto_depIdxs = []int32{
 	11,  // 0: muster.log.v1.Command.lead:type_name -> muster.log.v1.Lead
@@ -6203,27 +6532,27 @@ var file_logv1_log_proto_depIdxs = []int32{
 	24,  // 13: muster.log.v1.Command.create_token:type_name -> muster.log.v1.CreateToken
 	25,  // 14: muster.log.v1.Command.enrol:type_name -> muster.log.v1.Enrol
 	30,  // 15: muster.log.v1.Command.checkpoint:type_name -> muster.log.v1.Checkpoint
-	68,  // 16: muster.log.v1.Command.refusal:type_name -> muster.v1.Refusal
+	72,  // 16: muster.log.v1.Command.refusal:type_name -> muster.v1.Refusal
 	21,  // 17: muster.log.v1.Command.change_jobs:type_name -> muster.log.v1.ChangeJobs
 	20,  // 18: muster.log.v1.Command.put_workdir:type_name -> muster.log.v1.PutWorkdir
-	69,  // 19: muster.log.v1.Submit.documents:type_name -> muster.v1.Document
+	73,  // 19: muster.log.v1.Submit.documents:type_name -> muster.v1.Document
 	13,  // 20: muster.log.v1.Submit.resolutions:type_name -> muster.log.v1.Resolution
-	66,  // 21: muster.log.v1.Submit.others_jobs:type_name -> muster.log.v1.Submit.OthersJobsEntry
+	69,  // 21: muster.log.v1.Submit.others_jobs:type_name -> muster.log.v1.Submit.OthersJobsEntry
 	14,  // 22: muster.log.v1.Resolution.overlays:type_name -> muster.log.v1.Overlay
-	63,  // 23: muster.log.v1.Resolution.series:type_name -> muster.log.v1.SeriesRecord
-	67,  // 24: muster.log.v1.Overlay.requests:type_name -> muster.log.v1.Overlay.RequestsEntry
+	66,  // 23: muster.log.v1.Resolution.series:type_name -> muster.log.v1.SeriesRecord
+	70,  // 24: muster.log.v1.Overlay.requests:type_name -> muster.log.v1.Overlay.RequestsEntry
 	18,  // 25: muster.log.v1.Overlay.tolerations:type_name -> muster.log.v1.Toleration
 	15,  // 26: muster.log.v1.Overlay.node_affinity:type_name -> muster.log.v1.NodeTerm
 	17,  // 27: muster.log.v1.Overlay.privileges:type_name -> muster.log.v1.Privilege
 	42,  // 28: muster.log.v1.Overlay.needs:type_name -> muster.log.v1.Abilities
 	16,  // 29: muster.log.v1.NodeTerm.requirements:type_name -> muster.log.v1.LabelRequirement
 	1,   // 30: muster.log.v1.Privilege.kind:type_name -> muster.log.v1.Privilege.Kind
-	70,  // 31: muster.log.v1.Cancel.selector:type_name -> muster.v1.JobSelector
-	70,  // 32: muster.log.v1.ChangeJobs.selector:type_name -> muster.v1.JobSelector
+	74,  // 31: muster.log.v1.Cancel.selector:type_name -> muster.v1.JobSelector
+	74,  // 32: muster.log.v1.ChangeJobs.selector:type_name -> muster.v1.JobSelector
 	2,   // 33: muster.log.v1.ChangeJobs.action:type_name -> muster.log.v1.ChangeJobs.Action
 	22,  // 34: muster.log.v1.ChangeJobs.update:type_name -> muster.log.v1.JobUpdate
-	71,  // 35: muster.log.v1.CreateToken.request:type_name -> muster.v1.CreateTokenRequest
-	72,  // 36: muster.log.v1.Cordon.action:type_name -> muster.v1.CordonRequest.Action
+	75,  // 35: muster.log.v1.CreateToken.request:type_name -> muster.v1.CreateTokenRequest
+	76,  // 36: muster.log.v1.Cordon.action:type_name -> muster.v1.CordonRequest.Action
 	35,  // 37: muster.log.v1.Plan.placements:type_name -> muster.log.v1.Placement
 	39,  // 38: muster.log.v1.Plan.expiries:type_name -> muster.log.v1.Expiry
 	37,  // 39: muster.log.v1.Plan.holds:type_name -> muster.log.v1.Hold
@@ -6232,73 +6561,77 @@ var file_logv1_log_proto_depIdxs = []int32{
 	32,  // 42: muster.log.v1.Plan.set_asides:type_name -> muster.log.v1.SetAside
 	36,  // 43: muster.log.v1.Growth.slots:type_name -> muster.log.v1.Slot
 	3,   // 44: muster.log.v1.Rebooking.result:type_name -> muster.log.v1.Rebooking.Result
-	63,  // 45: muster.log.v1.Rebooking.series:type_name -> muster.log.v1.SeriesRecord
+	66,  // 45: muster.log.v1.Rebooking.series:type_name -> muster.log.v1.SeriesRecord
 	36,  // 46: muster.log.v1.Placement.slots:type_name -> muster.log.v1.Slot
 	4,   // 47: muster.log.v1.Placement.why:type_name -> muster.log.v1.Placement.Why
 	36,  // 48: muster.log.v1.Hold.slots:type_name -> muster.log.v1.Slot
 	38,  // 49: muster.log.v1.Hold.victims:type_name -> muster.log.v1.Victim
 	5,   // 50: muster.log.v1.Victim.ground:type_name -> muster.log.v1.Victim.Ground
 	36,  // 51: muster.log.v1.Victim.comeback:type_name -> muster.log.v1.Slot
-	73,  // 52: muster.log.v1.Expiry.state:type_name -> muster.v1.JobStatus.State
-	74,  // 53: muster.log.v1.Join.cluster:type_name -> muster.v1.Cluster
+	77,  // 52: muster.log.v1.Expiry.state:type_name -> muster.v1.JobStatus.State
+	78,  // 53: muster.log.v1.Join.cluster:type_name -> muster.v1.Cluster
 	40,  // 54: muster.log.v1.Join.agent:type_name -> muster.log.v1.Agent
 	42,  // 55: muster.log.v1.Join.abilities:type_name -> muster.log.v1.Abilities
 	6,   // 56: muster.log.v1.Abilities.all:type_name -> muster.log.v1.Abilities.Ability
 	40,  // 57: muster.log.v1.Inventory.agent:type_name -> muster.log.v1.Agent
-	75,  // 58: muster.log.v1.Inventory.put:type_name -> muster.v1.Node
+	79,  // 58: muster.log.v1.Inventory.put:type_name -> muster.v1.Node
 	40,  // 59: muster.log.v1.Reports.agent:type_name -> muster.log.v1.Agent
 	46,  // 60: muster.log.v1.Reports.reports:type_name -> muster.log.v1.Report
 	0,   // 61: muster.log.v1.Report.progress:type_name -> muster.log.v1.Progress
 	47,  // 62: muster.log.v1.Report.endpoints:type_name -> muster.log.v1.Endpoint
 	48,  // 63: muster.log.v1.Report.outcome:type_name -> muster.log.v1.Outcome
 	7,   // 64: muster.log.v1.Outcome.reason:type_name -> muster.log.v1.Outcome.Reason
-	76,  // 65: muster.log.v1.Outcome.cause:type_name -> muster.v1.Cause
+	80,  // 65: muster.log.v1.Outcome.cause:type_name -> muster.v1.Cause
 	50,  // 66: muster.log.v1.Record.header:type_name -> muster.log.v1.HeaderRecord
-	77,  // 67: muster.log.v1.Record.queue:type_name -> muster.v1.Queue
-	53,  // 68: muster.log.v1.Record.cluster:type_name -> muster.log.v1.ClusterRecord
-	75,  // 69: muster.log.v1.Record.node:type_name -> muster.v1.Node
-	54,  // 70: muster.log.v1.Record.job:type_name -> muster.log.v1.JobRecord
-	51,  // 71: muster.log.v1.Record.receipt:type_name -> muster.log.v1.ReceiptRecord
-	62,  // 72: muster.log.v1.Record.reservation:type_name -> muster.log.v1.ReservationRecord
-	65,  // 73: muster.log.v1.Record.token:type_name -> muster.log.v1.TokenRecord
+	81,  // 67: muster.log.v1.Record.queue:type_name -> muster.v1.Queue
+	56,  // 68: muster.log.v1.Record.cluster:type_name -> muster.log.v1.ClusterRecord
+	79,  // 69: muster.log.v1.Record.node:type_name -> muster.v1.Node
+	57,  // 70: muster.log.v1.Record.job:type_name -> muster.log.v1.JobRecord
+	54,  // 71: muster.log.v1.Record.receipt:type_name -> muster.log.v1.ReceiptRecord
+	65,  // 72: muster.log.v1.Record.reservation:type_name -> muster.log.v1.ReservationRecord
+	68,  // 73: muster.log.v1.Record.token:type_name -> muster.log.v1.TokenRecord
 	25,  // 74: muster.log.v1.Record.key:type_name -> muster.log.v1.Enrol
-	57,  // 75: muster.log.v1.Record.dependency:type_name -> muster.log.v1.DependencyRecord
-	58,  // 76: muster.log.v1.Record.strike:type_name -> muster.log.v1.StrikeRecord
+	60,  // 75: muster.log.v1.Record.dependency:type_name -> muster.log.v1.DependencyRecord
+	61,  // 76: muster.log.v1.Record.strike:type_name -> muster.log.v1.StrikeRecord
 	32,  // 77: muster.log.v1.Record.set_aside:type_name -> muster.log.v1.SetAside
-	56,  // 78: muster.log.v1.Record.workdir:type_name -> muster.log.v1.WorkdirRecord
-	78,  // 79: muster.log.v1.Receipt.applied:type_name -> muster.v1.Applied
-	68,  // 80: muster.log.v1.Receipt.refusal:type_name -> muster.v1.Refusal
-	74,  // 81: muster.log.v1.ClusterRecord.spec:type_name -> muster.v1.Cluster
-	40,  // 82: muster.log.v1.ClusterRecord.agent:type_name -> muster.log.v1.Agent
-	42,  // 83: muster.log.v1.ClusterRecord.abilities:type_name -> muster.log.v1.Abilities
-	73,  // 84: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
-	60,  // 85: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
-	59,  // 86: muster.log.v1.JobRecord.hold:type_name -> muster.log.v1.HoldRecord
-	36,  // 87: muster.log.v1.JobRecord.booked_place:type_name -> muster.log.v1.Slot
-	14,  // 88: muster.log.v1.JobRecord.overlays:type_name -> muster.log.v1.Overlay
-	55,  // 89: muster.log.v1.JobRecord.tasks:type_name -> muster.log.v1.TasksRecord
-	76,  // 90: muster.log.v1.JobRecord.cancelled_for:type_name -> muster.v1.Cause
-	8,   // 91: muster.log.v1.DependencyRecord.kind:type_name -> muster.log.v1.DependencyRecord.Kind
-	73,  // 92: muster.log.v1.DependencyRecord.ended:type_name -> muster.v1.JobStatus.State
-	36,  // 93: muster.log.v1.HoldRecord.slots:type_name -> muster.log.v1.Slot
-	36,  // 94: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
-	61,  // 95: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
-	48,  // 96: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
-	4,   // 97: muster.log.v1.AttemptRecord.why:type_name -> muster.log.v1.Placement.Why
-	0,   // 98: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
-	40,  // 99: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
-	47,  // 100: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
-	79,  // 101: muster.log.v1.ReservationRecord.spec:type_name -> muster.v1.Reservation
-	63,  // 102: muster.log.v1.ReservationRecord.series:type_name -> muster.log.v1.SeriesRecord
-	9,   // 103: muster.log.v1.SeriesRecord.standing:type_name -> muster.log.v1.SeriesRecord.Standing
-	64,  // 104: muster.log.v1.SeriesRecord.allocations:type_name -> muster.log.v1.AllocationRecord
-	76,  // 105: muster.log.v1.SeriesRecord.lost_to:type_name -> muster.v1.Cause
-	36,  // 106: muster.log.v1.AllocationRecord.slots:type_name -> muster.log.v1.Slot
-	107, // [107:107] is the sub-list for method output_type
-	107, // [107:107] is the sub-list for method input_type
-	107, // [107:107] is the sub-list for extension type_name
-	107, // [107:107] is the sub-list for extension extendee
-	0,   // [0:107] is the sub-list for field type_name
+	59,  // 78: muster.log.v1.Record.workdir:type_name -> muster.log.v1.WorkdirRecord
+	51,  // 79: muster.log.v1.Record.hours:type_name -> muster.log.v1.HoursRecord
+	53,  // 80: muster.log.v1.Record.past_use:type_name -> muster.log.v1.PastUseRecord
+	52,  // 81: muster.log.v1.HoursRecord.resources:type_name -> muster.log.v1.DailyAmounts
+	71,  // 82: muster.log.v1.PastUseRecord.averages:type_name -> muster.log.v1.PastUseRecord.AveragesEntry
+	82,  // 83: muster.log.v1.Receipt.applied:type_name -> muster.v1.Applied
+	72,  // 84: muster.log.v1.Receipt.refusal:type_name -> muster.v1.Refusal
+	78,  // 85: muster.log.v1.ClusterRecord.spec:type_name -> muster.v1.Cluster
+	40,  // 86: muster.log.v1.ClusterRecord.agent:type_name -> muster.log.v1.Agent
+	42,  // 87: muster.log.v1.ClusterRecord.abilities:type_name -> muster.log.v1.Abilities
+	77,  // 88: muster.log.v1.JobRecord.state:type_name -> muster.v1.JobStatus.State
+	63,  // 89: muster.log.v1.JobRecord.attempts:type_name -> muster.log.v1.AttemptRecord
+	62,  // 90: muster.log.v1.JobRecord.hold:type_name -> muster.log.v1.HoldRecord
+	36,  // 91: muster.log.v1.JobRecord.booked_place:type_name -> muster.log.v1.Slot
+	14,  // 92: muster.log.v1.JobRecord.overlays:type_name -> muster.log.v1.Overlay
+	58,  // 93: muster.log.v1.JobRecord.tasks:type_name -> muster.log.v1.TasksRecord
+	80,  // 94: muster.log.v1.JobRecord.cancelled_for:type_name -> muster.v1.Cause
+	8,   // 95: muster.log.v1.DependencyRecord.kind:type_name -> muster.log.v1.DependencyRecord.Kind
+	77,  // 96: muster.log.v1.DependencyRecord.ended:type_name -> muster.v1.JobStatus.State
+	36,  // 97: muster.log.v1.HoldRecord.slots:type_name -> muster.log.v1.Slot
+	36,  // 98: muster.log.v1.AttemptRecord.slots:type_name -> muster.log.v1.Slot
+	64,  // 99: muster.log.v1.AttemptRecord.pieces:type_name -> muster.log.v1.PieceRecord
+	48,  // 100: muster.log.v1.AttemptRecord.outcome:type_name -> muster.log.v1.Outcome
+	4,   // 101: muster.log.v1.AttemptRecord.why:type_name -> muster.log.v1.Placement.Why
+	0,   // 102: muster.log.v1.PieceRecord.progress:type_name -> muster.log.v1.Progress
+	40,  // 103: muster.log.v1.PieceRecord.prepared_by:type_name -> muster.log.v1.Agent
+	47,  // 104: muster.log.v1.PieceRecord.endpoints:type_name -> muster.log.v1.Endpoint
+	83,  // 105: muster.log.v1.ReservationRecord.spec:type_name -> muster.v1.Reservation
+	66,  // 106: muster.log.v1.ReservationRecord.series:type_name -> muster.log.v1.SeriesRecord
+	9,   // 107: muster.log.v1.SeriesRecord.standing:type_name -> muster.log.v1.SeriesRecord.Standing
+	67,  // 108: muster.log.v1.SeriesRecord.allocations:type_name -> muster.log.v1.AllocationRecord
+	80,  // 109: muster.log.v1.SeriesRecord.lost_to:type_name -> muster.v1.Cause
+	36,  // 110: muster.log.v1.AllocationRecord.slots:type_name -> muster.log.v1.Slot
+	111, // [111:111] is the sub-list for method output_type
+	111, // [111:111] is the sub-list for method input_type
+	111, // [111:111] is the sub-list for extension type_name
+	111, // [111:111] is the sub-list for extension extendee
+	0,   // [0:111] is the sub-list for field type_name
 }
 
 func init() { file_logv1_log_proto_init() }
@@ -6335,6 +6668,7 @@ func file_logv1_log_proto_init() {
 		(*Delete_Reservation)(nil),
 		(*Delete_Token)(nil),
 	}
+	file_logv1_log_proto_msgTypes[21].OneofWrappers = []any{}
 	file_logv1_log_proto_msgTypes[38].OneofWrappers = []any{}
 	file_logv1_log_proto_msgTypes[39].OneofWrappers = []any{
 		(*Record_Header)(nil),
@@ -6351,14 +6685,17 @@ func file_logv1_log_proto_init() {
 		(*Record_Strike)(nil),
 		(*Record_SetAside)(nil),
 		(*Record_Workdir)(nil),
+		(*Record_Hours)(nil),
+		(*Record_PastUse)(nil),
 	}
+	file_logv1_log_proto_msgTypes[43].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_logv1_log_proto_rawDesc), len(file_logv1_log_proto_rawDesc)),
 			NumEnums:      10,
-			NumMessages:   58,
+			NumMessages:   62,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -921,7 +921,7 @@ func (x *Dependency) GetMet() bool {
 // A rule that keeps a job from evicting others.
 type Objection struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "Guarantee" or "Ideal".
+	// "Guarantee", "Ideal" or "TimeSlice".
 	Claim string `protobuf:"bytes,1,opt,name=claim,proto3" json:"claim,omitempty"`
 	// A code from an open set.
 	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`

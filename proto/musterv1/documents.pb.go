@@ -254,7 +254,7 @@ func (x BrokerStatus_Role) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use BrokerStatus_Role.Descriptor instead.
 func (BrokerStatus_Role) EnumDescriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{32, 0}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{35, 0}
 }
 
 type Document struct {
@@ -1265,6 +1265,16 @@ type Queue struct {
 	// The longest grace period that an evicted attempt gets. If absent, as its parent, and else 1h.
 	MaxGracePeriod string                 `protobuf:"bytes,11,opt,name=max_grace_period,json=maxGracePeriod,proto3" json:"max_grace_period,omitempty"`
 	GpuModels      map[string]*LocalQuota `protobuf:"bytes,12,rep,name=gpu_models,json=gpuModels,proto3" json:"gpu_models,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The time limit of a job that gives none. If absent, as its parent, and else max_time_limit.
+	DefaultTimeLimit string `protobuf:"bytes,13,opt,name=default_time_limit,json=defaultTimeLimit,proto3" json:"default_time_limit,omitempty"`
+	// Only an admin may give a job more than these. If absent, as its parent.
+	MaxTimeLimit string `protobuf:"bytes,14,opt,name=max_time_limit,json=maxTimeLimit,proto3" json:"max_time_limit,omitempty"`
+	MaxPriority  *int32 `protobuf:"varint,16,opt,name=max_priority,json=maxPriority,proto3,oneof" json:"max_priority,omitempty"`
+	// Who goes next within a priority: "age" for the oldest job, or "fair" for the owner who has used least. If absent, as its
+	// parent, and else "age".
+	Order string `protobuf:"bytes,17,opt,name=order,proto3" json:"order,omitempty"`
+	// An attempt that has run so long may make way for a job of its queue that has had far less. "0s" is none. If absent, as its parent.
+	TimeSlice string `protobuf:"bytes,18,opt,name=time_slice,json=timeSlice,proto3" json:"time_slice,omitempty"`
 	// What reservations may book at any instant, and on average over any 24 hours.
 	MaxReserved        map[string]string `protobuf:"bytes,6,rep,name=max_reserved,json=maxReserved,proto3" json:"max_reserved,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	MaxReservedAverage map[string]string `protobuf:"bytes,7,rep,name=max_reserved_average,json=maxReservedAverage,proto3" json:"max_reserved_average,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -1373,6 +1383,41 @@ func (x *Queue) GetGpuModels() map[string]*LocalQuota {
 	return nil
 }
 
+func (x *Queue) GetDefaultTimeLimit() string {
+	if x != nil {
+		return x.DefaultTimeLimit
+	}
+	return ""
+}
+
+func (x *Queue) GetMaxTimeLimit() string {
+	if x != nil {
+		return x.MaxTimeLimit
+	}
+	return ""
+}
+
+func (x *Queue) GetMaxPriority() int32 {
+	if x != nil && x.MaxPriority != nil {
+		return *x.MaxPriority
+	}
+	return 0
+}
+
+func (x *Queue) GetOrder() string {
+	if x != nil {
+		return x.Order
+	}
+	return ""
+}
+
+func (x *Queue) GetTimeSlice() string {
+	if x != nil {
+		return x.TimeSlice
+	}
+	return ""
+}
+
 func (x *Queue) GetMaxReserved() map[string]string {
 	if x != nil {
 		return x.MaxReserved
@@ -1456,8 +1501,10 @@ type QueueStatus struct {
 	// The guarantee in force: the document's, and the children's sum for each resource that it does not name.
 	Guarantee map[string]string `protobuf:"bytes,5,rep,name=guarantee,proto3" json:"guarantee,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Why the queue cannot count on that now, if it cannot.
-	Warning       string                 `protobuf:"bytes,6,opt,name=warning,proto3" json:"warning,omitempty"`
-	GpuModels     map[string]*LocalShare `protobuf:"bytes,7,rep,name=gpu_models,json=gpuModels,proto3" json:"gpu_models,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Warning   string                 `protobuf:"bytes,6,opt,name=warning,proto3" json:"warning,omitempty"`
+	GpuModels map[string]*LocalShare `protobuf:"bytes,7,rep,name=gpu_models,json=gpuModels,proto3" json:"gpu_models,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// With a half-life: what it has used on average, which lowers its part of what the guarantees leave.
+	PastUse       map[string]string `protobuf:"bytes,8,rep,name=past_use,json=pastUse,proto3" json:"past_use,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1537,6 +1584,13 @@ func (x *QueueStatus) GetWarning() string {
 func (x *QueueStatus) GetGpuModels() map[string]*LocalShare {
 	if x != nil {
 		return x.GpuModels
+	}
+	return nil
+}
+
+func (x *QueueStatus) GetPastUse() map[string]string {
+	if x != nil {
+		return x.PastUse
 	}
 	return nil
 }
@@ -3185,6 +3239,253 @@ func (x *Usage) GetResources() map[string]string {
 	return nil
 }
 
+type ReportRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A report has whole days in UTC, so these are widened to midnights. If absent, the last 30 days.
+	Since *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
+	Until *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
+	// Any of "day", "queue", "owner", "cluster" and "model". If empty, "queue".
+	By []string `protobuf:"bytes,3,rep,name=by,proto3" json:"by,omitempty"`
+	// Only this queue and those below it.
+	Queue         string `protobuf:"bytes,4,opt,name=queue,proto3" json:"queue,omitempty"`
+	Owner         string `protobuf:"bytes,5,opt,name=owner,proto3" json:"owner,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportRequest) Reset() {
+	*x = ReportRequest{}
+	mi := &file_musterv1_documents_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportRequest) ProtoMessage() {}
+
+func (x *ReportRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_documents_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
+func (*ReportRequest) Descriptor() ([]byte, []int) {
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *ReportRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *ReportRequest) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *ReportRequest) GetBy() []string {
+	if x != nil {
+		return x.By
+	}
+	return nil
+}
+
+func (x *ReportRequest) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *ReportRequest) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+// What attempts have held, from their placement until their pods were gone, or until now.
+type Report struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In the order of their keys, as the request names them.
+	Items []*ReportItem          `protobuf:"bytes,1,rep,name=items,proto3" json:"items,omitempty"`
+	Since *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=since,proto3" json:"since,omitempty"`
+	Until *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=until,proto3" json:"until,omitempty"`
+	// Set if nothing was counted, or is kept, before this time, and that is after since.
+	CountedFrom   *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=counted_from,json=countedFrom,proto3" json:"counted_from,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Report) Reset() {
+	*x = Report{}
+	mi := &file_musterv1_documents_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Report) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Report) ProtoMessage() {}
+
+func (x *Report) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_documents_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Report.ProtoReflect.Descriptor instead.
+func (*Report) Descriptor() ([]byte, []int) {
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *Report) GetItems() []*ReportItem {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+func (x *Report) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *Report) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *Report) GetCountedFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CountedFrom
+	}
+	return nil
+}
+
+// It has the keys that the request names.
+type ReportItem struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in 2027-01-31.
+	Day     *string `protobuf:"bytes,1,opt,name=day,proto3,oneof" json:"day,omitempty"`
+	Queue   *string `protobuf:"bytes,2,opt,name=queue,proto3,oneof" json:"queue,omitempty"`
+	Owner   *string `protobuf:"bytes,3,opt,name=owner,proto3,oneof" json:"owner,omitempty"`
+	Cluster *string `protobuf:"bytes,4,opt,name=cluster,proto3,oneof" json:"cluster,omitempty"`
+	// Empty for pods without GPUs of a known model.
+	Model *string `protobuf:"bytes,5,opt,name=model,proto3,oneof" json:"model,omitempty"`
+	// By resource: in cores for cpu, in GiB for memory and storage, and else in whole units, times hours.
+	Hours map[string]float64 `protobuf:"bytes,6,rep,name=hours,proto3" json:"hours,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	// The part of those that went to attempts which were preempted.
+	LostHours     map[string]float64 `protobuf:"bytes,7,rep,name=lost_hours,json=lostHours,proto3" json:"lost_hours,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportItem) Reset() {
+	*x = ReportItem{}
+	mi := &file_musterv1_documents_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportItem) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportItem) ProtoMessage() {}
+
+func (x *ReportItem) ProtoReflect() protoreflect.Message {
+	mi := &file_musterv1_documents_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportItem.ProtoReflect.Descriptor instead.
+func (*ReportItem) Descriptor() ([]byte, []int) {
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *ReportItem) GetDay() string {
+	if x != nil && x.Day != nil {
+		return *x.Day
+	}
+	return ""
+}
+
+func (x *ReportItem) GetQueue() string {
+	if x != nil && x.Queue != nil {
+		return *x.Queue
+	}
+	return ""
+}
+
+func (x *ReportItem) GetOwner() string {
+	if x != nil && x.Owner != nil {
+		return *x.Owner
+	}
+	return ""
+}
+
+func (x *ReportItem) GetCluster() string {
+	if x != nil && x.Cluster != nil {
+		return *x.Cluster
+	}
+	return ""
+}
+
+func (x *ReportItem) GetModel() string {
+	if x != nil && x.Model != nil {
+		return *x.Model
+	}
+	return ""
+}
+
+func (x *ReportItem) GetHours() map[string]float64 {
+	if x != nil {
+		return x.Hours
+	}
+	return nil
+}
+
+func (x *ReportItem) GetLostHours() map[string]float64 {
+	if x != nil {
+		return x.LostHours
+	}
+	return nil
+}
+
 type Broker struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -3196,7 +3497,7 @@ type Broker struct {
 
 func (x *Broker) Reset() {
 	*x = Broker{}
-	mi := &file_musterv1_documents_proto_msgTypes[31]
+	mi := &file_musterv1_documents_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3208,7 +3509,7 @@ func (x *Broker) String() string {
 func (*Broker) ProtoMessage() {}
 
 func (x *Broker) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[31]
+	mi := &file_musterv1_documents_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3221,7 +3522,7 @@ func (x *Broker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Broker.ProtoReflect.Descriptor instead.
 func (*Broker) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{31}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Broker) GetName() string {
@@ -3261,7 +3562,7 @@ type BrokerStatus struct {
 
 func (x *BrokerStatus) Reset() {
 	*x = BrokerStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[32]
+	mi := &file_musterv1_documents_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3273,7 +3574,7 @@ func (x *BrokerStatus) String() string {
 func (*BrokerStatus) ProtoMessage() {}
 
 func (x *BrokerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[32]
+	mi := &file_musterv1_documents_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3286,7 +3587,7 @@ func (x *BrokerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BrokerStatus.ProtoReflect.Descriptor instead.
 func (*BrokerStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{32}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *BrokerStatus) GetRole() BrokerStatus_Role {
@@ -3336,7 +3637,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_musterv1_documents_proto_msgTypes[33]
+	mi := &file_musterv1_documents_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3348,7 +3649,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[33]
+	mi := &file_musterv1_documents_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3361,7 +3662,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{33}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Token) GetName() string {
@@ -3403,7 +3704,7 @@ type TokenStatus struct {
 
 func (x *TokenStatus) Reset() {
 	*x = TokenStatus{}
-	mi := &file_musterv1_documents_proto_msgTypes[34]
+	mi := &file_musterv1_documents_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3415,7 +3716,7 @@ func (x *TokenStatus) String() string {
 func (*TokenStatus) ProtoMessage() {}
 
 func (x *TokenStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_musterv1_documents_proto_msgTypes[34]
+	mi := &file_musterv1_documents_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3428,7 +3729,7 @@ func (x *TokenStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenStatus.ProtoReflect.Descriptor instead.
 func (*TokenStatus) Descriptor() ([]byte, []int) {
-	return file_musterv1_documents_proto_rawDescGZIP(), []int{34}
+	return file_musterv1_documents_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *TokenStatus) GetCreatedAt() *timestamppb.Timestamp {
@@ -3587,7 +3888,8 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\bSetAside\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x120\n" +
 	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage\"\x8f\t\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\"\xd1\n" +
+	"\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12=\n" +
 	"\tguarantee\x18\x02 \x03(\v2\x1f.muster.v1.Queue.GuaranteeEntryR\tguarantee\x12+\n" +
@@ -3600,7 +3902,13 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	" \x03(\v2\x1e.muster.v1.Queue.ClustersEntryR\bclusters\x12(\n" +
 	"\x10max_grace_period\x18\v \x01(\tR\x0emaxGracePeriod\x12>\n" +
 	"\n" +
-	"gpu_models\x18\f \x03(\v2\x1f.muster.v1.Queue.GpuModelsEntryR\tgpuModels\x12D\n" +
+	"gpu_models\x18\f \x03(\v2\x1f.muster.v1.Queue.GpuModelsEntryR\tgpuModels\x12,\n" +
+	"\x12default_time_limit\x18\r \x01(\tR\x10defaultTimeLimit\x12$\n" +
+	"\x0emax_time_limit\x18\x0e \x01(\tR\fmaxTimeLimit\x12&\n" +
+	"\fmax_priority\x18\x10 \x01(\x05H\x01R\vmaxPriority\x88\x01\x01\x12\x14\n" +
+	"\x05order\x18\x11 \x01(\tR\x05order\x12\x1d\n" +
+	"\n" +
+	"time_slice\x18\x12 \x01(\tR\ttimeSlice\x12D\n" +
 	"\fmax_reserved\x18\x06 \x03(\v2!.muster.v1.Queue.MaxReservedEntryR\vmaxReserved\x12Z\n" +
 	"\x14max_reserved_average\x18\a \x03(\v2(.muster.v1.Queue.MaxReservedAverageEntryR\x12maxReservedAverage\x12.\n" +
 	"\x06status\x18\x0f \x01(\v2\x16.muster.v1.QueueStatusR\x06status\x1a<\n" +
@@ -3626,7 +3934,8 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +
 	"\n" +
-	"_protected\"\xf8\x01\n" +
+	"_protectedB\x0f\n" +
+	"\r_max_priority\"\xf8\x01\n" +
 	"\n" +
 	"LocalQuota\x12B\n" +
 	"\tguarantee\x18\x01 \x03(\v2$.muster.v1.LocalQuota.GuaranteeEntryR\tguarantee\x120\n" +
@@ -3636,7 +3945,7 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a6\n" +
 	"\bMaxEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb8\x06\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb4\a\n" +
 	"\vQueueStatus\x124\n" +
 	"\x04used\x18\x01 \x03(\v2 .muster.v1.QueueStatus.UsedEntryR\x04used\x12=\n" +
 	"\apending\x18\x02 \x03(\v2#.muster.v1.QueueStatus.PendingEntryR\apending\x127\n" +
@@ -3645,7 +3954,8 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\tguarantee\x18\x05 \x03(\v2%.muster.v1.QueueStatus.GuaranteeEntryR\tguarantee\x12\x18\n" +
 	"\awarning\x18\x06 \x01(\tR\awarning\x12D\n" +
 	"\n" +
-	"gpu_models\x18\a \x03(\v2%.muster.v1.QueueStatus.GpuModelsEntryR\tgpuModels\x1a7\n" +
+	"gpu_models\x18\a \x03(\v2%.muster.v1.QueueStatus.GpuModelsEntryR\tgpuModels\x12>\n" +
+	"\bpast_use\x18\b \x03(\v2#.muster.v1.QueueStatus.PastUseEntryR\apastUse\x1a7\n" +
 	"\tUsedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
@@ -3664,7 +3974,10 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aS\n" +
 	"\x0eGpuModelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
-	"\x05value\x18\x02 \x01(\v2\x15.muster.v1.LocalShareR\x05value:\x028\x01\"\xe8\x03\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.muster.v1.LocalShareR\x05value:\x028\x01\x1a:\n" +
+	"\fPastUseEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe8\x03\n" +
 	"\n" +
 	"LocalShare\x123\n" +
 	"\x04used\x18\x01 \x03(\v2\x1f.muster.v1.LocalShare.UsedEntryR\x04used\x12<\n" +
@@ -3921,7 +4234,41 @@ const file_musterv1_documents_proto_rawDesc = "" +
 	"\tresources\x18\x03 \x03(\v2\x1f.muster.v1.Usage.ResourcesEntryR\tresources\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"g\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xaf\x01\n" +
+	"\rReportRequest\x120\n" +
+	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
+	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x0e\n" +
+	"\x02by\x18\x03 \x03(\tR\x02by\x12\x14\n" +
+	"\x05queue\x18\x04 \x01(\tR\x05queue\x12\x14\n" +
+	"\x05owner\x18\x05 \x01(\tR\x05owner\"\xd8\x01\n" +
+	"\x06Report\x12+\n" +
+	"\x05items\x18\x01 \x03(\v2\x15.muster.v1.ReportItemR\x05items\x120\n" +
+	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
+	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12=\n" +
+	"\fcounted_from\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\vcountedFrom\"\xba\x03\n" +
+	"\n" +
+	"ReportItem\x12\x15\n" +
+	"\x03day\x18\x01 \x01(\tH\x00R\x03day\x88\x01\x01\x12\x19\n" +
+	"\x05queue\x18\x02 \x01(\tH\x01R\x05queue\x88\x01\x01\x12\x19\n" +
+	"\x05owner\x18\x03 \x01(\tH\x02R\x05owner\x88\x01\x01\x12\x1d\n" +
+	"\acluster\x18\x04 \x01(\tH\x03R\acluster\x88\x01\x01\x12\x19\n" +
+	"\x05model\x18\x05 \x01(\tH\x04R\x05model\x88\x01\x01\x126\n" +
+	"\x05hours\x18\x06 \x03(\v2 .muster.v1.ReportItem.HoursEntryR\x05hours\x12C\n" +
+	"\n" +
+	"lost_hours\x18\a \x03(\v2$.muster.v1.ReportItem.LostHoursEntryR\tlostHours\x1a8\n" +
+	"\n" +
+	"HoursEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a<\n" +
+	"\x0eLostHoursEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01B\x06\n" +
+	"\x04_dayB\b\n" +
+	"\x06_queueB\b\n" +
+	"\x06_ownerB\n" +
+	"\n" +
+	"\b_clusterB\b\n" +
+	"\x06_model\"g\n" +
 	"\x06Broker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12/\n" +
@@ -3964,7 +4311,7 @@ func file_musterv1_documents_proto_rawDescGZIP() []byte {
 }
 
 var file_musterv1_documents_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_musterv1_documents_proto_msgTypes = make([]protoimpl.MessageInfo, 82)
+var file_musterv1_documents_proto_msgTypes = make([]protoimpl.MessageInfo, 88)
 var file_musterv1_documents_proto_goTypes = []any{
 	(ClusterStatus_State)(0),      // 0: muster.v1.ClusterStatus.State
 	(JobStatus_State)(0),          // 1: muster.v1.JobStatus.State
@@ -4001,165 +4348,180 @@ var file_musterv1_documents_proto_goTypes = []any{
 	(*ReservationStatus)(nil),     // 32: muster.v1.ReservationStatus
 	(*Allocation)(nil),            // 33: muster.v1.Allocation
 	(*Usage)(nil),                 // 34: muster.v1.Usage
-	(*Broker)(nil),                // 35: muster.v1.Broker
-	(*BrokerStatus)(nil),          // 36: muster.v1.BrokerStatus
-	(*Token)(nil),                 // 37: muster.v1.Token
-	(*TokenStatus)(nil),           // 38: muster.v1.TokenStatus
-	nil,                           // 39: muster.v1.Cluster.LabelsEntry
-	nil,                           // 40: muster.v1.PodDefaults.AnnotationsEntry
-	nil,                           // 41: muster.v1.PodDefaults.LabelsEntry
-	nil,                           // 42: muster.v1.NodeGroup.ResourcesEntry
-	nil,                           // 43: muster.v1.NodeGroup.LabelsEntry
-	nil,                           // 44: muster.v1.ClusterStatus.CapacityEntry
-	nil,                           // 45: muster.v1.ClusterStatus.UsedEntry
-	nil,                           // 46: muster.v1.ClusterStatus.GpuModelsEntry
-	nil,                           // 47: muster.v1.ModelStatus.CapacityEntry
-	nil,                           // 48: muster.v1.ModelStatus.UsedEntry
-	nil,                           // 49: muster.v1.Node.LabelsEntry
-	nil,                           // 50: muster.v1.Node.ResourcesEntry
-	nil,                           // 51: muster.v1.Node.ForeignEntry
-	nil,                           // 52: muster.v1.NodeStatus.UsedEntry
-	nil,                           // 53: muster.v1.Queue.GuaranteeEntry
-	nil,                           // 54: muster.v1.Queue.MaxEntry
-	nil,                           // 55: muster.v1.Queue.UserMaxEntry
-	nil,                           // 56: muster.v1.Queue.ClustersEntry
-	nil,                           // 57: muster.v1.Queue.GpuModelsEntry
-	nil,                           // 58: muster.v1.Queue.MaxReservedEntry
-	nil,                           // 59: muster.v1.Queue.MaxReservedAverageEntry
-	nil,                           // 60: muster.v1.LocalQuota.GuaranteeEntry
-	nil,                           // 61: muster.v1.LocalQuota.MaxEntry
-	nil,                           // 62: muster.v1.QueueStatus.UsedEntry
-	nil,                           // 63: muster.v1.QueueStatus.PendingEntry
-	nil,                           // 64: muster.v1.QueueStatus.IdealEntry
-	nil,                           // 65: muster.v1.QueueStatus.ClustersEntry
-	nil,                           // 66: muster.v1.QueueStatus.GuaranteeEntry
-	nil,                           // 67: muster.v1.QueueStatus.GpuModelsEntry
-	nil,                           // 68: muster.v1.LocalShare.UsedEntry
-	nil,                           // 69: muster.v1.LocalShare.PendingEntry
-	nil,                           // 70: muster.v1.LocalShare.IdealEntry
-	nil,                           // 71: muster.v1.LocalShare.GuaranteeEntry
-	nil,                           // 72: muster.v1.Job.LabelsEntry
-	nil,                           // 73: muster.v1.Job.ClusterSelectorEntry
-	nil,                           // 74: muster.v1.Array.MatrixEntry
-	nil,                           // 75: muster.v1.PodSet.ResourcesEntry
-	nil,                           // 76: muster.v1.PodSet.EnvEntry
-	nil,                           // 77: muster.v1.PodSet.NodeSelectorEntry
-	nil,                           // 78: muster.v1.PodSet.OptionalLabelsEntry
-	nil,                           // 79: muster.v1.Cause.ArgsEntry
-	nil,                           // 80: muster.v1.Reservation.ClusterSelectorEntry
-	nil,                           // 81: muster.v1.Stage.ResourcesEntry
-	nil,                           // 82: muster.v1.Stage.NodeSelectorEntry
-	nil,                           // 83: muster.v1.Allocation.ResourcesEntry
-	nil,                           // 84: muster.v1.Allocation.NodesEntry
-	nil,                           // 85: muster.v1.Usage.ResourcesEntry
-	(*timestamppb.Timestamp)(nil), // 86: google.protobuf.Timestamp
-	(*structpb.Struct)(nil),       // 87: google.protobuf.Struct
-	(*structpb.ListValue)(nil),    // 88: google.protobuf.ListValue
+	(*ReportRequest)(nil),         // 35: muster.v1.ReportRequest
+	(*Report)(nil),                // 36: muster.v1.Report
+	(*ReportItem)(nil),            // 37: muster.v1.ReportItem
+	(*Broker)(nil),                // 38: muster.v1.Broker
+	(*BrokerStatus)(nil),          // 39: muster.v1.BrokerStatus
+	(*Token)(nil),                 // 40: muster.v1.Token
+	(*TokenStatus)(nil),           // 41: muster.v1.TokenStatus
+	nil,                           // 42: muster.v1.Cluster.LabelsEntry
+	nil,                           // 43: muster.v1.PodDefaults.AnnotationsEntry
+	nil,                           // 44: muster.v1.PodDefaults.LabelsEntry
+	nil,                           // 45: muster.v1.NodeGroup.ResourcesEntry
+	nil,                           // 46: muster.v1.NodeGroup.LabelsEntry
+	nil,                           // 47: muster.v1.ClusterStatus.CapacityEntry
+	nil,                           // 48: muster.v1.ClusterStatus.UsedEntry
+	nil,                           // 49: muster.v1.ClusterStatus.GpuModelsEntry
+	nil,                           // 50: muster.v1.ModelStatus.CapacityEntry
+	nil,                           // 51: muster.v1.ModelStatus.UsedEntry
+	nil,                           // 52: muster.v1.Node.LabelsEntry
+	nil,                           // 53: muster.v1.Node.ResourcesEntry
+	nil,                           // 54: muster.v1.Node.ForeignEntry
+	nil,                           // 55: muster.v1.NodeStatus.UsedEntry
+	nil,                           // 56: muster.v1.Queue.GuaranteeEntry
+	nil,                           // 57: muster.v1.Queue.MaxEntry
+	nil,                           // 58: muster.v1.Queue.UserMaxEntry
+	nil,                           // 59: muster.v1.Queue.ClustersEntry
+	nil,                           // 60: muster.v1.Queue.GpuModelsEntry
+	nil,                           // 61: muster.v1.Queue.MaxReservedEntry
+	nil,                           // 62: muster.v1.Queue.MaxReservedAverageEntry
+	nil,                           // 63: muster.v1.LocalQuota.GuaranteeEntry
+	nil,                           // 64: muster.v1.LocalQuota.MaxEntry
+	nil,                           // 65: muster.v1.QueueStatus.UsedEntry
+	nil,                           // 66: muster.v1.QueueStatus.PendingEntry
+	nil,                           // 67: muster.v1.QueueStatus.IdealEntry
+	nil,                           // 68: muster.v1.QueueStatus.ClustersEntry
+	nil,                           // 69: muster.v1.QueueStatus.GuaranteeEntry
+	nil,                           // 70: muster.v1.QueueStatus.GpuModelsEntry
+	nil,                           // 71: muster.v1.QueueStatus.PastUseEntry
+	nil,                           // 72: muster.v1.LocalShare.UsedEntry
+	nil,                           // 73: muster.v1.LocalShare.PendingEntry
+	nil,                           // 74: muster.v1.LocalShare.IdealEntry
+	nil,                           // 75: muster.v1.LocalShare.GuaranteeEntry
+	nil,                           // 76: muster.v1.Job.LabelsEntry
+	nil,                           // 77: muster.v1.Job.ClusterSelectorEntry
+	nil,                           // 78: muster.v1.Array.MatrixEntry
+	nil,                           // 79: muster.v1.PodSet.ResourcesEntry
+	nil,                           // 80: muster.v1.PodSet.EnvEntry
+	nil,                           // 81: muster.v1.PodSet.NodeSelectorEntry
+	nil,                           // 82: muster.v1.PodSet.OptionalLabelsEntry
+	nil,                           // 83: muster.v1.Cause.ArgsEntry
+	nil,                           // 84: muster.v1.Reservation.ClusterSelectorEntry
+	nil,                           // 85: muster.v1.Stage.ResourcesEntry
+	nil,                           // 86: muster.v1.Stage.NodeSelectorEntry
+	nil,                           // 87: muster.v1.Allocation.ResourcesEntry
+	nil,                           // 88: muster.v1.Allocation.NodesEntry
+	nil,                           // 89: muster.v1.Usage.ResourcesEntry
+	nil,                           // 90: muster.v1.ReportItem.HoursEntry
+	nil,                           // 91: muster.v1.ReportItem.LostHoursEntry
+	(*timestamppb.Timestamp)(nil), // 92: google.protobuf.Timestamp
+	(*structpb.Struct)(nil),       // 93: google.protobuf.Struct
+	(*structpb.ListValue)(nil),    // 94: google.protobuf.ListValue
 }
 var file_musterv1_documents_proto_depIdxs = []int32{
-	5,  // 0: muster.v1.Document.cluster:type_name -> muster.v1.Cluster
-	16, // 1: muster.v1.Document.queue:type_name -> muster.v1.Queue
-	20, // 2: muster.v1.Document.job:type_name -> muster.v1.Job
-	30, // 3: muster.v1.Document.reservation:type_name -> muster.v1.Reservation
-	39, // 4: muster.v1.Cluster.labels:type_name -> muster.v1.Cluster.LabelsEntry
-	9,  // 5: muster.v1.Cluster.nodes:type_name -> muster.v1.NodeGroup
-	6,  // 6: muster.v1.Cluster.kubernetes:type_name -> muster.v1.PodPolicy
-	10, // 7: muster.v1.Cluster.status:type_name -> muster.v1.ClusterStatus
-	7,  // 8: muster.v1.PodPolicy.allow:type_name -> muster.v1.PodAllowance
-	8,  // 9: muster.v1.PodPolicy.defaults:type_name -> muster.v1.PodDefaults
-	40, // 10: muster.v1.PodDefaults.annotations:type_name -> muster.v1.PodDefaults.AnnotationsEntry
-	41, // 11: muster.v1.PodDefaults.labels:type_name -> muster.v1.PodDefaults.LabelsEntry
-	42, // 12: muster.v1.NodeGroup.resources:type_name -> muster.v1.NodeGroup.ResourcesEntry
-	43, // 13: muster.v1.NodeGroup.labels:type_name -> muster.v1.NodeGroup.LabelsEntry
-	0,  // 14: muster.v1.ClusterStatus.state:type_name -> muster.v1.ClusterStatus.State
-	44, // 15: muster.v1.ClusterStatus.capacity:type_name -> muster.v1.ClusterStatus.CapacityEntry
-	45, // 16: muster.v1.ClusterStatus.used:type_name -> muster.v1.ClusterStatus.UsedEntry
-	46, // 17: muster.v1.ClusterStatus.gpu_models:type_name -> muster.v1.ClusterStatus.GpuModelsEntry
-	47, // 18: muster.v1.ModelStatus.capacity:type_name -> muster.v1.ModelStatus.CapacityEntry
-	48, // 19: muster.v1.ModelStatus.used:type_name -> muster.v1.ModelStatus.UsedEntry
-	49, // 20: muster.v1.Node.labels:type_name -> muster.v1.Node.LabelsEntry
-	50, // 21: muster.v1.Node.resources:type_name -> muster.v1.Node.ResourcesEntry
-	51, // 22: muster.v1.Node.foreign:type_name -> muster.v1.Node.ForeignEntry
-	13, // 23: muster.v1.Node.taints:type_name -> muster.v1.Taint
-	14, // 24: muster.v1.Node.status:type_name -> muster.v1.NodeStatus
-	52, // 25: muster.v1.NodeStatus.used:type_name -> muster.v1.NodeStatus.UsedEntry
-	15, // 26: muster.v1.NodeStatus.set_aside:type_name -> muster.v1.SetAside
-	86, // 27: muster.v1.SetAside.until:type_name -> google.protobuf.Timestamp
-	53, // 28: muster.v1.Queue.guarantee:type_name -> muster.v1.Queue.GuaranteeEntry
-	54, // 29: muster.v1.Queue.max:type_name -> muster.v1.Queue.MaxEntry
-	55, // 30: muster.v1.Queue.user_max:type_name -> muster.v1.Queue.UserMaxEntry
-	56, // 31: muster.v1.Queue.clusters:type_name -> muster.v1.Queue.ClustersEntry
-	57, // 32: muster.v1.Queue.gpu_models:type_name -> muster.v1.Queue.GpuModelsEntry
-	58, // 33: muster.v1.Queue.max_reserved:type_name -> muster.v1.Queue.MaxReservedEntry
-	59, // 34: muster.v1.Queue.max_reserved_average:type_name -> muster.v1.Queue.MaxReservedAverageEntry
-	18, // 35: muster.v1.Queue.status:type_name -> muster.v1.QueueStatus
-	60, // 36: muster.v1.LocalQuota.guarantee:type_name -> muster.v1.LocalQuota.GuaranteeEntry
-	61, // 37: muster.v1.LocalQuota.max:type_name -> muster.v1.LocalQuota.MaxEntry
-	62, // 38: muster.v1.QueueStatus.used:type_name -> muster.v1.QueueStatus.UsedEntry
-	63, // 39: muster.v1.QueueStatus.pending:type_name -> muster.v1.QueueStatus.PendingEntry
-	64, // 40: muster.v1.QueueStatus.ideal:type_name -> muster.v1.QueueStatus.IdealEntry
-	65, // 41: muster.v1.QueueStatus.clusters:type_name -> muster.v1.QueueStatus.ClustersEntry
-	66, // 42: muster.v1.QueueStatus.guarantee:type_name -> muster.v1.QueueStatus.GuaranteeEntry
-	67, // 43: muster.v1.QueueStatus.gpu_models:type_name -> muster.v1.QueueStatus.GpuModelsEntry
-	68, // 44: muster.v1.LocalShare.used:type_name -> muster.v1.LocalShare.UsedEntry
-	69, // 45: muster.v1.LocalShare.pending:type_name -> muster.v1.LocalShare.PendingEntry
-	70, // 46: muster.v1.LocalShare.ideal:type_name -> muster.v1.LocalShare.IdealEntry
-	71, // 47: muster.v1.LocalShare.guarantee:type_name -> muster.v1.LocalShare.GuaranteeEntry
-	72, // 48: muster.v1.Job.labels:type_name -> muster.v1.Job.LabelsEntry
-	73, // 49: muster.v1.Job.cluster_selector:type_name -> muster.v1.Job.ClusterSelectorEntry
-	22, // 50: muster.v1.Job.pod_sets:type_name -> muster.v1.PodSet
-	21, // 51: muster.v1.Job.array:type_name -> muster.v1.Array
-	25, // 52: muster.v1.Job.status:type_name -> muster.v1.JobStatus
-	74, // 53: muster.v1.Array.matrix:type_name -> muster.v1.Array.MatrixEntry
-	75, // 54: muster.v1.PodSet.resources:type_name -> muster.v1.PodSet.ResourcesEntry
-	76, // 55: muster.v1.PodSet.env:type_name -> muster.v1.PodSet.EnvEntry
-	77, // 56: muster.v1.PodSet.node_selector:type_name -> muster.v1.PodSet.NodeSelectorEntry
-	23, // 57: muster.v1.PodSet.spread:type_name -> muster.v1.Spread
-	24, // 58: muster.v1.PodSet.pack:type_name -> muster.v1.Pack
-	87, // 59: muster.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
-	78, // 60: muster.v1.PodSet.optional_labels:type_name -> muster.v1.PodSet.OptionalLabelsEntry
-	1,  // 61: muster.v1.JobStatus.state:type_name -> muster.v1.JobStatus.State
-	27, // 62: muster.v1.JobStatus.attempts:type_name -> muster.v1.Attempt
-	29, // 63: muster.v1.JobStatus.pods:type_name -> muster.v1.Pod
-	86, // 64: muster.v1.JobStatus.submitted_at:type_name -> google.protobuf.Timestamp
-	86, // 65: muster.v1.JobStatus.finished_at:type_name -> google.protobuf.Timestamp
-	26, // 66: muster.v1.JobStatus.tasks:type_name -> muster.v1.TaskCounts
-	86, // 67: muster.v1.Attempt.placed_at:type_name -> google.protobuf.Timestamp
-	86, // 68: muster.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	86, // 69: muster.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
-	28, // 70: muster.v1.Attempt.cause:type_name -> muster.v1.Cause
-	79, // 71: muster.v1.Cause.args:type_name -> muster.v1.Cause.ArgsEntry
-	80, // 72: muster.v1.Reservation.cluster_selector:type_name -> muster.v1.Reservation.ClusterSelectorEntry
-	31, // 73: muster.v1.Reservation.stages:type_name -> muster.v1.Stage
-	32, // 74: muster.v1.Reservation.status:type_name -> muster.v1.ReservationStatus
-	81, // 75: muster.v1.Stage.resources:type_name -> muster.v1.Stage.ResourcesEntry
-	82, // 76: muster.v1.Stage.node_selector:type_name -> muster.v1.Stage.NodeSelectorEntry
-	2,  // 77: muster.v1.ReservationStatus.state:type_name -> muster.v1.ReservationStatus.State
-	33, // 78: muster.v1.ReservationStatus.allocations:type_name -> muster.v1.Allocation
-	28, // 79: muster.v1.ReservationStatus.cause:type_name -> muster.v1.Cause
-	86, // 80: muster.v1.Allocation.start:type_name -> google.protobuf.Timestamp
-	86, // 81: muster.v1.Allocation.end:type_name -> google.protobuf.Timestamp
-	83, // 82: muster.v1.Allocation.resources:type_name -> muster.v1.Allocation.ResourcesEntry
-	84, // 83: muster.v1.Allocation.nodes:type_name -> muster.v1.Allocation.NodesEntry
-	86, // 84: muster.v1.Usage.start:type_name -> google.protobuf.Timestamp
-	86, // 85: muster.v1.Usage.end:type_name -> google.protobuf.Timestamp
-	85, // 86: muster.v1.Usage.resources:type_name -> muster.v1.Usage.ResourcesEntry
-	36, // 87: muster.v1.Broker.status:type_name -> muster.v1.BrokerStatus
-	3,  // 88: muster.v1.BrokerStatus.role:type_name -> muster.v1.BrokerStatus.Role
-	38, // 89: muster.v1.Token.status:type_name -> muster.v1.TokenStatus
-	86, // 90: muster.v1.TokenStatus.created_at:type_name -> google.protobuf.Timestamp
-	86, // 91: muster.v1.TokenStatus.expires_at:type_name -> google.protobuf.Timestamp
-	11, // 92: muster.v1.ClusterStatus.GpuModelsEntry.value:type_name -> muster.v1.ModelStatus
-	17, // 93: muster.v1.Queue.ClustersEntry.value:type_name -> muster.v1.LocalQuota
-	17, // 94: muster.v1.Queue.GpuModelsEntry.value:type_name -> muster.v1.LocalQuota
-	19, // 95: muster.v1.QueueStatus.ClustersEntry.value:type_name -> muster.v1.LocalShare
-	19, // 96: muster.v1.QueueStatus.GpuModelsEntry.value:type_name -> muster.v1.LocalShare
-	88, // 97: muster.v1.Array.MatrixEntry.value:type_name -> google.protobuf.ListValue
-	98, // [98:98] is the sub-list for method output_type
-	98, // [98:98] is the sub-list for method input_type
-	98, // [98:98] is the sub-list for extension type_name
-	98, // [98:98] is the sub-list for extension extendee
-	0,  // [0:98] is the sub-list for field type_name
+	5,   // 0: muster.v1.Document.cluster:type_name -> muster.v1.Cluster
+	16,  // 1: muster.v1.Document.queue:type_name -> muster.v1.Queue
+	20,  // 2: muster.v1.Document.job:type_name -> muster.v1.Job
+	30,  // 3: muster.v1.Document.reservation:type_name -> muster.v1.Reservation
+	42,  // 4: muster.v1.Cluster.labels:type_name -> muster.v1.Cluster.LabelsEntry
+	9,   // 5: muster.v1.Cluster.nodes:type_name -> muster.v1.NodeGroup
+	6,   // 6: muster.v1.Cluster.kubernetes:type_name -> muster.v1.PodPolicy
+	10,  // 7: muster.v1.Cluster.status:type_name -> muster.v1.ClusterStatus
+	7,   // 8: muster.v1.PodPolicy.allow:type_name -> muster.v1.PodAllowance
+	8,   // 9: muster.v1.PodPolicy.defaults:type_name -> muster.v1.PodDefaults
+	43,  // 10: muster.v1.PodDefaults.annotations:type_name -> muster.v1.PodDefaults.AnnotationsEntry
+	44,  // 11: muster.v1.PodDefaults.labels:type_name -> muster.v1.PodDefaults.LabelsEntry
+	45,  // 12: muster.v1.NodeGroup.resources:type_name -> muster.v1.NodeGroup.ResourcesEntry
+	46,  // 13: muster.v1.NodeGroup.labels:type_name -> muster.v1.NodeGroup.LabelsEntry
+	0,   // 14: muster.v1.ClusterStatus.state:type_name -> muster.v1.ClusterStatus.State
+	47,  // 15: muster.v1.ClusterStatus.capacity:type_name -> muster.v1.ClusterStatus.CapacityEntry
+	48,  // 16: muster.v1.ClusterStatus.used:type_name -> muster.v1.ClusterStatus.UsedEntry
+	49,  // 17: muster.v1.ClusterStatus.gpu_models:type_name -> muster.v1.ClusterStatus.GpuModelsEntry
+	50,  // 18: muster.v1.ModelStatus.capacity:type_name -> muster.v1.ModelStatus.CapacityEntry
+	51,  // 19: muster.v1.ModelStatus.used:type_name -> muster.v1.ModelStatus.UsedEntry
+	52,  // 20: muster.v1.Node.labels:type_name -> muster.v1.Node.LabelsEntry
+	53,  // 21: muster.v1.Node.resources:type_name -> muster.v1.Node.ResourcesEntry
+	54,  // 22: muster.v1.Node.foreign:type_name -> muster.v1.Node.ForeignEntry
+	13,  // 23: muster.v1.Node.taints:type_name -> muster.v1.Taint
+	14,  // 24: muster.v1.Node.status:type_name -> muster.v1.NodeStatus
+	55,  // 25: muster.v1.NodeStatus.used:type_name -> muster.v1.NodeStatus.UsedEntry
+	15,  // 26: muster.v1.NodeStatus.set_aside:type_name -> muster.v1.SetAside
+	92,  // 27: muster.v1.SetAside.until:type_name -> google.protobuf.Timestamp
+	56,  // 28: muster.v1.Queue.guarantee:type_name -> muster.v1.Queue.GuaranteeEntry
+	57,  // 29: muster.v1.Queue.max:type_name -> muster.v1.Queue.MaxEntry
+	58,  // 30: muster.v1.Queue.user_max:type_name -> muster.v1.Queue.UserMaxEntry
+	59,  // 31: muster.v1.Queue.clusters:type_name -> muster.v1.Queue.ClustersEntry
+	60,  // 32: muster.v1.Queue.gpu_models:type_name -> muster.v1.Queue.GpuModelsEntry
+	61,  // 33: muster.v1.Queue.max_reserved:type_name -> muster.v1.Queue.MaxReservedEntry
+	62,  // 34: muster.v1.Queue.max_reserved_average:type_name -> muster.v1.Queue.MaxReservedAverageEntry
+	18,  // 35: muster.v1.Queue.status:type_name -> muster.v1.QueueStatus
+	63,  // 36: muster.v1.LocalQuota.guarantee:type_name -> muster.v1.LocalQuota.GuaranteeEntry
+	64,  // 37: muster.v1.LocalQuota.max:type_name -> muster.v1.LocalQuota.MaxEntry
+	65,  // 38: muster.v1.QueueStatus.used:type_name -> muster.v1.QueueStatus.UsedEntry
+	66,  // 39: muster.v1.QueueStatus.pending:type_name -> muster.v1.QueueStatus.PendingEntry
+	67,  // 40: muster.v1.QueueStatus.ideal:type_name -> muster.v1.QueueStatus.IdealEntry
+	68,  // 41: muster.v1.QueueStatus.clusters:type_name -> muster.v1.QueueStatus.ClustersEntry
+	69,  // 42: muster.v1.QueueStatus.guarantee:type_name -> muster.v1.QueueStatus.GuaranteeEntry
+	70,  // 43: muster.v1.QueueStatus.gpu_models:type_name -> muster.v1.QueueStatus.GpuModelsEntry
+	71,  // 44: muster.v1.QueueStatus.past_use:type_name -> muster.v1.QueueStatus.PastUseEntry
+	72,  // 45: muster.v1.LocalShare.used:type_name -> muster.v1.LocalShare.UsedEntry
+	73,  // 46: muster.v1.LocalShare.pending:type_name -> muster.v1.LocalShare.PendingEntry
+	74,  // 47: muster.v1.LocalShare.ideal:type_name -> muster.v1.LocalShare.IdealEntry
+	75,  // 48: muster.v1.LocalShare.guarantee:type_name -> muster.v1.LocalShare.GuaranteeEntry
+	76,  // 49: muster.v1.Job.labels:type_name -> muster.v1.Job.LabelsEntry
+	77,  // 50: muster.v1.Job.cluster_selector:type_name -> muster.v1.Job.ClusterSelectorEntry
+	22,  // 51: muster.v1.Job.pod_sets:type_name -> muster.v1.PodSet
+	21,  // 52: muster.v1.Job.array:type_name -> muster.v1.Array
+	25,  // 53: muster.v1.Job.status:type_name -> muster.v1.JobStatus
+	78,  // 54: muster.v1.Array.matrix:type_name -> muster.v1.Array.MatrixEntry
+	79,  // 55: muster.v1.PodSet.resources:type_name -> muster.v1.PodSet.ResourcesEntry
+	80,  // 56: muster.v1.PodSet.env:type_name -> muster.v1.PodSet.EnvEntry
+	81,  // 57: muster.v1.PodSet.node_selector:type_name -> muster.v1.PodSet.NodeSelectorEntry
+	23,  // 58: muster.v1.PodSet.spread:type_name -> muster.v1.Spread
+	24,  // 59: muster.v1.PodSet.pack:type_name -> muster.v1.Pack
+	93,  // 60: muster.v1.PodSet.kubernetes:type_name -> google.protobuf.Struct
+	82,  // 61: muster.v1.PodSet.optional_labels:type_name -> muster.v1.PodSet.OptionalLabelsEntry
+	1,   // 62: muster.v1.JobStatus.state:type_name -> muster.v1.JobStatus.State
+	27,  // 63: muster.v1.JobStatus.attempts:type_name -> muster.v1.Attempt
+	29,  // 64: muster.v1.JobStatus.pods:type_name -> muster.v1.Pod
+	92,  // 65: muster.v1.JobStatus.submitted_at:type_name -> google.protobuf.Timestamp
+	92,  // 66: muster.v1.JobStatus.finished_at:type_name -> google.protobuf.Timestamp
+	26,  // 67: muster.v1.JobStatus.tasks:type_name -> muster.v1.TaskCounts
+	92,  // 68: muster.v1.Attempt.placed_at:type_name -> google.protobuf.Timestamp
+	92,  // 69: muster.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	92,  // 70: muster.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	28,  // 71: muster.v1.Attempt.cause:type_name -> muster.v1.Cause
+	83,  // 72: muster.v1.Cause.args:type_name -> muster.v1.Cause.ArgsEntry
+	84,  // 73: muster.v1.Reservation.cluster_selector:type_name -> muster.v1.Reservation.ClusterSelectorEntry
+	31,  // 74: muster.v1.Reservation.stages:type_name -> muster.v1.Stage
+	32,  // 75: muster.v1.Reservation.status:type_name -> muster.v1.ReservationStatus
+	85,  // 76: muster.v1.Stage.resources:type_name -> muster.v1.Stage.ResourcesEntry
+	86,  // 77: muster.v1.Stage.node_selector:type_name -> muster.v1.Stage.NodeSelectorEntry
+	2,   // 78: muster.v1.ReservationStatus.state:type_name -> muster.v1.ReservationStatus.State
+	33,  // 79: muster.v1.ReservationStatus.allocations:type_name -> muster.v1.Allocation
+	28,  // 80: muster.v1.ReservationStatus.cause:type_name -> muster.v1.Cause
+	92,  // 81: muster.v1.Allocation.start:type_name -> google.protobuf.Timestamp
+	92,  // 82: muster.v1.Allocation.end:type_name -> google.protobuf.Timestamp
+	87,  // 83: muster.v1.Allocation.resources:type_name -> muster.v1.Allocation.ResourcesEntry
+	88,  // 84: muster.v1.Allocation.nodes:type_name -> muster.v1.Allocation.NodesEntry
+	92,  // 85: muster.v1.Usage.start:type_name -> google.protobuf.Timestamp
+	92,  // 86: muster.v1.Usage.end:type_name -> google.protobuf.Timestamp
+	89,  // 87: muster.v1.Usage.resources:type_name -> muster.v1.Usage.ResourcesEntry
+	92,  // 88: muster.v1.ReportRequest.since:type_name -> google.protobuf.Timestamp
+	92,  // 89: muster.v1.ReportRequest.until:type_name -> google.protobuf.Timestamp
+	37,  // 90: muster.v1.Report.items:type_name -> muster.v1.ReportItem
+	92,  // 91: muster.v1.Report.since:type_name -> google.protobuf.Timestamp
+	92,  // 92: muster.v1.Report.until:type_name -> google.protobuf.Timestamp
+	92,  // 93: muster.v1.Report.counted_from:type_name -> google.protobuf.Timestamp
+	90,  // 94: muster.v1.ReportItem.hours:type_name -> muster.v1.ReportItem.HoursEntry
+	91,  // 95: muster.v1.ReportItem.lost_hours:type_name -> muster.v1.ReportItem.LostHoursEntry
+	39,  // 96: muster.v1.Broker.status:type_name -> muster.v1.BrokerStatus
+	3,   // 97: muster.v1.BrokerStatus.role:type_name -> muster.v1.BrokerStatus.Role
+	41,  // 98: muster.v1.Token.status:type_name -> muster.v1.TokenStatus
+	92,  // 99: muster.v1.TokenStatus.created_at:type_name -> google.protobuf.Timestamp
+	92,  // 100: muster.v1.TokenStatus.expires_at:type_name -> google.protobuf.Timestamp
+	11,  // 101: muster.v1.ClusterStatus.GpuModelsEntry.value:type_name -> muster.v1.ModelStatus
+	17,  // 102: muster.v1.Queue.ClustersEntry.value:type_name -> muster.v1.LocalQuota
+	17,  // 103: muster.v1.Queue.GpuModelsEntry.value:type_name -> muster.v1.LocalQuota
+	19,  // 104: muster.v1.QueueStatus.ClustersEntry.value:type_name -> muster.v1.LocalShare
+	19,  // 105: muster.v1.QueueStatus.GpuModelsEntry.value:type_name -> muster.v1.LocalShare
+	94,  // 106: muster.v1.Array.MatrixEntry.value:type_name -> google.protobuf.ListValue
+	107, // [107:107] is the sub-list for method output_type
+	107, // [107:107] is the sub-list for method input_type
+	107, // [107:107] is the sub-list for extension type_name
+	107, // [107:107] is the sub-list for extension extendee
+	0,   // [0:107] is the sub-list for field type_name
 }
 
 func init() { file_musterv1_documents_proto_init() }
@@ -4184,13 +4546,14 @@ func file_musterv1_documents_proto_init() {
 	file_musterv1_documents_proto_msgTypes[23].OneofWrappers = []any{}
 	file_musterv1_documents_proto_msgTypes[26].OneofWrappers = []any{}
 	file_musterv1_documents_proto_msgTypes[27].OneofWrappers = []any{}
+	file_musterv1_documents_proto_msgTypes[33].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_musterv1_documents_proto_rawDesc), len(file_musterv1_documents_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   82,
+			NumMessages:   88,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

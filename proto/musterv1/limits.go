@@ -22,6 +22,8 @@ const (
 	// MaxSessionInput bounds the input of one SessionRequest, and MaxSessionRequests those that the brokers have yet to take.
 	MaxSessionInput    = 64 << 10
 	MaxSessionRequests = 16
+	// MaxReportItems bounds one Report.
+	MaxReportItems = 200_000
 	// MaxFaults is how many faults one refusal names.
 	MaxFaults = 20
 	// MaxQueueLevels is how deep the tree of queues may be.

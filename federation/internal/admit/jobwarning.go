@@ -18,6 +18,9 @@ import (
 
 // jobWarning says what in a checked job is allowed but probably not meant, or will keep it waiting.
 func jobWarning(v *state.View, job *musterv1.Job, overlays []*logv1.Overlay) string {
+	if job.GetOnTimeLimit() != "" {
+		job = v.PolicyOf(job.GetQueue()).WithDefaults(job) // The queue may give it the limit that this needs.
+	}
 	warnings := []string{spec.Warning(job), clusterWarning(v, job), modelWarning(v, job), optionsWarning(v, job, overlays), labelsWarning(v, job)}
 	return strings.Join(slices.DeleteFunc(warnings, func(w string) bool { return w == "" }), "; ")
 }

@@ -39,6 +39,7 @@ func (c *Cache) newBacklog(leaf string, before []queues.Line) *queues.Backlog {
 		All:        make([]queues.Line, 0, len(before)+1),
 		Ready:      make([]queues.Line, 0, len(before)+1),
 		Protected:  c.view.Protected(leaf),
+		Policy:     c.view.PolicyOf(leaf),
 		MaxGrace:   c.view.MaxGrace(leaf),
 		LowestLent: c.view.LowestLent(leaf),
 	}
@@ -57,6 +58,9 @@ func (c *Cache) newBacklog(leaf string, before []queues.Line) *queues.Backlog {
 		}
 		line.Needs = needs.find(line.Terms, line.Needs)
 		c.keepOffBadNodes(&line, &needs)
+		if line.Served > 0 && b.Policy.TimeSlice > 0 {
+			line.Service = queues.ServiceOf(c.fleet.Fraction(line.Needs.Most), line.Served)
+		}
 		b.All = append(b.All, line)
 		b.Pending.Add(record.Jobs, line.Needs.Most)
 		switch {

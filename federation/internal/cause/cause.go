@@ -68,6 +68,8 @@ const (
 	RequeueNotAllowed         Code = "RequeueNotAllowed"
 	TimeLimitPassed           Code = "TimeLimitPassed"
 	TimeLimitMeetsBooking     Code = "TimeLimitMeetsBooking"
+	TimeLimitAboveMax         Code = "TimeLimitAboveMax"
+	PriorityAboveMax          Code = "PriorityAboveMax"
 )
 
 // Why the leader refuses to admit a command.

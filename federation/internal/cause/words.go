@@ -67,6 +67,8 @@ var templates = map[Code]string{
 	RequeueNotAllowed:     "job {job:q} is in queue {queue:q}, which the token may not use; ask an admin to requeue it",
 	TimeLimitPassed:       "job {job:q} has run for {ran} already, which is more than {timeLimit}; give a longer time, or cancel the job",
 	TimeLimitMeetsBooking: "job {job:q} is protected, and would then be in the way of a reservation; give a shorter time",
+	TimeLimitAboveMax:     "the job's time limit would be {timeLimit}, and the maxTimeLimit of queue {queue} is {max}; give a shorter one, or ask an admin",
+	PriorityAboveMax:      "the job's priority would be {priority}, and the maxPriority of queue {queue} is {max}; give a lower one, or ask an admin",
 
 	DependencyFailed:   "it {field:w}, and that {ended:w}",
 	TooManyTasksFailed: "the array's failed tasks reached its failAfter of {failAfter}",
@@ -133,6 +135,7 @@ var phrases = map[string]map[string]string{
 		"Priority":       "since it has a higher priority",
 		"UserMax":        "since this job's owner was over the queue's userMax",
 		"Loan":           "since this job had passed it while room was held for it",
+		"TimeSlice":      "since this job had had its time slice, and far more service",
 		"Booking":        "which its reservation had booked",
 	},
 	"field": {

@@ -41,7 +41,7 @@ func Job(planner *round.Planner, record *state.Job, now state.Time, e *musterv1.
 		ahead = q.findJobsAhead()
 		e.JobsAhead = int32(ahead.count)
 		e.Ahead = refsTo(q.view, ahead.first[:min(len(ahead.first), namedJobs)])
-		e.Share = q.describeShare()
+		e.Share = q.describeShare() + q.describePastUse() + q.describeOrder(ahead)
 		e.Objections = q.objections()
 	}
 	start := q.expectedStart(ahead)

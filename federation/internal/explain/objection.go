@@ -16,16 +16,19 @@ import (
 const (
 	guaranteeClaim = "Guarantee"
 	idealClaim     = "Ideal"
+	sliceClaim     = "TimeSlice"
 )
 
 // The reasons of objections, besides those of package policy.
 const (
-	notNamed = "NotNamed"
-	roomKept = "RoomKept"
+	notNamed      = "NotNamed"
+	roomKept      = "RoomKept"
+	slicesNotOver = "SlicesNotOver"
+	tooFewSlices  = "TooFewSlices"
 )
 
-// objections says which rule keeps the job from evicting others: for each of its guarantees, and for its ideal. It has nothing
-// to say of a job that has room, or that only a limit on its own queue keeps waiting.
+// objections says which rule keeps the job from evicting others: for each of its guarantees, for its ideal and for time
+// slices. It has nothing to say of a job that has room, or that only a limit on its own queue keeps waiting.
 func (q *inquiry) objections() (all []*musterv1.Objection) {
 	if _, isFree := q.placeWithoutLimits(); q.hasRoom || isFree && !q.sharesALimit() {
 		return nil
@@ -55,6 +58,8 @@ func (q *inquiry) objections() (all []*musterv1.Objection) {
 		reason, message := hearing{q, q.policy.IdealHearing(q.job), state.Segment{}}.outcome()
 		add(idealClaim, "its queue's ideal", reason, message)
 	}
+	reason, message := q.sliceObjection()
+	add(sliceClaim, "a time slice", reason, message)
 	return all
 }
 
@@ -159,7 +164,7 @@ func (h hearing) describeVictim(o policy.Objection) string {
 	v := o.Victim
 	switch o.Reason {
 	case policy.OwnQueue:
-		return "it is in the same queue, where only preemptWithin and a higher priority evict"
+		return "it is in the same queue, where only a time slice, or preemptWithin and a higher priority, evict"
 	case policy.NotEntitled:
 		if model := h.segment.Model; model != "" && !slices.ContainsFunc(v.Latest().Assignments, h.segment.Has) {
 			return "it is on no node of the model " + model

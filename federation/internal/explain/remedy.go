@@ -158,7 +158,10 @@ func (q *inquiry) higherLimits(ahead int) []*musterv1.Remedy {
 		return nil
 	}
 	// A higher limit also lets in the older jobs that could never fit under the present one.
-	isOlder := func(line queues.Line) bool { return line.Turn.Compare(q.job.Turn()) < 0 }
+	own := q.rankOf(q.job.Leaf.Backlog.Find(&q.record.LineKey))
+	isOlder := func(line queues.Line) bool {
+		return line.Turn.Compare(q.job.Turn()) < 0 || q.rankOf(line).compare(own) < 0
+	}
 	goesFirst := ahead == 0 && !slices.ContainsFunc(q.job.Leaf.Backlog.All, isOlder)
 	remedy := &musterv1.Remedy{AtOnce: fitsNow && goesFirst && q.record.Hold == nil && q.job.Reservation == ""}
 	for _, quota := range q.cache.Room().Quotas(q.job.Queue, q.job.Owner) {

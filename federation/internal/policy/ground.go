@@ -26,6 +26,7 @@ const (
 	recallLoan
 	evenOutShares
 	preemptWithinQueue
+	endTimeSlice
 	cutLongGrace
 	reclaimNarrowerGuarantee
 )
@@ -85,6 +86,21 @@ var grounds = [...]ground{
 				return logv1.Victim_Priority, v.Queue == job.Queue
 			}
 			return logv1.Victim_UserMax, v.OverUserMax && v.Queue == job.Queue && v.Owner != job.Owner
+		},
+	},
+
+	// In a queue with time slices, a job may evict those of its priority that have had their slice, and far more service.
+	endTimeSlice: {
+		name: "time slice",
+		from: func(p *Policy, c *Claimant) state.Time {
+			if !hasSlices(c.Job.Leaf) || !c.needsItToStart() {
+				return Never
+			}
+			c.slices = p.sliceClaimOf(c.Job.Leaf, c.Job.Terms, c.Job.Priority, c.Job.Needs)
+			return alwaysIf(p.mayEndSlices(c.slices))
+		},
+		allows: func(r *Right, v preempt.Victim, _ resource.Set) (logv1.Victim_Ground, bool) {
+			return logv1.Victim_TimeSlice, r.policy.makesWayFrom(v.Allocation, r.Claimant.slices) <= r.policy.now
 		},
 	},
 

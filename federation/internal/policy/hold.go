@@ -57,11 +57,15 @@ func (p *Policy) Starves(job *state.Job) bool { return p.now >= StarvesAt(job) }
 
 // hadStarved reports whether a job runs because it had starved. Balancing spares it, or the two would take turns.
 func hadStarved(job *state.Job) bool {
-	waitingSince := job.Submitted
+	return job.Latest().Held && job.Latest().Placed >= waitedSince(job)+state.Time(starvesAfter)
+}
+
+// waitedSince returns since when a job had waited for its latest attempt.
+func waitedSince(job *state.Job) state.Time {
 	if n := len(job.Attempts); n > 1 {
-		waitingSince = job.Attempts[n-2].Ended
+		return max(job.Attempts[n-2].Ended, job.Eligible)
 	}
-	return job.Latest().Held && job.Latest().Placed >= max(waitingSince, job.Eligible)+state.Time(starvesAfter)
+	return max(job.Submitted, job.Eligible)
 }
 
 // HoldRequest returns a job as it looks for room to hold. It keeps out of older jobs' holds, but not of younger ones'

@@ -5,6 +5,7 @@
 //   - guarantee.go says what a guarantee lets a job claim, and what it keeps safe. objection.go says why a claim fails.
 //   - balance.go paces balancing, which evens out the shares of queues that borrow, and rest.go ends circles of evictions.
 //   - hold.go and narrow.go say when a job gets a hold, and booking.go whom a reservation's job evicts, and when.
+//   - slice.go says when an attempt has had its time slice.
 //   - lending.go says who may use room that is held or booked for another job.
 //
 // A Policy lasts for one round. The round tells it of each decision, through the methods whose names begin with Note.
@@ -45,6 +46,8 @@ type Inputs struct {
 	Tree     *queues.Tree
 	// Holds has those of this round, by job. The round adds to it as it goes.
 	Holds map[state.JobID]*Hold
+	// Running returns the attempts that hold room.
+	Running func() *preempt.Allocations
 	// MayLackOnlyOthers reports whether a leaf's job might have a placement for which some resources are free, and others are not.
 	MayLackOnlyOthers func(leaf string, shape *state.Shape, barred resource.Set) bool
 }
@@ -57,6 +60,7 @@ type Policy struct {
 	tree     *queues.Tree
 	holds    map[state.JobID]*Hold
 
+	running           func() *preempt.Allocations
 	mayLackOnlyOthers func(string, *state.Shape, resource.Set) bool
 
 	narrowHolds map[state.JobID]*Hold
@@ -65,6 +69,9 @@ type Policy struct {
 	oldestDisplaced state.JobID
 	balance         balance
 	nextRight       state.Time
+	// sliceClaims has the answers of mayEndSlices.
+	sliceClaims map[sliceClaim]bool
+	mostServices map[*queues.Queue]queues.Service
 	// anyLingers means that a claim on its room would cut the grace period of some attempt that is stopping.
 	anyLingers bool
 }
@@ -77,6 +84,9 @@ func New(in Inputs) *Policy {
 		now:               in.Now,
 		tree:              in.Tree,
 		holds:             in.Holds,
+		running:           in.Running,
+		sliceClaims:       map[sliceClaim]bool{},
+		mostServices: map[*queues.Queue]queues.Service{},
 		mayLackOnlyOthers: in.MayLackOnlyOthers,
 		narrowHolds:       map[state.JobID]*Hold{},
 		blocked:           make([]blockedJobs, len(in.Tree.Leaves)),
@@ -89,7 +99,7 @@ func New(in Inputs) *Policy {
 // At returns the policy as it would answer at a later time. It is for questions about a round that is over.
 func (p *Policy) At(now state.Time) *Policy {
 	later := *p
-	later.now = now
+	later.now, later.sliceClaims = now, map[sliceClaim]bool{}
 	return &later
 }
 
@@ -149,6 +159,7 @@ type Claimant struct {
 
 	// Rights finds its titles in the fleet, and in that segment.
 	titles, localTitles []title
+	slices              sliceClaim
 }
 
 // totalIn returns as much of its total as counts against a guarantee in a segment. For a model, that is the sets which would have it.

@@ -106,7 +106,7 @@ func TestWhomAJobMayEvict(t *testing.T) {
 			claimant := f.Submit(oneCPU("claimant", "own", 1))
 			s := newScene(f)
 			require.Equal(t, c.want, s.grounds(claimant))
-			if job := s.job(claimant); s.LacksRights(job.Leaf, job.Turn(), job.Needs) {
+			if job := s.job(claimant); s.LacksRights(job.Leaf, job.Terms, job.Turn(), job.Needs) {
 				require.Empty(t, c.want, "the shortcut must agree with Rights")
 			}
 		})

@@ -23,6 +23,16 @@ func (r *Right) price(v preempt.Victim) preempt.Cost {
 		cost.Grace = int64(p.graceIfEvicted(v.Job) / time.Minute)
 		cost.Work = (1 + cost.Size/sizePerWork) * int64((p.now-v.Latest().Placed)/state.Time(time.Second))
 	}
+	if byServed > 0 && hasSlices(p.leafOf(v)) && (allGrounds > 0 || v.Queue == r.Claimant.Job.Queue) {
+		switch byServed {
+		case 1:
+			cost.Work = -(1 + cost.Size/sizePerWork) * int64(v.RanFor(p.now)/time.Second)
+		case 2:
+			cost.Work = -int64(v.RanFor(p.now) / time.Second)
+		case 3:
+			cost.Work = -cost.Size
+		}
+	}
 	if v.HasRivals {
 		cost.Priority, cost.Queue = v.AboveLowest, v.Queue
 	}

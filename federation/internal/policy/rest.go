@@ -28,6 +28,9 @@ func (p *Policy) restsUntil(job *Job) state.Time {
 		if a.Why != logv1.Placement_Cleared || a.Outcome.GetReason() != logv1.Outcome_Preempted {
 			continue
 		}
+		if a.Outcome.GetCause().GetArgs()["ground"] == logv1.Victim_TimeSlice.String() {
+			continue // Those are meant to come round again.
+		}
 		lost++
 		// Level 1 does not record when demand changes.
 		if lost == lossesUnderFixedDemand && p.view.DemandChanged != 0 && p.view.DemandChanged <= a.Ended {

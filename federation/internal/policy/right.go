@@ -106,9 +106,12 @@ func (p *Policy) noteRefusal(from state.Time) {
 
 // LacksRights reports whether a blocked job without a hold surely has no right. It is a shortcut past Rights, which most
 // blocked jobs take. No larger size has a right that the least size lacks.
-func (p *Policy) LacksRights(leaf *queues.Queue, turn state.Turn, needs *queues.Needs) bool {
+func (p *Policy) LacksRights(leaf *queues.Queue, terms *state.Terms, turn state.Turn, needs *queues.Needs) bool {
 	least := needs.Least
 	if leaf.Record.Spec.GetPreemptWithin() || p.mayHaveLent(leaf, turn) || p.anyLingers {
+		return false
+	}
+	if hasSlices(leaf) && p.mayEndSlices(p.sliceClaimOf(leaf, terms, turn.Priority, needs)) {
 		return false
 	}
 	if p.titlesOf(leaf, wholeFleet, needs.Shape, least) != nil {
@@ -132,6 +135,8 @@ type Powers struct {
 	Grounds GroundSet
 	// Barred has the resources that the job must find free.
 	Barred resource.Set
+	// slicedPriority is that of the attempts whose time slices it may end.
+	slicedPriority int32
 }
 
 // PowersOf returns those of a blocked job at its least size. At no larger size can it evict any more. It returns false if the job
@@ -143,6 +148,9 @@ func (p *Policy) PowersOf(job *Job) (powers Powers, areShared bool) {
 	if powers.Grounds.has(reclaimNarrowerGuarantee) {
 		powers.Barred = resource.Set{} // That differs from segment to segment.
 	}
+	if powers.Grounds.has(endTimeSlice) {
+		powers.slicedPriority = job.Priority
+	}
 	return powers, job.Hold == nil && !p.isDisplaced(job.ID)
 }
 
@@ -153,6 +161,7 @@ func (p *Policy) WidestRight(leaf *queues.Queue, priority int32, powers Powers) 
 	someOfEach := slices.Repeat(resource.Vector{1}, len(p.view.Resources))
 	lacked, titles := someOfEach.Set().Without(powers.Barred), []title{{queue: leaf}}
 	claimant := Claimant{Job: &Job{Terms: terms, Priority: priority, Leaf: leaf}, Total: someOfEach, titles: titles, localTitles: titles}
+	claimant.slices = sliceClaim{leaf: leaf, priority: powers.slicedPriority}
 	right := &Right{Claimant: claimant, Grounds: powers.Grounds & (1 << reclaimNarrowerGuarantee), policy: p}
 	wider := &Right{Claimant: claimant, Grounds: powers.Grounds &^ right.Grounds, policy: p}
 	var narrower []state.Segment

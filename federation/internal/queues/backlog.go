@@ -1,6 +1,7 @@
 package queues
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -36,6 +37,8 @@ type Backlog struct {
 	Named  map[string]*place.ModelDemand
 	// LowestLent is the lowest priority of its attempts that have passed a job which goes before them, or math.MaxInt32.
 	LowestLent int32
+	// Policy has its order and its time slice.
+	Policy state.QueuePolicy
 	// MaxGrace is its maxGracePeriod, which may be inherited.
 	MaxGrace time.Duration
 	// Protected means that the queue's jobs are never evicted.
@@ -59,6 +62,8 @@ type Line struct {
 	// Turn is that job's, and Attempt the number that its next attempt will have.
 	Turn    state.Turn
 	Attempt int32
+	// Service is what each of its jobs counts as having had. It is 0 unless the queue has time slices.
+	Service Service
 	// Advanced means that earlier jobs of the line have had their turns in this round.
 	Advanced bool
 	// MayHideOlder means that an older job of a lower priority may stand behind the first.
@@ -89,8 +94,27 @@ type Needs struct {
 // ClusterSet says of each cluster of the fleet whether it belongs to the set.
 type ClusterSet []bool
 
-// Earlier orders lines by the priority of their first jobs, and then by age.
-func Earlier(a, b Line) bool { return a.Turn.Compare(b.Turn) < 0 }
+// Service is a job's size, as a part of the fleet, times how long it has run.
+type Service float64
+
+// ServiceOf returns that of a job of some size, which is a part of WholeFleet.
+func ServiceOf(size int64, ran time.Duration) Service { return Service(float64(size) * float64(ran)) }
+
+// compareStanding orders lines by the priority of their first jobs, and then by their service.
+func compareStanding(a, b *Line) int {
+	if a.Turn.Priority != b.Turn.Priority {
+		return cmp.Compare(b.Turn.Priority, a.Turn.Priority)
+	}
+	return cmp.Compare(a.Service, b.Service)
+}
+
+// Earlier orders lines by the priority of their first jobs, then by their service, and then by age.
+func Earlier(a, b Line) bool {
+	if order := compareStanding(&a, &b); order != 0 {
+		return order < 0
+	}
+	return a.Turn.Job < b.Turn.Job
+}
 
 // AdvanceFirst moves the first line of a heap on to its next job. A line that has none leaves the heap.
 func AdvanceFirst(v *state.View, lines []Line, less func(a, b Line) bool) []Line {

@@ -43,7 +43,7 @@ func (t *Tree) capacities(r int) []int64 {
 
 // amounts returns q's subtree as package share takes it, for resource r. The list zeros has a 0 for each cluster.
 func (q *Queue) amounts(r int, zeros []int64) *share.Queue {
-	amounts := &share.Queue{Guarantee: q.Guarantee.At(r), Max: q.Record.Max.At(r), Priority: q.Record.Spec.GetPriority()}
+	amounts := &share.Queue{Guarantee: q.Guarantee.At(r), Max: q.Record.Max.At(r), Priority: q.Record.Spec.GetPriority(), Past: q.Past.At(r)}
 	if b := q.Backlog; b != nil {
 		amounts.Used = b.Used.At(r)
 		amounts.Pending = b.Demand.At(r)

@@ -77,6 +77,8 @@ func (t *Tree) divideModel(model place.Model, r int) *share.Queue {
 		scale = resource.Ratio{Part: left, Of: plain}
 	}
 	root := t.amountsOn(t.Root, segment, r, scale)
+	partOfFleet := resource.Ratio{Part: model.Free.At(r), Of: max(t.Fleet.Capacity.At(r), model.Free.At(r), 1)}
+	t.Root.walk(root, func(q *Queue, amounts *share.Queue) { amounts.Past = partOfFleet.Scale(q.Past.At(r)) })
 	const leafCap = false
 	share.Assign(root, model.Free.At(r), leafCap)
 	return root

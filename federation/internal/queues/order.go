@@ -1,16 +1,14 @@
 package queues
 
 import (
-	"slices"
-
 	"github.com/muster-sched/muster/federation/internal/heap"
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/state"
 )
 
 // Order deals out the turns of one round. From the root down, the neediest child that has a line left goes next. Within
-// a leaf, jobs go by priority and then by age. Once a job of the leaf is blocked, or has a hold, what follows is backfill,
-// and the shortest time limit goes first within a priority.
+// a leaf, jobs go by priority, then by service if it has time slices, then by their owners' use if its order is fair, and then by
+// age. Once a job of the leaf is blocked, or has a hold, what follows is backfill, and the shortest time limit comes before age.
 //
 // The caller takes the job that Next returns, charges the tree if the job starts, and then calls Advance, Block or Skip.
 type Order struct {
@@ -23,16 +21,13 @@ type turns struct {
 	need     need
 	children []*Queue // a heap of those that have a line left
 
-	lines   []Line // a leaf's heap of those that are left
-	less    func(a, b Line) bool
-	blocked []Line
+	leafTurns
 }
 
 // NewOrder lines up what waits in a tree whose ideals are assigned. A tree has only one Order.
-func NewOrder(v *state.View, tree *Tree, hasHold func(leaf *Queue) bool) *Order {
+func NewOrder(v *state.View, now state.Time, tree *Tree, hasHold func(leaf *Queue) bool) *Order {
 	for _, leaf := range tree.Leaves {
-		leaf.turns.lines = slices.Clone(leaf.Backlog.Ready)
-		leaf.turns.less = Earlier
+		leaf.turns.leafTurns = newLeafTurns(v, now, tree.Fleet, leaf)
 		if hasHold(leaf) {
 			leaf.turns.beginBackfill()
 		}
@@ -59,12 +54,12 @@ func (o *Order) Done() bool { return !o.tree.Root.waits() }
 // Next returns the leaf whose turn it is, and the line whose first job has that turn. The order must not be done.
 func (o *Order) Next() (*Queue, Line) {
 	leaf := o.tree.Root.neediestLeaf()
-	return leaf, leaf.turns.lines[0]
+	return leaf, *leaf.turns.first()
 }
 
 // Advance ends the turn of a job that has started or made a claim. The next job of its line gets a turn too.
 func (o *Order) Advance(leaf *Queue) {
-	leaf.turns.lines = AdvanceFirst(o.view, leaf.turns.lines, leaf.turns.less)
+	leaf.turns.advance(o.view, o.tree.Fleet)
 	o.resort(leaf)
 }
 
@@ -73,68 +68,19 @@ func (o *Order) Advance(leaf *Queue) {
 // If cannotStart is not nil, Block also blocks each other line of the leaf for which it returns true. One pass over the
 // lines is far cheaper than a turn for each.
 func (o *Order) Block(leaf *Queue, cannotStart func(*Line) bool) {
-	t := &leaf.turns
-	if len(t.blocked) > 0 && cannotStart == nil { // Backfill has begun, so the heap keeps its order.
-		t.blocked = append(t.blocked, t.lines[0])
-		t.lines = heap.Pop(t.lines, t.less)
-	} else {
-		t.blockFront(t.gatherInFront(cannotStart))
-		t.beginBackfill()
-	}
+	leaf.turns.block(cannotStart)
 	o.resort(leaf)
-}
-
-// gatherInFront moves the lines that cannot start up behind the first line, and returns their number with that one. The lines
-// are no heap afterwards.
-func (t *turns) gatherInFront(cannotStart func(*Line) bool) int {
-	n := 1
-	if cannotStart == nil {
-		return n
-	}
-	for i := 1; i < len(t.lines); i++ {
-		if cannotStart(&t.lines[i]) {
-			t.lines[n], t.lines[i] = t.lines[i], t.lines[n]
-			n++
-		}
-	}
-	return n
-}
-
-// blockFront blocks the first n lines.
-func (t *turns) blockFront(n int) {
-	if len(t.blocked) == 0 {
-		t.blocked = t.lines[:n:n] // This spares a copy of what may be thousands of lines.
-	} else {
-		t.blocked = append(t.blocked, t.lines[:n]...)
-	}
-	t.lines = t.lines[n:]
 }
 
 // Skip ends the turns of all of a leaf's lines. They do not count as blocked.
 func (o *Order) Skip(leaf *Queue) {
-	leaf.turns.lines = nil
+	leaf.turns.lanes = nil
 	o.resort(leaf)
 }
 
 // Blocked returns the lines of a leaf that are blocked, each from its first job that did not start. The line that was
 // blocked first comes first, and the others are in no set order.
 func (o *Order) Blocked(leaf *Queue) []Line { return leaf.turns.blocked }
-
-func (t *turns) beginBackfill() {
-	t.less = shorter
-	heap.Init(t.lines, t.less)
-}
-
-// shorter orders backfill. The jobs that are soon gone cost the blocked job and the others the least.
-func shorter(a, b Line) bool {
-	if a.Turn.Priority != b.Turn.Priority || a.TimeLimit == b.TimeLimit {
-		return Earlier(a, b)
-	}
-	if a.TimeLimit == 0 || b.TimeLimit == 0 {
-		return b.TimeLimit == 0 // No limit is the longest.
-	}
-	return a.TimeLimit < b.TimeLimit
-}
 
 // resort restores the heaps above the leaf that has just had a turn.
 func (o *Order) resort(leaf *Queue) {
@@ -147,7 +93,7 @@ func (o *Order) resort(leaf *Queue) {
 	}
 }
 
-func (q *Queue) waits() bool { return len(q.turns.lines)+len(q.turns.children) > 0 }
+func (q *Queue) waits() bool { return len(q.turns.lanes)+len(q.turns.children) > 0 }
 
 func (q *Queue) neediestLeaf() *Queue {
 	for len(q.turns.children) > 0 {
@@ -179,7 +125,7 @@ func (o *Order) needOf(q *Queue) need {
 		priority: q.Record.Spec.GetPriority(),
 		ofIdeal:  q.PartOfIdeal(q.Demand),
 		ofFleet:  resource.Dominant(q.Used, o.tree.Fleet.Capacity, q.Demand),
-		nextJob:  q.neediestLeaf().turns.lines[0].Turn.Job,
+		nextJob:  q.neediestLeaf().turns.first().Turn.Job,
 	}
 	if q.isBelowGuarantee() {
 		n.tier = belowGuarantee

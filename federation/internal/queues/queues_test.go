@@ -40,7 +40,7 @@ func treeOf(v *state.View) *queues.Tree {
 
 // turns returns the jobs in the order of their turns. Each starts, unless its name is "blocked".
 func turns(v *state.View) (jobs []*state.Job) {
-	order := queues.NewOrder(v, treeOf(v), func(*queues.Queue) bool { return false })
+	order := queues.NewOrder(v, v.Now, treeOf(v), func(*queues.Queue) bool { return false })
 	for !order.Done() {
 		leaf, line := order.Next()
 		job := v.Jobs.Get(line.Turn.Job)

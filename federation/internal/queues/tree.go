@@ -1,7 +1,7 @@
 // Package queues is the tree of queues during one round: what each queue uses and waits for, what it ideally should have,
 // and whose turn it is.
 //
-// A round makes a Tree, calls AssignIdeals, and then makes an Order from it. It charges the tree for what it starts and
+// A round makes a Tree, calls Remember and AssignIdeals, and then makes an Order from it. It charges the tree for what it starts and
 // evicts. The package searches no nodes, and decides nothing about evictions.
 package queues
 
@@ -44,6 +44,8 @@ type Queue struct {
 	Segments []state.Segment
 	// Demand is the sum of Backlog.Demand over its leaves.
 	Demand resource.Vector
+	// Past is its past use, with that of the queues below it, if shares remember that.
+	Past resource.Vector
 	// Ideal is set by AssignIdeals, for the resources that any queue waits for.
 	Ideal resource.Vector
 

@@ -100,3 +100,13 @@ func (n Names) Describe(v Vector) string {
 	}
 	return strings.Join(parts, ", ")
 }
+
+// Rounded returns v with each amount rounded to the nearest Step. An average would otherwise be shown to the byte.
+func (n Names) Rounded(v Vector) Vector {
+	rounded := make(Vector, len(v))
+	for i, amount := range v {
+		step := Step(n[i])
+		rounded[i] = (amount + step/2) / step * step
+	}
+	return rounded
+}

@@ -174,7 +174,7 @@ func (f *finder) knowsNoWay(leaf *queues.Queue, line *queues.Line) bool {
 	if mayHaveRoom {
 		return false
 	}
-	if f.policy.LacksRights(leaf, line.Turn, line.Needs) {
+	if f.policy.LacksRights(leaf, line.Terms, line.Turn, line.Needs) {
 		return true
 	}
 	return f.noVictims.summariesOf(leaf) > 0 && f.noVictims.excludes(policy.FirstOf(leaf, *line))

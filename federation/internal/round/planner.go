@@ -24,8 +24,8 @@ import (
 
 // Settings are those of package federation, with the defaults filled in.
 type Settings struct {
-	StartTimeout, Retention time.Duration
-	Policy                  policy.Settings
+	StartTimeout, Retention, HalfLife time.Duration
+	Policy                            policy.Settings
 	// Step 7 runs only if the round starts at least LeastBatch single pods, and at most MostBatch.
 	LeastBatch, MostBatch int
 	Bounds                *bound.Lowered
@@ -52,7 +52,7 @@ func (p *Planner) Round(v *state.View, now state.Time) *Round {
 	s := newSteps(p.settings, p.cache, v, v.TimeAt(now))
 	if !v.Paused {
 		s.expireTimers()         // 1. Timers
-		s.tree.AssignIdeals()    // 2. Ideals
+		s.assignIdeals()         // 2. Ideals
 		s.serveBookings()        // 3. Bookings
 		s.serveClaims()          // 4. Claims
 		s.serveHolds()           // 5. Holds
@@ -92,10 +92,12 @@ type steps struct {
 
 func newSteps(settings Settings, c *cache.Cache, v *state.View, now state.Time) *steps {
 	tree := queues.NewTree(v, c.Fleet(), c.Backlog)
+	tree.Remember(v, now)
 	c.Room().ExpectDemand(tree.ModelDemands(), tree.Fleet.Guaranteed)
 	result := newRound(v, now, tree)
 	p := policy.New(policy.Inputs{
-		Settings: settings.Policy, View: v, Now: now, Tree: tree, Holds: result.Holds, MayLackOnlyOthers: c.MayLackOnlyOthers,
+		Settings: settings.Policy, View: v, Now: now, Tree: tree, Holds: result.Holds,
+		Running: c.Running, MayLackOnlyOthers: c.MayLackOnlyOthers,
 	})
 	return &steps{
 		settings: settings,

@@ -35,7 +35,7 @@ type blockedLeaf struct {
 // Lines are left to the next round if the plan is full, or if the searches that found room have spent the round's budget.
 func (s *steps) dealTurns() *blockedLines {
 	holds := s.keptHolds()
-	order := queues.NewOrder(s.view, s.tree, func(leaf *queues.Queue) bool { return len(holds[leaf]) > 0 })
+	order := queues.NewOrder(s.view, s.now, s.tree, func(leaf *queues.Queue) bool { return len(holds[leaf]) > 0 })
 	blocked := &blockedLines{order: order, leaves: make([]blockedLeaf, len(s.tree.Leaves))}
 	served := make([]bool, len(s.tree.Leaves))
 	for extras := 0; !order.Done() && extras < extraJobs; {

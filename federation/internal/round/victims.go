@@ -28,7 +28,7 @@ func (f *finder) isWorthAClaim(job *policy.Job, free []*state.Assignment) bool {
 }
 
 func (f *finder) knowsNoVictims(job *policy.Job) bool {
-	return f.policy.LacksRights(job.Leaf, job.Turn(), job.Needs) || f.noVictims.excludes(job)
+	return f.policy.LacksRights(job.Leaf, job.Terms, job.Turn(), job.Needs) || f.noVictims.excludes(job)
 }
 
 // findClaim looks for the largest size at which one of the job's rights makes room.

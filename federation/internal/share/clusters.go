@@ -51,9 +51,13 @@ func (q *Queue) reach(capacity []int64) region {
 // A confinedLeaf is a leaf that cannot grow outside a region, and its copy inside.
 type confinedLeaf struct{ leaf, inside *Queue }
 
-// within copies the tree as a region sees it: what is used there, and what waits and can go nowhere else.
+// within copies the tree as a region sees it: what is used there, and what waits and can go nowhere else. Past use counts
+// in proportion to the region's size.
 func (q *Queue) within(r region, capacity []int64, confined *[]confinedLeaf) *Queue {
 	inside := &Queue{Guarantee: q.Guarantee, Max: q.Max, Priority: q.Priority, Protected: q.Protected, Used: r.sum(q.UsedIn)}
+	if q.Past > 0 {
+		inside.Past = resource.Ratio{Part: r.sum(capacity), Of: max(total(capacity), 1)}.Scale(q.Past)
+	}
 	for _, child := range q.Children {
 		inside.Children = append(inside.Children, child.within(r, capacity, confined))
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // fill spends supply on wants of equal standing, and returns what is left. The result is that of giving one unit at a
-// time to the want with the lowest ideal for its weight, the first on a tie.
+// time to the want with the lowest sum of ideal and past for its weight, the first on a tie.
 //
 // The water level is counted in units of the heaviest want. One step of it then raises no want by more than one
 // unit, so a binary search leaves at most one unit each to hand out, and no product outgrows 128 bits.
@@ -36,7 +36,9 @@ func fill(wants []want, supply int64) int64 {
 }
 
 // level is how far a want has been met, for its weight.
-func (c want) level() resource.Ratio { return resource.Ratio{Part: c.queue.Ideal, Of: c.weight} }
+func (c want) level() resource.Ratio {
+	return resource.Ratio{Part: c.queue.Ideal + c.past, Of: c.weight}
+}
 
 // water raises all wants together, each at the pace of its weight.
 type water struct {
@@ -49,14 +51,14 @@ func newWater(wants []want) water {
 	w := water{wants: wants}
 	for _, c := range wants {
 		w.heaviest = max(w.heaviest, c.weight)
-		w.brim = max(w.brim, c.top)
+		w.brim = max(w.brim, c.top+c.past)
 	}
 	return w
 }
 
 // gain returns by how much one want's ideal would rise at a level.
 func (w water) gain(c want, level int64) int64 {
-	return max(0, min(c.top, resource.Ratio{Part: c.weight, Of: w.heaviest}.Scale(level))-c.queue.Ideal)
+	return max(0, min(c.top, resource.Ratio{Part: c.weight, Of: w.heaviest}.Scale(level)-c.past)-c.queue.Ideal)
 }
 
 // cost returns what a level would take of the supply.

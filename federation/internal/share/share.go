@@ -16,6 +16,8 @@ import (
 type Queue struct {
 	Guarantee, Max int64
 	Priority       int32
+	// Past is what it counts as having already when what the guarantees leave is divided.
+	Past int64
 	// Children are in the order that breaks ties.
 	Children []*Queue
 
@@ -117,11 +119,11 @@ const (
 	noGuarantee
 )
 
-// A want is a request to raise a queue's ideal as far as top, at a pace set by weight.
+// A want is a request to raise a queue's ideal as far as top, at a pace set by weight. It begins as if it had past.
 type want struct {
-	queue       *Queue
-	tier        tier
-	weight, top int64
+	queue             *Queue
+	tier              tier
+	weight, top, past int64
 }
 
 func (q *Queue) appendWants(wants []want) []want {
@@ -129,11 +131,11 @@ func (q *Queue) appendWants(wants []want) []want {
 	case q.ceiling <= q.floor:
 		return wants
 	case q.Guarantee == 0:
-		return append(wants, want{q, noGuarantee, 1, q.ceiling})
+		return append(wants, want{q, noGuarantee, 1, q.ceiling, q.Past})
 	}
 	return append(wants,
-		want{q, withinGuarantee, q.Guarantee, min(q.Guarantee, q.ceiling)},
-		want{q, aboveGuarantee, q.Guarantee, q.ceiling})
+		want{q, withinGuarantee, q.Guarantee, min(q.Guarantee, q.ceiling), 0},
+		want{q, aboveGuarantee, q.Guarantee, q.ceiling, q.Past})
 }
 
 func compareWants(a, b want) int {

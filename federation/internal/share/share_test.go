@@ -95,6 +95,9 @@ func TestYARNsDefectsAreLeftOut(t *testing.T) {
 func tree(t *rapid.T, depth int) *share.Queue {
 	amount := func(label string) int64 { return max(0, rapid.Int64Range(-10, 40).Draw(t, label)) }
 	q := &share.Queue{Guarantee: amount("guarantee"), Max: resource.Ceiling, Priority: rapid.Int32Range(0, 1).Draw(t, "priority")}
+	if rapid.Bool().Draw(t, "remembered") {
+		q.Past = amount("past")
+	}
 	if rapid.Bool().Draw(t, "limited") {
 		q.Max = q.Guarantee + amount("above")
 	}
@@ -153,8 +156,14 @@ func (w twin) need(a, b *share.Queue) int {
 		}
 		return 0
 	}
+	has := func(q *share.Queue) int64 {
+		if tier(q) == 0 {
+			return w.ideal[q]
+		}
+		return w.ideal[q] + q.Past
+	}
 	return cmp.Or(cmp.Compare(tier(a), tier(b)), cmp.Compare(b.Priority, a.Priority),
-		cmp.Compare(w.ideal[a]*max(b.Guarantee, 1), w.ideal[b]*max(a.Guarantee, 1)))
+		cmp.Compare(has(a)*max(b.Guarantee, 1), has(b)*max(a.Guarantee, 1)))
 }
 
 func (w twin) divide(q *share.Queue) {

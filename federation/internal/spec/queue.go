@@ -2,6 +2,7 @@ package spec
 
 import (
 	"strings"
+	"time"
 
 	"github.com/muster-sched/muster/proto/musterv1"
 )
@@ -20,6 +21,7 @@ func (c *checker) queue(queue *musterv1.Queue) {
 	if queue.MaxGracePeriod != "" {
 		c.duration("maxGracePeriod", &queue.MaxGracePeriod, 0)
 	}
+	c.queuePolicy(queue)
 	c.quantities("maxReserved", queue.MaxReserved)
 	c.quantities("maxReservedAverage", queue.MaxReservedAverage)
 
@@ -32,6 +34,27 @@ func (c *checker) queue(queue *musterv1.Queue) {
 		at, local := "gpuModels."+model, queue.GpuModels[model]
 		c.model(at, model)
 		c.quota(at+".", local.GetGuarantee(), local.GetMax())
+	}
+}
+
+func (c *checker) queuePolicy(queue *musterv1.Queue) {
+	var usual, most time.Duration
+	if queue.DefaultTimeLimit != "" {
+		usual = c.duration("defaultTimeLimit", &queue.DefaultTimeLimit, time.Millisecond)
+	}
+	if queue.MaxTimeLimit != "" {
+		most = c.duration("maxTimeLimit", &queue.MaxTimeLimit, time.Millisecond)
+	}
+	if most > 0 && usual > most {
+		c.fail("defaultTimeLimit", "%s exceeds maxTimeLimit %s; lower the default or raise the maximum", queue.DefaultTimeLimit, queue.MaxTimeLimit)
+	}
+	if queue.Order != "" && queue.Order != "age" && queue.Order != "fair" {
+		c.fail("order", "%.64q is not an order; write age or fair", queue.Order)
+	}
+	if queue.TimeSlice != "" {
+		if slice := c.duration("timeSlice", &queue.TimeSlice, 0); 0 < slice && slice < time.Second {
+			c.fail("timeSlice", "%s is less than a start takes; write 1s or more, or 0s for no slices", queue.TimeSlice)
+		}
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 type Rules func(*State, *logv1.Command) ([]*musterv1.Applied, *musterv1.Refusal)
 
 // Apply takes the log's next command, which it may keep and rewrite. The rules are Record for a command that the leader has
-// admitted. A command that is refused changes nothing but the index, the time and the receipts.
+// admitted. A command that is refused changes nothing but the index, the receipts and what goes by the time.
 func (s *State) Apply(cmd *logv1.Command, rules Rules) ([]*musterv1.Applied, *musterv1.Refusal) {
 	s.Index++
 	s.toReview, s.guaranteesEdited, s.maxReservedEdited = nil, false, false
@@ -27,6 +27,9 @@ func (s *State) Apply(cmd *logv1.Command, rules Rules) ([]*musterv1.Applied, *mu
 	}
 	before := s.Now
 	s.Now = s.TimeAt(Time(cmd.GetTime()))
+	if DayOf(s.Now) != DayOf(before) {
+		s.forgetOldDays()
+	}
 	if cmd.GetRestore() != nil {
 		s.beginEpoch(before)
 		return nil, nil
@@ -44,7 +47,9 @@ func (s *State) Apply(cmd *logv1.Command, rules Rules) ([]*musterv1.Applied, *mu
 		s.followUp(changed)
 		s.forgetWorkdirs()
 		s.reviewBookings()
-		s.noteDemand(cmd, s.changes[min(changed, len(s.changes)):])
+		changes := s.changes[min(changed, len(s.changes)):]
+		s.noteDemand(cmd, changes)
+		s.account(changes)
 	}
 	refusal = s.storedRefusal(refusal)
 	s.keepReceipt(cmd.GetRequest(), applied, refusal)

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/cause"
@@ -61,16 +62,17 @@ func (s *State) changeJobs(by caller, cmd *logv1.ChangeJobs) (all []*musterv1.Ap
 // changeJob refuses before it writes.
 func (s *State) changeJob(by caller, job *Job, cmd *logv1.ChangeJobs) *musterv1.Refusal {
 	if cmd.GetAction() == logv1.ChangeJobs_Requeue {
-		return s.requeue(job, cmd)
+		return s.requeue(by, job, cmd)
 	}
 	if job.State.Finished() {
 		return cause.JobFinished.Conflict("", cause.Args{"job": job.Name, "ended": job.State})
 	}
 	if cmd.GetAction() == logv1.ChangeJobs_Update {
-		if refusal := s.checkUpdate(by, job, cmd); refusal != nil {
+		update := s.withDefaultOfNewQueue(job, cmp.Or(cmd.GetUpdate(), new(logv1.JobUpdate)))
+		if refusal := s.checkUpdate(by, job, update, cmd.GetMaxQueueJobs()); refusal != nil {
 			return refusal
 		}
-		s.update(job, cmd.GetUpdate())
+		s.update(job, update)
 		return nil
 	}
 	suspends := cmd.GetAction() == logv1.ChangeJobs_Suspend

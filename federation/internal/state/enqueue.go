@@ -18,15 +18,20 @@ func (s *State) RecordJob(cmd *logv1.Command, i int, doc *musterv1.Job, overlays
 		if refusal != nil {
 			return nil, refusal
 		}
-		return s.updateJob(job, doc)
+		return s.updateJob(callerOf(cmd), job, doc)
 	}
 	old := s.JobNamed(owner, doc.GetName())
 	replacesOld := old != nil && submit.GetRerun() && old.State.Finished()
 	if old != nil && !replacesOld {
-		return s.updateJob(old, doc)
+		return s.updateJob(callerOf(cmd), old, doc)
 	}
 
 	if refusal := s.CheckLeaf(doc.GetQueue(), "job"); refusal != nil {
+		return nil, refusal
+	}
+	policy := s.PolicyOf(doc.GetQueue())
+	doc = policy.WithDefaults(doc)
+	if refusal := policy.check(callerOf(cmd), doc.GetQueue(), duration(doc.GetTimeLimit()), doc.GetPriority()); refusal != nil {
 		return nil, refusal
 	}
 	booked, refusal := s.waitsForReservation(doc)
@@ -109,9 +114,12 @@ func (v *View) waitsForReservation(doc *musterv1.Job) (bool, *musterv1.Refusal) 
 }
 
 // updateJob changes a job's priority, and refuses any other change.
-func (s *State) updateJob(old *Job, doc *musterv1.Job) (*musterv1.Applied, *musterv1.Refusal) {
+func (s *State) updateJob(by caller, old *Job, doc *musterv1.Job) (*musterv1.Applied, *musterv1.Refusal) {
 	stored := old.Spec()
 	stored.Priority = doc.GetPriority()
+	if doc.GetTimeLimit() == "" && s.PolicyOf(old.Queue).DefaultTimeLimit > 0 {
+		stored.TimeLimit = "" // It was the queue's default, which may have been another then.
+	}
 	// The first release left these out of a batch/v1 Job, and the same file must still apply to the job that it made.
 	for i, set := range stored.GetPodSets() {
 		if len(set.OptionalLabels) == 0 && i < len(doc.GetPodSets()) {
@@ -125,11 +133,15 @@ func (s *State) updateJob(old *Job, doc *musterv1.Job) (*musterv1.Applied, *must
 		}
 		return nil, code.Conflict(field, cause.Args{"job": old.Name})
 	}
+	update := &logv1.JobUpdate{Priority: new(doc.GetPriority())}
+	if refusal := s.checkPolicy(by, old, update); refusal != nil {
+		return nil, refusal
+	}
 	_ = s.takeWorkdir(caller{owner: old.Owner}, old.Workdir) // It has that already, which need not wait for another job.
 	if doc.GetPriority() == old.Priority {
 		return s.applied(old, musterv1.Applied_Unchanged), nil
 	}
-	s.update(old, &logv1.JobUpdate{Priority: new(doc.GetPriority())})
+	s.update(old, update)
 	return s.applied(old, musterv1.Applied_Updated), nil
 }
 

@@ -18,6 +18,8 @@ type LineKey struct {
 	Reservation, Stage string
 	// FailedOn has the nodes on which the job has failed, the latest last. Each is CLUSTER/NODE, with commas between them.
 	FailedOn string
+	// Served is about how long the job has run, if its queue has time slices. See service.go.
+	Served time.Duration
 }
 
 // Compare gives the order of LinesOf.
@@ -31,7 +33,8 @@ func (a *LineKey) Compare(b *LineKey) int {
 		return strings.Compare(a.ShapeKey, b.ShapeKey)
 	}
 	return cmp.Or(strings.Compare(a.Owner, b.Owner), cmp.Compare(a.TimeLimit, b.TimeLimit), cmp.Compare(a.GracePeriod, b.GracePeriod),
-		strings.Compare(a.Reservation, b.Reservation), strings.Compare(a.Stage, b.Stage), strings.Compare(a.FailedOn, b.FailedOn))
+		strings.Compare(a.Reservation, b.Reservation), strings.Compare(a.Stage, b.Stage), strings.Compare(a.FailedOn, b.FailedOn),
+		cmp.Compare(a.Served, b.Served))
 }
 
 // Line is the waiting jobs that have one key. Those with a hold count, but have no turn.

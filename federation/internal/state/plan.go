@@ -34,6 +34,9 @@ func (s *State) RecordPlan(cmd *logv1.Plan) {
 		s.setAside(decision)
 	}
 	s.forgetStrikes(Time(cmd.GetForgetStrikes()))
+	if cmd.HalfLife != nil {
+		s.setHalfLife(time.Duration(cmd.GetHalfLife()))
+	}
 }
 
 // place begins an attempt.

@@ -19,4 +19,7 @@ func (s *State) raise(to uint32) {
 	if from < level.OfferedResources && level.OfferedResources <= to {
 		s.relist(s.resourcesInUse())
 	}
+	if from < level.Accounting && level.Accounting <= to {
+		s.beginAccounting()
+	}
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // requeue has a job or a task that has finished run again, or the tasks of an array that did not succeed.
-func (s *State) requeue(job *Job, cmd *logv1.ChangeJobs) *musterv1.Refusal {
+func (s *State) requeue(by caller, job *Job, cmd *logv1.ChangeJobs) *musterv1.Refusal {
 	if job.Interactive != "" {
 		return cause.JobIsInteractive.Conflict("", cause.Args{"job": job.Name})
 	}
@@ -30,7 +30,7 @@ func (s *State) requeue(job *Job, cmd *logv1.ChangeJobs) *musterv1.Refusal {
 	if len(records) == 0 {
 		return nil
 	}
-	if refusal := s.checkRequeue(whole, records, cmd); refusal != nil {
+	if refusal := s.checkRequeue(by, whole, records, cmd); refusal != nil {
 		return refusal
 	}
 	if whole.IsArray() && whole.State.Finished() {
@@ -43,7 +43,7 @@ func (s *State) requeue(job *Job, cmd *logv1.ChangeJobs) *musterv1.Refusal {
 }
 
 // checkRequeue is for some records of a job or an array.
-func (v *View) checkRequeue(whole *Job, records []*Job, cmd *logv1.ChangeJobs) *musterv1.Refusal {
+func (v *View) checkRequeue(by caller, whole *Job, records []*Job, cmd *logv1.ChangeJobs) *musterv1.Refusal {
 	if whole.State.Finished() {
 		if lost := v.lostDependency(whole.ID); lost != nil {
 			lost["job"] = whole.Name
@@ -57,8 +57,11 @@ func (v *View) checkRequeue(whole *Job, records []*Job, cmd *logv1.ChangeJobs) *
 	if len(cmd.GetQueues()) > 0 && !slices.ContainsFunc(cmd.GetQueues(), holdsIt) {
 		return cause.RequeueNotAllowed.Refusal(musterv1.Refusal_Forbidden, "", cause.Args{"job": whole.Name, "queue": whole.Queue})
 	}
-	jobs := 0
+	jobs, policy := 0, v.PolicyOf(whole.Queue)
 	for _, record := range records {
+		if refusal := policy.check(by, whole.Queue, record.TimeLimit, record.Priority); refusal != nil {
+			return refusal
+		}
 		jobs += record.Size()
 		for _, name := range record.abandonedIn() {
 			if c := v.Clusters.Get(name); c != nil && c.Silent && !c.Deleted {
@@ -87,6 +90,7 @@ func (s *State) revive(old *Job) {
 	if job.abandonedIn() != nil { // Its agent may have returned only now, and be stopping those pods.
 		job.BackingOff, job.Eligible = true, s.Now+Time(job.GracePeriod+selfStopMargin)
 	}
+	s.setServed(job, 0, 0)
 	s.awaitDependencies(job)
 	s.putJob(old, job)
 	s.tellDependants(job)

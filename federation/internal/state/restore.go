@@ -86,6 +86,10 @@ func (s *State) restore(record *logv1.Record, resolve OverlayResolver) error {
 	case *logv1.Record_Strike:
 		r, strikes := kind.Strike, s.Strikes.at(Pair{kind.Strike.GetCluster(), kind.Strike.GetNode()})
 		*strikes = append(*strikes, Strike{Job: JobID(r.Job), Owner: r.Owner, At: Time(r.Time), Ran: time.Duration(r.Ran)})
+	case *logv1.Record_Hours:
+		s.restoreHours(kind.Hours)
+	case *logv1.Record_PastUse:
+		s.restorePastUse(kind.PastUse)
 	case *logv1.Record_Receipt:
 		key := receiptKey{Time(kind.Receipt.GetPeriod()), string(kind.Receipt.GetRequest())}
 		s.receipts.put(key, new(kind.Receipt.GetReceipt()))
@@ -110,6 +114,8 @@ func (s *State) restoreHeader(h *logv1.HeaderRecord) {
 	s.AdminRevoked = h.GetAdminRevoked()
 	s.roomFreed = h.GetRoomFreed()
 	s.DemandChanged = Time(h.GetDemandChanged())
+	s.CountedFrom = Time(h.GetCountedFrom())
+	s.HalfLife = time.Duration(h.GetHalfLife())
 }
 
 func (s *State) restoreCluster(r *logv1.ClusterRecord) {
@@ -205,6 +211,7 @@ func (s *State) restoreJob(r *logv1.JobRecord, resolve OverlayResolver) (err err
 		terms.FailedOn = r.FailedOn
 		job.Terms = s.share(terms)
 	}
+	s.setServed(job, time.Duration(r.Served), time.Duration(r.ForgivenAfter))
 	if len(r.Avoid) > 0 {
 		job.avoid(r.Avoid...)
 	}

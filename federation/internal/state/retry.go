@@ -72,6 +72,7 @@ func (s *State) queueAgain(j *Job) {
 		j.BackingOff, j.Hold = true, nil
 		j.Eligible = s.Now + Time(min(shortestBackoff<<min(failures-2, doublings), longestBackoff))
 	}
+	s.noteService(j)
 	s.throttleIfDue(j)
 }
 

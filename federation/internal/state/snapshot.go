@@ -60,7 +60,7 @@ func (v *View) Records() iter.Seq[*logv1.Record] {
 				return
 			}
 		}
-		if !v.yieldDependencies(yield) || !v.yieldBadNodes(yield) {
+		if !v.yieldDependencies(yield) || !v.yieldBadNodes(yield) || !v.yieldHours(yield) || !v.yieldPastUse(yield) {
 			return
 		}
 		for key, receipt := range v.receipts.All() {
@@ -117,6 +117,8 @@ func (v *View) header() *logv1.HeaderRecord {
 		AdminRevoked:    v.AdminRevoked,
 		RoomFreed:       v.roomFreed,
 		DemandChanged:   int64(v.DemandChanged),
+		CountedFrom:     int64(v.CountedFrom),
+		HalfLife:        int64(v.HalfLife),
 	}
 }
 
@@ -162,12 +164,14 @@ func (v *View) jobRecord(j *Job) *logv1.JobRecord {
 		AvoidUntil: int64(j.AvoidUntil),
 		Booked:     j.Reservation != "",
 
-		Awaits:       int32(j.Awaits),
-		Suspended:    j.Suspended,
-		BackingOff:   j.BackingOff,
-		Eligible:     int64(j.Eligible),
-		CancelledFor: j.CancelledFor,
-		FailedOn:     j.FailedOn,
+		Awaits:        int32(j.Awaits),
+		Suspended:     j.Suspended,
+		BackingOff:    j.BackingOff,
+		Eligible:      int64(j.Eligible),
+		CancelledFor:  j.CancelledFor,
+		FailedOn:      j.FailedOn,
+		Served:        int64(j.Served),
+		ForgivenAfter: int64(j.ForgivenAfter),
 	}
 	if j.IsTask() {
 		record.Tasks = &logv1.TasksRecord{

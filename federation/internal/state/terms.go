@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,9 +20,11 @@ import (
 // Terms are what rules read of a job's document, but for its name and priority. Most jobs share theirs with many others.
 type Terms struct {
 	LineKey
-	Shape         *Shape
-	LostAfter     time.Duration
-	GrowAfter     time.Duration
+	Shape     *Shape
+	LostAfter time.Duration
+	GrowAfter time.Duration
+	// ForgivenAfter is how long the job waits until its Served is 0 again.
+	ForgivenAfter time.Duration
 	Retries       int16
 	OnClusterLost Policy
 	// RetriesAtTimeLimit is its onTimeLimit.
@@ -101,7 +102,10 @@ func (s *State) share(t Terms) *Terms {
 
 // duration reads one that was checked, or is empty for none.
 func duration(text string) time.Duration {
-	d, _ := time.ParseDuration(cmp.Or(text, "0"))
+	if text == "" {
+		return 0
+	}
+	d, _ := time.ParseDuration(text)
 	return d
 }
 

@@ -26,6 +26,11 @@ func (v *View) TimeAt(clock Time) Time {
 	return max(v.Now, clock)
 }
 
+// ClampedTime takes any time, also one whose nanoseconds would overflow.
+func ClampedTime(t time.Time) Time {
+	return min(max(Time(t.Sub(time.Unix(0, 0))), 0), timeline.Forever)
+}
+
 // Timer bounds a job's time in its state. For Pending and Running, At is when the time is up. For Starting and the
 // finished states it is when the time began, because how long that lasts is a broker's setting and not the log's rule.
 type Timer struct {
@@ -53,8 +58,10 @@ func (j *Job) timer() Timer {
 	switch {
 	case j.State == Pending && j.BackingOff:
 		timer.At = j.Eligible
-	case j.State == Pending:
+	case j.State == Pending && j.AvoidUntil != 0:
 		timer.At = j.AvoidUntil
+	case j.State == Pending && j.Served > 0:
+		timer.At = j.WaitingSince() + Time(j.ForgivenAfter)
 	case j.State == Starting:
 		timer.At = j.Latest().Placed
 	case j.State == Running && j.TimeLimit > 0:
@@ -79,9 +86,11 @@ func (s *State) expire(cmd *logv1.Expiry) {
 	switch {
 	case job.State == Pending && job.BackingOff:
 		job.BackingOff = false
-	case job.State == Pending:
+	case job.State == Pending && job.AvoidUntil != 0:
 		job.AvoidUntil = 0
 		job.setAvoid(nil)
+	case job.State == Pending:
+		s.setServed(job, 0, 0)
 	case job.State == Starting:
 		late := job.Latest().laggards()
 		job.stop(s.outcome(logv1.Outcome_StartTimeout, cause.StartedLate.With(cause.Args{"clusters": strings.Join(late, ", ")})))

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -13,8 +12,7 @@ import (
 )
 
 // checkUpdate refuses new values that a job cannot take.
-func (v *View) checkUpdate(by caller, job *Job, cmd *logv1.ChangeJobs) *musterv1.Refusal {
-	update := cmp.Or(cmd.GetUpdate(), new(logv1.JobUpdate))
+func (v *View) checkUpdate(by caller, job *Job, update *logv1.JobUpdate, maxQueueJobs int64) *musterv1.Refusal {
 	moves := update.Queue != nil && update.GetQueue() != job.Queue
 	switch {
 	case job.IsTask() && (moves || update.Parallel != nil):
@@ -27,6 +25,9 @@ func (v *View) checkUpdate(by caller, job *Job, cmd *logv1.ChangeJobs) *musterv1
 		unfinished += record.unfinished()
 		if moves && record.Pieces() != nil {
 			return cause.JobHasPods.Conflict("queue", cause.Args{"job": job.Name})
+		}
+		if refusal := v.checkPolicy(by, record, update); refusal != nil && !record.State.Finished() {
+			return refusal
 		}
 		if update.TimeLimit != nil {
 			if refusal := v.checkTimeLimit(by, record, duration(update.GetTimeLimit())); refusal != nil {
@@ -44,7 +45,7 @@ func (v *View) checkUpdate(by caller, job *Job, cmd *logv1.ChangeJobs) *musterv1
 	if refusal := v.CheckLeaf(update.GetQueue(), "job"); refusal != nil {
 		return refusal
 	}
-	return v.checkRoomInQueue(update.GetQueue(), unfinished, cmd.GetMaxQueueJobs())
+	return v.checkRoomInQueue(update.GetQueue(), unfinished, maxQueueJobs)
 }
 
 // checkTimeLimit refuses one that the job's attempt has passed already, or with which it would be in the way of a booking or a hold.
@@ -92,9 +93,6 @@ func (j *Job) mayOutlast(limit time.Duration) bool {
 
 // update gives a job, an array with its tasks, or one task new values.
 func (s *State) update(old *Job, update *logv1.JobUpdate) {
-	if update == nil {
-		return
-	}
 	if old.IsTask() {
 		if task := s.withValues(old, update, old.Shape); task.Priority != old.Priority || task.TimeLimit != old.TimeLimit {
 			s.putJob(old, task)

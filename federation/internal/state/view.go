@@ -11,6 +11,7 @@ package state
 import (
 	"cmp"
 	"iter"
+	"time"
 
 	"github.com/muster-sched/muster/federation/internal/calendar"
 	"github.com/muster-sched/muster/federation/internal/resource"
@@ -43,6 +44,10 @@ type View struct {
 	Balanced Time
 	// DemandChanged is when a job last came or finished, or a queue or the fleet changed.
 	DemandChanged Time
+	// CountedFrom is when accounting began.
+	CountedFrom Time
+	// HalfLife is that with which shares remember past use, or 0 if they do not.
+	HalfLife time.Duration
 	// roomFreed is the index of the latest command that may have freed room in the calendar.
 	roomFreed uint64
 	// QueueEdits rises with each change to a queue's document, and Relistings when every record may have been made anew. Like
@@ -67,6 +72,8 @@ type View struct {
 	SetAsides      Table[SetAsideKey, SetAside]
 	Workdirs       Table[Pair, Workdir] // by id and owner
 	unusedWorkdirs Table[unusedWorkdir, struct{}]
+	Hours          Table[HoursKey, []DailyAmounts]
+	pastUse        Table[Scope, pastUse]
 
 	// Models follows from Nodes and Jobs.
 	Models Table[Segment, ModelTotals]
@@ -134,6 +141,8 @@ func emptyView() View {
 		owned:          byName[owned](),
 		Workdirs:       newTable[Pair, Workdir](Pair.Compare),
 		unusedWorkdirs: newTable[unusedWorkdir, struct{}](unusedWorkdir.compare),
+		Hours:          newTable[HoursKey, []DailyAmounts](HoursKey.compare),
+		pastUse:        newTable[Scope, pastUse](Scope.compare),
 		dependencies:   newTable[Dependency, DependencyStatus](Dependency.byJob),
 		dependants:     newTable[Dependency, struct{}](Dependency.byOther),
 		Strikes:        newTable[Pair, []Strike](Pair.Compare),
@@ -156,6 +165,7 @@ func (v *View) fork() View {
 		&f.retired.edition, &f.prioritized.edition, &f.Displaced.edition, &f.Growing.edition, &f.loans.edition,
 		&f.dependencies.edition, &f.dependants.edition, &f.Strikes.edition, &f.SetAsides.edition, &f.taskCounts.edition,
 		&f.throttled.edition, &f.kept.edition, &f.Workdirs.edition, &f.unusedWorkdirs.edition, &f.Models.edition,
+		&f.Hours.edition, &f.pastUse.edition,
 	} {
 		*of = e
 	}

@@ -1,0 +1,57 @@
+package state
+
+import (
+	"math/bits"
+	"time"
+
+	"github.com/muster-sched/muster/federation/internal/resource"
+)
+
+// In a queue with time slices, jobs go by their service: their size times how long they have run. A job's size is the same for all of
+// its line. So the state need only keep apart those that have run for different times, which it does by LineKey.Served.
+
+// SlicesUntilForgiven is for how many slices a job waits behind those that have had less, before it counts as having had nothing.
+var SlicesUntilForgiven = time.Duration(Knob("FORGIVE", 24))
+
+// RanFor returns for how long a job's attempts have run until a time. One below the full size counts in proportion.
+func (j *Job) RanFor(now Time) (ran time.Duration) {
+	most := j.Shape.MostPods()
+	isElastic := j.Shape.LeastPods() < most
+	for i := range j.Attempts {
+		a := &j.Attempts[i]
+		if a.Started == 0 {
+			continue
+		}
+		length := int64(now - a.Started)
+		if a.Ended != 0 {
+			length = int64(a.Ended - a.Started)
+		}
+		if isElastic {
+			length = resource.Ratio{Part: int64(CountPods(a.Assignments)), Of: int64(most)}.Scale(length)
+		}
+		ran += time.Duration(length)
+	}
+	return ran
+}
+
+// noteService puts a job that is queued again in the line of those that have run for about as long: 0, 1, 2, 4 or 8 slices, and so on.
+func (s *State) noteService(j *Job) {
+	var served, forgivenAfter time.Duration
+	if slice := s.PolicyOf(j.Queue).TimeSlice; slice > 0 {
+		if slices := j.RanFor(s.Now) / slice; slices > 0 {
+			served = slice << (bits.Len64(uint64(slices)) - 1)
+			forgivenAfter = SlicesUntilForgiven * min(slice, time.Duration(Horizon)/SlicesUntilForgiven)
+		}
+	}
+	s.setServed(j, served, forgivenAfter)
+}
+
+// setServed is for a copy from edit.
+func (s *State) setServed(j *Job, served, forgivenAfter time.Duration) {
+	if j.Served == served && j.ForgivenAfter == forgivenAfter {
+		return
+	}
+	terms := *j.Terms
+	terms.Served, terms.ForgivenAfter = served, forgivenAfter
+	j.Terms = s.share(terms)
+}
