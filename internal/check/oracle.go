@@ -70,7 +70,14 @@ func (o *Oracle) want(job *musterv1.Job, pods []*musterv1.Pod) *want {
 	}
 	w := &want{job: job, asked: map[segment]amounts{}, lacks: ledger{}}
 	for in := range o.scopes {
-		bound := slices.DeleteFunc(slices.Clone(pods), func(pod *musterv1.Pod) bool { return !in.binds(setOf(job, pod)) })
+		// A set that has a choice of models may also keep off that of the guarantee altogether.
+		isThere := map[string]bool{}
+		for _, pod := range pods {
+			isThere[pod.GetPodSet()] = isThere[pod.GetPodSet()] || in.has(o.node(pod.GetCluster(), pod.GetNode()))
+		}
+		bound := slices.DeleteFunc(slices.Clone(pods), func(pod *musterv1.Pod) bool {
+			return !in.binds(setOf(job, pod)) || in.model != "" && !isThere[pod.GetPodSet()]
+		})
 		if !slices.ContainsFunc(bound, func(pod *musterv1.Pod) bool { return !in.has(o.node(pod.GetCluster(), pod.GetNode())) }) {
 			w.asked[in] = amounts{}
 			for _, pod := range bound {

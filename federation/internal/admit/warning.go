@@ -31,7 +31,7 @@ func NewQuotaCheck(v *state.View) *QuotaCheck {
 
 // Warning says what in a queue's document does not have the effect that it seems to, if anything.
 func (q *QuotaCheck) Warning(queue *state.Queue) string {
-	return cmp.Or(q.unoffered(queue), q.unmet(queue))
+	return cmp.Or(q.unoffered(queue), q.unmet(queue), q.protectedOnModels(queue), q.narrowerApart(queue))
 }
 
 // warningOnApply is Warning for the answer to a request, which is stored.
@@ -113,8 +113,11 @@ func bookingWarning(v *state.View, job *state.Job) string {
 		asked := least.Where(room)
 		return !asked.IsZero() && room.Covers(asked)
 	}
-	if slots == nil || slices.ContainsFunc(slots, mayHoldIt) {
+	if slots == nil {
 		return ""
+	}
+	if slices.ContainsFunc(slots, mayHoldIt) {
+		return unbookedModelWarning(job, slots)
 	}
 	return fmt.Sprintf("it needs %s with maxClusters %d, and reservation %s books no such room; it will wait until that has ended",
 		v.Resources.Describe(least), job.Shape.MaxClusters, job.Reservation)

@@ -73,6 +73,7 @@ func (c *Cache) addDemands(b *queues.Backlog, leaf string, all []demand) {
 	for _, d := range all {
 		quotas := quotasByCluster(c.room.Quotas(leaf, d.key.owner))
 		asked := withinLimits(d.asked, quotas[""])
+		b.Asked.Add(1, d.asked)
 		b.Demand.Add(1, asked)
 		for i, usable := range *d.key.clusters {
 			if usable {

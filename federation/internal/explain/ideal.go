@@ -41,6 +41,13 @@ func whyLow(v *state.View, tree *queues.Tree, queue *queues.Queue, share queues.
 	case hog != nil:
 		return fmt.Sprintf("queue %s is protected, and keeps the %s that it uses", hog.Name, v.Resources.Format(r, hog.Backlog.Used.At(r)))
 	}
+	for _, segment := range queue.Segments {
+		for _, leaf := range tree.Leaves {
+			if segment.Model != "" && leaf.Backlog.Protected && !queue.Contains(leaf) && leaf.Backlog.UsedOf[segment.Model].At(r) > 0 {
+				return fmt.Sprintf("queue %s is protected, and keeps the %s that it uses", leaf.Name, segment.Model)
+			}
+		}
+	}
 	if len(tree.Fleet.Models) > 1 && resource.IsGPU(v.Resources[r]) {
 		return "its jobs can use only some GPU models or clusters, which have too little or which other queues need too; " +
 			"a guarantee under `gpuModels` or `clusters` would keep room there"

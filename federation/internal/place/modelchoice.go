@@ -93,7 +93,7 @@ func (s *Search) findOnFirstModel(i int, g goal) placement {
 		if found.exists() || s.gaveUp { // A later model must not win only because the search for an earlier one gave up.
 			return found
 		}
-		s.Overrun = cmp.Or(s.Overrun, narrower.Overrun)
+		s.Overrun = milder(s.Overrun, narrower.Overrun)
 		s.HeldFor = cmp.Or(s.HeldFor, narrower.HeldFor)
 		s.Booked = s.Booked || narrower.Booked
 	}
@@ -182,8 +182,8 @@ func (s *Search) applyModelQuotas(o *offer) {
 		set, byModel := &s.shape.Sets[i], o.podsByModel(i)
 		s.budget.Spend(len(o.sets[i].choices) + len(s.quotas))
 		for _, q := range s.quotas {
-			if pods := byModel[q.Model]; q.Model != "" && pods > 0 && s.Overrun == nil {
-				s.Overrun = q.overrun(s.request, resource.Vector{}.Plus(min(pods, set.Min), set.Request))
+			if pods := byModel[q.Model]; q.Model != "" && pods > 0 {
+				s.Overrun = milder(s.Overrun, q.overrun(s.request, resource.Vector{}.Plus(min(pods, set.Min), set.Request)))
 			}
 		}
 		if set.Spread.Key != "" { // Its measurement may have only some of its choices.

@@ -43,6 +43,15 @@ type Overrun struct {
 	Limit, Used, Nominated, Needed int64
 }
 
+// milder chooses between the overruns of two ways to place a job, either of which may be nil. It returns the first, unless only the
+// second will end when other jobs do.
+func milder(first, second *Overrun) *Overrun {
+	if first == nil || second != nil && first.Needed > first.Limit && second.Needed <= second.Limit {
+		return second
+	}
+	return first
+}
+
 // overrun returns how more would break the limit, or nil.
 func (q *Quota) overrun(r *Request, more resource.Vector) *Overrun {
 	taken := q.Taken(r)

@@ -15,7 +15,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/muster-sched/muster/federation/internal/gang"
 	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/queues"
 	"github.com/muster-sched/muster/federation/internal/resource"
@@ -70,7 +69,7 @@ type Policy struct {
 	balance         balance
 	nextRight       state.Time
 	// sliceClaims has the answers of mayEndSlices.
-	sliceClaims map[sliceClaim]bool
+	sliceClaims  map[sliceClaim]bool
 	mostServices map[*queues.Queue]queues.Service
 	// anyLingers means that a claim on its room would cut the grace period of some attempt that is stopping.
 	anyLingers bool
@@ -86,7 +85,7 @@ func New(in Inputs) *Policy {
 		holds:             in.Holds,
 		running:           in.Running,
 		sliceClaims:       map[sliceClaim]bool{},
-		mostServices: map[*queues.Queue]queues.Service{},
+		mostServices:      map[*queues.Queue]queues.Service{},
 		mayLackOnlyOthers: in.MayLackOnlyOthers,
 		narrowHolds:       map[state.JobID]*Hold{},
 		blocked:           make([]blockedJobs, len(in.Tree.Leaves)),
@@ -160,20 +159,6 @@ type Claimant struct {
 	// Rights finds its titles in the fleet, and in that segment.
 	titles, localTitles []title
 	slices              sliceClaim
-}
-
-// totalIn returns as much of its total as counts against a guarantee in a segment. For a model, that is the sets which would have it.
-func (c *Claimant) totalIn(segment state.Segment) resource.Vector {
-	shape := c.Job.Shape
-	switch {
-	case segment.Model == "" || len(shape.Sets) == 1 && shape.Sets[0].WantsModel(segment.Model):
-		return c.Total
-	case len(shape.Sets) == 1:
-		return nil
-	case c.Sizes == nil:
-		return shape.TotalOn(segment.Model, shape.Sizes(gang.Range.Least))
-	}
-	return shape.TotalOn(segment.Model, c.Sizes)
 }
 
 // needsItToStart reports whether the claimant asks for the least with which it could start at all.

@@ -232,8 +232,8 @@ func (r *Right) Query(sizes []int) preempt.Query {
 		OnlyPreemptible: r.ReachesOnlyBorrowers(),
 	}
 	q.Request.OnlyCluster = r.Claimant.Segment.Cluster
-	if model := r.Claimant.Segment.Model; model != "" {
-		q.Request.Shape = q.Request.Shape.OnModel(model)
+	if r.Claimant.Segment.Model != "" {
+		q.Request.Shape = p.shapeOnModel(&r.Claimant)
 	}
 	if p.view.Level >= level.Resizing {
 		q.Comeback = func(a *preempt.Allocation) *place.Request {

@@ -13,16 +13,16 @@ import (
 
 // FarLess is temporary.
 var (
-	farLess  = state.Knob("FAR", 4)
-	ownSlice = state.Knob("OWN", 1)
-	waitPart = state.Knob("WAIT", 1)
-	byServed = state.Knob("MOST", 0)
+	farLess    = state.Knob("FAR", 4)
+	ownSlice   = state.Knob("OWN", 1)
+	waitPart   = state.Knob("WAIT", 1)
+	byServed   = state.Knob("MOST", 0)
 	allGrounds = state.Knob("ALL", 0)
-	relax = state.Knob("RELAX", 0)
-	heldOnly = state.Knob("HELD", 0)
-	NoHold = state.Knob("NOHOLD", 0)
-	absolute = state.Knob("ABS", 0)
-	minWait  = state.Knob("MINWAIT", 0)
+	relax      = state.Knob("RELAX", 0)
+	heldOnly   = state.Knob("HELD", 0)
+	NoHold     = state.Knob("NOHOLD", 0)
+	absolute   = state.Knob("ABS", 0)
+	minWait    = state.Knob("MINWAIT", 0)
 )
 
 // A sliceClaim is all that decides whose slices a job may end.

@@ -26,6 +26,8 @@ type Backlog struct {
 	// Demand is the part of Pending that counts towards the ideal: that of the ordinary jobs that could ever start, as far
 	// as the limits on owners allow.
 	Demand resource.Vector
+	// Asked is Demand without regard to those limits.
+	Asked resource.Vector
 	// Used leaves out the clusters that take no work, as the fleet's capacity does.
 	Used resource.Vector
 	// UsedIn and DemandIn are by resource, and then by cluster of the fleet.

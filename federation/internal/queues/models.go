@@ -38,7 +38,13 @@ func (b *Backlog) namedDemand(model string, r int) (amount int64) {
 }
 
 // plainDemand returns how much of resource r waits for no model by name.
-func (b *Backlog) plainDemand(r int) int64 { return b.Demand.At(r) - b.namedDemand("", r) }
+func (b *Backlog) plainDemand(r int) int64 {
+	plain := b.Asked.At(r)
+	for _, demand := range b.Named {
+		plain -= min(plain, demand.Asked.At(r))
+	}
+	return min(plain, b.Demand.At(r))
+}
 
 // withinReach returns as much of a leaf's demand of resource r as may run in the clusters that have a model.
 func (f *Fleet) withinReach(b *Backlog, model string, r int, demand int64) (reach int64) {

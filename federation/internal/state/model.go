@@ -3,6 +3,7 @@ package state
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/muster-sched/muster/federation/internal/cause"
 	"github.com/muster-sched/muster/federation/internal/resource"
@@ -83,6 +84,10 @@ func (v *View) UnknownModels(models []string) (unknown []string, nearest string)
 	unknown = slices.DeleteFunc(slices.Clone(models), func(model string) bool { return slices.Contains(known, model) })
 	if len(unknown) == 0 {
 		return nil, ""
+	}
+	isPartOfIt := func(model string) bool { return strings.Contains("-"+unknown[0]+"-", "-"+model+"-") }
+	if i := slices.IndexFunc(known, isPartOfIt); i >= 0 { // as a100 is of nvidia-a100-80gb
+		return unknown, known[i]
 	}
 	return unknown, suggest.Nearest(unknown[0], known)
 }
