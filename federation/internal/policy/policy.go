@@ -2,7 +2,8 @@
 //
 //   - ground.go lists the grounds on which a job may evict others, right.go combines them into rights, and price.go says which
 //     victims cost the least.
-//   - guarantee.go says what a guarantee lets a job claim, and what it keeps safe. objection.go says why a claim fails.
+//   - guarantee.go says what a guarantee lets a job claim and what it keeps safe, and model.go which pod sets claim a GPU model.
+//   - objection.go says why a claim fails.
 //   - balance.go paces balancing, which evens out the shares of queues that borrow, and rest.go ends circles of evictions.
 //   - hold.go and narrow.go say when a job gets a hold, and booking.go whom a reservation's job evicts, and when.
 //   - slice.go says when an attempt has had its time slice.
@@ -68,9 +69,7 @@ type Policy struct {
 	oldestDisplaced state.JobID
 	balance         balance
 	nextRight       state.Time
-	// sliceClaims has the answers of mayEndSlices.
-	sliceClaims  map[sliceClaim]bool
-	mostServices map[*queues.Queue]queues.Service
+	slices          sliceMemo
 	// anyLingers means that a claim on its room would cut the grace period of some attempt that is stopping.
 	anyLingers bool
 }
@@ -84,8 +83,7 @@ func New(in Inputs) *Policy {
 		tree:              in.Tree,
 		holds:             in.Holds,
 		running:           in.Running,
-		sliceClaims:       map[sliceClaim]bool{},
-		mostServices:      map[*queues.Queue]queues.Service{},
+		slices:            newSliceMemo(),
 		mayLackOnlyOthers: in.MayLackOnlyOthers,
 		narrowHolds:       map[state.JobID]*Hold{},
 		blocked:           make([]blockedJobs, len(in.Tree.Leaves)),
@@ -98,7 +96,7 @@ func New(in Inputs) *Policy {
 // At returns the policy as it would answer at a later time. It is for questions about a round that is over.
 func (p *Policy) At(now state.Time) *Policy {
 	later := *p
-	later.now, later.sliceClaims = now, map[sliceClaim]bool{}
+	later.now, later.slices = now, newSliceMemo()
 	return &later
 }
 

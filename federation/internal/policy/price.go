@@ -21,17 +21,7 @@ func (r *Right) price(v preempt.Victim) preempt.Cost {
 	cost := preempt.Cost{Tier: r.tierOf(p.leafOf(v)), Pods: v.LostPods, Size: p.tree.Fleet.Fraction(v.Total)}
 	if !v.IsStopping() {
 		cost.Grace = int64(p.graceIfEvicted(v.Job) / time.Minute)
-		cost.Work = (1 + cost.Size/sizePerWork) * int64((p.now-v.Latest().Placed)/state.Time(time.Second))
-	}
-	if byServed > 0 && hasSlices(p.leafOf(v)) && (allGrounds > 0 || v.Queue == r.Claimant.Job.Queue) {
-		switch byServed {
-		case 1:
-			cost.Work = -(1 + cost.Size/sizePerWork) * int64(v.RanFor(p.now)/time.Second)
-		case 2:
-			cost.Work = -int64(v.RanFor(p.now) / time.Second)
-		case 3:
-			cost.Work = -cost.Size
-		}
+		cost.Work = (1 + cost.Size/sizePerWork) * p.secondsAtStake(v)
 	}
 	if v.HasRivals {
 		cost.Priority, cost.Queue = v.AboveLowest, v.Queue
@@ -40,6 +30,15 @@ func (r *Right) price(v preempt.Victim) preempt.Cost {
 		cost.Needy = 1
 	}
 	return cost
+}
+
+// secondsAtStake returns for how long a victim has run that would lose that work. In a queue with time slices, jobs expect to be
+// stopped, and the most served should go first. A young victim there would only end the slice of an old one in turn.
+func (p *Policy) secondsAtStake(v preempt.Victim) int64 {
+	if hasSlices(p.leafOf(v)) {
+		return -int64(v.RanFor(p.now) / time.Second)
+	}
+	return int64((p.now - v.Latest().Placed) / state.Time(time.Second))
 }
 
 // keepsIdeal reports whether a leaf still has its ideal of some wanted resource that a victim has, once that has gone too.

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"github.com/muster-sched/muster/federation/internal/gang"
 	"time"
 
 	"github.com/muster-sched/muster/federation/internal/preempt"
@@ -9,21 +10,10 @@ import (
 )
 
 // In a queue with time slices, an attempt that has had its slice makes way for a job of the same priority that has had far less
-// service.
+// service. The numbers and exceptions here keep restarts few, and were chosen on the Philly trace.
 
-// FarLess is temporary.
-var (
-	farLess    = state.Knob("FAR", 4)
-	ownSlice   = state.Knob("OWN", 1)
-	waitPart   = state.Knob("WAIT", 1)
-	byServed   = state.Knob("MOST", 0)
-	allGrounds = state.Knob("ALL", 0)
-	relax      = state.Knob("RELAX", 0)
-	heldOnly   = state.Knob("HELD", 0)
-	NoHold     = state.Knob("NOHOLD", 0)
-	absolute   = state.Knob("ABS", 0)
-	minWait    = state.Knob("MINWAIT", 0)
-)
+// farMore is how many times a claimant's service its victim must have had.
+const farMore = 10
 
 // A sliceClaim is all that decides whose slices a job may end.
 type sliceClaim struct {
@@ -33,22 +23,34 @@ type sliceClaim struct {
 	least queues.Service
 }
 
-func (p *Policy) sliceClaimOf(leaf *queues.Queue, terms *state.Terms, priority int32, needs *queues.Needs) sliceClaim {
-	fleet, slice := p.tree.Fleet, leaf.Backlog.Policy.TimeSlice
-	had := queues.ServiceOf(fleet.Fraction(needs.Most), terms.Served)
-	wouldGet := queues.ServiceOf(fleet.Fraction(needs.Least), slice)
-	long := queues.Service(ownSlice) * wouldGet
-	if absolute > 0 {
-		long = max(long, queues.ServiceOf(int64(absolute*queues.WholeFleet/640), slice))
-	}
-	if relax > 0 && p.mostService(leaf) < long {
-		long = 0
-	}
-	return sliceClaim{leaf: leaf, priority: priority, least: max(queues.Service(farLess)*had, long)}
+// sliceMemo saves a round from reading a leaf's attempts again for each of its lines.
+type sliceMemo struct {
+	mostService map[*queues.Queue]queues.Service
+	mayEnd      map[sliceClaim]bool
 }
 
+func newSliceMemo() sliceMemo {
+	return sliceMemo{mostService: map[*queues.Queue]queues.Service{}, mayEnd: map[sliceClaim]bool{}}
+}
+
+func hasSlices(leaf *queues.Queue) bool {
+	return leaf.Backlog.Policy.TimeSlice > 0 && !leaf.Backlog.Protected
+}
+
+// sliceClaimOf counts a job as having had a slice already, if some job of its queue has had far more than even that. Otherwise a burst
+// of jobs that each need a few slices would evict each other after every slice, and all of them would finish late.
+func (p *Policy) sliceClaimOf(leaf *queues.Queue, terms *state.Terms, priority int32, needs *queues.Needs) sliceClaim {
+	fleet := p.tree.Fleet
+	had := queues.ServiceOf(fleet.Fraction(needs.Most), terms.Served)
+	if slice := queues.ServiceOf(fleet.Fraction(needs.Least), leaf.Backlog.Policy.TimeSlice); p.mostService(leaf) >= farMore*slice {
+		had = max(had, slice)
+	}
+	return sliceClaim{leaf: leaf, priority: priority, least: farMore * had}
+}
+
+// mostService returns the most that any of a leaf's jobs has had, whether it runs or waits.
 func (p *Policy) mostService(leaf *queues.Queue) queues.Service {
-	most, isKnown := p.mostServices[leaf]
+	most, isKnown := p.slices.mostService[leaf]
 	if isKnown {
 		return most
 	}
@@ -56,23 +58,28 @@ func (p *Policy) mostService(leaf *queues.Queue) queues.Service {
 		most = max(most, leaf.Backlog.All[i].Service)
 	}
 	for a := range p.running().Of(leaf.Name) {
-		most = max(most, queues.ServiceOf(p.tree.Fleet.Fraction(a.Total), a.RanFor(p.now)))
+		most = max(most, p.serviceOf(a, p.now))
 	}
-	p.mostServices[leaf] = most
+	p.slices.mostService[leaf] = most
 	return most
 }
 
-func hasSlices(leaf *queues.Queue) bool {
-	return leaf.Backlog.Policy.TimeSlice > 0 && !leaf.Backlog.Protected
+// serviceOf returns what the job of an attempt has had by a time.
+func (p *Policy) serviceOf(a *preempt.Allocation, by state.Time) queues.Service {
+	full := a.Total
+	if int(a.Pods) < a.Shape.MostPods() {
+		full = a.Shape.Total(a.Shape.Sizes(gang.Range.Full))
+	}
+	return queues.ServiceOf(p.tree.Fleet.Fraction(full), a.RanFor(by))
 }
 
 // mayEndSlices reports whether any attempt makes way for a claim now. It notes for NextRight when the next one will.
 func (p *Policy) mayEndSlices(claim sliceClaim) bool {
-	now, isKnown := p.sliceClaims[claim]
+	now, isKnown := p.slices.mayEnd[claim]
 	if !isKnown {
 		var next state.Time
 		now, next = p.sliceEnds(claim)
-		p.sliceClaims[claim] = now
+		p.slices.mayEnd[claim] = now
 		p.noteRefusal(next)
 	}
 	return now
@@ -104,16 +111,18 @@ func (p *Policy) makesWayFrom(a *preempt.Allocation, claim sliceClaim) state.Tim
 		return Never
 	}
 	started := a.Latest().Started
-	size := max(p.tree.Fleet.Fraction(a.Total), 1)
-	mustHaveRun := min(float64(claim.least)/float64(size), float64(state.Horizon))
-	hasHadEnough := started + state.Time(mustHaveRun) - state.Time(a.RanFor(started))
-	return max(started+sliceOf(a.Job, claim.leaf.Backlog.Policy.TimeSlice), hasHadEnough)
+	lacks := float64(max(claim.least-p.serviceOf(a, started), 0))
+	toHaveEnough := min(lacks/float64(max(p.tree.Fleet.Fraction(a.Total), 1)), float64(state.Horizon))
+	return started + max(sliceOf(a, claim.leaf.Backlog.Policy.TimeSlice), state.Time(toHaveEnough))
 }
 
-func sliceOf(job *state.Job, slice time.Duration) state.Time {
-	waited := min(job.Latest().Placed-waitedSince(job), state.Time(slice*state.SlicesUntilForgiven))
-	if float64(waited) < minWait*float64(slice) || heldOnly > 0 && state.CountPods(job.Latest().Assignments) == 1 && waited < state.Time(slice*state.SlicesUntilForgiven) {
-		return state.Time(slice)
+// sliceOf returns for how long an attempt keeps its room whoever waits. A gang's room is hard to gather, so it keeps that for as long
+// as it has waited. So does a job that has had the longest wait, which is what keeps a long job from starving.
+func sliceOf(a *preempt.Allocation, slice time.Duration) state.Time {
+	longest := state.Time(state.LongestWait(slice))
+	waited := min(a.Latest().Placed-waitedSince(a.Job), longest)
+	if a.Pods > 1 || waited == longest {
+		return max(state.Time(slice), waited)
 	}
-	return max(state.Time(slice), state.Time(float64(waited)*waitPart))
+	return state.Time(slice)
 }

@@ -74,9 +74,6 @@ func (s *steps) oldestIn(line *queues.Line) state.JobID {
 
 // jobOutOfPatience returns a line's first job if it has let others pass for long enough, and else nil.
 func (s *steps) jobOutOfPatience(line queues.Line) *state.Job {
-	if policy.NoHold > 0 && line.Service > 0 {
-		return nil
-	}
 	job := s.view.Job(line.Turn.Job)
 	if until := job.WaitingSince() + s.policy.Patience(line.Needs.Least, line.TimeLimit); until > s.now {
 		s.alarm.set(until)

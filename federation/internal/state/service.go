@@ -10,8 +10,11 @@ import (
 // In a queue with time slices, jobs go by their service: their size times how long they have run. A job's size is the same for all of
 // its line. So the state need only keep apart those that have run for different times, which it does by LineKey.Served.
 
-// SlicesUntilForgiven is for how many slices a job waits behind those that have had less, before it counts as having had nothing.
-var SlicesUntilForgiven = time.Duration(Knob("FORGIVE", 24))
+// LongestWait returns how long a job waits behind those that have had less service, before it counts as having had none.
+func LongestWait(slice time.Duration) time.Duration {
+	const slices = 24
+	return slices * min(slice, time.Duration(Horizon)/slices)
+}
 
 // RanFor returns for how long a job's attempts have run until a time. One below the full size counts in proportion.
 func (j *Job) RanFor(now Time) (ran time.Duration) {
@@ -39,8 +42,7 @@ func (s *State) noteService(j *Job) {
 	var served, forgivenAfter time.Duration
 	if slice := s.PolicyOf(j.Queue).TimeSlice; slice > 0 {
 		if slices := j.RanFor(s.Now) / slice; slices > 0 {
-			served = slice << (bits.Len64(uint64(slices)) - 1)
-			forgivenAfter = SlicesUntilForgiven * min(slice, time.Duration(Horizon)/SlicesUntilForgiven)
+			served, forgivenAfter = slice<<(bits.Len64(uint64(slices))-1), LongestWait(slice)
 		}
 	}
 	s.setServed(j, served, forgivenAfter)
