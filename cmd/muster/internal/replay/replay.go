@@ -1,7 +1,7 @@
 // Package replay runs a trace through the production State and Planner, on a virtual clock.
 //
 // It stands in for the log and the agents only: commands are applied as they are made, pods start and stop in no
-// time, and the scheduler never sees how long a job will run.
+// time, and the scheduler never sees how long a job will run. It also reads traces, and writes one of a live federation.
 package replay
 
 import (
@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,22 +59,31 @@ type end struct {
 
 func (a end) less(b end) bool { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.job, b.job)) < 0 }
 
-// Run replays a trace on a fleet. It makes the queues that the fleet lacks, with no guarantee. It calls progress at each
-// step of the clock.
+// Run replays a trace on a fleet. It makes the queues that the fleet lacks, with no guarantee, and ignores the resources
+// other than GPUs that it lacks. It leaves the trace as it was, and calls progress at each step of the clock.
 func Run(
 	ctx context.Context, settings federation.Settings, fleet *document.Fleet, trace *Trace, progress func(finished, total int),
 ) (*Schedule, error) {
 	if err := settings.Check(); err != nil {
 		return nil, err
 	}
+	fitter := newFitter(fleet)
+	trace, err := fitter.fit(trace)
+	if err != nil {
+		return nil, err
+	}
+	resource := mainResource(trace.jobs)
 	r := &replay{
-		schedule: &Schedule{fleet: fleet, trace: trace, attempts: make([][]attempt, len(trace.jobs))},
-		fleet:    fleet,
-		trace:    trace,
-		state:    federation.NewState(),
-		planner:  federation.NewPlanner(settings),
-		queues:   map[string]bool{},
-		ends:     btree.NewG(16, end.less),
+		schedule: &Schedule{
+			fleet: fleet, trace: trace, resource: resource, capacity: fitter.capacity[resource],
+			attempts: make([][]attempt, len(trace.jobs)),
+		},
+		fleet:   fleet,
+		trace:   trace,
+		state:   federation.NewState(),
+		planner: federation.NewPlanner(settings),
+		queues:  map[string]bool{},
+		ends:    btree.NewG(16, end.less),
 	}
 	if err := r.setUpFleet(); err != nil {
 		return nil, err
@@ -138,8 +148,8 @@ func (r *replay) admitAndApply(commands ...*logv1.Command) error {
 	return r.apply(admitted...)
 }
 
-func (r *replay) submit(docs ...*musterv1.Document) error {
-	return r.admitAndApply(&logv1.Command{Op: &logv1.Command_Submit{Submit: &logv1.Submit{Documents: docs}}})
+func (r *replay) submit(owner string, docs ...*musterv1.Document) error {
+	return r.admitAndApply(&logv1.Command{Owner: owner, Op: &logv1.Command_Submit{Submit: &logv1.Submit{Documents: docs}}})
 }
 
 // setUpFleet applies its documents, and has an agent join for each cluster. Whatever backend a cluster names, nothing runs.
@@ -148,7 +158,7 @@ func (r *replay) setUpFleet() error {
 	if err := r.apply(&logv1.Command{Op: &logv1.Command_Raise{Raise: raise}}); err != nil {
 		return err
 	}
-	if err := r.submit(r.fleet.Documents...); err != nil {
+	if err := r.submit("", r.fleet.Documents...); err != nil {
 		return err
 	}
 	for _, doc := range r.fleet.Documents {
@@ -184,7 +194,7 @@ func (r *replay) checkQueues() error {
 				"queue %q differs from %q only in case; spell them alike, or put both in the fleet file", j.queue, other))
 		}
 		if refusal := musterv1.AsRefusal(federation.Check(bareQueue(j.queue))); refusal != nil {
-			return r.trace.errorAt(j.line, fmt.Errorf("cluster: %s", refusal.GetMessage()))
+			return r.trace.errorAt(j.line, fmt.Errorf("%s: %s", r.trace.queueColumn, refusal.GetMessage()))
 		}
 		spellings[strings.ToLower(j.queue)] = j.queue
 	}
@@ -200,7 +210,7 @@ func (r *replay) submitDue() error {
 			docs = append(docs, bareQueue(j.queue))
 		}
 		docs = append(docs, r.document(r.submitted))
-		if err := r.submit(docs...); err != nil {
+		if err := r.submit(j.owner, docs...); err != nil {
 			return r.trace.errorAt(j.line, err)
 		}
 		r.submitted++
@@ -211,12 +221,17 @@ func (r *replay) submitDue() error {
 // document returns that of one of the trace's jobs, which is named for its index.
 func (r *replay) document(index int) *musterv1.Document {
 	j := r.trace.jobs[index]
-	resources := map[string]string{r.trace.resource: strconv.Itoa(int(j.size))}
 	doc := &musterv1.Job{
 		Name:        strconv.Itoa(index),
 		Queue:       j.queue,
 		MaxClusters: new(int32(len(r.fleet.Clusters))),
-		PodSets:     []*musterv1.PodSet{{Count: &j.pods, Command: []string{"true"}, Resources: resources, GpuModels: j.models}},
+	}
+	for i, set := range j.sets {
+		doc.PodSets = append(doc.PodSets, &musterv1.PodSet{
+			Name: "set" + strconv.Itoa(i), Count: &set.count, Command: []string{"true"},
+			// Admission rewrites these.
+			Resources: maps.Clone(set.resources), GpuModels: slices.Clone(set.models),
+		})
 	}
 	if j.limit > 0 {
 		doc.TimeLimit = j.limit.String()
@@ -288,7 +303,7 @@ func (r *replay) finish(job int) error {
 		return err
 	}
 	target := &logv1.Delete{Kind: &logv1.Delete_Job{Job: strconv.Itoa(job)}}
-	return r.apply(&logv1.Command{Op: &logv1.Command_Delete{Delete: target}})
+	return r.apply(&logv1.Command{Owner: r.trace.jobs[job].owner, Op: &logv1.Command_Delete{Delete: target}})
 }
 
 // report speaks for the agent of each of a placement's clusters.

@@ -27,6 +27,11 @@ const (
 
 func run(t *testing.T, name, text string) (*replay.Schedule, error) {
 	t.Helper()
+	return runOn(t, fleet, name, text)
+}
+
+func runOn(t *testing.T, fleet, name, text string) (*replay.Schedule, error) {
+	t.Helper()
 	f, err := document.ReadFleet("fleet", strings.NewReader(fleet), federation.Check)
 	require.NoError(t, err)
 	trace, err := replay.ReadTrace(name, strings.NewReader(text))
@@ -38,8 +43,20 @@ func run(t *testing.T, name, text string) (*replay.Schedule, error) {
 
 func rows(t *testing.T, name, text string) string {
 	t.Helper()
-	schedule, err := run(t, name, text)
-	require.NoError(t, err)
+	return rowsOf(t, mustRun(t, fleet, name, text))
+}
+
+func mustRun(t *testing.T, fleet, name, text string) *replay.Schedule {
+	t.Helper()
+	schedule, err := runOn(t, fleet, name, text)
+	require.NoError(t, err, text)
+	return schedule
+}
+
+const scheduleHeader = "job,attempt,cluster,node,start,end\n"
+
+func rowsOf(t *testing.T, schedule *replay.Schedule) string {
+	t.Helper()
 	var out strings.Builder
 	require.NoError(t, schedule.WriteCSV(&out))
 	return out.String()
@@ -76,7 +93,8 @@ func TestScores(t *testing.T) {
 	scores, err := json.Marshal(schedule.Scores())
 	require.NoError(t, err)
 	require.JSONEq(t, `{"jobs": 2, "mean_delay_s": 30, "p99_delay_s": 60, "max_delay_s": 60, "gang_mean_delay_s": 0, "bounded_slowdown": 2.5,
-		"entitled_jobs": 1, "entitled_p99_wait_s": 0, "preemptions": 0, "split_jobs": 1}`, string(scores))
+		"entitled_jobs": 1, "entitled_p99_wait_s": 0, "preemptions": 0, "split_jobs": 1,
+		"gpu_hours": 0.467, "cpu_hours": 0, "utilisation": 0.8724}`, string(scores))
 }
 
 func TestSWFIsCutAtItsLimitAndSkipsEmptyJobs(t *testing.T) {

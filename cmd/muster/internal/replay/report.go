@@ -26,7 +26,7 @@ type Report struct {
 	Scores   Scores
 	Resource string
 	Capacity float64
-	// Span attempts from the first submission to the last end, and is at least a second.
+	// Span runs from the first submission to the last end, and is at least a second.
 	Span   float64
 	Use    []Band
 	Waits  []Waits
@@ -42,7 +42,7 @@ type Band struct {
 // Waits sum up how long a queue's jobs waited for their first start. MeanDelay also counts what preemptions cost them.
 type Waits struct {
 	Queue                          string
-	Guarantee                      float64
+	Guarantee, Hours               float64
 	Jobs, Preemptions              int
 	Mean, P50, P99, Max, MeanDelay float64
 }
@@ -62,10 +62,7 @@ type group struct {
 
 // Report sums up the schedule.
 func (s *Schedule) Report() *Report {
-	r := &Report{Scores: s.Scores(), Resource: s.trace.resource, Capacity: s.capacity(), Span: 1, Delays: s.bins()}
-	for i := range s.attempts {
-		r.Span = max(r.Span, s.last(i).end.Seconds())
-	}
+	r := &Report{Scores: s.Scores(), Resource: s.resource, Capacity: s.capacity, Span: max(1, s.span().Seconds()), Delays: s.bins()}
 	queues := s.byQueue()
 	for _, g := range atMost(maxBands, queues) {
 		r.Use = append(r.Use, s.band(g, r.Span/steps))
@@ -76,13 +73,12 @@ func (s *Schedule) Report() *Report {
 	return r
 }
 
-func (s *Schedule) capacity() (total float64) {
-	for _, cluster := range s.fleet.Clusters {
-		for _, nodes := range cluster.GetNodes() {
-			total += float64(nodes.GetCount()) * s.amount(nodes.GetResources())
-		}
+// HoursName is what people call the hours of the report's resource.
+func (r *Report) HoursName() string {
+	if r.Resource == cpuResource {
+		return "CPU-hours"
 	}
-	return total
+	return "GPU-hours"
 }
 
 // byQueue puts the queues that ask for most work first. That follows from the trace alone, so a queue keeps its row and
@@ -94,7 +90,7 @@ func (s *Schedule) byQueue() []group {
 		g := groups[j.queue]
 		g.name = j.queue
 		g.guarantee = guarantees[j.queue]
-		g.work += float64(j.demand()) * j.run.Seconds()
+		g.work += j.demand(s.resource) * j.run.Seconds()
 		g.jobs = append(g.jobs, i)
 		groups[j.queue] = g
 	}
@@ -119,12 +115,13 @@ func atMost(n int, groups []group) []group {
 func (s *Schedule) band(g group, stepSeconds float64) Band {
 	b := Band{Queue: g.name}
 	for _, i := range g.jobs {
+		demand := s.trace.jobs[i].demand(s.resource)
 		for _, a := range s.attempts[i] {
 			from := a.start.Seconds() / stepSeconds
 			to := min(a.end.Seconds()/stepSeconds, steps)
 			for step := int(from); float64(step) < to; step++ {
 				covered := min(to, float64(step+1)) - max(from, float64(step))
-				b.Use[step] += float64(s.trace.jobs[i].demand()) * covered
+				b.Use[step] += demand * covered
 			}
 		}
 	}
@@ -133,14 +130,16 @@ func (s *Schedule) band(g group, stepSeconds float64) Band {
 
 func (s *Schedule) waits(g group) Waits {
 	var waits, delays []float64
+	var hours float64
 	restarts := 0
 	for _, i := range g.jobs {
 		waits = append(waits, s.wait(i).Seconds())
 		delays = append(delays, s.delay(i).Seconds())
 		restarts += len(s.attempts[i]) - 1
+		hours += s.hoursRun(i) * s.trace.jobs[i].demand(s.resource)
 	}
 	return Waits{
-		Queue: g.name, Guarantee: g.guarantee, Jobs: len(g.jobs), Preemptions: restarts,
+		Queue: g.name, Guarantee: g.guarantee, Hours: *tenths(hours), Jobs: len(g.jobs), Preemptions: restarts,
 		Mean: *mean(waits), P50: *percentile(waits, 50), P99: *percentile(waits, 99), Max: *tenths(slices.Max(waits)),
 		MeanDelay: *mean(delays),
 	}

@@ -54,7 +54,7 @@ func TestReportOfAPreemption(t *testing.T) {
 	}
 	require.Equal(t, []float64{16, 240}, []float64{r.Capacity, r.Span})
 	require.Equal(t, []replay.Band{victim, owner}, r.Use)
-	require.Equal(t, []replay.Waits{{Queue: "other", Jobs: 1, Preemptions: 1, MeanDelay: 80.5}, {Queue: "6214e9", Guarantee: 16, Jobs: 1}}, r.Waits)
+	require.Equal(t, []replay.Waits{{Queue: "other", Hours: 1, Jobs: 1, Preemptions: 1, MeanDelay: 80.5}, {Queue: "6214e9", Guarantee: 16, Jobs: 1}}, r.Waits)
 	require.Equal(t, []int{1, 0, 1, 0, 0, 0, 0, 0}, jobsByBin(r))
 
 	html := page(t, r, "t")
@@ -66,7 +66,7 @@ func TestReportOfAPreemption(t *testing.T) {
 // Each job takes the whole fleet for a minute, so they wait 0, 1, ... 199 minutes.
 func TestReportOfALine(t *testing.T) {
 	r := report(t, strings.Repeat(row(0, 60, 16, "other"), 200))
-	require.Equal(t, []replay.Waits{{Queue: "other", Jobs: 200, Mean: 5970, P50: 6000, P99: 11880, Max: 11940, MeanDelay: 5970}}, r.Waits)
+	require.Equal(t, []replay.Waits{{Queue: "other", Hours: 53.3, Jobs: 200, Mean: 5970, P50: 6000, P99: 11880, Max: 11940, MeanDelay: 5970}}, r.Waits)
 	require.Equal(t, []int{1, 1, 9, 50, 139, 0, 0, 0}, jobsByBin(r), "a bin includes its upper limit")
 	require.Contains(t, page(t, r, "t"), "<td>1.66 h</td><td>1.67 h</td><td>3.3 h</td><td>3.32 h</td>")
 }
@@ -88,7 +88,7 @@ func TestReportMergesSmallQueuesAndLosesNothing(t *testing.T) {
 	}
 	require.InDelta(t, 1+queues*(queues-1), work, 0.01)
 	require.Len(t, r.Waits, 100)
-	require.Equal(t, replay.Waits{Queue: "901 other queues", Guarantee: 16, Jobs: 901}, r.Waits[99])
+	require.Equal(t, replay.Waits{Queue: "901 other queues", Guarantee: 16, Hours: 225.3, Jobs: 901}, r.Waits[99])
 	require.Less(t, len(page(t, r, "t")), 128<<10)
 }
 

@@ -1,15 +1,13 @@
 package replay
 
 import (
-	"cmp"
 	"encoding/csv"
 	"io"
 	"slices"
 	"strconv"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/resource"
-
+	"github.com/muster-sched/muster/cmd/muster/internal/sheet"
 	"github.com/muster-sched/muster/internal/document"
 	"github.com/muster-sched/muster/proto/logv1"
 )
@@ -19,6 +17,9 @@ type Schedule struct {
 	fleet    *document.Fleet
 	trace    *Trace
 	attempts [][]attempt // of each of the trace's jobs
+	// resource is the one that the scores and the report measure, and capacity is how much of it the fleet has.
+	resource string
+	capacity float64
 }
 
 type attempt struct {
@@ -36,16 +37,50 @@ func (s *Schedule) delay(job int) time.Duration {
 	return s.last(job).end - s.trace.jobs[job].submit - s.trace.jobs[job].run
 }
 
-// amount returns how much of the trace's resource a list of the fleet's holds.
-func (s *Schedule) amount(resources map[string]string) float64 {
-	quantity := resource.MustParse(cmp.Or(resources[s.trace.resource], "0")) // the fleet was checked
-	return quantity.AsApproximateFloat64()
+// hoursRun adds up a job's attempts, so it includes what restarts cost.
+func (s *Schedule) hoursRun(job int) (hours float64) {
+	for _, a := range s.attempts[job] {
+		hours += (a.end - a.start).Hours()
+	}
+	return hours
+}
+
+// span returns the time from the first submission to the last end.
+func (s *Schedule) span() (span time.Duration) {
+	for i := range s.attempts {
+		span = max(span, s.last(i).end)
+	}
+	return span
+}
+
+// Warnings say where the replay departs from the trace: the rows that were skipped or mended, and the queues that were made.
+func (s *Schedule) Warnings() []string {
+	known := map[string]bool{}
+	for _, doc := range s.fleet.Documents {
+		if queue := doc.GetQueue(); queue != nil {
+			known[queue.GetName()] = true
+		}
+	}
+	fleetHasQueues := len(known) > 0
+	known[defaultQueue] = true
+	var made []string
+	for _, j := range s.trace.jobs {
+		if !known[j.queue] {
+			known[j.queue] = true
+			made = append(made, j.queue)
+		}
+	}
+	messages := s.trace.warnings.messages()
+	if fleetHasQueues && made != nil {
+		messages = append(messages, "the fleet lacks these queues, so they have no guarantee: "+someOf(made))
+	}
+	return messages
 }
 
 func (s *Schedule) guarantees() map[string]float64 {
 	guarantees := map[string]float64{}
 	for _, doc := range s.fleet.Documents {
-		guarantees[doc.GetQueue().GetName()] = s.amount(doc.GetQueue().GetGuarantee())
+		guarantees[doc.GetQueue().GetName()] = amountOf(doc.GetQueue().GetGuarantee()[s.resource])
 	}
 	return guarantees
 }
@@ -65,10 +100,11 @@ func (s *Schedule) WriteCSV(w io.Writer) error {
 	seconds := func(d time.Duration) string { return strconv.FormatFloat(d.Seconds(), 'f', 3, 64) }
 	_ = out.Write([]string{"job", "attempt", "cluster", "node", "start", "end"}) // Error has any error
 	for i, attempts := range s.attempts {
+		id := sheet.Text(s.trace.jobs[i].id)
 		for _, a := range attempts {
 			number := strconv.Itoa(int(a.placement.GetAttempt()))
 			for _, pods := range a.placement.GetSlots() {
-				row := []string{s.trace.jobs[i].id, number, pods.GetCluster(), pods.GetNode(), seconds(a.start), seconds(a.end)}
+				row := []string{id, number, pods.GetCluster(), pods.GetNode(), seconds(a.start), seconds(a.end)}
 				for range pods.GetPods() {
 					_ = out.Write(row)
 				}

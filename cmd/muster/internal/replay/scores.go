@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Scores sum up a schedule, in seconds. docs/simulation.md defines them. One that is taken over no jobs is nil.
+// Scores sum up a schedule, with times in seconds. docs/simulation.md defines them. One that is taken over no jobs is nil.
 type Scores struct {
 	Jobs            int      `json:"jobs"`
 	MeanDelay       *float64 `json:"mean_delay_s"`
@@ -19,6 +19,10 @@ type Scores struct {
 	EntitledP99Wait *float64 `json:"entitled_p99_wait_s"`
 	Preemptions     int      `json:"preemptions"`
 	SplitJobs       int      `json:"split_jobs"`
+	GPUHours        float64  `json:"gpu_hours"`
+	CPUHours        float64  `json:"cpu_hours"`
+	// Utilisation is a fraction.
+	Utilisation float64 `json:"utilisation"`
 }
 
 // Scores scores the schedule.
@@ -26,13 +30,14 @@ func (s *Schedule) Scores() Scores {
 	const shortRun = 10 // seconds; the slowdown of a shorter job counts as if it had run this long
 	var delays, gangDelays, slowdowns, entitledWaits []float64
 	var split, restarts int
+	var gpuHours, cpuHours, usedHours float64
 	entitled := s.entitled()
 	for i, attempts := range s.attempts {
 		j := s.trace.jobs[i]
 		delay := s.delay(i).Seconds()
 		delays = append(delays, delay)
 		slowdowns = append(slowdowns, max(1, (delay+j.run.Seconds())/max(j.run.Seconds(), shortRun)))
-		if j.pods > 1 {
+		if j.isGang() {
 			gangDelays = append(gangDelays, delay)
 		}
 		if entitled[i] {
@@ -42,6 +47,14 @@ func (s *Schedule) Scores() Scores {
 			split++
 		}
 		restarts += len(attempts) - 1
+		hours := s.hoursRun(i)
+		gpuHours += hours * j.gpus()
+		cpuHours += hours * j.demand(cpuResource)
+		usedHours += hours * j.demand(s.resource)
+	}
+	var utilisation float64
+	if availableHours := s.capacity * s.span().Hours(); availableHours > 0 {
+		utilisation = usedHours / availableHours
 	}
 	return Scores{
 		Jobs:            len(delays),
@@ -54,6 +67,9 @@ func (s *Schedule) Scores() Scores {
 		EntitledP99Wait: percentile(entitledWaits, 99),
 		Preemptions:     restarts,
 		SplitJobs:       split,
+		GPUHours:        rounded(gpuHours, 3),
+		CPUHours:        rounded(cpuHours, 3),
+		Utilisation:     rounded(utilisation, 4),
 	}
 }
 
@@ -62,13 +78,14 @@ func (s *Schedule) Scores() Scores {
 func (s *Schedule) entitled() []bool {
 	type event struct {
 		at     time.Duration
-		demand int64
+		demand int64 // in thousandths, so that sums are exact
 		job    int
 	}
 	jobs := s.trace.jobs
 	events := make([]event, 0, 2*len(jobs))
 	for i, j := range jobs {
-		events = append(events, event{j.submit, j.demand(), i}, event{s.last(i).end, -j.demand(), i})
+		demand := int64(math.Round(1000 * j.demand(s.resource)))
+		events = append(events, event{j.submit, demand, i}, event{s.last(i).end, -demand, i})
 	}
 	slices.SortFunc(events, func(a, b event) int {
 		endsFirst := cmp.Compare(cmp.Compare(a.demand, 0), cmp.Compare(b.demand, 0))
@@ -81,7 +98,7 @@ func (s *Schedule) entitled() []bool {
 		queue := jobs[e.job].queue
 		unfinished[queue] += e.demand
 		if e.demand > 0 {
-			entitled[e.job] = float64(unfinished[queue]) <= guarantees[queue]
+			entitled[e.job] = float64(unfinished[queue]) <= math.Round(1000*guarantees[queue])
 		}
 	}
 	return entitled
@@ -105,4 +122,8 @@ func percentile(values []float64, percent int) *float64 {
 	return tenths(slices.Sorted(slices.Values(values))[len(values)*percent/100])
 }
 
-func tenths(value float64) *float64 { return new(math.Round(value*10) / 10) }
+func tenths(value float64) *float64 { return new(rounded(value, 1)) }
+
+func rounded(value float64, decimals int) float64 {
+	return math.Round(value*math.Pow10(decimals)) / math.Pow10(decimals)
+}
