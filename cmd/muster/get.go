@@ -31,7 +31,7 @@ type query struct {
 	watch       bool
 }
 
-var getFormats = []string{"wide", "json", "yaml"}
+var getFormats = []string{"wide", "json", "yaml", "trace"}
 
 func getCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -42,11 +42,12 @@ func getCommand() *cobra.Command {
   muster get jobs --mine --state pending,running -o wide
   muster get job sweep --tasks --state failed
   muster get job train -o yaml
+  muster get jobs -o trace > jobs.csv
   muster get queues -o wide   # in each cluster and on each GPU model too
   muster get node east/east-0`,
 	}
 	var q query
-	cmd.Flags().StringVarP(&q.output, "output", "o", "", "the `FORMAT`: wide, json or yaml")
+	cmd.Flags().StringVarP(&q.output, "output", "o", "", "the `FORMAT`: wide, json or yaml; for jobs also trace, a CSV file for muster sim")
 	cmd.Flags().BoolVarP(&q.watch, "watch", "w", false, "go on printing what changes")
 	selected := selectionFlags(cmd)
 	cmd.Flags().StringVar(&q.owner, "owner", "", "only the jobs of this `OWNER`; for usage, only its reservations")
@@ -108,6 +109,8 @@ func (q query) check() error {
 	hasLabels := len(q.selector.GetLabels()) > 0
 	isUsage := q.kind == "usage"
 	switch {
+	case q.output == "trace" && (q.kind != "job" || q.watch):
+		return errors.New("-o trace lists jobs, once; write muster get jobs -o trace > jobs.csv")
 	case isUsage && (q.name != "" || hasLabels):
 		return errors.New("usage is selected by -q and --owner; write muster get usage --owner OWNER")
 	case q.kind == "job":
@@ -123,6 +126,9 @@ func (q query) check() error {
 }
 
 func (q query) run(ctx context.Context) error {
+	if q.output == "trace" {
+		return q.printTrace(ctx)
+	}
 	wide := q.output == "wide"
 	switch q.kind {
 	case "job":
