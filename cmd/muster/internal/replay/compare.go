@@ -34,7 +34,13 @@ func (f figure) String() string {
 	return f.format(*f.value)
 }
 
-func count(n float64) string { return decimal(n, number.MaxFractionDigits(1)) }
+// count has a decimal only where that says something.
+func count(n float64) string {
+	if n >= 100 {
+		n = math.Round(n)
+	}
+	return decimal(n, number.MaxFractionDigits(1))
+}
 
 func percentage(fraction float64) string { return fmt.Sprintf("%.1f%%", 100*fraction) }
 

@@ -98,6 +98,8 @@ func TestNumbersAndDurationsThatLeaveNoDoubt(t *testing.T) {
 		{";", []string{"7.200,5"}, "7200.500"},
 		{";", []string{"7.200", "20,5"}, "7200.000"},
 		{";", []string{"7.200", "20.5"}, "7.200"},
+		{";", []string{"7\u00a0200,125"}, "7200.125"},
+		{",", []string{"7'200"}, "7200.000"},
 		{",", []string{"2:00:00"}, "7200.000"},
 		{",", []string{"1-00:00:01"}, "86401.000"},
 		{";", []string{"1d1.5h"}, "91800.000"},
@@ -147,6 +149,26 @@ func TestAJobEndsAtItsTimeLimit(t *testing.T) {
 	}
 	_, err := run(t, "t.csv", "timestamp,duration,num_gpus,queue,time_limit\n2027-01-05,100,1,q,long")
 	require.ErrorContains(t, err, `t.csv:2: time_limit: "long" is not a time limit`)
+}
+
+// The first job needs 150 s after its restart, and has a limit of 100 s. The third wants its room before or after that is up.
+func TestARestartMayTakeAJobPastItsTimeLimit(t *testing.T) {
+	for _, submit := range []string{"02:00", "02:10", "02:20"} {
+		schedule := mustRun(t, fleet, "t.csv", "timestamp,duration,num_gpus,queue,time_limit\n2027-01-05 00:00:00,100,16,other,100\n"+
+			"2027-01-05 00:00:10,20,8,6214e9,\n2027-01-05 00:"+submit+",20,8,6214e9,\n")
+		scores := schedule.Scores()
+		seconds := 16*(100+60*float64(scores.Preemptions)) + 2*8*20
+		require.InDelta(t, seconds/3600, scores.GPUHours, 0.001, submit)
+		require.Equal(t, new(0.0), scores.EntitledP99Wait, submit)
+	}
+}
+
+// A job that waits from 2:15 has the scheduler stop the first one for its limit, before the last job claims its room.
+func TestAJobThatWasStoppedAtItsLimitStillDoesAllItsWork(t *testing.T) {
+	got := rows(t, "t.csv", "timestamp,duration,num_gpus,queue,time_limit\n2027-01-05 00:00:00,100,16,other,100\n"+
+		"2027-01-05 00:00:10,20,8,6214e9,\n2027-01-05 00:02:15,20,8,other,\n2027-01-05 00:02:20,20,8,6214e9,\n")
+	require.Contains(t, got, "1,2,a,a-0,30.000,180.000\n")
+	require.Regexp(t, `\n4,1,.*,180.000,200.000\n`, got)
 }
 
 func TestBadPodSets(t *testing.T) {

@@ -62,8 +62,16 @@ func leavesOf(fleet *document.Fleet) map[string][]string {
 	return leaves
 }
 
-// fit returns a copy of the trace. It lacks the jobs that ask only for what the fleet does not describe.
+// ignores is true of a resource that no node has. GPUs always count, since a replay without them would say nothing of use.
+func (f *fitter) ignores(resource string) bool {
+	return f.capacity[resource] == 0 && !device.IsGPU(resource)
+}
+
+// fit returns the trace, or a changed copy. That lacks the jobs that ask only for what the fleet does not describe.
 func (f *fitter) fit(t *Trace) (*Trace, error) {
+	if !t.fromSlurm && f.gpus == gpuResource && !slices.ContainsFunc(resourcesOf(t.jobs), f.ignores) {
+		return t, nil
+	}
 	f.warnings = slices.Clone(t.warnings)
 	fitted := *t
 	fitted.jobs = make([]job, 0, len(t.jobs))
@@ -90,8 +98,8 @@ func (f *fitter) fit(t *Trace) (*Trace, error) {
 	return &fitted, fitted.order()
 }
 
-// fitResources returns new sets without the resources that no node has, and the names of those. A set that is left with
-// nothing goes too. GPUs always stay, since a replay that ignored them would say nothing of use.
+// fitResources returns new sets without the resources that are ignored, and the names of those. A set that is left with
+// nothing goes too.
 func (f *fitter) fitResources(sets []podSet) (fitted []podSet, lacking []string) {
 	for _, set := range sets {
 		asked := set.resources
@@ -100,14 +108,11 @@ func (f *fitter) fitResources(sets []podSet) (fitted []podSet, lacking []string)
 			switch {
 			case name == gpuResource:
 				set.resources[f.gpus] = quantity
-			case f.capacity[name] > 0 || device.IsGPU(name):
-				set.resources[name] = quantity
-			default:
+			case f.ignores(name):
 				lacking = append(lacking, name)
+			default:
+				set.resources[name] = quantity
 			}
-		}
-		if maps.Equal(set.resources, asked) {
-			set.resources = asked // A map for each job would take more memory than the rest of the trace.
 		}
 		if len(set.resources) > 0 || len(asked) == 0 {
 			fitted = append(fitted, set)

@@ -20,6 +20,12 @@ var (
 	decimalComma = &notation{regexp.MustCompile(`^(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?$`), strings.NewReplacer(".", "", ",", ".")}
 )
 
+// A spacedNumber, such as 7 200,5 or 7'200.5, is clear in either notation.
+var (
+	spacedNumber  = regexp.MustCompile(`^[1-9]\d{0,2}([\p{Zs}'’]\d{3})+([.,]\d+)?$`)
+	thousandsGaps = regexp.MustCompile(`[\p{Zs}'’]`)
+)
+
 // notationOf returns the only notation that a number can be in, or else nil.
 func notationOf(text string) *notation {
 	switch point, comma := decimalPoint.pattern.MatchString(text), decimalComma.pattern.MatchString(text); {
@@ -56,6 +62,9 @@ func newNumberStyle(separator rune, numbers iter.Seq[string]) *numberStyle {
 
 // plain returns a number as strconv reads it, and any other text as it is.
 func (s *numberStyle) plain(text string) (string, error) {
+	if spacedNumber.MatchString(text) {
+		return strings.Replace(thousandsGaps.ReplaceAllString(text, ""), ",", ".", 1), nil
+	}
 	mayHaveOtherMarks := strings.Contains(text, ",") || s.separator != ',' && strings.Contains(text, ".")
 	if !mayHaveOtherMarks {
 		return text, nil

@@ -70,7 +70,7 @@ func (c Comparison) WriteHTML(w io.Writer, title, command string) error {
 
 func writePage(w io.Writer, name string, data any) error {
 	pages, err := template.New(name).Funcs(template.FuncMap{
-		"decimal": decimal, "duration": duration, "waitScale": waitScale, "waitTicks": waitTicks,
+		"decimal": decimal, "count": count, "duration": duration, "waitScale": waitScale, "waitTicks": waitTicks,
 		"percent": func(part, whole int) float64 { return 100 * float64(part) / float64(whole) },
 	}).ParseFS(templates, "*.html")
 	if err != nil {

@@ -256,6 +256,11 @@ func (r *replay) carryOut(plan *logv1.Plan) error {
 			}
 		}
 	}
+	for _, expiry := range plan.GetExpiries() {
+		if expiry.GetState() == musterv1.JobStatus_Running {
+			r.schedule.last(int(expiry.GetJob() - 1)).isOverdue = true
+		}
+	}
 	return nil
 }
 
@@ -275,8 +280,12 @@ func (r *replay) start(placement *logv1.Placement) error {
 	return r.report(placement, logv1.Progress_Running, nil)
 }
 
+// evict lets an overdue attempt run to its end, as if in a grace period. Its job would get no other in which to finish.
 func (r *replay) evict(job int) error {
 	running := r.schedule.last(job)
+	if running.isOverdue {
+		return nil
+	}
 	r.ends.Delete(end{at: running.end, job: job})
 	running.end = r.now
 	return r.report(running.placement, logv1.Progress_Gone, &logv1.Outcome{Reason: logv1.Outcome_Stopped})

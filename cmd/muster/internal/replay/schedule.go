@@ -25,6 +25,8 @@ type Schedule struct {
 type attempt struct {
 	start, end time.Duration
 	placement  *logv1.Placement
+	// isOverdue means that the scheduler has stopped it for its time limit, as it may after the cost of a restart.
+	isOverdue bool
 }
 
 func (s *Schedule) last(job int) *attempt { return &s.attempts[job][len(s.attempts[job])-1] }
