@@ -19,7 +19,7 @@ func (q query) printTrace(ctx context.Context) error {
 	}
 	leftOut, err := replay.Export(os.Stdout, jobs, time.Now())
 	for _, message := range leftOut {
-		warn("-o", "trace", message)
+		warn("the", "trace", message)
 	}
 	return err
 }

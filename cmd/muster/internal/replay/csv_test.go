@@ -9,7 +9,8 @@ import (
 )
 
 func TestTheHeaderIsFoundAsPeopleWriteIt(t *testing.T) {
-	header := func(names string) string { return names + gpuTrace[strings.Index(gpuTrace, "\n"):] }
+	_, body, _ := strings.Cut(gpuTrace, "\n")
+	header := func(names string) string { return names + "\n" + body }
 	for name, text := range map[string]string{
 		"a title":               "Jobs; January, by \"cluster\n\n" + gpuTrace,
 		"a title with cells":    "GPU jobs,,,\nduration,in seconds,,\n,,,\n" + gpuTrace,
@@ -111,13 +112,13 @@ func TestNumbersAndDurationsThatLeaveNoDoubt(t *testing.T) {
 
 func TestAnAmbiguousNumberIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
-		durationsTrace(";", "7.200", "60"):                         `t.csv:2: duration: "7.200" is ambiguous`,
-		durationsTrace("\t", "7.200"):                              "write 7200 or 7.2000",
-		durationsTrace(";", "7,200"):                               `"7,200" is ambiguous`,
-		durationsTrace(",", "7,200"):                               `"7,200" is ambiguous`,
-		durationsTrace(";", "1.5", "1,5", "7.200"):                 `t.csv:4: duration: "7.200" is ambiguous`,
-		durationsTrace(",", "10:30"):                               `"10:30" is not a time`,
-		"timestamp;duration;num_gpus;queue\n2027-01-05;1;1.000;q ": `num_gpus: "1.000" is ambiguous`,
+		durationsTrace(";", "7.200", "60"):                        `t.csv:2: duration: "7.200" is ambiguous`,
+		durationsTrace("\t", "7.200"):                             "write 7200 or 7.2000",
+		durationsTrace(";", "7,200"):                              `"7,200" is ambiguous`,
+		durationsTrace(",", "7,200"):                              `"7,200" is ambiguous`,
+		durationsTrace(";", "1.5", "1,5", "7.200"):                `t.csv:4: duration: "7.200" is ambiguous`,
+		durationsTrace(",", "10:30"):                              `"10:30" is not a time`,
+		"timestamp;duration;num_gpus;queue\n2027-01-05;1;1.000;q": `num_gpus: "1.000" is ambiguous`,
 	} {
 		_, err := run(t, "t.csv", text)
 		require.ErrorContains(t, err, want)

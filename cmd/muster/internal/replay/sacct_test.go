@@ -150,7 +150,7 @@ func TestASacctFileOfTheWrongShapeIsRefusedWithTheCommand(t *testing.T) {
 		"JobID|JobName|Partition|Account|AllocCPUS|State|ExitCode\n": "t.sacct:1: the header has no column Submit or Elapsed or AllocTRES",
 		strings.Replace(good, "|ana", "", 1):                         "t.sacct:2: the row has 6 cells, and the header 7",
 		strings.Replace(good, "\n1|", "\nx|", 1):                     `t.sacct:2: JobID: "x" is not a job's id`,
-		"JobName|JobID|Submit|Elapsed|AllocTRES|Comment\na|b|1|||| ": "t.sacct:2: the row has 7 cells",
+		"JobName|JobID|Submit|Elapsed|AllocTRES|Comment\na|b|1||||":  "t.sacct:2: the row has 7 cells",
 	} {
 		_, err := run(t, "t.sacct", text)
 		require.ErrorContains(t, err, want)

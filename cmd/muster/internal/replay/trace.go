@@ -3,6 +3,7 @@ package replay
 import (
 	"cmp"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -111,7 +112,7 @@ func (t *Trace) mendLimit(j *job) {
 // order sorts the jobs by their submission, and counts time from the first.
 func (t *Trace) order() error {
 	if len(t.jobs) == 0 {
-		return fmt.Errorf("%s", strings.Join(append([]string{t.name + " holds no jobs"}, t.warnings.messages()...), "; "))
+		return errors.New(strings.Join(append([]string{t.name + " holds no jobs"}, t.warnings.messages()...), "; "))
 	}
 	slices.SortStableFunc(t.jobs, func(a, b job) int { return cmp.Compare(a.submit, b.submit) })
 	first := t.jobs[0].submit
