@@ -17,18 +17,18 @@ func explainCommand() *cobra.Command {
 		Use: "explain JOB", Short: "Say why a job waits, and what would let it start", Args: takes(1, 1),
 		Example: "  muster explain train\n  muster explain train -o json",
 	}
-	output := reportFlag(cmd)
+	output := proseFlag(cmd)
 	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, args []string) error {
 		e, err := api.Explain(ctx, &musterv1.ExplainRequest{Job: args[0]})
 		if err != nil {
 			return err
 		}
-		return printReport(*output, e, func(r report) { r.explanation(e) })
+		return printProse(*output, e, func(r prose) { r.explanation(e) })
 	})
 	return cmd
 }
 
-func (r report) explanation(e *musterv1.Explanation) {
+func (r prose) explanation(e *musterv1.Explanation) {
 	r.line("Job %s (%s): %v%s", e.GetName(), e.GetId(), e.GetState(), when(e.GetReason() != "", ", "+e.GetReason()))
 	r.sentence(e.GetMessage())
 	if !strings.HasPrefix(e.GetMessage(), e.GetTasks()) {

@@ -20,18 +20,18 @@ func planCommand() *cobra.Command {
 		Example: "  muster plan -f train.yaml\n  muster plan -f quotas.yaml -o json",
 	}
 	in := inputFlags(cmd)
-	output := reportFlag(cmd)
+	output := proseFlag(cmd)
 	cmd.RunE = online(func(ctx context.Context, api musterv1.AdminClient, _ []string) error {
 		file, plan, err := send(ctx, api, in, api.Plan)
 		if err != nil {
 			return err
 		}
-		return printReport(*output, plan, func(r report) { r.plan(file, plan) })
+		return printProse(*output, plan, func(r prose) { r.plan(file, plan) })
 	})
 	return cmd
 }
 
-func (r report) plan(file *document.File, plan *musterv1.PlanResponse) {
+func (r prose) plan(file *document.File, plan *musterv1.PlanResponse) {
 	for i, applied := range plan.GetApplied() {
 		r.line("%s %s would be %s", file.Documents[i].KindName(), applied.GetName(), describeChange(applied))
 	}

@@ -13,17 +13,17 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// A report is an answer in prose, under headings.
-type report struct{ *bufio.Writer }
+// prose is an answer in sentences, under headings.
+type prose struct{ *bufio.Writer }
 
-func reportFlag(cmd *cobra.Command) *string {
+func proseFlag(cmd *cobra.Command) *string {
 	return cmd.Flags().StringP("output", "o", "", "the `FORMAT`: json")
 }
 
-func printReport(output string, m proto.Message, words func(report)) error {
+func printProse(output string, m proto.Message, words func(prose)) error {
 	switch output {
 	case "":
-		r := report{bufio.NewWriter(os.Stdout)}
+		r := prose{bufio.NewWriter(os.Stdout)}
 		words(r)
 		return r.Flush()
 	case "json":
@@ -43,19 +43,19 @@ func printJSON(value any) error {
 	return out.Encode(value)
 }
 
-func (r report) line(format string, args ...any) {
+func (r prose) line(format string, args ...any) {
 	fmt.Fprintln(r, printable(fmt.Sprintf(format, args...)))
 }
 
 // sentence takes one of the API's messages, which start with a word of Muster's own.
-func (r report) sentence(message string) {
+func (r prose) sentence(message string) {
 	if message != "" {
 		r.line("%s.", strings.ToUpper(message[:1])+message[1:])
 	}
 }
 
 // section leaves out the lines that are empty, and the heading if all are.
-func (r report) section(heading string, lines ...string) {
+func (r prose) section(heading string, lines ...string) {
 	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
 	if len(lines) > 0 {
 		fmt.Fprintf(r, "\n%s:\n", heading)
