@@ -20,6 +20,7 @@ http:
     - {selector: muster.v1.Admin.ListReservations, get: /v1/reservations}
     - {selector: muster.v1.Admin.ListUsage, get: /v1/usage}
     - {selector: muster.v1.Admin.ListBrokers, get: /v1/brokers}
+    - {selector: muster.v1.Admin.GetReport, get: /v1/report}
     - {selector: muster.v1.Admin.Watch, get: /v1/watch}
     - {selector: muster.v1.Admin.Explain, get: "/v1/jobs/{job}/explanation"}
     - {selector: muster.v1.Admin.CancelJobs, post: /v1/cancel, body: "*"}

@@ -4408,7 +4408,7 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\x05taken\x18\x04 \x01(\x05R\x05taken\x12\"\n" +
 	"\rend_of_output\x18\x05 \x01(\bR\vendOfOutputB\f\n" +
 	"\n" +
-	"_exit_code2\x8a\x11\n" +
+	"_exit_code2\xc4\x11\n" +
 	"\x05Admin\x12:\n" +
 	"\x05Apply\x12\x17.muster.v1.ApplyRequest\x1a\x18.muster.v1.ApplyResponse\x128\n" +
 	"\x04Plan\x12\x17.muster.v1.ApplyRequest\x1a\x17.muster.v1.PlanResponse\x12=\n" +
@@ -4421,7 +4421,8 @@ const file_musterv1_admin_proto_rawDesc = "" +
 	"\tListNodes\x12\x16.muster.v1.ListRequest\x1a\x1c.muster.v1.ListNodesResponse\x12O\n" +
 	"\x10ListReservations\x12\x16.muster.v1.ListRequest\x1a#.muster.v1.ListReservationsResponse\x12F\n" +
 	"\tListUsage\x12\x1b.muster.v1.ListUsageRequest\x1a\x1c.muster.v1.ListUsageResponse\x12E\n" +
-	"\vListBrokers\x12\x16.muster.v1.ListRequest\x1a\x1e.muster.v1.ListBrokersResponse\x12<\n" +
+	"\vListBrokers\x12\x16.muster.v1.ListRequest\x1a\x1e.muster.v1.ListBrokersResponse\x128\n" +
+	"\tGetReport\x12\x18.muster.v1.ReportRequest\x1a\x11.muster.v1.Report\x12<\n" +
 	"\x05Watch\x12\x17.muster.v1.WatchRequest\x1a\x18.muster.v1.WatchResponse0\x01\x12<\n" +
 	"\aExplain\x12\x19.muster.v1.ExplainRequest\x1a\x16.muster.v1.Explanation\x12I\n" +
 	"\n" +
@@ -4544,6 +4545,8 @@ var file_musterv1_admin_proto_goTypes = []any{
 	(*Usage)(nil),                    // 78: muster.v1.Usage
 	(*Broker)(nil),                   // 79: muster.v1.Broker
 	(*Token)(nil),                    // 80: muster.v1.Token
+	(*ReportRequest)(nil),            // 81: muster.v1.ReportRequest
+	(*Report)(nil),                   // 82: muster.v1.Report
 }
 var file_musterv1_admin_proto_depIdxs = []int32{
 	0,  // 0: muster.v1.Refusal.kind:type_name -> muster.v1.Refusal.Kind
@@ -4605,61 +4608,63 @@ var file_musterv1_admin_proto_depIdxs = []int32{
 	22, // 56: muster.v1.Admin.ListReservations:input_type -> muster.v1.ListRequest
 	28, // 57: muster.v1.Admin.ListUsage:input_type -> muster.v1.ListUsageRequest
 	22, // 58: muster.v1.Admin.ListBrokers:input_type -> muster.v1.ListRequest
-	31, // 59: muster.v1.Admin.Watch:input_type -> muster.v1.WatchRequest
-	9,  // 60: muster.v1.Admin.Explain:input_type -> muster.v1.ExplainRequest
-	33, // 61: muster.v1.Admin.CancelJobs:input_type -> muster.v1.CancelJobsRequest
-	35, // 62: muster.v1.Admin.UpdateJobs:input_type -> muster.v1.UpdateJobsRequest
-	36, // 63: muster.v1.Admin.SuspendJobs:input_type -> muster.v1.ChangeJobsRequest
-	36, // 64: muster.v1.Admin.UnsuspendJobs:input_type -> muster.v1.ChangeJobsRequest
-	36, // 65: muster.v1.Admin.RequeueJobs:input_type -> muster.v1.ChangeJobsRequest
-	38, // 66: muster.v1.Admin.WaitJobs:input_type -> muster.v1.WaitJobsRequest
-	40, // 67: muster.v1.Admin.Logs:input_type -> muster.v1.LogsRequest
-	62, // 68: muster.v1.Admin.Exec:input_type -> muster.v1.SessionRequest
-	62, // 69: muster.v1.Admin.PortForward:input_type -> muster.v1.SessionRequest
-	58, // 70: muster.v1.Admin.PutWorkdir:input_type -> muster.v1.PutWorkdirRequest
-	60, // 71: muster.v1.Admin.GetLimits:input_type -> muster.v1.GetLimitsRequest
-	43, // 72: muster.v1.Admin.Cordon:input_type -> muster.v1.CordonRequest
-	45, // 73: muster.v1.Admin.Backup:input_type -> muster.v1.BackupRequest
-	47, // 74: muster.v1.Admin.Resume:input_type -> muster.v1.ResumeRequest
-	49, // 75: muster.v1.Admin.CreateToken:input_type -> muster.v1.CreateTokenRequest
-	51, // 76: muster.v1.Admin.RevokeToken:input_type -> muster.v1.RevokeTokenRequest
-	22, // 77: muster.v1.Admin.ListTokens:input_type -> muster.v1.ListRequest
-	54, // 78: muster.v1.Admin.SignIn:input_type -> muster.v1.SignInRequest
-	56, // 79: muster.v1.Admin.Join:input_type -> muster.v1.JoinRequest
-	5,  // 80: muster.v1.Admin.Apply:output_type -> muster.v1.ApplyResponse
-	7,  // 81: muster.v1.Admin.Plan:output_type -> muster.v1.PlanResponse
-	18, // 82: muster.v1.Admin.Delete:output_type -> muster.v1.DeleteResponse
-	73, // 83: muster.v1.Admin.GetJob:output_type -> muster.v1.Job
-	23, // 84: muster.v1.Admin.ListJobs:output_type -> muster.v1.ListJobsResponse
-	24, // 85: muster.v1.Admin.ListQueues:output_type -> muster.v1.ListQueuesResponse
-	25, // 86: muster.v1.Admin.ListClusters:output_type -> muster.v1.ListClustersResponse
-	26, // 87: muster.v1.Admin.ListNodes:output_type -> muster.v1.ListNodesResponse
-	27, // 88: muster.v1.Admin.ListReservations:output_type -> muster.v1.ListReservationsResponse
-	29, // 89: muster.v1.Admin.ListUsage:output_type -> muster.v1.ListUsageResponse
-	30, // 90: muster.v1.Admin.ListBrokers:output_type -> muster.v1.ListBrokersResponse
-	32, // 91: muster.v1.Admin.Watch:output_type -> muster.v1.WatchResponse
-	10, // 92: muster.v1.Admin.Explain:output_type -> muster.v1.Explanation
-	34, // 93: muster.v1.Admin.CancelJobs:output_type -> muster.v1.CancelJobsResponse
-	37, // 94: muster.v1.Admin.UpdateJobs:output_type -> muster.v1.ChangeJobsResponse
-	37, // 95: muster.v1.Admin.SuspendJobs:output_type -> muster.v1.ChangeJobsResponse
-	37, // 96: muster.v1.Admin.UnsuspendJobs:output_type -> muster.v1.ChangeJobsResponse
-	37, // 97: muster.v1.Admin.RequeueJobs:output_type -> muster.v1.ChangeJobsResponse
-	39, // 98: muster.v1.Admin.WaitJobs:output_type -> muster.v1.WaitJobsResponse
-	42, // 99: muster.v1.Admin.Logs:output_type -> muster.v1.LogsResponse
-	65, // 100: muster.v1.Admin.Exec:output_type -> muster.v1.SessionResponse
-	65, // 101: muster.v1.Admin.PortForward:output_type -> muster.v1.SessionResponse
-	59, // 102: muster.v1.Admin.PutWorkdir:output_type -> muster.v1.PutWorkdirResponse
-	61, // 103: muster.v1.Admin.GetLimits:output_type -> muster.v1.Limits
-	44, // 104: muster.v1.Admin.Cordon:output_type -> muster.v1.CordonResponse
-	46, // 105: muster.v1.Admin.Backup:output_type -> muster.v1.BackupResponse
-	48, // 106: muster.v1.Admin.Resume:output_type -> muster.v1.ResumeResponse
-	50, // 107: muster.v1.Admin.CreateToken:output_type -> muster.v1.CreateTokenResponse
-	52, // 108: muster.v1.Admin.RevokeToken:output_type -> muster.v1.RevokeTokenResponse
-	53, // 109: muster.v1.Admin.ListTokens:output_type -> muster.v1.ListTokensResponse
-	55, // 110: muster.v1.Admin.SignIn:output_type -> muster.v1.SignInResponse
-	57, // 111: muster.v1.Admin.Join:output_type -> muster.v1.Credentials
-	80, // [80:112] is the sub-list for method output_type
-	48, // [48:80] is the sub-list for method input_type
+	81, // 59: muster.v1.Admin.GetReport:input_type -> muster.v1.ReportRequest
+	31, // 60: muster.v1.Admin.Watch:input_type -> muster.v1.WatchRequest
+	9,  // 61: muster.v1.Admin.Explain:input_type -> muster.v1.ExplainRequest
+	33, // 62: muster.v1.Admin.CancelJobs:input_type -> muster.v1.CancelJobsRequest
+	35, // 63: muster.v1.Admin.UpdateJobs:input_type -> muster.v1.UpdateJobsRequest
+	36, // 64: muster.v1.Admin.SuspendJobs:input_type -> muster.v1.ChangeJobsRequest
+	36, // 65: muster.v1.Admin.UnsuspendJobs:input_type -> muster.v1.ChangeJobsRequest
+	36, // 66: muster.v1.Admin.RequeueJobs:input_type -> muster.v1.ChangeJobsRequest
+	38, // 67: muster.v1.Admin.WaitJobs:input_type -> muster.v1.WaitJobsRequest
+	40, // 68: muster.v1.Admin.Logs:input_type -> muster.v1.LogsRequest
+	62, // 69: muster.v1.Admin.Exec:input_type -> muster.v1.SessionRequest
+	62, // 70: muster.v1.Admin.PortForward:input_type -> muster.v1.SessionRequest
+	58, // 71: muster.v1.Admin.PutWorkdir:input_type -> muster.v1.PutWorkdirRequest
+	60, // 72: muster.v1.Admin.GetLimits:input_type -> muster.v1.GetLimitsRequest
+	43, // 73: muster.v1.Admin.Cordon:input_type -> muster.v1.CordonRequest
+	45, // 74: muster.v1.Admin.Backup:input_type -> muster.v1.BackupRequest
+	47, // 75: muster.v1.Admin.Resume:input_type -> muster.v1.ResumeRequest
+	49, // 76: muster.v1.Admin.CreateToken:input_type -> muster.v1.CreateTokenRequest
+	51, // 77: muster.v1.Admin.RevokeToken:input_type -> muster.v1.RevokeTokenRequest
+	22, // 78: muster.v1.Admin.ListTokens:input_type -> muster.v1.ListRequest
+	54, // 79: muster.v1.Admin.SignIn:input_type -> muster.v1.SignInRequest
+	56, // 80: muster.v1.Admin.Join:input_type -> muster.v1.JoinRequest
+	5,  // 81: muster.v1.Admin.Apply:output_type -> muster.v1.ApplyResponse
+	7,  // 82: muster.v1.Admin.Plan:output_type -> muster.v1.PlanResponse
+	18, // 83: muster.v1.Admin.Delete:output_type -> muster.v1.DeleteResponse
+	73, // 84: muster.v1.Admin.GetJob:output_type -> muster.v1.Job
+	23, // 85: muster.v1.Admin.ListJobs:output_type -> muster.v1.ListJobsResponse
+	24, // 86: muster.v1.Admin.ListQueues:output_type -> muster.v1.ListQueuesResponse
+	25, // 87: muster.v1.Admin.ListClusters:output_type -> muster.v1.ListClustersResponse
+	26, // 88: muster.v1.Admin.ListNodes:output_type -> muster.v1.ListNodesResponse
+	27, // 89: muster.v1.Admin.ListReservations:output_type -> muster.v1.ListReservationsResponse
+	29, // 90: muster.v1.Admin.ListUsage:output_type -> muster.v1.ListUsageResponse
+	30, // 91: muster.v1.Admin.ListBrokers:output_type -> muster.v1.ListBrokersResponse
+	82, // 92: muster.v1.Admin.GetReport:output_type -> muster.v1.Report
+	32, // 93: muster.v1.Admin.Watch:output_type -> muster.v1.WatchResponse
+	10, // 94: muster.v1.Admin.Explain:output_type -> muster.v1.Explanation
+	34, // 95: muster.v1.Admin.CancelJobs:output_type -> muster.v1.CancelJobsResponse
+	37, // 96: muster.v1.Admin.UpdateJobs:output_type -> muster.v1.ChangeJobsResponse
+	37, // 97: muster.v1.Admin.SuspendJobs:output_type -> muster.v1.ChangeJobsResponse
+	37, // 98: muster.v1.Admin.UnsuspendJobs:output_type -> muster.v1.ChangeJobsResponse
+	37, // 99: muster.v1.Admin.RequeueJobs:output_type -> muster.v1.ChangeJobsResponse
+	39, // 100: muster.v1.Admin.WaitJobs:output_type -> muster.v1.WaitJobsResponse
+	42, // 101: muster.v1.Admin.Logs:output_type -> muster.v1.LogsResponse
+	65, // 102: muster.v1.Admin.Exec:output_type -> muster.v1.SessionResponse
+	65, // 103: muster.v1.Admin.PortForward:output_type -> muster.v1.SessionResponse
+	59, // 104: muster.v1.Admin.PutWorkdir:output_type -> muster.v1.PutWorkdirResponse
+	61, // 105: muster.v1.Admin.GetLimits:output_type -> muster.v1.Limits
+	44, // 106: muster.v1.Admin.Cordon:output_type -> muster.v1.CordonResponse
+	46, // 107: muster.v1.Admin.Backup:output_type -> muster.v1.BackupResponse
+	48, // 108: muster.v1.Admin.Resume:output_type -> muster.v1.ResumeResponse
+	50, // 109: muster.v1.Admin.CreateToken:output_type -> muster.v1.CreateTokenResponse
+	52, // 110: muster.v1.Admin.RevokeToken:output_type -> muster.v1.RevokeTokenResponse
+	53, // 111: muster.v1.Admin.ListTokens:output_type -> muster.v1.ListTokensResponse
+	55, // 112: muster.v1.Admin.SignIn:output_type -> muster.v1.SignInResponse
+	57, // 113: muster.v1.Admin.Join:output_type -> muster.v1.Credentials
+	81, // [81:114] is the sub-list for method output_type
+	48, // [48:81] is the sub-list for method input_type
 	48, // [48:48] is the sub-list for extension type_name
 	48, // [48:48] is the sub-list for extension extendee
 	0,  // [0:48] is the sub-list for field type_name

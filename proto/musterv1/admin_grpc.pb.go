@@ -30,6 +30,7 @@ const (
 	Admin_ListReservations_FullMethodName = "/muster.v1.Admin/ListReservations"
 	Admin_ListUsage_FullMethodName        = "/muster.v1.Admin/ListUsage"
 	Admin_ListBrokers_FullMethodName      = "/muster.v1.Admin/ListBrokers"
+	Admin_GetReport_FullMethodName        = "/muster.v1.Admin/GetReport"
 	Admin_Watch_FullMethodName            = "/muster.v1.Admin/Watch"
 	Admin_Explain_FullMethodName          = "/muster.v1.Admin/Explain"
 	Admin_CancelJobs_FullMethodName       = "/muster.v1.Admin/CancelJobs"
@@ -79,6 +80,8 @@ type AdminClient interface {
 	// Lists what is booked over time.
 	ListUsage(ctx context.Context, in *ListUsageRequest, opts ...grpc.CallOption) (*ListUsageResponse, error)
 	ListBrokers(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (*ListBrokersResponse, error)
+	// Adds up resource-hours. The answer comes whole, and may be larger than the 4 MiB that a gRPC client takes by default.
+	GetReport(ctx context.Context, in *ReportRequest, opts ...grpc.CallOption) (*Report, error)
 	// Sends one message at once, and another whenever a list may have changed.
 	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error)
 	// Says why a job waits, and what would let it start.
@@ -230,6 +233,16 @@ func (c *adminClient) ListBrokers(ctx context.Context, in *ListRequest, opts ...
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListBrokersResponse)
 	err := c.cc.Invoke(ctx, Admin_ListBrokers_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) GetReport(ctx context.Context, in *ReportRequest, opts ...grpc.CallOption) (*Report, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Report)
+	err := c.cc.Invoke(ctx, Admin_GetReport_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -505,6 +518,8 @@ type AdminServer interface {
 	// Lists what is booked over time.
 	ListUsage(context.Context, *ListUsageRequest) (*ListUsageResponse, error)
 	ListBrokers(context.Context, *ListRequest) (*ListBrokersResponse, error)
+	// Adds up resource-hours. The answer comes whole, and may be larger than the 4 MiB that a gRPC client takes by default.
+	GetReport(context.Context, *ReportRequest) (*Report, error)
 	// Sends one message at once, and another whenever a list may have changed.
 	Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error
 	// Says why a job waits, and what would let it start.
@@ -584,6 +599,9 @@ func (UnimplementedAdminServer) ListUsage(context.Context, *ListUsageRequest) (*
 }
 func (UnimplementedAdminServer) ListBrokers(context.Context, *ListRequest) (*ListBrokersResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListBrokers not implemented")
+}
+func (UnimplementedAdminServer) GetReport(context.Context, *ReportRequest) (*Report, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetReport not implemented")
 }
 func (UnimplementedAdminServer) Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error {
 	return status.Error(codes.Unimplemented, "method Watch not implemented")
@@ -863,6 +881,24 @@ func _Admin_ListBrokers_Handler(srv interface{}, ctx context.Context, dec func(i
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AdminServer).ListBrokers(ctx, req.(*ListRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_GetReport_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReportRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).GetReport(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_GetReport_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).GetReport(ctx, req.(*ReportRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1252,6 +1288,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListBrokers",
 			Handler:    _Admin_ListBrokers_Handler,
+		},
+		{
+			MethodName: "GetReport",
+			Handler:    _Admin_GetReport_Handler,
 		},
 		{
 			MethodName: "Explain",

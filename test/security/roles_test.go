@@ -54,6 +54,7 @@ var probes = map[protoreflect.Name]probe{
 	"ListReservations": {"viewer", "GET /v1/reservations", "{}"},
 	"ListUsage":        {"viewer", "GET /v1/usage", "{}"},
 	"ListBrokers":      {"viewer", "GET /v1/brokers", "{}"},
+	"GetReport":        {"viewer", "GET /v1/report?by=day&by=owner", `{"by": ["day", "owner"]}`},
 	"Watch":            {"viewer", "GET /v1/watch", "{}"},
 	"WaitJobs":         {"viewer", "POST /v1/wait", "{}"},
 	"Logs":             {"viewer", "GET /v1/jobs/none/logs", `{"job": "none"}`},

@@ -57,12 +57,17 @@ type server struct {
 	previewing *lane
 	// One request plans reservations at a time, since two would choose the same room.
 	planning *lane
-	uploads  *uploads
+	// One report is added up at a time, so that all of them together take one core at most.
+	reporting *lane
+	uploads   *uploads
 }
 
 // New returns the API. It also gives agents their workdirs, until ctx ends.
 func New(ctx context.Context, cfg Config) (*grpc.Server, error) {
-	s := &server{Config: cfg, limiter: newLimiter(cfg.Limits), previewing: newLane(), planning: newLane(), uploads: newUploads(cfg.Archives)}
+	s := &server{
+		Config: cfg, limiter: newLimiter(cfg.Limits), uploads: newUploads(cfg.Archives),
+		previewing: newLane(), planning: newLane(), reporting: newLane(),
+	}
 	return s.register(), cfg.Streams.ServeAsLeader(ctx, s.giveWorkdir)
 }
 

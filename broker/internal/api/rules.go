@@ -44,6 +44,7 @@ var rules = map[string]rule{
 	musterv1.Admin_ListReservations_FullMethodName: {federation.Viewer, reads},
 	musterv1.Admin_ListUsage_FullMethodName:        {federation.Viewer, reads},
 	musterv1.Admin_ListBrokers_FullMethodName:      {federation.Viewer, reads},
+	musterv1.Admin_GetReport_FullMethodName:        {federation.Viewer, reads},
 	musterv1.Admin_GetLimits_FullMethodName:        {federation.Viewer, reads},
 	musterv1.Admin_Explain_FullMethodName:          {federation.Viewer, reads},
 	musterv1.Admin_Watch_FullMethodName:            {federation.Viewer, watches},

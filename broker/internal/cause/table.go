@@ -113,6 +113,8 @@ var (
 		"the token {token:q} is sending more than the limit of {limitMiB} MiB at once; send one large file after another")
 	TooManyCalls = failure("TooManyCalls", codes.ResourceExhausted,
 		"the token {token:q} has the limit of {limit} calls under way; wait for their answers")
+	TooManyReports = failure("TooManyReports", codes.ResourceExhausted,
+		"the token {token:q} has the limit of {limit} reports under way; wait for their answers, or ask for one with more keys")
 )
 
 // The present state stands in the way.

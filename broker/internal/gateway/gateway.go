@@ -44,11 +44,19 @@ func Connect(ctx context.Context, server *grpc.Server) (*grpc.ClientConn, error)
 	return conn, nil
 }
 
+// A report is the only answer that may have tens of MiB, which stay in memory until its caller has read them. So one token may
+// have only so many under way.
+const reportsAtOnce = 32
+
+var reportPaths = []string{"/v1/report", musterv1.Admin_GetReport_FullMethodName}
+
 // A gateway takes each call to the gRPC server: as it is, or turned from JSON.
 type gateway struct {
 	grpc, json http.Handler
 	// calls counts each token's, from their first byte to the last of their answer, and uploads counts their bytes.
 	calls, uploads *inflight.Limit
+	// reports counts those among the calls.
+	reports *inflight.Limit
 }
 
 // New returns a handler for both protocols, given the server and a connection to it. Its requests must have passed
@@ -68,7 +76,10 @@ func New(ctx context.Context, server *grpc.Server, conn *grpc.ClientConn, callsA
 	if err := musterv1.RegisterAdminHandler(ctx, mux, conn); err != nil {
 		return nil, err
 	}
-	return &gateway{grpc: server, json: mux, calls: inflight.NewLimit(callsAtOnce), uploads: inflight.NewLimit(uploadBytes)}, nil
+	return &gateway{
+		grpc: server, json: mux,
+		calls: inflight.NewLimit(callsAtOnce), uploads: inflight.NewLimit(uploadBytes), reports: inflight.NewLimit(reportsAtOnce),
+	}, nil
 }
 
 func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -78,6 +89,13 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer g.calls.Return(token, 1)
+	if slices.Contains(reportPaths, r.URL.Path) {
+		if !g.reports.TryTake(token, 1) {
+			route.Refuse(w, r, cause.TooManyReports.Err(cause.Args{"token": token, "limit": g.reports.Size()}))
+			return
+		}
+		defer g.reports.Return(token, 1)
+	}
 	if route.IsGRPC(r) && slices.Contains(sessionPaths, r.URL.Path) {
 		g.grpc.ServeHTTP(w, asSession(r))
 		return
