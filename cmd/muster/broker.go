@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -81,6 +82,7 @@ func schedulingFlags(cmd *cobra.Command, s *federation.Settings) {
 	b := s.Balancing
 	durationVar(flags, &s.HoldAfter, "hold-after", s.HoldAfter,
 		"the longest that a queue's first job is passed by others before room is held for it")
+	halfLifeFlag(cmd, &s.HalfLife)
 	durationVar(flags, &b.Interval, "balance-interval", b.Interval,
 		"the least time between two rounds that evict to even out borrowers' shares")
 	flags.Float64Var(&b.RoundCap, "round-cap", b.RoundCap,
@@ -91,6 +93,12 @@ func schedulingFlags(cmd *cobra.Command, s *federation.Settings) {
 	flags.StringVar(&s.Flow, "flow", s.Flow,
 		"`WHEN` a round's single pods are placed together on a flow network: auto, always or never")
 	flags.BoolVar(&s.ObserveOnly, "observe-only", false, "evict nobody; a waiting job's message says whom it would")
+}
+
+// halfLifeFlag adds the one that `setup` has too.
+func halfLifeFlag(cmd *cobra.Command, halfLife *time.Duration) {
+	durationVar(cmd.Flags(), halfLife, "half-life", 0,
+		"have shares remember past use, which counts half as much after each such time, as in 7d (default: off)")
 }
 
 const natsUsage = "NATS's `URLS`, with commas between them; " +

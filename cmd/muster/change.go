@@ -36,7 +36,8 @@ func updateCommand() *cobra.Command {
 		}
 		response, err := api.UpdateJobs(ctx, request)
 		if refusal := musterv1.AsRefusal(err); refusal != nil {
-			refusal.Field = map[string]string{"timeLimit": "--time", "queue": "--queue", "parallel": "--parallel"}[refusal.GetField()]
+			flagOfField := map[string]string{"timeLimit": "--time", "priority": "--priority", "queue": "--queue", "parallel": "--parallel"}
+			refusal.Field = flagOfField[refusal.GetField()]
 			return nil, refusal
 		}
 		return response, err

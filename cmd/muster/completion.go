@@ -57,6 +57,7 @@ var flagCompleters = map[string]completer{
 	"queue": live("queue"), "cluster": live("cluster"), "owner": live("token"),
 	"in-queue": live("queue"), "after": live("job"), "state": oneOf(stateNames()...), "gpu-model": gpuModels,
 	"output": oneOf("json"), "get output": oneOf(getFormats...), "join output": oneOf(joinFormats...),
+	"report output": oneOf(reportFormats...), "by": oneOf(reportKeyNames...),
 	"role": oneOf("admin", "submitter", "viewer"), "flow": oneOf("auto", "always", "never"),
 	"log-format": oneOf("text", "json"), "log-level": oneOf("debug", "info", "warn", "error"),
 }

@@ -97,7 +97,7 @@ func rootCommand() *cobra.Command {
 	group("Run jobs", runCommand(), applyCommand(), waitCommand(), logsCommand(), cancelCommand(), deleteCommand())
 	group("Reach into jobs", execCommand(), portForwardCommand())
 	group("Change jobs", updateCommand(), suspendCommand(), unsuspendCommand(), requeueCommand())
-	group("Look and predict", getCommand(), explainCommand(), planCommand(), dashboardCommand(), simCommand())
+	group("Look and predict", getCommand(), explainCommand(), planCommand(), reportCommand(), dashboardCommand(), simCommand())
 	group("Start a federation",
 		server(devCommand()), setupCommand(), server(brokerCommand()), joinCommand(), server(agentCommand()))
 	group("Operate it", tokenCommand(),

@@ -159,6 +159,7 @@ var flagsOfFields = [][2]string{
 	{"queue", "-q"},
 	{"labels.", "-l "},
 	{"timeLimit", "--time"},
+	{"priority", "--priority"},
 	{"array.count", "--array"},
 	{"array.parallel", "--parallel"},
 	{"name", "--name"},

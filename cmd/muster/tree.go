@@ -17,6 +17,8 @@ type queueRow struct {
 	part  string
 	max   map[string]string
 	share *musterv1.LocalShare
+	// policy is set only in a wide table.
+	policy string
 }
 
 var queueColumns = []column[queueRow]{
@@ -27,9 +29,11 @@ var queueColumns = []column[queueRow]{
 	{"USED", always, func(r queueRow) string { return pairs(r.share.GetUsed()) }},
 	{"PENDING", always, func(r queueRow) string { return pairs(r.share.GetPending()) }},
 	{"IDEAL", always, func(r queueRow) string { return pairs(r.share.GetIdeal()) }},
+	{"PAST-USE", whenFilled, func(r queueRow) string { return when(r.part == "", pairs(r.GetStatus().GetPastUse())) }},
 	{"PRIORITY", wideOnly, func(r queueRow) string { return when(r.part == "", fmt.Sprint(r.GetPriority())) }},
 	{"WARNING", wideOnly, func(r queueRow) string { return when(r.part == "", r.GetStatus().GetWarning()) }},
 	{"MODELS", whenFilled, func(r queueRow) string { return when(r.part == "", modelsOfQueue(r.Queue)) }},
+	{"POLICY", whenFilled, func(r queueRow) string { return r.policy }},
 }
 
 // queueTree prints each queue below its parent and, if wide, a row for each cluster and GPU model in which it has anything.
@@ -43,7 +47,7 @@ func queueTree(wide bool) func([]*musterv1.Queue) error {
 			depth := len(path(q)) - len(path(queues[0]))
 			s := q.GetStatus()
 			whole := &musterv1.LocalShare{Guarantee: s.GetGuarantee(), Used: s.GetUsed(), Pending: s.GetPending(), Ideal: s.GetIdeal()}
-			row := queueRow{Queue: q, depth: depth, max: q.GetMax(), share: whole}
+			row := queueRow{Queue: q, depth: depth, max: q.GetMax(), share: whole, policy: when(wide, policyOfQueue(q))}
 			rows = append(rows, row)
 			if wide {
 				rows = append(rows, row.parts("", s.GetClusters(), q.GetClusters())...)
@@ -78,4 +82,17 @@ func modelsOfQueue(q *musterv1.Queue) string {
 		used[row.part] = countGPUs(row.share.GetUsed())
 	}
 	return pairs(used)
+}
+
+// policyOfQueue lists the rules for jobs that a queue sets itself. The queues below it inherit them.
+func policyOfQueue(q *musterv1.Queue) string {
+	policy := map[string]string{
+		"defaultTimeLimit": q.GetDefaultTimeLimit(),
+		"maxTimeLimit":     q.GetMaxTimeLimit(),
+		"maxPriority":      when(q.MaxPriority != nil, fmt.Sprint(q.GetMaxPriority())),
+		"order":            q.GetOrder(),
+		"timeSlice":        q.GetTimeSlice(),
+	}
+	maps.DeleteFunc(policy, func(_, value string) bool { return value == "" })
+	return pairs(policy)
 }

@@ -15,13 +15,14 @@ type schema = map[string]any
 // Protobuf has these fields as plain text.
 var (
 	quantities = strings.Fields("resources guarantee max userMax maxReserved maxReservedAverage")
-	durations  = strings.Fields("timeLimit gracePeriod lostAfter period duration growAfter maxGracePeriod")
+	durations  = strings.Fields("timeLimit gracePeriod lostAfter period duration growAfter maxGracePeriod defaultTimeLimit maxTimeLimit timeSlice")
 	choices    = map[string][]string{
 		"backend":       {"process", "kubernetes", "simulated"},
 		"class":         {"turtle", "sheep", "rabbit", "devil"},
 		"combine":       {"all", "any", "order", "orderNoGap"},
 		"onClusterLost": {"wait", "retry", "fail"},
 		"onTimeLimit":   {"fail", "retry"},
+		"order":         {"age", "fair"},
 		"prefer":        {"early", "late", "quiet"},
 	}
 )

@@ -40,7 +40,7 @@ func TestCLICompletesLiveNames(t *testing.T) {
 		"get queues ": "analytics default research", "get node w": "west/west-0", "delete reservations ": "slot",
 		"logs t": "train", "explain b": "booked", "cancel train ": "booked", "wait -q re": "research", "run --queue a": "analytics",
 		"drain ": "east north west", "cordon east/": "east/east-0", "join n": "north", "token revoke g": "guest", "token create a --role v": "viewer",
-		"get jobs -o ": "wide json yaml", "plan -o ": "json", "join east -o k": "kubernetes",
+		"get jobs -o ": "wide json yaml", "plan -o ": "json", "report -o ": "csv json", "join east -o k": "kubernetes",
 		"apply -f ": "FILES", "restore ": "FILES", "apply ": "", "run --cpu ": "",
 	} {
 		harness.Eventually(t, "`muster "+line+"` offers "+want, func() bool { return offered(u, line) == want }) // a busy broker may miss its second
@@ -70,6 +70,7 @@ func TestCLISuggestsWhatWasMeant(t *testing.T) {
 	for line, want := range map[string]string{
 		"aply -f x": "apply", "jobs": "get jobs", "token creat a --role admin": "create", "help cancle": "cancel",
 		"get jobs --wacth": "--watch", "apply -rerun": "--rerun", "get jobs -o jsno": "json", "examples gnag": "gang",
+		"report -q reserch": "research", "report --by queue,onwer": "owner", "report -o cvs": "csv",
 		"get qeues": "queues", "delete clustre east": "cluster",
 		"get job trian": "train", "logs trian": "train", "cancel train boked": "booked", "explain Train": "train",
 		"get jobs -q reserch": "research", "delete queue analytcs": "analytics", "get reservation slto": "slot",

@@ -31,6 +31,7 @@ func TestWhatIsNewIsNotSentToTheFirstRelease(t *testing.T) {
 	require.Equal(t, "job b created\n", u.Using(first.program).Must("apply", "-f", selecting))
 	require.Equal(t, "job b unchanged\n", u.Must("apply", "-f", selecting))
 	u.Refused(125, "`gpuModels` needs feature level 2", "run", "--gpus", "1", "--gpu-model", "t4", "--", "true")
+	u.Refused(1, "muster report needs feature level 2", "report")
 
 	dev.Stop(syscall.SIGTERM)
 	u.Dev()

@@ -12,7 +12,7 @@ import (
 var (
 	paused       = describe("muster_paused", "Whether the federation waits to be resumed after a restore.")
 	queueJobs    = describe("muster_queue_jobs", "A leaf queue's jobs that are waiting, or placed.", "queue", "state")
-	queueShare   = describe("muster_queue_resource", "A queue's guarantee, used, pending and ideal.", "queue", "share", "resource")
+	queueShare   = describe("muster_queue_resource", "A queue's guarantee, used, pending, ideal and past_use.", "queue", "share", "resource")
 	agentUp      = describe("muster_agent_up", "Whether a cluster's agent is heard.", "cluster")
 	clusterShare = describe("muster_cluster_resource", "A cluster's capacity and used.", "cluster", "share", "resource")
 	queueModel   = describe("muster_queue_gpu_model_resource", "A queue's guarantee, used, pending and ideal on the nodes of one GPU model.",
@@ -51,6 +51,7 @@ func (m *Metrics) collect(out chan<- prometheus.Metric) {
 		s := q.GetStatus()
 		amounts(queueShare, map[string]map[string]string{
 			"guarantee": s.GetGuarantee(), "used": s.GetUsed(), "pending": s.GetPending(), "ideal": s.GetIdeal(),
+			"past_use": s.GetPastUse(),
 		}, q.GetName())
 		for model, s := range s.GetGpuModels() {
 			amounts(queueModel, map[string]map[string]string{

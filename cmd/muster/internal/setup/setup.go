@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"text/template"
+	"time"
 
 	"github.com/google/renameio/v2"
 
@@ -32,6 +33,8 @@ type Plan struct {
 	Brokers, NATS, Etcd []string
 	// Out is where to write. At is where each folder will be on its host; by default, where it is written.
 	Out, At string
+	// HalfLife is the brokers' setting, or 0 for none.
+	HalfLife time.Duration
 }
 
 type server struct {
@@ -56,6 +59,7 @@ func (s server) Listen(more int) string {
 type site struct {
 	Brokers, NATS, Etcd    []server
 	User, Password, Issuer string
+	HalfLife               time.Duration
 	Self                   server
 	dir                    string
 }
@@ -102,6 +106,7 @@ func Write(p Plan) (folders []string, _ error) {
 	if err != nil {
 		return nil, err
 	}
+	s.HalfLife = p.HalfLife
 	s.User = bus.BrokerUser
 	s.Password = secret.NATS(bus.BrokerUser)
 	s.Issuer, err = bus.Issuer(s.Password)

@@ -9,3 +9,6 @@ tls-ca: {{printf "%q" (.Path "ca.crt")}}
 nats: "{{range $i, $s := .NATS}}{{if $i}},{{end}}tls://{{$.User}}:{{$.Password}}@{{$s.Address 0}}{{end}}"
 etcd: "{{range $i, $s := .Etcd}}{{if $i}},{{end}}https://{{$s.Address 0}}{{end}}"
 etcd-users: true
+{{- with .HalfLife}}
+half-life: {{.}}
+{{- end}}
