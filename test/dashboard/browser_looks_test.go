@@ -42,7 +42,7 @@ func (b browser) shoot(name, path string) {
 }
 
 func (b browser) shootLists(prefix string) {
-	for name, path := range map[string]string{"fleet": "/", "queues": "/queues", "jobs": "/jobs", "calendar": "/calendar"} {
+	for name, path := range map[string]string{"fleet": "/", "queues": "/queues", "jobs": "/jobs", "calendar": "/calendar", "usage": "/usage"} {
 		b.shoot(prefix+name, path)
 	}
 }
@@ -89,7 +89,7 @@ const busyCalendar = `
 `
 
 func TestBrowserLooksAtBusyPages(t *testing.T) {
-	u := harness.NewDev(t, "--fleet", harness.Write(t, "fleet.yaml", busyFleet))
+	u := harness.NewDev(t, "--half-life", "10s", "--fleet", harness.Write(t, "fleet.yaml", busyFleet))
 	u.Apply(busyCalendar)
 	nodes := new(musterv1.ListNodesResponse)
 	u.Get(nodes, "nodes")

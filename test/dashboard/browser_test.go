@@ -148,6 +148,23 @@ func TestBrowserKeepsTypedTextAndFocusThroughUpdates(t *testing.T) {
 	b.sees("main", "revoked")
 }
 
+func TestBrowserFollowsUsageFromAQueueToItsOwners(t *testing.T) {
+	u := harness.NewDev(t)
+	alice := u.As("alice", "--role", "submitter")
+	alice.Apply(harness.Script("j", 1, "sleep 600", "queue: research"))
+	b := newBrowser(u)
+	b.leave(chromedp.Click(chromedp.CSS(`nav a[href="/usage"]`)))
+	b.sees(".usage table", "research")
+	u.Apply(harness.Script("j", 1, "sleep 600", "queue: analytics"))
+	b.sees(".usage table", "analytics") // by an update
+	require.Equal(t, "true", b.value(`document.querySelector(".chart .series0").getBoundingClientRect().height > 0`))
+
+	b.leave(chromedp.Click(chromedp.CSS("#usage-research a")))
+	b.leave(chromedp.Click(chromedp.CSS(`a[href*="days=7"]`)))
+	require.Equal(t, "?by=owner&days=7&queue=research", b.value("location.search"))
+	require.Equal(t, "Total,alice", b.value(`[...document.querySelectorAll(".usage tbody th")].map((th) => th.innerText)`))
+}
+
 func TestBrowserShowsACommandThatIsHTML(t *testing.T) {
 	u := harness.NewDev(t)
 	b := newBrowser(u)

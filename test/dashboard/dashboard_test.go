@@ -29,7 +29,7 @@ const listedJob = `<th scope="row"><a [^>]*>([^<]*)`
 func TestDashboardLinkSignsInOnceAndOpensOnlyThePages(t *testing.T) {
 	u := harness.NewDev(t)
 	v, link := u.Stranger(), u.Link()
-	signIn, paths := strings.TrimPrefix(link, v.Origin), []string{"/", "/queues", "/jobs", "/calendar", "/static/style.css", "/static/live.js"}
+	signIn, paths := strings.TrimPrefix(link, v.Origin), []string{"/", "/queues", "/jobs", "/calendar", "/usage", "/static/style.css", "/static/live.js"}
 	require.NotContains(t, link, u.Config().Token)
 	for _, path := range append(paths, "/jobs/x", "/jobs/x/logs", "/nowhere", "/signin") {
 		require.Contains(t, v.Gets(http.StatusUnauthorized, "GET "+path), "muster dashboard")
@@ -98,7 +98,10 @@ func TestDashboardShowsUsersTextAsText(t *testing.T) {
 	u.Await("j", musterv1.JobStatus_Succeeded)
 	u.Await("bad", musterv1.JobStatus_Failed)
 	v, text := u.Visitor(), url.QueryEscape(markup)
-	for _, path := range []string{"/jobs/j", "/jobs/bad", "/jobs/" + text, "/jobs?search=" + text, "/jobs?queue=" + text, "/jobs?state=" + text, "/queues?resource=" + text} {
+	for _, path := range []string{
+		"/jobs/j", "/jobs/bad", "/jobs/" + text, "/jobs?search=" + text, "/jobs?queue=" + text, "/jobs?state=" + text, "/queues?resource=" + text,
+		"/usage?resource=" + text, "/usage?queue=" + text, "/usage?owner=" + text,
+	} {
 		_, page := v.Ask("GET " + path)
 		require.NotRegexp(t, "<img.src=x|<script>", page, path)
 		require.Contains(t, page, "&lt;script&gt;", path)
@@ -153,6 +156,11 @@ func TestDashboardShowsTheFederationsNumbers(t *testing.T) {
 
 	require.Equal(t, []string{"1.04%", "1.04%"}, found(`<rect [^>]*width="([^"]*)`, v.Page("/calendar")), "two hours of eight days, twice")
 	require.NotContains(t, v.Page("/calendar?zoom=Hour"), "<rect")
+
+	for query, rows := range map[string][]string{"": {"research"}, "by=owner&days=364": {"admin"}, "by=model": {""}, "queue=analytics": nil, "resource=memory": nil} {
+		require.Equal(t, rows, found(`id="usage-([^"]*)`, v.Page("/usage?"+query)), query)
+	}
+	require.Contains(t, html.UnescapeString(v.Page("/usage?queue=reserch")), `There is no queue "reserch" (did you mean "research"?)`)
 }
 
 func TestDashboardShowsTheEndOfLongOutput(t *testing.T) {

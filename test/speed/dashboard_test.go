@@ -49,6 +49,7 @@ func BenchmarkDashboard(b *testing.B) {
 		{"Fleet", "/"},
 		{"Queues", "/queues"},
 		{"Calendar", "/calendar"},
+		{"Usage", "/usage"},
 		{"Jobs", "/jobs"},
 		{"JobsByState", "/jobs?state=Running"},
 		{"JobsByName", "/jobs?search=job-0"},

@@ -20,6 +20,18 @@ func (r resource) Label() string {
 	return cmp.Or(map[resource]string{"cpu": "CPU", "memory": "Memory", "nvidia.com/gpu": "GPU"}[r], string(r))
 }
 
+// HoursLabel names the unit in which reports have the resource.
+func (r resource) HoursLabel() string {
+	switch {
+	case r == "memory" || r == "ephemeral-storage" || strings.HasPrefix(string(r), "hugepages-"):
+		return "GiB-hours"
+	case r == "cpu" || r == "nvidia.com/gpu":
+		return r.Label() + "-hours"
+	default:
+		return "Hours"
+	}
+}
+
 // Format rounds an amount. Only bytes come in millions.
 func (r resource) Format(amount float64) string {
 	if amount >= 1<<20 && r != "cpu" {

@@ -52,6 +52,7 @@ func New(api musterv1.AdminClient, door auth.Door) http.Handler {
 	inside.Handle("GET /jobs", page(d, "jobs", d.jobs))
 	inside.Handle("GET /jobs/{job}", page(d, "job", d.job))
 	inside.Handle("GET /calendar", page(d, "calendar", d.calendar))
+	inside.Handle("GET /usage", page(d, "usage", d.usage))
 	inside.HandleFunc("GET /jobs/{job}/logs", d.logs)
 	inside.HandleFunc("POST /jobs/{job}/cancel", d.cancel)
 	inside.HandleFunc("POST /signout", d.signOut)
@@ -149,6 +150,13 @@ func (f frame) With(key, value string, without ...string) string {
 	query.Set(key, value)
 	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
 	return "?" + query.Encode()
+}
+
+// WithBoth is With for two parameters.
+func (f frame) WithBoth(key, value, otherKey, otherValue string) string {
+	f.Query = maps.Clone(f.Query)
+	f.Query.Set(otherKey, otherValue)
+	return f.With(key, value)
 }
 
 func (d *dashboard) render(r *http.Request, t *template.Template, content any) ([]byte, error) {

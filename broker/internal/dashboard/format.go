@@ -14,6 +14,7 @@ import (
 // formats are the templates' functions.
 var formats = template.FuncMap{
 	"count":    count,
+	"hours":    hours,
 	"int":      func(n int32) int { return int(n) },
 	"join":     strings.Join,
 	"plural":   plural,

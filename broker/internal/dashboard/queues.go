@@ -22,6 +22,8 @@ type queuesPage struct {
 	// Scale is the amount that fills a bar.
 	Scale float64
 	Rows  []queueRow
+	// HasPastUse is set if a queue has some. It is known only for the whole fleet.
+	HasPastUse bool
 }
 
 type queueRow struct {
@@ -30,8 +32,8 @@ type queueRow struct {
 	Parents []string
 	Leaf    string
 
-	Guaranteed, Used, Ideal, Pending, Most float64
-	Limited                                bool
+	Guaranteed, Used, Ideal, Pending, Most, Past float64
+	Limited                                      bool
 }
 
 // A share is a queue's status, in the fleet, in a cluster or on a model.
@@ -74,6 +76,9 @@ func (d *dashboard) queues(r *http.Request) (p queuesPage, err error) {
 		row := p.row(q)
 		p.Rows = append(p.Rows, row)
 		p.Scale = max(p.Scale, row.Guaranteed, row.Used, row.Ideal)
+		if len(q.GetStatus().GetPastUse()) > 0 && p.Cluster == "" && p.Model == "" {
+			p.HasPastUse = true
+		}
 	}
 	// By name alone, a-b would come between a and a.b.
 	slices.SortFunc(p.Rows, func(a, b queueRow) int {
@@ -133,6 +138,7 @@ func (p *queuesPage) row(q *musterv1.Queue) queueRow {
 		Ideal:      p.Resource.in(status.GetIdeal()),
 		Pending:    p.Resource.in(status.GetPending()),
 		Most:       p.Resource.in(limits),
+		Past:       p.Resource.in(q.GetStatus().GetPastUse()),
 		Limited:    limits[string(p.Resource)] != "",
 	}
 }

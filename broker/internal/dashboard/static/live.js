@@ -68,7 +68,8 @@ async function keepUp() {
   const began = performance.now();
   if (!paused && !document.hidden) await update().catch(() => paused || show("Reconnecting"));
   // A page that is costly to make is asked for less often.
-  setTimeout(keepUp, Math.min(1000 + 10 * (performance.now() - began), 5000));
+  const longestPause = Number(document.querySelector("[data-longest-pause]")?.dataset.longestPause ?? 5000);
+  setTimeout(keepUp, Math.min(1000 + 10 * (performance.now() - began), longestPause));
 }
 
 indicator.addEventListener("click", () => show((paused = !paused) ? "Paused" : "Live"));
