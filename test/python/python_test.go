@@ -64,7 +64,7 @@ func TestTheInstalledClient(t *testing.T) {
 			python.pass(harness.NewUser(t), tests)
 		})
 	}
-	for _, tests := range []string{"test_jobs", "test_workdirs"} {
+	for _, tests := range []string{"test_jobs", "test_reports", "test_workdirs"} {
 		t.Run(tests, func(t *testing.T) { python.pass(harness.NewDev(t), tests) })
 	}
 	for _, test := range []string{"test_follow", "test_submit", "test_upload"} {

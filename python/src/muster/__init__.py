@@ -7,5 +7,6 @@
 from ._client import Client
 from ._errors import Error
 from ._job import Job
+from ._report import Report, ReportItem
 
-__all__ = ["Client", "Error", "Job"]
+__all__ = ["Client", "Error", "Job", "Report", "ReportItem"]

@@ -1,4 +1,4 @@
-"""Submits jobs, and applies documents."""
+"""Submits jobs, applies documents and asks for reports."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from ._brokers import Brokers, Json
 from ._config import load_config
 from ._errors import Error
 from ._job import Job, find_job
+from ._report import Report, Time, get_report
 from ._upload import send_workdirs
 from ._values import plain
 
@@ -103,6 +104,20 @@ class Client:
         send_workdirs(self._brokers, copies)
         response = self._brokers.post("/apply?rerun=true" if rerun else "/apply", copies, "application/yaml")
         return list(response["applied"])
+
+    def report(
+        self,
+        *,
+        since: Time | None = None,
+        until: Time | None = None,
+        by: str | Iterable[str] = "queue",
+        queue: str | None = None,
+        owner: str | None = None,
+    ) -> Report:
+        """Returns resource-hours, by default of the last 30 days. The keywords are the flags of `muster report`."""
+        _check_types(str, "text", queue=queue, owner=owner)
+        _check_types(Iterable, 'text, as in "queue,owner", or a list', by=by)
+        return get_report(self._brokers, since, until, by, queue, owner)
 
     def _create(self, job: Json) -> Job:
         name = job["name"]
