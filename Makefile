@@ -87,6 +87,7 @@ bench: bin/kubernetes/built ## Take the figures of docs/performance.md; needs 50
 
 replay: build ## Replay the Philly and KTH traces in MUSTER_SHARED, and have its judge check them
 	sh .ci/replay "$(MUSTER_SHARED)"
+	MUSTER_PHILLY=$(abspath $(MUSTER_SHARED)) go test -count=1 -v -run OfPhilly ./cmd/muster/internal/replay
 
 generate: $(TOOLS)/buf ## Remake the Go code of proto/
 	cd proto && PATH="$(TOOLS):$$PATH" buf format -w && PATH="$(TOOLS):$$PATH" buf generate

@@ -66,7 +66,7 @@ func TestAMillionWaitingTasksAreOneRecordAndAskForTheirShare(t *testing.T) {
 	w := able(t, 3)
 	before := len(w.records())
 	w.submit(job("huge", oneCPU, "array: {count: 1000000}"), job("later", oneCPU))
-	require.Len(t, w.records(), before+6, "the array, three tasks that run, the rest, and the other job")
+	require.Len(t, w.records(), before+8, "the array, three tasks that run, the rest, the other job, and two of past use")
 	require.Equal(t, "999998", w.queue("default").GetPending()["cpu"])
 	require.Equal(t, "Pending NoFit", w.is("huge:999999"))
 	require.EqualValues(t, 999_997, w.planner.Explain(w.id("later"), w.now).GetJobsAhead())
@@ -75,9 +75,9 @@ func TestAMillionWaitingTasksAreOneRecordAndAskForTheirShare(t *testing.T) {
 	w.cancel("huge")
 	require.Equal(t, "Cancelled Cancelled", w.is("huge"))
 	require.Equal(t, "0 0 0 0 1000000", w.counts("huge"))
-	require.Len(t, w.records(), before+6)
+	require.Len(t, w.records(), before+8)
 	require.NoError(t, w.delete(&logv1.Delete{Kind: &logv1.Delete_Job{Job: "huge"}}))
-	require.Len(t, w.records(), before+1)
+	require.Len(t, w.records(), before+3)
 }
 
 func TestAnArrayOfAHigherPriorityIsNotOvertakenWithinOneRound(t *testing.T) {

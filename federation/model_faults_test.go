@@ -52,7 +52,7 @@ func TestABookedJobBeyondItsUserMaxKeepsNoOtherOut(t *testing.T) {
 
 func TestAJobOfSeveralSetsClaimsAModelOnlyForThoseThatNeedIt(t *testing.T) {
 	for _, other := range []string{wanting(1, 8), wanting(1, 8, "h100", "a100")} {
-		w := newWorld(t, modelled("a", "h100", "a100"), queue("fast", withH100s(8, 8)), guaranteed("plain", 8))
+		w := newWorld(t, modelled("a", "h100", "a100", "a100"), queue("fast", withH100s(16, 8)), guaranteed("plain", 8))
 		w.run(job("moved", wanting(1, 8, "h100"), "queue: plain"))
 		const sets = "{name: fast, command: [work], %s}, {name: other, command: [work], %s}"
 		victims := w.claims("kind: Job, name: claimant, queue: fast, podSets: [" + fmt.Sprintf(sets, wanting(1, 8, "h100"), other) + "]")

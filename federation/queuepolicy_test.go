@@ -83,6 +83,6 @@ func TestAPolicyThatMakesNoSenseIsRefused(t *testing.T) {
 		"timeSlice: 10ms":                        "write 1s or more, or 0s for no slices",
 		"maxTimeLimit: forever":                  `"forever" is not a duration`,
 	} {
-		require.Contains(t, newWorld(t, queue("other")).refusal(queue("q", policy)), want)
+		require.Contains(t, able(t, 1).refusal(queue("q", policy)), want)
 	}
 }

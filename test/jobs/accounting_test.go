@@ -109,7 +109,6 @@ func TestWithAHalfLifeQueuesHaveAPastUse(t *testing.T) {
 	u := harness.NewDev(t, "--half-life", "50ms")
 	u.Apply(harness.Script("j", 2, "sleep 600", "queue: research"))
 	u.Await("j", musterv1.JobStatus_Running)
-	u.Apply(harness.Script("waiting", 7, "true", "maxClusters: 3")) // A status is that of the latest round, and rounds go on while a job waits.
 	harness.Eventually(t, "the past use has reached the use", func() bool {
 		queue := new(musterv1.Queue)
 		u.Get(queue, "queue", "research")

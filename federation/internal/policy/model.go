@@ -37,7 +37,9 @@ func (c *Claimant) totalOn(model state.Segment) (total resource.Vector, leavesSo
 			needed.Add(sizes[i], shape.Sets[i].Request)
 		}
 	}
-	if isCoveredIn(model, c.Job.Leaf, needed, nil) && !isCoveredIn(model, c.Job.Leaf, all, nil) {
+	leaf := c.Job.Leaf
+	// Beyond its guarantee in the fleet, the job would only be borrowing, and its victims could take their room straight back.
+	if isCoveredIn(model, leaf, needed, nil) && !isCoveredIn(model, leaf, all, nil) && isCovered(leaf, c.Total, nil) {
 		return needed, true
 	}
 	return all, false

@@ -112,7 +112,7 @@ func (p *Policy) makesWayFrom(a *preempt.Allocation, claim sliceClaim) state.Tim
 	}
 	started := a.Latest().Started
 	lacks := float64(max(claim.least-p.serviceOf(a, started), 0))
-	toHaveEnough := min(lacks/float64(max(p.tree.Fleet.Fraction(a.Total), 1)), float64(state.Horizon))
+	toHaveEnough := time.Duration(min(lacks/float64(max(p.tree.Fleet.Fraction(a.Total), 1)), float64(state.Horizon))).Round(time.Second)
 	return started + max(sliceOf(a, claim.leaf.Backlog.Policy.TimeSlice), state.Time(toHaveEnough))
 }
 

@@ -2,6 +2,7 @@ package queues
 
 import (
 	"math"
+	"slices"
 
 	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/share"
@@ -31,6 +32,12 @@ func (q *Queue) remember(v *state.View, now state.Time) []float64 {
 		q.Past[r] = int64(math.Round(min(sum, resource.Ceiling)))
 	}
 	return sums
+}
+
+// PastMoves reports whether the Past of the queue, or of one below it, will change although its use does not.
+func (q *Queue) PastMoves() bool {
+	isApart := q.Parent != nil && resource.Compare(q.Past, q.Record.Used) != 0
+	return isApart || slices.ContainsFunc(q.Children, (*Queue).PastMoves)
 }
 
 // IdealWithoutPast returns what a queue's ideal of resource r would be if shares remembered nothing. It changes nothing in the tree.

@@ -72,8 +72,12 @@ func (s *steps) oldestIn(line *queues.Line) state.JobID {
 	return job.ID
 }
 
-// jobOutOfPatience returns a line's first job if it has let others pass for long enough, and else nil.
+// jobOutOfPatience returns a line's first job if it has let others pass for long enough, and else nil. A job that has had service
+// lets them pass until that is forgiven, since its hold would evict those that time slices put first.
 func (s *steps) jobOutOfPatience(line queues.Line) *state.Job {
+	if line.Service > 0 {
+		return nil
+	}
 	job := s.view.Job(line.Turn.Job)
 	if until := job.WaitingSince() + s.policy.Patience(line.Needs.Least, line.TimeLimit); until > s.now {
 		s.alarm.set(until)

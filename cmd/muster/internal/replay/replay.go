@@ -43,7 +43,8 @@ type replay struct {
 	state    *federation.State
 	planner  *federation.Planner
 	// queues has the names of those that the state has.
-	queues map[string]bool
+	queues        map[string]bool
+	hasTimeLimits bool
 
 	now time.Duration
 	// These count the trace's jobs. Those that are submitted are its first.
@@ -72,18 +73,22 @@ func Run(
 	if err != nil {
 		return nil, err
 	}
+	if hasTimeLimits(fleet) {
+		trace = trace.clone()
+	}
 	resource := mainResource(trace.jobs)
 	r := &replay{
 		schedule: &Schedule{
 			fleet: fleet, trace: trace, resource: resource, capacity: fitter.capacity[resource],
 			attempts: make([][]attempt, len(trace.jobs)),
 		},
-		fleet:   fleet,
-		trace:   trace,
-		state:   federation.NewState(),
-		planner: federation.NewPlanner(settings),
-		queues:  map[string]bool{},
-		ends:    btree.NewG(16, end.less),
+		fleet:         fleet,
+		trace:         trace,
+		state:         federation.NewState(),
+		planner:       federation.NewPlanner(settings),
+		queues:        map[string]bool{},
+		hasTimeLimits: hasTimeLimits(fleet),
+		ends:          btree.NewG(16, end.less),
 	}
 	if err := r.setUpFleet(); err != nil {
 		return nil, err
@@ -98,6 +103,7 @@ func Run(
 		}
 		progress(r.finished, len(trace.jobs))
 		if r.finished == len(trace.jobs) {
+			r.schedule.final = r.state.View()
 			return r.schedule, nil
 		}
 		if err := r.advance(round); err != nil {
@@ -213,9 +219,27 @@ func (r *replay) submitDue() error {
 		if err := r.submit(j.owner, docs...); err != nil {
 			return r.trace.errorAt(j.line, err)
 		}
+		if j.limit == 0 && r.hasTimeLimits {
+			r.takeQueuesLimit(r.submitted)
+		}
 		r.submitted++
 	}
 	return nil
+}
+
+// hasTimeLimits reports whether some queue gives one to the jobs that have none.
+func hasTimeLimits(fleet *document.Fleet) bool {
+	return slices.ContainsFunc(fleet.Documents, func(doc *musterv1.Document) bool {
+		return doc.GetQueue().GetDefaultTimeLimit() != "" || doc.GetQueue().GetMaxTimeLimit() != ""
+	})
+}
+
+// takeQueuesLimit ends a job that has just been submitted at the time limit which its queue has given it, if any.
+func (r *replay) takeQueuesLimit(index int) {
+	j := &r.trace.jobs[index]
+	limit := r.state.Peek().Job(federation.JobID(index + 1)).GetTimeLimit()
+	j.limit, _ = time.ParseDuration(cmp.Or(limit, "0s")) // The state has written it.
+	r.trace.mendLimit(j)
 }
 
 // document returns that of one of the trace's jobs, which is named for its index.

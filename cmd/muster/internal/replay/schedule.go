@@ -2,6 +2,7 @@ package replay
 
 import (
 	"encoding/csv"
+	"github.com/muster-sched/muster/federation"
 	"io"
 	"slices"
 	"strconv"
@@ -14,6 +15,8 @@ import (
 
 // Schedule is when and where each job of a trace ran.
 type Schedule struct {
+	// final is the state after the last job has ended.
+	final    *federation.View
 	fleet    *document.Fleet
 	trace    *Trace
 	attempts [][]attempt // of each of the trace's jobs

@@ -97,6 +97,13 @@ func readText(name string, r io.Reader, zipped bool) (string, error) {
 	return lineEnds.Replace(string(data)), nil
 }
 
+// clone returns a copy whose jobs' times and whose warnings may be changed.
+func (t *Trace) clone() *Trace {
+	other := *t
+	other.jobs, other.warnings = slices.Clone(t.jobs), slices.Clone(t.warnings)
+	return &other
+}
+
 // mendLimit drops a time limit that stands for "for ever", and ends a job at any other.
 func (t *Trace) mendLimit(j *job) {
 	switch {
