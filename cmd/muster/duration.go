@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/muster-sched/muster/internal/duration"
@@ -13,9 +14,19 @@ import (
 func durationVar(flags *pflag.FlagSet, to *time.Duration, name string, value time.Duration, usage string) {
 	*to = value
 	flags.Var((*durationValue)(to), name, usage)
-	if value == 0 {
-		flags.Lookup(name).DefValue = "0" // Help leaves that default out.
-	}
+}
+
+// hideZeroDurations has help leave out a default of 0s, as pflag does only for its own type of duration.
+func hideZeroDurations(root *cobra.Command) {
+	printUsage := root.UsageFunc()
+	root.SetUsageFunc(func(cmd *cobra.Command) error {
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+			if flag.DefValue == "0s" {
+				flag.DefValue = "0"
+			}
+		})
+		return printUsage(cmd)
+	})
 }
 
 type durationValue time.Duration

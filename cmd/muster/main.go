@@ -112,6 +112,7 @@ func rootCommand() *cobra.Command {
 	root.SetHelpCommand(help)
 	root.SetVersionTemplate("muster {{.Version}}\n")
 	root.SetFlagErrorFunc(flagError)
+	hideZeroDurations(root)
 	addCompletions(root)
 	return root
 }

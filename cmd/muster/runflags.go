@@ -31,7 +31,7 @@ func jobFlags(cmd *cobra.Command) *jobOfFlags {
 	job := &musterv1.Job{PodSets: []*musterv1.PodSet{set}}
 	f, flags := &jobOfFlags{cmd: cmd, doc: job}, cmd.Flags()
 	flags.StringVar(&job.Name, "name", "", "the job's `NAME` (default: a random one)")
-	flags.StringVarP(&job.Queue, "queue", "q", "", "the `QUEUE` to wait in (default: your token's only one, or else the queue default)")
+	flags.StringVarP(&job.Queue, "queue", "q", "default", "the `QUEUE` to wait in; a token that may use only one needs none")
 	set.Count = flags.Int32P("pods", "n", 1, "the number of `PODS`")
 	f.least = flags.Int32("min", 0, "start with as few as `N` pods if no more fit (default: all)")
 	flags.StringVar(&set.Image, "image", "", "the container `IMAGE`")
@@ -68,6 +68,9 @@ func (f *jobOfFlags) job(command []string) (_ *musterv1.Job, err error) {
 	// The job is named here, so that it can be found even if no answer comes.
 	job.Name = cmp.Or(job.Name, "job-"+strings.ToLower(rand.Text()[:12]))
 	set.Command, set.MinCount = command, ifGiven(f.cmd, "min", f.least)
+	if !flags.Changed("queue") {
+		job.Queue = "" // The brokers know the token's queues.
+	}
 	for flag, resource := range sizeFlags {
 		if flags.Changed(flag) {
 			set.Resources[resource] = flags.Lookup(flag).Value.String()
