@@ -1,12 +1,13 @@
 package federation_test
 
 import (
-	"github.com/muster-sched/muster/proto/musterv1"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/muster-sched/muster/proto/musterv1"
 
 	"github.com/stretchr/testify/require"
 
@@ -130,4 +131,20 @@ func TestPriorityGoesBeforeTheFairOrder(t *testing.T) {
 	w.as("bob").apply(jobs("bob", 2, "queue: q")...)
 	w.as("ann").run(jobs("ann", 2, "queue: q, priority: 1")...)
 	require.Equal(t, names{"ann0", "ann1"}, w.all(running))
+}
+
+func TestAFairQueueStaysFairBehindABacklogThatIsAWeekOld(t *testing.T) {
+	w := newWorld(t, cluster("c", 1, "cpu: 1"), queue("q", "order: fair"))
+	w.as("ann").run(jobs("ann", 60, "queue: q")...)
+	next := func() string {
+		w.live(12 * time.Hour)
+		w.complete(w.all(running)[0])
+		w.obey()
+		return w.all(running)[0]
+	}
+	for range 16 {
+		next()
+	}
+	w.as("bob").submit(job("bob", oneCPU, "queue: q"))
+	require.Contains(t, []string{next(), next()}, "bob")
 }

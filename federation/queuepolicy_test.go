@@ -2,6 +2,7 @@ package federation_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -40,10 +41,21 @@ func TestAJobWithoutATimeLimitGetsTheDefaultOrElseTheMaximum(t *testing.T) {
 	w.apply(queue("lab.team", "maxTimeLimit: 1h"), job("j", oneCPU, "queue: lab.team"))
 	require.Equal(t, "1h", w.timeLimitOf("j"), "an inherited default gives way to a lower maximum")
 
-	w.apply(queue("lab.team", "maxTimeLimit: 2h"))
+	w.apply(job("own", oneCPU, "queue: lab.team, timeLimit: 30m"))
+	require.Contains(t, w.refusal(job("own", oneCPU, "queue: lab.team")), "differs")
+
+	w.apply(queue("lab"), queue("lab.team"))
+	w.restart()
 	applied, err := w.try(new(logv1.Command), job("j", oneCPU, "queue: lab.team"))
 	require.NoError(t, err)
-	require.Equal(t, musterv1.Applied_Unchanged, applied[0].GetChange(), "the same file applies although the default has changed")
+	require.Equal(t, musterv1.Applied_Unchanged, applied[0].GetChange(), "the same file applies although the default has gone")
+}
+
+func TestALongGracePeriodIsNoWayAroundTheMaximum(t *testing.T) {
+	w := able(t, 1, queue("default", "maxTimeLimit: 1h, maxGracePeriod: 10m"))
+	w.run(job("j", oneCPU, "gracePeriod: 30d"))
+	w.pass(time.Hour)
+	require.Equal(t, 10*time.Minute, w.grace())
 }
 
 func TestOnlyAnAdminGoesAboveAQueuesMaximums(t *testing.T) {

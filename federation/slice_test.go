@@ -117,3 +117,26 @@ func TestARequeuedJobWaitsAsANewOne(t *testing.T) {
 	w.act(logv1.ChangeJobs_Requeue, "again")
 	require.Zero(t, w.explain("again").GetJobsAhead())
 }
+
+func TestManyLongJobsAllGetTurnsAndKeepNoShortOneOut(t *testing.T) {
+	w := sliced(t)
+	w.run(alike("long", 10, gpus(8), "queue: q")...)
+	waited := 0
+	for day := range 60 {
+		w.live(23 * time.Hour)
+		short := fmt.Sprint("short", day)
+		w.submit(job(short, gpus(1), "queue: q"))
+		hours := 0
+		for w.obey(); w.is(short) != "Running"; hours++ {
+			require.Less(t, hours, 26, "on day %d", day)
+			w.live(time.Hour)
+		}
+		waited += hours
+		w.complete(short)
+	}
+	require.Less(t, waited, 60*2, "hours in all")
+	for i := range 10 {
+		attempts := w.status(fmt.Sprint("long", i)).GetAttempts()
+		require.WithinDuration(t, w.now, attempts[len(attempts)-1].GetPlacedAt().AsTime(), 14*oneDay)
+	}
+}

@@ -4693,8 +4693,10 @@ type JobRecord struct {
 	// For a job that waits in a queue with time slices: for how long it counts as having run, and after how long a wait it no longer does.
 	Served        int64 `protobuf:"varint,29,opt,name=served,proto3" json:"served,omitempty"`
 	ForgivenAfter int64 `protobuf:"varint,30,opt,name=forgiven_after,json=forgivenAfter,proto3" json:"forgiven_after,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Its document gave no time limit, and got its queue's default.
+	GotDefaultLimit bool `protobuf:"varint,31,opt,name=got_default_limit,json=gotDefaultLimit,proto3" json:"got_default_limit,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *JobRecord) Reset() {
@@ -4900,6 +4902,13 @@ func (x *JobRecord) GetForgivenAfter() int64 {
 		return x.ForgivenAfter
 	}
 	return 0
+}
+
+func (x *JobRecord) GetGotDefaultLimit() bool {
+	if x != nil {
+		return x.GotDefaultLimit
+	}
+	return false
 }
 
 // One task, or a range of tasks that are alike and have no attempts.
@@ -6281,7 +6290,7 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\acordons\x18\n" +
 	" \x03(\tR\acordons\x12\x18\n" +
 	"\aproblem\x18\v \x01(\tR\aproblem\x126\n" +
-	"\tabilities\x18\f \x01(\v2\x18.muster.log.v1.AbilitiesR\tabilities\"\xe3\x06\n" +
+	"\tabilities\x18\f \x01(\v2\x18.muster.log.v1.AbilitiesR\tabilities\"\x8f\a\n" +
 	"\tJobRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x12\n" +
@@ -6310,7 +6319,8 @@ const file_logv1_log_proto_rawDesc = "" +
 	"\rcancelled_for\x18\x1b \x01(\v2\x10.muster.v1.CauseR\fcancelledFor\x12\x1b\n" +
 	"\tfailed_on\x18\x1c \x01(\tR\bfailedOn\x12\x16\n" +
 	"\x06served\x18\x1d \x01(\x03R\x06served\x12%\n" +
-	"\x0eforgiven_after\x18\x1e \x01(\x03R\rforgivenAfter\"\xb9\x01\n" +
+	"\x0eforgiven_after\x18\x1e \x01(\x03R\rforgivenAfter\x12*\n" +
+	"\x11got_default_limit\x18\x1f \x01(\bR\x0fgotDefaultLimit\"\xb9\x01\n" +
 	"\vTasksRecord\x12\x14\n" +
 	"\x05array\x18\x01 \x01(\x04R\x05array\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\x05R\x04more\x12\x1a\n" +

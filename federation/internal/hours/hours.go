@@ -4,10 +4,11 @@ package hours
 
 import (
 	"fmt"
-	"github.com/muster-sched/muster/internal/level"
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/muster-sched/muster/internal/level"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 

@@ -60,6 +60,25 @@ func hadStarved(job *state.Job) bool {
 	return job.Latest().Held && job.Latest().Placed >= waitedSince(job)+state.Time(starvesAfter)
 }
 
+// PacesStarving reports whether a leaf's starving jobs must do without a hold for now. With a fair order or time slices, only one runs
+// for that reason at a time. Otherwise a backlog that is a week old would go by age alone.
+func (p *Policy) PacesStarving(leaf *queues.Queue) bool {
+	if policy := leaf.Backlog.Policy; !policy.IsFair && policy.TimeSlice == 0 {
+		return false
+	}
+	for _, h := range p.holds {
+		if h.Job.Leaf == leaf && p.Starves(h.Record) { // This round may have started it.
+			return true
+		}
+	}
+	for a := range p.running().Of(leaf.Name) {
+		if hadStarved(a.Job) {
+			return true
+		}
+	}
+	return false
+}
+
 // waitedSince returns since when a job had waited for its latest attempt.
 func waitedSince(job *state.Job) state.Time {
 	if n := len(job.Attempts); n > 1 {

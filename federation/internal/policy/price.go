@@ -32,8 +32,8 @@ func (r *Right) price(v preempt.Victim) preempt.Cost {
 	return cost
 }
 
-// secondsAtStake returns for how long a victim has run that would lose that work. In a queue with time slices, jobs expect to be
-// stopped, and the most served should go first. A young victim there would only end the slice of an old one in turn.
+// secondsAtStake returns for how long a victim has run, all of which it may lose. In a queue with time slices, jobs expect to be stopped,
+// and a young victim would only end the slice of an old one in turn. So there it is negative, and the most served go first.
 func (p *Policy) secondsAtStake(v preempt.Victim) int64 {
 	if hasSlices(p.leafOf(v)) {
 		return -int64(v.RanFor(p.now) / time.Second)

@@ -1,8 +1,10 @@
 package policy
 
 import (
-	"github.com/muster-sched/muster/federation/internal/gang"
+	"math"
 	"time"
+
+	"github.com/muster-sched/muster/federation/internal/gang"
 
 	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/queues"
@@ -25,12 +27,20 @@ type sliceClaim struct {
 
 // sliceMemo saves a round from reading a leaf's attempts again for each of its lines.
 type sliceMemo struct {
-	mostService map[*queues.Queue]queues.Service
-	mayEnd      map[sliceClaim]bool
+	leaves map[*queues.Queue]slicedLeaf
+	mayEnd map[sliceClaim]bool
 }
 
 func newSliceMemo() sliceMemo {
-	return sliceMemo{mostService: map[*queues.Queue]queues.Service{}, mayEnd: map[sliceClaim]bool{}}
+	return sliceMemo{leaves: map[*queues.Queue]slicedLeaf{}, mayEnd: map[sliceClaim]bool{}}
+}
+
+// slicedLeaf is what the rules here read of all of a leaf's jobs together.
+type slicedLeaf struct {
+	// mostService is the most that any has had, whether it runs or waits.
+	mostService queues.Service
+	// unservedSince is since when the oldest has waited that counts as having had none, or Never.
+	unservedSince state.Time
 }
 
 func hasSlices(leaf *queues.Queue) bool {
@@ -42,26 +52,40 @@ func hasSlices(leaf *queues.Queue) bool {
 func (p *Policy) sliceClaimOf(leaf *queues.Queue, terms *state.Terms, priority int32, needs *queues.Needs) sliceClaim {
 	fleet := p.tree.Fleet
 	had := queues.ServiceOf(fleet.Fraction(needs.Most), terms.Served)
-	if slice := queues.ServiceOf(fleet.Fraction(needs.Least), leaf.Backlog.Policy.TimeSlice); p.mostService(leaf) >= farMore*slice {
+	if slice := queues.ServiceOf(fleet.Fraction(needs.Least), leaf.Backlog.Policy.TimeSlice); p.sliced(leaf).mostService >= farMore*slice {
 		had = max(had, slice)
 	}
-	return sliceClaim{leaf: leaf, priority: priority, least: farMore * had}
+	return sliceClaim{leaf: leaf, priority: priority, least: roundedDown(farMore * had)}
 }
 
-// mostService returns the most that any of a leaf's jobs has had, whether it runs or waits.
-func (p *Policy) mostService(leaf *queues.Queue) queues.Service {
-	most, isKnown := p.slices.mostService[leaf]
+// roundedDown keeps the first four bits, so that a leaf has few different claims however many sizes its jobs have.
+func roundedDown(service queues.Service) queues.Service {
+	fraction, exponent := math.Frexp(float64(service))
+	return queues.Service(math.Ldexp(math.Floor(fraction*16), exponent-4))
+}
+
+func (p *Policy) sliced(leaf *queues.Queue) slicedLeaf {
+	sliced, isKnown := p.slices.leaves[leaf]
 	if isKnown {
-		return most
+		return sliced
 	}
-	for i := range leaf.Backlog.All {
-		most = max(most, leaf.Backlog.All[i].Service)
+	var oldest state.JobID
+	for i := range leaf.Backlog.Ready {
+		line := &leaf.Backlog.Ready[i]
+		sliced.mostService = max(sliced.mostService, line.Service)
+		if line.Service == 0 && (oldest == 0 || line.Turn.Job < oldest) {
+			oldest = line.Turn.Job
+		}
+	}
+	sliced.unservedSince = Never
+	if oldest != 0 {
+		sliced.unservedSince = p.view.Job(oldest).WaitingSince()
 	}
 	for a := range p.running().Of(leaf.Name) {
-		most = max(most, p.serviceOf(a, p.now))
+		sliced.mostService = max(sliced.mostService, p.serviceOf(a, p.now))
 	}
-	p.slices.mostService[leaf] = most
-	return most
+	p.slices.leaves[leaf] = sliced
+	return sliced
 }
 
 // serviceOf returns what the job of an attempt has had by a time.
@@ -113,16 +137,20 @@ func (p *Policy) makesWayFrom(a *preempt.Allocation, claim sliceClaim) state.Tim
 	started := a.Latest().Started
 	lacks := float64(max(claim.least-p.serviceOf(a, started), 0))
 	toHaveEnough := time.Duration(min(lacks/float64(max(p.tree.Fleet.Fraction(a.Total), 1)), float64(state.Horizon))).Round(time.Second)
-	return started + max(sliceOf(a, claim.leaf.Backlog.Policy.TimeSlice), state.Time(toHaveEnough))
+	return started + max(p.sliceOf(a, claim.leaf), state.Time(toHaveEnough))
 }
 
-// sliceOf returns for how long an attempt keeps its room whoever waits. A gang's room is hard to gather, so it keeps that for as long
-// as it has waited. So does a job that has had the longest wait, which is what keeps a long job from starving.
-func sliceOf(a *preempt.Allocation, slice time.Duration) state.Time {
-	longest := state.Time(state.LongestWait(slice))
-	waited := min(a.Latest().Placed-waitedSince(a.Job), longest)
-	if a.Pods > 1 || waited == longest {
+// sliceOf returns for how long an attempt keeps its room whoever waits.
+func (p *Policy) sliceOf(a *preempt.Allocation, leaf *queues.Queue) state.Time {
+	slice, placed := leaf.Backlog.Policy.TimeSlice, a.Latest().Placed
+	usualWait := state.Time(state.UsualWait(slice))
+	waited := min(placed-waitedSince(a.Job), usualWait)
+	switch {
+	case a.Pods > 1: // A gang's room is hard to gather.
 		return max(state.Time(slice), waited)
+	case waited == usualWait && len(a.Attempts) > 1 && p.sliced(leaf).unservedSince <= placed:
+		// It was forgiven, and has passed jobs that still wait. While those keep coming, this is all the time that it gets.
+		return usualWait / 2
 	}
 	return state.Time(slice)
 }

@@ -28,7 +28,7 @@ func (s *steps) jobsDueForHolds(blocked *blockedLines) []*state.Job {
 		if len(lines) == 0 {
 			continue
 		}
-		job := s.starvingJob(lines, holds[leaf])
+		job := s.starvingJob(leaf, lines, holds[leaf])
 		if job == nil && len(holds[leaf]) == 0 && blocked.leaves[leaf.Number].mayBePassed {
 			job = s.jobOutOfPatience(lines[0])
 		}
@@ -41,18 +41,26 @@ func (s *steps) jobsDueForHolds(blocked *blockedLines) []*state.Job {
 }
 
 // starvingJob returns the oldest job in a leaf's blocked lines if that job starves, and no other starving job of the leaf
-// has a hold. Otherwise it returns nil.
-func (s *steps) starvingJob(blocked []queues.Line, holds []*policy.Hold) *state.Job {
+// has a hold. Otherwise it returns nil. A job that has had service does not count until that is forgiven.
+func (s *steps) starvingJob(leaf *queues.Queue, blocked []queues.Line, holds []*policy.Hold) *state.Job {
 	if slices.ContainsFunc(holds, func(h *policy.Hold) bool { return s.policy.Starves(h.Record) }) {
 		return nil
 	}
-	oldest := blocked[0].Turn.Job
+	oldest := ^state.JobID(0)
 	for i := range blocked {
-		oldest = min(oldest, s.oldestIn(&blocked[i]))
+		if blocked[i].Service == 0 {
+			oldest = min(oldest, s.oldestIn(&blocked[i]))
+		}
 	}
 	job := s.view.Job(oldest)
+	if job == nil {
+		return nil
+	}
 	if from := policy.StarvesAt(job); from > s.now {
 		s.alarm.set(from)
+		return nil
+	}
+	if s.policy.PacesStarving(leaf) {
 		return nil
 	}
 	return job

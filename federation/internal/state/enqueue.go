@@ -30,6 +30,7 @@ func (s *State) RecordJob(cmd *logv1.Command, i int, doc *musterv1.Job, overlays
 		return nil, refusal
 	}
 	policy := s.PolicyOf(doc.GetQueue())
+	gotDefaultLimit := doc.GetTimeLimit() == "" && policy.DefaultTimeLimit > 0
 	doc = policy.WithDefaults(doc)
 	if refusal := policy.check(callerOf(cmd), doc.GetQueue(), duration(doc.GetTimeLimit()), doc.GetPriority()); refusal != nil {
 		return nil, refusal
@@ -58,7 +59,7 @@ func (s *State) RecordJob(cmd *logv1.Command, i int, doc *musterv1.Job, overlays
 		s.removeJob(old)
 	}
 	s.LastJob++
-	job := &Job{ID: s.LastJob, Terms: s.termsOf(owner, doc, shape, booked), State: Pending, Submitted: s.Now}
+	job := &Job{ID: s.LastJob, Terms: s.termsOf(owner, doc, shape, booked), State: Pending, Submitted: s.Now, gotDefaultLimit: gotDefaultLimit}
 	job.setSpec(doc, encoded)
 	job.setArray(doc)
 	s.addJob(job, dependencies)
@@ -117,8 +118,8 @@ func (v *View) waitsForReservation(doc *musterv1.Job) (bool, *musterv1.Refusal) 
 func (s *State) updateJob(by caller, old *Job, doc *musterv1.Job) (*musterv1.Applied, *musterv1.Refusal) {
 	stored := old.Spec()
 	stored.Priority = doc.GetPriority()
-	if doc.GetTimeLimit() == "" && s.PolicyOf(old.Queue).DefaultTimeLimit > 0 {
-		stored.TimeLimit = "" // It was the queue's default, which may have been another then.
+	if doc.GetTimeLimit() == "" && old.gotDefaultLimit {
+		stored.TimeLimit = ""
 	}
 	// The first release left these out of a batch/v1 Job, and the same file must still apply to the job that it made.
 	for i, set := range stored.GetPodSets() {

@@ -34,8 +34,10 @@ type Job struct {
 	// Program is a hash of its images and commands.
 	Program uint32
 
-	State              musterv1.JobStatus_State
-	Cancelled          bool
+	State     musterv1.JobStatus_State
+	Cancelled bool
+	// gotDefaultLimit means that its document gave no time limit, and got its queue's default.
+	gotDefaultLimit    bool
 	Failures, Refusals int16
 	Gates
 	// more counts the tasks before ID that are in its range, and foldedAttempts is the most attempts that any of them has had.

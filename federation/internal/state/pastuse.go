@@ -30,14 +30,11 @@ func (v *View) PastUse(scope Scope, now Time) []float64 {
 	return v.averagesAt(v.pastUse.Get(scope), now)
 }
 
-// HalfLifeOfUse returns the half-life by which past use is counted.
-func (v *View) HalfLifeOfUse() time.Duration { return cmp.Or(v.HalfLife, defaultHalfLife) }
-
 func (v *View) averagesAt(past pastUse, now Time) []float64 {
 	if past.at == now || past.at == 0 {
 		return past.averages
 	}
-	left := decay.Left(time.Duration(now-past.at), v.HalfLifeOfUse())
+	left := decay.Left(time.Duration(now-past.at), cmp.Or(v.HalfLife, defaultHalfLife))
 	averages := make([]float64, max(len(past.averages), len(past.used)))
 	copy(averages, past.averages)
 	for r, average := range averages {

@@ -32,8 +32,10 @@ type Queue struct {
 	Children int
 	// Jobs counts its unfinished jobs and tasks, and Gated those of them that are pending, and in no line.
 	Jobs, Gated int
-	maxGrace    time.Duration
-	edition     *edition // that made this version, and may still write to it
+	// served counts those in its lines that count as having had service.
+	served   int
+	maxGrace time.Duration
+	edition  *edition // that made this version, and may still write to it
 }
 
 // Quota is the least that a queue can count on, and the most that it may use.

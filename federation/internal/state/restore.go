@@ -168,7 +168,7 @@ func (s *State) newJob(r *logv1.JobRecord, resolve OverlayResolver) (*Job, error
 	if refusal != nil {
 		return nil, errors.New(refusal.GetCause().GetCode())
 	}
-	job := &Job{ID: JobID(r.Id), Terms: s.termsOf(r.Owner, doc, shape, r.Booked)}
+	job := &Job{ID: JobID(r.Id), Terms: s.termsOf(r.Owner, doc, shape, r.Booked), gotDefaultLimit: r.GotDefaultLimit}
 	job.setSpec(doc, r.GetSpec())
 	job.setArray(doc)
 	return job, nil

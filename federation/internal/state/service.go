@@ -10,10 +10,12 @@ import (
 // In a queue with time slices, jobs go by their service: their size times how long they have run. A job's size is the same for all of
 // its line. So the state need only keep apart those that have run for different times, which it does by LineKey.Served.
 
-// LongestWait returns how long a job waits behind those that have had less service, before it counts as having had none.
-func LongestWait(slice time.Duration) time.Duration {
-	const slices = 24
-	return slices * min(slice, time.Duration(Horizon)/slices)
+// UsualWait returns how long a job waits behind those that have had less service, before it counts as having had none. It waits as
+// long again for each other job of its queue that waits so. Otherwise a few long jobs could be forgiven in turn, and keep all others out.
+func UsualWait(slice time.Duration) time.Duration { return atMostHorizon(24, slice) }
+
+func atMostHorizon(times int, d time.Duration) time.Duration {
+	return time.Duration(times) * min(d, time.Duration(Horizon)/time.Duration(times))
 }
 
 // RanFor returns for how long a job's attempts have run until a time. One below the full size counts in proportion.
@@ -41,8 +43,9 @@ func (j *Job) RanFor(now Time) (ran time.Duration) {
 func (s *State) noteService(j *Job) {
 	var served, forgivenAfter time.Duration
 	if slice := s.PolicyOf(j.Queue).TimeSlice; slice > 0 {
-		if slices := j.RanFor(s.Now) / slice; slices > 0 {
-			served, forgivenAfter = slice<<(bits.Len64(uint64(slices))-1), LongestWait(slice)
+		if whole := j.RanFor(s.Now) / slice; whole > 0 {
+			served = slice << (bits.Len64(uint64(whole)) - 1)
+			forgivenAfter = atMostHorizon(1+s.Queues.Get(j.Queue).served, UsualWait(slice))
 		}
 	}
 	s.setServed(j, served, forgivenAfter)
@@ -57,3 +60,6 @@ func (s *State) setServed(j *Job, served, forgivenAfter time.Duration) {
 	terms.Served, terms.ForgivenAfter = served, forgivenAfter
 	j.Terms = s.share(terms)
 }
+
+// waitsAsServed returns 1 for a job that is in a line behind those that have had less, and else 0. The job may be nil.
+func (j *Job) waitsAsServed() int { return int(bit(j.IsInLine() && j.Served > 0)) }

@@ -179,7 +179,7 @@ func (v *View) jobRecord(j *Job) *logv1.JobRecord {
 			Throttled: j.Throttled, FoldedAttempts: j.foldedAttempts,
 		}
 	} else {
-		record.Spec = []byte(j.spec)
+		record.Spec, record.GotDefaultLimit = []byte(j.spec), j.gotDefaultLimit
 	}
 	if v.Level >= level.Admission && !j.IsTask() {
 		record.Overlays = j.Shape.overlays

@@ -97,6 +97,9 @@ func (s *State) expire(cmd *logv1.Expiry) {
 		job.avoid(late...)
 		s.settle(job)
 	default:
+		if s.PolicyOf(job.Queue).MaxTimeLimit > 0 { // A long grace period must be no way around that.
+			job.limitGrace(s.MaxGrace(job.Queue))
+		}
 		job.stop(s.outcome(logv1.Outcome_TimeLimit, cause.RanPastItsTimeLimit.With(cause.Args{"timeLimit": job.TimeLimit})))
 		s.settle(job)
 	}

@@ -2,11 +2,12 @@ package replay
 
 import (
 	"encoding/csv"
-	"github.com/muster-sched/muster/federation"
 	"io"
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/muster-sched/muster/federation"
 
 	"github.com/muster-sched/muster/cmd/muster/internal/sheet"
 	"github.com/muster-sched/muster/internal/document"
