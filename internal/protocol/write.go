@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/muster-sched/muster/internal/batch"
 	"github.com/muster-sched/muster/internal/level"
 	"github.com/muster-sched/muster/proto/logv1"
@@ -50,7 +52,12 @@ func (l *Leader) BeginWrite(heard []Incoming) *Write {
 // Commands works out what to log, which is nothing for plain heartbeats. For an agent that joins, the work is in line
 // with the number of its nodes.
 func (w *Write) Commands(now time.Time, allow Allow) (commands []*logv1.Command) {
+	// Nodes are logged as changes to those of the View. So only one run of an agent may join a cluster in a write, and any other asks again.
+	joined := map[string]*logv1.Agent{}
 	for i, m := range w.messages {
+		if first := joined[m.Cluster]; first != nil && !proto.Equal(first, m.Up.GetAgent()) {
+			m.mayTakeCharge = false
+		}
 		membership, err := membershipCommands(w.view, m, now, allow)
 		if err != nil {
 			// An error that is no refusal passes, and the agent asks again.
@@ -59,7 +66,10 @@ func (w *Write) Commands(now time.Time, allow Allow) (commands []*logv1.Command)
 			}
 			continue
 		}
-		w.messages[i].isRelisted = w.view.Level() >= level.GPUModels && asksToJoin(m.Up) && slices.ContainsFunc(membership, isInventory)
+		if slices.ContainsFunc(membership, isInventory) {
+			joined[m.Cluster] = m.Up.GetAgent()
+			w.messages[i].isRelisted = w.view.Level() >= level.GPUModels && asksToJoin(m.Up)
+		}
 		commands = append(commands, membership...)
 		commands = append(commands, reportCommands(w.view, m.Incoming)...)
 	}
