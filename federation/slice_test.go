@@ -140,3 +140,27 @@ func TestManyLongJobsAllGetTurnsAndKeepNoShortOneOut(t *testing.T) {
 		require.WithinDuration(t, w.now, attempts[len(attempts)-1].GetPlacedAt().AsTime(), 14*oneDay)
 	}
 }
+
+func TestABurstOfJobsThatNeedTwoSlicesDoesNotEvictItself(t *testing.T) {
+	w := sliced(t)
+	w.run(alike("j", 10, gpus(8), "queue: q")...)
+	w.live(time.Hour + time.Second)
+	for i := 1; i < 9; i++ {
+		w.live(2 * time.Hour)
+		require.Equal(t, names{fmt.Sprint("j", i)}, w.all(running))
+		w.complete(fmt.Sprint("j", i))
+		w.obey()
+	}
+}
+
+func TestSmallJobsDoNotKeepPassingALargeOneBySlices(t *testing.T) {
+	w := sliced(t)
+	for i := range 8 {
+		if i == 3 {
+			w.apply(job("large", gpus(8), "queue: q"))
+		}
+		w.submit(job(fmt.Sprint("small", i), gpus(4), "queue: q"))
+		w.live(40 * time.Minute)
+	}
+	require.Positive(t, w.status("large").GetAttempt())
+}

@@ -98,7 +98,7 @@ func schedulingFlags(cmd *cobra.Command, s *federation.Settings) {
 // halfLifeFlag adds the one that `setup` has too.
 func halfLifeFlag(cmd *cobra.Command, halfLife *time.Duration) {
 	durationVar(cmd.Flags(), halfLife, "half-life", 0,
-		"have shares remember past use, which counts half as much after each such time, as in 7d (default: off)")
+		"have shares remember past use, which counts half as much after each such time, as in 7d (default: they remember nothing)")
 }
 
 const natsUsage = "NATS's `URLS`, with commas between them; " +

@@ -67,8 +67,8 @@ var templates = map[Code]string{
 	RequeueNotAllowed:     "job {job:q} is in queue {queue:q}, which the token may not use; ask an admin to requeue it",
 	TimeLimitPassed:       "job {job:q} has run for {ran} already, which is more than {timeLimit}; give a longer time, or cancel the job",
 	TimeLimitMeetsBooking: "job {job:q} is protected, and would then be in the way of a reservation; give a shorter time",
-	TimeLimitAboveMax:     "the job's time limit would be {timeLimit}, and the maxTimeLimit of queue {queue} is {max}; give a shorter one, or ask an admin",
-	PriorityAboveMax:      "the job's priority would be {priority}, and the maxPriority of queue {queue} is {max}; give a lower one, or ask an admin",
+	TimeLimitAboveMax:     "the job's time limit would be {timeLimit}, and the maxTimeLimit of queue {queue} is {max}; give a shorter one{finishedJob:o}, or ask an admin",
+	PriorityAboveMax:      "the job's priority would be {priority}, and the maxPriority of queue {queue} is {max}; give a lower one{finishedJob:o}, or ask an admin",
 
 	DependencyFailed:   "it {field:w}, and that {ended:w}",
 	TooManyTasksFailed: "the array's failed tasks reached its failAfter of {failAfter}",
@@ -123,7 +123,10 @@ const (
 	ownShare   = ", since queue {queue} may book only its own guarantee and what no queue is guaranteed"
 )
 
-var optional = map[string]string{"tasks": ", since each of the {tasks} tasks counts as one"}
+var optional = map[string]string{
+	"tasks":       ", since each of the {tasks} tasks counts as one",
+	"finishedJob": " in the file of {finishedJob} and apply that with --rerun",
+}
 
 // phrases are templates too, by an argument's name and its value.
 var phrases = map[string]map[string]string{

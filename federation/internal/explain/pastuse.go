@@ -58,7 +58,7 @@ func (q *inquiry) sliceObjection() (reason, message string) {
 	case q.job.Leaf.Backlog.Protected:
 		return string(policy.Protected), "its queue is protected"
 	case next != policy.Never:
-		return slicesNotOver, rule + "; the next will have at " + state.FormatTime(next)
+		return slicesNotOver, rule + "; the next one gets that far at " + state.FormatTime(next)
 	case now:
 		return tooFewSlices, rule + "; those that have would not leave it enough room"
 	}

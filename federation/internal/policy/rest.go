@@ -28,8 +28,8 @@ func (p *Policy) restsUntil(job *Job) state.Time {
 		if a.Why != logv1.Placement_Cleared || a.Outcome.GetReason() != logv1.Outcome_Preempted {
 			continue
 		}
-		if a.Outcome.GetCause().GetArgs()["ground"] == logv1.Victim_TimeSlice.String() {
-			continue // Those are meant to come round again.
+		if hasSlices(job.Leaf) && isPartOfSlicing(a.Outcome) {
+			continue
 		}
 		lost++
 		// Level 1 does not record when demand changes.
@@ -41,4 +41,11 @@ func (p *Policy) restsUntil(job *Job) state.Time {
 		}
 	}
 	return always
+}
+
+// isPartOfSlicing reports whether an attempt has lost its room to a time slice, or to an older job that it had passed by one. Such
+// losses are meant to come round again.
+func isPartOfSlicing(preemption *logv1.Outcome) bool {
+	ground := preemption.GetCause().GetArgs()["ground"]
+	return ground == logv1.Victim_TimeSlice.String() || ground == logv1.Victim_Loan.String()
 }

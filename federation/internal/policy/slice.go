@@ -4,6 +4,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/muster-sched/muster/federation/internal/resource"
+
 	"github.com/muster-sched/muster/federation/internal/gang"
 
 	"github.com/muster-sched/muster/federation/internal/preempt"
@@ -21,11 +23,11 @@ const farMore = 10
 type sliceClaim struct {
 	leaf     *queues.Queue
 	priority int32
-	// least is the service that a victim must have had.
-	least queues.Service
+	// least is the service that a victim must have had, and leastIfSpared that of one which isSpared.
+	least, leastIfSpared queues.Service
 }
 
-// sliceMemo saves a round from reading a leaf's attempts again for each of its lines.
+// sliceMemo saves a round from reading a leaf's lines and attempts again for each of its jobs.
 type sliceMemo struct {
 	leaves map[*queues.Queue]slicedLeaf
 	mayEnd map[sliceClaim]bool
@@ -35,27 +37,15 @@ func newSliceMemo() sliceMemo {
 	return sliceMemo{leaves: map[*queues.Queue]slicedLeaf{}, mayEnd: map[sliceClaim]bool{}}
 }
 
-// slicedLeaf is what the rules here read of all of a leaf's jobs together.
-type slicedLeaf struct {
-	// mostService is the most that any has had, whether it runs or waits.
-	mostService queues.Service
-	// unservedSince is since when the oldest has waited that counts as having had none, or Never.
-	unservedSince state.Time
-}
-
 func hasSlices(leaf *queues.Queue) bool {
 	return leaf.Backlog.Policy.TimeSlice > 0 && !leaf.Backlog.Protected
 }
 
-// sliceClaimOf counts a job as having had a slice already, if some job of its queue has had far more than even that. Otherwise a burst
-// of jobs that each need a few slices would evict each other after every slice, and all of them would finish late.
 func (p *Policy) sliceClaimOf(leaf *queues.Queue, terms *state.Terms, priority int32, needs *queues.Needs) sliceClaim {
 	fleet := p.tree.Fleet
 	had := queues.ServiceOf(fleet.Fraction(needs.Most), terms.Served)
-	if slice := queues.ServiceOf(fleet.Fraction(needs.Least), leaf.Backlog.Policy.TimeSlice); p.sliced(leaf).mostService >= farMore*slice {
-		had = max(had, slice)
-	}
-	return sliceClaim{leaf: leaf, priority: priority, least: roundedDown(farMore * had)}
+	oneSlice := queues.ServiceOf(fleet.Fraction(needs.Least), leaf.Backlog.Policy.TimeSlice)
+	return sliceClaim{leaf: leaf, priority: priority, least: roundedDown(farMore * had), leastIfSpared: roundedDown(farMore * max(had, oneSlice))}
 }
 
 // roundedDown keeps the first four bits, so that a leaf has few different claims however many sizes its jobs have.
@@ -64,22 +54,28 @@ func roundedDown(service queues.Service) queues.Service {
 	return queues.Service(math.Ldexp(math.Floor(fraction*16), exponent-4))
 }
 
+// slicedLeaf is what the rules here read of all of a leaf's jobs together.
+type slicedLeaf struct {
+	// mostService is the most that any has had, whether it runs or waits.
+	mostService queues.Service
+	// waitingSince is since when jobs have waited, and unservedSince since when some have that count as having had no service.
+	// Each may be Never.
+	waitingSince, unservedSince state.Time
+}
+
 func (p *Policy) sliced(leaf *queues.Queue) slicedLeaf {
 	sliced, isKnown := p.slices.leaves[leaf]
 	if isKnown {
 		return sliced
 	}
-	var oldest state.JobID
+	sliced.waitingSince, sliced.unservedSince = Never, Never
 	for i := range leaf.Backlog.Ready {
 		line := &leaf.Backlog.Ready[i]
-		sliced.mostService = max(sliced.mostService, line.Service)
-		if line.Service == 0 && (oldest == 0 || line.Turn.Job < oldest) {
-			oldest = line.Turn.Job
+		since := p.view.Job(line.Turn.Job).WaitingSince()
+		sliced.mostService, sliced.waitingSince = max(sliced.mostService, line.Service), min(sliced.waitingSince, since)
+		if line.Service == 0 {
+			sliced.unservedSince = min(sliced.unservedSince, since)
 		}
-	}
-	sliced.unservedSince = Never
-	if oldest != 0 {
-		sliced.unservedSince = p.view.Job(oldest).WaitingSince()
 	}
 	for a := range p.running().Of(leaf.Name) {
 		sliced.mostService = max(sliced.mostService, p.serviceOf(a, p.now))
@@ -95,6 +91,11 @@ func (p *Policy) serviceOf(a *preempt.Allocation, by state.Time) queues.Service 
 		full = a.Shape.Total(a.Shape.Sizes(gang.Range.Full))
 	}
 	return queues.ServiceOf(p.tree.Fleet.Fraction(full), a.RanFor(by))
+}
+
+// MayBePassedBySlices reports whether smaller jobs could keep ending the slices of attempts whose room a job needs.
+func MayBePassedBySlices(leaf *queues.Queue, least resource.Vector) bool {
+	return hasSlices(leaf) && leaf.Ideal.Covers(least)
 }
 
 // mayEndSlices reports whether any attempt makes way for a claim now. It notes for NextRight when the next one will.
@@ -134,10 +135,22 @@ func (p *Policy) makesWayFrom(a *preempt.Allocation, claim sliceClaim) state.Tim
 	if a.State != state.Running || a.Priority != claim.priority || a.Queue != claim.leaf.Name || a.Booked || a.Interactive != "" {
 		return Never
 	}
-	started := a.Latest().Started
-	lacks := float64(max(claim.least-p.serviceOf(a, started), 0))
+	started, least := a.Latest().Started, claim.least
+	if p.isSpared(a, claim) {
+		least = claim.leastIfSpared
+	}
+	lacks := float64(max(least-p.serviceOf(a, started), 0))
 	toHaveEnough := time.Duration(min(lacks/float64(max(p.tree.Fleet.Fraction(a.Total), 1)), float64(state.Horizon))).Round(time.Second)
 	return started + max(p.sliceOf(a, claim.leaf), state.Time(toHaveEnough))
+}
+
+// isSpared reports whether an attempt must have had ten of the claimant's slices. It must if its queue has a job that has had so much,
+// or if it started when jobs that still wait had waited for a slice. Otherwise a stream of jobs that each need a few slices would evict
+// each other after every slice, and all would finish late.
+func (p *Policy) isSpared(a *preempt.Allocation, claim sliceClaim) bool {
+	sliced := p.sliced(claim.leaf)
+	cameThroughBacklog := a.Latest().Placed-sliced.waitingSince >= state.Time(claim.leaf.Backlog.Policy.TimeSlice)
+	return cameThroughBacklog || sliced.mostService >= claim.leastIfSpared
 }
 
 // sliceOf returns for how long an attempt keeps its room whoever waits.
@@ -147,7 +160,7 @@ func (p *Policy) sliceOf(a *preempt.Allocation, leaf *queues.Queue) state.Time {
 	waited := min(placed-waitedSince(a.Job), usualWait)
 	switch {
 	case a.Pods > 1: // A gang's room is hard to gather.
-		return max(state.Time(slice), waited)
+		return max(state.Time(slice), min(waited, usualWait/2))
 	case waited == usualWait && len(a.Attempts) > 1 && p.sliced(leaf).unservedSince <= placed:
 		// It was forgiven, and has passed jobs that still wait. While those keep coming, this is all the time that it gets.
 		return usualWait / 2

@@ -21,7 +21,7 @@ type blockedLines struct {
 
 type blockedLeaf struct {
 	// mayBePassed means that the leaf was below its ideal when its first job was blocked, and that some room was free for
-	// smaller jobs to take.
+	// smaller jobs to take. Or else they may take room by time slices.
 	mayBePassed bool
 	// summaries is how many the finder had made for the leaf when the leaf's lines were last checked against them.
 	summaries int
@@ -122,7 +122,8 @@ func (s *steps) blockLine(blocked *blockedLines, leaf *queues.Queue, line queues
 	}
 	isFirst := len(blocked.order.Blocked(leaf)) == 0
 	if isFirst {
-		b.mayBePassed = leaf.IsBelowIdeal(line.Needs.Least) && s.cache.Room().HasSome(line.Needs.Least)
+		least := line.Needs.Least
+		b.mayBePassed = leaf.IsBelowIdeal(least) && s.cache.Room().HasSome(least) || policy.MayBePassedBySlices(leaf, least)
 	}
 	summaries := s.finder.summariesFor(leaf)
 	if !isFirst && summaries == b.summaries {

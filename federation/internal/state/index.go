@@ -94,9 +94,8 @@ func (s *State) countJobs(before, after *Job) {
 	if change := after.gated() - before.gated(); change != 0 {
 		s.editQueue(job.Queue).Gated += change
 	}
-	if change := after.waitsAsServed() - before.waitsAsServed(); change != 0 {
-		s.editQueue(job.Queue).served += change
-	}
+	s.countServed(before, -1)
+	s.countServed(after, 1)
 }
 
 // keepList has a table hold the latest version of a job for as long as that belongs there.

@@ -32,10 +32,10 @@ type Queue struct {
 	Children int
 	// Jobs counts its unfinished jobs and tasks, and Gated those of them that are pending, and in no line.
 	Jobs, Gated int
-	// served counts those in its lines that count as having had service.
-	served   int
-	maxGrace time.Duration
-	edition  *edition // that made this version, and may still write to it
+	// servedWaiting is what the jobs last held that wait in its lines, and count as having had service.
+	servedWaiting resource.Vector
+	maxGrace      time.Duration
+	edition       *edition // that made this version, and may still write to it
 }
 
 // Quota is the least that a queue can count on, and the most that it may use.

@@ -60,6 +60,7 @@ func (v *View) checkRequeue(by caller, whole *Job, records []*Job, cmd *logv1.Ch
 	jobs, policy := 0, v.PolicyOf(whole.Queue)
 	for _, record := range records {
 		if refusal := policy.check(by, whole.Queue, record.TimeLimit, record.Priority); refusal != nil {
+			refusal.Cause.Args["finishedJob"] = whole.Name
 			return refusal
 		}
 		jobs += record.Size()

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"math"
 	"math/bits"
 	"time"
 
@@ -10,8 +11,7 @@ import (
 // In a queue with time slices, jobs go by their service: their size times how long they have run. A job's size is the same for all of
 // its line. So the state need only keep apart those that have run for different times, which it does by LineKey.Served.
 
-// UsualWait returns how long a job waits behind those that have had less service, before it counts as having had none. It waits as
-// long again for each other job of its queue that waits so. Otherwise a few long jobs could be forgiven in turn, and keep all others out.
+// UsualWait returns how long a job waits behind those that have had less service, before it counts as having had none.
 func UsualWait(slice time.Duration) time.Duration { return atMostHorizon(24, slice) }
 
 func atMostHorizon(times int, d time.Duration) time.Duration {
@@ -45,7 +45,7 @@ func (s *State) noteService(j *Job) {
 	if slice := s.PolicyOf(j.Queue).TimeSlice; slice > 0 {
 		if whole := j.RanFor(s.Now) / slice; whole > 0 {
 			served = slice << (bits.Len64(uint64(whole)) - 1)
-			forgivenAfter = atMostHorizon(1+s.Queues.Get(j.Queue).served, UsualWait(slice))
+			forgivenAfter = atMostHorizon(1+s.timesServedWouldFill(j), UsualWait(slice))
 		}
 	}
 	s.setServed(j, served, forgivenAfter)
@@ -61,5 +61,18 @@ func (s *State) setServed(j *Job, served, forgivenAfter time.Duration) {
 	j.Terms = s.share(terms)
 }
 
-// waitsAsServed returns 1 for a job that is in a line behind those that have had less, and else 0. The job may be nil.
-func (j *Job) waitsAsServed() int { return int(bit(j.IsInLine() && j.Served > 0)) }
+// timesServedWouldFill returns how often the served jobs that wait in a job's queue would fill all the room that it has. The job waits
+// so much longer. Otherwise a few long jobs could be forgiven in turn, and keep all others out.
+func (v *View) timesServedWouldFill(job *Job) int {
+	queue := v.Queues.Get(job.Queue)
+	ratio := resource.Dominant(queue.servedWaiting, queue.Used, queue.Used.Where(job.Shape.Request(job.Latest().Assignments)))
+	return int(min(ratio.Part/ratio.Of, math.MaxInt16))
+}
+
+// countServed adds a job, which may be nil, to its queue's servedWaiting if it belongs there. With sign -1 it takes it out.
+func (s *State) countServed(job *Job, sign int) {
+	if job.IsInLine() && job.Served > 0 {
+		queue := s.editQueue(job.Queue)
+		queue.servedWaiting = queue.servedWaiting.Charged(sign, job.Shape.Request(job.Latest().Assignments))
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,13 +21,16 @@ type fitter struct {
 	models   map[string]bool
 	// leaves has the fleet's queues that have none below them, by the last part of their names.
 	leaves map[string][]string
+	// isParent has all its queues, and says which have some below them.
+	isParent map[string]bool
 	// gpus is the resource that stands for gpuResource.
 	gpus     string
 	warnings warnings
 }
 
 func newFitter(fleet *document.Fleet) *fitter {
-	f := &fitter{capacity: map[string]float64{}, models: map[string]bool{}, leaves: leavesOf(fleet), gpus: gpuResource}
+	f := &fitter{capacity: map[string]float64{}, models: map[string]bool{}, gpus: gpuResource}
+	f.readQueues(fleet)
 	for _, cluster := range fleet.Clusters {
 		for _, node := range protocol.Inventory(cluster).GetNodes() {
 			f.models[gpumodel.OfNode(node)] = true
@@ -42,24 +46,24 @@ func newFitter(fleet *document.Fleet) *fitter {
 	return f
 }
 
-func leavesOf(fleet *document.Fleet) map[string][]string {
-	var names []string
-	isParent := map[string]bool{}
+func (f *fitter) readQueues(fleet *document.Fleet) {
+	f.leaves, f.isParent = map[string][]string{}, map[string]bool{}
 	for _, doc := range fleet.Documents {
-		if name := doc.GetQueue().GetName(); name != "" {
-			names = append(names, name)
-			for i, mark := range name {
-				isParent[name[:i]] = isParent[name[:i]] || mark == '.'
+		name := doc.GetQueue().GetName()
+		if _, isListed := f.isParent[name]; !isListed && name != "" {
+			f.isParent[name] = false
+		}
+		for i, mark := range name {
+			if mark == '.' {
+				f.isParent[name[:i]] = true
 			}
 		}
 	}
-	leaves := map[string][]string{}
-	for _, name := range names {
-		if last := name[strings.LastIndexByte(name, '.')+1:]; !isParent[name] {
-			leaves[last] = append(leaves[last], name)
+	for name, isParent := range f.isParent {
+		if last := name[strings.LastIndexByte(name, '.')+1:]; !isParent {
+			f.leaves[last] = append(f.leaves[last], name)
 		}
 	}
-	return leaves
 }
 
 // ignores is true of a resource that no node has. GPUs always count, since a replay without them would say nothing of use.
@@ -122,12 +126,20 @@ func (f *fitter) fitResources(sets []podSet) (fitted []podSet, lacking []string)
 	return fitted, slices.Compact(lacking)
 }
 
-// queueOfAccount returns research.vision for the account vision, since sacct does not name an account's parents.
+var notInQueueNames = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+
+// queueOfAccount returns research.vision for the account vision, since sacct does not name an account's parents. Slurm also runs jobs in
+// accounts that have others below them, and in those whose names no queue can have.
 func (f *fitter) queueOfAccount(account string) string {
-	if leaves := f.leaves[account]; len(leaves) == 1 {
-		return leaves[0]
+	switch isParent, isInFleet := f.isParent[account]; {
+	case len(f.leaves[account]) == 1:
+		return f.leaves[account][0]
+	case isParent:
+		return account + "." + defaultQueue
+	case isInFleet:
+		return account
 	}
-	return account
+	return notInQueueNames.ReplaceAllString(account, "-")
 }
 
 // fitModels keeps a job to the type of GPU that Slurm gave it, if the fleet has that model.

@@ -28,6 +28,8 @@ const (
 	defaultQueue = "default"
 	// A job that is preempted keeps its progress, and takes this much longer.
 	restartCost = time.Minute
+	// A job that is set back by so many of those is taken to make no progress.
+	mostLostRestarts = 1000
 )
 
 // The state takes time 0 for never, so the virtual clock starts a second later.
@@ -294,6 +296,10 @@ func (r *replay) start(placement *logv1.Placement) error {
 	left := r.trace.jobs[job].run
 	for _, earlier := range r.schedule.attempts[job] {
 		left += restartCost - (earlier.end - earlier.start)
+	}
+	if left > r.trace.jobs[job].run+mostLostRestarts*restartCost {
+		return r.trace.errorAt(r.trace.jobs[job].line, errors.New(
+			"the job would never finish, since each restart costs 60 s and it is stopped sooner than that; give its queue a longer timeSlice"))
 	}
 	started := attempt{start: r.now, end: r.now + left, placement: placement}
 	r.schedule.attempts[job] = append(r.schedule.attempts[job], started)

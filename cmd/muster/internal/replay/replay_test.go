@@ -131,3 +131,17 @@ func TestAVictimKeepsItsProgressAndPaysForARestart(t *testing.T) {
 	require.Equal(t, "job,attempt,cluster,node,start,end\n1,1,a,a-0,0.000,40.000\n1,1,b,b-0,0.000,40.000\n1,2,a,a-0,60.000,180.000\n1,2,b,b-0,60.000,180.000\n"+
 		"2,1,a,a-0,40.000,60.000\n", rows(t, "t.csv", trace))
 }
+
+func TestSlicesThatAreShorterThanARestartEndTheReplay(t *testing.T) {
+	const trace = "timestamp,duration,num_gpus,queue\n2020-01-01 00:00:00,30,16,q\n2020-01-01 00:00:01,30,16,q\n"
+	_, err := runOn(t, fleet+"\n- {kind: Queue, name: q, timeSlice: 1s}", "t.csv", trace)
+	require.ErrorContains(t, err, "give its queue a longer timeSlice")
+}
+
+func TestAnyOfSlurmsAccountsGetsAQueue(t *testing.T) {
+	trace := "JobID|Submit|Elapsed|AllocTRES|Account\n"
+	for i, account := range []string{"lab", "phys", "phys.hep", "proj+x y"} {
+		trace += string(rune('1'+i)) + "|2020-01-01T00:00:00|00:01:00|gres/gpu=1,node=1|" + account + "\n"
+	}
+	require.Equal(t, 4, mustRun(t, fleet+"\n- {kind: Queue, name: lab.vision}", "t.sacct", trace).Scores().Jobs)
+}

@@ -161,12 +161,12 @@ func TestASacctFileOfTheWrongShapeIsRefusedWithTheCommand(t *testing.T) {
 func TestBadSacctCells(t *testing.T) {
 	good := allocated("cpu=1,node=1")
 	for text, want := range map[string]string{
-		allocated("cpu=lots"):                               `t.sacct:2: AllocTRES: "cpu=lots" is not an amount`,
-		allocated("cpu=9P"):                                 `"cpu=9p" is not a count`,
-		allocated("billing=1+"):                             "is not a list of resources with CPUs or GPUs",
-		strings.Replace(good, "01:00:00", "long", 1):        `t.sacct:2: Elapsed: "long"`,
-		strings.Replace(good, "2027-01-05T", "Ystday ", 1):  `t.sacct:2: Submit: "Ystday 09:00:00"`,
-		strings.Replace(good, "vision", "vision & more", 1): `t.sacct:2: Account: "vision & more" is not a valid name`,
+		allocated("cpu=lots"):                                        `t.sacct:2: AllocTRES: "cpu=lots" is not an amount`,
+		allocated("cpu=9P"):                                          `"cpu=9p" is not a count`,
+		allocated("billing=1+"):                                      "is not a list of resources with CPUs or GPUs",
+		strings.Replace(good, "01:00:00", "long", 1):                 `t.sacct:2: Elapsed: "long"`,
+		strings.Replace(good, "2027-01-05T", "Ystday ", 1):           `t.sacct:2: Submit: "Ystday 09:00:00"`,
+		strings.Replace(good, "vision", strings.Repeat("v", 300), 1): "t.sacct:2: Account: ",
 	} {
 		_, err := run(t, "t.sacct", text)
 		require.ErrorContains(t, err, want)
