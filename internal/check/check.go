@@ -55,11 +55,20 @@ type Checker struct {
 	last       State // that Step was shown
 	// recent has the states before that, as far back as a plan may have been made.
 	recent []State
+	// planned is the State on which the latest round began, with that round's time.
+	planned State
+	// isCalm means that brokers and clusters are well.
+	isCalm bool
+	// written has the jobs' documents as they were submitted, by name.
+	written map[string]*musterv1.Job
+	// isByUser means that no admin has sent the command whose State is next.
+	isByUser bool
+	stays    Stays
 
 	reservations map[string]*reservation // by name
 	// reservationEdits counts the changes that users have made to reservations. One is as old as its latest.
 	reservationEdits int
-	// evictions counts the evictions since the demand or the fleet last changed.
+	// evictions counts the evictions since the demand or the fleet last changed, or a time slice ended.
 	evictions int
 }
 
@@ -76,6 +85,9 @@ type job struct {
 	owed, due, stopping since
 	// owedBefore is for how long it was owed room before that, with only spells of doubt between.
 	owedBefore time.Duration
+	// claimed is the attempt for which it has ended a time slice in the calm, and unclaimed since when it has had no claim for that.
+	claimed   int32
+	unclaimed since
 	// endings has the states in which it has been seen finished.
 	endings map[musterv1.JobStatus_State]bool
 	// requeued is the latest attempt that it had when it was last requeued.
@@ -149,8 +161,8 @@ func (c *Checker) Deleting(name string) {
 
 // Restored returns a Checker for a history that begins with a backup's State. What the attempts in that go on to do is
 // excused: they may have ended, or run again, in the history that was lost.
-func Restored(s State, retention time.Duration) *Checker {
-	c := &Checker{Retention: retention, last: s}
+func Restored(s State, stays Stays, retention time.Duration) *Checker {
+	c := &Checker{Retention: retention, last: s, stays: stays}
 	for _, doc := range slices.Concat(s.Arrays, s.Jobs) {
 		j := c.job(doc.GetName(), doc.GetStatus().GetId())
 		j.see(doc)
@@ -166,7 +178,9 @@ func Restored(s State, retention time.Duration) *Checker {
 func (c *Checker) Step(s State) {
 	before := c.last
 	c.noteDemand(before, s)
+	c.policies(s)
 	placed := c.look(s)
+	c.followStays(s)
 	c.placements(s, placed)
 	c.arrays(s, placed)
 	c.Ledger(s)
@@ -221,6 +235,9 @@ func (j *job) see(doc *musterv1.Job) {
 func (c *Checker) progress(j *job, doc *musterv1.Job) {
 	name := doc.GetName()
 	before, status := j.doc.GetStatus(), doc.GetStatus()
+	if status.GetState() == musterv1.JobStatus_Failed && !before.GetState().Finished() {
+		c.retriesAreUsedUp(j, doc)
+	}
 	unchanged := status.GetState() == before.GetState() && status.GetAttempt() == before.GetAttempt()
 	switch {
 	case j.gone:

@@ -31,6 +31,7 @@ func claimantOf(attempt *musterv1.Attempt) string {
 func (c *Checker) victims(before, s State) {
 	c.remember(before)
 	unfinished, claims := 0, map[*musterv1.Job][]*musterv1.Job{}
+	endsSlice := false
 	for _, doc := range s.Jobs {
 		if !doc.GetStatus().GetState().Finished() {
 			unfinished++
@@ -42,10 +43,17 @@ func (c *Checker) victims(before, s State) {
 			c.evictions++
 			claimant := c.jobs[claimantOf(attempt)].doc
 			c.victim(s, doc, claimant)
+			if EndedBySlice(attempt) {
+				c.sliceVictim(doc, claimant)
+				endsSlice = true
+			}
 			if groundOf(doc) != otherGround {
 				claims[claimant] = append(claims[claimant], doc)
 			}
 		}
+	}
+	if endsSlice { // Other jobs wait after that, as after a change in demand.
+		c.evictions = 0
 	}
 	// Each job may displace each other one on the way to a fair share, but not again and again.
 	if most := unfinished * unfinished; c.evictions > most {

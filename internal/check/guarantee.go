@@ -13,9 +13,12 @@ import (
 // A job avoids a cluster that has failed to start it for no longer than this.
 const longestAvoidance = 5 * time.Minute
 
-// Owed requires that no job is owed room for longer than allowed, and that no victim outstays its grace period by as much. It
-// returns the jobs that are owed room now. Call it often, while brokers and clusters are well, with a State whose jobs say why they wait.
+// Owed requires that no job is owed room for longer than allowed, that no victim outstays its grace period by as much, and that the end
+// of a time slice leads to a placement. It returns the jobs that are owed room now. Call it often, once brokers and clusters are well
+// for good, with a State whose jobs say why they wait.
 func (c *Checker) Owed(s State, allowed time.Duration) (owed []*musterv1.Job) {
+	c.isCalm = true
+	c.slicesPayOff(s)
 	oracle := sync.OnceValue(func() *Oracle { return NewOracle(s) })
 	for _, doc := range s.Jobs {
 		mayBeOwed := isPending(doc) && s.hasGuarantee(doc) && !s.mayYield(doc)
@@ -143,7 +146,7 @@ func (s State) mayYield(doc *musterv1.Job) bool {
 	if keepsOffBadNodes := strings.Contains(doc.GetStatus().GetMessage(), "where it or other jobs have failed"); keepsOffBadNodes {
 		return true
 	}
-	if mayRest := len(slices.DeleteFunc(slices.Clone(doc.GetStatus().GetAttempts()), wasNotPreempted)) >= 2; mayRest {
+	if mayRest := len(slices.DeleteFunc(slices.Clone(doc.GetStatus().GetAttempts()), earnsNoRest)) >= 2; mayRest {
 		return true
 	}
 	refused := slices.ContainsFunc(doc.GetStatus().GetAttempts(), func(a *musterv1.Attempt) bool {
@@ -166,4 +169,4 @@ func (s State) mayYield(doc *musterv1.Job) bool {
 	})
 }
 
-func wasNotPreempted(a *musterv1.Attempt) bool { return a.GetReason() != "Preempted" }
+func earnsNoRest(a *musterv1.Attempt) bool { return a.GetReason() != "Preempted" || EndedBySlice(a) }

@@ -63,7 +63,7 @@ func (w *world) mend() {
 	})
 }
 
-// restoreQueues asks again while the level is too low for quotas of GPU models.
+// restoreQueues asks again while the level is too low for their policies, or for quotas of GPU models.
 func (w *world) restoreQueues() {
 	w.request(w.moment(), submit(documents(w.queues)...), func(a *answer) {
 		if a.refusal != nil {
@@ -90,11 +90,18 @@ func (w *world) mayBeCordoned(cluster string) bool {
 func (w *world) beginCalm() {
 	w.say("the calm begins")
 	w.checkModels()
+	w.checkHalfLife()
 	if w.draws(0.5, contest) {
 		w.planContest()
 	}
 	if w.models != nil && w.draws(0.5, modelContest) {
 		w.planModelContest()
+	}
+	if w.hasSlices && w.IntN(3) == 0 {
+		w.planTurns("calm-turn", 0)
+	}
+	if w.hasSlices && w.draws(0.05, endlessStream) {
+		w.planStream()
 	}
 	w.every(time.Second, func() bool {
 		if slices.ContainsFunc(w.seen.Jobs, isPending) || len(w.seen.Reservations) > 0 {

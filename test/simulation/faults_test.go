@@ -246,11 +246,12 @@ func (w *world) backUp() {
 		return
 	}
 	backup := slices.Collect(w.observer.View().Records())
-	w.after(w.outage(), func() { w.restore(backup) })
+	stays := w.checker.BackUp(w.now)
+	w.after(w.outage(), func() { w.restore(backup, stays) })
 }
 
 // restore does what the operator's guide says: it stops all the old brokers, starts new ones from the backup, and resumes.
-func (w *world) restore(backup []*logv1.Record) {
+func (w *world) restore(backup []*logv1.Record, stays check.Stays) {
 	w.reach(restore)
 	state := must(federation.Restore(copies(backup)))
 	w.seen.Now = later(epoch.Add(w.now), time.Unix(0, backup[0].GetHeader().GetTime()))
@@ -263,7 +264,7 @@ func (w *world) restore(backup []*logv1.Record) {
 	w.log, w.base, w.limbo, w.latest = nil, state.View().Index(), nil, nil
 	w.startWatching(state)
 	w.failure = w.err()
-	w.checker = check.Restored(w.seen, w.settings.Retention)
+	w.checker = check.Restored(w.seen, stays, w.settings.Retention)
 	w.forgetLostHistory()
 	w.request(w.outage(), resume(), nil)
 }

@@ -143,8 +143,15 @@ func (w *world) planJobOf(owner string, job *musterv1.Job, delay time.Duration) 
 		command.Owner, command.Confined = owner, true
 		return command
 	}
-	w.request(delay, asOwner(submit(jobDocument(job))), func(a *answer) {
-		if a.refusal != nil { // Its queue, its reservation or a job that it comes after is not there, or a field of it needs a higher level.
+	w.submitted[job.GetName()] = submission{owner, job}
+	w.tellCheckers(func() { w.checker.Submitting(job) })
+	command := asOwner(submit(jobDocument(job)))
+	if w.hasLimits && w.has(job, 0.2, adminJob) {
+		command.Confined = false
+	}
+	w.request(delay, command, func(a *answer) {
+		// Its queue, its reservation or a job that it comes after is not there, it is above a maximum, or a field of it needs a higher level.
+		if a.refusal != nil {
 			return
 		}
 		id := a.applied[0].GetId()
@@ -163,7 +170,7 @@ func (w *world) planJobOf(owner string, job *musterv1.Job, delay time.Duration) 
 			w.tellCheckers(func() { w.checker.Deleting(job.GetName()) })
 			w.request(w.outage(), asOwner(deletion(&logv1.Delete{Kind: &logv1.Delete_Job{Job: id}})), func(a *answer) { w.reachIf(a.refusal == nil, jobDeleted) })
 		case w.mayEditJobs() && w.draws(0.15, priorityEdit):
-			w.editPriority(job, asOwner)
+			w.editPriority(job, id, asOwner)
 		case job.GetReservation() == "":
 			w.planChanges(job, id, asOwner)
 		}
@@ -187,12 +194,17 @@ func (w *world) cancelNow(name, id string, asOwner func(*logv1.Command) *logv1.C
 // mayEditJobs is false if a job could be gone by the time that its edit arrives, which would rightly make it anew.
 func (w *world) mayEditJobs() bool { return w.settings.Retention == 0 && w.tally[restore].drawn == 0 }
 
-func (w *world) editPriority(job *musterv1.Job, asOwner func(*logv1.Command) *logv1.Command) {
-	doc := jobDocument(job)
+// editPriority writes out the time limit that the job has got. Without it, the document is another job's if the default has gone since.
+func (w *world) editPriority(job *musterv1.Job, id string, asOwner func(*logv1.Command) *logv1.Command) {
+	doc, view := jobDocument(job), w.observer.View()
+	doc.GetJob().TimeLimit = view.Job(must(view.Find("", id))).GetTimeLimit()
 	doc.GetJob().Priority += pick[int32](w, -5, 5)
 	command := asOwner(submit(doc))
 	command.GetSubmit().Rerun = false
 	w.request(w.outage(), command, func(a *answer) {
+		if isAboveMax(a.refusal) && doc.GetJob().GetPriority() > job.GetPriority() {
+			return
+		}
 		w.require(a.refusal == nil && a.applied[0].GetChange() == musterv1.Applied_Updated, "the priority of job %s cannot be changed: %v", job.GetName(), a)
 		w.reach(priorityEdit)
 	})

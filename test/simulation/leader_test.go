@@ -113,6 +113,9 @@ func (t *term) goSlow(work func()) {
 // runRound requires that a new Planner on another broker would have made the same plan.
 func (t *term) runRound(now time.Time) loop.Round {
 	round := t.planner.Round(t.state.View(), now)
+	if t.latest == t {
+		t.checker.Planning(now)
+	}
 	if other := t.observer.View(); t.leads() && other.Index() == round.View().Index() {
 		t.checker.Agree("their plans", encode(round.Plan()), encode(federation.NewPlanner(t.settings).Round(other, now).Plan()))
 	}

@@ -35,7 +35,7 @@ func (w *world) planOperations() {
 	operations := []operation{
 		{cordoned, func(_ int, s *site) { w.cordon(s, musterv1.CordonRequest_Cordon) }},
 		{drained, func(_ int, s *site) { w.cordon(s, musterv1.CordonRequest_Drain) }},
-		{queuesEdited, func(int, *site) { w.editQueues(w.withModelQuotas(w.drawQueues()), queuesEdited) }},
+		{queuesEdited, func(int, *site) { w.editQueues(w.withPolicies(w.withModelQuotas(w.drawQueues())), queuesEdited) }},
 		{maxLowered, func(int, *site) {
 			w.editQueues([]*musterv1.Queue{{Name: pick(w, "lab.b", "shop"), Max: quantities(1, 0)}}, maxLowered)
 		}},

@@ -61,6 +61,7 @@ func (r *run) supervise(piece *busv1.Piece) {
 	for _, pod := range s.pods {
 		s.history.Started(pod)
 	}
+	s.recordUse()
 	s.advance(logv1.Progress_Running, nil)
 	if r.now < storm && slices.ContainsFunc(piece.GetPodSets(), isBroken) {
 		r.reach(nodeBreaks)
@@ -69,7 +70,8 @@ func (r *run) supervise(piece *busv1.Piece) {
 	if piece.GetInteractive() != "" && r.now < storm {
 		r.after(r.outage(), func() { s.stop(logv1.Outcome_Disconnected) })
 	}
-	r.after(must(time.ParseDuration(piece.GetPodSets()[0].GetCommand()[1]))+r.moment(), s.exit)
+	work := must(time.ParseDuration(piece.GetPodSets()[0].GetCommand()[1]))
+	r.after(max(0, work-r.savedWork[s.pods[0].Job])+r.moment(), s.exit)
 }
 
 func podsOf(piece *busv1.Piece) (pods []check.Pod) {
@@ -123,12 +125,17 @@ func (s *supervisor) endLauncher() {
 		if isWorker(pod) {
 			workers = append(workers, pod)
 		} else {
-			s.history.Ended(pod, true)
+			s.endPod(pod, true)
 			s.completedSets = 1
 		}
 	}
 	s.pods = workers
 	s.advance(logv1.Progress_Running, nil)
+}
+
+func (s *supervisor) endPod(pod check.Pod, completed bool) {
+	s.history.Ended(pod, completed)
+	s.history.Releases(pod, s.now)
 }
 
 func (s *supervisor) advance(progress logv1.Progress, outcome *logv1.Outcome) {
@@ -193,7 +200,7 @@ func (s *supervisor) end(outcome *logv1.Outcome) {
 	outcome = cmp.Or(s.report.GetOutcome(), outcome)
 	s.say("%s ends attempt %d of %s: %v", s.name, s.piece.GetAttempt(), s.piece.GetJobName(), outcome.GetReason())
 	for _, pod := range s.pods {
-		s.history.Ended(pod, outcome.GetReason() == logv1.Outcome_Completed)
+		s.endPod(pod, outcome.GetReason() == logv1.Outcome_Completed)
 	}
 	s.advance(logv1.Progress_Gone, outcome)
 }

@@ -37,6 +37,8 @@ type raft struct {
 type broker struct {
 	*world
 	station
+	// settings stand in for the world's.
+	settings federation.Settings
 	// ahead is how far its clock is of the true time.
 	ahead    time.Duration
 	readings map[string]clock.Reading
@@ -49,7 +51,7 @@ type broker struct {
 func (w *world) startBrokers(n int) {
 	w.startWatching(federation.NewState())
 	for i := range n {
-		b := &broker{world: w, station: newStation(fmt.Sprint("broker", i)), ahead: w.between(-time.Second, time.Second)}
+		b := &broker{world: w, station: newStation(fmt.Sprint("broker", i)), settings: w.brokerSettings(), ahead: w.between(-time.Second, time.Second)}
 		b.start()
 		w.brokers, w.voters = append(w.brokers, b), append(w.voters, b.name)
 	}
@@ -147,6 +149,7 @@ func (b *broker) catchUp() {
 		_, _ = b.state.Apply(decode(data)) // a refusal is a result like any other
 	}
 	b.checker.Agree("their states", snapshotBytes(b.state), snapshotBytes(b.observer))
+	b.checkReport()
 	if b.IntN(2) == 0 {
 		b.snapshot = slices.Collect(b.state.View().Records())
 	}

@@ -16,7 +16,7 @@ type topic struct {
 	kind, name string
 }
 
-const outcomeKind = "outcome"
+const outcomeKind, totalKind = "outcome", "core-seconds"
 
 var topics []*topic
 
@@ -29,6 +29,11 @@ func declare(kind, name string) *topic {
 func feature(name string) *topic { return declare("feature", name) }
 func fault(name string) *topic   { return declare("fault", name) }
 func outcome(name string) *topic { return declare(outcomeKind, name) }
+
+// coreSeconds declares a sum of those, which is printed like an outcome.
+func coreSeconds(name string) *topic { return declare(totalKind, name) }
+
+func (t *topic) isDrawn() bool { return t.kind != outcomeKind && t.kind != totalKind }
 
 var boundTopics = func() (all [bound.Count]*topic) {
 	for b := range bound.Count {
@@ -51,7 +56,7 @@ func (t tally) add(of *topic, more count) {
 // missed names the topics that were never drawn or never reached.
 func (t tally) missed() (names []string) {
 	for _, of := range topics {
-		if t[of].reached == 0 || t[of].drawn == 0 && of.kind != outcomeKind {
+		if t[of].reached == 0 || t[of].drawn == 0 && of.isDrawn() {
 			names = append(names, of.name)
 		}
 	}
@@ -59,11 +64,11 @@ func (t tally) missed() (names []string) {
 }
 
 func (t tally) print(out io.Writer) {
-	for _, kind := range []string{"feature", "fault", "lowered bound", outcomeKind} {
+	for _, kind := range []string{"feature", "fault", "lowered bound", outcomeKind, totalKind} {
 		fmt.Fprintf(out, "\n%9s %9s  %s\n", "drawn", "reached", kind)
 		for _, of := range topics {
 			drawn := fmt.Sprint(t[of].drawn)
-			if kind == outcomeKind {
+			if !of.isDrawn() {
 				drawn = "-"
 			}
 			if of.kind == kind {

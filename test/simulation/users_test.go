@@ -25,13 +25,23 @@ type users struct {
 	queues     []*musterv1.Queue
 	// features has the topics that each job reaches when it is placed, by name.
 	features map[string][]*topic
-	// told tells a checker what users have asked to delete or requeue.
+	// submitted has each job as it was written, by name.
+	submitted map[string]submission
+	// savedWork has how much of its work each job or task need not do again, by name.
+	savedWork map[string]time.Duration
+	// told tells a checker what users have asked to submit, delete or requeue.
 	told []func()
+	queuePolicies
 	tokens
 }
 
+type submission struct {
+	owner string
+	doc   *musterv1.Job
+}
+
 func (w *world) planWork() {
-	w.features = map[string][]*topic{}
+	w.features, w.submitted, w.savedWork = map[string][]*topic{}, map[string]submission{}, map[string]time.Duration{}
 	w.raise(0, level.First)
 	if w.draws(0.3, levelRisesLate) {
 		w.raise(w.between(0, storm), level.Supported)
@@ -41,6 +51,7 @@ func (w *world) planWork() {
 	w.queues = w.drawQueues()
 	w.request(0, submit(documents(w.queues)...), func(a *answer) {
 		w.require(a.refusal == nil, "the queues are refused: %v", a.refusal)
+		w.planPolicies()
 		w.planModelQuotas()
 		// A burst has many jobs wait, and be placed together.
 		span := pick(w, time.Second, storm*2/3, storm*2/3)

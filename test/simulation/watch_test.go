@@ -107,10 +107,13 @@ func (w *world) observe(command *logv1.Command) {
 	if command.GetChangeJobs() != nil {
 		w.checker.JobsChanged()
 	}
+	if command.GetConfined() {
+		w.checker.ByUser()
+	}
 
 	before, plan := w.seen, command.GetPlan()
 	evicts := slices.ContainsFunc(plan.GetHolds(), func(h *logv1.Hold) bool { return len(h.GetVictims()) > 0 })
-	_, _ = w.observer.Apply(command)
+	_, refusal := w.observer.Apply(command)
 	w.seen = w.list(later(stamp, before.Now), evicts)
 	w.checker.Step(w.seen)
 	w.checkTokens()
@@ -118,7 +121,9 @@ func (w *world) observe(command *logv1.Command) {
 	if command.GetLead() != nil || command.GetResume() != nil {
 		w.latest.excuseLateStarts()
 	}
+	w.countRefusal(command, refusal)
 	w.countPlan(plan)
+	w.countHalfLife(plan)
 	w.countJobs(before)
 	w.countFleet(before)
 }
@@ -163,15 +168,26 @@ func (w *world) countJobs(before check.State) {
 		if status.GetAttempt() > old.GetAttempt() {
 			w.countPlacement(doc)
 		}
+		if attempt := latestOf(status); check.EndedBySlice(attempt) && !check.EndedBySlice(latestOf(old)) {
+			w.saveWork(doc, attempt)
+		}
 		sameModel := func(a, b *musterv1.Pod) bool { return a.GetGpuModel() == b.GetGpuModel() }
 		w.reachIf(status.GetAttempt() == old.GetAttempt() && !slices.EqualFunc(old.GetPods(), status.GetPods(), sameModel), podsRemodelled)
 		w.reachIf(status.GetReason() == "DependencyFailed" && !old.GetState().Finished(), dependencyFails)
 		if holdsRoom(old) && !holdsRoom(status) {
-			if end := attemptEnds[status.GetAttempts()[len(status.GetAttempts())-1].GetReason()]; end != nil {
+			if end := attemptEnds[latestOf(status).GetReason()]; end != nil {
 				w.tally.reach(end)
 			}
 		}
 	}
+}
+
+// latestOf returns a job's latest attempt, or nil.
+func latestOf(status *musterv1.JobStatus) *musterv1.Attempt {
+	if n := len(status.GetAttempts()); n > 0 {
+		return status.GetAttempts()[n-1]
+	}
+	return nil
 }
 
 func holdsRoom(status *musterv1.JobStatus) bool {
@@ -184,6 +200,7 @@ func (w *world) countPlacement(doc *musterv1.Job) {
 		w.tally.reach(t)
 	}
 	w.countModels(doc)
+	w.countPolicies(doc, w.submitted[whole])
 	pods, wanted := doc.GetStatus().GetPods(), 0
 	for _, set := range doc.GetPodSets() {
 		wanted += int(set.GetCount())

@@ -22,7 +22,8 @@ const (
 )
 
 var (
-	epoch = time.Unix(1e9, 0)
+	// A day ends in the storm, and with it a row of the hours that the state keeps.
+	epoch = time.Date(2001, 9, 18, 23, 59, 0, 0, time.UTC)
 	quiet = slog.New(slog.DiscardHandler)
 )
 
@@ -82,6 +83,7 @@ func simulate(seed uint64, trace io.Writer) *world {
 		b.catchUp()
 	}
 	w.checker.Done()
+	w.countHours()
 	w.require(w.finished, "the seed has not come to rest, with %d requests unanswered", w.unanswered)
 	return w
 }
@@ -100,6 +102,9 @@ func (w *world) drawSettings() {
 	}
 	if w.draws(0.4, pruning) {
 		w.settings.Retention = w.between(time.Second, time.Minute)
+	}
+	if w.draws(0.35, halfLife) {
+		w.settings.HalfLife = w.drawHalfLife()
 	}
 	if w.IntN(3) == 0 {
 		w.settings.Balancing = &federation.Balancing{Interval: time.Second, RoundCap: pick(w, 0, 0.5, 1), Damping: 1}

@@ -1,0 +1,94 @@
+package simulation
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/muster-sched/muster/internal/check"
+	"github.com/muster-sched/muster/proto/musterv1"
+)
+
+// A job that has lost its slice must start again before so many newer ones have. Each runs for two slices.
+const mostOvertakers = 150
+
+var (
+	endlessStream = feature("short jobs keep coming until a job that has lost its slice starts again")
+
+	inheritedSlice = outcome("a slice ends in a queue that inherits its timeSlice")
+	slicedAgain    = outcome("a job loses a slice for the second time")
+	slicedInCalm   = outcome("a slice ends once all is mended")
+)
+
+// planTurns has long jobs take what they can of a queue, and short ones of mostly the same priority come later. Chance alone seldom
+// fills one queue with one priority.
+func (w *world) planTurns(prefix string, start time.Duration) {
+	queue, priority := pick(w, "lab.a", "lab.b", "shop"), w.Int32N(2)
+	plan := func(name string, set *musterv1.PodSet, delay time.Duration) {
+		job := w.drawPlainJob(name)
+		job.Queue, job.Priority = pick(w, queue, queue, queue, job.GetQueue()), pick(w, priority, priority, priority, job.GetPriority())
+		job.TimeLimit, job.MaxClusters, job.PodSets = "", new(int32(len(w.sites))), []*musterv1.PodSet{set}
+		w.planJob(job, start+delay)
+	}
+	for i := range 1 + w.IntN(2) {
+		most := int32(max(1, w.cpus/2))
+		set := &musterv1.PodSet{MinCount: new(pick(w, 1, max(1, most/3))), Count: &most, Resources: quantities(2, 0), Command: sleep(w.between(10*time.Second, 40*time.Second))}
+		plan(fmt.Sprint(prefix, "-long", i), set, w.between(0, time.Second))
+	}
+	for i := range 1 + w.IntN(3) {
+		set := &musterv1.PodSet{Count: new(1 + w.Int32N(2)), Resources: quantities(2, 0), Command: sleep(w.between(0, 5*time.Second))}
+		plan(fmt.Sprint(prefix, "-short", i), set, w.between(time.Second, 15*time.Second))
+	}
+}
+
+// planStream has a queue with room for one pod, in which a long job always has short ones beside it that have had no service. That
+// every job finishes says little of starvation otherwise, since a seed's other jobs come to an end.
+func (w *world) planStream() {
+	queue := &musterv1.Queue{Name: "stream", Max: quantities(1, 0), TimeSlice: "1s", Order: pick(w, "age", "fair")}
+	plan := func(name string, lasts time.Duration) {
+		set := &musterv1.PodSet{Resources: quantities(1, 0), Command: sleep(lasts)}
+		w.planJob(&musterv1.Job{Name: name, Queue: queue.GetName(), GracePeriod: "0s", PodSets: []*musterv1.PodSet{set}}, 0)
+	}
+	sent := 0
+	var keepComing func()
+	keepComing = func() {
+		waiting, long := 0, new(musterv1.JobStatus)
+		for _, doc := range w.seen.Jobs {
+			if doc.GetName() == "patient" {
+				long = doc.GetStatus()
+			} else if doc.GetQueue() == queue.GetName() && doc.GetStatus().GetAttempt() == 0 {
+				waiting++
+			}
+		}
+		if long.GetAttempt() > 1 || long.GetState().Finished() {
+			w.reachIf(slices.ContainsFunc(long.GetAttempts(), check.EndedBySlice), endlessStream)
+			return
+		}
+		w.require(sent < mostOvertakers, "promise 6 is broken: a job that has lost its slice starves behind %d newer ones", sent)
+		if long.GetAttempt() == 1 && waiting < 2 {
+			sent++
+			plan(fmt.Sprint("overtaker", sent), 2*time.Second)
+		}
+		w.later(time.Second, keepComing)
+	}
+	w.request(0, submit(documents([]*musterv1.Queue{queue})...), func(a *answer) {
+		if a.refusal == nil { // or a restore has taken the level back
+			plan("patient", 20*time.Second)
+			w.later(time.Second, keepComing)
+		}
+	})
+}
+
+// saveWork is for an attempt whose slice has just ended. Its job keeps what it has done, as one must in a queue with time slices. Two
+// long jobs that began anew each time could take turns for ever.
+func (w *world) saveWork(doc *musterv1.Job, attempt *musterv1.Attempt) {
+	w.savedWork[doc.GetName()] += w.seen.Now.Sub(attempt.GetStartedAt().AsTime())
+
+	attempts := doc.GetStatus().GetAttempts()
+	w.reach(timeSlice)
+	w.reachIf(slices.ContainsFunc(attempts[:len(attempts)-1], check.EndedBySlice), slicedAgain)
+	w.reachIf(w.now > storm+settling, slicedInCalm)
+	for _, queue := range w.seen.Queues {
+		w.reachIf(queue.GetName() == doc.GetQueue() && queue.GetTimeSlice() == "", inheritedSlice)
+	}
+}
