@@ -3,6 +3,7 @@ package mutants
 import (
 	"fmt"
 	"regexp"
+	"strings"
 )
 
 // A mutant is one line of production code, changed.
@@ -38,6 +39,8 @@ const (
 	round  = "federation/internal/round/"
 	policy = "federation/internal/policy/"
 )
+
+const sliceRivals = `if a.State != state.Running || a.Priority != claim.priority || a.Queue != claim.leaf.Name || a.Booked || a.Interactive != "" {`
 
 var mutants = []mutant{
 	// Promise 1: nothing is lost, and a request takes effect once.
@@ -80,6 +83,56 @@ var mutants = []mutant{
 		"a max of a model is ignored", state + "ledger.go",
 		"if !offer(Scope{Queue: queue.Name, Segment: segment}, queue.Local[segment].Max) {",
 		`if segment.Model == "" && !offer(Scope{Queue: queue.Name, Segment: segment}, queue.Local[segment].Max) {`, promise(2),
+	},
+	{
+		"a job is accepted above its queue's maxPriority", state + "queuepolicy.go",
+		"if !by.confined || priority <= p.MaxPriority {", "if !by.confined || priority-1 <= p.MaxPriority {", simulation("above the maxPriority"),
+	},
+	{
+		"a queue's maxTimeLimit is not inherited", state + "queuepolicy.go",
+		"defaultLimit, maxLimit = cmp.Or(defaultLimit, doc.DefaultTimeLimit), cmp.Or(maxLimit, doc.MaxTimeLimit)",
+		"if defaultLimit = cmp.Or(defaultLimit, doc.DefaultTimeLimit); queue.Children == 0 { maxLimit = doc.MaxTimeLimit }", promise(2),
+	},
+	{
+		"an update may go above a queue's maximums", state + "update.go",
+		"if refusal := v.checkPolicy(by, record, update); refusal != nil && !record.State.Finished() {",
+		"if refusal := v.checkPolicy(by, record, update); refusal != nil && moves {", simulation("was updated above"),
+	},
+	{
+		"a job takes what an admin has granted to another queue", state + "queuepolicy.go",
+		"if queue == job.Queue && priority <= job.Priority {", "if priority <= job.Priority {", simulation("was moved above"),
+	},
+	{
+		"a requeue may go above a queue's maximums", state + "requeue.go",
+		"if refusal := policy.check(by, whole.Queue, record.TimeLimit, record.Priority); refusal != nil {",
+		"if refusal := policy.check(caller{}, whole.Queue, record.TimeLimit, record.Priority); refusal != nil {", simulation("was requeued above"),
+	},
+	{
+		"a job gets no default time limit", state + "enqueue.go",
+		"doc = policy.WithDefaults(doc)", "", simulation("has the wrong time limit"),
+	},
+	{
+		"a piece is counted again when another of its gang goes", state + "hours.go",
+		"ended[piece.Cluster] = change.Before.livePieceAt(i) != nil && change.After.livePieceAt(i) == nil",
+		"ended[piece.Cluster] = change.After.livePieceAt(i) == nil", simulation("hours are not the pods' own"),
+	},
+	{
+		"hours count from an attempt's start, and not from its placement", state + "hours.go",
+		"start := max(a.Placed, v.CountedFrom, (DayOf(end) - KeptDays).Start())",
+		"start := max(a.Placed, a.Started, v.CountedFrom, (DayOf(end) - KeptDays).Start())", simulation("hours are not those of the pieces"),
+	},
+	{
+		"hours count from before the level rose", state + "account.go",
+		"s.CountedFrom = s.Now", "", simulation("a report's hours"),
+	},
+	{
+		"a report leaves out the attempts that still hold room", "federation/internal/hours/hours.go",
+		"t.addRunning(now)", "", simulation("hours are not the pods' own"),
+	},
+	{
+		"the hours of a failed attempt count as lost", state + "hours.go",
+		"wasPreempted := attempt.Outcome.GetReason() == logv1.Outcome_Preempted",
+		"wasPreempted := attempt.Outcome.GetReason() != logv1.Outcome_Completed", simulation("lost hours are not"),
 	},
 
 	// Promise 3: a gang starts whole, or is rolled back.
@@ -170,6 +223,34 @@ var mutants = []mutant{
 		"jobs of a protected queue are evicted", state + "protected.go",
 		"return queue.Spec.GetProtected()", "return false", promise(5),
 	},
+	{
+		"a time slice ends for a job of another priority", policy + "slice.go",
+		sliceRivals, strings.Replace(sliceRivals, "a.Priority != claim.priority || ", "", 1), simulation("a time slice to another priority"),
+	},
+	{
+		"a time slice ends for a job of another queue", policy + "slice.go",
+		sliceRivals, strings.Replace(sliceRivals, "a.Queue != claim.leaf.Name || ", "", 1), simulation("a time slice to another queue"),
+	},
+	{
+		"a time slice ends early", policy + "ground.go",
+		"return logv1.Victim_TimeSlice, r.policy.makesWayFrom(v.Allocation, r.Claimant.slices) <= r.policy.now",
+		"return logv1.Victim_TimeSlice, r.policy.makesWayFrom(v.Allocation, r.Claimant.slices) < Never", simulation("a time slice early"),
+	},
+	{
+		"a queue cannot opt out of its parent's time slices", state + "queuepolicy.go",
+		"slice, order = cmp.Or(slice, doc.TimeSlice), cmp.Or(order, doc.Order)",
+		`if order = cmp.Or(order, doc.Order); duration(slice) == 0 { slice = doc.TimeSlice }`, simulation("in a queue that has none"),
+	},
+	{
+		"a time slice costs a retry", state + "retry.go",
+		"case reason == logv1.Outcome_TimeLimit && j.RetriesAtTimeLimit:",
+		`case reason == logv1.Outcome_TimeLimit && j.RetriesAtTimeLimit, a.Outcome.GetCause().GetArgs()["ground"] == "TimeSlice":`,
+		simulation("has cost a retry"),
+	},
+	{
+		"a claim is dropped before its victims have gone", round + "claims.go",
+		"case victimsHang <= s.now:", "case victimsHang <= s.now || h.Job.Leaf.Backlog.Policy.TimeSlice > 0:", simulation("no placement results"),
+	},
 
 	// Promise 6: every job that fits starts.
 	{
@@ -183,6 +264,10 @@ var mutants = []mutant{
 	{
 		"a job starves unseen behind higher priorities in its line", round + "grant.go",
 		"if !line.MayHideOlder {", "if line.HasJob() {", test("./federation", "TestAJobStarvesAlsoBehindItsOwnLikeOfAHigherPriority"),
+	},
+	{
+		"a job that has had service waits for good behind those that have had none", state + "timer.go",
+		"case j.State == Pending && j.Served > 0:", "case false:", simulation("starves behind"),
 	},
 
 	// Promise 7: a reservation is honoured, or broken for a cause.
@@ -224,6 +309,19 @@ var mutants = []mutant{
 	{
 		"a snapshot forgets when shares were last balanced", state + "restore.go",
 		"s.Balanced = Time(h.GetBalanced())", "", promise(8),
+	},
+	{
+		"a snapshot forgets the hours", state + "restore.go",
+		"s.restoreHours(kind.Hours)", "", promise(8),
+	},
+	{
+		"a snapshot forgets the half-life", state + "restore.go",
+		"s.HalfLife = time.Duration(h.GetHalfLife())", "", promise(8),
+	},
+	{
+		"a new leader's shorter half-life never reaches the log", round + "ideals.go",
+		"if s.view.HalfLife != s.settings.HalfLife && s.view.Level >= level.Accounting {",
+		"if s.view.HalfLife < s.settings.HalfLife && s.view.Level >= level.Accounting {", simulation("the state has a half-life"),
 	},
 	{
 		"a Planner keeps a ranking that no longer holds", "federation/internal/cache/cache.go",

@@ -97,15 +97,15 @@ func (w *world) beginCalm() {
 	if w.models != nil && w.draws(0.5, modelContest) {
 		w.planModelContest()
 	}
-	if w.hasSlices && w.IntN(3) == 0 {
+	if w.hasSlices && w.IntN(4) == 0 {
 		w.planTurns("calm-turn", 0)
 	}
-	if w.hasSlices && w.draws(0.05, endlessStream) {
+	if w.hasSlices && w.draws(0.1, endlessStream) {
 		w.planStream()
 	}
 	w.every(time.Second, func() bool {
 		if slices.ContainsFunc(w.seen.Jobs, isPending) || len(w.seen.Reservations) > 0 {
-			s := w.list(later(w.seen.Now, w.leader().clock()), true)
+			s := w.listAgain(later(w.seen.Now, w.leader().clock()))
 			w.checkWaits(s)
 			w.cancelHopeless(s)
 		}

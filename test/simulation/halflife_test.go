@@ -15,9 +15,9 @@ var (
 	halfLivesDiffer = feature("a broker has another half-life than the rest, or none")
 )
 
-// drawHalfLife seldom takes one in which use fades within a seed, since that has the leader run ten rounds a second.
+// drawHalfLife seldom takes one in which use fades within a seed, since that has the leader run several rounds a second.
 func (w *world) drawHalfLife() time.Duration {
-	return pick(w, pick(w, 10*time.Second, time.Minute, time.Minute), 3*time.Minute, 10*time.Minute, 7*24*time.Hour)
+	return pick(w, pick(w, 20*time.Second, time.Minute, time.Minute), 3*time.Minute, 10*time.Minute, 7*24*time.Hour)
 }
 
 // brokerSettings returns the seed's, or those with another half-life.

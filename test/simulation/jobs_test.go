@@ -143,8 +143,7 @@ func (w *world) planJobOf(owner string, job *musterv1.Job, delay time.Duration) 
 		command.Owner, command.Confined = owner, true
 		return command
 	}
-	w.submitted[job.GetName()] = submission{owner, job}
-	w.tellCheckers(func() { w.checker.Submitting(job) })
+	w.noteSubmission(owner, job)
 	command := asOwner(submit(jobDocument(job)))
 	if w.hasLimits && w.has(job, 0.2, adminJob) {
 		command.Confined = false
@@ -178,6 +177,11 @@ func (w *world) planJobOf(owner string, job *musterv1.Job, delay time.Duration) 
 			w.after(w.outage(), func() { w.explain(id) })
 		}
 	})
+}
+
+func (w *world) noteSubmission(owner string, job *musterv1.Job) {
+	w.submitted[job.GetName()] = submission{owner, job}
+	w.tellCheckers(func() { w.checker.Submitting(job) })
 }
 
 func cancel(selector *musterv1.JobSelector) *logv1.Command {

@@ -1,6 +1,8 @@
 package simulation
 
 import (
+	"time"
+
 	"google.golang.org/protobuf/proto"
 
 	"github.com/muster-sched/muster/proto/logv1"
@@ -74,8 +76,36 @@ func (w *world) planPolicies() {
 		})
 	}
 	if w.hasSlices {
-		w.planTurns("turn", w.between(0, storm/2))
+		w.planTurns("turn", w.between(time.Second, storm/2))
 	}
+	if w.hasLimits {
+		w.planGrant(w.between(time.Second, storm/2))
+	}
+}
+
+// planGrant has an admin submit a short job that may be above its queue's maximums. Its owner then changes it in every way.
+func (w *world) planGrant(delay time.Duration) {
+	job := w.drawPlainJob("granted")
+	job.Priority, job.TimeLimit = pick[int32](w, 0, 5), pick(w, "", "10m")
+	job.PodSets = []*musterv1.PodSet{{Resources: quantities(1, 0), Command: sleep(w.between(0, 4*time.Second))}}
+	w.noteSubmission("one", job)
+	w.tellCheckers(func() { w.checker.Requeueing(job.GetName()) })
+	command := submit(jobDocument(job))
+	command.Owner = "one"
+	w.request(delay, command, func(a *answer) {
+		if a.refusal != nil {
+			return
+		}
+		change := func(within time.Duration, action logv1.ChangeJobs_Action, update *logv1.JobUpdate) {
+			command := changeOf(action, update, a.applied[0].GetId())
+			command.Owner, command.Confined = "one", true
+			w.request(w.between(0, min(within, max(0, storm-w.now))), command, nil)
+		}
+		change(time.Second, logv1.ChangeJobs_Update, &logv1.JobUpdate{Priority: new(pick[int32](w, 4, 6))})
+		change(time.Second, logv1.ChangeJobs_Update, &logv1.JobUpdate{TimeLimit: new(pick(w, "", "5m", "20m"))})
+		change(w.moment(), logv1.ChangeJobs_Update, &logv1.JobUpdate{Queue: new(pick(w, leaves...))})
+		change(20*time.Second, logv1.ChangeJobs_Requeue, nil)
+	})
 }
 
 func isAboveMax(refusal error) bool {

@@ -17,27 +17,33 @@ var (
 
 	inheritedSlice = outcome("a slice ends in a queue that inherits its timeSlice")
 	slicedAgain    = outcome("a job loses a slice for the second time")
+	slicedInStorm  = outcome("a slice ends while faults come")
 	slicedInCalm   = outcome("a slice ends once all is mended")
 )
 
 // planTurns has long jobs take what they can of a queue, and short ones of mostly the same priority come later. Chance alone seldom
-// fills one queue with one priority.
+// fills one queue with one priority. The short ones need the long ones' room, since all keep to one cluster.
 func (w *world) planTurns(prefix string, start time.Duration) {
-	queue, priority := pick(w, "lab.a", "lab.b", "shop"), w.Int32N(2)
+	queue, priority, site := pick(w, "lab.a", "lab.b", "shop"), w.Int32N(3), pick(w, w.sites...)
 	plan := func(name string, set *musterv1.PodSet, delay time.Duration) {
 		job := w.drawPlainJob(name)
-		job.Queue, job.Priority = pick(w, queue, queue, queue, job.GetQueue()), pick(w, priority, priority, priority, job.GetPriority())
-		job.TimeLimit, job.MaxClusters, job.PodSets = "", new(int32(len(w.sites))), []*musterv1.PodSet{set}
+		if w.IntN(8) > 0 {
+			job.Queue = queue
+		}
+		if w.IntN(6) > 0 {
+			job.Priority = priority
+		}
+		job.TimeLimit, job.Cluster, job.MaxClusters, job.PodSets = "", site.doc.GetName(), nil, []*musterv1.PodSet{set}
 		w.planJob(job, start+delay)
 	}
 	for i := range 1 + w.IntN(2) {
-		most := int32(max(1, w.cpus/2))
-		set := &musterv1.PodSet{MinCount: new(pick(w, 1, max(1, most/3))), Count: &most, Resources: quantities(2, 0), Command: sleep(w.between(10*time.Second, 40*time.Second))}
+		lasts := w.between(15*time.Second, 40*time.Second)
+		set := &musterv1.PodSet{MinCount: new(1 + w.Int32N(2)), Count: new(int32(16)), Resources: quantities(2, 0), Command: sleep(lasts)}
 		plan(fmt.Sprint(prefix, "-long", i), set, w.between(0, time.Second))
 	}
-	for i := range 1 + w.IntN(3) {
+	for i := range 2 + w.IntN(2) {
 		set := &musterv1.PodSet{Count: new(1 + w.Int32N(2)), Resources: quantities(2, 0), Command: sleep(w.between(0, 5*time.Second))}
-		plan(fmt.Sprint(prefix, "-short", i), set, w.between(time.Second, 15*time.Second))
+		plan(fmt.Sprint(prefix, "-short", i), set, w.between(time.Second, 25*time.Second))
 	}
 }
 
@@ -87,6 +93,7 @@ func (w *world) saveWork(doc *musterv1.Job, attempt *musterv1.Attempt) {
 	attempts := doc.GetStatus().GetAttempts()
 	w.reach(timeSlice)
 	w.reachIf(slices.ContainsFunc(attempts[:len(attempts)-1], check.EndedBySlice), slicedAgain)
+	w.reachIf(w.now < storm, slicedInStorm)
 	w.reachIf(w.now > storm+settling, slicedInCalm)
 	for _, queue := range w.seen.Queues {
 		w.reachIf(queue.GetName() == doc.GetQueue() && queue.GetTimeSlice() == "", inheritedSlice)

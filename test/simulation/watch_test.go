@@ -47,7 +47,6 @@ func outcomesOf(prefix string, enum map[int32]string, except ...string) map[stri
 type watch struct {
 	observer *federation.State
 	planner  *federation.Planner
-	round    *federation.Round
 	seen     check.State
 }
 
@@ -59,9 +58,9 @@ func (w *world) startWatching(state *federation.State) {
 // list returns what the API would. To work out why each job waits is slow, and is done only on demand.
 func (w *world) list(now time.Time, withReasons bool) check.State {
 	view := w.observer.View()
-	w.round = w.planner.Round(view, now)
+	round := w.planner.Round(view, now)
 	s := check.State{
-		Queues: w.round.Queues(), Clusters: view.Clusters(), Nodes: slices.Collect(view.Nodes("", "")),
+		Queues: round.Queues(), Clusters: view.Clusters(), Nodes: slices.Collect(view.Nodes("", "")),
 		Reservations: slices.Collect(view.Reservations("", now)), Now: now, Seen: w.now, Paused: view.Paused(), Level: view.Level(),
 	}
 	for id := range must(view.Select("", new(musterv1.JobSelector), 0)) {
@@ -72,11 +71,29 @@ func (w *world) list(now time.Time, withReasons bool) check.State {
 	}
 	for id := range must(view.Search("", &musterv1.ListJobsRequest{Tasks: true}, 0)) {
 		if withReasons {
-			doc := w.round.Job(id)
+			doc := round.Job(id)
 			w.notePutOff(doc)
 			s.Jobs = append(s.Jobs, doc)
 		} else {
 			s.Jobs = append(s.Jobs, view.Job(id))
+		}
+	}
+	return s
+}
+
+// listAgain is list with reasons, for a time after the last command. It keeps what only a command can change.
+func (w *world) listAgain(now time.Time) check.State {
+	view, s := w.observer.View(), w.seen
+	s.Now, s.Seen, s.Reservations = now, w.now, slices.Collect(view.Reservations("", now))
+	if !slices.ContainsFunc(s.Jobs, isPending) {
+		return s
+	}
+	round := w.planner.Round(view, now)
+	s.Jobs = slices.Clone(s.Jobs)
+	for i, doc := range s.Jobs {
+		if isPending(doc) {
+			s.Jobs[i] = round.Job(must(view.Find("", doc.GetStatus().GetId())))
+			w.notePutOff(s.Jobs[i])
 		}
 	}
 	return s

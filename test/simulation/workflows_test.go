@@ -97,8 +97,6 @@ func (w *world) planChanges(job *musterv1.Job, id string, asOwner func(*logv1.Co
 	likelihood, target := 0.04, id
 	if job.GetArray() != nil {
 		likelihood, target = 0.25, pick(w, id, id, id+":0", id+":1")
-	} else if w.hasLimits {
-		likelihood = 0.12
 	}
 	send := func(t *topic, command *logv1.Command) {
 		w.request(w.between(0, max(0, storm-w.now)/pick[time.Duration](w, 1, 10)), asOwner(command), func(a *answer) {
