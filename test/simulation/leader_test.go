@@ -121,6 +121,7 @@ func (t *term) runRound(now time.Time) loop.Round {
 	}
 	t.sleep(t.roundTime())
 	quick, slow := round.Parts()
+	t.crossSlices(quick)
 	return loop.Round{Index: round.View().Index(), Quick: quick, Slow: slow, Next: round.Next()}
 }
 

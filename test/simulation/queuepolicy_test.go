@@ -49,8 +49,8 @@ func (w *world) withPolicies(queues []*musterv1.Queue) []*musterv1.Queue {
 		if w.hasOrders && w.draws(0.6, fairOrder) {
 			queue.Order = pick(w, "fair", "fair", "fair", "age")
 		}
-		if w.hasSlices && w.draws(0.7, timeSlice) {
-			queue.TimeSlice = pick(w, "1s", "2s", "3s", "8s", "0s")
+		if w.hasSlices && w.draws(0.75, timeSlice) {
+			queue.TimeSlice = pick(w, "1s", "1s", "2s", "2s", "3s", "8s", "0s")
 		}
 	}
 	return queues
@@ -67,20 +67,22 @@ func (w *world) planPolicies() {
 		w.require(a.refusal == nil || musterv1.AsRefusal(a.refusal).GetKind() != musterv1.Refusal_Invalid, "the queues' policies are refused: %v", a.refusal)
 	})
 	for w.hasPolicies() && w.draws(0.5, policiesEdited) {
-		w.later(w.between(0, max(0, storm-w.now)), func() {
-			var edited []*musterv1.Queue
-			for _, queue := range w.queues {
-				edited = append(edited, proto.CloneOf(queue))
-			}
-			w.editQueues(w.withPolicies(edited), policiesEdited)
-		})
+		w.later(w.between(0, max(0, storm-w.now)), w.editPolicies)
 	}
 	if w.hasSlices {
-		w.planTurns("turn", w.between(time.Second, storm/2))
+		w.planTurns("turn", w.between(time.Second, pick(w, 3*time.Second, storm/2)))
 	}
 	if w.hasLimits {
 		w.planGrant(w.between(time.Second, storm/2))
 	}
+}
+
+func (w *world) editPolicies() {
+	var edited []*musterv1.Queue
+	for _, queue := range w.queues {
+		edited = append(edited, proto.CloneOf(queue))
+	}
+	w.editQueues(w.withPolicies(edited), policiesEdited)
 }
 
 // planGrant has an admin submit a short job that may be above its queue's maximums. Its owner then changes it in every way.

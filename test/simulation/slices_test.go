@@ -3,9 +3,12 @@ package simulation
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/muster-sched/muster/federation"
 	"github.com/muster-sched/muster/internal/check"
+	"github.com/muster-sched/muster/proto/logv1"
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
@@ -14,6 +17,8 @@ const mostOvertakers = 150
 
 var (
 	endlessStream = feature("short jobs keep coming until a job that has lost its slice starts again")
+
+	editCrossesSlice = fault("a job or a queue is edited while a plan that ends a slice is on its way")
 
 	inheritedSlice = outcome("a slice ends in a queue that inherits its timeSlice")
 	slicedAgain    = outcome("a job loses a slice for the second time")
@@ -34,16 +39,50 @@ func (w *world) planTurns(prefix string, start time.Duration) {
 			job.Priority = priority
 		}
 		job.TimeLimit, job.Cluster, job.MaxClusters, job.PodSets = "", site.doc.GetName(), nil, []*musterv1.PodSet{set}
-		w.planJob(job, start+delay)
+		w.planJob(job, delay)
 	}
 	for i := range 1 + w.IntN(2) {
 		lasts := w.between(15*time.Second, 40*time.Second)
 		set := &musterv1.PodSet{MinCount: new(1 + w.Int32N(2)), Count: new(int32(16)), Resources: quantities(2, 0), Command: sleep(lasts)}
-		plan(fmt.Sprint(prefix, "-long", i), set, w.between(0, time.Second))
+		plan(fmt.Sprint(prefix, "-long", i), set, start+w.between(0, time.Second))
 	}
-	for i := range 2 + w.IntN(2) {
-		set := &musterv1.PodSet{Count: new(1 + w.Int32N(2)), Resources: quantities(2, 0), Command: sleep(w.between(0, 5*time.Second))}
-		plan(fmt.Sprint(prefix, "-short", i), set, w.between(time.Second, 25*time.Second))
+	w.whenRunning(prefix+"-long", w.now+start+storm/2, func() {
+		for i := range 2 + w.IntN(2) {
+			set := &musterv1.PodSet{Count: new(1 + w.Int32N(2)), Resources: quantities(2, 0), Command: sleep(w.between(0, 5*time.Second))}
+			plan(fmt.Sprint(prefix, "-short", i), set, w.between(0, pick(w, time.Second, 10*time.Second)))
+		}
+	})
+}
+
+// whenRunning calls then once a job runs whose name has a prefix, unless a time passes first.
+func (w *world) whenRunning(prefix string, until time.Duration, then func()) {
+	runs := func(doc *musterv1.Job) bool {
+		return strings.HasPrefix(doc.GetName(), prefix) && doc.GetStatus().GetState() == musterv1.JobStatus_Running
+	}
+	if slices.ContainsFunc(w.seen.Jobs, runs) {
+		then()
+	} else if w.now < until {
+		w.later(time.Second, func() { w.whenRunning(prefix, until, then) })
+	}
+}
+
+// crossSlices may edit what a plan's slices rest on, before the leader has logged that plan.
+func (t *term) crossSlices(plan *logv1.Plan) {
+	for _, hold := range plan.GetHolds() {
+		i := slices.IndexFunc(hold.GetVictims(), func(v *logv1.Victim) bool { return v.GetGround() == logv1.Victim_TimeSlice })
+		if i < 0 || !t.strikes(0.3, editCrossesSlice) {
+			continue
+		}
+		idOf := func(job uint64) string { return t.state.View().Job(federation.JobID(job)).GetStatus().GetId() }
+		switch kind := t.IntN(3); {
+		case kind == 0:
+			t.editPolicies()
+		case kind == 1 || t.mayEditJobs(): // Its owner's document would not apply to a job that has moved.
+			t.request(0, changeOf(logv1.ChangeJobs_Update, &logv1.JobUpdate{Priority: new(t.Int32N(3))}, idOf(hold.GetVictims()[i].GetJob())), nil)
+		default:
+			t.request(0, changeOf(logv1.ChangeJobs_Update, &logv1.JobUpdate{Queue: new(pick(t.world, leaves...))}, idOf(hold.GetJob())), nil)
+		}
+		t.sleep(2 * t.moment())
 	}
 }
 
