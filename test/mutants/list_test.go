@@ -369,7 +369,8 @@ var mutants = []mutant{
 
 	{
 		"a launcher has completed when one of its pieces has", state + "launcher.go",
-		"return sets != 0", "return sets != 0 || a.Pieces[0].CompletedSets != 0", promise(10),
+		"return sets != 0", "return sets != 0 || a.Pieces[0].CompletedSets != 0",
+		test("./federation", "TestAJobHasSucceededOnceAllPodsOfItsLauncherHave"),
 	},
 
 	// Promise 11: dependencies and arrays.
