@@ -10,9 +10,9 @@ import (
 	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// rivals has a job that has run from the start, and one that waits. Both are of a queue with slices of a minute.
-func rivals(at time.Duration) State {
-	s := fleet(at).with("guest", "n0").with("owner", "")
+// rivals has a job that has run for a minute, and one that waits. Both are of a queue with slices of a minute.
+func rivals() State {
+	s := fleet(time.Minute).with("guest", "n0").with("owner", "")
 	s.Jobs[0].Status.Attempts[0].StartedAt = timestamppb.New(start)
 	s.Jobs[1].Queue, s.queue("guest").TimeSlice = "guest", "1m"
 	return s
@@ -41,14 +41,14 @@ func TestASliceIsJudgedByTheStateOfItsPlan(t *testing.T) {
 			checker.Step(planned)
 			checker.Planning(planned.Now)
 			checker.Step(edited)
-			checker.Step(rivals(time.Minute).slicing())
+			checker.Step(rivals().slicing())
 			return checker.Err()
 		}
-		before, after := rivals(time.Minute), rivals(time.Minute)
+		before, after := rivals(), rivals()
 		c.edit(&before)
 		c.edit(&after)
-		require.ErrorContains(t, judge(before, rivals(time.Minute)), c.says, name)
-		require.NoError(t, judge(rivals(time.Minute), after), "%s, after the plan", name)
+		require.ErrorContains(t, judge(before, rivals()), c.says, name)
+		require.NoError(t, judge(rivals(), after), "%s, after the plan", name)
 	}
 }
 
