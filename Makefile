@@ -75,7 +75,7 @@ bench: bin/kubernetes/built ## Take the figures of docs/performance.md; needs 50
 	go test -run '^$$' -bench 'Fill|Gang|Book' -benchtime 5x ./federation
 	go test -run '^$$' -bench Steady -benchtime 300x ./federation
 	go test -run '^$$' -bench 'Instant|WaitingArray|Chain|Latency|Kueue|Replay|Dashboard' -benchtime 1x ./test/speed
-	go test -run '^$$' -bench 'Workdir|Keystroke|Forward' -benchtime 1x ./test/speed
+	go test -run '^$$' -bench 'Workdir|Keystroke|Forward|Process' -benchtime 1x ./test/speed
 	go test -run '^$$' -bench 'Huge|Soak' -benchtime 1x -timeout 0 ./test/speed
 	MUSTER_SHARED=$(abspath $(MUSTER_SHARED)) go test -run '^$$' -bench 'Classes|Alibaba' -benchtime 1x ./federation
 	go test -run '^$$' -bench Failover -benchtime 20x ./test/speed

@@ -29,7 +29,7 @@ type console struct {
 }
 
 // startOnConsole starts a command, on a terminal if that has a size.
-func startOnConsole(cmd *exec.Cmd, size *musterv1.TerminalSize) (*console, error) {
+func startOnConsole(cmd *exec.Cmd, m mark, size *musterv1.TerminalSize) (*console, error) {
 	c := new(console)
 	var (
 		far []*os.File // the command's ends
@@ -47,7 +47,7 @@ func startOnConsole(cmd *exec.Cmd, size *musterv1.TerminalSize) (*console, error
 			handOver(file, cmd.SysProcAttr.Credential)
 		}
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = far[0], far[1], far[2]
-		err = startCommand(cmd)
+		err = startCommand(cmd, m)
 	}
 	if err != nil {
 		c.close()

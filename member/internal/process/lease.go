@@ -51,7 +51,7 @@ func (d pieceDir) leaseLeft(lease time.Duration) time.Duration {
 
 // checkLease stops the pods if their agent has been out of touch for too long. It kills them once their grace period has
 // passed too, however late it finds that out. The channel says when to check again, and is nil if there is no need.
-func (s *supervisor) checkLease() <-chan time.Time {
+func (s *supervision) checkLease() <-chan time.Time {
 	lease := time.Duration(s.piece.GetLeaseNanos())
 	if lease == 0 {
 		return nil

@@ -254,15 +254,14 @@ func TestAChildThatAnEarlierReleaseStartedIsFound(t *testing.T) {
 }
 
 func TestAZombieDoesNotKeepItsPieceAlive(t *testing.T) {
-	// The pod's orphans become this program's children, and it does not collect them until the piece is gone.
+	// Without their supervisor, the pod's orphans become this program's children, and it does not collect them until the piece is gone.
 	require.NoError(t, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 	t.Cleanup(func() { require.NoError(t, unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)) })
 	c := newChild(t)
-	r, piece := newRig(t, t.TempDir()), newPiece(1, 1, c.command("title session")+" & wait")
-	piece.GraceNanos = 0
+	r, piece := newRig(t, t.TempDir()), newPiece(1, 1, c.command("title session")+" & echo $PPID; wait")
 	r.run(piece)
 	pid := c.await()
-	r.Stop(piece)
+	r.killSupervisor(piece)
 	r.outcome(piece)
 	require.False(t, c.lives())
 
@@ -278,7 +277,7 @@ func TestAStrangerWithAReusedIDIsNotSignalled(t *testing.T) {
 	pid := stranger.Process.Pid
 
 	process{pid: pid, started: "0"}.signal(syscall.SIGKILL)
-	processes := newPieceProcesses(markOf(newPiece(1, 1, "")))
+	processes := newPieceProcesses(markOf(newPiece(1, 1, "")), func() bool { return true })
 	processes.groups[pid] = &group{leaderEnded: true}
 	processes.signal(syscall.SIGKILL)
 

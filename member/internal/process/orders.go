@@ -2,10 +2,8 @@ package process
 
 import (
 	"bufio"
+	"context"
 	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/muster-sched/muster/proto/logv1"
@@ -17,24 +15,32 @@ type stopRequest struct {
 	grace   time.Duration
 }
 
-// listenForOrders returns a channel that receives a request at the first signal from the host, and at each order from the agent
-// to stop. It is given the piece's grace period. The other channel receives each session.
-func listenForOrders(grace time.Duration) (<-chan stopRequest, <-chan *socketSession) {
+// listenForOrders returns a channel that receives a request when the host shuts down, and at each order from the agent to stop. It is
+// given the piece's grace period. The other channel receives each session. Neither receives anything once the context has ended.
+func listenForOrders(
+	ctx context.Context, orders *bufio.Scanner, shutDown <-chan struct{}, grace time.Duration,
+) (<-chan stopRequest, <-chan *socketSession) {
 	requests, sessions := make(chan stopRequest), make(chan *socketSession)
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	request := func(r stopRequest) {
+		select {
+		case requests <- r:
+		case <-ctx.Done():
+		}
+	}
 	go func() {
-		<-signals
-		requests <- stopRequest{&logv1.Outcome{Reason: logv1.Outcome_Lost, Message: "its host shut its pods down"}, grace}
+		select {
+		case <-shutDown:
+			request(stopRequest{&logv1.Outcome{Reason: logv1.Outcome_Lost, Message: "its host shut its pods down"}, grace})
+		case <-ctx.Done():
+		}
 	}()
 	go func() {
-		// The control FIFO is a supervisor's standard input. It never ends, since it is open for writing too.
-		for orders := bufio.NewScanner(os.Stdin); orders.Scan(); {
+		for orders.Scan() { // The FIFO is open for writing too, so it ends only when the supervisor closes it.
 			var socket string
 			if _, err := fmt.Sscanf(orders.Text(), orderConnect, &socket); err == nil {
-				go dialSession(socket, sessions)
+				go dialSession(ctx, socket, sessions)
 			} else {
-				requests <- parseOrder(orders.Text(), grace)
+				request(parseOrder(orders.Text(), grace))
 			}
 		}
 	}()

@@ -2,8 +2,8 @@ package process
 
 import (
 	"errors"
+	"fmt"
 	"os"
-	"os/exec"
 	"syscall"
 
 	"github.com/muster-sched/muster/member/internal/pod"
@@ -13,51 +13,38 @@ import (
 // A pieceDir is a piece's directory, with the two files by which the agent and the supervisor talk.
 type pieceDir struct{ pod.Dir }
 
+func pieceDirAt(path string) pieceDir { return pieceDir{pod.Dir(path)} }
+
 const (
 	reportFile  = "report"  // the supervisor's latest logv1.Report
-	controlFile = "control" // a FIFO of orders, which has a reader exactly while the supervisor lives
+	controlFile = "control" // a FIFO of orders, which has a reader exactly while the piece is supervised
 )
 
 // The orders that a supervisor takes from the FIFO. One that the first release has started reads only the first letter.
 const (
+	orderRun      = "r %q\n" // This comes first, and names the piece's directory.
 	orderStop     = "s %d\n" // The brokers want the piece stopped, with a grace period of so many nanoseconds.
 	orderShutDown = "d\n"    // The agent is ending, and takes its pods with it.
 	orderConnect  = "c %q\n" // A session waits at this socket. Only a supervisor whose piece has TakesSessions knows this order.
 )
 
-// launchSupervisor makes the directory and starts a supervisor for it. The channel is closed when the supervisor has exited.
-func (d pieceDir) launchSupervisor(piece *busv1.Piece, runAs account) (<-chan struct{}, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
+// launch makes the directory, and hands the piece to the supervisor.
+func (d pieceDir) launch(piece *busv1.Piece, supervisor *link) error {
 	createErr := d.Create(piece)
 	fifoErr := syscall.Mkfifo(d.Path(controlFile), 0o600)
 	if err := errors.Join(createErr, fifoErr); err != nil {
-		return nil, err
+		return err
 	}
-	// The supervisor inherits the open FIFO, so there is no moment at which it lives and seems not to.
-	control, err := os.OpenFile(d.Path(controlFile), os.O_RDWR, 0)
+	// The supervisor gets the open FIFO, so there is no moment at which it has the piece and seems not to.
+	control, err := os.OpenFile(d.Path(controlFile), os.O_RDWR|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer control.Close()
-	cmd := &exec.Cmd{
-		Path:        self,
-		Args:        []string{supervisorName, string(d.Dir), runAs.ids},
-		Env:         append(inheritedEnvironment(), runAs.env...),
-		Stdin:       control,
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	if _, err := fmt.Fprintf(control, orderRun, d.Dir); err != nil {
+		return err
 	}
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	exited := make(chan struct{})
-	go func() {
-		_ = cmd.Wait() // The supervisor's report says how it went.
-		close(exited)
-	}()
-	return exited, nil
+	return supervisor.handOver(control)
 }
 
 // send gives the supervisor an order, if the supervisor is there to take it.

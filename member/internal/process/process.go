@@ -1,10 +1,10 @@
 // Package process is the backend that runs each pod as a process on this host.
 //
-// Each piece has a supervisor: this same program, run again in a session of its own. It is the parent of the pods, so
-// they keep their output, their exit codes and their grace period while no agent is there. Agent and supervisor share
-// only the piece's directory, JOB/ATTEMPT, and so an adopted piece is watched just as a started one is.
+// The parent of the pods is a supervisor: this same program, run again in a session of its own. So they keep their output, their exit
+// codes and their grace period while no agent is there. Each run of the agent starts one, and hands it pieces over a link. From then on
+// the two share only the piece's directory, JOB/ATTEMPT, and so an adopted piece is watched just as a started one is.
 //
-// Backend runs in the agent, and supervisor in the supervisor's process. A pieceDir carries orders one way and reports
+// Backend runs in the agent, and a supervision for each piece in the supervisor. A pieceDir carries orders one way and reports
 // the other, and a mark lets either side find all the processes of a piece. The supervisor serves the piece's
 // sessions too, which the agent relays over a socket for each.
 package process
@@ -56,8 +56,9 @@ type Backend struct {
 	closed   chan struct{} // closed to end the watchers of pieces that go on
 	watchers sync.WaitGroup
 
-	mu   sync.Mutex
-	live map[uint64]*livePiece // by job
+	mu         sync.Mutex
+	live       map[uint64]*livePiece // by job
+	supervisor link
 }
 
 // A livePiece is a piece that has GPUs and ports, from Prepare or Adopt until it is gone.
@@ -65,6 +66,8 @@ type livePiece struct {
 	piece   *busv1.Piece // with its GPUs, once it is started
 	ports   []int32
 	started bool
+	// ended receives when the supervisor says that it has written its last report.
+	ended chan struct{}
 	// stopUnpacking is not nil while its workdir is being fetched and unpacked.
 	stopUnpacking context.CancelFunc
 }
@@ -89,14 +92,16 @@ func New(cfg Config) (*Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Backend{
+	b := &Backend{
 		scratch: scratch,
 		Store:   cfg.Store,
 		cfg:     cfg,
 		account: account,
 		closed:  make(chan struct{}),
 		live:    map[uint64]*livePiece{},
-	}, nil
+	}
+	b.supervisor = link{runAs: account, ended: b.wakeWatcher}
+	return b, nil
 }
 
 func (b *Backend) dir(piece *busv1.Piece) pieceDir {
@@ -188,7 +193,7 @@ func (b *Backend) freePort() (int32, error) {
 	return port, nil
 }
 
-// Start gives the pods their GPUs, and hands the piece to a supervisor.
+// Start gives the pods their GPUs, and hands the piece to the supervisor.
 func (b *Backend) Start(piece *busv1.Piece) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -196,13 +201,12 @@ func (b *Backend) Start(piece *busv1.Piece) {
 	live.piece = proto.CloneOf(piece)
 	live.piece.Scratch, live.piece.TakesSessions = b.scratch.of(piece), true
 	assignGPUs(live.piece, b.takenGPUs())
-	exited, err := b.dir(piece).launchSupervisor(live.piece, b.account)
-	if err != nil {
+	if err := b.dir(piece).launch(live.piece, &b.supervisor); err != nil {
 		b.refuse(piece, err)
 		return
 	}
-	live.started = true
-	b.watchers.Go(func() { b.watch(piece, exited) })
+	live.started, live.ended = true, make(chan struct{}, 1)
+	b.watchers.Go(func() { b.watch(piece, live.ended) })
 }
 
 // takenGPUs returns the GPUs that live pieces have. The caller holds b.mu.
@@ -235,7 +239,7 @@ func (b *Backend) Adopt(entry *busv1.JournalEntry) {
 	b.watchers.Go(func() { b.watch(piece, nil) })
 }
 
-// Stop asks the supervisor to stop the pods. A piece that has no supervisor yet is gone at once.
+// Stop asks the supervisor to stop the pods. A piece that has not started is gone at once.
 func (b *Backend) Stop(piece *busv1.Piece) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -289,5 +293,6 @@ func (b *Backend) Close() {
 	}
 	b.mu.Unlock()
 	b.watchers.Wait()
+	b.supervisor.close()
 	b.scratch.close()
 }

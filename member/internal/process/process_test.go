@@ -2,9 +2,7 @@ package process
 
 import (
 	"crypto/rand"
-	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -40,14 +38,7 @@ func newPiece(job uint64, pods int32, script string) *busv1.Piece {
 	return &busv1.Piece{Federation: rand.Text(), Cluster: "c", Job: job, Attempt: 1, GraceNanos: int64(time.Hour), PodSets: []*busv1.PodSet{set}}
 }
 
-// podProcesses returns the processes of a piece without its supervisor. That is the test's own child, has the mark too, and
-// outlives its last report by a moment.
-func podProcesses(piece *busv1.Piece) []process {
-	return slices.DeleteFunc(markOf(piece).processes(), func(p process) bool {
-		isOwnChild := strings.Contains(string(readProc(p.pid, "status")), fmt.Sprintf("PPid:\t%d\n", os.Getpid()))
-		return isOwnChild || !p.lives()
-	})
-}
+func podProcesses(piece *busv1.Piece) []process { return markOf(piece).processes() }
 
 // await skips other reports.
 func (r rig) await(piece *busv1.Piece, progress logv1.Progress) *logv1.Report {

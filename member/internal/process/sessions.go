@@ -24,9 +24,9 @@ type livePod struct {
 	end  context.CancelCauseFunc
 }
 
-// serve begins a session on the supervisor's own goroutine, which alone may touch its pods. Each kind of session returns the rest of
+// serve begins a session on the supervision's own goroutine, which alone may touch its pods. Each kind of session returns the rest of
 // its work, which runs on another.
-func (s *supervisor) serve(session *socketSession) {
+func (s *supervision) serve(session *socketSession) {
 	live := s.live[session.GetRank()]
 	var rest func() error
 	switch {
@@ -45,7 +45,7 @@ func (s *supervisor) serve(session *socketSession) {
 func refuse(err error) func() error { return func() error { return err } }
 
 // startFor starts a command with a pod's user, variables and folder, on a session's console.
-func (s *supervisor) startFor(session *socketSession, p pod.Pod, command []string) (*exec.Cmd, *console, error) {
+func (s *supervision) startFor(session *socketSession, p pod.Pod, command []string) (*exec.Cmd, *console, error) {
 	var term []string
 	if session.GetTerminal() != nil && session.GetTerm() != "" {
 		term = []string{"TERM=" + session.GetTerm()}
@@ -54,7 +54,7 @@ func (s *supervisor) startFor(session *socketSession, p pod.Pod, command []strin
 	if err != nil {
 		return nil, nil, err
 	}
-	console, err := startOnConsole(cmd, session.GetTerminal())
+	console, err := startOnConsole(cmd, s.processes.mark, session.GetTerminal())
 	return cmd, console, err
 }
 
@@ -68,7 +68,8 @@ func failToStart(session *socketSession, err error) func() error {
 }
 
 // exec runs a command beside a pod, until it exits or the session or the pod ends.
-func (s *supervisor) exec(session *socketSession, live *livePod) (rest func() error) {
+func (s *supervision) exec(session *socketSession, live *livePod) (rest func() error) {
+	s.processes.hasHadExec = true
 	cmd, console, err := s.startFor(session, live.Pod, session.GetCommand())
 	if err != nil {
 		return failToStart(session, err)
@@ -110,11 +111,11 @@ func hangUp(cmd *exec.Cmd, exited <-chan podExit) podExit {
 }
 
 // attach starts the pod of an interactive job on its session's console.
-func (s *supervisor) attach(session *socketSession) (rest func() error) {
+func (s *supervision) attach(session *socketSession) (rest func() error) {
 	if s.unattached == nil || session.GetRank() != 0 {
 		return refuse(pod.ErrNotInteractive)
 	}
-	p, log := *s.unattached, s.dir.Append(0)
+	p, log := *s.unattached, s.spawner.open(s.dir, *s.unattached)
 	s.unattached, s.sessionDeadline = nil, nil
 	cmd, console, err := s.startFor(session, p, p.Set.GetCommand())
 	if err != nil {

@@ -9,13 +9,27 @@ import (
 type pieceProcesses struct {
 	mark   mark
 	groups map[int]*group // the pods' process groups that may have members, by id
+	// anyOrphans reports whether a process of any piece may have outlived its parent.
+	anyOrphans func() bool
+	// hasHadExec means that some processes may descend from no pod.
+	hasHadExec bool
 }
 
 // A group is a pod's process group. Its id is that of the pod's first process, its leader.
 type group struct{ leaderEnded bool }
 
-func newPieceProcesses(m mark) *pieceProcesses {
-	return &pieceProcesses{mark: m, groups: map[int]*group{}}
+func newPieceProcesses(m mark, anyOrphans func() bool) *pieceProcesses {
+	return &pieceProcesses{mark: m, groups: map[int]*group{}, anyOrphans: anyOrphans}
+}
+
+// areSurelyGone reports whether it is known without a search that no process is left.
+func (ps *pieceProcesses) areSurelyGone() bool {
+	for _, g := range ps.groups {
+		if !g.leaderEnded {
+			return false
+		}
+	}
+	return !ps.hasHadExec && !ps.anyOrphans()
 }
 
 // addGroup takes note of the group of a pod that has started.
@@ -43,10 +57,15 @@ func (ps *pieceProcesses) noteLeaderEnded(id int) {
 }
 
 // anyMarked reports whether a process with the piece's mark still lives.
-func (ps *pieceProcesses) anyMarked() bool { return len(ps.mark.processes()) > 0 }
+func (ps *pieceProcesses) anyMarked() bool {
+	return !ps.areSurelyGone() && len(ps.mark.processes()) > 0
+}
 
 // signal reaches each process once: by its group, or else by its mark.
 func (ps *pieceProcesses) signal(sig syscall.Signal) {
+	if ps.areSurelyGone() {
+		return
+	}
 	ps.forgetReusedGroups()
 	for _, p := range ps.mark.processes() {
 		id, err := syscall.Getpgid(p.pid)
@@ -59,6 +78,9 @@ func (ps *pieceProcesses) signal(sig syscall.Signal) {
 
 // killAll kills all the processes, and returns when those that have the mark are gone.
 func (ps *pieceProcesses) killAll() {
+	if ps.areSurelyGone() {
+		return
+	}
 	ps.forgetReusedGroups()
 	ps.signalGroups(syscall.SIGKILL)
 	ps.mark.killAll()

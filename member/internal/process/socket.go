@@ -110,9 +110,9 @@ type socketSession struct {
 	life context.Context //nolint:containedctx // It is the session's lifetime.
 }
 
-// dialSession hands on the session that waits at a socket. If that fails, the agent gives up on it.
-func dialSession(socket string, sessions chan<- *socketSession) {
-	life, end := context.WithCancel(context.Background())
+// dialSession hands on the session that waits at a socket. If that fails, or the piece is over, the agent gives up on it.
+func dialSession(piece context.Context, socket string, sessions chan<- *socketSession) {
+	life, end := context.WithCancel(piece)
 	defer end()
 	conn, err := new(net.Dialer).DialContext(life, "unix", socket)
 	if err != nil {
@@ -133,7 +133,12 @@ func dialSession(socket string, sessions chan<- *socketSession) {
 	send := func(response *musterv1.SessionResponse) error {
 		return write(conn, &busv1.SessionReply{Response: response})
 	}
-	sessions <- &socketSession{Session: pod.NewSession(open, recv, send), conn: conn, life: life}
+	select {
+	case sessions <- &socketSession{Session: pod.NewSession(open, recv, send), conn: conn, life: life}:
+	case <-piece.Done():
+		_ = conn.Close()
+		return
+	}
 	// While a command reads none of its input, only a write shows that the agent has gone.
 	for write(conn, new(busv1.SessionReply)) == nil {
 		time.Sleep(time.Second)

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -31,11 +32,12 @@ const lastOutputTimeout = 5 * time.Second
 type spawner struct {
 	piece *busv1.Piece
 	user  *syscall.Credential // whom the pods run as, or nil for the supervisor's own user
-	// inherited is read once, since starting a pod changes this process's PATH.
-	inherited []string
-	exits     chan podExit // receives once for each pod, and never blocks the sender
+	exits chan podExit        // receives once for each pod, and never blocks the sender
 	// copied has, by rank, a channel that is closed at the end of a pod's output.
 	copied map[int32]chan struct{}
+	// pipes are where that output is read, and outputs where it is kept.
+	pipes   []*os.File
+	outputs []*pod.Writer
 }
 
 // A podExit says how a pod's first process ended.
@@ -47,7 +49,27 @@ type podExit struct {
 }
 
 func newSpawner(piece *busv1.Piece, user *syscall.Credential, pods int) *spawner {
-	return &spawner{piece: piece, user: user, inherited: os.Environ(), exits: make(chan podExit, pods), copied: map[int32]chan struct{}{}}
+	return &spawner{piece: piece, user: user, exits: make(chan podExit, pods), copied: map[int32]chan struct{}{}}
+}
+
+// open returns where a pod's output is kept.
+func (s *spawner) open(dir pieceDir, p pod.Pod) *pod.Writer {
+	output := dir.Append(p.Rank)
+	s.outputs = append(s.outputs, output)
+	return output
+}
+
+// close lets go of all files, although a process that is out of reach may still write to a pipe.
+func (s *spawner) close() {
+	for _, pipe := range s.pipes {
+		_ = pipe.Close() // It is closed already if all of it was read.
+	}
+	for _, copied := range s.copied {
+		<-copied
+	}
+	for _, output := range s.outputs {
+		output.Close()
+	}
 }
 
 // start runs a pod, and returns the id of its first process. A pod that cannot be run exits as it would in a shell.
@@ -72,11 +94,9 @@ func (s *spawner) fail(p pod.Pod, output *pod.Writer, err error) {
 
 // command returns one that has a pod's user, folder and variables, and some more of those.
 func (s *spawner) command(p pod.Pod, command, moreEnv []string) (*exec.Cmd, error) {
-	env := slices.Concat(s.inherited, moreEnv, podEnvironment(p, s.piece))
-	if err := usePathOf(env); err != nil {
-		return nil, err
-	}
-	cmd := exec.Command(command[0], command[1:]...) //nolint:noctx // Pods are stopped by process group, with a grace period.
+	env := slices.Concat(os.Environ(), moreEnv, podEnvironment(p, s.piece))
+	cmd := &exec.Cmd{Args: command}
+	cmd.Path, cmd.Err = lookPath(command[0], env)
 	cmd.Env, cmd.Dir = env, p.Folder(copyOf(s.piece.GetScratch(), p))
 	cmd.SysProcAttr = podAttributes()
 	cmd.SysProcAttr.Credential = s.user
@@ -96,6 +116,7 @@ func (s *spawner) startWithOutput(p pod.Pod, cmd *exec.Cmd, output *pod.Writer) 
 		return err
 	}
 	defer writer.Close()
+	s.pipes = append(s.pipes, reader)
 	handOver(writer, s.user)
 	_, done := s.copying(p)
 	go func() {
@@ -103,7 +124,7 @@ func (s *spawner) startWithOutput(p pod.Pod, cmd *exec.Cmd, output *pod.Writer) 
 		copyOutput(output, reader)
 	}()
 	cmd.Stdout, cmd.Stderr = writer, writer
-	return startCommand(cmd)
+	return startCommand(cmd, markOf(s.piece))
 }
 
 // handOver gives a pipe or a terminal to the pods' user, which may be nil. If that fails, a pod can still use it, but cannot open it
@@ -121,16 +142,23 @@ func (s *spawner) copying(p pod.Pod) (copied <-chan struct{}, done func()) {
 	return ended, func() { close(ended) }
 }
 
-// usePathOf gives this process the PATH of a pod's environment, so that the pod's command is looked up there.
-func usePathOf(env []string) error {
+// lookPath finds a program by the last PATH of a pod's environment, as exec.Command would by that of this process.
+func lookPath(program string, env []string) (string, error) {
+	if strings.Contains(program, "/") {
+		return program, nil
+	}
+	var folders []string
 	for _, variable := range env {
-		if path, ok := strings.CutPrefix(variable, "PATH="); ok {
-			if err := os.Setenv("PATH", path); err != nil {
-				return err
-			}
+		if path, isPath := strings.CutPrefix(variable, "PATH="); isPath {
+			folders = filepath.SplitList(path)
 		}
 	}
-	return nil
+	for _, folder := range slices.DeleteFunc(folders, func(folder string) bool { return !filepath.IsAbs(folder) }) {
+		if file, err := exec.LookPath(filepath.Join(folder, program)); err == nil {
+			return file, nil
+		}
+	}
+	return program, &exec.Error{Name: program, Err: exec.ErrNotFound}
 }
 
 func codeOfFailedStart(err error) int {

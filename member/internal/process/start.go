@@ -21,17 +21,18 @@ type startError struct {
 func (e startError) Error() string { return e.program + " " + e.why }
 func (e startError) Unwrap() error { return e.cause }
 
-// startCommand is cmd.Start with errors that name their cause.
-func startCommand(cmd *exec.Cmd) error {
-	err := cmd.Start()
-	if err == nil {
-		return nil
-	}
+// startCommand is cmd.Start for a process that has a mark, with errors that name their cause.
+func startCommand(cmd *exec.Cmd, m mark) error {
 	file := cmd.Path
 	if !filepath.IsAbs(file) {
 		file = filepath.Join(cmd.Dir, file)
 	}
+	// This comes first so that a file system which hangs holds up only this piece. In the start itself it would hold up all.
 	info, statErr := os.Stat(file)
+	err := startWithLockLimit(cmd, m.lockLimit)
+	if err == nil {
+		return nil
+	}
 	if statErr != nil || !info.Mode().IsRegular() {
 		return err
 	}

@@ -1,272 +1,119 @@
 package process
 
 import (
-	"cmp"
+	"bufio"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
-	"io/fs"
+	"net"
 	"os"
-	"strings"
+	"os/signal"
 	"sync"
 	"syscall"
-	"time"
-
-	"github.com/muster-sched/muster/member/internal/pod"
-	"github.com/muster-sched/muster/proto/busv1"
-	"github.com/muster-sched/muster/proto/logv1"
-	"github.com/muster-sched/muster/proto/musterv1"
 )
 
-// A program that is run under this name is a supervisor. Its arguments are a piece's directory and an account's ids.
+// A program that is run under this name is a supervisor. Its argument is an account's ids, and its standard input the socket to its agent.
 const supervisorName = "muster-supervisor"
 
-// Only a parent is told of an exit, so a supervisor looks this often for the children that its pods have left.
-const childPollInterval = 20 * time.Millisecond
-
 func init() { //nolint:gochecknoinits // So any program that holds an agent, a test included, can be its supervisor.
-	if len(os.Args) != 3 || os.Args[0] != supervisorName {
+	if len(os.Args) < 2 || os.Args[0] != supervisorName {
 		return
 	}
-	dir := pieceDir{pod.Dir(os.Args[1])}
-	if err := supervise(dir, os.Args[2]); err != nil {
+	if err := runSupervisor(os.Args[1:]); err != nil {
 		os.Exit(1)
 	}
 	os.Exit(0)
 }
 
-// A supervisor takes one piece from its start to its result. Only one goroutine uses it.
+// A supervisor is the parent of all the pods that one run of an agent starts. To start the program anew for each piece would cost
+// many times what a short pod does, and megabytes for as long as that runs.
 type supervisor struct {
-	dir          pieceDir
-	piece        *busv1.Piece
-	spawner      *spawner
-	processes    *pieceProcesses
-	stopRequests <-chan stopRequest
-	sessions     <-chan *socketSession
-	serving      sync.WaitGroup
-	live         map[int32]*livePod // by rank
-
-	running   int            // the pods whose exit has not been handled yet
-	outcome   *logv1.Outcome // nil until the pods must stop
-	stoppedAt time.Time      // when they were told to
-	grace     time.Duration
-	graceEnd  <-chan time.Time // nil outside the grace period
-
-	// launchers are the pods with endsJob that have exited 0 unasked.
-	launchers []pod.Pod
-	// failure is that of a pod, while it waits for the launcher. patienceEnd is nil at other times.
-	failure     *logv1.Outcome
-	patienceEnd <-chan time.Time
-
-	// unattached is the pod of an interactive job while it waits for its session, which must come by sessionDeadline.
-	unattached      *pod.Pod
-	sessionDeadline <-chan time.Time
-	// hungUp is closed when that session has ended. It is nil unless the pod runs.
-	hungUp <-chan struct{}
+	user    *syscall.Credential // whom the pods run as, or nil for the supervisor's own user
+	orphans *orphans
+	// shutDown is closed at the first signal from the host.
+	shutDown <-chan struct{}
 }
 
-// supervise runs a piece until all its processes are gone, and writes its result.
-func supervise(dir pieceDir, accountIDs string) error {
-	user, err := parseCredential(accountIDs)
+// runSupervisor returns when no more pieces can come, and the last has ended. It must run on the program's first thread.
+func runSupervisor(args []string) error {
+	user, err := parseCredential(args[len(args)-1])
 	if err != nil {
 		return err
 	}
-	piece, err := dir.Piece()
+	signalled, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	defer stop()
+	sv := &supervisor{user: user, orphans: adoptOrphans(), shutDown: signalled.Done()}
+	result := make(chan error, 1)
+	go func() {
+		if len(args) == 1 {
+			result <- sv.serveAgent(signalled)
+			return
+		}
+		// An agent of the first release may still run when its program is replaced. It starts a supervisor for each piece, which gets
+		// the piece's directory before the ids, and the control FIFO as its standard input.
+		result <- sv.supervise(pieceDirAt(args[0]), bufio.NewScanner(os.Stdin), func(uint64) {})
+	}()
+	return sv.orphans.collectUntil(result)
+}
+
+// serveAgent supervises the pieces that the agent hands over, until that has gone or the context has ended.
+func (sv *supervisor) serveAgent(ctx context.Context) error {
+	agent, err := unixConn(os.Stdin)
 	if err != nil {
 		return err
 	}
-	pods := pod.Of(piece)
-	mark := markOf(piece)
-	grace := time.Duration(piece.GetGraceNanos())
-	s := &supervisor{
-		dir:       dir,
-		piece:     piece,
-		spawner:   newSpawner(piece, user, len(pods)),
-		processes: newPieceProcesses(mark),
-		live:      map[int32]*livePod{},
-		grace:     grace,
-	}
-	s.stopRequests, s.sessions = listenForOrders(grace)
-	defer s.serving.Wait() // A user may be slow to read the last output.
-	setLockLimit(mark.lockLimit)
-
-	leaseCheck := s.checkLease()
-	if s.isStopping() { // The lease has run out already, so no pod may start.
-		return s.writeResult()
-	}
-	s.startPods(pods)
-	s.report(logv1.Progress_Running)
-	s.awaitPods(leaseCheck)
-	s.processes.killAll()
-	s.spawner.awaitOutput(lastOutputTimeout, pods...)
-	if s.outcome == nil {
-		s.outcome = cmp.Or(s.failure, &logv1.Outcome{Reason: logv1.Outcome_Completed})
-	}
-	return s.writeResult()
-}
-
-func (s *supervisor) isStopping() bool { return s.outcome != nil }
-
-func (s *supervisor) startPods(pods []pod.Pod) {
-	for _, p := range pods {
-		s.running++ // A pod that could not start has an exit too.
-		if p.IsInteractive(s.piece) {
-			s.unattached, s.sessionDeadline = &p, time.After(pod.SessionPatience)
-		} else if pid, started := s.spawner.start(p, s.dir.Append(p.Rank)); started {
-			s.noteStart(p, pid)
-		}
-	}
-}
-
-func (s *supervisor) noteStart(p pod.Pod, pid int) {
-	s.processes.addGroup(pid)
-	live := &livePod{Pod: p, pid: pid}
-	live.life, live.end = context.WithCancelCause(context.Background())
-	s.live[p.Rank] = live
-}
-
-// awaitPods handles exits, stop requests, sessions, the lease and the grace period, until there is nothing left to wait for.
-func (s *supervisor) awaitPods(leaseCheck <-chan time.Time) {
-	for s.mustWait() {
-		var pollChildren <-chan time.Time
-		if s.running == 0 {
-			pollChildren = time.After(childPollInterval)
-		}
-		select {
-		case exit := <-s.spawner.exits:
-			s.handleExit(exit)
-		case request := <-s.stopRequests:
-			s.limitGrace(request.grace)
-			s.stop(request.outcome)
-		case session := <-s.sessions:
-			s.serve(session)
-		case <-s.sessionDeadline:
-			s.stop(pod.Disconnected(false))
-		case <-s.hungUp:
-			s.hungUp = nil
-			s.stop(pod.Disconnected(true))
-		case <-leaseCheck:
-			leaseCheck = s.checkLease()
-		case <-s.patienceEnd:
-			s.stop(s.failure)
-		case <-s.graceEnd:
-			s.endGracePeriod()
-		case <-pollChildren:
-		}
-	}
-}
-
-// mustWait reports whether a pod runs, a failure waits for the launcher, or a pod's child is still within the grace period. The children have that period
-// too, even if the pod itself does not wait for them.
-func (s *supervisor) mustWait() bool {
-	if s.running > 0 || s.patienceEnd != nil {
-		return true
-	}
-	inGracePeriod := s.graceEnd != nil
-	return inGracePeriod && s.processes.anyMarked()
-}
-
-// handleExit takes note that a pod's first process has ended. The first pod to fail stops the others.
-func (s *supervisor) handleExit(exit podExit) {
-	s.running--
-	if live := s.live[exit.Rank]; live != nil {
-		live.end(pod.ErrPodEnded)
-		delete(s.live, exit.Rank)
-	}
-	if exit.IsInteractive(s.piece) {
-		s.hungUp = nil
-	}
-	// A pod ends with its first process, as in a container, unless its other processes have a grace period.
-	if s.isStopping() {
-		s.processes.noteLeaderEnded(exit.pid)
-	} else {
-		s.processes.killGroup(exit.pid)
-	}
-	code := int32(exit.code)
-	switch {
-	case code == 0 && exit.Set.GetEndsJob() && !s.isStopping():
-		s.launchers = append(s.launchers, exit.Pod)
-		s.report(logv1.Progress_Running)
-	case code == 0:
-	case !s.isStopping():
-		message := strings.ToValidUTF8(fmt.Sprintf("rank %d %s", exit.Rank, exit.how), "?")
-		outcome := &logv1.Outcome{Reason: logv1.Outcome_PodFailed, Message: message, ExitCode: &code, Rank: &exit.Rank}
-		if exit.MayLackFiles(s.piece, outcome) && s.failure == nil {
-			s.spawner.awaitOutput(outputLinger, exit.Pod)
-			s.dir.AddHint(exit.Rank, outcome)
-		}
-		s.fail(exit.Pod, outcome)
-	case s.outcome.ExitCode == nil:
-		s.outcome.ExitCode = &code
-	}
-}
-
-// fail stops the pods for the failure of one: at once, or when the job's launcher has had its time.
-func (s *supervisor) fail(p pod.Pod, outcome *logv1.Outcome) {
-	if !p.AwaitsLauncher(s.piece) {
-		s.stop(outcome)
-	} else if s.failure == nil {
-		s.failure, s.patienceEnd = outcome, time.After(pod.LauncherPatience)
-	}
-}
-
-// stop begins the grace period. Its report has the attempt's other pieces begin theirs. Only the first call counts.
-func (s *supervisor) stop(outcome *logv1.Outcome) {
-	if s.isStopping() {
-		return
-	}
-	s.outcome, s.patienceEnd = cmp.Or(s.failure, outcome), nil
-	s.stoppedAt, s.graceEnd = time.Now(), time.After(s.grace)
-	s.processes.signal(syscall.SIGTERM)
-	if s.unattached != nil {
-		s.unattached, s.sessionDeadline = nil, nil
-		s.running--
-	}
-	if live := s.live[0]; live != nil && s.piece.GetInteractive() == musterv1.InteractiveTerminal {
-		_ = syscall.Kill(-live.pid, syscall.SIGHUP) // A shell ignores SIGTERM.
-	}
-	s.report(logv1.Progress_Failing)
-}
-
-// limitGrace shortens the grace period, also if that has begun.
-func (s *supervisor) limitGrace(most time.Duration) {
-	s.grace = min(s.grace, most)
-	if s.graceEnd != nil {
-		s.graceEnd = time.After(s.grace - time.Since(s.stoppedAt))
-	}
-}
-
-func (s *supervisor) endGracePeriod() {
-	s.graceEnd = nil
-	s.processes.signal(syscall.SIGKILL)
-}
-
-// report tells the agent of the piece's progress. It may fail without harm, since a later report says more.
-func (s *supervisor) report(progress logv1.Progress) {
-	_ = s.write(progress)
-}
-
-func (s *supervisor) write(progress logv1.Progress) error {
-	report := s.piece.Report(progress, s.outcome)
-	report.CompletedSets = pod.CompletedSets(s.piece, s.launchers)
-	return s.dir.Write(reportFile, report)
-}
-
-// writeResult writes the last report. If the pods came to their result by themselves it keeps trying, since without the
-// report they would run again. It gives up if the directory is removed, or the host or the agent shuts down.
-func (s *supervisor) writeResult() error {
-	reason := s.outcome.GetReason()
-	keepTrying := reason == logv1.Outcome_Completed || reason == logv1.Outcome_PodFailed || len(s.launchers) > 0
+	defer agent.Close()
+	defer context.AfterFunc(ctx, func() { _ = agent.CloseRead() })() // The agent starts another supervisor for its next piece.
+	var pieces sync.WaitGroup
+	defer pieces.Wait()
+	tellAgent := func(job uint64) { _ = binary.Write(agent, binary.BigEndian, job) } // An agent that misses this sees the report later.
 	for {
-		err := s.write(logv1.Progress_Gone)
-		if err == nil || !keepTrying || errors.Is(err, fs.ErrNotExist) {
-			return err
+		control, err := receiveFile(agent)
+		if errors.Is(err, errNoFile) {
+			continue // The agent finds that piece without a supervisor.
 		}
-		select {
-		case <-time.After(time.Second):
-		case request := <-s.stopRequests:
-			// After a shutdown there is one more try. An order to stop the pods changes nothing, as they have ended.
-			keepTrying = request.outcome.GetReason() == logv1.Outcome_Stopped
+		if err != nil {
+			return nil //nolint:nilerr // That is how a supervisor learns that its agent has gone.
 		}
+		pieces.Go(func() {
+			defer control.Close()
+			var dir string
+			orders := bufio.NewScanner(control)
+			orders.Scan()
+			if _, err := fmt.Sscanf(orders.Text(), orderRun, &dir); err == nil {
+				_ = sv.supervise(pieceDirAt(dir), orders, tellAgent) // Without a last report, the agent takes the piece for lost.
+			}
+		})
 	}
+}
+
+func unixConn(file *os.File) (*net.UnixConn, error) {
+	conn, err := net.FileConn(file)
+	if err != nil {
+		return nil, err
+	}
+	return conn.(*net.UnixConn), nil //nolint:forcetypeassert // It is one end of a pair of Unix sockets.
+}
+
+// errNoFile means that a message came without its file, as it does if this process may open no more.
+var errNoFile = errors.New("no file came")
+
+// receiveFile is the other end of sendFile.
+func receiveFile(conn *net.UnixConn) (*os.File, error) {
+	const bytesOfDescriptor = 4
+	rights := make([]byte, syscall.CmsgSpace(bytesOfDescriptor))
+	n, rightsLength, _, _, err := conn.ReadMsgUnix(make([]byte, 1), rights)
+	if err != nil || n == 0 {
+		return nil, errors.Join(net.ErrClosed, err)
+	}
+	messages, err := syscall.ParseSocketControlMessage(rights[:rightsLength])
+	if err != nil || len(messages) != 1 {
+		return nil, errNoFile
+	}
+	descriptors, err := syscall.ParseUnixRights(&messages[0])
+	if err != nil || len(descriptors) != 1 {
+		return nil, errNoFile
+	}
+	return os.NewFile(uintptr(descriptors[0]), controlFile), nil
 }

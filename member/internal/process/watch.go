@@ -13,9 +13,9 @@ const (
 	longestWatchPause  = 200 * time.Millisecond
 )
 
-// watch passes on a supervisor's reports until the piece is gone or the Backend is closed. The channel exited cuts a
-// pause short, and is nil for a supervisor that is not this program's child.
-func (b *Backend) watch(piece *busv1.Piece, exited <-chan struct{}) {
+// watch passes on a supervisor's reports until the piece is gone or the Backend is closed. The channel ended cuts a
+// pause short, and is nil for a piece that was adopted.
+func (b *Backend) watch(piece *busv1.Piece, ended <-chan struct{}) {
 	dir := b.dir(piece)
 	reported := piece.Report(logv1.Progress_Prepared, nil)
 	pause := shortestWatchPause
@@ -43,12 +43,22 @@ func (b *Backend) watch(piece *busv1.Piece, exited <-chan struct{}) {
 
 		select {
 		case <-time.After(pause):
-		case <-exited:
-			exited = nil
+		case <-ended:
 		case <-b.closed:
 			return
 		}
 		pause = min(pause+pause/4, longestWatchPause)
+	}
+}
+
+func (b *Backend) wakeWatcher(job uint64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if live := b.live[job]; live != nil {
+		select {
+		case live.ended <- struct{}{}:
+		default:
+		}
 	}
 }
 
