@@ -97,3 +97,26 @@ func TestNodesGetTheirModelsOnceTheLevelHasRisen(t *testing.T) {
 		})
 	}
 }
+
+func TestTwoRunsThatJoinInOneWriteLeaveTheNodesOfTheLater(t *testing.T) {
+	node := func(model string) *musterv1.Node {
+		return &musterv1.Node{Name: "n", Resources: map[string]string{"nvidia.com/gpu": "8"}, GpuModel: model}
+	}
+	l := newLink(t, ability.Simulated.Message(), node("t4"))
+	l.apply(&logv1.Command{Op: &logv1.Command_Raise{Raise: &logv1.Raise{Level: level.GPUModels}}})
+	l.beat(2)
+	var heard []protocol.Incoming
+	for i, model := range []string{"h100", "t4"} {
+		inventory := &busv1.Inventory{Cluster: &musterv1.Cluster{Name: "east", Backend: "simulated"}, Nodes: []*musterv1.Node{node(model)}}
+		self := &logv1.Agent{Id: "a", Run: uint64(2 + i)}
+		l.agent = protocol.NewAgent(protocol.AgentConfig{Self: self, Inventory: inventory, Abilities: ability.Simulated.Message()})
+		l.agent.Tick(true)
+		heard = append(heard, protocol.Incoming{Cluster: "east", Up: proto.CloneOf(l.agent.Flush(time.Time{}, l.now).Up)})
+		l.leader.Hear(heard[i])
+	}
+	write := l.leader.BeginWrite(heard)
+	l.apply(write.Commands(time.Time{}, func(*logv1.Command) error { return nil })...)
+	l.leader.EndWrite(write)
+	require.True(t, l.beat(3))
+	require.Equal(t, []string{"t4"}, l.models())
+}

@@ -211,7 +211,7 @@ func TestAnOlderClusterWithTheFirstReleasesRoles(t *testing.T) {
 	east.run()
 	cluster := new(musterv1.Cluster)
 	u.Get(cluster, "cluster", "east")
-	require.Equal(t, []string{"Images", "PodOptions"}, cluster.GetStatus().GetAbilities())
+	require.Equal(t, []string{"Images", "PodOptions", "Tasks", "Launchers", "Chdir"}, cluster.GetStatus().GetAbilities())
 	require.Empty(t, cluster.GetStatus().GetMessage())
 
 	const mounts = "containers: [{volumeMounts: [{name: weights, mountPath: /weights}]}]"

@@ -59,8 +59,8 @@ func TestAnIdleAgentMakesNoCall(t *testing.T) {
 	u, _ := newBrokers(t)
 	k := install(u)
 	k.run()
-	// It checks 13 rights, looks for old services, tries five lists, and has two pods tried.
-	const calls = 13 + 1 + 5 + 2
+	// It checks 13 rights that it needs and six for streams to pods, looks for old services, tries five lists, and has two pods tried.
+	const calls = 13 + 6 + 1 + 5 + 2
 	harness.Eventually(t, "the agent has settled", func() bool { return k.calls.Load() >= calls })
 	k.populate(10)
 	prints(u, "cpu=300,", "get", "clusters")

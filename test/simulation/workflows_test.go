@@ -81,7 +81,7 @@ func (w *world) drawDependencies(job *musterv1.Job, earlier []string) {
 			job.After = append(job.After, name)
 		case w.has(job, 0.2, afterAnyJob):
 			job.AfterAny = append(job.AfterAny, name)
-		case w.has(job, 0.15, afterFailure):
+		case w.has(job, 0.4, afterFailure):
 			job.AfterFailure = append(job.AfterFailure, name)
 		}
 	}
