@@ -43,6 +43,7 @@ func BenchmarkProcesses(b *testing.B) {
 }
 
 // BenchmarkProcessMemory measures what 1,000 running pods add to the resident memory of `muster dev`, with all of its supervisor's.
+// It then times their cancellation.
 func BenchmarkProcessMemory(b *testing.B) {
 	const jobs = 1000
 	u, dev := processDev(b)
@@ -71,4 +72,9 @@ func BenchmarkProcessMemory(b *testing.B) {
 	_, err := fmt.Sscan(harness.Read(fmt.Sprintf("/proc/%d/statm", supervisor)), &pages, &resident)
 	require.NoError(b, err)
 	b.ReportMetric((dev.Memory("VmRSS")-before+float64(resident*os.Getpagesize())/(1<<20))/jobs, "MiB/pod")
+
+	began := time.Now()
+	u.Must("cancel", "-q", "default")
+	require.Contains(b, u.Try("wait", "-q", "default").Stdout, fmt.Sprint(jobs, " cancelled"))
+	b.ReportMetric(time.Since(began).Seconds(), "cancel-s")
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -30,9 +31,11 @@ type mark struct {
 	lockLimit uint64
 }
 
+const markVariable = "MUSTER_PIECE"
+
 func markOf(piece *busv1.Piece) mark {
-	variable := fmt.Sprintf("MUSTER_PIECE=%s/%d/%d/%s",
-		piece.GetFederation(), piece.GetJob(), piece.GetAttempt(), piece.GetCluster())
+	variable := fmt.Sprintf("%s=%s/%d/%d/%s",
+		markVariable, piece.GetFederation(), piece.GetJob(), piece.GetAttempt(), piece.GetCluster())
 	hash := sha256.Sum256([]byte(variable))
 	// The limit is above any that a person would set, and still fits the signed integer that some programs read it into.
 	const lowest = 1 << 62
@@ -48,18 +51,15 @@ func (m mark) isOn(pid int) bool {
 	return bytes.Contains(environment, []byte("\x00"+m.variable+"\x00"))
 }
 
-// maxListings bounds a search, which could otherwise go on for ever on a host where short processes keep coming.
-const maxListings = 100
-
 // processes returns the live processes that have the mark, apart from the caller. It leaves out those that the caller
 // may not signal, since to wait for one of those could take for ever. Only Linux shows any.
 func (m mark) processes() []process {
 	var found []process
 	seen := map[int]bool{os.Getpid(): true}
 	for range maxListings {
-		// A process that ends while we look may have left a child that came too late for the listing, as a daemon does.
-		complete := true
-		for _, pid := range listProcesses() {
+		// One that has ended since the census may have left a child.
+		complete, all := true, freshCensus()
+		for _, pid := range slices.Concat(all[strconv.FormatUint(m.lockLimit, 10)], all[m.variable]) {
 			if seen[pid] {
 				continue
 			}
