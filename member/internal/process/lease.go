@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/muster-sched/muster/proto/busv1"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-sched/muster/proto/logv1"
@@ -47,6 +49,13 @@ func (d pieceDir) leaseLeft(lease time.Duration) time.Duration {
 		return 0
 	}
 	return time.Duration(touched) + lease - Clock()
+}
+
+// hasOutstayedLease reports whether a piece's supervisor should have killed its pods a while ago. The agent then does that, in case
+// the supervisor has stalled.
+func (d pieceDir) hasOutstayedLease(piece *busv1.Piece) bool {
+	lease := time.Duration(piece.GetLeaseNanos())
+	return lease > 0 && d.leaseLeft(lease)+time.Duration(piece.GetGraceNanos())+leaseCheckInterval < 0
 }
 
 // checkLease stops the pods if their agent has been out of touch for too long. It kills them once their grace period has

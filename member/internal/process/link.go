@@ -20,6 +20,8 @@ type link struct {
 	// ended is called from a goroutine of the link's own.
 	ended func(job uint64)
 	conn  *net.UnixConn // nil while there is no supervisor
+	// started counts the supervisors, and so names the latest.
+	started int
 }
 
 // handOver gives a piece to the supervisor, and starts one if there is none that takes it.
@@ -68,6 +70,7 @@ func (l *link) startSupervisor() error {
 		return err
 	}
 	l.conn = conn
+	l.started++
 	go func() {
 		for job := uint64(0); binary.Read(conn, binary.BigEndian, &job) == nil; {
 			l.ended(job)

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/muster-sched/muster/proto/logv1"
@@ -47,8 +48,21 @@ func listenForOrders(
 	return requests, sessions
 }
 
+// readOrders scans a control FIFO. An order is a line, or else the bare letter that an agent of the first release writes.
+func readOrders(control io.Reader) *bufio.Scanner {
+	orders := bufio.NewScanner(control)
+	orders.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		hasOnlyLetter := len(data) == 1 || len(data) > 1 && data[1] != ' ' && data[1] != '\n'
+		if hasOnlyLetter && (data[0] == orderStop[0] || data[0] == orderShutDown[0]) {
+			return 1, data[:1], nil
+		}
+		return bufio.ScanLines(data, atEOF)
+	})
+	return orders
+}
+
 func parseOrder(order string, grace time.Duration) stopRequest {
-	if _, err := fmt.Sscanf(order, orderStop, &grace); err == nil {
+	if _, err := fmt.Sscanf(order, orderStop, &grace); err == nil || order == orderStop[:1] {
 		return stopRequest{&logv1.Outcome{Reason: logv1.Outcome_Stopped}, grace}
 	}
 	return stopRequest{&logv1.Outcome{Reason: logv1.Outcome_Lost, Message: "its agent shut its pods down"}, grace}

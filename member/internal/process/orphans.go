@@ -10,7 +10,7 @@ import (
 // orphans are the processes whose parents in some pod have ended. On Linux the supervisor adopts them. So while it has none, a piece
 // whose pods have ended has left nothing behind, and need not search all of the host's processes for its mark.
 //
-// Linux gives orphans to a process's first thread. That thread starts no pod, so its children are exactly the orphans.
+// Linux gives orphans to a process's first thread. That thread starts no pod, so all its children are orphans.
 type orphans struct {
 	areAdopted bool
 	questions  chan chan<- bool

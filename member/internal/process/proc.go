@@ -1,10 +1,12 @@
 package process
 
 import (
+	"errors"
 	"os"
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // A process is one of this host's, as /proc shows it. Its start time tells it from a later one that has the same id.
@@ -16,7 +18,7 @@ type process struct {
 // listProcesses returns the ids of this host's processes. Without /proc there are none.
 func listProcesses() []int {
 	var pids []int
-	entries, _ := os.ReadDir("/proc")
+	entries := persistently(os.ReadDir, "/proc")
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil {
 			pids = append(pids, pid)
@@ -27,8 +29,18 @@ func listProcesses() []int {
 
 // readProc returns a file of /proc/PID. It is empty if the process has ended, or hides the file from us.
 func readProc(pid int, name string) []byte {
-	data, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/" + name)
-	return data
+	return persistently(os.ReadFile, "/proc/"+strconv.Itoa(pid)+"/"+name)
+}
+
+// persistently waits out a lack of file descriptors, which must not make a process seem to be gone. It ignores any other error.
+func persistently[T any](read func(path string) (T, error), path string) T {
+	for {
+		result, err := read(path)
+		if !errors.Is(err, syscall.EMFILE) && !errors.Is(err, syscall.ENFILE) {
+			return result
+		}
+		time.Sleep(childPollInterval)
+	}
 }
 
 // softLockLimit returns a process's soft limit on file locks, as text. Unlike prlimit, /proc tells the limit

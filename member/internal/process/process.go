@@ -1,8 +1,8 @@
 // Package process is the backend that runs each pod as a process on this host.
 //
 // The parent of the pods is a supervisor: this same program, run again in a session of its own. So they keep their output, their exit
-// codes and their grace period while no agent is there. Each run of the agent starts one, and hands it pieces over a link. From then on
-// the two share only the piece's directory, JOB/ATTEMPT, and so an adopted piece is watched just as a started one is.
+// codes and their grace period while no agent is there. The agent hands it new pieces over a link. All that they must know
+// of a piece is in its directory, JOB/ATTEMPT, and so an adopted piece is watched just as a started one is.
 //
 // Backend runs in the agent, and a supervision for each piece in the supervisor. A pieceDir carries orders one way and reports
 // the other, and a mark lets either side find all the processes of a piece. The supervisor serves the piece's
@@ -27,6 +27,9 @@ import (
 
 // maxPods keeps pods that ask for no resources from exhausting the host. Such a pod fits anywhere, any number of times.
 const maxPods = 4096
+
+// A supervisor that has so many pods gets no more. That keeps it within 4,096 open files, and bounds what is lost with it.
+const podsOfSupervisor = 512
 
 // Config says how a Backend works.
 type Config struct {
@@ -66,6 +69,8 @@ type livePiece struct {
 	piece   *busv1.Piece // with its GPUs, once it is started
 	ports   []int32
 	started bool
+	// supervisor is the link's number for the one that was given the piece, or 0 if it was adopted.
+	supervisor int
 	// ended receives when the supervisor says that it has written its last report.
 	ended chan struct{}
 	// stopUnpacking is not nil while its workdir is being fetched and unpacked.
@@ -114,7 +119,7 @@ func (b *Backend) Prepare(piece *busv1.Piece) {
 	defer b.mu.Unlock()
 	live := &livePiece{piece: piece}
 	b.live[piece.GetJob()] = live
-	if b.countPods() > maxPods {
+	if b.countPods(func(*livePiece) bool { return true }) > maxPods {
 		b.refuse(piece, fmt.Errorf("its host would run more than %d pods", maxPods))
 		return
 	}
@@ -168,11 +173,12 @@ func hasFirstPod(set *busv1.PodSet) bool {
 	return len(assignments) > 0 && assignments[0].GetFirst() == 0
 }
 
-// countPods counts the pods of all live pieces. The caller holds b.mu.
-func (b *Backend) countPods() int {
-	total := 0
+// countPods counts the pods of some live pieces. The caller holds b.mu.
+func (b *Backend) countPods(counts func(*livePiece) bool) (total int) {
 	for _, live := range b.live {
-		total += len(pod.Of(live.piece))
+		if counts(live) {
+			total += len(pod.Of(live.piece))
+		}
 	}
 	return total
 }
@@ -201,11 +207,14 @@ func (b *Backend) Start(piece *busv1.Piece) {
 	live.piece = proto.CloneOf(piece)
 	live.piece.Scratch, live.piece.TakesSessions = b.scratch.of(piece), true
 	assignGPUs(live.piece, b.takenGPUs())
+	if b.countPods(func(other *livePiece) bool { return other.supervisor == b.supervisor.started }) >= podsOfSupervisor {
+		b.supervisor.close()
+	}
 	if err := b.dir(piece).launch(live.piece, &b.supervisor); err != nil {
 		b.refuse(piece, err)
 		return
 	}
-	live.started, live.ended = true, make(chan struct{}, 1)
+	live.started, live.supervisor, live.ended = true, b.supervisor.started, make(chan struct{}, 1)
 	b.watchers.Go(func() { b.watch(piece, live.ended) })
 }
 

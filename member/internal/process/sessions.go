@@ -2,6 +2,7 @@ package process
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os/exec"
@@ -14,6 +15,10 @@ import (
 
 // A command whose session or pod has ended is killed this long after its SIGHUP.
 const hangUpGrace = time.Second
+
+// Each session takes files and a thread of the supervisor, which all its pieces share. So it has at most maxSessions, apart from the
+// first assuredSessions of each piece.
+const maxSessions, assuredSessions = 256, 8
 
 // A livePod is one whose first process runs.
 type livePod struct {
@@ -28,10 +33,13 @@ type livePod struct {
 // its work, which runs on another.
 func (s *supervision) serve(session *socketSession) {
 	live := s.live[session.GetRank()]
+	own, all := s.ownSessions.Add(1), s.allSessions.Add(1)
 	var rest func() error
 	switch {
 	case session.IsAttach():
 		rest = s.attach(session)
+	case own > maxSessions || own > assuredSessions && all > maxSessions:
+		rest = refuse(errors.New("too many sessions and forwarded connections are open on the pod's host; close some"))
 	case live == nil:
 		rest = refuse(pod.ErrNotRunning)
 	case session.IsForward():
@@ -39,7 +47,11 @@ func (s *supervision) serve(session *socketSession) {
 	default:
 		rest = s.exec(session, live)
 	}
-	s.serving.Go(func() { session.close(rest()) })
+	s.serving.Go(func() {
+		session.close(rest())
+		s.ownSessions.Add(-1)
+		s.allSessions.Add(-1)
+	})
 }
 
 func refuse(err error) func() error { return func() error { return err } }

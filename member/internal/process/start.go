@@ -1,13 +1,13 @@
 package process
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 )
 
@@ -27,7 +27,11 @@ func startCommand(cmd *exec.Cmd, m mark) error {
 	if !filepath.IsAbs(file) {
 		file = filepath.Join(cmd.Dir, file)
 	}
-	// This comes first so that a file system which hangs holds up only this piece. In the start itself it would hold up all.
+	// A start that hangs on a dead file system would hold up all the supervisor's pieces. To read the files first holds up only this one.
+	shebang := shebangOf(file)
+	if words := strings.Fields(shebang); len(words) > 0 {
+		shebangOf(words[0])
+	}
 	info, statErr := os.Stat(file)
 	err := startWithLockLimit(cmd, m.lockLimit)
 	if err == nil {
@@ -40,7 +44,7 @@ func startCommand(cmd *exec.Cmd, m mark) error {
 	switch {
 	case errors.Is(err, exec.ErrNotFound) && cmd.Dir != "":
 		failure.why = fmt.Sprintf("is not in $PATH; write ./%s for the one in the pod's folder", cmd.Path)
-	case errors.Is(err, fs.ErrNotExist) && hasWindowsLineEnd(file):
+	case errors.Is(err, fs.ErrNotExist) && strings.HasSuffix(shebang, "\r"):
 		failure.why = "has Windows' line ends (CRLF), which spoil its #! line; convert it with dos2unix"
 	case errors.Is(err, fs.ErrNotExist):
 		failure.why = "is there, but the interpreter or loader that it names is not; check its #! line, if it is a script"
@@ -54,15 +58,21 @@ func startCommand(cmd *exec.Cmd, m mark) error {
 	return failure
 }
 
-// hasWindowsLineEnd reports whether a script's #! line ends in a carriage return.
-func hasWindowsLineEnd(path string) bool {
+// shebangOf returns what follows the #! in a script's first line. For any other file it returns nothing.
+func shebangOf(path string) string {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
 	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0) // A pod may have put a pipe in its place.
 	if err != nil {
-		return false
+		return ""
 	}
 	defer syscall.Close(fd)
 	start := make([]byte, 256) // Linux reads no more of the line.
 	n, _ := syscall.Read(fd, start)
-	line, _, _ := bytes.Cut(start[:max(n, 0)], []byte("\n"))
-	return bytes.HasPrefix(line, []byte("#!")) && bytes.HasSuffix(line, []byte("\r"))
+	line, _, _ := strings.Cut(string(start[:max(n, 0)]), "\n")
+	if rest, isScript := strings.CutPrefix(line, "#!"); isScript {
+		return rest
+	}
+	return ""
 }

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -30,7 +31,10 @@ type supervision struct {
 	stopRequests <-chan stopRequest
 	sessions     <-chan *socketSession
 	serving      sync.WaitGroup
-	live         map[int32]*livePod // by rank
+	// ownSessions counts the piece's that are open, and allSessions the supervisor's.
+	ownSessions atomic.Int32
+	allSessions *atomic.Int32
+	live        map[int32]*livePod // by rank
 
 	running   int            // the pods whose exit has not been handled yet
 	outcome   *logv1.Outcome // nil until the pods must stop
@@ -60,12 +64,13 @@ func (sv *supervisor) supervise(dir pieceDir, orders *bufio.Scanner, ended func(
 	}
 	pods, grace := pod.Of(piece), time.Duration(piece.GetGraceNanos())
 	s := &supervision{
-		dir:       dir,
-		piece:     piece,
-		spawner:   newSpawner(piece, sv.user, len(pods)),
-		processes: newPieceProcesses(markOf(piece), sv.orphans.any),
-		live:      map[int32]*livePod{},
-		grace:     grace,
+		dir:         dir,
+		piece:       piece,
+		spawner:     newSpawner(piece, sv.user, len(pods)),
+		processes:   newPieceProcesses(markOf(piece), sv.orphans.any),
+		live:        map[int32]*livePod{},
+		grace:       grace,
+		allSessions: &sv.sessions,
 	}
 	ctx, stopListening := context.WithCancel(context.Background())
 	defer stopListening()
@@ -122,6 +127,9 @@ func (s *supervision) awaitPods(leaseCheck <-chan time.Time) {
 		}
 		select {
 		case exit := <-s.spawner.exits:
+			if exit.code != 0 && leaseCheck != nil { // The agent may have killed it for its lease, which is no failure of its own.
+				leaseCheck = s.checkLease()
+			}
 			s.handleExit(exit)
 		case request := <-s.stopRequests:
 			s.limitGrace(request.grace)

@@ -1,7 +1,6 @@
 package process
 
 import (
-	"bufio"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -10,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"sync"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -26,11 +26,13 @@ func init() { //nolint:gochecknoinits // So any program that holds an agent, a t
 	os.Exit(0)
 }
 
-// A supervisor is the parent of all the pods that one run of an agent starts. To start the program anew for each piece would cost
+// A supervisor is the parent of many pods that one run of an agent starts. To start the program anew for each piece would cost
 // many times what a short pod does, and megabytes for as long as that runs.
 type supervisor struct {
 	user    *syscall.Credential // whom the pods run as, or nil for the supervisor's own user
 	orphans *orphans
+	// sessions counts those of all its pieces.
+	sessions atomic.Int32
 	// shutDown is closed at the first signal from the host.
 	shutDown <-chan struct{}
 }
@@ -52,7 +54,7 @@ func runSupervisor(args []string) error {
 		}
 		// An agent of the first release may still run when its program is replaced. It starts a supervisor for each piece, which gets
 		// the piece's directory before the ids, and the control FIFO as its standard input.
-		result <- sv.supervise(pieceDirAt(args[0]), bufio.NewScanner(os.Stdin), func(uint64) {})
+		result <- sv.supervise(pieceDirAt(args[0]), readOrders(os.Stdin), func(uint64) {})
 	}()
 	return sv.orphans.collectUntil(result)
 }
@@ -79,7 +81,7 @@ func (sv *supervisor) serveAgent(ctx context.Context) error {
 		pieces.Go(func() {
 			defer control.Close()
 			var dir string
-			orders := bufio.NewScanner(control)
+			orders := readOrders(control)
 			orders.Scan()
 			if _, err := fmt.Sscanf(orders.Text(), orderRun, &dir); err == nil {
 				_ = sv.supervise(pieceDirAt(dir), orders, tellAgent) // Without a last report, the agent takes the piece for lost.

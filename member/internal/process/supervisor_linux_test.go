@@ -113,7 +113,39 @@ func TestASupervisorTakesOnePieceFromAnAgentOfTheFirstRelease(t *testing.T) {
 
 	r.Adopt(&busv1.JournalEntry{Piece: piece})
 	require.Equal(t, "up", r.said(piece, 0))
-	r.Stop(piece)
+	dir.send("s")
 	require.Equal(t, logv1.Outcome_Stopped, r.outcome(piece).GetReason())
 	require.NoError(t, cmd.Wait())
+}
+
+func TestTheAgentEnforcesALeaseIfTheSupervisorHasStalled(t *testing.T) {
+	r, piece := newRig(t, t.TempDir()), newPiece(1, 1, "echo $PPID; exec sleep 600")
+	piece.LeaseNanos, piece.GraceNanos = int64(time.Hour), 0
+	require.NoError(t, r.Touch(Clock()))
+	r.run(piece)
+	supervisor, err := strconv.Atoi(r.said(piece, 0))
+	require.NoError(t, err)
+	require.NoError(t, syscall.Kill(supervisor, syscall.SIGSTOP))
+	defer r.outcome(piece)
+	defer func() { require.NoError(t, syscall.Kill(supervisor, syscall.SIGCONT)) }()
+	running := podProcesses(piece)
+	require.Len(t, running, 1)
+
+	require.NoError(t, r.Touch(Clock()-2*time.Hour))
+	awaitEnd(t, running[0].pid)
+}
+
+func TestAFullSupervisorIsFollowedByAnother(t *testing.T) {
+	r := newRig(t, t.TempDir())
+	first, supervisor := r.runIdle(1)
+	r.mu.Lock()
+	r.live[2] = &livePiece{piece: newPiece(2, podsOfSupervisor-1, ""), supervisor: r.supervisor.started}
+	r.mu.Unlock()
+	last, other := r.runIdle(3)
+	require.NotEqual(t, supervisor, other)
+	for _, piece := range []*busv1.Piece{first, last} {
+		r.Stop(piece)
+		r.outcome(piece)
+	}
+	awaitEnd(t, supervisor)
 }

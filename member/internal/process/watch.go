@@ -13,12 +13,15 @@ const (
 	longestWatchPause  = 200 * time.Millisecond
 )
 
+// A supervisor that has not started a piece in this time may have stalled, and gets no more.
+const stalledAfter = 10 * time.Second
+
 // watch passes on a supervisor's reports until the piece is gone or the Backend is closed. The channel ended cuts a
 // pause short, and is nil for a piece that was adopted.
 func (b *Backend) watch(piece *busv1.Piece, ended <-chan struct{}) {
 	dir := b.dir(piece)
 	reported := piece.Report(logv1.Progress_Prepared, nil)
-	pause := shortestWatchPause
+	pause, began := shortestWatchPause, time.Now()
 	for {
 		// The order matters: if the supervisor is gone before the report is read, that report is its last.
 		supervisorIsGone := dir.supervisorIsGone()
@@ -41,6 +44,12 @@ func (b *Backend) watch(piece *busv1.Piece, ended <-chan struct{}) {
 			b.cfg.Report(report)
 		}
 
+		if reported.GetProgress() == logv1.Progress_Prepared && time.Since(began) > stalledAfter {
+			b.retireSupervisorOf(piece)
+		}
+		if dir.hasOutstayedLease(piece) {
+			markOf(piece).killAll()
+		}
 		select {
 		case <-time.After(pause):
 		case <-ended:
@@ -48,6 +57,14 @@ func (b *Backend) watch(piece *busv1.Piece, ended <-chan struct{}) {
 			return
 		}
 		pause = min(pause+pause/4, longestWatchPause)
+	}
+}
+
+func (b *Backend) retireSupervisorOf(piece *busv1.Piece) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.live[piece.GetJob()].supervisor == b.supervisor.started {
+		b.supervisor.close()
 	}
 }
 
