@@ -425,3 +425,12 @@ func TestAnotherEditOfAQueueLeavesBookingsAlone(t *testing.T) {
 	w.submit(queue("other", "guarantee: {cpu: 4}, priority: 1, maxReserved: {cpu: 1}"))
 	assert.Equal(t, "Booked a:10-20", w.slots("r"))
 }
+
+func TestCPUsThatABorrowerFreesDoNotKeepABookingFromItsGPUs(t *testing.T) {
+	w := newWorld(t, cluster("a", 1, "cpu: 4, nvidia.com/gpu: 2"), cluster("far", 1, "cpu: 1, nvidia.com/gpu: 1"), guaranteed("shop", 1))
+	w.apply(reservation("r", 10, 70, "count: 2, duration: 1h, "+cpusAndGPUs(1, 1)))
+	w.run(job("guaranteed", cpusAndGPUs(1, 1), "queue: shop, cluster: a"), job("borrower", cpusAndGPUs(2, 1), "cluster: a"))
+	w.submit(job("booked", "count: 2, "+cpusAndGPUs(1, 1), "reservation: r"))
+	w.live(11 * time.Minute)
+	require.Equal(t, names{"booked"}, w.all(running))
+}

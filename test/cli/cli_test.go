@@ -40,7 +40,7 @@ func TestCLICompletesLiveNames(t *testing.T) {
 		"get queues ": "analytics default research", "get node w": "west/west-0", "delete reservations ": "slot",
 		"logs t": "train", "explain b": "booked", "cancel train ": "booked", "wait -q re": "research", "run --queue a": "analytics",
 		"drain ": "east north west", "cordon east/": "east/east-0", "join n": "north", "token revoke g": "guest", "token create a --role v": "viewer",
-		"get jobs -o ": "wide json yaml", "plan -o ": "json", "report -o ": "csv json", "join east -o k": "kubernetes",
+		"get jobs -o ": "wide json yaml trace", "plan -o ": "json", "report -o ": "csv json", "join east -o k": "kubernetes",
 		"apply -f ": "FILES", "restore ": "FILES", "apply ": "", "run --cpu ": "",
 	} {
 		harness.Eventually(t, "`muster "+line+"` offers "+want, func() bool { return offered(u, line) == want }) // a busy broker may miss its second

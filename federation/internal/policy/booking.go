@@ -93,13 +93,13 @@ func (b *Booking) guarantorOf(v preempt.Victim) *queues.Queue {
 }
 
 // MustMove returns those of the victims that may go only if they have room elsewhere, since their queues would otherwise be left
-// short of their guarantees.
-func (b *Booking) MustMove(victims []preempt.Victim) (moving []*preempt.Allocation) {
+// short of their guarantees. The booking is known to take nothing from them of the resources that are spared.
+func (b *Booking) MustMove(victims []preempt.Victim, spared resource.Set) (moving []*preempt.Allocation) {
 	p := b.right.policy
 	defer b.right.forgetGone()
 	for _, v := range victims {
 		isEvicted := !v.IsLeaving() && !p.LeavesUnasked(v.Allocation, b.start)
-		if q := b.guarantorOf(v); isEvicted && q != nil && b.cutsInto(q, v.Lacked) {
+		if q := b.guarantorOf(v); isEvicted && q != nil && b.cutsInto(q, v.Lacked.Without(spared)) {
 			moving = append(moving, v.Allocation)
 		}
 		b.right.noteRelease(v, 1)

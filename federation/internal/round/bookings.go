@@ -9,6 +9,7 @@ import (
 	"github.com/muster-sched/muster/federation/internal/policy"
 	"github.com/muster-sched/muster/federation/internal/preempt"
 	"github.com/muster-sched/muster/federation/internal/queues"
+	"github.com/muster-sched/muster/federation/internal/resource"
 	"github.com/muster-sched/muster/federation/internal/slots"
 	"github.com/muster-sched/muster/federation/internal/state"
 )
@@ -180,7 +181,7 @@ func (s *steps) findVictimsFor(b bookedJob) (*Place, []preempt.Victim) {
 
 // canMoveGuaranteedWork reports whether a job can have its place without leaving a victim's queue short of its guarantee.
 func (s *steps) canMoveGuaranteedWork(b bookedJob, victims []preempt.Victim) bool {
-	moving := b.right.MustMove(victims)
+	moving := b.right.MustMove(victims, resource.Set{})
 	if moving == nil {
 		return true
 	}
@@ -194,6 +195,9 @@ func (s *steps) canMoveGuaranteedWork(b bookedJob, victims []preempt.Victim) boo
 		s.cache.Charge(by, assignments)
 	}
 	replace(victims, b.job.Terms, b.assignments)
+	if !s.cache.Room().IsLimited(b.job.Queue) { // Otherwise it may be under a limit that a resource is lacking.
+		moving = b.right.MustMove(victims, s.leftOnTheirNodes(moving))
+	}
 	for _, a := range moving {
 		found := s.cache.Running().FindVictims(s.cache.Room(), s.policy.MoveQuery(a, gone))
 		if found == nil {
@@ -202,6 +206,29 @@ func (s *steps) canMoveGuaranteedWork(b bookedJob, victims []preempt.Victim) boo
 		replace(found.Victims, a.Terms, found.Assignments)
 	}
 	return true
+}
+
+// leftOnTheirNodes returns the resources of which some attempts that are released could still have all that they held, since other
+// victims have freed enough. It returns none if that is so of all resources, for then it is pod slots that they must give up.
+func (s *steps) leftOnTheirNodes(attempts []*preempt.Allocation) resource.Set {
+	held := map[state.Pair]resource.Vector{}
+	for _, a := range attempts {
+		for key, load := range a.Shape.ByNode(a.Assignments()) {
+			held[key] = held[key].Plus(1, load.Vector)
+		}
+	}
+	var all, short resource.Set
+	for key, amounts := range held {
+		all = all.Union(amounts.Set())
+		if node := s.cache.Room().Node(key); node != nil {
+			amounts = amounts.Without(node.Free())
+		}
+		short = short.Union(amounts.Set())
+	}
+	if short.IsEmpty() {
+		return resource.Set{}
+	}
+	return all.Without(short)
 }
 
 // firstEviction returns a time before which no attempt on a place's nodes need be told to stop.
