@@ -104,7 +104,7 @@ func (s Stays) byLog(by keys, now instant) (held, lost sums) {
 		for rank := range stays {
 			p := &stays[rank]
 			from, until, isCounted := s.counted(p, now)
-			at, end := from.now.Truncate(time.Millisecond), until.now.Truncate(time.Millisecond)
+			at, end := from.now.Round(time.Millisecond), until.now.Round(time.Millisecond)
 			for ; isCounted && at.Before(end); at = at.Truncate(day).Add(day) {
 				d := min(end.Sub(at), at.Truncate(day).Add(day).Sub(at))
 				held.add(by, at, p.held, d)

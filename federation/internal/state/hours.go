@@ -78,11 +78,11 @@ func (j *Job) Holdings(assignments []*Assignment) map[HoursGroup]resource.Vector
 
 // DaysHeld yields each day that is counted of an attempt's time until an end, with the milliseconds that fall on it.
 func (v *View) DaysHeld(a *Attempt, end Time) iter.Seq2[Day, float64] {
-	const millisecond = Time(time.Millisecond)
+	inMilliseconds := func(t Time) int64 { return time.Duration(t).Round(time.Millisecond).Milliseconds() }
 	return func(yield func(Day, float64) bool) {
 		start := max(a.Placed, v.CountedFrom, (DayOf(end) - KeptDays).Start())
 		for day := DayOf(start); day.Start() < end; day++ {
-			milliseconds := min(end, (day+1).Start())/millisecond - max(start, day.Start())/millisecond
+			milliseconds := inMilliseconds(min(end, (day+1).Start())) - inMilliseconds(max(start, day.Start()))
 			if milliseconds > 0 && !yield(day, float64(milliseconds)) {
 				return
 			}
