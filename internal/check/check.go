@@ -178,6 +178,7 @@ func Restored(s State, stays Stays, retention time.Duration) *Checker {
 func (c *Checker) Step(s State) {
 	before := c.last
 	c.noteDemand(before, s)
+	c.noteLimits(before, s)
 	c.policies(s)
 	placed := c.look(s)
 	c.followStays(s)

@@ -141,12 +141,16 @@ func (s State) mayHaveAllowed(claimant *musterv1.Job, victims []*musterv1.Job, a
 		return false
 	}
 	loss := func(victim *musterv1.Job) ledger {
-		if slices.ContainsFunc(victim.GetPodSets(), func(set *musterv1.PodSet) bool { return set.GetMinCount() < set.GetCount() }) {
+		if isElastic(victim) {
 			return nil
 		}
 		return s.chargesOf(victim)
 	}
 	return someOrder(victims[:min(len(victims), mostVictimsOrdered)], ledger{}, loss, mayGo)
+}
+
+func isElastic(doc *musterv1.Job) bool {
+	return slices.ContainsFunc(doc.GetPodSets(), func(set *musterv1.PodSet) bool { return set.GetMinCount() < set.GetCount() })
 }
 
 // allowForPlan has a court doubt what a plan that led to a later State has changed. The plan does not count the attempts that
@@ -162,7 +166,8 @@ func (c *court) allowForPlan(after State) {
 	for _, doc := range slices.Concat(c.Jobs, after.Jobs) {
 		isNew := doc.GetStatus().GetAttempt() > named(c.Jobs, doc.GetName()).GetStatus().GetAttempt()
 		reason := latest(doc).GetReason()
-		mayComeBack := (reason == "Resized" || reason == "Preempted" && isPending(doc)) && !doc.GetStatus().GetState().Finished()
+		mayShrink := reason == "Preempted" && (isPending(doc) || isElastic(doc))
+		mayComeBack := (reason == "Resized" || mayShrink) && !doc.GetStatus().GetState().Finished()
 		if !isNew && !mayComeBack && doc.GetStatus().GetReason() != "Preempting" && !c.hidesModel(doc) {
 			continue
 		}

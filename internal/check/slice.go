@@ -1,6 +1,7 @@
 package check
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -46,8 +47,23 @@ func (c *Checker) sliceVictim(victim, claimant *musterv1.Job) {
 	}
 }
 
-// slicesPayOff requires that a job which has ended a slice keeps its claim until it is placed. Only a booking may come between. The
-// State must say why its jobs wait.
+// noteLimits excuses the claim of a job that has ended a slice, if the last command has changed a limit of its queues.
+func (c *Checker) noteLimits(before, s State) {
+	for _, j := range c.jobs {
+		if j.claimed == 0 {
+			continue
+		}
+		for queue := range path(j.doc.GetQueue()) {
+			was, is := named(before.Queues, queue), named(s.Queues, queue)
+			if !maps.Equal(was.GetMax(), is.GetMax()) || !maps.Equal(was.GetUserMax(), is.GetUserMax()) {
+				j.claimed = 0
+			}
+		}
+	}
+}
+
+// slicesPayOff requires that a job which has ended a slice keeps its claim until it is placed. Only a booking or a new limit may come
+// between. The State must say why its jobs wait.
 func (c *Checker) slicesPayOff(s State) {
 	isBooked := slices.ContainsFunc(s.Reservations, func(r *musterv1.Reservation) bool { return len(ahead(r, s.Now)) > 0 })
 	for _, doc := range s.Jobs {
