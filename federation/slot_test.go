@@ -434,3 +434,15 @@ func TestCPUsThatABorrowerFreesDoNotKeepABookingFromItsGPUs(t *testing.T) {
 	w.live(11 * time.Minute)
 	require.Equal(t, names{"booked"}, w.all(running))
 }
+
+// The first job waits for its owner's userMax. It also needs what the second has booked after its own slot to be free.
+func TestAProtectedJobThatWaitsKeepsNoOtherFromItsBooking(t *testing.T) {
+	safe := queue("safe", "protected: true, max: {cpu: 4}, userMax: {cpu: 2}, maxReserved: {cpu: 2}")
+	w := newWorld(t, cluster("a", 1, "cpu: 6"), cluster("b", 1, "cpu: 2"), safe).as("ann")
+	w.run(job("elsewhere", cpus(2), "queue: safe, cluster: b"))
+	w.apply(reservation("older", 10, 40, gang(1, 30), "queue: safe"))
+	w.apply(reservation("newer", 20, 50, gang(2, 30)))
+	w.submit(job("first", cpus(2), "queue: safe, reservation: older"), job("second", "count: 2, "+cpus(2), "reservation: newer"))
+	w.live(21 * time.Minute)
+	require.Equal(t, names{"elsewhere", "second"}, w.all(running))
+}

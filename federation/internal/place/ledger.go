@@ -14,7 +14,9 @@ type ledger struct {
 // A nominatedPart is as much of a nomination as falls on one ledger.
 type nominatedPart struct {
 	nomination *Nomination
-	amount     resource.Vector
+	// isBookedByOthers means that the part is of the nomination's Booked, and is no room for the job itself.
+	isBookedByOthers bool
+	amount           resource.Vector
 	// These two are set on a node.
 	pods    int
 	segment state.Segment

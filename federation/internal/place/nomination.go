@@ -16,7 +16,8 @@ type Nomination struct {
 	// Slot is set for a job that waits for one. Unbooked then has the resources of which it asks for more than it has a right to.
 	Slot     *state.Slot
 	Unbooked resource.Set
-	// Booked is that of the job's Request, or nil. The job cannot start before so much more is free, so that is kept too.
+	// Booked is that of the job's Request, or nil. The job cannot start before so much more is free, so that is kept too, but not
+	// from the jobs for which it is booked.
 	Booked func(state.CalendarKey) state.Booked
 	// Withdrawn may be set at any time. The nomination then binds nobody.
 	Withdrawn bool
@@ -25,7 +26,7 @@ type Nomination struct {
 // binds reports whether a request must leave the nominated room alone.
 func (p nominatedPart) binds(r *Request) bool {
 	n := p.nomination
-	if n.Withdrawn || n.Job.ID == r.ID {
+	if n.Withdrawn || n.Job.ID == r.ID || p.isBookedByOthers && r.InSlot {
 		return false
 	}
 	isExempt := func() bool { return !p.segment.IsFleet() && r.IsExemptIn != nil && r.IsExemptIn(p.segment, n) }
@@ -42,17 +43,20 @@ func (x *Index) Nominate(nomination *Nomination, assignments []*state.Assignment
 		n := x.Node(state.NodeOf(a))
 		part := nominatedPart{nomination: nomination, amount: job.Shape.Request(assignments[i : i+1]), pods: int(a.GetPods()), segment: n.segment()}
 		if isFirstOnNode := n.nominated == nil || n.nominated[len(n.nominated)-1].nomination != nomination; isFirstOnNode {
-			booked := n.booked(request)
-			part.amount = part.amount.Plus(1, booked.Vector)
-			part.pods += booked.Pods
+			if booked := n.booked(request); booked.Vector != nil || booked.Pods > 0 {
+				others := nominatedPart{nomination: nomination, amount: booked.Vector, pods: booked.Pods, segment: n.segment(), isBookedByOthers: true}
+				n.nominated = append(n.nominated, others)
+			}
 		}
 		n.nominated = append(n.nominated, part)
 		n.cluster.changes++
 		x.nominatedOn = append(x.nominatedOn, n)
 	}
 	for _, q := range x.Quotas(job.Queue, job.Owner) {
-		amount := job.Shape.RequestIn(q.Segment, assignments).Plus(1, q.booked(request))
-		q.nominated = append(q.nominated, nominatedPart{nomination: nomination, amount: amount})
+		q.nominated = append(q.nominated, nominatedPart{nomination: nomination, amount: job.Shape.RequestIn(q.Segment, assignments)})
+		if booked := q.booked(request); booked != nil {
+			q.nominated = append(q.nominated, nominatedPart{nomination: nomination, amount: booked, isBookedByOthers: true})
+		}
 	}
 }
 

@@ -19,6 +19,8 @@ type Request struct {
 	OnlyCluster string
 	// Respects reports whether the job must keep out of held room. Every job keeps out of claimed room.
 	Respects func(*Nomination) bool
+	// InSlot means that the job seeks its place in a booked slot.
+	InSlot bool
 	// IsExemptIn reports whether it may take such room on the nodes of a segment all the same. It may be nil.
 	IsExemptIn func(nodes state.Segment, kept *Nomination) bool
 	// Booked is set if nobody could evict the job. It returns the most that others have booked while the job may run.

@@ -130,7 +130,7 @@ func (s *Slot) laterStageSuitsBetter(job *policy.Job, booked resource.Vector) bo
 // this one starts.
 func (s *Slot) Request(job *policy.Job) *place.Request {
 	start := s.Record.Start
-	request := &place.Request{ID: job.ID, Queue: job.Queue, Owner: job.Owner, Shape: job.Shape}
+	request := &place.Request{ID: job.ID, Queue: job.Queue, Owner: job.Owner, Shape: job.Shape, InSlot: true}
 	request.Respects = func(other *place.Nomination) bool {
 		return other.Slot.Start <= start && other.Slot.Span().End > start
 	}
